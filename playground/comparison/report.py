@@ -1,0 +1,105 @@
+"""Everything that the views draw, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.diagnostics import KernelError, Listing, Source
+
+Verdict = Literal["pass", "fail", "agree", "differ", "ran", "error"]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Seconds over repeated runs: the median, and the quartiles as its spread."""
+
+    median: float
+    low: float
+    high: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element matches where `abs(value - expected) <= atol + rtol * abs(expected)`."""
+
+    rtol: float
+    atol: float
+
+
+@dataclass(frozen=True)
+class OutputReport:
+    """One written array after one run. The masks have its shape; None means all False."""
+
+    values: NDArray[Any]
+    expected: NDArray[Any] | None  # the reference, else the first run's values, else None
+    tolerance: Tolerance | None
+    mismatched: NDArray[np.bool_] | None
+    unwritten: NDArray[np.bool_] | None
+    max_abs_error: float | None
+    worst: tuple[int, ...] | None  # the element to look at first
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """One kernel on one back end."""
+
+    label: str  # "wgsl", or "tiled on wgsl" when several kernels are compared
+    backend: str
+    device: str
+    software: bool  # the adapter is a CPU that imitates a GPU
+    verdict: Verdict
+    reason: str  # one sentence, such as "3 of 1,024 elements of y differ"
+    launch: str  # such as "64 x 64 blocks of 16 x 16 threads"
+    outputs: Mapping[str, OutputReport] = field(default_factory=dict)
+    error: KernelError | None = None
+    warnings: tuple[str, ...] = ()
+    listing: Listing | None = None
+    extra_listings: Mapping[str, Callable[[], Listing]] = field(default_factory=dict)  # on request
+    compile: float = 0.0
+    cached: bool = False  # an earlier compilation was reused
+    upload: float = 0.0
+    kernel: Samples | None = None
+    download: float = 0.0
+    clock: str = "host clock"  # or "device timestamps"
+    bytes_moved: int = 0  # each array once if read, and once more if written
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A parameter or global, such as ("x", "float32 (1024, 1024)", "notebook variable")."""
+
+    name: str
+    summary: str
+    origin: str
+
+
+@dataclass(frozen=True)
+class Control:
+    """A scalar or `Comptime` parameter that a view may change."""
+
+    name: str
+    value: bool | int | float | str
+    comptime: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    sources: tuple[Source, ...]  # the kernel's cell or file first, then those of its helpers
+    runs: tuple[RunReport, ...]
+    references: Mapping[str, NDArray[Any]]  # by output; empty without a reference
+    reference_text: str | None = None
+    reference_time: Samples | None = None
+    arguments: tuple[Argument, ...] = ()
+    globals: tuple[Argument, ...] = ()
+    notes: tuple[str, ...] = ()  # such as why a back end was left out
+    controls: tuple[Control, ...] = ()
+    # Runs again from the original arguments with these values changed, and writes nothing back.
+    # It raises `KernelError` when the values do not compile or launch.
+    rerun: Callable[[Mapping[str, Any]], Report] | None = None
