@@ -1,0 +1,95 @@
+/** The verdicts, and the tabs beneath them. */
+import type { TargetedKeyboardEvent } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
+
+import { type Connection, Link } from "./connection";
+import { useDark, useWidth } from "./host";
+import { Launch } from "./launch";
+import { Note } from "./parts";
+import type { Content, Status } from "./protocol";
+import { Results } from "./results/results";
+import { Source } from "./source/source";
+import { Timing } from "./timing";
+import { Verdicts } from "./verdicts";
+
+const PADDING = 28; // of a tab's panel, left and right together
+
+export function App(props: { connection: Connection; content: Content; status: Status }) {
+  const { connection, content, status } = props;
+  const { summary, revision } = content;
+  const dark = useDark();
+  const body = useRef<HTMLDivElement>(null);
+  const width = useWidth(body) - PADDING;
+  const link = useMemo(() => ({ connection, revision }), [revision]);
+  const id = useMemo(() => `kp-${Math.random().toString(36).slice(2)}`, []);
+  const tabs = {
+    Results: () => <Results content={content} width={width} dark={dark} frozen={status.released} />,
+    Source: () => <Source summary={summary} width={width} />,
+    Timing: () => <Timing summary={summary} />,
+    Launch: () => <Launch summary={summary} />,
+  };
+  const names = Object.keys(tabs) as (keyof typeof tabs)[];
+  const [active, setActive] = useState<keyof typeof tabs>(
+    summary.sheets.length ? "Results" : "Source",
+  );
+  // A tab asks Python for nothing until it is opened, and keeps its state afterwards.
+  const opened = useRef(new Set<string>()).current.add(active);
+
+  const onKeyDown = (event: TargetedKeyboardEvent<HTMLElement>) => {
+    const at = names.indexOf(active);
+    const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: -1 }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    const place = (next + names.length) % names.length;
+    setActive(names[place] ?? active);
+    (event.currentTarget.children[place] as HTMLElement).focus();
+  };
+
+  // The last two classes stop MathJax from typesetting a user's dollar signs.
+  const classes = `kp ${dark ? "kp-dark" : ""} tex2jax_ignore mathjax_ignore`;
+  return (
+    <Link.Provider value={link}>
+      <div class={`kp-head ${classes}`}>
+        <Verdicts summary={summary} status={status} />
+      </div>
+      <div class={`kp-body ${classes}`} ref={body} aria-busy={status.running}>
+        {status.error && (
+          <Note tone="bad">
+            <pre>{status.error}</pre>
+            These values did not run. The results shown are from the last run that did.
+          </Note>
+        )}
+        {status.released && (
+          <Note>
+            This output gave up its arrays to save memory. Run the cell again to explore it.
+          </Note>
+        )}
+        <div class="kp-tabs" role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
+          {names.map((name) => (
+            <button
+              role="tab"
+              id={`${id}-${name}-tab`}
+              aria-controls={`${id}-${name}`}
+              aria-selected={name === active}
+              tabIndex={name === active ? 0 : -1}
+              onClick={() => setActive(name)}
+            >
+              {name}
+            </button>
+          ))}
+        </div>
+        {names.map((name) => (
+          <div
+            class="kp-tab"
+            role="tabpanel"
+            id={`${id}-${name}`}
+            aria-labelledby={`${id}-${name}-tab`}
+            hidden={name !== active}
+          >
+            {opened.has(name) && width > 0 && tabs[name]()}
+          </div>
+        ))}
+      </div>
+    </Link.Provider>
+  );
+}

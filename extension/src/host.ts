@@ -1,0 +1,51 @@
+/** What the widget needs from the page around it: its theme, its width and its keys. */
+import type { RefObject } from "preact";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+
+function isDark(): boolean {
+  const { body, documentElement } = document;
+  return (
+    body.dataset.jpThemeLight === "false" ||
+    body.dataset.vscodeThemeKind === "vscode-dark" ||
+    body.dataset.vscodeThemeKind === "vscode-high-contrast" ||
+    documentElement.getAttribute("theme") === "dark"
+  );
+}
+
+export function useDark(): boolean {
+  const [dark, setDark] = useState(isDark);
+  useEffect(() => {
+    const observer = new MutationObserver(() => setDark(isDark()));
+    observer.observe(document.body, { attributes: true });
+    observer.observe(document.documentElement, { attributes: true });
+    return () => observer.disconnect();
+  }, []);
+  return dark;
+}
+
+/** The element's last width while it was visible. */
+export function useWidth(element: RefObject<HTMLElement | null>): number {
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    const measure = () => setWidth((last) => element.current?.clientWidth || last);
+    const observer = new ResizeObserver(measure);
+    if (element.current) observer.observe(element.current);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  return width;
+}
+
+/**
+ * JupyterLab reads plain keys as commands wherever the focus is, and "0 0" restarts Python.
+ * This keeps them for the widget, and leaves Shift+Enter, Escape and chords to the notebook.
+ */
+export function keepPlainKeys(root: HTMLElement): () => void {
+  const decide = (event: KeyboardEvent) => {
+    const chord = event.ctrlKey || event.metaKey || event.altKey;
+    const notebooks = chord || event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
+    root.toggleAttribute("data-lm-suppress-shortcuts", !notebooks);
+  };
+  window.addEventListener("keydown", decide, true);
+  return () => window.removeEventListener("keydown", decide, true);
+}

@@ -1,0 +1,40 @@
+/** The anywidget entry point. */
+import type { AnyWidget } from "@anywidget/types";
+import { render } from "preact";
+
+import { App } from "./app";
+import { Connection } from "./connection";
+import { keepPlainKeys } from "./host";
+import type { Traits } from "./protocol";
+import "./styles/controls.css";
+import "./styles/frame.css";
+import "./styles/results.css";
+import "./styles/source.css";
+import "./styles/timing.css";
+
+const widget: AnyWidget<Traits> = () => {
+  let views = 0;
+  return {
+    render({ model, el }) {
+      const connection = new Connection(model);
+      const draw = () => {
+        const [content, status] = [model.get("content"), model.get("status")];
+        render(<App connection={connection} content={content} status={status} />, el);
+      };
+      el.classList.add("kp-host");
+      model.on("change:content", draw);
+      model.on("change:status", draw);
+      draw();
+      const freeKeys = keepPlainKeys(el);
+      // Python keeps the arrays for as long as a page shows them.
+      connection.tell({ kind: "presence", shown: ++views > 0 });
+      return () => {
+        freeKeys();
+        render(null, el);
+        connection.tell({ kind: "presence", shown: --views > 0 });
+      };
+    },
+  };
+};
+
+export default widget;

@@ -1,0 +1,157 @@
+/** What Python sends. playground/views/summary.py and answers.py are the other side. */
+
+export interface Samples {
+  median: number;
+  low: number;
+  high: number;
+  text: string;
+  spread: string;
+}
+
+export interface Timing {
+  kernel: Samples;
+  compile: string;
+  upload: { seconds: number; text: string };
+  download: { seconds: number; text: string };
+  total: string;
+  bandwidth: string;
+  speedup: string;
+  clock: string;
+  software: boolean;
+}
+
+export interface Run {
+  label: string;
+  verdict: string;
+  mark: string;
+  tone: "good" | "bad" | "warn" | "plain";
+  device: string;
+  time: string;
+  largest_error: string;
+  tolerance: string;
+  reason: string;
+  error: string;
+  warnings: string[];
+  launch: string;
+  listings: string[];
+  timing: Timing | null;
+}
+
+export interface Argument {
+  name: string;
+  summary: string;
+  origin: string;
+}
+
+/** The axes that run down and across; `index` fixes the others. */
+export interface Plane {
+  rowAxis: number | null;
+  columnAxis: number | null;
+  index: number[];
+  picture: boolean;
+}
+
+export interface Panel {
+  kind: "reference" | "value" | "error";
+  title: string;
+  run: number | null;
+  caption: string;
+  faulty: boolean;
+}
+
+export interface Sheet {
+  name: string;
+  shape: number[];
+  dtype: string;
+  panels: Panel[];
+  ends: [string, string];
+  largestClose: string;
+  largestWrong: string | null;
+  specials: number[];
+  worst: number[] | null;
+  faulty: boolean;
+  plane: Plane;
+}
+
+export interface Summary {
+  name: string;
+  against: string;
+  notes: string[];
+  runs: Run[];
+  baseline: Samples | null;
+  sourceTitle: string;
+  arguments: Argument[];
+  globals: Argument[];
+  sheets: Sheet[];
+  firstSheet: number;
+}
+
+export type Pair = [number, number];
+
+/** `codes`, `picture` and `line` are places in the reply's buffers. */
+export interface Tiles {
+  rows: Pair;
+  columns: Pair;
+  steps: Pair;
+  ticks: [number, string][];
+  panels: {
+    codes: number;
+    picture: number | null;
+    line: number | null;
+    rings: Pair[];
+    labels: string[] | null;
+  }[];
+}
+
+export interface Line {
+  number: number | null;
+  origin: string | null;
+  tokens: [style: string, text: string][];
+  faulty?: boolean;
+}
+
+export interface Code {
+  lines: Line[];
+  text: string;
+}
+
+export interface Reading {
+  text: string;
+  faulty: boolean;
+}
+
+export type Request =
+  | { kind: "tiles"; sheet: number; plane: Plane; rows: Pair; columns: Pair; cells: Pair }
+  | { kind: "element"; sheet: number; index: (number | null)[] }
+  | { kind: "source" }
+  | { kind: "listing"; run: number; listing: number };
+
+export interface Results {
+  tiles: Tiles;
+  element: { index: (number | null)[]; readings: Reading[] };
+  source: Code;
+  listing: Code;
+}
+
+export interface Reply<Result> {
+  result: Result;
+  buffers: DataView[];
+}
+
+export interface Content {
+  revision: number;
+  summary: Summary;
+  preview: Reply<Tiles> | null;
+}
+
+export interface Status {
+  running: boolean;
+  changes: string;
+  error: string;
+  released: boolean;
+}
+
+export interface Traits {
+  content: Content;
+  status: Status;
+}

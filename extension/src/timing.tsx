@@ -1,0 +1,122 @@
+/** Kernel time against the reference, then the costs around it. */
+import { useState } from "preact/hooks";
+
+import { Choice } from "./parts";
+import type { Samples, Summary, Timing as RunTiming } from "./protocol";
+
+type Timed = RunTiming & { label: string };
+
+export function Timing({ summary }: { summary: Summary }) {
+  const [transfers, setTransfers] = useState(false);
+  const runs = summary.runs.flatMap(({ label, timing }) => (timing ? [{ ...timing, label }] : []));
+  if (!runs.length) return <p class="kp-faint">No run finished, so nothing was timed.</p>;
+  const { baseline } = summary;
+  const around = (run: Timed) => (transfers ? run.upload.seconds + run.download.seconds : 0);
+  const longest = Math.max(baseline?.high ?? 0, ...runs.map((r) => r.kernel.high + around(r)));
+  const share = (seconds: number) => `${(100 * seconds) / (longest || 1)}%`;
+
+  const bar = (samples: Samples, kind: string, before = 0, after = 0) => (
+    <div class="kp-track" aria-hidden="true">
+      {before > 0 && <span class="kp-transfer" style={{ width: share(before) }} />}
+      <span class={kind} style={{ width: share(samples.median) }} />
+      {after > 0 && <span class="kp-transfer" style={{ width: share(after) }} />}
+      {!transfers && samples.high > samples.low && (
+        <i style={{ left: share(samples.low), width: share(samples.high - samples.low) }} />
+      )}
+    </div>
+  );
+
+  return (
+    <>
+      <div class="kp-toolbar">
+        <Choice
+          label="What to count"
+          options={["Kernel alone", "With transfers"]}
+          chosen={Number(transfers)}
+          onChoose={(place) => setTransfers(place === 1)}
+        />
+        <span class="kp-faint">
+          {transfers
+            ? "Upload (striped), kernel (solid), download (striped). Shorter is faster."
+            : "Median after warm-up; the whisker spans the middle half of the runs. Shorter is faster."}
+        </span>
+      </div>
+      <div class="kp-bars">
+        {runs.map((run) => (
+          <>
+            <b>{run.label}</b>
+            {transfers
+              ? bar(run.kernel, "kp-kernel", run.upload.seconds, run.download.seconds)
+              : bar(run.kernel, "kp-kernel")}
+            <span class="kp-number">{transfers ? run.total : run.kernel.text}</span>
+            <span class="kp-faint">{!transfers && run.speedup}</span>
+          </>
+        ))}
+        {baseline && (
+          <>
+            <b>reference</b>
+            {bar(baseline, "kp-baseline")}
+            <span class="kp-number">{baseline.text}</span>
+            <span class="kp-faint">baseline</span>
+          </>
+        )}
+      </div>
+      <Costs runs={runs} baseline={baseline} />
+      {runs.some((run) => run.software) && (
+        <p class="kp-faint">
+          A software adapter is the CPU imitating a GPU. Its times say nothing about a real one.
+        </p>
+      )}
+    </>
+  );
+}
+
+function Costs({ runs, baseline }: { runs: Timed[]; baseline: Samples | null }) {
+  return (
+    <div class="kp-scroll">
+      <table class="kp-table kp-costs">
+        <thead>
+          <tr>
+            <td />
+            <th class="kp-number">Compile</th>
+            <th class="kp-number">Upload</th>
+            <th class="kp-number">Kernel</th>
+            <th class="kp-number">Download</th>
+            <th
+              class="kp-number"
+              title="Each array counts once if it is read, and once more if it is written"
+            >
+              Bandwidth
+            </th>
+            <th>Kernel's spread</th>
+            <th class="kp-wide">Measured by</th>
+          </tr>
+        </thead>
+        <tbody>
+          {runs.map((run) => (
+            <tr>
+              <th scope="row">{run.label}</th>
+              <td class="kp-number">{run.compile}</td>
+              <td class="kp-number">{run.upload.text}</td>
+              <td class="kp-number">{run.kernel.text}</td>
+              <td class="kp-number">{run.download.text}</td>
+              <td class="kp-number">{run.bandwidth}</td>
+              <td class="kp-faint">{run.kernel.spread}</td>
+              <td class="kp-faint">{run.clock}</td>
+            </tr>
+          ))}
+          {baseline && (
+            <tr>
+              <th scope="row">reference</th>
+              <td colSpan={2} />
+              <td class="kp-number">{baseline.text}</td>
+              <td colSpan={2} />
+              <td class="kp-faint">{baseline.spread}</td>
+              <td class="kp-faint">host clock</td>
+            </tr>
+          )}
+        </tbody>
+      </table>
+    </div>
+  );
+}

@@ -1,0 +1,77 @@
+/** One row for each run, with whatever explains it. */
+import type { Run, Status, Summary } from "./protocol";
+
+export function Verdicts({ summary, status }: { summary: Summary; status: Status }) {
+  const compared = summary.runs.some((run) => run.largest_error || run.tolerance);
+  return (
+    <>
+      <div class="kp-title">
+        <b>{summary.name}</b>
+        <span class="kp-against" title={summary.against}>
+          {summary.against}
+        </span>
+        <span class="kp-changes" role="status">
+          {status.running
+            ? "Running…"
+            : status.changes && `with ${status.changes}; the notebook's arrays are unchanged`}
+        </span>
+      </div>
+      <div class="kp-scroll">
+        <table class="kp-table kp-verdicts">
+          <thead>
+            <tr>
+              <th>Verdict</th>
+              <th>Back end</th>
+              <th class="kp-wide">Device</th>
+              <th class="kp-number">Kernel time</th>
+              {compared && <th class="kp-number">Largest error</th>}
+              {compared && <th>Tolerance</th>}
+            </tr>
+          </thead>
+          {summary.runs.map((run, place) => (
+            <Verdict run={run} compared={compared} earlier={summary.runs.slice(0, place)} />
+          ))}
+        </table>
+      </div>
+      {summary.notes.map((note) => (
+        <div class="kp-remark">
+          <b>Note</b> {note}
+        </div>
+      ))}
+    </>
+  );
+}
+
+function Verdict({ run, compared, earlier }: { run: Run; compared: boolean; earlier: Run[] }) {
+  const reason = run.tone === "bad" || run.tone === "warn" ? run.reason : "";
+  const twin = run.error ? earlier.find((other) => other.error === run.error) : undefined;
+  return (
+    <tbody>
+      <tr>
+        <td>
+          <span class={`kp-badge kp-${run.tone}`} title={run.reason}>
+            <span aria-hidden="true">{run.mark}</span> {run.verdict}
+          </span>
+        </td>
+        <th scope="row">{run.label}</th>
+        <td class="kp-wide kp-faint">{run.device}</td>
+        <td class="kp-number">{run.time}</td>
+        {compared && <td class="kp-number">{run.largest_error}</td>}
+        {compared && <td class="kp-faint">{run.tolerance}</td>}
+      </tr>
+      {(reason || run.error || run.warnings.length > 0) && (
+        <tr class="kp-detail">
+          <td />
+          <td colSpan={compared ? 5 : 3}>
+            {reason && !twin && <div class={`kp-${run.tone}`}>{reason}</div>}
+            {twin && <div class="kp-bad">The same error as on {twin.label}.</div>}
+            {run.error && !twin && <pre class="kp-error">{run.error}</pre>}
+            {run.warnings.map((warning) => (
+              <div class="kp-warn">Warning: {warning}</div>
+            ))}
+          </td>
+        </tr>
+      )}
+    </tbody>
+  );
+}

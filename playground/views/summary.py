@@ -1,0 +1,126 @@
+"""What the widget shows before it asks for anything, as JSON. See extension/src/protocol.ts."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from playground.comparison.report import Report, RunReport, Samples
+from playground.views.listings import source_title
+from playground.views.sheets import Sheet, first_sheet
+from playground.views.windows import first_plane
+from playground.views.wording import against, duration, number, three_figures, verdict_rows
+
+_LANGUAGES = {"wgsl": "WGSL", "python": "Numba", "numba": "Numba"}
+
+
+def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
+    return {
+        "name": report.name,
+        "against": against(report),
+        "notes": report.notes,
+        "runs": [
+            {
+                **asdict(row),
+                "launch": run.launch,
+                "listings": list(listing_names(run)),
+                "timing": _timing(run, report.reference_time),
+            }
+            for run, row in zip(report.runs, verdict_rows(report), strict=True)
+        ],
+        "baseline": _samples(report.reference_time),
+        "sourceTitle": source_title(report),
+        "arguments": [asdict(argument) for argument in report.arguments],
+        "globals": [asdict(argument) for argument in report.globals],
+        "sheets": [_sheet(sheet) for sheet in sheets],
+        "firstSheet": first_sheet(sheets),
+    }
+
+
+def listing_names(run: RunReport) -> list[str]:
+    """The text that ran, if any, then the ones that are made on request."""
+    if run.listing is None:
+        return list(run.extra_listings)
+    return [_LANGUAGES.get(run.listing.language, run.listing.language), *run.extra_listings]
+
+
+def _sheet(sheet: Sheet) -> dict[str, Any]:
+    plane = first_plane(sheet)
+    return {
+        "name": sheet.name,
+        "shape": sheet.shape,
+        "dtype": sheet.dtype,
+        "panels": [
+            {
+                "kind": panel.kind,
+                "title": panel.title,
+                "run": panel.run,
+                "caption": panel.caption,
+                "faulty": panel.kind == "error" and panel.faults > 0,
+            }
+            for panel in sheet.panels
+        ],
+        "ends": sheet.ends,
+        "largestClose": number(sheet.largest_close),
+        "largestWrong": number(sheet.largest_wrong) if sheet.largest_wrong else None,
+        "specials": [special.code for special in sheet.specials],
+        "worst": sheet.worst,
+        "faulty": sheet.faulty,
+        "plane": {
+            "rowAxis": plane.row_axis,
+            "columnAxis": plane.column_axis,
+            "index": plane.index,
+            "picture": plane.picture,
+        },
+    }
+
+
+def _timing(run: RunReport, baseline: Samples | None) -> dict[str, Any] | None:
+    if run.kernel is None:
+        return None
+    seconds = run.kernel.median
+    return {
+        "kernel": _samples(run.kernel),
+        "compile": "cached" if run.cached else duration(run.compile),
+        "upload": _moment(run.upload),
+        "download": _moment(run.download),
+        "total": duration(run.upload + seconds + run.download),
+        "bandwidth": (
+            f"{three_figures(run.bytes_moved / seconds / 1e9)} GB/s"
+            if seconds > 0 and run.bytes_moved
+            else ""
+        ),
+        "speedup": _speedup(seconds, baseline.median) if baseline else "",
+        "clock": run.clock,
+        "software": run.software,
+    }
+
+
+def _moment(seconds: float) -> dict[str, Any]:
+    return {"seconds": float(seconds), "text": duration(seconds) if seconds > 0 else "none"}
+
+
+def _samples(samples: Samples | None) -> dict[str, Any] | None:
+    if samples is None:
+        return None
+    return {
+        "median": float(samples.median),
+        "low": float(samples.low),
+        "high": float(samples.high),
+        "text": duration(samples.median),
+        "spread": (
+            f"{duration(samples.low)} to {duration(samples.high)}, {samples.count:,} runs"
+            if samples.count > 1
+            else "1 run"
+        ),
+    }
+
+
+def _speedup(seconds: float, baseline: float) -> str:
+    if min(seconds, baseline) <= 0:
+        return ""
+    ratio = max(seconds, baseline) / min(seconds, baseline)
+    if ratio < 1.05:
+        return "about the same"
+    times = f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}"
+    return f"{times}\N{MULTIPLICATION SIGN} {'faster' if seconds < baseline else 'slower'}"

@@ -1,0 +1,44 @@
+"""A report as a plain table, for terminals and `repr`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+from playground.comparison.report import Report
+from playground.views.wording import against, verdict_rows
+
+_HEADINGS = ("back end", "verdict", "kernel time", "largest error", "tolerance", "device")
+
+
+def text_table(report: Report) -> str:
+    rows = verdict_rows(report)
+    cells = [
+        (row.label, row.verdict, row.time, row.largest_error, row.tolerance, row.device)
+        for row in rows
+    ]
+    lines = [f"{report.name}: {against(report)}", *_aligned(cells)]
+    for row in rows:
+        if row.reason and row.tone in ("bad", "warn"):
+            lines.append(f"{row.label}: {row.reason}")
+        if row.error:
+            lines += [f"{row.label}:", *textwrap.indent(row.error, "  ").split("\n")]
+        lines += [f"{row.label}: warning: {warning}" for warning in row.warnings]
+    lines += [f"note: {note}" for note in report.notes]
+    return "\n".join(map(_printable, lines))
+
+
+def _aligned(cells: Sequence[tuple[str, ...]]) -> list[str]:
+    """Rows under their headings, less any column that is empty throughout."""
+    columns = [
+        [heading, *(_printable(row[place]) or "-" for row in cells)]
+        for place, heading in enumerate(_HEADINGS)
+        if any(row[place] for row in cells)
+    ]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return [("  " + "  ".join(row)).rstrip() for row in zip(*padded, strict=True)]
+
+
+def _printable(text: str) -> str:
+    """Control characters are spelled out, since a terminal would obey them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,165 @@
+"""The live view of a report: an anywidget, with ipywidgets controls that run the kernel again."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import ipywidgets  # type: ignore[import-untyped, unused-ignore]
+import numpy as np
+import traitlets
+
+from playground.comparison.report import Report
+from playground.diagnostics import KernelError
+from playground.views.answers import answer, preview
+from playground.views.controls import Controls
+from playground.views.sheets import Sheet, make_sheets
+from playground.views.summary import summarise
+from playground.views.wording import error_text
+
+_STATIC = files("playground.views") / "static"
+
+
+class _View(anywidget.AnyWidget):
+    _esm = (_STATIC / "widget.js").read_text("utf-8")
+    _css = (_STATIC / "widget.css").read_text("utf-8")
+
+    content: Any = traitlets.Dict().tag(sync=True)  # revision, summary and preview
+    status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error and released
+
+
+class LiveReport:
+    """Owns one output's widgets, and the arrays from which they answer the page."""
+
+    def __init__(
+        self, report: Report, sheets: list[Sheet], on_leave: Callable[[LiveReport], None]
+    ) -> None:
+        self.on_page: bool | None = None  # None until a page has said
+        self._on_leave = on_leave
+        self._original: tuple[Report, list[Sheet]] | None = (report, sheets)
+        self._shown: tuple[Report, list[Sheet]] | None = self._original
+        self._revision = 0
+        self._wanted: Mapping[str, Any] | None = None
+        self._thread = threading.current_thread()
+        self._loop = _running_loop()
+        self._layout = ipywidgets.Layout()
+        self._view = _View(
+            content=self._content(report, sheets),
+            status={"running": False, "changes": "", "error": "", "released": False},
+            layout=self._layout,
+        )
+        self._view.on_msg(self._receive)
+        self._controls = None
+        self.root: Any = self._view
+        if report.controls and report.rerun:
+            self._controls = Controls(report.controls, self._request_rerun)
+            children = [self._view, self._controls.box]
+            self.root = ipywidgets.VBox(children, layout=self._layout)
+            self.root.add_class("kp-stack")
+
+    @property
+    def held_bytes(self) -> int:
+        """About how much memory releasing this would free."""
+        arrays = {
+            id(array): array
+            for _, sheets in filter(None, (self._original, self._shown))
+            for sheet in sheets
+            for panel in sheet.panels
+            for array in (panel.values, panel.mismatched, panel.unwritten)
+            if isinstance(array, np.ndarray)
+        }
+        return sum(array.nbytes for array in arrays.values())
+
+    @property
+    def released(self) -> bool:
+        return self._original is None
+
+    def release(self) -> None:
+        """Lets go of the arrays. The output stays, and says what it can no longer do."""
+        self._original = self._shown = None
+        self._set_status(released=True)
+        if self._controls:
+            self._controls.disable()
+
+    def close(self) -> None:
+        self._original = self._shown = None
+        self._view.on_msg(self._receive, remove=True)
+        self.root.close()
+        self._view.close()
+        if self._controls:
+            self._controls.close()
+        self._layout.close()
+
+    def _content(self, report: Report, sheets: list[Sheet]) -> dict[str, Any]:
+        summary = summarise(report, sheets)
+        return {"revision": self._revision, "summary": summary, "preview": preview(sheets)}
+
+    def _set_status(self, **changes: object) -> None:
+        self._view.status = {**self._view.status, **changes}
+
+    def _receive(self, _widget: object, message: Mapping[str, Any], _buffers: object) -> None:
+        if message.get("kind") == "presence":
+            self.on_page = bool(message["shown"])
+            if not self.on_page:
+                self._on_leave(self)
+            return
+        reply, shown = {"id": message.get("id")}, self._shown
+        if shown is None or message.get("revision") != self._revision:
+            self._view.send({**reply, "gone": True})
+            return
+        try:
+            result, buffers = answer(*shown, message)
+        except (Exception, KeyboardInterrupt) as error:
+            # An exception here reaches only a log, and would leave the page waiting.
+            self._view.send({**reply, "error": _describe(error)})
+        else:
+            self._view.send({**reply, "result": result}, buffers)
+
+    def _request_rerun(self, changes: Mapping[str, Any]) -> None:
+        self._wanted = changes
+        self._set_status(running=True)
+        if self._loop and threading.current_thread() is not self._thread:
+            # JupyterLab can deliver widget messages on a subshell's thread. A launch from there
+            # would share a device with whichever cell is running.
+            self._loop.call_soon_threadsafe(self._rerun)
+        else:
+            self._rerun()
+
+    def _rerun(self) -> None:
+        changes, self._wanted = self._wanted, None
+        if changes is None:
+            return
+        if self._original is None or self._original[0].rerun is None:
+            self._set_status(running=False)
+            return
+        report, sheets = self._original
+        try:
+            if changes:
+                report = self._original[0].rerun(changes)
+                sheets = make_sheets(report)
+        except (Exception, KeyboardInterrupt) as error:
+            self._set_status(running=False, error=_describe(error))
+            return
+        self._shown = report, sheets
+        self._revision += 1
+        described = ", ".join(f"{name} = {value!r}" for name, value in changes.items())
+        with self._view.hold_sync():
+            self._view.content = self._content(report, sheets)
+            self._set_status(running=False, error="", changes=described)
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    return error_text(error) if isinstance(error, KernelError) else repr(error)

@@ -1,0 +1,128 @@
+"""Numbers and verdicts in words, the same in every view."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from playground.comparison.report import Report, RunReport
+from playground.diagnostics import KernelError
+
+_MARKS = {"pass": "✓", "agree": "=", "ran": "•", "fail": "✕", "differ": "≠", "error": "!"}
+_TONES = {"pass": "good", "fail": "bad", "error": "bad", "differ": "warn"}
+
+
+@dataclass(frozen=True)
+class VerdictRow:
+    label: str
+    verdict: str
+    mark: str
+    tone: str  # "good", "bad", "warn" or "plain"
+    device: str
+    time: str
+    largest_error: str
+    tolerance: str
+    reason: str
+    error: str
+    warnings: tuple[str, ...]
+
+
+def verdict_rows(report: Report) -> list[VerdictRow]:
+    return [
+        VerdictRow(
+            label=run.label,
+            verdict=run.verdict,
+            mark=_MARKS[run.verdict],
+            tone=_TONES.get(run.verdict, "plain"),
+            device=run.device + (" (software adapter)" if run.software else ""),
+            time=duration(run.kernel.median) if run.kernel else "",
+            largest_error=_largest_error(run),
+            tolerance=_tolerance(run),
+            reason=_reason(run),
+            error=error_text(run.error) if run.error else "",
+            warnings=run.warnings,
+        )
+        for run in report.runs
+    ]
+
+
+def against(report: Report) -> str:
+    """What the verdicts were judged against."""
+    if report.references:
+        return f"against {report.reference_text or 'the reference'}"
+    finished = [run for run in report.runs if run.verdict != "error"]
+    if len(finished) > 1:
+        return f"no reference, so compared with {finished[0].label}"
+    return "no reference"
+
+
+def error_text(error: KernelError) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def duration(seconds: float) -> str:
+    if seconds <= 0:
+        return "0 s"
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
+            return f"{three_figures(seconds / size)} {unit}"
+    return f"{three_figures(seconds / 1e-9)} ns"
+
+
+def three_figures(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def number(value: float, figures: int = 3) -> str:
+    """A short form for scales and errors; whole numbers of modest size stay whole."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else str(value)
+    if value == int(value) and abs(value) < 1e9:
+        return str(int(value))
+    return f"{value:.{figures}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+
+
+def interval(low: float, high: float) -> tuple[str, str]:
+    """Both ends, with enough figures to tell them apart."""
+    for figures in range(3, 18):
+        ends = number(low, figures), number(high, figures)
+        if low == high or ends[0] != ends[1]:
+            break
+    return ends
+
+
+def exact(value: Any) -> str:
+    """A NumPy scalar in the fewest digits that identify it within its own dtype."""
+    return "NaN" if value.dtype.kind == "f" and np.isnan(value) else str(value)
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _reason(run: RunReport) -> str:
+    """The reason, unless the error that follows it says the same."""
+    return "" if run.error and run.reason.rstrip(".") in error_text(run.error) else run.reason
+
+
+def _largest_error(run: RunReport) -> str:
+    errors = [out.max_abs_error for out in run.outputs.values() if out.max_abs_error is not None]
+    if not errors:
+        return ""
+    return "NaN" if any(map(math.isnan, errors)) else number(max(errors))
+
+
+def _tolerance(run: RunReport) -> str:
+    described = {
+        name: f"rtol {number(limit.rtol, 2)}, atol {number(limit.atol, 2)}"
+        if limit.rtol or limit.atol
+        else "exact"
+        for name, output in run.outputs.items()
+        if (limit := output.tolerance)
+    }
+    if len(set(described.values())) == 1:
+        return next(iter(described.values()))
+    return "; ".join(f"{name}: {text}" for name, text in described.items())
