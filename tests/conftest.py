@@ -1,0 +1,38 @@
+"""Fixtures for all the tests. Nothing here needs Jupyter."""
+
+import os
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--expect-adapter",
+        metavar="TEXT",
+        help="fail the wgsl tests unless the adapter's name contains this, such as OpenGL",
+    )
+
+
+@pytest.fixture(params=["wgsl", "cpu"])
+def backend(request):
+    """The name of each back end in turn."""
+    return usable(request.param, request.config)
+
+
+@pytest.fixture
+def both_backends(request):
+    """For tests of what happens between back ends."""
+    return [usable(name, request.config) for name in ("wgsl", "cpu")]
+
+
+def usable(name, config):
+    from playground.runtime import backends
+
+    if (why := backends.unavailable(name)) is not None:
+        if os.environ.get("PLAYGROUND_REQUIRE_ALL") == "1":
+            pytest.fail(f"{name} is required, but unavailable: {why}", pytrace=False)
+        pytest.skip(f"{name} is unavailable: {why}")
+    expected = config.getoption("--expect-adapter")
+    if name == "wgsl" and expected and expected not in (found := backends.device(name).name):
+        pytest.fail(f"The adapter should be {expected}, but is {found}", pytrace=False)
+    return name
