@@ -42,9 +42,11 @@ export function useWidth(element: RefObject<HTMLElement | null>): number {
  */
 export function keepPlainKeys(root: HTMLElement): () => void {
   const decide = (event: KeyboardEvent) => {
+    if (!(event.target instanceof Element) || !root.contains(event.target)) return;
     const chord = event.ctrlKey || event.metaKey || event.altKey;
     const notebooks = chord || event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
-    root.toggleAttribute("data-lm-suppress-shortcuts", !notebooks);
+    // On the focused element itself: a shortcut for `:focus` matches before any ancestor is asked.
+    event.target.toggleAttribute("data-lm-suppress-shortcuts", !notebooks);
   };
   window.addEventListener("keydown", decide, true);
   return () => window.removeEventListener("keydown", decide, true);

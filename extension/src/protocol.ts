@@ -57,6 +57,8 @@ export interface Panel {
   run: number | null;
   caption: string;
   faulty: boolean;
+  /** An error panel with no error to draw. */
+  blank: boolean;
 }
 
 export interface Sheet {
@@ -64,7 +66,7 @@ export interface Sheet {
   shape: number[];
   dtype: string;
   panels: Panel[];
-  ends: [string, string];
+  ends: [string, string] | null;
   largestClose: string;
   largestWrong: string | null;
   specials: number[];

@@ -119,6 +119,8 @@ def _labels(panel: Panel, window: Window) -> list[str] | None:
     figures = 3 if panel.expected is None else 2
     items = values.ravel().tolist()
     labels = [number(item, figures) if isinstance(item, float) else str(item) for item in items]
+    if panel.expected is not None:
+        labels = ["" if label == "0" else label for label in labels]
     if panel.unwritten is not None:
         for place in np.flatnonzero(window.of(panel.unwritten)):
             labels[place] = ""

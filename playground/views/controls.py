@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -150,7 +149,8 @@ def _stops(value: float, comptime: bool) -> list[float]:
         step = 10 ** max(0, len(str(reach)) - 2)
         least = -(reach // step) * step if value < 0 else 0
         return sorted({value, *range(least, reach + 1, step)})
-    reach_exponent = math.floor(math.log10(2 * abs(value) or 1.0))
-    count = round(max(2 * abs(value), 1.0 if value == 0 else 0.0) / 10.0**reach_exponent * 10)
+    # By way of decimal text, so that a stop is 0.3 and not 0.30000000000000004.
+    digits, exponent = f"{2 * abs(value) or 1.0:.1e}".split("e")
+    count = int(digits.replace(".", ""))
     tenths = range(-count if value <= 0 else 0, count + 1)
-    return sorted({value, *(float(f"{tenth}e{reach_exponent - 1}") for tenth in tenths)})
+    return sorted({value, *(float(f"{tenth}e{int(exponent) - 1}") for tenth in tenths)})

@@ -87,9 +87,9 @@ def _draw_sheet(part: Any, sheet: Sheet) -> None:
     if not plane.picture:
         _draw_bar(part, rows[0], VALUE, sheet.ends, "value")
     if sheet.largest_wrong:
-        _draw_bar(part, rows[1], WRONG, ("0", number(sheet.largest_wrong)), "error, wrong")
+        _draw_bar(part, rows[1], WRONG, ("0", number(sheet.largest_wrong)), "wrong by")
     if sheet.largest_close:
-        _draw_bar(part, rows[1], CLOSE, ("0", number(sheet.largest_close)), "error, in tolerance")
+        _draw_bar(part, rows[1], CLOSE, ("0", number(sheet.largest_close)), "in tolerance")
     if sheet.specials:
         patches = [Patch(color=special.colour, label=special.label) for special in sheet.specials]
         part.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
@@ -134,6 +134,7 @@ def _draw_lines(axes: Any, sheet: Sheet, window: Window) -> None:
 
 def _draw_bar(part: Any, beside: list[Any], ramp: Ramp, ends: tuple[str, str], label: str) -> None:
     colours = ListedColormap(colour_table()[ramp.first : ramp.first + ramp.count] / 255)
-    bar = part.colorbar(ScalarMappable(Normalize(0, 1), colours), ax=beside, pad=0.02)
+    bar = part.colorbar(ScalarMappable(Normalize(0, 1), colours), ax=beside, pad=0.04)
     bar.set_ticks([0, 1], labels=ends, fontsize=8)
-    bar.set_label(label, fontsize=8, labelpad=-8)
+    bar.ax.yaxis.set_label_position("left")
+    bar.set_label(label, fontsize=8)

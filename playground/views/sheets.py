@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -80,7 +80,7 @@ def make_sheets(report: Report) -> list[Sheet]:
             shape = output.values.shape
             if (name, shape) not in groups:
                 groups[name, shape] = _reference_panels(report.references.get(name), shape)
-            groups[name, shape] += _run_panels(place, run, output)
+            groups[name, shape] += _run_panels(place, run, output, not groups[name, shape])
     return [_sheet(name, shape, panels) for (name, shape), panels in groups.items()]
 
 
@@ -99,11 +99,14 @@ def _reference_panels(reference: NDArray[Any] | None, shape: tuple[int, ...]) ->
     return [_value_panel("reference", None, values, None)]
 
 
-def _run_panels(place: int, run: RunReport, output: OutputReport) -> list[Panel]:
+def _run_panels(place: int, run: RunReport, output: OutputReport, first: bool) -> list[Panel]:
     shown = _value_panel(run.label, place, output.values, output.unwritten)
-    if output.expected is None or output.expected is output.values:
-        return [shown]
-    return [shown, _error_panel(place, run, output, output.expected, shown.specials)]
+    # A run that passes with unwritten elements is meant to leave them.
+    missing = output.unwritten if run.verdict in ("fail", "differ", "error") else None
+    worst = None if output.worst is None else tuple(map(int, output.worst))
+    if output.expected is None or (first and output.expected is output.values):
+        return [replace(shown, faults=_count(missing), worst=worst)]
+    return [shown, replace(_error_panel(shown, output, output.expected, missing), worst=worst)]
 
 
 def _value_panel(
@@ -120,6 +123,8 @@ def _value_panel(
         parts.append(f"{_count(values):,} True")
     elif extent and not parts:
         low, high = interval(*extent)
+        if values.dtype.kind in "iu" and low == high:  # float64 merges large neighbours
+            low, high = str(values.min()), str(values.max())
         parts.append(f"all {low}" if low == high else f"{low} to {high}")
     return Panel(
         kind="reference" if run is None else "value",
@@ -130,66 +135,63 @@ def _value_panel(
         extent=extent,
         specials=tuple(special for special, count in counts.items() if count),
         unwritten=unwritten,
-        faults=counts[UNWRITTEN],
     )
 
 
 def _error_panel(
-    place: int,
-    run: RunReport,
-    output: OutputReport,
-    expected: NDArray[Any],
-    specials: tuple[Special, ...],
+    shown: Panel, output: OutputReport, expected: NDArray[Any], unwritten: NDArray[np.bool_] | None
 ) -> Panel:
     expected = np.broadcast_to(expected, output.values.shape)
-    # A run that passes with unwritten elements is meant to leave them.
-    unwritten = None if run.verdict in ("pass", "agree") else output.unwritten
     wrong, missing = _count(output.mismatched), _count(unwritten)
-    close, beyond = _largest_errors(output, expected)
+    close, beyond = _largest_errors(output, expected, unwritten)
     if wrong and missing and output.mismatched is not None and unwritten is not None:
         wrong = _count(output.mismatched & ~unwritten)
     parts = [f"{wrong:,} wrong"] * bool(wrong) + [f"{missing:,} never written"] * bool(missing)
     return Panel(
         kind="error",
-        title=f"{run.label} error",
-        run=place,
+        title=f"{shown.title} error",
+        run=shown.run,
         caption=", ".join(parts) or (f"at most {number(close)}" if close else "identical"),
         values=output.values,
-        specials=specials,
+        specials=shown.specials,
         unwritten=unwritten,
         expected=expected,
         mismatched=output.mismatched,
         largest_close=close,
         largest_wrong=beyond,
         faults=wrong + missing,
-        worst=None if output.worst is None else tuple(map(int, output.worst)),
     )
 
 
-def _largest_errors(output: OutputReport, expected: NDArray[Any]) -> tuple[float, float]:
+def _largest_errors(
+    output: OutputReport, expected: NDArray[Any], missing: NDArray[np.bool_] | None
+) -> tuple[float, float]:
     known = output.max_abs_error
     if output.mismatched is None and known is not None and math.isfinite(known):
         return float(known), 0.0
     nothing = np.broadcast_to(False, expected.shape)
-    masks = [nothing if mask is None else mask for mask in (output.mismatched, output.unwritten)]
+    masks = [nothing if mask is None else mask for mask in (output.mismatched, missing)]
     close = beyond = 0.0
+    unbounded = False  # a finite value stands where NaN or an infinity is expected
     for values, wanted, mismatched, unwritten in bands(output.values, expected, *masks):
         error = difference(values, wanted)
-        error[unwritten | ~np.isfinite(error)] = 0
+        special = ~np.isfinite(error)
+        if special.any():
+            unbounded |= bool((special & mismatched & np.isfinite(values)).any())
+        error[unwritten | special] = 0
         if mismatched.any():
             beyond = max(beyond, float((error * mismatched).max()))
             error *= ~mismatched
         close = max(close, float(error.max()))
-    return close, beyond
+    return close, beyond or (math.inf if unbounded else 0.0)
 
 
 def _sheet(name: str, shape: tuple[int, ...], panels: list[Panel]) -> Sheet:
     values = next(panel.values for panel in panels if panel.kind == "value")
     low, high, clipped = _scale(panels)
-    errors = [panel for panel in panels if panel.kind == "error"]
-    faulty = any(panel.faults for panel in errors)
+    faulty = any(panel.faults for panel in panels)
     ranked = sorted(
-        (panel for panel in errors if panel.worst is not None and (faulty or panel.largest_close)),
+        (panel for panel in panels if panel.worst is not None and (faulty or panel.largest_close)),
         key=lambda panel: (panel.faults > 0, panel.largest_wrong, panel.largest_close),
         reverse=True,
     )

@@ -56,11 +56,12 @@ def _sheet(sheet: Sheet) -> dict[str, Any]:
                 "title": panel.title,
                 "run": panel.run,
                 "caption": panel.caption,
-                "faulty": panel.kind == "error" and panel.faults > 0,
+                "faulty": panel.faults > 0,
+                "blank": panel.kind == "error" and not (panel.faults or panel.largest_close),
             }
             for panel in sheet.panels
         ],
-        "ends": sheet.ends,
+        "ends": sheet.ends if any(panel.extent for panel in sheet.panels) else None,
         "largestClose": number(sheet.largest_close),
         "largestWrong": number(sheet.largest_wrong) if sheet.largest_wrong else None,
         "specials": [special.code for special in sheet.specials],

@@ -1,22 +1,10 @@
-"""A small PNG of one sheet, drawn with matplotlib.
-
-Every cell pays for this picture, and one `Axes` costs more than all the rest of it. So it places
-images, lines and text on the figure itself, in pixels from the top left.
-"""
+"""A small PNG of one sheet, for the static version of an output."""
 
 from __future__ import annotations
 
-import io
-from typing import Any
-
-import matplotlib.style
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from numpy.typing import NDArray
-from PIL import Image
 
+from playground.views.canvas import Canvas
 from playground.views.palette import CLOSE, VALUE, WRONG, Ramp, colour_table, fractions
 from playground.views.sheets import Panel, Sheet
 from playground.views.tiles import envelope, make_tile
@@ -38,55 +26,19 @@ def thumbnail(sheet: Sheet) -> bytes:
     rows, columns, _ = plane.of(panels[0].values).shape
     ratio = np.clip(rows / columns, 1 / 4, 4) if len(sheet.shape) > 1 else 1 / 2
     height, width = round(_SIDE * min(ratio, 1)), round(_SIDE / max(ratio, 1))
-    # A user's style may ask for TeX, a dark page or huge fonts.
-    with matplotlib.style.context("default"):
-        canvas = _Canvas(2 * _MARGIN + _PITCH * max(len(panels), 3), _TOP + height + 66)
-        title = f"{shortened(plane.name(sheet), 30)}   {sheet.dtype} {sheet.shape}"
-        if len(panels) < len(sheet.panels):
-            title += f"   ({len(panels)} of {len(sheet.panels)} panels)"
-        canvas.text(_MARGIN, 16, title, _FAINT)
-        for place, panel in enumerate(panels):
-            left = _MARGIN + place * _PITCH
-            canvas.text(left, _TOP - 7, shortened(panel.title, 22), _INK)
-            _draw_panel(canvas, sheet, panel, plane, left, (height, width))
-            colour = _FAULT if panel.kind == "error" and panel.faults else _FAINT
-            canvas.text(left, _TOP + height + 15, shortened(panel.caption, 26), colour)
-        _draw_legend(canvas, sheet, plane, _TOP + height + 32)
-        return canvas.png()
-
-
-class _Canvas:
-    def __init__(self, width: int, height: int) -> None:
-        self.width, self.height = width, height
-        self._figure = Figure((width / 64, height / 64), dpi=64, facecolor="white")
-        # One backdrop is far quicker to draw than an image artist for each panel.
-        self._backdrop = np.full((height, width, 4), 255, np.uint8)
-
-    def image(self, left: int, top: int, colours: NDArray[Any], size: tuple[int, int]) -> None:
-        rows, columns = (
-            np.arange(wanted) * have // wanted
-            for wanted, have in zip(size, colours.shape, strict=False)
-        )
-        self._backdrop[top : top + size[0], left : left + size[1], :3] = colours[rows][:, columns]
-
-    def text(self, left: float, baseline: float, text: str, colour: str) -> None:
-        place = left / self.width, 1 - baseline / self.height
-        self._figure.text(*place, text, color=colour, fontsize=12, parse_math=False)
-
-    def line(self, across: Any, down: Any, **style: Any) -> None:
-        self._figure.add_artist(Line2D(across / self.width, 1 - down / self.height, **style))
-
-    def png(self) -> bytes:
-        agg: Any = FigureCanvasAgg(self._figure)
-        renderer = agg.get_renderer()
-        np.asarray(renderer.buffer_rgba())[:] = self._backdrop
-        self._figure.set_frameon(False)
-        self._figure.draw(renderer)
-        image = Image.fromarray(np.asarray(renderer.buffer_rgba())).convert("RGB")
-        # At one byte a pixel, even pure noise keeps the picture small.
-        file = io.BytesIO()
-        image.quantize(method=Image.Quantize.FASTOCTREE).save(file, "png", compress_level=3)
-        return file.getvalue()
+    canvas = Canvas(2 * _MARGIN + _PITCH * max(len(panels), 3), _TOP + height + 66)
+    title = f"{shortened(plane.name(sheet), 30)}   {sheet.dtype} {sheet.shape}"
+    if len(panels) < len(sheet.panels):
+        title += f"   ({len(panels)} of {len(sheet.panels)} panels)"
+    canvas.text(_MARGIN, 16, title, _FAINT)
+    for place, panel in enumerate(panels):
+        left = _MARGIN + place * _PITCH
+        canvas.text(left, _TOP - 7, panel.title, _INK, _PITCH - 6)
+        _draw_panel(canvas, sheet, panel, plane, left, (height, width))
+        colour = _FAULT if panel.faults else _FAINT
+        canvas.text(left, _TOP + height + 15, panel.caption, colour, _PITCH - 6)
+    _draw_legend(canvas, sheet, plane, _TOP + height + 32)
+    return canvas.png()
 
 
 def _chosen(sheet: Sheet) -> list[Panel]:
@@ -98,7 +50,7 @@ def _chosen(sheet: Sheet) -> list[Panel]:
 
 
 def _draw_panel(
-    canvas: _Canvas, sheet: Sheet, panel: Panel, plane: Plane, left: int, size: tuple[int, int]
+    canvas: Canvas, sheet: Sheet, panel: Panel, plane: Plane, left: int, size: tuple[int, int]
 ) -> None:
     window = fit_window(sheet, plane, size)
     tile = make_tile(sheet, panel, window)
@@ -108,8 +60,9 @@ def _draw_panel(
         heights = np.where(np.isnan(ends), np.nan, fractions(ends, sheet.low, sheet.high))
         across = left + (np.arange(ends.size) // 2 + 0.5) * size[1] / (ends.size // 2)
         room = size[0] - _STRIP - 6
-        marker = "." if sheet.size <= 32 else None
-        canvas.line(across, top + room * (1 - heights), color="#355f8d", lw=1.2, marker=marker)
+        marker = "." if sheet.size <= 32 else ""
+        style = {"color": "#355f8d", "linewidth": 1.2, "linestyle": "-", "marker": marker}
+        canvas.line(across, top + room * (1 - heights), **style)
         top, size = top + size[0] - _STRIP, (_STRIP, size[1])
     canvas.image(left, top, tile.colours(), size)
     if faults := tile.lone_faults():
@@ -118,7 +71,7 @@ def _draw_panel(
         canvas.line(left + across, top + down, color=_FAULT, markeredgewidth=1.5, **ring)
 
 
-def _draw_legend(canvas: _Canvas, sheet: Sheet, plane: Plane, top: int) -> None:
+def _draw_legend(canvas: Canvas, sheet: Sheet, plane: Plane, top: int) -> None:
     bars: list[tuple[Ramp, str]] = [] if plane.picture else [(VALUE, " to ".join(sheet.ends))]
     if sheet.largest_close:
         bars.append((CLOSE, f"in tolerance, to {number(sheet.largest_close, 2)}"))
@@ -127,7 +80,7 @@ def _draw_legend(canvas: _Canvas, sheet: Sheet, plane: Plane, top: int) -> None:
     left = _MARGIN
     for ramp, label in bars:
         canvas.image(left, top, colour_table()[None, ramp.first :][:, : ramp.count], (8, _SIDE))
-        canvas.text(left, top + 22, label, _FAINT)
+        canvas.text(left, top + 22, label, _FAINT, _PITCH - 6)
         left += _PITCH
     for special in sheet.specials:
         if left + _PITCH // 2 < canvas.width:

@@ -4,16 +4,18 @@ import { close, inked, lineStyle, specials, stops, value, wrong } from "./palett
 
 export function Legend(props: { sheet: Sheet; picture: boolean; dark: boolean }) {
   const { sheet, picture, dark } = props;
-  const compared = sheet.panels.some((panel) => panel.kind === "error");
+
   const present = specials.filter((special) => sheet.specials.includes(special.code));
   return (
     <div class="kp-legend">
-      {!picture && <Bar title="Value" colours={stops(value, dark)} ends={sheet.ends} />}
-      {compared && (
+      {!picture && sheet.ends && (
+        <Bar title="Value" colours={stops(value, dark)} ends={sheet.ends} />
+      )}
+      {sheet.largestClose !== "0" && (
         <Bar
           title="Error within tolerance"
-          colours={stops(close, dark).slice(0, sheet.largestClose === "0" ? 1 : undefined)}
-          ends={["0", sheet.largestClose === "0" ? "" : sheet.largestClose]}
+          colours={stops(close, dark)}
+          ends={["0", sheet.largestClose]}
         />
       )}
       {sheet.largestWrong && (
@@ -37,7 +39,7 @@ export function Legend(props: { sheet: Sheet; picture: boolean; dark: boolean })
 }
 
 function Bar({ title, colours, ends }: { title: string; colours: string[]; ends: string[] }) {
-  const background = colours.length > 1 ? `linear-gradient(90deg, ${colours.join()})` : colours[0];
+  const background = `linear-gradient(90deg, ${colours.join()})`;
   return (
     <div class="kp-bar">
       {title}

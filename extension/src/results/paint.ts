@@ -96,6 +96,7 @@ export function paintHeatmap(
   scene: Scene,
   place: number,
   image: ImageData | null,
+  blank: boolean,
 ): void {
   const [height, width] = scene.viewport.pixels;
   if (image) {
@@ -106,8 +107,15 @@ export function paintHeatmap(
   }
   paintFrame(context, scene, height);
   clipped(context, width, height, () => {
-    paintGrid(context, scene.viewport);
-    if (image) paintLabels(context, scene, place, image);
+    if (blank) {
+      // Without words, an empty panel looks as if it had failed to load.
+      context.textAlign = "center";
+      context.font = "12px system-ui, sans-serif";
+      context.fillText("no error", width / 2, height / 2, width - 4);
+    } else {
+      paintGrid(context, scene.viewport);
+      if (image) paintLabels(context, scene, place, image);
+    }
     paintCursor(context, scene);
   });
   paintRings(context, scene, place);

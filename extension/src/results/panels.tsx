@@ -21,18 +21,29 @@ export function measure(sheet: Sheet, size: Pair, width: number): [Pair, Margins
     return [[28, Math.min(room, 120 * size[1])], margins];
   }
   const margins = { left: 10 + 6 * String(size[0] - 1).length, top: 16, right: 9, bottom: 9 };
-  const columns =
-    new Set(sheet.panels.map((panel) => panel.run)).size + Number(!hasSpareSlot(sheet));
+  const columns = arrange(sheet).length;
   const across = clamp(Math.floor(width / 200), 1, Math.min(columns, 4));
   const room = Math.floor((width + GAP) / across) - GAP - margins.left - margins.right;
   const ratio = clamp(size[0] / size[1], 1 / MOST_STRETCH, MOST_STRETCH);
-  const wide = Math.min(room, (columns > 2 ? 250 : 320) / ratio, 460, 80 * Math.max(...size));
+  const wide = Math.min(
+    room,
+    (sheet.panels.length > 3 ? 250 : 300) / ratio,
+    460,
+    80 * Math.max(...size),
+  );
   return [[Math.round(wide * ratio), Math.round(wide)], margins];
 }
 
-/** The first column has no error panel, so the legend fits where that would be. */
-function hasSpareSlot({ panels }: Sheet): boolean {
-  return panels[1]?.kind !== "error" && panels.some((panel) => panel.kind === "error");
+/** What each column holds: places of panels, and the legend if it fits among them. */
+function arrange({ panels }: Sheet): (number | "legend")[][] {
+  const places = [...panels.keys()];
+  if (panels.length < 3) return [...places.map((place) => [place]), ["legend"]];
+  if (panels.length === 3) return places.map((place) => [place]);
+  const runs = [...new Set(panels.map((panel) => panel.run))];
+  const columns = runs.map((run) => places.filter((place) => panels[place]?.run === run));
+  // The reference has no error panel, which leaves room beneath it.
+  const [first = [], ...others] = columns;
+  return first.length === 1 ? [[...first, "legend"], ...others] : columns;
 }
 
 interface Props {
@@ -46,11 +57,7 @@ interface Props {
 export function Panels(props: Props) {
   const { sheet, scene, picture, actions } = props;
   const legend = <Legend sheet={sheet} picture={picture} dark={scene.dark} />;
-  const heatmaps = (run: number | null) =>
-    sheet.panels.map(
-      (panel, place) => panel.run === run && <Heatmap {...props} {...{ panel, place }} />,
-    );
-  const runs = [...new Set(sheet.panels.map((panel) => panel.run))];
+  const heatmaps = sheet.panels.map((panel, place) => <Heatmap {...props} {...{ panel, place }} />);
 
   if (sheet.shape.length < 2) {
     const plot = { ...scene, margins: { ...scene.margins, top: 16, bottom: 6 } };
@@ -69,7 +76,7 @@ export function Panels(props: Props) {
             <LineKeys panels={sheet.panels} dark={scene.dark} />
           </figure>
         )}
-        {runs.map(heatmaps)}
+        {heatmaps}
         <div style={{ paddingLeft: `${scene.margins.left}px` }}>{legend}</div>
       </div>
     );
@@ -79,15 +86,14 @@ export function Panels(props: Props) {
     "--kp-column": `${Math.max(scene.viewport.pixels[1], 150) + left + right}px`,
     "--kp-left": `${left}px`,
   };
+  const columns = arrange(sheet);
   return (
     <div class="kp-columns" style={style}>
-      {runs.map((run, place) => (
-        <div>
-          {heatmaps(run)}
-          {place === 0 && hasSpareSlot(sheet) && legend}
-        </div>
-      ))}
-      {!hasSpareSlot(sheet) && <div>{legend}</div>}
+      {" "}
+      {columns.map((column) => (
+        <div>{column.map((item) => (item === "legend" ? legend : heatmaps[item]))}</div>
+      ))}{" "}
+      {!columns.flat().includes("legend") && legend}{" "}
     </div>
   );
 }
@@ -112,7 +118,7 @@ function Heatmap({
         label={`${panel.title}: ${panel.caption}`}
         targets={rings(scene, place)}
         actions={actions}
-        paint={(context) => paintHeatmap(context, scene, place, image)}
+        paint={(context) => paintHeatmap(context, scene, place, image, panel.blank)}
       />
       <div
         class={`kp-reading ${faulty ? "kp-bad" : reading ? "" : "kp-faint"}`}

@@ -118,7 +118,7 @@ function Explorer({ sheet, place, preview, width, dark, frozen, children }: Expl
   };
 
   const read = cursor && element.reply?.result;
-  const readings = read ? { ...read, index: `[${subscript(read.index)}]` } : null;
+  const readings = read ? { ...read, index: subscript(read.index) } : null;
   // The preview shows the first slice only.
   const shown = tiles.reply ?? (plane === sheet.plane ? preview : null);
   const stale = tiles.waiting && plane !== sheet.plane;
@@ -129,7 +129,7 @@ function Explorer({ sheet, place, preview, width, dark, frozen, children }: Expl
         {children}
         {!frozen && (
           <span class="kp-push">
-            {sheet.worst && (
+            {sheet.worst && sheet.shape.some((length) => length > 1) && (
               <button onClick={actions.jumpToWorst} title="Zoom to the worst element (W)">
                 Jump to worst
               </button>
@@ -213,7 +213,7 @@ function indexOf(plane: Plane, [row, column]: Pair): (number | null)[] {
 }
 
 function subscript(index: (number | null)[]): string {
-  return index.filter((at) => at !== null).join(", ") || "()";
+  return index.length ? `[${index.filter((at) => at !== null).join(", ")}]` : "";
 }
 
 function cover([rows, columns]: Pair): string {
