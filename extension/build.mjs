@@ -6,19 +6,25 @@ import { build } from "esbuild";
 
 const here = fileURLToPath(new URL(".", import.meta.url));
 const licence = await readFile(new URL("node_modules/preact/LICENSE", import.meta.url), "utf8");
-const { outputFiles } = await build({
+const common = {
   absWorkingDir: here,
-  entryPoints: { widget: "src/index.tsx" },
   outdir: "../playground/views/static",
-  banner: { js: `/*! Built from extension/src. Includes Preact:\n${licence.trim()}\n*/` },
   bundle: true,
   format: "esm",
   minify: true,
   target: "es2022",
   write: false,
-});
+};
+const results = await Promise.all([
+  build({ ...common, entryPoints: { loader: "src/loader.ts" } }),
+  build({
+    ...common,
+    entryPoints: { widget: "src/index.tsx" },
+    banner: { js: `/*! Built from extension/src. Includes Preact:\n${licence.trim()}\n*/` },
+  }),
+]);
 
-for (const { path, text } of outputFiles) {
+for (const { path, text } of results.flatMap((result) => result.outputFiles)) {
   if (!process.argv.includes("--check")) {
     await writeFile(path, text);
   } else if ((await readFile(path, "utf8").catch(() => "")).replaceAll("\r\n", "\n") !== text) {

@@ -42,7 +42,8 @@ export function useWidth(element: RefObject<HTMLElement | null>): number {
  */
 export function keepPlainKeys(root: HTMLElement): () => void {
   const decide = (event: KeyboardEvent) => {
-    if (!(event.target instanceof Element) || !root.contains(event.target)) return;
+    const withControls = root.closest(".kp-stack") ?? root;
+    if (!(event.target instanceof Element) || !withControls.contains(event.target)) return;
     const chord = event.ctrlKey || event.metaKey || event.altKey;
     const notebooks = chord || event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
     // On the focused element itself: a shortcut for `:focus` matches before any ancestor is asked.

@@ -1,5 +1,5 @@
-/** The anywidget entry point. */
-import type { AnyWidget } from "@anywidget/types";
+/** Mounts the widget in an output. */
+import type { Render } from "@anywidget/types";
 import { render } from "preact";
 
 import { App } from "./app";
@@ -12,29 +12,26 @@ import "./styles/results.css";
 import "./styles/source.css";
 import "./styles/timing.css";
 
-const widget: AnyWidget<Traits> = () => {
+/** The render function of one model, which may have several views. */
+export function makeRender(): Render<Traits> {
   let views = 0;
-  return {
-    render({ model, el }) {
-      const connection = new Connection(model);
-      const draw = () => {
-        const [content, status] = [model.get("content"), model.get("status")];
-        render(<App connection={connection} content={content} status={status} />, el);
-      };
-      el.classList.add("kp-host");
-      model.on("change:content", draw);
-      model.on("change:status", draw);
-      draw();
-      const freeKeys = keepPlainKeys(el);
-      // Python keeps the arrays for as long as a page shows them.
-      connection.tell({ kind: "presence", shown: ++views > 0 });
-      return () => {
-        freeKeys();
-        render(null, el);
-        connection.tell({ kind: "presence", shown: --views > 0 });
-      };
-    },
+  return ({ model, el }) => {
+    const connection = new Connection(model);
+    const draw = () => {
+      const [content, status] = [model.get("content"), model.get("status")];
+      render(<App connection={connection} content={content} status={status} />, el);
+    };
+    el.classList.add("kp-host");
+    model.on("change:content", draw);
+    model.on("change:status", draw);
+    draw();
+    const freeKeys = keepPlainKeys(el);
+    // Python keeps the arrays for as long as a page shows them.
+    connection.tell({ kind: "presence", shown: ++views > 0 });
+    return () => {
+      freeKeys();
+      render(null, el);
+      connection.tell({ kind: "presence", shown: --views > 0 });
+    };
   };
-};
-
-export default widget;
+}

@@ -154,6 +154,7 @@ export interface Status {
 }
 
 export interface Traits {
+  _script: string;
   content: Content;
   status: Status;
 }

@@ -25,9 +25,10 @@ _STATIC = files("playground.views") / "static"
 
 
 class _View(anywidget.AnyWidget):
-    _esm = (_STATIC / "widget.js").read_text("utf-8")
+    _esm = (_STATIC / "loader.js").read_text("utf-8")
     _css = (_STATIC / "widget.css").read_text("utf-8")
 
+    _script = traitlets.Unicode((_STATIC / "widget.js").read_text("utf-8")).tag(sync=True)
     content: Any = traitlets.Dict().tag(sync=True)  # revision, summary and preview
     status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error and released
 

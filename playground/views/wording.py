@@ -37,7 +37,7 @@ def verdict_rows(report: Report) -> list[VerdictRow]:
             verdict=run.verdict,
             mark=_MARKS[run.verdict],
             tone=_TONES.get(run.verdict, "plain"),
-            device=run.device + (" (software adapter)" if run.software else ""),
+            device=f"software adapter: {run.device}" if run.software else run.device,
             time=duration(run.kernel.median) if run.kernel else "",
             largest_error=_largest_error(run),
             tolerance=_tolerance(run),

@@ -56,7 +56,7 @@ def test_the_text_table():
         "double: against 2 * x",
         "  back end  verdict  kernel time  largest error  tolerance             device",
         "  wgsl      pass     1.00 ms      0              rtol 1e-5, atol 1e-6  "
-        "llvmpipe (software adapter)",
+        "software adapter: llvmpipe",
         "  cpu       fail     1.00 ms      0.5            rtol 1e-5, atol 1e-6  Test device",
         "cpu: some elements differ",
         "cpu: warning: careful",

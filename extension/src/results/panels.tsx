@@ -50,7 +50,7 @@ interface Props {
   sheet: Sheet;
   scene: Scene;
   picture: boolean;
-  readings: { index: string; readings: Reading[] } | null;
+  readings: { index: string; readings: Reading[]; current: boolean } | null;
   actions: Actions | null;
 }
 
@@ -123,6 +123,7 @@ function Heatmap({
       <div
         class={`kp-reading ${faulty ? "kp-bad" : reading ? "" : "kp-faint"}`}
         title={reading?.text ?? panel.caption}
+        aria-busy={readings?.current === false}
       >
         {reading && <span class="kp-faint">{readings.index} </span>}
         {faulty && "✕ "}

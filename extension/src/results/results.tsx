@@ -118,7 +118,9 @@ function Explorer({ sheet, place, preview, width, dark, frozen, children }: Expl
   };
 
   const read = cursor && element.reply?.result;
-  const readings = read ? { ...read, index: subscript(read.index) } : null;
+  const readings = read
+    ? { ...read, index: subscript(read.index), current: element.current }
+    : null;
   // The preview shows the first slice only.
   const shown = tiles.reply ?? (plane === sheet.plane ? preview : null);
   const stale = tiles.waiting && plane !== sheet.plane;

@@ -1,0 +1,36 @@
+/**
+ * The anywidget entry point. anywidget imports this afresh for every output, and a browser never
+ * unloads a module, so it is tiny: the widget's own script is imported once for the whole page.
+ */
+import type { AnyWidget, Render } from "@anywidget/types";
+
+import type { Traits } from "./protocol";
+
+type Module = Promise<{ makeRender: () => Render<Traits> }>;
+
+// Keyed by the script itself, since a page may show outputs saved by several versions.
+const page = globalThis as { kernelPlaygroundScripts?: Map<string, Module> };
+const modules = (page.kernelPlaygroundScripts ??= new Map<string, Module>());
+
+function load(script: string): Module {
+  let module = modules.get(script);
+  if (!module) {
+    const address = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
+    module = import(address) as Module;
+    modules.set(script, module);
+  }
+  return module;
+}
+
+const widget: AnyWidget<Traits> = () => {
+  let render: Render<Traits> | undefined;
+  return {
+    async render(props) {
+      const { makeRender } = await load(props.model.get("_script"));
+      render ??= makeRender();
+      return render(props);
+    },
+  };
+};
+
+export default widget;

@@ -1,0 +1,1 @@
+var d=globalThis,n=d.kernelPlaygroundScripts??=new Map;function o(t){let e=n.get(t);return e||(e=import(URL.createObjectURL(new Blob([t],{type:"text/javascript"}))),n.set(t,e)),e}var a=()=>{let t;return{async render(e){let{makeRender:r}=await o(e.model.get("_script"));return t??=r(),t(e)}}},s=a;export{s as default};
