@@ -1,1 +1,65 @@
-"""Kernel Playground: GPU kernels as Python, on any GPU and on the CPU's vector units."""
+"""Kernel Playground: GPU kernels as Python, on any GPU and on the CPU's vector units.
+
+In a notebook, run `%load_ext playground` and then `%%kernel?`.
+"""
+
+import typing as _typing
+
+from playground.diagnostics import (
+    BoundsError,
+    CompileError,
+    FallbackWarning,
+    KernelError,
+    LaunchError,
+    PrecisionWarning,
+)
+from playground.language import NAMES as _LANGUAGE
+from playground.language import Comptime
+from playground.runtime.backends import backends, set_loop_budget, set_threads, sync, use
+from playground.runtime.kernel import kernel
+from playground.runtime.tensor import Tensor, tensor
+
+if _typing.TYPE_CHECKING:
+    from playground.comparison import Comparison, compare
+
+__all__ = [
+    "BoundsError",
+    "Comparison",
+    "CompileError",
+    "Comptime",
+    "FallbackWarning",
+    "KernelError",
+    "LaunchError",
+    "PrecisionWarning",
+    "Tensor",
+    "backends",
+    "compare",
+    "kernel",
+    "set_loop_budget",
+    "set_threads",
+    "sync",
+    "tensor",
+    "use",
+]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    """Gives the language's names, such as `pg.index`, and loads `compare` when it is first used."""
+    if name in _LANGUAGE:
+        return _LANGUAGE[name]
+    if name in ("compare", "Comparison"):
+        from playground import comparison
+
+        return getattr(comparison, name)
+    raise AttributeError(f"module 'playground' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_LANGUAGE})
+
+
+def load_ipython_extension(ipython: _typing.Any) -> None:
+    """What `%load_ext playground` calls."""
+    from playground.notebook import load
+
+    load(ipython)

@@ -1,0 +1,305 @@
+"""Finds what holds for every thread of one launch, by running the kernel on intervals.
+
+Shapes, integer arguments and the grid are known numbers here, so `if i < n` proves `x[i]` as soon
+as `n` is no more than the length of `x`. Nothing is ever assumed about loaded values: another
+thread may change them between a test and a use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from playground.analysis import intervals
+from playground.analysis.intervals import Interval
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.launch import Launch
+from playground.ir.ops import OPS
+
+# A loop whose bounds come from data but allow no more trips than this needs no budget.
+_FEW_TRIPS = 65_536
+# What the work estimate assumes for a loop with no known bound.
+_GUESSED_TRIPS = 256
+
+
+@dataclass(frozen=True)
+class Proofs:
+    """Sets of `id(node)`. They list what is *not* proven, so a node in two places is safe."""
+
+    unsafe_accesses: frozenset[int]
+    signed_divisions: frozenset[int]
+    reachable_faults: frozenset[int]
+    unbounded_loops: frozenset[int]
+    not_ascending: frozenset[int]  # loops whose step may not be positive, or whose counter may wrap
+    not_descending: frozenset[int]
+    work: float = field(compare=False)  # roughly the additions that one thread performs, at most
+
+
+def prove(kernel: ir.Kernel, launch: Launch) -> Proofs:
+    prover = _Prover(launch)
+    prover.block(kernel.body, _State({}, {}))
+    return Proofs(
+        frozenset(prover.unsafe_accesses),
+        frozenset(prover.signed_divisions),
+        frozenset(prover.reachable_faults),
+        frozenset(prover.unbounded_loops),
+        frozenset(prover.not_ascending),
+        frozenset(prover.not_descending),
+        prover.work,
+    )
+
+
+@dataclass
+class _State:
+    variables: dict[ir.Variable, Interval]
+    facts: dict[ir.Expression, Interval]  # what enclosing conditions say of other expressions
+    # Code that this launch cannot reach is still analysed, as if its condition said nothing, so
+    # that small and large launches tend to share their proofs and with them their compiled code.
+    reachable: bool = True
+
+    def copy(self) -> _State:
+        return _State(dict(self.variables), dict(self.facts), self.reachable)
+
+    def forget(self, variables: set[ir.Variable]) -> None:
+        for variable in variables:
+            self.variables.pop(variable, None)
+        self.facts = {e: i for e, i in self.facts.items() if not walk.variables_read(e) & variables}
+
+
+def _merge(a: _State | None, b: _State | None) -> _State | None:
+    if a is None or b is None:
+        return a or b
+    return _State(
+        {v: i.union(b.variables[v]) for v, i in a.variables.items() if v in b.variables},
+        {e: i.union(b.facts[e]) for e, i in a.facts.items() if e in b.facts},
+        a.reachable or b.reachable,
+    )
+
+
+class _Prover:
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.unsafe_accesses: set[int] = set()
+        self.signed_divisions: set[int] = set()
+        self.reachable_faults: set[int] = set()
+        self.unbounded_loops: set[int] = set()
+        self.not_ascending: set[int] = set()
+        self.not_descending: set[int] = set()
+        self.work = 1.0
+        self.repeats = 1.0
+
+    def block(self, block: ir.Block, state: _State) -> _State | None:
+        """Runs the block, changing `state`. Returns the state at its end, or None after a jump."""
+        for node in block:
+            match node:
+                case ir.Assign(variable, value):
+                    interval = self.value(value, state)
+                    state.forget({variable})
+                    state.variables[variable] = interval
+                case ir.Store():
+                    self.value(node.value, state)
+                    self.access(node, state)
+                case ir.If(condition, then, otherwise):
+                    self.value(condition, state)
+                    merged = _merge(
+                        self.block(then, self.assume(condition, True, state)),
+                        self.block(otherwise, self.assume(condition, False, state)),
+                    )
+                    if merged is None:
+                        return None
+                    state = merged
+                case ir.For():
+                    self.range_loop(node, state)
+                case ir.While(condition, body):
+                    # The budget can end the loop early, so its end proves nothing of its condition.
+                    self.unbounded_loops.add(id(node))
+                    _enter_loop(body, state)
+                    self.value(condition, state)
+                    self.repeat(body, self.assume(condition, True, state), _GUESSED_TRIPS)
+                case ir.Fault() if state.reachable:
+                    self.reachable_faults.add(id(node))
+                case ir.Barrier():
+                    self.work += 20 * self.repeats
+                case ir.Break() | ir.Continue() | ir.Return():
+                    return None
+        return state
+
+    def range_loop(self, node: ir.For, state: _State) -> None:
+        start, stop, step = (self.value(bound, state) for bound in walk.inputs(node))
+        type = node.counter.type
+        known = start.known and stop.known
+        if step.low > 0:
+            low, high, least_step = start.low, stop.high - 1, step.low
+        elif step.high < 0:
+            low, high, least_step = stop.low + 1, start.high, -step.high
+        else:
+            low, high, least_step = min(start.low, stop.low), max(start.high, stop.high), 1
+        if step.low <= 0 or high + step.high > type.highest:
+            self.not_ascending.add(id(node))
+        if step.high >= 0 or low + step.low < type.lowest:
+            self.not_descending.add(id(node))
+        trips = max(1, (high - low) // least_step + 1)
+        if not known and trips > _FEW_TRIPS:
+            self.unbounded_loops.add(id(node))
+            trips = _GUESSED_TRIPS
+        _enter_loop(node.body, state)
+        inside = state.copy()
+        first = start.low if step.low > 0 else start.high
+        inside.variables[node.counter] = (
+            Interval(low, high, known) if low <= high else Interval(first, first, known)
+        )
+        self.repeat(node.body, inside, trips)
+
+    def repeat(self, body: ir.Block, state: _State, trips: int) -> None:
+        outer = self.repeats
+        self.repeats *= trips
+        self.work += self.repeats
+        self.block(body, state)
+        self.repeats = outer
+
+    def access(self, node: ir.Access, state: _State) -> None:
+        self.work += 2 * self.repeats
+        for index, length in zip(node.indices, self.launch.shape(node.array), strict=True):
+            interval = self.value(index, state)
+            if interval.low < 0 or interval.high >= length:
+                self.unsafe_accesses.add(id(node))
+
+    def value(self, node: ir.Expression, state: _State) -> Interval:
+        """The interval of an integer or bool expression; meaningless for a float."""
+        interval = self.unaided_value(node, state)
+        if state.facts and node.type.is_integer and (fact := state.facts.get(node)):
+            narrowed = interval.within(fact.low, fact.high)
+            return narrowed if narrowed.low <= narrowed.high else interval
+        return interval
+
+    def unaided_value(self, node: ir.Expression, state: _State) -> Interval:
+        match node:
+            case ir.Read(variable):
+                return state.variables.get(variable) or intervals.anything(node.type)
+            case ir.Const(value) if not node.type.is_float:
+                return Interval(int(value), int(value))
+            case ir.Builtin() if (count := self.launch.count(node)) is not None:
+                return Interval(0, max(0, count - 1))
+            case ir.Parameter() | ir.Extent() | ir.Builtin() if node.type.is_integer:
+                number = int(self.launch.value(node))
+                return Interval(number, number)
+            case ir.Apply(op, operands):
+                self.work += OPS[op].cost * self.repeats
+                values = [self.value(operand, state) for operand in operands]
+                if op in ("floor_divide", "modulo") and (
+                    node.type.is_float or values[0].low < 0 or values[1].low <= 0
+                ):
+                    self.signed_divisions.add(id(node))
+                if node.type.is_integer:
+                    return intervals.of_op(op, node.type, values)
+            case ir.Cast(operand):
+                interval = self.value(operand, state)
+                if node.type.is_integer and not operand.type.is_float and interval.fits(node.type):
+                    return interval
+            case ir.Bitcast(operand):
+                self.value(operand, state)
+            case ir.Choice(condition, then, otherwise):
+                self.value(condition, state)
+                taken = self.value(then, self.assume(condition, True, state))
+                return taken.union(self.value(otherwise, self.assume(condition, False, state)))
+            case ir.Load():
+                self.access(node, state)
+        return intervals.anything(node.type)
+
+    def assume(self, condition: ir.Expression, holds: bool, state: _State) -> _State:
+        """A copy of the state, narrowed to where the condition has this truth."""
+        if logic := build.as_logic(condition):
+            word, left, right = logic
+            if (word == "and") == holds:
+                return self.assume(right, holds, self.assume(left, holds, state))
+            decided = self.assume(left, holds, state)
+            undecided = self.assume(right, holds, self.assume(left, not holds, state))
+            return _merge(decided, undecided) or decided
+        match condition:
+            case ir.Apply("invert", (inner,)):
+                return self.assume(inner, not holds, state)
+            case ir.Apply("and" | "or" as op, (left, right)) if (op == "and") == holds:
+                return self.assume(right, holds, self.assume(left, holds, state))
+            case ir.Apply(_, (left, _)) if left.type.is_integer and not holds:
+                return self.assume(build.negate(condition), True, state)
+            case ir.Apply(op, (left, right)) if left.type.is_integer:
+                return self.assume_order(op, left, right, state)
+        return state.copy()
+
+    def assume_order(
+        self, op: str, left: ir.Expression, right: ir.Expression, state: _State
+    ) -> _State:
+        if op.startswith("greater"):
+            op, left, right = op.replace("greater", "less"), right, left
+        a, b = self.peek(left, state), self.peek(right, state)
+        if op == "not_equal":
+            a, b = _without(a, b), _without(b, a)
+        elif op == "equal":
+            a = b = a.within(b.low, b.high)
+        else:
+            gap = int(op == "less")
+            a, b = a.within(a.low, b.high - gap), b.within(a.low + gap, b.high)
+        state = state.copy()
+        if a.low > a.high or b.low > b.high:
+            state.reachable = False
+        else:
+            self.narrow(left, a, state)
+            self.narrow(right, b, state)
+        return state
+
+    def peek(self, node: ir.Expression, state: _State) -> Interval:
+        """`value`, for an expression whose work is already counted."""
+        work = self.work
+        interval = self.value(node, state)
+        self.work = work
+        return interval
+
+    def narrow(self, node: ir.Expression, interval: Interval, state: _State) -> None:
+        if isinstance(node, ir.Read):
+            state.variables[node.variable] = interval
+        elif not isinstance(node, ir.Const) and not walk.loads_memory(node):
+            state.facts[node] = interval
+        match node:
+            case ir.Apply("add" | "subtract" as op, (inner, ir.Const(value=int(offset)))):
+                shift = offset if op == "add" else -offset
+                before = self.peek(inner, state)
+                after = before.within(interval.low - shift, interval.high - shift)
+                wraps = not Interval(before.low + shift, before.high + shift).fits(node.type)
+                if not wraps and after.low <= after.high:
+                    self.narrow(inner, after, state)
+            case ir.Cast(inner, type) if inner.type.is_integer and type.includes(inner.type):
+                self.narrow(inner, interval, state)
+
+
+def _without(interval: Interval, point: Interval) -> Interval:
+    """The interval less a single value, where that lies at one of its ends."""
+    if point.low != point.high:
+        return interval
+    low, high = interval.low + (interval.low == point.low), interval.high
+    return interval.within(low, high - (high == point.low))
+
+
+def _enter_loop(body: ir.Block, state: _State) -> None:
+    """Widens the state to what holds before every trip, and so after the loop too."""
+    assigned = walk.variables_assigned(body)
+    shrinking = {
+        variable: state.variables[variable]
+        for variable in assigned - set(_variables_that_may_grow(body))
+        if variable in state.variables and state.variables[variable].low >= 0
+    }
+    state.forget(assigned)
+    for variable, interval in shrinking.items():
+        state.variables[variable] = Interval(0, interval.high, interval.known)
+
+
+def _variables_that_may_grow(body: ir.Block) -> Iterable[ir.Variable]:
+    """All that the body assigns, but for those that it only halves, as a reduction's stride."""
+    for node in walk.statements(body):
+        match node:
+            case ir.Assign(
+                variable, ir.Apply("floor_divide" | "shift_right", (ir.Read(same), ir.Const(by)))
+            ) if same is variable and variable.type.is_integer and by > 0:
+                pass
+            case ir.Assign(variable):
+                yield variable

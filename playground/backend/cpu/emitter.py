@@ -1,0 +1,169 @@
+"""Writes a kernel as the Numba function that each worker runs: a loop over tiles of the launch."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+
+from playground.analysis.access import arrays_in
+from playground.backend.cpu import frame as slots
+from playground.backend.cpu.regions import Regions
+from playground.backend.cpu.scratch import Scratch
+from playground.backend.cpu.statements import Statements
+from playground.backend.protocol import Code, Variant
+from playground.ir import nodes as ir
+from playground.ir.launch import Triple
+from playground.ir.text import Writer
+from playground.passes.barriers import make_barriers_uniform
+from playground.passes.choices import branch_guarded_loads
+from playground.passes.elements import merge_axes
+from playground.passes.jumps import structure_jumps
+
+
+@dataclass(frozen=True)
+class NumbaCode(Code):
+    function: str
+    lanes: int
+    scratch_bytes: int
+    merged_axes: bool  # it takes the launch, and every array shaped like it, as one long row
+
+
+def emit(variant: Variant, machine_lanes: int) -> NumbaCode:
+    kernel, block = variant.kernel, variant.block
+    merged = merge_axes(kernel, variant.aligned) if variant.short_rows else None
+    kernel = make_barriers_uniform(structure_jumps(merged or kernel))
+    kernel = branch_guarded_loads(kernel, short_circuits=False)
+    # Lanes run along x, so more of them than a block is wide would idle.
+    lanes = min(machine_lanes, max(2, 1 << (block[0] - 1).bit_length())) if block else machine_lanes
+    emitter = _Emitter(kernel, lanes)
+    if block:
+        emitter.blocks(block, variant.grid_rank)
+    else:
+        emitter.elements()
+    return emitter.finish(merged_axes=merged is not None)
+
+
+class _Emitter:
+    def __init__(self, kernel: ir.Kernel, lanes: int) -> None:
+        self.kernel = kernel
+        self.statements = Statements(kernel, lanes)
+        self.expressions = self.statements.expressions
+        self.call = self.expressions.call
+        self.scratch = Scratch(self.statements)
+        self.arrays = arrays_in(kernel, ir.Space.GLOBAL)
+        for array in self.arrays:  # the user's names come first
+            self.expressions.name(array)
+        for variable in self.statements.uniformity.scopes.homes:
+            self.expressions.name(variable)
+        self.tile = self.expressions.names.fresh("tile")
+        self.setup: list[str] = []
+        self.tile_body = Writer()
+
+    def builtin(self, quantity: ir.Quantity, axis: int) -> str:
+        return self.expressions.typed(ir.Builtin(quantity, axis, span=self.kernel.span), "").text
+
+    def unravel(self, position: str, axes: list[tuple[str, ir.Builtin]]) -> None:
+        """Splits a position into named coordinates, given fastest first with their lengths."""
+        for number, (name, length) in enumerate(axes):
+            if number == len(axes) - 1:
+                self.tile_body.line(f"{name} = {position}")
+            else:
+                size = self.expressions.launch_value(length)
+                self.tile_body.line(f"{name} = {self.call('remainder', position, size)}")
+                position = self.call("quotient", position, size)
+
+    def blocks(self, block: Triple, grid_rank: int) -> None:
+        Regions(self.kernel, block, self.statements, self.scratch).block(self.kernel.body, ())
+        span, out = self.kernel.span, self.tile_body
+        axes = [
+            (self.builtin(ir.Quantity.BLOCK_IDX, n), ir.Builtin(ir.Quantity.GRID_DIM, n, span=span))
+            for n in range(grid_rank)
+        ]
+        self.unravel(self.tile, axes)
+        for axis in range(grid_rank, 3):
+            if (ir.Quantity.BLOCK_IDX, axis) in self.expressions.coordinates:
+                out.line(f"{self.builtin(ir.Quantity.BLOCK_IDX, axis)} = {self.call('i32', 0)}")
+        for array in arrays_in(self.kernel, ir.Space.SHARED):
+            out.line(self.call("clear", self.scratch.declare(array), self.statements.size(array)))
+        out.extend(self.statements.out)
+
+    def elements(self) -> None:
+        """A tile is a piece of one row, and the lanes run along it."""
+        out, span, rank = self.tile_body, self.kernel.span, self.kernel.index_rank or 0
+        active, row, start, stop, first, length, per_row = map(
+            self.expressions.names.fresh,
+            ("active", "row", "start", "stop", "first", "tile_length", "tiles_per_row"),
+        )
+        self.statements.block(self.kernel.body, (), active)
+        for array in arrays_in(self.kernel, ir.Space.LOCAL):
+            self.scratch.declare(array)
+        i32 = self.expressions.type_name(ir.Builtin.type)
+        self.setup.append(f"{length} = {self.call('argument', 'frame', slots.TILE_LENGTH, i32)}")
+        piece = self.tile
+        if rank > 1:
+            self.setup.append(
+                f"{per_row} = {self.call('argument', 'frame', slots.TILES_PER_ROW, i32)}"
+            )
+            out.line(f"{row} = {self.call('quotient', self.tile, per_row)}")
+            piece = self.call("remainder", self.tile, per_row)
+        leading = [
+            (self.builtin(ir.Quantity.INDEX, n), ir.Builtin(ir.Quantity.OVER, n, span=span))
+            for n in reversed(range(rank - 1))
+        ]
+        self.unravel(row, leading)
+        columns = self.builtin(ir.Quantity.OVER, rank - 1) if rank else "1"
+        out.line(f"{start} = {piece} * {length}")
+        out.line(f"{stop} = {start} + {self.call('minimum', length, f'{columns} - {start}')}")
+        out.line(f"for {first} in {self.call('steps', start, stop, 'LANES')}:")
+        with out.indented():
+            out.line(f"{active} = {self.call('lanes_below', f'{stop} - {first}', 'LANES')}")
+            if rank:
+                along = self.call("consecutive", first, "LANES")
+                out.line(f"{self.builtin(ir.Quantity.INDEX, rank - 1)} = {along}")
+            if self.expressions.sites:
+                position = f"{row} * {columns} + {first}" if rank > 1 else first
+                out.line(self.call("note_thread", "frame", position, 0, 0))
+            out.extend(self.statements.out)
+
+    def finish(self, merged_axes: bool) -> NumbaCode:
+        expressions, kernel, body = self.expressions, self.kernel, Writer()
+        slot = slots.ARGUMENTS
+        for array in self.arrays:
+            type = expressions.type_name(array.type)
+            made = self.call("global_array", "frame", slot, type, array.rank)
+            body.line(f"{expressions.name(array)} = {made}", kernel.span)
+            slot += 1 + array.rank
+        for number, (value, name) in enumerate(expressions.values.items(), slot):
+            made = self.call("argument", "frame", number, expressions.type_name(value.type))
+            body.line(f"{name} = {made}", kernel.span if isinstance(value, ir.Parameter) else None)
+        for line in (*self.setup, *self.scratch.declarations):
+            body.line(line)
+        body.line("while True:")
+        with body.indented():
+            body.line(f"{self.tile} = {self.call('claim_tile', 'frame')}")
+            body.line(f"if {self.tile} < 0:\n    return")
+            body.extend(self.tile_body)
+
+        out, lanes = Writer(), self.statements.lanes
+        function = expressions.names.fresh(kernel.name)
+        imports = textwrap.fill(", ".join(sorted(expressions.imports)) + ",", 84)
+        out.line(
+            f"from playground.backend.cpu.lanes import (\n{textwrap.indent(imports, '    ')}\n)"
+        )
+        out.line(f"\nLANES = {lanes}  # threads that run together, one in each SIMD lane\n\n")
+        out.line(f"@worker\ndef {function}(frame):", kernel.span)
+        with out.indented():
+            out.extend(body)
+        return NumbaCode(
+            out.listing("python"),
+            tuple(self.arrays),
+            tuple(expressions.values),
+            tuple(expressions.sites),
+            (),
+            sum(map(self.statements.size, arrays_in(kernel, ir.Space.SHARED))),
+            kernel.span,
+            function,
+            lanes,
+            self.scratch.size,
+            merged_axes,
+        )

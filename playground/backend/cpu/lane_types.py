@@ -1,0 +1,202 @@
+"""Teaches Numba the types of generated code: groups of lanes, arrays and counted loops.
+
+Numba's own numbers widen (`i32 + i32` is int64, `f32 * 0.5` is float64), so generated code holds
+even its scalars in these types. A Python literal takes the type of the operand that it meets.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+
+from playground.analysis.uniformity import Spread, spread_of_op
+from playground.backend.cpu import memory
+from playground.backend.cpu.operations import OPERATIONS
+from playground.backend.cpu.vectors import SCALAR, Vector, constant, llvm_type
+from playground.ir.ops import OPS
+from playground.ir.types import Type
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, type: Type, width: int = SCALAR, linear: bool = False) -> None:
+        self.type, self.width = type, width
+        self.spread = Spread.LINEAR if linear else Spread.VARYING if width else Spread.UNIFORM
+        super().__init__(f"{self.spread.value} {type}" + f" x {width}" * bool(width))
+
+
+class Array(types.Type):  # type: ignore[misc]
+    def __init__(self, type: Type, rank: int, per_lane: bool, checked: bool = False) -> None:
+        self.type, self.rank, self.per_lane, self.checked = type, rank, per_lane, checked
+        super().__init__(f"array({type}, {rank}, {per_lane=}, {checked=})")
+
+
+class Steps(types.SimpleIteratorType):  # type: ignore[misc]
+    def __init__(self, type: Type) -> None:
+        super().__init__(f"steps({type})", Lanes(type))
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, llvm_type(lanes.type, lanes.width))
+
+
+@register_model(Array)
+class _ArrayModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, array: Array) -> None:
+        members = [("address", types.int64), ("frame", types.int64), ("site", types.int64)]
+        members += [(f"length_{axis}", types.int32) for axis in range(array.rank)]
+        super().__init__(manager, array, members)
+
+
+@register_model(Steps)
+class _StepsModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, steps: Steps) -> None:
+        value = steps.yield_type
+        members = [("next", types.EphemeralPointer(value)), ("stop", value), ("step", value)]
+        super().__init__(manager, steps, members)
+
+
+def as_vector(builder: Any, numba_type: Any, raw: Any, type: Type, width: int = SCALAR) -> Vector:
+    """An argument of a call. A plain Python number becomes a constant of `type`."""
+    if isinstance(numba_type, Lanes):
+        return Vector(builder, raw, numba_type.type, numba_type.width).spread(width)
+    if isinstance(numba_type, types.Literal):
+        return constant(builder, numba_type.literal_value, type, width)
+    if isinstance(numba_type, types.Boolean):
+        return Vector(builder, raw, Type.BOOL, SCALAR).spread(width)
+    source = Type.F64 if isinstance(numba_type, types.Float) else Type.I64
+    return Vector(builder, raw, source, SCALAR).to(type).spread(width)
+
+
+def common_lanes(arguments: Sequence[Any]) -> tuple[Type, int]:
+    """The element type and width that these arguments are brought to."""
+    lanes = [argument for argument in arguments if isinstance(argument, Lanes)]
+    return lanes[0].type, max(argument.width for argument in lanes)
+
+
+def type_op(op: str, arguments: Sequence[Any]) -> Lanes:
+    type, width = common_lanes(arguments)
+    spreads = [getattr(argument, "spread", Spread.UNIFORM) for argument in arguments]
+    return Lanes(OPS[op].rule.result(type), width, spread_of_op(op, spreads) is Spread.LINEAR)
+
+
+def lower_op(op: str) -> Callable[..., Any]:
+    def lower(_: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
+        type, width = common_lanes(signature.args)
+        pairs = zip(signature.args, raws, strict=True)
+        return OPERATIONS[op](*(as_vector(builder, t, raw, type, width) for t, raw in pairs)).raw
+
+    return lower
+
+
+def _register(function: Any, owner: type, typer: Callable[..., Any]) -> None:
+    """Types the built-in `function` wherever an argument is an `owner`."""
+
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        prefer_literal = True
+
+        def generic(self, arguments: Sequence[Any], keywords: Any) -> Any:
+            ours = any(isinstance(argument, owner) for argument in arguments)
+            return typer(*arguments)(*arguments) if ours else None
+
+    infer_global(function)(Template)
+
+
+def _register_operator(op: str, function: Any) -> None:
+    _register(function, Lanes, lambda *arguments: type_op(op, arguments))
+    mixed = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]
+    for operands in mixed if OPS[op].arity == 2 else [(Lanes,)]:
+        lower_builtin(function, *operands)(lower_op(op))
+
+
+def _access(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> memory.Access:
+    """Reads `array[mask, i, j]`."""
+    array, key = signature.args[:2]
+    fields = cgutils.unpack_tuple(builder, raws[0], 3 + array.rank)
+    address, frame, site = (Vector(builder, raw, Type.I64, SCALAR) for raw in fields[:3])
+    kinds = list(key) if array.rank else [key]
+    parts = cgutils.unpack_tuple(builder, raws[1]) if array.rank else [raws[1]]
+    mask, *indices = (as_vector(builder, t, r, Type.I32) for t, r in zip(kinds, parts, strict=True))
+    shape = [Vector(builder, raw, Type.I32, SCALAR) for raw in fields[3:]]
+    linear = getattr(kinds[-1], "spread", None) is Spread.LINEAR
+    return memory.Access(
+        array.type,
+        address,
+        frame,
+        site,
+        mask,
+        shape,
+        indices,
+        array.checked,
+        array.per_lane,
+        linear,
+    )
+
+
+def _type_load(array: Array, key: Any) -> Lanes:
+    mask, *indices = key if array.rank else [key]
+    varies = array.per_lane or any(getattr(index, "width", SCALAR) for index in indices)
+    return Lanes(array.type, mask.width if varies else SCALAR)
+
+
+def _lower_load(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
+    return memory.load(_access(context, builder, signature, raws)).raw
+
+
+def _lower_store(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
+    access = _access(context, builder, signature, raws)
+    memory.store(access, as_vector(builder, signature.args[2], raws[2], access.type))
+    return context.get_dummy_value()
+
+
+def _lower_next(context: Any, builder: Any, signature: Any, raws: Any, result: Any) -> None:
+    type = signature.args[0].yield_type.type
+    place, *bounds = cgutils.unpack_tuple(builder, raws[0], 3)
+    current, stop, step = (Vector(builder, r, type, SCALAR) for r in (builder.load(place), *bounds))
+    result.set_valid((step > 0).select(current < stop, current > stop).raw)
+    result.yield_(current.raw)
+    builder.store((current + step).raw, place)
+
+
+_OPERATORS = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "modulo": operator.mod,
+    "negative": operator.neg,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "invert": operator.invert,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
+
+
+def register() -> None:
+    for op, function in _OPERATORS.items():
+        _register_operator(op, function)
+    _register(bool, Lanes, lambda _: types.boolean)
+    lower_builtin(bool, Lanes)(lambda context, builder, signature, raws: raws[0])
+    _register(operator.getitem, Array, _type_load)
+    lower_builtin(operator.getitem, Array, types.Any)(_lower_load)
+    _register(operator.setitem, Array, lambda *_: types.none)
+    lower_builtin(operator.setitem, Array, types.Any, types.Any)(_lower_store)
+    lower_builtin("getiter", Steps)(lambda context, builder, signature, raws: raws[0])
+    lower_builtin("iternext", Steps)(iternext_impl(RefType.UNTRACKED)(_lower_next))

@@ -1,0 +1,136 @@
+"""Float functions on vectors.
+
+The common float32 ones are computed in the lanes, within 4 ULP. The others, and all float64 ones,
+call the C library once for each lane.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from playground.backend.cpu.vectors import INT32, Vector, branch, call, out_of_line
+from playground.backend.polynomials import coefficients
+from playground.ir.types import Type
+
+# The leading bits of these constants, few enough that a product with a small integer is exact.
+_LN2_HEAD = math.floor(math.log(2) * 2**12) / 2**12
+_HALF_PI_HEAD = math.floor(math.pi / 2 * 2**32) / 2**32
+# The cosine of the float nearest to pi/2 is what that float lacks.
+_HALF_PI_TAIL = (math.pi / 2 - _HALF_PI_HEAD) + math.cos(math.pi / 2)
+_LARGEST_REDUCED_ANGLE = 2.0**20
+
+
+def _polynomial(name: str, x: Vector) -> Vector:
+    *lower, highest = coefficients(name)
+    total = x.lift(highest)
+    for coefficient in reversed(lower):
+        total = total.times_plus(x, coefficient)
+    return total
+
+
+def library_call(name: str, *operands: Vector) -> Vector:
+    def each_lane(*vectors: Vector) -> Vector:
+        result = vectors[0].to(Type.F64)
+        builder, wide = result.builder, [vector.to(Type.F64) for vector in vectors]
+        for lane in map(INT32, range(max(1, result.width))):
+            arguments = [vector.lane(lane).raw for vector in wide]
+            raw = call(builder, name, arguments[0].type, arguments)
+            result = result.like(
+                builder.insert_element(result.raw, raw, lane) if result.width else raw
+            )
+        return result.to(vectors[0].type)
+
+    result: Vector = out_of_line(f"each_lane.{name}", operands, operands[0].type, each_lane)
+    return result
+
+
+def exp(x: Vector) -> Vector:
+    # Both tests are false for NaN, which so passes through.
+    x = (x > 89.0).select(89.0, x)
+    x = (x < -104.0).select(-104.0, x)
+    # Adding 1.5 * 2**23 rounds to a whole number, and leaves that in the low bits.
+    rounder = 1.5 * 2**23
+    shifted = x.times_plus(1 / math.log(2), rounder)
+    whole = shifted - rounder
+    r = whole.times_plus(_LN2_HEAD - math.log(2), whole.times_plus(-_LN2_HEAD, x))
+    near_one = _polynomial("exp", r).times_plus(r, 1.0).times_plus(r, 1.0)
+    # The power of two comes as two factors, as it may itself overflow or be subnormal.
+    bits = shifted.bitcast(Type.I32)
+    biased = bits - (int(np.float32(rounder).view(np.int32)) - 2 * 127)
+    half = biased >> 1
+    return near_one * (half << 23).bitcast(Type.F32) * ((biased - half) << 23).bitcast(Type.F32)
+
+
+def log(x: Vector) -> Vector:
+    subnormal = x < 2.0**-126
+    bits = subnormal.select(x * 2.0**24, x).bitcast(Type.I32)
+    # x is 2**power * (1 + f), with 1 + f between the square roots of 1/2 and 2.
+    power = (bits - int(np.float32(0.5**0.5).view(np.int32))) >> 23
+    f = (bits - (power << 23)).bitcast(Type.F32) - 1.0
+    count = subnormal.select(power - 24, power).to(Type.F32)
+    # log(1 + f) is 2 * atanh(s), and 2 * s is f - s * f.
+    s = f / (f + 2.0)
+    z = s * s
+    near_zero = s.times_plus(_polynomial("log", z).times_plus(z, -f), f)
+    result = count.times_plus(_LN2_HEAD, count.times_plus(math.log(2) - _LN2_HEAD, near_zero))
+    special = x.equals(0.0).select(-math.inf, (x < 0.0).select(math.nan, x))
+    return ((x > 0.0) & (x < math.inf)).select(result, special)
+
+
+def _sine(name: str, quarter_turns_ahead: int, x: Vector) -> Vector:
+    rounder = 1.5 * 2**52
+    wide = x.to(Type.F64)
+    shifted = wide.times_plus(2 / math.pi, rounder)
+    turns = shifted - rounder
+    r = turns.times_plus(-_HALF_PI_TAIL, turns.times_plus(-_HALF_PI_HEAD, wide)).to(Type.F32)
+    quadrant = shifted.bitcast(Type.I64).to(Type.I32) + quarter_turns_ahead
+    z = r * r
+    sine = r * _polynomial("sin", z).times_plus(z, 1.0)
+    cosine = _polynomial("cos", z).times_plus(z, 1.0)
+    unsigned = (quadrant & 1).equals(0).select(sine, cosine)
+    result = (unsigned.bitcast(Type.I32) ^ ((quadrant & 2) << 30)).bitcast(Type.F32)
+    huge = abs(x) > _LARGEST_REDUCED_ANGLE
+    mended: Vector = branch(
+        ~huge.any(), lambda: result, lambda: huge.select(library_call(name, x), result)
+    )
+    return mended
+
+
+def tanh(x: Vector) -> Vector:
+    size, z = abs(x), x * x
+    small = (_polynomial("tanh", z) * z).times_plus(size, size)
+    large = 1.0 - 2.0 / (exp(size + size) + 1.0)
+    return (size < 0.625).select(small, large).intrinsic("copysign", x)
+
+
+def erf(x: Vector) -> Vector:
+    size = abs(x)
+    small = _polynomial("erf", x * x).times_plus(size, size)
+    large = 1.0 - exp(_polynomial("erfc", (size > 4.0).select(4.0, size) - 1.0))
+    return (size < 1.0).select(small, large).intrinsic("copysign", x)
+
+
+def sigmoid(x: Vector) -> Vector:
+    small = function("exp", -abs(x))
+    return (x < 0.0).select(small, 1.0) / (small + 1.0)
+
+
+_IN_LANES: dict[str, Callable[[Vector], Vector]] = {
+    "exp": exp,
+    "log": log,
+    "sin": partial(_sine, "sin", 0),
+    "cos": partial(_sine, "cos", 1),
+    "tanh": tanh,
+    "erf": erf,
+}
+
+
+def function(name: str, *operands: Vector) -> Vector:
+    """The function that the C library knows by this name."""
+    if name in _IN_LANES and operands[0].type is Type.F32:
+        return _IN_LANES[name](operands[0])
+    return library_call(name, *operands)

@@ -1,0 +1,192 @@
+"""Loads and stores for a group of lanes.
+
+The usual access, to neighbouring elements that are all inside the array, is one scalar test and one
+vector move, whether or not it is checked. Everything else takes a call to a general routine, which
+checks each lane and then moves under a mask, gathers or scatters.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir as llvm
+
+from playground.backend.cpu.control import pointer, record_fault
+from playground.backend.cpu.vectors import (
+    INT32,
+    Vector,
+    branch,
+    call,
+    constant,
+    lane_numbers,
+    llvm_type,
+    mangled,
+    out_of_line,
+)
+from playground.ir.types import Type
+
+
+@dataclass(frozen=True)
+class Access:
+    type: Type
+    address: Vector
+    frame: Vector
+    site: Vector
+    mask: Vector  # never all false
+    shape: Sequence[Vector]
+    indices: Sequence[Vector]
+    checked: bool
+    per_lane: bool  # a local array: the lanes' copies of each element lie side by side
+    last_is_linear: bool = False
+
+    @property
+    def stored_type(self) -> Type:
+        return Type.U8 if self.type is Type.BOOL else self.type
+
+    @property
+    def is_uniform(self) -> bool:
+        return not any(index.width for index in self.indices)
+
+    def true(self) -> Vector:
+        return constant(self.mask.builder, True, Type.BOOL)
+
+    def inside(self, indices: Sequence[Vector]) -> Vector:
+        tests = [
+            index.to(Type.U32) < length.to(Type.U32)
+            for index, length in zip(indices, self.shape, strict=False)
+        ]
+        width = max((test.width for test in tests), default=0)
+        return reduce(operator.and_, tests, self.true().spread(width))
+
+    def offset(self, indices: Sequence[Vector]) -> Vector:
+        total = constant(self.mask.builder, 0, Type.I32)
+        for index, length in zip(indices, self.shape, strict=True):
+            total = (total * length).spread(index.width) + index
+        return total
+
+    def element(self, offset: Vector, width: int) -> Any:
+        """A pointer to `width` elements, by address arithmetic that LLVM can follow in loops."""
+        builder, first = self.mask.builder, pointer(self.address, self.stored_type)
+        place = builder.gep(first, [offset.to(Type.I64).raw])
+        return builder.bitcast(place, llvm_type(self.stored_type, width).as_pointer())
+
+    def row_offset(self, indices: Sequence[Vector]) -> Vector:
+        """`offset` in 64 bits, which spares a loop the widening of each result."""
+        total = self.address.lift(0)
+        for index, length in zip(indices, self.shape, strict=True):
+            total = total * length.to(Type.I64) + index.to(Type.I64)
+        return total
+
+
+def _usual_case(access: Access) -> tuple[Vector, Vector, int]:
+    """Whether a plain move does the access, the offset to move at, and how many elements."""
+    width, indices = access.mask.width, access.indices
+    if access.is_uniform:
+        inside = access.inside(indices) if access.checked else access.true()
+        offset = access.row_offset(indices)
+        return (inside, offset * width, width) if access.per_lane else (inside, offset, 0)
+    if access.per_lane:
+        return ~access.true(), access.address.lift(0), width
+    *leading, last = indices
+    if access.last_is_linear and not any(index.width for index in leading):
+        first = last.lane(INT32(0))
+        inside = (first >= 0) & (first <= access.shape[-1] - width)
+        if access.checked:
+            inside &= access.inside(leading)
+        return inside, access.row_offset([*leading, first]), width
+    # Indices that were computed lane by lane often turn out to be neighbours all the same.
+    offsets = access.offset(indices)
+    first = offsets.lane(INT32(0))
+    neighbours = offsets.equals(lane_numbers(first.builder, width) + first)
+    return (neighbours & access.inside(indices)).all(), first, width
+
+
+def load(access: Access) -> Vector:
+    usual, offset, width = _usual_case(access)
+    builder, type = access.mask.builder, access.stored_type
+
+    def move() -> Vector:
+        raw = builder.load(access.element(offset, width), align=type.size)
+        return Vector(builder, raw, type, width)
+
+    def general() -> Vector:
+        loaded: Vector = _general(access, None)
+        return loaded if width else loaded.lane(INT32(0))
+
+    direct = access.is_uniform and not access.checked
+    value: Vector = move() if direct else branch(usual, move, general)
+    return value.to(access.type)
+
+
+def store(access: Access, value: Vector) -> None:
+    usual, offset, width = _usual_case(access)
+    builder, type, mask = access.mask.builder, access.stored_type, access.mask
+    value = value.to(type)
+
+    def move() -> None:
+        place, new = access.element(offset, width), value.spread(width)
+        if access.per_lane:
+            new = mask.select(new, new.like(builder.load(place, align=type.size)))
+        elif not width:  # the lanes race for one element, and any of them may win
+            new = value.lane(mask.first_true())
+        builder.store(new.raw, place, align=type.size)
+
+    if access.is_uniform and not access.checked:
+        move()
+        return
+    if width and not access.per_lane:
+        usual &= mask.all()
+    branch(usual, move, lambda: _general(access, value.spread(mask.width)))
+
+
+def _general(access: Access, value: Vector | None) -> Any:
+    width, rank = access.mask.width, len(access.shape)
+
+    def emit(address: Vector, frame: Vector, site: Vector, mask: Vector, *rest: Vector) -> Any:
+        shape, indices = rest[:rank], rest[rank : 2 * rank]
+        inner = replace(access, address=address, mask=mask, shape=shape, indices=indices)
+        if access.checked:
+            outside = mask & ~inner.inside(indices).spread(width)
+            with mask.builder.if_then(outside.any().raw, likely=False):
+                record_fault(frame, site, outside, indices)
+            inner = replace(inner, mask=mask & ~outside)
+        return _move_lanes(inner, rest[-1] if value else None)
+
+    arguments = [access.address, access.frame, access.site, access.mask, *access.shape]
+    arguments += [index.spread(width) for index in access.indices] + ([value] if value else [])
+    name = "store" if value else "load"
+    name += ".checked" * access.checked + ".local" * access.per_lane
+    return out_of_line(name, arguments, None if value else access.stored_type, emit)
+
+
+def _move_lanes(access: Access, value: Vector | None) -> Any:
+    builder, type, mask = access.mask.builder, access.stored_type, access.mask
+    width, lanes = mask.width, lane_numbers(builder, mask.width)
+    offsets = access.offset(access.indices).spread(width)
+    if access.per_lane:
+        offsets = offsets * width + lanes
+
+    def masked(read: str, write: str, place: Any, place_name: str) -> Vector | None:
+        name = f"llvm.masked.{write if value else read}.{mangled(type, width)}.{place_name}"
+        arguments = [place, INT32(type.size), mask.raw]
+        if value:
+            call(builder, name, llvm.VoidType(), [value.raw, *arguments])
+            return None
+        zeros = constant(builder, 0, type, width)
+        return zeros.like(call(builder, name, zeros.raw.type, [*arguments, zeros.raw]))
+
+    def scattered() -> Vector | None:
+        addresses = offsets.to(Type.I64) * type.size + access.address
+        places = llvm.VectorType(llvm_type(type, 0).as_pointer(), width)
+        return masked("gather", "scatter", builder.inttoptr(addresses.raw, places), f"v{width}p0")
+
+    starts = offsets - lanes
+    start = starts.lane(builder.and_(mask.first_true(), INT32(width - 1)))
+    neighbours = (starts.equals(start) | ~mask).all()
+    return branch(
+        neighbours, lambda: masked("load", "store", access.element(start, width), "p0"), scattered
+    )

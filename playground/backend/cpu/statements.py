@@ -1,0 +1,178 @@
+"""IR statements as Python for one group of lanes.
+
+A branch that may part the lanes becomes a narrower mask. Code is never entered with an empty mask,
+so that whatever an enclosing condition proves of a shared scalar really holds.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from playground.analysis.scopes import Path
+from playground.analysis.uniformity import Spread, Uniformity, exit_test
+from playground.backend.cpu.expressions import Expressions
+from playground.backend.emission import Text
+from playground.diagnostics import Span
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.text import Writer
+from playground.ir.types import Type
+from playground.passes.loops import is_short
+
+
+class Statements:
+    def __init__(self, kernel: ir.Kernel, lanes: int) -> None:
+        self.lanes = lanes
+        self.uniformity = Uniformity(kernel, across_lanes=True)
+        self.expressions = Expressions()
+        self.call = self.expressions.call
+        self.out = Writer()
+
+    def block(self, block: ir.Block, path: Path, mask: str) -> None:
+        for position, node in enumerate(block):
+            self.statement(node, (*path, position), mask)
+
+    def suite(self, header: str, span: Span | None, emit: Callable[[], None]) -> None:
+        self.out.line(header, span)
+        with self.out.indented():
+            before = self.out.last_code_line
+            emit()
+            if self.out.last_code_line == before:
+                self.out.line("pass", span)
+
+    def statement(self, node: ir.Statement, path: Path, mask: str) -> None:
+        for variable in self.variables_to_declare(node, path):
+            self.zero(variable, node.span)
+        line, span, expressions = self.out.line, node.span, self.expressions
+        match node:
+            case ir.Assign(variable, value):
+                name = expressions.name(variable)
+                if self.uniformity.is_masked(variable, path):
+                    text = self.call("where", mask, expressions.operand(value, mask).text, name)
+                else:
+                    text = self.value_for(variable, value, mask)
+                line(f"{name} = {text}", span)
+            case ir.Store():
+                text = expressions.operand(node.value, mask).text
+                line(f"{expressions.element(node, mask)} = {text}", span)
+            case ir.Allocate(array):
+                line(self.call("clear", expressions.name(array), self.size(array)), span)
+            case ir.If() if leaving := exit_test(node):
+                self.leave_unless(build.negate(leaving), mask)
+            case ir.If() if self.uniformity.diverges(node):
+                self.masked_branch(node, path, mask)
+            case ir.If():
+                self.branch(node, path, mask, lambda body, place: self.block(body, place, mask))
+            case ir.For() | ir.While() if self.uniformity.diverges(node):
+                self.masked_loop(node, path, mask)
+            case ir.For() | ir.While():
+                self.loop(node, mask, lambda: self.block(node.body, (*path, 0), mask))
+            case ir.Vote(variable, condition):
+                name, votes = expressions.name(variable), self.narrowed(mask, condition)
+                line(f"{name} = {name} | {self.call('any_lane', votes)}", span)
+            case ir.Fault():
+                line(self.call("fault", "frame", mask, expressions.site(node)), span)
+            case ir.Comment(text):
+                self.out.comment(f"# {text}", span)
+            case _:
+                raise ValueError(f"{type(node).__name__} does not reach the CPU emitter")
+
+    def variables_to_declare(self, node: ir.Statement, path: Path) -> list[ir.Variable]:
+        """Those that this statement is the first to use, unless it simply assigns them."""
+        own = node.variable if isinstance(node, ir.Assign | ir.Vote) else None
+        return [v for v in self.uniformity.scopes.first_uses.get(path, ()) if v is not own]
+
+    def size(self, array: ir.Array) -> int:
+        copies = self.lanes if array.space is ir.Space.LOCAL else 1
+        return math.prod(array.shape) * array.type.size * copies
+
+    def zero(self, variable: ir.Variable, span: Span) -> None:
+        if self.uniformity.of_variable(variable) is Spread.LINEAR:
+            text = self.call("consecutive", 0, "LANES")
+        else:
+            text = self.value_for(variable, build.const(0, variable.type, span), "")
+        self.out.line(f"{self.expressions.name(variable)} = {text}", span)
+
+    def value_for(self, variable: ir.Variable, value: ir.Expression, mask: str) -> str:
+        text = self.expressions.typed(value, mask).text
+        if self.uniformity.of(value) is self.uniformity.of_variable(variable):
+            return text
+        return self.call("spread", text, "LANES")
+
+    def narrowed(self, mask: str, condition: ir.Expression) -> str:
+        test = self.expressions.typed(condition, mask)
+        return self.expressions.apply("and", [Text(mask), test]).text
+
+    def branch(
+        self, node: ir.If, path: Path, mask: str, emit: Callable[[ir.Block, Path], None]
+    ) -> None:
+        header = f"if {self.expressions.typed(node.condition, mask).text}:"
+        self.suite(header, node.span, lambda: emit(node.then, (*path, 0)))
+        if node.otherwise:
+            self.suite("else:", node.span, lambda: emit(node.otherwise, (*path, 1)))
+
+    def masked_branch(self, node: ir.If, path: Path, mask: str) -> None:
+        taken = self.expressions.names.fresh("taken")
+        self.out.line(f"{taken} = {self.narrowed(mask, node.condition)}", node.span)
+        header = f"if {self.call('any_lane', taken)}:"
+        self.suite(header, node.span, lambda: self.block(node.then, (*path, 0), taken))
+        if node.otherwise:
+            others = self.expressions.names.fresh("others")
+            self.out.line(f"{others} = {mask} & ~{taken}", node.span)
+            header = f"if {self.call('any_lane', others)}:"
+            self.suite(header, node.span, lambda: self.block(node.otherwise, (*path, 1), others))
+
+    def leave_unless(self, condition: ir.Expression, mask: str) -> None:
+        """In a loop that parts the lanes, `mask` is the loop's own."""
+        span = condition.span
+        if self.uniformity.of(condition) is Spread.UNIFORM:
+            test = self.expressions.typed(build.negate(condition), mask).text
+        else:
+            self.out.line(f"{mask} = {self.narrowed(mask, condition)}", span)
+            test = f"not {self.call('any_lane', mask)}"
+        self.out.line(f"if {test}:\n    break", span)
+
+    def poll(self, node: ir.For | ir.While) -> None:
+        if not is_short(node):
+            self.out.line(f"if {self.call('stopped', 'frame')}:\n    return")
+
+    def loop(self, node: ir.For | ir.While, mask: str, emit_body: Callable[[], None]) -> None:
+        """A loop that all lanes leave together."""
+        header = "while True:"
+        if isinstance(node, ir.For):
+            show = (
+                self.expressions.operand
+                if node.counter.type is Type.I32
+                else self.expressions.typed
+            )
+            bounds = (show(bound, mask).text for bound in walk.inputs(node))
+            header = f"for {self.expressions.name(node.counter)} in {self.call('steps', *bounds)}:"
+
+        def trip() -> None:
+            self.poll(node)
+            if isinstance(node, ir.While) and not build.is_constant(node.condition, True):
+                self.leave_unless(node.condition, mask)
+            emit_body()
+
+        self.suite(header, node.span, trip)
+
+    def masked_loop(self, node: ir.For | ir.While, path: Path, mask: str) -> None:
+        line, span = self.out.line, node.span
+        if isinstance(node, ir.For):
+            name, counter = self.expressions.name(node.counter), build.read(node.counter, span)
+            line(f"{name} = {self.value_for(node.counter, node.start, mask)}", span)
+            order = "greater" if node.descending else "less"
+            condition = build.apply(order, counter, node.stop, span=span)
+        else:
+            condition = node.condition
+        in_loop = self.expressions.names.fresh("in_loop")
+        line(f"{in_loop} = {mask}\nwhile True:", span)
+        with self.out.indented():
+            self.poll(node)
+            if not build.is_constant(condition, True):
+                self.leave_unless(condition, in_loop)
+            self.block(node.body, (*path, 0), in_loop)
+            if isinstance(node, ir.For):
+                stepped = build.apply("add", counter, node.step, span=span)
+                line(f"{name} = {self.expressions.typed(stepped, in_loop).text}", span)

@@ -1,0 +1,121 @@
+"""What the runtime asks of a back end: text from IR, bytes to and from buffers, and launches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from playground.diagnostics import KernelError, Listing, Span
+from playground.ir import nodes as ir
+from playground.ir.launch import Launch, LaunchValue, Triple
+
+# Something in the kernel that can fault.
+Site = ir.Load | ir.Store | ir.Fault
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    software: bool = False  # a CPU that imitates a GPU
+
+
+@dataclass(frozen=True)
+class Limits:
+    threads: int  # in a block
+    block: Triple
+    shared_bytes: int
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A kernel with all that its launch proves applied. It alone decides the generated text."""
+
+    kernel: ir.Kernel
+    block: Triple | None  # None for a launch by element
+    grid_rank: int  # the grid's later axes are one block long
+    aligned: frozenset[ir.Array]  # shaped like the launch, and touched only at `index()`
+    short_rows: bool  # the launch's last axis is too short to fill vector lanes well
+    checked: bool
+
+
+@dataclass(frozen=True)
+class Code:
+    """Generated text, and how to call it. A back end adds what else it needs."""
+
+    listing: Listing
+    arrays: tuple[ir.Array, ...]  # the global ones that it binds, in order
+    values: tuple[LaunchValue, ...]  # the numbers that it takes, in order
+    sites: tuple[Site, ...]  # a fault names one by position, from 1
+    warnings: tuple[str, ...]  # where it is less precise than asked
+    shared_bytes: int
+    span: Span
+
+    @cached_property
+    def open_ended(self) -> bool:
+        """Whether it has a loop with no bound known at launch, so that its work is a guess."""
+        return any(getattr(v, "quantity", None) is ir.Quantity.LOOP_BUDGET for v in self.values)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The first fault that a launch recorded."""
+
+    site: Site
+    thread: Triple  # `global_idx`; by element, the position in row-major order comes first
+    index: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    code: Any  # the back end's own kind of `Code`
+    program: Any
+    buffers: Mapping[str, Any]
+    launch: Launch
+    work: float  # roughly the additions that one thread performs
+    explain: Callable[[Fault], KernelError]
+
+
+class Backend(Protocol):
+    """Arrays that cross this line are C-ordered, aligned and in the machine's byte order."""
+
+    name: str
+
+    def unavailable(self) -> str | None:
+        """Why the back end cannot run here, or None if it can."""
+
+    def device(self) -> Device: ...
+
+    def describe(self) -> list[tuple[str, dict[str, str]]]:
+        """Titled facts about the hardware, whether or not it is usable."""
+
+    def limits(self) -> Limits: ...
+
+    def clock(self) -> str:
+        """What `measure` reads."""
+
+    def generate(self, variant: Variant) -> Code:
+        """Needs no device."""
+
+    def compile(self, code: Any) -> tuple[Any, bool]:
+        """A program, and whether one with this text was already there."""
+
+    def listings(self, program: Any) -> dict[str, Callable[[], Listing]]:
+        """Further forms of a program, made on request."""
+
+    def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Any:
+        """A buffer with these bytes. With `borrow`, it may be the array's own memory."""
+
+    def download(self, buffer: Any, into: NDArray[Any]) -> None: ...
+
+    def launch(self, job: Job) -> None:
+        """Starts the job. Its fault is raised now or by `sync`."""
+
+    def measure(self, job: Job) -> float:
+        """Runs the job to its end, and gives the kernel's seconds."""
+
+    def sync(self) -> None:
+        """Waits for all launches and uploads, and raises the first fault."""

@@ -1,0 +1,1 @@
+"""Runs kernels on any GPU, as WGSL through wgpu."""

@@ -1,0 +1,146 @@
+"""The WGSL back end: opens the device on first use, and turns its refusals into clear errors."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.backend import background
+from playground.backend.cache import Cache
+from playground.backend.protocol import Device, Job, Limits, Variant
+from playground.backend.wgsl import adapters
+from playground.backend.wgsl.emitter import ShaderCode, emit
+from playground.backend.wgsl.gpu import Gpu, Program
+from playground.backend.wgsl.memory import Buffer
+from playground.backend.wgsl.target import Target
+from playground.diagnostics import LaunchError, Listing, Span
+
+
+class WgslBackend:
+    name = "wgsl"
+
+    def __init__(self) -> None:
+        self._gpu: Gpu | None = None
+        self._problem: str | None = None
+        self._process = 0
+        self._lock = threading.RLock()
+        self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(1024)
+
+    def unavailable(self) -> str | None:
+        if self._process not in (0, os.getpid()):
+            return (
+                "this process was forked after its parent opened the GPU, which would hang it; "
+                "start processes with multiprocessing's 'spawn' method"
+            )
+        with self._lock:
+            if self._gpu is None and self._problem is None:
+                self._process = os.getpid()
+                try:
+                    self._gpu = Gpu(adapters.choose_adapter())
+                except ImportError as error:
+                    self._problem = f"wgpu cannot be imported ({error})"
+                except Exception as error:
+                    found = "Request adapter failed" not in str(error)
+                    opening = f"the adapter cannot be opened ({error})"
+                    self._problem = opening if found else "no GPU adapter was found"
+        return self._problem
+
+    @contextmanager
+    def _open(self, span: Span | None = None) -> Iterator[Gpu]:
+        problem = self.unavailable()
+        if problem or not self._gpu:
+            raise LaunchError(f"wgsl is not available: {problem}", span)
+        with self._lock:
+            try:
+                yield self._gpu
+            except Exception as error:
+                if not type(error).__module__.startswith("wgpu"):
+                    raise
+                hint = f"{str(error).strip()[:1500]}\nThe cpu back end may be able to run it."
+                raise LaunchError("the GPU driver refused this work", span, hint) from None
+
+    def device(self) -> Device:
+        with self._open() as gpu:
+            return gpu.identity
+
+    def describe(self) -> list[tuple[str, dict[str, str]]]:
+        return adapters.describe_adapters(None if self.unavailable() else self.device())
+
+    def limits(self) -> Limits:
+        with self._open() as gpu:
+            x, y, z = (gpu.limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz")
+            threads = gpu.limits["max-compute-invocations-per-workgroup"]
+            return Limits(threads, (x, y, z), gpu.limits["max-compute-workgroup-storage-size"])
+
+    def clock(self) -> str:
+        with self._open() as gpu:
+            return "device timestamps" if gpu.tick else "host clock"
+
+    def generate(self, variant: Variant) -> ShaderCode:
+        usable = self.unavailable() is None and self._gpu
+        return emit(variant, usable.target if usable else Target())
+
+    def compile(self, code: ShaderCode) -> tuple[Program, bool]:
+        with self._open(code.span) as gpu:
+            most = gpu.limits["max-storage-buffers-per-shader-stage"] - bool(code.sites)
+            if len(code.arrays) > most:
+                raise LaunchError(
+                    f"this kernel uses {len(code.arrays)} arrays; the adapter's limit is {most}",
+                    code.span,
+                    "Stack arrays of one type into a single array, or run on cpu.",
+                )
+            key = code.listing.text, code.checked
+            cached = key in self._programs
+            future = self._programs.get(
+                key, lambda: background.in_background(lambda: gpu.build(code))
+            )
+            return background.wait(future), cached
+
+    def listings(self, program: Program) -> dict[str, Callable[[], Listing]]:
+        return {}  # wgpu does not show what the driver makes of a shader
+
+    def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Buffer:
+        with self._open() as gpu:
+            limit = min(
+                gpu.limits["max-storage-buffer-binding-size"], gpu.limits["max-buffer-size"]
+            )
+            if array.nbytes > (limit := limit // 16 * 16):
+                raise LaunchError(
+                    f"{name} has {array.nbytes:,} bytes; the adapter's binding limit is {limit:,}",
+                    hint="Launch on one part of the array at a time, or run on cpu.",
+                )
+            gpu.wait_if_busy()
+            buffer = gpu.memory.allocate(array.nbytes)
+            gpu.memory.write(buffer.raw, _bytes(array))
+            return buffer
+
+    def download(self, buffer: Buffer, into: NDArray[Any]) -> None:
+        with self._open() as gpu:
+            gpu.raise_fault()
+            gpu.memory.read(buffer.raw, _bytes(into))
+
+    def launch(self, job: Job) -> None:
+        with self._open(job.code.span) as gpu:
+            gpu.run(job, timed=False)
+
+    def measure(self, job: Job) -> float:
+        with self._open(job.code.span) as gpu:
+            seconds = gpu.run(job, timed=True)
+            gpu.raise_fault()
+            return seconds
+
+    def sync(self) -> None:
+        if self._gpu and self._process == os.getpid():
+            with self._open() as gpu:
+                gpu.sync()
+
+
+def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return array.reshape(-1).view(np.uint8)

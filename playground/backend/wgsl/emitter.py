@@ -1,0 +1,147 @@
+"""Assembles a shader: declarations, the user's kernel, `main`, and the functions that they call."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from playground.analysis.access import arrays_in, arrays_written
+from playground.backend.protocol import Code, Variant
+from playground.backend.wgsl.arrays import Arrays
+from playground.backend.wgsl.entry import ELEMENT_BLOCK, Entry, vectorised_arrays
+from playground.backend.wgsl.expressions import Expressions
+from playground.backend.wgsl.functions import functions_called
+from playground.backend.wgsl.statements import Statements
+from playground.backend.wgsl.symbols import HEADER, Symbols
+from playground.backend.wgsl.target import Target
+from playground.ir import nodes as ir
+from playground.ir import walk
+from playground.ir.text import Writer
+from playground.ir.types import Type
+from playground.passes.barriers import make_barriers_uniform
+from playground.passes.choices import branch_guarded_loads
+from playground.passes.jumps import structure_jumps
+
+# The fault record, in 32-bit words: a flag, the site, the launch's number, the thread, then the index.
+FAULT_WORDS = 6 + ir.MAX_RANK
+
+_REPORT = """\
+// Keeps the first fault, which the host raises as an error.
+fn report(site: u32, index: array<i32, {rank}>) {{
+    if (atomicLoad(&fault.raised) == 0u && atomicExchange(&fault.raised, 1u) == 0u) {{
+        fault.site = site;
+        fault.launch_number = params.launch_number;
+        fault.thread = array(this_thread.x, this_thread.y, this_thread.z);
+        fault.index = index;
+    }}
+}}"""
+_VOTE = """\
+// Whether the condition holds for any thread of the block. All its threads call this together.
+fn any_in_block(condition: bool) -> bool {
+    if (condition) { atomicStore(&votes, 1u); }
+    workgroupBarrier();
+    if (thread_number == 0) { vote_result = atomicExchange(&votes, 0u); }
+    return workgroupUniformLoad(&vote_result) != 0u;
+}"""
+
+
+@dataclass(frozen=True)
+class ShaderCode(Code):
+    """Binding 0 is the uniforms, then come the arrays, then the fault record if it has sites."""
+
+    written: frozenset[ir.Array]
+    elements_per_block: int  # of a launch by element
+    target: Target
+    checked: bool
+
+
+def emit(variant: Variant, target: Target) -> ShaderCode:
+    kernel = variant.kernel
+    if walk.has_barrier(*kernel.body):
+        kernel = make_barriers_uniform(structure_jumps(kernel))
+    kernel = branch_guarded_loads(kernel, short_circuits=True)
+
+    symbols = Symbols(target, kernel.span)
+    used = set(arrays_in(kernel, ir.Space.GLOBAL))
+    bound = [array for array in kernel.arrays if array in used]
+    shared, local = arrays_in(kernel, ir.Space.SHARED), arrays_in(kernel, ir.Space.LOCAL)
+    fault_rank = max([1, *(node.array.rank for node in walk.accesses(kernel.body) if node.checked)])
+    arrays = Arrays(symbols, arrays_written(kernel), set(vectorised_arrays(variant)), fault_rank)
+    statements = Statements(kernel, Expressions(kernel, symbols, arrays))
+    for thing in (*bound, *shared, *local, *statements.scopes.homes):  # the user's names come first
+        symbols.name(thing)
+    function = symbols.names.fresh(kernel.name)
+    entry = Entry(kernel, variant, arrays, function)
+
+    code = statements.out
+    code.line(f"fn {function}({entry.parameters()}) {{", kernel.span)
+    statements.block(kernel.body, ())
+    code.line("}\n")
+    code.extend(entry.write(_loop_cap_site(kernel, code.text, symbols)))
+    extras = [*arrays.accessors.values()]
+    extras += [_VOTE] * entry.votes + [_REPORT.format(rank=fault_rank)] * bool(symbols.sites)
+    for text in (*extras, *functions_called("\n".join([code.text, *extras]), target)):
+        code.line(f"\n{text}")
+
+    out = _declarations(symbols, arrays, bound, [*shared, *local], entry)
+    out.extend(code)
+    element_size = {type: max(4, target.working_type(type).size) for type in Type}
+    return ShaderCode(
+        out.listing("wgsl"),
+        tuple(bound),
+        tuple(symbols.values),
+        tuple(symbols.sites),
+        tuple(symbols.warnings),
+        sum(math.prod(array.shape) * element_size[array.type] for array in shared)
+        + 8 * entry.votes,
+        kernel.span,
+        frozenset(arrays.written),
+        ELEMENT_BLOCK * (4 if arrays.vectorised else 1),
+        target,
+        variant.checked,
+    )
+
+
+def _declarations(
+    symbols: Symbols, arrays: Arrays, bound: list[ir.Array], fixed: list[ir.Array], entry: Entry
+) -> Writer:
+    out = Writer()
+    out.line("struct Params {")
+    with out.indented():
+        out.line(" ".join(f"{name}: i32," for name in HEADER))
+        for node, member in symbols.values.items():
+            type = "i32" if node.type is Type.BOOL else symbols.target.spell(node.type)
+            out.line(f"{member}: {type},", symbols.span if isinstance(node, ir.Parameter) else None)
+    out.line("}\n\n@group(0) @binding(0) var<uniform> params: Params;")
+    for binding, array in enumerate(bound, 1):
+        out.line(arrays.declaration(array, binding), symbols.span)
+    for array in fixed:
+        out.line(arrays.declaration(array), array.origin)
+    if entry.votes or any(array.space is ir.Space.SHARED for array in fixed):
+        out.line("var<private> thread_number: i32;")
+    if entry.votes:
+        out.line("var<workgroup> votes: atomic<u32>;\nvar<workgroup> vote_result: u32;")
+    if symbols.sites:
+        members = "raised: atomic<u32>, site: u32, launch_number: i32, thread: array<i32, 3>"
+        out.line(f"\nstruct Fault {{ {members}, index: array<i32, {arrays.fault_rank}> }}")
+        out.line(f"@group(0) @binding({len(bound) + 1}) var<storage, read_write> fault: Fault;")
+        out.line("var<private> this_thread: vec3<i32>;")
+    out.line()
+    return out
+
+
+def _loop_cap_site(kernel: ir.Kernel, text: str, symbols: Symbols) -> str | None:
+    cap = symbols.target.loop_cap
+    called = "".join(functions_called(text, symbols.target))
+    if not cap or not re.search(r"\b(for \(|while \(|loop \{)", text + called):
+        return None
+    loops = (node for node in walk.statements(kernel.body) if isinstance(node, ir.For | ir.While))
+    fault = ir.Fault(
+        f"a thread's loops did not end within this adapter's loop cap of {cap:,} trips",
+        "Its driver (an old Mesa software renderer) stops them there, so the results are wrong.\n"
+        "Check that the loop ends. If it does, run on cpu, give each thread less to do, or get a "
+        "newer driver.",
+        span=next(loops, kernel).span,
+    )
+    return symbols.site(fault)

@@ -1,0 +1,206 @@
+"""Writes `main`, which works out a thread's coordinates and calls the user's kernel."""
+
+from __future__ import annotations
+
+import math
+
+from playground.analysis.access import arrays_in, arrays_read, builtins_used
+from playground.backend.emission import value_name
+from playground.backend.protocol import Variant
+from playground.backend.wgsl.arrays import Arrays
+from playground.backend.wgsl.expressions import COORDINATES
+from playground.ir import nodes as ir
+from playground.ir import walk
+from playground.ir.launch import Triple
+from playground.ir.text import Writer
+from playground.ir.types import Type
+
+ELEMENT_BLOCK = 256
+
+
+def vectorised_arrays(variant: Variant) -> list[ir.Array]:
+    """The arrays that a thread moves as a `vec4`, running the kernel once for each of the four.
+
+    That is what lets a GPU reach its memory bandwidth. It does not pay where a thread mostly loops,
+    or reads other arrays, since neighbouring threads then stand four elements apart.
+    """
+    kernel = variant.kernel
+    chosen = [a for a in kernel.arrays if a in variant.aligned and a.type.bits <= 32]
+    accesses = [node for node in walk.accesses(kernel.body) if node.array.space is ir.Space.GLOBAL]
+    others = sum(node.array not in chosen for node in accesses)
+    loops = any(isinstance(node, ir.For | ir.While) for node in walk.statements(kernel.body))
+    return [] if loops or 2 * others > len(accesses) else chosen
+
+
+class Entry:
+    def __init__(self, kernel: ir.Kernel, variant: Variant, arrays: Arrays, function: str) -> None:
+        self.kernel, self.variant, self.arrays, self.function = kernel, variant, arrays, function
+        self.symbols = arrays.symbols
+        self.vectorised = [array for array in kernel.arrays if array in arrays.vectorised]
+        used = {node.quantity for node in builtins_used(kernel)}
+        self.coordinates = [quantity.value for quantity in COORDINATES if quantity in used]
+        self.open_ended = ir.Quantity.LOOP_BUDGET in used
+        waits = walk.has_barrier(*kernel.body)
+        self.votes = (waits and self.open_ended) or any(
+            isinstance(node, ir.Vote) for node in walk.statements(kernel.body)
+        )
+        self.out = Writer()
+
+    def local(self, name: str) -> str:
+        return self.symbols.names.of(("main", name), name)
+
+    def launch_value(self, quantity: ir.Quantity, axis: int) -> str:
+        return self.symbols.uniform(ir.Builtin(quantity, axis, span=self.kernel.span))
+
+    def parameters(self) -> str:
+        """Those of the user's kernel, as a WGSL function."""
+        if self.variant.block:
+            return ", ".join(f"{name}: vec3<i32>" for name in self.coordinates)
+        span, axes = self.kernel.span, range(self.kernel.index_rank or 0)
+        indices = (ir.Builtin(ir.Quantity.INDEX, axis, span=span) for axis in axes)
+        parameters = [f"{self.symbols.names.of(node, value_name(node))}: i32" for node in indices]
+        for array in self.vectorised:
+            type = self.arrays.own_type(array)
+            type = f"ptr<function, {type}>" if array in self.arrays.written else type
+            parameters.append(f"{self.arrays.own_element(array)}: {type}")
+        return ", ".join(parameters)
+
+    def write(self, cap_site: str | None) -> Writer:
+        out, block = self.out, self.variant.block
+        group, groups, own, number = map(self.local, ("group", "groups", "member", "block"))
+        size = ", ".join(map(str, block)) if block else ELEMENT_BLOCK
+        out.line(f"@compute @workgroup_size({size})\nfn main(")
+        out.line(f"    @builtin(workgroup_id) {group}: vec3<u32>,")
+        out.line(f"    @builtin(num_workgroups) {groups}: vec3<u32>,")
+        out.line(f"    @builtin(local_invocation_id) {own}: vec3<u32>,\n) {{")
+        with out.indented():
+            out.line("// A dispatch has at most 65,535 blocks on an axis, so they come in rows.")
+            out.line(
+                f"let {number} = params.first_block + i32({group}.y * {groups}.x + {group}.x);"
+            )
+            out.line(f"if ({number} >= params.end_block) {{ return; }}")
+            if block:
+                self.by_block(block, number, own)
+            else:
+                self.by_element(f"{number} * {ELEMENT_BLOCK} + i32({own}.x)")
+            if cap_site:
+                self.detect_loop_cap(cap_site)
+        out.line("}")
+        return out
+
+    def by_block(self, block: Triple, number: str, own: str) -> None:
+        line, rank = self.out.line, self.variant.grid_rank
+        lengths = [self.launch_value(ir.Quantity.GRID_DIM, axis) for axis in range(rank - 1)]
+        place = [*_unravel(number, lengths), "0", "0"][:3]
+        line(f"let thread_idx = vec3<i32>({own});")
+        line(f"let block_idx = vec3({', '.join(place)});")
+        line(f"let global_idx = block_idx * vec3{block} + thread_idx;")
+        if self.symbols.sites:
+            line("this_thread = global_idx;")
+        shared = arrays_in(self.kernel, ir.Space.SHARED)
+        if shared or self.votes:
+            line(
+                f"thread_number = (thread_idx.z * {block[1]} + thread_idx.y) * {block[0]} + thread_idx.x;"
+            )
+            line("// Workgroup memory holds whatever was there before.")
+            for array in shared:
+                self.clear(array, math.prod(block))
+            if self.votes:
+                line("atomicStore(&votes, 0u);")
+            line("workgroupBarrier();")
+        self.leave_after_fault()
+        line(f"{self.function}({', '.join(self.coordinates)});")
+
+    def clear(self, array: ir.Array, threads: int) -> None:
+        size, name = math.prod(array.shape), self.symbols.name(array)
+        at = "thread_number" if size <= threads else self.local("cell")
+        parts = _unravel(at, [str(length) for length in reversed(array.shape[1:])])[: array.rank]
+        zero = self.symbols.target.literal(0, array.type)
+        store = f"{name}{''.join(f'[{part}]' for part in reversed(parts))} = {zero};"
+        if size > threads:
+            store = (
+                f"for (var {at} = thread_number; {at} < {size}; {at} += {threads}) {{ {store} }}"
+            )
+        elif size < threads:
+            store = f"if ({at} < {size}) {{ {store} }}"
+        self.out.line(store)
+
+    def leave_after_fault(self) -> None:
+        if self.open_ended:
+            faulted = "atomicLoad(&fault.raised) != 0u"
+            self.out.line("// Once one thread has spent its loop budget, the others need not.")
+            self.out.line(
+                f"if ({f'any_in_block({faulted})' if self.votes else faulted}) {{ return; }}"
+            )
+
+    def by_element(self, thread: str) -> None:
+        line, element, count = self.out.line, self.local("element"), self.local("count")
+        axes = range(self.kernel.index_rank or 0)
+        lengths = [self.launch_value(ir.Quantity.OVER, axis) for axis in axes]
+        indices = _unravel(element, lengths[:0:-1])[: len(axes)][::-1]
+        note = [f"this_thread.x = {element};"] if self.symbols.sites else []
+        line(f"let {count} = {' * '.join(lengths) or '1'};")
+        self.leave_after_fault()
+        if not self.vectorised:
+            line(f"let {element} = {thread};\nif ({element} >= {count}) {{ return; }}")
+            line("\n".join([*note, f"{self.function}({', '.join(indices)});"]))
+            return
+        quad, part = self.local("quad"), self.local("part")
+        line("// Each thread moves four elements at once. Buffers are padded for the last four.")
+        line(f"let {quad} = {thread};\nif ({quad} * 4 >= {count}) {{ return; }}")
+        before, arguments, after, stores = [], indices, [], []
+        for array in self.vectorised:
+            four, here = self.local(f"{array.name}_4"), self.arrays.own_element(array)
+            place, bits = f"{self.symbols.name(array)}[{quad}]", array.type.bits
+            kind = Type.U8 if array.type is Type.BOOL else array.type
+            loaded = place if bits == 32 else f"unpack_four_{kind}({place})"
+            if array not in self.arrays.written:
+                line(f"let {four} = {loaded};")
+                arguments.append(f"{four}[{part}]")
+                continue
+            fresh = _is_overwritten(self.kernel, array)
+            line(f"var {four} = {f'vec4<{self.arrays.own_type(array)}>()' if fresh else loaded};")
+            before.append(f"var {here} = {four}[{part}];")
+            arguments.append(f"&{here}")
+            after.append(f"{four}[{part}] = {here};")
+            stores.append(f"{place} = {four if bits == 32 else f'pack_four_{bits}({four})'};")
+        line(f"for (var {part} = 0; {part} < 4; {part}++) {{")
+        with self.out.indented():
+            line(f"let {element} = {quad} * 4 + {part};\nif ({element} < {count}) {{")
+            with self.out.indented():
+                line(
+                    "\n".join([*note, *before, f"{self.function}({', '.join(arguments)});", *after])
+                )
+            line("}")
+        line("\n".join(["}", *stores]))
+
+    def detect_loop_cap(self, site: str) -> None:
+        trips = self.local("last_trips")
+        self.out.line(
+            "// This driver silently ends loops after too many trips. A last loop shows it."
+        )
+        self.out.line(f"var {trips} = 0;\nwhile ({trips} < params.zero + 3) {{ {trips}++; }}")
+        self.out.line(f"if ({trips} != 3) {{ {self.arrays.report(site)} }}")
+
+
+def _unravel(position: str, lengths: list[str]) -> list[str]:
+    """Coordinates, fastest first, given the lengths of all axes but the slowest."""
+    parts = []
+    for length in lengths:
+        parts.append(f"{position} % {length}")
+        position = f"{position} / {length}"
+    return [*parts, position]
+
+
+def _is_overwritten(kernel: ir.Kernel, array: ir.Array) -> bool:
+    """Whether every thread stores its element, and none reads it."""
+
+    def stores(block: ir.Block) -> bool:
+        return any(
+            (isinstance(node, ir.Store) and node.array is array)
+            or (isinstance(node, ir.If) and stores(node.then) and stores(node.otherwise))
+            for node in block
+        )
+
+    returns = any(isinstance(node, ir.Return) for node in walk.statements(kernel.body))
+    return stores(kernel.body) and not returns and array not in arrays_read(kernel)

@@ -1,0 +1,116 @@
+"""IR expressions as WGSL."""
+
+from __future__ import annotations
+
+from typing import assert_never
+
+from playground.backend.emission import ATOM, Text, value_name
+from playground.backend.wgsl.arrays import Arrays
+from playground.backend.wgsl.spelling import (
+    BITS,
+    COMPARISON,
+    LOGIC,
+    UNARY,
+    call,
+    infix,
+    is_exact_in_float64,
+    spell_cast,
+    spell_op,
+)
+from playground.backend.wgsl.symbols import Symbols
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.types import Type
+
+COORDINATES = (ir.Quantity.THREAD_IDX, ir.Quantity.BLOCK_IDX, ir.Quantity.GLOBAL_IDX)
+_SHIFTS = {"shift_left": "<<", "shift_right": ">>"}
+
+
+class Expressions:
+    def __init__(self, kernel: ir.Kernel, symbols: Symbols, arrays: Arrays) -> None:
+        self.symbols, self.arrays, self.target = symbols, arrays, symbols.target
+        self.unforeseeable = _unforeseeable_variables(kernel)
+
+    def text(self, node: ir.Expression) -> Text:
+        target = self.target
+        if node.type is Type.F64 and not target.float64:
+            self.symbols.warn("this adapter has no float64, so it computes in float32")
+        match node:
+            case ir.Const(value, type):
+                literal = target.literal(value, type)
+                return Text(literal, UNARY if literal[0] == "-" else ATOM)
+            case ir.Read(variable):
+                return Text(self.symbols.name(variable))
+            case ir.Builtin(quantity, axis) if quantity in COORDINATES:
+                return Text(f"{quantity.value}.{'xyz'[axis]}")
+            case ir.Builtin(ir.Quantity.INDEX):
+                return Text(self.symbols.names.of(node, value_name(node)))
+            case ir.Parameter() | ir.Extent() | ir.Builtin():
+                return Text(self.symbols.uniform(node))
+            case ir.Apply():
+                return self.apply(node)
+            case ir.Cast(operand, type):
+                return spell_cast(self.text(operand), operand.type, type, target)
+            case ir.Bitcast(operand, type):
+                return self.bitcast(self.text(operand), operand.type, type)
+            case ir.Choice(condition, then, otherwise):
+                if logic := build.as_logic(node):
+                    return self.logic(*logic)
+                return call("select", *map(self.text, (otherwise, then, condition)))
+            case ir.Load(_, indices):
+                return self.arrays.load(node, [self.text(index) for index in indices])
+        assert_never(node)
+
+    def logic(self, word: str, left: ir.Expression, right: ir.Expression) -> Text:
+        def side(node: ir.Expression) -> str:
+            same = (inner := build.as_logic(node)) and inner[0] == word
+            return self.text(node).at_least(LOGIC if same else COMPARISON)
+
+        return Text(f"{side(left)} {'&&' if word == 'and' else '||'} {side(right)}", LOGIC)
+
+    def apply(self, node: ir.Apply) -> Text:
+        op, last, target = node.op, node.operands[-1], self.target
+        type, operands = target.working_type(last.type), [self.text(o) for o in node.operands]
+        constant = type.convert(last.value) if isinstance(last, ir.Const) else None
+        if op in _SHIFTS and not target.is_pair(type) and constant in range(type.bits):
+            return infix(_SHIFTS[op], BITS, operands[0], Text(f"{constant}u"))
+        if op == "divide" and not constant and _is_foreseeable(last, self.unforeseeable):
+            operands[1] = call(f"unforeseen_{type}", operands[1])
+        if type is Type.F64 and not is_exact_in_float64(op, target):
+            self.symbols.warn(f"WGSL has no float64 {op}, so that runs in float32")
+            narrowed = [
+                self.text(build.cast(operand, Type.F32))
+                if isinstance(operand, ir.Const)
+                else call("f32", text)
+                for operand, text in zip(node.operands, operands, strict=True)
+            ]
+            return call("f64", spell_op(op, Type.F32, narrowed, target))
+        return spell_op(op, type, operands, target)
+
+    def bitcast(self, value: Text, source: Type, type: Type) -> Text:
+        target = self.target
+        if Type.F64 not in (source, type) or target.float64:
+            return call(f"bitcast<{type}>", value)
+        integer = type if source is Type.F64 else source
+        if not target.is_pair(integer):
+            value = value if source is Type.F64 else call("bitcast<vec2<u32>>", value)
+        result = call("pack_f64" if source is Type.F64 else "unpack_f64", value)
+        native = source is Type.F64 and not target.is_pair(integer)
+        return call(f"bitcast<{type}>", result) if native else result
+
+
+def _is_foreseeable(node: ir.Expression, unforeseeable: set[ir.Variable]) -> bool:
+    """Whether a driver that unrolls loops and propagates constants might know the value."""
+    return not any(
+        isinstance(part, ir.Load | ir.Parameter | ir.Extent | ir.Builtin)
+        or (isinstance(part, ir.Read) and part.variable in unforeseeable)
+        for part in walk.parts(node)
+    )
+
+
+def _unforeseeable_variables(kernel: ir.Kernel) -> set[ir.Variable]:
+    found: set[ir.Variable] = set()
+    for node in walk.statements(kernel.body):
+        if isinstance(node, ir.Assign) and not _is_foreseeable(node.value, found):
+            found.add(node.variable)
+    return found

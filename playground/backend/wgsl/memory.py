@@ -1,0 +1,119 @@
+"""Device buffers, transfers through kept staging buffers, and waits that an interrupt can leave."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import weakref
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_CHUNK = 32 << 20  # the most that one staging buffer holds
+_SMALL = 256 << 10  # up to here, the queue's own upload is the quicker
+_POOL_BYTES, _POOL_BUFFERS = 256 << 20, 64
+
+
+class Buffer:
+    """Owns device memory, which goes back to the pool when this is dropped."""
+
+    def __init__(self, raw: Any, serial: int) -> None:
+        self.raw, self.serial = raw, serial
+
+
+class Memory:
+    def __init__(self, device: Any, on_release: Callable[[], None]) -> None:
+        self._device, self._queue, self._on_release = device, device.queue, on_release
+        self._pool: deque[tuple[Any, int]] = deque()
+        self._serials = itertools.count()
+        self._staging: dict[str, Any] = {}
+        self._unsettled: list[Any] = []
+
+    def allocate(self, size: int) -> Buffer:
+        """Padded to whole `vec4`s, and never empty: a binding of size 0 aborts the process."""
+        size = max(16, -(-size // 16) * 16)
+        entry = self._reuse(size)
+        if entry is None:
+            raw = self._device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
+            entry = raw, next(self._serials)
+        buffer = Buffer(*entry)
+        weakref.finalize(buffer, self._recycle, entry).atexit = False
+        return buffer
+
+    def _reuse(self, size: int) -> tuple[Any, int] | None:
+        # The lowest serial first: repeated launches then get the same buffers and bind groups.
+        for entry in sorted(self._pool.copy(), key=lambda entry: entry[1]):
+            if entry[0].size == size:
+                with suppress(ValueError):  # a finaliser may have evicted it meanwhile
+                    self._pool.remove(entry)
+                    return entry
+        return None
+
+    def _recycle(self, entry: tuple[Any, int]) -> None:
+        # Buffers are dropped, never destroyed: work that uses a destroyed one aborts the process.
+        pool = self._pool
+        pool.append(entry)
+        while len(pool) > _POOL_BUFFERS or sum(raw.size for raw, _ in pool.copy()) > _POOL_BYTES:
+            pool.popleft()
+            self._on_release()
+
+    def write(self, raw: Any, data: NDArray[np.uint8]) -> None:
+        whole = len(data) // 4 * 4
+        if whole < len(data):
+            self._queue.write_buffer(raw, whole, data[whole:].tobytes().ljust(4, b"\0"))
+        if 0 < whole <= _SMALL:
+            self._queue.write_buffer(raw, 0, data[:whole])
+            return
+        for start in range(0, whole, _CHUNK):
+            chunk = data[start : min(whole, start + _CHUNK)]
+            staging = self._take_staging("MAP_WRITE|COPY_SRC", len(chunk))
+            self._settle(staging.map_async, "WRITE", 0, len(chunk))
+            staging.write_mapped(chunk, 0)
+            staging.unmap()
+            self._copy(staging, 0, raw, start, len(chunk))
+            self._staging["MAP_WRITE|COPY_SRC"] = staging
+
+    def read(self, raw: Any, into: NDArray[np.uint8]) -> None:
+        for start in range(0, len(into), _CHUNK):
+            chunk = into[start : start + _CHUNK]
+            size = -(-len(chunk) // 4) * 4
+            staging = self._take_staging("MAP_READ|COPY_DST", size)
+            self._copy(raw, start, staging, 0, size)
+            # The copy has just been submitted, so the usual empty submission is not needed.
+            self._settle(staging.map_async, "READ_NOSYNC", 0, size)
+            chunk[:] = np.frombuffer(staging.read_mapped(0, size, copy=False), np.uint8, len(chunk))
+            staging.unmap()
+            self._staging["MAP_READ|COPY_DST"] = staging
+
+    def _take_staging(self, usage: str, size: int) -> Any:
+        """It is put back only once unmapped, as submitting a mapped buffer aborts the process."""
+        staging = self._staging.pop(usage, None)
+        if staging is None or staging.size < size:
+            staging = self._device.create_buffer(size=1 << (size - 1).bit_length(), usage=usage)
+        return staging
+
+    def _copy(self, source: Any, start: int, target: Any, offset: int, size: int) -> None:
+        encoder = self._device.create_command_encoder()
+        encoder.copy_buffer_to_buffer(source, start, target, offset, size)
+        self._queue.submit([encoder.finish()])
+
+    def wait(self) -> None:
+        """Until the device has done all that was submitted."""
+        self._settle(self._queue.on_submitted_work_done_async)
+
+    def _settle(self, start: Callable[..., Any], *arguments: object) -> None:
+        # A promise that sees an event loop lives until that loop next runs, which is after the cell.
+        hooks = sys.get_asyncgen_hooks()
+        try:
+            sys.set_asyncgen_hooks(None, None)
+            self._unsettled.append(start(*arguments))
+        finally:
+            sys.set_asyncgen_hooks(*hooks)
+        # A promise outlives an interrupted wait, because the driver will still call back into it.
+        while self._unsettled:
+            self._unsettled[0].sync_wait()
+            del self._unsettled[0]

@@ -1,0 +1,115 @@
+"""IR statements as WGSL."""
+
+from __future__ import annotations
+
+from playground.analysis.scopes import Path, find_scopes
+from playground.backend.wgsl.expressions import Expressions
+from playground.backend.wgsl.spelling import call
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.text import Writer
+
+_COMPOUND = {"add": "+=", "subtract": "-=", "multiply": "*="}
+
+
+class Statements:
+    def __init__(self, kernel: ir.Kernel, expressions: Expressions) -> None:
+        self.expressions = expressions
+        self.symbols, self.arrays = expressions.symbols, expressions.arrays
+        self.scopes = find_scopes(kernel.body)
+        self.orders_storage = _barriers_order_storage(kernel)
+        self.out = Writer()
+
+    def text(self, node: ir.Expression) -> str:
+        return self.expressions.text(node).text
+
+    def block(self, block: ir.Block, path: Path) -> None:
+        with self.out.indented():
+            for position, node in enumerate(block):
+                self.statement(node, (*path, position))
+
+    def statement(self, node: ir.Statement, path: Path) -> None:
+        line, span, name = self.out.line, node.span, self.symbols.name
+        new = self.scopes.first_uses.get(path, [])
+        own = node.variable if isinstance(node, ir.Assign | ir.Vote) else None
+        for variable in new:
+            if variable is not own:  # always initialised: a bare `var` in a loop keeps its value
+                line(
+                    f"var {name(variable)} = {self.text(build.const(0, variable.type, span))};",
+                    span,
+                )
+        keyword = ""
+        if own and own in new:
+            keyword = "let " if self.scopes.assignments[own] == 1 else "var "
+        match node:
+            case ir.Assign(variable, value):
+                line(f"{keyword}{self.assignment(variable, value)};", span)
+            case ir.Vote(variable, condition):
+                vote = call("any_in_block", self.expressions.text(condition))
+                line(f"{keyword}{name(variable)} = {vote.text};", span)
+            case ir.Store(_, indices, value):
+                stored = self.expressions.text(value)
+                line(
+                    self.arrays.store(node, list(map(self.expressions.text, indices)), stored), span
+                )
+            case ir.Allocate(array):
+                zeros = f"{self.arrays.fixed_type(array)}()"
+                line(f"{name(array)} = {zeros};", span)
+            case ir.If():
+                self.branch(node, path, "if")
+            case ir.For(counter, start, stop, step, body):
+                current = build.read(counter, span)
+                test = build.apply(
+                    "greater" if node.descending else "less", current, stop, span=span
+                )
+                advance = self.assignment(counter, build.apply("add", current, step, span=span))
+                first = f"var {name(counter)} = {self.text(start)}"
+                line(f"for ({first}; {self.text(test)}; {advance}) {{", span)
+                self.block(body, (*path, 0))
+                line("}", span)
+            case ir.While(condition, body):
+                endless = build.is_constant(condition, True)
+                line("loop {" if endless else f"while ({self.text(condition)}) {{", span)
+                self.block(body, (*path, 0))
+                line("}", span)
+            case ir.Break() | ir.Continue() | ir.Return():
+                line(f"{type(node).__name__.lower()};", span)
+            case ir.Barrier():
+                if self.orders_storage:
+                    line("storageBarrier();", span)
+                line("workgroupBarrier();", span)
+            case ir.Fault():
+                line(self.arrays.report(self.symbols.site(node)), span)
+            case ir.Comment(text):
+                self.out.comment(f"// {text}", span)
+            case _:
+                raise ValueError(f"{type(node).__name__} does not reach the WGSL emitter")
+
+    def assignment(self, variable: ir.Variable, value: ir.Expression) -> str:
+        name = self.symbols.name(variable)
+        match value:
+            case ir.Apply(op, (ir.Read(same), change)) if same is variable and op in _COMPOUND:
+                if not self.symbols.target.is_pair(variable.type):
+                    return f"{name} {_COMPOUND[op]} {self.text(change)}"
+        return f"{name} = {self.text(value)}"
+
+    def branch(self, node: ir.If, path: Path, opening: str) -> None:
+        self.out.line(f"{opening} ({self.text(node.condition)}) {{", node.span)
+        self.block(node.then, (*path, 0))
+        match node.otherwise:
+            case (ir.If() as chained,) if (*path, 1, 0) not in self.scopes.first_uses:
+                self.branch(chained, (*path, 1, 0), "} else if")
+                return
+            case (_, *_):
+                self.out.line("} else {", node.span)
+                self.block(node.otherwise, (*path, 1))
+        self.out.line("}", node.span)
+
+
+def _barriers_order_storage(kernel: ir.Kernel) -> bool:
+    """Whether a global array that the kernel writes is touched before its last barrier."""
+    waiting = [n for n, node in enumerate(kernel.body) if walk.has_barrier(node)]
+    stores = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Store))
+    written = {node.array for node in stores if node.array.space is ir.Space.GLOBAL}
+    earlier = kernel.body[: waiting[-1] + 1] if waiting else ()
+    return any(node.array in written for node in walk.accesses(earlier))

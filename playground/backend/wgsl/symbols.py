@@ -1,0 +1,42 @@
+"""What the parts of one shader share: names, uniforms, fault sites and precision warnings."""
+
+from __future__ import annotations
+
+from playground.backend.emission import value_name
+from playground.backend.protocol import Site
+from playground.backend.wgsl.functions import library
+from playground.backend.wgsl.reserved import RESERVED, legalise
+from playground.backend.wgsl.target import Target
+from playground.diagnostics import Span
+from playground.ir import nodes as ir
+from playground.ir.launch import LaunchValue
+from playground.ir.text import Names
+from playground.ir.types import Type
+
+# The uniforms that every shader has, before those of its kernel.
+HEADER = ("first_block", "end_block", "launch_number", "zero")
+
+
+class Symbols:
+    def __init__(self, target: Target, span: Span) -> None:
+        self.span = span  # for the nodes that the emitter makes itself
+        self.target = target
+        self.names = Names(RESERVED | library(target).keys(), legalise)
+        self._members = Names(RESERVED | set(HEADER), legalise)
+        self.values: dict[LaunchValue, str] = {}
+        self.sites: list[Site] = []
+        self.warnings: dict[str, None] = {}
+
+    def name(self, thing: ir.Variable | ir.Array) -> str:
+        return self.names.of(thing, thing.name)
+
+    def uniform(self, node: LaunchValue) -> str:
+        member = self.values.setdefault(node, self._members.of(node, value_name(node)))
+        return f"(params.{member} != 0)" if node.type is Type.BOOL else f"params.{member}"
+
+    def site(self, node: Site) -> str:
+        self.sites.append(node)
+        return f"{len(self.sites)}u"
+
+    def warn(self, message: str) -> None:
+        self.warnings[message] = None

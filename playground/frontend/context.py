@@ -1,0 +1,161 @@
+"""The state of one lowering pass: the statements so far, and the function being read."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from playground.diagnostics import CompileError, Source, Span
+from playground.frontend.definition import Definition
+from playground.frontend.limits import MAX_NESTING, MAX_STATEMENTS
+from playground.frontend.signature import Dependency
+from playground.frontend.values import Formula, Scalar, Value, Weak, map_leaves, run_time_part
+from playground.frontend.variables import Binding, Environment, Web, Webs
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.types import Type
+
+
+@dataclass
+class Loop:
+    """Where `break` and `continue` go. An unrolled loop has labels in place of real jumps."""
+
+    break_label: ir.Label | None = None
+    continue_label: ir.Label | None = None
+    breaks: list[Environment] = field(default_factory=list)
+    continues: list[Environment] = field(default_factory=list)
+
+
+@dataclass
+class Frame:
+    """The kernel, or one inlined call of a helper."""
+
+    definition: Definition
+    label: ir.Label | None  # None for the kernel
+    calls: tuple[Hashable, ...]  # the call sites that lead here
+    path: tuple[Hashable, ...]  # the same, with the trips of unrolled loops
+    depth: int
+    environment: Environment | None = field(default_factory=dict)  # None after a jump
+    loops: list[Loop] = field(default_factory=list)
+    returns: list[Environment] = field(default_factory=list)
+    result: Value | None = None  # of a helper with one `return`, at its end
+    undeclared: dict[ir.Variable, None] = field(default_factory=dict)
+
+
+@dataclass
+class Memory:
+    """What one pass hands to the next."""
+
+    webs: Webs
+    arrays: dict[Hashable, ir.Array] = field(default_factory=dict)
+    global_arrays: dict[ir.Array, Callable[[], object]] = field(default_factory=dict)
+    dependencies: dict[Hashable, Dependency] = field(default_factory=dict)
+    globals_read: dict[str, Callable[[], object]] = field(default_factory=dict)
+    helpers: dict[object, Definition] = field(default_factory=dict)
+
+
+Inliner = Callable[["Context", Definition, dict[str, Value], ast.Call], Value]
+
+
+class Context:
+    def __init__(self, memory: Memory, index_rank: int, inline: Inliner) -> None:
+        self.memory = memory
+        self.webs = memory.webs
+        self.inline = inline  # calls lead back to statements, which import everything else
+        self.index_rank = index_rank
+        self.uses_index = False
+        self.frames: list[Frame] = []
+        self.statements: list[ir.Statement] = []
+        self.variables: dict[Web, tuple[ir.Variable, ...]] = {}
+        self.counters: set[ir.Variable] = set()
+        self.transparent: set[Binding] = set()  # parameters that need no variable of their own
+        self.owners: dict[ir.Variable, str] = {}  # the Python name that each one is part of
+        self.formulas: dict[str, Formula] = {}
+        self.sources: dict[Source, None] = {}
+        self.target_name = ""  # what the statement assigns, to name an array that it makes
+        self.depth = 0
+        self.loop_depth = 0
+        self.steps = 0
+        self.progress = 0  # expressions lowered so far
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @property
+    def default_float(self) -> Type:
+        return self.webs.default_float
+
+    def span(self, node: ast.expr | ast.stmt) -> Span:
+        return self.frame.definition.source.span(node)
+
+    def error(self, node: ast.expr | ast.stmt, message: str, hint: str = "") -> CompileError:
+        return CompileError(message, self.span(node), hint)
+
+    def emit(self, *statements: ir.Statement) -> None:
+        self.statements += statements
+
+    def count_step(self, node: ast.stmt) -> None:
+        self.steps += 1
+        if self.steps > MAX_STATEMENTS:
+            raise self.error(
+                node,
+                f"unrolled and inlined, the kernel has more than {MAX_STATEMENTS:,} statements",
+                "Use a plain range for the outer loops.",
+            )
+
+    @contextmanager
+    def capture(self) -> Iterator[list[ir.Statement]]:
+        """Collects what is emitted meanwhile, in place of emitting it."""
+        outer, self.statements = self.statements, []
+        try:
+            yield self.statements
+        finally:
+            self.statements = outer
+
+    @contextmanager
+    def nested(self, node: ast.expr | ast.stmt) -> Iterator[list[ir.Statement]]:
+        """`capture`, for a block one level deeper."""
+        if self.depth >= MAX_NESTING:
+            raise self.error(
+                node,
+                f"branches, loops and helper calls are nested more than {MAX_NESTING} deep here",
+                "Each elif counts as a level. For a long chain, look the value up in an array.",
+            )
+        self.depth += 1
+        with self.capture() as statements:
+            yield statements
+        self.depth -= 1
+
+    def temporary(self, value: ir.Expression, name: str = "value") -> ir.Read:
+        variable = ir.Variable(name, value.type)
+        self.emit(ir.Assign(variable, value, span=value.span))
+        return build.read(variable, value.span)
+
+    def hold(self, scalar: Scalar, name: str = "value") -> Scalar:
+        """The scalar as it is now, safe from what later statements change."""
+        if isinstance(scalar, int | float | ir.Const):
+            return scalar
+        if isinstance(scalar, Weak):
+            return Weak.stored(self.temporary(scalar.natural, name))
+        return self.temporary(scalar, name)
+
+    def hold_loads(self, value: Value, name: str = "value") -> Value:
+        return map_leaves(
+            value, lambda s: self.hold(s, name) if walk.loads_memory(*run_time_part(s)) else s
+        )
+
+    def reusable(self, scalar: Scalar) -> Scalar:
+        """The scalar in a form that may be written twice: short, and free of loads."""
+        parts = run_time_part(scalar)
+        if walk.loads_memory(*parts) or sum(1 for _ in walk.parts(*parts)) > 12:
+            return self.hold(scalar)
+        return scalar
+
+    def fault_if(self, condition: ir.Expression, message: str, hint: str, span: Span) -> None:
+        if build.is_constant(condition, True):
+            raise CompileError(message, span, hint)
+        if not isinstance(condition, ir.Const):
+            self.emit(ir.If(condition, (ir.Fault(message, hint, span=span),), span=span))

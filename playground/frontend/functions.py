@@ -1,0 +1,256 @@
+"""The language's functions that are more than one op."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from playground.diagnostics import CompileError, Span
+from playground.frontend.arithmetic import operate, round_to_integer
+from playground.frontend.context import Context
+from playground.frontend.conversions import (
+    as_integer,
+    as_scalar,
+    compile_time_integer,
+    convert,
+    natural,
+    truth,
+)
+from playground.frontend.promotion import kind_of
+from playground.frontend.selection import choose
+from playground.frontend.subscripts import shape_of
+from playground.frontend.values import NONE, Range, Scalar, Static, Value, View, describe
+from playground.ir import build
+from playground.ir import nodes as ir
+from playground.ir.types import Type, type_of_dtype
+from playground.language import NAMES
+
+
+@dataclass(frozen=True)
+class Call:
+    context: Context
+    node: ast.Call
+
+    @property
+    def span(self) -> Span:
+        return self.context.span(self.node)
+
+    def scalars(self, values: Iterable[Value]) -> list[Scalar]:
+        return [as_scalar(value, self.span) for value in values]
+
+    def operate(self, op: str, *values: Value) -> Scalar:
+        return operate(self.context, op, self.scalars(values), self.span)
+
+    def type_of(self, value: Value) -> Type:
+        return kind_of(as_scalar(value, self.span), self.context.default_float).type
+
+    def dtype(self, value: Value) -> Type:
+        if isinstance(value, Type):
+            return value
+        thing = value.thing if isinstance(value, Static) else None
+        if isinstance(thing, str):
+            thing = NAMES.get(thing, bool if thing == "bool" else None)
+        if thing is float or thing is int:
+            return self.context.default_float if thing is float else Type.I32
+        if isinstance(thing, type) and (found := type_of_dtype(np.dtype(thing))):
+            return found
+        raise CompileError(
+            f"a type is needed here, not {describe(value)}",
+            self.span,
+            "Write f32, i32, u8 and so on, or a.dtype for the type of an array.",
+        )
+
+
+def _index(call: Call) -> Value:
+    call.context.uses_index = True
+    axes = range(call.context.index_rank)
+    parts = tuple(ir.Builtin(ir.Quantity.INDEX, axis, span=call.span) for axis in axes)
+    return parts[0] if len(parts) == 1 else parts
+
+
+def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
+    context, role = call.context, f"the shape of a {space.value} array"
+    lengths = shape if isinstance(shape, tuple) else (shape,)
+    sizes = tuple(compile_time_integer(length, role, call.span) for length in lengths)
+    if len(sizes) > ir.MAX_RANK or min(sizes, default=1) < 1 or math.prod(sizes) > Type.I32.highest:
+        raise CompileError(
+            f"{role} cannot be {sizes}",
+            call.span,
+            f"It takes up to {ir.MAX_RANK} lengths of 1 or more, within the device's memory limit.",
+        )
+    # As in a plain loop, every trip of an unrolled loop means the same shared array.
+    path = context.frame.calls if space is ir.Space.SHARED else context.frame.path
+    type, name = call.dtype(dtype), context.target_name or f"{space.value}_array"
+    array = context.memory.arrays.setdefault(
+        (path, call.node, sizes, type), ir.Array(name, type, space, len(sizes), sizes, call.span)
+    )
+    if space is ir.Space.LOCAL:
+        context.emit(ir.Allocate(array, span=call.span))
+    return View(array)
+
+
+def _barrier(call: Call) -> Value:
+    call.context.emit(ir.Barrier(span=call.span))
+    return NONE
+
+
+def _range(call: Call, *bounds: Value) -> Value:
+    if not 1 <= len(bounds) <= 3:
+        raise CompileError("range() takes 1 to 3 arguments", call.span, "range(start, stop, step)")
+    given = [as_integer(call.context, bound, "a range's bound", call.span) for bound in bounds]
+    start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
+    step = call.context.reusable(step)
+    call.context.fault_if(
+        truth(call.operate("equal", step, 0), call.span),
+        "the step of this range is 0",
+        "Such a loop would never move. Give it a positive or a negative step.",
+        call.span,
+    )
+    return Range((start, stop, step))
+
+
+def _unroll(call: Call, values: Value, /, when: Value = 1) -> Value:
+    flag = truth(when, call.span)
+    if not isinstance(flag, ir.Const):
+        raise CompileError(
+            "when= must be known at compile time", call.span, "Mark it as Comptime[bool]."
+        )
+    if isinstance(values, Range):
+        return Range(values.bounds, unrolled=bool(flag.value))
+    if isinstance(values, tuple):
+        return values
+    raise CompileError(
+        f"unroll() takes a range, not {describe(values)}", call.span, "Write unroll(range(n))."
+    )
+
+
+def _bitcast(call: Call, value: Value, dtype: Value) -> Value:
+    source = natural(call.context, as_scalar(value, call.span), call.span)
+    type = call.dtype(dtype)
+    if source.type.bits != type.bits or Type.BOOL in (source.type, type):
+        raise CompileError(
+            f"bitcast() needs numbers of one size, not {source.type} and {type}",
+            call.span,
+            f"To convert the value rather than its bits, write {type}(v).",
+        )
+    return build.bitcast(source, type, call.span)
+
+
+def _clamp(call: Call, x: Value, low: Value, high: Value) -> Value:
+    return call.operate("minimum", call.operate("maximum", x, low), high)
+
+
+def _where(call: Call, condition: Value, a: Value, b: Value) -> Value:
+    test = truth(condition, call.span)
+    first, second = (call.context.hold_loads(arm) for arm in call.scalars([a, b]))
+    return choose(call.context, test, lambda: first, lambda: second, call.node)
+
+
+def _extreme(op: str, call: Call, *values: Value) -> Value:
+    items = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
+    if not items or (len(items) == 1 and items is values):
+        raise CompileError(
+            f"{op[:3]}() takes two or more numbers",
+            call.span,
+            f"For an array, loop over it: m = {op[:3]}(m, a[k]).",
+        )
+    return reduce(partial(call.operate, op), items)
+
+
+def _len(call: Call, value: Value, /) -> Value:
+    if isinstance(value, tuple):
+        return len(value)
+    if isinstance(value, View) and value.rank:
+        return shape_of(value, call.span)[0]
+    raise CompileError(f"{describe(value)} has no length", call.span)
+
+
+def _int(call: Call, value: Value, /) -> Value:
+    if isinstance(value, int | float) and abs(value) < 2**63:
+        return int(value)
+    type = call.type_of(value)
+    kept = type.is_integer and type.bits == 64
+    return convert(as_scalar(value, call.span), type if kept else Type.I32, call.span)
+
+
+def _float(call: Call, value: Value, /) -> Value:
+    if isinstance(value, Static) and isinstance(value.thing, str):
+        try:
+            return float(value.thing)
+        except ValueError:
+            raise CompileError(f"{value.thing!r} is not a number", call.span) from None
+    if isinstance(value, int | float):
+        return float(value)
+    if call.type_of(value).is_float:
+        return value
+    return convert(as_scalar(value, call.span), call.context.default_float, call.span)
+
+
+def _whole(op: str, call: Call, x: Value, /) -> Value:
+    return round_to_integer(call.context, op, as_scalar(x, call.span), call.span)
+
+
+def _round(call: Call, x: Value, /, ndigits: Value = NONE) -> Value:
+    if ndigits == NONE:
+        return _whole("rint", call, x)
+    digits = compile_time_integer(ndigits, "the number of digits", call.span)
+    if not call.type_of(x).is_float or abs(digits) > 30:
+        raise CompileError("round(x, n) takes a float, and n from -30 to 30", call.span)
+    there, back = ("multiply", "divide") if digits >= 0 else ("divide", "multiply")
+    scale = 10.0 ** abs(digits)
+    return call.operate(back, call.operate("rint", call.operate(there, x, scale)), scale)
+
+
+def _divmod(call: Call, a: Value, b: Value, /) -> Value:
+    left, right = map(call.context.reusable, call.scalars([a, b]))
+    return call.operate("floor_divide", left, right), call.operate("modulo", left, right)
+
+
+def _log(call: Call, x: Value, base: Value = NONE, /) -> Value:
+    logarithm = call.operate("log", x)
+    return (
+        logarithm if base == NONE else call.operate("divide", logarithm, call.operate("log", base))
+    )
+
+
+def _type_info(kind: str, call: Call, dtype: Value, /) -> Value:
+    type = call.dtype(dtype)
+    if not (type.is_float if kind == "finfo" else type.is_integer):
+        raise CompileError(f"np.{kind} does not describe {type}", call.span)
+    return Static(getattr(np, kind)(type.dtype), f"np.{kind}({type})")
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "index": _index,
+    "shared": partial(_allocate, ir.Space.SHARED),
+    "local": partial(_allocate, ir.Space.LOCAL),
+    "barrier": _barrier,
+    "range": _range,
+    "unroll": _unroll,
+    "bitcast": _bitcast,
+    "clamp": _clamp,
+    "where": _where,
+    "min": partial(_extreme, "minimum"),
+    "max": partial(_extreme, "maximum"),
+    "len": _len,
+    "int": _int,
+    "float": _float,
+    "bool": lambda call, x, /: truth(x, call.span),
+    "round": _round,
+    "whole_floor": partial(_whole, "floor"),
+    "whole_ceil": partial(_whole, "ceil"),
+    "whole_trunc": partial(_whole, "trunc"),
+    "divmod": _divmod,
+    "log": _log,
+    "float_pow": lambda call, x, y, /: call.operate("pow", _float(call, x), y),
+    "square": lambda call, x, /: call.operate("pow", x, 2),
+    "radians": lambda call, x, /: call.operate("multiply", x, math.pi / 180),
+    "degrees": lambda call, x, /: call.operate("multiply", x, 180 / math.pi),
+    "finfo": partial(_type_info, "finfo"),
+    "iinfo": partial(_type_info, "iinfo"),
+}

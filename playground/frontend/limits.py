@@ -1,0 +1,9 @@
+"""Limits on the size of a kernel. They keep every compiler behind ours out of trouble."""
+
+MAX_SOURCE_CHARACTERS = 200_000  # of one cell or one function
+MAX_NESTING = 40  # branches, loops and helper calls inside one another; each `elif` counts
+MAX_LOOP_NESTING = 12
+MAX_EXPRESSION_NESTING = 60
+MAX_UNROLL = 4_096  # trips of one unrolled loop, and items of one tuple
+MAX_STATEMENTS = 20_000  # once loops are unrolled and helpers inlined
+MAX_CONSTANT_BITS = 1_000

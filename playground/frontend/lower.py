@@ -1,0 +1,139 @@
+"""The front end's entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from playground.diagnostics import CompileError, KernelError, Source
+from playground.frontend import outside
+from playground.frontend.arithmetic import weak_parameter
+from playground.frontend.context import Context, Frame, Memory
+from playground.frontend.definition import Definition, Parameter
+from playground.frontend.signature import (
+    AliasKind,
+    ArrayKind,
+    ConstantKind,
+    Dependency,
+    Kind,
+    ScalarKind,
+    TupleKind,
+)
+from playground.frontend.statements import inline, lower_function
+from playground.frontend.values import Formula, Value, View
+from playground.frontend.variables import Webs
+from playground.ir import nodes as ir
+from playground.ir.types import Type
+from playground.ir.verifier import verify
+
+_MAX_PASSES = 200
+
+
+@dataclass(frozen=True)
+class Lowered:
+    kernel: ir.Kernel
+    dependencies: tuple[Dependency, ...]  # the kernel stands while all of these are current
+    global_arrays: Mapping[str, Callable[[], object]]
+    globals_read: Mapping[str, Callable[[], object]]
+    formulas: Mapping[str, Formula]  # parameters of the IR that the host derives from the others
+    sources: tuple[Source, ...]
+
+
+def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+    """Compiles a kernel for arguments of these kinds.
+
+    Where the launch does not say how many axes `index()` has, the kernel's own use of it does:
+    the rank is the first for which it compiles. If there is none, the error is that of the attempt
+    that got furthest.
+    """
+    array_ranks = [kind.rank for kind in kinds.values() if isinstance(kind, ArrayKind)]
+    ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
+    failures: list[tuple[int, KernelError]] = []
+    for rank in dict.fromkeys(ranks):
+        attempt = _Attempt(definition, kinds, rank)
+        try:
+            return attempt.run()
+        except CompileError as error:
+            failures.append((attempt.context.progress, error))
+            if not attempt.context.uses_index:
+                break
+        except RecursionError:
+            raise CompileError(
+                "this kernel's expressions and helper calls are nested too deeply",
+                definition.span,
+                "Give the inner parts names on lines of their own.",
+            ) from None
+    raise max(failures, key=lambda failure: failure[0])[1]
+
+
+class _Attempt:
+    def __init__(self, definition: Definition, kinds: Mapping[str, Kind], rank: int) -> None:
+        self.definition = definition
+        self.kinds = kinds
+        self.arrays = {
+            name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank)
+            for name, kind in kinds.items()
+            if isinstance(kind, ArrayKind)
+        }
+        doubles = any(array.type is Type.F64 for array in self.arrays.values())
+        self.memory = Memory(Webs(Type.F64 if doubles else Type.F32))
+        self.context = Context(self.memory, rank, inline)
+
+    def run(self) -> Lowered:
+        webs = self.memory.webs
+        for _ in range(_MAX_PASSES):
+            self.context = context = Context(self.memory, self.context.index_rank, inline)
+            webs.changed = False
+            try:
+                body = self.one_pass()
+            except CompileError:
+                if webs.changed:  # it may stem from a type that the next pass corrects
+                    continue
+                raise
+            if not webs.changed:
+                break
+        else:
+            raise CompileError(
+                "the types of this kernel's variables do not settle",
+                self.definition.span,
+                "Give the variables that its loops carry a typed first value, such as f32(0).",
+            )
+        memory, definition = self.memory, self.definition
+        arrays = (*self.arrays.values(), *memory.global_arrays)
+        rank = context.index_rank if context.uses_index else None
+        return Lowered(
+            verify(ir.Kernel(definition.name, arrays, body, rank, definition.span)),
+            tuple(memory.dependencies.values()),
+            {array.name: fetch for array, fetch in memory.global_arrays.items()},
+            memory.globals_read,
+            context.formulas,
+            tuple(context.sources),
+        )
+
+    def one_pass(self) -> ir.Block:
+        frame = Frame(self.definition, None, (), (), 0)
+        self.context.frames.append(frame)
+        arguments = {p.name: self.argument(p) for p in self.definition.parameters}
+        self.context.frames.pop()
+        return lower_function(self.context, frame, arguments)
+
+    def argument(self, parameter: Parameter) -> Value:
+        name = parameter.name
+        match self.kinds[name]:
+            case ArrayKind():
+                return View(self.arrays[name])
+            case AliasKind(first):
+                return View(self.arrays[first])
+            case ConstantKind(value):
+                return outside.from_python(self.context, value, name, lambda: value, parameter.span)
+            case TupleKind(items):
+                return tuple(self.scalar(f"{name}[{n}]", k, parameter) for n, k in enumerate(items))
+            case ScalarKind() as kind:
+                return self.scalar(name, kind, parameter)
+
+    def scalar(self, name: str, kind: ScalarKind, parameter: Parameter) -> Value:
+        if not kind.weak:
+            return ir.Parameter(name, kind.type, span=parameter.span)
+        type = self.context.default_float if kind.type.is_float else kind.type
+        formula = Formula(name, lambda scalars: scalars[name])
+        return weak_parameter(name, type, formula, parameter.span)

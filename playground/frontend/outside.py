@@ -1,0 +1,181 @@
+"""Brings in what a kernel reads from outside itself, and records it as a dependency."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Hashable
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from playground.diagnostics import CompileError, LaunchError, Span, suggestion
+from playground.frontend.context import Context
+from playground.frontend.definition import MISSING
+from playground.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
+from playground.frontend.signature import Dependency, DeviceArray, fingerprint
+from playground.frontend.values import Range, Static, Value, View
+from playground.ir import build
+from playground.ir import nodes as ir
+from playground.ir.text import Names
+from playground.ir.types import Type, type_of_dtype
+from playground.language import NAMES
+
+Fetch = Callable[[], object]
+
+_PYTHON_NAMES = ("len", "min", "max", "round", "int", "float", "bool", "range", "divmod")
+_LANGUAGE = {**NAMES, **{name: getattr(builtins, name) for name in _PYTHON_NAMES}}
+_MODULES = {"math": math, "np": np}
+_FROM_CUDA = {
+    "threadIdx": "thread_idx",
+    "blockIdx": "block_idx",
+    "blockDim": "block_dim",
+    "gridDim": "grid_dim",
+    "syncthreads": "barrier",
+    "__syncthreads": "barrier",
+    "pi": "math.pi",
+    "inf": "math.inf",
+    "nan": "math.nan",
+}
+
+
+def is_language_name(name: str) -> bool:
+    return name in _LANGUAGE
+
+
+def lookup(context: Context, name: str, span: Span, *, called_or_dotted: bool) -> Value:
+    """A name that is not local.
+
+    Called or dotted, a language name yields only to a plain Python function. Elsewhere any
+    variable comes first.
+    """
+    definition = context.frame.definition
+    only_functions = called_or_dotted and name in _LANGUAGE
+
+    def fetch() -> object:
+        found = definition.outer(name)
+        return MISSING if only_functions and not isinstance(found, FunctionType) else found
+
+    key = definition.function, name, only_functions
+    if fetch() is not MISSING:
+        return track(context, key, name, fetch, span)
+    context.memory.dependencies[key] = Dependency(name, fetch, fingerprint(MISSING))
+    for table in (_LANGUAGE, _MODULES, vars(builtins)):
+        if name in table:
+            return from_python(context, table[name], name, partial(table.get, name), span)
+    known = {*_LANGUAGE, *definition.locals, *definition.function.__globals__}
+    hint = f"Write {_FROM_CUDA[name]}." if name in _FROM_CUDA else suggestion(name, known)
+    raise CompileError(
+        f"{name} is not defined", span, hint or "Define it first, or make it a parameter."
+    )
+
+
+def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span) -> Value:
+    """Reads a global, or a part of one, which every later launch checks for a change."""
+    found = fetch()
+    context.memory.dependencies[key] = Dependency(label, fetch, fingerprint(found))
+    value = from_python(context, found, label, fetch, span)
+    if not isinstance(value, Static) or isinstance(found, FunctionType | str):
+        context.memory.globals_read[label] = fetch
+    return value
+
+
+def member(context: Context, owner: Static, name: str, span: Span) -> Value:
+    thing, label = owner.thing, f"{owner.label}.{name}"
+    if getattr(thing, name, MISSING) is MISSING:
+        raise CompileError(
+            f"{owner.label or 'this'} has no attribute {name}", span, suggestion(name, dir(thing))
+        )
+
+    def fetch() -> object:
+        return getattr(thing, name, MISSING)
+
+    module = getattr(thing, "__name__", None) if isinstance(thing, type(math)) else None
+    if module in ("math", "numpy", "playground") or isinstance(thing, np.finfo | np.iinfo):
+        return from_python(context, fetch(), label, fetch, span)
+    return track(context, (id(thing), name), label, fetch, span)
+
+
+def from_python(
+    context: Context, thing: object, label: str, fetch: Fetch, span: Span, depth: int = 0
+) -> Value:
+    if isinstance(thing, np.number | np.bool_):
+        return build.const(thing.item(), element_type(thing.dtype, label, span), span)
+    if isinstance(thing, bool):
+        return build.const(thing, Type.BOOL, span)
+    if isinstance(thing, int):
+        if thing.bit_length() > MAX_CONSTANT_BITS:
+            raise CompileError(f"this integer has more than {MAX_CONSTANT_BITS:,} bits", span)
+        return int(thing)
+    if isinstance(thing, float):
+        return float(thing)
+    if isinstance(thing, range):
+        return Range((thing.start, thing.stop, thing.step))
+    if isinstance(thing, np.ndarray | DeviceArray):
+        return View(_global_array(context, thing, label, fetch, span))
+    if isinstance(thing, tuple | list):
+        if len(thing) > MAX_UNROLL or depth >= 8:
+            raise CompileError(
+                f"{label} is too large to compile in; the limit is {MAX_UNROLL:,} items",
+                span,
+                "Make it an array with np.array(...).",
+            )
+        return tuple(
+            from_python(context, item, f"{label}[{n}]", partial(_item, fetch, n), span, depth + 1)
+            for n, item in enumerate(thing)
+        )
+    if isinstance(thing, np.dtype):
+        return element_type(thing, label, span)
+    if (
+        isinstance(thing, type)
+        and issubclass(thing, np.generic)
+        and thing in np.sctypeDict.values()
+    ):
+        return element_type(np.dtype(thing), label, span)
+    return Static(thing, label)
+
+
+def _item(fetch: Fetch, position: int) -> object:
+    sequence: Any = fetch()
+    return sequence[position]
+
+
+def element_type(dtype: np.dtype[Any], label: str, span: Span | None) -> Type:
+    if type := type_of_dtype(dtype):
+        return type
+    kinds = {"U": "string", "S": "string", "T": "string", "O": "object", "V": "structured"}
+    hints = {
+        "c": "Pass its real and imaginary parts as two arrays.",
+        "M": "Pass its ticks as integers, with .view(np.int64).",
+        "m": "Pass its ticks as integers, with .view(np.int64).",
+        "V": "Pass each field as an array of its own.",
+    }
+    raise LaunchError(
+        f"{label} has the dtype {kinds.get(dtype.kind, dtype.name)}, which kernels cannot use",
+        span,
+        hints.get(dtype.kind, "Convert it to bools, integers, float32 or float64 with .astype()."),
+    )
+
+
+def array_rank(shape: tuple[int, ...], label: str, span: Span) -> int:
+    if len(shape) > ir.MAX_RANK:
+        raise LaunchError(
+            f"{label} has {len(shape)} axes; the limit is {ir.MAX_RANK}", span, "Reshape it."
+        )
+    return len(shape)
+
+
+def _global_array(
+    context: Context, thing: np.ndarray | DeviceArray, label: str, fetch: Fetch, span: Span
+) -> ir.Array:
+    memory, key = context.memory, (context.frame.definition.function, label)
+    if key not in memory.arrays:
+        type, rank = element_type(thing.dtype, label, span), array_rank(thing.shape, label, span)
+        taken = [*context.frames[0].definition.locals, *(a.name for a in memory.global_arrays)]
+        array = ir.Array(Names(taken).fresh(label), type, ir.Space.GLOBAL, rank)
+        memory.arrays[key], memory.global_arrays[array] = array, fetch
+        if type is Type.F64 and context.default_float is not Type.F64:
+            context.webs.default_float, context.webs.changed = Type.F64, True
+    return memory.arrays[key]

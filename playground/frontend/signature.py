@@ -1,0 +1,107 @@
+"""What the front end needs to know of arguments and globals, in a form that keys a cache."""
+
+from __future__ import annotations
+
+import abc
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from playground.frontend.limits import MAX_UNROLL
+from playground.ir.types import Type
+
+
+class DeviceArray(abc.ABC):
+    """An array that a kernel can use but that NumPy does not hold."""
+
+    @property
+    @abc.abstractmethod
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    @abc.abstractmethod
+    def dtype(self) -> np.dtype[Any]: ...
+
+
+@dataclass(frozen=True)
+class ArrayKind:
+    type: Type
+    rank: int
+
+
+@dataclass(frozen=True)
+class AliasKind:
+    """The same storage as an earlier parameter."""
+
+    of: str
+
+
+@dataclass(frozen=True)
+class ScalarKind:
+    """A weak scalar is a Python int or float: it takes the type of what it meets."""
+
+    type: Type
+    weak: bool
+
+
+@dataclass(frozen=True)
+class ConstantKind:
+    value: object = field(compare=False)
+    key: object
+
+
+@dataclass(frozen=True)
+class TupleKind:
+    """Run-time scalars, which the launch knows as `name[0]`, `name[1]` and so on."""
+
+    items: tuple[ScalarKind, ...]
+
+
+Kind = ArrayKind | AliasKind | ScalarKind | ConstantKind | TupleKind
+
+
+class _Identity:
+    """Keeps an object alive, and equals only a holder of the same one."""
+
+    def __init__(self, thing: object) -> None:
+        self.thing = thing
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.thing is self.thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+
+def fingerprint(value: object, depth: int = 0) -> object:
+    """Equal for two values only if a kernel that reads either compiles to the same IR."""
+    if isinstance(value, np.generic):
+        return type(value), value.tobytes()
+    if isinstance(value, float):
+        return float, struct.pack("d", value)
+    if value is None or isinstance(value, int | str | range | np.dtype):
+        return type(value), value
+    if isinstance(value, np.ndarray | DeviceArray):
+        return value.dtype, len(value.shape)
+    if isinstance(value, tuple | list) and len(value) <= MAX_UNROLL and depth < 8:
+        return type(value), tuple(fingerprint(item, depth + 1) for item in value)
+    if isinstance(value, FunctionType):
+        defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
+        return value, _Identity(value.__code__), fingerprint(defaults, depth + 1)
+    return _Identity(value)
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Something outside the function that a lowering read, and how to read it again."""
+
+    label: str
+    fetch: Callable[[], object]
+    key: object
+
+    def is_current(self) -> bool:
+        return fingerprint(self.fetch()) == self.key

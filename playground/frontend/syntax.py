@@ -1,0 +1,83 @@
+"""Refuses Python that is not in the language, saying what to write instead."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from playground.diagnostics import CompileError, Source
+from playground.frontend.limits import MAX_EXPRESSION_NESTING
+
+_LOOP_INSTEAD = "Write a for loop. For a thread's own list of values, use local(shape, dtype)."
+_DEFINE_OUTSIDE = "Define it above the kernel, and pass it what it needs."
+_NO_EXCEPTIONS = "Test with if, and store a flag in an output array."
+_NO_CONTAINERS = "Use a tuple, or local(shape, dtype)."
+
+_REFUSED: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = {
+    (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp): ("a comprehension", _LOOP_INSTEAD),
+    (ast.Dict, ast.Set): ("a dict or set", _NO_CONTAINERS),
+    (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda): ("a nested function", _DEFINE_OUTSIDE),
+    ast.ClassDef: ("a class", "Keep the values in variables or a tuple."),
+    (ast.Try, ast.TryStar, ast.Raise): ("exceptions", _NO_EXCEPTIONS),
+    ast.Assert: ("assert", _NO_EXCEPTIONS),
+    (ast.With, ast.AsyncWith): ("a with statement", "Write its body without it."),
+    (ast.Import, ast.ImportFrom): ("an import", "Import above the kernel."),
+    (ast.Global, ast.Nonlocal): (
+        "global or nonlocal",
+        "Globals can be read without it. To give a result, store it in an array.",
+    ),
+    ast.Delete: ("del", "Leave it out: variables cost nothing."),
+    ast.Match: ("match", "Use if and elif."),
+    ast.NamedExpr: ("the := operator", "Assign on a line of its own."),
+    ast.JoinedStr: ("an f-string", "Kernels compute with numbers. Store them in an array."),
+    (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor): (
+        "yield, await or async",
+        "Store results in an array.",
+    ),
+}
+
+
+def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None:
+    if starred := function.args.vararg or function.args.kwarg:
+        raise CompileError(
+            "a kernel or helper cannot take *args or **kwargs",
+            source.span(starred),
+            "Name each parameter.",
+        )
+    body = function.body if isinstance(function.body, list) else [function.body]
+    pending: list[tuple[ast.AST, int]] = [(node, 0) for node in reversed(body)]
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, ast.expr | ast.stmt):
+            _check_node(node, depth, source)
+        for child in reversed(list(ast.iter_child_nodes(node))):
+            # A long sum leans left, and is lowered by a loop.
+            chained = isinstance(node, ast.BinOp) and child is node.left
+            pending.append((child, depth + (isinstance(child, ast.expr) and not chained)))
+
+
+def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
+    for kinds, (what, hint) in _REFUSED.items():
+        if isinstance(node, kinds):
+            raise CompileError(f"a kernel cannot use {what}", source.span(node), hint)
+    if isinstance(node, ast.For | ast.While) and node.orelse:
+        raise CompileError(
+            "a loop in a kernel cannot have an else",
+            source.span(node),
+            "Set a flag before the break, and test it after the loop.",
+        )
+    if depth > MAX_EXPRESSION_NESTING:
+        raise CompileError(
+            f"this expression is nested more than {MAX_EXPRESSION_NESTING} deep",
+            source.span(node),
+            "Give its parts names on lines of their own.",
+        )
+
+
+def names_assigned(nodes: Iterable[ast.AST]) -> frozenset[str]:
+    return frozenset(
+        part.id
+        for node in nodes
+        for part in ast.walk(node)
+        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+    )

@@ -1,0 +1,114 @@
+"""Builders of expressions, which fold constants as they go."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from playground.diagnostics import Span
+from playground.ir.nodes import (
+    Apply,
+    Array,
+    Bitcast,
+    Cast,
+    Choice,
+    Const,
+    Expression,
+    Extent,
+    Read,
+    Space,
+    Variable,
+)
+from playground.ir.ops import OPS
+from playground.ir.types import Number, Type
+
+_OPPOSITES = {
+    "equal": "not_equal",
+    "not_equal": "equal",
+    "less": "greater_equal",
+    "greater_equal": "less",
+    "greater": "less_equal",
+    "less_equal": "greater",
+}
+
+
+def const(value: Number, type: Type, span: Span) -> Const:
+    return Const(type.convert(value), type, span=span)
+
+
+def read(variable: Variable, span: Span) -> Read:
+    return Read(variable, span=span)
+
+
+def extent(array: Array, axis: int, span: Span) -> Expression:
+    if array.space is Space.GLOBAL:
+        return Extent(array, axis, span=span)
+    return const(array.shape[axis], Type.I32, span)
+
+
+def apply(name: str, *operands: Expression, span: Span) -> Expression:
+    op, type = OPS[name], operands[0].type
+    result = op.rule.result(type)
+    values = [operand.value for operand in operands if isinstance(operand, Const)]
+    if len(values) == len(operands):
+        return Const(op.evaluate(type, *values), result, span=span)
+    return Apply(name, operands, result, span=span)
+
+
+def cast(value: Expression, type: Type) -> Expression:
+    if value.type is type:
+        return value
+    if isinstance(value, Const):
+        return const(value.value, type, value.span)
+    return Cast(value, type, span=value.span)
+
+
+def bitcast(value: Expression, type: Type, span: Span) -> Expression:
+    if value.type is type:
+        return value
+    if value.type.is_integer and type.is_integer:
+        return cast(value, type)
+    if isinstance(value, Const):
+        bits = np.array(value.value, value.type.dtype).view(type.dtype)
+        return Const(bits.item(), type, span=span)
+    return Bitcast(value, type, span=span)
+
+
+def choice(
+    condition: Expression, then: Expression, otherwise: Expression, span: Span
+) -> Expression:
+    if isinstance(condition, Const):
+        return then if condition.value else otherwise
+    if is_constant(then, True) and is_constant(otherwise, False) and then.type is Type.BOOL:
+        return condition
+    return Choice(condition, then, otherwise, then.type, span=span)
+
+
+def both(left: Expression, right: Expression, span: Span) -> Expression:
+    return choice(left, right, const(False, Type.BOOL, span), span)
+
+
+def either(left: Expression, right: Expression, span: Span) -> Expression:
+    return choice(left, const(True, Type.BOOL, span), right, span)
+
+
+def negate(condition: Expression) -> Expression:
+    match condition:
+        case Apply("invert", (inner,)):
+            return inner
+        case Apply(op, (left, right)) if op in _OPPOSITES and left.type.is_integer:
+            return apply(_OPPOSITES[op], left, right, span=condition.span)
+    return apply("invert", condition, span=condition.span)
+
+
+def is_constant(expression: Expression, value: Number) -> bool:
+    return isinstance(expression, Const) and expression.value == value
+
+
+def as_logic(expression: Expression) -> tuple[str, Expression, Expression] | None:
+    """("and", a, b) or ("or", a, b) if the expression is a choice that means that."""
+    if isinstance(expression, Choice) and expression.type is Type.BOOL:
+        if is_constant(expression.otherwise, False):
+            return "and", expression.condition, expression.then
+        if is_constant(expression.then, True):
+            return "or", expression.condition, expression.otherwise
+    return None

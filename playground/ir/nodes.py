@@ -1,0 +1,304 @@
+"""The IR: immutable trees of typed expressions and structured statements.
+
+Invariants, which `verify` checks:
+
+- Nothing converts implicitly. An op's operands share one type; an assignment or store has the
+  type of its target; conditions are bools and indices are i32.
+- An expression changes nothing, though a `Load` may fault. Effects are statements, in order.
+- `Choice` evaluates only the arm that it takes. Every other expression evaluates all operands.
+- 8- and 16-bit types are loaded, stored, held and cast, but no op takes them.
+- No op or cast has only constants for operands: the builders fold those. Shader compilers refuse
+  constant expressions that overflow or divide by zero.
+- A `For` body assigns neither the counter nor anything that `stop` or `step` reads, and those two
+  load nothing. The counter does not exist outside the body.
+- Every read of a variable follows an `Assign` or a `Declare` of it.
+
+Variables and arrays are equal by identity, expressions by structure (spans aside).
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+
+from playground.diagnostics import Span
+from playground.ir.types import Number, Type
+
+MAX_RANK = 8
+
+
+class Space(enum.Enum):
+    GLOBAL = "global"
+    SHARED = "shared"
+    LOCAL = "local"
+
+
+class Quantity(enum.Enum):
+    """What a launch tells a thread. `INDEX` and `OVER` have NumPy's axes; the rest x, y and z."""
+
+    THREAD_IDX = "thread_idx"
+    BLOCK_IDX = "block_idx"
+    BLOCK_DIM = "block_dim"
+    GRID_DIM = "grid_dim"
+    GLOBAL_IDX = "global_idx"
+    INDEX = "index"
+    OVER = "over"
+    LOOP_BUDGET = "loop_budget"
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """Row-major storage. A global array's shape comes with the launch; the others have theirs."""
+
+    name: str
+    type: Type
+    space: Space
+    rank: int
+    shape: tuple[int, ...] = ()
+    origin: Span | None = None  # where a shared or local array is made
+
+
+@dataclass(frozen=True)
+class Node:
+    span: Span = field(compare=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Const(Node):
+    value: Number
+    type: Type
+
+
+@dataclass(frozen=True)
+class Read(Node):
+    variable: Variable
+
+    @property
+    def type(self) -> Type:
+        return self.variable.type
+
+
+@dataclass(frozen=True)
+class Parameter(Node):
+    """A scalar argument, which the host converts to `type`."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Extent(Node):
+    """One entry of a global array's shape."""
+
+    array: Array
+    axis: int
+    type = Type.I32
+
+
+@dataclass(frozen=True)
+class Builtin(Node):
+    quantity: Quantity
+    axis: int
+    type = Type.I32
+
+
+@dataclass(frozen=True)
+class Apply(Node):
+    op: str
+    operands: tuple[Expression, ...]
+    type: Type
+
+
+@dataclass(frozen=True)
+class Cast(Node):
+    """Means `Type.convert`."""
+
+    value: Expression
+    type: Type
+
+
+@dataclass(frozen=True)
+class Bitcast(Node):
+    value: Expression
+    type: Type
+
+
+@dataclass(frozen=True)
+class Choice(Node):
+    """A conditional expression. `a and b` and `a or b` are choices with a constant arm."""
+
+    condition: Expression
+    then: Expression
+    otherwise: Expression
+    type: Type
+
+
+@dataclass(frozen=True)
+class Load(Node):
+    """Out of bounds, a checked load faults and gives zero."""
+
+    array: Array
+    indices: tuple[Expression, ...]
+    checked: bool = True
+
+    @property
+    def type(self) -> Type:
+        return self.array.type
+
+
+Expression = Const | Read | Parameter | Extent | Builtin | Apply | Cast | Bitcast | Choice | Load
+
+
+@dataclass(frozen=True)
+class Assign(Node):
+    variable: Variable
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Declare(Node):
+    """From here the variable is unassigned, and reads zero."""
+
+    variable: Variable
+
+
+@dataclass(frozen=True)
+class Store(Node):
+    """Out of bounds, a checked store faults and changes nothing."""
+
+    array: Array
+    indices: tuple[Expression, ...]
+    value: Expression
+    checked: bool = True
+
+
+@dataclass(frozen=True)
+class Allocate(Node):
+    """From here the thread's local array is fresh, and reads zeros."""
+
+    array: Array
+
+
+@dataclass(frozen=True)
+class If(Node):
+    condition: Expression
+    then: Block
+    otherwise: Block = ()
+
+
+@dataclass(frozen=True)
+class For(Node):
+    """Python's `range` loop.
+
+    Back ends see only loops whose step is proven to have the sign that `descending` gives and
+    whose counter cannot wrap; the others have become `While` loops by then.
+    """
+
+    counter: Variable
+    start: Expression
+    stop: Expression
+    step: Expression
+    body: Block
+    descending: bool = False
+
+
+@dataclass(frozen=True)
+class While(Node):
+    condition: Expression
+    body: Block
+
+
+@dataclass(frozen=True)
+class Break(Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Continue(Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Return(Node):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    title: str
+
+
+@dataclass(frozen=True)
+class Scope(Node):
+    """An inlined helper or unrolled code, which an `Exit` with its label leaves."""
+
+    label: Label
+    body: Block
+
+
+@dataclass(frozen=True)
+class Exit(Node):
+    label: Label
+
+
+@dataclass(frozen=True)
+class Barrier(Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Vote(Node):
+    """A barrier that also tells every thread whether the condition holds for any in the block."""
+
+    variable: Variable
+    condition: Expression
+
+
+@dataclass(frozen=True)
+class Fault(Node):
+    """Makes the launch raise `KernelError`. The thread goes on."""
+
+    message: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class Comment(Node):
+    text: str
+
+
+Statement = (
+    Assign
+    | Declare
+    | Store
+    | Allocate
+    | If
+    | For
+    | While
+    | Break
+    | Continue
+    | Return
+    | Scope
+    | Exit
+    | Barrier
+    | Vote
+    | Fault
+    | Comment
+)
+Block = tuple[Statement, ...]
+Access = Load | Store
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    name: str
+    arrays: tuple[Array, ...]  # the global ones, parameters first and in their order
+    body: Block
+    index_rank: int | None  # the number of axes of `index()`, if the kernel calls it
+    span: Span

@@ -1,0 +1,156 @@
+"""The op table: each pure operation's type rule, NumPy meaning, cost and help.
+
+An op's operands share one type, which its rule names. The back ends hold the spellings.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from playground.ir.types import Number, Type
+
+
+class Rule(enum.Enum):
+    ARITHMETIC = "numbers of 32 or 64 bits; the result has their type"
+    FLOAT = "floats; the result has their type"
+    INTEGER = "integers of 32 or 64 bits; the result has their type"
+    BITWISE = "bools or integers of 32 or 64 bits; the result has their type"
+    COMPARISON = "numbers of 32 or 64 bits; the result is a bool"
+    FLOAT_TEST = "a float; the result is a bool"
+
+    def accepts(self, type: Type) -> bool:
+        if type is Type.BOOL:
+            return self is Rule.BITWISE
+        if self in (Rule.FLOAT, Rule.FLOAT_TEST):
+            return type.is_float
+        if self in (Rule.INTEGER, Rule.BITWISE) and type.is_float:
+            return False
+        return type.bits >= 32
+
+    def result(self, operand: Type) -> Type:
+        return Type.BOOL if self in (Rule.COMPARISON, Rule.FLOAT_TEST) else operand
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    arity: int
+    rule: Rule
+    numpy: Callable[..., Any]
+    cost: int  # roughly, in additions
+    help: str
+
+    def evaluate(self, type: Type, *values: Number) -> Number:
+        with np.errstate(all="ignore"):
+            result = self.numpy(*(type.dtype.type(value) for value in values))
+        return self.rule.result(type).convert(np.asarray(result).item())
+
+
+def _sigmoid(x: Any) -> Any:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _erf(x: Any) -> Any:
+    return np.vectorize(math.erf, otypes=[np.asarray(x).dtype])(x)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    # The front end faults on a negative integer exponent; the op itself takes it as zero.
+    is_integer = np.asarray(exponent).dtype.kind == "i"
+    return np.power(base, np.maximum(exponent, 0) if is_integer else exponent)
+
+
+_A, _F, _I, _B = Rule.ARITHMETIC, Rule.FLOAT, Rule.INTEGER, Rule.BITWISE
+_C, _T = Rule.COMPARISON, Rule.FLOAT_TEST
+
+OPS: dict[str, Op] = {
+    op.name: op
+    for op in (
+        Op("add", 2, _A, np.add, 1, "a + b"),
+        Op("subtract", 2, _A, np.subtract, 1, "a - b"),
+        Op("multiply", 2, _A, np.multiply, 1, "a * b"),
+        Op("divide", 2, _F, np.divide, 4, "a / b"),
+        Op("floor_divide", 2, _A, np.floor_divide, 20, "a // b; an integer by zero gives 0"),
+        Op("modulo", 2, _A, np.mod, 20, "a % b, with the sign of b; an integer by zero gives 0"),
+        Op("quotient", 2, _I, np.floor_divide, 10, "a // b, where a >= 0 and b > 0 are proven"),
+        Op("remainder", 2, _I, np.mod, 10, "a % b, where a >= 0 and b > 0 are proven"),
+        Op("pow", 2, _A, _power, 40, "a to the power b"),
+        Op("negative", 1, _A, np.negative, 1, "-a"),
+        Op("and", 2, _B, np.bitwise_and, 1, "a & b"),
+        Op("or", 2, _B, np.bitwise_or, 1, "a | b"),
+        Op("xor", 2, _B, np.bitwise_xor, 1, "a ^ b"),
+        Op("invert", 1, _B, np.invert, 1, "~a, and `not a` for a bool"),
+        Op("shift_left", 2, _I, np.left_shift, 1, "a << b; bits shifted out are lost"),
+        Op("shift_right", 2, _I, np.right_shift, 1, "a >> b, keeping the sign"),
+        Op("equal", 2, _C, np.equal, 1, "a == b"),
+        Op("not_equal", 2, _C, np.not_equal, 1, "a != b"),
+        Op("less", 2, _C, np.less, 1, "a < b"),
+        Op("less_equal", 2, _C, np.less_equal, 1, "a <= b"),
+        Op("greater", 2, _C, np.greater, 1, "a > b"),
+        Op("greater_equal", 2, _C, np.greater_equal, 1, "a >= b"),
+        Op("abs", 1, _A, np.abs, 1, "The magnitude."),
+        Op("sign", 1, _A, np.sign, 2, "-1, 0 or 1; NaN for NaN."),
+        Op("minimum", 2, _A, np.minimum, 1, "The smaller value; NaN if either is NaN."),
+        Op("maximum", 2, _A, np.maximum, 1, "The larger value; NaN if either is NaN."),
+        Op("floor", 1, _F, np.floor, 1, "The whole float at or below."),
+        Op("ceil", 1, _F, np.ceil, 1, "The whole float at or above."),
+        Op("trunc", 1, _F, np.trunc, 1, "The whole float towards zero."),
+        Op("rint", 1, _F, np.rint, 1, "The nearest whole float; halves go to the even one."),
+        Op("fmod", 2, _F, np.fmod, 40, "The remainder of a / b, with the sign of a."),
+        Op("copysign", 2, _F, np.copysign, 1, "The magnitude of a with the sign of b."),
+        Op("fma", 3, _F, lambda a, b, c: a * b + c, 1, "a * b + c, rounded once or twice."),
+        Op("sqrt", 1, _F, np.sqrt, 4, "The square root."),
+        Op("rsqrt", 1, _F, lambda x: 1 / np.sqrt(x), 4, "1 / sqrt(x)."),
+        Op("hypot", 2, _F, np.hypot, 12, "sqrt(a * a + b * b), without overflow on the way."),
+        Op("exp", 1, _F, np.exp, 12, "e to the power x."),
+        Op("exp2", 1, _F, np.exp2, 12, "2 to the power x."),
+        Op("expm1", 1, _F, np.expm1, 20, "exp(x) - 1, accurate near 0."),
+        Op("log", 1, _F, np.log, 16, "The natural logarithm."),
+        Op("log2", 1, _F, np.log2, 16, "The logarithm to base 2."),
+        Op("log10", 1, _F, np.log10, 16, "The logarithm to base 10."),
+        Op("log1p", 1, _F, np.log1p, 20, "log(1 + x), accurate near 0."),
+        Op("sin", 1, _F, np.sin, 20, "The sine of an angle in radians."),
+        Op("cos", 1, _F, np.cos, 20, "The cosine of an angle in radians."),
+        Op("tan", 1, _F, np.tan, 40, "The tangent of an angle in radians."),
+        Op("asin", 1, _F, np.arcsin, 40, "The angle with this sine."),
+        Op("acos", 1, _F, np.arccos, 40, "The angle with this cosine."),
+        Op("atan", 1, _F, np.arctan, 40, "The angle with this tangent."),
+        Op("atan2", 2, _F, np.arctan2, 40, "atan2(y, x): the angle of the point (x, y)."),
+        Op("sinh", 1, _F, np.sinh, 30, "The hyperbolic sine."),
+        Op("cosh", 1, _F, np.cosh, 30, "The hyperbolic cosine."),
+        Op("tanh", 1, _F, np.tanh, 24, "The hyperbolic tangent."),
+        Op("erf", 1, _F, _erf, 30, "The error function."),
+        Op("sigmoid", 1, _F, _sigmoid, 18, "1 / (1 + exp(-x))."),
+        Op("isnan", 1, _T, np.isnan, 1, "Whether x is NaN."),
+        Op("isinf", 1, _T, np.isinf, 1, "Whether x is infinite."),
+        Op("isfinite", 1, _T, np.isfinite, 1, "Whether x is neither NaN nor infinite."),
+    )
+}
+
+# The ops that Python, the IR printer and the Numba back end write between their operands.
+PYTHON_SYMBOLS = {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "floor_divide": "//",
+    "modulo": "%",
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "shift_left": "<<",
+    "shift_right": ">>",
+    "equal": "==",
+    "not_equal": "!=",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+}

@@ -1,0 +1,156 @@
+"""Traversal and rewriting of IR trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from playground.ir import build
+from playground.ir import nodes as ir
+from playground.ir.nodes import Block, Expression, Statement
+
+
+def operands(expression: Expression) -> tuple[Expression, ...]:
+    match expression:
+        case ir.Apply():
+            return expression.operands
+        case ir.Load():
+            return expression.indices
+        case ir.Cast() | ir.Bitcast():
+            return (expression.value,)
+        case ir.Choice():
+            return expression.condition, expression.then, expression.otherwise
+    return ()
+
+
+def with_operands(expression: Expression, new: tuple[Expression, ...]) -> Expression:
+    if all(a is b for a, b in zip(operands(expression), new, strict=True)):
+        return expression
+    match expression:
+        case ir.Apply():
+            return build.apply(expression.op, *new, span=expression.span)
+        case ir.Load():
+            return replace(expression, indices=new)
+        case ir.Cast():
+            return build.cast(new[0], expression.type)
+        case ir.Bitcast():
+            return build.bitcast(new[0], expression.type, expression.span)
+    return build.choice(new[0], new[1], new[2], expression.span)
+
+
+def inputs(statement: Statement) -> tuple[Expression, ...]:
+    """The statement's own expressions, without those of its nested blocks."""
+    match statement:
+        case ir.Assign():
+            return (statement.value,)
+        case ir.Store():
+            return statement.value, *statement.indices
+        case ir.If() | ir.While() | ir.Vote():
+            return (statement.condition,)
+        case ir.For():
+            return statement.start, statement.stop, statement.step
+    return ()
+
+
+def with_inputs(statement: Statement, new: tuple[Expression, ...]) -> Statement:
+    match statement:
+        case ir.Assign():
+            return replace(statement, value=new[0])
+        case ir.Store():
+            return replace(statement, value=new[0], indices=new[1:])
+        case ir.If() | ir.While() | ir.Vote():
+            return replace(statement, condition=new[0])
+        case ir.For():
+            return replace(statement, start=new[0], stop=new[1], step=new[2])
+    return statement
+
+
+def blocks(statement: Statement) -> tuple[Block, ...]:
+    match statement:
+        case ir.If():
+            return statement.then, statement.otherwise
+        case ir.For() | ir.While() | ir.Scope():
+            return (statement.body,)
+    return ()
+
+
+def map_blocks(statement: Statement, change: Callable[[Block], Block]) -> Statement:
+    match statement:
+        case ir.If():
+            then, otherwise = change(statement.then), change(statement.otherwise)
+            return replace(statement, then=then, otherwise=otherwise)
+        case ir.For() | ir.While() | ir.Scope():
+            return replace(statement, body=change(statement.body))
+    return statement
+
+
+def statements(block: Iterable[Statement]) -> Iterator[Statement]:
+    """Every statement at any depth, in source order."""
+    pending = list(block)[::-1]
+    while pending:
+        statement = pending.pop()
+        yield statement
+        for inner in reversed(blocks(statement)):
+            pending.extend(reversed(inner))
+
+
+def parts(*roots: Expression) -> Iterator[Expression]:
+    """These expressions and all within them."""
+    pending = list(reversed(roots))
+    while pending:
+        expression = pending.pop()
+        yield expression
+        pending.extend(reversed(operands(expression)))
+
+
+def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
+    for statement in statements(block):
+        yield from parts(*inputs(statement))
+        yield statement
+
+
+def accesses(block: Iterable[Statement]) -> Iterator[ir.Access]:
+    return (node for node in nodes(block) if isinstance(node, ir.Load | ir.Store))
+
+
+def loads_memory(*roots: Expression) -> bool:
+    return any(isinstance(part, ir.Load) for part in parts(*roots))
+
+
+def variables_read(*roots: Expression) -> set[ir.Variable]:
+    return {part.variable for part in parts(*roots) if isinstance(part, ir.Read)}
+
+
+def variables_assigned(block: Iterable[Statement]) -> set[ir.Variable]:
+    return {s.variable for s in statements(block) if isinstance(s, ir.Assign | ir.Vote)}
+
+
+def has_barrier(*block: Statement) -> bool:
+    return any(isinstance(statement, ir.Barrier | ir.Vote) for statement in statements(block))
+
+
+def rewrite(
+    block: Block,
+    expression: Callable[[Expression, Expression], Expression] | None = None,
+    statement: Callable[[Statement, Statement], Iterable[Statement]] | None = None,
+) -> Block:
+    """Rebuild a block from the leaves up.
+
+    Each callback gets the original node, by which analyses know it, and the node with its children
+    already rewritten. It returns what takes its place.
+    """
+
+    def visit(node: Expression) -> Expression:
+        rebuilt = with_operands(node, tuple(visit(operand) for operand in operands(node)))
+        return expression(node, rebuilt) if expression else rebuilt
+
+    def visit_block(old: Block) -> Block:
+        new: list[Statement] = []
+        for node in old:
+            rebuilt = map_blocks(node, visit_block)
+            if expression:
+                rebuilt = with_inputs(rebuilt, tuple(visit(value) for value in inputs(node)))
+            new.extend(statement(node, rebuilt) if statement else (rebuilt,))
+        return tuple(new)
+
+    return visit_block(block)

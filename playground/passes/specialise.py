@@ -1,0 +1,65 @@
+"""Applies what a launch proves: drops needless checks, and guards the loops that need it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from playground.analysis.ranges import Proofs
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.launch import Triple
+from playground.ir.types import Type
+from playground.passes.loops import add_budgets, range_to_while
+
+_UNSIGNED_DIVISIONS = {"floor_divide": "quotient", "modulo": "remainder"}
+
+
+def specialise(
+    kernel: ir.Kernel, proofs: Proofs, block: Triple | None, *, checked: bool
+) -> ir.Kernel:
+    unbounded: list[ir.Statement] = []  # kept alive, so that their ids stay theirs
+
+    def keeps_check(original: ir.Node, node: ir.Access) -> bool:
+        if id(original) not in proofs.unsafe_accesses:
+            return False
+        # A shader with a constant index outside a fixed array does not compile at all.
+        return checked or any(
+            isinstance(index, ir.Const) and not 0 <= index.value < length
+            for index, length in zip(
+                node.indices, node.array.shape or [Type.I32.highest] * node.array.rank, strict=True
+            )
+        )
+
+    def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
+        match node:
+            case ir.Load() if isinstance(original, ir.Load):
+                return replace(node, checked=keeps_check(original, node))
+            case ir.Builtin(ir.Quantity.BLOCK_DIM, axis) if block:
+                return build.const(block[axis], Type.I32, node.span)
+            case ir.Apply(op) if op in _UNSIGNED_DIVISIONS and isinstance(original, ir.Apply):
+                # A constant divisor of 0 stands only in code that the launch never reaches.
+                by_zero = build.is_constant(node.operands[1], 0)
+                if id(original) not in proofs.signed_divisions and not by_zero:
+                    return replace(node, op=_UNSIGNED_DIVISIONS[op])
+        return node
+
+    def statement(original: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
+        new: tuple[ir.Statement, ...] = (node,)
+        match node:
+            case ir.Store():
+                return [replace(node, checked=keeps_check(original, node))]
+            case ir.Fault() if id(original) not in proofs.reachable_faults:
+                return []
+            case ir.If(condition, (), ()) if not walk.loads_memory(condition):
+                return []
+            case ir.For() if id(original) in proofs.not_ascending:
+                steady = id(original) not in proofs.not_descending
+                new = (replace(node, descending=True),) if steady else range_to_while(node)
+        if id(original) in proofs.unbounded_loops:
+            unbounded.append(new[-1])
+        return new
+
+    body = walk.rewrite(kernel.body, expression, statement)
+    marked = set(map(id, unbounded))
+    return replace(kernel, body=add_budgets(body, lambda loop: id(loop) in marked))

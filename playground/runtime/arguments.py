@@ -1,0 +1,161 @@
+"""Checks a call's arguments, and sorts them into arrays, scalars and compile-time values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.diagnostics import LaunchError, Span
+from playground.frontend.definition import Definition, Parameter
+from playground.frontend.limits import MAX_UNROLL
+from playground.frontend.outside import array_rank, element_type
+from playground.frontend.signature import (
+    AliasKind,
+    ArrayKind,
+    ConstantKind,
+    Kind,
+    ScalarKind,
+    TupleKind,
+    fingerprint,
+)
+from playground.ir.types import Number, Type, smallest_holding
+from playground.runtime import layout
+from playground.runtime.tensor import Tensor
+
+AnyArray = NDArray[Any] | Tensor
+
+_COMPTIME_KINDS: dict[type, tuple[type, ...]] = {
+    bool: (bool, np.bool_),
+    int: (int, np.integer),
+    float: (int, float, np.integer, np.floating),
+    str: (str,),
+}
+
+
+@dataclass
+class Arguments:
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    arrays: dict[str, AnyArray] = field(default_factory=dict)  # one entry for each storage
+    scalars: dict[str, Number] = field(default_factory=dict)
+
+
+def classify(definition: Definition, values: Mapping[str, object]) -> Arguments:
+    arguments = Arguments()
+    for parameter in definition.parameters:
+        name, value = parameter.name, values[parameter.name]
+        kind: Kind
+        if parameter.comptime:
+            kind = _constant_kind(parameter, value)
+        elif isinstance(value, np.ndarray | Tensor):
+            kind = _array_kind(parameter, value, arguments.arrays)
+        elif isinstance(value, tuple) and len(value) <= MAX_UNROLL:
+            items = ((f"{name}[{n}]", item) for n, item in enumerate(value))
+            kind = TupleKind(tuple(_scalar_kind(parameter, *i, arguments.scalars) for i in items))
+        elif value is None:
+            kind = ConstantKind(None, None)
+        else:
+            kind = _scalar_kind(parameter, name, value, arguments.scalars)
+        arguments.kinds[name] = kind
+    return arguments
+
+
+def _constant_kind(parameter: Parameter, value: Any) -> ConstantKind:
+    name, wanted = parameter.name, parameter.kind
+    if _holds_array(value):
+        raise LaunchError(
+            f"{name} is marked Comptime, but is given an array",
+            parameter.span,
+            "Remove the annotation, or pass a tuple of numbers.",
+        )
+    if wanted and value is not None:
+        if not isinstance(value, _COMPTIME_KINDS[wanted]):
+            raise LaunchError(
+                f"{name} is Comptime[{wanted.__name__}], but is given {type(value).__name__}",
+                parameter.span,
+            )
+        value = wanted(value)
+    return ConstantKind(value, fingerprint(value))
+
+
+def _holds_array(value: object, depth: int = 0) -> bool:
+    if isinstance(value, tuple | list) and depth < 8:
+        return any(_holds_array(item, depth + 1) for item in value)
+    return isinstance(value, np.ndarray | Tensor)
+
+
+def _array_kind(parameter: Parameter, value: AnyArray, earlier: dict[str, AnyArray]) -> Kind:
+    name, span = parameter.name, parameter.span
+    check_array(value, name, span)
+    kind = ArrayKind(element_type(value.dtype, name, span), array_rank(value.shape, name, span))
+    for first, other in earlier.items():
+        on_host = isinstance(value, np.ndarray) and isinstance(other, np.ndarray)
+        if other is value or (
+            on_host and layout.is_same_view(np.asarray(value), np.asarray(other))
+        ):
+            if on_host and np.asarray(value).flags.writeable != np.asarray(other).flags.writeable:
+                continue
+            return AliasKind(first)
+    earlier[name] = np.asarray(value) if isinstance(value, np.ndarray) else value
+    return kind
+
+
+def check_array(value: AnyArray, name: str, span: Span) -> None:
+    if isinstance(value, np.ndarray):
+        layout.check_plain(value, name, span)
+    if max(math.prod(value.shape), *value.shape, 0) > layout.MAX_ELEMENTS:
+        raise LaunchError(
+            f"{name} has the shape {value.shape}; the limit is {layout.MAX_ELEMENTS:,} elements",
+            span,
+            "Launch on one part of it at a time.",
+        )
+
+
+def _scalar_kind(
+    parameter: Parameter, name: str, value: object, scalars: dict[str, Number]
+) -> ScalarKind:
+    if isinstance(value, np.number | np.bool_):
+        type = element_type(value.dtype, name, parameter.span)
+        scalars[name] = value.item()
+        return ScalarKind(type, weak=False)
+    if isinstance(value, bool):
+        scalars[name] = value
+        return ScalarKind(Type.BOOL, weak=False)
+    if isinstance(value, float):
+        scalars[name] = float(value)
+        return ScalarKind(Type.F64, weak=True)
+    if isinstance(value, int):
+        if (holder := smallest_holding(value)) is None:
+            raise LaunchError(f"{name} does not fit in 64 bits", parameter.span, "Pass a float.")
+        scalars[name] = int(value)
+        return ScalarKind(holder, weak=True)
+    if isinstance(value, str | np.dtype) or callable(value):
+        hint = f"Mark it as {parameter.name}: Comptime, and the kernel is compiled for its value."
+    else:
+        hint = "Kernels take NumPy arrays, tensors, numbers and tuples of numbers. Try np.asarray."
+    kind = value.__class__.__name__
+    raise LaunchError(f"{name} is of type {kind}, which a kernel cannot take", parameter.span, hint)
+
+
+def check_outputs(
+    arrays: Mapping[str, AnyArray], written: Set[str], span_of: Callable[[str], Span]
+) -> None:
+    for name in written:
+        output = arrays[name]
+        if isinstance(output, np.ndarray):
+            layout.check_writable(output, name, span_of(name))
+        for other, array in arrays.items():
+            on_host = isinstance(output, np.ndarray) and isinstance(array, np.ndarray)
+            if other != name and (
+                array is output
+                or (on_host and layout.may_overlap(np.asarray(output), np.asarray(array)))
+            ):
+                raise LaunchError(
+                    f"{name} and {other} overlap in memory, and the kernel writes to {name}",
+                    span_of(name),
+                    f"Threads would see each other's writes in no fixed order. Use {other}.copy().",
+                )

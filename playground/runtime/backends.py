@@ -1,0 +1,122 @@
+"""The back ends of this process, and the settings that choose and tune them."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+from playground.backend.protocol import Backend, Device
+from playground.diagnostics import LaunchError, suggestion
+
+if TYPE_CHECKING:
+    from playground.backend.cpu.backend import CpuBackend
+
+NAMES = ("wgsl", "cpu")
+_MAX_LOOP_BUDGET = 2_000_000_000  # the count of trips is an i32
+_MAX_THREADS = 1_024
+
+
+@dataclass
+class _Settings:
+    backend: str | None = None
+    loop_budget: int = 10_000_000
+
+
+settings = _Settings()
+_opened: dict[str, Backend] = {}
+_opening = threading.Lock()
+
+
+def check_name(name: object) -> str:
+    if not isinstance(name, str) or name not in NAMES:
+        hint = suggestion(str(name).lower(), NAMES) or f"The back ends are {' and '.join(NAMES)}."
+        raise LaunchError(f"there is no back end named {name!r}", hint=hint)
+    return name
+
+
+def find(name: str) -> Backend:
+    """The back end, whether or not it can run here."""
+    if check_name(name) not in _opened:
+        with _opening:
+            if name == "wgsl":
+                from playground.backend.wgsl.backend import WgslBackend
+
+                _opened.setdefault(name, WgslBackend())
+            else:
+                from playground.backend.cpu.backend import CpuBackend
+
+                _opened.setdefault(name, CpuBackend())
+    return _opened[name]
+
+
+def usable(name: str) -> Backend:
+    if reason := unavailable(name):
+        hint = "Run `playground doctor` to see what this machine has and how to get a driver."
+        raise LaunchError(f"the {name} back end is not available: {reason}", hint=hint)
+    return find(name)
+
+
+def unavailable(name: str) -> str | None:
+    return find(name).unavailable()
+
+
+def device(name: str) -> Device:
+    return usable(name).device()
+
+
+def describe(name: str) -> list[tuple[str, dict[str, str]]]:
+    return find(name).describe()
+
+
+def default_name() -> str:
+    if chosen := settings.backend or os.environ.get("PLAYGROUND_BACKEND"):
+        return check_name(chosen)
+    return "cpu" if unavailable("wgsl") or device("wgsl").software else "wgsl"
+
+
+def warm_up() -> None:
+    """Starts importing and exercising Numba in the background."""
+    if not unavailable("cpu"):
+        _cpu().warm_up()
+
+
+def _cpu() -> CpuBackend:
+    return cast("CpuBackend", find("cpu"))
+
+
+def backends() -> list[str]:
+    """The names of the back ends that can run on this machine."""
+    return [name for name in NAMES if not unavailable(name)]
+
+
+def use(name: str | None) -> None:
+    """Makes this the default back end. None goes back to the automatic choice."""
+    if name is not None:
+        usable(name)
+    settings.backend = name
+
+
+def sync() -> None:
+    """Waits for every launch on device tensors, and raises the first error among them."""
+    for backend in list(_opened.values()):
+        backend.sync()
+
+
+def set_threads(n: int) -> None:
+    """Sets how many worker threads the cpu back end uses. The default is all usable cores."""
+    _cpu().threads = _count(n, "the number of threads", _MAX_THREADS)
+
+
+def set_loop_budget(n: int) -> None:
+    """Sets how many trips a thread may make in a loop whose bound is not known at launch."""
+    settings.loop_budget = _count(n, "the loop budget", _MAX_LOOP_BUDGET)
+
+
+def _count(n: int, what: str, most: int) -> int:
+    count = operator.index(n)
+    if not 1 <= count <= most:
+        raise ValueError(f"{what} must be from 1 to {most:,}, not {count:,}")
+    return count

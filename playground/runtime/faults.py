@@ -1,0 +1,58 @@
+"""Turns a fault that a thread recorded into an error that teaches."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from playground.backend.protocol import Fault
+from playground.diagnostics import BoundsError, KernelError
+from playground.ir import nodes as ir
+from playground.ir.launch import Launch
+from playground.ir.types import Type
+
+
+def explain(launch: Launch, fault: Fault) -> KernelError:
+    site, thread = fault.site, _thread_name(launch, fault)
+    if isinstance(site, ir.Fault):
+        message = site.message.replace("{loop_budget:,}", f"{launch.loop_budget:,}")
+        return KernelError(message, site.span, f"{thread} met this. {site.hint}")
+    name, shape, index = site.array.name, launch.shape(site.array), fault.index[: site.array.rank]
+    axis = next(n for n, length in enumerate(shape) if not 0 <= index[n] < length)
+    written = site.indices[axis].span.text if site.indices[axis].span.line == site.span.line else ""
+    verb, noun = ("read", "read") if isinstance(site, ir.Load) else ("wrote", "write")
+    along = f" of axis {axis}" if len(shape) > 1 else ""
+    if index[axis] < 0:
+        where, guard = f"{_amount(-index[axis])} before the start{along}", ">= 0"
+    else:
+        where = f"{_amount(index[axis] - shape[axis] + 1)} past the end{along}"
+        guard = f"< {name}.size" if len(shape) == 1 else f"< {name}.shape[{axis}]"
+    hint = f"{thread} {verb} {where}."
+    if written and written != "index()" and not written.lstrip("-").isdigit():
+        hint += f" Guard the {noun}: if {written} {guard}."
+    else:
+        hint += " Check the shapes of the arguments and of the launch."
+    if index[axis] < 0:
+        hint += f"\nOnly a negative literal, as in {name}[-1], counts from the end."
+    if index[axis] in (Type.I32.lowest, Type.I32.highest):
+        hint += "\nAn index beyond 32 bits is shown as the nearest one within them."
+    subscript = ", ".join(map(str, index))
+    message = f"{name}[{subscript}] is outside {name}, which has shape {shape}"
+    return BoundsError(message, site.span, hint)
+
+
+def _amount(count: int) -> str:
+    return "one" if count == 1 else f"{count:,}"
+
+
+def _thread_name(launch: Launch, fault: Fault) -> str:
+    if not (launch.grid and launch.block):
+        place = [int(n) for n in np.unravel_index(fault.thread[0], launch.over)]
+        return f"Thread {_coordinates(place)}"
+    sizes = zip(launch.grid, launch.block, strict=True)
+    rank = max([1, *(axis + 1 for axis, pair in enumerate(sizes) if pair != (1, 1))])
+    blocks, threads = zip(*map(divmod, fault.thread[:rank], launch.block), strict=True)
+    return f"Thread {_coordinates(list(threads))} of block {_coordinates(list(blocks))}"
+
+
+def _coordinates(parts: list[int]) -> str:
+    return str(parts[0] if len(parts) == 1 else tuple(parts))

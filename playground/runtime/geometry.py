@@ -1,0 +1,155 @@
+"""Works out the shape of a launch from its settings and from how the kernel indexes its arrays."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from playground.analysis.access import builtins_used, covered_axes, needs_blocks
+from playground.diagnostics import KernelError, LaunchError, Span
+from playground.ir import nodes as ir
+from playground.ir.launch import Triple
+from playground.runtime.layout import MAX_ELEMENTS
+
+Shape = tuple[int, ...]
+_DEFAULT_BLOCKS: dict[int, Triple] = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
+
+
+@dataclass(frozen=True)
+class Geometry:
+    over: Shape
+    grid: Triple | None = None  # None, as is the block, for a launch by element
+    block: Triple | None = None
+    rank: int = 0  # of the grid
+
+    def __str__(self) -> str:
+        if not (self.grid and self.block):
+            return f"by element over {self.over}"
+        rank = max(self.rank, *(axis + 1 for axis in range(3) if self.block[axis] > 1), 1)
+        grid, block = (" x ".join(map(str, shape[:rank])) for shape in (self.grid, self.block))
+        return f"{grid} block{'s' * (grid != '1')} of {block} thread{'s' * (block != '1')}"
+
+
+def resolve(role: str, setting: object, values: Mapping[str, object], span: Span) -> Shape | None:
+    """The value of `.over`, `.grid` or `.block` for these arguments."""
+    if setting is None:
+        return None
+    value: Any = _call_with(role, setting, values, span) if callable(setting) else setting
+    try:
+        items = value if isinstance(value, tuple | list) or getattr(value, "ndim", 0) else [value]
+        shape = tuple(map(operator.index, items))
+    except TypeError:
+        raise LaunchError(
+            f"the {role} must be an integer or a tuple of integers, not {value!r:.60}",
+            span,
+            "To divide and round up, write (n + size - 1) // size.",
+        ) from None
+    least, most = int(role == "block"), ir.MAX_RANK if role == "over" else 3
+    if len(shape) > most or min(shape, default=1) < least or not (shape or role == "over"):
+        raise LaunchError(
+            f"the {role} cannot be {shape}", span, f"It takes 1 to {most} sizes of {least} or more."
+        )
+    return shape
+
+
+def _call_with(
+    role: str, function: Callable[..., object], values: Mapping[str, object], span: Span
+) -> object:
+    wanted = inspect.signature(function).parameters.values()
+    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted)
+    names = values if takes_all else [p.name for p in wanted if p.name in values]
+    try:
+        return function(**{name: values[name] for name in names})
+    except KernelError:
+        raise
+    except Exception as error:
+        raise LaunchError(
+            f"working out the {role} raised {type(error).__name__}: {error}",
+            span,
+            f"Its function can take any of these by name: {', '.join(values)}.",
+        ) from None
+
+
+class Cover:
+    """What a kernel's own text says about its launch."""
+
+    def __init__(self, kernel: ir.Kernel) -> None:
+        self._kernel = kernel
+        self._needs_blocks = needs_blocks(kernel)
+        self._by_index = covered_axes(kernel, ir.Quantity.INDEX)
+        self._by_global = covered_axes(kernel, ir.Quantity.GLOBAL_IDX)
+        used = builtins_used(kernel)
+        axes = (node.axis for node in used if node.quantity is ir.Quantity.GLOBAL_IDX)
+        self._global_axes = set(axes)
+
+    def geometry(
+        self,
+        shapes: Mapping[str, Shape],
+        over: Shape | None,
+        grid: Shape | None,
+        block: Shape | None,
+    ) -> Geometry:
+        kernel, rank = self._kernel, self._kernel.index_rank
+        over = self._inferred(shapes) if over is None else over
+        if grid:
+            threads = _triple(block) if block else _DEFAULT_BLOCKS[len(grid)]
+            if over is None:
+                reach = [blocks * size for blocks, size in zip(_triple(grid), threads, strict=True)]
+                over = tuple(reversed(reach[: rank or 0]))
+            self._check_rank(over if rank else ())
+            return self._checked(Geometry(over, _triple(grid), threads, len(grid)))
+        if over is None:
+            raise LaunchError(
+                f"it is not clear how many threads {kernel.name} needs",
+                kernel.span,
+                "No array is indexed by index() or global_idx itself. Give the shape to cover with "
+                "--over\n(in Python, .over(shape)), or the number of blocks with --grid.",
+            )
+        if rank is not None and not block and not self._needs_blocks:
+            return self._checked(Geometry(over))
+        self._check_rank(over)
+        axes = max(1, len(over))
+        threads = _triple(block) if block else _DEFAULT_BLOCKS[axes]
+        blocks = [-(-n // size) for n, size in zip(_triple(over[::-1]), threads, strict=True)]
+        return self._checked(Geometry(over, _triple(tuple(blocks)), threads, axes))
+
+    def _inferred(self, shapes: Mapping[str, Shape]) -> Shape | None:
+        rank = self._kernel.index_rank
+        found = self._by_global if rank is None else self._by_index
+        lengths = {axis: shapes[array.name][along] for axis, (array, along) in found.items()}
+        if rank is not None:
+            return tuple(lengths[n] for n in range(rank)) if len(lengths) == rank else None
+        if not lengths or lengths.keys() != self._global_axes:
+            return None
+        return tuple(lengths.get(axis, 1) for axis in range(max(lengths), -1, -1))
+
+    def _check_rank(self, over: Shape) -> None:
+        if len(over) > 3:
+            raise LaunchError(
+                f"a launch in blocks covers at most 3 axes, not the shape {over}",
+                self._kernel.span,
+                "Cover the last axes and loop over the others, or launch by element with index().",
+            )
+
+    def _checked(self, geometry: Geometry) -> Geometry:
+        if geometry.grid and geometry.block:
+            reach = (n * size for n, size in zip(geometry.grid, geometry.block, strict=True))
+            largest = max(math.prod(geometry.grid), *reach, *geometry.over, 0)
+        else:
+            largest = max(math.prod(geometry.over), *geometry.over, 0)
+        if largest > MAX_ELEMENTS:
+            raise LaunchError(
+                f"a launch of {geometry} is too large",
+                self._kernel.span,
+                f"The limit is {MAX_ELEMENTS:,} elements, blocks, or threads along one axis.",
+            )
+        return geometry
+
+
+def _triple(shape: Shape) -> Triple:
+    x, y, z = (*shape, 1, 1, 1)[:3]
+    return x, y, z

@@ -1,0 +1,131 @@
+"""The object that `@pg.kernel` and `%%kernel` make."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+from playground.diagnostics import CompileError, KernelError, LaunchError
+from playground.frontend.definition import Definition, read_definition
+from playground.runtime import backends
+from playground.runtime.call import Call, Settings
+from playground.runtime.compilation import Compiler
+
+
+class Kernel:
+    """A kernel and how to launch it. Its methods return a changed copy, and chain in any order."""
+
+    def __init__(self, name: str, compiler: Compiler | KernelError) -> None:
+        self.__name__ = name
+        self.last: Any = None
+        self._compiler_or_error = compiler
+        self._settings = Settings()
+
+    @staticmethod
+    def _failed(name: str, error: KernelError) -> Kernel:
+        """Stands in for a kernel that did not compile, so that no older version runs instead."""
+        return Kernel(name, error)
+
+    @property
+    def _compiler(self) -> Compiler:
+        if isinstance(self._compiler_or_error, KernelError):
+            raise self._compiler_or_error.with_traceback(None)
+        return self._compiler_or_error
+
+    @property
+    def _definition(self) -> Definition:
+        return self._compiler.definition
+
+    def _with(self, **changes: Any) -> Kernel:
+        changed = copy.copy(self)
+        changed._settings = replace(self._settings, **changes)
+        return changed
+
+    def on(self, backend: str) -> Kernel:
+        """Runs on this back end, and never on another."""
+        return self._with(backend=backends.check_name(backend))
+
+    def over(self, *shape: object) -> Kernel:
+        """Covers this shape, in NumPy's order. It may be a function of the parameters."""
+        return self._with(over=_one(shape))
+
+    def grid(self, *blocks: object) -> Kernel:
+        """Runs this many blocks, in x, y, z order. It may be a function of the parameters."""
+        return self._with(grid=_one(blocks))
+
+    def block(self, *threads: object) -> Kernel:
+        """Gives each block these threads, in x, y, z order, or a function of the parameters."""
+        return self._with(block=_one(threads))
+
+    def unchecked(self) -> Kernel:
+        """Drops all bounds checks. A wrong index may then crash the process."""
+        return self._with(checked=False)
+
+    def __getitem__(self, launch: tuple[object, object]) -> Kernel:
+        if not isinstance(launch, tuple) or len(launch) != 2:
+            raise LaunchError(
+                "the brackets take a grid and a block",
+                self._definition.span,
+                f"Write {self.__name__}[blocks, threads](...), with tuples for several axes.",
+            )
+        return self._with(grid=launch[0], block=launch[1])
+
+    __iter__ = None  # brackets configure a launch; a kernel is no sequence
+
+    def __call__(self, /, *args: object, **kwargs: object) -> None:
+        try:
+            self._prepare(self._bind(args, kwargs)).run()
+        except KernelError as error:
+            raise error.with_traceback(None) from None
+
+    def source(self, /, *args: object, **kwargs: object) -> str:
+        """The text that this call would run. It needs no device."""
+        try:
+            call = self._prepare(self._bind(args, kwargs))
+            backend = backends.find(self._settings.backend or call.backend_name())
+            return call.plan.code(backend).listing.text
+        except KernelError as error:
+            raise error.with_traceback(None) from None
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.__name__}>"
+
+    def _bind(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> dict[str, object]:
+        definition = self._definition
+        names = definition.function.__code__.co_varnames[: definition.function.__code__.co_argcount]
+        if not kwargs and len(args) == len(names) == len(definition.parameters):
+            return dict(zip(names, args, strict=True))
+        try:
+            bound = definition.signature.bind(*args, **kwargs)
+        except TypeError as problem:
+            listed = ", ".join(parameter.name for parameter in definition.parameters)
+            raise LaunchError(
+                f"{self.__name__}(): {problem}", definition.span, f"Its parameters are {listed}."
+            ) from None
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    def _prepare(self, values: Mapping[str, object]) -> Call:
+        return Call(self._compiler, self._settings, values)
+
+
+def _one(sizes: tuple[object, ...]) -> object:
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
+def kernel(function: Callable[..., object]) -> Kernel:
+    """Makes a kernel of a Python function. It is compiled when called, for its arguments' types."""
+    if not isinstance(function, FunctionType):
+        raise CompileError(
+            f"a kernel is made from a Python function, not from {type(function).__name__}",
+            hint="Write @pg.kernel, with no parentheses, directly above a def.",
+        )
+    try:
+        made = Kernel(function.__name__, Compiler(read_definition(function)))
+    except KernelError as error:
+        raise error.with_traceback(None) from None
+    made.__doc__ = function.__doc__
+    return made

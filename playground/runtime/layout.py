@@ -1,0 +1,71 @@
+"""Between the layouts that NumPy allows and the one that back ends take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.diagnostics import LaunchError, Span
+
+# Indices are i32, with room for a last block or group of lanes to reach past the end.
+MAX_ELEMENTS = 2**31 - 2**21
+_OVERLAP_EFFORT = 100_000
+
+
+def packed(array: NDArray[Any]) -> NDArray[Any]:
+    """The array itself if it is C-ordered, aligned and in native byte order, else such a copy."""
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return array
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def check_plain(array: NDArray[Any], name: str, span: Span | None) -> None:
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        raise LaunchError(
+            f"{name} is a masked array, and a kernel would not see its mask",
+            span,
+            "Pass .filled(value), and the mask as a bool array of its own if the kernel needs it.",
+        )
+
+
+def check_writable(array: NDArray[Any], name: str, span: Span) -> None:
+    if not array.flags.writeable:
+        raise LaunchError(
+            f"{name} is read-only, but the kernel writes to it", span, f"Pass {name}.copy()."
+        )
+    if array.size and not array.flags.forc and _overlaps_itself(array):
+        raise LaunchError(
+            f"elements of {name} overlap in memory, and the kernel writes to it",
+            span,
+            f"Pass {name}.copy().",
+        )
+
+
+def _overlaps_itself(array: NDArray[Any]) -> bool:
+    reach = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < reach:
+            # The axes interleave, as in a[::2, ::3] of a narrow array; only a count can tell.
+            steps = (
+                np.arange(n) * step for n, step in zip(array.shape, array.strides, strict=True)
+            )
+            offsets = np.sort(sum(np.ix_(*steps)), axis=None)
+            return bool((np.diff(offsets) < array.itemsize).any())
+        reach += stride * (length - 1)
+    return False
+
+
+def is_same_view(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    return (
+        a.shape == b.shape
+        and a.dtype == b.dtype
+        and np.may_share_memory(a, b)
+        and a.ctypes.data == b.ctypes.data
+        and all(n == 1 or s == t for n, s, t in zip(a.shape, a.strides, b.strides, strict=True))
+    )
+
+
+def may_overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    return bool(np.may_share_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[call-overload]

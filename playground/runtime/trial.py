@@ -1,0 +1,57 @@
+"""Runs a call on copies of its arrays, with each stage timed apart."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.diagnostics import Listing
+from playground.ir.printer import print_kernel
+from playground.runtime import backends
+from playground.runtime.call import Call
+
+
+class Trial:
+    """Compiles when it is made. It never touches the caller's arrays or tensors."""
+
+    def __init__(self, call: Call, backend_name: str) -> None:
+        self._call = call
+        self._backend = backend = backends.usable(backend_name)
+        start = time.perf_counter()
+        program, self.cached = call.plan.program(backend)
+        self.compile_seconds = time.perf_counter() - start
+        code = call.plan.code(backend)
+        self.listing, self.warnings, self.clock = code.listing, code.warnings, backend.clock()
+        # These outlive the trial, so they must not hold on to its arrays.
+        kernel = call.plan.variant.kernel
+        self.extra_listings: dict[str, Callable[[], Listing]] = {"IR": lambda: print_kernel(kernel)}
+        self.extra_listings |= backend.listings(program)
+        self._used = {array.name for array in code.arrays}
+        self._buffers: dict[str, object] = {}
+
+    def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
+        """The first call gives every array; later ones give those to reset."""
+        start = time.perf_counter()
+        for name in self._used & arrays.keys():
+            self._buffers.pop(name, None)  # frees its memory for the new one
+            borrow = name not in self._call.written
+            self._buffers[name] = self._call.upload(self._backend, name, arrays[name], borrow)
+        self._backend.sync()
+        return time.perf_counter() - start
+
+    def run(self) -> float:
+        if not self._call.launch.threads:
+            return 0.0
+        return self._backend.measure(self._call.job(self._backend, self._buffers))
+
+    def download(self) -> tuple[dict[str, NDArray[Any]], float]:
+        start, outputs = time.perf_counter(), {}
+        for name, array in self._call.arrays.items():
+            if name in self._call.written:
+                outputs[name] = np.empty(array.shape, array.dtype.newbyteorder("="))
+                self._backend.download(self._buffers[name], outputs[name])
+        return outputs, time.perf_counter() - start
