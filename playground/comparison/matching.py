@@ -49,7 +49,6 @@ def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any
     if values.dtype.kind != "f" and expected.dtype.kind != "f":
         return _integer_distance(values, expected)
 
-    errors: NDArray[Any]
     with np.errstate(all="ignore"):
         if values.dtype.kind != "f" and values.itemsize == 8:
             low = values & _LOW_BITS
@@ -64,18 +63,18 @@ def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any
                 wanted = wanted.astype(values.dtype)  # too large for the output: inf is right
             alike = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
             errors[special] = np.where(alike, 0, np.inf)
-    return errors
+    return np.asarray(errors)
 
 
 def beyond(errors: NDArray[Any], expected: NDArray[Any], tolerance: Tolerance) -> NDArray[np.bool_]:
     """Which of the flat errors exceed the tolerance."""
     if tolerance.rtol == 0:
-        return np.greater(errors, tolerance.atol)
+        return np.asarray(errors > tolerance.atol)
     with np.errstate(all="ignore"):
         allowed = np.abs(expected.reshape(-1), dtype=errors.dtype)
         allowed *= tolerance.rtol
         allowed += tolerance.atol
-    return np.logical_or(errors > allowed, np.isinf(errors))
+    return np.asarray((errors > allowed) | np.isinf(errors))
 
 
 def position(flat_index: int, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,0 +1,148 @@
+"""Runs every entrant on every back end, from the same arguments, and assembles the report."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from playground.comparison.arguments import changed, control, summary
+from playground.comparison.functions import Function, FunctionCall
+from playground.comparison.job import Entrant, Job, cleared, prepare
+from playground.comparison.reference import Reference
+from playground.comparison.report import Argument, Control, Report, RunReport
+from playground.comparison.result import Comparison, RunKey
+from playground.comparison.running import Options, run_job
+from playground.comparison.verdict import advice
+from playground.diagnostics import LaunchError
+from playground.runtime import backends
+
+
+@dataclass(frozen=True)
+class Experiment:
+    entrants: tuple[Entrant, ...]
+    reference: Reference | None
+    options: Options
+    origins: Mapping[str, str] = field(default_factory=dict)  # where each argument came from
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    keys: tuple[RunKey, ...]
+    jobs: tuple[Job, ...]
+
+    def comparison(self) -> Comparison:
+        return Comparison(self.report, self.keys)
+
+
+def conduct(experiment: Experiment) -> Outcome:
+    """Changes no argument. A fault of one back end goes in its run; any other is raised."""
+    options, reference, leader = experiment.options, experiment.reference, experiment.entrants[0]
+    notes = list(experiment.notes)
+    places = [_backends(entrant, options, notes) for entrant in experiment.entrants]
+
+    values = cleared(leader, options.zero)
+    expected, reference_time = reference.evaluate(values) if reference else (None, None)
+    jobs = [
+        prepare(entrant, reference, expected, options.zero, names[0])
+        for entrant, names in zip(experiment.entrants, places, strict=True)
+    ]
+
+    runs: dict[RunKey, RunReport] = {}
+    for job, names in zip(jobs, places, strict=True):
+        for backend in names:
+            first = next((run for run in runs.values() if run.error is None), None)
+            label = job.entrant.label
+            key = backend if label is None else (label, backend)
+            runs[key] = run = run_job(job, backend, options, first)
+            for name, output in run.outputs.items():
+                notes += advice(name, output, options.partial, options.atol is None)
+
+    calls = [job.call for job in jobs if not isinstance(job.call, FunctionCall)]
+    read_globals = {name: value for call in calls for name, value in call.globals.items()}
+    report = Report(
+        name=", ".join(e.label or e.subject.__name__ for e in experiment.entrants),
+        sources=tuple(dict.fromkeys(source for call in calls for source in call.sources)),
+        runs=tuple(runs.values()),
+        references={name: array for job in jobs for name, array in job.expected.items()},
+        reference_text=reference.text if reference else None,
+        reference_time=reference_time,
+        arguments=tuple(_arguments(jobs, experiment)),
+        globals=tuple(Argument(name, summary(v), "global") for name, v in read_globals.items()),
+        notes=tuple(dict.fromkeys(notes)),
+        controls=tuple(_controls(jobs)),
+        rerun=partial(_rerun, replace(experiment, entrants=tuple(job.frozen() for job in jobs))),
+    )
+    return Outcome(report, tuple(runs), tuple(jobs))
+
+
+def checked_backends(names: Sequence[str]) -> tuple[str, ...]:
+    if not names:
+        raise LaunchError("no back end is named", hint=f"Choose from {', '.join(backends.NAMES)}.")
+    return tuple(dict.fromkeys(map(backends.check_name, names)))
+
+
+def checked_tolerance(name: str, value: object) -> float:
+    if isinstance(value, numbers.Real) and 0 <= float(value) < math.inf:
+        return float(value)
+    raise LaunchError(
+        f"{name} must be a finite number of 0 or more, not {summary(value)}",
+        hint="An element matches if abs(value - expected) <= atol + rtol * abs(expected).",
+    )
+
+
+def _backends(entrant: Entrant, options: Options, notes: list[str]) -> tuple[str, ...]:
+    if options.backends is not None:
+        return options.backends
+    if not isinstance(entrant.subject, Function) and entrant.subject._settings.backend:
+        return (entrant.subject._settings.backend,)
+    reasons = {name: backends.unavailable(name) for name in backends.NAMES}
+    notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
+    return tuple(name for name, why in reasons.items() if why is None) or backends.NAMES
+
+
+def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
+    before = {name: v for entrant in experiment.entrants for name, v in entrant.values.items()}
+    moved = {name: v for name, v in changes.items() if name in before and v != before[name]}
+    entrants = tuple(replace(e, values=changed(e.values, moved)) for e in experiment.entrants)
+    origins = {**experiment.origins, **dict.fromkeys(moved, "control")}
+    report = conduct(replace(experiment, entrants=entrants, origins=origins)).report
+
+    notes = list(report.notes)
+    if experiment.reference and any(run.verdict == "fail" for run in report.runs):
+        notes += [
+            f"The reference does not use {name}, so it did not change with the control."
+            for name in moved
+            if name not in experiment.reference.names
+        ]
+    return replace(report, notes=tuple(notes), rerun=partial(_rerun, experiment))
+
+
+def _arguments(jobs: Sequence[Job], experiment: Experiment) -> Iterator[Argument]:
+    values = {name: value for job in jobs for name, value in job.values.items()}
+    order = dict.fromkeys([*experiment.origins, *values])
+    for name in order:
+        origin = experiment.origins.get(name, "argument")
+        if name in experiment.options.zero:
+            origin += ", cleared first"
+        yield Argument(name, summary(values[name]), origin)
+
+
+def _controls(jobs: Sequence[Job]) -> Iterator[Control]:
+    found: dict[str, Control | None] = {}
+    for job in jobs:
+        subject = job.entrant.subject
+        parameters = () if isinstance(subject, Function) else subject._definition.parameters
+        comptime = {parameter.name for parameter in parameters if parameter.comptime}
+        for name, value in job.entrant.values.items():
+            candidate = control(name, value, name in comptime)
+            earlier = found.setdefault(name, candidate)
+            # One control cannot stand for the different defaults of two kernels.
+            if earlier is not None and (candidate is None or candidate.value != earlier.value):
+                found[name] = None
+    return (candidate for candidate in found.values() if candidate is not None)

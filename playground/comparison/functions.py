@@ -1,0 +1,143 @@
+"""A plain function as an entrant: it runs on the host, and may launch kernels of its own."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from numpy.typing import NDArray
+
+from playground.comparison.arguments import host_copy, is_array
+from playground.diagnostics import LaunchError
+from playground.runtime import backends
+from playground.runtime.tensor import Tensor, tensor
+
+_RESULT = "return"  # a keyword, so no parameter has this name
+
+
+@dataclass(frozen=True)
+class Function:
+    function: Callable[..., object]
+
+    @property
+    def __name__(self) -> str:
+        return str(getattr(self.function, "__name__", "function"))
+
+    @property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
+        try:
+            parameters = self.signature.parameters.values()
+            if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+                raise TypeError("its outputs have no names, because it takes * or ** arguments")
+            bound = self.signature.bind(*args, **kwargs)
+        except (TypeError, ValueError) as error:
+            raise LaunchError(
+                f"cannot compare {self.__name__}: {error}",
+                hint="Give a function with one named parameter for each argument.",
+            ) from None
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    def prepare(
+        self, values: Mapping[str, object], named: Collection[str], backend: str
+    ) -> FunctionCall:
+        """Calls it once to find its outputs: the arrays it changes, and any that it returns."""
+        arrays: dict[str, NDArray[Any] | Tensor] = {}
+        aliases = {}
+        for name, value in values.items():
+            if is_array(value):
+                first = next((key for key, array in arrays.items() if array is value), None)
+                if first is None:
+                    arrays[name] = value
+                else:
+                    aliases[name] = first
+
+        everything = frozenset(arrays)
+        trial = FunctionTrial(FunctionCall(self, values, arrays, aliases, everything), backend)
+        before = {name: host_copy(array) for name, array in arrays.items()}
+        trial.upload(before)
+        trial.run()
+        after, _ = trial.download()
+        written = {name for name in before if before[name].tobytes() != after[name].tobytes()}
+        written |= {aliases.get(name, name) for name in named} & everything
+        if _RESULT in after:
+            arrays[_RESULT] = after[_RESULT]
+            written.add(_RESULT)
+        if not written:
+            raise LaunchError(
+                f"{self.__name__} changed no array and returned none, so it has no output",
+                hint="If its output already held the result, name it, as in ref={'y': expected}.",
+            )
+        return FunctionCall(self, values, arrays, aliases, frozenset(written))
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    """The counterpart of a kernel's `Call`. Nothing is known of its reads, so all arrays count."""
+
+    subject: Function
+    values: Mapping[str, object]
+    arrays: dict[str, NDArray[Any] | Tensor]
+    aliases: Mapping[str, str]
+    written: frozenset[str]
+
+    @property
+    def read(self) -> frozenset[str]:
+        return frozenset(self.arrays)
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.read - {_RESULT}
+
+
+class FunctionTrial:
+    """Calls the function on copies, with one back end as the default and the home of tensors."""
+
+    def __init__(self, call: FunctionCall, backend: str) -> None:
+        self._call = call
+        self._backend = backend
+        self._arrays: dict[str, object] = {}
+        self._result: object = None
+
+    def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
+        started = perf_counter()
+        for name in arrays.keys() - {_RESULT}:
+            on_device = isinstance(self._call.arrays[name], Tensor)
+            array = arrays[name]
+            self._arrays[name] = tensor(array, on=self._backend) if on_device else array.copy()
+        return perf_counter() - started
+
+    def run(self) -> float:
+        call = self._call
+        bound = call.subject.signature.bind_partial()
+        for name, value in call.values.items():
+            bound.arguments[name] = self._arrays.get(call.aliases.get(name, name), value)
+        default, backends.settings.backend = backends.settings.backend, self._backend
+        try:
+            started = perf_counter()
+            self._result = call.subject.function(*bound.args, **bound.kwargs)
+            backends.sync()
+            return perf_counter() - started
+        finally:
+            backends.settings.backend = default
+
+    def download(self) -> tuple[dict[str, NDArray[Any]], float]:
+        started = perf_counter()
+        names = self._call.written - {_RESULT}
+        values = {name: host_copy(self._arrays[name]) for name in names}
+        if self._result is not None and all(self._result is not a for a in self._arrays.values()):
+            if isinstance(self._result, tuple) or (
+                (result := host_copy(self._result)).dtype.kind not in "biuf"
+            ):
+                raise LaunchError(
+                    f"{self._call.subject.__name__} returned a {type(self._result).__name__}",
+                    hint="Return one array or number, or write the results into arguments.",
+                )
+            values[_RESULT] = result
+        return values, perf_counter() - started

@@ -1,0 +1,140 @@
+"""`pg.compare`: its keywords, checked and turned into an experiment."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from playground.comparison.arguments import summary
+from playground.comparison.experiment import (
+    Experiment,
+    checked_backends,
+    checked_tolerance,
+    conduct,
+)
+from playground.comparison.functions import Function
+from playground.comparison.job import Entrant
+from playground.comparison.reference import Reference
+from playground.comparison.result import Comparison
+from playground.comparison.running import Options
+from playground.diagnostics import LaunchError, PrecisionWarning, suggestion
+from playground.runtime.kernel import Kernel
+
+
+def compare(
+    kernel: Callable[..., object] | Mapping[str, Callable[..., object]],
+    /,
+    *args: object,
+    ref: object = None,
+    on: str | Iterable[str] | None = None,
+    grid: Any = None,
+    block: Any = None,
+    over: Any = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    partial: bool = False,
+    zero: str | Iterable[str] = (),
+    unchecked: bool = False,
+    **kwargs: object,
+) -> Comparison:
+    """Run a kernel on each back end, time it, and compare its outputs. No argument is changed.
+
+    `kernel` is a kernel, a function that launches kernels, or a dict of them by label. `ref` is
+    the expected output: an array, a tuple or dict of arrays, or a function of any of the
+    parameters, by name. The other keywords follow the flags of `%%kernel`, and any not listed
+    here go to the kernel.
+    """
+    labelled: dict[str | None, object] = (
+        {str(label): each for label, each in kernel.items()}
+        if isinstance(kernel, Mapping)
+        else {None: kernel}
+    )
+    if not labelled:
+        raise LaunchError("there is nothing to compare: the dict of kernels is empty")
+    launch = {"grid": grid, "block": block, "over": over}
+    subjects = {label: _subject(each, launch, unchecked) for label, each in labelled.items()}
+
+    known = {name for subject in subjects.values() for name in _parameter_names(subject)}
+    entrants = []
+    for label, subject in subjects.items():
+        # A keyword that only some kernels take goes to those; one that none takes is refused.
+        names = _parameter_names(subject)
+        own = {name: v for name, v in kwargs.items() if name in names or name not in known}
+        bind = subject.bind if isinstance(subject, Function) else subject._bind
+        entrants.append(Entrant(subject, bind(args, own), label))
+
+    options = Options(
+        backends=None if on is None else checked_backends(_names(on)),
+        rtol=None if rtol is None else checked_tolerance("rtol", rtol),
+        atol=None if atol is None else checked_tolerance("atol", atol),
+        partial=partial,
+        zero=_names(zero),
+    )
+    origins = {
+        name: "argument" if index < len(args) or name in kwargs else "default"
+        for subject in subjects.values()
+        for index, name in enumerate(_parameter_names(subject))
+    }
+    reference = _reference(ref, entrants[0].values)
+    outcome = conduct(Experiment(tuple(entrants), reference, options, origins))
+    for message in dict.fromkeys(text for run in outcome.report.runs for text in run.warnings):
+        warnings.warn(message, PrecisionWarning, stacklevel=2)
+    return outcome.comparison()
+
+
+def _subject(given: object, launch: Mapping[str, Any], unchecked: bool) -> Kernel | Function:
+    settings = {name: value for name, value in launch.items() if value is not None}
+    if isinstance(given, Kernel):
+        kernel = given
+        for name, value in settings.items():
+            kernel = getattr(kernel, name)(value)
+        return kernel.unchecked() if unchecked else kernel
+    if not callable(given):
+        raise LaunchError(
+            f"pg.compare needs a kernel first, not {summary(given)}",
+            hint="Call it as pg.compare(kernel, x, y, ref=expected).",
+        )
+    function = Function(given)
+    if settings or unchecked:
+        raise LaunchError(
+            f"{function.__name__} is a plain function, so it has no launch to configure",
+            hint="Decorate it with @pg.kernel, or configure the kernels that it launches.",
+        )
+    return function
+
+
+def _parameter_names(subject: Kernel | Function) -> Sequence[str]:
+    if isinstance(subject, Function):
+        return list(subject.signature.parameters)
+    return [parameter.name for parameter in subject._definition.parameters]
+
+
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
+
+
+def _reference(ref: object, parameters: Collection[str]) -> Reference | None:
+    if ref is None:
+        return None
+    if not callable(ref):
+        return Reference(lambda values: ref, timed=False)
+
+    try:
+        wanted = list(inspect.signature(ref).parameters.values())
+    except (TypeError, ValueError):
+        wanted = [inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)]
+    for each in wanted:
+        variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        by_name = each.name in parameters and each.kind is not each.POSITIONAL_ONLY
+        if each.default is each.empty and not variadic and not by_name:
+            raise LaunchError(
+                f"the reference function needs {each.name}, which it cannot be given by name",
+                hint=suggestion(each.name, set(parameters) - {each.name})
+                or f"Name its parameters after the kernel's: lambda {', '.join(parameters)}: ...",
+            )
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted)
+    names = frozenset(n for n in parameters if takes_all or any(n == each.name for each in wanted))
+    text = getattr(ref, "__name__", "<lambda>")
+    return Reference(lambda values: ref(**values), names, text=text.replace("<lambda>", "ref"))

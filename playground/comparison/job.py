@@ -1,0 +1,138 @@
+"""Makes a kernel and its arguments ready to run: creates outputs and takes copies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.comparison.arguments import host_copy, is_array
+from playground.comparison.functions import Function, FunctionCall
+from playground.comparison.reference import Expected, Reference
+from playground.diagnostics import CompileError, LaunchError, suggestion
+from playground.frontend.usage import stored_parameters
+from playground.runtime.call import Call
+from playground.runtime.kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A kernel or a function with its arguments. The `created` ones are made like the reference."""
+
+    subject: Kernel | Function
+    values: Mapping[str, object]
+    label: str | None = None
+    created: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Job:
+    """An array passed twice has one key in `originals`, and two names in `storage`."""
+
+    entrant: Entrant
+    call: Call | FunctionCall
+    values: Mapping[str, object]  # the caller's own objects, and the created arrays
+    originals: Mapping[str, NDArray[Any]]  # what every run starts from
+    storage: Mapping[str, str]
+    outputs: tuple[str, ...]
+    expected: Mapping[str, NDArray[Any]]
+
+    def frozen(self) -> Entrant:
+        """The entrant on private copies, out of reach of changes to the caller's arrays."""
+        values = {
+            name: self.originals[self.storage[name]] if name in self.storage else value
+            for name, value in self.entrant.values.items()
+        }
+        return Entrant(self.entrant.subject, values, self.entrant.label, self.entrant.created)
+
+
+def cleared(entrant: Entrant, zero: Sequence[str]) -> dict[str, object]:
+    """The entrant's values, with new zeros for the named arrays and for their aliases."""
+    values = dict(entrant.values)
+    arrays = {name: value for name, value in values.items() if is_array(value)}
+    for name in zero:
+        if name in arrays:
+            array = arrays[name]
+            zeros = np.zeros(array.shape, array.dtype)
+            values.update({alias: zeros for alias in arrays if arrays[alias] is array})
+        elif name not in entrant.created:
+            raise LaunchError(
+                f"cannot clear {name}: {entrant.subject.__name__} has no such array parameter",
+                hint=suggestion(name, arrays) or f"The arrays are {', '.join(arrays) or 'none'}.",
+            )
+    return values
+
+
+def prepare(
+    entrant: Entrant,
+    reference: Reference | None,
+    expected: Expected | None,
+    zero: Sequence[str],
+    backend: str,
+) -> Job:
+    subject, values = entrant.subject, dict(entrant.values)
+    call: Call | FunctionCall
+    if isinstance(subject, Function):
+        named = expected.keys() if isinstance(expected, dict) else ()
+        call = subject.prepare(cleared(entrant, zero), named, backend)
+        order = stored = [*call.arrays, *call.aliases]
+    else:
+        order = [parameter.name for parameter in subject._definition.parameters]
+        stores = stored_parameters(subject._definition)
+        stored = [name for name in order if name in stores]
+        if entrant.created and reference is not None and expected is not None:
+            values, call = _with_created(subject, entrant, reference, expected, stored)
+        else:
+            call = subject._prepare(values)
+
+    storage = {name: call.aliases.get(name, name) for name in order}
+    storage = {name: key for name, key in storage.items() if key in call.arrays}
+    originals = {key: host_copy(array) for key, array in call.arrays.items()}
+    for name in storage.keys() & zero:
+        originals[storage[name]][...] = 0
+
+    stored = [name for name in stored if name in storage]
+    outputs = [name for name in stored if storage[name] in call.written]
+    outputs += sorted(call.written - {storage[name] for name in outputs})
+    wanted: dict[str, NDArray[Any]] = {}
+    if reference is not None and expected is not None:
+        # A store in a branch that is dead for these values still has its place in a tuple.
+        count = len(expected) if isinstance(expected, tuple) else 1
+        by_text = count != len(outputs) and count == len(stored)
+        arrays = {name: originals[key] for name, key in storage.items()}
+        assigned = reference.assign(expected, stored if by_text else outputs)
+        wanted = {name: reference.fit(name, array, arrays) for name, array in assigned.items()}
+    names = tuple(name for name in storage if name in outputs or name in wanted)
+    return Job(entrant, call, values, originals, storage, names, wanted)
+
+
+def _with_created(
+    kernel: Kernel, entrant: Entrant, reference: Reference, expected: Expected, stored: list[str]
+) -> tuple[dict[str, object], Call]:
+    models = reference.assign(expected, stored)
+    if uncovered := sorted(entrant.created - models.keys()):
+        raise MissingOutputs(uncovered)
+    zeros = {name: np.zeros_like(models[name]) for name in entrant.created}
+    values = {**entrant.values, **zeros}
+    try:
+        return values, kernel._prepare(values)
+    except CompileError as error:
+        if all(array.ndim for array in zeros.values()):
+            raise
+        # A reference such as x.sum() does not say whether the kernel writes out[()] or out[0].
+        values.update({name: np.atleast_1d(array) for name, array in zeros.items()})
+        try:
+            return values, kernel._prepare(values)
+        except CompileError as second:
+            raise (second if (second.line or 0) > (error.line or 0) else error) from None
+
+
+class MissingOutputs(LaunchError):
+    """The reference says nothing of an output that was to be created like it."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(f"the reference gives no value for {', '.join(names)}")
+        self.names = names

@@ -1,0 +1,127 @@
+"""Evaluates the reference, and pairs what it gives with the kernel's outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.comparison.arguments import host_copy, is_array
+from playground.comparison.report import Samples
+from playground.comparison.timing import REFERENCE_BUDGET, repeat
+from playground.diagnostics import LaunchError, Span, suggestion
+
+_Array = NDArray[Any]
+Expected = _Array | tuple[_Array | None, ...] | dict[str, _Array]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`function` gets `constants`, and the value of each parameter that is among `names`."""
+
+    function: Callable[[dict[str, object]], object]
+    names: frozenset[str] = frozenset()
+    constants: Mapping[str, object] = field(default_factory=dict)
+    text: str | None = None
+    span: Span | None = None
+    timed: bool = True  # false for a value computed earlier, whose look-up is no baseline
+
+    def evaluate(self, values: Mapping[str, object]) -> tuple[Expected, Samples | None]:
+        visible = {**self.constants, **{name: values[name] for name in self.names & set(values)}}
+
+        def once() -> tuple[object, float]:
+            # On copies, so that a reference which works in place changes nothing.
+            copies = {name: host_copy(v) if is_array(v) else v for name, v in visible.items()}
+            started = perf_counter()
+            return self.function(copies), perf_counter() - started
+
+        result, seconds = once()
+        expected = self._converted(result)
+        if not self.timed:
+            return expected, None
+        with np.errstate(all="ignore"):  # the first evaluation has given any warning
+            return expected, repeat(lambda: once()[1], seconds, REFERENCE_BUDGET)
+
+    def assign(self, expected: Expected, outputs: Sequence[str]) -> dict[str, _Array]:
+        """The expected arrays by output. `outputs` are in the order of the signature."""
+        if isinstance(expected, dict):
+            return expected
+        if not outputs:
+            raise LaunchError(
+                "the kernel writes no array, so the reference has nothing to check",
+                self.span,
+                "Store the result in a parameter, as in y[i] = ...",
+            )
+        parts = expected if isinstance(expected, tuple) else (expected,)
+        if len(parts) == len(outputs):
+            return {n: part for n, part in zip(outputs, parts, strict=True) if part is not None}
+        if len(outputs) == 1 and all(part is not None and part.ndim == 0 for part in parts):
+            return {outputs[0]: np.array(parts)}
+        example = ", ".join(f"{name!r}: ..." for name in outputs)
+        raise LaunchError(
+            f"the reference gives {len(parts)} array{'s' * (len(parts) != 1)}, "
+            f"but the kernel writes {', '.join(outputs)}",
+            self.span,
+            f"Give a tuple in that order, or a dict by name: {{{example}}}.",
+        )
+
+    def fit(self, name: str, expected: _Array, arrays: Mapping[str, _Array]) -> _Array:
+        """Only a single number is broadcast: stretching a row could hide a mistake in shapes."""
+        if name not in arrays:
+            raise LaunchError(
+                f"the reference names {name!r}, which is not an array parameter of the kernel",
+                self.span,
+                suggestion(name, arrays) or f"The arrays are {', '.join(arrays)}.",
+            )
+        shape = arrays[name].shape
+        if expected.shape == shape:
+            return expected
+        if expected.ndim == 0 or expected.size == arrays[name].size == 1:
+            return np.full(shape, expected.reshape(()))
+        if expected.shape == shape[::-1]:
+            hint = "One is the transpose of the other: check the order of the axes."
+        elif expected.size == arrays[name].size:
+            hint = f"They have as many elements: add .reshape{shape} to the reference."
+        else:
+            hint = f"Give {name} the shape of the result, or slice or pad the reference to fit."
+        raise LaunchError(
+            f"the reference has shape {expected.shape}, but {name} has shape {shape}",
+            self.span,
+            hint,
+        )
+
+    def _converted(self, result: object) -> Expected:
+        if isinstance(result, Mapping):
+            parts = {str(n): self._array(part) for n, part in result.items() if part is not None}
+            if parts:
+                return parts
+        elif not isinstance(result, tuple):
+            return self._array(result)
+        elif any(part is not None for part in result):
+            return tuple(None if part is None else self._array(part) for part in result)
+        raise LaunchError("the reference holds no array", self.span, "Give the expected output.")
+
+    def _array(self, value: object) -> _Array:
+        if np.ma.is_masked(value):
+            raise LaunchError(
+                "the reference is a masked array",
+                self.span,
+                "Say what belongs in the masked elements, with .filled(value).",
+            )
+        try:
+            array = host_copy(value)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise LaunchError(f"the reference is not an array: {error}", self.span) from None
+        if array.dtype.kind in "biuf":
+            return array
+        what = f"an array of {array.dtype}" if is_array(value) else f"a {type(value).__name__}"
+        hint = "It must give real numbers: the values that the output should hold."
+        if value is None:
+            what, hint = "None", "A function used as a reference must return its result."
+        elif callable(value):
+            hint = "Call it with its arguments, as in f(x)."
+        raise LaunchError(f"the reference is {what}", self.span, hint)

@@ -1,0 +1,96 @@
+"""Right float32 kernels pass under the default tolerances, and slightly wrong ones do not."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+import playground as pg
+
+
+@pg.kernel
+def matmul(a, b, c, dropped):
+    i, j = pg.index()
+    total = 0
+    for k in range(a.shape[1] - dropped):
+        total += a[i, k] * b[k, j]
+    c[i, j] = total
+
+
+@pg.kernel
+def row_sums(x, sums, dropped):
+    i = pg.index()
+    total = 0
+    for j in range(x.shape[1] - dropped):
+        total += x[i, j]
+    sums[i] = total
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, dtype=np.float32)
+
+
+def operands(case):
+    if case == "normal":
+        return normal(48, 4096), normal(4096, 48)
+    if case == "positive":
+        return abs(normal(48, 2048)), abs(normal(2048, 48))
+    if case == "tiny":
+        return normal(64, 256) * np.float32(1e-12), normal(256, 64) * np.float32(1e-12)
+    if case == "scaled rows":
+        return normal(96, 256) * np.logspace(-6, 6, 96, dtype="f4")[:, None], normal(256, 96)
+    orthogonal = np.linalg.qr(normal(200, 200)).Q
+    return orthogonal, orthogonal.T.copy()
+
+
+@pytest.mark.parametrize("case", ["normal", "positive", "tiny", "scaled rows", "identity"])
+def test_matmul(backend, case):
+    a, b = operands(case)
+    c = np.empty((len(a), b.shape[1]), np.float32)
+    assert pg.compare(matmul, a, b, c, 0, ref=a @ b, on=backend).ok
+    assert not pg.compare(matmul, a, b, c, 1, ref=a @ b, on=backend).ok
+
+    one_wrong = a @ b
+    one_wrong[40, 40] *= 1.01
+    assert not pg.compare(matmul, a, b, c, 0, ref=one_wrong, on=backend).ok
+
+
+@pytest.mark.parametrize("rows", [1, 16])
+@pytest.mark.parametrize("centred", [False, True])
+def test_long_sums(backend, rows, centred):
+    x = normal(rows, 30_000)
+    if centred:
+        x -= x.mean(axis=1, keepdims=True)
+    sums = np.empty(rows, np.float32)
+    assert pg.compare(row_sums, x, sums, 0, ref=x.sum(axis=1), on=backend).ok
+    assert not pg.compare(row_sums, x, sums, 1, ref=x.sum(axis=1), on=backend).ok
+
+
+def test_a_formula_that_cancels_its_own_answer_away_fails(backend):
+    @pg.kernel
+    def variance(x, out):
+        i = pg.index()
+        total = squares = 0
+        for j in range(x.shape[1]):
+            total += x[i, j]
+            squares += x[i, j] * x[i, j]
+        out[i] = squares / x.shape[1] - (total / x.shape[1]) ** 2
+
+    x = normal(8, 1000) + np.float32(10_000)
+    assert not pg.compare(variance, x, np.empty(8, np.float32), ref=x.var(axis=1), on=backend).ok
+
+
+def test_float64_passes_at_the_precision_that_the_run_declares(backend):
+    @pg.kernel
+    def exponential(x, y):
+        i = pg.index()
+        y[i] = pg.exp(x[i])
+
+    x = np.linspace(-5, 5, 1000)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        right = pg.compare(exponential, x, x.copy(), ref=np.exp(x), on=backend)
+        near = pg.compare(exponential, x, x.copy(), ref=np.exp(x) * (1 + 1e-9), on=backend)
+    in_float32 = any(issubclass(warning.category, pg.PrecisionWarning) for warning in caught)
+    assert in_float32 == (backend == "wgsl")
+    assert right.ok and near.ok == in_float32
