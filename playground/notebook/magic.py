@@ -1,0 +1,188 @@
+"""One run of a `%%kernel` cell: define, run, write back, show."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from IPython.display import publish_display_data
+
+from playground.comparison.experiment import Experiment, Outcome, conduct
+from playground.comparison.job import Entrant, Job, MissingOutputs
+from playground.comparison.report import Report, RunReport
+from playground.diagnostics import CompileError, KernelError, suggestion
+from playground.notebook.binding import Binding, CreatedArrays, bind
+from playground.notebook.cell import Cell
+from playground.notebook.failures import present
+from playground.notebook.flags import expects_error
+from playground.notebook.request import Request
+from playground.notebook.scope import Scope
+from playground.notebook.statements import execute, kernel_definition, uncalled_helpers
+from playground.runtime.kernel import Kernel, kernel
+from playground.runtime.tensor import Tensor
+
+
+class KernelMagic:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._scope = Scope(shell)
+        self._created = CreatedArrays()
+
+    def run(self, line: str, body: str) -> None:
+        cell = Cell.from_magic(line, body)
+        try:
+            self._run(cell)
+        except KeyboardInterrupt as interrupt:
+            present(interrupt, "the cell was stopped", None, "")
+            raise
+        except Exception as error:
+            # Anything else is a fault of ours, which no flag should hide.
+            if not (hasattr(error, "_render_traceback_") and expects_error(cell.flags)):
+                raise
+            print("\n".join(error._render_traceback_()))
+        else:
+            if expects_error(cell.flags):
+                _warn("--expect-error is given, but the cell raised no error.")
+
+    def _run(self, cell: Cell) -> None:
+        request, defined, notes = self._define(cell)
+        name = defined.__name__
+        try:
+            parameters = [parameter.name for parameter in defined._definition.parameters]
+            if "--define" in request.flags:
+                return
+            binding = bind(
+                defined,
+                request.flags.get("--args"),
+                request.expressions.get("--ref"),
+                "--partial" in request.flags,
+                self._scope,
+                self._created,
+            )
+            reference = request.reference(parameters, self._scope)
+        finally:
+            # Only now, because the flags may use a variable or function that had this name.
+            self._scope.variables[name] = defined
+        if binding.missing:
+            self._report_missing(defined, binding.missing)
+            return
+
+        options = request.options(binding.values, binding.like_reference, self._scope)
+        # A copy, or `last` would close a cycle that keeps large arrays alive after the next run.
+        entrant = Entrant(
+            copy.copy(defined), binding.values, None, frozenset(binding.like_reference)
+        )
+        try:
+            outcome = conduct(Experiment((entrant,), reference, options, binding.origins, notes))
+        except MissingOutputs as missing:
+            self._report_missing(defined, [binding.variables[each] for each in missing.names])
+            return
+        except CompileError as error:
+            self._scope.variables[name] = Kernel._failed(name, error)
+            raise
+        self._finish(defined, outcome, binding, options.zero)
+
+    def _define(self, cell: Cell) -> tuple[Request, Kernel, tuple[str, ...]]:
+        name = cell.kernel_name
+        try:
+            cell.check_size()
+            request = Request.parse(cell.flags)
+            module = cell.parse()
+            node = kernel_definition(cell, module)
+            name = node.name
+            function = execute(module, node, cell.source, self._scope)
+            defined = function if isinstance(function, Kernel) else kernel(function)
+            defined = request.configure(defined, self._scope)
+        except Exception as error:
+            # The kernel of an earlier run must not go on answering to this name.
+            if name is not None:
+                failure = error if isinstance(error, KernelError) else _undefined(name, error)
+                self._scope.variables[name] = Kernel._failed(name, failure)
+            raise
+        notes = tuple(uncalled_helpers(module, node, request.names))
+        for note in notes:
+            _warn(note)
+        return request, defined, notes
+
+    def _finish(
+        self, defined: Kernel, outcome: Outcome, binding: Binding, zero: Sequence[str]
+    ) -> None:
+        (job,), runs = outcome.jobs, outcome.report.runs
+        finished = next((run for run in runs if run.error is None), None)
+        if finished is not None:
+            _write_back(job, finished, zero)
+            for parameter, variable in binding.variables.items():
+                array = job.values[parameter]
+                assert isinstance(array, np.ndarray)
+                self._scope.variables[variable] = array
+                self._created.remember(variable, array, defined.__name__)
+            notes = (*outcome.report.notes, *_accumulation(job, [*zero, *binding.variables]))
+            outcome = replace(outcome, report=replace(outcome.report, notes=notes))
+        defined.last = outcome.comparison()
+        if finished is not None:
+            self._show(outcome.report)
+        errors = [run.error for run in runs if run.error is not None]
+        if errors:
+            raise errors[0]
+
+    def _show(self, report: Report) -> None:
+        if getattr(self._shell, "kernel", None) is None:
+            from playground.views.text import text_table
+
+            print(text_table(report))
+            return
+        from playground.views.bundle import mimebundle
+
+        message = self._shell.get_parent() if hasattr(self._shell, "get_parent") else None
+        key = (message or {}).get("metadata", {}).get("cellId")
+        publish_display_data(mimebundle(report, key))  # type: ignore[no-untyped-call]
+
+    def _report_missing(self, defined: Kernel, names: Sequence[str]) -> None:
+        have = "has" if len(names) == 1 else "have"
+        print(f"Defined {defined.__name__} but did not run it: {', '.join(names)} {have} no value.")
+        known = [name for name in self._scope.variables if self._scope.defines(name)]
+        for name in names:
+            if close := suggestion(name, set(known) - {defined.__name__}):
+                print(f"  {name}: {close}")
+        print(
+            "  Set variables of these names, or use --args. With --ref, outputs are made for you."
+        )
+
+
+def _write_back(job: Job, run: RunReport, zero: Sequence[str]) -> None:
+    results = {job.storage[name]: job.originals[job.storage[name]] for name in zero}
+    results |= {
+        job.storage[name]: output.values
+        for name, output in run.outputs.items()
+        if job.storage[name] in job.call.written
+    }
+    for key, values in results.items():
+        target = job.call.arrays[key]
+        if isinstance(target, Tensor):
+            target._assign(values)
+        elif target.flags.writeable:  # only an input that --zero names can be read-only
+            target[...] = values
+
+
+def _accumulation(job: Job, fresh: Sequence[str]) -> list[str]:
+    carried = (job.call.read & job.call.written) - {job.storage.get(name) for name in fresh}
+    return [
+        f"{name} is both read and written, so running the cell again would accumulate on this "
+        f"result. To start from zeros each time, add --zero {name}."
+        for name in sorted(carried)
+    ]
+
+
+def _undefined(name: str, error: Exception) -> CompileError:
+    return CompileError(
+        f"{name} is not defined, because its cell raised {type(error).__name__}: {error}",
+        hint="Mend that cell and run it again.",
+    )
+
+
+def _warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,106 @@
+"""What a cell's flags ask for, in the terms of the runtime and of a comparison."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from playground.comparison.arguments import host_copy, is_array
+from playground.comparison.experiment import checked_backends, checked_tolerance
+from playground.comparison.reference import Reference
+from playground.comparison.running import Options
+from playground.diagnostics import LaunchError, Span, suggestion
+from playground.notebook.expressions import Expression, parse_call
+from playground.notebook.flags import listed_names, parse_flags
+from playground.notebook.scope import Scope
+from playground.runtime.kernel import Kernel
+
+_LAUNCH = ("--grid", "--block", "--over")
+_EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
+
+
+@dataclass(frozen=True)
+class Request:
+    flags: Mapping[str, Span]
+    expressions: Mapping[str, Expression]
+    names: frozenset[str]  # all that the flags' Python text mentions
+
+    @classmethod
+    def parse(cls, line: Span) -> Request:
+        flags = parse_flags(line)
+        expressions = {f: Expression.parse(f, flags[f]) for f in _EXPRESSIONS if f in flags}
+        names = {name for expression in expressions.values() for name in expression.names}
+        if "--args" in flags:
+            names |= Expression("--args", parse_call(flags["--args"]), flags["--args"]).names
+        return cls(flags, expressions, frozenset(names))
+
+    def configure(self, kernel: Kernel, scope: Scope) -> Kernel:
+        for flag in _LAUNCH:
+            if flag in self.expressions:
+                at_launch = _at_launch(self.expressions[flag], scope)
+                kernel = getattr(kernel, flag.removeprefix("--"))(at_launch)
+        return kernel.unchecked() if "--unchecked" in self.flags else kernel
+
+    def reference(self, parameters: Collection[str], scope: Scope) -> Reference | None:
+        """It keeps the variables that it reads as they are now, for the controls' sake."""
+        expression = self.expressions.get("--ref")
+        if expression is None:
+            return None
+        constants = {
+            # A subclass, such as a masked array, keeps its meaning only if it is left alone.
+            name: host_copy(value) if type(value) is np.ndarray else value
+            for name, value in scope.look_up(expression.names - set(parameters)).items()
+        }
+        computes = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare
+        return Reference(
+            lambda values: expression.evaluate(scope, values),
+            expression.names,
+            constants,
+            expression.span.text,
+            expression.span,
+            timed=any(isinstance(node, computes) for node in ast.walk(expression.node)),
+        )
+
+    def options(self, values: Mapping[str, object], new: Collection[str], scope: Scope) -> Options:
+        """`new` are the outputs that have no value yet."""
+        backends = None
+        if "--on" in self.flags:
+            listed = listed_names(self.flags["--on"])
+            for name, place in listed.items():
+                with _pointing_at(place):
+                    checked_backends([name])
+            with _pointing_at(self.flags["--on"]):
+                backends = checked_backends(list(listed))
+
+        tolerances = {}
+        for flag in self.expressions.keys() & {"--rtol", "--atol"}:
+            value = self.expressions[flag].evaluate(scope, values)
+            with _pointing_at(self.flags[flag]):
+                tolerances[flag] = checked_tolerance(flag, value)
+
+        zero = listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}
+        arrays = [*(name for name, value in values.items() if is_array(value)), *new]
+        for name, place in zero.items():
+            if name not in arrays:
+                hint = suggestion(name, arrays) or f"The arrays are {', '.join(arrays) or 'none'}."
+                raise LaunchError(f"--zero names {name}, which is no array parameter", place, hint)
+
+        partial = "--partial" in self.flags
+        rtol, atol = tolerances.get("--rtol"), tolerances.get("--atol")
+        return Options(backends, rtol, atol, partial, tuple(zero))
+
+
+def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:
+    return lambda **parameters: expression.evaluate(scope, parameters)
+
+
+@contextmanager
+def _pointing_at(place: Span) -> Iterator[None]:
+    try:
+        yield
+    except LaunchError as error:
+        raise LaunchError(error._message, place, error._hint) from None

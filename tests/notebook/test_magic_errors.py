@@ -1,0 +1,95 @@
+"""A mistake shows the user's line, changes no array, and leaves no stale kernel."""
+
+import pytest
+
+import playground as pg
+from playground.frontend.limits import MAX_SOURCE_CHARACTERS
+
+
+def cell(statement, flags=""):
+    return f"%%kernel {flags}\ndef k(x, y):\n    i = index()\n    {statement}\n"
+
+
+@pytest.mark.parametrize("above", ["", "# One.\n", "\n\n# Three.\n\n"])
+@pytest.mark.parametrize(
+    ("statement", "kind", "marked"),
+    [
+        ("y[i] = x[i + 1]", pg.BoundsError, "x[i + 1]"),
+        ("y[i] = expp(x[i])", pg.CompileError, "expp"),
+        ("y[i] = 'größe' $ 2", pg.CompileError, "$"),
+        ("y[i] = (x[i]", pg.CompileError, "("),
+        ("break", pg.CompileError, "break"),
+    ],
+)
+def test_lines_count_from_the_top_of_the_cell(notebook, above, statement, kind, marked):
+    error = notebook.fail("\n" + above + cell(statement))
+    assert isinstance(error, kind) and error.line == 4 + above.count("\n")
+    assert notebook.underlined() == marked
+    assert notebook["y"].tolist() == [-1] * 8
+
+
+@pytest.mark.parametrize("statement", ["y[i] = expp(x[i])", "y[i] = = 1", "y[i] = x[i, i]"])
+def test_a_kernel_that_failed_to_compile_raises_that_error_again(notebook, statement):
+    notebook.run(cell("y[i] = 1"))
+    first = notebook.fail(cell(statement))
+    again = notebook.fail("k(x, y)")
+    assert isinstance(again, pg.CompileError) and str(again) == str(first)
+
+
+def test_a_failed_run_creates_no_output(notebook):
+    notebook.run("del y")
+    notebook.fail(cell("y[i] = x[i + 1]", "--ref x"))
+    assert "y" not in notebook.variables and not notebook["k"].last.ok
+
+
+def test_another_statement_raises_its_own_exception(notebook):
+    notebook.run(cell("y[i] = 1"))
+    error = notebook.fail(cell("y[i] = 2") + "n = 1 + 1 // 0\n")
+    assert isinstance(error, ZeroDivisionError) and notebook.underlined() == "1 // 0"
+    assert "ZeroDivisionError" in str(notebook.fail("k(x, y)"))
+
+
+def test_a_reference_that_raises_in_a_function_names_that_line(notebook):
+    notebook.run("def broken(v):\n    return v.shap")
+    notebook.fail(cell("y[i] = 1", "--ref broken(x)"))
+    assert notebook.underlined() == "broken(x)" and "return v.shap" in notebook.output
+
+
+def test_calling_the_kernel_in_its_own_cell_is_explained(notebook):
+    notebook.fail(cell("y[i] = 1") + "k(x, y)\n")
+    assert "Move it to the next cell" in notebook.output
+
+
+@pytest.mark.parametrize(
+    ("text", "lesson"),
+    [
+        ("%%kernel\ny[0] = 1", "no def"),
+        ("%%kernel\nasync def k(y): pass", "async"),
+        (cell("y[i] = 1") + "#" * MAX_SOURCE_CHARACTERS, "the limit is"),
+        (cell("y[i] = " + "(" * 500 + "1" + ")" * 500), "nested"),
+        (cell("y[i] = " + "-" * 20_000 + "1"), "too deeply"),
+    ],
+    ids=["no def", "async", "long", "brackets", "deep"],
+)
+def test_cells_that_hold_no_usable_kernel(notebook, text, lesson):
+    assert isinstance(notebook.fail(text), pg.CompileError) and lesson in notebook.output
+    assert notebook["y"][0] == -1
+
+
+def test_a_bad_argument_names_its_parameter(notebook):
+    notebook.run("y.flags.writeable = False")
+    assert isinstance(notebook.fail(cell("y[i] = x[i]")), pg.LaunchError)
+    assert "read-only" in notebook.output
+
+
+@pytest.mark.parametrize(
+    ("statement", "flags", "shown"),
+    [
+        ("y[i] = x[i + 1]", "", "BoundsError"),
+        ("y[i] = = 1", "", "CompileError"),
+        ("y[i] = 1", "--nonsense", "LaunchError"),
+        ("y[i] = 1", "", "raised no error"),
+    ],
+)
+def test_expect_error_lets_the_notebook_go_on(notebook, statement, flags, shown):
+    assert shown in notebook.run(cell(statement, f"{flags} --expect-error"))

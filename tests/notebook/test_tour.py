@@ -1,0 +1,43 @@
+"""The tour runs top to bottom in a real Jupyter kernel, with the verdicts that it promises."""
+
+import re
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+TOUR = Path(__file__).parents[2] / "notebooks" / "tour.ipynb"
+VERDICTS = {
+    "sigmoid": "pass",
+    "blur": "pass",
+    "edges": "pass",
+    "shade": "pass",
+    "off-by-one": "fail",
+    "matmul": "pass",
+}
+
+
+def test_the_tour(both_backends, tmp_path):
+    tour = nbformat.read(TOUR, as_version=4)
+    cells = {cell.id: cell for cell in tour.cells}
+    assert {name for name in cells if "%%kernel " in cells[name].source} == {*VERDICTS, "bounds"}
+    mended = cells["off-by-one"].source.replace("(-radius, radius)", "(-radius, radius + 1)")
+    tour.cells.append(nbformat.v4.new_code_cell(mended, id="mended"))
+    NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
+
+    outputs = {cell.id: cell.get("outputs", []) for cell in tour.cells}
+    for name, verdict in {**VERDICTS, "mended": "pass"}.items():
+        (shown,) = outputs[name]
+        assert "application/vnd.jupyter.widget-view+json" in shown.data
+        assert "data:image/" in shown.data["text/html"]
+        rows = re.findall(r"^  (wgsl|cpu) +(\w+)", shown.data["text/plain"], re.MULTILINE)
+        assert rows == [(backend, verdict) for backend in both_backends], name
+    (message,) = outputs["bounds"]
+    assert "BoundsError" in message.text and "line 4" in message.text
+    assert "image/png" in outputs["reuse"][0].data
+
+
+def test_the_tour_is_shipped_without_outputs():
+    tour = nbformat.read(TOUR, as_version=4)
+    nbformat.validate(tour)
+    assert not any(cell.get("outputs") for cell in tour.cells)
