@@ -4,6 +4,7 @@ export interface Samples {
   median: number;
   low: number;
   high: number;
+  count: number;
   text: string;
   spread: string;
 }

@@ -57,7 +57,7 @@ export function Timing({ summary }: { summary: Summary }) {
             <b>reference</b>
             {bar(baseline, "kp-baseline")}
             <span class="kp-number">{baseline.text}</span>
-            <span class="kp-faint">baseline</span>
+            <span class="kp-faint">baseline{baseline.count === 1 && ", from 1 run"}</span>
           </>
         )}
       </div>

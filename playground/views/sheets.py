@@ -101,8 +101,8 @@ def _reference_panels(reference: NDArray[Any] | None, shape: tuple[int, ...]) ->
 
 def _run_panels(place: int, run: RunReport, output: OutputReport, first: bool) -> list[Panel]:
     shown = _value_panel(run.label, place, output.values, output.unwritten)
-    # A run that passes with unwritten elements is meant to leave them.
-    missing = output.unwritten if run.verdict in ("fail", "differ", "error") else None
+    # A partial kernel is meant to leave elements, and then its verdict does not blame them.
+    missing = output.unwritten if UNWRITTEN.label in run.reason else None
     worst = None if output.worst is None else tuple(map(int, output.worst))
     if output.expected is None or (first and output.expected is output.values):
         return [replace(shown, faults=_count(missing), worst=worst)]

@@ -108,6 +108,7 @@ def _samples(samples: Samples | None) -> dict[str, Any] | None:
         "median": float(samples.median),
         "low": float(samples.low),
         "high": float(samples.high),
+        "count": samples.count,
         "text": duration(samples.median),
         "spread": (
             f"{duration(samples.low)} to {duration(samples.high)}, {samples.count:,} runs"

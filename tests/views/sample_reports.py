@@ -48,14 +48,15 @@ def output(values, expected=None, unwritten=None):
 
 
 def run(label, outputs, **changes):
-    wrong = any(out.mismatched is not None or out.unwritten is not None for out in outputs.values())
+    gaps = any(out.unwritten is not None for out in outputs.values())
+    wrong = gaps or any(out.mismatched is not None for out in outputs.values())
     compared = any(out.expected is not None for out in outputs.values())
     fields = {
         "backend": label,
         "device": "Test device",
         "software": False,
         "verdict": "fail" if wrong else "pass" if compared else "ran",
-        "reason": "some elements differ" if wrong else "all is well",
+        "reason": "some were never written" if gaps else "some elements differ" if wrong else "",
         "launch": "4 blocks of 64 threads",
         "outputs": outputs,
         "listing": LISTING,

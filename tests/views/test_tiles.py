@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sample_reports import AWKWARD, output, ramp, report, run, spoiled
 
+import playground as pg
 from playground.views.answers import answer, preview
 from playground.views.arrays import difference, pool, pool_mean
 from playground.views.palette import CLOSE, INFINITE, NAN, UNWRITTEN, VALUE, WRONG
@@ -86,13 +87,23 @@ def test_a_nan_that_the_reference_shares_is_not_an_error():
     assert readings(made, [3, 3]) == ["15.0", "NaN", "wrong"]
 
 
-def test_elements_left_unwritten_on_purpose_are_not_faults():
-    values = ramp(4, 4)
-    partial = run("cpu", {"y": output(values, values.copy(), values > 7)}, verdict="pass")
-    sheet, _, drawn = tiles(report(values, runs=(partial,)))
-    assert not sheet.faulty
-    assert (drawn["cpu"].codes == UNWRITTEN.code).sum() == 8
-    assert drawn["cpu error"].codes.max() < WRONG.first
+@pg.kernel
+def first_half(x, y):
+    i = pg.index()
+    if i < 4:
+        y[i] = x[i] + (1 if i == 2 else 0)
+
+
+@pytest.mark.parametrize(
+    ("partial", "caption", "faults"),
+    [(True, "1 wrong", [2]), (False, "1 wrong, 4 never written", [2, 4, 5, 6, 7])],
+)
+def test_unwritten_elements_are_faults_unless_the_kernel_is_partial(partial, caption, faults):
+    result = pg.compare(first_half, ramp(8), ramp(8), ref=ramp(8), on=["cpu"], partial=partial)
+    sheet, _, drawn = tiles(result._report)
+    assert sheet.panels[-1].caption == caption
+    assert (drawn["cpu"].codes == UNWRITTEN.code).sum() == 4
+    assert np.flatnonzero(drawn["cpu error"].codes >= WRONG.first).tolist() == faults
 
 
 def test_panels_share_one_scale_that_a_wild_value_does_not_flatten():

@@ -71,9 +71,12 @@ function Lines(props: { name: string; label: string; lines: Line[]; linking: Lin
   const box = useRef<HTMLDivElement>(null);
   const [chunk, setChunk] = useState(0);
   const longest = useMemo(
-    () => lines.reduce((most, line) => Math.max(most, length(line)), 0),
+    () => lines.reduce((most, line) => Math.max(most, textOf(line).length), 0),
     [lines],
   );
+  const digits = String(lines.at(-1)?.number ?? "").length;
+  const gutter = digits + 4;
+  const columns = longest + gutter;
   const at = (place: number) => ({ pane: name, place, origin: lines[place]?.origin ?? null });
   const isAt = (which: Pointer | null, place: number) =>
     which?.pane === name && which.place === place;
@@ -84,21 +87,32 @@ function Lines(props: { name: string; label: string; lines: Line[]; linking: Lin
     const top = view.scrollTop / LINE_HEIGHT;
     const rows = view.clientHeight / LINE_HEIGHT;
     if (places.some((place) => place >= top && place + 1 <= top + rows)) return;
-    view.scrollTop = (places[0] - margin * (rows - 1)) * LINE_HEIGHT;
+    view.scrollTop = Math.ceil(places[0] - margin * (rows - 1)) * LINE_HEIGHT;
   };
   const placesOf = (test: (line: Line) => boolean | undefined) =>
     lines.flatMap((line, place) => (test(line) ? [place] : []));
 
-  // Generated code opens at the kernel's own lines rather than at its preamble.
+  // A pane opens at the line of an error, or at the kernel's own lines rather than a preamble.
   useEffect(() => {
-    reveal(placesOf((line) => (name === "source" ? line.faulty : !!line.origin)).slice(-1), 0.8);
+    if (name === "source")
+      reveal(
+        placesOf((line) => line.faulty),
+        0.5,
+      );
+    else box.current?.scrollTo(0, (lines.findIndex((line) => line.origin) - 2) * LINE_HEIGHT);
   }, []);
   useEffect(() => {
-    if (!pointer?.origin || pointer.pane === name) return;
-    reveal(
-      placesOf((line) => line.origin === pointer.origin),
-      0.25,
-    );
+    const view = box.current;
+    if (!view || !pointer?.origin || pointer.pane === name) return;
+    const places = placesOf((line) => line.origin === pointer.origin);
+    reveal(places, 0.25);
+    // Generated code nests deeply, so a long counterpart gives up its indentation.
+    const texts = places.slice(0, CHUNK).map((place) => textOf(lines[place]));
+    const column = view.scrollWidth / columns;
+    const hidden =
+      Math.max(...texts.map((text) => text.length)) + gutter - view.clientWidth / column;
+    const indent = Math.min(...texts.map((text) => text.search(/\S|$/)));
+    if (texts.length) view.scrollLeft = Math.min(Math.ceil(hidden), indent) * column;
   }, [pointer?.origin, pointer?.pane]);
 
   const onKeyDown = (event: KeyboardEvent) => {
@@ -115,7 +129,6 @@ function Lines(props: { name: string; label: string; lines: Line[]; linking: Lin
   };
 
   const first = Math.max(0, chunk - 1) * CHUNK;
-  const digits = String(lines.at(-1)?.number ?? "").length;
   return (
     <div
       class="kp-lines"
@@ -133,7 +146,7 @@ function Lines(props: { name: string; label: string; lines: Line[]; linking: Lin
         style={{
           height: `${lines.length * LINE_HEIGHT}px`,
           paddingTop: `${first * LINE_HEIGHT}px`,
-          minWidth: `${longest + digits + 5}ch`,
+          minWidth: `${columns}ch`,
           "--kp-digits": `${digits}ch`,
         }}
       >
@@ -162,8 +175,8 @@ function Lines(props: { name: string; label: string; lines: Line[]; linking: Lin
   );
 }
 
-function length(line: Line): number {
-  return line.tokens.reduce((sum, [, text]) => sum + text.length, 0);
+function textOf(line: Line | undefined): string {
+  return line?.tokens.map(([, text]) => text).join("") ?? "";
 }
 
 function Copy({ text, label }: { text: string; label: string }) {
