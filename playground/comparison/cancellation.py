@@ -16,14 +16,22 @@ from numpy.typing import NDArray
 
 from playground.comparison.matching import absolute_errors
 from playground.comparison.report import OutputReport
-from playground.comparison.tolerance import Arithmetic, exact_peak, peak_magnitude, sample
+from playground.comparison.tolerance import (
+    Arithmetic,
+    exact_peak,
+    peak_magnitude,
+    sample,
+    typical_magnitude,
+)
 from playground.diagnostics import KernelError
 
 # Far above rounding, so that a race or a branch taken differently earns almost no allowance.
 _NUDGE = 2.0**-9
-# One random nudge can miss an element by chance; eight in a row do not.
+# A random nudge leaves an element too still with about the chance `_MISS`. Probing stops once that
+# is an unlikely explanation of what remains.
+_MISS = 0.03
+_UNLIKELY = 1e-3
 _PROBES = 8
-_HOPELESS = 1e4
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -48,20 +56,32 @@ def is_rounding(
     if exact_peak(expected, arithmetic, precision) is not None:
         return False
 
-    roundings = max(8.0, 4 * math.sqrt(arithmetic.terms(values)))
-    allowed = np.zeros(suspects.size)
+    eps = float(precision.eps)
+    gain = max(8.0, 4 * math.sqrt(arithmetic.terms(values))) * eps / _NUDGE
+    # A constant that cancels, as the 1 in log(1 + exp(x)), has no nudge to respond to. It leaves
+    # small results in coarse steps, and a nudge one way or the other crosses the step in question.
+    step = 8 * eps * min(typical_magnitude(expected, quantile=0.75), 1)
+    response = np.zeros(suspects.size)
     random = np.random.default_rng(0)
-    for probe in range(_PROBES):
-        try:
-            moved = run({name: _nudged(array, random) for name, array in floats.items()})
-        except KernelError:
-            return False  # the inputs steer indices or loops, so nudging them tells nothing
-        response = absolute_errors(moved.flat[suspects], got).astype(np.float64)
-        response[np.isinf(response)] = 0
-        allowed = np.maximum(allowed, response * (roundings * float(precision.eps) / _NUDGE))
-        if (errors <= allowed).all():
-            return True
-        if probe and (errors > _HOPELESS * allowed).any():
+    for probe in range(1, _PROBES + 1):
+        noise = {name: _unit_noise(array.shape, random) for name, array in floats.items()}
+        for nudge in (_NUDGE, -_NUDGE):
+            try:
+                moved = run(
+                    {name: _scaled(a, 1 + nudge * noise[name]) for name, a in floats.items()}
+                )
+            except KernelError:
+                return False  # the inputs steer indices or loops, so nudging them tells nothing
+            change = absolute_errors(moved.flat[suspects], got)
+            response = np.maximum(response, np.where(np.isinf(change), 0, change))
+            allowed = np.maximum(gain * response, np.minimum(2 * response, step))
+            unexplained = errors > allowed
+            if not unexplained.any():
+                return True
+            if errors[unexplained].min() > step:
+                break
+        shortfall = float((allowed[unexplained] / errors[unexplained]).min())
+        if probe > 1 and suspects.size * (_MISS * shortfall) ** probe < _UNLIKELY:
             break
     return False
 
@@ -75,7 +95,10 @@ def _ceiling(expected: NDArray[Any], inputs: Arrays) -> float:
     return max(1e-3 * peak_magnitude(expected), 0.1 * spread)
 
 
-def _nudged(array: NDArray[Any], random: np.random.Generator) -> NDArray[Any]:
-    unit_noise = (random.random(array.shape, dtype=np.float32) - 0.5) * math.sqrt(12)
+def _unit_noise(shape: tuple[int, ...], random: np.random.Generator) -> NDArray[np.float32]:
+    return np.asarray((random.random(shape, dtype=np.float32) - 0.5) * math.sqrt(12))
+
+
+def _scaled(array: NDArray[Any], factors: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(over="ignore"):
-        return np.asarray(array * (1 + _NUDGE * unit_noise), dtype=array.dtype)
+        return np.asarray(array * factors, dtype=array.dtype)

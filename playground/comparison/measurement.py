@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.comparison.report import Samples
-from playground.comparison.timing import KERNEL_BUDGET, repeat
+from playground.comparison.timing import KERNEL_BUDGET, NEW_KERNEL_BUDGET, repeat
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -41,8 +41,13 @@ class Measurement:
     download: float
 
 
-def measure(runner: Runner, originals: Arrays, read: Set[str], written: Set[str]) -> Measurement:
-    """An element is unwritten if it keeps one poison value, and in a second run another."""
+def measure(
+    runner: Runner, originals: Arrays, read: Set[str], written: Set[str], new: bool
+) -> Measurement:
+    """An element is unwritten if it keeps one poison value, and in a second run another.
+
+    `new` says that the work has just been compiled.
+    """
     write_only = {name: originals[name] for name in written - read}
     updated = {name: originals[name] for name in written & read}
 
@@ -52,9 +57,10 @@ def measure(runner: Runner, originals: Arrays, read: Set[str], written: Set[str]
 
     suspects = {name: _holds_poison(values[name], 0) for name in write_only}
     unwritten = {}
+    budget = NEW_KERNEL_BUDGET if new else KERNEL_BUDGET
     if any(mask.any() for mask in suspects.values()):
         runner.upload({**updated, **_poisoned(write_only, 1)})
-        first = runner.run()
+        first, budget = runner.run(), KERNEL_BUDGET
         again, _ = runner.download()
         for name, suspected in suspects.items():
             mask = np.asarray(suspected & _holds_poison(again[name], 1))
@@ -67,7 +73,7 @@ def measure(runner: Runner, originals: Arrays, read: Set[str], written: Set[str]
             runner.upload(updated)
         return runner.run()
 
-    return Measurement(values, unwritten, upload, repeat(timed_run, first, KERNEL_BUDGET), download)
+    return Measurement(values, unwritten, upload, repeat(timed_run, first, budget), download)
 
 
 def _poison(dtype: np.dtype[Any], attempt: int) -> float:

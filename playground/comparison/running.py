@@ -69,7 +69,7 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
                 cached=trial.cached,
                 clock=trial.clock,
             )
-        measured = measure(runner, job.originals, call.read, call.written)
+        measured = measure(runner, job.originals, call.read, call.written, not report.cached)
     except KernelError as error:
         return replace(report, reason=f"{type(error).__name__}: {error._message}", error=error)
 

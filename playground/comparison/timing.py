@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
@@ -20,8 +20,9 @@ class Budget:
     slow: float
 
 
-# A driver may finish compiling during the first launch, so `slow` leaves room for that.
-KERNEL_BUDGET = Budget(seconds=0.025, repeats=50, slow=0.25)
+KERNEL_BUDGET = Budget(seconds=0.025, repeats=50, slow=0.1)
+# A driver may finish compiling during a first launch, which must not pass for the kernel's time.
+NEW_KERNEL_BUDGET = replace(KERNEL_BUDGET, slow=1.0)
 REFERENCE_BUDGET = Budget(seconds=0.015, repeats=9, slow=0.05)
 
 

@@ -83,12 +83,12 @@ def exact_peak(
     return peak if peak * float(precision.eps) <= 2 else None
 
 
-def typical_magnitude(array: NDArray[Any]) -> float:
-    """The lower quartile of the finite, non-zero magnitudes, which no outlier can raise."""
+def typical_magnitude(array: NDArray[Any], quantile: float = 0.25) -> float:
+    """A quantile of the finite, non-zero magnitudes, which no outlier can raise."""
     magnitudes = nonzero_magnitudes(sample(array))
     if magnitudes.size < _SAMPLE_SIZE // 64 and array.size > _SAMPLE_SIZE:
         magnitudes = nonzero_magnitudes(array[array != 0])
-    return float(np.quantile(magnitudes, 0.25, method="lower")) if magnitudes.size else 0.0
+    return float(np.quantile(magnitudes, quantile, method="lower")) if magnitudes.size else 0.0
 
 
 def peak_magnitude(array: NDArray[Any]) -> float:

@@ -7,7 +7,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from playground.comparison.report import OutputReport, Verdict
-from playground.comparison.tolerance import nonzero_magnitudes, peak_magnitude, sample
+from playground.comparison.tolerance import (
+    nonzero_magnitudes,
+    peak_magnitude,
+    sample,
+    typical_magnitude,
+)
 
 _NEGLIGIBLE = 1e-4
 _HIDDEN_SHARE = 0.05
@@ -57,7 +62,9 @@ def advice(name: str, output: OutputReport, partial: bool, default_atol: bool) -
             )
         return
     magnitudes = nonzero_magnitudes(sample(expected))
-    if np.count_nonzero(magnitudes < tolerance.atol) > _HIDDEN_SHARE * magnitudes.size:
+    # An atol above this was widened only after each element had passed a closer test.
+    applied = min(tolerance.atol, _NEGLIGIBLE * typical_magnitude(expected))
+    if np.count_nonzero(magnitudes < applied) > _HIDDEN_SHARE * magnitudes.size:
         yield (
             f"Many expected values of {name} are smaller than atol, so they are only checked to "
             "be near zero. If their digits matter, set --atol 0."

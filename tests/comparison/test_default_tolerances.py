@@ -66,6 +66,26 @@ def test_long_sums(backend, rows, centred):
     assert not pg.compare(row_sums, x, sums, 1, ref=x.sum(axis=1), on=backend).ok
 
 
+@pytest.mark.parametrize("reach", [10, 20])
+def test_a_constant_that_cancels_is_rounding(backend, reach):
+    @pg.kernel
+    def softplus(x, y, one):
+        i = pg.index()
+        y[i] = pg.log(one + pg.exp(x[i]))
+
+    x = np.linspace(-reach, reach, 100_001, dtype=np.float32)
+    expected = np.log(1 + np.exp(x))
+    assert pg.compare(softplus, x, x.copy(), 1.0, ref=expected, on=backend).ok
+    assert not pg.compare(softplus, x, x.copy(), 1.00001, ref=expected, on=backend).ok
+
+
+def test_one_small_wrong_element_in_a_wide_range_fails(backend):
+    x = np.logspace(-9, 9, 1000, dtype=np.float32)
+    expected = x.copy()
+    expected[3] *= 1.5
+    assert not pg.compare(row_sums, x[:, None], x.copy(), 0, ref=expected, on=backend).ok
+
+
 def test_a_formula_that_cancels_its_own_answer_away_fails(backend):
     @pg.kernel
     def variance(x, out):
