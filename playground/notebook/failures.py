@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterable
 
 from playground.diagnostics import KernelError, Source, Span, suggestion
+from playground.language import NAMES
 
 _USUAL_IMPORTS = {
     "np": "import numpy as np",
@@ -32,18 +33,22 @@ def locate(error: BaseException, source: Source) -> Span | None:
 
 
 def explain(error: BaseException, source: Source, known: Iterable[str]) -> str:
-    """Hints: a spelling for an unknown name, and the line of a called function that raised."""
+    """Hints: a spelling for an unknown name, and the line of a notebook function that raised."""
     hints = []
     if isinstance(error, NameError) and error.name:
         if error.name in _USUAL_IMPORTS:
             hints.append(f"Run this first: {_USUAL_IMPORTS[error.name]}")
+        elif error.name in NAMES:
+            hints.append(f"{error.name} has a meaning only inside the kernel and its helpers.")
         else:
             names = [name for name in (*known, *dir(builtins)) if not name.startswith("_")]
             hints.append(suggestion(error.name, names) or "Run the cell that defines it first.")
-    last = traceback.extract_tb(error.__traceback__)[-1:]
-    if last and last[0].filename != source.name and locate(error, source):
-        text = linecache.getline(last[0].filename, last[0].lineno or 0).strip()
-        hints.append(f"It was raised in {last[0].name}, line {last[0].lineno}: {text}")
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(f.f_code, line) for f, line in frames if f.f_globals.get("__name__") == "__main__"]
+    for code, line in own[-1:]:
+        if code.co_filename != source.name:
+            text = linecache.getline(code.co_filename, line).strip()
+            hints.append(f"It was raised in {code.co_name}, line {line}: {text}")
     return "\n".join(hints)
 
 
