@@ -1,0 +1,165 @@
+"""The `playground` command."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import platform
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+_TOUR = "tour.ipynb"
+_DEFAULT_FOLDER = "playground-notebooks"
+_WIDTH = 100
+_PACKAGES = ("kernel-playground", "numpy", "numba", "wgpu", "jupyterlab", "ipywidgets", "anywidget")
+_DRIVERS = {
+    "Linux": (
+        "NVIDIA: install the proprietary driver with its Vulkan library, and libvulkan1.",
+        "  In a container, also set NVIDIA_DRIVER_CAPABILITIES=all.",
+        "AMD, Intel or no GPU: install Mesa's Vulkan drivers, which include a software adapter.",
+        "  Debian, Ubuntu: sudo apt install mesa-vulkan-drivers libvulkan1",
+        "  Fedora:         sudo dnf install mesa-vulkan-drivers vulkan-loader",
+        "  Without root:   conda install -c conda-forge mesa-lavapipe",
+    ),
+    "Darwin": ("Metal is part of macOS: update the system. A virtual machine may have no GPU.",),
+    "Windows": ("Install the current graphics driver from NVIDIA, AMD or Intel.",),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="playground", description="Write GPU kernels as Python in a notebook."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    lab_parser = commands.add_parser(
+        "lab",
+        help="open the tour in JupyterLab",
+        usage="playground lab [DIR] [JupyterLab's options]",
+        description="Copy the tour into DIR, unless it is there already, and open it.",
+        epilog="Options after DIR, such as --no-browser or --port 9000, go to JupyterLab.",
+    )
+    lab_parser.add_argument(
+        "folder", metavar="DIR", nargs="?", default=_DEFAULT_FOLDER, help="default: %(default)s"
+    )
+    commands.add_parser("doctor", help="list this machine's devices and try a kernel on each")
+
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    passed_on: list[str] = []
+    if words[:1] == ["lab"] and not {"-h", "--help"} & set(words):
+        # Split here, because argparse would take the 9000 of `--port 9000` for DIR.
+        end = next((n for n, word in enumerate(words) if word.startswith("-")), len(words))
+        words, passed_on = words[:end], words[end:]
+    options = parser.parse_args(words)
+    return lab(Path(options.folder), passed_on) if options.command == "lab" else doctor()
+
+
+def lab(folder: Path, options: Sequence[str]) -> int:
+    folder = folder.expanduser().absolute()
+    try:
+        copied = copy_notebooks(folder)
+    except OSError as error:
+        print(f"Cannot put the tour in {folder}: {error.strerror}.", file=sys.stderr)
+        print("Name a folder that you can write to: playground lab DIR", file=sys.stderr)
+        return 1
+    action = "Copied the tour to" if _TOUR in copied else "Keeping your"
+    print(f"{action} {folder / _TOUR}", flush=True)
+
+    from jupyterlab.labapp import LabApp
+
+    launch: Any = LabApp.launch_instance
+    launch([f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{_TOUR}", *options])
+    return 0
+
+
+def copy_notebooks(folder: Path) -> list[str]:
+    """Copies the notebooks that `folder` lacks, and returns their names."""
+    package = Path(__file__).parent
+    # A wheel has them inside the package; an editable install has them beside it.
+    shipped = (
+        package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    copied = []
+    for notebook in sorted(shipped.glob("*.ipynb")):
+        content = notebook.read_bytes()
+        with contextlib.suppress(FileExistsError), (folder / notebook.name).open("xb") as file:
+            file.write(content)
+            copied.append(notebook.name)
+    return copied
+
+
+def doctor() -> int:
+    """Exits with 1 if a back end that claims to be usable gets a small kernel wrong."""
+    from playground.diagnostics import KernelError
+    from playground.runtime import backends
+
+    versions = {name: _version(name) for name in _PACKAGES}
+    _section(
+        "Software", {"Python": platform.python_version(), "system": platform.platform(), **versions}
+    )
+    for name in backends.NAMES:
+        for title, facts in backends.describe(name):
+            _section(title, facts)
+
+    status, faults = {}, 0
+    for name in backends.NAMES:
+        if (why := backends.unavailable(name)) is not None:
+            status[name] = f"unavailable: {why}"
+            continue
+        device = backends.device(name)
+        where = device.name + (" (a software adapter)" if device.software else "")
+        fault = _try_kernel(name)
+        faults += fault is not None
+        status[name] = f"works on {where}" if fault is None else f"FAILS on {where}: {fault}"
+    try:
+        status["default"] = backends.default_name()
+    except KernelError as error:
+        status["default"] = f"FAILS: {error}"
+        faults += 1
+    _section("Back ends", status)
+
+    if backends.unavailable("wgsl") is not None or backends.device("wgsl").software:
+        print("No GPU is in use. Kernels still run on the CPU. To get a driver:")
+        for line in _DRIVERS.get(platform.system(), ("Install a Vulkan driver for your GPU.",)):
+            print(f"  {line}")
+    return 1 if faults else 0
+
+
+def _try_kernel(backend: str) -> str | None:
+    """What goes wrong with a small kernel on the back end, if anything does."""
+    import numpy as np
+
+    from playground.comparison import compare
+    from playground.language import NAMES
+    from playground.runtime.kernel import kernel
+
+    index: Any = NAMES["index"]
+
+    def square(x: Any, y: Any) -> None:
+        i = index()
+        y[i] = x[i] * x[i]
+
+    x = np.arange(1001, dtype=np.float32)
+    run = compare(kernel(square), x, np.empty_like(x), ref=x * x, on=backend).runs[backend]
+    return None if run.ok else run._report.reason
+
+
+def _version(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _section(title: str, facts: Mapping[str, str]) -> None:
+    print(title)
+    width = max(map(len, facts), default=0) + 2
+    for name, value in facts.items():
+        label = f"  {name:<{width}}"
+        lines = textwrap.wrap(value, max(_WIDTH - len(label), 30), break_on_hyphens=False)
+        print(label + f"\n{' ' * len(label)}".join(lines))
+    print()
