@@ -40,8 +40,8 @@ def resolve(role: str, setting: object, values: Mapping[str, object], span: Span
         return None
     value: Any = _call_with(role, setting, values, span) if callable(setting) else setting
     try:
-        items = value if isinstance(value, tuple | list) or getattr(value, "ndim", 0) else [value]
-        shape = tuple(map(operator.index, items))
+        several = isinstance(value, tuple | list) or getattr(value, "ndim", None) == 1
+        shape = tuple(map(operator.index, value if several else [value]))
     except TypeError:
         raise LaunchError(
             f"the {role} must be an integer or a tuple of integers, not {value!r:.60}",

@@ -68,4 +68,4 @@ def is_same_view(a: NDArray[Any], b: NDArray[Any]) -> bool:
 
 
 def may_overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
-    return bool(np.may_share_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[call-overload]
+    return bool(np.may_share_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]

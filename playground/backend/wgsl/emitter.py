@@ -23,7 +23,7 @@ from playground.passes.barriers import make_barriers_uniform
 from playground.passes.choices import branch_guarded_loads
 from playground.passes.jumps import structure_jumps
 
-# The fault record, in 32-bit words: a flag, the site, the launch's number, the thread, then the index.
+# The fault record's 32-bit words: a flag, the site, the launch's number, the thread, the index.
 FAULT_WORDS = 6 + ir.MAX_RANK
 
 _REPORT = """\
@@ -69,7 +69,8 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
     fault_rank = max([1, *(node.array.rank for node in walk.accesses(kernel.body) if node.checked)])
     arrays = Arrays(symbols, arrays_written(kernel), set(vectorised_arrays(variant)), fault_rank)
     statements = Statements(kernel, Expressions(kernel, symbols, arrays))
-    for thing in (*bound, *shared, *local, *statements.scopes.homes):  # the user's names come first
+    users: list[ir.Array | ir.Variable] = [*bound, *shared, *local, *statements.scopes.homes]
+    for thing in users:  # their names come before ours
         symbols.name(thing)
     function = symbols.names.fresh(kernel.name)
     entry = Entry(kernel, variant, arrays, function)

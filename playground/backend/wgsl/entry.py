@@ -99,9 +99,8 @@ class Entry:
             line("this_thread = global_idx;")
         shared = arrays_in(self.kernel, ir.Space.SHARED)
         if shared or self.votes:
-            line(
-                f"thread_number = (thread_idx.z * {block[1]} + thread_idx.y) * {block[0]} + thread_idx.x;"
-            )
+            row = f"(thread_idx.z * {block[1]} + thread_idx.y)"
+            line(f"thread_number = {row} * {block[0]} + thread_idx.x;")
             line("// Workgroup memory holds whatever was there before.")
             for array in shared:
                 self.clear(array, math.prod(block))

@@ -76,6 +76,10 @@ class Expressions:
             return infix(_SHIFTS[op], BITS, operands[0], Text(f"{constant}u"))
         if op == "divide" and not constant and _is_foreseeable(last, self.unforeseeable):
             operands[1] = call(f"unforeseen_{type}", operands[1])
+        if op in ("multiply", "divide", "fma") and type.is_float:
+            for position, operand in enumerate(node.operands[: 1 if op == "divide" else 2]):
+                if build.is_constant(operand, 0):
+                    operands[position] = call(f"unforeseen_{type}", operands[position])
         if type is Type.F64 and not is_exact_in_float64(op, target):
             self.symbols.warn(f"WGSL has no float64 {op}, so that runs in float32")
             narrowed = [

@@ -55,6 +55,8 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
     floats = [Type.F32, Type.F64] if target.float64 else [Type.F32]
     yield "maths", {}
     yield "packing", {}
+    if target.float64:
+        yield "doubles", {}
     for type in floats:
         yield "floats", _float_fields(type)
     for type in (Type.I32, Type.U32, Type.I64, Type.U64):

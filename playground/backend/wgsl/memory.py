@@ -106,7 +106,7 @@ class Memory:
         self._settle(self._queue.on_submitted_work_done_async)
 
     def _settle(self, start: Callable[..., Any], *arguments: object) -> None:
-        # A promise that sees an event loop lives until that loop next runs, which is after the cell.
+        # A promise that sees an event loop lives until that loop next runs, after the cell.
         hooks = sys.get_asyncgen_hooks()
         try:
             sys.set_asyncgen_hooks(None, None)

@@ -15,10 +15,10 @@ filter final finally friend from fxgroup get goto groupshared highp impl impleme
 instanceof interface layout lowp macro macro_rules match mediump meta mod module move mut mutable
 namespace new nil noexcept noinline nointerpolation non_coherent noncoherent noperspective null
 nullptr of operator package packoffset partition pass patch pixelfragment precise precision premerge
-priv protected pub public readonly ref regardless register reinterpret_cast require resource restrict
-self set shared sizeof smooth snorm static static_assert static_cast std subroutine super target
-template this thread_local throw trait try type typedef typeid typename typeof union unless unorm
-unsafe unsized use using varying virtual volatile wgsl where with writeonly yield
+priv protected pub public readonly ref regardless register reinterpret_cast require resource
+restrict self set shared sizeof smooth snorm static static_assert static_cast std subroutine super
+target template this thread_local throw trait try type typedef typeid typename typeof union unless
+unorm unsafe unsized use using varying virtual volatile wgsl where with writeonly yield
 """
 # Legal as names, but a global of that name would hide the meaning that generated code relies on.
 _PREDECLARED = """

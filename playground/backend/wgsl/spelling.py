@@ -36,7 +36,7 @@ _BUILT_IN = {
     "rsqrt": "inverseSqrt",
 }
 # Adapters accept the float64 forms of the other built-ins too, and compute nonsense.
-_RIGHT_IN_FLOAT64 = {"abs", "floor", "ceil", "trunc", "sqrt", "fma", "rint", "rsqrt", "negative"}
+_RIGHT_IN_FLOAT64 = {"abs", "floor", "ceil", "trunc", "sqrt", "fma", "rsqrt", "negative"}
 
 
 def call(function: str, *arguments: Text) -> Text:

@@ -48,7 +48,8 @@ fn sign_$T(x: $T) -> $T {
     return select($T(x > 0.0) - $T(x < $T(0.0)), x, isnan_$T(x));
 }
 
-// Hides a divisor from the driver, which may drop a division by a zero that it can foresee.
+// Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
+// product with it for zero even where the other factor is infinite or NaN.
 fn unforeseen_$T(x: $T) -> $T {
     return bitcast<$T>(bitcast<$U>(x) | $U(params.zero));
 }

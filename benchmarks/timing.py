@@ -1,0 +1,40 @@
+"""Times contenders in turns within one run, and prints the peer's time over ours."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+Timer = Callable[[], float]
+
+
+def wall(work: Callable[[], object], repeats: int = 1) -> Timer:
+    """The median of a burst of calls. A pause first lets another library's threads stop spinning."""
+
+    def timer() -> float:
+        time.sleep(0.02)
+        samples = []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            work()
+            samples.append(time.perf_counter() - start)
+        return statistics.median(samples)
+
+    return timer
+
+
+def race(title: str, ours: Timer, peers: Mapping[str, Timer], rounds: int = 15) -> None:
+    timers = {"ours": ours, **peers}
+    for timer in timers.values():
+        timer()
+    samples: dict[str, list[float]] = {name: [] for name in timers}
+    for _ in range(rounds):
+        for name, timer in timers.items():
+            samples[name].append(timer())
+    print(f"{title}: ours {statistics.median(samples['ours']) * 1e3:.3f} ms")
+    for name in peers:
+        ratios = [peer / own for peer, own in zip(samples[name], samples["ours"], strict=True)]
+        low, middle, high = statistics.quantiles(ratios, n=4)
+        milliseconds = statistics.median(samples[name]) * 1e3
+        print(f"    {name}: {milliseconds:.3f} ms, ratio {middle:.2f} ({low:.2f} to {high:.2f})")

@@ -1,0 +1,129 @@
+"""Which threads run, and the limits on a launch."""
+
+import numpy as np
+import pytest
+from kernel_text import from_body, from_text
+
+import playground as pg
+from playground import block_dim, block_idx, global_idx, grid_dim, thread_idx
+
+
+@pytest.mark.parametrize(
+    ("grid", "block"),
+    [
+        ((3, 1, 1), (5, 1, 1)),
+        ((2, 3, 1), (20, 3, 1)),
+        ((2, 3, 4), (3, 2, 5)),
+        ((1, 2, 1), (1, 9, 1)),
+    ],
+)
+def test_coordinates(backend, grid, block):
+    @pg.kernel
+    def kernel(out):
+        cell = out[global_idx.z, global_idx.y, global_idx.x]
+        for n, of in pg.unroll(((0, thread_idx), (1, block_idx), (2, block_dim), (3, grid_dim))):
+            cell[n] += of.x + 100 * of.y + 10_000 * of.z
+
+    shape = np.multiply(grid, block)[::-1]
+    out = np.zeros((*shape, 4), np.int32)
+    kernel.on(backend)[grid, block](out)
+    places, weights = np.moveaxis(np.indices(shape)[::-1], 0, -1), [1, 100, 10_000]
+    np.testing.assert_array_equal(out[..., 0], places % block @ weights)
+    np.testing.assert_array_equal(out[..., 1], places // block @ weights)
+    assert (out[..., 2:] == [np.dot(block, weights), np.dot(grid, weights)]).all()
+
+
+@pytest.mark.parametrize(("shape", "block"), [((300,), 256), ((20, 40), 1616), ((5, 9, 9), 40808)])
+def test_default_blocks_cover_the_output(backend, shape, block):
+    places = ", ".join(["global_idx.z", "global_idx.y", "global_idx.x"][-len(shape) :])
+    inside = " and ".join(f"{p} < y.shape[{n}]" for n, p in enumerate(places.split(", ")))
+    value = "block_dim.x + 100 * (block_dim.y % 2 == 0) * block_dim.y + 10000 * (block_dim.z & 4)"
+    y = np.zeros(shape, np.int32)
+    from_text(f"def kernel(y):\n    if {inside}:\n        y[{places}] += {value}").on(backend)(y)
+    assert (y == block).all()
+
+
+def test_a_launch_covers_the_input_when_the_output_is_indexed_by_data(backend):
+    values = np.random.default_rng(0).integers(0, 255, 1_000_000).astype(np.uint8)
+    values[-1] = 255
+    seen = np.zeros(256, np.int32)
+    from_body("y[x[i]] = 1").on(backend)(values, seen)
+    assert seen.all()
+
+
+def test_the_first_written_parameter_gives_the_shape(backend):
+    x, y = np.arange(12, dtype=np.int32).reshape(3, 4), np.zeros((3, 2), np.int32)
+    from_body("i, j = i\ny[j, i] = x[i, j]").on(backend)(x, y)
+    np.testing.assert_array_equal(y, x[:2, :3].T)
+
+
+@pytest.mark.parametrize("grid", [70_000, (1, 70_000), (1, 1, 70_001), (300, 301)])
+def test_each_of_many_blocks_runs_once(backend, grid):
+    y = np.zeros(np.prod(grid), np.int32)
+    from_text("""
+        def kernel(y):
+            if thread_idx.x == 1:
+                y[(block_idx.z * grid_dim.y + block_idx.y) * grid_dim.x + block_idx.x] += 1
+    """).on(backend)[grid, 2](y)
+    assert (y == 1).all()
+
+
+def test_over_grid_and_block_chain_and_see_the_parameters(backend):
+    kernel = from_body("y[i] += 1", "y, n: Comptime[int] = 4").on(backend)
+    for configured, count in (
+        (kernel.over(7), 7),
+        (kernel.over(lambda y, n: len(y) // n), 25),
+        (kernel.block(lambda n: n).over(10), 10),
+        (kernel.block(64), 100),
+        (kernel[3, 8], 24),
+        (kernel[(30, 2), (8, 2)], 100),
+        (kernel.grid(0), 0),
+        (kernel.unchecked(), 100),
+    ):
+        y = np.zeros(100, np.int32)
+        configured(y)
+        assert list(y) == [1] * count + [0] * (100 - count)
+
+
+def test_a_grid_stride_loop(backend):
+    y = np.zeros(10_001, np.int32)
+    from_text("""
+        def kernel(y):
+            for i in range(global_idx.x, y.size, block_dim.x * grid_dim.x):
+                y[i] += i
+    """).on(backend)[7, 48](y)
+    np.testing.assert_array_equal(y, np.arange(10_001))
+
+
+def test_a_launch_of_unknown_size_suggests_over(backend):
+    with pytest.raises(pg.LaunchError, match="--over"):
+        from_body("y[i + 1] = 1", "y").on(backend)(np.zeros(4))
+
+
+@pytest.mark.parametrize(
+    ("block", "size", "message"),
+    [
+        (2048, 1, r"2,048 threads is too large; the limit on \w+ is [\d,]+"),
+        (32, 1 << 20, r"4,194,304 bytes; the limit on \w+ is [\d,]+"),
+        (0, 1, "block cannot be"),
+        (2.5, 1, "must be an integer"),
+    ],
+)
+def test_limits_are_named(backend, block, size, message):
+    kernel = from_body(f"s = shared({size}, f32)\ny[i] = s[0]", "y")
+    with pytest.raises(pg.LaunchError, match=message):
+        kernel.on(backend).block(block)(np.zeros(4, np.float32))
+
+
+def test_a_huge_local_array_is_refused(backend):
+    with pytest.raises(pg.LaunchError, match="the limit is 32,768") as caught:
+        from_body("s = local(1 << 18, f32)\ny[i] = s[i]", "y").on(backend)(np.zeros(4, np.float32))
+    assert caught.value.line == 3
+
+
+def test_a_heavy_launch_runs_every_thread_once(backend):
+    x, y = np.ones(2, np.int32), np.zeros(300_000, np.int32)
+    from_body("for k in range(n):\n    if k % 1000 == 0:\n        y[i] += x[0]", "x, y, n").on(
+        backend
+    )(x, y, 400)
+    assert (y == 1).all()

@@ -1,0 +1,141 @@
+"""Every op of the table and every cast, on edge values and random ones, against NumPy."""
+
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+from kernel_text import from_body, has_float64
+
+from playground.ir.ops import OPS, PYTHON_SYMBOLS, Rule
+from playground.ir.types import Type
+
+pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
+
+SPELLINGS = {
+    **{name: f"a {symbol} b" for name, symbol in PYTHON_SYMBOLS.items()},
+    "negative": "-a",
+    "invert": "~a",
+    # These two arise where the compiler can prove their conditions.
+    "quotient": "max(a, 0) // max(b, 1)",
+    "remainder": "max(a, 0) % max(b, 1)",
+}
+EXACT_FLOAT_OPS = {
+    *("add", "subtract", "multiply", "negative", "abs", "sign", "minimum", "maximum", "floor"),
+    *("ceil", "trunc", "rint", "fmod", "modulo", "copysign"),
+}
+WORKING_TYPES = [Type.I32, Type.U32, Type.I64, Type.U64, Type.F32, Type.F64]
+
+
+def edge_values(type):
+    if type is Type.BOOL:
+        return np.array([False, True])
+    if type.is_float:
+        sizes = [0, 1e-8, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 7, 50, 88.5, 300.25, 1e5, 3e9, 1e19, 1e30]
+        values = [sign * size for size in (*sizes, math.inf) for sign in (1, -1)]
+        return np.array([*values, math.nan], np.float32).astype(type.dtype)
+    sizes = [0, 1, 2, 3, 7, 31, 32, 33, 63, 64, 200, 2**16, 2**31, 2**32, 2**32 + 1, 10**18]
+    values = {sign * size for size in sizes for sign in (1, -1)}
+    values |= {type.lowest, type.lowest + 1, type.highest, type.highest - 1}
+    return np.array(sorted(filter(type.holds, values)), type.dtype)
+
+
+def random_values(type, seed):
+    random = np.random.default_rng(seed)
+    if type.is_float:
+        values = random.standard_normal(500) * 10 ** random.uniform(-2, 1.3, 500)
+        return values.astype(np.float32).astype(type.dtype)
+    bits = random.integers(0, 2**64, 500, np.uint64) >> random.integers(0, 64, 500, np.uint64)
+    return (bits * random.choice([1, -1], 500).astype(np.uint64)).astype(type.dtype)
+
+
+def spelling(name, type):
+    if name == "pow" and type.is_integer:
+        return "a ** max(b, 0)"
+    return SPELLINGS.get(name) or f"{name}({', '.join('aba'[: OPS[name].arity])})"
+
+
+@cache
+def results(backend, type):
+    """One kernel applies every op that takes the type."""
+    first, second = (grid.ravel() for grid in np.meshgrid(edge_values(type), edge_values(type)))
+    a = np.concatenate([first, random_values(type, 1)])
+    b = np.concatenate([second, random_values(type, 2)])
+    names = [name for name, op in OPS.items() if op.rule.accepts(type)]
+    lines = [f"y[{row}, i] = {spelling(name, type)}" for row, name in enumerate(names)]
+    y = np.zeros((len(names), len(a)), type.dtype)
+    from_body("\n".join(["a, b = p[i], q[i]", *lines]), "p, q, y").on(backend)(a, b, y)
+    return a, b, dict(zip(names, y, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "type"), [(n, t) for n, op in OPS.items() for t in WORKING_TYPES if op.rule.accepts(t)]
+)
+def test_op(backend, name, type):
+    a, b, outputs = results(backend, type)
+    op, got = OPS[name], outputs[name]
+    if name in ("quotient", "remainder"):
+        a, b = np.maximum(a, 0), np.maximum(b, 1)
+    operands = (a, b, a)[: op.arity]
+    single = type is Type.F32 or (type is Type.F64 and not has_float64(backend))
+    with np.errstate(all="ignore"):
+        if not type.is_float or op.rule in (Rule.COMPARISON, Rule.FLOAT_TEST):
+            np.testing.assert_array_equal(got, op.numpy(*operands).astype(type.dtype))
+        elif name in EXACT_FLOAT_OPS:
+            working = [operand.astype(np.float32 if single else float) for operand in operands]
+            np.testing.assert_array_equal(got, op.numpy(*working))
+        else:
+            exact_on_wgsl = ("divide", "floor_divide", "sqrt", "rsqrt", "fma", "hypot")
+            single |= backend == "wgsl" and name not in exact_on_wgsl
+            expected = op.numpy(*(operand.astype(float) for operand in operands))
+            expected = expected.astype(np.float32) if single else expected
+            # A GPU's exp errs in proportion to its argument, and it may flush subnormals to zero.
+            rtol = 1e-14 if not single else 2e-5 if backend == "wgsl" else 5e-7
+            size = np.abs(a * b) if name == "fma" else 0
+            close = np.isclose(got, expected, rtol, 2e-38 + rtol * np.nan_to_num(size), True)
+            assert close.all(), list(zip(a[~close], b[~close], got[~close], expected[~close]))[:5]  # noqa: B905
+
+
+@pytest.mark.parametrize("source", list(Type))
+def test_casts_and_stores(backend, source):
+    x = edge_values(source)
+    if source is not Type.BOOL:
+        x = np.concatenate([x, random_values(source, 3)])
+    names = [f"to_{type}" for type in Type]
+    lines = [f"to_{t}[0, i] = x[i]\nto_{t}[1, i] = {t}(x[i])" for t in Type]
+    outputs = [np.zeros((2, len(x)), type.dtype) for type in Type]
+    from_body("\n".join(lines), ", ".join(["x", *names])).on(backend)(x, *outputs)
+    for type, output in zip(Type, outputs, strict=True):
+        if type.is_float:
+            expected = x.astype(type.dtype if has_float64(backend) else np.float32)
+        elif source.is_float and type.is_integer:
+            limits = np.iinfo(type.dtype)
+            clipped = (max(limits.min, min(limits.max, v)) if v == v else 0 for v in x.tolist())
+            expected = np.array([int(value) for value in clipped], type.dtype)
+        else:
+            expected = x.astype(type.dtype)
+        np.testing.assert_array_equal(output, [expected, expected], f"to {type}")
+
+
+def test_narrow_casts_wrap_before_arithmetic_widens_them(backend):
+    x, y = np.array([200, 300, -129], np.int32), np.zeros(3, np.int32)
+    from_body("y[i] = i8(x[i]) * 1000 + u8(x[i])").on(backend)(x, y)
+    assert list(y) == [-56_000 + 200, 44_000 + 44, 127_000 + 127]
+
+
+@pytest.mark.parametrize(("floats", "bits"), [("f32", "u32"), ("f32", "i32"), ("f64", "i64")])
+def test_bitcast(backend, floats, bits):
+    x = np.array([1.5, -2.0, 0.0, math.inf], Type(floats).dtype)
+    y, z = np.zeros(4, Type(bits).dtype), np.zeros_like(x)
+    body = f"y[i] = bitcast(x[i], {bits})\nz[i] = bitcast(y[i], {floats})"
+    from_body(body, "x, y, z").on(backend)(x, y, z)
+    np.testing.assert_array_equal(y, x.view(y.dtype))
+    np.testing.assert_array_equal(z, x)
+
+
+def test_logic_on_bools(backend):
+    a, b = np.array([0, 0, 1, 1], bool), np.array([0, 1, 0, 1], bool)
+    y = np.zeros((5, 4), bool)
+    body = "y[0, i], y[1, i], y[2, i], y[3, i], y[4, i] = a[i] & b[i], a[i] | b[i], a[i] ^ b[i], ~a[i], a[i] == b[i]"  # noqa: E501
+    from_body(body, "a, b, y").on(backend)(a, b, y)
+    np.testing.assert_array_equal(y, [a & b, a | b, a ^ b, ~a, a == b])

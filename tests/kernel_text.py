@@ -1,0 +1,35 @@
+"""Makes kernels from text, for tests that are tables or that generate their code."""
+
+import itertools
+import linecache
+import math
+import textwrap
+
+import numpy as np
+
+import playground as pg
+
+_numbers = itertools.count()
+
+
+def from_text(text, **names):
+    """The last def of the text as a kernel. Its lines count from the first that is not blank."""
+    text = textwrap.dedent(text).strip("\n") + "\n"
+    filename = f"<test kernel {next(_numbers)}>"
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    namespace = {"np": np, "math": math, "Comptime": pg.Comptime, **names}
+    exec(compile(text, filename, "exec"), namespace)
+    last = [line for line in text.splitlines() if line.startswith("def ")][-1]
+    return pg.kernel(namespace[last[4 : last.index("(")]])
+
+
+def from_body(body, parameters="x, y", **names):
+    """A kernel with `i = index()` on line 2, and this body from line 3."""
+    lines = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    return from_text(f"def kernel({parameters}):\n    i = index()\n{lines}", **names)
+
+
+def has_float64(backend):
+    from playground.runtime import backends
+
+    return backend == "cpu" or backends.find(backend)._gpu.target.float64
