@@ -10,7 +10,7 @@ Timer = Callable[[], float]
 
 
 def wall(work: Callable[[], object], repeats: int = 1) -> Timer:
-    """The median of a burst of calls. A pause first lets another library's threads stop spinning."""
+    """The median of a burst of calls. A pause first lets other libraries' threads go idle."""
 
     def timer() -> float:
         time.sleep(0.02)

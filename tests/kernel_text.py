@@ -8,8 +8,17 @@ import textwrap
 import numpy as np
 
 import playground as pg
+from playground.ir.ops import OPS, PYTHON_SYMBOLS
 
 _numbers = itertools.count()
+SPELLINGS = {
+    **{name: f"a {symbol} b" for name, symbol in PYTHON_SYMBOLS.items()},
+    "negative": "-a",
+    "invert": "~a",
+    # These two arise where the compiler can prove their conditions.
+    "quotient": "max(a, 0) // max(b, 1)",
+    "remainder": "max(a, 0) % max(b, 1)",
+}
 
 
 def from_text(text, **names):
@@ -27,6 +36,13 @@ def from_body(body, parameters="x, y", **names):
     """A kernel with `i = index()` on line 2, and this body from line 3."""
     lines = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
     return from_text(f"def kernel({parameters}):\n    i = index()\n{lines}", **names)
+
+
+def spelling(name, type):
+    """The op on the variables a and b, as a user would write it."""
+    if name == "pow" and type.is_integer:
+        return "a ** max(b, 0)"
+    return SPELLINGS.get(name) or f"{name}({', '.join('aba'[: OPS[name].arity])})"
 
 
 def has_float64(backend):

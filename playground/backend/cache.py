@@ -20,15 +20,21 @@ class Cache(Generic[_Key, _Value]):
     def __contains__(self, key: _Key) -> bool:
         return key in self._entries
 
+    def peek(self, key: _Key) -> _Value | None:
+        return self._entries.get(key)
+
+    def put(self, key: _Key, value: _Value) -> None:
+        self._entries[key] = value
+        if len(self._entries) > self._size:
+            self._entries.popitem(last=False)
+
     def get(self, key: _Key, make: Callable[[], _Value]) -> _Value:
         # Popping and putting back stays right when several threads share the cache.
         try:
             value = self._entries.pop(key)
         except KeyError:
             value = make()
-        self._entries[key] = value
-        if len(self._entries) > self._size:
-            self._entries.popitem(last=False)
+        self.put(key, value)
         return value
 
     def clear(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -69,13 +69,14 @@ class Fault:
     index: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
+    """A launch that lacks only its buffers, and so can be kept and run again."""
+
     code: Any  # the back end's own kind of `Code`
     program: Any
-    buffers: Mapping[str, Any]
-    launch: Launch
-    work: float  # roughly the additions that one thread performs
+    packed: Any  # what `Backend.pack` made of the launch
+    work: float  # roughly the additions that all its threads perform
     explain: Callable[[Fault], KernelError]
 
 
@@ -111,10 +112,13 @@ class Backend(Protocol):
 
     def download(self, buffer: Any, into: NDArray[Any]) -> None: ...
 
-    def launch(self, job: Job) -> None:
-        """Starts the job. Its fault is raised now or by `sync`."""
+    def pack(self, code: Any, launch: Launch, work: float) -> Any:
+        """The launch's numbers in the form that the code takes. `work` is that of one thread."""
 
-    def measure(self, job: Job) -> float:
+    def launch(self, job: Job, buffers: Sequence[Any]) -> None:
+        """Starts the job on buffers for `code.arrays`. Its fault is raised now or by `sync`."""
+
+    def measure(self, job: Job, buffers: Sequence[Any]) -> float:
         """Runs the job to its end, and gives the kernel's seconds."""
 
     def sync(self) -> None:

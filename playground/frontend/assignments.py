@@ -12,6 +12,7 @@ from playground.frontend.expressions import after, binary, evaluate, subscripts
 from playground.frontend.subscripts import narrow_view
 from playground.frontend.syntax import names_assigned
 from playground.frontend.values import (
+    AxesError,
     Scalar,
     Value,
     View,
@@ -54,9 +55,9 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
             bindings.assign(context, name, value, target, context.span(target))
         case ast.Tuple(parts) | ast.List(parts):
             if not isinstance(value, tuple) or len(value) != len(parts):
-                raise context.error(
-                    target,
+                raise AxesError(
                     f"{len(parts)} names cannot be unpacked from {describe(value)}",
+                    context.span(target),
                     "Use one name for each item: index() and .shape have one for each axis.",
                 )
             for part, item in zip(parts, value, strict=True):

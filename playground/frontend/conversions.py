@@ -9,6 +9,7 @@ from playground.frontend.context import Context
 from playground.frontend.promotion import common_kind, kind_of
 from playground.frontend.signature import ScalarKind
 from playground.frontend.values import (
+    AxesError,
     Range,
     Scalar,
     Static,
@@ -45,7 +46,8 @@ def as_scalar(value: Value, span: Span) -> Scalar:
             hint = "To call it, add parentheses."
         case Static(complex()):
             hint = "Keep the real and imaginary parts in two variables."
-    raise CompileError(f"a number is needed here, not {describe(value)}", span, hint)
+    error = AxesError if isinstance(value, View | tuple) else CompileError
+    raise error(f"a number is needed here, not {describe(value)}", span, hint)
 
 
 def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
@@ -58,11 +60,10 @@ def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
 def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
     """An implicit cast. As in NumPy, a Python int must fit the integer type that it meets."""
     if isinstance(scalar, int) and type.is_integer and not type.holds(scalar):
-        wider = "u32(...) or i64(...)" if type is Type.I32 else "i64(...) or f64(...)"
         raise CompileError(
             f"{scalar} does not fit in {type}, the type that it meets here",
             span,
-            f"Cast the other value to a type that holds it, such as {wider}.",
+            "Use a type that holds it, such as i64(...) or f64(...), or cast it to let it wrap.",
         )
     if isinstance(scalar, Weak) and type.is_unsigned and scalar.natural.type.is_signed:
         natural = scalar.natural

@@ -15,7 +15,7 @@ from playground.frontend.conversions import as_scalar, compile_time_integer, tru
 from playground.frontend.limits import MAX_UNROLL
 from playground.frontend.selection import choose, compare
 from playground.frontend.subscripts import Subscript, attribute, subscript
-from playground.frontend.values import NONE, Value, describe, is_scalar, map_leaves
+from playground.frontend.values import NONE, AxesError, Value, describe, is_scalar, map_leaves
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.types import Type
@@ -113,7 +113,7 @@ def evaluate_all(context: Context, nodes: Sequence[ast.expr]) -> list[Value]:
         elif isinstance(value, tuple):
             values += value
         else:
-            raise context.error(node, f"* unpacks a tuple, not {describe(value)}")
+            raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node))
         _limited(context, tuple(values), node)
     return values
 

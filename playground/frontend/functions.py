@@ -24,7 +24,7 @@ from playground.frontend.conversions import (
 from playground.frontend.promotion import kind_of
 from playground.frontend.selection import choose
 from playground.frontend.subscripts import shape_of
-from playground.frontend.values import NONE, Range, Scalar, Static, Value, View, describe
+from playground.frontend.values import NONE, AxesError, Range, Scalar, Static, Value, View, describe
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.types import Type, type_of_dtype
@@ -167,7 +167,7 @@ def _len(call: Call, value: Value, /) -> Value:
         return len(value)
     if isinstance(value, View) and value.rank:
         return shape_of(value, call.span)[0]
-    raise CompileError(f"{describe(value)} has no length", call.span)
+    raise AxesError(f"{describe(value)} has no length", call.span)
 
 
 def _int(call: Call, value: Value, /) -> Value:

@@ -18,9 +18,10 @@ from playground.frontend.signature import (
     Kind,
     ScalarKind,
     TupleKind,
+    fingerprint,
 )
 from playground.frontend.statements import inline, lower_function
-from playground.frontend.values import Formula, Value, View
+from playground.frontend.values import AxesError, Formula, Value, View
 from playground.frontend.variables import Webs
 from playground.ir import nodes as ir
 from playground.ir.types import Type
@@ -38,12 +39,15 @@ class Lowered:
     formulas: Mapping[str, Formula]  # parameters of the IR that the host derives from the others
     sources: tuple[Source, ...]
 
+    def is_current(self) -> bool:
+        return all(fingerprint(item.fetch()) == item.key for item in self.dependencies)
+
 
 def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
     """Compiles a kernel for arguments of these kinds.
 
     Where the launch does not say how many axes `index()` has, the kernel's own use of it does:
-    the rank is the first for which it compiles. If there is none, the error is that of the attempt
+    the rank is the first that fits every use. If there is none, the error is that of the attempt
     that got furthest.
     """
     array_ranks = [kind.rank for kind in kinds.values() if isinstance(kind, ArrayKind)]
@@ -53,7 +57,7 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
         attempt = _Attempt(definition, kinds, rank)
         try:
             return attempt.run()
-        except CompileError as error:
+        except AxesError as error:
             failures.append((attempt.context.progress, error))
             if not attempt.context.uses_index:
                 break
@@ -63,7 +67,7 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
                 definition.span,
                 "Give the inner parts names on lines of their own.",
             ) from None
-    raise max(failures, key=lambda failure: failure[0])[1]
+    raise CompileError(*max(failures, key=lambda failure: failure[0])[1].args)
 
 
 class _Attempt:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import inspect
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -79,6 +80,8 @@ class _Identity:
 
 def fingerprint(value: object, depth: int = 0) -> object:
     """Equal for two values only if a kernel that reads either compiles to the same IR."""
+    if value is inspect.Parameter.empty:  # a name that is not defined, which is the usual case
+        return value
     if isinstance(value, np.generic):
         return type(value), value.tobytes()
     if isinstance(value, float):
@@ -102,6 +105,3 @@ class Dependency:
     label: str
     fetch: Callable[[], object]
     key: object
-
-    def is_current(self) -> bool:
-        return fingerprint(self.fetch()) == self.key

@@ -15,6 +15,7 @@ from playground.frontend.context import Context
 from playground.frontend.conversions import adopt, as_index, convert, meeting_kind
 from playground.frontend.definition import MISSING
 from playground.frontend.values import (
+    AxesError,
     Scalar,
     Static,
     Value,
@@ -44,7 +45,7 @@ class Subscript:
 def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span: Span) -> View:
     if len(entries) > view.rank:
         name, rank = view.array.name, view.array.rank
-        raise CompileError(
+        raise AxesError(
             f"{name} has {rank} {'axis' if rank == 1 else 'axes'}, but gets "
             f"{len(view.indices) + len(entries)} indices here",
             span,
@@ -82,7 +83,7 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
         hint = "Only arrays and tuples have items. Check the argument and its number of axes."
     elif isinstance(base, Static) and isinstance(base.thing, Coordinates):
         hint = f"Write {base.thing}.x, .y or .z."
-    raise CompileError(f"{describe(base)} cannot be indexed", span, hint)
+    raise AxesError(f"{describe(base)} cannot be indexed", span, hint)
 
 
 def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, span: Span) -> Value:
@@ -90,7 +91,7 @@ def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, sp
     if isinstance(index, ir.Const):
         position = int(index.value) + (len(items) if entry.negative_literal else 0)
         if not 0 <= position < len(items):
-            raise CompileError(
+            raise AxesError(
                 f"index {index.value} is outside this tuple of {len(items)}",
                 span,
                 "Only a negative literal counts from the end." if index.value < 0 else "",

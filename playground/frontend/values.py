@@ -11,9 +11,14 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import TypeAlias, TypeGuard
 
+from playground.diagnostics import CompileError
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.types import Number, Type
+
+
+class AxesError(CompileError):
+    """A mistake that another number of axes for `index()` might not make."""
 
 
 @dataclass(frozen=True)

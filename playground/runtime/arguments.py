@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +62,33 @@ def classify(definition: Definition, values: Mapping[str, object]) -> Arguments:
             kind = _scalar_kind(parameter, name, value, arguments.scalars)
         arguments.kinds[name] = kind
     return arguments
+
+
+def repeat_key(values: Iterable[object]) -> tuple[object, ...] | None:
+    """Equal for two calls that differ only in their arrays' memory, and pass the same checks.
+
+    It is None where an array needs a closer look: an odd layout, or memory that may be shared.
+    """
+    key: list[object] = []
+    arrays: list[Any] = []
+    for value in values:
+        if type(value) is Tensor:
+            if any(other is value for other in arrays):
+                return None
+            key.append((value.dtype, value.shape, None))
+        elif type(value) is np.ndarray:
+            flags = value.flags
+            hosted = [other for other in arrays if type(other) is np.ndarray]
+            if not flags.forc or any(o is value or np.may_share_memory(o, value) for o in hosted):
+                return None
+            key.append((value.dtype, value.shape, flags.writeable))
+        elif isinstance(value, np.ndarray):
+            return None
+        else:
+            key.append(fingerprint(value))
+            continue
+        arrays.append(value)
+    return tuple(key)
 
 
 def _constant_kind(parameter: Parameter, value: Any) -> ConstantKind:

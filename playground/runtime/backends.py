@@ -53,10 +53,11 @@ def find(name: str) -> Backend:
 
 
 def usable(name: str) -> Backend:
-    if reason := unavailable(name):
+    backend = _opened.get(name) or find(name)
+    if reason := backend.unavailable():
         hint = "Run `playground doctor` to see what this machine has and how to get a driver."
         raise LaunchError(f"the {name} back end is not available: {reason}", hint=hint)
-    return find(name)
+    return backend
 
 
 def unavailable(name: str) -> str | None:
@@ -95,7 +96,7 @@ def backends() -> list[str]:
 def use(name: str | None) -> None:
     """Makes this the default back end. None goes back to the automatic choice."""
     if name is not None:
-        usable(name)
+        usable(check_name(name))
     settings.backend = name
 
 

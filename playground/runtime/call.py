@@ -5,19 +5,20 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from playground.backend.protocol import Backend, Job
 from playground.diagnostics import LaunchError, Listing, PrecisionWarning, Source, Span
-from playground.frontend.signature import AliasKind
+from playground.frontend.signature import AliasKind, Kind
 from playground.ir.launch import Launch
 from playground.ir.printer import print_kernel
 from playground.runtime import backends, geometry
-from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify
-from playground.runtime.compilation import Compiler
+from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify, repeat_key
+from playground.runtime.compilation import Compiler, Plan, Typed
 from playground.runtime.faults import explain
 from playground.runtime.layout import packed
 from playground.runtime.tensor import Tensor
@@ -34,40 +35,70 @@ class Settings:
     checked: bool = True
 
 
+@dataclass(frozen=True)
+class _Prepared:
+    """All of a call but its arrays."""
+
+    typed: Typed
+    kinds: Mapping[str, Kind]
+    geometry: geometry.Geometry
+    launch: Launch
+    plan: Plan
+    work: float
+    jobs: dict[str, Job] = field(default_factory=dict)
+
+
 class Call:
-    def __init__(
-        self, compiler: Compiler, settings: Settings, values: Mapping[str, object]
-    ) -> None:
+    def __init__(self, compiler: Compiler, settings: Settings, values: Mapping[str, Any]) -> None:
         self._definition = definition = compiler.definition
         self._settings = settings
-        arguments = classify(definition, values)
-        over = geometry.resolve("over", settings.over, values, definition.span)
-        grid = geometry.resolve("grid", settings.grid, values, definition.span)
-        block = geometry.resolve("block", settings.block, values, definition.span)
-        typed = compiler.typed(arguments.kinds, None if over is None else len(over))
-        self._lowered = lowered = typed.lowered
-        self._kinds = arguments.kinds
-        self.read, self.written = typed.read, typed.written
-        self.arrays: dict[str, AnyArray] = arguments.arrays
-        for name, fetch in lowered.global_arrays.items():
-            found = fetch()
-            check_array(
-                found if isinstance(found, Tensor) else np.asanyarray(found), name, definition.span
-            )
-            self.arrays[name] = found if isinstance(found, Tensor) else np.asarray(found)
-        check_outputs(self.arrays, self.written, self.span_of)
+        self.arrays: dict[str, AnyArray]
+        shapes = (
+            geometry.resolve("over", settings.over, values, definition.span),
+            geometry.resolve("grid", settings.grid, values, definition.span),
+            geometry.resolve("block", settings.block, values, definition.span),
+        )
+        similar = repeat_key([values[parameter.name] for parameter in definition.parameters])
+        key = similar, shapes, settings.checked, backends.settings.loop_budget
+        prepared: _Prepared | None = compiler.prepared.peek(key)
+        if prepared and prepared.typed.lowered.is_current():
+            self.arrays = {name: values[name] for name in prepared.launch.shapes}
+        else:
+            prepared = self._prepare(compiler, values, *shapes)
+            if similar is not None and not prepared.typed.lowered.global_arrays:
+                compiler.prepared.put(key, prepared)
+        self._prepared, self._lowered = prepared, prepared.typed.lowered
+        self.read, self.written = prepared.typed.read, prepared.typed.written
+        self.launch, self.plan = prepared.launch, prepared.plan
 
-        shapes = {name: array.shape for name, array in self.arrays.items()}
+    def _prepare(
+        self, compiler: Compiler, values: Mapping[str, object], *shapes: geometry.Shape | None
+    ) -> _Prepared:
+        arguments, over = classify(self._definition, values), shapes[0]
+        typed = compiler.typed(arguments.kinds, None if over is None else len(over))
+        self.arrays = arguments.arrays
+        for name, fetch in typed.lowered.global_arrays.items():
+            found = cast(AnyArray, fetch())
+            check_array(found, name, self._definition.span)
+            self.arrays[name] = found if isinstance(found, Tensor) else np.asarray(found)
+        check_outputs(self.arrays, typed.written, self.span_of)
+
+        sizes = {name: array.shape for name, array in self.arrays.items()}
         scalars = arguments.scalars
-        scalars |= {name: formula.compute(scalars) for name, formula in lowered.formulas.items()}
-        self._shape = shape = typed.cover.geometry(shapes, over, grid, block)
+        scalars |= {name: f.compute(scalars) for name, f in typed.lowered.formulas.items()}
+        shape = typed.cover.geometry(sizes, *shapes)
         budget = backends.settings.loop_budget
-        self.launch = Launch(shapes, scalars, shape.over, shape.grid, shape.block, budget)
-        self.plan, self._work = typed.plan(self.launch, shape.rank, settings.checked)
+        launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
+        plan, work = typed.plan(launch, shape.rank, self._settings.checked)
+        return _Prepared(typed, arguments.kinds, shape, launch, plan, work)
 
     @property
     def aliases(self) -> dict[str, str]:
-        return {name: kind.of for name, kind in self._kinds.items() if isinstance(kind, AliasKind)}
+        return {
+            name: kind.of
+            for name, kind in self._prepared.kinds.items()
+            if isinstance(kind, AliasKind)
+        }
 
     @property
     def globals(self) -> dict[str, object]:
@@ -79,7 +110,7 @@ class Call:
 
     @property
     def launch_text(self) -> str:
-        return str(self._shape)
+        return str(self._prepared.geometry)
 
     def ir_listing(self) -> Listing:
         return print_kernel(self.plan.variant.kernel)
@@ -92,7 +123,7 @@ class Call:
         """The back end asked for, else the one where the tensors live, else the default."""
         chosen, reason = self._settings.backend, "the launch is"
         for name, array in self.arrays.items():
-            if not isinstance(array, Tensor):
+            if isinstance(array, np.ndarray):
                 continue
             home = array._backend.name
             if chosen not in (None, home):
@@ -111,35 +142,39 @@ class Call:
         except LaunchError as error:
             raise LaunchError(error._message, self.span_of(name), error._hint) from None
 
-    def job(self, backend: Backend, buffers: Mapping[str, object]) -> Job:
-        code, (program, _) = self.plan.code(backend), self.plan.program(backend)
-        return Job(code, program, buffers, self.launch, self._work, partial(explain, self.launch))
+    def job(self, backend: Backend) -> Job:
+        jobs, launch, work = self._prepared.jobs, self.launch, self._prepared.work
+        if backend.name not in jobs:
+            code, (program, _) = self.plan.code(backend), self.plan.program(backend)
+            numbers, total = backend.pack(code, launch, work), work * launch.threads
+            jobs[backend.name] = Job(code, program, numbers, total, partial(explain, launch))
+        return jobs[backend.name]
 
     def run(self) -> None:
         """Updates NumPy arrays before it returns; work on tensors alone may still be running."""
         backend = backends.usable(self.backend_name())
-        self.plan.program(backend)
-        code = self.plan.code(backend)
-        if not self.launch.threads:
+        job = self.job(backend)
+        if not job.work:
             return
-        for message in code.warnings:
+        for message in job.code.warnings:
             warnings.warn(message, PrecisionWarning, stacklevel=_caller_level())
-        buffers, outputs = {}, []
-        for name in (array.name for array in code.arrays):
-            array = self.arrays[name]
-            if isinstance(array, Tensor):
-                buffers[name] = array._buffer
+        buffers, outputs, on_tensors = [], [], False
+        for bound in job.code.arrays:
+            array = self.arrays[bound.name]
+            if not isinstance(array, np.ndarray):
+                buffers.append(array._buffer)
+                on_tensors = True
                 continue
             host = packed(array)
-            buffers[name] = self.upload(backend, name, host, borrow=True)
-            if name in self.written:
-                outputs.append((buffers[name], host, array))
-        backend.launch(self.job(backend, buffers))
+            buffers.append(self.upload(backend, bound.name, host, borrow=True))
+            if bound.name in self.written:
+                outputs.append((buffers[-1], host, array))
+        backend.launch(job, buffers)
         for buffer, host, array in outputs:
             backend.download(buffer, host)
             if host is not array:
                 array[...] = host
-        if not any(isinstance(array, Tensor) for array in self.arrays.values()) and not outputs:
+        if not outputs and not on_tensors:
             backend.sync()
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from playground.analysis.access import arrays_in, arrays_read, arrays_written, own_element_arrays
 from playground.analysis.ranges import Proofs, prove
@@ -95,12 +96,13 @@ class Compiler:
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
+        self.prepared: Cache[Hashable, Any] = Cache(64)  # by `Call`, for repeated launches
         self._typed: Cache[Hashable, list[Typed]] = Cache(128)
 
     def typed(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Typed:
         known = self._typed.get((*kinds.values(), over_rank), list)
         for typed in known:
-            if all(dependency.is_current() for dependency in typed.lowered.dependencies):
+            if typed.lowered.is_current():
                 return typed
         known[:] = [Typed(lower(self.definition, kinds, over_rank)), *known[:7]]
         return known[0]

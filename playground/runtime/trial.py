@@ -46,7 +46,8 @@ class Trial:
     def run(self) -> float:
         if not self._call.launch.threads:
             return 0.0
-        return self._backend.measure(self._call.job(self._backend, self._buffers))
+        job = self._call.job(self._backend)
+        return self._backend.measure(job, [self._buffers[a.name] for a in job.code.arrays])
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
         start, outputs = time.perf_counter(), {}

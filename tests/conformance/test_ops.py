@@ -5,21 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from kernel_text import from_body, has_float64
+from kernel_text import from_body, has_float64, spelling
 
-from playground.ir.ops import OPS, PYTHON_SYMBOLS, Rule
+from playground.ir.ops import OPS, Rule
 from playground.ir.types import Type
 
 pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 
-SPELLINGS = {
-    **{name: f"a {symbol} b" for name, symbol in PYTHON_SYMBOLS.items()},
-    "negative": "-a",
-    "invert": "~a",
-    # These two arise where the compiler can prove their conditions.
-    "quotient": "max(a, 0) // max(b, 1)",
-    "remainder": "max(a, 0) % max(b, 1)",
-}
 EXACT_FLOAT_OPS = {
     *("add", "subtract", "multiply", "negative", "abs", "sign", "minimum", "maximum", "floor"),
     *("ceil", "trunc", "rint", "fmod", "modulo", "copysign"),
@@ -47,12 +39,6 @@ def random_values(type, seed):
         return values.astype(np.float32).astype(type.dtype)
     bits = random.integers(0, 2**64, 500, np.uint64) >> random.integers(0, 64, 500, np.uint64)
     return (bits * random.choice([1, -1], 500).astype(np.uint64)).astype(type.dtype)
-
-
-def spelling(name, type):
-    if name == "pow" and type.is_integer:
-        return "a ** max(b, 0)"
-    return SPELLINGS.get(name) or f"{name}({', '.join('aba'[: OPS[name].arity])})"
 
 
 @cache

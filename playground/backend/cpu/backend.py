@@ -6,11 +6,10 @@ import importlib.util
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from playground.backend import background
@@ -21,12 +20,16 @@ from playground.backend.cpu.emitter import NumbaCode, emit
 from playground.backend.protocol import Device, Fault, Job, Limits, Variant
 from playground.diagnostics import Listing
 from playground.ir import nodes as ir
+from playground.ir.launch import Launch
 from playground.ir.types import Type
 
+# Two independent registers hide the latency of each other's instructions.
+_REGISTERS_PER_GROUP = 2
+
 # Amounts of work, in the additions that `Job.work` counts.
-_WORTH_A_WORKER = 2e6  # waking a thread costs about as much
+_WORTH_A_WORKER = 1e6  # waking a thread costs about as much
 _PER_TILE = 1e5
-_UNINTERRUPTED = 5e8  # the calling thread takes part in launches up to this size
+_UNINTERRUPTED = 1e9  # the calling thread takes part in launches up to this size
 
 _WARM_UP = """
 from playground.backend.cpu.lanes import *
@@ -44,16 +47,17 @@ class CpuBackend:
     name = "cpu"
 
     def __init__(self) -> None:
-        self.threads = machine.usable_cores()
+        self.threads = min(machine.usable_cores(), workers.MAX_WORKERS)
         self._programs: Cache[str, Future[Any]] = Cache(4096)
         self._workers = workers.Workers()
+        self._problem = None
+        if importlib.util.find_spec("numba") is None:
+            self._problem = "Numba is not installed"
+        elif os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
+            self._problem = "NUMBA_DISABLE_JIT is set"
 
     def unavailable(self) -> str | None:
-        if importlib.util.find_spec("numba") is None:
-            return "Numba is not installed"
-        if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
-            return "NUMBA_DISABLE_JIT is set"
-        return None
+        return self._problem
 
     def device(self) -> Device:
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
@@ -75,11 +79,11 @@ class CpuBackend:
         return "host clock"
 
     def generate(self, variant: Variant) -> NumbaCode:
-        return emit(variant, machine.vector_unit()[1])
+        return emit(variant, _REGISTERS_PER_GROUP * machine.vector_unit()[1])
 
     def warm_up(self) -> None:
         """Pays for Numba's import and first compilation in the background."""
-        self._start(_WARM_UP, "warm_up")
+        self._start(_WARM_UP, "warm_up").add_done_callback(lambda _: workers.mailboxes())
 
     def compile(self, code: NumbaCode) -> tuple[Any, bool]:
         cached = code.listing.text in self._programs
@@ -95,7 +99,7 @@ class CpuBackend:
 
     def listings(self, program: Any) -> dict[str, Callable[[], Listing]]:
         def assembly() -> Listing:
-            text = program.inspect_asm(program.signatures[0])
+            text = program._library.get_asm_str()
             return Listing("asm", text, (None,) * text.count("\n"))
 
         return {"Assembly": assembly}
@@ -110,75 +114,52 @@ class CpuBackend:
     def sync(self) -> None:
         """Launches end before `launch` returns, so there is nothing to wait for."""
 
-    def measure(self, job: Job) -> float:
+    def pack(self, code: NumbaCode, launch: Launch, work: float) -> tuple[list[int], list[int]]:
+        """A frame, and the slots in it that take the arrays' addresses."""
+        frame, places = [0] * slots.ARGUMENTS, []
+        over = (launch.threads,) if code.merged_axes else launch.over or (1,)
+        if launch.grid:
+            frame[slots.TILES] = math.prod(launch.grid)
+        else:
+            frame[slots.TILE_LENGTH] = length = (
+                math.ceil(_PER_TILE / work / code.lanes) * code.lanes
+            )
+            frame[slots.TILES_PER_ROW] = per_row = -(-over[-1] // length)
+            frame[slots.TILES] = per_row * math.prod(over[:-1])
+        for array in code.arrays:
+            places.append(len(frame))
+            shape = launch.shape(array)
+            frame += [0, *(shape if len(shape) == array.rank else over)]
+        for node in code.values:
+            is_over = isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.OVER
+            value = over[0] if is_over and code.merged_axes else launch.value(node)
+            if node.type.is_float:
+                value = int(node.type.dtype.type(value).view(f"i{node.type.size}"))
+            frame.append(int(Type.I64.convert(value)))
+        return frame, places
+
+    def measure(self, job: Job, buffers: Sequence[NDArray[Any]]) -> float:
+        workers.mailboxes()  # compiled before the clock starts
         start = time.perf_counter()
-        self.launch(job)
+        self.launch(job, buffers)
         return time.perf_counter() - start
 
-    def launch(self, job: Job) -> None:
+    def launch(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
         code: NumbaCode = job.code
-        total = job.work * job.launch.threads
-        count = int(max(1, min(self.threads, total // _WORTH_A_WORKER)))
-        template = _frame(job, count)
-        count = min(count, template[slots.TILES])
-        # One allocation holds the shared slots, then each worker's frame and scratch memory, all
-        # on cache lines of their own.
-        frame_slots = -(-len(template) // 16) * 16
-        stride = frame_slots + -(-code.scratch_bytes // 128) * 16
-        memory = np.zeros(slots.CONTROL_SLOTS + count * stride + 16, np.int64)
-        address = _address(memory)
-        padding = -address % 128
-        memory, address = memory[padding // 8 :], address + padding
-        starts = range(slots.CONTROL_SLOTS, slots.CONTROL_SLOTS + count * stride, stride)
-        template[slots.CONTROL] = address
-        for start in starts:
-            template[slots.SCRATCH] = address + (start + frame_slots) * 8
-            memory[start : start + len(template)] = template
-
-        def stop() -> None:
-            memory[slots.STOP] = 1
-
-        frames = [address + start * 8 for start in starts]
-        brief = total < _UNINTERRUPTED and not code.open_ended
-        self._workers.run(job.program, frames, stop, join_in=brief)
-        if memory[slots.STOP]:
-            faults = (_fault(code, memory[start:][: slots.ARGUMENTS].tolist()) for start in starts)
-            raise job.explain(min(filter(None, faults), key=lambda fault: fault.thread[::-1]))
+        template, places = job.packed
+        frame = list(template)
+        for place, buffer in zip(places, buffers, strict=True):
+            frame[place] = workers.address_of(buffer)
+        count = int(max(1, min(self.threads, job.work // _WORTH_A_WORKER, frame[slots.TILES])))
+        frame[slots.BATCH] = max(1, frame[slots.TILES] // (count * 8))
+        brief = job.work < _UNINTERRUPTED and not code.open_ended
+        faulted = self._workers.run(job.program, frame, code.scratch_bytes, count, join_in=brief)
+        if faulted:
+            faults = (_fault(code, frame) for frame in faulted)
+            raise job.explain(min(faults, key=lambda fault: fault.thread[::-1]))
 
 
-def _address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
-
-
-def _frame(job: Job, workers: int) -> list[int]:
-    code, launch = job.code, job.launch
-    frame = [0] * slots.ARGUMENTS
-    over = (launch.threads,) if code.merged_axes else launch.over or (1,)
-    if launch.grid:
-        tiles = math.prod(launch.grid)
-    else:
-        length = math.ceil(_PER_TILE / job.work / code.lanes) * code.lanes
-        frame[slots.TILE_LENGTH] = length
-        frame[slots.TILES_PER_ROW] = per_row = -(-over[-1] // length)
-        tiles = per_row * math.prod(over[:-1])
-    frame[slots.TILES] = tiles
-    frame[slots.BATCH] = max(1, tiles // (workers * 16))
-    for array in code.arrays:
-        buffer = job.buffers[array.name]
-        frame += [_address(buffer), *(buffer.shape if buffer.ndim == array.rank else [buffer.size])]
-    for node in code.values:
-        is_over = isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.OVER
-        value = over[0] if is_over and code.merged_axes else launch.value(node)
-        if node.type.is_float:
-            value = int(node.type.dtype.type(value).view(f"i{node.type.size}"))
-        frame.append(int(Type.I64.convert(value)))
-    return frame
-
-
-def _fault(code: NumbaCode, frame: list[int]) -> Fault | None:
-    if not frame[slots.FAULT_SITE]:
-        return None
+def _fault(code: NumbaCode, frame: list[int]) -> Fault:
     x, y, z = frame[slots.FAULT_THREAD : slots.FAULT_INDEX]
-    return Fault(
-        code.sites[frame[slots.FAULT_SITE] - 1], (x, y, z), tuple(frame[slots.FAULT_INDEX :])
-    )
+    index = tuple(frame[slots.FAULT_INDEX : slots.ARGUMENTS])
+    return Fault(code.sites[frame[slots.FAULT_SITE] - 1], (x, y, z), index)

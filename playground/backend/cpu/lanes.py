@@ -11,8 +11,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from numba import njit, types
+from numba import cfunc, types
 from numba.core import cgutils
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.extending import intrinsic
 
 from playground.backend.cpu import control, lane_types, operations
@@ -26,11 +27,26 @@ lane_types.register()
 
 inf, nan = math.inf, math.nan
 
+_NEEDLESS = {
+    *("InlineClosureLikes", "RewriteSemanticConstants", "DeadBranchPrune", "GenericRewrites"),
+    *("InlineInlinables", "FindLiterallyCalls", "LiteralUnroll", "ReconstructSSA"),
+    *("LiteralPropagationSubPipelinePass", "InlineOverloads", "NopythonRewrites"),
+}
+
+
+class _Pipeline(CompilerBase):  # type: ignore[misc]
+    """Numba's own passes, less those that search for Python that generated code never has."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.passes = [entry for entry in passes.passes if entry[0].__name__ not in _NEEDLESS]
+        passes.finalize()
+        return [passes]
+
 
 def worker(function: Callable[[int], None]) -> Any:
     """Compiles the function that each worker thread calls with the address of its frame."""
-    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "_nrt": False}
-    return njit(types.void(types.int64), **options)(function)
+    return cfunc(types.void(types.int64), pipeline_class=_Pipeline, _nrt=False)(function)
 
 
 class _Call:

@@ -29,7 +29,8 @@ class Arrays:
         return array.space is ir.Space.GLOBAL and array.type is Type.F64 and not self.target.float64
 
     def fixed_type(self, array: ir.Array) -> str:
-        text = self.target.spell(array.type)
+        # NVIDIA's driver loses stores to an array of bool.
+        text = "u32" if array.type is Type.BOOL else self.target.spell(array.type)
         for length in reversed(array.shape):
             text = f"array<{text}, {length}>"
         return text
@@ -101,12 +102,15 @@ class Arrays:
         if self.is_packed(array):
             return call(self._unpacker(array), self._offset(array, indices))
         place = Text(self._place(array, indices))
+        if array.type is Type.BOOL:
+            return Text(f"({place.text} != 0u)")
         return call("unpack_f64", place) if self.is_narrowed(array) else place
 
     def _store(self, array: ir.Array, indices: Sequence[Text], value: Text) -> str:
         if self.is_packed(array):
             return call(self._packer(array), self._offset(array, indices), value).text + ";"
         stored = call("pack_f64", value) if self.is_narrowed(array) else value
+        stored = call("u32", value) if array.type is Type.BOOL else stored
         return f"{self._place(array, indices)} = {stored.text};"
 
     def _local(self, name: str) -> str:

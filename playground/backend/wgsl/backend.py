@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
+import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
@@ -17,10 +19,11 @@ from playground.backend.cache import Cache
 from playground.backend.protocol import Device, Job, Limits, Variant
 from playground.backend.wgsl import adapters
 from playground.backend.wgsl.emitter import ShaderCode, emit
-from playground.backend.wgsl.gpu import Gpu, Program
+from playground.backend.wgsl.gpu import Gpu, Program, uniform_format
 from playground.backend.wgsl.memory import Buffer
 from playground.backend.wgsl.target import Target
 from playground.diagnostics import LaunchError, Listing, Span
+from playground.ir.launch import Launch
 
 
 class WgslBackend:
@@ -39,6 +42,8 @@ class WgslBackend:
                 "this process was forked after its parent opened the GPU, which would hang it; "
                 "start processes with multiprocessing's 'spawn' method"
             )
+        if self._gpu:
+            return None
         with self._lock:
             if self._gpu is None and self._problem is None:
                 self._process = os.getpid()
@@ -116,7 +121,7 @@ class WgslBackend:
                     f"{name} has {array.nbytes:,} bytes; the adapter's binding limit is {limit:,}",
                     hint="Launch on one part of the array at a time, or run on cpu.",
                 )
-            gpu.wait_if_busy()
+            gpu.settle()
             buffer = gpu.memory.allocate(array.nbytes)
             gpu.memory.write(buffer.raw, _bytes(array))
             return buffer
@@ -126,13 +131,21 @@ class WgslBackend:
             gpu.raise_fault()
             gpu.memory.read(buffer.raw, _bytes(into))
 
-    def launch(self, job: Job) -> None:
-        with self._open(job.code.span) as gpu:
-            gpu.run(job, timed=False)
+    def pack(self, code: ShaderCode, launch: Launch, work: float) -> tuple[int, bytes]:
+        """The number of blocks, and the uniforms that follow the header."""
+        by_element = -(-launch.threads // code.elements_per_block)
+        types = [code.target.working_type(node.type) for node in code.values]
+        values = (t.convert(launch.value(n)) for t, n in zip(types, code.values, strict=True))
+        uniforms = struct.pack(uniform_format(code), *values)
+        return math.prod(launch.grid) if launch.grid else by_element, uniforms
 
-    def measure(self, job: Job) -> float:
+    def launch(self, job: Job, buffers: Sequence[Buffer]) -> None:
         with self._open(job.code.span) as gpu:
-            seconds = gpu.run(job, timed=True)
+            gpu.run(job, buffers, timed=False)
+
+    def measure(self, job: Job, buffers: Sequence[Buffer]) -> float:
+        with self._open(job.code.span) as gpu:
+            seconds = gpu.run(job, buffers, timed=True)
             gpu.raise_fault()
             return seconds
 

@@ -114,7 +114,7 @@ class Entry:
         size, name = math.prod(array.shape), self.symbols.name(array)
         at = "thread_number" if size <= threads else self.local("cell")
         parts = _unravel(at, [str(length) for length in reversed(array.shape[1:])])[: array.rank]
-        zero = self.symbols.target.literal(0, array.type)
+        zero = self.symbols.target.literal(0, Type.U32 if array.type is Type.BOOL else array.type)
         store = f"{name}{''.join(f'[{part}]' for part in reversed(parts))} = {zero};"
         if size > threads:
             store = (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import struct
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,12 @@ from playground.backend.protocol import Fault, Job
 from playground.backend.wgsl import native
 from playground.backend.wgsl.adapters import identify
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
-from playground.backend.wgsl.memory import Memory
+from playground.backend.wgsl.memory import Buffer, Memory
 from playground.backend.wgsl.symbols import HEADER
 from playground.backend.wgsl.target import Target
 from playground.ir.types import Type
 
+_HEADER = struct.Struct("i" * len(HEADER))
 _MAX_DISPATCH = 65_535
 _MESA_LOOP_CAP = 65_535
 _MAX_UNSYNCED = 1_024
@@ -27,6 +28,10 @@ _MAX_UNSYNCED = 1_024
 # then leaves little running, and no submission is long enough for the system to reset the GPU.
 _SLICE_WORK = {"software": 1e9, "hardware": 2e11}
 _QUICK_SLICE = 0.05  # seconds; after one so quick, the next is larger
+# The device idles for some microseconds between submissions, so launches that follow each other
+# within this many seconds are gathered.
+_BURST_GAP = 1e-3
+_MAX_BATCH = 32
 
 _LOOP_PROBE = """
 @group(0) @binding(0) var<storage, read_write> numbers: array<u32>;
@@ -43,7 +48,6 @@ fn main() {
 class Program:
     pipeline: Any
     layout: Any
-    packing: struct.Struct
     uniforms: Any
     uniform_bytes: bytes = b""  # what they now hold
 
@@ -66,8 +70,11 @@ class Gpu:
             self._queries = device.create_query_set(type="timestamp", count=2)
             self._times = device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
         self._fault = device.create_buffer(size=4 * FAULT_WORDS, usage="STORAGE|COPY_SRC|COPY_DST")
-        self._unsynced: list[Job] = []  # without their buffers; a fault names one by position
+        self._unsynced: dict[Job, int] = {}  # the number by which a fault names each
         self._may_be_busy = False
+        self._allowance = _SLICE_WORK["software" if self.identity.software else "hardware"]
+        self._batch = native.Batch(device)
+        self._batch_size, self._batch_work, self._last_launch = 1, 0.0, 0.0
         capped = "llvmpipe" in self.identity.name and self._caps_loops()
         self.target = Target(int64, float64, _MESA_LOOP_CAP if capped else None)
 
@@ -101,80 +108,94 @@ class Gpu:
                 "entry_point": "main",
             },
         )
-        types = (code.target.working_type(node.type) for node in code.values)
-        packing = struct.Struct("@" + "i" * len(HEADER) + "".join(_FORMATS[t] for t in types))
-        uniforms = device.create_buffer(size=-(-packing.size // 16) * 16, usage="UNIFORM|COPY_DST")
-        return Program(pipeline, layout, packing, uniforms)
+        size = -(-(_HEADER.size + struct.calcsize(uniform_format(code))) // 16) * 16
+        return Program(pipeline, layout, device.create_buffer(size=size, usage="UNIFORM|COPY_DST"))
 
-    def wait_if_busy(self) -> None:
-        """A submission behind running work blocks, and unlike a wait it cannot be interrupted."""
+    def settle(self) -> None:
+        """Comes before every other use of the queue.
+
+        It submits the recorded launches, and waits for long ones: a submission behind running work
+        blocks too, and unlike a wait it cannot be interrupted.
+        """
+        self._batch.submit()
+        self._batch_work = 0.0
         if self._may_be_busy:
             self.memory.wait()
             self._may_be_busy = False
 
-    def run(self, job: Job, *, timed: bool) -> float:
+    def run(self, job: Job, buffers: Sequence[Buffer], *, timed: bool) -> float:
         """Gives the kernel's seconds if `timed`. Otherwise the work may still be running."""
         code: ShaderCode = job.code
         program: Program = job.program
+        blocks, uniforms = job.packed
+
+        def bind() -> Any:
+            raws = [program.uniforms, *(buffer.raw for buffer in buffers)]
+            return self._bind(program.layout, raws + [self._fault] * bool(code.sites))
+
+        group = self._bind_groups.get((program, *[buffer.serial for buffer in buffers]), bind)
         if len(self._unsynced) >= _MAX_UNSYNCED:
-            self.sync()
-        buffers = [job.buffers[array.name] for array in code.arrays]
-        raws = [program.uniforms, *(b.raw for b in buffers), *[self._fault] * bool(code.sites)]
-        key = (program, *(buffer.serial for buffer in buffers))
-        group = self._bind_groups.get(key, lambda: self._bind(program.layout, raws))
-        number = 0
-        if code.sites:
-            number = len(self._unsynced)
-            self._unsynced.append(Job(code, None, {}, job.launch, job.work, job.explain))
-        launch = job.launch
-        values = [code.target.working_type(n.type).convert(launch.value(n)) for n in code.values]
-        blocks = (
-            math.prod(launch.grid) if launch.grid else -(-launch.threads // code.elements_per_block)
-        )
-        allowance = _SLICE_WORK["software" if self.identity.software else "hardware"]
-        work = job.work * launch.threads
-        size = max(2 if self.identity.software else 1024, int(blocks * allowance / work))
+            self.raise_fault()
+        number = self._unsynced.setdefault(job, len(self._unsynced)) if code.sites else 0
+        if not (timed or code.open_ended or job.work > self._allowance):
+            self._set_uniforms(program, _HEADER.pack(0, blocks, number, 0) + uniforms)
+            self._enqueue(program, group, blocks, job.work)
+            return 0.0
+        size = max(2 if self.identity.software else 1024, int(blocks * self._allowance / job.work))
         first, seconds = 0, 0.0
         while first < blocks:
             end = min(blocks, first + size)
-            self.wait_if_busy()
-            # One write for each submission: every dispatch in a submission sees only the last.
-            packed = program.packing.pack(first, end, number, 0, *values)
-            if packed != program.uniform_bytes:
-                program.uniform_bytes = b""
-                self.device.queue.write_buffer(program.uniforms, 0, packed)
-                program.uniform_bytes = packed
-            self._may_be_busy = timed or work > allowance or code.open_ended
-            start = time.perf_counter()
+            self.settle()
+            self._set_uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
+            self._may_be_busy, start = True, time.perf_counter()
             self._submit(program.pipeline, group, end - first, timed)
             if timed or end < blocks:
-                self.wait_if_busy()
+                self.settle()
                 elapsed = time.perf_counter() - start
                 seconds += self._read_timestamps() if timed and self.tick else elapsed
                 size *= 4 if elapsed < _QUICK_SLICE else 1
             first = end
         return seconds
 
+    def _set_uniforms(self, program: Program, data: bytes) -> None:
+        if data != program.uniform_bytes:
+            self.settle()  # every dispatch of a submission sees only the last write before it
+            program.uniform_bytes = b""
+            self.device.queue.write_buffer(program.uniforms, 0, data)
+            program.uniform_bytes = data
+
+    def _enqueue(self, program: Program, group: Any, blocks: int, work: float) -> None:
+        """A lone launch starts at once. Those of a burst share ever larger submissions."""
+        if self._may_be_busy:
+            self.settle()
+        self._batch.add(program.pipeline, group, *_rectangle(blocks))
+        self._batch_work += work
+        if time.perf_counter() - self._last_launch > _BURST_GAP:
+            self._batch_size = 1
+        if self._batch.count >= self._batch_size or self._batch_work > self._allowance:
+            self.settle()
+            self._batch_size = min(_MAX_BATCH, self._batch_size + 1)
+        self._last_launch = time.perf_counter()
+
     def _bind(self, layout: Any, raws: list[Any]) -> Any:
         entries = [{"binding": n, "resource": {"buffer": raw}} for n, raw in enumerate(raws)]
         return self.device.create_bind_group(layout=layout, entries=entries)
 
     def _submit(self, pipeline: Any, group: Any, blocks: int, timed: bool) -> None:
-        encoder, writes = self.device.create_command_encoder(), None
-        if timed and self.tick:
-            writes = {
-                "query_set": self._queries,
-                "beginning_of_pass_write_index": 0,
-                "end_of_pass_write_index": 1,
-            }
-        compute = encoder.begin_compute_pass(timestamp_writes=writes)
+        if not (timed and self.tick):
+            self._batch.add(pipeline, group, *_rectangle(blocks))
+            self._batch.submit()
+            return
+        encoder = self.device.create_command_encoder()
+        writes = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
+        compute = encoder.begin_compute_pass(
+            timestamp_writes={"query_set": self._queries, **writes}
+        )
         compute.set_pipeline(pipeline)
         compute.set_bind_group(0, group)
-        rows = -(-blocks // _MAX_DISPATCH)
-        compute.dispatch_workgroups(-(-blocks // rows), rows)
+        compute.dispatch_workgroups(*_rectangle(blocks))
         compute.end()
-        if writes:
-            encoder.resolve_query_set(self._queries, 0, 2, self._times, 0)
+        encoder.resolve_query_set(self._queries, 0, 2, self._times, 0)
         self.device.queue.submit([encoder.finish()])
 
     def _read_timestamps(self) -> float:
@@ -184,7 +205,7 @@ class Gpu:
 
     def raise_fault(self) -> None:
         """Raises the first fault of the launches since the last call, once they have ended."""
-        self.wait_if_busy()
+        self.settle()
         if not self._unsynced:
             return
         record = np.zeros(FAULT_WORDS, np.int32)
@@ -192,24 +213,25 @@ class Gpu:
         raised, site, number, x, y, z, *index = record.tolist()
         if raised:
             self.device.queue.write_buffer(self._fault, 0, bytes(record.nbytes))
-        jobs, self._unsynced = self._unsynced, []
+        jobs, self._unsynced = list(self._unsynced), {}
         if raised:
             job = jobs[number]
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
     def sync(self) -> None:
-        self.wait_if_busy()
+        self.settle()
         self.device.queue.submit([])  # flushes the queue's own uploads
         self.memory.wait()
+        self._batch_size = 1
         self.raise_fault()
 
 
-_FORMATS = {
-    Type.BOOL: "i",
-    Type.I32: "i",
-    Type.U32: "I",
-    Type.I64: "q",
-    Type.U64: "Q",
-    Type.F32: "f",
-    Type.F64: "d",
-}
+def _rectangle(blocks: int) -> tuple[int, int]:
+    rows = -(-blocks // _MAX_DISPATCH)
+    return -(-blocks // rows), rows
+
+
+def uniform_format(code: ShaderCode) -> str:
+    """For `struct`, whose native alignment is also WGSL's."""
+    formats = {Type.U32: "I", Type.I64: "q", Type.U64: "Q", Type.F32: "f", Type.F64: "d"}
+    return "".join(formats.get(code.target.working_type(node.type), "i") for node in code.values)

@@ -1,10 +1,56 @@
-"""The two things that wgpu's native library offers and its Python API does not."""
+"""Every call into wgpu's native library that goes round its Python API."""
 
 from __future__ import annotations
 
+import importlib
+from functools import cache
 from typing import Any
 
 _KEEP_BOUNDS_CHECKS = 1
+
+
+@cache
+def _api() -> Any:
+    return importlib.import_module("wgpu.backends.wgpu_native._api")
+
+
+class Batch:
+    """Records dispatches into one submission, with the plain calls of webgpu.h.
+
+    wgpu's wrapper objects would take longer than a fast kernel runs. Recording reports its errors
+    when it is finished.
+    """
+
+    def __init__(self, device: Any) -> None:
+        self._device = device
+        self._open: tuple[Any, Any] | None = None
+        self.count = 0
+
+    def add(self, pipeline: Any, group: Any, columns: int, rows: int) -> None:
+        lib, null = _api().lib, _api().ffi.NULL
+        if self._open is None:
+            encoder = lib.wgpuDeviceCreateCommandEncoder(self._device._internal, null)
+            self._open = encoder, lib.wgpuCommandEncoderBeginComputePass(encoder, null)
+        compute = self._open[1]
+        lib.wgpuComputePassEncoderSetPipeline(compute, pipeline._internal)
+        lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, 0, null)
+        lib.wgpuComputePassEncoderDispatchWorkgroups(compute, columns, rows, 1)
+        self.count += 1
+
+    def submit(self) -> None:
+        if self._open is None:
+            return
+        api = _api()
+        # Forgotten first, since submitting the same commands twice aborts the process.
+        (encoder, compute), self._open, self.count = self._open, None, 0
+        try:
+            api.lib.wgpuComputePassEncoderEnd(compute)
+            api.lib.wgpuComputePassEncoderRelease(compute)
+            commands = api.libf.wgpuCommandEncoderFinish(encoder, api.ffi.NULL)
+            api.libf.wgpuQueueSubmit(self._device.queue._internal, 1, [commands])
+            api.lib.wgpuCommandBufferRelease(commands)
+        finally:
+            api.lib.wgpuCommandEncoderRelease(encoder)
 
 
 def create_module(device: Any, text: str, *, keep_bounds_checks: bool) -> Any:
@@ -14,8 +60,7 @@ def create_module(device: Any, text: str, *, keep_bounds_checks: bool) -> Any:
     unless the user asked for no checks.
     """
     try:
-        from wgpu.backends.wgpu_native import _api as api
-
+        api = _api()
         create = api.libf.wgpuDeviceCreateShaderModuleTrusted
         source = api.new_struct_p("WGPUShaderSourceWGSL *", code=api.to_c_string_view(text))
         source.chain.sType = api.lib.WGPUSType_ShaderSourceWGSL
@@ -33,8 +78,6 @@ def create_module(device: Any, text: str, *, keep_bounds_checks: bool) -> Any:
 def timestamp_period(device: Any) -> float | None:
     """Seconds for each tick of a timestamp query, or None if that cannot be found out."""
     try:
-        from wgpu.backends.wgpu_native import _api as api
-
-        return float(api.libf.wgpuQueueGetTimestampPeriod(device.queue._internal)) * 1e-9
+        return float(_api().libf.wgpuQueueGetTimestampPeriod(device.queue._internal)) * 1e-9
     except (ImportError, AttributeError):
         return None

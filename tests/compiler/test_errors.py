@@ -1,0 +1,206 @@
+"""Mistakes in a kernel's text get their line and a hint, and never another kind of exception."""
+
+import ast
+import random
+
+import numpy as np
+import pytest
+from kernel_text import from_body, from_text
+
+import playground as pg
+from playground.frontend import limits
+
+X = np.zeros((4, 4), np.float32)
+Y = np.zeros(4, np.float32)
+
+
+def compile_error(kernel_or_body, **names):
+    with pytest.raises(pg.CompileError) as caught:
+        kernel = (
+            kernel_or_body() if callable(kernel_or_body) else from_body(kernel_or_body, **names)
+        )
+        kernel.on("cpu").source(X, Y)
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "message", "hint"),
+    [
+        ("y[i] = sqr(2.0)", 3, "sqr is not defined", "Did you mean sqrt?"),
+        ("y[i] = threadIdx.x", 3, "threadIdx is not defined", "Write thread_idx."),
+        ("y[i] = v\nv = 1", 3, "v is read before", "v = 0"),
+        ("for k in range(3):\n    y[i] = later\nlater = 1", 4, "later is read before", "later = 0"),
+        ("y[i] = x[i]", 3, "not part of the array x", "x[i, j]"),
+        ("y[i] = x[i, 0, 0]", 3, "x has 2 axes, but gets 3", "one index for each"),
+        ("y[i] = x[i / 2, 0]", 3, "must be an integer, not a float", "// divides"),
+        ("y[i] = x[i, 1:]", 3, "cannot slice", "Loop over"),
+        ("y[i] = x.shap[0]", 3, "has no .shap", "Did you mean shape?"),
+        ("y[i] = x.sum()", 3, "has no .sum", "loop over"),
+        ("y[i] = np.sum(x)", 3, "np.sum cannot be called", "Loop over"),
+        ("v = np.zeros(3)", 3, "np.zeros cannot be called", "local(shape, dtype)"),
+        ("v = [k for k in range(3)]", 3, "comprehension", "for loop"),
+        ("v = [1, 2]\nv[0] = 3", 4, "no elements to assign", "local(shape, dtype)"),
+        ("print(i)", 3, "print cannot be called", "Store the value"),
+        ("y[i] = 'a'", 3, "not a string", ""),
+        ("y[i] = thread_idx", 3, "three parts", "thread_idx.x"),
+        ("barrier", 3, "no effect", "add ()"),
+        ("y[i] == 1", 3, "no effect", "one ="),
+        ("y += 1", 3, "whole array", "y[i]"),
+        ("return y[i]", 3, "cannot return a value", "Store it"),
+        ("y[i] = u32(i) + i", 3, "i32 and u32 meet", "cast"),
+        ("y[i] = u32(i) * -3", 3, "does not fit in u32", "i64(...)"),
+        ("y[i] = y[i] ^ 2", 3, "needs integers", "**"),
+        ("y[i] = exp(1, 2)", 3, "takes 1 argument", "e to the power"),
+        ("y[i] = clamp(1)", 3, "missing a required argument", "clamp(x, low, high)"),
+        ("y[i] = bitcast(y[i], i64)", 3, "one size", "i64(v)"),
+        ("s = shared(len(y), f32)", 3, "known at compile time", "Comptime[int]"),
+        ("s = shared(0, f32)", 3, "cannot be (0,)", "1 or more"),
+        ("s = shared(4, 5)", 3, "a type is needed", "f32"),
+        ("for k in unroll(range(len(y))):\n    pass", 3, "compile time", "Comptime"),
+        ("for k in range(0, 4, 0):\n    pass", 3, "step of this range is 0", "negative step"),
+        ("for k in range(y[i]):\n    pass", 3, "must be an integer", "int(...)"),
+        ("a = x\nif i:\n    a = y\ny[i] = a.size", 5, "a is the 1-D array y here", "Only numbers"),
+        ("y[i] = (1, 2)[2]", 3, "outside this tuple of 2", ""),
+        ("a, b, c = x.shape", 3, "3 names cannot be unpacked", "one for each axis"),
+        ("G[0] = 1", 3, "global array", "parameter"),
+        ("y[i] = 10 ** 10 ** 10", 3, "more than 1,000 bits", "float"),
+    ],
+)
+def test_mistakes(body, line, message, hint):
+    error = compile_error(body, G=np.zeros(3))
+    assert error.line == line
+    assert message in error._message
+    assert hint in error._hint
+    assert body.split("\n")[line - 3].strip() in str(error)
+
+
+def test_mistakes_in_helpers_point_into_the_helper():
+    def kernel(helper):
+        return lambda: from_text(f"{helper}\ndef k(x, y):\n    y[index()] = f(y[0])")
+
+    error = compile_error(kernel("def f(v):\n    return f(v - 1)"))
+    assert (error.line, "cannot recurse" in str(error)) == (2, True)
+    error = compile_error(kernel("def f(v):\n    if v > 0:\n        return 1"))
+    assert (error.line, "some paths" in str(error)) == (1, True)
+
+
+def test_the_caret_counts_characters_not_bytes():
+    lines = str(compile_error("größe = 1; y[i] = größe + nope")).split("\n")
+    assert lines[1].index("nope") == lines[2].index("^^^^")
+
+
+def test_no_traceback_runs_through_the_compiler():
+    with pytest.raises(pg.CompileError) as caught:
+        from_body("y[i] = nope").on("cpu")(X, Y)
+    assert len(caught.traceback) == 2
+
+
+def test_a_function_without_text_is_refused():
+    namespace = {}
+    exec("def f(x): pass", namespace)
+    with pytest.raises(pg.CompileError, match="text of f cannot be found"):
+        pg.kernel(namespace["f"])
+
+
+def test_language_functions_do_not_run_outside_kernels():
+    with pytest.raises(pg.KernelError, match="only inside a kernel"):
+        pg.index()
+
+
+def nested(header, depth):
+    lines = ["    " * n + header.format(n) for n in range(depth)]
+    return "\n".join([*lines, "    " * depth + "y[i] += 1"])
+
+
+@pytest.mark.parametrize(
+    ("body", "limit"),
+    [
+        ("y[i] = 1\n" * 20_000, limits.MAX_SOURCE_CHARACTERS),
+        (nested("if y[i] > {}:", 41), limits.MAX_NESTING),
+        (nested("for k{} in range(2):", 13), limits.MAX_LOOP_NESTING),
+        ("y[i] = " + "abs(" * 70 + "i" + ")" * 70, limits.MAX_EXPRESSION_NESTING),
+        ("for k in unroll(range(10**18)):\n    pass", limits.MAX_UNROLL),
+        (nested("for k{} in unroll(range(1000)):", 3), limits.MAX_STATEMENTS),
+    ],
+    ids=range(6),
+)
+def test_limits_are_stated(body, limit):
+    assert f"{limit:,}" in str(compile_error(body))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        nested("if y[i] > -1 - {}:", limits.MAX_NESTING),
+        nested("for k{} in range(i // 9, 1):", limits.MAX_LOOP_NESTING),
+        "y[i] = " + "abs(" * 55 + "y[i] - 1" + ")" * 55,
+        "\n".join(f"if i == {n + 9}:\n    return" for n in range(150)) + "\ny[i] = 1",
+    ],
+    ids=range(4),
+)
+def test_kernels_at_the_limits_run(backend, body):
+    y = Y.copy()
+    from_body(body).on(backend)(X, y)
+    assert list(y) == [1] * 4
+
+
+_ATOMS = [
+    *("x", "y", "i", "v", "w", "n", "p", "0", "1", "-1", "2.5", "True", "None", "'f32'", "()"),
+    *("(i, 0)", "x.shape", "y[i]", "x[i]", "f32", "u8", "i64", "bool", "np", "math", "exp", "1j"),
+    *("thread_idx", "index()", "range(3)", "1e999", "2**63", "-2**70", "y.dtype", "...", "u32(i)"),
+    *("float", "helper"),
+]
+_CALLS = [
+    *("exp", "pow", "min", "len", "int", "float", "bool", "round", "range", "unroll", "shared"),
+    *("local", "bitcast", "where", "clamp", "f64", "u16", "divmod", "math.floor", "math.log"),
+    *("np.iinfo", "barrier", "helper", "abs", "isnan", "fma", "v"),
+]
+_OPERATORS = [*"+-*/%&|^<", "//", "**", "<<", ">>", "==", "is", "in", "and", "or"]
+
+
+def _expression(choose, depth):
+    kind = choose.randrange(8) if depth else 0
+    a, b, c = (_expression(choose, depth - 1) if kind > 1 else "" for _ in range(3))
+    arguments = ", ".join([a, b, c][: choose.choice([0, 1, 1, 1, 2, 2, 3])])
+    return {
+        2: f"({a} {choose.choice(_OPERATORS)} {b})",
+        3: f"{choose.choice(_CALLS)}({arguments})",
+        4: f"({a})[{choose.choice([b, f'{b}, {c}', f'{b}:{c}', f'*{b}'])}]",
+        5: f"({choose.choice(['-', '~', 'not '])}{a})",
+        6: f"({a} if {b} else {c})",
+        7: choose.choice([f"({a}).{choose.choice(['x', 'size', 'dtype', 'max'])}", f"({a}, {b})"]),
+    }.get(kind) or choose.choice(_ATOMS)
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_random_python_gives_a_kernel_or_an_error_of_ours():
+    choose, compiled = random.Random(0), 0
+    for _ in range(3000):
+        a, b = _expression(choose, choose.randrange(3)), _expression(choose, 1)
+        body = choose.choice(
+            [
+                f"y[i] = {a}",
+                f"w = {a}\ny[i] = {b}",
+                f"y[{a}] += 1",
+                f"v, w = {a}",
+                f"if {a}:\n    v = {b}\ny[i] = v",
+                f"for w in {a}:\n    v = {b}",
+                f"while {a}:\n    v += {b}",
+            ]
+        )
+        text = "def helper(a, b=1):\n    return a\n"
+        text += "def k(x, y, n, p):\n    i = index()\n    v = w = 0\n"
+        text += "\n".join(f"    {line}" for line in body.split("\n"))
+        try:
+            ast.parse(text)
+        except SyntaxError:
+            continue
+        try:
+            for backend in ("wgsl", "cpu"):
+                from_text(text).on(backend).over(4).source(X, Y, 3, (1, 0.5))
+            compiled += 1
+        except pg.KernelError:
+            pass
+        except Exception as error:
+            raise AssertionError(text) from error
+    assert compiled > 200

@@ -1,0 +1,92 @@
+"""What takes a process of its own: interrupts, forks, a missing driver, and lazy imports."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork and Mesa")
+
+HEAD = "import os, sys, numpy as np, playground as pg\nfrom kernel_text import from_body\n"
+
+
+def run(script, **environment):
+    tests = Path(__file__).parent.parent
+    paths = os.pathsep.join([str(tests), str(tests.parent), os.environ.get("PYTHONPATH", "")])
+    done = subprocess.run(
+        [sys.executable, "-c", HEAD + textwrap.dedent(script)],
+        env={**os.environ, "PYTHONPATH": paths, **environment},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split("\n")[:-1]
+
+
+def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
+    assert run(f"""
+        import signal, threading
+        body = "for a in range(n):\\n    for b in range(200):\\n        y[i] = sin(y[i]) + 1"
+        kernel = from_body(body, "y, n").on({backend!r})
+        kernel(np.zeros(4, np.float32), 1)
+        software = pg.runtime.backends.device({backend!r}).software
+        trips = 10**9 if {backend!r} == "cpu" else 100 if software else 10**4
+        y = np.zeros(30_000_000, np.float32)
+        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            kernel(y, trips)
+        except KeyboardInterrupt:
+            print("interrupted")
+        from_body("y[i] = 7", "y").on({backend!r})(y[:3])
+        print(y[:3])
+    """) == ["interrupted", "[7. 7. 7.]"]
+
+
+def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
+    assert run("""
+        kernel, y = from_body("y[i] += 1", "y"), np.zeros(3_000_000, np.int32)
+        kernel.on("wgsl")(y)
+        kernel.on("cpu")(y)
+        if os.fork() == 0:
+            try:
+                kernel.on("wgsl")(y)
+            except pg.LaunchError as error:
+                print("forked" in str(error), pg.backends())
+            kernel.on("cpu")(y)
+            print(np.unique(y), flush=True)
+            os._exit(0)
+        os.wait()
+    """) == ["True ['cpu']", "[3]"]
+
+
+def test_with_no_adapter_the_cpu_runs_and_wgsl_still_gives_its_text():
+    hidden = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES"], os.devnull)
+    assert run(
+        """
+        kernel, y = from_body("y[i] = 1", "y"), np.zeros(2, np.int32)
+        kernel(y)
+        print(pg.backends(), y, "@compute" in kernel.on("wgsl").source(y))
+        try:
+            kernel.on("wgsl")(y)
+        except pg.LaunchError as error:
+            print(str(error).splitlines()[0])
+        """,
+        WGPU_BACKEND_TYPE="Vulkan",
+        PLAYGROUND_BACKEND="",
+        **hidden,
+    ) == ["['cpu'] [1 1] True", "the wgsl back end is not available: no GPU adapter was found"]
+
+
+def test_heavy_libraries_load_only_when_needed():
+    assert run("""
+        heavy = {"numba", "wgpu", "IPython", "matplotlib", "ipywidgets", "anywidget"}
+        kernel, y = from_body("y[i] = 1", "y").on("cpu"), np.zeros(2)
+        kernel.source(y)
+        print(heavy & sys.modules.keys())
+        kernel(y)
+        print(heavy & sys.modules.keys())
+    """) == ["set()", "{'numba'}"]

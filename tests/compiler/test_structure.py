@@ -1,0 +1,67 @@
+"""The layers of the package, and the names that it promises to keep."""
+
+import ast
+from pathlib import Path
+
+import playground as pg
+
+ROOT = Path(pg.__file__).parent
+ROWS = [
+    ["diagnostics"],
+    ["ir"],
+    ["analysis", "language"],
+    ["frontend", "passes"],
+    ["backend"],
+    ["runtime"],
+    ["comparison"],
+    ["views"],
+    ["notebook", "cli"],
+    ["__init__", "__main__"],
+]
+ROW_OF = {name: number for number, row in enumerate(ROWS) for name in row}
+# Display methods reach down to the views, inside the function that needs them.
+LAZY_EXCEPTIONS = {("comparison", "views")}
+
+
+def imports():
+    """(the importing module's path, the imported module's, whether it is inside a function)"""
+    for file in ROOT.rglob("*.py"):
+        tree = ast.parse(file.read_text("utf-8"))
+        functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+        lazy = {inner for function in functions for inner in ast.walk(function)}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), file
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for package, *path in ((prefix + alias.name).split(".") for alias in node.names):
+                    if package == "playground":
+                        yield file.relative_to(ROOT).with_suffix("").parts, path, node in lazy
+
+
+def test_a_row_imports_only_from_rows_above_it():
+    found = list(imports())
+    assert len(found) > 100
+    for importer, imported, lazy in found:
+        pair = importer[0], imported[0]
+        if pair[0] != pair[1] and not (lazy and pair in LAZY_EXCEPTIONS):
+            assert ROW_OF[pair[1]] < ROW_OF[pair[0]], (importer, imported)
+
+
+def test_back_ends_do_not_know_each_other():
+    for importer, imported, _ in imports():
+        if importer[0] == imported[0] == "backend" and imported[1] in ("wgsl", "cpu"):
+            assert importer[1] == imported[1], (importer, imported)
+
+
+def test_no_submodule_shares_a_public_name():
+    assert not {path.stem for path in ROOT.iterdir()} & set(dir(pg))
+
+
+def test_the_public_names():
+    """Once released, a name stays. This list only grows."""
+    assert sorted(pg.__all__) == [
+        *("BoundsError", "Comparison", "CompileError", "Comptime", "FallbackWarning"),
+        *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "backends", "compare"),
+        *("kernel", "set_loop_budget", "set_threads", "sync", "tensor", "use"),
+    ]
+    assert all(hasattr(pg, name) for name in dir(pg))

@@ -1,0 +1,752 @@
+struct Params {
+    first_block: i32, end_block: i32, launch_number: i32, zero: i32,
+    over_0: i32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read_write> y: array<vec4<f32>>;
+@group(0) @binding(2) var<storage, read_write> i32_values: array<i32>;
+@group(0) @binding(3) var<storage, read_write> u32_values: array<u32>;
+@group(0) @binding(4) var<storage, read_write> i64_values: array<vec2<u32>>;
+@group(0) @binding(5) var<storage, read_write> f32_values: array<f32>;
+@group(0) @binding(6) var<storage, read_write> f64_values: array<vec2<u32>>;
+
+fn kernel(index_0: i32, y_here: ptr<function, f32>) {
+    let i = index_0;
+    let a = i32_values[i];
+    let b = i32_values[0];
+    *y_here = (*y_here) + f32(a + b);
+    *y_here = (*y_here) + f32(a - b);
+    *y_here = (*y_here) + f32(a * b);
+    *y_here = (*y_here) + f32(floor_divide_i32(a, b));
+    *y_here = (*y_here) + f32(modulo_i32(a, b));
+    *y_here = (*y_here) + f32(max(a, 0) / max(b, 1));
+    *y_here = (*y_here) + f32(max(a, 0) % max(b, 1));
+    *y_here = (*y_here) + f32(pow_i32(a, max(b, 0)));
+    *y_here = (*y_here) + f32(-a);
+    *y_here = (*y_here) + f32(a & b);
+    *y_here = (*y_here) + f32(a | b);
+    *y_here = (*y_here) + f32(a ^ b);
+    *y_here = (*y_here) + f32(~a);
+    *y_here = (*y_here) + f32(shift_left_i32(a, b));
+    *y_here = (*y_here) + f32(shift_right_i32(a, b));
+    *y_here = (*y_here) + f32(a == b);
+    *y_here = (*y_here) + f32(a != b);
+    *y_here = (*y_here) + f32(a < b);
+    *y_here = (*y_here) + f32(a <= b);
+    *y_here = (*y_here) + f32(a > b);
+    *y_here = (*y_here) + f32(a >= b);
+    *y_here = (*y_here) + f32(abs(a));
+    *y_here = (*y_here) + f32(sign_i32(a));
+    *y_here = (*y_here) + f32(min(a, b));
+    *y_here = (*y_here) + f32(max(a, b));
+    i32_values[i] = i32_from_f32((*y_here));
+    let a_1 = u32_values[i];
+    let b_1 = u32_values[0];
+    *y_here = (*y_here) + f32(a_1 + b_1);
+    *y_here = (*y_here) + f32(a_1 - b_1);
+    *y_here = (*y_here) + f32(a_1 * b_1);
+    *y_here = (*y_here) + f32(floor_divide_u32(a_1, b_1));
+    *y_here = (*y_here) + f32(modulo_u32(a_1, b_1));
+    *y_here = (*y_here) + f32(max(a_1, 0u) / max(b_1, 1u));
+    *y_here = (*y_here) + f32(max(a_1, 0u) % max(b_1, 1u));
+    *y_here = (*y_here) + f32(pow_u32(a_1, max(b_1, 0u)));
+    *y_here = (*y_here) + f32(0u - a_1);
+    *y_here = (*y_here) + f32(a_1 & b_1);
+    *y_here = (*y_here) + f32(a_1 | b_1);
+    *y_here = (*y_here) + f32(a_1 ^ b_1);
+    *y_here = (*y_here) + f32(~a_1);
+    *y_here = (*y_here) + f32(shift_left_u32(a_1, b_1));
+    *y_here = (*y_here) + f32(shift_right_u32(a_1, b_1));
+    *y_here = (*y_here) + f32(a_1 == b_1);
+    *y_here = (*y_here) + f32(a_1 != b_1);
+    *y_here = (*y_here) + f32(a_1 < b_1);
+    *y_here = (*y_here) + f32(a_1 <= b_1);
+    *y_here = (*y_here) + f32(a_1 > b_1);
+    *y_here = (*y_here) + f32(a_1 >= b_1);
+    *y_here = (*y_here) + f32(a_1);
+    *y_here = (*y_here) + f32(sign_u32(a_1));
+    *y_here = (*y_here) + f32(min(a_1, b_1));
+    *y_here = (*y_here) + f32(max(a_1, b_1));
+    u32_values[i] = u32_from_f32((*y_here));
+    let a_2 = i64_values[i];
+    let b_2 = i64_values[0];
+    *y_here = (*y_here) + f32_from_i64(add_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(subtract_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(multiply_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(floor_divide_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(modulo_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(quotient_i64(maximum_i64(a_2, vec2<u32>(0u, 0u)), maximum_i64(b_2, vec2<u32>(1u, 0u))));
+    *y_here = (*y_here) + f32_from_i64(remainder_i64(maximum_i64(a_2, vec2<u32>(0u, 0u)), maximum_i64(b_2, vec2<u32>(1u, 0u))));
+    *y_here = (*y_here) + f32_from_i64(pow_i64(a_2, maximum_i64(b_2, vec2<u32>(0u, 0u))));
+    *y_here = (*y_here) + f32_from_i64(negative_i64(a_2));
+    *y_here = (*y_here) + f32_from_i64(a_2 & b_2);
+    *y_here = (*y_here) + f32_from_i64(a_2 | b_2);
+    *y_here = (*y_here) + f32_from_i64(a_2 ^ b_2);
+    *y_here = (*y_here) + f32_from_i64(~a_2);
+    *y_here = (*y_here) + f32_from_i64(shift_left_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(shift_right_i64(a_2, b_2));
+    *y_here = (*y_here) + f32(equal_i64(a_2, b_2));
+    *y_here = (*y_here) + f32(not_equal_i64(a_2, b_2));
+    *y_here = (*y_here) + f32(less_i64(a_2, b_2));
+    *y_here = (*y_here) + f32(less_equal_i64(a_2, b_2));
+    *y_here = (*y_here) + f32(greater_i64(a_2, b_2));
+    *y_here = (*y_here) + f32(greater_equal_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(abs_i64(a_2));
+    *y_here = (*y_here) + f32_from_i64(sign_i64(a_2));
+    *y_here = (*y_here) + f32_from_i64(minimum_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(maximum_i64(a_2, b_2));
+    i64_values[i] = i64_from_f32((*y_here));
+    let a_3 = f32_values[i];
+    let b_3 = f32_values[0];
+    *y_here = (*y_here) + (a_3 + b_3);
+    *y_here = (*y_here) + (a_3 - b_3);
+    *y_here = (*y_here) + a_3 * b_3;
+    *y_here = (*y_here) + a_3 / b_3;
+    *y_here = (*y_here) + floor_divide_f32(a_3, b_3);
+    *y_here = (*y_here) + modulo_f32(a_3, b_3);
+    *y_here = (*y_here) + pow_f32(a_3, b_3);
+    *y_here = (*y_here) + -a_3;
+    *y_here = (*y_here) + f32(equal_f32(a_3, b_3));
+    *y_here = (*y_here) + f32(not_equal_f32(a_3, b_3));
+    *y_here = (*y_here) + f32(a_3 < b_3);
+    *y_here = (*y_here) + f32(a_3 <= b_3);
+    *y_here = (*y_here) + f32(a_3 > b_3);
+    *y_here = (*y_here) + f32(a_3 >= b_3);
+    *y_here = (*y_here) + abs(a_3);
+    *y_here = (*y_here) + sign_f32(a_3);
+    *y_here = (*y_here) + minimum_f32(a_3, b_3);
+    *y_here = (*y_here) + maximum_f32(a_3, b_3);
+    *y_here = (*y_here) + floor(a_3);
+    *y_here = (*y_here) + ceil(a_3);
+    *y_here = (*y_here) + trunc(a_3);
+    *y_here = (*y_here) + round(a_3);
+    *y_here = (*y_here) + fmod_f32(a_3, b_3);
+    *y_here = (*y_here) + copysign_f32(a_3, b_3);
+    *y_here = (*y_here) + fma(a_3, b_3, a_3);
+    *y_here = (*y_here) + sqrt(a_3);
+    *y_here = (*y_here) + inverseSqrt(a_3);
+    *y_here = (*y_here) + hypot_f32(a_3, b_3);
+    *y_here = (*y_here) + exp(a_3);
+    *y_here = (*y_here) + exp2(a_3);
+    *y_here = (*y_here) + expm1_f32(a_3);
+    *y_here = (*y_here) + log_f32(a_3);
+    *y_here = (*y_here) + log2_f32(a_3);
+    *y_here = (*y_here) + log10_f32(a_3);
+    *y_here = (*y_here) + log1p_f32(a_3);
+    *y_here = (*y_here) + sin_f32(a_3);
+    *y_here = (*y_here) + cos_f32(a_3);
+    *y_here = (*y_here) + tan_f32(a_3);
+    *y_here = (*y_here) + asin_f32(a_3);
+    *y_here = (*y_here) + acos_f32(a_3);
+    *y_here = (*y_here) + atan_f32(a_3);
+    *y_here = (*y_here) + atan2_f32(a_3, b_3);
+    *y_here = (*y_here) + sinh_f32(a_3);
+    *y_here = (*y_here) + cosh_f32(a_3);
+    *y_here = (*y_here) + tanh_f32(a_3);
+    *y_here = (*y_here) + erf_f32(a_3);
+    *y_here = (*y_here) + sigmoid_f32(a_3);
+    *y_here = (*y_here) + f32(isnan_f32(a_3));
+    *y_here = (*y_here) + f32(isinf_f32(a_3));
+    *y_here = (*y_here) + f32(isfinite_f32(a_3));
+    f32_values[i] = (*y_here);
+    let a_4 = unpack_f64(f64_values[i]);
+    let b_4 = unpack_f64(f64_values[0]);
+    f64_values[i] = pack_f64((*y_here));
+}
+
+@compute @workgroup_size(256)
+fn main(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_id) member: vec3<u32>,
+) {
+    // A dispatch has at most 65,535 blocks on an axis, so they come in rows.
+    let block = params.first_block + i32(group.y * groups.x + group.x);
+    if (block >= params.end_block) { return; }
+    let count = params.over_0;
+    // Each thread moves four elements at once. Buffers are padded for the last four.
+    let quad = block * 256 + i32(member.x);
+    if (quad * 4 >= count) { return; }
+    var y_4 = y[quad];
+    for (var part = 0; part < 4; part++) {
+        let element = quad * 4 + part;
+        if (element < count) {
+            var y_here = y_4[part];
+            kernel(element, &y_here);
+            y_4[part] = y_here;
+        }
+    }
+    y[quad] = y_4;
+}
+
+// Rounds down, and gives 0 for a divisor of 0. Signed % is wrong on some drivers, so it is not used.
+fn floor_divide_i32(a: i32, b: i32) -> i32 {
+    if (b == 0) { return i32(0); }
+    if (b < i32(0) && b + 1 == 0) { return i32(0) - a; }
+    let quotient = a / b;
+    return quotient - i32(quotient * b != a && (a < i32(0)) != (b < i32(0)));
+}
+
+fn modulo_i32(a: i32, b: i32) -> i32 {
+    return select(a - floor_divide_i32(a, b) * b, i32(0), b == 0);
+}
+
+fn pow_i32(base: i32, exponent: i32) -> i32 {
+    var result = i32(1);
+    var square = base;
+    for (var bits = exponent; bits > 0; bits >>= 1u) {
+        if ((bits & 1) == 1) { result *= square; }
+        square *= square;
+    }
+    return result;
+}
+
+// WGSL's own shifts take the count modulo 32.
+fn shift_left_i32(a: i32, count: i32) -> i32 {
+    return select(i32(0), a << u32(count), count >= 0 && count < 32);
+}
+
+fn shift_right_i32(a: i32, count: i32) -> i32 {
+    return select(i32(0) - i32(a < i32(0)), a >> u32(count), count >= 0 && count < 32);
+}
+
+fn sign_i32(a: i32) -> i32 {
+    return i32(a > 0) - i32(a < i32(0));
+}
+
+// Truncates and saturates; NaN gives 0. Adapters disagree outside the range.
+fn i32_from_f32(x: f32) -> i32 {
+    if (isnan_f32(x)) { return i32(0); }
+    if (x >= 2147483648.0) { return 2147483647; }
+    if (x <= -2147483648.0) { return i32(-2147483648); }
+    return i32(x);
+}
+
+// Rounds down, and gives 0 for a divisor of 0. Signed % is wrong on some drivers, so it is not used.
+fn floor_divide_u32(a: u32, b: u32) -> u32 {
+    if (b == 0) { return u32(0); }
+    if (b < u32(0) && b + 1 == 0) { return u32(0) - a; }
+    let quotient = a / b;
+    return quotient - u32(quotient * b != a && (a < u32(0)) != (b < u32(0)));
+}
+
+fn modulo_u32(a: u32, b: u32) -> u32 {
+    return select(a - floor_divide_u32(a, b) * b, u32(0), b == 0);
+}
+
+fn pow_u32(base: u32, exponent: u32) -> u32 {
+    var result = u32(1);
+    var square = base;
+    for (var bits = exponent; bits > 0; bits >>= 1u) {
+        if ((bits & 1) == 1) { result *= square; }
+        square *= square;
+    }
+    return result;
+}
+
+// WGSL's own shifts take the count modulo 32.
+fn shift_left_u32(a: u32, count: u32) -> u32 {
+    return select(u32(0), a << u32(count), count >= 0 && count < 32);
+}
+
+fn shift_right_u32(a: u32, count: u32) -> u32 {
+    return select(u32(0) - u32(a < u32(0)), a >> u32(count), count >= 0 && count < 32);
+}
+
+fn sign_u32(a: u32) -> u32 {
+    return u32(a > 0) - u32(a < u32(0));
+}
+
+// Truncates and saturates; NaN gives 0. Adapters disagree outside the range.
+fn u32_from_f32(x: f32) -> u32 {
+    if (isnan_f32(x)) { return u32(0); }
+    if (x >= 4294967296.0) { return 4294967295u; }
+    if (x <= 0.0) { return 0u; }
+    return u32(x);
+}
+
+fn f32_from_i64(a: vec2<u32>) -> f32 {
+    // The top 32 bits, with a last bit that stands for all below, round as the whole number does.
+    let size = abs_i64(a);
+    let dropped = vec2(32u - countLeadingZeros(size.y), 0u);
+    let top = shift_right_u64(size, dropped);
+    let inexact = any(shift_left_u64(top, dropped) != size);
+    let result = f32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
+    return select(result, -result, is_negative_i64(a));
+}
+
+fn add_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let low = a.x + b.x;
+    return vec2(low, a.y + b.y + u32(low < a.x));
+}
+
+fn subtract_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
+}
+
+fn multiply_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return multiply_wide(a.x, b.x) + vec2(0u, a.x * b.y + a.y * b.x);
+}
+
+// Rounds down, and gives 0 for a divisor of 0.
+fn floor_divide_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    if (all(b == vec2(0u))) { return b; }
+    let divisor = abs_i64(b);
+    var quotient = abs_i64(a);
+    var rest = vec2(0u);
+    if (quotient.y == 0u && divisor.y == 0u) {
+        rest.x = quotient.x % divisor.x;
+        quotient.x /= divisor.x;
+    } else {
+        // Long division: the dividend's bits leave at the top as the quotient's come in below.
+        for (var bit = 0; bit < 64; bit++) {
+            let overflows = rest.y >= 0x80000000u;
+            rest = add_u64(rest, rest) | vec2(quotient.y >> 31u, 0u);
+            quotient = add_u64(quotient, quotient);
+            if (overflows || !less_u64(rest, divisor)) {
+                rest = subtract_u64(rest, divisor);
+                quotient.x |= 1u;
+            }
+        }
+    }
+    if (is_negative_i64(a) == is_negative_i64(b)) { return quotient; }
+    return select(~quotient, negative_i64(quotient), all(rest == vec2(0u)));
+}
+
+fn modulo_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(subtract_i64(a, multiply_i64(floor_divide_i64(a, b), b)), b, all(b == vec2(0u)));
+}
+
+fn quotient_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return floor_divide_i64(a, b);
+}
+
+fn maximum_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(a, b, less_i64(a, b));
+}
+
+fn remainder_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return modulo_i64(a, b);
+}
+
+fn pow_i64(base: vec2<u32>, exponent: vec2<u32>) -> vec2<u32> {
+    var result = vec2(1u, 0u);
+    var square = base;
+    for (var bits = exponent; less_i64(vec2(0u), bits); bits = shift_right_i64(bits, vec2(1u, 0u))) {
+        if ((bits.x & 1u) == 1u) { result = multiply_i64(result, square); }
+        square = multiply_i64(square, square);
+    }
+    return result;
+}
+
+fn negative_i64(a: vec2<u32>) -> vec2<u32> {
+    return subtract_i64(vec2(0u), a);
+}
+
+fn shift_left_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    if (count.y != 0u || count.x >= 64u) { return vec2(0u); }
+    if (count.x >= 32u) { return vec2(0u, a.x << (count.x - 32u)); }
+    return vec2(a.x << count.x, (a.y << count.x) | ((a.x >> 1u) >> (31u - count.x)));
+}
+
+fn shift_right_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    // A negative number is shifted as its complement, so that ones come in.
+    let fill = vec2(0u - u32(is_negative_i64(a)));
+    let b = a ^ fill;
+    if (count.y != 0u || count.x >= 64u) { return fill; }
+    if (count.x >= 32u) { return vec2(b.y >> (count.x - 32u), 0u) ^ fill; }
+    return vec2((b.x >> count.x) | ((b.y << 1u) << (31u - count.x)), b.y >> count.x) ^ fill;
+}
+
+fn equal_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return all(a == b);
+}
+
+fn not_equal_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return any(a != b);
+}
+
+fn less_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    if (is_negative_i64(a) != is_negative_i64(b)) { return is_negative_i64(a); }
+    return a.y < b.y || (a.y == b.y && a.x < b.x);
+}
+
+fn less_equal_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !less_i64(b, a);
+}
+
+fn greater_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return less_i64(b, a);
+}
+
+fn greater_equal_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !less_i64(a, b);
+}
+
+fn abs_i64(a: vec2<u32>) -> vec2<u32> {
+    return select(a, negative_i64(a), is_negative_i64(a));
+}
+
+fn sign_i64(a: vec2<u32>) -> vec2<u32> {
+    return select(vec2(u32(any(a != vec2(0u))), 0u), vec2(0xffffffffu), is_negative_i64(a));
+}
+
+fn minimum_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(a, b, less_i64(b, a));
+}
+
+// Truncates and saturates; NaN gives 0.
+fn i64_from_f32(x: f32) -> vec2<u32> {
+    let lowest = vec2(0u, select(0u, 0x80000000u, true));
+    if (isnan_f32(x) || abs(x) < 1.0) { return vec2(0u); }
+    if (x >= 9.223372036854776e+18) { return ~lowest; }
+    if (x <= -9.223372036854776e+18) { return lowest; }
+    let bits = magnitude_bits_f32(x);
+    let top = vec2(0u, (bits << 8u) | 0x80000000u);
+    let size = shift_right_u64(top, vec2(190u - (bits >> 23u), 0u));
+    return select(size, negative_i64(size), x < 0.0);
+}
+
+fn floor_divide_f32(a: f32, b: f32) -> f32 {
+    if (magnitude_bits_f32(b) == 0) { return a / unforeseen_f32(b); }
+    let rest = fmod_f32(a, b);
+    let wraps = magnitude_bits_f32(rest) != 0 && (rest < f32(0.0)) != (b < f32(0.0));
+    return round((a - rest) / b) - f32(wraps);
+}
+
+// Python's %: the result has the sign of b.
+fn modulo_f32(a: f32, b: f32) -> f32 {
+    let rest = fmod_f32(a, b);
+    let wraps = magnitude_bits_f32(rest) != 0 && (rest < f32(0.0)) != (b < f32(0.0));
+    return copysign_f32(select(rest, rest + b, wraps), b);
+}
+
+// The built-in is undefined for a base that is not positive, and inexact for small whole powers.
+fn pow_f32(base: f32, exponent: f32) -> f32 {
+    if (equal_f32(exponent, 0.0) || equal_f32(base, 1.0)) { return 1.0; }
+    if (isnan_f32(base) || isnan_f32(exponent)) { return f32_from_bits(0x7fc00000u); }
+    let size = abs(base);
+    let whole = exponent == floor(exponent);
+    var result = 1.0;
+    if (size == 0.0 || isinf_f32(size) || isinf_f32(exponent)) {
+        let grows = (size > 1.0) == (exponent > 0.0);
+        result = select(select(0.0, f32_from_bits(0x7f800000u), grows), 1.0, size == 1.0);
+    } else if (base < 0.0 && !whole) {
+        return f32_from_bits(0x7fc00000u);
+    } else if (whole && exponent > 0.0 && exponent < 32.0) {
+        let square = size * size;
+        let fourth = square * square;
+        let eighth = fourth * fourth;
+        let bits = (vec4(u32(exponent)) & vec4(2u, 4u, 8u, 16u)) != vec4(0u);
+        let factors = select(vec4(1.0), vec4(square, fourth, eighth, eighth * eighth), bits);
+        result = select(1.0, size, (u32(exponent) & 1u) == 1u);
+        result *= factors.x * factors.y * factors.z * factors.w;
+    } else {
+        result = exp2(exponent * log2_f32(size));
+    }
+    let odd = whole && abs(exponent) < 16777216.0 && (i32(exponent) & 1) == 1;
+    return select(result, copysign_f32(result, base), odd);
+}
+
+fn equal_f32(a: f32, b: f32) -> bool {
+    return a == b && !isnan_f32(a) && !isnan_f32(b);
+}
+
+fn not_equal_f32(a: f32, b: f32) -> bool {
+    return !equal_f32(a, b);
+}
+
+fn sign_f32(x: f32) -> f32 {
+    return select(f32(x > 0.0) - f32(x < f32(0.0)), x, isnan_f32(x));
+}
+
+// NaN wins, as in NumPy. The built-in leaves that to the adapter.
+fn minimum_f32(a: f32, b: f32) -> f32 {
+    return select(select(min(a, b), b, isnan_f32(b)), a, isnan_f32(a));
+}
+
+// NaN wins, as in NumPy. The built-in leaves that to the adapter.
+fn maximum_f32(a: f32, b: f32) -> f32 {
+    return select(select(max(a, b), b, isnan_f32(b)), a, isnan_f32(a));
+}
+
+// The exact remainder, by long division of the fractions. WGSL's % rounds a quotient first.
+fn fmod_f32(a: f32, b: f32) -> f32 {
+    let a_bits = magnitude_bits_f32(a);
+    let b_bits = magnitude_bits_f32(b);
+    if (!isfinite_f32(a) || isnan_f32(b) || b_bits == 0) { return f32_from_bits(0x7fc00000u); }
+    if (a_bits < b_bits) { return a; }
+    let one = u32(1) << 23u;
+    let a_power = max(a_bits >> 23u, u32(1));
+    let b_power = max(b_bits >> 23u, u32(1));
+    let divisor = b_bits - (b_power - 1) * one;
+    var rest = (a_bits - (a_power - 1) * one) % divisor;
+    for (var left = u32(a_power - b_power); left > 0u; left -= min(left, 8u)) {
+        rest = (rest << min(left, 8u)) % divisor;
+    }
+    if (rest == 0) { return copysign_f32(f32(0.0), a); }
+    // As a float the remainder is exact, and only its exponent has to move.
+    let bits = bitcast<u32>(f32(rest));
+    let power = i32(bits >> 23u) + i32(b_power) - 127 - 23;
+    let scaled = select(rest << u32(b_power - 1), u32(power) * one + bits % one, power > 0);
+    return copysign_f32(bitcast<f32>(scaled), a);
+}
+
+fn copysign_f32(a: f32, b: f32) -> f32 {
+    return bitcast<f32>(magnitude_bits_f32(a) | (bitcast<u32>(b) & 0x80000000u));
+}
+
+fn hypot_f32(a: f32, b: f32) -> f32 {
+    if (isinf_f32(a) || isinf_f32(b)) { return f32_from_bits(0x7f800000u); }
+    let larger = maximum_f32(abs(a), abs(b));
+    if (equal_f32(larger, f32(0.0))) { return larger; }
+    // Halved, the divisor stays in the range where GPUs divide accurately.
+    let half = select(f32(1.0), f32(0.25), larger > 1.0);
+    let ratio = (min(abs(a), abs(b)) * half) / unforeseen_f32(larger * half);
+    return larger * sqrt(1.0 + ratio * ratio);
+}
+
+fn expm1_f32(x: f32) -> f32 {
+    return select(exp(x) - 1.0, x + x * x * (0.5 + x * (0.16666576 + x * (0.04166655 + x * (0.008363186 + x * 0.0013926692)))), abs(x) < 0.3466);
+}
+
+fn log_f32(x: f32) -> f32 {
+    let parts = log_parts(x);
+    return parts.x * 0.6931472 + parts.y;
+}
+
+fn log2_f32(x: f32) -> f32 {
+    let parts = log_parts(x);
+    return parts.x + parts.y * 1.442695;
+}
+
+fn log10_f32(x: f32) -> f32 {
+    let parts = log_parts(x);
+    let result = parts.x * 0.30103 + parts.y * 0.4342945;
+    // A power of ten gives a whole number exactly, as code that counts digits expects.
+    return select(result, round(result), x >= 1.0 && x == pow_f32(10.0, round(result)));
+}
+
+fn log1p_f32(x: f32) -> f32 {
+    return select(log_f32(1.0 + x), log_near_one(x), abs(x) < 0.29);
+}
+
+fn sin_f32(x: f32) -> f32 {
+    return sine_and_cosine(x).x;
+}
+
+fn cos_f32(x: f32) -> f32 {
+    return sine_and_cosine(x).y;
+}
+
+fn tan_f32(x: f32) -> f32 {
+    let both = sine_and_cosine(x);
+    return both.x / both.y;
+}
+
+fn asin_f32(x: f32) -> f32 {
+    return atan2_f32(x, sqrt((1.0 - x) * (1.0 + x)));
+}
+
+fn acos_f32(x: f32) -> f32 {
+    return atan2_f32(sqrt((1.0 - x) * (1.0 + x)), x);
+}
+
+fn atan_f32(x: f32) -> f32 {
+    return atan2_f32(x, 1.0);
+}
+
+// The built-in is coarse on some drivers, and undefined at the origin and at infinity.
+fn atan2_f32(y: f32, x: f32) -> f32 {
+    if (isnan_f32(x) || isnan_f32(y)) { return f32_from_bits(0x7fc00000u); }
+    let larger = max(abs(x), abs(y));
+    let smaller = min(abs(x), abs(y));
+    // Scaled, the divisor stays in the range where GPUs divide accurately.
+    let scale = select(1.0, 0.25, larger > 1.0);
+    var t = (smaller * scale) / unforeseen_f32(larger * scale);
+    if (larger == 0.0 || isinf_f32(larger)) { t = f32(isinf_f32(smaller)); }
+    let z = t * t;
+    var angle = t + t * z * (-0.3333333 + z * (0.1999974 + z * (-0.14278568 + z * (0.110337645 + z * (-0.0865688 + z * (0.06250169 + z * (-0.03587154 + z * (0.013507771 + z * -0.0023869972))))))));
+    if (abs(y) > abs(x)) { angle = 1.5707964 - angle; }
+    if (bitcast<i32>(x) < 0) { angle = 3.1415927 - angle; }
+    return copysign_f32(angle, y);
+}
+
+// The built-in overflows too early, and loses its digits near 0.
+fn sinh_f32(x: f32) -> f32 {
+    let half = exp(abs(x) - 0.6931472);
+    let z = x * x;
+    return select(copysign_f32(half - 0.25 / half, x), x + x * z * (0.16666667 + z * (0.008333339 + z * (0.00019838102 + z * 2.8062802e-06))), z < 1.0);
+}
+
+// The built-in overflows too early.
+fn cosh_f32(x: f32) -> f32 {
+    let half = exp(abs(x) - 0.6931472);
+    return half + 0.25 / half;
+}
+
+// The built-in loses its digits near 0, and on some drivers fails for large x.
+fn tanh_f32(x: f32) -> f32 {
+    let z = x * x;
+    let far = copysign_f32(1.0 - 2.0 / (exp(2.0 * min(abs(x), 20.0)) + 1.0), x);
+    return select(far, x + x * z * (-0.33333328 + z * (0.13332768 + z * (-0.05385061 + z * (0.020995755 + z * -0.0060946415)))), z < 0.39 || isnan_f32(x));
+}
+
+fn erf_f32(x: f32) -> f32 {
+    let z = x * x;
+    let t = min(abs(x), 4.0) - 1.0;
+    let far = copysign_f32(1.0 - exp(-1.8496056 + t * (-2.638968 + t * (-0.84310085 + t * (-0.041590456 + t * (0.01010486 + t * (-0.002081732 + t * (0.00033638594 + t * (-3.8454647e-05 + t * (2.639244e-06 + t * -7.5826875e-08))))))))), x);
+    return select(far, x + x * (0.12837917 + z * (-0.37612626 + z * (0.11283594 + z * (-0.026854211 + z * (0.0051890872 + z * (-0.00080168643 + z * 7.875875e-05)))))), z < 1.0 || isnan_f32(x));
+}
+
+fn sigmoid_f32(x: f32) -> f32 {
+    return 1.0 / (1.0 + exp(-x));
+}
+
+// Drivers assume that x == x, so NaN is found by its bits.
+fn isnan_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) > 0x7f800000u;
+}
+
+fn isinf_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) == 0x7f800000u;
+}
+
+fn isfinite_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) < 0x7f800000u;
+}
+
+// The float32 nearest to a float64.
+fn unpack_f64(bits: vec2<u32>) -> f32 {
+    let sign_bit = bits.y & 0x80000000u;
+    let high = bits.y & 0x7fffffffu;
+    let is_nan = (high | u32(bits.x != 0u)) > 0x7ff00000u;
+    if (high >= 0x47f00000u) { return bitcast<f32>(sign_bit | select(0x7f800000u, 0x7fc00000u, is_nan)); }
+    if (high < 0x38100000u) { return bitcast<f32>(sign_bit); }
+    let truncated = ((high - 0x38000000u) << 3u) | (bits.x >> 29u);
+    let rounds_up = ((bits.x << 3u) | (truncated & 1u)) > 0x80000000u;
+    return bitcast<f32>(sign_bit | (truncated + u32(rounds_up)));
+}
+
+// A float32 as the bits of a float64.
+fn pack_f64(x: f32) -> vec2<u32> {
+    let sign_bit = bitcast<u32>(x) & 0x80000000u;
+    let bits = magnitude_bits_f32(x);
+    if (bits < 0x800000u) { return vec2(0u, sign_bit); }
+    let bias = select(0x38000000u, 0x70000000u, bits >= 0x7f800000u);
+    return vec2(bits << 29u, sign_bit | ((bits >> 3u) + bias));
+}
+
+fn shift_right_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    // A negative number is shifted as its complement, so that ones come in.
+    let fill = vec2(0u - u32(is_negative_u64(a)));
+    let b = a ^ fill;
+    if (count.y != 0u || count.x >= 64u) { return fill; }
+    if (count.x >= 32u) { return vec2(b.y >> (count.x - 32u), 0u) ^ fill; }
+    return vec2((b.x >> count.x) | ((b.y << 1u) << (31u - count.x)), b.y >> count.x) ^ fill;
+}
+
+fn shift_left_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    if (count.y != 0u || count.x >= 64u) { return vec2(0u); }
+    if (count.x >= 32u) { return vec2(0u, a.x << (count.x - 32u)); }
+    return vec2(a.x << count.x, (a.y << count.x) | ((a.x >> 1u) >> (31u - count.x)));
+}
+
+fn is_negative_i64(a: vec2<u32>) -> bool {
+    return true && a.y >= 0x80000000u;
+}
+
+// The low and the high word of a product.
+fn multiply_wide(a: u32, b: u32) -> vec2<u32> {
+    let lows = (a & 0xffffu) * (b & 0xffffu);
+    let first = (a >> 16u) * (b & 0xffffu) + (lows >> 16u);
+    let second = (a & 0xffffu) * (b >> 16u) + (first & 0xffffu);
+    return vec2(a * b, (a >> 16u) * (b >> 16u) + (first >> 16u) + (second >> 16u));
+}
+
+fn add_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let low = a.x + b.x;
+    return vec2(low, a.y + b.y + u32(low < a.x));
+}
+
+fn less_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
+    if (is_negative_u64(a) != is_negative_u64(b)) { return is_negative_u64(a); }
+    return a.y < b.y || (a.y == b.y && a.x < b.x);
+}
+
+fn subtract_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
+}
+
+fn magnitude_bits_f32(x: f32) -> u32 {
+    return bitcast<u32>(x) & ~0x80000000u;
+}
+
+// Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
+// product with it for zero even where the other factor is infinite or NaN.
+fn unforeseen_f32(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
+}
+
+// Infinity and NaN have no literal, and are refused in constant expressions.
+fn f32_from_bits(bits: u32) -> f32 {
+    return bitcast<f32>(bits);
+}
+
+// The power of two in x and the natural log of the rest. The built-in logs lose their digits near 1,
+// and are undefined for 0, infinity and negative numbers.
+fn log_parts(x: f32) -> vec2<f32> {
+    let bits = bitcast<i32>(x);
+    if (magnitude_bits_f32(x) == 0u) { return vec2(0.0, f32_from_bits(0xff800000u)); }
+    if (bits < 0) { return vec2(0.0, f32_from_bits(0x7fc00000u)); }
+    if (!isfinite_f32(x)) { return vec2(0.0, x); }
+    let subnormal = bits < 0x800000;
+    let normal = select(bits, bitcast<i32>(f32(bits)), subnormal);
+    let power = (normal - 0x3f3504f3) >> 23u;
+    let rest = bitcast<f32>(normal - (power << 23u));
+    return vec2(f32(power - select(0, 149, subnormal)), log_near_one(rest - 1.0));
+}
+
+// log(1 + f), for 1 + f between the square roots of 1/2 and 2.
+fn log_near_one(f: f32) -> f32 {
+    let s = f / (2.0 + f);
+    let z = s * s;
+    return s * (2.0 + z * (0.66666687 + z * (0.39988732 + z * 0.29582158)));
+}
+
+// The sine and cosine. The built-ins are bounded only within pi, so the angle is reduced here, in
+// integers: drivers may regroup float arithmetic.
+fn sine_and_cosine(x: f32) -> vec2<f32> {
+    if (!isfinite_f32(x)) { return vec2(f32_from_bits(0x7fc00000u)); }
+    var r = abs(x);
+    var quadrant = 0u;
+    if (r > 0.785) {
+        // The binary digits of 1 / (2 * pi), after 32 zeros.
+        const digits = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
+        let bits = bitcast<u32>(r);
+        let fraction = (bits & 0x7fffffu) | 0x800000u;
+        let first = (bits >> 23u) - 118u;
+        let word = first >> 5u;
+        let words = vec4(digits[word], digits[word + 1u], digits[word + 2u], digits[word + 3u]);
+        let window = (words.xyz << vec3(first & 31u)) | ((words.yzw >> vec3(1u)) >> vec3(31u - (first & 31u)));
+        // The part of a turn, as a 64-bit fraction.
+        let carry = multiply_wide(fraction, window.z).y;
+        let middle = multiply_wide(fraction, window.y);
+        let low = middle.x + carry;
+        let high = fraction * window.x + middle.y + u32(low < carry);
+        quadrant = (high + 0x20000000u) >> 30u;
+        let rest = bitcast<i32>(high - (quadrant << 30u)) + i32(low >> 31u);
+        r = (f32(rest) + f32(bitcast<i32>(low)) * 2.3283064e-10) * 1.4629181e-09;
+    }
+    let z = r * r;
+    let sine = r + r * z * (-0.16666664 + z * (0.008332748 + z * -0.0001958783));
+    let cosine = 1.0 + z * (-0.5 + z * (0.04166665 + z * (-0.0013887589 + z * 2.4463707e-05)));
+    var result = select(vec2(sine, cosine), vec2(cosine, -sine), (quadrant & 1u) == 1u);
+    if (quadrant >= 2u) { result = -result; }
+    return vec2(select(result.x, -result.x, x < 0.0), result.y);
+}
+
+fn is_negative_u64(a: vec2<u32>) -> bool {
+    return false && a.y >= 0x80000000u;
+}
