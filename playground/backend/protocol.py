@@ -121,5 +121,8 @@ class Backend(Protocol):
     def measure(self, job: Job, buffers: Sequence[Any]) -> float:
         """Runs the job to its end, and gives the kernel's seconds."""
 
+    def abandon(self, job: Job) -> None:
+        """Nobody will see this job's results, so no later `sync` is to raise its fault."""
+
     def sync(self) -> None:
         """Waits for all launches and uploads, and raises the first fault."""

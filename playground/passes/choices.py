@@ -23,7 +23,11 @@ def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kerne
     def lower(node: ir.Expression, before: list[ir.Statement]) -> ir.Expression:
         if isinstance(node, ir.Choice) and is_guard(node):
             chosen = ir.Variable("chosen", node.type)
-            before += visit(_as_branch(chosen, node))
+            branch = _as_branch(chosen, node)
+            if isinstance(node.otherwise, ir.Const):  # shorter: the constant as a first value
+                before += visit(*branch.otherwise, replace(branch, otherwise=()))
+            else:
+                before += visit(branch)
             return build.read(chosen, node.span)
         return walk.with_operands(node, tuple(lower(part, before) for part in walk.operands(node)))
 

@@ -36,7 +36,22 @@ def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
     return replace(kernel, body=(*guard, *walk.rewrite(kernel.body, expression)), index_rank=None)
 
 
-def merge_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | None:
+def merge_last_axes(kernel: ir.Kernel) -> ir.Kernel:
+    """The last two axes of `index()` as one, from which the kernel works both out."""
+    last, span = (kernel.index_rank or 0) - 1, kernel.span
+    position = ir.Builtin(ir.Quantity.INDEX, last - 1, span=span)
+    length = ir.Builtin(ir.Quantity.OVER, last, span=span)
+    ops = {last - 1: "quotient", last: "remainder"}
+
+    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX and node.axis in ops:
+            return build.apply(ops[node.axis], position, length, span=node.span)
+        return node
+
+    return replace(kernel, body=walk.rewrite(kernel.body, expression), index_rank=last)
+
+
+def merge_all_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | None:
     """The kernel with all axes of `index()` as one, or None if it could tell the difference.
 
     `aligned` holds the arrays that have the launch's shape and are touched only at `index()`.

@@ -28,7 +28,7 @@ from playground.passes.specialise import specialise
 from playground.runtime.geometry import Cover
 
 MAX_LOCAL_BYTES = 32 * 1024  # for one thread; drivers take minutes over much more
-_SHORT_ROW = 32
+_SHORT_ROW = 16
 
 
 @dataclass(eq=False)
@@ -81,7 +81,7 @@ class Typed:
         proofs: Proofs = prove(kernel, launch)
         own = () if launch.block else self._own
         aligned = frozenset(array for array in own if launch.shape(array) == launch.over)
-        short_rows = bool(aligned) and len(launch.over) > 1 and launch.over[-1] < _SHORT_ROW
+        short_rows = not launch.block and len(launch.over) > 1 and launch.over[-1] < _SHORT_ROW
         facts = launch.block, grid_rank, aligned, short_rows, checked
 
         def make() -> Plan:

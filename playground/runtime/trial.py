@@ -47,7 +47,11 @@ class Trial:
         if not self._call.launch.threads:
             return 0.0
         job = self._call.job(self._backend)
-        return self._backend.measure(job, [self._buffers[a.name] for a in job.code.arrays])
+        try:
+            return self._backend.measure(job, [self._buffers[a.name] for a in job.code.arrays])
+        except KeyboardInterrupt:
+            self._backend.abandon(job)
+            raise
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
         start, outputs = time.perf_counter(), {}

@@ -46,6 +46,26 @@ def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
     """) == ["interrupted", "[7. 7. 7.]"]
 
 
+def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backends):
+    assert run("""
+        from playground.backend.wgsl.memory import Memory
+
+        def interrupt(*_):
+            raise KeyboardInterrupt
+
+        y = np.zeros(3, np.int32)
+        kernel = from_body("while y[i] < 2:\\n    y[i + k] += 1", "y, k").on("wgsl")
+        kernel(y.copy(), 0)
+        wait, Memory.wait = Memory.wait, interrupt
+        try:
+            kernel(y, 3)
+        except KeyboardInterrupt:
+            Memory.wait = wait
+        kernel(y, 0)
+        print(y)
+    """) == ["[2 2 2]"]
+
+
 def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
     assert run("""
         kernel, y = from_body("y[i] += 1", "y"), np.zeros(3_000_000, np.int32)

@@ -84,7 +84,13 @@ def test_a_repeated_launch_still_checks_its_arguments(backend):
 
 @pytest.mark.parametrize(
     ("body", "vectors"),
-    [("y[i] = x[i] * 2", 2), ("y[i] = x[i] * x[0]", 0), ("if x[i] > 0:\n    y[i] += 1", 2)],
+    [
+        ("y[i] = x[i] * 2", 2),
+        ("y[i] = x[i] * x[0]", 1),
+        ("for k in range(4):\n    y[i] += x[i]", 2),
+        ("y[i] = x[i // 2] + x[i // 3]", 0),
+        ("if x[i] > 0:\n    y[i] += 1", 2),
+    ],
 )
 def test_vec4_is_used_where_the_pattern_allows(body, vectors):
     text = from_body(body).on("wgsl").source(floats(1001), floats(1001))

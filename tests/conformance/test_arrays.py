@@ -142,6 +142,17 @@ def test_arrays_of_other_shapes_than_the_launch(backend):
     np.testing.assert_array_equal(y, 2 * x[:5, :7])
 
 
+def test_a_stencil_over_a_short_last_axis(backend):
+    x = np.random.default_rng(0).integers(0, 100, (9, 41, 3)).astype(np.uint8)
+    y = np.zeros_like(x)
+    body = "i, j, c = i\ny[i, j, c] = x[i, max(j - 1, 0), c] + x[8 - i, j, 2 - c + k]"
+    kernel = from_body(body, "x, y, k").on(backend)
+    kernel(x, y, 0)
+    np.testing.assert_array_equal(y, x[:, np.maximum(np.arange(41) - 1, 0)] + x[::-1, :, ::-1])
+    with pytest.raises(pg.BoundsError, match=r"Thread \(\d+, \d+, 0\) read one past"):
+        kernel(x, y, 1)
+
+
 def test_a_large_transfer_of_odd_size(backend):
     x = np.random.default_rng(0).integers(0, 100, (33 << 20) + 3, np.uint8)
     y = np.zeros_like(x)

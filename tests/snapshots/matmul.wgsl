@@ -27,15 +27,11 @@ fn matmul(thread_idx: vec3<i32>, global_idx: vec3<i32>) {
         var chosen = 0.0;
         if (row < n && start + tx < k) {
             chosen = a[row * params.a_shape_1 + (start + tx)];
-        } else {
-            chosen = 0.0;
         }
         sa[ty][tx] = chosen;
         var chosen_1 = 0.0;
         if (start + ty < k && col < params.b_shape_1) {
             chosen_1 = b[(start + ty) * params.b_shape_1 + col];
-        } else {
-            chosen_1 = 0.0;
         }
         sb[ty][tx] = chosen_1;
         workgroupBarrier();

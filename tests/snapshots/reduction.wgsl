@@ -22,8 +22,6 @@ fn block_sums(thread_idx: vec3<i32>, block_idx: vec3<i32>, global_idx: vec3<i32>
     var chosen = 0.0;
     if (global_idx.x < params.x_shape_0) {
         chosen = x[global_idx.x];
-    } else {
-        chosen = 0.0;
     }
     s[t] = chosen;
     var stride = 32;

@@ -19,7 +19,6 @@ from playground.backend.cpu import machine, workers
 from playground.backend.cpu.emitter import NumbaCode, emit
 from playground.backend.protocol import Device, Fault, Job, Limits, Variant
 from playground.diagnostics import Listing
-from playground.ir import nodes as ir
 from playground.ir.launch import Launch
 from playground.ir.types import Type
 
@@ -111,28 +110,31 @@ class CpuBackend:
         if buffer is not into:
             into[...] = buffer
 
+    def abandon(self, job: Job) -> None:
+        """An interrupted launch has stopped by the time that `launch` raises."""
+
     def sync(self) -> None:
         """Launches end before `launch` returns, so there is nothing to wait for."""
 
     def pack(self, code: NumbaCode, launch: Launch, work: float) -> tuple[list[int], list[int]]:
         """A frame, and the slots in it that take the arrays' addresses."""
         frame, places = [0] * slots.ARGUMENTS, []
-        over = (launch.threads,) if code.merged_axes else launch.over or (1,)
         if launch.grid:
             frame[slots.TILES] = math.prod(launch.grid)
         else:
             frame[slots.TILE_LENGTH] = length = (
                 math.ceil(_PER_TILE / work / code.lanes) * code.lanes
             )
-            frame[slots.TILES_PER_ROW] = per_row = -(-over[-1] // length)
-            frame[slots.TILES] = per_row * math.prod(over[:-1])
+            frame[slots.TILES_PER_ROW] = per_row = -(
+                -math.prod(launch.over[-code.row_axes :]) // length
+            )
+            frame[slots.TILES] = per_row * math.prod(launch.over[: -code.row_axes])
         for array in code.arrays:
             places.append(len(frame))
             shape = launch.shape(array)
-            frame += [0, *(shape if len(shape) == array.rank else over)]
+            frame += [0, *(shape if len(shape) == array.rank else [math.prod(shape)])]
         for node in code.values:
-            is_over = isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.OVER
-            value = over[0] if is_over and code.merged_axes else launch.value(node)
+            value = launch.value(node)
             if node.type.is_float:
                 value = int(node.type.dtype.type(value).view(f"i{node.type.size}"))
             frame.append(int(Type.I64.convert(value)))

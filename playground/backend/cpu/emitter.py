@@ -13,10 +13,11 @@ from playground.backend.cpu.statements import Statements
 from playground.backend.protocol import Code, Variant
 from playground.ir import nodes as ir
 from playground.ir.launch import Triple
+from playground.ir.ops import OPS
 from playground.ir.text import Writer
 from playground.passes.barriers import make_barriers_uniform
 from playground.passes.choices import branch_guarded_loads
-from playground.passes.elements import merge_axes
+from playground.passes.elements import merge_all_axes, merge_last_axes
 from playground.passes.jumps import structure_jumps
 
 
@@ -25,13 +26,16 @@ class NumbaCode(Code):
     function: str
     lanes: int
     scratch_bytes: int
-    merged_axes: bool  # it takes the launch, and every array shaped like it, as one long row
+    row_axes: int  # how many of the launch's last axes make up one row
 
 
 def emit(variant: Variant, machine_lanes: int) -> NumbaCode:
     kernel, block = variant.kernel, variant.block
-    merged = merge_axes(kernel, variant.aligned) if variant.short_rows else None
-    kernel = make_barriers_uniform(structure_jumps(merged or kernel))
+    rank = kernel.index_rank or 0
+    if variant.short_rows:
+        kernel = merge_all_axes(kernel, variant.aligned) or merge_last_axes(kernel)
+    row_axes = rank - (kernel.index_rank or 0) + 1
+    kernel = make_barriers_uniform(structure_jumps(kernel))
     kernel = branch_guarded_loads(kernel, short_circuits=False)
     # Lanes run along x, so more of them than a block is wide would idle.
     lanes = min(machine_lanes, max(2, 1 << (block[0] - 1).bit_length())) if block else machine_lanes
@@ -39,8 +43,8 @@ def emit(variant: Variant, machine_lanes: int) -> NumbaCode:
     if block:
         emitter.blocks(block, variant.grid_rank)
     else:
-        emitter.elements()
-    return emitter.finish(merged_axes=merged is not None)
+        emitter.elements(row_axes)
+    return emitter.finish(row_axes)
 
 
 class _Emitter:
@@ -87,7 +91,7 @@ class _Emitter:
             out.line(self.call("clear", self.scratch.declare(array), self.statements.size(array)))
         out.extend(self.statements.out)
 
-    def elements(self) -> None:
+    def elements(self, row_axes: int) -> None:
         """A tile is a piece of one row, and the lanes run along it."""
         out, span, rank = self.tile_body, self.kernel.span, self.kernel.index_rank or 0
         active, row, start, stop, first, length, per_row = map(
@@ -111,7 +115,8 @@ class _Emitter:
             for n in reversed(range(rank - 1))
         ]
         self.unravel(row, leading)
-        columns = self.builtin(ir.Quantity.OVER, rank - 1) if rank else "1"
+        along_row = range(rank - 1, rank - 1 + row_axes) if rank else ()
+        columns = " * ".join(self.builtin(ir.Quantity.OVER, axis) for axis in along_row) or "1"
         out.line(f"{start} = {piece} * {length}")
         out.line(f"{stop} = {start} + {self.call('minimum', length, f'{columns} - {start}')}")
         out.line(f"for {first} in {self.call('steps', start, stop, 'LANES')}:")
@@ -125,7 +130,7 @@ class _Emitter:
                 out.line(self.call("note_thread", "frame", position, 0, 0))
             out.extend(self.statements.out)
 
-    def finish(self, merged_axes: bool) -> NumbaCode:
+    def finish(self, row_axes: int) -> NumbaCode:
         expressions, kernel, body = self.expressions, self.kernel, Writer()
         slot = slots.ARGUMENTS
         for array in self.arrays:
@@ -145,7 +150,9 @@ class _Emitter:
             body.extend(self.tile_body)
 
         out, lanes = Writer(), self.statements.lanes
-        function = expressions.names.fresh(kernel.name)
+        # A kernel may share its name with an op, such as `sigmoid`, that it does not use.
+        is_free = kernel.name in OPS and kernel.name not in expressions.imports
+        function = kernel.name if is_free else expressions.names.fresh(kernel.name)
         imports = textwrap.fill(", ".join(sorted(expressions.imports)) + ",", 84)
         out.line(
             f"from playground.backend.cpu.lanes import (\n{textwrap.indent(imports, '    ')}\n)"
@@ -165,5 +172,5 @@ class _Emitter:
             function,
             lanes,
             self.scratch.size,
-            merged_axes,
+            row_axes,
         )

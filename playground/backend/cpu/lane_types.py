@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from numba import types
 from numba.core import cgutils
@@ -102,6 +102,8 @@ def _register(function: Any, owner: type, typer: Callable[..., Any]) -> None:
 
     class Template(AbstractTemplate):  # type: ignore[misc]
         prefer_literal = True
+        # Numba tries templates for the CPU before its many generic ones, which saves much time.
+        metadata: ClassVar = {"target": "cpu"}
 
         def generic(self, arguments: Sequence[Any], keywords: Any) -> Any:
             ours = any(isinstance(argument, owner) for argument in arguments)

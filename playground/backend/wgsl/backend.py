@@ -149,6 +149,10 @@ class WgslBackend:
             gpu.raise_fault()
             return seconds
 
+    def abandon(self, job: Job) -> None:
+        with self._open() as gpu:
+            gpu.abandoned.add(job)
+
     def sync(self) -> None:
         if self._gpu and self._process == os.getpid():
             with self._open() as gpu:

@@ -14,6 +14,7 @@ from playground.ir import walk
 from playground.ir.launch import Triple
 from playground.ir.text import Writer
 from playground.ir.types import Type
+from playground.passes.loops import Loop, is_short
 
 ELEMENT_BLOCK = 256
 
@@ -26,10 +27,17 @@ def vectorised_arrays(variant: Variant) -> list[ir.Array]:
     """
     kernel = variant.kernel
     chosen = [a for a in kernel.arrays if a in variant.aligned and a.type.bits <= 32]
-    accesses = [node for node in walk.accesses(kernel.body) if node.array.space is ir.Space.GLOBAL]
-    others = sum(node.array not in chosen for node in accesses)
-    loops = any(isinstance(node, ir.For | ir.While) for node in walk.statements(kernel.body))
-    return [] if loops or 2 * others > len(accesses) else chosen
+    # Threads that read one fixed element share it, however far apart they stand.
+    moving = [
+        node
+        for node in walk.accesses(kernel.body)
+        if node.array.space is ir.Space.GLOBAL
+        and not all(isinstance(index, ir.Const) for index in node.indices)
+    ]
+    others = sum(node.array not in chosen for node in moving)
+    loops = [node for node in walk.statements(kernel.body) if isinstance(node, Loop)]
+    pays = all(map(is_short, loops)) and not others if loops else 2 * others <= len(moving)
+    return chosen if pays else []
 
 
 class Entry:

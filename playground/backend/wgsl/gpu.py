@@ -26,7 +26,7 @@ _MESA_LOOP_CAP = 65_535
 _MAX_UNSYNCED = 1_024
 # A launch with more work than this, in additions, goes in slices and waits for each. An interrupt
 # then leaves little running, and no submission is long enough for the system to reset the GPU.
-_SLICE_WORK = {"software": 1e9, "hardware": 2e11}
+_SLICE_WORK = {"software": 2e8, "hardware": 2e11}
 _QUICK_SLICE = 0.05  # seconds; after one so quick, the next is larger
 # The device idles for some microseconds between submissions, so launches that follow each other
 # within this many seconds are gathered.
@@ -71,6 +71,7 @@ class Gpu:
             self._times = device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
         self._fault = device.create_buffer(size=4 * FAULT_WORDS, usage="STORAGE|COPY_SRC|COPY_DST")
         self._unsynced: dict[Job, int] = {}  # the number by which a fault names each
+        self.abandoned: set[Job] = set()  # nobody waits for these, so their faults are dropped
         self._may_be_busy = False
         self._allowance = _SLICE_WORK["software" if self.identity.software else "hardware"]
         self._batch = native.Batch(device)
@@ -134,7 +135,7 @@ class Gpu:
             return self._bind(program.layout, raws + [self._fault] * bool(code.sites))
 
         group = self._bind_groups.get((program, *[buffer.serial for buffer in buffers]), bind)
-        if len(self._unsynced) >= _MAX_UNSYNCED:
+        if self.abandoned or len(self._unsynced) >= _MAX_UNSYNCED:
             self.raise_fault()
         number = self._unsynced.setdefault(job, len(self._unsynced)) if code.sites else 0
         if not (timed or code.open_ended or job.work > self._allowance):
@@ -206,16 +207,15 @@ class Gpu:
     def raise_fault(self) -> None:
         """Raises the first fault of the launches since the last call, once they have ended."""
         self.settle()
-        if not self._unsynced:
-            return
         record = np.zeros(FAULT_WORDS, np.int32)
-        self.memory.read(self._fault, record.view(np.uint8))
+        if self._unsynced:
+            self.memory.read(self._fault, record.view(np.uint8))
         raised, site, number, x, y, z, *index = record.tolist()
         if raised:
             self.device.queue.write_buffer(self._fault, 0, bytes(record.nbytes))
         jobs, self._unsynced = list(self._unsynced), {}
-        if raised:
-            job = jobs[number]
+        abandoned, self.abandoned = self.abandoned, set()
+        if raised and (job := jobs[number]) not in abandoned:
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
     def sync(self) -> None:
