@@ -172,7 +172,7 @@ def _expression(choose, depth):
     }.get(kind) or choose.choice(_ATOMS)
 
 
-@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+@pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore:Bitwise inversion")
 def test_random_python_gives_a_kernel_or_an_error_of_ours():
     choose, compiled = random.Random(0), 0
     for _ in range(3000):

@@ -86,7 +86,7 @@ def staircase(x):
 CASES = {
     "sigmoid": lambda: (from_text(SIGMOID), zeros((64, 64)), zeros((64, 64))),
     "matmul": lambda: (from_text(MATMUL).block(4, 4), zeros((9, 7)), zeros((7, 5)), zeros((9, 5))),
-    "pixels": lambda: (from_text(PIXELS), zeros((8, 8, 3), "u1"), zeros((8, 8), "u1"), 0.5),
+    "pixels": lambda: (from_text(PIXELS), zeros((64, 64, 3), "u1"), zeros((64, 64), "u1"), 0.5),
     "reduction": lambda: (from_text(REDUCTION).block(64), zeros(1000), zeros(16)),
     "divergent_barriers": lambda: (from_text(DIVERGENT).block(32), zeros(100, "i4")),
 }
