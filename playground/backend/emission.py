@@ -38,6 +38,12 @@ def value_name(node: LaunchValue) -> str:
     return f"{node.quantity.value}_{'xyz'[node.axis]}"
 
 
+def value_note(node: LaunchValue, marker: str) -> str:
+    """A comment for a value that the host computes from the arguments."""
+    computed = isinstance(node, ir.Parameter) and "(" in node.name
+    return f"  {marker} {getattr(node, 'name', '')}, from the host" if computed else ""
+
+
 def identifier(name: str) -> str:
     """The name with whatever cannot be in one replaced, as in the global `config.weights`."""
     name = "".join(c if f"a{c}".isidentifier() else "_" for c in name)

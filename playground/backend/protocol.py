@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -84,6 +85,10 @@ class Backend(Protocol):
     """Arrays that cross this line are C-ordered, aligned and in the machine's byte order."""
 
     name: str
+
+    @property
+    def turn(self) -> AbstractContextManager[object]:
+        """Held from a launch until its results are read, so that its fault reaches its caller."""
 
     def unavailable(self) -> str | None:
         """Why the back end cannot run here, or None if it can."""

@@ -64,6 +64,8 @@ def conduct(experiment: Experiment) -> Outcome:
                 notes += advice(name, output, options.partial, options.atol is None)
 
     calls = [job.call for job in jobs if not isinstance(job.call, FunctionCall)]
+    if any(not call.written for call in calls):
+        notes.append("The kernel stores into no array. A result needs an index: y[i] = ...")
     read_globals = {name: value for call in calls for name, value in call.globals.items()}
     report = Report(
         name=", ".join(e.label or e.subject.__name__ for e in experiment.entrants),

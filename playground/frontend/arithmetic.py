@@ -2,68 +2,63 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.context import Context
-from playground.frontend.conversions import adopt, convert, meeting_kind, natural
-from playground.frontend.limits import MAX_CONSTANT_BITS
+from playground.frontend.conversions import adopt, convert, meeting_kind, natural, truth
 from playground.frontend.promotion import kind_of
-from playground.frontend.values import Formula, Scalar, Weak, constant_of, run_time_part
+from playground.frontend.python_numbers import EXACT, compute, formula_of, from_host
+from playground.frontend.values import Scalar, Weak, constant_of, run_time_part
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.ops import OPS, PYTHON_SYMBOLS, Rule
-from playground.ir.types import Number, Type, smallest_holding
+from playground.ir.types import Type, smallest_holding
 
 # Deeper expressions are cut with a temporary, since shader compilers and Python both recurse.
 _MAX_DEPTH = 24
 
-_EXACT: dict[str, Callable[..., Number]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "floor_divide": lambda a, b: a // b if b else 0,
-    "modulo": lambda a, b: a % b if b else 0,
-    "pow": operator.pow,
-    "negative": operator.neg,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "invert": operator.invert,
-    "shift_left": lambda a, b: a << b if b >= 0 else 0,
-    "shift_right": lambda a, b: a >> b if b >= 0 else -(a < 0),
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-    "abs": abs,
-    "sign": lambda a: (a > 0) - (a < 0),
-    "minimum": min,
-    "maximum": max,
-}
+# On whole floats these give what they give on integers, but for rounding.
+_SAME_ON_FLOATS = ("add", "subtract", "multiply", "negative", "abs", "minimum", "maximum")
 
 
 def operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
     operands = [context.hold(o) if _is_deep(o) else o for o in operands]
+    if OPS[op].rule is Rule.COMPARISON and (exact := _compare_apart(context, op, operands, span)):
+        return exact
     type, weak = _operand_type(context, op, operands, span)
-    if weak and all(isinstance(operand, int | float) for operand in operands):
-        return _fold(op, type, operands, span)
+    numbers = [operand for operand in operands if isinstance(operand, int | float)]
+    if len(numbers) == len(operands):
+        result = compute(op, type, numbers, span)
+        return build.const(result, Type.BOOL, span) if isinstance(result, bool) else result
     if op == "pow":
         return _power(context, operands[0], operands[1], type, weak, span)
     return _apply(context, op, operands, type, weak, span)
 
 
-def weak_parameter(name: str, type: Type, formula: Formula, span: Span) -> Weak:
-    """The host converts the value itself wherever that keeps more of it than a cast would."""
-
-    def retype(wanted: Type) -> ir.Expression:
-        direct = wanted.is_float or (wanted.bits == 64 and type.is_integer)
-        return build.cast(ir.Parameter(name, wanted if direct else type, span=span), wanted)
-
-    return Weak(retype(type), retype, formula)
+def _compare_apart(
+    context: Context, op: str, operands: Sequence[Scalar], span: Span
+) -> ir.Expression | None:
+    """Compares a Python int with an integer whose type may not hold it, exactly, as NumPy does."""
+    kinds = [kind_of(operand, context.default_float) for operand in operands]
+    if any(kind.type.is_float for kind in kinds):
+        return None
+    if any(isinstance(o, int) and smallest_holding(o) is None for o in operands):
+        stand_ins = (operand if isinstance(operand, int) else 0 for operand in operands)
+        return build.const(EXACT[op](*stand_ins), Type.BOOL, span)
+    signed = [kind.type.widened.is_signed for kind in kinds]
+    if signed[0] == signed[1]:
+        return None
+    side = signed.index(True)
+    known = constant_of(operands[side])
+    if not any(kind.weak for kind in kinds) or (known is not None and known >= 0):
+        return None
+    operands = [context.reusable(operand) for operand in operands]
+    negative = truth(operate(context, "less", [operands[side], 0], span), span)
+    below = build.const(EXACT[op](*(-int(is_signed) for is_signed in signed)), Type.BOOL, span)
+    unsigned = build.apply(op, *(convert(o, Type.U64, span) for o in operands), span=span)
+    return build.choice(negative, below, unsigned, span)
 
 
 def _is_deep(scalar: Scalar) -> bool:
@@ -99,27 +94,7 @@ def _operand_type(
         shifted = kinds[0].type.widened
         return (kinds[1].type if kinds[1].type.includes(shifted) else shifted), False
     type = meeting_kind(context, operands, span).type
-    if rule is Rule.COMPARISON and type.is_unsigned and type.bits < 64:
-        # Comparing with a negative int is exact in NumPy, and so it is here.
-        misfit = any(isinstance(o, int) and not type.holds(o) for o in operands)
-        type = Type.I64 if misfit else type
     return (type if type is Type.BOOL and rule is Rule.BITWISE else type.widened), weak
-
-
-def _compute(op: str, type: Type, numbers: Sequence[Number]) -> Number:
-    """The op on Python's own numbers: exact integers and 64-bit floats."""
-    return OPS[op].evaluate(Type.F64, *numbers) if type.is_float else _EXACT[op](*numbers)
-
-
-def _fold(op: str, type: Type, numbers: Sequence[Scalar], span: Span) -> Scalar:
-    values = [number for number in numbers if isinstance(number, int | float)]
-    grows = type.is_integer and op in ("pow", "shift_left") and abs(values[0]) > (op == "pow")
-    result = None if grows and values[1] > MAX_CONSTANT_BITS else _compute(op, type, values)
-    if result is None or (isinstance(result, int) and result.bit_length() > MAX_CONSTANT_BITS):
-        raise CompileError(
-            f"this integer has more than {MAX_CONSTANT_BITS:,} bits", span, "Use a float."
-        )
-    return build.const(result, Type.BOOL, span) if isinstance(result, bool) else result
 
 
 def _apply(
@@ -128,13 +103,12 @@ def _apply(
     result = build.apply(op, *(adopt(context, o, type, span) for o in operands), span=span)
     if not weak or result.type is Type.BOOL:
         return result
-    formula = _formula(op, type, operands)
-    if formula and formula.cancels:
-        context.formulas[formula.text] = formula
-        return weak_parameter(formula.text, type, formula, span)
+    if formula := formula_of(op, type, operands, span):
+        return from_host(context, formula, type, span, None if type.is_float else result)
+    rounded = op in _SAME_ON_FLOATS and any(isinstance(o, Weak) and o.rounded for o in operands)
 
     def retype(wanted: Type) -> ir.Expression:
-        if type.is_float and wanted.is_float:
+        if wanted.is_float and (type.is_float or rounded):
             inner = wanted
         else:
             inner = Type.I64 if type is Type.I32 and wanted in (Type.I64, Type.U64) else type
@@ -143,32 +117,7 @@ def _apply(
         again = build.apply(op, *(convert(operand, inner, span) for operand in operands), span=span)
         return build.cast(again, wanted)
 
-    return Weak(result, retype, formula)
-
-
-def _formula(op: str, type: Type, operands: Sequence[Scalar]) -> Formula | None:
-    """How the host computes a float op on scalar arguments, as in `1 - beta`."""
-    parts: list[Formula] = []
-    for operand in operands:
-        if isinstance(operand, int | float):
-            parts.append(_constant_formula(operand))
-        elif isinstance(operand, Weak) and operand.formula and len(operand.formula.text) < 200:
-            parts.append(operand.formula)
-    if len(parts) < len(operands) or not type.is_float:
-        return None
-    if op in PYTHON_SYMBOLS:
-        text = f"({parts[0].text} {PYTHON_SYMBOLS[op]} {parts[1].text})"
-    else:
-        text = f"{op}({', '.join(part.text for part in parts)})"
-    return Formula(
-        text,
-        lambda scalars: _compute(op, type, [part.compute(scalars) for part in parts]),
-        cancels=op in ("add", "subtract"),
-    )
-
-
-def _constant_formula(number: Number) -> Formula:
-    return Formula(repr(number), lambda _: number)
+    return Weak(result, retype, rounded=rounded and type.is_integer)
 
 
 def _power(
@@ -204,5 +153,7 @@ def round_to_integer(context: Context, op: str, scalar: Scalar, span: Span) -> S
     if isinstance(whole, float):
         exact = abs(whole) < 2.0**64 and smallest_holding(int(whole))
         return int(whole) if exact else whole
-    rounded = natural(context, whole, span)
-    return Weak(build.cast(rounded, Type.I32), lambda type: build.cast(rounded, type))
+    if isinstance(whole, Weak) and whole.formula:
+        return Weak(whole.retype(Type.I32), whole.retype)
+    value = natural(context, whole, span)
+    return Weak(build.cast(value, Type.I32), partial(build.cast, value), rounded=True)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from functools import partial
 
+from playground.diagnostics import Span
 from playground.frontend import bindings
 from playground.frontend.context import Context
 from playground.frontend.conversions import adopt, as_scalar, convert
 from playground.frontend.expressions import after, binary, evaluate, subscripts
-from playground.frontend.subscripts import narrow_view
+from playground.frontend.subscripts import Subscript, narrow_view, shape_of, subscript
 from playground.frontend.syntax import names_assigned
 from playground.frontend.values import (
     AxesError,
@@ -21,8 +22,10 @@ from playground.frontend.values import (
     map_leaves,
     run_time_part,
 )
+from playground.ir import build, walk
 from playground.ir import nodes as ir
-from playground.ir import walk
+from playground.ir.types import Type
+from playground.language import NAMES
 
 
 def lower_assignment(context: Context, targets: list[ast.expr], source: ast.expr) -> None:
@@ -32,7 +35,37 @@ def lower_assignment(context: Context, targets: list[ast.expr], source: ast.expr
     assign_all(context, targets, value)
 
 
+def lower_annotated(context: Context, node: ast.AnnAssign, source: ast.expr) -> None:
+    """`total: f64 = 0` casts the value. Annotations that name no type of ours mean nothing."""
+    spelling = getattr(node.annotation, "id", None) or getattr(node.annotation, "attr", "")
+    if isinstance(NAMES.get(spelling), type) or spelling == "dtype":
+        cast = ast.Call(node.annotation, [source], [])
+        source = source if spelling == "Comptime" else ast.copy_location(cast, source)
+    lower_assignment(context, [node.target], source)
+
+
+def _elements(context: Context, row: View, count: int, span: Span) -> Value:
+    """An array's first axis as a tuple, as in `r, g, b = image[i, j]`."""
+    length, expected = shape_of(row, span)[0], build.const(count, Type.I32, span)
+    context.fault_if(
+        build.apply("not_equal", length, expected, span=span),
+        f"{describe(row)} does not have {count} items to unpack",
+        "Use one name for each item along its first axis.",
+        span,
+    )
+    row_here = map_leaves(row, context.reusable)
+    return tuple(subscript(context, row_here, [Subscript(n, span)], span) for n in range(count))
+
+
 def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
+    first = targets[0]
+    if (
+        isinstance(value, View)
+        and value.rank
+        and isinstance(first, ast.Tuple)
+        and len(targets) == 1
+    ):
+        value = _elements(context, value, len(first.elts), context.span(first))
     if len(targets) > 1 or len(list(leaves(value))) > 1:
         # The whole right side is evaluated before any target changes, as in `a, b = b, a`.
         names = names_assigned(targets)

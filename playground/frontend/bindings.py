@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.context import Context
-from playground.frontend.conversions import adopt
+from playground.frontend.conversions import adopt, convert
 from playground.frontend.values import Scalar, Value, View, Weak, leaves, map_leaves, run_time_part
 from playground.frontend.variables import UNASSIGNED, Binding, Carried, Web
 from playground.ir import build, walk
 from playground.ir import nodes as ir
+from playground.ir.types import Type
 
 
 def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
@@ -47,11 +49,17 @@ def assign(
     if isinstance(updates, ir.Read) and web not in context.variables:
         same_type = [kind.type for kind in context.webs.kinds(web)] == [updates.type]
         own = context.owners.get(updates.variable) == name
-        if same_type and own and updates.variable not in context.counters:
+        if same_type and own and updates.variable not in context.unchanging:
             context.variables[web] = (updates.variable,)
     for variable, leaf in zip(variables_of(context, web), leaves(value), strict=True):
         if web.stored or not _is_constant(leaf):
             context.emit(ir.Assign(variable, adopt(context, leaf, variable.type, span), span=span))
+        copied = isinstance(leaf, ir.Read) and leaf.variable in context.unchanging
+        if copied or isinstance(leaf, ir.Builtin):
+            context.unchanging.add(variable)
+    for position, type in binding.wider_forms:
+        form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
+        context.emit(ir.Assign(form, convert(list(leaves(value))[position], type, span), span=span))
 
 
 def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:
@@ -85,34 +93,56 @@ def read(context: Context, name: str, span: Span) -> Value | None:
     direct = len(bindings) == 1 and not maybe_unassigned and not carried
     if direct and binding in context.transparent:
         return map_leaves(binding.value, lambda leaf: _relocate(leaf, span))
-    if binding not in reaching and _is_local_array(binding.value):
+    if carried and not context.memory.made_in_loops.isdisjoint(_arrays(binding.value)):
         raise CompileError(
             f"{name} is a local array that an earlier trip of a loop made",
             span,
-            "Make it before the loop.",
+            "Each trip makes it afresh in the same memory. Make it before the loop.",
         )
     web = binding.web if direct else context.webs.join(bindings, maybe_unassigned)
     variables = variables_of(context, web)
     if maybe_unassigned:
         context.frame.undeclared.update(dict.fromkeys(variables))
-    slots = iter(zip(variables, context.webs.kinds(web), strict=True))
+    slots = enumerate(zip(variables, context.webs.kinds(web), strict=True))
 
     def current(leaf: Scalar) -> Scalar:
-        variable, kind = next(slots)
+        position, (variable, kind) = next(slots)
         if direct and _is_constant(leaf):
             return _relocate(leaf, span)
         value = build.read(variable, span)
+        if direct and kind.weak and isinstance(leaf, Weak):
+            return replace(
+                leaf, natural=value, retype=partial(_retype, context, binding, position, value)
+            )
         return Weak.stored(value) if kind.weak else value
 
     return map_leaves(binding.value, current)
+
+
+def _retype(
+    context: Context, binding: Binding, position: int, stored: ir.Read, type: Type
+) -> ir.Expression:
+    """A named Python number in another type, as exact as it would be without the name."""
+    leaf = list(leaves(binding.value))[position]
+    if type is not stored.type and isinstance(leaf, Weak):
+        if leaf.formula:
+            return leaf.retype(type)
+        if leaf.rounded and (type.is_float or type.bits == 64):
+            if form := context.wider_forms.get((binding, position, type)):
+                return build.read(form, stored.span)
+            binding.wider_forms[position, type] = None
+            context.webs.changed = True
+    return build.cast(stored, type)
 
 
 def _is_constant(leaf: Scalar) -> bool:
     return isinstance(leaf, int | float | ir.Const)
 
 
-def _is_local_array(value: Value) -> bool:
-    return isinstance(value, View) and value.array.space is ir.Space.LOCAL
+def _arrays(value: Value) -> list[ir.Array]:
+    if isinstance(value, tuple):
+        return [array for item in value for array in _arrays(item)]
+    return [value.array] if isinstance(value, View) else []
 
 
 def _relocate(leaf: Scalar, span: Span) -> Scalar:

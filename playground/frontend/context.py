@@ -50,6 +50,7 @@ class Memory:
 
     webs: Webs
     arrays: dict[Hashable, ir.Array] = field(default_factory=dict)
+    made_in_loops: set[ir.Array] = field(default_factory=set)
     global_arrays: dict[ir.Array, Callable[[], object]] = field(default_factory=dict)
     dependencies: dict[Hashable, Dependency] = field(default_factory=dict)
     globals_read: dict[str, Callable[[], object]] = field(default_factory=dict)
@@ -69,7 +70,8 @@ class Context:
         self.frames: list[Frame] = []
         self.statements: list[ir.Statement] = []
         self.variables: dict[Web, tuple[ir.Variable, ...]] = {}
-        self.counters: set[ir.Variable] = set()
+        self.unchanging: set[ir.Variable] = set()  # counters and coordinates, which += leaves be
+        self.wider_forms: dict[tuple[Binding, int, Type], ir.Variable] = {}
         self.transparent: set[Binding] = set()  # parameters that need no variable of their own
         self.owners: dict[ir.Variable, str] = {}  # the Python name that each one is part of
         self.formulas: dict[str, Formula] = {}
@@ -78,7 +80,6 @@ class Context:
         self.depth = 0
         self.loop_depth = 0
         self.steps = 0
-        self.progress = 0  # expressions lowered so far
 
     @property
     def frame(self) -> Frame:
@@ -149,7 +150,7 @@ class Context:
 
     def reusable(self, scalar: Scalar) -> Scalar:
         """The scalar in a form that may be written twice: short, and free of loads."""
-        parts = run_time_part(scalar)
+        parts = () if isinstance(scalar, Weak) and scalar.formula else run_time_part(scalar)
         if walk.loads_memory(*parts) or sum(1 for _ in walk.parts(*parts)) > 12:
             return self.hold(scalar)
         return scalar

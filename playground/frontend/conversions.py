@@ -65,8 +65,11 @@ def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expres
             span,
             "Use a type that holds it, such as i64(...) or f64(...), or cast it to let it wrap.",
         )
+    if isinstance(scalar, Weak) and type.is_signed and scalar.natural.type.is_unsigned:
+        message = f"a Python int here is too large for {type}, the type that it meets"
+        raise CompileError(message, span, "Cast the other value with u64(...) or f64(...).")
     if isinstance(scalar, Weak) and type.is_unsigned and scalar.natural.type.is_signed:
-        natural = scalar.natural
+        natural = scalar.retype(Type.I64) if scalar.formula else scalar.natural
         outside = build.apply("less", natural, build.const(0, natural.type, span), span=span)
         if natural.type.bits > type.bits:
             highest = build.const(type.highest, natural.type, span)

@@ -40,7 +40,6 @@ _OPERATORS = {
 
 def evaluate(context: Context, node: ast.expr, *, called_or_dotted: bool = False) -> Value:
     span = context.span(node)
-    context.progress += 1
     match node:
         case ast.Constant(value):
             return outside.from_python(context, value, span.text, lambda: value, span)
@@ -149,6 +148,8 @@ def binary(
         )
     if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
         return _limited(context, left + right, node)
+    if isinstance(op, ast.Mult) and isinstance(getattr(node, "left", None), ast.List):
+        raise context.error(node, "a kernel cannot build a list", "Use local(shape, dtype).")
     sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node, node)
     operands = [as_scalar(v, context.span(n)) for v, n in zip((left, right), sides, strict=True)]
     return operate(context, _OPERATORS[type(op)], operands, span)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import cast
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class Call:
             thing = NAMES.get(thing, bool if thing == "bool" else None)
         if thing is float or thing is int:
             return self.context.default_float if thing is float else Type.I32
-        if isinstance(thing, type) and (found := type_of_dtype(np.dtype(thing))):
+        concrete = isinstance(thing, type) and (thing is bool or thing in np.sctypeDict.values())
+        if concrete and (found := type_of_dtype(np.dtype(cast(type, thing)))):
             return found
         raise CompileError(
             f"a type is needed here, not {describe(value)}",
@@ -91,6 +93,7 @@ def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
     )
     if space is ir.Space.LOCAL:
         context.emit(ir.Allocate(array, span=call.span))
+        context.memory.made_in_loops |= {array} if context.loop_depth else set()
     return View(array)
 
 
@@ -142,7 +145,8 @@ def _bitcast(call: Call, value: Value, dtype: Value) -> Value:
 
 
 def _clamp(call: Call, x: Value, low: Value, high: Value) -> Value:
-    return call.operate("minimum", call.operate("maximum", x, low), high)
+    x = x if low == NONE else call.operate("maximum", x, low)
+    return x if high == NONE else call.operate("minimum", x, high)
 
 
 def _where(call: Call, condition: Value, a: Value, b: Value) -> Value:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from playground.analysis.access import needs_blocks
 from playground.diagnostics import CompileError, KernelError, Source
 from playground.frontend import outside
-from playground.frontend.arithmetic import weak_parameter
 from playground.frontend.context import Context, Frame, Memory
 from playground.frontend.definition import Definition, Parameter
+from playground.frontend.python_numbers import from_host
 from playground.frontend.signature import (
     AliasKind,
     ArrayKind,
@@ -54,11 +55,11 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
     ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
     failures: list[tuple[int, KernelError]] = []
     for rank in dict.fromkeys(ranks):
-        attempt = _Attempt(definition, kinds, rank)
+        attempt = _Attempt(definition, kinds, rank, has_shape=over_rank is not None)
         try:
             return attempt.run()
         except AxesError as error:
-            failures.append((attempt.context.progress, error))
+            failures.append((attempt.context.steps, error))
             if not attempt.context.uses_index:
                 break
         except RecursionError:
@@ -71,7 +72,10 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
 
 
 class _Attempt:
-    def __init__(self, definition: Definition, kinds: Mapping[str, Kind], rank: int) -> None:
+    def __init__(
+        self, definition: Definition, kinds: Mapping[str, Kind], rank: int, has_shape: bool
+    ) -> None:
+        self.has_shape = has_shape
         self.definition = definition
         self.kinds = kinds
         self.arrays = {
@@ -104,9 +108,12 @@ class _Attempt:
             )
         memory, definition = self.memory, self.definition
         arrays = (*self.arrays.values(), *memory.global_arrays)
-        rank = context.index_rank if context.uses_index else None
+        kernel = ir.Kernel(definition.name, arrays, body, None, definition.span)
+        # A kernel with no coordinates has nothing to guard with, so it covers its shape exactly.
+        if context.uses_index or (self.has_shape and not needs_blocks(kernel)):
+            kernel = replace(kernel, index_rank=context.index_rank)
         return Lowered(
-            verify(ir.Kernel(definition.name, arrays, body, rank, definition.span)),
+            verify(kernel),
             tuple(memory.dependencies.values()),
             {array.name: fetch for array, fetch in memory.global_arrays.items()},
             memory.globals_read,
@@ -140,4 +147,4 @@ class _Attempt:
             return ir.Parameter(name, kind.type, span=parameter.span)
         type = self.context.default_float if kind.type.is_float else kind.type
         formula = Formula(name, lambda scalars: scalars[name])
-        return weak_parameter(name, type, formula, parameter.span)
+        return from_host(self.context, formula, type, parameter.span)

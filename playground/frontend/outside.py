@@ -58,7 +58,12 @@ def lookup(context: Context, name: str, span: Span, *, called_or_dotted: bool) -
         found = definition.outer(name)
         return MISSING if only_functions and not isinstance(found, FunctionType) else found
 
-    key = definition.function, name, only_functions
+    enclosed = name in definition.function.__code__.co_freevars
+    key = (
+        definition.function if enclosed else id(definition.function.__globals__),
+        name,
+        only_functions,
+    )
     if fetch() is not MISSING:
         return track(context, key, name, fetch, span)
     context.memory.dependencies[key] = Dependency(name, fetch, fingerprint(MISSING))
@@ -76,7 +81,7 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
     """Reads a global, or a part of one, which every later launch checks for a change."""
     found = fetch()
     context.memory.dependencies[key] = Dependency(label, fetch, fingerprint(found))
-    value = from_python(context, found, label, fetch, span)
+    value = from_python(context, found, label, fetch, span, (key,))
     if not isinstance(value, Static) or isinstance(found, FunctionType | str):
         context.memory.globals_read[label] = fetch
     return value
@@ -99,8 +104,14 @@ def member(context: Context, owner: Static, name: str, span: Span) -> Value:
 
 
 def from_python(
-    context: Context, thing: object, label: str, fetch: Fetch, span: Span, depth: int = 0
+    context: Context,
+    thing: object,
+    label: str,
+    fetch: Fetch,
+    span: Span,
+    place: tuple[Hashable, ...] = (),
 ) -> Value:
+    """`place` says where the thing was read: a dependency's key, then positions in tuples."""
     if isinstance(thing, np.number | np.bool_):
         return build.const(thing.item(), element_type(thing.dtype, label, span), span)
     if isinstance(thing, bool):
@@ -114,25 +125,24 @@ def from_python(
     if isinstance(thing, range):
         return Range((thing.start, thing.stop, thing.step))
     if isinstance(thing, np.ndarray | DeviceArray):
-        return View(_global_array(context, thing, label, fetch, span))
+        element, rank = element_type(thing.dtype, label, span), array_rank(thing.shape, label, span)
+        if element is Type.F64 and context.default_float is not Type.F64:
+            context.webs.default_float, context.webs.changed = Type.F64, True
+        return View(implicit_array(context, place, label, fetch, element, rank))
     if isinstance(thing, tuple | list):
-        if len(thing) > MAX_UNROLL or depth >= 8:
+        if len(thing) > MAX_UNROLL or len(place) > 8:
             raise CompileError(
                 f"{label} is too large to compile in; the limit is {MAX_UNROLL:,} items",
                 span,
                 "Make it an array with np.array(...).",
             )
         return tuple(
-            from_python(context, item, f"{label}[{n}]", partial(_item, fetch, n), span, depth + 1)
+            from_python(context, item, f"{label}[{n}]", partial(_item, fetch, n), span, (*place, n))
             for n, item in enumerate(thing)
         )
     if isinstance(thing, np.dtype):
         return element_type(thing, label, span)
-    if (
-        isinstance(thing, type)
-        and issubclass(thing, np.generic)
-        and thing in np.sctypeDict.values()
-    ):
+    if isinstance(thing, type) and thing in np.sctypeDict.values():
         return element_type(np.dtype(thing), label, span)
     return Static(thing, label)
 
@@ -167,15 +177,20 @@ def array_rank(shape: tuple[int, ...], label: str, span: Span) -> int:
     return len(shape)
 
 
-def _global_array(
-    context: Context, thing: np.ndarray | DeviceArray, label: str, fetch: Fetch, span: Span
+def implicit_array(
+    context: Context,
+    key: Hashable,
+    label: str,
+    fetch: Fetch,
+    type: Type,
+    rank: int,
+    shape: tuple[int, ...] = (),
 ) -> ir.Array:
-    memory, key = context.memory, (context.frame.definition.function, label)
+    """A read-only argument that the caller does not pass. `shape` is given if it cannot change."""
+    memory = context.memory
     if key not in memory.arrays:
-        type, rank = element_type(thing.dtype, label, span), array_rank(thing.shape, label, span)
-        taken = [*context.frames[0].definition.locals, *(a.name for a in memory.global_arrays)]
-        array = ir.Array(Names(taken).fresh(label), type, ir.Space.GLOBAL, rank)
-        memory.arrays[key], memory.global_arrays[array] = array, fetch
-        if type is Type.F64 and context.default_float is not Type.F64:
-            context.webs.default_float, context.webs.changed = Type.F64, True
+        parameters = (parameter.name for parameter in context.frames[0].definition.parameters)
+        name = Names([*parameters, *(array.name for array in memory.global_arrays)]).fresh(label)
+        memory.arrays[key] = array = ir.Array(name, type, ir.Space.GLOBAL, rank, shape)
+        memory.global_arrays[array] = fetch
     return memory.arrays[key]

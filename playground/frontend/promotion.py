@@ -34,7 +34,7 @@ def common_kind(kinds: Iterable[ScalarKind], default_float: Type, span: Span) ->
         if weak[0].is_float:
             type = default_float
         elif type.widened is Type.I32:
-            type = weak[0]
+            type = Type.I32 if weak[0] is Type.I32 else Type.I64
     return ScalarKind(type, weak=False)
 
 

@@ -8,7 +8,12 @@ from dataclasses import replace
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend import bindings
-from playground.frontend.assignments import assign_all, lower_assignment, lower_update
+from playground.frontend.assignments import (
+    assign_all,
+    lower_annotated,
+    lower_assignment,
+    lower_update,
+)
 from playground.frontend.context import Context, Frame, Loop
 from playground.frontend.conversions import adopt, compile_time_range, meeting_kind
 from playground.frontend.definition import Definition
@@ -20,6 +25,7 @@ from playground.frontend.values import NONE, Range, Value, View, describe, map_l
 from playground.frontend.variables import UNASSIGNED, Carried, Environment, merge
 from playground.ir import build, walk
 from playground.ir import nodes as ir
+from playground.ir.types import Type
 
 
 def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) -> ir.Block:
@@ -76,8 +82,8 @@ def _lower(context: Context, node: ast.stmt) -> None:
     match node:
         case ast.Assign(targets, value):
             lower_assignment(context, targets, value)
-        case ast.AnnAssign(target, _, value) if value:
-            lower_assignment(context, [target], value)
+        case ast.AnnAssign(_, _, value) if value:
+            lower_annotated(context, node, value)
         case ast.AugAssign():
             lower_update(context, node)
         case ast.If():
@@ -226,12 +232,14 @@ def _lower_for(context: Context, node: ast.For) -> None:
 def _count(context: Context, node: ast.For, trips: Range, array: Value | None, span: Span) -> None:
     """A run-time loop over a range, or over the first axis of `array`."""
     type = meeting_kind(context, trips.bounds, span).type.widened
+    if type is Type.U32 and any(isinstance(bound, int) and bound < 0 for bound in trips.bounds):
+        type = Type.I64
     start, stop, step = (adopt(context, bound, type, span) for bound in trips.bounds)
     carried = _begin_loop(context, node)
     top = context.frame.environment
     name = node.target.id if isinstance(node.target, ast.Name) and array is None else ""
     counter = ir.Variable(name or "k", type)
-    context.counters.add(counter)
+    context.unchanging.add(counter)
     value: Value = build.read(counter, span)
     with context.nested(node) as body:
         if array is not None:

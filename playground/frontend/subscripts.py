@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-import numpy as np
-
 from playground.diagnostics import CompileError, Span, suggestion
 from playground.frontend import outside
 from playground.frontend.context import Context
-from playground.frontend.conversions import adopt, as_index, convert, meeting_kind
+from playground.frontend.conversions import as_index
 from playground.frontend.definition import MISSING
+from playground.frontend.tables import look_up
 from playground.frontend.values import (
     AxesError,
-    Scalar,
     Static,
     Value,
     View,
-    Weak,
     constant_of,
     describe,
     is_scalar,
-    leaves,
-    outline,
 )
 from playground.ir import build
 from playground.ir import nodes as ir
@@ -77,7 +71,7 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
             context, (id(table), key), label, lambda: table.get(key, MISSING), span
         )
     if isinstance(base, tuple):
-        raise CompileError("a tuple or list takes one index at a time", span, "Write t[i][j].")
+        raise AxesError("a tuple or list takes one index at a time", span, "Write t[i][j].")
     hint = ""
     if is_scalar(base):
         hint = "Only arrays and tuples have items. Check the argument and its number of axes."
@@ -97,38 +91,7 @@ def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, sp
                 "Only a negative literal counts from the end." if index.value < 0 else "",
             )
         return items[position]
-    # An index known only at run time needs the items in memory.
-    shape = _table_shape(items)
-    if shape is None:
-        raise CompileError(
-            "this tuple can be indexed only with a constant",
-            span,
-            "Its items are not all numbers, or rows of one length. Loop with unroll(range(n)).",
-        )
-    scalars: list[Scalar] = list(leaves(items))
-    kind = meeting_kind(context, scalars, span)
-    key = context.frame.path, span, shape, kind.type
-    table = context.memory.arrays.setdefault(
-        key, ir.Array("table", kind.type, ir.Space.LOCAL, len(shape), shape, span)
-    )
-    context.emit(ir.Allocate(table, span=span))
-    for place, scalar in zip(np.ndindex(shape), scalars, strict=True):
-        indices = tuple(convert(n, Type.I32, span) for n in place)
-        context.emit(ir.Store(table, indices, adopt(context, scalar, kind.type, span), span=span))
-    if len(shape) > 1:
-        return View(table, (index,))
-    item = ir.Load(table, (index,), span=span)
-    return Weak.stored(item) if kind.weak else item
-
-
-def _table_shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:
-    shape: list[int] = []
-    level: Value = items
-    while isinstance(level, tuple) and level and len(set(map(outline, level))) == 1:
-        shape.append(len(level))
-        level = level[0]
-    regular = is_scalar(level) and math.prod(shape) == len(list(leaves(items)))
-    return tuple(shape) if regular and len(shape) <= ir.MAX_RANK else None
+    return look_up(context, items, index, span)
 
 
 def shape_of(view: View, span: Span) -> tuple[ir.Expression, ...]:

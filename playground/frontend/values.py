@@ -27,7 +27,6 @@ class Formula:
 
     text: str
     compute: Callable[[Mapping[str, Number]], Number]
-    cancels: bool = False  # it adds floats, so float32 could lose most of its digits
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Weak:
     natural: ir.Expression  # in the type that it has when it meets nothing
     retype: Callable[[Type], ir.Expression]
     formula: Formula | None = None
+    rounded: bool = False  # it comes from a float, so `natural` may have saturated
 
     @staticmethod
     def stored(expression: ir.Expression) -> Weak:

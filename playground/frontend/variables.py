@@ -34,6 +34,8 @@ class Binding:
     value: Value
     kinds: tuple[ScalarKind, ...]
     web: Web = field(init=False)
+    # Its numbers, by position, that some read needs in a type wider than their variable's.
+    wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.web = Web([self])

@@ -54,7 +54,7 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    """Row-major storage. A global array's shape comes with the launch; the others have theirs."""
+    """Row-major storage. Back ends take a global array's shape from the launch, even if known."""
 
     name: str
     type: Type

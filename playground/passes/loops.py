@@ -12,7 +12,8 @@ from playground.ir.types import Type
 Loop = ir.For | ir.While
 
 # A trip that waits at a barrier takes about this much longer on a software adapter.
-BARRIER_TRIP_COST = 100
+_BARRIER_TRIP_COST = 100
+_LEAST_TRIPS = 1_000
 _SHORT_TRIPS = 64
 
 
@@ -52,56 +53,84 @@ def range_to_while(loop: ir.For) -> tuple[ir.Assign, ir.While]:
 
 
 def add_budgets(body: ir.Block, is_unbounded: Callable[[Loop], bool]) -> ir.Block:
-    """Each unbounded loop counts its trips, with those of the loops inside it, against the budget.
+    """Each unbounded loop counts its trips against the budget, afresh each time it is entered.
 
-    A loop with a barrier shares its count only with others that have one. A count that depended on
-    the thread would make the barrier divergent.
+    A trip costs more for the trips of the loops inside it, so that an endless loop with a long body
+    ends as soon. That surcharge is capped, so that any loop gets about `_LEAST_TRIPS`.
     """
-    counts: list[ir.Variable] = []
+    starts: list[ir.Statement] = []
 
-    def visit(block: ir.Block, outer: ir.Variable | None, outer_waits: bool) -> ir.Block:
+    def visit(block: ir.Block, tallies: tuple[ir.Variable, ...]) -> ir.Block:
         new: list[ir.Statement] = []
         for node in block:
             if not isinstance(node, Loop):
-                new.append(walk.map_blocks(node, lambda inner: visit(inner, outer, outer_waits)))
+                new.append(walk.map_blocks(node, lambda inner: visit(inner, tallies)))
                 continue
-            waits = walk.has_barrier(node)
-            count = outer if waits == outer_waits else None
-            starts_count = count is None and is_unbounded(node)
-            if starts_count:
-                count = ir.Variable("trips", Type.I32)
-                counts.append(count)
-            inner = visit(node.body, count, waits)
-            if count and not is_short(node):
-                inner = (*_spend(count, BARRIER_TRIP_COST if waits else 1, node), *inner)
-            new.append(replace(node, body=inner))
-            if count and starts_count:
-                new.append(ir.If(_is_spent(count, node), (_overrun(node),), span=node.span))
+            counted = () if is_short(node) else tallies
+            steps = tuple(
+                _increase(tally, build.const(1, tally.type, node.span)) for tally in counted
+            )
+            if not is_unbounded(node):
+                new.append(replace(node, body=steps + visit(node.body, tallies)))
+                continue
+            budget = _Budget(node, is_nested=id(node) not in outermost)
+            starts.extend(budget.variables)
+            inner = visit(node.body, (*tallies, *budget.tallies))
+            new += budget.around(replace(node, body=(*budget.spend(), *steps, *inner)))
         return tuple(new)
 
-    body = visit(body, None, False)
-    starts = (ir.Assign(c, build.const(0, c.type, body[0].span), span=body[0].span) for c in counts)
+    loops = [node for node in walk.statements(body) if isinstance(node, Loop)]
+    outermost = set(map(id, loops)) - {id(n) for loop in loops for n in walk.statements(loop.body)}
+    body = visit(body, ())
     return (*starts, *body)
 
 
-def _is_spent(count: ir.Variable, loop: Loop) -> ir.Expression:
-    budget = ir.Builtin(ir.Quantity.LOOP_BUDGET, 0, span=loop.span)
-    return build.apply("greater", build.read(count, loop.span), budget, span=loop.span)
+class _Budget:
+    def __init__(self, loop: Loop, is_nested: bool) -> None:
+        self.span, self.is_nested = loop.span, is_nested
+        self.waits = walk.has_barrier(loop)
+        self.trips = ir.Variable("trips", Type.I32)
+        # Around a barrier, a count that depended on the thread would make the loop divergent.
+        long = any(isinstance(n, Loop) and not is_short(n) for n in walk.statements(loop.body))
+        self.tallies = [ir.Variable("inner_trips", Type.U32)] if long and not self.waits else []
+        self.variables = [self.reset(variable) for variable in (self.trips, *self.tallies)]
+        self.limit = ir.Builtin(ir.Quantity.LOOP_BUDGET, 0, span=self.span)
+        self.spent = self.apply("greater", build.read(self.trips, self.span), self.limit)
+
+    def apply(self, op: str, *operands: ir.Expression) -> ir.Expression:
+        return build.apply(op, *operands, span=self.span)
+
+    def reset(self, variable: ir.Variable) -> ir.Assign:
+        return ir.Assign(variable, build.const(0, variable.type, self.span), span=self.span)
+
+    def spend(self) -> list[ir.Statement]:
+        span = self.span
+        steps: list[ir.Statement] = [ir.If(self.spent, (ir.Break(span=span),), span=span)]
+        cost: ir.Expression = build.const(_BARRIER_TRIP_COST if self.waits else 1, Type.I32, span)
+        for tally in self.tallies:
+            cap = self.apply("quotient", self.limit, build.const(_LEAST_TRIPS, Type.I32, span))
+            extra = self.apply("minimum", build.read(tally, span), build.cast(cap, tally.type))
+            cost = self.apply("add", cost, build.cast(extra, Type.I32))
+        return [*steps, _increase(self.trips, cost), *map(self.reset, self.tallies)]
+
+    def around(self, loop: Loop) -> list[ir.Statement]:
+        hint = (
+            "Check that its condition becomes false for every thread, without waiting for another."
+        )
+        if self.waits:
+            hint += f"\nA trip that holds a barrier counts as {_BARRIER_TRIP_COST}."
+        if self.tallies:
+            hint += "\nThe trips of the loops inside it count too."
+        hint += "\nIf it really needs more, raise the budget with pg.set_loop_budget(n)."
+        message = "this loop did not end within its budget of {loop_budget:,} trips"
+        report = ir.If(self.spent, (ir.Fault(message, hint, span=self.span),), span=self.span)
+        # A spent budget stays spent, or every trip of an outer loop would spend it again.
+        renew = ir.If(build.negate(self.spent), (self.reset(self.trips),), span=self.span)
+        return [renew, loop, report] if self.is_nested else [loop, report]
 
 
-def _spend(count: ir.Variable, cost: int, loop: Loop) -> ir.Block:
-    span = loop.span
-    more = build.apply("add", build.read(count, span), build.const(cost, Type.I32, span), span=span)
-    return (
-        ir.If(_is_spent(count, loop), (ir.Break(span=span),), span=span),
-        ir.Assign(count, more, span=span),
-    )
-
-
-def _overrun(loop: Loop) -> ir.Fault:
-    return ir.Fault(
-        "this loop did not end within its budget of {loop_budget:,} trips",
-        "Check that its condition becomes false for every thread. No thread may wait for another "
-        "in a loop.\nIf it really needs more trips, raise the budget with pg.set_loop_budget(n).",
-        span=loop.span,
+def _increase(variable: ir.Variable, amount: ir.Expression) -> ir.Assign:
+    span = amount.span
+    return ir.Assign(
+        variable, build.apply("add", build.read(variable, span), amount, span=span), span=span
     )

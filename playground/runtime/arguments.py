@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from playground.diagnostics import LaunchError, Span
 from playground.frontend.definition import Definition, Parameter
-from playground.frontend.limits import MAX_UNROLL
+from playground.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
 from playground.frontend.outside import array_rank, element_type
 from playground.frontend.signature import (
     AliasKind,
@@ -105,7 +105,9 @@ def _constant_kind(parameter: Parameter, value: Any) -> ConstantKind:
                 f"{name} is Comptime[{wanted.__name__}], but is given {type(value).__name__}",
                 parameter.span,
             )
-        value = wanted(value)
+        # The front end refuses an int that is too large for a float.
+        huge = isinstance(value, int) and value.bit_length() > MAX_CONSTANT_BITS
+        value = value if huge else wanted(value)
     return ConstantKind(value, fingerprint(value))
 
 

@@ -169,18 +169,19 @@ class Call:
             buffers.append(self.upload(backend, bound.name, host, borrow=True))
             if bound.name in self.written:
                 outputs.append((buffers[-1], host, array))
-        try:
-            backend.launch(job, buffers)
-            for buffer, host, array in outputs:
-                backend.download(buffer, host)
-                if host is not array:
-                    array[...] = host
-            if not outputs and not on_tensors:
-                backend.sync()
-        except KeyboardInterrupt:
-            if not on_tensors:
-                backend.abandon(job)
-            raise
+        with backend.turn:
+            try:
+                backend.launch(job, buffers)
+                for buffer, host, array in outputs:
+                    backend.download(buffer, host)
+                    if host is not array:
+                        array[...] = host
+                if not outputs and not on_tensors:
+                    backend.sync()
+            except KeyboardInterrupt:
+                if not on_tensors:
+                    backend.abandon(job)
+                raise
 
 
 def _caller_level() -> int:

@@ -20,6 +20,7 @@ from playground.frontend.definition import Definition
 from playground.frontend.lower import Lowered, lower
 from playground.frontend.signature import Kind
 from playground.ir import nodes as ir
+from playground.ir import walk
 from playground.ir.launch import Launch
 from playground.ir.verifier import verify
 from playground.passes.elements import elements_to_blocks
@@ -62,6 +63,8 @@ class Typed:
         self._by_element = kernel = flatten_scopes(lowered.kernel)
         self._by_block = elements_to_blocks(kernel)
         self._own = own_element_arrays(kernel)
+        parameters = (node for node in walk.nodes(kernel.body) if isinstance(node, ir.Parameter))
+        self._integers = list({node for node in parameters if node.type.is_integer})
         self.cover = Cover(kernel)
         self.read = frozenset(a.name for a in arrays_read(kernel) if a in kernel.arrays)
         self.written = frozenset(a.name for a in arrays_written(kernel) if a in kernel.arrays)
@@ -71,7 +74,7 @@ class Typed:
 
     def plan(self, launch: Launch, grid_rank: int, checked: bool) -> tuple[Plan, float]:
         """The plan for this launch, and the work that one of its threads does."""
-        integers = tuple(n for n in launch.scalars.values() if not isinstance(n, float))
+        integers = tuple(map(launch.value, self._integers))
         geometry = launch.over, launch.grid, launch.block, grid_rank
         key = tuple(launch.shapes.values()), integers, geometry, launch.loop_budget, checked
         return self._launches.get(key, lambda: self._plan(launch, grid_rank, checked))

@@ -59,10 +59,10 @@ def resolve(role: str, setting: object, values: Mapping[str, object], span: Span
 def _call_with(
     role: str, function: Callable[..., object], values: Mapping[str, object], span: Span
 ) -> object:
-    wanted = inspect.signature(function).parameters.values()
-    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted)
-    names = values if takes_all else [p.name for p in wanted if p.name in values]
     try:
+        wanted = inspect.signature(function).parameters.values()
+        takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted)
+        names = values if takes_all else [p.name for p in wanted if p.name in values]
         return function(**{name: values[name] for name in names})
     except KernelError:
         raise

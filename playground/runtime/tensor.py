@@ -56,6 +56,10 @@ class Tensor(DeviceArray):
             raise ValueError("a tensor cannot be seen as a NumPy array without a copy")
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copies and pickles get storage of their own."""
+        return tensor, (self.numpy(), self._backend.name)
+
     def __repr__(self) -> str:
         return f"Tensor(shape={self._shape}, dtype={self._dtype}, on={self._backend.name!r})"
 

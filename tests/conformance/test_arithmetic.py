@@ -181,3 +181,45 @@ def test_float64_elements_that_are_not_written_keep_every_bit(backend):
     y = np.full(4, math.pi)
     from_body("if i == 0:\n    y[i] = 1", "y").on(backend)(y)
     assert list(y) == [1, math.pi, math.pi, math.pi]
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "scalars", "expected"),
+    [
+        ("y[i] = x[i] / 2**n", f32([2**31]), {"n": 32}, 0.5),
+        ("y[i] = x[i] / (1 << n)", f32([2**30]), {"n": 31}, 0.5),
+        ("y[i] = x[i] * (n * n)", f32([1]), {"n": 100_000}, f32(1e10)),
+        ("t = n * n\ny[i] = x[i] + t", np.int64([0]), {"n": 100_000}, 10**10),
+        ("r = h * h\ny[i] = x[i] * (r / m)", f32([1]), {"h": 2.0**-100, "m": 2.0**-90}, 2.0**-110),
+        ("y[i] = int(a)", i32([0]), {"a": 123456789.0}, 123456789),
+        ("y[i] = round(a)", i32([0]), {"a": 123456789.0}, 123456789),
+        ("y[i] = x[i] & ((1 << n) - 1)", np.uint32([2**32 - 1]), {"n": 32}, 2**32 - 1),
+        ("y[i] = x[i] > n", np.uint32([0]), {"n": -1}, 1),
+        ("y[i] = x[i] == n", np.uint64([2**64 - 1]), {"n": -1}, 0),
+        ("y[i] = x[i] < n", np.int64([-1]), {"n": 2**63 + 1}, 1),
+        ("y[i] = (x[i] < 2**63) + (10**30 > x[i]) + (x[i] > -(10**30))", i32([-1]), {}, 3),
+    ],
+)
+def test_python_numbers_keep_pythons_meaning(backend, body, x, scalars, expected):
+    assert run(backend, body, x, **scalars)[0] == expected
+
+
+def test_a_float_argument_used_as_an_index_is_checked_at_each_launch(backend):
+    kernel, x = from_body("y[i] = x[int(a)]", "x, y, a").on(backend), np.zeros(4, f32)
+    kernel(x, x.copy(), 3.5)
+    with pytest.raises(pg.BoundsError):
+        kernel(x, x.copy(), 4.5)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["r = round(x[i])\ny[i] = r", "r = math.floor(x[i])\ns = r + 0\ny[i] = s * 1"],
+)
+def test_a_rounded_float_stays_exact_under_a_name(backend, body):
+    x = f32([1e10, -3.0, math.inf])
+    np.testing.assert_array_equal(run(backend, body, x), x)
+
+
+def test_an_annotation_is_a_cast(backend):
+    body = "t: i64 = 2_000_000_000\nnote: str = 1\ny[i] = t + x[i] + note"
+    assert run(backend, body, i32([2_000_000_000]), np.int64)[0] == 4_000_000_001

@@ -1,5 +1,7 @@
 """Layouts, dtypes, aliases and tensors."""
 
+import copy
+
 import numpy as np
 import pytest
 from kernel_text import from_body
@@ -195,3 +197,10 @@ def test_tensors_of_two_back_ends_do_not_mix(both_backends):
         twice(x, y)
     with pytest.raises(pg.LaunchError, match="x is a tensor on wgsl, but the launch is on cpu"):
         twice.on("cpu")(x, y)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_tensor_has_its_own_storage(backend, duplicate):
+    original = pg.tensor(BASE, on=backend)
+    twice(original, other := duplicate(original))
+    np.testing.assert_array_equal([original.numpy(), other.numpy()], [BASE, 2 * BASE])

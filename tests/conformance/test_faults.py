@@ -1,5 +1,7 @@
 """Wild indices and endless loops end in errors, and leave the process sound."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from kernel_text import from_body, from_text
@@ -145,3 +147,39 @@ def test_a_long_loop_counts_every_trip_or_names_the_cap(backend):
 def test_a_step_of_zero_is_an_error(backend):
     with pytest.raises(pg.KernelError, match="step of this range is 0"):
         from_body("for k in range(0, 5, i):\n    y[i] += 1", "y").on(backend)(floats(3))
+
+
+def test_loops_that_end_are_not_blamed_for_the_loops_around_or_inside_them(backend, monkeypatch):
+    monkeypatch.setattr(backends.settings, "loop_budget", 2000)
+    y = np.zeros(2, np.int32)
+    from_body(
+        """
+        for outer in range(1000):
+            k = 0
+            while k < 5:
+                k += 1
+                y[i] += 1
+        while k < 10:
+            k += 1
+            for inner in range(3000):
+                y[i] += 1
+    """,
+        "y",
+    ).on(backend)(y)
+    assert list(y) == [20_000] * 2
+
+
+def test_each_python_thread_gets_its_own_faults(backend):
+    kernel = from_body("y[i] = x[i + n]", "x, y, n").on(backend)
+
+    def count_faults(n):
+        faults = 0
+        for _ in range(200):
+            try:
+                kernel(floats(8), floats(8), n)
+            except pg.BoundsError:
+                faults += 1
+        return faults
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(count_faults, [0, 1])) == [0, 200]

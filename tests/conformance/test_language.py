@@ -82,6 +82,13 @@ AS_IN_PYTHON = {
     "loop over an array": "for v in x:\n    y[i] += v * i",
     "tuples": "p = (i, (x[i], 3))\nif i > 4:\n    p = (1, (2, i))\na, (b, c) = p\ny[i] = a + b * c",
     "table": "y[i] = (5, 7, x[i])[i % 3] + ((1, 2), (3, 4))[i % 2][i // 2 % 2]",
+    "row of a table": "a, b = ((1, 2), (3, 4), (5, 6))[i % 3]\ny[i] = a * 10 + b",
+    "row kept from a loop": (
+        "for k in range(4):\n    row = ((1, x[i]), (2, 20), (3, 30), (4, 40))[k]\n"
+        "    if x[i] <= row[0]:\n        break\ny[i] = row[1]"
+    ),
+    "large table": f"y[i] = {[n * n for n in range(1024)]}[x[i] * 97 & 1023]",
+    "index changed later": "j = i\ny[j] = x[i]\nj += 1\ni += 2",
     "last element": "y[i] = x[-1] + x[-2] * i",
     "built-ins": "y[i] = min(x[i], 2, i) + max((i, 3)) * abs(x[i]) + divmod(x[i], 4)[1]",
     "bits": "y[i] = (x[i] << 3 | i) ^ ~x[i] >> 1 & 0x55",
@@ -312,3 +319,47 @@ def test_typed_scalar_arguments(backend, scalar):
     y = np.zeros(1, np.float32)
     from_body("y[i] = a + b + c", "y, a, b, c").on(backend)(y, np.float32(0.5), scalar, 2)
     assert y[0] == 2.5 + int(scalar)
+
+
+def test_a_local_array_outlasts_the_loop_that_its_thread_left(backend):
+    y = np.zeros(40, np.int32)
+    from_body(
+        """
+        k = 0
+        while True:
+            a = local(2, i32)
+            k += 1
+            a[1] += k
+            if k > i % 5:
+                break
+        y[i] = a[1]
+    """,
+        "y",
+    ).on(backend)(y)
+    np.testing.assert_array_equal(y, np.arange(40) % 5 + 1)
+
+
+def test_arrays_under_one_name_in_two_helpers_stay_apart(backend):
+    def reader(w):
+        return lambda i, w=w: w[i]
+
+    x, y = np.int32([1, 2, 3]), np.zeros(3, np.int32)
+    from_body("y[i] = f(i) + 10 * g(i)", "y", f=reader(x), g=reader(2 * x)).on(backend)(y)
+    np.testing.assert_array_equal(y, 21 * x)
+
+
+def test_a_row_unpacks_if_its_length_fits(backend):
+    kernel, y = (
+        from_body("r, g, b = x[i]\ny[i] = r + 10 * g + 100 * b").on(backend),
+        np.zeros(2, "i4"),
+    )
+    kernel(np.uint8([[1, 2, 3], [4, 5, 6]]), y)
+    assert list(y) == [321, 654]
+    with pytest.raises(pg.KernelError, match="does not have 3 items"):
+        kernel(np.zeros((2, 4), np.uint8), y)
+
+
+def test_an_unsigned_range_counts_down(backend):
+    y = np.zeros(2, np.int32)
+    from_body("for k in range(x[i], -1, -1):\n    y[i] += k").on(backend)(np.uint32([0, 4]), y)
+    assert list(y) == [0, 10]

@@ -127,3 +127,10 @@ def test_a_heavy_launch_runs_every_thread_once(backend):
         backend
     )(x, y, 400)
     assert (y == 1).all()
+
+
+def test_a_kernel_without_coordinates_covers_its_shape_exactly(backend):
+    x = np.int32([1, 2, 3, 4])
+    kernel = from_text("def running(x):\n    for j in range(1, len(x)):\n        x[j] += x[j - 1]")
+    kernel.on(backend).over(1)(x)
+    assert list(x) == [1, 3, 6, 10]

@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import nullcontext
 from typing import Any
 
 from numpy.typing import NDArray
@@ -44,6 +45,7 @@ def warm_up(frame):
 
 class CpuBackend:
     name = "cpu"
+    turn = nullcontext()  # a launch raises its own fault
 
     def __init__(self) -> None:
         self.threads = min(machine.usable_cores(), workers.MAX_WORKERS)

@@ -10,6 +10,7 @@ from playground.backend.cpu import frame as slots
 from playground.backend.cpu.regions import Regions
 from playground.backend.cpu.scratch import Scratch
 from playground.backend.cpu.statements import Statements
+from playground.backend.emission import value_note
 from playground.backend.protocol import Code, Variant
 from playground.ir import nodes as ir
 from playground.ir.launch import Triple
@@ -140,7 +141,10 @@ class _Emitter:
             slot += 1 + array.rank
         for number, (value, name) in enumerate(expressions.values.items(), slot):
             made = self.call("argument", "frame", number, expressions.type_name(value.type))
-            body.line(f"{name} = {made}", kernel.span if isinstance(value, ir.Parameter) else None)
+            body.line(
+                f"{name} = {made}{value_note(value, '#')}",
+                kernel.span if isinstance(value, ir.Parameter) else None,
+            )
         for line in (*self.setup, *self.scratch.declarations):
             body.line(line)
         body.line("while True:")

@@ -29,6 +29,7 @@ _COORDINATES = (
 _LIBRARY = (
     *("worker", "where", "bitcast", "spread", "consecutive", "first_lane", "any_lane", "steps"),
     *("lanes_below", "argument", "global_array", "shared_array", "local_array", "checked"),
+    "clear_lanes",
     *("clear", "claim_tile", "stopped", "note_thread", "fault", "inf", "nan", "boolean"),
 )
 

@@ -229,6 +229,22 @@ def clear(array: Array, size: Any) -> _Rule:
 
 
 @_function
+def clear_lanes(array: Array, mask: Lanes, count: Any) -> _Rule:
+    """Zeroes the active lanes' copies of a local array. The others may still need theirs."""
+
+    def emit(call: _Call) -> None:
+        builder, type = call.builder, Type.U8 if array.type is Type.BOOL else array.type
+        address = Vector(builder, builder.extract_value(call.raws[0], 0), Type.I64, SCALAR)
+        first = control.pointer(address, type, mask.width)
+        with cgutils.for_range(builder, call.vector(2).raw) as loop:
+            place = builder.gep(first, [loop.index])
+            old = Vector(builder, builder.load(place, align=type.size), type, mask.width)
+            builder.store(call.vector(1).select(0, old).raw, place, align=type.size)
+
+    return types.none, emit
+
+
+@_function
 def claim_tile(frame: Any) -> _Rule:
     return Lanes(Type.I32), lambda call: control.claim_tile(call.vector(0))
 

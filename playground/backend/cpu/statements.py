@@ -57,7 +57,10 @@ class Statements:
                 text = expressions.operand(node.value, mask).text
                 line(f"{expressions.element(node, mask)} = {text}", span)
             case ir.Allocate(array):
-                line(self.call("clear", expressions.name(array), self.size(array)), span)
+                line(
+                    self.call("clear_lanes", expressions.name(array), mask, math.prod(array.shape)),
+                    span,
+                )
             case ir.If() if leaving := exit_test(node):
                 self.leave_unless(build.negate(leaving), mask)
             case ir.If() if self.uniformity.diverges(node):

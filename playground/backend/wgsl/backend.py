@@ -33,7 +33,7 @@ class WgslBackend:
         self._gpu: Gpu | None = None
         self._problem: str | None = None
         self._process = 0
-        self._lock = threading.RLock()
+        self.turn = threading.RLock()
         self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(1024)
 
     def unavailable(self) -> str | None:
@@ -44,7 +44,7 @@ class WgslBackend:
             )
         if self._gpu:
             return None
-        with self._lock:
+        with self.turn:
             if self._gpu is None and self._problem is None:
                 self._process = os.getpid()
                 try:
@@ -62,7 +62,7 @@ class WgslBackend:
         problem = self.unavailable()
         if problem or not self._gpu:
             raise LaunchError(f"wgsl is not available: {problem}", span)
-        with self._lock:
+        with self.turn:
             try:
                 yield self._gpu
             except Exception as error:

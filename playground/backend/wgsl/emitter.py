@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from playground.analysis.access import arrays_in, arrays_written
+from playground.backend.emission import value_note
 from playground.backend.protocol import Code, Variant
 from playground.backend.wgsl.arrays import Arrays
 from playground.backend.wgsl.entry import ELEMENT_BLOCK, Entry, vectorised_arrays
@@ -113,7 +114,10 @@ def _declarations(
         out.line(" ".join(f"{name}: i32," for name in HEADER))
         for node, member in symbols.values.items():
             type = "i32" if node.type is Type.BOOL else symbols.target.spell(node.type)
-            out.line(f"{member}: {type},", symbols.span if isinstance(node, ir.Parameter) else None)
+            out.line(
+                f"{member}: {type},{value_note(node, '//')}",
+                symbols.span if isinstance(node, ir.Parameter) else None,
+            )
     out.line("}\n\n@group(0) @binding(0) var<uniform> params: Params;")
     for binding, array in enumerate(bound, 1):
         out.line(arrays.declaration(array, binding), symbols.span)

@@ -23,7 +23,7 @@ def vectorised_arrays(variant: Variant) -> list[ir.Array]:
     """The arrays that a thread moves as a `vec4`, running the kernel once for each of the four.
 
     That is what lets a GPU reach its memory bandwidth. It does not pay where a thread mostly loops,
-    or reads other arrays, since neighbouring threads then stand four elements apart.
+    or has local arrays, or reads other arrays: neighbouring threads then stand four elements apart.
     """
     kernel = variant.kernel
     chosen = [a for a in kernel.arrays if a in variant.aligned and a.type.bits <= 32]
@@ -37,7 +37,7 @@ def vectorised_arrays(variant: Variant) -> list[ir.Array]:
     others = sum(node.array not in chosen for node in moving)
     loops = [node for node in walk.statements(kernel.body) if isinstance(node, Loop)]
     pays = all(map(is_short, loops)) and not others if loops else 2 * others <= len(moving)
-    return chosen if pays else []
+    return chosen if pays and not arrays_in(kernel, ir.Space.LOCAL) else []
 
 
 class Entry:

@@ -1,0 +1,96 @@
+"""Indexes a tuple with a number that is known only at run time, by putting its items in memory."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from playground.diagnostics import CompileError, Span
+from playground.frontend import outside
+from playground.frontend.context import Context
+from playground.frontend.conversions import adopt, meeting_kind
+from playground.frontend.values import (
+    Value,
+    Weak,
+    is_scalar,
+    leaves,
+    map_leaves,
+    outline,
+    run_time_part,
+)
+from playground.ir import build, walk
+from playground.ir import nodes as ir
+from playground.ir.types import Type
+
+
+def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, span: Span) -> Value:
+    """A number, or for a table of rows a tuple of them."""
+    shape = _shape(items)
+    if shape is None:
+        raise CompileError(
+            "this tuple can be indexed only with a constant",
+            span,
+            "Its items are not all numbers, or rows of one length. Loop with unroll(range(n)).",
+        )
+    scalars = list(leaves(items))
+    kind = meeting_kind(context, scalars, span)
+    cells = [adopt(context, scalar, kind.type, span) for scalar in scalars]
+    array, leading = _row_of_table(cells, shape) or (_make(context, cells, shape, span), ())
+    (index,) = run_time_part(context.reusable(index)) if len(shape) > 1 else (index,)
+    places = iter(np.ndindex(shape[1:]))
+
+    def cell(_: object) -> Weak | ir.Load:
+        load = ir.Load(array, (*leading, index, *_indices(next(places), span)), span=span)
+        return Weak.stored(load) if kind.weak else load
+
+    return map_leaves(items[0], cell)
+
+
+def _shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:
+    shape: list[int] = []
+    level: Value = items
+    while isinstance(level, tuple) and level and len(set(map(outline, level))) == 1:
+        shape.append(len(level))
+        level = level[0]
+    regular = is_scalar(level) and math.prod(shape) == len(list(leaves(items)))
+    return tuple(shape) if regular and len(shape) <= ir.MAX_RANK else None
+
+
+def _indices(place: tuple[int, ...], span: Span) -> tuple[ir.Expression, ...]:
+    return tuple(build.const(n, Type.I32, span) for n in place)
+
+
+def _row_of_table(
+    cells: list[ir.Expression], shape: tuple[int, ...]
+) -> tuple[ir.Array, tuple[ir.Expression, ...]] | None:
+    """The table and leading indices, if these cells are a row just looked up, as in `t[i][j]`."""
+    first = cells[0]
+    if not isinstance(first, ir.Load) or first.array.shape[-len(shape) :] != shape:
+        return None
+    array, leading = first.array, first.indices[: -len(shape)]
+    row = [
+        ir.Load(array, leading + _indices(p, first.span), span=first.span)
+        for p in np.ndindex(shape)
+    ]
+    return (array, leading) if cells == row and not walk.loads_memory(*leading) else None
+
+
+def _make(
+    context: Context, cells: list[ir.Expression], shape: tuple[int, ...], span: Span
+) -> ir.Array:
+    type, written = cells[0].type, span.text.partition("[")[0]
+    name = written if written.isidentifier() else "table"
+    numbers = [cell.value for cell in cells if isinstance(cell, ir.Const)]
+    if len(numbers) == len(cells):  # one copy serves all threads
+        data = np.array(numbers, type.dtype).reshape(shape)
+        key = type, shape, data.tobytes()
+        return outside.implicit_array(context, key, name, lambda: data, type, len(shape), shape)
+    table = context.memory.arrays.setdefault(
+        (context.frame.path, span, shape, type),
+        ir.Array(name, type, ir.Space.LOCAL, len(shape), shape, span),
+    )
+    context.emit(ir.Allocate(table, span=span))
+    for place, cell in zip(np.ndindex(shape), cells, strict=True):
+        context.emit(ir.Store(table, _indices(place, span), cell, span=span))
+    return table
