@@ -38,6 +38,11 @@ def matmul(a: Any, b: Any, c: Any) -> None:
     c[i, j] = total
 
 
+def sigmoid_in_place(x: Any, y: Any) -> None:
+    np.exp(np.negative(x, out=y), out=y)
+    np.divide(1, np.add(y, 1, out=y), out=y)
+
+
 def matmul_loops(a: Any, b: Any, c: Any) -> None:
     for i in numba.prange(c.shape[0]):
         for j in range(c.shape[1]):
@@ -55,7 +60,10 @@ def on_cpu(threads: int) -> None:
     y, ours = np.empty_like(x), sigmoid.on("cpu")
     ours(x, y)
     np.testing.assert_allclose(y, 1 / (1 + np.exp(-x)), rtol=1e-6)
-    peers = {"NumPy": wall(lambda: 1 / (1 + np.exp(-x)), 21)} if threads == 1 else {}
+    peers = {}
+    if threads == 1:
+        peers["NumPy"] = wall(lambda: 1 / (1 + np.exp(-x)), 21)
+        peers["NumPy, with no temporaries"] = wall(lambda: sigmoid_in_place(x, y), 21)
     if torch:
         torch.set_num_threads(threads)
         given, out = torch.from_numpy(x), torch.from_numpy(y)

@@ -13,7 +13,7 @@ Loop = ir.For | ir.While
 
 # A trip that waits at a barrier takes about this much longer on a software adapter.
 _BARRIER_TRIP_COST = 100
-_LEAST_TRIPS = 1_000
+_LEAST_TRIPS = 100
 _SHORT_TRIPS = 64
 
 

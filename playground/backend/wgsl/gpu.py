@@ -50,6 +50,7 @@ class Program:
     layout: Any
     uniforms: Any
     uniform_bytes: bytes = b""  # what they now hold
+    scouted: bool = False  # a block has been run alone, and no launch has faulted since
 
 
 class Gpu:
@@ -145,7 +146,10 @@ class Gpu:
         size = max(2 if self.identity.software else 1024, int(blocks * self._allowance / job.work))
         first, seconds = 0, 0.0
         while first < blocks:
-            end = min(blocks, first + size)
+            # An endless loop is usually endless in every thread, and one block alone spends its
+            # budget much sooner than a full device does. The others then return at once.
+            scouting = code.open_ended and not program.scouted
+            end, program.scouted = min(blocks, first + (1 if scouting else size)), True
             self.settle()
             self._set_uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
             self._may_be_busy, start = True, time.perf_counter()
@@ -154,7 +158,7 @@ class Gpu:
                 self.settle()
                 elapsed = time.perf_counter() - start
                 seconds += self._read_timestamps() if timed and self.tick else elapsed
-                size *= 4 if elapsed < _QUICK_SLICE else 1
+                size *= 4 if elapsed < _QUICK_SLICE and not scouting else 1
             first = end
         return seconds
 
@@ -215,6 +219,8 @@ class Gpu:
             self.device.queue.write_buffer(self._fault, 0, bytes(record.nbytes))
         jobs, self._unsynced = list(self._unsynced), {}
         abandoned, self.abandoned = self.abandoned, set()
+        if raised:
+            jobs[number].program.scouted = False
         if raised and (job := jobs[number]) not in abandoned:
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
