@@ -51,15 +51,16 @@ def assign(
         own = context.owners.get(updates.variable) == name
         if same_type and own and updates.variable not in context.unchanging:
             context.variables[web] = (updates.variable,)
+    # These come first, since the value may read the variable that it is about to replace.
+    for position, type in binding.wider_forms:
+        form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
+        context.emit(ir.Assign(form, convert(list(leaves(value))[position], type, span), span=span))
     for variable, leaf in zip(variables_of(context, web), leaves(value), strict=True):
         if web.stored or not _is_constant(leaf):
             context.emit(ir.Assign(variable, adopt(context, leaf, variable.type, span), span=span))
         copied = isinstance(leaf, ir.Read) and leaf.variable in context.unchanging
         if copied or isinstance(leaf, ir.Builtin):
             context.unchanging.add(variable)
-    for position, type in binding.wider_forms:
-        form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
-        context.emit(ir.Assign(form, convert(list(leaves(value))[position], type, span), span=span))
 
 
 def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:

@@ -223,3 +223,8 @@ def test_a_rounded_float_stays_exact_under_a_name(backend, body):
 def test_an_annotation_is_a_cast(backend):
     body = "t: i64 = 2_000_000_000\nnote: str = 1\ny[i] = t + x[i] + note"
     assert run(backend, body, i32([2_000_000_000]), np.int64)[0] == 4_000_000_001
+
+
+def test_a_running_total_of_rounded_values_counts_each_once(backend):
+    body = "r = 0\nfor k in range(3):\n    r = r + round(x[i])\n    y[i] = r"
+    assert run(backend, body, f32([2.2]))[0] == 6
