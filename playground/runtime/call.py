@@ -12,10 +12,9 @@ from typing import Any, cast
 import numpy as np
 
 from playground.backend.protocol import Backend, Job
-from playground.diagnostics import LaunchError, Listing, PrecisionWarning, Source, Span
+from playground.diagnostics import LaunchError, PrecisionWarning, Source, Span
 from playground.frontend.signature import AliasKind, Kind
 from playground.ir.launch import Launch
-from playground.ir.printer import print_kernel
 from playground.runtime import backends, geometry
 from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify, repeat_key
 from playground.runtime.compilation import Compiler, Plan, Typed
@@ -111,9 +110,6 @@ class Call:
     @property
     def launch_text(self) -> str:
         return str(self._prepared.geometry)
-
-    def ir_listing(self) -> Listing:
-        return print_kernel(self.plan.variant.kernel)
 
     def span_of(self, name: str) -> Span:
         spans = (p.span for p in self._definition.parameters if p.name == name)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from playground.analysis.access import arrays_in
@@ -106,7 +107,7 @@ class Regions:
                 self.lanes.out.comment("# barrier: every group has come this far", node.span)
 
     def region(self, region: Region) -> None:
-        lanes, name = self.lanes, self.expressions.name
+        lanes = self.lanes
         nodes = [node for _, node in region]
         if all(
             isinstance(n, ir.Comment) or (isinstance(n, ir.Assign) and self.is_common(n.variable))
@@ -116,10 +117,35 @@ class Regions:
                 lanes.statement(node, place, "")
             return
         assigned = walk.variables_assigned(nodes)
+        lasting = [variable for variable in _variables(region) if variable in self.lasting]
+        restores = self.prepare(region, lasting, assigned)
+        outer, lanes.out = lanes.out, Writer()
+        sites = len(self.expressions.sites)
+        earlier, self.expressions.coordinates = self.expressions.coordinates, set()
+        for place, node in region:
+            lanes.statement(node, place, self.active)
+        body, lanes.out = lanes.out, outer
+        outer.line(f"for {self.group} in {self.call('steps', 0, self.groups, 1)}:")
+        with outer.indented():
+            self.enter_group(may_fault=len(self.expressions.sites) > sites)
+            self.expressions.coordinates |= earlier
+            for array in arrays_in(replace(self.kernel, body=tuple(nodes)), ir.Space.LOCAL):
+                outer.line(self.scratch.local_array(array, self.group, self.groups))
+            for restore in restores:
+                outer.line(restore)
+            outer.extend(body)
+            for variable in lasting:
+                if variable in assigned and not self.is_common(variable):
+                    outer.line(self.keep(variable))
+
+    def prepare(
+        self, region: Region, lasting: list[ir.Variable], assigned: set[ir.Variable]
+    ) -> list[str]:
+        """Writes what precedes the region's loop. Gives the lines that start each group's turn."""
+        lanes, name = self.lanes, self.expressions.name
         first_used = {
             v for place, _ in region for v in lanes.uniformity.scopes.first_uses.get(place, ())
         }
-        lasting = [variable for variable in _variables(region) if variable in self.lasting]
         incoming = [v for v in lasting if v not in first_used and not _overwrites_first(region, v)]
         restores = []
         for variable in incoming:
@@ -132,27 +158,8 @@ class Regions:
         for variable in lasting:
             # Python cannot see that the loop below runs, and a vote gathers from every group.
             if self.is_common(variable) and variable in assigned and variable not in incoming:
-                lanes.zero(variable, nodes[-1].span)
-        outer, lanes.out = lanes.out, Writer()
-        sites = len(self.expressions.sites)
-        earlier, self.expressions.coordinates = self.expressions.coordinates, set()
-        for place, node in region:
-            lanes.statement(node, place, self.active)
-        body, lanes.out = lanes.out, outer
-        outer.line(f"for {self.group} in {self.call('steps', 0, self.groups, 1)}:")
-        with outer.indented():
-            self.enter_group(may_fault=len(self.expressions.sites) > sites)
-            self.expressions.coordinates |= earlier
-            for array in arrays_in(
-                ir.Kernel("", (), tuple(nodes), None, nodes[0].span), ir.Space.LOCAL
-            ):
-                outer.line(self.scratch.local_array(array, self.group, self.groups))
-            for restore in restores:
-                outer.line(restore)
-            outer.extend(body)
-            for variable in lasting:
-                if variable in assigned and not self.is_common(variable):
-                    outer.line(self.keep(variable))
+                lanes.zero(variable, region[-1][1].span)
+        return restores
 
     def enter_group(self, may_fault: bool) -> None:
         """Defines the mask, and those coordinates of the group's threads that the region uses."""
