@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 
 from playground.comparison.report import Control
 from playground.diagnostics import LaunchError
+from playground.runtime.layout import is_same_view
 from playground.runtime.tensor import Tensor
+
+_MAX_NESTING = 8  # also ends a list that holds itself
 
 
 def is_array(value: object) -> TypeGuard[NDArray[Any] | Tensor]:
@@ -25,6 +28,38 @@ def host_copy(value: object) -> NDArray[Any]:
         return value.numpy()
     array = np.asarray(value)
     return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def python_copy(value: NDArray[Any] | Tensor) -> NDArray[Any]:
+    """A host copy for the user's own Python, to which a mask or a subclass has a meaning."""
+    return (
+        host_copy(value) if type(value) is np.ndarray or isinstance(value, Tensor) else value.copy()
+    )
+
+
+def map_arrays(
+    function: Callable[[NDArray[Any] | Tensor], object], value: Any, depth: int = 0
+) -> object:
+    """`value` with `function` applied to each array in it, through tuples, lists and dicts."""
+    if is_array(value):
+        return function(value)
+    kind = type(value)
+    if depth < _MAX_NESTING:
+        if kind is dict:
+            return {key: map_arrays(function, item, depth + 1) for key, item in value.items()}
+        named = isinstance(value, tuple) and hasattr(value, "_make")
+        if kind is list and set(map(type, value)) <= {bool, int, float}:
+            return list(value)  # a long list of numbers is not worth a call for each
+        if named or kind in (tuple, list):
+            items = [map_arrays(function, item, depth + 1) for item in value]
+            return kind._make(items) if named else kind(items)
+    return value
+
+
+def same_storage(first: object, second: object) -> bool:
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first is second or is_same_view(first, second)
+    return first is second
 
 
 def summary(value: object) -> str:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import numbers
+import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from playground.comparison.arguments import changed, control, summary
+from playground.comparison.caveats import caveats
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.job import Entrant, Job, cleared, prepare
 from playground.comparison.reference import Reference
@@ -28,6 +32,7 @@ class Experiment:
     options: Options
     origins: Mapping[str, str] = field(default_factory=dict)  # where each argument came from
     notes: tuple[str, ...] = ()
+    globals: frozenset[str] = frozenset()  # the variables that the kernels read in an earlier run
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def conduct(experiment: Experiment) -> Outcome:
     values = cleared(leader, options.zero)
     expected, reference_time = reference.evaluate(values) if reference else (None, None)
     jobs = [
-        prepare(entrant, reference, expected, options.zero, names[0])
+        prepare(entrant, reference, expected, options.zero, names)
         for entrant, names in zip(experiment.entrants, places, strict=True)
     ]
 
@@ -62,11 +67,14 @@ def conduct(experiment: Experiment) -> Outcome:
             runs[key] = run = run_job(job, backend, options, first)
             for name, output in run.outputs.items():
                 notes += advice(name, output, options.partial, options.atol is None)
+            notes += caveats(job, run, first)
 
     calls = [job.call for job in jobs if not isinstance(job.call, FunctionCall)]
     if any(not call.written for call in calls):
         notes.append("The kernel stores into no array. A result needs an index: y[i] = ...")
     read_globals = {name: value for call in calls for name, value in call.globals.items()}
+    roots = frozenset(re.split(r"\W", name)[0] for name in read_globals)
+    frozen = replace(experiment, entrants=tuple(job.frozen() for job in jobs), globals=roots)
     report = Report(
         name=", ".join(e.label or e.subject.__name__ for e in experiment.entrants),
         sources=tuple(dict.fromkeys(source for call in calls for source in call.sources)),
@@ -78,7 +86,7 @@ def conduct(experiment: Experiment) -> Outcome:
         globals=tuple(Argument(name, summary(v), "global") for name, v in read_globals.items()),
         notes=tuple(dict.fromkeys(notes)),
         controls=tuple(_controls(jobs)),
-        rerun=partial(_rerun, replace(experiment, entrants=tuple(job.frozen() for job in jobs))),
+        rerun=partial(_rerun, frozen),
     )
     return Outcome(report, tuple(runs), tuple(jobs))
 
@@ -90,8 +98,9 @@ def checked_backends(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def checked_tolerance(name: str, value: object) -> float:
-    if isinstance(value, numbers.Real) and 0 <= float(value) < math.inf:
-        return float(value)
+    plain: Any = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, numbers.Real) and 0 <= plain <= sys.float_info.max:
+        return float(plain)
     raise LaunchError(
         f"{name} must be a finite number of 0 or more, not {summary(value)}",
         hint="An element matches if abs(value - expected) <= atol + rtol * abs(expected).",
@@ -113,7 +122,10 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
     moved = {name: v for name, v in changes.items() if name in before and v != before[name]}
     entrants = tuple(replace(e, values=changed(e.values, moved)) for e in experiment.entrants)
     origins = {**experiment.origins, **dict.fromkeys(moved, "control")}
-    report = conduct(replace(experiment, entrants=entrants, origins=origins)).report
+    # A kernel reads its globals at each launch, so the reference must see the same values.
+    reference = experiment.reference and experiment.reference.following(experiment.globals)
+    again = replace(experiment, entrants=entrants, origins=origins, reference=reference)
+    report = conduct(again).report
 
     notes = list(report.notes)
     if experiment.reference and any(run.verdict == "fail" for run in report.runs):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from playground.comparison.arguments import summary
+from playground.comparison.arguments import is_array, summary
 from playground.comparison.experiment import (
     Experiment,
     checked_backends,
@@ -19,12 +19,12 @@ from playground.comparison.job import Entrant
 from playground.comparison.reference import Reference
 from playground.comparison.result import Comparison
 from playground.comparison.running import Options
-from playground.diagnostics import LaunchError, PrecisionWarning, suggestion
+from playground.diagnostics import KernelError, LaunchError, PrecisionWarning, suggestion
 from playground.runtime.kernel import Kernel
 
 
 def compare(
-    kernel: Callable[..., object] | Mapping[str, Callable[..., object]],
+    kernel: Callable[..., object] | Mapping[Any, Callable[..., object]],
     /,
     *args: object,
     ref: object = None,
@@ -46,11 +46,14 @@ def compare(
     parameters, by name. The other keywords follow the flags of `%%kernel`, and any not listed
     here go to the kernel.
     """
+    labels = {str(label): label for label in kernel} if isinstance(kernel, Mapping) else {}
     labelled: dict[str | None, object] = (
-        {str(label): each for label, each in kernel.items()}
+        {text: kernel[label] for text, label in labels.items()}
         if isinstance(kernel, Mapping)
         else {None: kernel}
     )
+    if isinstance(kernel, Mapping) and len(labels) < len(kernel):
+        raise LaunchError("two labels in the dict of kernels read alike", hint="Rename one.")
     if not labelled:
         raise LaunchError("there is nothing to compare: the dict of kernels is empty")
     launch = {"grid": grid, "block": block, "over": over}
@@ -66,11 +69,11 @@ def compare(
         entrants.append(Entrant(subject, bind(args, own), label))
 
     options = Options(
-        backends=None if on is None else checked_backends(_names(on)),
+        backends=None if on is None else checked_backends(_names("on", on, "cpu")),
         rtol=None if rtol is None else checked_tolerance("rtol", rtol),
         atol=None if atol is None else checked_tolerance("atol", atol),
         partial=partial,
-        zero=_names(zero),
+        zero=_names("zero", zero, "y"),
     )
     origins = {
         name: "argument" if index < len(args) or name in kwargs else "default"
@@ -78,10 +81,14 @@ def compare(
         for index, name in enumerate(_parameter_names(subject))
     }
     reference = _reference(ref, entrants[0].values)
-    outcome = conduct(Experiment(tuple(entrants), reference, options, origins))
+    try:
+        outcome = conduct(Experiment(tuple(entrants), reference, options, origins))
+    except KernelError as error:
+        raise error.with_traceback(None) from None
     for message in dict.fromkeys(text for run in outcome.report.runs for text in run.warnings):
         warnings.warn(message, PrecisionWarning, stacklevel=2)
-    return outcome.comparison()
+    keys = (key if isinstance(key, str) else (labels[str(key[0])], key[1]) for key in outcome.keys)
+    return Comparison(outcome.report, keys)
 
 
 def _subject(given: object, launch: Mapping[str, Any], unchecked: bool) -> Kernel | Function:
@@ -111,8 +118,17 @@ def _parameter_names(subject: Kernel | Function) -> Sequence[str]:
     return [parameter.name for parameter in subject._definition.parameters]
 
 
-def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
+def _names(keyword: str, given: object, example: str) -> tuple[str, ...]:
+    if isinstance(given, str):
+        return tuple(given.replace(",", " ").split())
+    if isinstance(given, Iterable) and not is_array(given):
+        names = tuple(given)
+        if all(isinstance(name, str) for name in names):
+            return names
+    raise LaunchError(
+        f"{keyword} takes a name or a list of names, not {summary(given)}",
+        hint=f"For example: {keyword}={example!r}. Pass a kernel's own {keyword} by position.",
+    )
 
 
 def _reference(ref: object, parameters: Collection[str]) -> Reference | None:

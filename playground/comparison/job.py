@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array
+from playground.comparison.arguments import host_copy, is_array, map_arrays, same_storage
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.reference import Expected, Reference
 from playground.diagnostics import CompileError, LaunchError, suggestion
@@ -46,6 +47,14 @@ class Job:
             name: self.originals[self.storage[name]] if name in self.storage else value
             for name, value in self.entrant.values.items()
         }
+        if isinstance(self.call, FunctionCall):
+            # A function can tell a tensor or a subclass from an array, and can take lists of them.
+            values |= {
+                name: map_arrays(copy.deepcopy, value)
+                for name, value in self.entrant.values.items()
+                if type(value) is not np.ndarray
+            }
+            values |= {name: values[key] for name, key in self.call.aliases.items()}
         return Entrant(self.entrant.subject, values, self.entrant.label, self.entrant.created)
 
 
@@ -57,7 +66,7 @@ def cleared(entrant: Entrant, zero: Sequence[str]) -> dict[str, object]:
         if name in arrays:
             array = arrays[name]
             zeros = np.zeros(array.shape, array.dtype)
-            values.update({alias: zeros for alias in arrays if arrays[alias] is array})
+            values.update({alias: zeros for alias in arrays if same_storage(arrays[alias], array)})
         elif name not in entrant.created:
             raise LaunchError(
                 f"cannot clear {name}: {entrant.subject.__name__} has no such array parameter",
@@ -71,18 +80,24 @@ def prepare(
     reference: Reference | None,
     expected: Expected | None,
     zero: Sequence[str],
-    backend: str,
+    places: Sequence[str],
 ) -> Job:
     subject, values = entrant.subject, dict(entrant.values)
     call: Call | FunctionCall
     if isinstance(subject, Function):
+        cleared(entrant, zero)  # refuses a name that is no array
         named = expected.keys() if isinstance(expected, dict) else ()
-        call = subject.prepare(cleared(entrant, zero), named, backend)
+        call = subject.prepare(values, named, zero, places)
         order = stored = [*call.arrays, *call.aliases]
     else:
         order = [parameter.name for parameter in subject._definition.parameters]
         stores = stored_parameters(subject._definition)
         stored = [name for name in order if name in stores]
+        # An optional output that is None need not have a place in the reference.
+        absent = [name for name in stored if name in values and values[name] is None]
+        if isinstance(expected, tuple) and len(expected) == len(stored):
+            expected = tuple(p for n, p in zip(stored, expected, strict=True) if n not in absent)
+        stored = [name for name in stored if name not in absent]
         if entrant.created and reference is not None and expected is not None:
             values, call = _with_created(subject, entrant, reference, expected, stored)
         else:
@@ -98,7 +113,8 @@ def prepare(
     outputs = [name for name in stored if storage[name] in call.written]
     outputs += sorted(call.written - {storage[name] for name in outputs})
     wanted: dict[str, NDArray[Any]] = {}
-    if reference is not None and expected is not None:
+    faulted = isinstance(call, FunctionCall) and not call.written
+    if reference is not None and expected is not None and not faulted:
         # A store in a branch that is dead for these values still has its place in a tuple.
         count = len(expected) if isinstance(expected, tuple) else 1
         by_text = count != len(outputs) and count == len(stored)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array
+from playground.comparison.arguments import host_copy, is_array, map_arrays, python_copy
 from playground.comparison.report import Samples
 from playground.comparison.timing import REFERENCE_BUDGET, repeat
 from playground.diagnostics import LaunchError, Span, suggestion
@@ -29,13 +29,21 @@ class Reference:
     text: str | None = None
     span: Span | None = None
     timed: bool = True  # false for a value computed earlier, whose look-up is no baseline
+    look_up: Callable[[frozenset[str]], Mapping[str, object]] | None = None  # present values
+
+    def following(self, names: frozenset[str]) -> Reference:
+        """The reference with the present values of these constants."""
+        if self.look_up is None:
+            return self
+        present = self.look_up(names.intersection(self.constants))
+        return replace(self, constants={**self.constants, **present})
 
     def evaluate(self, values: Mapping[str, object]) -> tuple[Expected, Samples | None]:
         visible = {**self.constants, **{name: values[name] for name in self.names & set(values)}}
 
         def once() -> tuple[object, float]:
             # On copies, so that a reference which works in place changes nothing.
-            copies = {name: host_copy(v) if is_array(v) else v for name, v in visible.items()}
+            copies = {name: map_arrays(python_copy, value) for name, value in visible.items()}
             started = perf_counter()
             return self.function(copies), perf_counter() - started
 
@@ -57,6 +65,12 @@ class Reference:
                 "Store the result in a parameter, as in y[i] = ...",
             )
         parts = expected if isinstance(expected, tuple) else (expected,)
+        if all(part is None for part in parts):
+            raise LaunchError(
+                f"the reference gives no value for {', '.join(outputs)}",
+                self.span,
+                "Give the expected output.",
+            )
         if len(parts) == len(outputs):
             return {n: part for n, part in zip(outputs, parts, strict=True) if part is not None}
         if len(outputs) == 1 and all(part is not None and part.ndim == 0 for part in parts):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from playground.diagnostics import KernelError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-RunKey = str | tuple[str, str]
+RunKey = str | tuple[Hashable, str]
 
 
 @dataclass(frozen=True)

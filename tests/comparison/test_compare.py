@@ -1,5 +1,7 @@
 """`pg.compare` on real kernels."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -19,6 +21,14 @@ def copy_some(x, y, count):
     i = pg.index()
     if i < count:
         y[i] = x[i]
+
+
+@pg.kernel
+def copy_and_mark(x, y, marks=None):
+    i = pg.index()
+    y[i] = x[i]
+    if marks is not None:
+        marks[i] = 1
 
 
 @pg.kernel
@@ -260,3 +270,93 @@ def test_bad_keywords_are_refused(x, y, keywords, message):
 def test_something_else_than_a_kernel_is_refused(x, y):
     with pytest.raises(pg.LaunchError, match="needs a kernel first"):
         pg.compare(x, y)
+
+
+def test_a_fault_in_a_function_goes_in_its_run(backend, x, y):
+    variants = {"faulty": lambda x, y: shift(x, y), "right": copy_and_mark}
+    runs = pg.compare(variants, x, y, ref=x, on=backend).runs
+    assert isinstance(runs["faulty", backend].error, pg.BoundsError) and runs["right", backend].ok
+
+
+def test_a_function_that_faults_on_the_first_back_end_runs_on_the_next(both_backends, x, y):
+    def uneven(x, y):
+        (shift if backends.default_name() == both_backends[0] else copy_and_mark)(x, y)
+
+    assert [run.ok for run in pg.compare(uneven, x, y, ref=x).runs.values()] == [False, True]
+
+
+@pytest.mark.parametrize("wrap", [lambda a: (a,), lambda a: [a], lambda a: {0: a}])
+def test_arrays_inside_arguments_are_not_changed(x, wrap):
+    def bump(arrays):
+        array = arrays[0]
+        array += 1
+        return array
+
+    before = x.copy()
+    assert pg.compare(bump, wrap(x), ref=bump, on="cpu").ok
+    np.testing.assert_array_equal(x, before)
+
+
+def test_a_function_gets_tensors_under_controls_and_when_cleared(backend, x):
+    def scaled(t, extra, alpha):
+        return alpha * t.numpy() + extra.numpy()
+
+    t, extra = pg.tensor(x, on=backend), pg.tensor(x, on=backend)
+    result = pg.compare(
+        scaled, t, extra, 2.0, ref=lambda t, alpha: alpha * t, zero="extra", on=backend
+    )
+    assert result.ok and result._report.rerun({"alpha": 3.0}).runs[0].verdict == "pass"
+
+
+def test_functions_see_masks():
+    masked = np.ma.array([1.0, 2.0, 9.0], mask=[False, False, True])
+    assert pg.compare(lambda m: m.mean(), masked, ref=1.5, on="cpu").ok
+    assert pg.compare(lambda m: 1.5, masked, ref=lambda m: m.mean(), on="cpu").ok
+
+
+def test_a_function_whose_output_was_right_already_is_pointed_out(x, y):
+    def notes(y):
+        return pg.compare(lambda x, y: shift.over(0)(x, y), x, y, ref={"y": x})._report.notes
+
+    assert "y held the expected values before" in notes(x.copy())[-1]
+    assert not any("held" in note for note in notes(y))
+
+
+def test_an_output_that_only_the_first_kernel_writes_is_pointed_out(x, y):
+    variants = {"both": copy_and_mark, "one": lambda x, y, marks: copy_and_mark(x, y)}
+    assert "marks is not compared" in repr(pg.compare(variants, x, y, y.copy(), on="cpu"))
+
+
+def test_an_optional_output_may_keep_its_place_in_the_reference(x, y):
+    for ref in (x, (x, None), (x, 1)):
+        assert pg.compare(copy_and_mark, x, y, ref=ref, on="cpu").ok
+    with pytest.raises(pg.LaunchError, match="no value for y"):
+        pg.compare(copy_and_mark, x, y, ref=(None, 1), on="cpu")
+
+
+def test_zero_reaches_every_view_of_the_same_storage(x):
+    assert pg.compare(scale, x[:], x, 2.0, ref=lambda x: 2 * x, zero="y", on="cpu").ok
+
+
+def test_labels_are_kept_as_they_are_given(x, y):
+    result = pg.compare({size: scale.block(size) for size in (8, 16)}, x, y, 2.0, on="cpu")
+    assert list(result.runs) == [(8, "cpu"), (16, "cpu")]
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"on": 5}, {"zero": np.ones(3)}, {"zero": [0]}, {"rtol": 10**400}]
+)
+def test_keywords_of_the_wrong_kind_are_refused(x, y, keywords):
+    with pytest.raises(pg.LaunchError, match=next(iter(keywords))):
+        pg.compare(scale, x, y, 2.0, **keywords)
+
+
+def test_keyword_defaults_are_left_to_the_function(x):
+    def negative(x, *, dtype=None):
+        return -x
+
+    def strict(x):
+        return negative(x)
+
+    strict.__signature__ = inspect.signature(negative)  # as a ufunc describes itself
+    assert pg.compare(strict, x, ref=-x, on="cpu").ok

@@ -1,0 +1,45 @@
+"""Notes on the ways in which a good verdict can mislead."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from playground.comparison.functions import Function
+from playground.comparison.job import Job
+from playground.comparison.matching import match
+from playground.comparison.report import RunReport
+
+
+def caveats(job: Job, run: RunReport, first: RunReport | None) -> Iterator[str]:
+    """`first` is the run that stands in for a missing reference."""
+    subject = job.entrant.subject
+    label = job.entrant.label or subject.__name__
+    if run.verdict == "agree" and first is not None and len(first.outputs) > len(run.outputs):
+        for name in first.outputs:
+            if name not in run.outputs:
+                yield f"{name} is not compared, because {label} does not write it."
+    if run.verdict not in ("pass", "agree"):
+        return
+    if isinstance(subject, Function):
+        for name in _right_already(job, run):
+            yield (
+                f"{name} held the expected values before {label} ran, so the verdict does not "
+                f"show that {label} writes them. Start {name} from other values, as with "
+                f"zero={name!r}."
+            )
+    elif updated := [name for name in job.outputs if job.storage[name] in job.call.read]:
+        # The reference goes with whatever is written, even an input that is written by mistake.
+        nodes = (node for statement in subject._definition.body for node in ast.walk(statement))
+        used = {node.id for node in nodes if isinstance(node, ast.Name)}
+        for name in job.storage:
+            if name not in used:
+                yield f"{label} never uses {name}. The verdict is about {', '.join(updated)}."
+
+
+def _right_already(job: Job, run: RunReport) -> Iterator[str]:
+    for name, output in run.outputs.items():
+        if name in job.values and output.expected is not None and output.tolerance is not None:
+            before = job.originals[job.storage[name]]
+            if before.size and match(before, output.expected, output.tolerance).mismatched is None:
+                yield name
