@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.comparison.arguments import is_array
 from playground.diagnostics import LaunchError, Span, suggestion
 from playground.frontend.usage import stored_parameters
 from playground.notebook.expressions import Expression, parse_call
@@ -32,6 +33,10 @@ class CreatedArrays:
         """The name of the kernel that the value was created for, if it was."""
         reference, kernel_name = self._arrays.get(variable, (lambda: None, None))
         return kernel_name if value is not None and reference() is value else None
+
+
+class NameClash(LaunchError):
+    """One notebook variable would have to hold both the kernel and its argument."""
 
 
 @dataclass
@@ -65,13 +70,22 @@ def bind(
         name = parameter.name
         has_default = parameter.default is not inspect.Parameter.empty
         variable = given[name].variable if name in given else name
+        defines = scope.defines if parameter.comptime else scope.holds_data
         if name in given:
             value, origin = given[name].value, f"--args {given[name].text}"
-        elif scope.defines(name) and not (parameter.comptime and has_default):
+        elif defines(name) and not (parameter.comptime and has_default):
             value, origin = scope.variables[name], "notebook variable"
         else:
             value, origin = parameter.default, "default"
         absent = value is inspect.Parameter.empty
+        if variable == kernel.__name__ and (
+            origin == "notebook variable" or is_array(value) or (absent and name in stored)
+        ):
+            raise NameClash(
+                f"the kernel and its argument are both called {variable}",
+                parameter.span,
+                "The notebook can keep only one of them under that name. Rename the kernel.",
+            )
 
         if name in stored and variable is not None:
             maker = created.maker(variable, value)
@@ -115,10 +129,17 @@ def _given(kernel: Kernel, text: Span, stored: frozenset[str], scope: Scope) -> 
         variable = expression.node.id if isinstance(expression.node, ast.Name) else None
         if unpacked:
             given[name] = _Given(unpacked[0], place.text)
-        elif variable is not None and name in stored and not scope.defines(variable):
+        elif variable is not None and name in stored and not scope.holds_data(variable):
             given[name] = _Given(inspect.Parameter.empty, place.text, variable)
         else:
             given[name] = _Given(expression.evaluate(scope, {}), place.text, variable)
+        value = given[name].value
+        if place.text == text.text and isinstance(value, tuple) and any(map(is_array, value)):
+            raise LaunchError(
+                f"--args gives one tuple, as the value of {name}",
+                place,
+                "Separate the arguments with commas, and put no parentheses around them.",
+            )
     return given
 
 

@@ -45,6 +45,9 @@ class Expression:
             source = self.span.source
             place = locate(error, source) or self.span
             hint = explain(error, source, [*scope.variables, *values])
+            unknown = error.name if isinstance(error, NameError) else None
+            if f"--{unknown}" in FLAGS and f"-{unknown}" in self.span.text:
+                hint = f"For the flag, write --{unknown}, with a space before it."
             raise LaunchError(
                 f"{self.flag} raised {type(error).__name__}: {error}",
                 place,

@@ -15,7 +15,7 @@ from playground.comparison.experiment import Experiment, Outcome, conduct
 from playground.comparison.job import Entrant, Job, MissingOutputs
 from playground.comparison.report import Report, RunReport
 from playground.diagnostics import CompileError, KernelError, suggestion
-from playground.notebook.binding import Binding, CreatedArrays, bind
+from playground.notebook.binding import Binding, CreatedArrays, NameClash, bind
 from playground.notebook.cell import Cell
 from playground.notebook.failures import present
 from playground.notebook.flags import expects_error
@@ -51,6 +51,7 @@ class KernelMagic:
     def _run(self, cell: Cell) -> None:
         request, defined, notes = self._define(cell)
         name = defined.__name__
+        clash = False
         try:
             parameters = [parameter.name for parameter in defined._definition.parameters]
             if "--define" in request.flags:
@@ -63,10 +64,14 @@ class KernelMagic:
                 self._scope,
                 self._created,
             )
-            reference = request.reference(parameters, self._scope)
+            reference = request.reference(parameters, binding.values, self._scope)
+        except NameClash:
+            clash = self._scope.holds_data(name)
+            raise
         finally:
             # Only now, because the flags may use a variable or function that had this name.
-            self._scope.variables[name] = defined
+            if not clash:
+                self._scope.variables[name] = defined
         if binding.missing:
             self._report_missing(defined, binding.missing)
             return
@@ -118,6 +123,8 @@ class KernelMagic:
             for parameter, variable in binding.variables.items():
                 array = job.values[parameter]
                 assert isinstance(array, np.ndarray)
+                if isinstance(self._scope.variables.get(variable), Kernel):
+                    _warn(f"The new array {variable} replaces the kernel of that name.")
                 self._scope.variables[variable] = array
                 self._created.remember(variable, array, defined.__name__)
             notes = (*outcome.report.notes, *_accumulation(job, [*zero, *binding.variables]))

@@ -6,10 +6,12 @@ import ast
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array
+from playground.comparison.arguments import is_array, map_arrays, python_copy, same_storage
 from playground.comparison.experiment import checked_backends, checked_tolerance
 from playground.comparison.reference import Reference
 from playground.comparison.running import Options
@@ -18,6 +20,7 @@ from playground.notebook.expressions import Expression, parse_call
 from playground.notebook.flags import listed_names, parse_flags
 from playground.notebook.scope import Scope
 from playground.runtime.kernel import Kernel
+from playground.runtime.tensor import Tensor
 
 _LAUNCH = ("--grid", "--block", "--over")
 _EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
@@ -45,16 +48,23 @@ class Request:
                 kernel = getattr(kernel, flag.removeprefix("--"))(at_launch)
         return kernel.unchecked() if "--unchecked" in self.flags else kernel
 
-    def reference(self, parameters: Collection[str], scope: Scope) -> Reference | None:
+    def reference(
+        self, parameters: Collection[str], values: Mapping[str, object], scope: Scope
+    ) -> Reference | None:
         """It keeps the variables that it reads as they are now, for the controls' sake."""
         expression = self.expressions.get("--ref")
         if expression is None:
             return None
-        constants = {
-            # A subclass, such as a masked array, keeps its meaning only if it is left alone.
-            name: host_copy(value) if type(value) is np.ndarray else value
-            for name, value in scope.look_up(expression.names - set(parameters)).items()
-        }
+        zeroed = [values[name] for name in self._zero() if name in values]
+
+        def kept(array: NDArray[Any] | Tensor) -> NDArray[Any]:
+            # The reference may know a cleared argument by its name in the notebook.
+            if any(same_storage(array, other) for other in zeroed):
+                return np.zeros(array.shape, array.dtype)
+            return python_copy(array)
+
+        variables = scope.look_up(expression.names - set(parameters))
+        constants = {name: map_arrays(kept, value) for name, value in variables.items()}
         computes = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare
         return Reference(
             lambda values: expression.evaluate(scope, values),
@@ -63,6 +73,7 @@ class Request:
             expression.span.text,
             expression.span,
             timed=any(isinstance(node, computes) for node in ast.walk(expression.node)),
+            look_up=scope.look_up,
         )
 
     def options(self, values: Mapping[str, object], new: Collection[str], scope: Scope) -> Options:
@@ -82,7 +93,7 @@ class Request:
             with _pointing_at(self.flags[flag]):
                 tolerances[flag] = checked_tolerance(flag, value)
 
-        zero = listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}
+        zero = self._zero()
         arrays = [*(name for name, value in values.items() if is_array(value)), *new]
         for name, place in zero.items():
             if name not in arrays:
@@ -92,6 +103,9 @@ class Request:
         partial = "--partial" in self.flags
         rtol, atol = tolerances.get("--rtol"), tolerances.get("--atol")
         return Options(backends, rtol, atol, partial, tuple(zero))
+
+    def _zero(self) -> dict[str, Span]:
+        return listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}
 
 
 def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:

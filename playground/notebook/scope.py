@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
 from playground.language import NAMES
@@ -27,6 +28,10 @@ class Scope:
         return name in self.variables and not (
             name in hidden and hidden[name] is self.variables[name]
         )
+
+    def holds_data(self, name: str) -> bool:
+        """Whether the variable can be a run-time argument, as a kernel or a module cannot."""
+        return self.defines(name) and not isinstance(self.variables[name], Kernel | ModuleType)
 
     def language_names(self, names: Iterable[str]) -> dict[str, object]:
         """Those of the names that mean the language's here. A kernel hides none of them."""

@@ -241,3 +241,89 @@ def test_an_interrupt_leaves_the_arrays_alone(notebook, monkeypatch):
     monkeypatch.setattr(Trial, "download", interrupted)
     assert isinstance(notebook.fail(f"%%kernel --zero y\n{DOUBLE}"), KeyboardInterrupt)
     assert notebook["y"].tolist() == [-1] * 8
+
+
+def verdicts_after(notebook, kernel, **changes):
+    return {run.verdict for run in notebook.report(kernel).rerun(changes).runs}
+
+
+@pytest.mark.parametrize(
+    ("setup", "data"), [("t = pg.tensor(x, on='cpu')", "t"), ("d = {'a': [x]}", "d['a'][0]")]
+)
+def test_controls_see_what_the_reference_saw_before_the_write_back(notebook, setup, data):
+    notebook.run(f"import playground as pg\n{setup}")
+    notebook.run(f"%%kernel --args {data}, {data}, 2.0 --ref alpha * {data}\n{SCALE}")
+    assert verdicts_after(notebook, "scale", alpha=3.0) == {"pass"}
+
+
+def test_under_controls_the_reference_follows_the_globals_of_the_kernel(notebook):
+    notebook.run("""
+        %%kernel --on cpu --ref alpha * W + B
+        W, B = x.copy(), 1.0
+        def affine(y, alpha=2.0):
+            y[index()] = alpha * W[index()] + B
+    """)
+    notebook.run("W = W + 1\nB = 5.0")
+    assert verdicts_after(notebook, "affine", alpha=3.0) == {"pass"}
+
+
+def test_the_reference_sees_masks(notebook):
+    notebook.run("m = np.ma.array(2 * x, mask=x > 3)")
+    notebook.run(f"%%kernel --on cpu --ref x * m.max() / 3\n{DOUBLE}")
+    assert notebook["double"].last.ok
+
+
+def test_the_reference_sees_a_cleared_array_under_its_notebook_name(notebook):
+    notebook.run(f"%%kernel --on cpu --args x, y --zero out --ref y + x\n{NEW_OUTPUT}")
+    assert notebook["add"].last.ok and notebook["y"][3] == 3
+
+
+def test_an_output_is_created_beside_one_that_is_none(notebook):
+    notebook.run("""
+        %%kernel --on cpu --ref 2 * x
+        def double(x, out, marks=None):
+            i = index()
+            out[i] = 2 * x[i]
+            if marks is not None:
+                marks[i] = 1
+    """)
+    assert notebook["double"].last.ok and notebook["out"][3] == 6
+
+
+def test_kernels_and_modules_are_not_taken_for_arguments(notebook):
+    notebook.run("import time")
+    for _ in range(2):
+        notebook.run("""
+            %%kernel --on cpu --ref scale * x + time
+            def scale(x, y, scale=2.0, time=1.0):
+                y[index()] = scale * x[index()] + time
+        """)
+        assert notebook["scale"].last.ok
+    output = notebook.run(f"%%kernel --on cpu --args x, scale --ref 2 * x\n{DOUBLE}")
+    assert "replaces the kernel" in output and notebook["scale"][3] == 6
+
+
+@pytest.mark.parametrize("name", ["out", "x"])
+def test_a_kernel_cannot_share_a_variable_with_its_argument(notebook, name):
+    x = notebook["x"]
+    notebook.fail(f"%%kernel --ref x\n{NEW_OUTPUT.replace('add', name)}")
+    assert f"both called {name}" in notebook.output and notebook["x"] is x
+
+
+def test_a_result_stored_in_the_input_is_pointed_out(notebook):
+    cell = f"%%kernel --on cpu --ref 2 * x\n{DOUBLE.replace('y[i]', 'x[i]')}"
+    assert "double never uses y. The verdict is about x" in notebook.run(cell)
+
+
+@pytest.mark.parametrize(
+    ("flags", "hint"),
+    [
+        ("--args (x, y)", "no parentheses"),
+        ("--ref x -partial", "write --partial"),
+        ("--ref x--partial", "write --partial"),
+        ("--rtol 10**400", "finite number"),
+    ],
+)
+def test_slips_in_the_flags_are_named(notebook, flags, hint):
+    notebook.fail(f"%%kernel {flags}\n{DOUBLE}")
+    assert hint in notebook.output
