@@ -52,7 +52,14 @@ def advice(name: str, output: OutputReport, partial: bool, default_atol: bool) -
             "right. If that is intended, add --partial (partial=True in pg.compare)."
         )
     expected, tolerance = output.expected, output.tolerance
-    if expected is None or tolerance is None or output.values.dtype.kind != "f" or not default_atol:
+    if expected is None or tolerance is None or not default_atol:
+        return
+    if output.values.dtype.kind != "f":
+        if output.mismatched is None and output.max_abs_error == 1 and tolerance.atol:
+            yield (
+                f"Some elements of {name} are out by 1, which is allowed because they are compared "
+                "with floats. For an exact check, give an integer reference or set --atol 0."
+            )
         return
     if output.mismatched is not None:
         if (output.max_abs_error or 0) < _NEGLIGIBLE * peak_magnitude(expected):

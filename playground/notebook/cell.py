@@ -15,7 +15,8 @@ from playground.diagnostics import CompileError, Source, Span
 from playground.frontend.limits import MAX_SOURCE_CHARACTERS
 
 _MAGIC = re.compile(r"\s*%%kernel(?=\s|$)")
-_DEFINITION = re.compile(r"^def\s+(\w+)", re.MULTILINE)
+# Comments and long strings match too, without a name, so that a def inside one is passed over.
+_DEFINITION = re.compile(r"#[^\n]*|(\"{3}|'{3}).*?\1|^def\s+(\w+)", re.MULTILINE | re.DOTALL)
 
 
 def keep_preamble(lines: list[str]) -> list[str]:
@@ -64,7 +65,7 @@ class Cell:
     @property
     def kernel_name(self) -> str | None:
         """The name of the last def, found in a way that survives a syntax error."""
-        names = _DEFINITION.findall(self.source.text)
+        names = [name for _, name in _DEFINITION.findall(self.source.text) if name]
         return names[-1] if names else None
 
     def check_size(self) -> None:

@@ -109,6 +109,12 @@ class KernelMagic:
                 self._scope.variables[name] = Kernel._failed(name, failure)
             raise
         notes = tuple(uncalled_helpers(module, node, request.names))
+        replaced = self._scope.holds_data(name) and callable(self._scope.variables[name])
+        if replaced and name in request.names:
+            notes += (
+                f"The kernel replaces the function {name}, which the flags use, so they will not "
+                "find it when the cell runs again. Rename one of the two.",
+            )
         for note in notes:
             _warn(note)
         return request, defined, notes

@@ -360,3 +360,9 @@ def test_keyword_defaults_are_left_to_the_function(x):
 
     strict.__signature__ = inspect.signature(negative)  # as a ufunc describes itself
     assert pg.compare(strict, x, ref=-x, on="cpu").ok
+
+
+def test_integers_that_pass_though_out_by_one_are_pointed_out():
+    x = np.arange(10, dtype=np.int32)
+    assert "out by 1" in repr(pg.compare(increment, x, ref=x * 1.0, on="cpu"))
+    assert "out by 1" not in repr(pg.compare(increment, x, ref=x + 1.5, on="cpu"))

@@ -327,3 +327,15 @@ def test_a_result_stored_in_the_input_is_pointed_out(notebook):
 def test_slips_in_the_flags_are_named(notebook, flags, hint):
     notebook.fail(f"%%kernel {flags}\n{DOUBLE}")
     assert hint in notebook.output
+
+
+def test_a_def_inside_a_string_does_not_replace_a_variable(notebook):
+    x = notebook["x"]
+    notebook.fail(f"%%kernel\n{DOUBLE}text = '''\ndef x\n'''\n1 +\n")
+    assert notebook["x"] is x and isinstance(notebook.fail("double(x, y)"), pg.CompileError)
+
+
+def test_a_kernel_that_replaces_its_reference_function_gets_a_warning(notebook):
+    notebook.run("def double(x):\n    return 2 * x")
+    output = notebook.run(f"%%kernel --on cpu --ref double(x)\n{DOUBLE}")
+    assert notebook["double"].last.ok and "replaces the function double" in output
