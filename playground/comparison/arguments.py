@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from playground.comparison.report import Control
 from playground.diagnostics import LaunchError
-from playground.runtime.layout import is_same_view
 from playground.runtime.tensor import Tensor
 
 _MAX_NESTING = 8  # also ends a list that holds itself
@@ -54,12 +53,6 @@ def map_arrays(
             items = [map_arrays(function, item, depth + 1) for item in value]
             return kind._make(items) if named else kind(items)
     return value
-
-
-def same_storage(first: object, second: object) -> bool:
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return first is second or is_same_view(first, second)
-    return first is second
 
 
 def summary(value: object) -> str:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array, map_arrays, same_storage
+from playground.comparison.arguments import host_copy, is_array, map_arrays
 from playground.diagnostics import CompileError, KernelError, LaunchError
 from playground.runtime import backends
+from playground.runtime.layout import same_storage
 from playground.runtime.tensor import Tensor, tensor
 
 _RESULT = "return"  # a keyword, so no parameter has this name

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array, map_arrays, same_storage
+from playground.comparison.arguments import host_copy, is_array, map_arrays
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.reference import Expected, Reference
 from playground.diagnostics import CompileError, LaunchError, suggestion
 from playground.frontend.usage import stored_parameters
 from playground.runtime.call import Call
 from playground.runtime.kernel import Kernel
+from playground.runtime.layout import same_storage
 
 
 @dataclass(frozen=True)

@@ -48,11 +48,6 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         bytes_moved=sum(job.originals[key].nbytes for key in (*_inputs(job), *call.written)),
     )
     try:
-        if (why := backends.unavailable(backend)) is not None:
-            raise LaunchError(
-                f"the {backend} back end is not available: {why}",
-                hint="Run `playground doctor` in a terminal to see what this machine needs.",
-            )
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
         runner: Runner

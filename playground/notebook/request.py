@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import is_array, map_arrays, python_copy, same_storage
+from playground.comparison.arguments import is_array, map_arrays, python_copy
 from playground.comparison.experiment import checked_backends, checked_tolerance
 from playground.comparison.reference import Reference
 from playground.comparison.running import Options
@@ -20,6 +20,7 @@ from playground.notebook.expressions import Expression, parse_call
 from playground.notebook.flags import listed_names, parse_flags
 from playground.notebook.scope import Scope
 from playground.runtime.kernel import Kernel
+from playground.runtime.layout import same_storage
 from playground.runtime.tensor import Tensor
 
 _LAUNCH = ("--grid", "--block", "--over")

@@ -122,15 +122,14 @@ def _array_kind(parameter: Parameter, value: AnyArray, earlier: dict[str, AnyArr
     check_array(value, name, span)
     kind = ArrayKind(element_type(value.dtype, name, span), array_rank(value.shape, name, span))
     for first, other in earlier.items():
-        on_host = isinstance(value, np.ndarray) and isinstance(other, np.ndarray)
-        if other is value or (
-            on_host and layout.is_same_view(np.asarray(value), np.asarray(other))
-        ):
-            if on_host and np.asarray(value).flags.writeable != np.asarray(other).flags.writeable:
-                continue
+        if layout.same_storage(value, other) and _is_writable(value) == _is_writable(other):
             return AliasKind(first)
     earlier[name] = np.asarray(value) if isinstance(value, np.ndarray) else value
     return kind
+
+
+def _is_writable(array: AnyArray) -> bool:
+    return not isinstance(array, np.ndarray) or array.flags.writeable
 
 
 def check_array(value: AnyArray, name: str, span: Span) -> None:

@@ -8,6 +8,7 @@ import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+from playground.backend.cpu.workers import MAX_WORKERS
 from playground.backend.protocol import Backend, Device
 from playground.diagnostics import LaunchError, suggestion
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 NAMES = ("wgsl", "cpu")
 _MAX_LOOP_BUDGET = 2_000_000_000  # the count of trips is an i32
-_MAX_THREADS = 1_024
 
 
 @dataclass
@@ -108,7 +108,7 @@ def sync() -> None:
 
 def set_threads(n: int) -> None:
     """Sets how many worker threads the cpu back end uses. The default is all usable cores."""
-    _cpu().threads = _count(n, "the number of threads", _MAX_THREADS)
+    _cpu().threads = _count(n, "the number of threads", MAX_WORKERS)
 
 
 def set_loop_budget(n: int) -> None:

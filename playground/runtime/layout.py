@@ -57,7 +57,10 @@ def _overlaps_itself(array: NDArray[Any]) -> bool:
     return False
 
 
-def is_same_view(a: NDArray[Any], b: NDArray[Any]) -> bool:
+def same_storage(a: object, b: object) -> bool:
+    """Whether these are one object, or NumPy views of the same elements in the same order."""
+    if a is b or not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return a is b
     return (
         a.shape == b.shape
         and a.dtype == b.dtype

@@ -25,7 +25,7 @@ _MAX_DISPATCH = 65_535
 _MESA_LOOP_CAP = 65_535
 _MAX_UNSYNCED = 1_024
 # A launch with more work than this, in additions, goes in slices and waits for each. An interrupt
-# then leaves little running, and no submission is long enough for the system to reset the GPU.
+# then leaves little running, and the system has less cause to reset the GPU.
 _SLICE_WORK = {"software": 2e8, "hardware": 2e11}
 _QUICK_SLICE = 0.05  # seconds; after one so quick, the next is larger
 # The device idles for some microseconds between submissions, so launches that follow each other
@@ -215,13 +215,14 @@ class Gpu:
         if self._unsynced:
             self.memory.read(self._fault, record.view(np.uint8))
         raised, site, number, x, y, z, *index = record.tolist()
-        if raised:
-            self.device.queue.write_buffer(self._fault, 0, bytes(record.nbytes))
         jobs, self._unsynced = list(self._unsynced), {}
         abandoned, self.abandoned = self.abandoned, set()
-        if raised:
-            jobs[number].program.scouted = False
-        if raised and (job := jobs[number]) not in abandoned:
+        if not raised:
+            return
+        self.device.queue.write_buffer(self._fault, 0, bytes(record.nbytes))
+        job = jobs[number]
+        job.program.scouted = False
+        if job not in abandoned:
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
     def sync(self) -> None:
