@@ -58,8 +58,7 @@ class Gpu:
         self.identity = identify(adapter)
         int64 = "shader-int64" in adapter.features
         float64 = int64 and "shader-f64" in adapter.features
-        # OpenGL's timestamps do not wait for the work between them.
-        timed = "timestamp-query" in adapter.features and adapter.info["backend_type"] != "OpenGL"
+        timed = "timestamp-query" in adapter.features
         wanted = {"shader-int64": int64, "shader-f64": float64, "timestamp-query": timed}
         features = [name for name, present in wanted.items() if present]
         self.device = device = adapter.request_device_sync(required_features=features)
