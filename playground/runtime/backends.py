@@ -53,11 +53,10 @@ def find(name: str) -> Backend:
 
 
 def usable(name: str) -> Backend:
-    backend = _opened.get(name) or find(name)
-    if reason := backend.unavailable():
+    if reason := unavailable(name):
         hint = "Run `playground doctor` to see what this machine has and how to get a driver."
         raise LaunchError(f"the {name} back end is not available: {reason}", hint=hint)
-    return backend
+    return _opened[name]
 
 
 def unavailable(name: str) -> str | None:
@@ -96,7 +95,7 @@ def backends() -> list[str]:
 def use(name: str | None) -> None:
     """Makes this the default back end. None goes back to the automatic choice."""
     if name is not None:
-        usable(check_name(name))
+        usable(name)
     settings.backend = name
 
 

@@ -23,9 +23,7 @@ class Tensor(DeviceArray):
             check_plain(data, "the data", None)
         array = np.asarray(data)
         element_type(array.dtype, "the data", None)
-        self._backend = backends.usable(
-            backends.default_name() if on is None else backends.check_name(on)
-        )
+        self._backend = backends.usable(backends.default_name() if on is None else on)
         self._shape, self._dtype = array.shape, array.dtype.newbyteorder("=")
         self._buffer = self._backend.upload(packed(array), "the data")
 
