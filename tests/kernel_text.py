@@ -9,12 +9,18 @@ import numpy as np
 
 import playground as pg
 from playground.ir.ops import OPS, PYTHON_SYMBOLS
+from playground.language import Intrinsic
 
 _numbers = itertools.count()
+# Users reach this op only through `random`.
+_HIDDEN = {"random_bits": Intrinsic("random_bits")}
 SPELLINGS = {
     **{name: f"a {symbol} b" for name, symbol in PYTHON_SYMBOLS.items()},
     "negative": "-a",
     "invert": "~a",
+    "bit_count": "a.bit_count()",
+    "bit_length": "a.bit_length()",
+    "random_bits": "random_bits(a, b)",
     # These two arise where the compiler can prove their conditions.
     "quotient": "max(a, 0) // max(b, 1)",
     "remainder": "max(a, 0) % max(b, 1)",
@@ -26,7 +32,7 @@ def from_text(text, **names):
     text = textwrap.dedent(text).strip("\n") + "\n"
     filename = f"<test kernel {next(_numbers)}>"
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    namespace = {"np": np, "math": math, "Comptime": pg.Comptime, **names}
+    namespace = {"np": np, "math": math, "Comptime": pg.Comptime, **_HIDDEN, **names}
     exec(compile(text, filename, "exec"), namespace)
     last = [line for line in text.splitlines() if line.startswith("def ")][-1]
     return pg.kernel(namespace[last[4 : last.index("(")]])
@@ -45,7 +51,11 @@ def spelling(name, type):
     return SPELLINGS.get(name) or f"{name}({', '.join('aba'[: OPS[name].arity])})"
 
 
-def has_float64(backend):
+def target_of(backend):
     from playground.runtime import backends
 
-    return backend == "cpu" or backends.find(backend)._gpu.target.float64
+    return backends.find(backend)._gpu.target
+
+
+def has_float64(backend):
+    return backend == "cpu" or target_of(backend).float64

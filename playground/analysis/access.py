@@ -10,16 +10,20 @@ from playground.ir import walk
 
 
 def arrays_read(kernel: ir.Kernel) -> set[ir.Array]:
-    return {node.array for node in walk.accesses(kernel.body) if isinstance(node, ir.Load)}
+    return {node.array for node in walk.accesses(kernel.body) if not isinstance(node, ir.Store)}
 
 
 def arrays_written(kernel: ir.Kernel) -> set[ir.Array]:
-    return {node.array for node in walk.statements(kernel.body) if isinstance(node, ir.Store)}
+    return {node.array for node in walk.accesses(kernel.body) if not isinstance(node, ir.Load)}
+
+
+def atomics(kernel: ir.Kernel) -> list[ir.Atomic]:
+    return [node for node in walk.statements(kernel.body) if isinstance(node, ir.Atomic)]
 
 
 def arrays_in(kernel: ir.Kernel, space: ir.Space) -> list[ir.Array]:
     """The arrays of a space that the kernel touches, in order of first use."""
-    users = (n for n in walk.nodes(kernel.body) if isinstance(n, ir.Load | ir.Store | ir.Allocate))
+    users = (n for n in walk.nodes(kernel.body) if isinstance(n, ir.Access | ir.Allocate))
     return list(dict.fromkeys(node.array for node in users if node.array.space is space))
 
 
@@ -31,15 +35,17 @@ def needs_blocks(kernel: ir.Kernel) -> bool:
     """Whether the kernel can tell how its threads are grouped."""
     return (
         any(node.quantity is not ir.Quantity.INDEX for node in builtins_used(kernel))
-        or walk.has_barrier(*kernel.body)
+        or walk.threads_meet(*kernel.body)
         or bool(arrays_in(kernel, ir.Space.SHARED))
     )
 
 
 def builtin_copies(kernel: ir.Kernel) -> dict[ir.Variable, ir.Builtin]:
     """The variables that only ever hold one built-in, such as `i` after `i = index()`."""
-    assignments = [s for s in walk.statements(kernel.body) if isinstance(s, ir.Assign | ir.Declare)]
-    counts = Counter(assignment.variable for assignment in assignments)
+    assignments = list(walk.statements(kernel.body))
+    counts = Counter(
+        s.variable if isinstance(s, ir.Declare) else walk.target(s) for s in assignments
+    )
     copies: dict[ir.Variable, ir.Builtin] = {}
     for assignment in assignments:
         if isinstance(assignment, ir.Assign) and counts[assignment.variable] == 1:
@@ -65,8 +71,8 @@ def covered_axes(kernel: ir.Kernel, quantity: ir.Quantity) -> dict[int, tuple[ir
     copies = builtin_copies(kernel)
     place = {array: position for position, array in enumerate(kernel.arrays)}
     found: dict[int, tuple[ir.Array, int]] = {}
-    candidates = [node for node in walk.accesses(kernel.body) if node.array in place]
-    for node in sorted(candidates, key=lambda n: (isinstance(n, ir.Load), place[n.array])):
+    candidates = [node for node in walk.accesses(kernel.body) if node.array.storage in place]
+    for node in sorted(candidates, key=lambda n: (isinstance(n, ir.Load), place[n.array.storage])):
         for axis, index in enumerate(node.indices):
             builtin = as_builtin(index, copies)
             if builtin and builtin.quantity is quantity:
@@ -79,9 +85,9 @@ def own_element_arrays(kernel: ir.Kernel) -> set[ir.Array]:
     if kernel.index_rank is None:
         return set()
     copies = builtin_copies(kernel)
-    own = [ir.Builtin(ir.Quantity.INDEX, n, span=kernel.span) for n in range(kernel.index_rank)]
+    own = [kernel.builtin(ir.Quantity.INDEX, n) for n in range(kernel.index_rank)]
     return set(arrays_in(kernel, ir.Space.GLOBAL)) - {
         node.array
         for node in walk.accesses(kernel.body)
-        if [as_builtin(index, copies) for index in node.indices] != own
+        if isinstance(node, ir.Atomic) or [as_builtin(i, copies) for i in node.indices] != own
     }

@@ -100,6 +100,8 @@ class _Prover:
                 case ir.Store():
                     self.value(node.value, state)
                     self.access(node, state)
+                case ir.Atomic() | ir.Collective() | ir.Print() | ir.Fault():
+                    self.effect(node, state)
                 case ir.If(condition, then, otherwise):
                     self.value(condition, state)
                     merged = _merge(
@@ -117,13 +119,22 @@ class _Prover:
                     _enter_loop(body, state)
                     self.value(condition, state)
                     self.repeat(body, self.assume(condition, True, state), _GUESSED_TRIPS)
-                case ir.Fault() if state.reachable:
-                    self.reachable_faults.add(id(node))
                 case ir.Barrier():
                     self.work += 20 * self.repeats
                 case ir.Break() | ir.Continue() | ir.Return():
                     return None
         return state
+
+    def effect(self, node: ir.Statement, state: _State) -> None:
+        for value in walk.inputs(node):
+            self.value(value, state)
+        if isinstance(node, ir.Atomic):
+            self.access(node, state)
+        if not isinstance(node, ir.Fault):
+            self.work += 20 * self.repeats
+        elif state.reachable:
+            self.reachable_faults.add(id(node))
+        state.forget(walk.variables_assigned([node]))
 
     def range_loop(self, node: ir.For, state: _State) -> None:
         start, stop, step = (self.value(bound, state) for bound in walk.inputs(node))
@@ -301,5 +312,5 @@ def _variables_that_may_grow(body: ir.Block) -> Iterable[ir.Variable]:
                 variable, ir.Apply("floor_divide" | "shift_right", (ir.Read(same), ir.Const(by)))
             ) if same is variable and variable.type.is_integer and by > 0:
                 pass
-            case ir.Assign(variable):
-                yield variable
+            case _ if target := walk.target(node):
+                yield target

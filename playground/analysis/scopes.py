@@ -37,9 +37,9 @@ def find_scopes(body: ir.Block) -> Scopes:
     assignments: Counter[ir.Variable] = Counter()
     for path, statement in placed(body):
         used = [p.variable for p in walk.parts(*walk.inputs(statement)) if isinstance(p, ir.Read)]
-        if isinstance(statement, ir.Assign | ir.Vote):
-            used.append(statement.variable)
-            assignments[statement.variable] += 1
+        if target := walk.target(statement):
+            used.append(target)
+            assignments[target] += 1
         elif isinstance(statement, ir.For):
             counters[statement.counter] = (*path, 0)
         for variable in used:

@@ -86,6 +86,8 @@ class Uniformity:
             case ir.Assign(variable, value):
                 masked = self.is_masked(variable, path)
                 self._join(variable, Spread.VARYING if masked else self.of(value))
+            case ir.Atomic() | ir.Collective() if statement.variable:
+                self._join(statement.variable, Spread.VARYING)
             case ir.For(counter, start, _, step):
                 steady = self.of(step) is Spread.UNIFORM
                 self._join(counter, self.of(start) if steady else Spread.VARYING)

@@ -15,7 +15,7 @@ from playground.ir import nodes as ir
 from playground.ir.launch import Launch, LaunchValue, Triple
 
 # Something in the kernel that can fault.
-Site = ir.Load | ir.Store | ir.Fault
+Site = ir.Access | ir.Fault
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Limits:
     threads: int  # in a block
     block: Triple
     shared_bytes: int
+    array_bytes: int | None = None  # None where the back end uses the host's memory as it lies
+    portable: Limits | None = None  # what every device of this back end allows
+    bindings: int | None = None  # the arrays, and one more for a kernel that can fault
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Variant:
     aligned: frozenset[ir.Array]  # shaped like the launch, and touched only at `index()`
     short_rows: bool  # the launch's last axis is too short to fill vector lanes well
     checked: bool
+    strided: frozenset[ir.Array] = frozenset()  # read-only, and laid out as `layout_values` say
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Fault:
 
     site: Site
     thread: Triple  # `global_idx`; by element, the position in row-major order comes first
-    index: tuple[int, ...]
+    index: tuple[int, ...]  # or, for an assert, the words of its message
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +86,10 @@ class Job:
 
 
 class Backend(Protocol):
-    """Arrays that cross this line are C-ordered, aligned and in the machine's byte order."""
+    """Arrays that cross this line are C-ordered, aligned and in the machine's byte order.
+
+    A strided array crosses it as the whole stretch of memory that holds its elements.
+    """
 
     name: str
 

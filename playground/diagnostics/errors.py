@@ -49,6 +49,10 @@ class BoundsError(KernelError):
     """A thread used an index outside an array."""
 
 
+class KernelAssertionError(KernelError, AssertionError):
+    """A thread found the condition of an `assert` false."""
+
+
 class PrecisionWarning(UserWarning):
     """The device computes some float64 work in float32."""
 

@@ -28,6 +28,10 @@ def operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -
     if OPS[op].rule is Rule.COMPARISON and (exact := _compare_apart(context, op, operands, span)):
         return exact
     type, weak = _operand_type(context, op, operands, span)
+    if type is Type.F16:  # as NumPy does it: in float32, with the result rounded
+        singles = [build.cast(convert(operand, type, span), Type.F32) for operand in operands]
+        single = natural(context, operate(context, op, singles, span), span)
+        return build.cast(single, type) if single.type.is_float else single
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
     if len(numbers) == len(operands):
         result = compute(op, type, numbers, span)
@@ -77,8 +81,9 @@ def _operand_type(
     floats = [kind.type for kind in kinds if kind.type.is_float]
     weak = all(kind.weak for kind in kinds)
     if floats and rule in (Rule.INTEGER, Rule.BITWISE):
+        symbol = PYTHON_SYMBOLS.get(op, "~" if op == "invert" else op)
         raise CompileError(
-            f"{PYTHON_SYMBOLS.get(op, '~')} needs integers or bools, not a float",
+            f"{symbol} needs integers or bools, not a float",
             span,
             {
                 "xor": "For a power, write **.",
@@ -89,12 +94,13 @@ def _operand_type(
     negative_power = op == "pow" and (constant_of(operands[1]) or 0) < 0
     if not floats and (negative_power or rule in (Rule.FLOAT, Rule.FLOAT_TEST)):
         return context.default_float, weak
-    if rule is Rule.INTEGER and not kinds[0].weak:
+    if op.startswith("shift") and not kinds[0].weak:
         # A shift's count only counts, so it may have either signedness.
         shifted = kinds[0].type.widened
         return (kinds[1].type if kinds[1].type.includes(shifted) else shifted), False
     type = meeting_kind(context, operands, span).type
-    return (type if type is Type.BOOL and rule is Rule.BITWISE else type.widened), weak
+    kept = type is Type.F16 or (type is Type.BOOL and rule is Rule.BITWISE)
+    return (type if kept else type.widened), weak
 
 
 def _apply(
@@ -109,7 +115,7 @@ def _apply(
 
     def retype(wanted: Type) -> ir.Expression:
         if wanted.is_float and (type.is_float or rounded):
-            inner = wanted
+            inner = wanted.widened
         else:
             inner = Type.I64 if type is Type.I32 and wanted in (Type.I64, Type.U64) else type
         if inner is type:
@@ -154,6 +160,6 @@ def round_to_integer(context: Context, op: str, scalar: Scalar, span: Span) -> S
         exact = abs(whole) < 2.0**64 and smallest_holding(int(whole))
         return int(whole) if exact else whole
     if isinstance(whole, Weak) and whole.formula:
-        return Weak(whole.retype(Type.I32), whole.retype)
+        return Weak(whole.retype(context.index_type), whole.retype)
     value = natural(context, whole, span)
-    return Weak(build.cast(value, Type.I32), partial(build.cast, value), rounded=True)
+    return Weak(build.cast(value, context.index_type), partial(build.cast, value), rounded=True)

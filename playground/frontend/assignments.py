@@ -3,35 +3,48 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from functools import partial
 
-from playground.diagnostics import Span
+from playground.diagnostics import CompileError, Span
 from playground.frontend import bindings
+from playground.frontend.call_site import Call
 from playground.frontend.context import Context
-from playground.frontend.conversions import adopt, as_scalar, convert
-from playground.frontend.expressions import after, binary, evaluate, subscripts
-from playground.frontend.subscripts import Subscript, narrow_view, shape_of, subscript
-from playground.frontend.syntax import names_assigned
+from playground.frontend.conversions import as_element, as_scalar
+from playground.frontend.expressions import after, evaluate, subscripts
+from playground.frontend.operators import binary
+from playground.frontend.parts import assign_part, has_assignable_parts, read_part
+from playground.frontend.subscripts import (
+    Subscript,
+    check_writable,
+    narrow_view,
+    shape_of,
+    subscript,
+)
+from playground.frontend.syntax import names_changed, root_name
 from playground.frontend.values import (
     AxesError,
+    Method,
     Scalar,
     Value,
+    Vector,
     View,
     describe,
     leaves,
     map_leaves,
     run_time_part,
+    within,
 )
 from playground.ir import build, walk
 from playground.ir import nodes as ir
-from playground.ir.types import Type
 from playground.language import NAMES
 
 
 def lower_assignment(context: Context, targets: list[ast.expr], source: ast.expr) -> None:
     context.target_name = targets[0].id if isinstance(targets[0], ast.Name) else ""
+    context.target_source = source
     value = evaluate(context, source)
-    context.target_name = ""
+    context.target_name, context.target_source = "", None
     assign_all(context, targets, value)
 
 
@@ -46,7 +59,7 @@ def lower_annotated(context: Context, node: ast.AnnAssign, source: ast.expr) -> 
 
 def _elements(context: Context, row: View, count: int, span: Span) -> Value:
     """An array's first axis as a tuple, as in `r, g, b = image[i, j]`."""
-    length, expected = shape_of(row, span)[0], build.const(count, Type.I32, span)
+    length, expected = shape_of(row, span)[0], context.index(count, span)
     context.fault_if(
         build.apply("not_equal", length, expected, span=span),
         f"{describe(row)} does not have {count} items to unpack",
@@ -66,9 +79,9 @@ def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
         and len(targets) == 1
     ):
         value = _elements(context, value, len(first.elts), context.span(first))
-    if len(targets) > 1 or len(list(leaves(value))) > 1:
+    if len(targets) > 1 or (len(list(leaves(value))) > 1 and not isinstance(first, ast.Name)):
         # The whole right side is evaluated before any target changes, as in `a, b = b, a`.
-        names = names_assigned(targets)
+        names = names_changed(targets, context.frame.definition.locals)
         stores = any(isinstance(n, ast.Subscript) for target in targets for n in ast.walk(target))
 
         def protect(leaf: Scalar) -> Scalar:
@@ -87,7 +100,11 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             bindings.assign(context, name, value, target, context.span(target))
         case ast.Tuple(parts) | ast.List(parts):
-            if not isinstance(value, tuple) or len(value) != len(parts):
+            if (
+                not isinstance(value, tuple)
+                or isinstance(value, Method)
+                or len(value) != len(parts)
+            ):
                 raise AxesError(
                     f"{len(parts)} names cannot be unpacked from {describe(value)}",
                     context.span(target),
@@ -95,15 +112,51 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
                 )
             for part, item in zip(parts, value, strict=True):
                 _assign(context, part, item)
+        case ast.Subscript() | ast.Attribute() if _is_part(context, target):
+            value, place = after(context, value, partial(_place, context, target))
+            assign_part(Call(context, target), *place, value)
         case ast.Subscript():
             value, element = after(context, value, partial(_element, context, target))
             _store(context, element, value, target)
         case _:
-            raise context.error(target, "only names and array elements can be assigned")
+            raise _unassignable(context, target)
+
+
+def _unassignable(context: Context, target: ast.expr) -> CompileError:
+    return context.error(
+        target,
+        "this cannot be assigned",
+        "A kernel assigns names, array elements, and the parts of its own vectors and dataclasses.",
+    )
+
+
+def _is_part(context: Context, target: ast.Subscript | ast.Attribute) -> bool:
+    """Whether the target is in a local vector or struct, and not in an array that one holds."""
+    values = bindings.possible_values(context, context.frame, root_name(target))
+    if not any(map(has_assignable_parts, values)):
+        return False
+    if not any(isinstance(part, View) for value in values for part in within(value)):
+        return True
+    with context.capture():
+        return isinstance(evaluate(context, target.value), tuple)
+
+
+def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscript]]:
+    """The name that a target starts from, and the fields and items that lead on from it."""
+    if isinstance(target, ast.Attribute):
+        name, steps = _place(context, target.value)
+        return name, [*steps, target.attr]
+    if isinstance(target, ast.Subscript):
+        name, steps = _place(context, target.value)
+        entries = subscripts(context, target.slice)
+        held = (replace(e, value=map_leaves(e.value, context.reusable)) for e in entries)
+        return name, [*steps, *held]
+    return root_name(target), []
 
 
 def lower_update(context: Context, node: ast.AugAssign) -> None:
     target, right = node.target, partial(evaluate, context, node.value)
+    site = Call(context, node)
     if isinstance(target, ast.Name):
         old = evaluate(context, target)
         if isinstance(old, View):
@@ -112,16 +165,20 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
                 f"{target.id} is a whole array, and a thread updates single elements",
                 f"Index it: {target.id}[{'i' if old.rank else '()'}].",
             )
-        new = binary(context, node.op, old, right(), node)
+        new = binary(site, node.op, old, right())
         bindings.assign(context, target.id, new, target, context.span(target), updates=old)
+    elif _is_part(context, target):
+        name, steps = _place(context, target)
+        old, operand = after(context, read_part(Call(context, target), name, steps), right)
+        assign_part(Call(context, target), name, steps, binary(site, node.op, old, operand))
     elif isinstance(target, ast.Subscript):
         element = _element(context, target)
         indices = (p for i in element.indices for p in run_time_part(context.reusable(i)))
         element = View(element.array, tuple(indices))
         old, operand = after(context, as_scalar(element, context.span(target)), right)
-        _store(context, element, binary(context, node.op, old, operand, node), target)
+        _store(context, element, binary(site, node.op, old, operand), target)
     else:
-        raise context.error(target, "only names and array elements can be assigned")
+        raise _unassignable(context, target)
 
 
 def _element(context: Context, target: ast.Subscript) -> View:
@@ -134,20 +191,16 @@ def _element(context: Context, target: ast.Subscript) -> View:
             f"{describe(base)} has no elements to assign",
             hint if isinstance(base, tuple) else "Results go into an array argument.",
         )
-    if base.array in context.memory.global_arrays:
-        raise context.error(
-            target,
-            f"{base.array.name} is a global array, which a kernel can only read",
-            "Make it a parameter of the kernel.",
-        )
+    check_writable(context, base, context.span(target))
     element = narrow_view(context, base, entries, context.span(target))
     as_scalar(element, context.span(target))  # refuses a whole row
     return element
 
 
 def _store(context: Context, element: View, value: Value, target: ast.expr) -> None:
-    span, type = context.span(target), element.array.type
-    scalar = as_scalar(value, span)
-    if isinstance(scalar, int) and type.is_integer:
-        scalar = adopt(context, scalar, type.widened, span)
-    context.emit(ir.Store(element.array, element.indices, convert(scalar, type, span), span=span))
+    span = context.span(target)
+    if isinstance(value, Vector):
+        hint = f"To write all its items, use store({element.array.name}, index, v)."
+        raise CompileError(f"one element cannot hold {describe(value)}", span, hint)
+    stored = as_element(context, value, element.array.type, span)
+    context.emit(ir.Store(element.array, element.indices, stored, span=span))

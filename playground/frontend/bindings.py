@@ -4,12 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from playground.diagnostics import CompileError, Span
-from playground.frontend.context import Context
+from playground.frontend.context import Context, Frame
 from playground.frontend.conversions import adopt, convert
-from playground.frontend.values import Scalar, Value, View, Weak, leaves, map_leaves, run_time_part
+from playground.frontend.syntax import names_changed
+from playground.frontend.values import (
+    Scalar,
+    Value,
+    Vector,
+    View,
+    Weak,
+    blend,
+    leaf_names,
+    leaves,
+    map_leaves,
+    run_time_part,
+    within,
+)
 from playground.frontend.variables import UNASSIGNED, Binding, Carried, Web
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -36,45 +49,72 @@ def assign(
 ) -> None:
     """`updates` is the old value in an augmented assignment, whose variable is kept if it fits."""
     binding = bind(context, name, value, site, span)
-    web = binding.web
+    web, value = binding.web, binding.value
+    if binding.width and isinstance(value, Vector) and len(set(map(id, value))) == 1:
+        value = Vector([context.reusable(value[0])] * len(value))
     if not web.stored and is_parameter:
         scalars = (part for leaf in leaves(value) for part in run_time_part(leaf))
-        changes = name in context.frame.definition.assigned and len(context.frames) > 1
+        changes = len(context.frames) > 1 and name in names_changed(
+            context.frame.definition.body, {name} if isinstance(value, tuple) else set()
+        )
         if not changes and not any(
             walk.operands(part) or walk.loads_memory(part) for part in scalars
         ):
             context.transparent.add(binding)
             return
     context.transparent.discard(binding)
-    if isinstance(updates, ir.Read) and web not in context.variables:
-        same_type = [kind.type for kind in context.webs.kinds(web)] == [updates.type]
-        own = context.owners.get(updates.variable) == name
-        if same_type and own and updates.variable not in context.unchanging:
-            context.variables[web] = (updates.variable,)
+    if web not in context.variables:
+        _take_over(context, web, name, value, updates)
     # These come first, since the value may read the variable that it is about to replace.
     for position, type in binding.wider_forms:
         form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
         context.emit(ir.Assign(form, convert(list(leaves(value))[position], type, span), span=span))
+    assignments: dict[ir.Variable, ir.Expression] = {}
     for variable, leaf in zip(variables_of(context, web), leaves(value), strict=True):
         if web.stored or not _is_constant(leaf):
-            context.emit(ir.Assign(variable, adopt(context, leaf, variable.type, span), span=span))
+            new = adopt(context, leaf, variable.type, span)
+            if walk.variables_read(new) & assignments.keys():  # as in `z = Pair(z.b, z.a)`
+                new = context.temporary(new, f"next_{variable.name}")
+            if new != build.read(variable, span):
+                assignments[variable] = new
         copied = isinstance(leaf, ir.Read) and leaf.variable in context.unchanging
         if copied or isinstance(leaf, ir.Builtin):
             context.unchanging.add(variable)
+    context.emit(*(ir.Assign(variable, new, span=span) for variable, new in assignments.items()))
+
+
+def _take_over(context: Context, web: Web, name: str, value: Value, old: Value | None) -> None:
+    """Gives the web variables that exist already, where that spares the generated code a copy."""
+    types = [kind.type for kind in context.webs.kinds(web)]
+    reads = leaves(value if old is None else old)
+    variables = tuple(leaf.variable for leaf in reads if isinstance(leaf, ir.Read))
+    if not types or [variable.type for variable in variables] != types:
+        return
+    if old is None:
+        free = not web.stored and context.results.issuperset(variables)
+    else:
+        free = all(context.owners.get(v) == name and v not in context.unchanging for v in variables)
+    if free and len(set(variables)) == len(variables):
+        context.variables[web] = variables
+        context.owners.update(dict.fromkeys(variables, name))
+        context.results.difference_update(variables)
 
 
 def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:
     types = [kind.type for kind in context.webs.kinds(web)]
     # Types that differ from earlier in this pass mean that another pass will follow.
     if [variable.type for variable in context.variables.get(web, ())] != types or not types:
-        name = web.members[0].name
-        stem = f"{context.frame.definition.name}_result" if name == "return" else name
-        context.variables[web] = tuple(
-            ir.Variable(stem if len(types) == 1 else f"{stem}_{position}", type)
-            for position, type in enumerate(types)
-        )
+        name, value = web.members[0].name, web.members[0].value
+        stem = f"{context.frame.definition.name.strip('_')}_result" if name == "return" else name
+        context.variables[web] = tuple(map(ir.Variable, leaf_names(value, stem), types))
         context.owners.update(dict.fromkeys(context.variables[web], name))
     return context.variables[web]
+
+
+def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:
+    """What the assignments that may reach here gave the name. It records no read."""
+    reaching = (frame.environment or {}).get(name, UNASSIGNED)
+    return [binding.value for binding in context.webs.expand(reaching)[0]]
 
 
 def read(context: Context, name: str, span: Span) -> Value | None:
@@ -85,11 +125,7 @@ def read(context: Context, name: str, span: Span) -> Value | None:
     if not bindings:
         # The first pass has yet to see what an earlier trip assigns.
         unseen = any(not item.sources for item in carried)
-        return (
-            Weak.stored(context.temporary(build.const(0, ir.Builtin.type, span)))
-            if unseen
-            else None
-        )
+        return Weak.stored(context.temporary(context.index(0, span))) if unseen else None
     binding = bindings[0]
     direct = len(bindings) == 1 and not maybe_unassigned and not carried
     if direct and binding in context.transparent:
@@ -117,7 +153,7 @@ def read(context: Context, name: str, span: Span) -> Value | None:
             )
         return Weak.stored(value) if kind.weak else value
 
-    return map_leaves(binding.value, current)
+    return map_leaves(reduce(blend, (other.value for other in bindings)), current)
 
 
 def _retype(
@@ -141,9 +177,7 @@ def _is_constant(leaf: Scalar) -> bool:
 
 
 def _arrays(value: Value) -> list[ir.Array]:
-    if isinstance(value, tuple):
-        return [array for item in value for array in _arrays(item)]
-    return [value.array] if isinstance(value, View) else []
+    return [part.array for part in within(value) if isinstance(part, View)]
 
 
 def _relocate(leaf: Scalar, span: Span) -> Scalar:

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-import ast
+import dataclasses
 import inspect
 import math
+import operator
 import sys
 from collections.abc import Callable
 from functools import cache, partial, reduce
-from types import FunctionType
+from types import FunctionType, MethodType
+from typing import TypeGuard
 
 import numpy as np
 
 from playground.diagnostics import CompileError
-from playground.frontend import outside
+from playground.frontend import (
+    atomics,
+    functions,
+    outside,
+    printing,
+    random_numbers,
+    structs,
+    subgroups,
+    vectors,
+)
 from playground.frontend.arithmetic import operate
-from playground.frontend.context import Context
+from playground.frontend.call_site import Call
 from playground.frontend.conversions import as_scalar, convert
 from playground.frontend.definition import MISSING, read_definition
-from playground.frontend.functions import FUNCTIONS, Call
-from playground.frontend.values import Static, Value, describe
+from playground.frontend.values import Method, Static, Value, View, describe, field_names
+from playground.ir import nodes as ir
 from playground.ir.ops import OPS
 from playground.ir.types import Type
 from playground.language import MATHS, Intrinsic
@@ -27,6 +38,12 @@ from playground.language import MATHS, Intrinsic
 _NUMPY_NAMES = {
     **{name: name for name in (*MATHS, "add", "subtract", "multiply", "divide", "floor_divide")},
     **{name: name for name in ("negative", "where", "square", "radians", "degrees")},
+    **{name: name for name in ("equal", "not_equal", "less", "less_equal", "greater", "invert")},
+    **{f"bitwise_{name}": name for name in ("and", "or", "xor")},
+    "greater_equal": "greater_equal",
+    "bitwise_count": "bit_count",
+    "left_shift": "shift_left",
+    "right_shift": "shift_right",
     "mod": "modulo",
     "fabs": "abs",
     "round": "rint",
@@ -43,55 +60,112 @@ _MATH_NAMES = {
     "pow": "float_pow",
     "fabs": "abs",
 }
-_PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow)
+_OPERATOR_NAMES = {
+    **{name: name for name in ("add", "pow", "xor", "abs", "invert")},
+    **{"sub": "subtract", "mul": "multiply", "truediv": "divide", "floordiv": "floor_divide"},
+    **{"mod": "modulo", "neg": "negative", "and_": "and", "or_": "or", "matmul": "dot"},
+    **{"lshift": "shift_left", "rshift": "shift_right", "eq": "equal", "ne": "not_equal"},
+    **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"},
+}
+_PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
 _SPELLINGS: dict[int, str] = {
     **{id(getattr(np, n)): own for n, own in _NUMPY_NAMES.items() if hasattr(np, n)},
     **{id(getattr(math, n)): own for n, own in _MATH_NAMES.items() if hasattr(math, n)},
-    **{id(function): function.__name__ for function in _PYTHON},
+    **{id(getattr(operator, n)): own for n, own in _OPERATOR_NAMES.items()},
+    **{id(function): function.__name__ for function in (*_PYTHON, dataclasses.replace)},
+}
+_ON_NUMBERS = functions.ON_NUMBERS | random_numbers.FUNCTIONS
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **functions.FUNCTIONS,
+    **vectors.FUNCTIONS,
+    **atomics.FUNCTIONS,
+    **subgroups.FUNCTIONS,
+    **printing.FUNCTIONS,
+    **structs.FUNCTIONS,
 }
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
-_LOOP = "A thread works on single elements. Loop over them, and keep a running value."
+_LOOP = (
+    "A thread works on single elements. Loop over them, and keep a running value.\n"
+    "To combine the values of several threads, use subgroup.sum or atomic.add."
+)
+_RANDOM = "Use random.uniform(seed, counter) or random.normal(seed, counter)."
+_TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
 _COUNT = "Loop over a range, as in for k in range(len(a)) or range(n - 1, -1, -1)."
 _ADVICE = {
-    "print": "Store the value in an array; the widget shows it.",
-    **dict.fromkeys(("zeros", "ones", "empty", "full", "array", "zeros_like", "list"), _ALLOCATE),
+    **dict.fromkeys(("zeros", "ones", "empty", "full", "array", "asarray", "list"), _ALLOCATE),
+    **dict.fromkeys(("zeros_like", "ones_like", "empty_like", "full_like", "copy"), _ALLOCATE),
     **dict.fromkeys(("sum", "mean", "dot", "matmul", "any", "all", "prod", "argmax"), _LOOP),
+    **dict.fromkeys(("std", "var", "cumsum", "argmin", "norm", "sort", "sorted"), _LOOP),
+    **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
+    **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
+    **dict.fromkeys(("str", "repr", "format"), _TEXT),
+    "complex": "Keep the real and imaginary parts in a NamedTuple, which may define + and *.",
+    "isinstance": "To tell types apart, test a.dtype == f32, or a.dtype.kind == 'f'.",
     **dict.fromkeys(("max", "min"), "Use the built-in max and min on single values, in a loop."),
     **dict.fromkeys(("enumerate", "zip", "reversed", "arange"), _COUNT),
 }
 
 
-def call(
-    context: Context, callee: Value, args: list[Value], keywords: dict[str, Value], node: ast.Call
-) -> Value:
-    site = Call(context, node)
-    title = site.context.span(node.func).text
+def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(callee, Method):
+        return call(site, callee[0], [callee[1], *args], keywords)
     if isinstance(callee, Type):
-        return _invoke(partial(_cast, callee), site, title, args, keywords)
+        return _on_numbers(site, partial(_invoke, partial(_cast, callee), site), args, keywords)
+    if method := structs.special_method(site, callee, "call"):
+        return call(site, method, args, keywords)
     if not isinstance(callee, Static) or not callable(function := callee.thing):
-        hint = "Index an array with square brackets." if "array" in describe(callee) else ""
-        raise context.error(node.func, f"{describe(callee)} cannot be called", hint)
+        hint = "Index an array with square brackets." if isinstance(callee, View) else ""
+        hint = "Leave out the parentheses." if isinstance(callee, ir.Builtin | int) else hint
+        raise CompileError(f"{describe(callee)} cannot be called", site.callee_span, hint)
     name = function.name if isinstance(function, Intrinsic) else _SPELLINGS.get(id(function))
-    if name in FUNCTIONS:
-        return _invoke(FUNCTIONS[name], site, title, args, keywords)
+    if name == "abs" and len(args) == 1 and (method := structs.special_method(site, args[0], name)):
+        return call(site, method, [], keywords)
+    if name in _FUNCTIONS:
+        return _invoke(_FUNCTIONS[name], site, args, keywords)
+    if name in _ON_NUMBERS:
+        return _on_numbers(site, partial(_invoke, _ON_NUMBERS[name], site), args, keywords)
     if name:
-        return _apply_op(site, name, title, args, keywords)
-    package = (getattr(function, "__module__", None) or "").partition(".")[0]
-    library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
-    if isinstance(function, FunctionType) and not library:
+        return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
+    if isinstance(function, type) and field_names(function) is not None:
+        return structs.construct(site, function, args, keywords)
+    if isinstance(function, MethodType) and _is_helper(function.__func__):
+        owner = Static(function.__self__, callee.label.rpartition(".")[0])
+        return call(site, Static(function.__func__), [owner, *args], keywords)
+    if _is_helper(function):
         return _call_helper(site, function, args, keywords)
     if type(function).__name__ in ("Kernel", "CPUDispatcher"):
         hint = "A helper is a plain def, with no decorator, above the kernel or in another cell."
     else:
         general = "A kernel can call the language's functions and your own plain Python functions."
+        if isinstance(function, type) and function.__module__ != "builtins":
+            general = "To make values of a class in a kernel, make it a NamedTuple or a dataclass."
         hint = _ADVICE.get(getattr(function, "__name__", ""), general)
-    raise context.error(node.func, f"{title} cannot be called in a kernel", hint)
+    raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
+
+
+def _is_helper(function: object) -> TypeGuard[FunctionType]:
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
+    return isinstance(function, FunctionType) and not library
+
+
+def _on_numbers(
+    site: Call,
+    function: Callable[[list[Value], dict[str, Value]], Value],
+    args: list[Value],
+    keywords: dict[str, Value],
+) -> Value:
+    def on_items(*items: Value) -> Value:
+        named = dict(zip(keywords, items[len(args) :], strict=True))
+        return function(list(items[: len(args)]), named)
+
+    return vectors.item_by_item(site, on_items, [*args, *keywords.values()])
 
 
 def _cast(type: Type, call: Call, value: Value, /) -> Value:
     if isinstance(value, Static) and isinstance(value.thing, str) and type.is_float:
-        value = FUNCTIONS["float"](call, value)
+        value = _ON_NUMBERS["float"](call, value)
     return convert(as_scalar(value, call.span), type, call.span)
 
 
@@ -101,7 +175,6 @@ _signature = cache(inspect.signature)
 def _invoke(
     function: Callable[..., Value],
     site: Call,
-    title: str,
     args: list[Value],
     keywords: dict[str, Value],
 ) -> Value:
@@ -111,19 +184,17 @@ def _invoke(
     try:
         signature.bind(site, *args, **keywords)
     except TypeError as problem:
-        names = ", ".join(list(signature.parameters)[1:])
-        raise CompileError(f"{title}(): {problem}", site.span, f"Write {title}({names}).") from None
+        hint = f"Write {site.title}({', '.join(list(signature.parameters)[1:])})."
+        raise CompileError(f"{site.title}(): {problem}", site.span, hint) from None
     return function(site, *args, **keywords)
 
 
-def _apply_op(
-    site: Call, name: str, title: str, args: list[Value], keywords: dict[str, Value]
-) -> Value:
+def _apply_op(site: Call, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     op = OPS[name]
     variadic = name == "hypot" and len(args) > 2
     if keywords or (len(args) != op.arity and not variadic):
         count = f"{op.arity} argument{'s' * (op.arity > 1)}"
-        raise CompileError(f"{title}() takes {count} and no keywords", site.span, op.help)
+        raise CompileError(f"{site.title}() takes {count} and no keywords", site.span, op.help)
     operands = site.scalars(args)
     if variadic:
         return reduce(lambda a, b: operate(site.context, name, [a, b], site.span), operands)

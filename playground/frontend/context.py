@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -57,7 +58,7 @@ class Memory:
     helpers: dict[object, Definition] = field(default_factory=dict)
 
 
-Inliner = Callable[["Context", Definition, dict[str, Value], ast.Call], Value]
+Inliner = Callable[["Context", Definition, dict[str, Value], ast.expr | ast.stmt], Value]
 
 
 class Context:
@@ -77,6 +78,10 @@ class Context:
         self.formulas: dict[str, Formula] = {}
         self.sources: dict[Source, None] = {}
         self.target_name = ""  # what the statement assigns, to name an array that it makes
+        self.target_source: ast.expr | None = None  # the right side of that statement
+        self.results: set[ir.Variable] = set()  # made for that name, which may take them over
+        self.has_jumped = False  # some threads may have left the code that follows
+        self.calls_made: Counter[Hashable] = Counter()
         self.depth = 0
         self.loop_depth = 0
         self.steps = 0
@@ -88,6 +93,18 @@ class Context:
     @property
     def default_float(self) -> Type:
         return self.webs.default_float
+
+    @property
+    def index_type(self) -> Type:
+        return self.webs.index_type
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether a thread may never come to the code that is being lowered."""
+        return self.has_jumped or self.depth >= len(self.frames)
+
+    def index(self, number: int, span: Span) -> ir.Const:
+        return build.const(number, self.index_type, span)
 
     def span(self, node: ast.expr | ast.stmt) -> Span:
         return self.frame.definition.source.span(node)

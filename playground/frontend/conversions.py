@@ -10,10 +10,14 @@ from playground.frontend.promotion import common_kind, kind_of
 from playground.frontend.signature import ScalarKind
 from playground.frontend.values import (
     AxesError,
+    Formatted,
+    Method,
     Range,
     Scalar,
     Static,
+    Struct,
     Value,
+    Vector,
     View,
     Weak,
     constant_of,
@@ -36,6 +40,15 @@ def as_scalar(value: Value, span: Span) -> Scalar:
         case View(array):
             axes = ", ".join("ijklmnpq"[: array.rank])
             hint = f"A thread works on single elements. Index every axis: {array.name}[{axes}]."
+        case Vector():
+            hint = "Take one item with [0], or fold them with sum(v), any(v) or all(v)."
+            hint += "\nTo choose item by item, write where(condition, a, b)."
+        case Method():
+            hint = "To call it, add parentheses."
+        case Struct() if value.names:
+            hint = f"Take one of its fields, such as .{value.names[0]}."
+        case Static(str()) | Formatted():
+            hint = "Strings exist only at compile time, to compare or print. Use a number instead."
         case tuple():
             hint = "Unpack it first, as in i, j = index(), or take one item with [0]."
         case Static(Coordinates() as coordinates):
@@ -45,8 +58,8 @@ def as_scalar(value: Value, span: Span) -> Scalar:
         case Static(thing) if callable(thing):
             hint = "To call it, add parentheses."
         case Static(complex()):
-            hint = "Keep the real and imaginary parts in two variables."
-    error = AxesError if isinstance(value, View | tuple) else CompileError
+            hint = "Keep the real and imaginary parts in a NamedTuple, which may define + and *."
+    error = AxesError if type(value) in (View, tuple) else CompileError
     raise error(f"a number is needed here, not {describe(value)}", span, hint)
 
 
@@ -87,7 +100,7 @@ def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expres
 
 def meeting_kind(context: Context, scalars: Sequence[Scalar], span: Span) -> ScalarKind:
     kinds = (kind_of(scalar, context.default_float) for scalar in scalars)
-    return common_kind(kinds, context.default_float, span)
+    return common_kind(kinds, context.default_float, context.index_type, span)
 
 
 def natural(context: Context, scalar: Scalar, span: Span) -> ir.Expression:
@@ -101,7 +114,7 @@ def truth(value: Value, span: Span) -> ir.Expression:
     if isinstance(value, Static) and not callable(value.thing):
         if value.thing is None or isinstance(value.thing, str):
             return build.const(bool(value.thing), Type.BOOL, span)
-    elif isinstance(value, tuple):
+    elif isinstance(value, tuple) and not isinstance(value, Vector | Method):
         return build.const(bool(value), Type.BOOL, span)
     return convert(as_scalar(value, span), Type.BOOL, span)
 
@@ -120,15 +133,28 @@ def as_integer(context: Context, value: Value, role: str, span: Span) -> Scalar:
 
 
 def as_index(context: Context, value: Value, span: Span) -> ir.Expression:
-    """An i32. A wider index saturates, so that it cannot wrap back into the array."""
-    scalar = as_integer(context, value, "an index", span)
-    if isinstance(scalar, int):
-        return build.const(max(Type.I32.lowest, min(Type.I32.highest, scalar)), Type.I32, span)
-    index = natural(context, scalar, span)
-    for op, end in (("minimum", Type.I32.highest), ("maximum", Type.I32.lowest)):
-        if not Type.I32.includes(index.type) and index.type.holds(end):
-            index = build.apply(op, index, build.const(end, index.type, span), span=span)
-    return build.cast(index, Type.I32)
+    return saturate(context, as_integer(context, value, "an index", span), context.index_type, span)
+
+
+def saturate(context: Context, integer: Scalar, type: Type, span: Span) -> ir.Expression:
+    """A cast that stops at the ends of a signed type, so that no index wraps into its array."""
+    if isinstance(integer, int):
+        return build.const(max(type.lowest, min(type.highest, integer)), type, span)
+    if isinstance(integer, Weak) and type.includes(integer.natural.type):
+        return integer.natural if integer.natural.type is type else integer.retype(type)
+    value = natural(context, integer, span)
+    for op, end in (("minimum", type.highest), ("maximum", type.lowest)):
+        if not type.includes(value.type) and value.type.holds(end):
+            value = build.apply(op, value, build.const(end, value.type, span), span=span)
+    return build.cast(value, type)
+
+
+def as_element(context: Context, value: Value, type: Type, span: Span) -> ir.Expression:
+    """The value as a store into an array of this type narrows it."""
+    scalar = as_scalar(value, span)
+    if isinstance(scalar, int) and type.is_integer:
+        scalar = adopt(context, scalar, type.widened, span)
+    return convert(scalar, type, span)
 
 
 def compile_time_integer(value: Value, role: str, span: Span) -> int:

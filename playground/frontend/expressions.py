@@ -8,43 +8,42 @@ from functools import partial
 from typing import TypeVar
 
 from playground.frontend import bindings, outside
-from playground.frontend.arithmetic import operate
+from playground.frontend.call_site import Call
 from playground.frontend.calls import call
 from playground.frontend.context import Context
-from playground.frontend.conversions import as_scalar, compile_time_integer, truth
-from playground.frontend.limits import MAX_UNROLL
-from playground.frontend.selection import choose, compare
-from playground.frontend.subscripts import Subscript, attribute, subscript
-from playground.frontend.values import NONE, AxesError, Value, describe, is_scalar, map_leaves
+from playground.frontend.conversions import compile_time_integer, truth
+from playground.frontend.operators import binary, comparison, limited, unary
+from playground.frontend.selection import choose
+from playground.frontend.structs import special_method, struct_attribute
+from playground.frontend.subscripts import Subscript, attribute, entries_of, subscript
+from playground.frontend.values import (
+    NONE,
+    AxesError,
+    Formatted,
+    Static,
+    Struct,
+    Value,
+    Vector,
+    describe,
+    is_scalar,
+    map_leaves,
+)
+from playground.frontend.vectors import vector
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.types import Type
 
 _T = TypeVar("_T")
 
-_OPERATORS = {
-    ast.Add: "add",
-    ast.Sub: "subtract",
-    ast.Mult: "multiply",
-    ast.Div: "divide",
-    ast.FloorDiv: "floor_divide",
-    ast.Mod: "modulo",
-    ast.Pow: "pow",
-    ast.LShift: "shift_left",
-    ast.RShift: "shift_right",
-    ast.BitAnd: "and",
-    ast.BitOr: "or",
-    ast.BitXor: "xor",
-}
 
-
-def evaluate(context: Context, node: ast.expr, *, called_or_dotted: bool = False) -> Value:
+def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
+    """`use` is `outside.CALLED` if the value is called, or the name after its dot."""
     span = context.span(node)
     match node:
         case ast.Constant(value):
             return outside.from_python(context, value, span.text, lambda: value, span)
         case ast.Name(name):
-            return _name(context, name, node, called_or_dotted)
+            return _name(context, name, node, use)
         case ast.Tuple(items) | ast.List(items):
             return tuple(evaluate_all(context, items))
         case ast.BinOp():
@@ -52,12 +51,7 @@ def evaluate(context: Context, node: ast.expr, *, called_or_dotted: bool = False
         case ast.UnaryOp(ast.Not(), operand):
             return build.negate(condition(context, operand))
         case ast.UnaryOp(op, operand):
-            scalar = as_scalar(evaluate(context, operand), span)
-            if isinstance(op, ast.UAdd):
-                return scalar
-            return operate(
-                context, "negative" if isinstance(op, ast.USub) else "invert", [scalar], span
-            )
+            return unary(Call(context, node), op, evaluate(context, operand))
         case ast.BoolOp():
             return _logic(context, node, node.values, partial(evaluate, context))
         case ast.Compare():
@@ -66,13 +60,18 @@ def evaluate(context: Context, node: ast.expr, *, called_or_dotted: bool = False
             arms = partial(evaluate, context, then), partial(evaluate, context, otherwise)
             return choose(context, condition(context, test), *arms, node)
         case ast.Attribute(base, name):
-            return attribute(context, evaluate(context, base, called_or_dotted=True), name, span)
+            return _attribute(Call(context, node), evaluate(context, base, name), name)
+        case ast.JoinedStr():
+            return _formatted(context, node)
         case ast.Subscript(base, ast.Slice() as cut):
             return _slice(context, evaluate(context, base), cut)
         case ast.Subscript(base, inside):
             owner, entries = after(
                 context, evaluate(context, base), partial(subscripts, context, inside)
             )
+            if method := special_method(Call(context, node), owner, "getitem"):
+                key = tuple(entry.value for entry in entries)
+                return call(Call(context, node), method, [key[0] if len(key) == 1 else key], {})
             return subscript(context, owner, entries, span)
         case ast.Call():
             return _call(context, node)
@@ -93,7 +92,7 @@ def after(context: Context, earlier: Value, later: Callable[[], _T]) -> tuple[Va
     """Runs `later`. If that writes memory, the loads in `earlier` are done first."""
     with context.capture() as statements:
         result = later()
-    if any(isinstance(node, ir.Store | ir.Barrier) for node in walk.statements(statements)):
+    if any(isinstance(n, ir.Store | ir.Atomic | ir.Barrier) for n in walk.statements(statements)):
         earlier = context.hold_loads(earlier)
     context.emit(*statements)
     return earlier, result
@@ -113,14 +112,8 @@ def evaluate_all(context: Context, nodes: Sequence[ast.expr]) -> list[Value]:
             values += value
         else:
             raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node))
-        _limited(context, tuple(values), node)
+        limited(Call(context, node), tuple(values))
     return values
-
-
-def _limited(context: Context, items: tuple[Value, ...], node: ast.expr | ast.stmt) -> Value:
-    if len(items) > MAX_UNROLL:
-        raise context.error(node, f"a tuple can have up to {MAX_UNROLL:,} items", "Use an array.")
-    return items
 
 
 def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
@@ -129,30 +122,28 @@ def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
     nodes = [node.value if isinstance(node, ast.Starred) else node for node in nodes]
     if len(nodes) == 1 and isinstance(nodes[0], ast.Constant) and nodes[0].value is ...:
         return []
-    entries: list[Subscript] = []
-    for node, value in zip(nodes, evaluate_all(context, nodes), strict=True):
-        literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
-        negative = literal and isinstance(value, int) and value < 0
-        items = value if isinstance(value, tuple) else (value,)
-        entries += [Subscript(item, context.span(node), negative) for item in items]
-    return entries
+    pairs = zip(evaluate_all(context, nodes), nodes, strict=True)
+    return [entry for value, node in pairs for entry in entries_of(context, value, node)]
 
 
-def binary(
-    context: Context, op: ast.operator, left: Value, right: Value, node: ast.expr | ast.stmt
-) -> Value:
-    span = context.span(node)
-    if isinstance(op, ast.MatMult):
-        raise context.error(
-            node, "a kernel cannot use @", "A thread computes one element: sum a[i, k] * b[k, j]."
-        )
-    if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
-        return _limited(context, left + right, node)
-    if isinstance(op, ast.Mult) and isinstance(getattr(node, "left", None), ast.List):
-        raise context.error(node, "a kernel cannot build a list", "Use local(shape, dtype).")
-    sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node, node)
-    operands = [as_scalar(v, context.span(n)) for v, n in zip((left, right), sides, strict=True)]
-    return operate(context, _OPERATORS[type(op)], operands, span)
+def _attribute(site: Call, base: Value, name: str) -> Value:
+    if not isinstance(base, Struct):
+        return attribute(site.context, base, name, site.span)
+    found, is_property = struct_attribute(site, base, name)
+    return call(site, found, [], {}) if is_property else found
+
+
+def _formatted(context: Context, node: ast.JoinedStr) -> Formatted:
+    gaps = [part for part in node.values if isinstance(part, ast.FormattedValue)]
+    values = iter(evaluate_all(context, [gap.value for gap in gaps]))
+    pieces: list[Value] = []
+    for part in node.values:
+        if isinstance(part, ast.FormattedValue):
+            spec = evaluate(context, part.format_spec) if part.format_spec else Static("")
+            pieces.append((next(values), Static(chr(max(0, part.conversion)).strip("\0")), spec))
+        else:
+            pieces.append(evaluate(context, part))
+    return Formatted(pieces)
 
 
 def _binary_chain(context: Context, node: ast.BinOp) -> Value:
@@ -162,17 +153,17 @@ def _binary_chain(context: Context, node: ast.BinOp) -> Value:
     value = evaluate(context, chain[-1].left)
     for link in reversed(chain):
         value, right = after(context, value, partial(evaluate, context, link.right))
-        value = binary(context, link.op, value, right, link)
+        value = binary(Call(context, link), link.op, value, right)
     return value
 
 
-def _name(context: Context, name: str, node: ast.expr, called_or_dotted: bool) -> Value:
+def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
     span = context.span(node)
     if name in context.frame.definition.locals:
         value = bindings.read(context, name, span)
         # A number cannot be called, so `max = max(a, b)` can only mean the function.
-        hidden = called_or_dotted and outside.is_language_name(name)
-        if value is not None and not (hidden and is_scalar(value)):
+        hidden = outside.means_language(name, use)
+        if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
             return value
         if not hidden:
             raise context.error(
@@ -181,7 +172,7 @@ def _name(context: Context, name: str, node: ast.expr, called_or_dotted: bool) -
                 f"Give it a first value above, such as {name} = 0. A name that the function "
                 "assigns anywhere is its own, never a global.",
             )
-    return outside.lookup(context, name, span, called_or_dotted=called_or_dotted)
+    return outside.lookup(context, name, span, use)
 
 
 def _logic(
@@ -203,13 +194,13 @@ def _logic(
     return choose(context, truth(left, span), lambda: decided, right, node)
 
 
-def _comparisons(context: Context, node: ast.Compare, left: Value, position: int) -> ir.Expression:
+def _comparisons(context: Context, node: ast.Compare, left: Value, position: int) -> Value:
     span = context.span(node)
     left, right = after(context, left, partial(evaluate, context, node.comparators[position]))
     if position == len(node.ops) - 1:
-        return compare(context, node.ops[position], left, right, span)
+        return comparison(Call(context, node), node.ops[position], left, right)
     right = map_leaves(right, context.reusable)
-    holds = compare(context, node.ops[position], left, right, span)
+    holds = truth(comparison(Call(context, node), node.ops[position], left, right), span)
     rest = partial(_comparisons, context, node, right, position + 1)
     return truth(choose(context, holds, rest, lambda: truth(0, span), node), span)
 
@@ -224,24 +215,26 @@ def _slice(context: Context, base: Value, cut: ast.Slice) -> Value:
     )
     if step == 0:
         raise context.error(cut, "the step of this slice is 0")
-    return base[start:stop:step]
+    items = base[start:stop:step]
+    return vector(Call(context, cut), items) if isinstance(base, Vector) else items
 
 
 def _no_slices(context: Context, node: ast.expr) -> Exception:
     return context.error(
         node,
         "a kernel cannot slice an array",
-        "Loop over the elements, or slice the argument before the launch. a[i] gives a row.",
+        "Loop over the elements, or slice the argument before the launch.\n"
+        "a[i] gives a row, and load(a, i, 4) four neighbours as a vector.",
     )
 
 
 def _call(context: Context, node: ast.Call) -> Value:
-    callee = evaluate(context, node.func, called_or_dotted=True)
+    callee = evaluate(context, node.func, outside.CALLED)
     names = [keyword.arg for keyword in node.keywords if keyword.arg]
     if len(names) < len(node.keywords):
         raise context.error(node, "a kernel cannot use **", "Name each argument.")
-    values = evaluate_all(context, [*node.args, *(keyword.value for keyword in node.keywords)])
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    callee, values = after(context, callee, partial(evaluate_all, context, arguments))
     count = len(values) - len(names)
-    return call(
-        context, callee, values[:count], dict(zip(names, values[count:], strict=True)), node
-    )
+    keywords = dict(zip(names, values[count:], strict=True))
+    return call(Call(context, node), callee, values[:count], keywords)

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial, reduce
-from typing import cast
 
 import numpy as np
 
-from playground.diagnostics import CompileError, Span
-from playground.frontend.arithmetic import operate, round_to_integer
-from playground.frontend.context import Context
+from playground.diagnostics import CompileError
+from playground.frontend.arithmetic import round_to_integer
+from playground.frontend.call_site import Call
 from playground.frontend.conversions import (
     as_integer,
     as_scalar,
@@ -22,56 +19,22 @@ from playground.frontend.conversions import (
     natural,
     truth,
 )
-from playground.frontend.promotion import kind_of
-from playground.frontend.selection import choose
+from playground.frontend.selection import choose, combine
 from playground.frontend.subscripts import shape_of
-from playground.frontend.values import NONE, AxesError, Range, Scalar, Static, Value, View, describe
+from playground.frontend.values import NONE, AxesError, Range, Static, Value, View, describe
+from playground.frontend.vectors import item_by_item
 from playground.ir import build
 from playground.ir import nodes as ir
-from playground.ir.types import Type, type_of_dtype
-from playground.language import NAMES
-
-
-@dataclass(frozen=True)
-class Call:
-    context: Context
-    node: ast.Call
-
-    @property
-    def span(self) -> Span:
-        return self.context.span(self.node)
-
-    def scalars(self, values: Iterable[Value]) -> list[Scalar]:
-        return [as_scalar(value, self.span) for value in values]
-
-    def operate(self, op: str, *values: Value) -> Scalar:
-        return operate(self.context, op, self.scalars(values), self.span)
-
-    def type_of(self, value: Value) -> Type:
-        return kind_of(as_scalar(value, self.span), self.context.default_float).type
-
-    def dtype(self, value: Value) -> Type:
-        if isinstance(value, Type):
-            return value
-        thing = value.thing if isinstance(value, Static) else None
-        if isinstance(thing, str):
-            thing = NAMES.get(thing, bool if thing == "bool" else None)
-        if thing is float or thing is int:
-            return self.context.default_float if thing is float else Type.I32
-        concrete = isinstance(thing, type) and (thing is bool or thing in np.sctypeDict.values())
-        if concrete and (found := type_of_dtype(np.dtype(cast(type, thing)))):
-            return found
-        raise CompileError(
-            f"a type is needed here, not {describe(value)}",
-            self.span,
-            "Write f32, i32, u8 and so on, or a.dtype for the type of an array.",
-        )
+from playground.ir.types import Type
 
 
 def _index(call: Call) -> Value:
     call.context.uses_index = True
     axes = range(call.context.index_rank)
-    parts = tuple(ir.Builtin(ir.Quantity.INDEX, axis, span=call.span) for axis in axes)
+    parts = tuple(
+        ir.Builtin(ir.Quantity.INDEX, axis, call.context.index_type, span=call.span)
+        for axis in axes
+    )
     return parts[0] if len(parts) == 1 else parts
 
 
@@ -88,9 +51,8 @@ def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
     # As in a plain loop, every trip of an unrolled loop means the same shared array.
     path = context.frame.calls if space is ir.Space.SHARED else context.frame.path
     type, name = call.dtype(dtype), context.target_name or f"{space.value}_array"
-    array = context.memory.arrays.setdefault(
-        (path, call.node, sizes, type), ir.Array(name, type, space, len(sizes), sizes, call.span)
-    )
+    array = ir.Array(name, type, space, len(sizes), sizes, call.span, context.index_type)
+    array = context.memory.arrays.setdefault((path, call.node, sizes, type), array)
     if space is ir.Space.LOCAL:
         context.emit(ir.Allocate(array, span=call.span))
         context.memory.made_in_loops |= {array} if context.loop_depth else set()
@@ -163,7 +125,30 @@ def _extreme(op: str, call: Call, *values: Value) -> Value:
             call.span,
             f"For an array, loop over it: m = {op[:3]}(m, a[k]).",
         )
-    return reduce(partial(call.operate, op), items)
+    return reduce(lambda a, b: item_by_item(call, partial(call.operate, op), [a, b]), items)
+
+
+def _items(call: Call, values: Value) -> tuple[Value, ...]:
+    if not isinstance(values, tuple):
+        raise CompileError(
+            f"{call.title}() takes a tuple or a vector, not {describe(values)}",
+            call.span,
+            "A thread works on single elements. Loop over them, and keep a running value.\n"
+            "To combine the values of several threads, use subgroup.sum or atomic.add.",
+        )
+    return values
+
+
+def _sum(call: Call, values: Value, /, start: Value = NONE) -> Value:
+    items = _items(call, values)
+    if start != NONE or len(items) < 2:
+        items = (0 if start == NONE else start, *items)
+    return reduce(lambda a, b: item_by_item(call, partial(call.operate, "add"), [a, b]), items)
+
+
+def _quantify(word: str, call: Call, values: Value, /) -> Value:
+    tests = [truth(call.context.hold_loads(item), call.span) for item in _items(call, values)]
+    return combine(word, tests, call.span)
 
 
 def _len(call: Call, value: Value, /) -> Value:
@@ -179,7 +164,9 @@ def _int(call: Call, value: Value, /) -> Value:
         return int(value)
     type = call.type_of(value)
     kept = type.is_integer and type.bits == 64
-    return convert(as_scalar(value, call.span), type if kept else Type.I32, call.span)
+    return convert(
+        as_scalar(value, call.span), type if kept else call.context.index_type, call.span
+    )
 
 
 def _float(call: Call, value: Value, /) -> Value:
@@ -229,19 +216,11 @@ def _type_info(kind: str, call: Call, dtype: Value, /) -> Value:
     return Static(getattr(np, kind)(type.dtype), f"np.{kind}({type})")
 
 
-FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "index": _index,
-    "shared": partial(_allocate, ir.Space.SHARED),
-    "local": partial(_allocate, ir.Space.LOCAL),
-    "barrier": _barrier,
-    "range": _range,
-    "unroll": _unroll,
+# These take numbers, and so vectors too.
+ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "bitcast": _bitcast,
     "clamp": _clamp,
     "where": _where,
-    "min": partial(_extreme, "minimum"),
-    "max": partial(_extreme, "maximum"),
-    "len": _len,
     "int": _int,
     "float": _float,
     "bool": lambda call, x, /: truth(x, call.span),
@@ -249,12 +228,26 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "whole_floor": partial(_whole, "floor"),
     "whole_ceil": partial(_whole, "ceil"),
     "whole_trunc": partial(_whole, "trunc"),
-    "divmod": _divmod,
     "log": _log,
     "float_pow": lambda call, x, y, /: call.operate("pow", _float(call, x), y),
     "square": lambda call, x, /: call.operate("pow", x, 2),
     "radians": lambda call, x, /: call.operate("multiply", x, math.pi / 180),
     "degrees": lambda call, x, /: call.operate("multiply", x, 180 / math.pi),
+}
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "index": _index,
+    "shared": partial(_allocate, ir.Space.SHARED),
+    "local": partial(_allocate, ir.Space.LOCAL),
+    "barrier": _barrier,
+    "range": _range,
+    "unroll": _unroll,
+    "min": partial(_extreme, "minimum"),
+    "max": partial(_extreme, "maximum"),
+    "sum": _sum,
+    "any": partial(_quantify, "or"),
+    "all": partial(_quantify, "and"),
+    "len": _len,
+    "divmod": _divmod,
     "finfo": partial(_type_info, "finfo"),
     "iinfo": partial(_type_info, "iinfo"),
 }

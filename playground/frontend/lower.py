@@ -20,8 +20,10 @@ from playground.frontend.signature import (
     ScalarKind,
     TupleKind,
     fingerprint,
+    item_names,
 )
 from playground.frontend.statements import inline, lower_function
+from playground.frontend.structs import from_fields
 from playground.frontend.values import AxesError, Formula, Value, View
 from playground.frontend.variables import Webs
 from playground.ir import nodes as ir
@@ -44,7 +46,9 @@ class Lowered:
         return all(fingerprint(item.fetch()) == item.key for item in self.dependencies)
 
 
-def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+def lower(
+    definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None, index_type: Type
+) -> Lowered:
     """Compiles a kernel for arguments of these kinds.
 
     Where the launch does not say how many axes `index()` has, the kernel's own use of it does:
@@ -55,12 +59,12 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
     ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
     failures: list[tuple[int, KernelError]] = []
     for rank in dict.fromkeys(ranks):
-        attempt = _Attempt(definition, kinds, rank, has_shape=over_rank is not None)
+        attempt = _Attempt(definition, kinds, rank, index_type, has_shape=over_rank is not None)
         try:
             return attempt.run()
-        except AxesError as error:
+        except CompileError as error:
             failures.append((attempt.context.steps, error))
-            if not attempt.context.uses_index:
+            if not isinstance(error, AxesError) or not attempt.context.uses_index:
                 break
         except RecursionError:
             raise CompileError(
@@ -73,18 +77,23 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
 
 class _Attempt:
     def __init__(
-        self, definition: Definition, kinds: Mapping[str, Kind], rank: int, has_shape: bool
+        self,
+        definition: Definition,
+        kinds: Mapping[str, Kind],
+        rank: int,
+        index_type: Type,
+        has_shape: bool,
     ) -> None:
         self.has_shape = has_shape
         self.definition = definition
         self.kinds = kinds
         self.arrays = {
-            name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank)
+            name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank, index_type=index_type)
             for name, kind in kinds.items()
             if isinstance(kind, ArrayKind)
         }
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
-        self.memory = Memory(Webs(Type.F64 if doubles else Type.F32))
+        self.memory = Memory(Webs(Type.F64 if doubles else Type.F32, index_type))
         self.context = Context(self.memory, rank, inline)
 
     def run(self) -> Lowered:
@@ -108,7 +117,7 @@ class _Attempt:
             )
         memory, definition = self.memory, self.definition
         arrays = (*self.arrays.values(), *memory.global_arrays)
-        kernel = ir.Kernel(definition.name, arrays, body, None, definition.span)
+        kernel = ir.Kernel(definition.name, arrays, body, None, definition.span, webs.index_type)
         # A kernel with no coordinates has nothing to guard with, so it covers its shape exactly.
         if context.uses_index or (self.has_shape and not needs_blocks(kernel)):
             kernel = replace(kernel, index_rank=context.index_rank)
@@ -137,12 +146,14 @@ class _Attempt:
                 return View(self.arrays[first])
             case ConstantKind(value):
                 return outside.from_python(self.context, value, name, lambda: value, parameter.span)
-            case TupleKind(items):
-                return tuple(self.scalar(f"{name}[{n}]", k, parameter) for n, k in enumerate(items))
-            case ScalarKind() as kind:
-                return self.scalar(name, kind, parameter)
+            case ScalarKind() | TupleKind() as kind:
+                return self.numbers(name, kind, parameter)
 
-    def scalar(self, name: str, kind: ScalarKind, parameter: Parameter) -> Value:
+    def numbers(self, name: str, kind: ScalarKind | TupleKind, parameter: Parameter) -> Value:
+        if isinstance(kind, TupleKind):
+            named = zip(item_names(name, len(kind.items), kind.struct), kind.items, strict=True)
+            items = [self.numbers(label, item, parameter) for label, item in named]
+            return from_fields(kind.struct, items, parameter.span) if kind.struct else tuple(items)
         if not kind.weak:
             return ir.Parameter(name, kind.type, span=parameter.span)
         type = self.context.default_float if kind.type.is_float else kind.type

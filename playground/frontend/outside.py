@@ -6,7 +6,7 @@ import builtins
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,18 @@ from playground.diagnostics import CompileError, LaunchError, Span, suggestion
 from playground.frontend.context import Context
 from playground.frontend.definition import MISSING
 from playground.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
-from playground.frontend.signature import Dependency, DeviceArray, fingerprint
-from playground.frontend.values import Range, Static, Value, View
+from playground.frontend.signature import Dependency, DeviceArray, fingerprint, item_names, items_of
+from playground.frontend.values import Range, Static, Struct, Value, View, field_names
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.text import Names
 from playground.ir.types import Type, type_of_dtype
-from playground.language import NAMES
+from playground.language import NAMES, Coordinates
 
 Fetch = Callable[[], object]
 
-_PYTHON_NAMES = ("len", "min", "max", "round", "int", "float", "bool", "range", "divmod")
+_PYTHON_NAMES = ["len", "min", "max", "round", "int", "float", "bool", "range", "divmod"]
+_PYTHON_NAMES += ["sum", "any", "all", "print"]
 _LANGUAGE = {**NAMES, **{name: getattr(builtins, name) for name in _PYTHON_NAMES}}
 _MODULES = {"math": math, "np": np}
 _FROM_CUDA = {
@@ -35,34 +36,52 @@ _FROM_CUDA = {
     "gridDim": "grid_dim",
     "syncthreads": "barrier",
     "__syncthreads": "barrier",
+    "atomicAdd": "atomic.add(a, index, v)",
+    "atomicCAS": "atomic.cas(a, index, old, new)",
+    "printf": "print",
+    "warpSize": "subgroup.size",
+    "laneid": "subgroup.lane",
+    **dict.fromkeys(("vec2", "vec3", "vec4", "float2", "float4"), "vec(a, b, ...)"),
     "pi": "math.pi",
     "inf": "math.inf",
     "nan": "math.nan",
 }
 
 
-def is_language_name(name: str) -> bool:
-    return name in _LANGUAGE
+CALLED = "()"
 
 
-def lookup(context: Context, name: str, span: Span, *, called_or_dotted: bool) -> Value:
+def means_language(name: str, use: str) -> bool:
+    """Whether a name is the language's where it is `CALLED`, or has `use` after its dot."""
+    if not use or name not in _LANGUAGE:
+        return False
+    return (
+        use == CALLED or isinstance(_LANGUAGE[name], Coordinates) or hasattr(_LANGUAGE[name], use)
+    )
+
+
+def lookup(context: Context, name: str, span: Span, use: str) -> Value:
     """A name that is not local.
 
-    Called or dotted, a language name yields only to a plain Python function. Elsewhere any
-    variable comes first.
+    Called or dotted, a language name yields only to a plain Python function, and to a variable
+    whose attribute it lacks. Elsewhere any variable comes first.
     """
     definition = context.frame.definition
-    only_functions = called_or_dotted and name in _LANGUAGE
+    only_functions = means_language(name, use)
+    no_modules = bool(use) and name in _LANGUAGE
 
     def fetch() -> object:
         found = definition.outer(name)
-        return MISSING if only_functions and not isinstance(found, FunctionType) else found
+        if only_functions and not isinstance(found, FunctionType):
+            return MISSING
+        return MISSING if no_modules and isinstance(found, ModuleType) else found
 
     enclosed = name in definition.function.__code__.co_freevars
     key = (
         definition.function if enclosed else id(definition.function.__globals__),
         name,
         only_functions,
+        no_modules,
     )
     if fetch() is not MISSING:
         return track(context, key, name, fetch, span)
@@ -97,7 +116,7 @@ def member(context: Context, owner: Static, name: str, span: Span) -> Value:
     def fetch() -> object:
         return getattr(thing, name, MISSING)
 
-    module = getattr(thing, "__name__", None) if isinstance(thing, type(math)) else None
+    module = getattr(thing, "__name__", None) if isinstance(thing, ModuleType) else None
     if module in ("math", "numpy", "playground") or isinstance(thing, np.finfo | np.iinfo):
         return from_python(context, fetch(), label, fetch, span)
     return track(context, (id(thing), name), label, fetch, span)
@@ -136,10 +155,9 @@ def from_python(
                 span,
                 "Make it an array with np.array(...).",
             )
-        return tuple(
-            from_python(context, item, f"{label}[{n}]", partial(_item, fetch, n), span, (*place, n))
-            for n, item in enumerate(thing)
-        )
+        return _items(context, thing, label, fetch, span, place)
+    if items_of(thing) and _holds_only_numbers(thing, len(place)):
+        return _items(context, thing, label, fetch, span, place)
     if isinstance(thing, np.dtype):
         return element_type(thing, label, span)
     if isinstance(thing, type) and thing in np.sctypeDict.values():
@@ -147,9 +165,35 @@ def from_python(
     return Static(thing, label)
 
 
+def _items(
+    context: Context,
+    thing: Any,
+    label: str,
+    fetch: Fetch,
+    span: Span,
+    place: tuple[Hashable, ...],
+) -> Value:
+    given = thing if isinstance(thing, list) else items_of(thing) or []
+    items = (
+        from_python(context, given[n], name, partial(_item, fetch, n), span, (*place, n))
+        for n, name in enumerate(item_names(label, len(given), type(thing)))
+    )
+    if field_names(type(thing)) is None:
+        return tuple(items)
+    return Struct(type(thing), items, host=Static(thing, label))
+
+
 def _item(fetch: Fetch, position: int) -> object:
     sequence: Any = fetch()
     return sequence[position]
+
+
+def _holds_only_numbers(thing: object, depth: int) -> bool:
+    """A dataclass that holds anything else stays an object, of which a kernel reads attributes."""
+    if (items := items_of(thing)) is None:
+        return isinstance(thing, int | float | np.integer | np.floating | np.bool_)
+    small = depth < 4 and len(items) <= MAX_UNROLL
+    return small and all(_holds_only_numbers(item, depth + 1) for item in items)
 
 
 def element_type(dtype: np.dtype[Any], label: str, span: Span | None) -> Type:
@@ -165,7 +209,9 @@ def element_type(dtype: np.dtype[Any], label: str, span: Span | None) -> Type:
     raise LaunchError(
         f"{label} has the dtype {kinds.get(dtype.kind, dtype.name)}, which kernels cannot use",
         span,
-        hints.get(dtype.kind, "Convert it to bools, integers, float32 or float64 with .astype()."),
+        hints.get(
+            dtype.kind, "Convert it to bools, integers or floats of up to 64 bits with .astype()."
+        ),
     )
 
 
@@ -191,6 +237,7 @@ def implicit_array(
     if key not in memory.arrays:
         parameters = (parameter.name for parameter in context.frames[0].definition.parameters)
         name = Names([*parameters, *(array.name for array in memory.global_arrays)]).fresh(label)
-        memory.arrays[key] = array = ir.Array(name, type, ir.Space.GLOBAL, rank, shape)
+        array = ir.Array(name, type, ir.Space.GLOBAL, rank, shape, index_type=context.index_type)
+        memory.arrays[key] = array
         memory.global_arrays[array] = fetch
     return memory.arrays[key]

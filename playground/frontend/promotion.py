@@ -22,12 +22,15 @@ def kind_of(scalar: Scalar, default_float: Type) -> ScalarKind:
     return ScalarKind(scalar.type, weak=False)
 
 
-def common_kind(kinds: Iterable[ScalarKind], default_float: Type, span: Span) -> ScalarKind:
+def common_kind(
+    kinds: Iterable[ScalarKind], default_float: Type, default_integer: Type, span: Span
+) -> ScalarKind:
     """Stays narrow, or bool, only where all agree; arithmetic widens the result in any case."""
     distinct = sorted(set(kinds), key=lambda k: (not k.type.is_float, -k.type.bits, k.type.value))
     weak = [kind.type for kind in distinct if kind.weak]
     firm = [kind.type for kind in distinct if not kind.weak]
     if not firm:
+        weak = [default_integer if type is Type.I32 else type for type in weak]
         return ScalarKind(Type.U64 if Type.U64 in weak and not weak[0].is_float else weak[0], True)
     type = reduce(lambda a, b: _meet(a, b, span), firm)
     if weak and not type.is_float:

@@ -34,6 +34,8 @@ EXACT: dict[str, Callable[..., Number]] = {
     "invert": operator.invert,
     "shift_left": lambda a, b: a << b if b >= 0 else 0,
     "shift_right": lambda a, b: a >> b if b >= 0 else -(a < 0),
+    "bit_count": int.bit_count,
+    "bit_length": int.bit_length,
     "equal": operator.eq,
     "not_equal": operator.ne,
     "less": operator.lt,
@@ -85,7 +87,7 @@ def from_host(
     """
 
     def retype(wanted: Type) -> ir.Expression:
-        direct = wanted if wanted.bits >= 32 else type
+        direct = wanted if wanted.bits >= 32 or wanted.is_float else type
         if inline and direct is type:
             return build.cast(inline, wanted)
         context.formulas[formula.text] = formula

@@ -13,10 +13,14 @@ from playground.frontend.values import (
     NONE,
     Scalar,
     Static,
+    Struct,
     Value,
+    Vector,
     View,
     Weak,
+    blend,
     describe,
+    is_scalar,
     leaves,
     map_leaves,
     outline,
@@ -25,7 +29,7 @@ from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.types import Type
 
-_COMPARISONS = {
+COMPARISONS = {
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
     ast.Lt: "less",
@@ -40,7 +44,7 @@ def choose(
     condition: ir.Expression,
     then: Callable[[], Value],
     otherwise: Callable[[], Value],
-    node: ast.expr,
+    node: ast.expr | ast.stmt,
 ) -> Value:
     """Lowers each arm so that it runs only when it is taken."""
     if isinstance(condition, ir.Const):
@@ -50,12 +54,18 @@ def choose(
         first = _element_if_whole(then(), span)
     with context.nested(node) as second_statements:
         second = _element_if_whole(otherwise(), span)
+    if isinstance(first, Vector) and is_scalar(second):
+        second = Vector([second] * len(first))
+    elif isinstance(second, Vector) and is_scalar(first):
+        first = Vector([first] * len(second))
     if outline(first) != outline(second):
         raise CompileError(
             f"this chooses between {describe(first)} and {describe(second)}",
             span,
-            "Only numbers can be chosen at run time. Index first: a[i] if c else b[i].",
+            "Only numbers can be chosen at run time, not arrays or strings.\n"
+            "Index first: a[i] if c else b[i].",
         )
+    first = blend(first, second)
     pairs = list(zip(leaves(first), leaves(second), strict=True))
     kinds = [meeting_kind(context, pair, span) for pair in pairs]
     arms = []
@@ -104,8 +114,9 @@ def compare(
                 "For a range, write low <= x < high.",
             )
         left = map_leaves(left, context.reusable)
-        result = _combine("or", [_equal(context, left, item, span) for item in right], span)
+        result = combine("or", [_equal(context, left, item, span) for item in right], span)
     elif isinstance(op, ast.Is | ast.IsNot):
+        left, right = (getattr(side, "host", None) or side for side in (left, right))
         if NONE not in (left, right) and not (_is_static(left) and _is_static(right)):
             raise CompileError("`is` cannot compare numbers or arrays", span, "Write ==.")
         result = build.const(left == right, Type.BOOL, span)
@@ -115,7 +126,7 @@ def compare(
         result = _equal(context, left, right, span)
     else:
         operands = [as_scalar(left, span), as_scalar(right, span)]
-        return truth(operate(context, _COMPARISONS[type(op)], operands, span), span)
+        return truth(operate(context, COMPARISONS[type(op)], operands, span), span)
     return build.negate(result) if isinstance(op, ast.NotIn | ast.IsNot | ast.NotEq) else result
 
 
@@ -127,10 +138,12 @@ def _is_static(value: Value) -> bool:
 
 def _equal(context: Context, left: Value, right: Value, span: Span) -> ir.Expression:
     if isinstance(left, tuple) and isinstance(right, tuple):
-        if len(left) != len(right):
+        kinds = {s.kind if isinstance(s, Struct) else tuple for s in (left, right)}
+        unlike = len(kinds) > 1 and not all(issubclass(kind, tuple) for kind in kinds)
+        if unlike or len(left) != len(right):
             return build.const(False, Type.BOOL, span)
         pairs = zip(left, right, strict=True)
-        return _combine("and", [_equal(context, a, b, span) for a, b in pairs], span)
+        return combine("and", [_equal(context, a, b, span) for a, b in pairs], span)
     if _is_static(left) and _is_static(right):
         return build.const(_python_object(left) == _python_object(right), Type.BOOL, span)
     if NONE in (left, right):
@@ -143,10 +156,10 @@ def _python_object(value: Value) -> object:
     return value.dtype if isinstance(value, Type) else getattr(value, "thing", None)
 
 
-def _combine(op: str, tests: list[ir.Expression], span: Span) -> ir.Expression:
+def combine(op: str, tests: list[ir.Expression], span: Span) -> ir.Expression:
     """Joined as a balanced tree, which stays shallow however many there are."""
     if len(tests) <= 1:
         return tests[0] if tests else build.const(op == "and", Type.BOOL, span)
     half = len(tests) // 2
     join = build.both if op == "and" else build.either
-    return join(_combine(op, tests[:half], span), _combine(op, tests[half:], span), span)
+    return join(combine(op, tests[:half], span), combine(op, tests[half:], span), span)

@@ -7,12 +7,13 @@ import inspect
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from playground.frontend.limits import MAX_UNROLL
+from playground.frontend.values import field_names
 from playground.ir.types import Type
 
 
@@ -57,9 +58,25 @@ class ConstantKind:
 
 @dataclass(frozen=True)
 class TupleKind:
-    """Run-time scalars, which the launch knows as `name[0]`, `name[1]` and so on."""
+    """Run-time scalars in a tuple, or in a NamedTuple or dataclass of the type `struct`."""
 
-    items: tuple[ScalarKind, ...]
+    items: tuple[ScalarKind | TupleKind, ...]
+    struct: type | None = None
+
+
+def item_names(name: str, count: int, struct: type | None) -> list[str]:
+    """What a launch calls the items of a tuple or struct."""
+    if fields := field_names(struct):
+        return [f"{name}.{field}" for field in fields]
+    return [f"{name}[{position}]" for position in range(count)]
+
+
+def items_of(value: object) -> list[object] | None:
+    """Those of a tuple, or the fields of a dataclass."""
+    if isinstance(value, tuple):
+        return list(value)
+    names = field_names(type(value))
+    return None if names is None else [getattr(value, name, None) for name in names]
 
 
 Kind = ArrayKind | AliasKind | ScalarKind | ConstantKind | TupleKind
@@ -95,6 +112,10 @@ def fingerprint(value: object, depth: int = 0) -> object:
     if isinstance(value, FunctionType):
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         return value, _Identity(value.__code__), fingerprint(defaults, depth + 1)
+    if isinstance(value, MethodType):
+        return fingerprint(value.__func__, depth + 1), _Identity(value.__self__)
+    if depth < 8 and not isinstance(value, tuple) and (items := items_of(value)):
+        return _Identity(value), fingerprint(items, depth + 1)
     return _Identity(value)
 
 

@@ -14,14 +14,26 @@ from playground.frontend.assignments import (
     lower_assignment,
     lower_update,
 )
+from playground.frontend.call_site import Call
 from playground.frontend.context import Context, Frame, Loop
 from playground.frontend.conversions import adopt, compile_time_range, meeting_kind
 from playground.frontend.definition import Definition
 from playground.frontend.expressions import condition, evaluate
 from playground.frontend.limits import MAX_LOOP_NESTING, MAX_UNROLL
+from playground.frontend.parts import has_assignable_parts
+from playground.frontend.printing import failed_assert
 from playground.frontend.subscripts import Subscript, shape_of, subscript
-from playground.frontend.syntax import names_assigned
-from playground.frontend.values import NONE, Range, Value, View, describe, map_leaves
+from playground.frontend.syntax import names_changed
+from playground.frontend.values import (
+    NONE,
+    Method,
+    Range,
+    Static,
+    Value,
+    View,
+    describe,
+    map_leaves,
+)
 from playground.frontend.variables import UNASSIGNED, Carried, Environment, merge
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -44,13 +56,18 @@ def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) 
 
 
 def inline(
-    context: Context, definition: Definition, arguments: dict[str, Value], node: ast.Call
+    context: Context, definition: Definition, arguments: dict[str, Value], node: ast.expr | ast.stmt
 ) -> Value:
     caller, span = context.frame, context.span(node)
     label = ir.Label(span.text if span.line == span.end_line else f"{definition.name}(...)")
+    # One node can make several calls, as a chain of comparisons does.
+    site = node, context.calls_made[caller.path, node]
+    context.calls_made[caller.path, node] += 1
+    target = context.target_name, context.target_source
     with context.nested(node):
-        frame = Frame(definition, label, (*caller.calls, node), (*caller.path, node), context.depth)
+        frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
         body = lower_function(context, frame, arguments)
+    context.target_name, context.target_source = target
     if body:
         context.emit(ir.Scope(label, body, span=span))
     return NONE if frame.result is None else frame.result
@@ -96,6 +113,8 @@ def _lower(context: Context, node: ast.stmt) -> None:
             _lower_jump(context, node)
         case ast.Return():
             _lower_return(context, node)
+        case ast.Assert():
+            _lower_assert(context, node)
         case ast.Pass() | ast.AnnAssign() | ast.Expr(ast.Constant()):
             pass
         case ast.Expr(value):
@@ -132,7 +151,31 @@ def _lower_if(context: Context, node: ast.If) -> None:
     context.emit(ir.If(test, arms[0], arms[1], span=_header(context, node, node.test)))
 
 
+def _lower_assert(context: Context, node: ast.Assert) -> None:
+    """A thread that fails it returns, so that what follows can rely on it."""
+    span = context.span(node)
+    if isinstance(node.test, ast.Tuple) and node.test.elts:
+        hint = "Leave out the parentheses around the condition and the message."
+        raise context.error(node.test, "this asserts a tuple, which is always true", hint)
+    test = condition(context, node.test)
+    if build.is_constant(test, True):
+        return
+    with context.capture() as failure:
+        message = evaluate(context, node.msg) if node.msg else Static("")
+        fault = failed_assert(Call(context, node), message)
+        context.emit(fault, ir.Return(span=span))
+    if not isinstance(test, ir.Const):
+        context.emit(ir.If(build.negate(test), tuple(failure), span=span))
+    elif context.is_conditional or fault.values:
+        context.emit(*failure)
+        context.frame.environment, context.has_jumped = None, True
+    else:
+        hint = "Its condition is false already at compile time."
+        raise CompileError(f"{fault.message}{fault.assertion}", span, hint)
+
+
 def _lower_jump(context: Context, node: ast.Break | ast.Continue) -> None:
+    context.has_jumped |= context.is_conditional
     frame, span = context.frame, context.span(node)
     loop, environment = frame.loops[-1], frame.environment or {}
     if isinstance(node, ast.Break):
@@ -149,6 +192,7 @@ def _lower_jump(context: Context, node: ast.Break | ast.Continue) -> None:
 def _lower_return(context: Context, node: ast.Return) -> None:
     frame, span = context.frame, context.span(node)
     value = evaluate(context, node.value) if node.value else NONE
+    context.has_jumped |= context.is_conditional
     if frame.label is None:
         if value != NONE:
             raise context.error(
@@ -169,8 +213,14 @@ def _begin_loop(context: Context, node: ast.For | ast.While) -> dict[str, Carrie
     if context.loop_depth >= MAX_LOOP_NESTING:
         raise context.error(node, f"loops are nested more than {MAX_LOOP_NESTING} deep here")
     frame = context.frame
-    carried = {n: context.webs.carried((frame.path, node, n)) for n in names_assigned([node])}
     before = frame.environment or {}
+    composites = {
+        name
+        for name in before
+        if any(map(has_assignable_parts, bindings.possible_values(context, frame, name)))
+    }
+    changed = names_changed([node], composites)
+    carried = {name: context.webs.carried((frame.path, node, name)) for name in changed}
     frame.environment = before | {n: before.get(n, UNASSIGNED) | {c} for n, c in carried.items()}
     frame.loops.append(Loop())
     context.loop_depth += 1
@@ -205,7 +255,7 @@ def _lower_while(context: Context, node: ast.While) -> None:
 def _lower_for(context: Context, node: ast.For) -> None:
     span = _header(context, node, node.iter)
     values = evaluate(context, node.iter)
-    if isinstance(values, tuple):
+    if isinstance(values, tuple) and not isinstance(values, Method):
         held = map_leaves(values, context.hold)
         _unroll(context, node, held if isinstance(held, tuple) else ())
     elif isinstance(values, Range) and values.unrolled:

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from playground.diagnostics import CompileError, Span, suggestion
 from playground.frontend import outside
 from playground.frontend.context import Context
-from playground.frontend.conversions import as_index
+from playground.frontend.conversions import as_index, meeting_kind
 from playground.frontend.definition import MISSING
 from playground.frontend.tables import look_up
 from playground.frontend.values import (
     AxesError,
+    Method,
     Static,
     Value,
+    Vector,
     View,
+    Weak,
     constant_of,
     describe,
     is_scalar,
+    run_time_part,
 )
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.types import Type
-from playground.language import Coordinates
+from playground.language import Coordinates, Intrinsic, Namespace
+
+AXES = "xyzw"  # the names of a vector's first items
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class Subscript:
 
 def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span: Span) -> View:
     if len(entries) > view.rank:
+        if view.flat or view.array.whole:
+            raise AxesError(f"{view.array.name}.flat takes one index, not {len(entries)}", span)
         name, rank = view.array.name, view.array.rank
         raise AxesError(
             f"{name} has {rank} {'axis' if rank == 1 else 'axes'}, but gets "
@@ -45,15 +54,38 @@ def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span
             span,
             "Give one index for each axis." if rank else f"Its one element is {name}[()].",
         )
-    indices = list(view.indices)
-    for entry in entries:
+    indices = []
+    for axis, entry in enumerate(entries):
         index = as_index(context, entry.value, entry.span)
         if entry.negative_literal:
-            length = build.extent(view.array, len(indices), entry.span)
             back = build.apply("negative", index, span=entry.span)
-            index = build.apply("subtract", length, back, span=entry.span)
+            index = build.apply("subtract", shape_of(view, entry.span)[axis], back, span=entry.span)
         indices.append(index)
-    return View(view.array, tuple(indices))
+    if view.flat and indices:
+        (position,) = run_time_part(context.reusable(indices[0]))
+        indices = list(build.unravel(position, shape_of(replace(view, flat=False), span)))
+    return View(view.array, (*view.indices, *indices), view.flat and not indices)
+
+
+def entries_of(context: Context, value: Value, node: ast.expr) -> list[Subscript]:
+    """A tuple, such as `index()`, gives several entries."""
+    span = context.span(node)
+    if not isinstance(value, tuple) or isinstance(value, Vector | Method):
+        literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
+        return [Subscript(value, span, literal and isinstance(value, int) and value < 0)]
+    written = node.elts if isinstance(node, ast.Tuple) else []
+    if len(written) != len(value) or any(isinstance(item, tuple) for item in value):
+        return [Subscript(item, span) for item in value]
+    return [entries_of(context, *pair)[0] for pair in zip(value, written, strict=True)]
+
+
+def check_writable(context: Context, view: View, span: Span) -> None:
+    if view.array.storage in context.memory.global_arrays:
+        raise CompileError(
+            f"{view.array.name} is a global array, which a kernel can only read",
+            span,
+            "Make it a parameter of the kernel.",
+        )
 
 
 def subscript(context: Context, base: Value, entries: Sequence[Subscript], span: Span) -> Value:
@@ -95,9 +127,25 @@ def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, sp
 
 
 def shape_of(view: View, span: Span) -> tuple[ir.Expression, ...]:
-    return tuple(
-        build.extent(view.array, n, span) for n in range(len(view.indices), view.array.rank)
+    axes = range(len(view.indices), view.array.rank)
+    shape = tuple(build.extent(view.array, axis, span) for axis in axes)
+    return (_size(view.array, shape, span),) if view.flat else shape
+
+
+def _size(array: ir.Array, shape: Sequence[ir.Expression], span: Span) -> ir.Expression:
+    return reduce(
+        lambda a, b: build.apply("multiply", a, b, span=span),
+        shape or [build.const(1, array.index_type, span)],
     )
+
+
+def _flat(context: Context, view: View) -> View:
+    """A whole global array's is an array in its own right, which needs no division to index."""
+    array = view.array
+    if array.whole or view.indices or array.space is not ir.Space.GLOBAL or array.shape:
+        return replace(view, flat=view.rank > 0 and not array.whole)
+    flat = replace(array, rank=1, whole=array)
+    return View(context.memory.arrays.setdefault(("flat", array), flat))
 
 
 def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
@@ -106,28 +154,40 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
     match base:
         case View(array):
             shape = shape_of(base, span)
-            size = reduce(
-                lambda a, b: build.apply("multiply", a, b, span=span),
-                shape or [build.const(1, Type.I32, span)],
-            )
+            size = _size(array, shape, span)
             known = {"shape": shape, "size": size, "ndim": base.rank, "dtype": array.type}
+            known["flat"] = _flat(context, base)
             hint = (
                 "A thread works on single elements: loop over them, or do this before the launch."
             )
+        case Vector():
+            known = dict(zip(AXES, base, strict=False))
+            known |= {"size": len(base), "dtype": meeting_kind(context, base, span).type}
         case Static(Coordinates(quantity)):
-            known = {axis: ir.Builtin(quantity, n, span=span) for n, axis in enumerate("xyz")}
+            type = context.index_type
+            known = {a: ir.Builtin(quantity, n, type, span=span) for n, a in enumerate("xyz")}
+        case Static(Namespace() as namespace):
+            lane = ir.Builtin(ir.Quantity.LANE, 0, context.index_type, span=span)
+            for key, member in vars(namespace).items():
+                if isinstance(member, Intrinsic):
+                    known[key] = Static(member, member.name)
+                elif not key.startswith("_"):
+                    known[key] = member if isinstance(member, int) else lane
         case Static():
             return outside.member(context, base, name, span)
         case Type():
-            known = {"type": base, "itemsize": base.size}
-        case ir.Node():
-            known = {"dtype": base.type}
+            known = {"type": base, "itemsize": base.size, "kind": Static(base.dtype.kind)}
+        case ir.Node() | Weak() | int():
+            known = {"dtype": base.type} if isinstance(base, ir.Node) else {}
+            if name in ("bit_count", "bit_length"):
+                return Method((Static(Intrinsic(name)), base))
             hint = "For a cast, call the type: f32(v)." if name == "astype" else ""
     if name in known:
         return known[name]
     offer = f"It has {', '.join('.' + option for option in known)}. " if known else ""
+    subject = base.thing if isinstance(base, Static) else describe(base)
     raise CompileError(
-        f"in a kernel, {describe(base)} has no .{name}",
+        f"in a kernel, {subject} has no .{name}",
         span,
         suggestion(name, known) or (offer + hint).strip(),
     )

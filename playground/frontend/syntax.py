@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Sequence, Set
 
 from playground.diagnostics import CompileError, Source
 from playground.frontend.limits import MAX_EXPRESSION_NESTING
 
 _LOOP_INSTEAD = "Write a for loop. For a thread's own list of values, use local(shape, dtype)."
 _DEFINE_OUTSIDE = "Define it above the kernel, and pass it what it needs."
-_NO_EXCEPTIONS = "Test with if, and store a flag in an output array."
+_NO_EXCEPTIONS = 'To stop with an error, write assert condition, "message".'
 _NO_CONTAINERS = "Use a tuple, or local(shape, dtype)."
 
 _REFUSED: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = {
     (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp): ("a comprehension", _LOOP_INSTEAD),
     (ast.Dict, ast.Set): ("a dict or set", _NO_CONTAINERS),
     (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda): ("a nested function", _DEFINE_OUTSIDE),
-    ast.ClassDef: ("a class", "Keep the values in variables or a tuple."),
+    ast.ClassDef: ("a class", "Define it above the kernel, as a NamedTuple or a dataclass."),
     (ast.Try, ast.TryStar, ast.Raise): ("exceptions", _NO_EXCEPTIONS),
-    ast.Assert: ("assert", _NO_EXCEPTIONS),
     (ast.With, ast.AsyncWith): ("a with statement", "Write its body without it."),
     (ast.Import, ast.ImportFrom): ("an import", "Import above the kernel."),
     (ast.Global, ast.Nonlocal): (
@@ -29,7 +28,10 @@ _REFUSED: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = {
     ast.Delete: ("del", "Leave it out: variables cost nothing."),
     ast.Match: ("match", "Use if and elif."),
     ast.NamedExpr: ("the := operator", "Assign on a line of its own."),
-    ast.JoinedStr: ("an f-string", "Kernels compute with numbers. Store them in an array."),
+    ast.JoinedStr: (
+        "an f-string as a value",
+        "Kernels compute with numbers. Write the f-string directly in a print or an assert.",
+    ),
     (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor): (
         "yield, await or async",
         "Store results in an array.",
@@ -46,14 +48,28 @@ def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None
         )
     body = function.body if isinstance(function.body, list) else [function.body]
     pending: list[tuple[ast.AST, int]] = [(node, 0) for node in reversed(body)]
+    shown: set[ast.AST | None] = set()
     while pending:
         node, depth = pending.pop()
-        if isinstance(node, ast.expr | ast.stmt):
+        shown.update(_shown_parts(node))
+        if isinstance(node, ast.expr | ast.stmt) and not (
+            isinstance(node, ast.JoinedStr) and node in shown
+        ):
             _check_node(node, depth, source)
         for child in reversed(list(ast.iter_child_nodes(node))):
             # A long sum leans left, and is lowered by a loop.
             chained = isinstance(node, ast.BinOp) and child is node.left
             pending.append((child, depth + (isinstance(child, ast.expr) and not chained)))
+
+
+def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
+    """The children that may be f-strings."""
+    match node:
+        case ast.Call(ast.Name("print"), args):
+            return args
+        case ast.Assert(_, message) | ast.FormattedValue(_, _, message):
+            return [message]
+    return []
 
 
 def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
@@ -74,10 +90,24 @@ def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
         )
 
 
-def names_assigned(nodes: Iterable[ast.AST]) -> frozenset[str]:
+def names_assigned(nodes: Sequence[ast.AST]) -> frozenset[str]:
+    return names_changed(nodes, frozenset())
+
+
+def root_name(node: ast.expr) -> str:
+    """The `a` of `a[i].x`, or an empty string."""
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def names_changed(nodes: Sequence[ast.AST], composites: Set[str]) -> frozenset[str]:
+    """Those that are assigned, and those of `composites` that have an item or a field assigned."""
+    parts = (part for node in nodes for part in ast.walk(node))
+    targets = (p for p in parts if isinstance(p, ast.Subscript | ast.Attribute | ast.Name))
     return frozenset(
-        part.id
-        for node in nodes
-        for part in ast.walk(node)
-        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+        name
+        for target in targets
+        if isinstance(target.ctx, ast.Store)
+        and ((name := root_name(target)) in composites or isinstance(target, ast.Name))
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -13,15 +14,15 @@ from playground.frontend.conversions import adopt, meeting_kind
 from playground.frontend.values import (
     Value,
     Weak,
+    blend,
     is_scalar,
     leaves,
     map_leaves,
     outline,
     run_time_part,
 )
-from playground.ir import build, walk
 from playground.ir import nodes as ir
-from playground.ir.types import Type
+from playground.ir import walk
 
 
 def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, span: Span) -> Value:
@@ -36,15 +37,18 @@ def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, sp
     scalars = list(leaves(items))
     kind = meeting_kind(context, scalars, span)
     cells = [adopt(context, scalar, kind.type, span) for scalar in scalars]
-    array, leading = _row_of_table(cells, shape) or (_make(context, cells, shape, span), ())
+    array, leading = _row_of_table(context, cells, shape) or (
+        _make(context, cells, shape, span),
+        (),
+    )
     (index,) = run_time_part(context.reusable(index)) if len(shape) > 1 else (index,)
     places = iter(np.ndindex(shape[1:]))
 
     def cell(_: object) -> Weak | ir.Load:
-        load = ir.Load(array, (*leading, index, *_indices(next(places), span)), span=span)
+        load = ir.Load(array, (*leading, index, *_indices(context, next(places), span)), span=span)
         return Weak.stored(load) if kind.weak else load
 
-    return map_leaves(items[0], cell)
+    return map_leaves(reduce(blend, items), cell)
 
 
 def _shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:
@@ -57,12 +61,12 @@ def _shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:
     return tuple(shape) if regular and len(shape) <= ir.MAX_RANK else None
 
 
-def _indices(place: tuple[int, ...], span: Span) -> tuple[ir.Expression, ...]:
-    return tuple(build.const(n, Type.I32, span) for n in place)
+def _indices(context: Context, place: tuple[int, ...], span: Span) -> tuple[ir.Expression, ...]:
+    return tuple(context.index(n, span) for n in place)
 
 
 def _row_of_table(
-    cells: list[ir.Expression], shape: tuple[int, ...]
+    context: Context, cells: list[ir.Expression], shape: tuple[int, ...]
 ) -> tuple[ir.Array, tuple[ir.Expression, ...]] | None:
     """The table and leading indices, if these cells are a row just looked up, as in `t[i][j]`."""
     first = cells[0]
@@ -70,7 +74,7 @@ def _row_of_table(
         return None
     array, leading = first.array, first.indices[: -len(shape)]
     row = [
-        ir.Load(array, leading + _indices(p, first.span), span=first.span)
+        ir.Load(array, leading + _indices(context, p, first.span), span=first.span)
         for p in np.ndindex(shape)
     ]
     return (array, leading) if cells == row and not walk.loads_memory(*leading) else None
@@ -88,9 +92,9 @@ def _make(
         return outside.implicit_array(context, key, name, lambda: data, type, len(shape), shape)
     table = context.memory.arrays.setdefault(
         (context.frame.path, span, shape, type),
-        ir.Array(name, type, ir.Space.LOCAL, len(shape), shape, span),
+        ir.Array(name, type, ir.Space.LOCAL, len(shape), shape, span, context.index_type),
     )
     context.emit(ir.Allocate(table, span=span))
     for place, cell in zip(np.ndindex(shape), cells, strict=True):
-        context.emit(ir.Store(table, _indices(place, span), cell, span=span))
+        context.emit(ir.Store(table, _indices(context, place, span), cell, span=span))
     return table

@@ -17,6 +17,12 @@ def stored_parameters(
     targets = [n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
     stored = {_root(target) for target in targets}
     for call in nodes:
+        if (
+            isinstance(call, ast.Call)
+            and call.args
+            and _writes_first_argument(call.func, definition)
+        ):
+            stored.add(_root(call.args[0]))
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
             helper = definition.outer(call.func.id)
             if isinstance(helper, FunctionType) and helper not in _callers:
@@ -40,7 +46,19 @@ def _stored_by_call(
     return {_root(given[name]) for name in stored_parameters(definition, callers) if name in given}
 
 
+def _writes_first_argument(callee: ast.expr, definition: Definition) -> bool:
+    match callee:
+        case ast.Attribute(ast.Name("atomic") | ast.Attribute(_, "atomic")):
+            return True
+        case ast.Name("store"):
+            return not isinstance(definition.outer("store"), FunctionType)
+    return isinstance(callee, ast.Attribute) and callee.attr == "store"
+
+
 def _root(node: ast.expr) -> str:
-    while isinstance(node, ast.Subscript):
+    """The array that the node is a part of. Its `.shape` and `.size` are none."""
+    while (
+        isinstance(node, ast.Subscript | ast.Attribute) and getattr(node, "attr", "flat") == "flat"
+    ):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""

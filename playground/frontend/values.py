@@ -1,13 +1,13 @@
 """What an expression evaluates to while a kernel is lowered.
 
-Only numbers exist at run time. Tuples, arrays, types and functions are resolved here, and leave
-nothing in the IR but the numbers inside them.
+Only numbers exist at run time. Tuples, vectors, structs, arrays, types and functions are resolved
+here, and leave nothing in the IR but the numbers inside them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
 from types import FunctionType, ModuleType
 from typing import TypeAlias, TypeGuard
 
@@ -49,10 +49,11 @@ class View:
 
     array: ir.Array
     indices: tuple[ir.Expression, ...] = ()
+    flat: bool = False  # one index runs through all the axes that are left
 
     @property
     def rank(self) -> int:
-        return self.array.rank - len(self.indices)
+        return 1 if self.flat else self.array.rank - len(self.indices)
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,65 @@ Scalar: TypeAlias = "int | float | Weak | ir.Expression"
 Value: TypeAlias = "Scalar | View | Range | Type | Static | tuple[Value, ...]"
 
 NONE = Static(None)
+
+
+class Vector(tuple[Scalar, ...]):
+    """Numbers of one type, to which operators and functions apply item by item."""
+
+
+class Method(tuple[Value, ...]):
+    """A function, and the value before the dot that becomes its first argument."""
+
+
+class Formatted(tuple[Value, ...]):
+    """An f-string: strings, and for each gap a tuple of its value, conversion and format spec."""
+
+
+class Struct(tuple[Value, ...]):
+    """The fields of a NamedTuple or a dataclass."""
+
+    kind: type
+    origins: frozenset[Hashable]  # the calls that may have made it, or None for the host
+    host: Static | None  # the Python object itself, while it is known to be that one
+
+    def __new__(
+        cls,
+        kind: type,
+        items: Iterable[Value],
+        origins: frozenset[Hashable] = frozenset([None]),
+        host: Static | None = None,
+    ) -> Struct:
+        made = super().__new__(cls, items)
+        made.kind, made.origins, made.host = kind, origins, host
+        return made
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return field_names(self.kind) or ()
+
+
+def field_names(kind: object) -> tuple[str, ...] | None:
+    """None unless this is a NamedTuple or dataclass type."""
+    if not isinstance(kind, type):
+        return None
+    if issubclass(kind, tuple):
+        return getattr(kind, "_fields", None)
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else None
+
+
+def like(model: tuple[Value, ...], items: Iterable[Value]) -> tuple[Value, ...]:
+    """The same kind of tuple, with other items."""
+    if isinstance(model, Struct):
+        return Struct(model.kind, items, model.origins, model.host)
+    return type(model)(items)
+
+
+def within(value: Value) -> Iterator[Value]:
+    """The value, and all that are in it."""
+    yield value
+    if isinstance(value, tuple):
+        for item in value:
+            yield from within(item)
 
 
 def is_scalar(value: Value) -> TypeGuard[Scalar]:
@@ -116,10 +176,10 @@ def leaves(value: Value) -> Iterator[Scalar]:
 
 def map_leaves(value: Value, change: Callable[[Scalar], Scalar]) -> Value:
     if isinstance(value, tuple):
-        return tuple(map_leaves(item, change) for item in value)
+        return like(value, (map_leaves(item, change) for item in value))
     if isinstance(value, View):
         indices = (part for index in value.indices for part in run_time_part(change(index)))
-        return View(value.array, tuple(indices))
+        return replace(value, indices=tuple(indices))
     if isinstance(value, Range):
         start, stop, step = map(change, value.bounds)
         return Range((start, stop, step), value.unrolled)
@@ -129,12 +189,35 @@ def map_leaves(value: Value, change: Callable[[Scalar], Scalar]) -> Value:
 def outline(value: Value) -> object:
     """The value without its numbers. Values can share a variable only if their outlines agree."""
     if isinstance(value, tuple):
-        return tuple(map(outline, value))
+        kind = value.kind if isinstance(value, Struct) else type(value)
+        named = isinstance(value, Struct) and issubclass(kind, tuple)
+        return tuple if named else kind, tuple(map(outline, value))
     if isinstance(value, View):
-        return value.array, len(value.indices)
+        return value.array, len(value.indices), value.flat
     if isinstance(value, Range):
         return Range, value.unrolled
     return None if is_scalar(value) else value
+
+
+def blend(first: Value, second: Value) -> Value:
+    """`first`, with only what is known of a value that may be either. Their outlines agree."""
+    if not (isinstance(first, tuple) and isinstance(second, tuple)):
+        return first
+    items = map(blend, first, second)
+    if not isinstance(first, Struct):
+        return like(first, items)
+    if isinstance(second, Struct) and first.kind is second.kind:
+        return Struct(first.kind, items, first.origins | second.origins)
+    return tuple(items)
+
+
+def leaf_names(value: Value, stem: str) -> list[str]:
+    """A name for each of `leaves`."""
+    count = sum(1 for _ in leaves(value))
+    if not isinstance(value, Struct):
+        return [stem] if count == 1 else [f"{stem}_{position}" for position in range(count)]
+    named = zip(value.names, value, strict=True)
+    return [name for field, item in named for name in leaf_names(item, f"{stem}_{field}")]
 
 
 def describe(value: Value) -> str:
@@ -144,6 +227,14 @@ def describe(value: Value) -> str:
             return f"the number {value!r}"
         case Weak():
             return "a Python float" if value.natural.type.is_float else "a Python int"
+        case Vector():
+            return f"a vector of {len(value)}"
+        case Struct():
+            return f"a {value.kind.__name__}"
+        case Method():
+            return "a method"
+        case Formatted():
+            return "a string"
         case tuple():
             return f"a tuple of {len(value)}"
         case View(array, indices):

@@ -14,7 +14,16 @@ from dataclasses import dataclass, field
 from playground.diagnostics import CompileError, Span
 from playground.frontend.promotion import common_kind, kind_of
 from playground.frontend.signature import ScalarKind
-from playground.frontend.values import Value, describe, leaves, outline
+from playground.frontend.values import (
+    Struct,
+    Value,
+    Vector,
+    describe,
+    is_scalar,
+    leaves,
+    outline,
+    within,
+)
 from playground.ir.types import Type
 
 
@@ -34,6 +43,7 @@ class Binding:
     value: Value
     kinds: tuple[ScalarKind, ...]
     web: Web = field(init=False)
+    width: int = 0  # of the vectors in its web, which a number then fills, as in `total = 0`
     # Its numbers, by position, that some read needs in a type wider than their variable's.
     wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
 
@@ -64,19 +74,21 @@ def merge(environments: Iterable[Environment | None]) -> Environment | None:
 
 
 class Webs:
-    def __init__(self, default_float: Type) -> None:
-        self.default_float = default_float
+    def __init__(self, default_float: Type, index_type: Type) -> None:
+        self.default_float, self.index_type = default_float, index_type
         self.changed = False
         self._bindings: dict[Hashable, Binding] = {}
         self._carried: dict[Hashable, Carried] = {}
         self._kinds: dict[Web, tuple[ScalarKind, ...]] = {}
 
     def bind(self, key: Hashable, name: str, value: Value, span: Span) -> Binding:
-        kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
         binding = self._bindings.get(key)
+        if binding and binding.width and is_scalar(value):
+            value = Vector([value] * binding.width)
+        kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
         if binding is None:
             binding = self._bindings[key] = Binding(name, span, value, kinds)
-        elif binding.kinds != kinds or outline(binding.value) != outline(value):
+        elif binding.kinds != kinds or _form(binding.value) != _form(value):
             self._kinds.pop(binding.web, None)
             self.changed = True
         binding.value, binding.kinds = value, kinds
@@ -120,13 +132,38 @@ class Webs:
         """The type of each number in the web."""
         if web not in self._kinds:
             first, *others = members = sorted(web.members, key=lambda b: b.span.line)
+            self._fill_vectors(members)
             for other in others:
                 if outline(other.value) != outline(first.value):
                     raise _mismatch(first, other)
-            columns = zip(*(member.kinds for member in members), strict=True)
-            span = members[-1].span
-            self._kinds[web] = tuple(common_kind(c, self.default_float, span) for c in columns)
+            kinds: list[ScalarKind] = []
+            for count in _runs_of_one_type(first.value):
+                run = slice(len(kinds), len(kinds) + count)
+                given = (kind for member in members for kind in member.kinds[run])
+                common = common_kind(given, self.default_float, self.index_type, members[-1].span)
+                kinds += [common] * count
+            self._kinds[web] = tuple(kinds)
         return self._kinds[web]
+
+    def _fill_vectors(self, members: list[Binding]) -> None:
+        width = next((len(m.value) for m in members if isinstance(m.value, Vector)), 0)
+        for member in members:
+            if width and is_scalar(member.value):
+                member.value, member.kinds = Vector([member.value] * width), member.kinds * width
+                member.width, self.changed = width, True
+
+
+def _form(value: Value) -> object:
+    structs = (part for part in within(value) if isinstance(part, Struct))
+    return outline(value), [(struct.kind, struct.origins) for struct in structs]
+
+
+def _runs_of_one_type(value: Value) -> list[int]:
+    if isinstance(value, Vector):
+        return [len(value)]
+    if isinstance(value, tuple):
+        return [count for item in value for count in _runs_of_one_type(item)]
+    return [1 for _ in leaves(value)]
 
 
 def _mismatch(first: Binding, second: Binding) -> CompileError:
@@ -135,6 +172,6 @@ def _mismatch(first: Binding, second: Binding) -> CompileError:
         f"{subject} is {describe(second.value)} here, but {describe(first.value)} on line "
         f"{first.span.line}",
         second.span,
-        "Only numbers can depend on a branch or a loop. Use a name for each, or move the code "
-        "that uses them into the branches.",
+        "Only numbers, and like tuples, vectors or structs of them, can depend on a branch or a "
+        "loop.\nUse a name for each, or move the code that uses them into the branches.",
     )

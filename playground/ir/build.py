@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from playground.diagnostics import Span
@@ -42,7 +44,7 @@ def read(variable: Variable, span: Span) -> Read:
 def extent(array: Array, axis: int, span: Span) -> Expression:
     if array.space is Space.GLOBAL:
         return Extent(array, axis, span=span)
-    return const(array.shape[axis], Type.I32, span)
+    return const(array.shape[axis], array.index_type, span)
 
 
 def apply(name: str, *operands: Expression, span: Span) -> Expression:
@@ -81,6 +83,24 @@ def choice(
     if is_constant(then, True) and is_constant(otherwise, False) and then.type is Type.BOOL:
         return condition
     return Choice(condition, then, otherwise, then.type, span=span)
+
+
+def unravel(position: Expression, lengths: Sequence[Expression]) -> tuple[Expression, ...]:
+    """Row-major indices. A position outside the shape gives an index outside it."""
+    span, indices = position.span, []
+    for length in reversed(lengths[1:]):
+        indices.append(apply("modulo", position, length, span=span))
+        position = apply("floor_divide", position, length, span=span)
+    return position, *reversed(indices)
+
+
+def ravel(axes: Sequence[tuple[Expression, Expression]]) -> Expression:
+    """The row-major position, from each axis's index and length."""
+    total = axes[0][0]
+    for index, length in axes[1:]:
+        row = apply("multiply", total, length, span=index.span)
+        total = apply("add", row, index, span=index.span)
+    return total
 
 
 def both(left: Expression, right: Expression, span: Span) -> Expression:

@@ -6,11 +6,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from playground.diagnostics import Span
 from playground.ir import nodes as ir
+from playground.ir.ops import SUBGROUP_SIZE
 from playground.ir.types import Number
 
 Triple = tuple[int, int, int]
 LaunchValue = ir.Parameter | ir.Extent | ir.Builtin
+
+
+def layout_values(array: ir.Array, span: Span) -> list[ir.Parameter]:
+    """Where a strided array's first element lies in its buffer, then its strides, in elements."""
+    strides = (f"{array.name}.strides[{axis}]" for axis in range(array.storage.rank))
+    return [ir.Parameter(n, array.index_type, span=span) for n in (f"{array.name}.first", *strides)]
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,10 @@ class Launch:
         return math.prod(self.over)
 
     def shape(self, array: ir.Array) -> tuple[int, ...]:
-        return self.shapes[array.name] if array.space is ir.Space.GLOBAL else array.shape
+        if array.shape or array.space is not ir.Space.GLOBAL:
+            return array.shape
+        shape = self.shapes[array.name]
+        return shape if len(shape) == array.rank else (math.prod(shape),)
 
     def value(self, node: LaunchValue) -> Number:
         """The value of a node that is the same for every thread."""
@@ -39,7 +50,7 @@ class Launch:
             case ir.Parameter(name, type):
                 return type.convert(self.scalars[name])
             case ir.Extent(array, axis):
-                return self.shapes[array.name][axis]
+                return self.shape(array)[axis]
             case ir.Builtin(ir.Quantity.OVER, axis):
                 return self.over[axis]
             case ir.Builtin(ir.Quantity.GRID_DIM, axis) if self.grid:
@@ -58,6 +69,7 @@ class Launch:
             return None
         blocks, threads = self.grid[node.axis % 3], self.block[node.axis % 3]
         return {
+            ir.Quantity.LANE: min(SUBGROUP_SIZE, math.prod(self.block)),
             ir.Quantity.THREAD_IDX: threads,
             ir.Quantity.BLOCK_IDX: blocks,
             ir.Quantity.GLOBAL_IDX: blocks * threads,

@@ -3,7 +3,7 @@
 Invariants, which `verify` checks:
 
 - Nothing converts implicitly. An op's operands share one type; an assignment or store has the
-  type of its target; conditions are bools and indices are i32.
+  type of its target; conditions are bools, and indices have the kernel's `index_type`.
 - An expression changes nothing, though a `Load` may fault. Effects are statements, in order.
 - `Choice` evaluates only the arm that it takes. Every other expression evaluates all operands.
 - 8- and 16-bit types are loaded, stored, held and cast, but no op takes them.
@@ -20,11 +20,14 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from playground.diagnostics import Span
+from playground.ir.messages import Message
 from playground.ir.types import Number, Type
 
 MAX_RANK = 8
+MAX_FAULT_WORDS = 16  # of 32 bits: an index, or the numbers in the message of an assert
 
 
 class Space(enum.Enum):
@@ -41,6 +44,7 @@ class Quantity(enum.Enum):
     BLOCK_DIM = "block_dim"
     GRID_DIM = "grid_dim"
     GLOBAL_IDX = "global_idx"
+    LANE = "lane"  # within the subgroup
     INDEX = "index"
     OVER = "over"
     LOOP_BUDGET = "loop_budget"
@@ -62,6 +66,19 @@ class Array:
     rank: int
     shape: tuple[int, ...] = ()
     origin: Span | None = None  # where a shared or local array is made
+    index_type: Type = Type.I32
+    whole: Array | None = None  # the global array of which this is the `.flat`; they share a name
+
+    @property
+    def storage(self) -> Array:
+        return self.whole or self
+
+
+class Part(NamedTuple):
+    """Marks an access as one element of a vector's. The elements' statements follow each other."""
+
+    position: int
+    width: int
 
 
 @dataclass(frozen=True)
@@ -98,14 +115,17 @@ class Extent(Node):
 
     array: Array
     axis: int
-    type = Type.I32
+
+    @property
+    def type(self) -> Type:
+        return self.array.index_type
 
 
 @dataclass(frozen=True)
 class Builtin(Node):
     quantity: Quantity
     axis: int
-    type = Type.I32
+    type: Type = Type.I32
 
 
 @dataclass(frozen=True)
@@ -146,6 +166,7 @@ class Load(Node):
     array: Array
     indices: tuple[Expression, ...]
     checked: bool = True
+    part: Part | None = None
 
     @property
     def type(self) -> Type:
@@ -175,6 +196,19 @@ class Store(Node):
     array: Array
     indices: tuple[Expression, ...]
     value: Expression
+    checked: bool = True
+    part: Part | None = None
+
+
+@dataclass(frozen=True)
+class Atomic(Node):
+    """One of `ops.ATOMICS`. The variable gets the old element, or zero if the check faults."""
+
+    op: str
+    array: Array
+    indices: tuple[Expression, ...]
+    operands: tuple[Expression, ...]
+    variable: Variable | None
     checked: bool = True
 
 
@@ -261,11 +295,34 @@ class Vote(Node):
 
 
 @dataclass(frozen=True)
+class Collective(Node):
+    """An exchange among the lanes of a subgroup that come here together and are `present`.
+
+    It is one of `ops.FOLDS`; or `ballot`, a u32 with a bit for each lane whose operand is true; or
+    `shuffle`, the first operand of the lane that the second, an i32, names. Where that lane takes
+    no part, a thread gets its own. The operands load nothing.
+    """
+
+    variable: Variable
+    op: str
+    operands: tuple[Expression, ...]
+    present: Expression
+
+
+@dataclass(frozen=True)
+class Print(Node):
+    message: Message
+    values: tuple[Expression, ...]  # one for each field
+
+
+@dataclass(frozen=True)
 class Fault(Node):
     """Makes the launch raise `KernelError`. The thread goes on."""
 
     message: str
     hint: str
+    assertion: Message | None = None  # the user's own words, if this is a failed assert
+    values: tuple[Expression, ...] = ()  # one for each field, until `passes.printing` makes words
 
 
 @dataclass(frozen=True)
@@ -277,6 +334,7 @@ Statement = (
     Assign
     | Declare
     | Store
+    | Atomic
     | Allocate
     | If
     | For
@@ -288,11 +346,13 @@ Statement = (
     | Exit
     | Barrier
     | Vote
+    | Collective
+    | Print
     | Fault
     | Comment
 )
 Block = tuple[Statement, ...]
-Access = Load | Store
+Access = Load | Store | Atomic
 
 
 @dataclass(frozen=True, eq=False)
@@ -302,3 +362,7 @@ class Kernel:
     body: Block
     index_rank: int | None  # the number of axes of `index()`, if the kernel calls it
     span: Span
+    index_type: Type = Type.I32  # also that of shapes and coordinates
+
+    def builtin(self, quantity: Quantity, axis: int = 0) -> Builtin:
+        return Builtin(quantity, axis, self.index_type, span=self.span)

@@ -18,17 +18,20 @@ from playground.ir.types import Number, Type
 
 class Rule(enum.Enum):
     ARITHMETIC = "numbers of 32 or 64 bits; the result has their type"
-    FLOAT = "floats; the result has their type"
+    FLOAT = "floats of 32 or 64 bits; the result has their type"
     INTEGER = "integers of 32 or 64 bits; the result has their type"
     BITWISE = "bools or integers of 32 or 64 bits; the result has their type"
     COMPARISON = "numbers of 32 or 64 bits; the result is a bool"
-    FLOAT_TEST = "a float; the result is a bool"
+    FLOAT_TEST = "a float of 32 or 64 bits; the result is a bool"
+    U64 = "u64 values; the result is a u64"
 
     def accepts(self, type: Type) -> bool:
         if type is Type.BOOL:
             return self is Rule.BITWISE
-        if self in (Rule.FLOAT, Rule.FLOAT_TEST):
-            return type.is_float
+        if self is Rule.U64:
+            return type is Type.U64
+        if self in (Rule.FLOAT, Rule.FLOAT_TEST) and not type.is_float:
+            return False
         if self in (Rule.INTEGER, Rule.BITWISE) and type.is_float:
             return False
         return type.bits >= 32
@@ -67,6 +70,44 @@ def _power(base: Any, exponent: Any) -> Any:
     return np.power(base, np.maximum(exponent, 0) if is_integer else exponent)
 
 
+def _unsigned(a: Any) -> Any:
+    return np.asarray(a).astype(f"u{np.asarray(a).itemsize}")
+
+
+def _bit_count(a: Any) -> Any:
+    return np.bitwise_count(a).astype(np.asarray(a).dtype)
+
+
+def _bit_length(a: Any) -> Any:
+    smeared = _unsigned(np.abs(a))
+    for distance in (1, 2, 4, 8, 16, 32):
+        smeared = smeared | smeared >> distance
+    return np.bitwise_count(smeared).astype(np.asarray(a).dtype)
+
+
+# Threefry-2x32 with 20 rounds (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3").
+THREEFRY_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+THREEFRY_PARITY = 0x1BD11BDA
+
+
+def threefry(key_low: Any, key_high: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    """On 32-bit unsigned words of any kind that has Python's operators."""
+    keys = key_low, key_high, key_low ^ key_high ^ THREEFRY_PARITY
+    low, high = low + keys[0], high + keys[1]
+    for group in range(1, 6):
+        for distance in THREEFRY_ROTATIONS[1 - group % 2]:
+            low = low + high
+            high = (high << distance | high >> 32 - distance) ^ low
+        low, high = low + keys[group % 3], high + keys[(group + 1) % 3] + group
+    return low, high
+
+
+def _random_bits(key: Any, counter: Any) -> Any:
+    words = (np.asarray(part).astype(np.uint32) for n in (key, counter) for part in (n, n >> 32))
+    low, high = threefry(*words)
+    return high.astype(np.uint64) << 32 | low
+
+
 _A, _F, _I, _B = Rule.ARITHMETIC, Rule.FLOAT, Rule.INTEGER, Rule.BITWISE
 _C, _T = Rule.COMPARISON, Rule.FLOAT_TEST
 
@@ -89,6 +130,11 @@ OPS: dict[str, Op] = {
         Op("invert", 1, _B, np.invert, 1, "~a, and `not a` for a bool"),
         Op("shift_left", 2, _I, np.left_shift, 1, "a << b; bits shifted out are lost"),
         Op("shift_right", 2, _I, np.right_shift, 1, "a >> b, keeping the sign"),
+        Op("bit_count", 1, _I, _bit_count, 1, "The number of ones in the magnitude."),
+        Op("bit_length", 1, _I, _bit_length, 1, "The number of bits that the magnitude needs."),
+        Op(
+            "random_bits", 2, Rule.U64, _random_bits, 80, "Threefry-2x32-20 of a key and a counter."
+        ),
         Op("equal", 2, _C, np.equal, 1, "a == b"),
         Op("not_equal", 2, _C, np.not_equal, 1, "a != b"),
         Op("less", 2, _C, np.less, 1, "a < b"),
@@ -133,6 +179,36 @@ OPS: dict[str, Op] = {
         Op("isfinite", 1, _T, np.isfinite, 1, "Whether x is neither NaN nor infinite."),
     )
 }
+
+# Each atomic update, and the op that makes the new element of the old one and the operand.
+ATOMICS: dict[str, str | None] = {
+    "add": "add",
+    "sub": "subtract",
+    "min": "minimum",
+    "max": "maximum",
+    "and": "and",
+    "or": "or",
+    "xor": "xor",
+    "exch": None,  # the operand itself
+    "cas": None,  # the second operand, if the old element has the bits of the first
+}
+
+SUBGROUP_SIZE = 32
+# Each collective that folds the lanes' values, and the op that it folds with.
+FOLDS = {
+    "sum": "add",
+    "min": "minimum",
+    "max": "maximum",
+    "prefix_sum": "add",
+    "exclusive_sum": "add",
+}
+
+
+def identity(op: str, type: Type) -> Number:
+    """The value that the op of a fold leaves any other unchanged with."""
+    lowest, highest = (-math.inf, math.inf) if type.is_float else (type.lowest, type.highest)
+    return type.convert({"add": 0, "minimum": highest, "maximum": lowest}[op])
+
 
 # The ops that Python, the IR printer and the Numba back end write between their operands.
 PYTHON_SYMBOLS = {

@@ -24,6 +24,8 @@ class _Printer:
         self.names = Names()
 
     def name(self, thing: ir.Variable | ir.Array) -> str:
+        if isinstance(thing, ir.Array) and thing.whole:
+            return f"{self.name(thing.whole)}.flat"
         return self.names.of(thing, thing.name)
 
     def block(self, block: ir.Block) -> None:
@@ -50,6 +52,13 @@ class _Printer:
                 return f"{self.name(variable)}: {variable.type}"
             case ir.Store():
                 return f"{self.element(node)} = {show(node.value)}"
+            case ir.Atomic(op):
+                operands = ", ".join([self.element(node), *map(show, node.operands)])
+                return f"{self.result(node.variable)}atomic.{op}({operands})"
+            case ir.Collective(variable, op, operands):
+                return f"{self.result(variable)}subgroup.{op}({', '.join(map(show, operands))})"
+            case ir.Print(message, values):
+                return f"print({', '.join([repr(str(message)), *map(show, values)])})"
             case ir.Allocate(array):
                 return f"{self.name(array)} = local({array.shape}, {array.type})"
             case ir.If(condition):
@@ -72,6 +81,9 @@ class _Printer:
             case ir.Comment(text):
                 return f"# {text}"
         assert_never(node)
+
+    def result(self, variable: ir.Variable | None) -> str:
+        return f"{self.name(variable)}: {variable.type} = " if variable else ""
 
     def element(self, node: ir.Access) -> str:
         array = self.name(node.array)

@@ -20,6 +20,7 @@ class Type(enum.Enum):
     U16 = "u16"
     U32 = "u32"
     U64 = "u64"
+    F16 = "f16"
     F32 = "f32"
     F64 = "f64"
 
@@ -41,7 +42,9 @@ class Type(enum.Enum):
     @property
     def widened(self) -> Type:
         """The type that arithmetic on this one happens in."""
-        return Type.I32 if self.bits < 32 else self
+        if self.bits >= 32:
+            return self
+        return Type.F32 if self.is_float else Type.I32
 
     def holds(self, value: int) -> bool:
         return self.lowest <= value <= self.highest
@@ -55,7 +58,7 @@ class Type(enum.Enum):
         if self is Type.BOOL:
             return bool(value)
         if self.is_float:
-            with np.errstate(over="ignore"):
+            with np.errstate(all="ignore"):
                 return float(self.dtype.type(value))
         if isinstance(value, float):
             return 0 if value != value else int(max(self.lowest, min(self.highest, value)))

@@ -37,6 +37,18 @@ def _verify_block(
             case ir.Store(array, _, value):
                 _require(array.type is value.type, node, "the value has the array's type")
                 _verify_indices(node)
+            case ir.Atomic(op, array, _, operands, result):
+                types = {part.type for part in (*operands, result or array)}
+                _require(types == {array.type}, node, "the values have the array's type")
+                _require(len(operands) == 1 + (op == "cas"), node, "the op has its operands")
+                _require(array.space is not ir.Space.LOCAL, node, "threads share the array")
+                _verify_indices(node)
+                known.update([result] if result else [])
+            case ir.Collective(variable, op, operands):
+                result_type = Type.U32 if op == "ballot" else operands[0].type
+                _require(variable.type is result_type, node, "the op gives the variable's type")
+                _require(not walk.loads_memory(*operands), node, "the operands load nothing")
+                known.add(variable)
             case ir.If(condition) | ir.While(condition):
                 _require(condition.type is Type.BOOL, node, "the condition is a bool")
             case ir.For():
@@ -65,7 +77,8 @@ def _verify_range(node: ir.For) -> None:
 
 def _verify_indices(node: ir.Access) -> None:
     _require(len(node.indices) == node.array.rank, node, "one index for each axis")
-    _require(all(index.type is Type.I32 for index in node.indices), node, "indices are i32")
+    types = {index.type for index in node.indices}
+    _require(types <= {node.array.index_type}, node, "indices have the array's index type")
 
 
 def _verify_expression(node: ir.Expression, known: set[ir.Variable]) -> None:

@@ -45,6 +45,12 @@ def inputs(statement: Statement) -> tuple[Expression, ...]:
             return (statement.value,)
         case ir.Store():
             return statement.value, *statement.indices
+        case ir.Atomic():
+            return *statement.indices, *statement.operands
+        case ir.Collective():
+            return statement.present, *statement.operands
+        case ir.Print() | ir.Fault():
+            return statement.values
         case ir.If() | ir.While() | ir.Vote():
             return (statement.condition,)
         case ir.For():
@@ -58,11 +64,23 @@ def with_inputs(statement: Statement, new: tuple[Expression, ...]) -> Statement:
             return replace(statement, value=new[0])
         case ir.Store():
             return replace(statement, value=new[0], indices=new[1:])
+        case ir.Atomic(indices=indices):
+            return replace(statement, indices=new[: len(indices)], operands=new[len(indices) :])
+        case ir.Collective():
+            return replace(statement, present=new[0], operands=new[1:])
+        case ir.Print() | ir.Fault():
+            return replace(statement, values=new)
         case ir.If() | ir.While() | ir.Vote():
             return replace(statement, condition=new[0])
         case ir.For():
             return replace(statement, start=new[0], stop=new[1], step=new[2])
     return statement
+
+
+def target(node: ir.Node) -> ir.Variable | None:
+    """The variable that a statement gives a value."""
+    assigns = isinstance(node, ir.Assign | ir.Vote | ir.Atomic | ir.Collective)
+    return getattr(node, "variable", None) if assigns else None
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
@@ -110,7 +128,7 @@ def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
 
 
 def accesses(block: Iterable[Statement]) -> Iterator[ir.Access]:
-    return (node for node in nodes(block) if isinstance(node, ir.Load | ir.Store))
+    return (node for node in nodes(block) if isinstance(node, ir.Access))
 
 
 def loads_memory(*roots: Expression) -> bool:
@@ -122,11 +140,35 @@ def variables_read(*roots: Expression) -> set[ir.Variable]:
 
 
 def variables_assigned(block: Iterable[Statement]) -> set[ir.Variable]:
-    return {s.variable for s in statements(block) if isinstance(s, ir.Assign | ir.Vote)}
+    return set(filter(None, map(target, statements(block))))
 
 
 def has_barrier(*block: Statement) -> bool:
     return any(isinstance(statement, ir.Barrier | ir.Vote) for statement in statements(block))
+
+
+def has_collective(*block: Statement) -> bool:
+    return any(isinstance(statement, ir.Collective) for statement in statements(block))
+
+
+def threads_meet(*block: Statement) -> bool:
+    return has_barrier(*block) or has_collective(*block)
+
+
+def vector_run(block: Block, position: int) -> list[ir.Load | ir.Store]:
+    """The accesses of the vector load or store whose statements start here, if one does."""
+    run: list[ir.Load | ir.Store] = []
+    for offset in range(position, len(block)):
+        node = block[offset]
+        access = node.value if isinstance(node, ir.Assign) else node
+        if not isinstance(access, ir.Load | ir.Store) or not access.part:
+            break
+        if access.part.position != len(run):
+            break
+        run.append(access)
+        if len(run) == access.part.width:
+            return run
+    return []
 
 
 def rewrite(

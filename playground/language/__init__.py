@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, NoReturn, TypeAlias, TypeVar
 
 from playground.diagnostics import KernelError
 from playground.ir.nodes import Quantity
-from playground.ir.ops import OPS
+from playground.ir.ops import OPS, SUBGROUP_SIZE
 from playground.ir.types import Type
 
 
@@ -38,6 +39,13 @@ class Coordinates:
         return self.quantity.value
 
 
+class Namespace(SimpleNamespace):
+    """Names that stand behind a dot, as in `atomic.add`."""
+
+    def __repr__(self) -> str:
+        return str(self.__name__)
+
+
 if TYPE_CHECKING:
     _T = TypeVar("_T")
     Comptime: TypeAlias = Annotated[_T, "Comptime"]
@@ -56,6 +64,11 @@ def _intrinsic(name: str, help: str) -> Intrinsic:
     return intrinsic
 
 
+def _namespace(name: str, functions: Mapping[str, str], **values: object) -> Namespace:
+    members = {key: _intrinsic(f"{name}.{key}", help) for key, help in functions.items()}
+    return Namespace(__name__=name, __doc__="\n".join(functions.values()), **members, **values)
+
+
 # The ops that have a name of their own in the language; the others are operators.
 MATHS = (
     *("abs", "sign", "minimum", "maximum", "floor", "ceil", "trunc", "rint", "fmod", "copysign"),
@@ -72,6 +85,39 @@ _SPECIAL = {
     "bitcast": "bitcast(v, dtype): the same bits as a value of another type of that size.",
     "clamp": "clamp(x, low, high): x, or the end of the range that it passes.",
     "where": "where(condition, a, b): a or b. Both are evaluated.",
+    "vec": "vec(a, b, ...): a vector of 2, 4, 8 or 16 numbers. vec(a, width=n) repeats one.",
+    "load": "load(a, index, width): a vector of the elements from a[index] along the last axis.",
+    "store": "store(a, index, v): writes a vector to the elements from a[index] on.",
+    "dot": "dot(a, b): the sum of the products of two vectors' items, as is a @ b.",
+}
+_ATOMIC = {
+    "add": "atomic.add(a, index, v): adds v to a[index].",
+    "sub": "atomic.sub(a, index, v): subtracts v from a[index].",
+    "min": "atomic.min(a, index, v): keeps the smaller of a[index] and v.",
+    "max": "atomic.max(a, index, v): keeps the larger of a[index] and v.",
+    "and_": "atomic.and_(a, index, v): a[index] &= v.",
+    "or_": "atomic.or_(a, index, v): a[index] |= v.",
+    "xor": "atomic.xor(a, index, v): a[index] ^= v.",
+    "exch": "atomic.exch(a, index, v): stores v in a[index].",
+    "cas": "atomic.cas(a, index, old, new): stores new in a[index] if that has the bits of old.",
+}
+_SUBGROUP = {
+    "sum": "subgroup.sum(v): the sum of the lanes' values.",
+    "min": "subgroup.min(v): the smallest of the lanes' values.",
+    "max": "subgroup.max(v): the largest of the lanes' values.",
+    "prefix_sum": "subgroup.prefix_sum(v, exclusive=False): the sum over lanes up to this one.",
+    "broadcast": "subgroup.broadcast(v, lane=0): the value of one lane, for all.",
+    "shuffle": "subgroup.shuffle(v, lane): the value of that lane.",
+    "shuffle_xor": "subgroup.shuffle_xor(v, mask): the value of lane subgroup.lane ^ mask.",
+    "shuffle_up": "subgroup.shuffle_up(v, delta): the value of lane subgroup.lane - delta.",
+    "shuffle_down": "subgroup.shuffle_down(v, delta): the value of lane subgroup.lane + delta.",
+    "any": "subgroup.any(condition): whether it holds in any lane.",
+    "all": "subgroup.all(condition): whether it holds in every lane.",
+    "ballot": "subgroup.ballot(condition): a u32 whose bit k is set if it holds in lane k.",
+}
+_RANDOM = {
+    "uniform": "random.uniform(seed, counter): an f32 in [0, 1) that depends on these two alone.",
+    "normal": "random.normal(seed, counter): an f32 from the standard normal distribution.",
 }
 _COORDINATES = (
     Quantity.THREAD_IDX,
@@ -87,5 +133,8 @@ NAMES: Mapping[str, object] = {
     **{quantity.value: Coordinates(quantity) for quantity in _COORDINATES},
     **{type.value: type.dtype.type for type in Type if type is not Type.BOOL},
     **{type.dtype.name: type.dtype.type for type in Type if type is not Type.BOOL},
+    "atomic": _namespace("atomic", _ATOMIC),
+    "subgroup": _namespace("subgroup", _SUBGROUP, size=SUBGROUP_SIZE, lane=Quantity.LANE),
+    "random": _namespace("random", _RANDOM),
     "Comptime": Comptime,
 }

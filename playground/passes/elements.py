@@ -17,7 +17,7 @@ def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
         return kernel
 
     def coordinate(axis: int) -> ir.Builtin:
-        return ir.Builtin(ir.Quantity.GLOBAL_IDX, rank - 1 - axis, span=span)
+        return kernel.builtin(ir.Quantity.GLOBAL_IDX, rank - 1 - axis)
 
     def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
         if isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX:
@@ -27,9 +27,9 @@ def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
     # Axes of the launch that `index()` lacks are one element long.
     outside: ir.Expression | None = None
     for axis in range(rank - 1, rank - 4, -1):
-        length: ir.Expression = build.const(1, ir.Builtin.type, span)
+        length: ir.Expression = build.const(1, kernel.index_type, span)
         if axis >= 0:
-            length = ir.Builtin(ir.Quantity.OVER, axis, span=span)
+            length = kernel.builtin(ir.Quantity.OVER, axis)
         beyond = build.apply("greater_equal", coordinate(axis), length, span=span)
         outside = build.either(outside, beyond, span) if outside else beyond
     guard = [ir.If(outside, (ir.Return(span=span),), span=span)] if outside else []
@@ -38,9 +38,9 @@ def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
 
 def merge_last_axes(kernel: ir.Kernel) -> ir.Kernel:
     """The last two axes of `index()` as one, from which the kernel works both out."""
-    last, span = (kernel.index_rank or 0) - 1, kernel.span
-    position = ir.Builtin(ir.Quantity.INDEX, last - 1, span=span)
-    length = ir.Builtin(ir.Quantity.OVER, last, span=span)
+    last = (kernel.index_rank or 0) - 1
+    position = kernel.builtin(ir.Quantity.INDEX, last - 1)
+    length = kernel.builtin(ir.Quantity.OVER, last)
     ops = {last - 1: "quotient", last: "remainder"}
 
     def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
@@ -58,7 +58,7 @@ def merge_all_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | Non
     """
     flat = {array: replace(array, rank=1) for array in aligned}
     copies = {v for v, b in builtin_copies(kernel).items() if b.quantity is ir.Quantity.INDEX}
-    element = ir.Variable("element", ir.Builtin.type)
+    element = ir.Variable("element", kernel.index_type)
 
     def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
         if isinstance(node, ir.Load) and node.array in flat:
@@ -76,7 +76,7 @@ def merge_all_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | Non
         uses_index = isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX
         if uses_index or (isinstance(node, ir.Read) and node.variable in copies):
             return None
-    index = ir.Builtin(ir.Quantity.INDEX, 0, span=kernel.span)
+    index = kernel.builtin(ir.Quantity.INDEX)
     return replace(
         merged,
         arrays=tuple(arrays_in(merged, ir.Space.GLOBAL)),

@@ -88,7 +88,7 @@ def add_budgets(body: ir.Block, is_unbounded: Callable[[Loop], bool]) -> ir.Bloc
 class _Budget:
     def __init__(self, loop: Loop, is_nested: bool) -> None:
         self.span, self.is_nested = loop.span, is_nested
-        self.waits = walk.has_barrier(loop)
+        self.waits = walk.threads_meet(loop)
         self.trips = ir.Variable("trips", Type.I32)
         # Around a barrier, a count that depended on the thread would make the loop divergent.
         long = any(isinstance(n, Loop) and not is_short(n) for n in walk.statements(loop.body))
@@ -118,7 +118,9 @@ class _Budget:
             "Check that its condition becomes false for every thread, without waiting for another."
         )
         if self.waits:
-            hint += f"\nA trip that holds a barrier counts as {_BARRIER_TRIP_COST}."
+            hint += (
+                f"\nA trip with a barrier or a subgroup function counts as {_BARRIER_TRIP_COST}."
+            )
         if self.tallies:
             hint += "\nThe trips of the loops inside it count too."
         hint += "\nIf it really needs more, raise the budget with pg.set_loop_budget(n)."

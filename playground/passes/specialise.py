@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -9,7 +10,8 @@ from playground.analysis.ranges import Proofs
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.launch import Triple
-from playground.ir.types import Type
+from playground.ir.ops import SUBGROUP_SIZE
+from playground.passes.blocks import thread_number
 from playground.passes.loops import add_budgets, range_to_while
 
 _UNSIGNED_DIVISIONS = {"floor_divide": "quotient", "modulo": "remainder"}
@@ -19,6 +21,7 @@ def specialise(
     kernel: ir.Kernel, proofs: Proofs, block: Triple | None, *, checked: bool
 ) -> ir.Kernel:
     unbounded: list[ir.Statement] = []  # kept alive, so that their ids stay theirs
+    read = {node.variable for node in walk.nodes(kernel.body) if isinstance(node, ir.Read)}
 
     def keeps_check(original: ir.Node, node: ir.Access) -> bool:
         if id(original) not in proofs.unsafe_accesses:
@@ -27,7 +30,7 @@ def specialise(
         return checked or any(
             isinstance(index, ir.Const) and not 0 <= index.value < length
             for index, length in zip(
-                node.indices, node.array.shape or [Type.I32.highest] * node.array.rank, strict=True
+                node.indices, node.array.shape or [math.inf] * node.array.rank, strict=True
             )
         )
 
@@ -36,7 +39,11 @@ def specialise(
             case ir.Load() if isinstance(original, ir.Load):
                 return replace(node, checked=keeps_check(original, node))
             case ir.Builtin(ir.Quantity.BLOCK_DIM, axis) if block:
-                return build.const(block[axis], Type.I32, node.span)
+                return build.const(block[axis], node.type, node.span)
+            case ir.Builtin(ir.Quantity.LANE) if block:
+                number = thread_number(kernel, block)
+                size = build.const(SUBGROUP_SIZE, node.type, node.span)
+                return build.apply("remainder", number, size, span=node.span)
             case ir.Apply(op) if op in _UNSIGNED_DIVISIONS and isinstance(original, ir.Apply):
                 # A constant divisor of 0 stands only in code that the launch never reaches.
                 by_zero = build.is_constant(node.operands[1], 0)
@@ -47,7 +54,9 @@ def specialise(
     def statement(original: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
         new: tuple[ir.Statement, ...] = (node,)
         match node:
-            case ir.Store():
+            case ir.Atomic(variable=result) if result not in read:
+                return [replace(node, variable=None, checked=keeps_check(original, node))]
+            case ir.Store() | ir.Atomic():
                 return [replace(node, checked=keeps_check(original, node))]
             case ir.Fault() if id(original) not in proofs.reachable_faults:
                 return []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +21,10 @@ from playground.frontend.signature import (
     ScalarKind,
     TupleKind,
     fingerprint,
+    item_names,
+    items_of,
 )
+from playground.frontend.values import field_names
 from playground.ir.types import Number, Type, smallest_holding
 from playground.runtime import layout
 from playground.runtime.tensor import Tensor
@@ -53,13 +55,10 @@ def classify(definition: Definition, values: Mapping[str, object]) -> Arguments:
             kind = _constant_kind(parameter, value)
         elif isinstance(value, np.ndarray | Tensor):
             kind = _array_kind(parameter, value, arguments.arrays)
-        elif isinstance(value, tuple) and len(value) <= MAX_UNROLL:
-            items = ((f"{name}[{n}]", item) for n, item in enumerate(value))
-            kind = TupleKind(tuple(_scalar_kind(parameter, *i, arguments.scalars) for i in items))
         elif value is None:
             kind = ConstantKind(None, None)
         else:
-            kind = _scalar_kind(parameter, name, value, arguments.scalars)
+            kind = _numbers_kind(parameter, name, value, arguments.scalars)
         arguments.kinds[name] = kind
     return arguments
 
@@ -81,7 +80,7 @@ def repeat_key(values: Iterable[object]) -> tuple[object, ...] | None:
             hosted = [other for other in arrays if type(other) is np.ndarray]
             if not flags.forc or any(o is value or np.may_share_memory(o, value) for o in hosted):
                 return None
-            key.append((value.dtype, value.shape, flags.writeable))
+            key.append((value.dtype, value.shape, flags.writeable, flags.c_contiguous))
         elif isinstance(value, np.ndarray):
             return None
         else:
@@ -135,12 +134,18 @@ def _is_writable(array: AnyArray) -> bool:
 def check_array(value: AnyArray, name: str, span: Span) -> None:
     if isinstance(value, np.ndarray):
         layout.check_plain(value, name, span)
-    if max(math.prod(value.shape), *value.shape, 0) > layout.MAX_ELEMENTS:
-        raise LaunchError(
-            f"{name} has the shape {value.shape}; the limit is {layout.MAX_ELEMENTS:,} elements",
-            span,
-            "Launch on one part of it at a time.",
-        )
+
+
+def _numbers_kind(
+    parameter: Parameter, name: str, value: object, scalars: dict[str, Number], depth: int = 0
+) -> ScalarKind | TupleKind:
+    items = items_of(value)
+    if items is None or len(items) > MAX_UNROLL or depth == 8:
+        return _scalar_kind(parameter, name, value, scalars)
+    struct = None if field_names(type(value)) is None else type(value)
+    named = zip(item_names(name, len(items), struct), items, strict=True)
+    kinds = (_numbers_kind(parameter, label, item, scalars, depth + 1) for label, item in named)
+    return TupleKind(tuple(kinds), struct)
 
 
 def _scalar_kind(
@@ -163,8 +168,10 @@ def _scalar_kind(
         return ScalarKind(holder, weak=True)
     if isinstance(value, str | np.dtype) or callable(value):
         hint = f"Mark it as {parameter.name}: Comptime, and the kernel is compiled for its value."
+    elif name != parameter.name:
+        hint = "A tuple or struct argument holds numbers. Give each array a parameter of its own."
     else:
-        hint = "Kernels take NumPy arrays, tensors, numbers and tuples of numbers. Try np.asarray."
+        hint = "Kernels take arrays, lists, numbers, and tuples or structs of numbers."
     kind = value.__class__.__name__
     raise LaunchError(f"{name} is of type {kind}, which a kernel cannot take", parameter.span, hint)
 

@@ -12,15 +12,19 @@ from typing import Any, cast
 import numpy as np
 
 from playground.backend.protocol import Backend, Job
-from playground.diagnostics import LaunchError, PrecisionWarning, Source, Span
+from playground.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
 from playground.frontend.signature import AliasKind, Kind
-from playground.ir.launch import Launch
-from playground.runtime import backends, geometry
+from playground.ir.launch import Launch, layout_values
+from playground.ir.types import Type
+from playground.runtime import backends, foreign, geometry, layout, limits
 from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify, repeat_key
 from playground.runtime.compilation import Compiler, Plan, Typed
 from playground.runtime.faults import explain
 from playground.runtime.layout import packed
+from playground.runtime.printout import Printout
 from playground.runtime.tensor import Tensor
+
+_MOST_GAPS = 4
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,18 @@ class _Prepared:
     launch: Launch
     plan: Plan
     work: float
+    strided: frozenset[str]
     jobs: dict[str, Job] = field(default_factory=dict)
 
 
 class Call:
-    def __init__(self, compiler: Compiler, settings: Settings, values: Mapping[str, Any]) -> None:
+    def __init__(
+        self, compiler: Compiler, settings: Settings, values: Mapping[str, Any], *, on_copies: bool
+    ) -> None:
+        """`on_copies` says that a `Trial` will run it, on C-ordered copies of the arrays."""
         self._definition = definition = compiler.definition
-        self._settings = settings
+        self._settings, self._on_copies = settings, on_copies
+        given, values = values, foreign.with_arrays(definition, values)
         self.arrays: dict[str, AnyArray]
         shapes = (
             geometry.resolve("over", settings.over, values, definition.span),
@@ -58,12 +67,14 @@ class Call:
             geometry.resolve("block", settings.block, values, definition.span),
         )
         similar = repeat_key([values[parameter.name] for parameter in definition.parameters])
-        key = similar, shapes, settings.checked, backends.settings.loop_budget
+        key = similar, shapes, settings.checked, backends.settings.loop_budget, on_copies
         prepared: _Prepared | None = compiler.prepared.peek(key)
         if prepared and prepared.typed.lowered.is_current():
             self.arrays = {name: values[name] for name in prepared.launch.shapes}
+            if values is not given:
+                foreign.check_outputs(given, values, prepared.typed.written, self.span_of)
         else:
-            prepared = self._prepare(compiler, values, *shapes)
+            prepared = self._prepare(compiler, given, values, *shapes)
             if similar is not None and not prepared.typed.lowered.global_arrays:
                 compiler.prepared.put(key, prepared)
         self._prepared, self._lowered = prepared, prepared.typed.lowered
@@ -71,25 +82,57 @@ class Call:
         self.launch, self.plan = prepared.launch, prepared.plan
 
     def _prepare(
-        self, compiler: Compiler, values: Mapping[str, object], *shapes: geometry.Shape | None
+        self,
+        compiler: Compiler,
+        given: Mapping[str, object],
+        values: Mapping[str, object],
+        *shapes: geometry.Shape | None,
     ) -> _Prepared:
-        arguments, over = classify(self._definition, values), shapes[0]
-        typed = compiler.typed(arguments.kinds, None if over is None else len(over))
-        self.arrays = arguments.arrays
-        for name, fetch in typed.lowered.global_arrays.items():
-            found = cast(AnyArray, fetch())
-            check_array(found, name, self._definition.span)
-            self.arrays[name] = found if isinstance(found, Tensor) else np.asarray(found)
+        arguments, rank = (
+            classify(self._definition, values),
+            None if shapes[0] is None else len(shapes[0]),
+        )
+        self.arrays = dict(arguments.arrays)
+        typed = compiler.typed(arguments.kinds, rank, limits.index_type(self.arrays))
+        self._add_globals(typed)
+        if (index_type := limits.index_type(self.arrays)) is not typed.lowered.kernel.index_type:
+            typed = compiler.typed(arguments.kinds, rank, index_type)
+            self._add_globals(typed)
+        foreign.check_outputs(given, values, typed.written, self.span_of)
         check_outputs(self.arrays, typed.written, self.span_of)
 
         sizes = {name: array.shape for name, array in self.arrays.items()}
         scalars = arguments.scalars
         scalars |= {name: f.compute(scalars) for name, f in typed.lowered.formulas.items()}
+        strided = [a for a in typed.lowered.kernel.arrays if self._stays_strided(a.name, typed)]
+        for array in strided:
+            names = (node.name for node in layout_values(array, self._definition.span))
+            numbers = layout.layout_numbers(np.asarray(self.arrays[array.name]))
+            scalars.update(zip(names, numbers, strict=True))
         shape = typed.cover.geometry(sizes, *shapes)
-        budget = backends.settings.loop_budget
+        budget, kept = backends.settings.loop_budget, frozenset(array.name for array in strided)
         launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
-        plan, work = typed.plan(launch, shape.rank, self._settings.checked)
-        return _Prepared(typed, arguments.kinds, shape, launch, plan, work)
+        plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept)
+        return _Prepared(typed, arguments.kinds, shape, launch, plan, work, kept)
+
+    def _add_globals(self, typed: Typed) -> None:
+        for name, fetch in typed.lowered.global_arrays.items():
+            found = cast(AnyArray, fetch())
+            check_array(found, name, self._definition.span)
+            self.arrays[name] = found if isinstance(found, Tensor) else np.asarray(found)
+
+    def _stays_strided(self, name: str, typed: Typed) -> bool:
+        """Whether the kernel reads the array where it lies, and not a copy in C order."""
+        array = self.arrays[name]
+        if self._on_copies or not isinstance(array, np.ndarray) or not layout.can_stride(array):
+            return False
+        index_type, length = typed.lowered.kernel.index_type, layout.stretch(array).size
+        if name in typed.written or (length > layout.MAX_ELEMENTS and index_type is Type.I32):
+            return False
+        if name not in typed.flat and length >= array.size:
+            return False
+        # A GPU would be sent the gaps between the elements too.
+        return length <= _MOST_GAPS * array.size or self.backend_name() == "cpu"
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -138,10 +181,28 @@ class Call:
         except LaunchError as error:
             raise LaunchError(error._message, self.span_of(name), error._hint) from None
 
+    def program(self, backend: Backend) -> tuple[object, bool]:
+        """The compiled program, and whether it was there already."""
+        limits.check_arrays(self._bound_arrays(), backend, self.span_of)
+        return self.plan.program(backend)
+
+    def beyond_portable(self, backend: Backend) -> list[str]:
+        code = self.plan.code(backend)
+        return limits.beyond_portable(self.plan.variant, code, self._bound_arrays(), backend)
+
+    def _bound_arrays(self) -> dict[str, tuple[int, int]]:
+        """The elements and the bytes that a back end gets of each array that the kernel uses."""
+        bound = {}
+        for name in sorted(self.read | self.written):
+            array = self.arrays[name]
+            sent = layout.stretch(np.asarray(array)) if name in self._prepared.strided else array
+            bound[name] = array.size, sent.size * array.dtype.itemsize
+        return bound
+
     def job(self, backend: Backend) -> Job:
         jobs, launch, work = self._prepared.jobs, self.launch, self._prepared.work
         if backend.name not in jobs:
-            code, (program, _) = self.plan.code(backend), self.plan.program(backend)
+            (program, _), code = self.program(backend), self.plan.code(backend)
             numbers, total = backend.pack(code, launch, work), work * launch.threads
             jobs[backend.name] = Job(code, program, numbers, total, partial(explain, launch))
         return jobs[backend.name]
@@ -155,13 +216,17 @@ class Call:
         for message in job.code.warnings:
             warnings.warn(message, PrecisionWarning, stacklevel=_caller_level())
         buffers, outputs, on_tensors = [], [], False
+        printout = Printout(self.plan.log, backend) if self.plan.log else None
         for bound in job.code.arrays:
+            if printout and bound is printout.array:
+                buffers.append(printout.buffer)
+                continue
             array = self.arrays[bound.name]
             if not isinstance(array, np.ndarray):
                 buffers.append(array._buffer)
                 on_tensors = True
                 continue
-            host = packed(array)
+            host = layout.stretch(array) if bound.name in self._prepared.strided else packed(array)
             buffers.append(self.upload(backend, bound.name, host, borrow=True))
             if bound.name in self.written:
                 outputs.append((buffers[-1], host, array))
@@ -172,12 +237,18 @@ class Call:
                     backend.download(buffer, host)
                     if host is not array:
                         array[...] = host
-                if not outputs and not on_tensors:
+                if printout or not (outputs or on_tensors):
                     backend.sync()
+            except KernelError:
+                if printout:  # what was printed on the way to a fault may explain it
+                    print(printout.text(), end="")
+                raise
             except KeyboardInterrupt:
                 if not on_tensors:
                     backend.abandon(job)
                 raise
+            if printout:
+                print(printout.text(), end="")
 
 
 def _caller_level() -> int:

@@ -6,7 +6,6 @@ of it. The proofs decide the text, and the back ends key their programs by that 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,20 +14,22 @@ from playground.analysis.access import arrays_in, arrays_read, arrays_written, o
 from playground.analysis.ranges import Proofs, prove
 from playground.backend.cache import Cache
 from playground.backend.protocol import Backend, Code, Variant
-from playground.diagnostics import LaunchError
 from playground.frontend.definition import Definition
 from playground.frontend.lower import Lowered, lower
 from playground.frontend.signature import Kind
 from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.launch import Launch
+from playground.ir.types import Type
 from playground.ir.verifier import verify
 from playground.passes.elements import elements_to_blocks
+from playground.passes.flat import resolve_flat
 from playground.passes.jumps import flatten_scopes
+from playground.passes.printing import Log, record_prints
 from playground.passes.specialise import specialise
 from playground.runtime.geometry import Cover
+from playground.runtime.limits import check_limits, check_local_memory
 
-MAX_LOCAL_BYTES = 32 * 1024  # for one thread; drivers take minutes over much more
 _SHORT_ROW = 16
 
 
@@ -37,6 +38,7 @@ class Plan:
     """A variant, and what each back end has made of it."""
 
     variant: Variant
+    log: Log | None  # the last array of a kernel that prints
     codes: dict[str, Code] = field(default_factory=dict)
     programs: dict[str, object] = field(default_factory=dict)
 
@@ -50,7 +52,7 @@ class Plan:
         if backend.name in self.programs:
             return self.programs[backend.name], True
         code = self.code(backend)
-        _check_limits(self.variant, code, backend)
+        check_limits(self.variant, code, backend)
         self.programs[backend.name], cached = backend.compile(code)
         return self.programs[backend.name], cached
 
@@ -60,36 +62,44 @@ class Typed:
 
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
-        self._by_element = kernel = flatten_scopes(lowered.kernel)
+        as_written = flatten_scopes(lowered.kernel)
+        self.cover = Cover(as_written)
+        self.flat = frozenset(a.name for a in arrays_in(as_written, ir.Space.GLOBAL) if a.whole)
+        self._by_element = kernel = resolve_flat(as_written)
         self._by_block = elements_to_blocks(kernel)
         self._own = own_element_arrays(kernel)
         parameters = (node for node in walk.nodes(kernel.body) if isinstance(node, ir.Parameter))
         self._integers = list({node for node in parameters if node.type.is_integer})
-        self.cover = Cover(kernel)
         self.read = frozenset(a.name for a in arrays_read(kernel) if a in kernel.arrays)
         self.written = frozenset(a.name for a in arrays_written(kernel) if a in kernel.arrays)
         self._launches: Cache[Hashable, tuple[Plan, float]] = Cache(256)
         self._plans: Cache[Hashable, Plan] = Cache(64)
-        _check_local_memory(kernel)
+        check_local_memory(kernel)
 
-    def plan(self, launch: Launch, grid_rank: int, checked: bool) -> tuple[Plan, float]:
+    def plan(
+        self, launch: Launch, grid_rank: int, checked: bool, strided: frozenset[str]
+    ) -> tuple[Plan, float]:
         """The plan for this launch, and the work that one of its threads does."""
         integers = tuple(map(launch.value, self._integers))
-        geometry = launch.over, launch.grid, launch.block, grid_rank
+        geometry = launch.over, launch.grid, launch.block, grid_rank, strided
         key = tuple(launch.shapes.values()), integers, geometry, launch.loop_budget, checked
-        return self._launches.get(key, lambda: self._plan(launch, grid_rank, checked))
+        return self._launches.get(key, lambda: self._plan(launch, grid_rank, checked, strided))
 
-    def _plan(self, launch: Launch, grid_rank: int, checked: bool) -> tuple[Plan, float]:
+    def _plan(
+        self, launch: Launch, grid_rank: int, checked: bool, strided_names: frozenset[str]
+    ) -> tuple[Plan, float]:
         kernel = self._by_block if launch.block else self._by_element
         proofs: Proofs = prove(kernel, launch)
-        own = () if launch.block else self._own
+        strided = frozenset(array for array in kernel.arrays if array.name in strided_names)
+        own = () if launch.block else self._own - strided
         aligned = frozenset(array for array in own if launch.shape(array) == launch.over)
         short_rows = not launch.block and len(launch.over) > 1 and launch.over[-1] < _SHORT_ROW
-        facts = launch.block, grid_rank, aligned, short_rows, checked
+        facts = launch.block, grid_rank, aligned, short_rows, checked, strided
 
         def make() -> Plan:
-            special = verify(specialise(kernel, proofs, launch.block, checked=checked))
-            return Plan(Variant(special, *facts))
+            special = specialise(kernel, proofs, launch.block, checked=checked)
+            special, log = record_prints(special, launch.block)
+            return Plan(Variant(verify(special), *facts), log)
 
         return self._plans.get((proofs, facts), make), proofs.work
 
@@ -102,43 +112,10 @@ class Compiler:
         self.prepared: Cache[Hashable, Any] = Cache(64)  # by `Call`, for repeated launches
         self._typed: Cache[Hashable, list[Typed]] = Cache(128)
 
-    def typed(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Typed:
-        known = self._typed.get((*kinds.values(), over_rank), list)
+    def typed(self, kinds: Mapping[str, Kind], over_rank: int | None, index_type: Type) -> Typed:
+        known = self._typed.get((*kinds.values(), over_rank, index_type), list)
         for typed in known:
             if typed.lowered.is_current():
                 return typed
-        known[:] = [Typed(lower(self.definition, kinds, over_rank)), *known[:7]]
+        known[:] = [Typed(lower(self.definition, kinds, over_rank, index_type)), *known[:7]]
         return known[0]
-
-
-def _check_local_memory(kernel: ir.Kernel) -> None:
-    total = 0
-    for array in arrays_in(kernel, ir.Space.LOCAL):
-        total += math.prod(array.shape) * max(4, array.type.size)
-        if total > MAX_LOCAL_BYTES:
-            raise LaunchError(
-                f"local arrays take {total:,} bytes a thread; the limit is {MAX_LOCAL_BYTES:,}",
-                array.origin,
-                "Pass an array with a row for each thread instead.",
-            )
-
-
-def _check_limits(variant: Variant, code: Code, backend: Backend) -> None:
-    if not (block := variant.block):
-        return
-    limits, where = backend.limits(), f"the limit on {backend.name} is"
-    smaller = "Use smaller blocks, and more of them."
-    if (threads := math.prod(block)) > limits.threads:
-        message = f"a block of {threads:,} threads is too large; {where} {limits.threads:,}"
-        raise LaunchError(message, code.span, smaller)
-    for axis, size, most in zip("xyz", block, limits.block, strict=True):
-        if size > most:
-            message = f"the block has {size:,} threads along {axis}; {where} {most:,}"
-            raise LaunchError(message, code.span, smaller)
-    if code.shared_bytes > limits.shared_bytes:
-        largest = max(arrays_in(variant.kernel, ir.Space.SHARED), key=lambda a: math.prod(a.shape))
-        raise LaunchError(
-            f"shared arrays take {code.shared_bytes:,} bytes; {where} {limits.shared_bytes:,}",
-            largest.origin,
-            "Use smaller tiles.",
-        )

@@ -6,20 +6,29 @@ import numpy as np
 
 from playground.backend.protocol import Fault
 from playground.diagnostics import BoundsError, KernelError
+from playground.diagnostics.errors import KernelAssertionError
 from playground.ir import nodes as ir
 from playground.ir.launch import Launch
-from playground.ir.types import Type
+
+_WORDS = {ir.Load: ("read", "read"), ir.Store: ("wrote", "write"), ir.Atomic: ("updated", "update")}
 
 
 def explain(launch: Launch, fault: Fault) -> KernelError:
     site, thread = fault.site, _thread_name(launch, fault)
+    if isinstance(site, ir.Fault) and site.assertion:
+        message = site.message + site.assertion.decode(fault.index)
+        return KernelAssertionError(message, site.span, f"{thread} found the condition false.")
     if isinstance(site, ir.Fault):
         message = site.message.replace("{loop_budget:,}", f"{launch.loop_budget:,}")
         return KernelError(message, site.span, f"{thread} met this. {site.hint}")
-    name, shape, index = site.array.name, launch.shape(site.array), fault.index[: site.array.rank]
+    array = site.array
+    name, shape, index = array.name, launch.shape(array), fault.index[: array.rank]
     axis = next(n for n, length in enumerate(shape) if not 0 <= index[n] < length)
     written = site.indices[axis].span.text if site.indices[axis].span.line == site.span.line else ""
-    verb, noun = ("read", "read") if isinstance(site, ir.Load) else ("wrote", "write")
+    verb, noun = _WORDS[type(site)]
+    if part := getattr(site, "part", None):
+        written = written and f"{written} + {part.width - 1}" if index[axis] >= 0 else written
+        noun = f"vector's {noun}"
     along = f" of axis {axis}" if len(shape) > 1 else ""
     if index[axis] < 0:
         where, guard = f"{_amount(-index[axis])} before the start{along}", ">= 0"
@@ -33,10 +42,11 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         hint += " Check the shapes of the arguments and of the launch."
     if index[axis] < 0:
         hint += f"\nOnly a negative literal, as in {name}[-1], counts from the end."
-    if index[axis] in (Type.I32.lowest, Type.I32.highest):
-        hint += "\nAn index beyond 32 bits is shown as the nearest one within them."
+    if index[axis] in ((ends := array.index_type).lowest, ends.highest):
+        hint += f"\nAn index beyond {ends.bits} bits is shown as the nearest one within them."
     subscript = ", ".join(map(str, index))
-    message = f"{name}[{subscript}] is outside {name}, which has shape {shape}"
+    element = f"{name}{'.flat' * bool(array.whole)}[{subscript}]"
+    message = f"{element} is outside {name}, which has shape {launch.shape(array.storage)}"
     return BoundsError(message, site.span, hint)
 
 

@@ -13,6 +13,7 @@ from playground.analysis.access import builtins_used, covered_axes, needs_blocks
 from playground.diagnostics import KernelError, LaunchError, Span
 from playground.ir import nodes as ir
 from playground.ir.launch import Triple
+from playground.ir.types import Type
 from playground.runtime.layout import MAX_ELEMENTS
 
 Shape = tuple[int, ...]
@@ -120,7 +121,10 @@ class Cover:
     def _inferred(self, shapes: Mapping[str, Shape]) -> Shape | None:
         rank = self._kernel.index_rank
         found = self._by_global if rank is None else self._by_index
-        lengths = {axis: shapes[array.name][along] for axis, (array, along) in found.items()}
+        lengths = {
+            axis: math.prod(shapes[array.name]) if array.whole else shapes[array.name][along]
+            for axis, (array, along) in found.items()
+        }
         if rank is not None:
             return tuple(lengths[n] for n in range(rank)) if len(lengths) == rank else None
         if not lengths or lengths.keys() != self._global_axes:
@@ -141,11 +145,12 @@ class Cover:
             largest = max(math.prod(geometry.grid), *reach, *geometry.over, 0)
         else:
             largest = max(math.prod(geometry.over), *geometry.over, 0)
-        if largest > MAX_ELEMENTS:
+        most = MAX_ELEMENTS if self._kernel.index_type is Type.I32 else 2**62
+        if largest > most:
             raise LaunchError(
                 f"a launch of {geometry} is too large",
                 self._kernel.span,
-                f"The limit is {MAX_ELEMENTS:,} elements, blocks, or threads along one axis.",
+                f"The limit is {most:,} elements, blocks, or threads along one axis.",
             )
         return geometry
 

@@ -77,14 +77,14 @@ class Kernel:
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
         try:
-            self._prepare(self._bind(args, kwargs)).run()
+            self._prepare(self._bind(args, kwargs), on_copies=False).run()
         except KernelError as error:
             raise error.with_traceback(None) from None
 
     def source(self, /, *args: object, **kwargs: object) -> str:
         """The text that this call would run. It needs no device."""
         try:
-            call = self._prepare(self._bind(args, kwargs))
+            call = self._prepare(self._bind(args, kwargs), on_copies=False)
             backend = backends.find(self._settings.backend or call.backend_name())
             return call.plan.code(backend).listing.text
         except KernelError as error:
@@ -108,8 +108,8 @@ class Kernel:
         bound.apply_defaults()
         return dict(bound.arguments)
 
-    def _prepare(self, values: Mapping[str, object]) -> Call:
-        return Call(self._compiler, self._settings, values)
+    def _prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
+        return Call(self._compiler, self._settings, values, on_copies=on_copies)
 
 
 def _one(sizes: tuple[object, ...]) -> object:

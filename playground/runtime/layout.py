@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from playground.diagnostics import LaunchError, Span
 
-# Indices are i32, with room for a last block or group of lanes to reach past the end.
+# Up to here indices are i32, with room for a last block or group of lanes to reach past the end.
 MAX_ELEMENTS = 2**31 - 2**21
 _OVERLAP_EFFORT = 100_000
 
@@ -19,6 +19,28 @@ def packed(array: NDArray[Any]) -> NDArray[Any]:
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
         return array
     return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def can_stride(array: NDArray[Any]) -> bool:
+    """Whether the array is not in C order, but whole steps of elements lead through it."""
+    whole_steps = all(stride % array.itemsize == 0 for stride in array.strides)
+    plain = array.flags.aligned and array.dtype.isnative
+    return whole_steps and plain and not array.flags.c_contiguous
+
+
+def layout_numbers(array: NDArray[Any]) -> list[int]:
+    """The position of the first element in `stretch(array)`, then the strides, in elements."""
+    pairs = list(zip(array.shape, array.strides, strict=True))
+    first = sum((1 - length) * stride for length, stride in pairs if stride < 0)
+    return [n // array.itemsize for n in (first, *(s if n > 1 else 0 for n, s in pairs))]
+
+
+def stretch(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of all the memory from the array's lowest element to its highest."""
+    pairs = list(zip(array.shape, array.strides, strict=True))
+    lowest = array[tuple(slice(-1, None) if stride < 0 else slice(1) for _, stride in pairs)]
+    length = 1 + sum((length - 1) * abs(stride) for length, stride in pairs) // array.itemsize
+    return np.lib.stride_tricks.as_strided(lowest, (length,), (array.itemsize,), writeable=False)
 
 
 def check_plain(array: NDArray[Any], name: str, span: Span | None) -> None:

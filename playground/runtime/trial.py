@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.diagnostics import Listing
+from playground.diagnostics import KernelError, Listing
 from playground.ir.printer import print_kernel
 from playground.runtime import backends
 from playground.runtime.call import Call
+from playground.runtime.printout import Printout
 
 
 class Trial:
@@ -22,10 +23,12 @@ class Trial:
         self._call = call
         self._backend = backend = backends.usable(backend_name)
         start = time.perf_counter()
-        program, self.cached = call.plan.program(backend)
+        program, self.cached = call.program(backend)
         self.compile_seconds = time.perf_counter() - start
         code = call.plan.code(backend)
         self.listing, self.warnings, self.clock = code.listing, code.warnings, backend.clock()
+        self.beyond_portable = call.beyond_portable(backend)
+        self.printed: str | None = None  # by the first run, even if that faults
         # These outlive the trial, so they must not hold on to its arrays.
         kernel = call.plan.variant.kernel
         self.extra_listings: dict[str, Callable[[], Listing]] = {"IR": lambda: print_kernel(kernel)}
@@ -47,11 +50,23 @@ class Trial:
         if not self._call.launch.threads:
             return 0.0
         job = self._call.job(self._backend)
+        log = self._call.plan.log
+        printout = Printout(log, self._backend) if log else None
+        buffers = self._buffers | ({printout.array.name: printout.buffer} if printout else {})
         try:
-            return self._backend.measure(job, [self._buffers[a.name] for a in job.code.arrays])
+            seconds = self._backend.measure(job, [buffers[array.name] for array in job.code.arrays])
+        except KernelError:
+            self._keep(printout)
+            raise
         except KeyboardInterrupt:
             self._backend.abandon(job)
             raise
+        self._keep(printout)
+        return seconds
+
+    def _keep(self, printout: Printout | None) -> None:
+        if printout and self.printed is None:
+            self.printed = printout.text()
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
         start, outputs = time.perf_counter(), {}

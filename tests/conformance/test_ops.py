@@ -7,16 +7,18 @@ import numpy as np
 import pytest
 from kernel_text import from_body, has_float64, spelling
 
+import playground as pg
 from playground.ir.ops import OPS, Rule
 from playground.ir.types import Type
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::playground.PrecisionWarning", "ignore:overflow encountered in cast"
+)
 
 EXACT_FLOAT_OPS = {
     *("add", "subtract", "multiply", "negative", "abs", "sign", "minimum", "maximum", "floor"),
     *("ceil", "trunc", "rint", "fmod", "modulo", "copysign"),
 }
-WORKING_TYPES = [Type.I32, Type.U32, Type.I64, Type.U64, Type.F32, Type.F64]
 
 
 def edge_values(type):
@@ -24,6 +26,7 @@ def edge_values(type):
         return np.array([False, True])
     if type.is_float:
         sizes = [0, 1e-8, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 7, 50, 88.5, 300.25, 1e5, 3e9, 1e19, 1e30]
+        sizes += [2**-24, 2**-14, 2049, 65504] * (type is Type.F16)
         values = [sign * size for size in (*sizes, math.inf) for sign in (1, -1)]
         return np.array([*values, math.nan], np.float32).astype(type.dtype)
     sizes = [0, 1, 2, 3, 7, 31, 32, 33, 63, 64, 200, 2**16, 2**31, 2**32, 2**32 + 1, 10**18]
@@ -34,6 +37,8 @@ def edge_values(type):
 
 def random_values(type, seed):
     random = np.random.default_rng(seed)
+    if type is Type.BOOL:
+        return random.random(8) < 0.5
     if type.is_float:
         values = random.standard_normal(500) * 10 ** random.uniform(-2, 1.3, 500)
         return values.astype(np.float32).astype(type.dtype)
@@ -41,59 +46,95 @@ def random_values(type, seed):
     return (bits * random.choice([1, -1], 500).astype(np.uint64)).astype(type.dtype)
 
 
+def working_type(op, type):
+    """The type that the language computes the op in for operands of this one, or None."""
+    if op.rule.accepts(type):
+        return type
+    if op.rule in (Rule.FLOAT, Rule.FLOAT_TEST) and not type.is_float:
+        return Type.F32
+    return type.widened if op.rule.accepts(type.widened) else None
+
+
+def operands_of(type):
+    first, second = (grid.ravel() for grid in np.meshgrid(edge_values(type), edge_values(type)))
+    return np.append(first, random_values(type, 1)), np.append(second, random_values(type, 2))
+
+
 @cache
 def results(backend, type):
-    """One kernel applies every op that takes the type."""
-    first, second = (grid.ravel() for grid in np.meshgrid(edge_values(type), edge_values(type)))
-    a = np.concatenate([first, random_values(type, 1)])
-    b = np.concatenate([second, random_values(type, 2)])
-    names = [name for name, op in OPS.items() if op.rule.accepts(type)]
-    lines = [f"y[{row}, i] = {spelling(name, type)}" for row, name in enumerate(names)]
-    y = np.zeros((len(names), len(a)), type.dtype)
-    from_body("\n".join(["a, b = p[i], q[i]", *lines]), "p, q, y").on(backend)(a, b, y)
-    return a, b, dict(zip(names, y, strict=True))
+    """One kernel applies every op that takes the type. Its outputs hold any result exactly."""
+    a, b = operands_of(type)
+    ops = {name: working for name, op in OPS.items() if (working := working_type(op, type))}
+    outputs = {t: np.zeros((len(ops), len(a)), t.dtype) for t in dict.fromkeys(ops.values())}
+    lines = [f"to_{t}[{row}, i] = {spelling(n, t)}" for row, (n, t) in enumerate(ops.items())]
+    parameters = ", ".join(["p, q", *(f"to_{t}" for t in outputs)])
+    kernel = from_body("\n".join(["a, b = p[i], q[i]", *lines]), parameters)
+    kernel.on(backend)(a, b, *outputs.values())
+    return a, b, {name: outputs[t][row] for row, (name, t) in enumerate(ops.items())}
 
 
 @pytest.mark.parametrize(
-    ("name", "type"), [(n, t) for n, op in OPS.items() for t in WORKING_TYPES if op.rule.accepts(t)]
+    ("name", "type"),
+    [(name, t) for name, op in OPS.items() for t in Type if working_type(op, t)],
+    ids=str,
 )
 def test_op(backend, name, type):
     a, b, outputs = results(backend, type)
     op, got = OPS[name], outputs[name]
+    half, type = type is Type.F16, working_type(op, type)
+    a, b = a.astype(type.dtype), b.astype(type.dtype)
     if name in ("quotient", "remainder"):
         a, b = np.maximum(a, 0), np.maximum(b, 1)
     operands = (a, b, a)[: op.arity]
     single = type is Type.F32 or (type is Type.F64 and not has_float64(backend))
+
+    def rounded(values):
+        return values.astype(np.float16 if half else np.float32) if single else values
+
     with np.errstate(all="ignore"):
         if not type.is_float or op.rule in (Rule.COMPARISON, Rule.FLOAT_TEST):
             np.testing.assert_array_equal(got, op.numpy(*operands).astype(type.dtype))
         elif name in EXACT_FLOAT_OPS:
             working = [operand.astype(np.float32 if single else float) for operand in operands]
-            np.testing.assert_array_equal(got, op.numpy(*working))
+            np.testing.assert_array_equal(got, rounded(op.numpy(*working)))
         else:
             exact_on_wgsl = ("divide", "floor_divide", "sqrt", "rsqrt", "fma", "hypot")
             single |= backend == "wgsl" and name not in exact_on_wgsl
             expected = op.numpy(*(operand.astype(float) for operand in operands))
-            expected = expected.astype(np.float32) if single else expected
             # A GPU's exp errs in proportion to its argument, and it may flush subnormals to zero.
             rtol = 1e-14 if not single else 2e-5 if backend == "wgsl" else 5e-7
             size = np.abs(a * b) if name == "fma" else 0
-            close = np.isclose(got, expected, rtol, 2e-38 + rtol * np.nan_to_num(size), True)
+            atol = 2e-38 + rtol * np.nan_to_num(size)
+            close = np.isclose(got, rounded(expected), rtol, atol, True)
+            if half:  # a float32 result within that error, rounded
+                margin = rtol * np.abs(expected) + atol
+                close |= (rounded(expected - margin) <= got) & (got <= rounded(expected + margin))
+                assert np.array_equal(got, rounded(got), equal_nan=True)
             assert close.all(), list(zip(a[~close], b[~close], got[~close], expected[~close]))[:5]  # noqa: B905
+
+
+@pytest.mark.parametrize("type", [type for type in Type if type.is_float], ids=str)
+def test_the_other_ops_refuse_floats(type):
+    refused = [n for n, op in OPS.items() if not working_type(op, type)]
+    assert len(refused) > 8
+    for name in set(refused) - {"quotient", "remainder", "random_bits"}:  # which have no spelling
+        kernel = from_body(f"a = b = x[i]\ny[i] = {spelling(name, type)}").on("cpu")
+        with pytest.raises(pg.CompileError, match="needs integers or bools, not a float"):
+            kernel.source(*np.zeros((2, 1), type.dtype))
 
 
 @pytest.mark.parametrize("source", list(Type))
 def test_casts_and_stores(backend, source):
     x = edge_values(source)
-    if source is not Type.BOOL:
-        x = np.concatenate([x, random_values(source, 3)])
+    x = np.concatenate([x, random_values(source, 3)])
     names = [f"to_{type}" for type in Type]
     lines = [f"to_{t}[0, i] = x[i]\nto_{t}[1, i] = {t}(x[i])" for t in Type]
     outputs = [np.zeros((2, len(x)), type.dtype) for type in Type]
     from_body("\n".join(lines), ", ".join(["x", *names])).on(backend)(x, *outputs)
     for type, output in zip(Type, outputs, strict=True):
         if type.is_float:
-            expected = x.astype(type.dtype if has_float64(backend) else np.float32)
+            narrowed = type is Type.F64 and not has_float64(backend)
+            expected = x.astype(np.float32 if narrowed else type.dtype)
         elif source.is_float and type.is_integer:
             limits = np.iinfo(type.dtype)
             clipped = (max(limits.min, min(limits.max, v)) if v == v else 0 for v in x.tolist())

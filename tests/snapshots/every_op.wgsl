@@ -30,6 +30,8 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32(~a);
     *y_here = (*y_here) + f32(shift_left_i32(a, b));
     *y_here = (*y_here) + f32(shift_right_i32(a, b));
+    *y_here = (*y_here) + f32(bit_count_i32(a));
+    *y_here = (*y_here) + f32(bit_length_i32(a));
     *y_here = (*y_here) + f32(a == b);
     *y_here = (*y_here) + f32(a != b);
     *y_here = (*y_here) + f32(a < b);
@@ -58,6 +60,8 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32(~a_1);
     *y_here = (*y_here) + f32(shift_left_u32(a_1, b_1));
     *y_here = (*y_here) + f32(shift_right_u32(a_1, b_1));
+    *y_here = (*y_here) + f32(bit_count_u32(a_1));
+    *y_here = (*y_here) + f32(bit_length_u32(a_1));
     *y_here = (*y_here) + f32(a_1 == b_1);
     *y_here = (*y_here) + f32(a_1 != b_1);
     *y_here = (*y_here) + f32(a_1 < b_1);
@@ -86,6 +90,8 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32_from_i64(~a_2);
     *y_here = (*y_here) + f32_from_i64(shift_left_i64(a_2, b_2));
     *y_here = (*y_here) + f32_from_i64(shift_right_i64(a_2, b_2));
+    *y_here = (*y_here) + f32_from_i64(bit_count_i64(a_2));
+    *y_here = (*y_here) + f32_from_i64(bit_length_i64(a_2));
     *y_here = (*y_here) + f32(equal_i64(a_2, b_2));
     *y_here = (*y_here) + f32(not_equal_i64(a_2, b_2));
     *y_here = (*y_here) + f32(less_i64(a_2, b_2));
@@ -211,6 +217,14 @@ fn shift_right_i32(a: i32, count: i32) -> i32 {
     return select(i32(0) - i32(a < i32(0)), a >> u32(count), count >= 0 && count < 32);
 }
 
+fn bit_count_i32(a: i32) -> i32 {
+    return i32(countOneBits(u32(abs(a))));
+}
+
+fn bit_length_i32(a: i32) -> i32 {
+    return i32(32u - countLeadingZeros(u32(abs(a))));
+}
+
 fn sign_i32(a: i32) -> i32 {
     return i32(a > 0) - i32(a < i32(0));
 }
@@ -252,6 +266,14 @@ fn shift_left_u32(a: u32, count: u32) -> u32 {
 
 fn shift_right_u32(a: u32, count: u32) -> u32 {
     return select(u32(0) - u32(a < u32(0)), a >> u32(count), count >= 0 && count < 32);
+}
+
+fn bit_count_u32(a: u32) -> u32 {
+    return u32(countOneBits(u32(a)));
+}
+
+fn bit_length_u32(a: u32) -> u32 {
+    return u32(32u - countLeadingZeros(u32(a)));
 }
 
 fn sign_u32(a: u32) -> u32 {
@@ -357,6 +379,17 @@ fn shift_right_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     if (count.y != 0u || count.x >= 64u) { return fill; }
     if (count.x >= 32u) { return vec2(b.y >> (count.x - 32u), 0u) ^ fill; }
     return vec2((b.x >> count.x) | ((b.y << 1u) << (31u - count.x)), b.y >> count.x) ^ fill;
+}
+
+fn bit_count_i64(a: vec2<u32>) -> vec2<u32> {
+    let ones = countOneBits((abs_i64(a)));
+    return (vec2(ones.x + ones.y, 0u));
+}
+
+fn bit_length_i64(a: vec2<u32>) -> vec2<u32> {
+    let words = (abs_i64(a));
+    let lengths = vec2(32u, 64u) - countLeadingZeros(words);
+    return (vec2(select(lengths.y, lengths.x, words.y == 0u), 0u));
 }
 
 fn equal_i64(a: vec2<u32>, b: vec2<u32>) -> bool {

@@ -133,12 +133,11 @@ class CpuBackend:
             frame[slots.TILES] = per_row * math.prod(launch.over[: -code.row_axes])
         for array in code.arrays:
             places.append(len(frame))
-            shape = launch.shape(array)
-            frame += [0, *(shape if len(shape) == array.rank else [math.prod(shape)])]
+            frame += [0, *launch.shape(array)]
         for node in code.values:
             value = launch.value(node)
             if node.type.is_float:
-                value = int(node.type.dtype.type(value).view(f"i{node.type.size}"))
+                value = int(node.type.widened.dtype.type(value).view(f"i{node.type.widened.size}"))
             frame.append(int(Type.I64.convert(value)))
         return frame, places
 
@@ -165,5 +164,10 @@ class CpuBackend:
 
 def _fault(code: NumbaCode, frame: list[int]) -> Fault:
     x, y, z = frame[slots.FAULT_THREAD : slots.FAULT_INDEX]
+    if block := code.flattened:
+        column, number = divmod(x, math.prod(block))
+        x = column * block[0] + number % block[0]
+        y = y * block[1] + number // block[0] % block[1]
+        z = z * block[2] + number // (block[0] * block[1])
     index = tuple(frame[slots.FAULT_INDEX : slots.ARGUMENTS])
     return Fault(code.sites[frame[slots.FAULT_SITE] - 1], (x, y, z), index)

@@ -45,7 +45,13 @@ def claim_tile(frame: Vector) -> Vector:
     tile = read_slot(frame, slots.CURSOR)
     write_slot(frame, slots.CURSOR, tile + 1)
     finished = (tile >= read_slot(frame, slots.TILES)) | is_stopped(frame)
-    return finished.select(-1, tile).to(Type.I32)
+    return finished.select(-1, tile)
+
+
+def note_word(frame: Vector, position: int, lanes: Vector, word: Vector) -> None:
+    """A number for the message of the fault that these lanes are about to record."""
+    with frame.builder.if_then(read_slot(frame, slots.FAULT_SITE).equals(0).raw):
+        write_slot(frame, slots.FAULT_INDEX + position, word.lane(lanes.first_true()))
 
 
 def record_fault(frame: Vector, site: Vector, lanes: Vector, index: Sequence[Vector] = ()) -> None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
+from collections.abc import Set
 from dataclasses import dataclass
+from functools import partial
 
 from playground.analysis.access import arrays_in
 from playground.backend.cpu import frame as slots
@@ -13,10 +16,13 @@ from playground.backend.cpu.statements import Statements
 from playground.backend.emission import value_note
 from playground.backend.protocol import Code, Variant
 from playground.ir import nodes as ir
-from playground.ir.launch import Triple
-from playground.ir.ops import OPS
+from playground.ir import walk
+from playground.ir.launch import LaunchValue, Triple, layout_values
+from playground.ir.ops import OPS, SUBGROUP_SIZE
 from playground.ir.text import Writer
+from playground.ir.types import Type
 from playground.passes.barriers import make_barriers_uniform
+from playground.passes.blocks import flatten_block
 from playground.passes.choices import branch_guarded_loads
 from playground.passes.elements import merge_all_axes, merge_last_axes
 from playground.passes.jumps import structure_jumps
@@ -28,6 +34,7 @@ class NumbaCode(Code):
     lanes: int
     scratch_bytes: int
     row_axes: int  # how many of the launch's last axes make up one row
+    flattened: Triple | None  # the block, if the code runs all its threads along x
 
 
 def emit(variant: Variant, machine_lanes: int) -> NumbaCode:
@@ -36,16 +43,19 @@ def emit(variant: Variant, machine_lanes: int) -> NumbaCode:
     if variant.short_rows:
         kernel = merge_all_axes(kernel, variant.aligned) or merge_last_axes(kernel)
     row_axes = rank - (kernel.index_rank or 0) + 1
+    subgroups, flattened = walk.has_collective(*kernel.body), None
+    if subgroups and block and block[0] % SUBGROUP_SIZE and block[0] < math.prod(block):
+        kernel, flattened, block = flatten_block(kernel, block), block, (math.prod(block), 1, 1)
     kernel = make_barriers_uniform(structure_jumps(kernel))
     kernel = branch_guarded_loads(kernel, short_circuits=False)
     # Lanes run along x, so more of them than a block is wide would idle.
     lanes = min(machine_lanes, max(2, 1 << (block[0] - 1).bit_length())) if block else machine_lanes
-    emitter = _Emitter(kernel, lanes)
+    emitter = _Emitter(kernel, SUBGROUP_SIZE if subgroups else lanes)  # a group is then a subgroup
     if block:
         emitter.blocks(block, variant.grid_rank)
     else:
         emitter.elements(row_axes)
-    return emitter.finish(row_axes)
+    return emitter.finish(row_axes, flattened, variant.strided)
 
 
 class _Emitter:
@@ -65,7 +75,7 @@ class _Emitter:
         self.tile_body = Writer()
 
     def builtin(self, quantity: ir.Quantity, axis: int) -> str:
-        return self.expressions.typed(ir.Builtin(quantity, axis, span=self.kernel.span), "").text
+        return self.expressions.typed(self.kernel.builtin(quantity, axis), "").text
 
     def unravel(self, position: str, axes: list[tuple[str, ir.Builtin]]) -> None:
         """Splits a position into named coordinates, given fastest first with their lengths."""
@@ -79,22 +89,22 @@ class _Emitter:
 
     def blocks(self, block: Triple, grid_rank: int) -> None:
         Regions(self.kernel, block, self.statements, self.scratch).block(self.kernel.body, ())
-        span, out = self.kernel.span, self.tile_body
+        out, zero = self.tile_body, partial(self.call, self.kernel.index_type.value, 0)
         axes = [
-            (self.builtin(ir.Quantity.BLOCK_IDX, n), ir.Builtin(ir.Quantity.GRID_DIM, n, span=span))
+            (self.builtin(ir.Quantity.BLOCK_IDX, n), self.kernel.builtin(ir.Quantity.GRID_DIM, n))
             for n in range(grid_rank)
         ]
         self.unravel(self.tile, axes)
         for axis in range(grid_rank, 3):
             if (ir.Quantity.BLOCK_IDX, axis) in self.expressions.coordinates:
-                out.line(f"{self.builtin(ir.Quantity.BLOCK_IDX, axis)} = {self.call('i32', 0)}")
+                out.line(f"{self.builtin(ir.Quantity.BLOCK_IDX, axis)} = {zero()}")
         for array in arrays_in(self.kernel, ir.Space.SHARED):
             out.line(self.call("clear", self.scratch.declare(array), self.statements.size(array)))
         out.extend(self.statements.out)
 
     def elements(self, row_axes: int) -> None:
         """A tile is a piece of one row, and the lanes run along it."""
-        out, span, rank = self.tile_body, self.kernel.span, self.kernel.index_rank or 0
+        out, rank = self.tile_body, self.kernel.index_rank or 0
         active, row, start, stop, first, length, per_row = map(
             self.expressions.names.fresh,
             ("active", "row", "start", "stop", "first", "tile_length", "tiles_per_row"),
@@ -102,17 +112,17 @@ class _Emitter:
         self.statements.block(self.kernel.body, (), active)
         for array in arrays_in(self.kernel, ir.Space.LOCAL):
             self.scratch.declare(array)
-        i32 = self.expressions.type_name(ir.Builtin.type)
-        self.setup.append(f"{length} = {self.call('argument', 'frame', slots.TILE_LENGTH, i32)}")
+        type = self.expressions.type_name(self.kernel.index_type)
+        self.setup.append(f"{length} = {self.call('argument', 'frame', slots.TILE_LENGTH, type)}")
         piece = self.tile
         if rank > 1:
             self.setup.append(
-                f"{per_row} = {self.call('argument', 'frame', slots.TILES_PER_ROW, i32)}"
+                f"{per_row} = {self.call('argument', 'frame', slots.TILES_PER_ROW, type)}"
             )
             out.line(f"{row} = {self.call('quotient', self.tile, per_row)}")
             piece = self.call("remainder", self.tile, per_row)
         leading = [
-            (self.builtin(ir.Quantity.INDEX, n), ir.Builtin(ir.Quantity.OVER, n, span=span))
+            (self.builtin(ir.Quantity.INDEX, n), self.kernel.builtin(ir.Quantity.OVER, n))
             for n in reversed(range(rank - 1))
         ]
         self.unravel(row, leading)
@@ -131,7 +141,16 @@ class _Emitter:
                 out.line(self.call("note_thread", "frame", position, 0, 0))
             out.extend(self.statements.out)
 
-    def finish(self, row_axes: int) -> NumbaCode:
+    def layout(self, array: ir.Array) -> str:
+        name, span, whole = self.expressions.name(array), self.kernel.span, array.storage
+        first, *strides = layout_values(array, span)
+        lengths = [ir.Extent(whole, axis, span=span) for axis in range(whole.rank)]
+        values: list[LaunchValue] = [*lengths, *strides]
+        numbers = ", ".join(map(self.expressions.launch_value, values))
+        start = self.expressions.launch_value(first)
+        return f"{name} = {self.call('strided', name, start, f'({numbers})')}"
+
+    def finish(self, row_axes: int, flattened: Triple | None, strided: Set[ir.Array]) -> NumbaCode:
         expressions, kernel, body = self.expressions, self.kernel, Writer()
         slot = slots.ARGUMENTS
         for array in self.arrays:
@@ -139,17 +158,19 @@ class _Emitter:
             made = self.call("global_array", "frame", slot, type, array.rank)
             body.line(f"{expressions.name(array)} = {made}", kernel.span)
             slot += 1 + array.rank
+        layouts = [self.layout(array) for array in self.arrays if array in strided]
         for number, (value, name) in enumerate(expressions.values.items(), slot):
             made = self.call("argument", "frame", number, expressions.type_name(value.type))
             body.line(
                 f"{name} = {made}{value_note(value, '#')}",
                 kernel.span if isinstance(value, ir.Parameter) else None,
             )
-        for line in (*self.setup, *self.scratch.declarations):
+        for line in (*layouts, *self.setup, *self.scratch.declarations):
             body.line(line)
         body.line("while True:")
         with body.indented():
-            body.line(f"{self.tile} = {self.call('claim_tile', 'frame')}")
+            claim = "claim_tile" if kernel.index_type is Type.I32 else "claim_tile_i64"
+            body.line(f"{self.tile} = {self.call(claim, 'frame')}")
             body.line(f"if {self.tile} < 0:\n    return")
             body.extend(self.tile_body)
 
@@ -177,4 +198,5 @@ class _Emitter:
             lanes,
             self.scratch.size,
             row_axes,
+            flattened,
         )

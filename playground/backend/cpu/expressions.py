@@ -12,7 +12,7 @@ from playground.backend.protocol import Site
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.launch import LaunchValue
-from playground.ir.ops import OPS, PYTHON_SYMBOLS
+from playground.ir.ops import ATOMICS, FOLDS, OPS, PYTHON_SYMBOLS
 from playground.ir.text import Names
 from playground.ir.types import Type
 
@@ -29,7 +29,9 @@ _COORDINATES = (
 _LIBRARY = (
     *("worker", "where", "bitcast", "spread", "consecutive", "first_lane", "any_lane", "steps"),
     *("lanes_below", "argument", "global_array", "shared_array", "local_array", "checked"),
-    "clear_lanes",
+    *("clear_lanes", "strided", "claim_tile_i64", "note_word", "load_vector", "store_vector"),
+    *(f"atomic_{op}" for op in ATOMICS),
+    *(f"subgroup_{op}" for op in (*FOLDS, "ballot", "shuffle")),
     *("clear", "claim_tile", "stopped", "note_thread", "fault", "inf", "nan", "boolean"),
 )
 
@@ -72,10 +74,17 @@ class Expressions:
         self.coordinates.add((node.quantity, node.axis))
         return self.names.of(node, value_name(node))
 
-    def element(self, node: ir.Access, mask: str) -> str:
-        key = ", ".join([mask, *(self.operand(index, mask).text for index in node.indices)])
+    def index(self, node: ir.Expression, mask: str) -> str:
+        """A bare number is taken for an i32 where an index or a count is needed."""
+        return (self.operand if node.type is Type.I32 else self.typed)(node, mask).text
+
+    def array_and_key(self, node: ir.Access, mask: str) -> tuple[str, str]:
+        key = ", ".join([mask, *(self.index(index, mask) for index in node.indices)])
         array = self.name(node.array)
-        return f"{self.call('checked', array, self.site(node)) if node.checked else array}[{key}]"
+        return self.call("checked", array, self.site(node)) if node.checked else array, key
+
+    def element(self, node: ir.Access, mask: str) -> str:
+        return "{}[{}]".format(*self.array_and_key(node, mask))
 
     def operand(self, node: ir.Expression, mask: str) -> Text:
         """`typed`, but a number may stand bare, as it meets something that gives it its type."""

@@ -1,6 +1,6 @@
 """The layout of a frame: the 64-bit slots through which one worker talks to generated code."""
 
-from playground.ir.nodes import MAX_RANK
+from playground.ir.nodes import MAX_FAULT_WORDS
 
 CONTROL = 0  # the address of the slots that all workers share
 SCRATCH = 1  # the address of this worker's shared arrays, local arrays and kept variables
@@ -14,7 +14,7 @@ THREAD = 8  # x, y and z of the first lane now running
 FAULT_SITE = 11  # 0 until this worker faults
 FAULT_THREAD = 12
 FAULT_INDEX = 15
-ARGUMENTS = FAULT_INDEX + MAX_RANK  # each array's address and shape, then the other values
+ARGUMENTS = FAULT_INDEX + MAX_FAULT_WORDS  # each array's address and shape, then the other values
 
 # The shared slots lie on separate cache lines, since one is written often and the other polled.
 NEXT_TILE = 0

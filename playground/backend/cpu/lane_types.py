@@ -18,8 +18,9 @@ from numba.extending import lower_builtin, models, register_model
 
 from playground.analysis.uniformity import Spread, spread_of_op
 from playground.backend.cpu import memory
-from playground.backend.cpu.operations import OPERATIONS
+from playground.backend.cpu.operations import OPERATIONS, cast
 from playground.backend.cpu.vectors import SCALAR, Vector, constant, llvm_type
+from playground.ir.nodes import Space
 from playground.ir.ops import OPS
 from playground.ir.types import Type
 
@@ -32,9 +33,14 @@ class Lanes(types.Type):  # type: ignore[misc]
 
 
 class Array(types.Type):  # type: ignore[misc]
-    def __init__(self, type: Type, rank: int, per_lane: bool, checked: bool = False) -> None:
-        self.type, self.rank, self.per_lane, self.checked = type, rank, per_lane, checked
-        super().__init__(f"array({type}, {rank}, {per_lane=}, {checked=})")
+    """A strided one has `layout` more numbers, as in `memory.Access`."""
+
+    def __init__(
+        self, type: Type, rank: int, space: Space, checked: bool = False, layout: int = 0
+    ) -> None:
+        self.type, self.rank, self.space = type, rank, space
+        self.checked, self.layout, self.per_lane = checked, layout, space is Space.LOCAL
+        super().__init__(f"array({type}, {rank}, {space.value}, {checked=}, {layout=})")
 
 
 class Steps(types.SimpleIteratorType):  # type: ignore[misc]
@@ -52,7 +58,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 class _ArrayModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, array: Array) -> None:
         members = [("address", types.int64), ("frame", types.int64), ("site", types.int64)]
-        members += [(f"length_{axis}", types.int32) for axis in range(array.rank)]
+        members += [(f"size_{n}", types.int64) for n in range(array.rank + array.layout)]
         super().__init__(manager, array, members)
 
 
@@ -69,11 +75,12 @@ def as_vector(builder: Any, numba_type: Any, raw: Any, type: Type, width: int = 
     if isinstance(numba_type, Lanes):
         return Vector(builder, raw, numba_type.type, numba_type.width).spread(width)
     if isinstance(numba_type, types.Literal):
-        return constant(builder, numba_type.literal_value, type, width)
+        return constant(builder, type.convert(numba_type.literal_value), type, width)
     if isinstance(numba_type, types.Boolean):
         return Vector(builder, raw, Type.BOOL, SCALAR).spread(width)
     source = Type.F64 if isinstance(numba_type, types.Float) else Type.I64
-    return Vector(builder, raw, source, SCALAR).to(type).spread(width)
+    number = Vector(builder, raw, source, SCALAR)
+    return (cast(number, type) if type is Type.F16 else number.to(type)).spread(width)
 
 
 def common_lanes(arguments: Sequence[Any]) -> tuple[Type, int]:
@@ -119,15 +126,16 @@ def _register_operator(op: str, function: Any) -> None:
         lower_builtin(function, *operands)(lower_op(op))
 
 
-def _access(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> memory.Access:
+def access_of(builder: Any, signature: Any, raws: Sequence[Any]) -> memory.Access:
     """Reads `array[mask, i, j]`."""
     array, key = signature.args[:2]
-    fields = cgutils.unpack_tuple(builder, raws[0], 3 + array.rank)
+    fields = cgutils.unpack_tuple(builder, raws[0], 3 + array.rank + array.layout)
     address, frame, site = (Vector(builder, raw, Type.I64, SCALAR) for raw in fields[:3])
     kinds = list(key) if array.rank else [key]
     parts = cgutils.unpack_tuple(builder, raws[1]) if array.rank else [raws[1]]
-    mask, *indices = (as_vector(builder, t, r, Type.I32) for t, r in zip(kinds, parts, strict=True))
-    shape = [Vector(builder, raw, Type.I32, SCALAR) for raw in fields[3:]]
+    type = next((kind.type for kind in kinds[1:] if isinstance(kind, Lanes)), Type.I32)
+    mask, *indices = (as_vector(builder, t, r, type) for t, r in zip(kinds, parts, strict=True))
+    sizes = [Vector(builder, raw, Type.I64, SCALAR).to(type) for raw in fields[3:]]
     linear = getattr(kinds[-1], "spread", None) is Spread.LINEAR
     return memory.Access(
         array.type,
@@ -135,11 +143,12 @@ def _access(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> 
         frame,
         site,
         mask,
-        shape,
+        sizes[: array.rank],
         indices,
         array.checked,
         array.per_lane,
         linear,
+        sizes[array.rank :],
     )
 
 
@@ -150,11 +159,11 @@ def _type_load(array: Array, key: Any) -> Lanes:
 
 
 def _lower_load(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
-    return memory.load(_access(context, builder, signature, raws)).raw
+    return memory.load(access_of(builder, signature, raws)).raw
 
 
 def _lower_store(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
-    access = _access(context, builder, signature, raws)
+    access = access_of(builder, signature, raws)
     memory.store(access, as_vector(builder, signature.args[2], raws[2], access.type))
     return context.get_dummy_value()
 

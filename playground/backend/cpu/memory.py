@@ -8,14 +8,16 @@ checks each lane and then moves under a mask, gathers or scatters.
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 from llvmlite import ir as llvm
 
+from playground.backend.cpu import halves
 from playground.backend.cpu.control import pointer, record_fault
+from playground.backend.cpu.operations import OPERATIONS
 from playground.backend.cpu.vectors import (
     INT32,
     Vector,
@@ -30,6 +32,10 @@ from playground.backend.cpu.vectors import (
 from playground.ir.types import Type
 
 
+def stored_type(type: Type) -> Type:
+    return {Type.BOOL: Type.U8, Type.F16: Type.U16}.get(type, type)
+
+
 @dataclass(frozen=True)
 class Access:
     type: Type
@@ -42,10 +48,24 @@ class Access:
     checked: bool
     per_lane: bool  # a local array: the lanes' copies of each element lie side by side
     last_is_linear: bool = False
+    layout: Sequence[Vector] = ()  # of a strided array: the lengths of its axes, then their strides
 
     @property
     def stored_type(self) -> Type:
-        return Type.U8 if self.type is Type.BOOL else self.type
+        return stored_type(self.type)
+
+    @property
+    def index_type(self) -> Type:
+        return self.indices[0].type if self.indices else Type.I32
+
+    def decode(self, stored: Vector) -> Vector:
+        return halves.from_bits(stored) if self.type is Type.F16 else stored.to(self.type)
+
+    def encode(self, value: Vector) -> Vector:
+        return halves.to_bits(value) if self.type is Type.F16 else value.to(self.stored_type)
+
+    def lane_numbers(self) -> Vector:
+        return lane_numbers(self.mask.builder, self.mask.width).to(self.index_type)
 
     @property
     def is_uniform(self) -> bool:
@@ -55,15 +75,23 @@ class Access:
         return constant(self.mask.builder, True, Type.BOOL)
 
     def inside(self, indices: Sequence[Vector]) -> Vector:
+        unsigned = Type.U32 if self.index_type is Type.I32 else Type.U64
         tests = [
-            index.to(Type.U32) < length.to(Type.U32)
+            index.to(unsigned) < length.to(unsigned)
             for index, length in zip(indices, self.shape, strict=False)
         ]
         width = max((test.width for test in tests), default=0)
         return reduce(operator.and_, tests, self.true().spread(width))
 
     def offset(self, indices: Sequence[Vector]) -> Vector:
-        total = constant(self.mask.builder, 0, Type.I32)
+        total = constant(self.mask.builder, 0, self.index_type)
+        if self.layout:
+            axes = len(self.layout) // 2
+            if len(indices) < axes:
+                indices = _unravel(indices[0], self.layout[:axes])
+            for index, stride in zip(indices, self.layout[axes:], strict=True):
+                total = total.spread(index.width) + index * stride
+            return total
         for index, length in zip(indices, self.shape, strict=True):
             total = (total * length).spread(index.width) + index
         return total
@@ -76,10 +104,21 @@ class Access:
 
     def row_offset(self, indices: Sequence[Vector]) -> Vector:
         """`offset` in 64 bits, which spares a loop the widening of each result."""
+        if self.layout:
+            return self.offset(indices)
         total = self.address.lift(0)
         for index, length in zip(indices, self.shape, strict=True):
             total = total * length.to(Type.I64) + index.to(Type.I64)
         return total
+
+
+def _unravel(position: Vector, lengths: Sequence[Vector]) -> list[Vector]:
+    indices = []
+    for length in reversed(lengths[1:]):
+        row = OPERATIONS["quotient"](position, length.spread(position.width))
+        indices.append(position - row * length)
+        position = row
+    return [position, *reversed(indices)]
 
 
 def _usual_case(access: Access) -> tuple[Vector, Vector, int]:
@@ -92,7 +131,7 @@ def _usual_case(access: Access) -> tuple[Vector, Vector, int]:
     if access.per_lane:
         return ~access.true(), access.address.lift(0), width
     *leading, last = indices
-    if access.last_is_linear and not any(index.width for index in leading):
+    if access.last_is_linear and not access.layout and not any(index.width for index in leading):
         first = last.lane(INT32(0))
         inside = (first >= 0) & (first <= access.shape[-1] - width)
         if access.checked:
@@ -101,7 +140,7 @@ def _usual_case(access: Access) -> tuple[Vector, Vector, int]:
     # Indices that were computed lane by lane often turn out to be neighbours all the same.
     offsets = access.offset(indices)
     first = offsets.lane(INT32(0))
-    neighbours = offsets.equals(lane_numbers(first.builder, width) + first)
+    neighbours = offsets.equals(access.lane_numbers() + first)
     return (neighbours & access.inside(indices)).all(), first, width
 
 
@@ -114,18 +153,18 @@ def load(access: Access) -> Vector:
         return Vector(builder, raw, type, width)
 
     def general() -> Vector:
-        loaded: Vector = _general(access, None)
+        loaded = load_lanes(access)
         return loaded if width else loaded.lane(INT32(0))
 
     direct = access.is_uniform and not access.checked
     value: Vector = move() if direct else branch(usual, move, general)
-    return value.to(access.type)
+    return access.decode(value)
 
 
 def store(access: Access, value: Vector) -> None:
     usual, offset, width = _usual_case(access)
     builder, type, mask = access.mask.builder, access.stored_type, access.mask
-    value = value.to(type)
+    value = access.encode(value)
 
     def move() -> None:
         place, new = access.element(offset, width), value.spread(width)
@@ -140,32 +179,48 @@ def store(access: Access, value: Vector) -> None:
         return
     if width and not access.per_lane:
         usual &= mask.all()
-    branch(usual, move, lambda: _general(access, value.spread(mask.width)))
+    branch(usual, move, lambda: store_lanes(access, value))
 
 
-def _general(access: Access, value: Vector | None) -> Any:
-    width, rank = access.mask.width, len(access.shape)
+def load_lanes(access: Access) -> Vector:
+    loaded: Vector = lane_by_lane(access, "load", [], access.stored_type, _move_lanes)
+    return loaded
+
+
+def store_lanes(access: Access, stored: Vector) -> None:
+    lane_by_lane(access, "store", [stored], None, _move_lanes)
+
+
+def lane_by_lane(
+    access: Access,
+    name: str,
+    values: Sequence[Vector],
+    result: Type | None,
+    act: Callable[..., Vector | None],
+) -> Any:
+    """Calls a routine that checks each lane, and then acts on the access for those inside."""
+    width, rank, extra = access.mask.width, len(access.shape), len(access.layout)
 
     def emit(address: Vector, frame: Vector, site: Vector, mask: Vector, *rest: Vector) -> Any:
-        shape, indices = rest[:rank], rest[rank : 2 * rank]
+        shape, indices, layout = rest[:rank], rest[rank : 2 * rank], rest[2 * rank :][:extra]
         inner = replace(access, address=address, mask=mask, shape=shape, indices=indices)
         if access.checked:
             outside = mask & ~inner.inside(indices).spread(width)
             with mask.builder.if_then(outside.any().raw, likely=False):
                 record_fault(frame, site, outside, indices)
-            inner = replace(inner, mask=mask & ~outside)
-        return _move_lanes(inner, rest[-1] if value else None)
+            mask &= ~outside
+        return act(replace(inner, mask=mask, layout=layout), *rest[2 * rank + extra :])
 
     arguments = [access.address, access.frame, access.site, access.mask, *access.shape]
-    arguments += [index.spread(width) for index in access.indices] + ([value] if value else [])
-    name = "store" if value else "load"
-    name += ".checked" * access.checked + ".local" * access.per_lane
-    return out_of_line(name, arguments, None if value else access.stored_type, emit)
+    arguments += [index.spread(width) for index in access.indices]
+    arguments += [*access.layout, *(value.spread(width) for value in values)]
+    name += f".{rank}" + ".checked" * access.checked + ".local" * access.per_lane
+    return out_of_line(name, arguments, result, emit)
 
 
-def _move_lanes(access: Access, value: Vector | None) -> Any:
+def _move_lanes(access: Access, value: Vector | None = None) -> Any:
     builder, type, mask = access.mask.builder, access.stored_type, access.mask
-    width, lanes = mask.width, lane_numbers(builder, mask.width)
+    width, lanes = mask.width, access.lane_numbers()
     offsets = access.offset(access.indices).spread(width)
     if access.per_lane:
         offsets = offsets * width + lanes

@@ -9,18 +9,39 @@ from functools import partial
 
 from llvmlite import ir as llvm
 
-from playground.backend.cpu import maths
-from playground.backend.cpu.vectors import Vector
+from playground.backend.cpu import halves, maths
+from playground.backend.cpu.vectors import Vector, call, mangled
+from playground.ir.ops import threefry
 from playground.ir.types import Type
 
 
 def cast(value: Vector, type: Type) -> Vector:
+    if type is Type.F16:
+        return halves.rounded(value)
     if not (value.type.is_float and type.is_integer):
         return value.to(type)
     high = value >= float(type.highest + 1)
     inside = (value > float(type.lowest)) & ~high
     whole = inside.select(value, 0.0).to(type)
     return high.select(type.highest, (value <= float(type.lowest)).select(type.lowest, whole))
+
+
+def bitcast(value: Vector, type: Type) -> Vector:
+    if type is Type.F16:
+        return halves.from_bits(value.to(Type.U16))
+    return halves.to_bits(value).to(type) if value.type is Type.F16 else value.bitcast(type)
+
+
+def _bit_length(a: Vector) -> Vector:
+    size = abs(a)
+    name = f"llvm.ctlz.{mangled(a.type, a.width)}"
+    return a.type.bits - a.like(call(a.builder, name, a.raw.type, [size.raw, llvm.IntType(1)(0)]))
+
+
+def _random_bits(key: Vector, counter: Vector) -> Vector:
+    low, high = threefry(*(part.to(Type.U32) for n in (key, counter) for part in (n, n >> 32)))
+    bits: Vector = high.to(Type.U64) << 32 | low.to(Type.U64)
+    return bits
 
 
 def _truncated_quotient(a: Vector, b: Vector) -> Vector:
@@ -132,6 +153,9 @@ OPERATIONS: dict[str, Callable[..., Vector]] = {
     "invert": operator.invert,
     "shift_left": partial(_shift, operator.lshift),
     "shift_right": partial(_shift, operator.rshift),
+    "bit_count": lambda a: abs(a).intrinsic("ctpop"),
+    "bit_length": _bit_length,
+    "random_bits": _random_bits,
     "equal": Vector.equals,
     "not_equal": Vector.differs,
     "less": operator.lt,

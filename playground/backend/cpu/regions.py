@@ -44,14 +44,14 @@ def _pieces(block: ir.Block, path: Path) -> Iterator[Region | tuple[Path, ir.Sta
 def _variables(region: Region) -> list[ir.Variable]:
     nodes = list(walk.nodes(node for _, node in region))
     counters = {node.counter for node in nodes if isinstance(node, ir.For)}
-    users = (node for node in nodes if isinstance(node, ir.Read | ir.Assign | ir.Vote))
-    return [v for v in dict.fromkeys(node.variable for node in users) if v not in counters]
+    used = (node.variable if isinstance(node, ir.Read) else walk.target(node) for node in nodes)
+    return [variable for variable in dict.fromkeys(used) if variable and variable not in counters]
 
 
 def _overwrites_first(region: Region, variable: ir.Variable) -> bool:
     """Whether the region has no use for the value that the variable comes in with."""
     node = next(node for place, node in region if variable in _variables([(place, node)]))
-    assigns = isinstance(node, ir.Assign | ir.Vote) and node.variable is variable
+    assigns = walk.target(node) is variable
     return assigns and variable not in walk.variables_read(*walk.inputs(node))
 
 
@@ -122,10 +122,9 @@ class Regions:
         outer, lanes.out = lanes.out, Writer()
         sites = len(self.expressions.sites)
         earlier, self.expressions.coordinates = self.expressions.coordinates, set()
-        for place, node in region:
-            lanes.statement(node, place, self.active)
+        lanes.sequence(region, self.active)
         body, lanes.out = lanes.out, outer
-        outer.line(f"for {self.group} in {self.call('steps', 0, self.groups, 1)}:")
+        outer.line(f"for {self.group} in {self.call('steps', lanes.count(0), self.groups, 1)}:")
         with outer.indented():
             self.enter_group(may_fault=len(self.expressions.sites) > sites)
             self.expressions.coordinates |= earlier
@@ -164,18 +163,18 @@ class Regions:
     def enter_group(self, may_fault: bool) -> None:
         """Defines the mask, and those coordinates of the group's threads that the region uses."""
         line, (width, height, depth) = self.lanes.out.line, self.shape
-        span, used = self.kernel.span, self.expressions.coordinates
+        used = self.expressions.coordinates
 
         def coordinate(quantity: ir.Quantity, axis: int) -> str:
-            return self.expressions.coordinate(ir.Builtin(quantity, axis, span=span))
+            return self.expressions.coordinate(self.kernel.builtin(quantity, axis))
 
-        row, first = self.group, "0"
+        row, first = self.group, self.lanes.count(0)
         if self.groups_per_row > 1:
             first = f"{self.group} * LANES"
             if self.groups > self.groups_per_row:
                 row = self.call("quotient", self.group, self.groups_per_row)
                 first = f"{self.call('remainder', self.group, self.groups_per_row)} * LANES"
-        zero = self.call("i32", 0)
+        zero = self.call(self.kernel.index_type.value, 0)
         thread = [
             self.call("consecutive", first, "LANES"),
             zero if height == 1 else self.call("remainder", row, height) if depth > 1 else row,

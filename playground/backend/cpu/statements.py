@@ -7,7 +7,8 @@ so that whatever an enclosing condition proves of a shared scalar really holds.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from playground.analysis.scopes import Path
 from playground.analysis.uniformity import Spread, Uniformity, exit_test
@@ -23,15 +24,66 @@ from playground.passes.loops import is_short
 
 class Statements:
     def __init__(self, kernel: ir.Kernel, lanes: int) -> None:
-        self.lanes = lanes
+        self.lanes, self.index_type = lanes, kernel.index_type
         self.uniformity = Uniformity(kernel, across_lanes=True)
         self.expressions = Expressions()
         self.call = self.expressions.call
         self.out = Writer()
 
     def block(self, block: ir.Block, path: Path, mask: str) -> None:
-        for position, node in enumerate(block):
-            self.statement(node, (*path, position), mask)
+        self.sequence([((*path, n), node) for n, node in enumerate(block)], mask)
+
+    def sequence(self, placed: Sequence[tuple[Path, ir.Statement]], mask: str) -> None:
+        block, position = tuple(node for _, node in placed), 0
+        while position < len(block):
+            run = walk.vector_run(block, position)
+            if run and self.moves_as_one(run, placed[position:][: len(run)]):
+                self.vector_move(run, placed[position:][: len(run)], mask)
+                position += len(run)
+            else:
+                self.statement(block[position], placed[position][0], mask)
+                position += 1
+
+    def moves_as_one(
+        self, run: Sequence[ir.Access], placed: Sequence[tuple[Path, ir.Statement]]
+    ) -> bool:
+        varies = any(self.uniformity.of(i) is not Spread.UNIFORM for i in run[0].indices)
+        results = ((walk.target(node), path) for path, node in placed)
+        masked = any(result and self.uniformity.is_masked(result, path) for result, path in results)
+        return varies and not masked and run[0].array.space is not ir.Space.LOCAL
+
+    def vector_move(
+        self, run: Sequence[ir.Access], placed: Sequence[tuple[Path, ir.Statement]], mask: str
+    ) -> None:
+        expressions, span = self.expressions, run[0].span
+        for path, node in placed:
+            for variable in self.variables_to_declare(node, path):
+                self.zero(variable, span)
+        first = replace(run[0], checked=any(access.checked for access in run))
+        array, key = expressions.array_and_key(first, mask)
+        if isinstance(first, ir.Load):
+            results = filter(None, (walk.target(node) for _, node in placed))
+            loaded = self.call("load_vector", array, f"({key})", len(run))
+            self.out.line(f"{', '.join(map(expressions.name, results))} = {loaded}", span)
+            return
+        values = (walk.inputs(node)[0] for _, node in placed)
+        items = ", ".join(expressions.typed(value, mask).text for value in values)
+        self.out.line(self.call("store_vector", array, f"({key})", f"({items})"), span)
+
+    def give(self, variable: ir.Variable | None, text: str, path: Path, mask: str) -> str:
+        """The line for a call that has a result in each lane."""
+        if variable is None:
+            return text
+        name = self.expressions.name(variable)
+        masked = self.uniformity.is_masked(variable, path)
+        return f"{name} = {self.call('where', mask, text, name) if masked else text}"
+
+    def count(self, number: int) -> str:
+        """A number that meets indices."""
+        wide = self.index_type is not Type.I32
+        return (
+            self.call(self.expressions.type_name(self.index_type), number) if wide else str(number)
+        )
 
     def suite(self, header: str, span: Span | None, emit: Callable[[], None]) -> None:
         self.out.line(header, span)
@@ -56,6 +108,16 @@ class Statements:
             case ir.Store():
                 text = expressions.operand(node.value, mask).text
                 line(f"{expressions.element(node, mask)} = {text}", span)
+            case ir.Atomic(op, _, indices, operands, result):
+                element, key = expressions.array_and_key(node, mask)
+                values = ", ".join(expressions.typed(value, mask).text for value in operands)
+                text = self.call(f"atomic_{op}", element, f"({key})" if indices else key, values)
+                line(self.give(result, text, path, mask), span)
+            case ir.Collective(variable, op, operands):
+                values = ", ".join(expressions.typed(value, mask).text for value in operands)
+                line(
+                    self.give(variable, self.call(f"subgroup_{op}", mask, values), path, mask), span
+                )
             case ir.Allocate(array):
                 line(
                     self.call("clear_lanes", expressions.name(array), mask, math.prod(array.shape)),
@@ -75,6 +137,9 @@ class Statements:
                 name, votes = expressions.name(variable), self.narrowed(mask, condition)
                 line(f"{name} = {name} | {self.call('any_lane', votes)}", span)
             case ir.Fault():
+                for number, word in enumerate(node.values):
+                    text = expressions.typed(word, mask).text
+                    line(self.call("note_word", "frame", mask, number, text), span)
                 line(self.call("fault", "frame", mask, expressions.site(node)), span)
             case ir.Comment(text):
                 self.out.comment(f"# {text}", span)
@@ -83,7 +148,7 @@ class Statements:
 
     def variables_to_declare(self, node: ir.Statement, path: Path) -> list[ir.Variable]:
         """Those that this statement is the first to use, unless it simply assigns them."""
-        own = node.variable if isinstance(node, ir.Assign | ir.Vote) else None
+        own = walk.target(node)
         return [v for v in self.uniformity.scopes.first_uses.get(path, ()) if v is not own]
 
     def size(self, array: ir.Array) -> int:
@@ -92,7 +157,7 @@ class Statements:
 
     def zero(self, variable: ir.Variable, span: Span) -> None:
         if self.uniformity.of_variable(variable) is Spread.LINEAR:
-            text = self.call("consecutive", 0, "LANES")
+            text = self.call("consecutive", self.count(0), "LANES")
         else:
             text = self.value_for(variable, build.const(0, variable.type, span), "")
         self.out.line(f"{self.expressions.name(variable)} = {text}", span)
@@ -144,12 +209,7 @@ class Statements:
         """A loop that all lanes leave together."""
         header = "while True:"
         if isinstance(node, ir.For):
-            show = (
-                self.expressions.operand
-                if node.counter.type is Type.I32
-                else self.expressions.typed
-            )
-            bounds = (show(bound, mask).text for bound in walk.inputs(node))
+            bounds = (self.expressions.index(bound, mask) for bound in walk.inputs(node))
             header = f"for {self.expressions.name(node.counter)} in {self.call('steps', *bounds)}:"
 
         def trip() -> None:

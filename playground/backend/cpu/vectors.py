@@ -20,7 +20,8 @@ INT32, INT64 = llvm.IntType(32), llvm.IntType(64)
 
 def llvm_type(type: Type, width: int) -> Any:
     if type.is_float:
-        element = llvm.FloatType() if type is Type.F32 else llvm.DoubleType()
+        # An f16 is held as the f32 of the same value, so no processor needs instructions for it.
+        element = llvm.DoubleType() if type is Type.F64 else llvm.FloatType()
     else:
         element = llvm.IntType(1 if type is Type.BOOL else type.bits)
     return llvm.VectorType(element, width) if width else element
@@ -130,6 +131,12 @@ class Vector:
         raw = self.builder.extract_element(self.raw, number) if self.width else self.raw
         return Vector(self.builder, raw, self.type, SCALAR)
 
+    def permuted(self, sources: Sequence[int], other: Vector | None = None) -> Vector:
+        """Lane k is lane `sources[k]` of this vector, which the lanes of `other` continue."""
+        order = llvm.Constant(llvm_type(Type.I32, len(sources)), list(map(INT32, sources)))
+        raw = self.builder.shuffle_vector(self.raw, (other or self).raw, order)
+        return Vector(self.builder, raw, self.type, len(sources))
+
     def select(self, then: Vector | Number, otherwise: Vector | Number) -> Vector:
         """One arm at least is a vector, and gives the type."""
         model = next(arm for arm in (then, otherwise) if isinstance(arm, Vector)).spread(self.width)
@@ -150,12 +157,14 @@ class Vector:
         return self.like(self.builder.bitcast(self.raw, llvm_type(type, self.width)), type)
 
     def to(self, type: Type) -> Vector:
-        """LLVM's own conversion, which is undefined for a float outside an integer's range."""
+        """LLVM's own conversion: not to f16, nor from a float outside an integer's range."""
         source = self.type
         if type is source:
             return self
         if type is Type.BOOL:
             return self.differs(0)
+        if source is Type.F16:
+            return self.like(self.raw, Type.F32).to(type)
         if source.is_float and type.is_float:
             name = "fpext" if type is Type.F64 else "fptrunc"
         elif source.is_float:

@@ -6,8 +6,12 @@ import os
 from typing import Any
 
 from playground.backend.protocol import Device
+from playground.backend.wgsl.target import Target
 
 _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "subgroup", "shader-float32-atomic")
+# Its subgroups have 32 lanes, as have Apple's. Other makers' drivers choose for each shader, and
+# wgpu reports a range of 4 to 128 for all.
+_NVIDIA = 0x10DE
 _LIMITS = {
     "threads in a block": "max-compute-invocations-per-workgroup",
     "shared bytes in a block": "max-compute-workgroup-storage-size",
@@ -28,6 +32,29 @@ def _gpu() -> Any:
 def choose_adapter() -> Any:
     """The fastest adapter. `WGPU_BACKEND_TYPE` confines the choice to one graphics API."""
     return _gpu().request_adapter_sync(power_preference="high-performance")
+
+
+def choose_target(adapter: Any) -> tuple[Target, list[str]]:
+    """What shaders for this adapter may use, and the features to ask it for."""
+    features: list[str] = []
+
+    def use(feature: str, wanted: bool = True) -> bool:
+        features.extend([feature] if wanted and feature in adapter.features else [])
+        return feature in features
+
+    info, int64 = adapter.info, use("shader-int64")
+    target = Target(
+        int64=int64,
+        float64=use("shader-f64", int64),
+        float16=use("shader-f16"),
+        float_atomics=use("shader-float32-atomic"),
+        atomics64=use("shader-int64-atomic-all-ops", int64),
+        subgroups=use(
+            "subgroup", info["vendor_id"] == _NVIDIA or info["device"].startswith("Apple")
+        ),
+        exact_components=info["backend_type"] == "Vulkan",
+    )
+    return target, features
 
 
 def identify(adapter: Any) -> Device:

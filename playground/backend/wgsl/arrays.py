@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
+from playground.analysis.access import arrays_written
 from playground.backend.emission import Text
-from playground.backend.wgsl.spelling import PRODUCT, SUM, UNARY, call
+from playground.backend.wgsl.cells import Form, choose_cells, unpack
+from playground.backend.wgsl.spelling import PRODUCT, SUM, call
 from playground.backend.wgsl.symbols import Symbols
 from playground.backend.wgsl.target import PAIR
 from playground.ir import nodes as ir
+from playground.ir import walk
+from playground.ir.launch import layout_values
 from playground.ir.types import Type
 
 
@@ -16,39 +20,33 @@ class Arrays:
     """`vectorised` arrays move four elements at a time in `main`; the kernel gets one of them."""
 
     def __init__(
-        self, symbols: Symbols, written: Set[ir.Array], vectorised: Set[ir.Array], fault_rank: int
+        self, kernel: ir.Kernel, symbols: Symbols, vectorised: Set[ir.Array], strided: Set[ir.Array]
     ) -> None:
         self.symbols, self.target = symbols, symbols.target
-        self.written, self.vectorised, self.fault_rank = written, vectorised, fault_rank
+        self.written, self.vectorised, self.strided = arrays_written(kernel), vectorised, strided
+        self.cells = choose_cells(kernel, symbols.target, vectorised | strided)
         self.accessors: dict[str, str] = {}
-
-    def is_packed(self, array: ir.Array) -> bool:
-        return array.space is ir.Space.GLOBAL and array.type.bits < 32
-
-    def is_narrowed(self, array: ir.Array) -> bool:
-        return array.space is ir.Space.GLOBAL and array.type is Type.F64 and not self.target.float64
+        faults = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Fault))
+        ranks = (node.array.rank for node in walk.accesses(kernel.body) if node.checked)
+        self.fault_rank = max([1, *ranks, *(len(fault.values) for fault in faults)])
 
     def fixed_type(self, array: ir.Array) -> str:
-        # NVIDIA's driver loses stores to an array of bool.
-        text = "u32" if array.type is Type.BOOL else self.target.spell(array.type)
+        text = self.cells[array].declared
         for length in reversed(array.shape):
             text = f"array<{text}, {length}>"
         return text
 
     def declaration(self, array: ir.Array, binding: int = 0) -> str:
-        name = self.symbols.name(array)
+        name, cell = self.symbols.name(array), self.cells[array]
         if array.space is not ir.Space.GLOBAL:
             space = "workgroup" if array.space is ir.Space.SHARED else "private"
             return f"var<{space}> {name}: {self.fixed_type(array)};"
-        element = self.target.spell(array.type)
+        element = cell.declared
         if array in self.vectorised:
-            element = {8: "u32", 16: PAIR}.get(array.type.bits, f"vec4<{element}>")
-        elif self.is_packed(array):
-            element = "atomic<u32>" if array in self.written else "u32"
-        elif self.is_narrowed(array):
-            element = PAIR
+            packed = "u32" if array.type.bits == 8 else PAIR
+            element = packed if cell.form is Form.PACKED else f"vec4<{cell.word}>"
         access = "read_write" if array in self.written else "read"
-        note = f"  // {array.type}, packed" if self.is_packed(array) else ""
+        note = f"  // {array.type}, packed" if cell.form is Form.PACKED else ""
         return (
             f"@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;{note}"
         )
@@ -69,8 +67,8 @@ class Arrays:
             )
             return Text(f"({own} != 0)" if array.type is Type.BOOL else own)
         if node.checked:
-            return call(self._checked_reader(array), *indices, Text(self.symbols.site(node)))
-        return self._load(array, indices)
+            return call(self.checked_reader(array), *indices, Text(self.symbols.site(node)))
+        return self.plain_load(array, indices)
 
     def store(self, node: ir.Store, indices: Sequence[Text], value: Text) -> str:
         array = node.array
@@ -79,111 +77,160 @@ class Arrays:
             return f"*{self.own_element(array)} = {stored.text};"
         if node.checked:
             site = Text(self.symbols.site(node))
-            return call(self._checked_writer(array), *indices, value, site).text + ";"
-        return self._store(array, indices, value)
+            return call(self.checked_writer(array), *indices, value, site).text + ";"
+        return self.plain_store(array, indices, value)
 
-    def _length(self, array: ir.Array, axis: int) -> str:
+    def length(self, array: ir.Array, axis: int) -> str:
         if array.space is not ir.Space.GLOBAL:
             return str(array.shape[axis])
         return self.symbols.uniform(ir.Extent(array, axis, span=self.symbols.span))
 
-    def _offset(self, array: ir.Array, indices: Sequence[Text]) -> Text:
+    def offset(self, array: ir.Array, indices: Sequence[Text]) -> Text:
+        if array in self.strided:
+            return call(self._locator(array), *indices)
         total = indices[0] if indices else Text("0")
         for axis, index in enumerate(indices[1:], 1):
-            row = f"{total.at_least(PRODUCT)} * {self._length(array, axis)}"
+            row = f"{total.at_least(PRODUCT)} * {self.length(array, axis)}"
             total = Text(f"{row} + {index.at_least(PRODUCT)}", SUM)
         return total
 
-    def _place(self, array: ir.Array, indices: Sequence[Text]) -> str:
-        parts = [self._offset(array, indices)] if array.space is ir.Space.GLOBAL else indices
+    def _locator(self, array: ir.Array) -> str:
+        indices, whole = [index.text for index in self.axes(array)], array.storage
+        if array.whole:
+            lengths = [self.length(whole, axis) for axis in range(whole.rank - 1, 0, -1)]
+            indices = unravel(indices[0], lengths)[::-1]
+        first, *strides = map(self.symbols.uniform, layout_values(array, self.symbols.span))
+        terms = (f"{index} * {stride}" for index, stride in zip(indices, strides, strict=True))
+        signature = f"({self.parameters(array).rstrip(', ')}) -> i32"
+        return self.define(array, "locate", signature, f"return {' + '.join([first, *terms])};")
+
+    def place(self, array: ir.Array, indices: Sequence[Text]) -> str:
+        """Of an element that has a cell to itself."""
+        parts = [self.offset(array, indices)] if array.space is ir.Space.GLOBAL else indices
         return self.symbols.name(array) + "".join(f"[{part.text}]" for part in parts)
 
-    def _load(self, array: ir.Array, indices: Sequence[Text]) -> Text:
-        if self.is_packed(array):
-            return call(self._unpacker(array), self._offset(array, indices))
-        place = Text(self._place(array, indices))
-        if array.type is Type.BOOL:
-            return Text(f"({place.text} != 0u)")
-        return call("unpack_f64", place) if self.is_narrowed(array) else place
+    def plain_load(self, array: ir.Array, indices: Sequence[Text]) -> Text:
+        cell = self.cells[array]
+        if cell.form in (Form.PACKED, Form.QUAD):
+            return call(self.getter(array), self.offset(array, indices))
+        if cell.form is Form.HALVES:
+            return call(self._halves_getter(array), *indices)
+        place = self.place(array, indices)
+        return cell.decode(Text(f"atomicLoad(&{place})" if cell.atomic else place))
 
-    def _store(self, array: ir.Array, indices: Sequence[Text], value: Text) -> str:
-        if self.is_packed(array):
-            return call(self._packer(array), self._offset(array, indices), value).text + ";"
-        stored = call("pack_f64", value) if self.is_narrowed(array) else value
-        stored = call("u32", value) if array.type is Type.BOOL else stored
-        return f"{self._place(array, indices)} = {stored.text};"
+    def plain_store(self, array: ir.Array, indices: Sequence[Text], value: Text) -> str:
+        cell = self.cells[array]
+        if cell.form in (Form.PACKED, Form.QUAD):
+            return call(self.setter(array), self.offset(array, indices), value).text + ";"
+        if cell.form is Form.HALVES:
+            return call(self._halves_setter(array), *indices, value).text + ";"
+        place, stored = self.place(array, indices), cell.encode(value)
+        if cell.atomic:
+            return call("atomicStore", Text(f"&{place}"), stored).text + ";"
+        return f"{place} = {stored.text};"
 
-    def _local(self, name: str) -> str:
+    def local(self, name: str) -> str:
         """A name for an accessor's own variable, which must hide no array."""
         return self.symbols.names.of(("accessor", name), name)
 
-    def _define(self, array: ir.Array, verb: str, signature: str, *lines: str) -> str:
+    def define(self, array: ir.Array, verb: str, signature: str, *lines: str) -> str:
         name = self.symbols.names.of((array, verb), f"{verb}_{array.name}")
         body = "".join(f"    {line}\n" for line in lines)
         self.accessors[name] = f"fn {name}{signature} {{\n{body}}}"
         return name
 
-    def _field(self, array: ir.Array) -> tuple[str, str, str]:
+    def field(self, array: ir.Array) -> tuple[str, str, str]:
         """The name of a packed element's position, its word, and its first bit in that word."""
-        at, per_word = self._local("position"), 32 // array.type.bits
+        at, per_word = self.local("position"), 32 // array.type.bits
         word = f"{self.symbols.name(array)}[u32({at}) / {per_word}u]"
         return at, word, f"u32({at}) % {per_word}u * {array.type.bits}u"
 
-    def _unpacker(self, array: ir.Array) -> str:
-        at, word, bit = self._field(array)
-        word = f"atomicLoad(&{word})" if array in self.written else word
-        if array.type.is_signed:
-            value = f"extractBits(bitcast<i32>({word}), {bit}, {array.type.bits}u)"
-        else:
-            field = f"extractBits({word}, {bit}, {array.type.bits}u)"
-            value = f"{field} != 0u" if array.type is Type.BOOL else f"i32({field})"
-        signature = f"({at}: i32) -> {self.target.spell(array.type)}"
-        return self._define(array, "get", signature, f"return {value};")
+    def _component(self, array: ir.Array) -> str:
+        at = self.local("position")
+        return f"{self.symbols.name(array)}[u32({at}) / 4u][u32({at}) % 4u]"
 
-    def _packer(self, array: ir.Array) -> str:
-        at, word, bit = self._field(array)
-        value, shift = self._local("stored"), self._local("first_bit")
+    def getter(self, array: ir.Array) -> str:
+        cell, value = self.cells[array], self._component(array)
+        if cell.form is Form.PACKED:
+            _, word, bit = self.field(array)
+            value = unpack(array.type, f"atomicLoad(&{word})" if cell.atomic else word, bit)
+        signature = f"({self.local('position')}: i32) -> {self.target.spell(array.type)}"
+        return self.define(array, "get", signature, f"return {value};")
+
+    def setter(self, array: ir.Array) -> str:
+        cell, value, shift = self.cells[array], self.local("stored"), self.local("first_bit")
+        signature = f"({self.local('position')}: i32, {value}: {self.target.spell(array.type)})"
+        if cell.form is Form.QUAD:
+            return self.define(array, "set", signature, f"{self._component(array)} = {value};")
+        _, word, bit = self.field(array)
         mask = f"{(1 << array.type.bits) - 1:#x}u"
-        return self._define(
+        return self.define(
             array,
             "set",
-            f"({at}: i32, {value}: {self.target.spell(array.type)})",
+            signature,
             "// Atomics leave the rest of the word to the threads that write it.",
             f"let {shift} = {bit};",
             f"atomicAnd(&{word}, ~({mask} << {shift}));",
-            f"atomicOr(&{word}, (u32({value}) & {mask}) << {shift});",
+            f"atomicOr(&{word}, ({cell.encode(Text(value)).text} & {mask}) << {shift});",
         )
 
-    def _guard(self, array: ir.Array) -> tuple[list[Text], str, str, str]:
-        """The indices, their parameters, the test that they are inside, and the report if not."""
-        names = [self._local(f"axis_{axis}") for axis in range(array.rank)]
-        tests = (f"u32({name}) < u32({self._length(array, n)})" for n, name in enumerate(names))
-        report = self.report(self._local("site"), names)
-        parameters = "".join(f"{name}: i32, " for name in names)
-        return [Text(name, UNARY) for name in names], parameters, " && ".join(tests), report
+    def _halves_getter(self, array: ir.Array) -> str:
+        place = self.place(array, self.axes(array))
+        words = Text(f"vec2(atomicLoad(&{place}[0]), atomicLoad(&{place}[1]))")
+        signature = f"({self.parameters(array).rstrip(', ')}) -> {self.target.spell(array.type)}"
+        return self.define(
+            array, "get", signature, f"return {self.cells[array].decode(words).text};"
+        )
 
-    def report(self, site: str, indices: Sequence[str] = ()) -> str:
-        padded = [*indices, *["0"] * (self.fault_rank - len(indices))]
-        return f"report({site}, array<i32, {self.fault_rank}>({', '.join(padded)}));"
+    def _halves_setter(self, array: ir.Array) -> str:
+        place, value = self.place(array, self.axes(array)), self.local("stored")
+        words = self.cells[array].encode(Text(value)).text
+        signature = f"({self.parameters(array)}{value}: {self.target.spell(array.type)})"
+        stores = (f"atomicStore(&{place}[{n}], {words}[{n}]);" for n in range(2))
+        return self.define(array, "set", signature, *stores)
 
-    def _checked_reader(self, array: ir.Array) -> str:
-        indices, parameters, inside, report = self._guard(array)
-        return self._define(
+    def axes(self, array: ir.Array) -> list[Text]:
+        """The indices, as an accessor knows them."""
+        return [Text(self.local(f"axis_{axis}")) for axis in range(array.rank)]
+
+    def parameters(self, array: ir.Array) -> str:
+        return "".join(f"{index.text}: i32, " for index in self.axes(array))
+
+    def inside(self, array: ir.Array) -> str:
+        axes = enumerate(self.axes(array))
+        return " && ".join(f"u32({index.text}) < u32({self.length(array, n)})" for n, index in axes)
+
+    def report(self, site: str, indices: Sequence[Text] = ()) -> str:
+        padded = [*indices, *[Text("0")] * (self.fault_rank - len(indices))]
+        return f"report({site}, {call(f'array<i32, {self.fault_rank}>', *padded).text});"
+
+    def checked_reader(self, array: ir.Array) -> str:
+        indices, site = self.axes(array), self.local("site")
+        return self.define(
             array,
             "read",
-            f"({parameters}{self._local('site')}: u32) -> {self.target.spell(array.type)}",
-            f"if ({inside}) {{ return {self._load(array, indices).text}; }}",
-            report,
+            f"({self.parameters(array)}{site}: u32) -> {self.target.spell(array.type)}",
+            f"if ({self.inside(array)}) {{ return {self.plain_load(array, indices).text}; }}",
+            self.report(site, indices),
             f"return {self.target.literal(0, array.type)};",
         )
 
-    def _checked_writer(self, array: ir.Array) -> str:
-        indices, parameters, inside, report = self._guard(array)
-        value, type = self._local("stored"), self.target.spell(array.type)
-        return self._define(
+    def checked_writer(self, array: ir.Array) -> str:
+        indices, site, value = self.axes(array), self.local("site"), self.local("stored")
+        store = self.plain_store(array, indices, Text(value))
+        return self.define(
             array,
             "write",
-            f"({parameters}{value}: {type}, {self._local('site')}: u32)",
-            f"if ({inside}) {{ {self._store(array, indices, Text(value))} return; }}",
-            report,
+            f"({self.parameters(array)}{value}: {self.target.spell(array.type)}, {site}: u32)",
+            f"if ({self.inside(array)}) {{ {store} return; }}",
+            self.report(site, indices),
         )
+
+
+def unravel(position: str, lengths: list[str]) -> list[str]:
+    """Coordinates, fastest first, given the lengths of all axes but the slowest."""
+    parts = []
+    for length in lengths:
+        parts.append(f"{position} % {length}")
+        position = f"{position} / {length}"
+    return [*parts, position]

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from playground.backend.wgsl.memory import Buffer
 from playground.backend.wgsl.target import Target
 from playground.diagnostics import LaunchError, Listing, Span
 from playground.ir.launch import Launch
+
+_WEBGPU = Limits(256, (256, 256, 64), 16 << 10, array_bytes=128 << 20, bindings=8)
 
 
 class WgslBackend:
@@ -82,7 +85,16 @@ class WgslBackend:
         with self._open() as gpu:
             x, y, z = (gpu.limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz")
             threads = gpu.limits["max-compute-invocations-per-workgroup"]
-            return Limits(threads, (x, y, z), gpu.limits["max-compute-workgroup-storage-size"])
+            shared = gpu.limits["max-compute-workgroup-storage-size"]
+            largest = min(
+                gpu.limits["max-storage-buffer-binding-size"], gpu.limits["max-buffer-size"]
+            )
+            bindings = gpu.limits["max-storage-buffers-per-shader-stage"]
+            return Limits(threads, (x, y, z), shared, largest // 16 * 16, _WEBGPU, bindings)
+
+    @cached_property
+    def _largest_array(self) -> int:
+        return self.limits().array_bytes or 0
 
     def clock(self) -> str:
         with self._open() as gpu:
@@ -94,13 +106,6 @@ class WgslBackend:
 
     def compile(self, code: ShaderCode) -> tuple[Program, bool]:
         with self._open(code.span) as gpu:
-            most = gpu.limits["max-storage-buffers-per-shader-stage"] - bool(code.sites)
-            if len(code.arrays) > most:
-                raise LaunchError(
-                    f"this kernel uses {len(code.arrays)} arrays; the adapter's limit is {most}",
-                    code.span,
-                    "Stack arrays of one type into a single array, or run on cpu.",
-                )
             key = code.listing.text, code.checked
             cached = key in self._programs
             future = self._programs.get(
@@ -113,10 +118,7 @@ class WgslBackend:
 
     def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Buffer:
         with self._open() as gpu:
-            limit = min(
-                gpu.limits["max-storage-buffer-binding-size"], gpu.limits["max-buffer-size"]
-            )
-            if array.nbytes > (limit := limit // 16 * 16):
+            if array.nbytes > (limit := self._largest_array):
                 raise LaunchError(
                     f"{name} has {array.nbytes:,} bytes; the adapter's binding limit is {limit:,}",
                     hint="Launch on one part of the array at a time, or run on cpu.",

@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from playground.analysis.access import arrays_in, arrays_written
+from playground.analysis.access import arrays_in
 from playground.backend.emission import value_note
 from playground.backend.protocol import Code, Variant
 from playground.backend.wgsl.arrays import Arrays
@@ -14,18 +14,20 @@ from playground.backend.wgsl.entry import ELEMENT_BLOCK, Entry, vectorised_array
 from playground.backend.wgsl.expressions import Expressions
 from playground.backend.wgsl.functions import functions_called
 from playground.backend.wgsl.statements import Statements
+from playground.backend.wgsl.subgroups import Subgroups
 from playground.backend.wgsl.symbols import HEADER, Symbols
 from playground.backend.wgsl.target import Target
+from playground.diagnostics import LaunchError
 from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.text import Writer
 from playground.ir.types import Type
-from playground.passes.barriers import make_barriers_uniform
+from playground.passes.barriers import make_meetings_uniform
 from playground.passes.choices import branch_guarded_loads
 from playground.passes.jumps import structure_jumps
 
 # The fault record's 32-bit words: a flag, the site, the launch's number, the thread, the index.
-FAULT_WORDS = 6 + ir.MAX_RANK
+FAULT_WORDS = 6 + ir.MAX_FAULT_WORDS
 
 _REPORT = """\
 // Keeps the first fault, which the host raises as an error.
@@ -59,17 +61,19 @@ class ShaderCode(Code):
 
 def emit(variant: Variant, target: Target) -> ShaderCode:
     kernel = variant.kernel
-    if walk.has_barrier(*kernel.body):
-        kernel = make_barriers_uniform(structure_jumps(kernel))
+    if kernel.index_type is not Type.I32:
+        raise LaunchError("WGSL has only 32-bit indices, and an array here needs more", kernel.span)
+    if walk.threads_meet(*kernel.body):
+        kernel = make_meetings_uniform(structure_jumps(kernel), native_subgroups=target.subgroups)
     kernel = branch_guarded_loads(kernel, short_circuits=True)
 
     symbols = Symbols(target, kernel.span)
     used = set(arrays_in(kernel, ir.Space.GLOBAL))
     bound = [array for array in kernel.arrays if array in used]
     shared, local = arrays_in(kernel, ir.Space.SHARED), arrays_in(kernel, ir.Space.LOCAL)
-    fault_rank = max([1, *(node.array.rank for node in walk.accesses(kernel.body) if node.checked)])
-    arrays = Arrays(symbols, arrays_written(kernel), set(vectorised_arrays(variant)), fault_rank)
-    statements = Statements(kernel, Expressions(kernel, symbols, arrays))
+    arrays = Arrays(kernel, symbols, set(vectorised_arrays(variant)), variant.strided)
+    subgroups = Subgroups(symbols, math.prod(variant.block or ()))
+    statements = Statements(kernel, Expressions(kernel, symbols, arrays), subgroups)
     users: list[ir.Array | ir.Variable] = [*bound, *shared, *local, *statements.scopes.homes]
     for thing in users:  # their names come before ours
         symbols.name(thing)
@@ -80,13 +84,14 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
     code.line(f"fn {function}({entry.parameters()}) {{", kernel.span)
     statements.block(kernel.body, ())
     code.line("}\n")
-    code.extend(entry.write(_loop_cap_site(kernel, code.text, symbols)))
-    extras = [*arrays.accessors.values()]
-    extras += [_VOTE] * entry.votes + [_REPORT.format(rank=fault_rank)] * bool(symbols.sites)
+    so_far = "\n".join([code.text, *arrays.accessors.values(), *subgroups.functions.values()])
+    code.extend(entry.write(_loop_cap_site(kernel, so_far, symbols)))
+    extras = [*arrays.accessors.values(), *subgroups.functions.values(), *[_VOTE] * entry.votes]
+    extras += [_REPORT.format(rank=arrays.fault_rank)] * bool(symbols.sites)
     for text in (*extras, *functions_called("\n".join([code.text, *extras]), target)):
         code.line(f"\n{text}")
 
-    out = _declarations(symbols, arrays, bound, [*shared, *local], entry)
+    out = _declarations(symbols, arrays, bound, [*shared, *local], entry, subgroups)
     out.extend(code)
     element_size = {type: max(4, target.working_type(type).size) for type in Type}
     return ShaderCode(
@@ -96,7 +101,8 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
         tuple(symbols.sites),
         tuple(symbols.warnings),
         sum(math.prod(array.shape) * element_size[array.type] for array in shared)
-        + 8 * entry.votes,
+        + 8 * entry.votes
+        + subgroups.shared_bytes,
         kernel.span,
         frozenset(arrays.written),
         ELEMENT_BLOCK * (4 if arrays.vectorised else 1),
@@ -106,9 +112,16 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
 
 
 def _declarations(
-    symbols: Symbols, arrays: Arrays, bound: list[ir.Array], fixed: list[ir.Array], entry: Entry
+    symbols: Symbols,
+    arrays: Arrays,
+    bound: list[ir.Array],
+    fixed: list[ir.Array],
+    entry: Entry,
+    subgroups: Subgroups,
 ) -> Writer:
     out = Writer()
+    if any(cell.word == "f16" for cell in arrays.cells.values()):
+        out.line("enable f16;\n")
     out.line("struct Params {")
     with out.indented():
         out.line(" ".join(f"{name}: i32," for name in HEADER))
@@ -123,7 +136,9 @@ def _declarations(
         out.line(arrays.declaration(array, binding), symbols.span)
     for array in fixed:
         out.line(arrays.declaration(array), array.origin)
-    if entry.votes or any(array.space is ir.Space.SHARED for array in fixed):
+    for declaration in subgroups.declarations.values():
+        out.line(declaration)
+    if entry.votes or entry.subgroups or any(array.space is ir.Space.SHARED for array in fixed):
         out.line("var<private> thread_number: i32;")
     if entry.votes:
         out.line("var<workgroup> votes: atomic<u32>;\nvar<workgroup> vote_result: u32;")

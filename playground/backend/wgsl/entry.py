@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 
 from playground.analysis.access import arrays_in, arrays_read, builtins_used
-from playground.backend.emission import value_name
+from playground.backend.emission import Text, value_name
 from playground.backend.protocol import Variant
-from playground.backend.wgsl.arrays import Arrays
+from playground.backend.wgsl.arrays import Arrays, unravel
+from playground.backend.wgsl.cells import Form
 from playground.backend.wgsl.expressions import COORDINATES
 from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.launch import Triple
+from playground.ir.ops import SUBGROUP_SIZE
 from playground.ir.text import Writer
 from playground.ir.types import Type
 from playground.passes.loops import Loop, is_short
@@ -48,7 +50,9 @@ class Entry:
         used = {node.quantity for node in builtins_used(kernel)}
         self.coordinates = [quantity.value for quantity in COORDINATES if quantity in used]
         self.open_ended = ir.Quantity.LOOP_BUDGET in used
-        waits = walk.has_barrier(*kernel.body)
+        self.subgroups = walk.has_collective(*kernel.body)
+        self.native_subgroups = self.subgroups and self.symbols.target.subgroups
+        waits = walk.threads_meet(*kernel.body)
         self.votes = (waits and self.open_ended) or any(
             isinstance(node, ir.Vote) for node in walk.statements(kernel.body)
         )
@@ -77,9 +81,14 @@ class Entry:
         out, block = self.out, self.variant.block
         group, groups, own, number = map(self.local, ("group", "groups", "member", "block"))
         size = ", ".join(map(str, block)) if block else ELEMENT_BLOCK
+        if block and self.native_subgroups:  # wgpu gives their built-ins only to a flat block
+            size = math.prod(block)
         out.line(f"@compute @workgroup_size({size})\nfn main(")
         out.line(f"    @builtin(workgroup_id) {group}: vec3<u32>,")
         out.line(f"    @builtin(num_workgroups) {groups}: vec3<u32>,")
+        if self.native_subgroups:
+            out.line(f"    @builtin(subgroup_size) {self.local('lane_count')}: u32,")
+            out.line(f"    @builtin(subgroup_invocation_id) {self.local('own_lane')}: u32,")
         out.line(f"    @builtin(local_invocation_id) {own}: vec3<u32>,\n) {{")
         with out.indented():
             out.line("// A dispatch has at most 65,535 blocks on an axis, so they come in rows.")
@@ -99,16 +108,20 @@ class Entry:
     def by_block(self, block: Triple, number: str, own: str) -> None:
         line, rank = self.out.line, self.variant.grid_rank
         lengths = [self.launch_value(ir.Quantity.GRID_DIM, axis) for axis in range(rank - 1)]
-        place = [*_unravel(number, lengths), "0", "0"][:3]
-        line(f"let thread_idx = vec3<i32>({own});")
+        place = [*unravel(number, lengths), "0", "0"][:3]
+        thread = unravel(f"i32({own}.x)", [str(size) for size in block[:2]])
+        line(f"let thread_idx = vec3<i32>({', '.join(thread) if self.native_subgroups else own});")
         line(f"let block_idx = vec3({', '.join(place)});")
         line(f"let global_idx = block_idx * vec3{block} + thread_idx;")
-        if self.symbols.sites:
+        if self.symbols.sites or self.native_subgroups:
             line("this_thread = global_idx;")
+        if self.native_subgroups:
+            self.check_lanes(own)
         shared = arrays_in(self.kernel, ir.Space.SHARED)
-        if shared or self.votes:
+        if shared or self.votes or self.subgroups:
             row = f"(thread_idx.z * {block[1]} + thread_idx.y)"
             line(f"thread_number = {row} * {block[0]} + thread_idx.x;")
+        if shared or self.votes:
             line("// Workgroup memory holds whatever was there before.")
             for array in shared:
                 self.clear(array, math.prod(block))
@@ -118,12 +131,22 @@ class Entry:
         self.leave_after_fault()
         line(f"{self.function}({', '.join(self.coordinates)});")
 
+    def check_lanes(self, own: str) -> None:
+        fault = ir.Fault(
+            f"this adapter's subgroups are not runs of {SUBGROUP_SIZE} threads after all",
+            "The results would be wrong. Run on cpu.",
+            span=self.kernel.span,
+        )
+        count, lane = self.local("lane_count"), self.local("own_lane")
+        differs = f"{count} != {SUBGROUP_SIZE}u || {lane} != {own}.x % {SUBGROUP_SIZE}u"
+        self.out.line(f"if ({differs}) {{ {self.arrays.report(self.symbols.site(fault))} }}")
+
     def clear(self, array: ir.Array, threads: int) -> None:
-        size, name = math.prod(array.shape), self.symbols.name(array)
+        size = math.prod(array.shape)
         at = "thread_number" if size <= threads else self.local("cell")
-        parts = _unravel(at, [str(length) for length in reversed(array.shape[1:])])[: array.rank]
-        zero = self.symbols.target.literal(0, Type.U32 if array.type is Type.BOOL else array.type)
-        store = f"{name}{''.join(f'[{part}]' for part in reversed(parts))} = {zero};"
+        parts = unravel(at, [str(length) for length in reversed(array.shape[1:])])[: array.rank]
+        zero = Text(self.symbols.target.literal(0, array.type))
+        store = self.arrays.plain_store(array, [Text(part) for part in reversed(parts)], zero)
         if size > threads:
             store = (
                 f"for (var {at} = thread_number; {at} < {size}; {at} += {threads}) {{ {store} }}"
@@ -144,7 +167,7 @@ class Entry:
         line, element, count = self.out.line, self.local("element"), self.local("count")
         axes = range(self.kernel.index_rank or 0)
         lengths = [self.launch_value(ir.Quantity.OVER, axis) for axis in axes]
-        indices = _unravel(element, lengths[:0:-1])[: len(axes)][::-1]
+        indices = unravel(element, lengths[:0:-1])[: len(axes)][::-1]
         note = [f"this_thread.x = {element};"] if self.symbols.sites else []
         line(f"let {count} = {' * '.join(lengths) or '1'};")
         self.leave_after_fault()
@@ -160,7 +183,12 @@ class Entry:
             four, here = self.local(f"{array.name}_4"), self.arrays.own_element(array)
             place, bits = f"{self.symbols.name(array)}[{quad}]", array.type.bits
             kind = Type.U8 if array.type is Type.BOOL else array.type
-            loaded = place if bits == 32 else f"unpack_four_{kind}({place})"
+            loaded, stored = place, four
+            if self.arrays.cells[array].form is Form.PACKED:
+                loaded = f"unpack_four_{kind}({place})"
+                stored = f"pack_four_{kind if kind.is_float else bits}({four})"
+            elif kind is Type.F16:
+                loaded, stored = f"vec4<f32>({place})", f"vec4<f16>({four})"
             if array not in self.arrays.written:
                 line(f"let {four} = {loaded};")
                 arguments.append(f"{four}[{part}]")
@@ -170,7 +198,7 @@ class Entry:
             before.append(f"var {here} = {four}[{part}];")
             arguments.append(f"&{here}")
             after.append(f"{four}[{part}] = {here};")
-            stores.append(f"{place} = {four if bits == 32 else f'pack_four_{bits}({four})'};")
+            stores.append(f"{place} = {stored};")
         line(f"for (var {part} = 0; {part} < 4; {part}++) {{")
         with self.out.indented():
             line(f"let {element} = {quad} * 4 + {part};\nif ({element} < {count}) {{")
@@ -188,15 +216,6 @@ class Entry:
         )
         self.out.line(f"var {trips} = 0;\nwhile ({trips} < params.zero + 3) {{ {trips}++; }}")
         self.out.line(f"if ({trips} != 3) {{ {self.arrays.report(site)} }}")
-
-
-def _unravel(position: str, lengths: list[str]) -> list[str]:
-    """Coordinates, fastest first, given the lengths of all axes but the slowest."""
-    parts = []
-    for length in lengths:
-        parts.append(f"{position} % {length}")
-        position = f"{position} / {length}"
-    return [*parts, position]
 
 
 def _is_overwritten(kernel: ir.Kernel, array: ir.Array) -> bool:

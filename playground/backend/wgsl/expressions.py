@@ -14,6 +14,7 @@ from playground.backend.wgsl.spelling import (
     call,
     infix,
     is_exact_in_float64,
+    spell_bitcast,
     spell_cast,
     spell_op,
 )
@@ -52,7 +53,7 @@ class Expressions:
             case ir.Cast(operand, type):
                 return spell_cast(self.text(operand), operand.type, type, target)
             case ir.Bitcast(operand, type):
-                return self.bitcast(self.text(operand), operand.type, type)
+                return spell_bitcast(self.text(operand), operand.type, type, target)
             case ir.Choice(condition, then, otherwise):
                 if logic := build.as_logic(node):
                     return self.logic(*logic)
@@ -91,17 +92,6 @@ class Expressions:
             return call("f64", spell_op(op, Type.F32, narrowed, target))
         return spell_op(op, type, operands, target)
 
-    def bitcast(self, value: Text, source: Type, type: Type) -> Text:
-        target = self.target
-        if Type.F64 not in (source, type) or target.float64:
-            return call(f"bitcast<{type}>", value)
-        integer = type if source is Type.F64 else source
-        if not target.is_pair(integer):
-            value = value if source is Type.F64 else call("bitcast<vec2<u32>>", value)
-        result = call("pack_f64" if source is Type.F64 else "unpack_f64", value)
-        native = source is Type.F64 and not target.is_pair(integer)
-        return call(f"bitcast<{type}>", result) if native else result
-
 
 def _is_foreseeable(node: ir.Expression, unforeseeable: set[ir.Variable]) -> bool:
     """Whether a driver that unrolls loops and propagates constants might know the value."""
@@ -115,6 +105,7 @@ def _is_foreseeable(node: ir.Expression, unforeseeable: set[ir.Variable]) -> boo
 def _unforeseeable_variables(kernel: ir.Kernel) -> set[ir.Variable]:
     found: set[ir.Variable] = set()
     for node in walk.statements(kernel.body):
-        if isinstance(node, ir.Assign) and not _is_foreseeable(node.value, found):
-            found.add(node.variable)
+        foreseeable = isinstance(node, ir.Assign) and _is_foreseeable(node.value, found)
+        if (variable := walk.target(node)) and not foreseeable:
+            found.add(variable)
     return found

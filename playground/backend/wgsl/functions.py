@@ -11,11 +11,18 @@ from string import Template
 from playground.backend.emission import float_digits
 from playground.backend.polynomials import coefficients
 from playground.backend.wgsl.target import Target
+from playground.ir.ops import THREEFRY_PARITY, THREEFRY_ROTATIONS
 from playground.ir.types import Type
 
 _CALL = re.compile(r"\b(\w+)\(")
 _DEFINITION = re.compile(r"^fn (\w+)", re.MULTILINE)
 _POLYNOMIAL = re.compile(r"POLYNOMIAL\((\w+), (\w+)\)")
+
+_THREEFRY: dict[str, object] = {
+    "PARITY": f"{THREEFRY_PARITY:#x}u",
+    "ODD": f"vec4<u32>{THREEFRY_ROTATIONS[0]}",
+    "EVEN": f"vec4<u32>{THREEFRY_ROTATIONS[1]}",
+}
 
 
 @cache
@@ -55,6 +62,10 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
     floats = [Type.F32, Type.F64] if target.float64 else [Type.F32]
     yield "maths", {}
     yield "packing", {}
+    yield "halves", {}
+    yield "random", _word_fields(Type.U64, target) | _THREEFRY
+    if target.int64:
+        yield "words", {}
     if target.float64:
         yield "doubles", {}
     for type in floats:
@@ -69,12 +80,24 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
             "HIGHEST": target.literal(type.highest, type),
             "LOWEST": target.literal(type.lowest, type),
         }
+        yield f"bits{type.bits}", fields | _word_fields(type, target)
         if target.is_pair(type):
             yield "pairs", fields
             continue
         yield "integers", fields
         for source in floats:
             yield "saturate", {**fields, "F": source}
+
+
+def _word_fields(type: Type, target: Target) -> dict[str, object]:
+    """How to get from an integer to its magnitude, and between 64 bits and two words."""
+    pair = target.is_pair(type)
+    return {
+        "HELD": target.spell(type),
+        "SIZE": "a" if type.is_unsigned else f"abs_{type}(a)" if pair else "abs(a)",
+        "SPLIT": "" if pair else f"split_{type}",
+        "JOIN": "" if pair else f"join_{type}",
+    }
 
 
 def _float_fields(type: Type) -> dict[str, object]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,10 @@ import numpy as np
 from playground.backend.cache import Cache
 from playground.backend.protocol import Fault, Job
 from playground.backend.wgsl import native
-from playground.backend.wgsl.adapters import identify
+from playground.backend.wgsl.adapters import choose_target, identify
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
 from playground.backend.wgsl.memory import Buffer, Memory
 from playground.backend.wgsl.symbols import HEADER
-from playground.backend.wgsl.target import Target
 from playground.ir.types import Type
 
 _HEADER = struct.Struct("i" * len(HEADER))
@@ -56,11 +55,9 @@ class Program:
 class Gpu:
     def __init__(self, adapter: Any) -> None:
         self.identity = identify(adapter)
-        int64 = "shader-int64" in adapter.features
-        float64 = int64 and "shader-f64" in adapter.features
+        target, features = choose_target(adapter)
         timed = "timestamp-query" in adapter.features
-        wanted = {"shader-int64": int64, "shader-f64": float64, "timestamp-query": timed}
-        features = [name for name, present in wanted.items() if present]
+        features += ["timestamp-query"] * timed
         self.device = device = adapter.request_device_sync(required_features=features)
         self.limits: dict[str, int] = device.limits
         self._bind_groups: Cache[tuple[object, ...], Any] = Cache(256)
@@ -77,7 +74,7 @@ class Gpu:
         self._batch = native.Batch(device)
         self._batch_size, self._batch_work, self._last_launch = 1, 0.0, 0.0
         capped = "llvmpipe" in self.identity.name and self._caps_loops()
-        self.target = Target(int64, float64, _MESA_LOOP_CAP if capped else None)
+        self.target = replace(target, loop_cap=_MESA_LOOP_CAP if capped else None)
 
     def _caps_loops(self) -> bool:
         device, count = self.device, np.array([2 * _MESA_LOOP_CAP], np.uint32)

@@ -25,7 +25,9 @@ _PREDECLARED = """
 array atomic bool f16 f32 f64 i32 i64 u32 u64 ptr vec2 vec3 vec4 function private workgroup uniform
 storage read read_write abs all any atomicAnd atomicExchange atomicLoad atomicOr atomicStore bitcast
 ceil clamp countLeadingZeros exp exp2 extractBits floor fma inverseSqrt max min round select sqrt
-storageBarrier trunc workgroupBarrier workgroupUniformLoad
+storageBarrier trunc workgroupBarrier workgroupUniformLoad atomicAdd atomicSub atomicMin atomicMax
+atomicCompareExchangeWeak countOneBits subgroupAdd subgroupMin subgroupMax subgroupInclusiveAdd
+subgroupExclusiveAdd insertBits atomicXor subgroupBallot subgroupShuffle
 """
 _OURS = """
 main params Params fault Fault report this_thread thread_number any_in_block votes vote_result

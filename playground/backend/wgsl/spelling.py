@@ -84,6 +84,10 @@ def spell_cast(value: Text, source: Type, type: Type, target: Target) -> Text:
     if type is Type.BOOL:
         source = target.working_type(source)
         return spell_op("not_equal", source, [value, Text(target.literal(0, source))], target)
+    if type is Type.F16:
+        if target.working_type(source) is Type.F64:
+            return call("round_f16", call("sticky_f32", value))
+        return call("round_f16", spell_cast(value, source, Type.F32, target))
     if type.bits < 32:
         return _narrow(spell_cast(value, source, Type.I32, target), source, type)
     source, type = target.working_type(source), target.working_type(type)
@@ -97,6 +101,31 @@ def spell_cast(value: Text, source: Type, type: Type, target: Target) -> Text:
     if mixed and source.bits != type.bits:  # the size first, so that the source's sign decides
         value = call(f"{source.value[0]}{type.bits}", value)
     return call(str(type), value)
+
+
+def spell_bitcast(value: Text, source: Type, type: Type, target: Target) -> Text:
+    if source is Type.F16:
+        return _narrow(call("i32", call("bits_of_f16", value)), Type.U16, type)
+    if type is Type.F16:
+        return call("f16_from_bits", call("u32", value))
+    if Type.F64 not in (source, type) or target.float64:
+        return call(f"bitcast<{type}>", value)
+    if source is Type.F64:
+        return from_words(call("pack_f64", value), type, target)
+    return call("unpack_f64", to_words(value, source, target))
+
+
+def to_words(value: Text, type: Type, target: Target) -> Text:
+    """A value that is held in 64 bits, as a low and a high u32."""
+    if type is Type.F64:
+        return call("split_u64", call("bitcast<u64>", value))
+    return value if target.is_pair(type) else call(f"split_{type}", value)
+
+
+def from_words(words: Text, type: Type, target: Target) -> Text:
+    if type is Type.F64:
+        return call("bitcast<f64>", call("join_u64", words))
+    return words if target.is_pair(type) else call(f"join_{type}", words)
 
 
 def _narrow(value: Text, source: Type, type: Type) -> Text:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from playground.analysis.access import arrays_written
 from playground.analysis.scopes import Path, find_scopes
+from playground.backend.wgsl.atomics import Atomics
 from playground.backend.wgsl.expressions import Expressions
+from playground.backend.wgsl.quads import Quads
 from playground.backend.wgsl.spelling import call
+from playground.backend.wgsl.subgroups import Subgroups
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.text import Writer
@@ -13,8 +17,10 @@ _COMPOUND = {"add": "+=", "subtract": "-=", "multiply": "*="}
 
 
 class Statements:
-    def __init__(self, kernel: ir.Kernel, expressions: Expressions) -> None:
-        self.expressions = expressions
+    def __init__(self, kernel: ir.Kernel, expressions: Expressions, subgroups: Subgroups) -> None:
+        self.expressions, self.subgroups = expressions, subgroups
+        self.atomics = Atomics(kernel, expressions.arrays)
+        self.quads = Quads(expressions)
         self.symbols, self.arrays = expressions.symbols, expressions.arrays
         self.scopes = find_scopes(kernel.body)
         self.orders_storage = _barriers_order_storage(kernel)
@@ -26,12 +32,13 @@ class Statements:
     def block(self, block: ir.Block, path: Path) -> None:
         with self.out.indented():
             for position, node in enumerate(block):
+                self.quads.expect(walk.vector_run(block, position))
                 self.statement(node, (*path, position))
 
     def statement(self, node: ir.Statement, path: Path) -> None:
         line, span, name = self.out.line, node.span, self.symbols.name
         new = self.scopes.first_uses.get(path, [])
-        own = node.variable if isinstance(node, ir.Assign | ir.Vote) else None
+        own = walk.target(node)
         for variable in new:
             if variable is not own:  # always initialised: a bare `var` in a loop keeps its value
                 line(
@@ -42,6 +49,20 @@ class Statements:
         if own and own in new:
             keyword = "let " if self.scopes.assignments[own] == 1 else "var "
         match node:
+            case ir.Assign(variable, ir.Load() as item) if item in self.quads:
+                component = self.quads.load(item, self.out)
+                line(f"{keyword}{name(variable)} = {component};", span)
+            case ir.Store() if node in self.quads:
+                self.quads.store(node, self.out)
+            case ir.Atomic():
+                update = self.atomics.update(
+                    node, list(map(self.expressions.text, walk.inputs(node)))
+                )
+                line(f"{keyword}{name(own)} = {update.text};" if own else f"{update.text};", span)
+            case ir.Collective(variable, _, operands, present):
+                arguments = map(self.expressions.text, (*operands, present))
+                exchange = call(self.subgroups.function(node), *arguments)
+                line(f"{keyword}{name(variable)} = {exchange.text};", span)
             case ir.Assign(variable, value):
                 line(f"{keyword}{self.assignment(variable, value)};", span)
             case ir.Vote(variable, condition):
@@ -79,7 +100,8 @@ class Statements:
                     line("storageBarrier();", span)
                 line("workgroupBarrier();", span)
             case ir.Fault():
-                line(self.arrays.report(self.symbols.site(node)), span)
+                words = list(map(self.expressions.text, node.values))
+                line(self.arrays.report(self.symbols.site(node), words), span)
             case ir.Comment(text):
                 self.out.comment(f"// {text}", span)
             case _:
@@ -109,7 +131,6 @@ class Statements:
 def _barriers_order_storage(kernel: ir.Kernel) -> bool:
     """Whether a global array that the kernel writes is touched before its last barrier."""
     waiting = [n for n, node in enumerate(kernel.body) if walk.has_barrier(node)]
-    stores = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Store))
-    written = {node.array for node in stores if node.array.space is ir.Space.GLOBAL}
+    written = {array for array in arrays_written(kernel) if array.space is ir.Space.GLOBAL}
     earlier = kernel.body[: waiting[-1] + 1] if waiting else ()
     return any(node.array in written for node in walk.accesses(earlier))

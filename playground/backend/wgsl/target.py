@@ -20,6 +20,11 @@ class Target:
     int64: bool = False
     float64: bool = False  # only with `int64`, which reaches its bits
     loop_cap: int | None = None  # the driver silently ends a thread's loops after so many trips
+    float16: bool = False
+    float_atomics: bool = False  # add, subtract and exchange, on f32 in a buffer
+    atomics64: bool = False
+    subgroups: bool = False  # and they are known to have 32 lanes
+    exact_components: bool = False  # a store to one component of a vec4 leaves the others alone
 
     def working_type(self, type: Type) -> Type:
         """The type that values of this one are held and computed in."""

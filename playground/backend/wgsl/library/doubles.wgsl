@@ -7,3 +7,10 @@ fn rint_f64(x: f64) -> f64 {
     let up = x - below > 0.5 || (x - below == 0.5 && odd);
     return copysign_f64(select(below, below + 1.0, up), x);
 }
+
+// Its last bit stands for all the dropped ones, so that rounding again rounds only once.
+fn sticky_f32(x: f64) -> f32 {
+    let bits = bitcast<u64>(x);
+    let sticky = select(0lu, 0x20000000lu, (bits & 0x1ffffffflu) != 0lu);
+    return f32(bitcast<f64>((bits & ~0x1ffffffflu) | sticky));
+}

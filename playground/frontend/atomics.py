@@ -1,0 +1,63 @@
+"""`atomic.add` and its relatives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from playground.diagnostics import CompileError
+from playground.frontend.call_site import Call
+from playground.frontend.conversions import as_element, as_scalar
+from playground.frontend.subscripts import check_writable, narrow_view
+from playground.frontend.values import Value, View
+from playground.ir import build
+from playground.ir import nodes as ir
+from playground.ir.ops import ATOMICS
+from playground.ir.types import Type
+
+_BITWISE = ("and", "or", "xor")
+
+
+def _check(call: Call, op: str, view: View, operands: tuple[Value, ...]) -> None:
+    name, type = view.array.name, view.array.type
+    check_writable(call.context, view, call.span)
+    if view.array.space is ir.Space.LOCAL:
+        raise CompileError(
+            f"{name} is a local array, which no other thread can reach",
+            call.span,
+            f"It needs no atomics: write {name}[index] += v.",
+        )
+    if type is Type.BOOL or (type.is_float and op in _BITWISE):
+        raise CompileError(
+            f"{call.title}() cannot update {name}, which holds {type}",
+            call.span,
+            "Use an array of integers, such as int32.",
+        )
+    if type.is_integer and any(call.type_of(operand).is_float for operand in operands):
+        raise CompileError(
+            f"{name} holds {type}, and {call.title}() would drop this float's fraction",
+            call.span,
+            "Use an array of floats, or convert the value with int(...).",
+        )
+
+
+def _update(op: str, call: Call, a: Value, index: Value, *operands: Value) -> Value:
+    context, span, view = call.context, call.span, call.array(a)
+    _check(call, op, view, operands)
+    element = narrow_view(context, view, call.index(index), span)
+    as_scalar(element, span)  # refuses a whole row
+    array = element.array
+    values = tuple(as_element(context, operand, array.type, span) for operand in operands)
+    old = call.result(array.type, "old")
+    context.emit(ir.Atomic(op, array, element.indices, values, old, span=span))
+    return build.read(old, span)
+
+
+def _with_one(op: str, call: Call, a: Value, index: Value, v: Value) -> Value:
+    return _update(op, call, a, index, v)
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **{f"atomic.{op}{'_' * (op in ('and', 'or'))}": partial(_with_one, op) for op in ATOMICS},
+    "atomic.cas": lambda call, a, index, old, new: _update("cas", call, a, index, old, new),
+}

@@ -1,0 +1,128 @@
+"""Assigns one item of a local vector, or one field of a local dataclass, by rebinding its name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from playground.diagnostics import CompileError
+from playground.frontend import bindings
+from playground.frontend.call_site import Call
+from playground.frontend.conversions import as_index, as_scalar, truth
+from playground.frontend.selection import choose
+from playground.frontend.structs import from_fields, no_field, struct_attribute
+from playground.frontend.subscripts import AXES, Subscript, attribute, subscript
+from playground.frontend.values import Struct, Value, Vector, describe, within
+from playground.frontend.vectors import vector
+from playground.ir import build
+from playground.ir import nodes as ir
+
+Step = str | Subscript
+
+
+def has_assignable_parts(value: Value) -> bool:
+    return isinstance(value, Vector | Struct)
+
+
+def _whole(call: Call, name: str) -> Value:
+    value = bindings.read(call.context, name, call.span)
+    if value is None:
+        raise CompileError(f"{name} is read before anything is assigned to it", call.span)
+    return value
+
+
+def _step(call: Call, value: Value, step: Step) -> Value:
+    if isinstance(step, Subscript):
+        return subscript(call.context, value, [step], call.span)
+    if isinstance(value, Struct):
+        return struct_attribute(call, value, step)[0]
+    return attribute(call.context, value, step, call.span)
+
+
+def read_part(call: Call, name: str, steps: Sequence[Step]) -> Value:
+    value = _whole(call, name)
+    for step in steps:
+        value = _step(call, value, step)
+    return value
+
+
+def assign_part(call: Call, name: str, steps: Sequence[Step], value: Value) -> None:
+    old = _whole(call, name)
+    if not steps:
+        raise CompileError(f"{describe(old)} cannot be assigned as a whole through []", call.span)
+    new = _with_part(call, name, old, steps, value)
+    bindings.assign(call.context, name, new, call.node, call.span, updates=old)
+
+
+def _with_part(call: Call, name: str, whole: Value, steps: Sequence[Step], value: Value) -> Value:
+    step, *deeper = steps
+    if deeper:
+        value = _with_part(call, name, _step(call, whole, step), deeper, value)
+    if isinstance(whole, Vector):
+        return _with_item(call, whole, step, value)
+    parameters = getattr(getattr(whole, "kind", None), "__dataclass_params__", None)
+    if not isinstance(whole, Struct) or not parameters or parameters.frozen:
+        hint = "Make a new one."
+        if isinstance(whole, Struct) and isinstance(step, str):
+            hint = (
+                f"Make a new one: p = {'replace(p, ' if parameters else 'p._replace('}{step}=...)."
+            )
+        raise CompileError(f"{describe(whole)} cannot change", call.span, hint)
+    if not isinstance(step, str):
+        raise CompileError(f"the fields of {describe(whole)} are assigned by name", call.span)
+    if step not in whole.names:
+        raise no_field(whole, step, call.span)
+    _check_unshared(call, name, whole, step)
+    items = (
+        value if field == step else item for field, item in zip(whole.names, whole, strict=True)
+    )
+    return from_fields(whole.kind, items, call.span, whole.origins)
+
+
+def _with_item(call: Call, whole: Vector, step: Step, value: Value) -> Vector:
+    context, span, width = call.context, call.span, len(whole)
+    if isinstance(step, str):
+        if step not in AXES[:width] or len(step) != 1:
+            raise CompileError(f"{describe(whole)} has no item .{step} to assign", span)
+        step = Subscript(AXES.index(step), span)
+    index, item = as_index(context, step.value, step.span), as_scalar(value, span)
+    if isinstance(index, ir.Const):
+        subscript(context, whole, [step], span)  # refuses an index outside
+        position = int(index.value) % width
+        return vector(call, [*whole[:position], item, *whole[position + 1 :]])
+    below, above = (
+        call.operate(*test) for test in (("less", index, 0), ("greater", index, width - 1))
+    )
+    context.fault_if(
+        build.either(truth(below, span), truth(above, span), span),
+        f"the index is outside this vector of {width}",
+        f"It must be from 0 to {width - 1}.",
+        span,
+    )
+    item = context.reusable(item)
+
+    def kept_or_new(position: int) -> Value:
+        here = truth(call.operate("equal", index, position), span)
+        return choose(context, here, lambda: item, lambda: whole[position], call.node)
+
+    return vector(call, list(map(kept_or_new, range(width))))
+
+
+def _check_unshared(call: Call, name: str, struct: Struct, field: str) -> None:
+    """In Python every name for the object would see the change. Here each name has a copy."""
+    context = call.context
+    others = ["the notebook or the caller"] if None in struct.origins else []
+    for frame in context.frames:
+        for other in frame.environment or {}:
+            own = frame is context.frame and other == name
+            for value in bindings.possible_values(context, frame, other):
+                same = [
+                    p for p in within(value) if isinstance(p, Struct) and p.origins & struct.origins
+                ]
+                others += [other] * (len(same) > own and other != "return")
+    if others:
+        raise CompileError(
+            f"this {struct.kind.__name__} may also belong to {others[0]}, which would not "
+            "see the change",
+            call.span,
+            f"Make a new one with dataclasses.replace(p, {field}=...). A helper can return it.",
+        )

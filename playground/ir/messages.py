@@ -1,0 +1,60 @@
+"""Text with gaps for a thread's numbers. The device sends them, and the host fills them in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playground.ir.types import Number, Type
+
+
+@dataclass(frozen=True)
+class Field:
+    """A number travels in its widened type: one 32-bit word, or a low and a high one."""
+
+    type: Type
+    spec: str = ""  # as in an f-string
+    as_text: bool = False  # the spec applies to the number's text, as after !s or !r
+
+    @property
+    def words(self) -> int:
+        return self.type.widened.size // 4
+
+    def format(self, value: Number) -> str:
+        if self.spec and not self.as_text:
+            return format(value, self.spec)
+        # The fewest digits that tell the value from the others of its type, as NumPy prints it.
+        short = float(str(self.type.dtype.type(value))) if self.type.is_float else value
+        return format(str(short), self.spec)
+
+
+@dataclass(frozen=True)
+class Message:
+    pieces: tuple[str | Field, ...]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [piece for piece in self.pieces if isinstance(piece, Field)]
+
+    @property
+    def words(self) -> int:
+        return sum(field.words for field in self.fields)
+
+    def __str__(self) -> str:
+        return "".join(piece if isinstance(piece, str) else "{}" for piece in self.pieces)
+
+    def render(self, values: Iterable[Number]) -> str:
+        numbers = iter(values)
+        return "".join(p if isinstance(p, str) else p.format(next(numbers)) for p in self.pieces)
+
+    def decode(self, words: Sequence[int]) -> str:
+        """The text for these words, which may be signed and may have others after them."""
+        data = np.array(words, np.int64).astype("<u4").tobytes()
+        values, offset = [], 0
+        for field in self.fields:
+            carrier = field.type.widened.dtype.newbyteorder("<")
+            values.append(field.type.convert(np.frombuffer(data, carrier, 1, offset).item()))
+            offset += carrier.itemsize
+        return self.render(values)

@@ -1,0 +1,71 @@
+"""Sees other libraries' arrays, and lists, as NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.diagnostics import LaunchError, Span
+from playground.frontend.definition import Definition
+from playground.runtime.layout import same_storage
+from playground.runtime.tensor import Tensor
+
+_OWN = (np.ndarray, Tensor, int, float, np.generic, tuple, type)
+
+
+def is_foreign(value: object) -> bool:
+    if isinstance(value, _OWN):
+        return False
+    kind = type(value)
+    return isinstance(value, list) or hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
+
+
+def as_array(value: Any, name: str, span: Span | None = None) -> NDArray[Any]:
+    """A view of the value's own memory where its library gives one, else a copy."""
+    try:
+        # `__array__` comes first: PyTorch refuses there what its DLPack would hand over wrongly.
+        convertible = isinstance(value, list) or hasattr(type(value), "__array__")
+        array: NDArray[Any] = np.asanyarray(value) if convertible else np.from_dlpack(value)
+    except Exception as problem:
+        hint = "Make it a NumPy array first. It must be on the CPU, and hold plain numbers."
+        if isinstance(value, list):
+            hint = "A list must hold numbers, or lists of one length."
+        elif getattr(value, "requires_grad", False):
+            hint = f"Pass {name}.detach(). A kernel records no gradients."
+        reason = str(problem).strip().partition("\n")[0][:200]
+        raise LaunchError(f"{name} cannot be seen as an array: {reason}", span, hint) from None
+    return array
+
+
+def with_arrays(definition: Definition, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The same mapping, if none of the run-time arguments is foreign."""
+    arrays = {
+        p.name: as_array(values[p.name], p.name, p.span)
+        for p in definition.parameters
+        if not p.comptime and is_foreign(values[p.name])
+    }
+    return {**values, **arrays} if arrays else values
+
+
+def check_outputs(
+    given: Mapping[str, object],
+    arrays: Mapping[str, Any],
+    written: Set[str],
+    span_of: Callable[[str], Span],
+) -> None:
+    """Results in a copy would never reach the caller. A second look shows whether it is one."""
+    for name in sorted(written):
+        value, array = given[name], arrays[name]
+        if value is array or not array.size:
+            continue
+        if not array.flags.writeable or not same_storage(array, as_array(value, name)):
+            raise LaunchError(
+                f"the kernel writes to {name}, but this {type(value).__name__} gives it no memory "
+                "to write in",
+                span_of(name),
+                f"Pass a NumPy array, such as {name} = np.array({name}), with the dtype that the "
+                "results need.",
+            )

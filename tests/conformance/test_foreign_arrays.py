@@ -1,0 +1,89 @@
+"""Lists, and other libraries' arrays, as arguments."""
+
+import numpy as np
+import pytest
+from kernel_text import from_body
+
+import playground as pg
+
+pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
+DOUBLE = "y[i] = 2 * x[i]"
+
+
+class Wrapper:
+    def __init__(self, array, copies=False):
+        self.array, self.copies = array, copies
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array.copy() if self.copies else self.array[...]
+
+
+class Capsule:
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+@pytest.mark.parametrize("make", [np.ndarray.tolist, Wrapper, Capsule, lambda a: Wrapper(a, True)])
+def test_inputs(backend, make):
+    x, y = np.arange(6).reshape(2, 3).T, np.zeros((3, 2), np.int32)
+    kernel = from_body(DOUBLE).on(backend).over(lambda x: x.shape)
+    for step in (0, 1):  # the second call repeats the first, with other values
+        kernel(make(x + step), y)
+        np.testing.assert_array_equal(y, 2 * (x + step))
+
+
+def test_an_output_that_shares_its_memory_gets_the_results(backend):
+    y = np.zeros(6, np.float32)
+    from_body(DOUBLE).on(backend)([1, 2, 3], Wrapper(y[::2]))
+    assert y.tolist() == [2, 0, 4, 0, 6, 0]
+
+
+@pytest.mark.parametrize("y", [[0, 0, 0], Wrapper(np.zeros(3, int), copies=True)])
+def test_an_output_that_would_lose_the_results_is_refused(backend, y):
+    kernel = from_body(DOUBLE).on(backend)
+    kernel([1, 2, 3], np.zeros(3, int))
+    with pytest.raises(pg.LaunchError, match=r"(?s)writes to y, but this \w+ gives.*np.array\(y\)"):
+        kernel([1, 2, 3], y)
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        ([[1, 2], [3]], r"(?s)x cannot be seen as an array.*lists of one length"),
+        (["1", "2"], "x has the dtype string"),
+        ([1, None], "x has the dtype object"),
+        (Wrapper(np.ma.array([1, 2], mask=[0, 1])), "x is a masked array"),
+        ({1, 2}, "x is of type set"),
+    ],
+)
+def test_what_is_no_array_of_numbers_is_refused(x, message):
+    with pytest.raises(pg.LaunchError, match=message):
+        from_body(DOUBLE).on("cpu").source(x, np.zeros(2))
+
+
+def test_pytorch_tensors(backend):
+    torch = pytest.importorskip("torch")
+    x, y = torch.arange(6.0).reshape(2, 3).T, torch.zeros(3, 2, dtype=torch.float16)
+    kernel = from_body(DOUBLE).on(backend)
+    kernel(x, y)
+    kernel(y, y)
+    assert torch.equal(y.float(), 4 * x)
+    with pytest.raises(pg.LaunchError, match=r"Pass x.detach\(\)"):
+        kernel(x.clone().requires_grad_(), y)
+    with pytest.raises(pg.LaunchError, match="x cannot be seen as an array"):
+        kernel(x.bfloat16(), y)
+
+
+def test_pandas_columns_and_frames(backend):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [1, 2, 3], "b": [0.5, 1.5, 2.5]}, index=[9, 8, 7])
+    for x in (frame["a"], frame):
+        y = np.zeros(x.shape)
+        from_body(DOUBLE).on(backend)(x, y)
+        np.testing.assert_array_equal(y, 2 * x.to_numpy())
