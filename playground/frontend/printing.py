@@ -24,6 +24,7 @@ from playground.frontend.values import (
     is_scalar,
 )
 from playground.ir import nodes as ir
+from playground.ir import walk
 from playground.ir.messages import Field, Message
 from playground.ir.types import Type
 from playground.language import Coordinates
@@ -115,8 +116,10 @@ class _Composer:
         if isinstance(value, ir.Const):
             self.pieces.append(field.format(value.value))
         else:
+            # A load is checked even where its print is dropped.
+            context = self.call.context
             self.pieces.append(field)
-            self.values.append(value)
+            self.values.append(context.temporary(value) if walk.loads_memory(value) else value)
 
 
 def _text(call: Call, value: Value) -> str:

@@ -80,7 +80,7 @@ _SPECIAL = {
     "index": "index(): this thread's NumPy index: an int in one dimension, else a tuple.",
     "shared": "shared(shape, dtype): an array of zeros that the threads of a block share.",
     "local": "local(shape, dtype): an array of zeros that belongs to one thread.",
-    "barrier": "barrier(): waits for the block's threads, and orders their earlier reads and writes.",
+    "barrier": "barrier(): waits for the block's threads, and orders their earlier accesses.",
     "unroll": "unroll(range(n), when=True): repeats the loop's body at compile time.",
     "bitcast": "bitcast(v, dtype): the same bits as a value of another type of that size.",
     "clamp": "clamp(x, low, high): x, or the end of the range that it passes.",

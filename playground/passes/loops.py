@@ -89,7 +89,7 @@ class _Budget:
     def __init__(self, loop: Loop, is_nested: bool) -> None:
         self.span, self.is_nested = loop.span, is_nested
         self.waits = walk.threads_meet(loop)
-        self.trips = ir.Variable("trips", Type.I32)
+        self.trips = ir.Variable("loop_trips", Type.I32)
         # Around a barrier, a count that depended on the thread would make the loop divergent.
         long = any(isinstance(n, Loop) and not is_short(n) for n in walk.statements(loop.body))
         self.tallies = [ir.Variable("inner_trips", Type.U32)] if long and not self.waits else []

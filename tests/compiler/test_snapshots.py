@@ -83,7 +83,41 @@ def staircase(x):
         x[i] += v
         barrier()
 """
+HISTOGRAM = """
+def histogram(x, bins, largest):
+    counts = shared(16, i32)
+    v = x[global_idx.x] if global_idx.x < x.size else 0
+    if v > 0:
+        atomic.add(counts, int(v), 1)
+        peak = subgroup.max(v)
+        if subgroup.prefix_sum(1) == 1:
+            atomic.max(largest, 0, peak)
+    barrier()
+    if thread_idx.x < 16:
+        atomic.add(bins, thread_idx.x, counts[thread_idx.x])
+"""
+DROPOUT = """
+def dropout(x, y, seed):
+    i = index() * 4
+    v = load(x, i, 4)
+    assert not any(isnan(v)), f"NaN near {i}"
+    v[0] *= random.uniform(seed, i) < 0.5
+    if i == 0:
+        print(v)
+    store(y, i, v)
+"""
+OTHER_FEATURES = """
+def kernel(x, a, b, c, d):
+    i = index()
+    s = shared(4, f16)
+    v = subgroup.shuffle_xor(x.flat[i], 1) + subgroup.ballot(i > 3).bit_count()
+    b[i] = atomic.cas(a, i, 1, i) + atomic.sub(s, i, random.normal(1, i))
+    atomic.xor(c, 0, subgroup.min(i64(v)))
+    store(d, i, load(d, i, 8) + atomic.min(b, i, i))
+"""
 CASES = {
+    "histogram": lambda: (from_text(HISTOGRAM).block(64), zeros(100), zeros(16, "i4"), zeros(1)),
+    "dropout": lambda: (from_text(DROPOUT).over(16), zeros(64), zeros(64, "f2"), 1),
     "sigmoid": lambda: (from_text(SIGMOID), zeros((64, 64)), zeros((64, 64))),
     "matmul": lambda: (from_text(MATMUL).block(4, 4), zeros((9, 7)), zeros((7, 5)), zeros((9, 5))),
     "pixels": lambda: (from_text(PIXELS), zeros((64, 64, 3), "u1"), zeros((64, 64), "u1"), 0.5),
@@ -113,6 +147,24 @@ def test_snapshot_of_tangled_control_flow():
     kernel = from_text(write_kernel(3, 16))[2, 16]
     variant = variant_of(kernel, zeros(23, "i4"), zeros(32, "i4"), 3)
     check("tangled.wgsl", wgsl_emitter.emit(variant, Target()).listing.text)
+
+
+def other_features():
+    kernel = from_text(OTHER_FEATURES).block(40)
+    arrays = zeros((4, 9)).T, zeros(9, "i2"), zeros(9, "i8"), zeros(1, "u8"), zeros(9)
+    return kernel._prepare(kernel._bind(arrays, {}), on_copies=False).plan.variant
+
+
+def test_snapshot_of_other_features():
+    check("other_features.wgsl", wgsl_emitter.emit(other_features(), Target()).listing.text)
+
+
+def test_snapshot_for_an_adapter_with_every_feature():
+    """Browsers want `enable subgroups;`, which wgpu refuses, so they do not get this one."""
+    target = Target(True, True, None, True, True, True, True, True)
+    text = wgsl_emitter.emit(variant_of(*CASES["histogram"]()), target).listing.text
+    assert "subgroupInclusiveAdd" in text
+    check("histogram.native.txt", text)
 
 
 def test_snapshot_of_every_op():

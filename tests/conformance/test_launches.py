@@ -134,3 +134,19 @@ def test_a_kernel_without_coordinates_covers_its_shape_exactly(backend):
     kernel = from_text("def running(x):\n    for j in range(1, len(x)):\n        x[j] += x[j - 1]")
     kernel.on(backend).over(1)(x)
     assert list(x) == [1, 3, 6, 10]
+
+
+def test_a_launch_beyond_the_portable_limits_runs_and_says_so(backend):
+    from playground.runtime.trial import Trial
+
+    names = [f"a{n}" for n in range(9)]
+    body = (
+        f"s = shared(5000, f32)\ns[i] = {' + '.join(f'{name}[i]' for name in names)}\ny[i] = s[i]"
+    )
+    kernel, y = from_body(body, ", ".join(["y", *names])).block(512), np.zeros(512, np.float32)
+    arguments = [y, *np.ones((9, 512), np.float32)]
+    kernel.on(backend)(*arguments)
+    assert (y == 9).all()
+    notes = Trial(kernel._prepare(kernel._bind(arguments, {})), backend).beyond_portable
+    facts = ["512 threads", "20,000 bytes", "10 arrays"] if backend == "wgsl" else []
+    assert all(fact in note for fact, note in zip(facts, notes, strict=True))

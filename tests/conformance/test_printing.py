@@ -91,6 +91,13 @@ def test_what_was_printed_before_a_fault_is_shown(backend, capsys):
     assert capsys.readouterr().out == "reading 1\n"
 
 
+def test_a_dropped_print_still_checks_its_indices(backend, capsys):
+    kernel = from_body("for k in range(1500):\n    print(x[k])", "x").on(backend).over(1)
+    with pytest.raises(pg.BoundsError, match=r"x\[1400\] is outside"):
+        kernel(np.zeros(1400, np.int32))
+    assert "more prints were dropped" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("checked", [True, False])
 def test_a_failed_assert_names_its_line_thread_and_values(backend, capsys, checked):
     body = """

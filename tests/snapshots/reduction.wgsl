@@ -17,7 +17,7 @@ struct Fault { raised: atomic<u32>, site: u32, launch_number: i32, thread: array
 var<private> this_thread: vec3<i32>;
 
 fn block_sums(thread_idx: vec3<i32>, block_idx: vec3<i32>, global_idx: vec3<i32>) {
-    var trips = 0;
+    var loop_trips = 0;
     let t = thread_idx.x;
     var chosen = 0.0;
     if (global_idx.x < params.x_shape_0) {
@@ -26,17 +26,17 @@ fn block_sums(thread_idx: vec3<i32>, block_idx: vec3<i32>, global_idx: vec3<i32>
     s[t] = chosen;
     var stride = 32;
     while (stride > 0) {
-        if (trips > params.loop_budget) {
+        if (loop_trips > params.loop_budget) {
             break;
         }
-        trips += 100;
+        loop_trips += 100;
         workgroupBarrier();
         if (t < stride) {
             s[t] = s[t] + s[t + stride];
         }
         stride = stride / 2;
     }
-    if (trips > params.loop_budget) {
+    if (loop_trips > params.loop_budget) {
         report(1u, array<i32, 1>(0));
     }
     if (t == 0) {

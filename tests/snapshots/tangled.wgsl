@@ -14,7 +14,7 @@ struct Fault { raised: atomic<u32>, site: u32, launch_number: i32, thread: array
 var<private> this_thread: vec3<i32>;
 
 fn kernel(thread_idx: vec3<i32>, block_idx: vec3<i32>, global_idx: vec3<i32>) {
-    var trips = 0;
+    var loop_trips = 0;
     let i = global_idx.x;
     let t = thread_idx.x;
     local_array = array<i32, 3>();
@@ -35,17 +35,17 @@ fn kernel(thread_idx: vec3<i32>, block_idx: vec3<i32>, global_idx: vec3<i32>) {
     }
     var k1 = modulo_i32(pick_result, 4);
     while (k1 > 0) {
-        if (trips > params.loop_budget) {
+        if (loop_trips > params.loop_budget) {
             break;
         }
-        trips += 1;
+        loop_trips += 1;
         k1 -= 1;
         a = (select(k1, block_idx.x, k1 != 5) + (0 ^ params.n)) % 50;
         local_array[(params.n + 5) % 3] = local_array[(params.n + 5) % 3] + 1;
         let c = modulo_i32(local_array[0], 9);
         b = k1 % 50;
     }
-    if (trips > params.loop_budget) {
+    if (loop_trips > params.loop_budget) {
         report(1u, array<i32, 1>(0));
     }
     let c_1 = modulo_i32(modulo_i32(block_idx.x, select(3, block_idx.x, block_idx.x != 0)) + x[0], 50);
