@@ -15,11 +15,19 @@ from playground.diagnostics import (
 )
 from playground.language import NAMES as _LANGUAGE
 from playground.language import Comptime
-from playground.runtime.backends import backends, set_loop_budget, set_threads, sync, use
+from playground.runtime.backends import (
+    backends,
+    set_loop_budget,
+    set_sim_budget,
+    set_threads,
+    sync,
+    use,
+)
 from playground.runtime.kernel import kernel
 from playground.runtime.tensor import Tensor, tensor
 
 if _typing.TYPE_CHECKING:
+    from playground.checking import Trace, check
     from playground.comparison import Comparison, compare
 
 __all__ = [
@@ -32,10 +40,13 @@ __all__ = [
     "LaunchError",
     "PrecisionWarning",
     "Tensor",
+    "Trace",
     "backends",
+    "check",
     "compare",
     "kernel",
     "set_loop_budget",
+    "set_sim_budget",
     "set_threads",
     "sync",
     "tensor",
@@ -44,13 +55,17 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _typing.Any:
-    """Gives the language's names, such as `pg.index`, and loads `compare` when it is first used."""
+    """Gives the language's names, such as `pg.index`, and loads the rest when it is first used."""
     if name in _LANGUAGE:
         return _LANGUAGE[name]
     if name in ("compare", "Comparison"):
         from playground import comparison
 
         return getattr(comparison, name)
+    if name in ("check", "Trace"):
+        from playground import checking
+
+        return getattr(checking, name)
     raise AttributeError(f"module 'playground' has no attribute {name!r}")
 
 

@@ -13,7 +13,7 @@ def pytest_addoption(parser):
     )
 
 
-@pytest.fixture(params=["wgsl", "cpu"])
+@pytest.fixture(params=["wgsl", "cpu", "sim"])
 def backend(request):
     """The name of each back end in turn."""
     return usable(request.param, request.config)

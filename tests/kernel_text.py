@@ -58,4 +58,4 @@ def target_of(backend):
 
 
 def has_float64(backend):
-    return backend == "cpu" or target_of(backend).float64
+    return backend != "wgsl" or target_of(backend).float64

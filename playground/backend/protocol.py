@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from playground.diagnostics import KernelError, Listing, Span
 from playground.ir import nodes as ir
 from playground.ir.launch import Launch, LaunchValue, Triple
+from playground.passes.printing import Log
 
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
@@ -34,11 +35,16 @@ class Limits:
     bindings: int | None = None  # the arrays, and one more for a kernel that can fault
 
 
+HOST_LIMITS = Limits(threads=1024, block=(1024, 1024, 1024), shared_bytes=256 * 1024)
+
+
 @dataclass(frozen=True)
 class Variant:
     """A kernel with all that its launch proves applied. It alone decides the generated text."""
 
     kernel: ir.Kernel
+    original: ir.Kernel  # as the front end made it, which is what the simulator runs
+    log: Log | None  # the last array of a kernel that prints
     block: Triple | None  # None for a launch by element
     grid_rank: int  # the grid's later axes are one block long
     aligned: frozenset[ir.Array]  # shaped like the launch, and touched only at `index()`

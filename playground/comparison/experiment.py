@@ -112,9 +112,9 @@ def _backends(entrant: Entrant, options: Options, notes: list[str]) -> tuple[str
         return options.backends
     if not isinstance(entrant.subject, Function) and entrant.subject._settings.backend:
         return (entrant.subject._settings.backend,)
-    reasons = {name: backends.unavailable(name) for name in backends.NAMES}
+    reasons = {name: backends.unavailable(name) for name in backends.COMPILED}
     notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
-    return tuple(name for name, why in reasons.items() if why is None) or backends.NAMES
+    return tuple(name for name, why in reasons.items() if why is None) or backends.COMPILED
 
 
 def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:

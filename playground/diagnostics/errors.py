@@ -28,7 +28,7 @@ class KernelError(Exception):
     def __str__(self) -> str:
         lines = [self._message]
         if self._span:
-            lines += _excerpt(self._span)
+            lines += excerpt(self._span)
         lines += [f"  {line}" for line in self._hint.splitlines()]
         return "\n".join(lines)
 
@@ -67,7 +67,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]}?" if close else ""
 
 
-def _excerpt(span: Span) -> list[str]:
+def excerpt(span: Span) -> list[str]:
     text, column = span.source.line(span.line).rstrip(), span.column
     if column > _EXCERPT_WIDTH:
         dropped = column - _EXCERPT_WIDTH // 2

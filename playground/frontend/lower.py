@@ -41,6 +41,7 @@ class Lowered:
     globals_read: Mapping[str, Callable[[], object]]
     formulas: Mapping[str, Formula]  # parameters of the IR that the host derives from the others
     sources: tuple[Source, ...]
+    named: frozenset[ir.Variable]  # those that are, or are part of, a variable of the user's
 
     def is_current(self) -> bool:
         return all(fingerprint(item.fetch()) == item.key for item in self.dependencies)
@@ -128,6 +129,7 @@ class _Attempt:
             memory.globals_read,
             context.formulas,
             tuple(context.sources),
+            frozenset(context.owners),
         )
 
     def one_pass(self) -> ir.Block:

@@ -9,6 +9,8 @@ import numpy as np
 
 from playground.ir.types import Number, Type
 
+MAX_PRINTS = 1_000  # shown for one launch
+
 
 @dataclass(frozen=True)
 class Field:
@@ -49,6 +51,12 @@ class Message:
         numbers = iter(values)
         return "".join(p if isinstance(p, str) else p.format(next(numbers)) for p in self.pieces)
 
+    def encode(self, values: Iterable[Number]) -> list[int]:
+        carriers = (field.type.widened.dtype.newbyteorder("<") for field in self.fields)
+        data = b"".join(np.array(*pair).tobytes() for pair in zip(values, carriers, strict=True))
+        words: list[int] = np.frombuffer(data, "<u4").tolist()
+        return words
+
     def decode(self, words: Sequence[int]) -> str:
         """The text for these words, which may be signed and may have others after them."""
         data = np.array(words, np.int64).astype("<u4").tobytes()
@@ -58,3 +66,13 @@ class Message:
             values.append(field.type.convert(np.frombuffer(data, carrier, 1, offset).item()))
             offset += carrier.itemsize
         return self.render(values)
+
+
+def printout(shown: Sequence[str], total: int) -> str:
+    """The text of a launch that made `total` prints, of which these were kept."""
+    text, dropped = "".join(shown), total - len(shown)
+    if not dropped:
+        return text
+    count = f"{dropped:,} more {'print was' if dropped == 1 else 'prints were'}"
+    ending = "" if text.endswith("\n") else "\n"
+    return f"{text}{ending}... {count} dropped. To see others, print under an if.\n"

@@ -21,12 +21,11 @@ from playground.diagnostics import Span
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.launch import Triple
-from playground.ir.messages import Message
+from playground.ir.messages import MAX_PRINTS, Message, printout
 from playground.ir.text import Names
-from playground.ir.types import Type
+from playground.ir.types import Number, Type
 from playground.passes.blocks import thread_number
 
-MAX_PRINTS = 1_000  # shown for one launch
 _LOW_BITS = 10  # of a thread's number, enough for any block
 _POOLS = _LOW_BITS + 33
 _COUNTS = 2 * _POOLS
@@ -50,18 +49,20 @@ class Log:
             if len(records) < MAX_PRINTS:
                 # The sort is stable, and a thread's records stand in the order of its prints.
                 records += sorted(pool[:count].tolist(), key=lambda record: record[:2])
-        shown = records[:MAX_PRINTS]
-        text = "".join(self.messages[record[2]].decode(record[_HEADER:]) for record in shown)
-        return text + dropped_note(text, sum(counts) - len(shown))
+        shown = (self.messages[r[2]].decode(r[_HEADER:]) for r in records[:MAX_PRINTS])
+        return printout(list(shown), sum(counts))
 
-
-def dropped_note(text: str, dropped: int) -> str:
-    if not dropped:
-        return ""
-    return "\n" * (not text.endswith("\n")) + (
-        f"... {dropped:,} more {'print was' if dropped == 1 else 'prints were'} dropped. "
-        "To see others, print under an if.\n"
-    )
+    def fill(
+        self, words: NDArray[Any], prints: Sequence[tuple[Message, list[Number]]], total: int
+    ) -> None:
+        """Writes the log for a back end that has the prints in order already."""
+        words[:2] = total & 0xFFFFFFFF, total >> 32
+        records = words[_COUNTS:].reshape(-1, self.record_words)
+        for record, (message, values) in zip(records, prints, strict=False):
+            record[2 : _HEADER + message.words] = (
+                self.messages.index(message),
+                *message.encode(values),
+            )
 
 
 def _record_words(messages: Iterable[Message]) -> int:

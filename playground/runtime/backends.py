@@ -14,8 +14,10 @@ from playground.diagnostics import LaunchError, suggestion
 
 if TYPE_CHECKING:
     from playground.backend.cpu.backend import CpuBackend
+    from playground.backend.sim.backend import SimBackend
 
-NAMES = ("wgsl", "cpu")
+NAMES = ("wgsl", "cpu", "sim")
+COMPILED = NAMES[:2]  # those that a comparison runs unless it is told otherwise
 _MAX_LOOP_BUDGET = 2_000_000_000  # the count of trips is an i32
 
 
@@ -32,7 +34,7 @@ _opening = threading.Lock()
 
 def check_name(name: object) -> str:
     if not isinstance(name, str) or name not in NAMES:
-        hint = suggestion(str(name).lower(), NAMES) or f"The back ends are {' and '.join(NAMES)}."
+        hint = suggestion(str(name).lower(), NAMES) or f"The back ends are {', '.join(NAMES)}."
         raise LaunchError(f"there is no back end named {name!r}", hint=hint)
     return name
 
@@ -45,6 +47,10 @@ def find(name: str) -> Backend:
                 from playground.backend.wgsl.backend import WgslBackend
 
                 _opened.setdefault(name, WgslBackend())
+            elif name == "sim":
+                from playground.backend.sim.backend import SimBackend
+
+                _opened.setdefault(name, SimBackend())
             else:
                 from playground.backend.cpu.backend import CpuBackend
 
@@ -87,6 +93,10 @@ def _cpu() -> CpuBackend:
     return cast("CpuBackend", find("cpu"))
 
 
+def simulator() -> SimBackend:
+    return cast("SimBackend", find("sim"))
+
+
 def backends() -> list[str]:
     """The names of the back ends that can run on this machine."""
     return [name for name in NAMES if not unavailable(name)]
@@ -113,6 +123,15 @@ def set_threads(n: int) -> None:
 def set_loop_budget(n: int) -> None:
     """Sets how many trips a thread may make in a loop whose bound is not known at launch."""
     settings.loop_budget = _count(n, "the loop budget", _MAX_LOOP_BUDGET)
+
+
+def set_sim_budget(*, steps: int | None = None, memory: int | None = None) -> None:
+    """Sets how many steps one run of the simulator may take, and how many bytes it may hold."""
+    sim = simulator()
+    sim.steps, sim.memory = (
+        sim.steps if steps is None else _count(steps, "the number of steps", 2**62),
+        sim.memory if memory is None else _count(memory, "the number of bytes", 2**62),
+    )
 
 
 def _count(n: int, what: str, most: int) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from playground.backend.protocol import Backend, Job
 from playground.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
 from playground.frontend.signature import AliasKind, Kind
+from playground.ir import nodes as ir
 from playground.ir.launch import Launch, layout_values
 from playground.ir.types import Type
 from playground.runtime import backends, foreign, geometry, layout, limits
@@ -132,7 +133,7 @@ class Call:
         if name not in typed.flat and length >= array.size:
             return False
         # A GPU would be sent the gaps between the elements too.
-        return length <= _MOST_GAPS * array.size or self.backend_name() == "cpu"
+        return length <= _MOST_GAPS * array.size or self.backend_name() != "wgsl"
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -149,6 +150,10 @@ class Call:
     @property
     def sources(self) -> tuple[Source, ...]:
         return self._lowered.sources
+
+    @property
+    def named_variables(self) -> frozenset[ir.Variable]:
+        return self._lowered.named
 
     @property
     def launch_text(self) -> str:

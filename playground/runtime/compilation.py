@@ -38,9 +38,12 @@ class Plan:
     """A variant, and what each back end has made of it."""
 
     variant: Variant
-    log: Log | None  # the last array of a kernel that prints
     codes: dict[str, Code] = field(default_factory=dict)
     programs: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def log(self) -> Log | None:
+        return self.variant.log
 
     def code(self, backend: Backend) -> Code:
         if backend.name not in self.codes:
@@ -99,7 +102,7 @@ class Typed:
         def make() -> Plan:
             special = specialise(kernel, proofs, launch.block, checked=checked)
             special, log = record_prints(special, launch.block)
-            return Plan(Variant(verify(special), *facts), log)
+            return Plan(Variant(verify(special), self.lowered.kernel, log, *facts))
 
         return self._plans.get((proofs, facts), make), proofs.work
 

@@ -8,13 +8,13 @@ from playground.backend.protocol import Fault
 from playground.diagnostics import BoundsError, KernelError
 from playground.diagnostics.errors import KernelAssertionError
 from playground.ir import nodes as ir
-from playground.ir.launch import Launch
+from playground.ir.launch import Launch, Triple
 
 _WORDS = {ir.Load: ("read", "read"), ir.Store: ("wrote", "write"), ir.Atomic: ("updated", "update")}
 
 
 def explain(launch: Launch, fault: Fault) -> KernelError:
-    site, thread = fault.site, _thread_name(launch, fault)
+    site, thread = fault.site, thread_name(launch, fault.thread)
     if isinstance(site, ir.Fault) and site.assertion:
         message = site.message + site.assertion.decode(fault.index)
         return KernelAssertionError(message, site.span, f"{thread} found the condition false.")
@@ -54,13 +54,13 @@ def _amount(count: int) -> str:
     return "one" if count == 1 else f"{count:,}"
 
 
-def _thread_name(launch: Launch, fault: Fault) -> str:
+def thread_name(launch: Launch, thread: Triple) -> str:
     if not (launch.grid and launch.block):
-        place = [int(n) for n in np.unravel_index(fault.thread[0], launch.over)]
+        place = [int(n) for n in np.unravel_index(thread[0], launch.over)]
         return f"Thread {_coordinates(place)}"
     sizes = zip(launch.grid, launch.block, strict=True)
     rank = max([1, *(axis + 1 for axis, pair in enumerate(sizes) if pair != (1, 1))])
-    blocks, threads = zip(*map(divmod, fault.thread[:rank], launch.block), strict=True)
+    blocks, threads = zip(*map(divmod, thread[:rank], launch.block), strict=True)
     return f"Thread {_coordinates(list(threads))} of block {_coordinates(list(blocks))}"
 
 

@@ -13,6 +13,7 @@ ROWS = [
     ["frontend", "passes"],
     ["backend"],
     ["runtime"],
+    ["checking"],
     ["comparison"],
     ["views"],
     ["notebook", "cli"],
@@ -49,7 +50,7 @@ def test_a_row_imports_only_from_rows_above_it():
 
 def test_back_ends_do_not_know_each_other():
     for importer, imported, _ in imports():
-        if importer[0] == imported[0] == "backend" and imported[1] in ("wgsl", "cpu"):
+        if importer[0] == imported[0] == "backend" and imported[1] in ("wgsl", "cpu", "sim"):
             assert importer[1] == imported[1], (importer, imported)
 
 
@@ -61,7 +62,8 @@ def test_the_public_names():
     """Once released, a name stays. This list only grows."""
     assert sorted(pg.__all__) == [
         *("BoundsError", "Comparison", "CompileError", "Comptime", "FallbackWarning"),
-        *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "backends", "compare"),
-        *("kernel", "set_loop_budget", "set_threads", "sync", "tensor", "use"),
+        *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "Trace", "backends"),
+        *("check", "compare"),
+        *("kernel", "set_loop_budget", "set_sim_budget", "set_threads", "sync", "tensor", "use"),
     ]
     assert all(hasattr(pg, name) for name in dir(pg))

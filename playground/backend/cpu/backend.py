@@ -18,7 +18,7 @@ from playground.backend.cache import Cache
 from playground.backend.cpu import frame as slots
 from playground.backend.cpu import machine, workers
 from playground.backend.cpu.emitter import NumbaCode, emit
-from playground.backend.protocol import Device, Fault, Job, Limits, Variant
+from playground.backend.protocol import HOST_LIMITS, Device, Fault, Job, Limits, Variant
 from playground.diagnostics import Listing
 from playground.ir.launch import Launch
 from playground.ir.types import Type
@@ -74,7 +74,7 @@ class CpuBackend:
         return [("CPU", facts)]
 
     def limits(self) -> Limits:
-        return Limits(threads=1024, block=(1024, 1024, 1024), shared_bytes=256 * 1024)
+        return HOST_LIMITS
 
     def clock(self) -> str:
         return "host clock"

@@ -1,0 +1,1 @@
+"""The simulator: runs the unoptimised IR on NumPy arrays that have a lane for each thread."""

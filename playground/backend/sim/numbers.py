@@ -1,0 +1,55 @@
+"""Casts and collectives on NumPy values. The op table holds the meaning of the ops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from playground.backend.sim.threads import Lanes
+from playground.ir.ops import FOLDS, OPS, SUBGROUP_SIZE, identity
+from playground.ir.types import Type
+
+
+def cast(values: Any, type: Type) -> Any:
+    if values.dtype.kind != "f" or not type.is_integer:
+        return values.astype(type.dtype)
+    wide = values.astype(np.float64)
+    above, below = wide >= float(type.highest + 1), wide <= float(type.lowest)
+    whole = np.where(above | below | np.isnan(wide), 0, wide).astype(type.dtype)
+    highest, lowest = type.dtype.type(type.highest), type.dtype.type(type.lowest)
+    return np.where(above, highest, np.where(below, lowest, whole))[()]
+
+
+def bits_of(values: Any) -> Any:
+    return values.view(f"u{values.itemsize}")
+
+
+def each(values: Any, lanes: Lanes) -> Any:
+    """An array with a value for each of the lanes."""
+    return values if values.ndim else np.full(len(lanes), values)
+
+
+def collective(op: str, type: Type, lanes: Lanes, operands: list[Any]) -> Any:
+    """What each of the lanes gets, when they alone take part."""
+    subgroup, lane = np.divmod(lanes, SUBGROUP_SIZE)
+    row, values = subgroup - subgroup[0], each(operands[0], lanes)
+
+    def table(filling: Any, entries: Any) -> Any:
+        cells = np.full((row[-1] + 1, SUBGROUP_SIZE), filling, entries.dtype)
+        cells[row, lane] = entries
+        return cells
+
+    if op == "ballot":
+        bits = values.astype(np.uint32) << lane.astype(np.uint32)
+        return np.bitwise_or.reduce(table(0, bits), axis=1)[row]
+    if op == "shuffle":
+        exists = (operands[1] >= 0) & (operands[1] < SUBGROUP_SIZE)
+        source = np.where(exists, operands[1], lane)
+        present = table(False, np.ones(len(lanes), bool))[row, source]
+        return np.where(present, table(0, values)[row, source], values)
+    nothing, combine = identity(FOLDS[op], type), OPS[FOLDS[op]].numpy
+    running = combine.accumulate(table(nothing, values), axis=1, dtype=type.dtype)  # type: ignore[attr-defined]
+    if op == "exclusive_sum":
+        return np.where(lane > 0, running[row, lane - 1], type.dtype.type(nothing))
+    return running[row, lane if op == "prefix_sum" else -1]

@@ -1,0 +1,70 @@
+"""Counts each thread's accesses, and the launch's bytes and floating-point operations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.backend.sim.budget import Budget
+from playground.backend.sim.events import Access, Mode, Observer
+from playground.backend.sim.threads import Batch
+from playground.ir import nodes as ir
+from playground.ir.ops import OPS, Rule
+from playground.ir.types import Type
+
+NAMES = ("global_reads", "global_writes", "shared_reads", "shared_writes")
+
+# These only look at a number, or change its sign.
+_NO_ARITHMETIC = ("negative", "abs", "copysign", "sign")
+
+
+def count_names(access: Access) -> list[str]:
+    """The counts that the access adds to. An atomic both reads and writes."""
+    ways = {Mode.READ: ["reads"], Mode.WRITE: ["writes"]}.get(access.mode, ["reads", "writes"])
+    space = access.array.space
+    return [] if space is ir.Space.LOCAL else [f"{space.value}_{way}" for way in ways]
+
+
+class Counters(Observer):
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._batches: list[dict[str, NDArray[np.int32]]] = []
+        self._batch: Batch | None = None
+        self._threads = 0
+        self.flops = 0
+        self.global_bytes = 0  # as the threads ask for them, whatever a cache would save
+
+    def begin(self, batch: Batch) -> None:
+        self._finish_batch()
+        self._threads += batch.size
+        # Twice, since the batches' counts are joined at the end.
+        self._budget.hold(self, 2 * 4 * len(NAMES) * self._threads, batch.kernel.span)
+        self._batch = batch
+        self._counts = {name: np.zeros(batch.size, np.int32) for name in NAMES}
+
+    def _finish_batch(self) -> None:
+        if batch := self._batch:
+            threads = batch.threads
+            exists = (batch.within < threads.per_block) & (batch.thread < threads.count)
+            self._batches.append({name: counts[exists] for name, counts in self._counts.items()})
+        self._batch = None
+
+    def access(self, access: Access) -> None:
+        lanes: Any = slice(None) if len(access.lanes) == access.batch.size else access.lanes
+        for name in count_names(access):
+            self._counts[name][lanes] += 1
+            if access.array.space is ir.Space.GLOBAL:
+                self.global_bytes += len(access.lanes) * access.array.type.size
+
+    def operation(self, op: str, type: Type, count: int) -> None:
+        arithmetic = OPS[op].rule in (Rule.ARITHMETIC, Rule.FLOAT) and op not in _NO_ARITHMETIC
+        if type.is_float and arithmetic:
+            self.flops += count * (2 if op == "fma" else 1)
+
+    def per_thread(self) -> dict[str, NDArray[np.int32]]:
+        """For the threads that have run, by their numbers."""
+        self._finish_batch()
+        nothing = np.zeros(0, np.int32)
+        return {n: np.concatenate([nothing, *(batch[n] for batch in self._batches)]) for n in NAMES}

@@ -1,0 +1,104 @@
+"""What a check found. Repeats of one mistake collapse into one finding with a count."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from playground.backend.sim.threads import Threads
+from playground.diagnostics import Span
+from playground.diagnostics.errors import excerpt
+from playground.ir import nodes as ir
+from playground.runtime.faults import thread_name
+
+Kind = Literal[
+    "race", "out_of_bounds", "uninitialized_read", "divergent_barrier", "redundant_write"
+]
+_WARNINGS = ("divergent_barrier", "redundant_write")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One mistake, with its first example.
+
+    `threads` holds one or two thread numbers, which index `Trace.counts`. `array` and `index` name
+    the element, if there is one. `count` is how many accesses, or arrivals of a block, it covers.
+    """
+
+    kind: Kind
+    message: str
+    hint: str
+    threads: tuple[int, ...]
+    array: str | None
+    index: tuple[int, ...] | None
+    count: int
+    _spans: tuple[Span, ...] = field(repr=False)
+    _array: ir.Array | None = field(repr=False, compare=False)
+
+    @property
+    def severity(self) -> Literal["error", "warning"]:
+        return "warning" if self.kind in _WARNINGS else "error"
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """In the cell or file, in rising order and each once."""
+        return tuple(sorted({span.line for span in self._spans}))
+
+    def __str__(self) -> str:
+        times = f" ({self.count:,} times)" if self.count > 1 else ""
+        places = sorted(set(self._spans), key=lambda span: (span.line, span.column))
+        lines = [f"{self.severity}: {self.kind}: {self.message}{times}"]
+        lines += [line for span in places for line in excerpt(span)]
+        return "\n".join([*lines, *(f"  {line}" for line in self.hint.splitlines())])
+
+
+class Findings:
+    """Collects them, and has the words for threads and elements."""
+
+    def __init__(self, threads: Threads) -> None:
+        self.threads = threads
+        self._first: dict[tuple[Kind, object, object], Finding] = {}
+        self._counts: dict[tuple[Kind, object, object], int] = {}
+
+    def add(
+        self,
+        kind: Kind,
+        subject: object,
+        spans: Sequence[Span],
+        count: int,
+        example: Callable[[], tuple[str, str, Sequence[int], tuple[int, ...] | None]],
+    ) -> None:
+        """`example` gives the message, the hint, the threads and the index, if they are needed."""
+        key = kind, subject, frozenset((span.source, span.line) for span in spans)
+        self._counts[key] = self._counts.get(key, 0) + int(count)
+        if key not in self._first:
+            message, hint, threads, index = example()
+            array = subject if isinstance(subject, ir.Array) else None
+            distinct = tuple(dict.fromkeys(map(int, threads)))
+            name = array.name if array else None
+            self._first[key] = Finding(
+                kind, message, hint, distinct, name, index, 0, (*spans,), array
+            )
+
+    def all(self) -> tuple[Finding, ...]:
+        """Errors first, then by line. A race says all that there is to say of its lines."""
+        raced = {key[1:] for key, finding in self._first.items() if finding.kind == "race"}
+        kept = (
+            replace(finding, count=self._counts[key])
+            for key, finding in self._first.items()
+            if finding.kind != "redundant_write" or key[1:] not in raced
+        )
+        return tuple(sorted(kept, key=lambda finding: (finding.severity, finding.lines)))
+
+    def who(self, thread: int) -> str:
+        return thread_name(self.threads.launch, self.threads.global_idx(int(thread)))
+
+    def index(self, array: ir.Array, offset: int) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(offset, self.threads.launch.shape(array))))
+
+
+def element(array: ir.Array, index: Sequence[int]) -> str:
+    return f"{array.name}[{', '.join(map(str, index)) or '()'}]"

@@ -1,0 +1,49 @@
+"""`pg.check`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from playground.checking.checkup import run_check
+from playground.checking.trace import Trace
+from playground.diagnostics import KernelError, LaunchError
+from playground.runtime.kernel import Kernel
+from playground.runtime.layout import packed
+
+
+def check(
+    kernel: Kernel,
+    /,
+    *args: object,
+    grid: Any = None,
+    block: Any = None,
+    over: Any = None,
+    **kwargs: object,
+) -> Trace:
+    """Run a kernel in the simulator, and find its races and other mistakes. No argument is changed.
+
+    `grid`, `block` and `over` configure the launch. Other keywords go to the kernel.
+    """
+    if not isinstance(kernel, Kernel):
+        raise LaunchError(
+            f"pg.check needs a kernel first, not a {type(kernel).__name__}",
+            hint="Make one with @pg.kernel or %%kernel, and call pg.check(kernel, x, y).",
+        )
+    for name, setting in {"grid": grid, "block": block, "over": over}.items():
+        kernel = kernel if setting is None else getattr(kernel, name)(setting)
+    try:
+        values = kernel._bind(args, kwargs)
+        call = kernel._prepare(values)
+        # Copies, so that the trace can run again whatever becomes of the arguments.
+        originals = {name: packed(np.asarray(array)).copy() for name, array in call.arrays.items()}
+        checkup, outputs = run_check(call, originals)
+    except KernelError as error:
+        raise error.with_traceback(None) from None
+    print(checkup.printed, end="")
+    if stopped := checkup.stopped:
+        earlier = [f"Before that, it found this.\n{finding}" for finding in checkup.errors[:1]]
+        raise type(stopped)(stopped._message, stopped._span, "\n".join([stopped._hint, *earlier]))
+    storage = {name: call.aliases.get(name, name) for name in values}
+    return Trace(checkup, {name: outputs[key] for name, key in storage.items() if key in outputs})

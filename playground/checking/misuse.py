@@ -1,0 +1,133 @@
+"""The checkers for mistakes that one thread or one block makes by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.backend.protocol import Fault
+from playground.backend.sim.budget import Budget
+from playground.backend.sim.events import Access, Mode, Observer
+from playground.backend.sim.memory import cell_count
+from playground.backend.sim.threads import Batch, Lanes
+from playground.checking.findings import Findings, element
+from playground.ir import nodes as ir
+from playground.runtime.faults import explain
+
+Example = tuple[str, str, Sequence[int], tuple[int, ...] | None]
+
+
+class _Checker(Observer):
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+
+    def begin(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def examples(self, lanes: Lanes) -> list[int]:
+        threads: list[int] = self.batch.thread[lanes[[0, -1]]].tolist()
+        return threads
+
+
+class Bounds(_Checker):
+    def outside(self, node: ir.Access, lanes: Lanes, indices: Sequence[NDArray[Any]]) -> None:
+        def example() -> Example:
+            threads, index = self.findings.threads, tuple(int(axis[0]) for axis in indices)
+            place = threads.global_idx(self.examples(lanes)[0])
+            error = explain(threads.launch, Fault(node, place, index))
+            return error._message, error._hint, self.examples(lanes), index
+
+        self.findings.add("out_of_bounds", node.array.storage, [node.span], len(lanes), example)
+
+
+class FreshMemory(_Checker):
+    def __init__(self, findings: Findings, budget: Budget) -> None:
+        super().__init__(findings)
+        self._budget = budget
+
+    def begin(self, batch: Batch) -> None:
+        super().begin(batch)
+        self._written: dict[ir.Array, NDArray[np.bool_]] = {}
+
+    def allocate(self, array: ir.Array, lanes: Lanes) -> None:
+        if array in self._written:
+            self._written[array].reshape(self.batch.size, -1)[lanes] = False
+
+    def access(self, access: Access) -> None:
+        array, span = access.array, access.node.span
+        if array.space is ir.Space.GLOBAL:
+            return
+        if array not in self._written:
+            self._budget.hold((self, array), cell_count(array, self.batch), span)
+            self._written[array] = np.zeros(cell_count(array, self.batch), bool)
+        written = self._written[array]
+        if access.mode is not Mode.WRITE and not written[access.cells].all():
+            fresh = np.flatnonzero(~written[access.cells])
+            self.findings.add(
+                "uninitialized_read",
+                array,
+                [span],
+                len(fresh),
+                lambda: self._example(access, fresh),
+            )
+        if access.mode is not Mode.READ:
+            written[access.cells] = True
+
+    def _example(self, access: Access, fresh: Lanes) -> Example:
+        array, threads = access.array, self.examples(access.lanes[fresh])
+        index = self.findings.index(array, access.offsets[fresh[0]])
+        remedy = "Write it first, even if with 0"
+        if array.space is ir.Space.SHARED:
+            remedy += ", and put a barrier() between the write and the read"
+        hint = (
+            f"{self.findings.who(threads[0])} gets 0 here, but in CUDA it would get whatever the "
+            f"memory last held.\n{remedy}."
+        )
+        return f"{element(array, index)} is read before anything writes it", hint, threads, index
+
+    def unassigned(self, node: ir.Read, lanes: Lanes) -> None:
+        def example() -> Example:
+            hint = (
+                f"{self.findings.who(self.examples(lanes)[0])} has passed no assignment to it, and "
+                "gets 0. Python would raise an error.\n"
+                "Give it a first value before the branch or loop."
+            )
+            name = node.span.text if node.span.text.isidentifier() else node.variable.name
+            return f"{name} is read before it is assigned", hint, self.examples(lanes), None
+
+        self.findings.add("uninitialized_read", node.span.text, [node.span], len(lanes), example)
+
+
+class Barriers(_Checker):
+    def begin(self, batch: Batch) -> None:
+        super().begin(batch)
+        self._sizes = self._by_block(batch.launched)
+
+    def _by_block(self, lanes: Lanes) -> NDArray[np.intp]:
+        return np.bincount(self.batch.slot[lanes], minlength=len(self.batch.blocks))
+
+    def barrier(self, node: ir.Barrier, lanes: Lanes) -> None:
+        batch = self.batch
+        if len(lanes) == len(batch.launched):
+            return
+        present = self._by_block(lanes)
+        split = np.flatnonzero((present > 0) & (present < self._sizes))
+
+        def example() -> Example:
+            everyone = batch.launched[batch.slot[batch.launched] == split[0]]
+            comes = np.isin(everyone, lanes)
+            threads = batch.thread[[everyone[comes][0], everyone[~comes][0]]].tolist()
+            here, absent = map(self.findings.who, threads)
+            hint = (
+                f"{here} waits here, but t{absent[1:]} is elsewhere or has returned.\n"
+                "That works here, but is undefined in CUDA and refused in WGSL. Let every thread "
+                "reach the barrier, and guard only the reads and writes."
+            )
+            message = f"only {comes.sum()} of a block's {len(everyone)} threads reach this barrier"
+            return message, hint, threads, None
+
+        if len(split):
+            self.findings.add("divergent_barrier", None, [node.span], len(split), example)

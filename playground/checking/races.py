@@ -1,0 +1,136 @@
+"""Finds accesses to one element that nothing orders, of which one writes and not both are atomic.
+
+It looks at who touched what, so it finds a race even where this run happened to go well.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from playground.backend.sim.budget import Budget
+from playground.backend.sim.events import MODES, Access, Mode, Observer
+from playground.backend.sim.memory import cell_count
+from playground.backend.sim.numbers import bits_of
+from playground.backend.sim.threads import Batch, Lanes
+from playground.checking.findings import Findings, Kind, element
+from playground.checking.shadows import Conflicts, Shadow, Touches
+from playground.ir import nodes as ir
+from playground.ir import walk
+
+_VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
+
+
+def _may_race(a: Mode, b: Mode) -> bool:
+    return a is not b or a is Mode.WRITE
+
+
+class Races(Observer):
+    def __init__(self, kernel: ir.Kernel, findings: Findings, budget: Budget) -> None:
+        self._findings, self._budget = findings, budget
+        self._per_block = findings.threads.per_block
+        self._witness_type = np.int32 if findings.threads.count < 2**30 else np.int64
+        modes: dict[ir.Array, set[Mode]] = defaultdict(set)
+        for node in walk.accesses(kernel.body):
+            modes[node.array.storage].add(MODES[type(node)])
+        self._shadows: dict[ir.Array, dict[object, Shadow]] = {
+            array: {}
+            for array, used in modes.items()
+            if array.space is not ir.Space.LOCAL and (len(used) > 1 or Mode.WRITE in used)
+        }
+
+    def begin(self, batch: Batch) -> None:
+        self._batch, self._epochs = batch, np.zeros(len(batch.blocks), np.int32)
+        self._witnesses = (batch.thread + self._per_block).astype(self._witness_type)
+        self._blocks = (batch.slot + batch.blocks.start + 1).astype(self._witness_type)
+        self._lane_epochs = np.zeros(batch.size, np.int32)
+        for array, shadows in self._shadows.items():
+            if array.space is ir.Space.SHARED:
+                shadows.clear()
+
+    def barrier(self, node: ir.Barrier, lanes: Lanes) -> None:
+        self._epochs[self._batch.take(self._batch.slot, lanes)] += 1  # once for each block
+        self._lane_epochs = self._epochs[self._batch.slot]
+
+    def access(self, access: Access) -> None:
+        if (shadows := self._shadows.get(access.array)) is None:
+            return
+        span, take = access.node.span, partial(self._batch.take, lanes=access.lanes)
+        witnesses, blocks, epochs = map(take, (self._witnesses, self._blocks, self._lane_epochs))
+        new = Touches(access.cells, witnesses, blocks, epochs, bits_of(access.values))
+        if (key := (span.source, span.line, access.mode)) not in shadows:
+            size = cell_count(access.array, self._batch)
+            self._budget.hold((access.array, key), size * Shadow.bytes_per_cell(key[2], new), span)
+            shadows[key] = Shadow(access.mode, span, size, self._per_block, new)
+        shadows[key].record(new)
+        for shadow in shadows.values():
+            if _may_race(access.mode, shadow.mode):
+                both_write = access.mode is shadow.mode
+                if found := shadow.conflicts(new, compare_values=both_write):
+                    self._report(access, shadow, found)
+
+    def _report(self, access: Access, shadow: Shadow, found: Conflicts) -> None:
+        kinds: tuple[tuple[Kind, Lanes], ...] = (
+            ("race", np.flatnonzero(~found.same_value)),
+            ("redundant_write", np.flatnonzero(found.same_value)),
+        )
+        for kind, chosen in kinds:
+            if len(chosen):
+                other = int(found.witnesses[chosen[0]]) - self._per_block
+                example = partial(
+                    self._example, kind, access, shadow, found.lanes[chosen[0]], other
+                )
+                spans = shadow.span, access.node.span
+                self._findings.add(kind, access.array, spans, len(chosen), example)
+
+    def _example(
+        self, kind: Kind, access: Access, shadow: Shadow, position: int, other: int
+    ) -> tuple[str, str, Sequence[int], tuple[int, ...]]:
+        findings, array, thread = self._findings, access.array, int(access.threads[position])
+        index = findings.index(array, access.offsets[position])
+        sides = [
+            (shadow.span.line, other, shadow.mode),
+            (access.node.span.line, thread, access.mode),
+        ]
+        sides.sort(key=lambda side: side[:2])
+        first, second = (f"{findings.who(t)} {_VERBS[m]} {{}} on line {n}" for n, t, m in sides)
+        story = (
+            f"{first.replace('{}', element(array, index))}, and t{second[1:].replace('{}', 'it')}"
+        )
+        threads = [side[1] for side in sides]
+        if kind == "redundant_write":
+            hint = "It is harmless, but one write would do: let one thread make it, under an if."
+            return (
+                f"several threads store one value in {element(array, index)}",
+                f"{story}.\n{hint}",
+                threads,
+                index,
+            )
+        apart = findings.threads.by_element or thread // self._per_block != other // self._per_block
+        message = f"threads race for {element(array, index)}"
+        hint = f"{story}, in no fixed order.\n{_advice(access, shadow, apart)}"
+        return message, hint, threads, index
+
+
+def _advice(access: Access, shadow: Shadow, apart: bool) -> str:
+    modes, name = {access.mode, shadow.mode}, access.array.name
+    if Mode.ATOMIC in modes:
+        wait = "Do it in another launch" if apart else "Put a barrier() between them"
+        return f"An atomic is safe only beside other atomics. {wait}, or make both atomic."
+    own = "Give each thread an element of its own, or combine their values with atomic.add"
+    if modes == {Mode.WRITE}:
+        return f"Either value may be the one that stays. {own}."
+    if access.node.span.line == shadow.span.line and access.mode is Mode.WRITE:
+        if access.node.span.text == shadow.span.text:
+            return f"An update is a read and then a write, so one can undo another. {own}."
+        if not apart:
+            return "Read into a variable, call barrier(), and then write."
+    if apart:
+        return (
+            "A barrier cannot order them, since it holds only the threads of one block. Keep "
+            f"{name} for reading and write to another array, or use two launches."
+        )
+    return "Put a barrier() between the two. In a loop, the next trip needs one as well."
