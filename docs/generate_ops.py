@@ -55,6 +55,11 @@ def _written(op: Op) -> str:
     return _WRITTEN[op.name]
 
 
+def _signature(op: Op) -> tuple[str, str]:
+    takes, gives = _SIGNATURES[op.rule]
+    return takes, "i32" if op.name.startswith("bit_") else gives
+
+
 def _functions() -> Iterator[Intrinsic]:
     for name, thing in NAMES.items():
         members = vars(thing).values() if isinstance(thing, Namespace) else [thing]
@@ -63,9 +68,7 @@ def _functions() -> Iterator[Intrinsic]:
 
 def page() -> str:
     lines = [_OPENING]
-    lines += [
-        _row(n, _written(op), *_SIGNATURES[op.rule], op.help, op.cost) for n, op in OPS.items()
-    ]
+    lines += [_row(n, _written(op), *_signature(op), op.help, op.cost) for n, op in OPS.items()]
     lines += ["\n## Functions\n\n| Call | Meaning |\n|---|---|"]
     for function in _functions():
         call, _, meaning = (function.__doc__ or "").partition("): ")

@@ -38,7 +38,10 @@ def operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -
         return build.const(result, Type.BOOL, span) if isinstance(result, bool) else result
     if op == "pow":
         return _power(context, operands[0], operands[1], type, weak, span)
-    return _apply(context, op, operands, type, weak, span)
+    value = _apply(context, op, operands, type, weak, span)
+    # A count of bits is a small number whatever it counts in, and so can meet an index.
+    is_count = op.startswith("bit_") and not weak
+    return convert(value, context.index_type, span) if is_count else value
 
 
 def _compare_apart(

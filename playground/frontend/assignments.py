@@ -9,11 +9,12 @@ from functools import partial
 from playground.diagnostics import CompileError, Span
 from playground.frontend import bindings
 from playground.frontend.call_site import Call
+from playground.frontend.classes import items_in
 from playground.frontend.context import Context
 from playground.frontend.conversions import as_element, as_scalar
 from playground.frontend.expressions import after, evaluate, subscripts
-from playground.frontend.operators import binary
-from playground.frontend.parts import assign_part, has_assignable_parts, read_part
+from playground.frontend.operators import update
+from playground.frontend.parts import assign_part, has_assignable_parts, one_by_one, read_part
 from playground.frontend.subscripts import (
     Subscript,
     check_writable,
@@ -110,7 +111,8 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
                     context.span(target),
                     "Use one name for each item: index() and .shape have one for each axis.",
                 )
-            for part, item in zip(parts, value, strict=True):
+            items = one_by_one(context, items_in(value, context.span(target)))
+            for part, item in zip(parts, items, strict=True):
                 _assign(context, part, item)
         case ast.Subscript() | ast.Attribute() if _is_part(context, target):
             value, place = after(context, value, partial(_place, context, target))
@@ -148,6 +150,10 @@ def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscrip
         return name, [*steps, target.attr]
     if isinstance(target, ast.Subscript):
         name, steps = _place(context, target.value)
+        if isinstance(target.slice, ast.Slice):
+            raise context.error(
+                target, "a slice cannot be assigned", "Assign its items one by one."
+            )
         entries = subscripts(context, target.slice)
         held = (replace(e, value=map_leaves(e.value, context.reusable)) for e in entries)
         return name, [*steps, *held]
@@ -165,18 +171,18 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
                 f"{target.id} is a whole array, and a thread updates single elements",
                 f"Index it: {target.id}[{'i' if old.rank else '()'}].",
             )
-        new = binary(site, node.op, old, right())
+        new = update(site, node.op, old, right())
         bindings.assign(context, target.id, new, target, context.span(target), updates=old)
     elif _is_part(context, target):
         name, steps = _place(context, target)
         old, operand = after(context, read_part(Call(context, target), name, steps), right)
-        assign_part(Call(context, target), name, steps, binary(site, node.op, old, operand))
+        assign_part(Call(context, target), name, steps, update(site, node.op, old, operand))
     elif isinstance(target, ast.Subscript):
         element = _element(context, target)
         indices = (p for i in element.indices for p in run_time_part(context.reusable(i)))
         element = View(element.array, tuple(indices))
         old, operand = after(context, as_scalar(element, context.span(target)), right)
-        _store(context, element, binary(site, node.op, old, operand), target)
+        _store(context, element, update(site, node.op, old, operand), target)
     else:
         raise _unassignable(context, target)
 

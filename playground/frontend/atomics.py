@@ -33,6 +33,9 @@ def _check(call: Call, op: str, view: View, operands: tuple[Value, ...]) -> None
             call.span,
             "Use an array of integers, such as int32.",
         )
+    if any(isinstance(operand, tuple) for operand in operands):
+        hint = "For a vector, update one element for each item, in a loop."
+        raise CompileError(f"{call.title}() updates one element with one number", call.span, hint)
     if type.is_integer and any(call.type_of(operand).is_float for operand in operands):
         raise CompileError(
             f"{name} holds {type}, and {call.title}() would drop this float's fraction",

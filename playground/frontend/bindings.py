@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import ast
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
 from playground.diagnostics import CompileError, Span
+from playground.frontend.classes import is_mutable
 from playground.frontend.context import Context, Frame
 from playground.frontend.conversions import adopt, convert
-from playground.frontend.syntax import names_changed
+from playground.frontend.syntax import names_changed, names_lent
 from playground.frontend.values import (
+    Origin,
     Scalar,
+    Struct,
     Value,
     Vector,
     View,
@@ -20,6 +24,7 @@ from playground.frontend.values import (
     leaf_names,
     leaves,
     map_leaves,
+    map_origins,
     run_time_part,
     within,
 )
@@ -33,6 +38,7 @@ def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) 
     """Makes this the one assignment of the name that reaches what follows. Emits nothing."""
     frame = context.frame
     binding = context.webs.bind((frame.path, site, name), name, value, span)
+    binding.time = context.steps
     frame.environment = {**(frame.environment or {}), name: frozenset([binding])}
     return binding
 
@@ -50,13 +56,12 @@ def assign(
     """`updates` is the old value in an augmented assignment, whose variable is kept if it fits."""
     binding = bind(context, name, value, site, span)
     web, value = binding.web, binding.value
-    if binding.width and isinstance(value, Vector) and len(set(map(id, value))) == 1:
+    if binding.model and isinstance(value, Vector) and len(set(map(id, value))) == 1:
         value = Vector([context.reusable(value[0])] * len(value))
     if not web.stored and is_parameter:
         scalars = (part for leaf in leaves(value) for part in run_time_part(leaf))
-        changes = len(context.frames) > 1 and name in names_changed(
-            context.frame.definition.body, {name} if isinstance(value, tuple) else set()
-        )
+        body = context.frame.definition.body
+        changes = len(context.frames) > 1 and name in may_change(body, {name: [value]})
         if not changes and not any(
             walk.operands(part) or walk.loads_memory(part) for part in scalars
         ):
@@ -111,10 +116,29 @@ def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:
     return context.variables[web]
 
 
+def may_change(nodes: Sequence[ast.AST], values: Mapping[str, list[Value]]) -> frozenset[str]:
+    """The names that this code may assign, whole or in part, given what they may now hold."""
+    composites = {
+        n for n, held in values.items() if any(isinstance(v, Vector | Struct) for v in held)
+    }
+    mutable = {n for n in composites if any(map(is_mutable, values[n]))}
+    return names_changed(nodes, composites) | (names_lent(nodes) & mutable)
+
+
 def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:
     """What the assignments that may reach here gave the name. It records no read."""
     reaching = (frame.environment or {}).get(name, UNASSIGNED)
     return [binding.value for binding in context.webs.expand(reaching)[0]]
+
+
+def timed_values(context: Context, frame: Frame, name: str) -> list[tuple[int, Value]]:
+    """`possible_values`, each with the latest time at which it may have been assigned."""
+    reaching = (frame.environment or {}).get(name, UNASSIGNED)
+    return [
+        (item.time, binding.value)
+        for item in filter(None, reaching)
+        for binding in context.webs.expand(frozenset([item]))[0]
+    ]
 
 
 def read(context: Context, name: str, span: Span) -> Value | None:
@@ -153,7 +177,11 @@ def read(context: Context, name: str, span: Span) -> Value | None:
             )
         return Weak.stored(value) if kind.weak else value
 
-    return map_leaves(reduce(blend, (other.value for other in bindings)), current)
+    value = reduce(blend, (other.value for other in bindings))
+    if carried and isinstance(value, tuple):
+        start = min(item.time for item in carried)
+        value = map_origins(value, lambda origin: Origin(origin.site, min(origin.time, start)))
+    return map_leaves(value, current)
 
 
 def _retype(

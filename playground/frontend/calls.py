@@ -29,7 +29,7 @@ from playground.frontend.arithmetic import operate
 from playground.frontend.call_site import Call
 from playground.frontend.conversions import as_scalar, convert
 from playground.frontend.definition import MISSING, read_definition
-from playground.frontend.values import Method, Static, Value, View, describe, field_names
+from playground.frontend.values import Method, Static, Value, Vector, View, describe, field_names
 from playground.ir import nodes as ir
 from playground.ir.ops import OPS
 from playground.ir.types import Type
@@ -72,7 +72,10 @@ _SPELLINGS: dict[int, str] = {
     **{id(getattr(np, n)): own for n, own in _NUMPY_NAMES.items() if hasattr(np, n)},
     **{id(getattr(math, n)): own for n, own in _MATH_NAMES.items() if hasattr(math, n)},
     **{id(getattr(operator, n)): own for n, own in _OPERATOR_NAMES.items()},
-    **{id(function): function.__name__ for function in (*_PYTHON, dataclasses.replace)},
+    **{
+        id(function): function.__name__
+        for function in (*_PYTHON, type, isinstance, dataclasses.replace)
+    },
 }
 _ON_NUMBERS = functions.ON_NUMBERS | random_numbers.FUNCTIONS
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
@@ -101,7 +104,6 @@ _ADVICE = {
     **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
     **dict.fromkeys(("str", "repr", "format"), _TEXT),
     "complex": "Keep the real and imaginary parts in a NamedTuple, which may define + and *.",
-    "isinstance": "To tell types apart, test a.dtype == f32, or a.dtype.kind == 'f'.",
     **dict.fromkeys(("max", "min"), "Use the built-in max and min on single values, in a loop."),
     **dict.fromkeys(("enumerate", "zip", "reversed", "arange"), _COUNT),
 }
@@ -141,6 +143,8 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         if isinstance(function, type) and function.__module__ != "builtins":
             general = "To make values of a class in a kernel, make it a NamedTuple or a dataclass."
         hint = _ADVICE.get(getattr(function, "__name__", ""), general)
+        if hint is _LOOP and any(isinstance(argument, Vector) for argument in args):
+            hint = "For vectors there are sum(v), any(v), all(v) and dot(v, w), with no np."
     raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
 
 
@@ -184,7 +188,13 @@ def _invoke(
     try:
         signature.bind(site, *args, **keywords)
     except TypeError as problem:
-        hint = f"Write {site.title}({', '.join(list(signature.parameters)[1:])})."
+        shown = (
+            f"{p.name}, ..."
+            if p.kind is p.VAR_POSITIONAL
+            else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
+            for p in list(signature.parameters.values())[1:]
+        )
+        hint = f"Write {site.title}({', '.join(shown)})."
         raise CompileError(f"{site.title}(): {problem}", site.span, hint) from None
     return function(site, *args, **keywords)
 

@@ -42,6 +42,12 @@ class Frame:
     loops: list[Loop] = field(default_factory=list)
     returns: list[Environment] = field(default_factory=list)
     result: Value | None = None  # of a helper with one `return`, at its end
+    statement: ast.stmt | None = None  # the one being lowered
+    # Parameters that are a dataclass of the caller's, with its name there. It gets their changes.
+    borrowed: dict[str, str] = field(default_factory=dict)
+    reads: list[tuple[str, Value]] = field(default_factory=list)  # of names, by that statement
+    ends: list[Environment] = field(default_factory=list)  # at every way out
+    changed: dict[str, Value] = field(default_factory=dict)  # those dataclasses, at the end
     undeclared: dict[ir.Variable, None] = field(default_factory=dict)
 
 
@@ -80,6 +86,7 @@ class Context:
         self.target_name = ""  # what the statement assigns, to name an array that it makes
         self.target_source: ast.expr | None = None  # the right side of that statement
         self.results: set[ir.Variable] = set()  # made for that name, which may take them over
+        self.unpacking: list[Value] = []  # values whose items have yet to be given names
         self.has_jumped = False  # some threads may have left the code that follows
         self.calls_made: Counter[Hashable] = Counter()
         self.depth = 0

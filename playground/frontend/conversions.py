@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from playground.diagnostics import CompileError, Span
+from playground.frontend.classes import dataclass_option, refuse_methods
 from playground.frontend.context import Context
 from playground.frontend.promotion import common_kind, kind_of
 from playground.frontend.signature import ScalarKind
@@ -42,7 +43,7 @@ def as_scalar(value: Value, span: Span) -> Scalar:
             hint = f"A thread works on single elements. Index every axis: {array.name}[{axes}]."
         case Vector():
             hint = "Take one item with [0], or fold them with sum(v), any(v) or all(v)."
-            hint += "\nTo choose item by item, write where(condition, a, b)."
+            hint += "\nItem by item, write where(condition, a, b), and &, | and ~ for logic."
         case Method():
             hint = "To call it, add parentheses."
         case Struct() if value.names:
@@ -115,7 +116,9 @@ def truth(value: Value, span: Span) -> ir.Expression:
         if value.thing is None or isinstance(value.thing, str):
             return build.const(bool(value.thing), Type.BOOL, span)
     elif isinstance(value, tuple) and not isinstance(value, Vector | Method):
-        return build.const(bool(value), Type.BOOL, span)
+        refuse_methods(value, span, "bool", "len")
+        is_object = dataclass_option(value, "eq") is not None
+        return build.const(is_object or bool(value), Type.BOOL, span)
     return convert(as_scalar(value, span), Type.BOOL, span)
 
 

@@ -10,9 +10,10 @@ from typing import TypeVar
 from playground.frontend import bindings, outside
 from playground.frontend.call_site import Call
 from playground.frontend.calls import call
+from playground.frontend.classes import items_in
 from playground.frontend.context import Context
 from playground.frontend.conversions import compile_time_integer, truth
-from playground.frontend.operators import binary, comparison, limited, unary
+from playground.frontend.operators import apply, binary, comparison, limited, unary
 from playground.frontend.selection import choose
 from playground.frontend.structs import special_method, struct_attribute
 from playground.frontend.subscripts import Subscript, attribute, entries_of, subscript
@@ -24,6 +25,7 @@ from playground.frontend.values import (
     Struct,
     Value,
     Vector,
+    View,
     describe,
     is_scalar,
     map_leaves,
@@ -109,9 +111,10 @@ def evaluate_all(context: Context, nodes: Sequence[ast.expr]) -> list[Value]:
         if not isinstance(node, ast.Starred):
             values.append(value)
         elif isinstance(value, tuple):
-            values += value
+            values += items_in(value, context.span(node))
         else:
-            raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node))
+            hint = "Name a row's items first: a, b, c = row." if isinstance(value, View) else ""
+            raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node), hint)
         limited(Call(context, node), tuple(values))
     return values
 
@@ -164,6 +167,7 @@ def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
         # A number cannot be called, so `max = max(a, b)` can only mean the function.
         hidden = outside.means_language(name, use)
         if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
+            context.frame.reads.append((name, value))
             return value
         if not hidden:
             raise context.error(
@@ -237,4 +241,4 @@ def _call(context: Context, node: ast.Call) -> Value:
     callee, values = after(context, callee, partial(evaluate_all, context, arguments))
     count = len(values) - len(names)
     keywords = dict(zip(names, values[count:], strict=True))
-    return call(Call(context, node), callee, values[:count], keywords)
+    return apply(Call(context, node), callee, values[:count], keywords)

@@ -11,6 +11,7 @@ import numpy as np
 from playground.diagnostics import CompileError
 from playground.frontend.arithmetic import round_to_integer
 from playground.frontend.call_site import Call
+from playground.frontend.classes import items_in, refuse_methods
 from playground.frontend.conversions import (
     as_integer,
     as_scalar,
@@ -118,7 +119,7 @@ def _where(call: Call, condition: Value, a: Value, b: Value) -> Value:
 
 
 def _extreme(op: str, call: Call, *values: Value) -> Value:
-    items = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
+    items = _items(call, values[0]) if len(values) == 1 and isinstance(values[0], tuple) else values
     if not items or (len(items) == 1 and items is values):
         raise CompileError(
             f"{op[:3]}() takes two or more numbers",
@@ -136,7 +137,7 @@ def _items(call: Call, values: Value) -> tuple[Value, ...]:
             "A thread works on single elements. Loop over them, and keep a running value.\n"
             "To combine the values of several threads, use subgroup.sum or atomic.add.",
         )
-    return values
+    return items_in(values, call.span)
 
 
 def _sum(call: Call, values: Value, /, start: Value = NONE) -> Value:
@@ -153,6 +154,7 @@ def _quantify(word: str, call: Call, values: Value, /) -> Value:
 
 def _len(call: Call, value: Value, /) -> Value:
     if isinstance(value, tuple):
+        refuse_methods(value, call.span, "len")
         return len(value)
     if isinstance(value, View) and value.rank:
         return shape_of(value, call.span)[0]

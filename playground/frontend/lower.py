@@ -23,8 +23,7 @@ from playground.frontend.signature import (
     item_names,
 )
 from playground.frontend.statements import inline, lower_function
-from playground.frontend.structs import from_fields
-from playground.frontend.values import AxesError, Formula, Value, View
+from playground.frontend.values import AxesError, Formula, Struct, Value, View
 from playground.frontend.variables import Webs
 from playground.ir import nodes as ir
 from playground.ir.types import Type
@@ -153,7 +152,7 @@ class _Attempt:
         if isinstance(kind, TupleKind):
             named = zip(item_names(name, len(kind.items), kind.struct), kind.items, strict=True)
             items = [self.numbers(label, item, parameter) for label, item in named]
-            return from_fields(kind.struct, items, parameter.span) if kind.struct else tuple(items)
+            return Struct(kind.struct, items) if kind.struct else tuple(items)
         if not kind.weak:
             return ir.Parameter(name, kind.type, span=parameter.span)
         type = self.context.default_float if kind.type.is_float else kind.type

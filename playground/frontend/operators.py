@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import ast
-from functools import partial
+import operator as operators
+from collections.abc import Sequence
+from functools import partial, reduce
 
 from playground.diagnostics import CompileError
 from playground.frontend.call_site import Call
 from playground.frontend.calls import call
+from playground.frontend.classes import refuse_methods
 from playground.frontend.conversions import as_scalar, truth
 from playground.frontend.limits import MAX_UNROLL
-from playground.frontend.selection import COMPARISONS, compare
+from playground.frontend.selection import COMPARISONS, choose, compare
 from playground.frontend.structs import special_method
-from playground.frontend.values import NONE, Static, Struct, Value, Vector, describe
+from playground.frontend.values import (
+    NONE,
+    Static,
+    Struct,
+    Value,
+    Vector,
+    constant_of,
+    describe,
+    map_leaves,
+)
 from playground.frontend.vectors import dot, item_by_item
 from playground.ir import build
 
+_LONGEST_TEXT = 10_000
 # Each operator's op, and the name of the method that a struct defines it with.
 _BINARY = {
     ast.Add: ("add", "add"),
@@ -86,8 +99,11 @@ def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Val
             return dot(site, left, right)
         hint = "A thread computes one element: sum a[i, k] * b[k, j]."
         raise CompileError("a kernel cannot use @, except on two vectors", site.span, hint)
+    if (text := _text(op, left, right)) is not None:
+        return Static(text)
     if op == "multiply" and isinstance(getattr(site.node, "left", None), ast.List):
-        raise CompileError("a kernel cannot build a list", site.span, "Use local(shape, dtype).")
+        hint = "Use local(shape, dtype). For vectors, load and store its rows."
+        raise CompileError("a kernel cannot build a list", site.span, hint)
     if op == "modulo" and isinstance(left, Static) and isinstance(left.thing, str):
         hint = 'Write an f-string: print(f"{x:.3f}").'
         raise CompileError("a kernel cannot format with %", site.span, hint)
@@ -100,19 +116,64 @@ def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Val
     return item_by_item(site, partial(site.operate, op), operands)
 
 
+def update(site: Call, operator: ast.operator, old: Value, change: Value) -> Value:
+    refuse_methods(old, site.span, f"i{_BINARY[type(operator)][1]}")
+    return binary(site, operator, old, change)
+
+
+def _text(op: str, left: Value, right: Value) -> str | None:
+    """Strings can be joined and repeated at compile time."""
+    a, b = (side.thing if isinstance(side, Static) else constant_of(side) for side in (left, right))
+    if op == "add" and isinstance(a, str) and isinstance(b, str) and len(a + b) <= _LONGEST_TEXT:
+        return a + b
+    a, b = (b, a) if isinstance(b, str) else (a, b)
+    if op == "multiply" and isinstance(a, str) and isinstance(b, int):
+        return a * max(0, b) if max(1, len(a)) * b <= _LONGEST_TEXT else None
+    return None
+
+
 def _is_sequence(value: Value) -> bool:
     return type(value) is tuple or (isinstance(value, Struct) and issubclass(value.kind, tuple))
 
 
 def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Value:
     if type(operator) in COMPARISONS:
-        result = _by_method(site, _COMPARISON_METHODS[type(operator)], left, right)
+        own, reflected = _COMPARISON_METHODS[type(operator)]
+        # Between tuples, the left one's inherited comparison answers before the right is asked.
+        inherited = _is_sequence(left) and _is_sequence(right)
+        result = _by_method(site, (own, "" if inherited else reflected), left, right)
         if result is not None:
             return result
-        is_not = isinstance(operator, ast.NotEq)
+        # A tuple has a != of its own, which an __eq__ does not change.
+        is_not = isinstance(operator, ast.NotEq) and not _is_sequence(left)
         if is_not and (equal := _by_method(site, ("eq", "eq"), left, right)) is not None:
             return build.negate(truth(equal, site.span))
         if any(isinstance(side, Vector) for side in (left, right)) and NONE not in (left, right):
             op = COMPARISONS[type(operator)]
             return item_by_item(site, partial(site.operate, op), [left, right])
     return compare(site.context, operator, left, right, site.span)
+
+
+def apply(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    """A call. `max`, `sum` and `operator.add` take tuples and structs through their operators."""
+    function = callee.thing if isinstance(callee, Static) else None
+    items: Sequence[Value] = args
+    if any(function is fold for fold in (sum, min, max)) and args and type(args[0]) is tuple:
+        items = (*args[1:], *args[0]) if function is sum or len(args) == 1 else args
+    if keywords or not any(type(item) in (tuple, Struct) for item in items):
+        return call(site, callee, args, keywords)
+    if function is sum and items is not args:
+        return reduce(partial(binary, site, ast.Add()), items)
+    if (function is min or function is max) and (items is not args or len(args) > 1):
+        return reduce(partial(_better, site, ast.Lt() if function is min else ast.Gt()), items)
+    for operator, (_, name) in _BINARY.items():
+        if len(args) == 2 and function is getattr(operators, f"__{name}__"):
+            return binary(site, operator(), *args)
+    return call(site, callee, args, keywords)
+
+
+def _better(site: Call, beats: ast.cmpop, best: Value, other: Value) -> Value:
+    context = site.context
+    best, other = (map_leaves(value, context.hold) for value in (best, other))
+    wins = truth(comparison(site, beats, other, best), site.span)
+    return choose(context, wins, lambda: other, lambda: best, site.node)

@@ -55,16 +55,17 @@ def means_language(name: str, use: str) -> bool:
     """Whether a name is the language's where it is `CALLED`, or has `use` after its dot."""
     if not use or name not in _LANGUAGE:
         return False
-    return (
-        use == CALLED or isinstance(_LANGUAGE[name], Coordinates) or hasattr(_LANGUAGE[name], use)
-    )
+    meaning = _LANGUAGE[name]
+    if isinstance(meaning, type):
+        return use in (CALLED, "type", "itemsize", "kind")
+    return use == CALLED or isinstance(meaning, Coordinates) or hasattr(meaning, use)
 
 
 def lookup(context: Context, name: str, span: Span, use: str) -> Value:
     """A name that is not local.
 
-    Called or dotted, a language name yields only to a plain Python function, and to a variable
-    whose attribute it lacks. Elsewhere any variable comes first.
+    Called or dotted, a language name yields only to a plain Python function or a struct's class,
+    and to a variable whose attribute it lacks. Elsewhere any variable comes first.
     """
     definition = context.frame.definition
     only_functions = means_language(name, use)
@@ -72,7 +73,7 @@ def lookup(context: Context, name: str, span: Span, use: str) -> Value:
 
     def fetch() -> object:
         found = definition.outer(name)
-        if only_functions and not isinstance(found, FunctionType):
+        if only_functions and not isinstance(found, FunctionType) and field_names(found) is None:
             return MISSING
         return MISSING if no_modules and isinstance(found, ModuleType) else found
 
@@ -191,7 +192,9 @@ def _item(fetch: Fetch, position: int) -> object:
 def _holds_only_numbers(thing: object, depth: int) -> bool:
     """A dataclass that holds anything else stays an object, of which a kernel reads attributes."""
     if (items := items_of(thing)) is None:
-        return isinstance(thing, int | float | np.integer | np.floating | np.bool_)
+        if isinstance(thing, np.generic):
+            return type_of_dtype(thing.dtype) is not None
+        return isinstance(thing, float) or (isinstance(thing, int) and thing.bit_length() <= 64)
     small = depth < 4 and len(items) <= MAX_UNROLL
     return small and all(_holds_only_numbers(item, depth + 1) for item in items)
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Iterator, Mapping, Sequence
 
 from playground.diagnostics import CompileError
 from playground.frontend import bindings
 from playground.frontend.call_site import Call
+from playground.frontend.classes import dataclass_option, is_mutable
+from playground.frontend.context import Context
 from playground.frontend.conversions import as_index, as_scalar, truth
+from playground.frontend.definition import Definition
 from playground.frontend.selection import choose
 from playground.frontend.structs import from_fields, no_field, struct_attribute
 from playground.frontend.subscripts import AXES, Subscript, attribute, subscript
+from playground.frontend.syntax import lent_by
 from playground.frontend.values import Struct, Value, Vector, describe, within
 from playground.frontend.vectors import vector
 from playground.ir import build
@@ -59,16 +64,18 @@ def _with_part(call: Call, name: str, whole: Value, steps: Sequence[Step], value
         value = _with_part(call, name, _step(call, whole, step), deeper, value)
     if isinstance(whole, Vector):
         return _with_item(call, whole, step, value)
-    parameters = getattr(getattr(whole, "kind", None), "__dataclass_params__", None)
-    if not isinstance(whole, Struct) or not parameters or parameters.frozen:
+    frozen = dataclass_option(whole, "frozen")
+    if not isinstance(whole, Struct) or not is_mutable(whole):
         hint = "Make a new one."
         if isinstance(whole, Struct) and isinstance(step, str):
-            hint = (
-                f"Make a new one: p = {'replace(p, ' if parameters else 'p._replace('}{step}=...)."
-            )
+            hint = f"Make a new one: p = {'replace(p, ' if frozen else 'p._replace('}{step}=...)."
         raise CompileError(f"{describe(whole)} cannot change", call.span, hint)
     if not isinstance(step, str):
         raise CompileError(f"the fields of {describe(whole)} are assigned by name", call.span)
+    if isinstance(getattr(whole.kind, step, None), property):
+        raise CompileError(
+            f"a kernel cannot assign the property {step}", call.span, "Assign a field."
+        )
     if step not in whole.names:
         raise no_field(whole, step, call.span)
     _check_unshared(call, name, whole, step)
@@ -107,22 +114,56 @@ def _with_item(call: Call, whole: Vector, step: Step, value: Value) -> Vector:
     return vector(call, list(map(kept_or_new, range(width))))
 
 
+def _holders(value: Value, struct: Struct) -> int:
+    return sum(isinstance(p, Struct) and bool(p.sites & struct.sites) for p in within(value))
+
+
 def _check_unshared(call: Call, name: str, struct: Struct, field: str) -> None:
     """In Python every name for the object would see the change. Here each name has a copy."""
     context = call.context
-    others = ["the notebook or the caller"] if None in struct.origins else []
-    for frame in context.frames:
-        for other in frame.environment or {}:
-            own = frame is context.frame and other == name
-            for value in bindings.possible_values(context, frame, other):
-                same = [
-                    p for p in within(value) if isinstance(p, Struct) and p.origins & struct.origins
-                ]
-                others += [other] * (len(same) > own and other != "return")
+    others = ["the notebook or the caller"] if None in struct.sites else []
+    others += ["a tuple that is being unpacked" for v in context.unpacking if _holders(v, struct)]
+    made = min(origin.time for origin in struct.origins)  # names assigned before cannot hold it
+    own: str | None = name  # in this frame; the change comes back to it
+    for frame in reversed(context.frames):
+        for other in (frame.environment or {}).keys() - {"return"}:
+            timed = bindings.timed_values(context, frame, other)
+            values = (value for time, value in timed if time >= made)
+            others += [other for value in values if _holders(value, struct) > (other == own)]
+        own = frame.borrowed.get(own or "")
     if others:
         raise CompileError(
-            f"this {struct.kind.__name__} may also belong to {others[0]}, which would not "
-            "see the change",
+            f"this {struct.kind.__name__} may also belong to {min(others)}, which would not see "
+            "the change",
             call.span,
-            f"Make a new one with dataclasses.replace(p, {field}=...). A helper can return it.",
+            f"Make a new one with dataclasses.replace(p, {field}=...). A helper or a method can "
+            "change\na dataclass that it gets by name, if the call stands on a line of its own.",
         )
+
+
+def borrowed(
+    context: Context, definition: Definition, arguments: Mapping[str, Value], node: ast.AST
+) -> dict[str, str]:
+    """The parameters whose changes can go back to the caller's names, as in `stats.update(v)`."""
+    caller = context.frame
+    found: dict[str, str] = {}
+    if caller.statement is None or getattr(caller.statement, "value", None) is not node:
+        return {}
+    for parameter, value in arguments.items():
+        changes = parameter in bindings.may_change(definition.body, {parameter: [value]})
+        if isinstance(value, Struct) and changes and parameter not in definition.assigned:
+            names = [
+                n for n, read in caller.reads if read is value and n in lent_by(caller.statement)
+            ]
+            found |= {parameter: names[0]} if names and None not in value.sites else {}
+    # Two parameters for one object could each undo the other's change.
+    return found if len(set(found.values())) == len(found) else {}
+
+
+def one_by_one(context: Context, items: tuple[Value, ...]) -> Iterator[Value]:
+    """The items, while the later ones count as names for what they hold."""
+    depth, structs = len(context.unpacking), any(map(is_mutable, within(items)))
+    for position, item in enumerate(items):
+        context.unpacking[depth:] = [items[position + 1 :]] if structs else []
+        yield item
+    del context.unpacking[depth:]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from enum import Enum
 
 from playground.diagnostics import CompileError
 from playground.frontend.call_site import Call
+from playground.frontend.classes import refuse_methods
 from playground.frontend.conversions import as_scalar, natural
 from playground.frontend.subscripts import attribute
 from playground.frontend.values import (
@@ -49,6 +51,10 @@ class _Composer:
         if is_scalar(value):
             self.number(value, conversion, spec)
             return
+        if isinstance(value, tuple) and conversion and spec:
+            hint = "Leave out the conversion, and the format applies to each number."
+            raise CompileError(f"{describe(value)} cannot be padded as a whole", call.span, hint)
+        refuse_methods(value, call.span, "format", "str", "repr")
         match value:
             case Formatted():
                 for piece in value:
@@ -67,7 +73,7 @@ class _Composer:
                 self.add(
                     tuple(attribute(call.context, value, a, call.span) for a in "xyz"), "", spec
                 )
-            case Static(str() | None as thing):
+            case Static(str() | Enum() | None as thing):
                 self.constant({"r": repr, "a": ascii}.get(conversion, str)(thing), spec)
             case Type():
                 self.constant(value.dtype.name, spec)

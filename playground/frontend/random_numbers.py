@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import ast
 import math
 from collections.abc import Callable
 
 from playground.diagnostics import CompileError
 from playground.frontend.call_site import Call
 from playground.frontend.conversions import as_scalar, convert
-from playground.frontend.values import Scalar, Value
+from playground.frontend.values import Scalar, Value, within
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.types import Type
 
 # Changes the key, so that a normal number tells nothing of the uniform one of the same counter.
 _NORMAL_STREAM = 0x9E3779B97F4A7C15
+_HINT = (
+    "Give each number its own counter, such as the thread's index, and scale the result:\n"
+    "low + (high - low) * random.uniform(seed, i)."
+)
 
 
 def _word(call: Call, value: Value) -> ir.Expression:
@@ -22,8 +27,7 @@ def _word(call: Call, value: Value) -> ir.Expression:
         raise CompileError(
             f"{call.title}() takes a seed and a counter, which are integers",
             call.span,
-            "Give each number its own counter, such as the thread's index, and scale the result:\n"
-            "low + (high - low) * random.uniform(seed, i).",
+            _HINT,
         )
     return convert(as_scalar(value, call.span), Type.U64, call.span)
 
@@ -33,7 +37,8 @@ def _bits(call: Call, seed: Value, counter: Value, stream: int = 0) -> Scalar:
     key = _word(call, seed)
     if stream:
         key = build.apply("xor", key, build.const(stream, Type.U64, call.span), span=call.span)
-    for part in counter if isinstance(counter, tuple) and counter else [counter]:
+    parts = [part for part in within(counter) if type(part) is not tuple]
+    for part in parts or [counter]:
         key = _word(call, call.operate("random_bits", key, _word(call, part)))
     return key
 
@@ -44,12 +49,26 @@ def _fraction(call: Call, bits: Scalar, count: int) -> Scalar:
     return call.operate("multiply", build.cast(top, Type.F32), 2.0**-count)
 
 
+def _refuse_literals(call: Call, counter: Value, least: Value) -> None:
+    """`random.uniform(0, 1)` is Python's own function, and would give every thread one number."""
+    written = (getattr(node, "operand", node) for node in getattr(call.node, "args", ()))
+    literal = [isinstance(node, ast.Constant) for node in written] == [True, True]
+    if literal and isinstance(counter, int) and isinstance(least, int) and counter > least:
+        raise CompileError(
+            f"{call.title}() takes a seed and a counter, so all threads would get one number here",
+            call.span,
+            _HINT,
+        )
+
+
 def _uniform(call: Call, seed: Value, counter: Value) -> Value:
+    _refuse_literals(call, counter, seed)
     return _fraction(call, _bits(call, seed, counter), 24)  # exact, so the same everywhere
 
 
 def _normal(call: Call, seed: Value, counter: Value) -> Value:
     """Box and Muller's transform, of the high word and the low one."""
+    _refuse_literals(call, counter, 0)
     operate = call.operate
     bits = call.context.hold(_bits(call, seed, counter, _NORMAL_STREAM), "bits")
     high = call.operate("or", bits, 1 << 32)  # never zero

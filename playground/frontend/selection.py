@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from typing import TypeGuard
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.arithmetic import operate
+from playground.frontend.classes import compared_items, dataclass_option, items_in, refuse_methods
 from playground.frontend.context import Context
 from playground.frontend.conversions import adopt, as_scalar, convert, meeting_kind, truth
 from playground.frontend.values import (
@@ -15,12 +17,11 @@ from playground.frontend.values import (
     Static,
     Struct,
     Value,
-    Vector,
     View,
     Weak,
     blend,
     describe,
-    is_scalar,
+    filled,
     leaves,
     map_leaves,
     outline,
@@ -29,6 +30,7 @@ from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.types import Type
 
+_LONGEST_ORDERED = 16
 COMPARISONS = {
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
@@ -54,16 +56,13 @@ def choose(
         first = _element_if_whole(then(), span)
     with context.nested(node) as second_statements:
         second = _element_if_whole(otherwise(), span)
-    if isinstance(first, Vector) and is_scalar(second):
-        second = Vector([second] * len(first))
-    elif isinstance(second, Vector) and is_scalar(first):
-        first = Vector([first] * len(second))
+    first, second = filled(first, second), filled(second, first)
     if outline(first) != outline(second):
         raise CompileError(
             f"this chooses between {describe(first)} and {describe(second)}",
             span,
-            "Only numbers can be chosen at run time, not arrays or strings.\n"
-            "Index first: a[i] if c else b[i].",
+            "Only numbers, and like tuples or structs of them, can be chosen at run time.\n"
+            "Index first: a[i] if c else b[i]. Or write an if, with the use in each arm.",
         )
     first = blend(first, second)
     pairs = list(zip(leaves(first), leaves(second), strict=True))
@@ -113,6 +112,7 @@ def compare(
                 span,
                 "For a range, write low <= x < high.",
             )
+        refuse_methods(items_in(right, span), span, "contains")
         left = map_leaves(left, context.reusable)
         result = combine("or", [_equal(context, left, item, span) for item in right], span)
     elif isinstance(op, ast.Is | ast.IsNot):
@@ -125,9 +125,36 @@ def compare(
     ):
         result = _equal(context, left, right, span)
     else:
-        operands = [as_scalar(left, span), as_scalar(right, span)]
-        return truth(operate(context, COMPARISONS[type(op)], operands, span), span)
+        return _ordered(context, COMPARISONS[type(op)], left, right, span)
     return build.negate(result) if isinstance(op, ast.NotIn | ast.IsNot | ast.NotEq) else result
+
+
+def _ordered(context: Context, op: str, left: Value, right: Value, span: Span) -> ir.Expression:
+    """Tuples are ordered by their first items that differ."""
+    if not (_is_record(left) and _is_record(right)) or _unlike(left, right):
+        operands = [as_scalar(left, span), as_scalar(right, span)]
+        return truth(operate(context, op, operands, span), span)
+    method = op[0] + ("e" if op.endswith("equal") else "t")
+    ours, theirs = (compared_items(side, span, method) for side in (left, right))
+    result = truth(operate(context, op, [len(ours), len(theirs)], span), span)
+    if len(ours) > _LONGEST_ORDERED:
+        raise CompileError(f"tuples of up to {_LONGEST_ORDERED} items can be ordered", span)
+    for pair in reversed(list(zip(ours, theirs, strict=False))):
+        a, b = (map_leaves(item, context.reusable) for item in pair)
+        result = build.choice(
+            _equal(context, a, b, span), result, _ordered(context, op, a, b, span), span
+        )
+    return result
+
+
+def _is_record(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    return type(value) in (tuple, Struct)
+
+
+def _unlike(left: Value, right: Value) -> bool:
+    """Whether one is a dataclass, and the other not of its class."""
+    kinds = {side.kind if isinstance(side, Struct) else tuple for side in (left, right)}
+    return len(kinds) > 1 and not all(issubclass(kind, tuple) for kind in kinds)
 
 
 def _is_static(value: Value) -> bool:
@@ -138,8 +165,11 @@ def _is_static(value: Value) -> bool:
 
 def _equal(context: Context, left: Value, right: Value, span: Span) -> ir.Expression:
     if isinstance(left, tuple) and isinstance(right, tuple):
-        kinds = {s.kind if isinstance(s, Struct) else tuple for s in (left, right)}
-        unlike = len(kinds) > 1 and not all(issubclass(kind, tuple) for kind in kinds)
+        hosts = [getattr(side, "host", None) for side in (left, right)]
+        if all(hosts) and dataclass_option(left, "eq") is False:
+            return build.const(hosts[0] == hosts[1], Type.BOOL, span)
+        unlike = _unlike(left, right)
+        left, right = (compared_items(side, span, "eq") for side in (left, right))
         if unlike or len(left) != len(right):
             return build.const(False, Type.BOOL, span)
         pairs = zip(left, right, strict=True)

@@ -15,15 +15,15 @@ from playground.frontend.assignments import (
     lower_update,
 )
 from playground.frontend.call_site import Call
+from playground.frontend.classes import items_in
 from playground.frontend.context import Context, Frame, Loop
 from playground.frontend.conversions import adopt, compile_time_range, meeting_kind
 from playground.frontend.definition import Definition
 from playground.frontend.expressions import condition, evaluate
 from playground.frontend.limits import MAX_LOOP_NESTING, MAX_UNROLL
-from playground.frontend.parts import has_assignable_parts
+from playground.frontend.parts import borrowed, one_by_one
 from playground.frontend.printing import failed_assert
 from playground.frontend.subscripts import Subscript, shape_of, subscript
-from playground.frontend.syntax import names_changed
 from playground.frontend.values import (
     NONE,
     Method,
@@ -49,8 +49,13 @@ def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) 
             value, span = arguments[parameter.name], parameter.span
             bindings.assign(context, parameter.name, value, "parameter", span, is_parameter=True)
         _lower_block(context, definition.body)
+        end = merge([*frame.ends, frame.environment])
         if frame.returns:
             frame.result = _merged_result(context)
+        frame.environment = end
+        for parameter_name, name in frame.borrowed.items():
+            if (last := bindings.read(context, parameter_name, definition.span)) is not None:
+                frame.changed[name] = last
     context.frames.pop()
     return (*(ir.Declare(v, span=definition.span) for v in frame.undeclared), *statements)
 
@@ -66,11 +71,17 @@ def inline(
     target = context.target_name, context.target_source
     with context.nested(node):
         frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
+        frame.borrowed = borrowed(context, definition, arguments, node)
         body = lower_function(context, frame, arguments)
     context.target_name, context.target_source = target
     if body:
         context.emit(ir.Scope(label, body, span=span))
-    return NONE if frame.result is None else frame.result
+    result = NONE if frame.result is None else frame.result
+    if frame.changed:
+        result = map_leaves(result, context.hold)
+    for name, value in frame.changed.items():
+        bindings.assign(context, name, value, site, span)
+    return result
 
 
 def _merged_result(context: Context) -> Value | None:
@@ -92,6 +103,7 @@ def _lower_block(context: Context, body: Sequence[ast.stmt]) -> None:
         if context.frame.environment is None:
             return
         context.count_step(node)
+        context.frame.statement, context.frame.reads = node, []
         _lower(context, node)
 
 
@@ -193,6 +205,7 @@ def _lower_return(context: Context, node: ast.Return) -> None:
     frame, span = context.frame, context.span(node)
     value = evaluate(context, node.value) if node.value else NONE
     context.has_jumped |= context.is_conditional
+    frame.ends.append(frame.environment or {})
     if frame.label is None:
         if value != NONE:
             raise context.error(
@@ -214,13 +227,11 @@ def _begin_loop(context: Context, node: ast.For | ast.While) -> dict[str, Carrie
         raise context.error(node, f"loops are nested more than {MAX_LOOP_NESTING} deep here")
     frame = context.frame
     before = frame.environment or {}
-    composites = {
-        name
-        for name in before
-        if any(map(has_assignable_parts, bindings.possible_values(context, frame, name)))
-    }
-    changed = names_changed([node], composites)
+    held = {name: bindings.possible_values(context, frame, name) for name in before}
+    changed = bindings.may_change([node], held)
     carried = {name: context.webs.carried((frame.path, node, name)) for name in changed}
+    for item in carried.values():
+        item.time = context.steps
     frame.environment = before | {n: before.get(n, UNASSIGNED) | {c} for n, c in carried.items()}
     frame.loops.append(Loop())
     context.loop_depth += 1
@@ -256,8 +267,8 @@ def _lower_for(context: Context, node: ast.For) -> None:
     span = _header(context, node, node.iter)
     values = evaluate(context, node.iter)
     if isinstance(values, tuple) and not isinstance(values, Method):
-        held = map_leaves(values, context.hold)
-        _unroll(context, node, held if isinstance(held, tuple) else ())
+        held = map_leaves(items_in(values, span), context.hold)
+        _unroll(context, node, one_by_one(context, held if isinstance(held, tuple) else ()))
     elif isinstance(values, Range) and values.unrolled:
         trips = compile_time_range(values, context.span(node.iter))
         if len(trips[: MAX_UNROLL + 1]) > MAX_UNROLL:

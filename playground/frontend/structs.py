@@ -4,46 +4,36 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from playground.diagnostics import CompileError, Span, suggestion
 from playground.frontend import outside
 from playground.frontend.call_site import Call
+from playground.frontend.classes import defines, refuse_methods
 from playground.frontend.conversions import convert
 from playground.frontend.definition import MISSING
 from playground.frontend.values import (
     Method,
+    Origin,
     Static,
     Struct,
     Value,
     View,
     describe,
     field_names,
+    is_scalar,
     map_leaves,
+    map_origins,
     within,
 )
+from playground.ir import build
 from playground.ir.types import Type
 from playground.language import NAMES
-
-# Methods that Python would call without a word, and that a kernel does not call.
-_IGNORED = (
-    *("new", "init", "post_init", "bool", "len", "iter", "contains", "getattr", "getattribute"),
-    *("setattr", "setitem", "iadd", "isub", "imul", "itruediv"),
-)
-_GENERATED = ("new", "init", "setattr", "eq", "lt", "le", "gt", "ge")
-
-
-def _own_function(kind: type, name: str) -> FunctionType | None:
-    """A method that the user wrote, and not one that `dataclass` or `NamedTuple` did."""
-    found = inspect.getattr_static(kind, name, None)
-    found = found.__func__ if isinstance(found, staticmethod) else found
-    if not isinstance(found, FunctionType):
-        return None
-    generated = name.strip("_") in _GENERATED and found.__code__.co_filename == "<string>"
-    return None if generated or found.__module__ in ("collections", "dataclasses") else found
 
 
 def _annotated_types(kind: type) -> Iterator[tuple[str, Type]]:
@@ -55,7 +45,7 @@ def _annotated_types(kind: type) -> Iterator[tuple[str, Type]]:
 
 
 def from_fields(
-    kind: type, items: Iterable[Value], span: Span, origins: frozenset[Hashable] | None = None
+    kind: type, items: Iterable[Value], span: Span, origins: frozenset[Origin]
 ) -> Struct:
     """As for a local, an annotation that names one of our types casts the field."""
     types, fields = dict(_annotated_types(kind)), []
@@ -63,20 +53,18 @@ def from_fields(
         if name in types and not any(isinstance(part, View) for part in within(item)):
             item = map_leaves(item, partial(convert, type=types[name], span=span))
         fields.append(item)
-    return Struct(kind, fields, origins) if origins else Struct(kind, fields)
+    return Struct(kind, fields, origins)
+
+
+def _origin(call: Call, field: str = "") -> Origin:
+    return Origin((call.context.frame.path, call.node, field), call.context.steps)
 
 
 def _made(call: Call, kind: type, fields: Mapping[str, Value]) -> Struct:
-    for method in _IGNORED:
-        if _own_function(kind, f"__{method}__"):
-            raise CompileError(
-                f"{kind.__name__} has a method __{method}__, which a kernel would not call",
-                call.span,
-                "Remove it, and do its work in a plain method or a helper.",
-            )
+    refuse_methods(kind, call.span, "new", "init", "post_init", "setattr", "getattribute")
     # A field may be dropped or read twice, so its loads happen now, and once.
     items = (call.context.hold_loads(fields[name], name) for name in field_names(kind) or ())
-    return from_fields(kind, items, call.span, frozenset([(call.context.frame.path, call.node)]))
+    return from_fields(kind, items, call.span, frozenset([_origin(call)]))
 
 
 def construct(call: Call, kind: type, args: list[Value], keywords: dict[str, Value]) -> Struct:
@@ -95,14 +83,21 @@ def construct(call: Call, kind: type, args: list[Value], keywords: dict[str, Val
             given[name] = outside.from_python(
                 call.context, fetch(), label, fetch, call.span, (kind, name)
             )
+            if _has_factory(kind, name):
+                given[name] = map_origins(given[name], lambda _, name=name: _origin(call, name))  # type: ignore[misc]
     return _made(call, kind, given)
+
+
+def _has_factory(kind: Any, name: str) -> bool:
+    is_dataclass = not issubclass(kind, tuple)
+    return is_dataclass and kind.__dataclass_fields__[name].default is dataclasses.MISSING
 
 
 def _default(kind: Any, name: str) -> object:
     if issubclass(kind, tuple):
         return kind._field_defaults[name]
     field = kind.__dataclass_fields__[name]
-    return field.default_factory() if field.default is dataclasses.MISSING else field.default
+    return field.default_factory() if _has_factory(kind, name) else field.default
 
 
 def _replace(call: Call, struct: Value, /, **changes: Value) -> Value:
@@ -114,7 +109,7 @@ def _replace(call: Call, struct: Value, /, **changes: Value) -> Value:
 
 
 def no_field(struct: Struct, name: str, span: Span) -> CompileError:
-    public = (member for member in vars(struct.kind) if not member.startswith("_"))
+    public = (m for m in vars(struct.kind) if not m.startswith("_") and m != name)
     hint = suggestion(name, [*struct.names, *public]) or f"It has {', '.join(struct.names)}."
     return CompileError(f"{describe(struct)} has no field {name}", span, hint)
 
@@ -129,7 +124,7 @@ def _class_member(call: Call, kind: type, name: str) -> Value:
 
 def special_method(call: Call, owner: Value, name: str) -> Method | None:
     """The struct's `__name__`, if its class defines one."""
-    if isinstance(owner, Struct) and _own_function(owner.kind, f"__{name}__"):
+    if isinstance(owner, Struct) and defines(owner.kind, name):
         return Method((_class_member(call, owner.kind, f"__{name}__"), owner))
     return None
 
@@ -138,6 +133,8 @@ def struct_attribute(call: Call, struct: Struct, name: str) -> tuple[Value, bool
     """The attribute, and whether it is a property, which must then be called."""
     if name in struct.names:
         return struct[struct.names.index(name)], False
+    if name == "__class__":
+        return Static(struct.kind, struct.kind.__name__), False
     if name == "_replace" and issubclass(struct.kind, tuple):
         return Method((Static(dataclasses.replace), struct)), False
     found = inspect.getattr_static(struct.kind, name, MISSING)
@@ -150,4 +147,34 @@ def struct_attribute(call: Call, struct: Struct, name: str) -> tuple[Value, bool
     return Method((member, struct)) if bound else member, isinstance(found, property)
 
 
-FUNCTIONS: dict[str, Callable[..., Value]] = {"replace": _replace}
+def _type(call: Call, value: Value, /) -> Value:
+    if isinstance(value, Struct):
+        return Static(value.kind, value.kind.__name__)
+    return call.type_of(value)
+
+
+def _isinstance(call: Call, value: Value, kinds: Value, /) -> Value:
+    """Known at compile time. Every float counts as a `float`, and every integer as an `int`."""
+    type = call.type_of(value) if is_scalar(value) else None
+    own: Any = np.ndarray if isinstance(value, View) else getattr(value, "kind", value.__class__)
+    if type:
+        own = type.convert(0).__class__
+    elif isinstance(value, Static):
+        own = value.thing.__class__
+
+    def fits(kind: Value) -> bool:
+        if isinstance(kind, Type):
+            return kind is type
+        if not (isinstance(kind, Static) and inspect.isclass(kind.thing)):
+            raise CompileError(f"isinstance() needs a class, not {describe(kind)}", call.span)
+        return issubclass(own, kind.thing)
+
+    options = kinds if isinstance(kinds, tuple) else (kinds,)
+    return build.const(any(map(fits, options)), Type.BOOL, call.span)
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "replace": _replace,
+    "type": _type,
+    "isinstance": _isinstance,
+}

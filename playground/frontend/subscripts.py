@@ -31,6 +31,7 @@ from playground.ir import nodes as ir
 from playground.ir.types import Type
 from playground.language import Coordinates, Intrinsic, Namespace
 
+_COUNTS = ("bit_count", "bit_length")
 AXES = "xyzw"  # the names of a vector's first items
 
 
@@ -96,7 +97,10 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
         return _tuple_item(context, base, entries[0], span)
     if isinstance(base, Static) and isinstance(table := base.thing, dict) and len(entries) == 1:
         key = getattr(entries[0].value, "thing", constant_of(entries[0].value))
-        if not isinstance(key, str | int) or key not in table:
+        if isinstance(key, str | int) and key not in table:
+            hint = suggestion(str(key), map(str, table))
+            raise CompileError(f"{base.label} has no key {key!r}", span, hint)
+        if not isinstance(key, str | int):
             raise CompileError(f"a key of {base.label} is needed here, at compile time", span)
         label = f"{base.label}[{key!r}]"
         return outside.track(
@@ -109,6 +113,8 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
         hint = "Only arrays and tuples have items. Check the argument and its number of axes."
     elif isinstance(base, Static) and isinstance(base.thing, Coordinates):
         hint = f"Write {base.thing}.x, .y or .z."
+    elif isinstance(base, Static) and hasattr(type(base.thing), "__array__"):
+        hint = "A global array must be NumPy's. Pass this one as an argument, or use np.asarray."
     raise AxesError(f"{describe(base)} cannot be indexed", span, hint)
 
 
@@ -160,6 +166,8 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             hint = (
                 "A thread works on single elements: loop over them, or do this before the launch."
             )
+        case Vector() if name in _COUNTS:
+            return Method((Static(Intrinsic(name)), base))
         case Vector():
             known = dict(zip(AXES, base, strict=False))
             known |= {"size": len(base), "dtype": meeting_kind(context, base, span).type}
@@ -179,7 +187,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             known = {"type": base, "itemsize": base.size, "kind": Static(base.dtype.kind)}
         case ir.Node() | Weak() | int():
             known = {"dtype": base.type} if isinstance(base, ir.Node) else {}
-            if name in ("bit_count", "bit_length"):
+            if name in _COUNTS:
                 return Method((Static(Intrinsic(name)), base))
             hint = "For a cast, call the type: f32(v)." if name == "astype" else ""
     if name in known:

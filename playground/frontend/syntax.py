@@ -111,3 +111,20 @@ def names_changed(nodes: Sequence[ast.AST], composites: Set[str]) -> frozenset[s
         if isinstance(target.ctx, ast.Store)
         and ((name := root_name(target)) in composites or isinstance(target, ast.Name))
     )
+
+
+def lent_by(statement: ast.AST) -> list[str]:
+    """The names that a call gets as they are, if it is all that the statement evaluates."""
+    match statement:
+        case ast.Expr(ast.Call() as call) | ast.Assign([ast.Name()], ast.Call() as call):
+            given = [
+                getattr(call.func, "value", None),
+                *call.args,
+                *(k.value for k in call.keywords),
+            ]
+            return [node.id for node in given if isinstance(node, ast.Name)]
+    return []
+
+
+def names_lent(nodes: Sequence[ast.AST]) -> frozenset[str]:
+    return frozenset(name for node in nodes for part in ast.walk(node) for name in lent_by(part))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from types import FunctionType, ModuleType
-from typing import TypeAlias, TypeGuard
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 from playground.diagnostics import CompileError
 from playground.ir import build
@@ -98,18 +98,28 @@ class Formatted(tuple[Value, ...]):
     """An f-string: strings, and for each gap a tuple of its value, conversion and format spec."""
 
 
+class Origin(NamedTuple):
+    """Where a struct may have been made, and the earliest time at which it may have been.
+
+    Time is the count of statements lowered. All earlier trips of a loop have the time of its start.
+    """
+
+    site: Hashable  # None for the host
+    time: int = 0
+
+
 class Struct(tuple[Value, ...]):
     """The fields of a NamedTuple or a dataclass."""
 
     kind: type
-    origins: frozenset[Hashable]  # the calls that may have made it, or None for the host
+    origins: frozenset[Origin]
     host: Static | None  # the Python object itself, while it is known to be that one
 
     def __new__(
         cls,
         kind: type,
         items: Iterable[Value],
-        origins: frozenset[Hashable] = frozenset([None]),
+        origins: frozenset[Origin] = frozenset([Origin(None)]),
         host: Static | None = None,
     ) -> Struct:
         made = super().__new__(cls, items)
@@ -119,6 +129,10 @@ class Struct(tuple[Value, ...]):
     @property
     def names(self) -> tuple[str, ...]:
         return field_names(self.kind) or ()
+
+    @property
+    def sites(self) -> set[Hashable]:
+        return {origin.site for origin in self.origins}
 
 
 def field_names(kind: object) -> tuple[str, ...] | None:
@@ -135,6 +149,15 @@ def like(model: tuple[Value, ...], items: Iterable[Value]) -> tuple[Value, ...]:
     if isinstance(model, Struct):
         return Struct(model.kind, items, model.origins, model.host)
     return type(model)(items)
+
+
+def map_origins(value: Value, change: Callable[[Origin], Origin]) -> Value:
+    if not isinstance(value, tuple):
+        return value
+    items = (map_origins(item, change) for item in value)
+    if isinstance(value, Struct):
+        return Struct(value.kind, items, frozenset(map(change, value.origins)), value.host)
+    return like(value, items)
 
 
 def within(value: Value) -> Iterator[Value]:
@@ -190,13 +213,24 @@ def outline(value: Value) -> object:
     """The value without its numbers. Values can share a variable only if their outlines agree."""
     if isinstance(value, tuple):
         kind = value.kind if isinstance(value, Struct) else type(value)
-        named = isinstance(value, Struct) and issubclass(kind, tuple)
+        named = isinstance(value, Struct) and _acts_as_tuple(kind)
         return tuple if named else kind, tuple(map(outline, value))
     if isinstance(value, View):
         return value.array, len(value.indices), value.flat
     if isinstance(value, Range):
         return Range, value.unrolled
     return None if is_scalar(value) else value
+
+
+def _acts_as_tuple(kind: type) -> bool:
+    """Whether a value of the class can become a plain tuple with no change to what it does."""
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return issubclass(kind, tuple) and not any(
+        name.startswith("__")
+        and isinstance(member, FunctionType)
+        and member.__module__ != "collections"
+        for name, member in members
+    )
 
 
 def blend(first: Value, second: Value) -> Value:
@@ -209,6 +243,15 @@ def blend(first: Value, second: Value) -> Value:
     if isinstance(second, Struct) and first.kind is second.kind:
         return Struct(first.kind, items, first.origins | second.origins)
     return tuple(items)
+
+
+def filled(value: Value, model: Value) -> Value:
+    """The value with each number repeated where the model has a vector, as in `total = 0`."""
+    if isinstance(model, Vector) and is_scalar(value):
+        return Vector([value] * len(model))
+    if isinstance(value, tuple) and isinstance(model, tuple) and len(value) == len(model):
+        return like(value, map(filled, value, model))
+    return value
 
 
 def leaf_names(value: Value, stem: str) -> list[str]:

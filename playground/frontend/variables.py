@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.promotion import common_kind, kind_of
@@ -19,7 +20,7 @@ from playground.frontend.values import (
     Value,
     Vector,
     describe,
-    is_scalar,
+    filled,
     leaves,
     outline,
     within,
@@ -43,7 +44,8 @@ class Binding:
     value: Value
     kinds: tuple[ScalarKind, ...]
     web: Web = field(init=False)
-    width: int = 0  # of the vectors in its web, which a number then fills, as in `total = 0`
+    time: int = 0  # as that of an `Origin`
+    model: Value = ()  # shows which of its numbers stand for vectors, as its web has shown
     # Its numbers, by position, that some read needs in a type wider than their variable's.
     wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
 
@@ -56,6 +58,7 @@ class Carried:
     """Stands, at the top of a loop, for the assignments that come round from an earlier trip."""
 
     sources: frozenset[Reaching] = frozenset()
+    time: int = 0  # of the loop's start
 
 
 # None stands for no assignment at all.
@@ -83,8 +86,7 @@ class Webs:
 
     def bind(self, key: Hashable, name: str, value: Value, span: Span) -> Binding:
         binding = self._bindings.get(key)
-        if binding and binding.width and is_scalar(value):
-            value = Vector([value] * binding.width)
+        value = filled(value, binding.model) if binding else value
         kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
         if binding is None:
             binding = self._bindings[key] = Binding(name, span, value, kinds)
@@ -146,11 +148,12 @@ class Webs:
         return self._kinds[web]
 
     def _fill_vectors(self, members: list[Binding]) -> None:
-        width = next((len(m.value) for m in members if isinstance(m.value, Vector)), 0)
+        model = reduce(filled, (member.value for member in members))
         for member in members:
-            if width and is_scalar(member.value):
-                member.value, member.kinds = Vector([member.value] * width), member.kinds * width
-                member.width, self.changed = width, True
+            if outline(value := filled(member.value, model)) != outline(member.value):
+                member.value = member.model = value
+                member.kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
+                self.changed = True
 
 
 def _form(value: Value) -> object:
@@ -168,9 +171,10 @@ def _runs_of_one_type(value: Value) -> list[int]:
 
 def _mismatch(first: Binding, second: Binding) -> CompileError:
     subject = "the result" if first.name == "return" else first.name
+    now, before = describe(second.value), describe(first.value)
+    before = "one that holds other kinds of things" if now == before else before
     return CompileError(
-        f"{subject} is {describe(second.value)} here, but {describe(first.value)} on line "
-        f"{first.span.line}",
+        f"{subject} is {now} here, but {before} on line {first.span.line}",
         second.span,
         "Only numbers, and like tuples, vectors or structs of them, can depend on a branch or a "
         "loop.\nUse a name for each, or move the code that uses them into the branches.",

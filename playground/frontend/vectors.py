@@ -12,6 +12,7 @@ from functools import partial, reduce
 
 from playground.diagnostics import CompileError
 from playground.frontend.call_site import Call
+from playground.frontend.classes import items_in
 from playground.frontend.conversions import (
     adopt,
     as_element,
@@ -77,7 +78,14 @@ def item_by_item(call: Call, function: Callable[..., Value], operands: Sequence[
 
 
 def _vec(call: Call, *items: Value, width: Value = NONE) -> Value:
-    flat = [part for item in items for part in (item if isinstance(item, tuple) else [item])]
+    flat = [
+        part
+        for item in items
+        for part in (items_in(item, call.span) if isinstance(item, tuple) else [item])
+    ]
+    if any(isinstance(item, View) and item.rank for item in flat):
+        hint = "To read a row as a vector, write load(a, (i, 0), width)."
+        raise CompileError("vec() takes numbers, not an array", call.span, hint)
     if width != NONE:
         count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
         if len(flat) == 1:

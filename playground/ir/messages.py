@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -23,11 +24,11 @@ class Field:
         return self.type.widened.size // 4
 
     def format(self, value: Number) -> str:
-        if self.spec and not self.as_text:
+        if re.search(r"\.\d|[a-zA-Z%]$", self.spec) and not self.as_text:
             return format(value, self.spec)
         # The fewest digits that tell the value from the others of its type, as NumPy prints it.
         short = float(str(self.type.dtype.type(value))) if self.type.is_float else value
-        return format(str(short), self.spec)
+        return format(str(short) if self.as_text else short, self.spec)
 
 
 @dataclass(frozen=True)

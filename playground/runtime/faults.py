@@ -27,7 +27,10 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
     written = site.indices[axis].span.text if site.indices[axis].span.line == site.span.line else ""
     verb, noun = _WORDS[type(site)]
     if part := getattr(site, "part", None):
-        written = written and f"{written} + {part.width - 1}" if index[axis] >= 0 else written
+        if written.lstrip("-").isdigit():
+            written = ""
+        elif written and index[axis] >= 0 and axis == array.rank - 1:
+            written += f" + {part.width - 1}"
         noun = f"vector's {noun}"
     along = f" of axis {axis}" if len(shape) > 1 else ""
     if index[axis] < 0:

@@ -228,3 +228,13 @@ def test_an_annotation_is_a_cast(backend):
 def test_a_running_total_of_rounded_values_counts_each_once(backend):
     body = "r = 0\nfor k in range(3):\n    r = r + round(x[i])\n    y[i] = r"
     assert run(backend, body, f32([2.2]))[0] == 6
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint32])
+def test_a_widened_integer_beside_a_constant(backend, dtype):
+    texts = ["v < 0", "v >= 5", "v % 61", "v // 3", "(v + 50) >> k", "np.sign(v)", "min(v, 6)"]
+    x, y = np.array([100, -7, 63, 5]).astype(dtype), np.zeros((len(texts), 4), np.int64)
+    lines = [f"y[{row}, i] = {text}" for row, text in enumerate(texts)]
+    from_body("\n".join(["v, k = i64(x[i]), i64(i)", *lines])).on(backend)(x, y)
+    names = {"v": x.astype(np.int64), "k": np.arange(4), "np": np, "min": np.minimum}
+    np.testing.assert_array_equal(y, [eval(text, names) for text in texts])

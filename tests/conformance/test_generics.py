@@ -202,7 +202,8 @@ def test_a_loop_over_the_axes_serves_every_rank(backend):
 
 def test_older_variables_named_like_the_language_still_work(backend):
     body = "sum = x[i] + load.size + any[0]\ny[i] = sum.dtype(sum) + random[1] + len(store)"
+    body += " + f16.size - 2"
     names = {"load": np.zeros(3), "any": (10,), "random": np.array([0, 100]), "store": (1, 2)}
     y = np.zeros(1, np.float32)
-    from_body(body, **names).on(backend)(np.ones(1, np.float32), y)
+    from_body(body, f16=np.zeros(2), **names).on(backend)(np.ones(1, np.float32), y)
     assert y[0] == 116

@@ -21,6 +21,7 @@ def test_kernels_print_as_python_does(backend, capsys):
     body = """
 print("thread", i, x[i], x[i] > 0, None)
 print(f"{i:3d}|{x[i]:>9.3f}|{i=}|{i * 1000:,}|{i:#06b}|{{{x[i]!r:<7}}}|{x[i]:.{DIGITS}e}|{MODE!r}")
+print("-" * 3 + ">", f"{x[i]:8}|{i:<4}|{i > 1:3}")
 if i % 2:
     print(i, (i, (x[i],), "a"), Pair(i, 0.5), x.shape, x.dtype, sep=" % ", end="!")
     print()
@@ -52,6 +53,11 @@ def test_every_type_prints_its_exact_value(backend, capsys):
         f"True 127 32767 {2**31 - 1} {2**63 - 1} 255 65535 {2**32 - 1} {2**64 - 1} "
         "-2048.0 -2048.0 -2048.0 vec(0.5, 1.0) (1, 0, 0)",
     ]
+
+
+def test_a_width_alone_keeps_the_fewest_digits(backend, capsys):
+    from_body('print(f"{x[i]:6}|{x[i]:+}|{x[i]:.9}")', "x").on(backend)(np.float32([0.1]))
+    assert capsys.readouterr().out == "   0.1|+0.1|0.100000001\n"
 
 
 def test_output_is_ordered_by_thread_across_barriers_and_blocks(backend, capsys):

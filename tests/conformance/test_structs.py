@@ -1,5 +1,6 @@
 """NamedTuples and dataclasses as locals, parameters, globals and helper results."""
 
+import operator
 from collections import namedtuple
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -58,6 +59,62 @@ class Particle:
     def reach(self):
         return self.speed * self.hops
 
+    def hop(self, limit):
+        if self.hops >= limit:
+            return self.speed
+        self.hops += 1
+        self.speed = self.speed + limit
+        return -1
+
+    def hop_twice(self, limit):
+        for _ in range(2):
+            self.hop(limit)
+
+
+def launched(speed):
+    q = Particle(0)
+    for _ in range(2):
+        q.speed += speed
+    return q
+
+
+@dataclass
+class Pair:
+    first: Particle = field(default_factory=lambda: Particle(1))
+
+
+@dataclass(order=True)
+class Ranked:
+    score: float
+    label: int = field(default=0, compare=False)
+
+    def __add__(self, other):
+        gain = other.score if isinstance(other, Ranked) else other
+        return type(self)(self.score + gain, isinstance(gain, (float, tuple)))
+
+
+@dataclass(eq=False)
+class Odd:
+    low: float
+
+    def __contains__(self, value):
+        return value > self.low
+
+    def __bool__(self):
+        return False
+
+    def __len__(self):
+        return 7
+
+    def __getitem__(self, position):
+        return position
+
+    def __ior__(self, other):
+        return other
+
+    def __repr__(self):
+        return "odd"
+
 
 @dataclass(frozen=True)
 class Narrow:
@@ -65,17 +122,18 @@ class Narrow:
     high: "pg.f32"
 
 
-NAMES = {c.__name__: c for c in (Point, Swapped, Particle, Narrow)} | {"replace": replace}
+NAMES = {c.__name__: c for c in (Point, Swapped, Particle, Narrow, Ranked, Odd, Pair, launched)}
+NAMES |= {"replace": replace, "operator": operator, "ODD": Odd(1.0), "vec": Point}
 BODIES = [
     "p = Point(x[i])\ny[i] = p.x + p.y + p[0] * len(p)",
     "a, b = Point(y=x[i], x=2)\ny[i] = a - b",
     "y[i] = abs(-(2 * Point(x[i], i) - Point.diagonal(1)))",
     "y[i] = Point(x[i], 2).turned(i).x + Point.on_axis(i).turned().y",
-    "y[i] = (Point(x[i], 0) < Point(1, 1) < Point(i, 0)) + 2 * (Point(3, 0) > Point(i, 0))",
+    "y[i] = (Point(x[i], 0) < Point(1, 1) < Point(i, 0)) + 2 * (Point(3, 0) > Point(i, 9))",
     "y[i] = (Point(x[i], 1) == Point(2, 1)) + 2 * (Point(i, 1) != (3, 1))",
     "p = Point(1, x[i]) if i % 2 else Point(i, 5)\ny[i] = p._replace(x=p.y).x - p.x",
     "p = Point(1, 1)\nfor _ in range(i):\n    p = Point(p.y, p.x + p.y)\ny[i] = p.x",
-    "p = Point(1, 2)\nfor _ in range(i):\n    p = p[1], p[0]\ny[i] = p[0]",
+    "p = Swapped(1, 2)\nfor _ in range(i):\n    p = p[1], p[0]\ny[i] = p[0]",
     "y[i] = (Point(1, 2), Point(3, 4))[i % 2].y",
     "q = Particle(Point(x[i]))\nq.speed += i\nq.position = -q.position\n"
     "y[i] = q.reach + q.position.x",
@@ -84,6 +142,19 @@ BODIES = [
     "q = Particle(Point(0), 1, 2)\nq.speed, q.hops = q.hops + i, q.speed\ny[i] = q.speed - q.hops",
     "q = Particle(Point(i))\nr = replace(q, hops=i)\nr.speed = 7\ny[i] = r.reach + q.reach",
     "y[i] = Particle(Point(i)) == Particle(Point(2))",
+    "q = Particle(0)\nfor _ in range(3):\n    got = q.hop(i + 1)\ny[i] = got + 100 * q.reach",
+    "q = Particle(0)\nif i:\n    q.hop_twice(2 * i)\nq.hop(q.hops + 1)\ny[i] = q.reach",
+    "y[i] = max((x[i], i), (2, 1), (0.5, 9))[1] + 10 * min([(2, 1), (x[i], i)])[1]",
+    "y[i] = ((i, 1) < (2, 1, 0)) + 2 * ((i, (x[i], 0)) >= (2, (2, 0))) + 4 * ((i,) <= (3,))",
+    "y[i] = max(Point(x[i], 0), Point(1, 1)).y + min(Ranked(i, 5), Ranked(2, 7)).label",
+    "y[i] = (Ranked(i, 1) == Ranked(2, 3)) + 2 * (Ranked(i, 1) in (Ranked(1), Ranked(4)))",
+    "y[i] = sum((Ranked(x[i]), 2), Ranked(i)).score + operator.add(Ranked(1), x[i]).label",
+    "y[i] = (ODD == ODD) + ODD.low + ODD[i] + abs(vec(i, 2))",
+    "best = launched(0)\nfor k in range(i):\n    q = launched(x[k])\n"
+    "    if q.speed > best.speed:\n        best = q\ny[i] = best.speed",
+    "old = Particle(0)\nfor k in range(i):\n    q = Particle(0)\n    q.hop(k + 3)\n"
+    "    y[i] += old.reach\n    old = q",
+    "a, b = Pair(), Pair()\na.first.hops = i\ny[i] = a.first.hops + 10 * b.first.hops",
 ]
 
 
@@ -168,12 +239,40 @@ def test_annotations_cast_fields_and_a_struct_may_hold_arrays(backend):
         ("q = Particle(1)\nr = q\nr.speed = 2", 5, "may also belong to q"),
         ("q = Particle(1)\nr = q, q\nq.speed = 2", 5, "may also belong to r"),
         ("q = Particle(1)\nr = Particle(2)\nwhile i:\n    q.hops = 1\n    r = q", 6, "belong to r"),
+        ("q = Particle(1)\nq.hops, r = 2, q", 4, "may also belong to a tuple"),
+        (
+            "q = Particle(1)\nr = q\nq.hop(9)",
+            Particle.hop.__code__.co_firstlineno + 3,
+            "may also belong to r",
+        ),
+        (
+            "q = Particle(1)\ny[i] = q.hops + q.hop(9)",
+            Particle.hop.__code__.co_firstlineno + 3,
+            "may also belong to q",
+        ),
+        ("q = Particle(1)\nq.reach = 2", 4, "cannot assign the property reach"),
+        ("y[i] = i in ODD", 3, "Odd has a method __getitem__"),
+        ("y[i] = 1 if ODD else 2", 3, "Odd has a method __bool__"),
+        ("y[i] = len(Odd(i))", 3, "Odd has a method __len__"),
+        ("(a,) = Odd(i)", 3, "Odd has a method __getitem__"),
+        ("o = Odd(i)\no |= o", 4, "Odd has a method __ior__"),
+        ("print(ODD)", 3, "Odd has a method __repr__"),
+        ("y[i] = Odd(i) == Odd(i)", 3, r"(?s)cannot be compared.*eq=True"),
+        ("y[i] = Particle(i) < Particle(1)", 3, r"(?s)cannot be compared.*order=True"),
+        ("y[i] = (Point(i, 0), 1) < (Point(0, 1), 1)", 3, "Point has a method __lt__"),
         ("y[i] = Point(1, 2).z", 3, r"(?s)a Point has no field z.*It has x, y"),
         ("y[i] = Particle(1).sped", 3, "Did you mean speed"),
         ("y[i] = Point()", 3, r"(?s)missing a required argument: 'x'.*fields are x, y"),
         ("y[i] = Point(1)", 3, r"(?s)not a Point.*such as .x"),
         ("y[i] = (Particle(1) + Particle(2)).speed", 3, r"(?s)not defined for a Particle.*__add__"),
-        ("y[i] = (Point(1, 2) if i else Swapped(1, 2)).x", 3, "a tuple of 2 has no .x"),
+        ("y[i] = (Swapped(1, 2) if i else (1, 2)).x", 3, "a tuple of 2 has no .x"),
+        ("p = -(Point(1, 2) if i else (1, 2))", 3, "between a Point and a tuple"),
+        (
+            "q = r = Particle(1) if i else Particle(2)\nq = Particle(3)\nfor _ in range(i):\n"
+            "    q.hops = 1\n    q = r = Particle(4)",
+            6,
+            "may also belong to r",
+        ),
         ("y[i] = (Point(1, 2) if i else Narrow(1, 2))[0]", 3, "between a Point and a Narrow"),
         ("y[i] = Point(1, 2).turned", 3, r"(?s)not a method.*add parentheses"),
     ],
@@ -184,18 +283,22 @@ def test_what_would_differ_from_python_is_refused(body, line, message):
     assert caught.value.line == line
 
 
-def test_a_helper_cannot_change_its_callers_struct_unseen():
-    text = """
-    def hop(q):
-        q.hops += 1
-
-    def kernel(y):
-        mine = Particle(0)
-        hop(mine)
-        y[index()] = mine.hops
+def test_a_field_that_starts_as_a_number_becomes_a_vector(backend):
+    body = """
+    q = Particle(0)
+    for k in range(i):
+        q.position += load(x, 2 * k, 2)
+    y[i] = sum(q.position)
     """
-    with pytest.raises(pg.CompileError, match="may also belong to mine"):
-        from_text(text, **NAMES).on("cpu").source(np.zeros(2))
+    y = np.zeros(3, np.int32)
+    from_body(body, Particle=Particle).on(backend)(np.arange(4, dtype=np.int32), y)
+    assert y.tolist() == [0, 1, 6]
+
+
+def test_annotations_leave_the_callers_values_alone(backend):
+    y = np.zeros(1, np.int32)
+    from_body("y[i] = n.low", "y, n").on(backend)(y, Narrow(300, 0))
+    assert y[0] == 300
 
 
 def test_a_method_that_python_would_call_unseen_is_refused():

@@ -149,3 +149,25 @@ def test_native_subgroups_of_another_width_raise_and_give_no_wrong_answer(backen
     y = np.zeros((len(FUNCTIONS), 1, 32), np.int64)
     with pytest.raises(pg.KernelError, match="subgroups are not runs of 32 threads"):
         from_text(EVERY_FUNCTION).on(backend)[1, 32](y[0].copy(), np.ones((1, 32), bool), y)
+
+
+def test_one_atomic_for_a_whole_subgroup(backend):
+    kernel = from_text("""
+    def keep_positive(x, kept, count):
+        i = index()
+        if x[i] > 0:
+            mask = subgroup.ballot(True)
+            leader = mask.bit_length() - 1
+            first = atomic.add(count, 0, mask.bit_count()) if subgroup.lane == leader else 0
+            earlier = mask & (u32(1) << subgroup.lane) - 1
+            kept[subgroup.broadcast(first, leader) + earlier.bit_count()] = x[i]
+    """)
+    x, count = np.random.default_rng(4).integers(-99, 99, 1000, np.int32), np.zeros(1, np.int32)
+    kernel.on(backend)(x, kept := np.zeros_like(x), count)
+    assert sorted(kept[: count[0]]) == sorted(x[x > 0])
+
+
+def test_the_emulation_leaves_the_loop_cap_to_the_kernel(backend):
+    text = "def kernel(y, n):\n    for _ in range(n):\n        y[index()] += subgroup.sum(1)"
+    from_text(text).on(backend).block(32)(y := np.zeros(32, np.int32), 3000)
+    assert (y == 32 * 3000).all()

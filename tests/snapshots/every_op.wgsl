@@ -60,8 +60,8 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32(~a_1);
     *y_here = (*y_here) + f32(shift_left_u32(a_1, b_1));
     *y_here = (*y_here) + f32(shift_right_u32(a_1, b_1));
-    *y_here = (*y_here) + f32(bit_count_u32(a_1));
-    *y_here = (*y_here) + f32(bit_length_u32(a_1));
+    *y_here = (*y_here) + f32(i32(bit_count_u32(a_1)));
+    *y_here = (*y_here) + f32(i32(bit_length_u32(a_1)));
     *y_here = (*y_here) + f32(a_1 == b_1);
     *y_here = (*y_here) + f32(a_1 != b_1);
     *y_here = (*y_here) + f32(a_1 < b_1);
@@ -90,8 +90,8 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32_from_i64(~a_2);
     *y_here = (*y_here) + f32_from_i64(shift_left_i64(a_2, b_2));
     *y_here = (*y_here) + f32_from_i64(shift_right_i64(a_2, b_2));
-    *y_here = (*y_here) + f32_from_i64(bit_count_i64(a_2));
-    *y_here = (*y_here) + f32_from_i64(bit_length_i64(a_2));
+    *y_here = (*y_here) + f32(i32_from_i64(bit_count_i64(a_2)));
+    *y_here = (*y_here) + f32(i32_from_i64(bit_length_i64(a_2)));
     *y_here = (*y_here) + f32(equal_i64(a_2, b_2));
     *y_here = (*y_here) + f32(not_equal_i64(a_2, b_2));
     *y_here = (*y_here) + f32(less_i64(a_2, b_2));
@@ -379,6 +379,10 @@ fn shift_right_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     if (count.y != 0u || count.x >= 64u) { return fill; }
     if (count.x >= 32u) { return vec2(b.y >> (count.x - 32u), 0u) ^ fill; }
     return vec2((b.x >> count.x) | ((b.y << 1u) << (31u - count.x)), b.y >> count.x) ^ fill;
+}
+
+fn i32_from_i64(a: vec2<u32>) -> i32 {
+    return bitcast<i32>(a.x);
 }
 
 fn bit_count_i64(a: vec2<u32>) -> vec2<u32> {

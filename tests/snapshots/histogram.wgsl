@@ -93,8 +93,9 @@ fn subgroup_max_f32(value: f32, present: bool) -> f32 {
     lanes_f32[thread_number] = select(f32_from_bits(0xff800000u), value, present);
     workgroupBarrier();
     var total = f32_from_bits(0xff800000u);
-    for (var other = thread_number - lane; other < min(thread_number - lane + 32, 64); other++) {
-        total = maximum_f32(total, lanes_f32[other]);
+    for (var step = 0; step < 32; step++) {
+        let other = min(thread_number - lane + step, 63);
+        total = select(total, maximum_f32(total, lanes_f32[other]), thread_number - lane + step < 64);
     }
     workgroupBarrier();
     return total;
@@ -105,8 +106,9 @@ fn subgroup_prefix_sum_i32(value: i32, present: bool) -> i32 {
     lanes_i32[thread_number] = select(0, value, present);
     workgroupBarrier();
     var total = 0;
-    for (var other = thread_number - lane; other < thread_number + 1; other++) {
-        total = total + lanes_i32[other];
+    for (var step = 0; step < 32; step++) {
+        let other = min(thread_number - lane + step, 63);
+        total = select(total, total + lanes_i32[other], thread_number - lane + step < thread_number + 1);
     }
     workgroupBarrier();
     return total;

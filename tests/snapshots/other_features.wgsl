@@ -45,7 +45,7 @@ fn kernel(thread_idx: vec3<i32>, global_idx: vec3<i32>) {
     }
     var v = 0.0;
     if (in_if) {
-        v = shuffled + f32(bit_count_u32(lanes_ballot));
+        v = shuffled + f32(i32(bit_count_u32(lanes_ballot)));
         let old = atomic_cas_a(i, 1, extractBits(i, 0u, 16u));
         let bits = random_bits_u64(vec2<u32>(2135587860u, 2654435769u), u64_from_i32(i));
         let old_1 = checked_atomic_sub_s(i, round_f16(sqrt(log_f32(f32(u32_from_u64(shift_right_u64(bits | vec2<u32>(0u, 1u), vec2<u32>(32u, 0u)))) * 2.3283064e-10) * -2.0) * cos_f32(f32(u32_from_u64(shift_right_u64(shift_left_u64(bits, vec2<u32>(32u, 0u)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 * 6.2831855)), 1u);
@@ -192,8 +192,9 @@ fn subgroup_ballot(value: bool, present: bool) -> u32 {
     lanes_u32[thread_number] = u32(value && present) << u32(lane);
     workgroupBarrier();
     var total = 0u;
-    for (var other = thread_number - lane; other < min(thread_number - lane + 32, 40); other++) {
-        total = total | lanes_u32[other];
+    for (var step = 0; step < 32; step++) {
+        let other = min(thread_number - lane + step, 39);
+        total = select(total, total | lanes_u32[other], thread_number - lane + step < 40);
     }
     workgroupBarrier();
     return total;
@@ -204,8 +205,9 @@ fn subgroup_min_i64(value: vec2<u32>, present: bool) -> vec2<u32> {
     lanes_i64[thread_number] = select(vec2<u32>(4294967295u, 2147483647u), value, present);
     workgroupBarrier();
     var total = vec2<u32>(4294967295u, 2147483647u);
-    for (var other = thread_number - lane; other < min(thread_number - lane + 32, 40); other++) {
-        total = minimum_i64(total, lanes_i64[other]);
+    for (var step = 0; step < 32; step++) {
+        let other = min(thread_number - lane + step, 39);
+        total = select(total, minimum_i64(total, lanes_i64[other]), thread_number - lane + step < 40);
     }
     workgroupBarrier();
     return total;

@@ -71,8 +71,10 @@ class Subgroups:
             f"{lanes}[thread_number] = {own};",
             "workgroupBarrier();",
             f"var total = {first};",
-            f"for (var other = thread_number - lane; other < {end}; other++) {{",
-            f"    total = {step.text};",
+            # With a fixed count, drivers unroll the loop, and it spends none of Mesa's loop cap.
+            f"for (var step = 0; step < {SUBGROUP_SIZE}; step++) {{",
+            f"    let other = min(thread_number - lane + step, {self.threads - 1});",
+            f"    total = select(total, {step.text}, thread_number - lane + step < {end});",
             "}",
             "workgroupBarrier();",
             "return total;",
@@ -82,11 +84,11 @@ class Subgroups:
         nothing = self._nothing(op, type)
         ends = {"prefix_sum": "thread_number + 1", "exclusive_sum": "thread_number"}
         own = f"select({nothing}, value, present)"
-        return self._through_memory(type, own, nothing, FOLDS[op], ends.get(op, self._end()))
+        return self._through_memory(type, own, nothing, FOLDS[op], ends.get(op, str(self.threads)))
 
     def _ballot(self) -> list[str]:
         own = "u32(value && present) << u32(lane)"
-        return self._through_memory(Type.U32, own, "0u", "or", self._end())
+        return self._through_memory(Type.U32, own, "0u", "or", str(self.threads))
 
     def _shuffle(self, type: Type) -> list[str]:
         lanes, flags = self._lanes(type), self._lanes(Type.U32, "present")
