@@ -59,6 +59,7 @@ export function App(props: { connection: Connection; content: Content; status: S
             These values did not run. The results shown are from the last run that did.
           </Note>
         )}
+        {content.printed !== null && <Printed text={content.printed} changes={status.changes} />}
         {status.released && (
           <Note>
             This output gave up its arrays to save memory. Run the cell again to explore it.
@@ -91,5 +92,16 @@ export function App(props: { connection: Connection; content: Content; status: S
         ))}
       </div>
     </Link.Provider>
+  );
+}
+
+function Printed({ text, changes }: { text: string; changes: string }) {
+  return (
+    <section class="kp-printed" aria-label="Printed">
+      <div class="kp-faint">
+        {text ? "Printed" : "Nothing was printed"} with {changes}
+      </div>
+      {text && <pre tabIndex={0}>{text}</pre>}
+    </section>
   );
 }

@@ -19,6 +19,7 @@ export interface Timing {
   speedup: string;
   clock: string;
   software: boolean;
+  prints: boolean;
 }
 
 export interface Run {
@@ -145,6 +146,8 @@ export interface Content {
   revision: number;
   summary: Summary;
   preview: Reply<Tiles> | null;
+  /** By a control's run. It is null for the cell's own, and for a kernel that cannot print. */
+  printed: string | null;
 }
 
 export interface Status {

@@ -62,6 +62,14 @@ export function Timing({ summary }: { summary: Summary }) {
         )}
       </div>
       <Costs runs={runs} baseline={baseline} />
+      {runs.some((run) => run.prints) && (
+        <p class="kp-faint">
+          {runs.every((run) => run.prints)
+            ? "These times include printing."
+            : `The times of ${runs.flatMap((run) => (run.prints ? [run.label] : [])).join(", ")} include printing.`}{" "}
+          Remove the prints to time the work alone.
+        </p>
+      )}
       {runs.some((run) => run.software) && (
         <p class="kp-faint">
           A software adapter is the CPU imitating a GPU. Its times say nothing about a real one.

@@ -1,67 +1,45 @@
-"""Copies of arguments, and their descriptions for the views."""
+"""Describes arguments for the views, and takes their controls' changes."""
 
 from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Callable, Mapping
-from typing import Any, TypeGuard
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.comparison.copies import is_array
 from playground.comparison.report import Control
 from playground.diagnostics import LaunchError
+from playground.frontend.values import field_names
 from playground.runtime.tensor import Tensor
 
-_MAX_NESTING = 8  # also ends a list that holds itself
+_MOST_FIELDS = 8
+_DEEPEST_STRUCT = 3
 
 
-def is_array(value: object) -> TypeGuard[NDArray[Any] | Tensor]:
-    return isinstance(value, np.ndarray | Tensor)
-
-
-def host_copy(value: object) -> NDArray[Any]:
-    """A C-ordered array in the machine's byte order that shares no memory with `value`."""
-    if isinstance(value, Tensor):
-        return value.numpy()
-    array = np.asarray(value)
-    return array.astype(array.dtype.newbyteorder("="), order="C")
-
-
-def python_copy(value: NDArray[Any] | Tensor) -> NDArray[Any]:
-    """A host copy for the user's own Python, to which a mask or a subclass has a meaning."""
-    return (
-        host_copy(value) if type(value) is np.ndarray or isinstance(value, Tensor) else value.copy()
-    )
-
-
-def map_arrays(
-    function: Callable[[NDArray[Any] | Tensor], object], value: Any, depth: int = 0
-) -> object:
-    """`value` with `function` applied to each array in it, through tuples, lists and dicts."""
-    if is_array(value):
-        return function(value)
-    kind = type(value)
-    if depth < _MAX_NESTING:
-        if kind is dict:
-            return {key: map_arrays(function, item, depth + 1) for key, item in value.items()}
-        named = isinstance(value, tuple) and hasattr(value, "_make")
-        if kind is list and set(map(type, value)) <= {bool, int, float}:
-            return list(value)  # a long list of numbers is not worth a call for each
-        if named or kind in (tuple, list):
-            items = [map_arrays(function, item, depth + 1) for item in value]
-            return kind._make(items) if named else kind(items)
-    return value
-
-
-def summary(value: object) -> str:
+def summary(value: object, depth: int = 0) -> str:
     if is_array(value):
         kind = " tensor" if isinstance(value, Tensor) else ""
         return f"{np.dtype(value.dtype).name} {value.shape}{kind}"
+    if (names := field_names(type(value))) and depth < _DEEPEST_STRUCT:
+        shown = [f"{n}={summary(getattr(value, n, None), depth + 1)}" for n in names[:_MOST_FIELDS]]
+        return f"{type(value).__name__}({', '.join(shown + ['...'] * (len(names) > len(shown)))})"
     if callable(value) and hasattr(value, "__name__"):
         return str(value.__name__)
     return reprlib.repr(value)
+
+
+def array_summary(value: object, array: NDArray[Any]) -> str:
+    """`array` is what the kernel sees of the value, as in "float32 (8,) torch.Tensor"."""
+    if is_array(value):
+        return summary(value)
+    kind = type(value)
+    library = kind.__module__.partition(".")[0]
+    prefix = "" if library in ("builtins", "__main__") else f"{library}."
+    return f"{summary(array)} {prefix}{kind.__name__}"
 
 
 def control(name: str, value: object, comptime: bool) -> Control | None:

@@ -27,6 +27,9 @@ from playground.diagnostics import KernelError
 
 # Far above rounding, so that a race or a branch taken differently earns almost no allowance.
 _NUDGE = 2.0**-9
+# The roundings that an element may be out by. In float16 so many would hide an error of 1%.
+_ROUNDINGS = 8
+_HALF_NUDGE, _HALF_ROUNDINGS = 2.0**-6, 2
 # A random nudge leaves an element too still with about the chance `_MISS`. Probing stops once that
 # is an unlikely explanation of what remains.
 _MISS = 0.03
@@ -57,15 +60,16 @@ def is_rounding(
         return False
 
     eps = float(precision.eps)
-    gain = max(8.0, 4 * math.sqrt(arithmetic.terms(values))) * eps / _NUDGE
+    size, room = (_HALF_NUDGE, _HALF_ROUNDINGS) if precision.bits == 16 else (_NUDGE, _ROUNDINGS)
+    gain = room * max(1, math.sqrt(arithmetic.terms(values)) / 2) * eps / size
     # A constant that cancels, as the 1 in log(1 + exp(x)), has no nudge to respond to. It leaves
     # small results in coarse steps, and a nudge one way or the other crosses the step in question.
-    step = 8 * eps * min(typical_magnitude(expected, quantile=0.75), 1)
+    step = room * eps * min(typical_magnitude(expected, quantile=0.75), 1)
     response = np.zeros(suspects.size)
     random = np.random.default_rng(0)
     for probe in range(1, _PROBES + 1):
         noise = {name: _unit_noise(array.shape, random) for name, array in floats.items()}
-        for nudge in (_NUDGE, -_NUDGE):
+        for nudge in (size, -size):
             try:
                 moved = run(
                     {name: _scaled(a, 1 + nudge * noise[name]) for name, a in floats.items()}

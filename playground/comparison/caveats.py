@@ -1,14 +1,19 @@
-"""Notes on the ways in which a good verdict can mislead."""
+"""Notes on the ways in which a verdict can mislead."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
 
+import numpy as np
+
 from playground.comparison.functions import Function
 from playground.comparison.job import Job
 from playground.comparison.matching import match
 from playground.comparison.report import RunReport
+from playground.comparison.tolerance import peak_magnitude
+
+_LARGEST_DRIFT = 0.05  # of the total; a larger error is more likely a mistake
 
 
 def caveats(job: Job, run: RunReport, first: RunReport | None) -> Iterator[str]:
@@ -20,6 +25,7 @@ def caveats(job: Job, run: RunReport, first: RunReport | None) -> Iterator[str]:
             if name not in run.outputs:
                 yield f"{name} is not compared, because {label} does not write it."
     if run.verdict not in ("pass", "agree"):
+        yield from _drift(job, run)
         return
     if isinstance(subject, Function):
         for name in _right_already(job, run):
@@ -35,6 +41,19 @@ def caveats(job: Job, run: RunReport, first: RunReport | None) -> Iterator[str]:
         for name in job.storage:
             if name not in used:
                 yield f"{label} never uses {name}. The verdict is about {', '.join(updated)}."
+
+
+def _drift(job: Job, run: RunReport) -> Iterator[str]:
+    """Similar terms all round the same way, which no tolerance for random errors allows."""
+    for name, output in run.outputs.items():
+        if output.mismatched is None or output.expected is None or output.values.dtype.kind != "f":
+            continue
+        share = min(job.adders * float(np.finfo(output.values.dtype).eps) / 2, _LARGEST_DRIFT)
+        if (output.max_abs_error or 0) <= share * peak_magnitude(output.expected):
+            yield (
+                f"Each atomic addition rounds {name}, and many similar terms can make it drift "
+                "this far. If that is the cause, add up each subgroup or block first."
+            )
 
 
 def _right_already(job: Job, run: RunReport) -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.comparison.arguments import changed, control, summary
+from playground.comparison.arguments import array_summary, changed, control, summary
 from playground.comparison.caveats import caveats
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.job import Entrant, Job, cleared, prepare
@@ -67,7 +67,7 @@ def conduct(experiment: Experiment) -> Outcome:
             runs[key] = run = run_job(job, backend, options, first)
             for name, output in run.outputs.items():
                 notes += advice(name, output, options.partial, options.atol is None)
-            notes += caveats(job, run, first)
+            notes += [*caveats(job, run, first), *run.beyond_portable]
 
     calls = [job.call for job in jobs if not isinstance(job.call, FunctionCall)]
     if any(not call.written for call in calls):
@@ -138,13 +138,19 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
 
 
 def _arguments(jobs: Sequence[Job], experiment: Experiment) -> Iterator[Argument]:
-    values = {name: value for job in jobs for name, value in job.values.items()}
-    order = dict.fromkeys([*experiment.origins, *values])
+    summaries = {
+        name: array_summary(value, job.originals[job.storage[name]])
+        if name in job.storage
+        else summary(value)
+        for job in jobs
+        for name, value in job.values.items()
+    }
+    order = dict.fromkeys([*experiment.origins, *summaries])
     for name in order:
         origin = experiment.origins.get(name, "argument")
         if name in experiment.options.zero:
             origin += ", cleared first"
-        yield Argument(name, summary(values[name]), origin)
+        yield Argument(name, summaries[name], origin)
 
 
 def _controls(jobs: Sequence[Job]) -> Iterator[Control]:

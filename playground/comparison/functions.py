@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import inspect
+import io
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array, map_arrays
+from playground.comparison.copies import (
+    array_view,
+    holding,
+    host_copy,
+    map_arrays,
+    python_copy,
+    same_array,
+)
 from playground.diagnostics import CompileError, KernelError, LaunchError
 from playground.runtime import backends
-from playground.runtime.layout import same_storage
 from playground.runtime.tensor import Tensor, tensor
 
 _RESULT = "return"  # a keyword, so no parameter has this name
@@ -57,12 +64,10 @@ class Function:
         arrays: dict[str, NDArray[Any] | Tensor] = {}
         aliases = {}
         for name, value in values.items():
-            if is_array(value):
-                first = next(
-                    (key for key, array in arrays.items() if same_storage(array, value)), None
-                )
+            if (view := array_view(value)) is not None:
+                first = next((key for key in arrays if same_array(values[key], value)), None)
                 if first is None:
-                    arrays[name] = value
+                    arrays[name] = view
                 else:
                     aliases[name] = first
 
@@ -70,21 +75,24 @@ class Function:
         before = {name: host_copy(array) for name, array in arrays.items()}
         for name in zero:
             before[aliases.get(name, name)][...] = 0
-        faults: dict[str, KernelError] = {}
+        faults: dict[str, tuple[KernelError, str | None]] = {}
         for backend in places:
             trial = FunctionTrial(FunctionCall(self, values, arrays, aliases, everything), backend)
             try:
                 trial.upload(before)
                 trial.run()
                 break
-            except CompileError:
-                raise
-            except KernelError as error:
-                faults[backend] = error
+            except Exception as error:
+                if isinstance(error, CompileError) or not isinstance(error, KernelError):
+                    print(trial.printed or "", end="")  # no report will carry it
+                    raise
+                faults[backend] = error, trial.printed
         else:
             return FunctionCall(self, values, arrays, aliases, frozenset(), faults)
         after, _ = trial.download()
-        written = {name for name in before if before[name].tobytes() != after[name].tobytes()}
+        # A table that gains a column no longer lines up with what it was, so it is no output.
+        alike = (name for name in before if before[name].shape == after[name].shape)
+        written = {name for name in alike if before[name].tobytes() != after[name].tobytes()}
         written |= {aliases.get(name, name) for name in named} & everything
         if _RESULT in after:
             arrays[_RESULT] = after[_RESULT]
@@ -106,7 +114,8 @@ class FunctionCall:
     arrays: dict[str, NDArray[Any] | Tensor]
     aliases: Mapping[str, str]
     written: frozenset[str]  # empty if it finishes on no back end
-    faults: Mapping[str, KernelError] = field(default_factory=dict)  # by back end
+    # By back end: the error, and what was printed before it.
+    faults: Mapping[str, tuple[KernelError, str | None]] = field(default_factory=dict)
 
     @property
     def read(self) -> frozenset[str]:
@@ -121,8 +130,7 @@ class FunctionTrial:
     """Calls the function on copies, with one back end as the default and the home of tensors."""
 
     def __init__(self, call: FunctionCall, backend: str) -> None:
-        if backend in call.faults:
-            raise call.faults[backend]
+        self.printed: str | None = None  # by the first run that prints
         self._call = call
         self._backend = backend
         self._arrays: dict[str, object] = {}
@@ -131,34 +139,38 @@ class FunctionTrial:
     def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
         started = perf_counter()
         for name in arrays.keys() - {_RESULT}:
-            self._arrays[name] = self._like(self._call.arrays[name], arrays[name])
+            model, data = self._call.values[name], arrays[name]
+            self._arrays[name] = (
+                tensor(data, on=self._backend)
+                if isinstance(model, Tensor)
+                else holding(model, data)
+            )
         return perf_counter() - started
 
-    def _like(self, model: NDArray[Any] | Tensor, data: NDArray[Any] | Tensor) -> object:
-        """A copy of the data, of the model's class and with its mask."""
-        if isinstance(model, Tensor):
-            return tensor(data, on=self._backend)
-        if type(model) is np.ndarray:
-            return host_copy(data)
-        copied = model.copy()
-        np.asarray(copied)[...] = data
-        return copied
+    def _copy(self, array: object) -> object:
+        return tensor(array, on=self._backend) if isinstance(array, Tensor) else python_copy(array)
 
     def run(self) -> float:
         call = self._call
+        if self._backend in call.faults:
+            error, self.printed = call.faults[self._backend]
+            raise error
         bound = call.subject.signature.bind_partial()
         for name, value in call.values.items():
-            if is_array(value):
-                bound.arguments[name] = self._arrays[call.aliases.get(name, name)]
+            if (key := call.aliases.get(name, name)) in self._arrays:
+                bound.arguments[name] = self._arrays[key]
             elif not self._is_implied(name, value):
-                bound.arguments[name] = map_arrays(lambda array: self._like(array, array), value)
+                bound.arguments[name] = map_arrays(self._copy, value)
         default, backends.settings.backend = backends.settings.backend, self._backend
+        text = io.StringIO()
         try:
-            started = perf_counter()
-            self._result = call.subject.function(*bound.args, **bound.kwargs)
-            backends.sync()
-            return perf_counter() - started
+            with redirect_stdout(text):
+                started = perf_counter()
+                self._result = call.subject.function(*bound.args, **bound.kwargs)
+                backends.sync()
+                return perf_counter() - started
         finally:
+            self.printed = self.printed or text.getvalue() or None
             backends.settings.backend = default
 
     def _is_implied(self, name: str, value: object) -> bool:

@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from playground.comparison.arguments import is_array, summary
+from playground.comparison.arguments import summary
+from playground.comparison.copies import is_array
 from playground.comparison.experiment import (
     Experiment,
     checked_backends,
@@ -16,6 +17,7 @@ from playground.comparison.experiment import (
 )
 from playground.comparison.functions import Function
 from playground.comparison.job import Entrant
+from playground.comparison.printing import printed_text
 from playground.comparison.reference import Reference
 from playground.comparison.result import Comparison
 from playground.comparison.running import Options
@@ -85,6 +87,7 @@ def compare(
         outcome = conduct(Experiment(tuple(entrants), reference, options, origins))
     except KernelError as error:
         raise error.with_traceback(None) from None
+    print(printed_text(outcome.report.runs) or "", end="")
     for message in dict.fromkeys(text for run in outcome.report.runs for text in run.warnings):
         warnings.warn(message, PrecisionWarning, stacklevel=2)
     keys = (key if isinstance(key, str) else (labels[str(key[0])], key[1]) for key in outcome.keys)

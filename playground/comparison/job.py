@@ -10,14 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array, map_arrays
+from playground.analysis.access import atomics
+from playground.comparison.copies import (
+    array_view,
+    holding,
+    host_copy,
+    is_array,
+    map_arrays,
+    python_copy,
+)
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.reference import Expected, Reference
 from playground.diagnostics import CompileError, LaunchError, suggestion
 from playground.frontend.usage import stored_parameters
 from playground.runtime.call import Call
+from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.kernel import Kernel
 from playground.runtime.layout import same_storage
+from playground.runtime.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,18 @@ class Entrant:
     values: Mapping[str, object]
     label: str | None = None
     created: frozenset[str] = frozenset()
+
+    def arrays(self) -> dict[str, NDArray[Any] | Tensor]:
+        """The arguments that it takes as arrays, with foreign ones seen as NumPy's."""
+        views = {name: array_view(value) for name, value in self.values.items()}
+        if isinstance(self.subject, Kernel):
+            for parameter in self.subject._definition.parameters:
+                name = parameter.name
+                if is_foreign(value := self.values.get(name)):
+                    views[name] = (
+                        None if parameter.comptime else as_array(value, name, parameter.span)
+                    )
+        return {name: view for name, view in views.items() if view is not None}
 
 
 @dataclass(frozen=True)
@@ -42,32 +64,66 @@ class Job:
     outputs: tuple[str, ...]
     expected: Mapping[str, NDArray[Any]]
 
+    @property
+    def adders(self) -> int:
+        """How many threads may add atomically to one float element, each of them rounding it."""
+        if isinstance(self.call, FunctionCall):
+            return 0
+        updates = atomics(self.call.plan.variant.kernel)
+        adds = any(update.op in ("add", "sub") and update.array.type.is_float for update in updates)
+        return self.call.launch.threads if adds else 0
+
     def frozen(self) -> Entrant:
-        """The entrant on private copies, out of reach of changes to the caller's arrays."""
-        values = {
-            name: self.originals[self.storage[name]] if name in self.storage else value
-            for name, value in self.entrant.values.items()
-        }
+        """The entrant on private copies, out of reach of changes to the caller's objects."""
+        given = self.entrant.values
         if isinstance(self.call, FunctionCall):
             # A function can tell a tensor or a subclass from an array, and can take lists of them.
-            values |= {
-                name: map_arrays(copy.deepcopy, value)
-                for name, value in self.entrant.values.items()
-                if type(value) is not np.ndarray
+            values = {
+                name: self.originals[name]
+                if type(value) is np.ndarray
+                else map_arrays(_private, value)
+                for name, value in given.items()
+                if name not in self.call.aliases
             }
-            values |= {name: values[key] for name, key in self.call.aliases.items()}
+            values = {name: values[self.call.aliases.get(name, name)] for name in given}
+        else:
+            values = self._frozen_for_kernel()
         return Entrant(self.entrant.subject, values, self.entrant.label, self.entrant.created)
+
+    def _frozen_for_kernel(self) -> dict[str, object]:
+        """A foreign array keeps its class for the reference, and its aliases keep its memory."""
+        given = self.entrant.values
+        foreign = {
+            key: map_arrays(python_copy, given[name])
+            for name, key in self.storage.items()
+            if is_foreign(given.get(name))
+        }
+        values: dict[str, object] = {}
+        for name, value in given.items():
+            if (key := self.storage.get(name)) is None:
+                values[name] = map_arrays(lambda array: array, value)
+            elif key in foreign:
+                values[name] = foreign[key] if is_foreign(value) else array_view(foreign[key])
+            else:
+                values[name] = self.originals[key]
+        return values
+
+
+def _private(array: object) -> object:
+    return copy.deepcopy(array) if is_array(array) else python_copy(array)
 
 
 def cleared(entrant: Entrant, zero: Sequence[str]) -> dict[str, object]:
     """The entrant's values, with new zeros for the named arrays and for their aliases."""
     values = dict(entrant.values)
-    arrays = {name: value for name, value in values.items() if is_array(value)}
+    arrays = entrant.arrays()  # refuses a bad argument before the reference trips over it
     for name in zero:
         if name in arrays:
-            array = arrays[name]
-            zeros = np.zeros(array.shape, array.dtype)
-            values.update({alias: zeros for alias in arrays if same_storage(arrays[alias], array)})
+            zeros = np.zeros(arrays[name].shape, arrays[name].dtype)
+            for alias, array in arrays.items():
+                if same_storage(array, arrays[name]):
+                    model = values[alias]
+                    values[alias] = holding(model, zeros) if is_foreign(model) else zeros
         elif name not in entrant.created:
             raise LaunchError(
                 f"cannot clear {name}: {entrant.subject.__name__} has no such array parameter",
@@ -121,7 +177,9 @@ def prepare(
         by_text = count != len(outputs) and count == len(stored)
         arrays = {name: originals[key] for name, key in storage.items()}
         assigned = reference.assign(expected, stored if by_text else outputs)
-        wanted = {name: reference.fit(name, array, arrays) for name, array in assigned.items()}
+        wanted = {
+            name: reference.fit(name, array, arrays, values) for name, array in assigned.items()
+        }
     names = tuple(name for name in storage if name in outputs or name in wanted)
     return Job(entrant, call, values, originals, storage, names, wanted)
 

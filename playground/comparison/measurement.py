@@ -27,6 +27,8 @@ _POISONS: Mapping[tuple[str, int], tuple[float, float]] = {
 
 
 class Runner(Protocol):
+    printed: str | None  # by the first run
+
     def upload(self, arrays: Arrays) -> float: ...
     def run(self) -> float: ...
     def download(self) -> tuple[dict[str, NDArray[Any]], float]: ...
@@ -46,7 +48,8 @@ def measure(
 ) -> Measurement:
     """An element is unwritten if it keeps one poison value, and in a second run another.
 
-    `new` says that the work has just been compiled.
+    Only arrays that the work never reads are poisoned, so its first run prints what a plain launch
+    would. `new` says that the work has just been compiled.
     """
     write_only = {name: originals[name] for name in written - read}
     updated = {name: originals[name] for name in written & read}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import host_copy, is_array, map_arrays, python_copy
+from playground.comparison.copies import host_copy, is_array_object, map_arrays, python_copy
 from playground.comparison.report import Samples
 from playground.comparison.timing import REFERENCE_BUDGET, repeat
 from playground.diagnostics import LaunchError, Span, suggestion
@@ -51,7 +53,8 @@ class Reference:
         expected = self._converted(result)
         if not self.timed:
             return expected, None
-        with np.errstate(all="ignore"):  # the first evaluation has given any warning
+        # The first evaluation has given any warning, and printed any text.
+        with np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
             return expected, repeat(lambda: once()[1], seconds, REFERENCE_BUDGET)
 
     def assign(self, expected: Expected, outputs: Sequence[str]) -> dict[str, _Array]:
@@ -83,7 +86,13 @@ class Reference:
             f"Give a tuple in that order, or a dict by name: {{{example}}}.",
         )
 
-    def fit(self, name: str, expected: _Array, arrays: Mapping[str, _Array]) -> _Array:
+    def fit(
+        self,
+        name: str,
+        expected: _Array,
+        arrays: Mapping[str, _Array],
+        values: Mapping[str, object],
+    ) -> _Array:
         """Only a single number is broadcast: stretching a row could hide a mistake in shapes."""
         if name not in arrays:
             raise LaunchError(
@@ -96,10 +105,14 @@ class Reference:
             return expected
         if expected.ndim == 0 or expected.size == arrays[name].size == 1:
             return np.full(shape, expected.reshape(()))
+        visible = {**self.constants, **values}
+        lists = sorted(each for each in self.names if isinstance(visible.get(each), list))
         if expected.shape == shape[::-1]:
             hint = "One is the transpose of the other: check the order of the axes."
         elif expected.size == arrays[name].size:
             hint = f"They have as many elements: add .reshape{shape} to the reference."
+        elif lists and expected.size > arrays[name].size:
+            hint = f"{lists[0]} is a list, which * repeats and + joins. Write np.array({lists[0]})."
         else:
             hint = f"Give {name} the shape of the result, or slice or pad the reference to fit."
         raise LaunchError(
@@ -128,11 +141,17 @@ class Reference:
             )
         try:
             array = host_copy(value)
+        except LaunchError as error:
+            message = f"the reference is not an array: {error._message.partition(': ')[2]}"
+            hint = "It must give plain numbers on the CPU. For PyTorch, add .detach().cpu()."
+            raise LaunchError(message, self.span, hint) from None
         except (TypeError, ValueError, RuntimeError) as error:
             raise LaunchError(f"the reference is not an array: {error}", self.span) from None
         if array.dtype.kind in "biuf":
             return array
-        what = f"an array of {array.dtype}" if is_array(value) else f"a {type(value).__name__}"
+        what = (
+            f"an array of {array.dtype}" if is_array_object(value) else f"a {type(value).__name__}"
+        )
         hint = "It must give real numbers: the values that the output should hold."
         if value is None:
             what, hint = "None", "A function used as a reference must return its result."

@@ -59,6 +59,8 @@ class RunReport:
     outputs: Mapping[str, OutputReport] = field(default_factory=dict)
     error: KernelError | None = None
     warnings: tuple[str, ...] = ()
+    printed: str | None = None  # by the first run, even if that faulted; None if it cannot print
+    beyond_portable: tuple[str, ...] = ()  # a sentence for each limit that other GPUs may have
     listing: Listing | None = None
     extra_listings: Mapping[str, Callable[[], Listing]] = field(default_factory=dict)  # on request
     compile: float = 0.0

@@ -47,10 +47,10 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         launch="a call from Python" if isinstance(call, FunctionCall) else call.launch_text,
         bytes_moved=sum(job.originals[key].nbytes for key in (*_inputs(job), *call.written)),
     )
+    runner: Runner | None = None
     try:
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
-        runner: Runner
         if isinstance(call, FunctionCall):
             runner = FunctionTrial(call, backend)
         else:
@@ -58,6 +58,7 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
             report = replace(
                 report,
                 warnings=trial.warnings,
+                beyond_portable=tuple(trial.beyond_portable),
                 listing=trial.listing,
                 extra_listings=trial.extra_listings,
                 compile=trial.compile_seconds,
@@ -66,13 +67,17 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
             )
         measured = measure(runner, job.originals, call.read, call.written, not report.cached)
     except KernelError as error:
-        return replace(report, reason=f"{type(error).__name__}: {error._message}", error=error)
+        reason = f"{type(error).__name__}: {error._message}"
+        return replace(
+            report, reason=reason, error=error, printed=runner.printed if runner else None
+        )
 
     baseline = None if job.expected else first
     expected = job.expected if baseline is None else _counterparts(job, baseline)
     arithmetic = Arithmetic(
         inputs=[job.originals[key] for key in _inputs(job)],
         loops=_has_loops(job),
+        adders=job.adders,
         single_precision=bool(report.warnings or (baseline and baseline.warnings)),
     )
     outputs = {
@@ -86,6 +91,7 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         verdict=verdict,
         reason=reason,
         outputs=outputs,
+        printed=runner.printed,
         upload=measured.upload,
         kernel=measured.kernel,
         download=measured.download,

@@ -25,6 +25,7 @@ class Arithmetic:
     inputs: Sequence[NDArray[Any]] = ()
     loops: bool = False
     single_precision: bool = False  # the device computes float64 in float32
+    adders: int = 0  # threads that add floats atomically, perhaps all to one element
 
     def precision(self, values: NDArray[Any], expected: NDArray[Any]) -> np.finfo[Any]:
         arrays = (values, expected, *self.inputs)
@@ -36,7 +37,7 @@ class Arithmetic:
         counts = [array.size // max(values.size, 1) for array in self.inputs]
         if self.loops:
             counts += [length for array in self.inputs for length in array.shape]
-        return max([1, *counts])
+        return max([1, self.adders, *counts])
 
 
 def choose_tolerance(
@@ -62,7 +63,9 @@ def choose_tolerance(
         if 0 < peak * float(precision.eps) <= 0.25:
             relative = min(relative, 0.25 / peak)
     if rtol != 0:
-        absolute = max(absolute, float(precision.tiny))  # devices may flush subnormals to zero
+        # Devices may flush subnormals to zero, but float16 is computed in float32 and keeps them.
+        least = precision.smallest_subnormal if precision.bits == 16 else precision.tiny
+        absolute = max(absolute, float(least))
     return Tolerance(
         _two_digits(relative) if rtol is None else rtol,
         _two_digits(absolute) if atol is None else atol,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.arguments import is_array
+from playground.comparison.copies import is_array_object
 from playground.diagnostics import LaunchError, Span, suggestion
 from playground.frontend.usage import stored_parameters
 from playground.notebook.expressions import Expression, parse_call
@@ -79,7 +79,7 @@ def bind(
             value, origin = parameter.default, "default"
         absent = value is inspect.Parameter.empty
         if variable == kernel.__name__ and (
-            origin == "notebook variable" or is_array(value) or (absent and name in stored)
+            origin == "notebook variable" or is_array_object(value) or (absent and name in stored)
         ):
             raise NameClash(
                 f"the kernel and its argument are both called {variable}",
@@ -134,7 +134,11 @@ def _given(kernel: Kernel, text: Span, stored: frozenset[str], scope: Scope) -> 
         else:
             given[name] = _Given(expression.evaluate(scope, {}), place.text, variable)
         value = given[name].value
-        if place.text == text.text and isinstance(value, tuple) and any(map(is_array, value)):
+        if (
+            place.text == text.text
+            and isinstance(value, tuple)
+            and any(map(is_array_object, value))
+        ):
             raise LaunchError(
                 f"--args gives one tuple, as the value of {name}",
                 place,

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import hashlib
+import linecache
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,6 +33,13 @@ class Expression:
 
     @cached_property
     def _code(self) -> CodeType:
+        if self.flag == "--args" and any(isinstance(n, ast.Lambda) for n in ast.walk(self.node)):
+            # A kernel compiles a lambda from its text, and the flag line as a whole is not Python.
+            lines = ["\n"] * (self.span.line - 1) + [f"{ast.unparse(self.node)}\n"]
+            text = "".join(lines)
+            name = f"<--args {hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}>"
+            linecache.cache[name] = (len(text), None, lines, name)
+            return compile(text, name, "eval", dont_inherit=True)
         return compile(ast.Expression(self.node), self.span.source.name, "eval", dont_inherit=True)
 
     def evaluate(self, scope: Scope, values: Mapping[str, object]) -> object:

@@ -16,6 +16,9 @@ _USUAL_IMPORTS = {
     "pg": "import playground as pg",
     "plt": "import matplotlib.pyplot as plt",
     "math": "import math",
+    "operator": "import operator",
+    "NamedTuple": "from typing import NamedTuple",
+    "dataclass": "from dataclasses import dataclass",
 }
 
 

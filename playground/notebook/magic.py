@@ -13,6 +13,7 @@ from IPython.display import publish_display_data
 
 from playground.comparison.experiment import Experiment, Outcome, conduct
 from playground.comparison.job import Entrant, Job, MissingOutputs
+from playground.comparison.printing import printed_text, whole_lines
 from playground.comparison.report import Report, RunReport
 from playground.diagnostics import CompileError, KernelError, suggestion
 from playground.notebook.binding import Binding, CreatedArrays, NameClash, bind
@@ -123,6 +124,7 @@ class KernelMagic:
         self, defined: Kernel, outcome: Outcome, binding: Binding, zero: Sequence[str]
     ) -> None:
         (job,), runs = outcome.jobs, outcome.report.runs
+        print(whole_lines(printed_text(runs) or ""), end="", flush=True)
         finished = next((run for run in runs if run.error is None), None)
         if finished is not None:
             _write_back(job, finished, zero)

@@ -6,12 +6,17 @@ import ast
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from playground.comparison.arguments import is_array, map_arrays, python_copy
+from playground.comparison.copies import (
+    holding,
+    is_array,
+    is_array_object,
+    map_arrays,
+    python_copy,
+    same_array,
+)
 from playground.comparison.experiment import checked_backends, checked_tolerance
 from playground.comparison.reference import Reference
 from playground.comparison.running import Options
@@ -19,9 +24,8 @@ from playground.diagnostics import LaunchError, Span, suggestion
 from playground.notebook.expressions import Expression, parse_call
 from playground.notebook.flags import listed_names, parse_flags
 from playground.notebook.scope import Scope
+from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.kernel import Kernel
-from playground.runtime.layout import same_storage
-from playground.runtime.tensor import Tensor
 
 _LAUNCH = ("--grid", "--block", "--over")
 _EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
@@ -56,16 +60,16 @@ class Request:
         expression = self.expressions.get("--ref")
         if expression is None:
             return None
-        zeroed = [values[name] for name in self._zero() if name in values]
+        zeroed = [values[name] for name in self._zero() if _can_be_array(values.get(name))]
 
-        def kept(array: NDArray[Any] | Tensor) -> NDArray[Any]:
+        def kept(value: object) -> object:
             # The reference may know a cleared argument by its name in the notebook.
-            if any(same_storage(array, other) for other in zeroed):
-                return np.zeros(array.shape, array.dtype)
-            return python_copy(array)
+            if any(same_array(value, other) for other in zeroed):
+                return _zeros_like(value)
+            return python_copy(value) if is_array_object(value) else map_arrays(kept, value)
 
         variables = scope.look_up(expression.names - set(parameters))
-        constants = {name: map_arrays(kept, value) for name, value in variables.items()}
+        constants = {name: kept(value) for name, value in variables.items()}
         computes = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare
         return Reference(
             lambda values: expression.evaluate(scope, values),
@@ -95,7 +99,7 @@ class Request:
                 tolerances[flag] = checked_tolerance(flag, value)
 
         zero = self._zero()
-        arrays = [*(name for name, value in values.items() if is_array(value)), *new]
+        arrays = [*(name for name, value in values.items() if _can_be_array(value)), *new]
         for name, place in zero.items():
             if name not in arrays:
                 hint = suggestion(name, arrays) or f"The arrays are {', '.join(arrays) or 'none'}."
@@ -107,6 +111,16 @@ class Request:
 
     def _zero(self) -> dict[str, Span]:
         return listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}
+
+
+def _can_be_array(value: object) -> bool:
+    return is_array(value) or is_foreign(value)
+
+
+def _zeros_like(value: object) -> object:
+    if is_array(value):
+        return np.zeros(value.shape, value.dtype)
+    return holding(value, np.zeros_like(as_array(value, "the array that --zero names")))
 
 
 def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:

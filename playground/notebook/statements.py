@@ -11,6 +11,7 @@ from IPython.display import display
 
 from playground.diagnostics import CompileError, KernelError, Source
 from playground.notebook.cell import Cell, syntax_error
+from playground.notebook.classes import with_language_names
 from playground.notebook.failures import explain, locate, present
 from playground.notebook.scope import Scope
 
@@ -43,6 +44,8 @@ def execute(module: ast.Module, kernel: ast.FunctionDef, source: Source, scope: 
                 if (value := eval(code, scope.variables)) is not None:
                     display(value)  # type: ignore[no-untyped-call]
             else:
+                if isinstance(statement, ast.ClassDef):
+                    statement = with_language_names(statement, scope)
                 exec(
                     compile(ast.Module([statement], []), source.name, "exec", 0, True),
                     scope.variables,

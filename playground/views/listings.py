@@ -78,6 +78,8 @@ def _title(source: Source, place: int) -> str:
     # A debugger writes cells to files, in a folder named after the IPython kernel.
     if os.path.isfile(source.name) and "ipykernel_" not in source.name:
         return os.path.basename(source.name)
+    if source.name.startswith("<--args"):
+        return "--args"
     return "Another cell" if place else "Cell"
 
 

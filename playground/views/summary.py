@@ -94,6 +94,7 @@ def _timing(run: RunReport, baseline: Samples | None) -> dict[str, Any] | None:
         "speedup": _speedup(seconds, baseline.median) if baseline else "",
         "clock": run.clock,
         "software": run.software,
+        "prints": run.printed is not None,
     }
 
 

@@ -13,6 +13,7 @@ import ipywidgets  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 import traitlets
 
+from playground.comparison.printing import printed_text
 from playground.comparison.report import Report
 from playground.diagnostics import KernelError
 from playground.views.answers import answer, preview
@@ -29,7 +30,7 @@ class _View(anywidget.AnyWidget):
     _css = (_STATIC / "widget.css").read_text("utf-8")
 
     _script = traitlets.Unicode((_STATIC / "widget.js").read_text("utf-8")).tag(sync=True)
-    content: Any = traitlets.Dict().tag(sync=True)  # revision, summary and preview
+    content: Any = traitlets.Dict().tag(sync=True)  # revision, summary, preview and printed
     status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error and released
 
 
@@ -96,8 +97,14 @@ class LiveReport:
         self._layout.close()
 
     def _content(self, report: Report, sheets: list[Sheet]) -> dict[str, Any]:
-        summary = summarise(report, sheets)
-        return {"revision": self._revision, "summary": summary, "preview": preview(sheets)}
+        # What the cell's own run printed is in its output already.
+        rerun = self._original is not None and report is not self._original[0]
+        return {
+            "revision": self._revision,
+            "summary": summarise(report, sheets),
+            "preview": preview(sheets),
+            "printed": printed_text(report.runs) if rerun else None,
+        }
 
     def _set_status(self, **changes: object) -> None:
         self._view.status = {**self._view.status, **changes}
