@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from kernel_text import from_body, from_text, spelling
-from random_kernels import write_kernel
 
 from playground.backend.cpu import emitter as numba_emitter
 from playground.backend.wgsl import emitter as wgsl_emitter
@@ -144,7 +143,7 @@ def test_snapshots(name):
 
 
 def test_snapshot_of_tangled_control_flow():
-    kernel = from_text(write_kernel(3, 16))[2, 16]
+    kernel = from_text((FOLDER / "tangled.py.txt").read_text("utf-8"))[2, 16]
     variant = variant_of(kernel, zeros(23, "i4"), zeros(32, "i4"), 3)
     check("tangled.wgsl", wgsl_emitter.emit(variant, Target()).listing.text)
 
