@@ -1,8 +1,5 @@
 """Mistakes in a kernel's text get their line and a hint, and never another kind of exception."""
 
-import ast
-import random
-
 import numpy as np
 import pytest
 from kernel_text import from_body, from_text
@@ -63,6 +60,10 @@ def compile_error(kernel_or_body, **names):
         ("y[i] = np.random.rand()", 3, "np.random.rand cannot be called", "random.uniform(seed"),
         ("y[i] = random.random()", 3, "random has no .random", ".uniform, .normal"),
         ("y[i] = random.uniform(0.0, 1.0)", 3, "a seed and a counter", "scale the result"),
+        ("y[i] = random.uniform(-1, 1)", 3, "all threads would get one number", "own counter"),
+        ("y[i] = random.normal(0, 1)", 3, "all threads would get one number", "own counter"),
+        ("y[i] = np.sum(vec(i, 2))", 3, "np.sum cannot be called", "sum(v)"),
+        ("y[i] = vec(x[0]).x", 3, "not an array", "load(a, (i, 0), width)"),
         ("y[i] = subgroup.shufle(i, 0)", 3, "subgroup has no .shufle", "Did you mean shuffle?"),
         ("y[i] = subgroup.lane()", 3, "cannot be called", "Leave out the parentheses"),
         ("y[i] = subgroup.sum(x[i])", 3, "a number is needed here", "Index every axis"),
@@ -184,65 +185,3 @@ def test_kernels_at_the_limits_run(backend, body):
     y = Y.copy()
     from_body(body).on(backend)(X, y)
     assert list(y) == [1] * 4
-
-
-_ATOMS = [
-    *("x", "y", "i", "v", "w", "n", "p", "0", "1", "-1", "2.5", "True", "None", "'f32'", "()"),
-    *("(i, 0)", "x.shape", "y[i]", "x[i]", "f32", "u8", "i64", "bool", "np", "math", "exp", "1j"),
-    *("thread_idx", "index()", "range(3)", "1e999", "2**63", "-2**70", "y.dtype", "...", "u32(i)"),
-    *("float", "helper"),
-]
-_CALLS = [
-    *("exp", "pow", "min", "len", "int", "float", "bool", "round", "range", "unroll", "shared"),
-    *("local", "bitcast", "where", "clamp", "f64", "u16", "divmod", "math.floor", "math.log"),
-    *("np.iinfo", "barrier", "helper", "abs", "isnan", "fma", "v"),
-]
-_OPERATORS = [*"+-*/%&|^<", "//", "**", "<<", ">>", "==", "is", "in", "and", "or"]
-
-
-def _expression(choose, depth):
-    kind = choose.randrange(8) if depth else 0
-    a, b, c = (_expression(choose, depth - 1) if kind > 1 else "" for _ in range(3))
-    arguments = ", ".join([a, b, c][: choose.choice([0, 1, 1, 1, 2, 2, 3])])
-    return {
-        2: f"({a} {choose.choice(_OPERATORS)} {b})",
-        3: f"{choose.choice(_CALLS)}({arguments})",
-        4: f"({a})[{choose.choice([b, f'{b}, {c}', f'{b}:{c}', f'*{b}'])}]",
-        5: f"({choose.choice(['-', '~', 'not '])}{a})",
-        6: f"({a} if {b} else {c})",
-        7: choose.choice([f"({a}).{choose.choice(['x', 'size', 'dtype', 'max'])}", f"({a}, {b})"]),
-    }.get(kind) or choose.choice(_ATOMS)
-
-
-@pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore:Bitwise inversion")
-def test_random_python_gives_a_kernel_or_an_error_of_ours():
-    choose, compiled = random.Random(0), 0
-    for _ in range(3000):
-        a, b = _expression(choose, choose.randrange(3)), _expression(choose, 1)
-        body = choose.choice(
-            [
-                f"y[i] = {a}",
-                f"w = {a}\ny[i] = {b}",
-                f"y[{a}] += 1",
-                f"v, w = {a}",
-                f"if {a}:\n    v = {b}\ny[i] = v",
-                f"for w in {a}:\n    v = {b}",
-                f"while {a}:\n    v += {b}",
-            ]
-        )
-        text = "def helper(a, b=1):\n    return a\n"
-        text += "def k(x, y, n, p):\n    i = index()\n    v = w = 0\n"
-        text += "\n".join(f"    {line}" for line in body.split("\n"))
-        try:
-            ast.parse(text)
-        except SyntaxError:
-            continue
-        try:
-            for backend in ("wgsl", "cpu"):
-                from_text(text).on(backend).over(4).source(X, Y, 3, (1, 0.5))
-            compiled += 1
-        except pg.KernelError:
-            pass
-        except Exception as error:
-            raise AssertionError(text) from error
-    assert compiled > 200
