@@ -216,6 +216,9 @@ def _scale(panels: list[Panel]) -> tuple[float, float, bool]:
     if not extents or all(panel.values.dtype.kind == "b" for panel in panels):
         return 0.0, 1.0, False
     low, high = min(extent[0] for extent in extents), max(extent[1] for extent in extents)
+    if panels[0].values.size == 1:
+        # From zero, or totals that differ in their last digit would get opposite colours.
+        return min(low, 0.0), max(high, 0.0), False
     if panels[0].kind == "reference" and panels[0].extent:
         least, greatest = panels[0].extent
         if 0 < _WIDEST_SCALE * (greatest - least) < high - low:

@@ -171,6 +171,27 @@ def test_a_control_runs_the_kernel_again_and_writes_nothing_back(notebook, run, 
     expect(result).to_contain_text("1 to 2097151")
 
 
+def test_a_controls_run_prints_in_the_widget_and_as_text(run, expect):
+    output = run(
+        "%%kernel --over 1 --partial\n"
+        "def say(y, n=1):\n"
+        f"    print({HOSTILE!r}, 'n is', n)\n"
+        "    y[0, index()] = n\n"
+    )
+    stdout = output.locator("[data-mime-type='application/vnd.jupyter.stdout']")
+    printed = output.get_by_role("region", name="Printed")
+    expect(stdout).to_have_text(f"{HOSTILE} n is 1")
+    expect(printed).to_have_count(0)
+
+    output.get_by_role("slider").press("End")
+    expect(printed.locator("pre")).to_have_text(f"{HOSTILE} n is 8")
+    expect(stdout).to_have_text(f"{HOSTILE} n is 1")
+    output.get_by_role("tab", name="Timing").click()
+    expect(output).to_contain_text("These times include printing.")
+    output.get_by_role("button", name="Reset").click()
+    expect(printed).to_have_count(0)
+
+
 def test_hostile_names_stay_text(notebook, run, expect):
     cell = (
         f"%%kernel --ref x + 0 * len({HOSTILE!r})\n"

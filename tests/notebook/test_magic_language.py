@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from playground.views.listings import source_lines
+from playground.views.sheets import make_sheets
 
 HISTOGRAM = "def histogram(x, bins):\n    atomic.add(bins, x[index()], 1)"
 BINCOUNT = '%%kernel --ref "np.bincount(x, minlength=256)"'
@@ -30,6 +31,13 @@ def test_bins_of_the_users_own_accumulate_and_the_note_says_so(notebook, both_ba
         assert notebook["histogram"].last.ok is ok
     notebook.run(f"{BINCOUNT} --zero bins\n{HISTOGRAM}")
     assert notebook["histogram"].last.ok and notebook["bins"].sum() == 5000
+
+
+def test_a_total_is_coloured_on_a_scale_from_zero(notebook):
+    cell = "def add_up(x, total):\n    atomic.add(total, 0, x[index()])"
+    notebook.run(f"%%kernel --on cpu --ref x.sum() + 1e-5\n{cell}")
+    (sheet,) = make_sheets(notebook.report("add_up"))
+    assert notebook["add_up"].last.ok and (sheet.low, round(sheet.high)) == (0, 28)
 
 
 HELPERS = """
@@ -187,3 +195,10 @@ def pairs(x, out, total):
     atomic.add(total, 0, sum(v))
 """)
     assert notebook["pairs"].last.ok and notebook["total"].tolist() == [28]
+
+
+def test_a_half_output_is_created(notebook, backend):
+    notebook.run("x = (x / 3).astype(np.float16)")
+    cell = "def grow(x, out):\n    out[index()] = exp(x[index()]) - 1"
+    notebook.run(f"%%kernel --on {backend} --ref np.expm1(x)\n{cell}")
+    assert notebook["grow"].last.ok and notebook["out"].dtype == np.float16

@@ -16,7 +16,7 @@ const MOST_STRETCH = 4;
 /** The size of a panel's cells, and the room around them. */
 export function measure(sheet: Sheet, size: Pair, width: number): [Pair, Margins] {
   if (sheet.shape.length < 2) {
-    const margins = { left: sheet.shape.length ? 48 : 2, top: 2, right: 10, bottom: 2 };
+    const margins = { left: plotted(sheet) ? 48 : 2, top: 2, right: 10, bottom: 2 };
     const room = Math.max(120, width - STRIP_CAPTION - margins.left - margins.right);
     return [[28, Math.min(room, 120 * size[1])], margins];
   }
@@ -63,7 +63,7 @@ export function Panels(props: Props) {
     const plot = { ...scene, margins: { ...scene.margins, top: 16, bottom: 6 } };
     return (
       <div class="kp-strips">
-        {sheet.shape.length === 1 && (
+        {plotted(sheet) && (
           <figure class="kp-plot">
             <Surface
               scene={plot}
@@ -131,4 +131,9 @@ function Heatmap({
       </div>
     </figure>
   );
+}
+
+/** A single number, such as a total, has no line to draw. */
+function plotted({ shape }: Sheet): boolean {
+  return shape.length === 1 && shape[0] !== 1;
 }
