@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "lab",
         help="open the tour in JupyterLab",
         usage="playground lab [DIR] [JupyterLab's options]",
-        description="Copy the tour into DIR, unless it is there already, and open it.",
+        description="Copy the tours that DIR lacks into it, and open the first.",
         epilog="Options after DIR, such as --no-browser or --port 9000, go to JupyterLab.",
     )
     lab_parser.add_argument(

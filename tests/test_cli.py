@@ -65,13 +65,18 @@ def test_doctor_fails_when_a_kernel_does(monkeypatch, capsys):
     assert "FAILS" in capsys.readouterr().out
 
 
-def test_the_tour_is_copied_once_and_never_overwritten(tmp_path):
+@pytest.mark.parametrize(
+    ("kept", "deleted"), [("tour.ipynb", "language.ipynb"), ("language.ipynb", "tour.ipynb")]
+)
+def test_a_tour_is_copied_once_and_never_overwritten(tmp_path, kept, deleted):
     folder = tmp_path / "new" / "folder"
-    assert cli.copy_notebooks(folder) == ["tour.ipynb"]
-    assert json.loads((folder / "tour.ipynb").read_bytes())["cells"]
-    (folder / "tour.ipynb").write_text("my work")
+    assert cli.copy_notebooks(folder) == ["language.ipynb", "tour.ipynb"]
+    assert json.loads((folder / kept).read_bytes())["cells"]
+    (folder / kept).write_text("my work")
     assert cli.copy_notebooks(folder) == []
-    assert (folder / "tour.ipynb").read_text() == "my work"
+    (folder / deleted).unlink()
+    assert cli.copy_notebooks(folder) == [deleted]
+    assert (folder / kept).read_text() == "my work"
 
 
 def test_lab_explains_a_folder_that_it_cannot_use(tmp_path):

@@ -1,12 +1,14 @@
-"""The tour runs top to bottom in a real Jupyter kernel, with the verdicts that it promises."""
+"""The tours run top to bottom in a real Jupyter kernel, with the verdicts that they promise."""
 
 import re
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 TOUR = Path(__file__).parents[2] / "notebooks" / "tour.ipynb"
+LANGUAGE = TOUR.with_name("language.ipynb")
 VERDICTS = {
     "sigmoid": "pass",
     "blur": "pass",
@@ -15,6 +17,12 @@ VERDICTS = {
     "off-by-one": "fail",
     "matmul": "pass",
 }
+
+
+def verdicts(shown):
+    assert "application/vnd.jupyter.widget-view+json" in shown.data
+    assert "data:image/" in shown.data["text/html"]
+    return re.findall(r"^  (wgsl|cpu) +(\w+)", shown.data["text/plain"], re.MULTILINE)
 
 
 def test_the_tour(both_backends, tmp_path):
@@ -28,16 +36,29 @@ def test_the_tour(both_backends, tmp_path):
     outputs = {cell.id: cell.get("outputs", []) for cell in tour.cells}
     for name, verdict in {**VERDICTS, "mended": "pass"}.items():
         (shown,) = outputs[name]
-        assert "application/vnd.jupyter.widget-view+json" in shown.data
-        assert "data:image/" in shown.data["text/html"]
-        rows = re.findall(r"^  (wgsl|cpu) +(\w+)", shown.data["text/plain"], re.MULTILINE)
-        assert rows == [(backend, verdict) for backend in both_backends], name
+        assert verdicts(shown) == [(backend, verdict) for backend in both_backends], name
     (message,) = outputs["bounds"]
     assert "BoundsError" in message.text and "line 4" in message.text
     assert "image/png" in outputs["reuse"][0].data
 
 
-def test_the_tour_is_shipped_without_outputs():
-    tour = nbformat.read(TOUR, as_version=4)
+def test_the_language_tour(both_backends, tmp_path):
+    assert f"]({LANGUAGE.name})" in nbformat.read(TOUR, as_version=4).cells[-1].source
+    tour = nbformat.read(LANGUAGE, as_version=4)
+    NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
+
+    outputs = {cell.id: cell.outputs for cell in tour.cells if cell.source.startswith("%%kernel")}
+    (message,) = outputs.pop("assert")
+    assert "KernelAssertionError" in message.text and "line 4" in message.text
+    printed = outputs["print"].pop(0)
+    assert printed.name == "stdout" and len(printed.text.splitlines()) == 4
+    assert len(outputs) == 7
+    for name, (shown,) in outputs.items():
+        assert verdicts(shown) == [(backend, "pass") for backend in both_backends], name
+
+
+@pytest.mark.parametrize("path", [TOUR, LANGUAGE], ids=lambda path: path.stem)
+def test_a_tour_is_shipped_without_outputs(path):
+    tour = nbformat.read(path, as_version=4)
     nbformat.validate(tour)
     assert not any(cell.get("outputs") for cell in tour.cells)
