@@ -43,6 +43,7 @@ class Checkup:
     findings: tuple[Finding, ...]
     blocks_checked: int  # to their end; they are the first
     stopped: KernelError | None  # a failed assert, or a spent budget
+    gave_up: bool  # a quick check found the launch too long
     steps: int
     counts: Mapping[str, NDArray[np.int32]]
     lines: Mapping[tuple[Source, int], LineCosts]
@@ -97,7 +98,7 @@ def run_check(
     simulation: Simulation = call.job(sim).packed
     kernel, threads = simulation.kernel, simulation.threads
     budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, sim.memory)
-    findings, counters, hardware = Findings(threads), Counters(budget), Hardware()
+    findings, counters, hardware = Findings(threads, call.aliases), Counters(budget), Hardware()
     outcome = Outcome(partial(explain, threads.launch), stop_outside=False)
     checkers = Races(kernel, findings, budget), FreshMemory(findings, budget)
     observers = [*checkers, Bounds(findings), Barriers(findings), counters, hardware, outcome]
@@ -122,6 +123,7 @@ def run_check(
         findings.all(),
         done,
         stopped,
+        quick and (budget.steps_spent > budget.steps or not stopped) and done < threads.blocks,
         int(budget.steps_spent),
         counters.per_thread(),
         dict(hardware.lines),

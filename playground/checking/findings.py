@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -58,8 +58,8 @@ class Finding:
 class Findings:
     """Collects them, and has the words for threads and elements."""
 
-    def __init__(self, threads: Threads) -> None:
-        self.threads = threads
+    def __init__(self, threads: Threads, aliases: Mapping[str, str]) -> None:
+        self.threads, self._aliases = threads, aliases
         self._first: dict[tuple[Kind, object, object], Finding] = {}
         self._counts: dict[tuple[Kind, object, object], int] = {}
 
@@ -92,6 +92,10 @@ class Findings:
             if finding.kind != "redundant_write" or key[1:] not in raced
         )
         return tuple(sorted(kept, key=lambda finding: (finding.severity, finding.lines)))
+
+    def other_names(self, array: ir.Array) -> list[str]:
+        is_global = array.space is ir.Space.GLOBAL
+        return [name for name, first in self._aliases.items() if is_global and first == array.name]
 
     def who(self, thread: int) -> str:
         return thread_name(self.threads.launch, self.threads.global_idx(int(thread)))

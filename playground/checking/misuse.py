@@ -82,6 +82,8 @@ class FreshMemory(_Checker):
         remedy = "Write it first, even if with 0"
         if array.space is ir.Space.SHARED:
             remedy += ", and put a barrier() between the write and the read"
+        else:
+            remedy += ". A local array starts afresh each time that its line is reached"
         hint = (
             f"{self.findings.who(threads[0])} gets 0 here, but in CUDA it would get whatever the "
             f"memory last held.\n{remedy}."
@@ -93,7 +95,7 @@ class FreshMemory(_Checker):
             hint = (
                 f"{self.findings.who(self.examples(lanes)[0])} has passed no assignment to it, and "
                 "gets 0. Python would raise an error.\n"
-                "Give it a first value before the branch or loop."
+                "Give it a first value before the branch or loop. Each thread has its own."
             )
             name = node.span.text if node.span.text.isidentifier() else node.variable.name
             return f"{name} is read before it is assigned", hint, self.examples(lanes), None

@@ -109,28 +109,45 @@ class Races(Observer):
                 threads,
                 index,
             )
-        apart = findings.threads.by_element or thread // self._per_block != other // self._per_block
-        message = f"threads race for {element(array, index)}"
-        hint = f"{story}, in no fixed order.\n{_advice(access, shadow, apart)}"
-        return message, hint, threads, index
+        hint = f"{story}, in no fixed order.\n"
+        if others := findings.other_names(array):
+            hint += f"One array is passed as both {array.name} and {' and '.join(others)}.\n"
+        one_block = thread // self._per_block == other // self._per_block
+        hint += _advice(access, shadow, one_block and not findings.threads.by_element)
+        return f"threads race for {element(array, index)}", hint, threads, index
 
 
-def _advice(access: Access, shadow: Shadow, apart: bool) -> str:
-    modes, name = {access.mode, shadow.mode}, access.array.name
+def _advice(access: Access, earlier: Shadow, one_block: bool) -> str:
+    modes, span = {access.mode, earlier.mode}, access.node.span
     if Mode.ATOMIC in modes:
-        wait = "Do it in another launch" if apart else "Put a barrier() between them"
+        wait = "Put a barrier() between them" if one_block else "Do one in another launch"
         return f"An atomic is safe only beside other atomics. {wait}, or make both atomic."
-    own = "Give each thread an element of its own, or combine their values with atomic.add"
+    own = "Give each thread an element of its own, or use atomic.add, atomic.max and the like."
     if modes == {Mode.WRITE}:
-        return f"Either value may be the one that stays. {own}."
-    if access.node.span.line == shadow.span.line and access.mode is Mode.WRITE:
-        if access.node.span.text == shadow.span.text:
-            return f"An update is a read and then a write, so one can undo another. {own}."
-        if not apart:
-            return "Read into a variable, call barrier(), and then write."
-    if apart:
+        between = " If one is meant to follow the other, put a barrier() between them."
+        can_wait = one_block and span != earlier.span
+        return f"Either value may be the one that stays. {own}{between * can_wait}"
+    if (
+        access.mode is Mode.WRITE
+        and span.text == earlier.span.text
+        and span.line == earlier.span.line
+    ):
+        return f"An update is a read and then a write, so one can undo another. {own}"
+    if not one_block:
         return (
-            "A barrier cannot order them, since it holds only the threads of one block. Keep "
-            f"{name} for reading and write to another array, or use two launches."
+            "Only the threads of one block can wait for each other, at a barrier. Here, read one "
+            "array and write another,\nor use two launches. To combine many values in one element, "
+            "use an atomic."
         )
-    return "Put a barrier() between the two. In a loop, the next trip needs one as well."
+    if span.line == earlier.span.line and span.source == earlier.span.source:
+        return (
+            "Read into a variable, call barrier(), and then write. In a loop, each trip needs a "
+            "barrier() at its end too."
+        )
+    if span.line < earlier.span.line and span.source == earlier.span.source:
+        return (
+            f"One thread can be at line {span.line} again while another is still at line "
+            f"{earlier.span.line}. Put a barrier() after that line, before the next trip."
+        )
+    lines = f"lines {earlier.span.line} and {span.line}"
+    return f"Put a barrier() between {lines}, where every thread reaches it."

@@ -14,6 +14,7 @@ import numpy as np
 
 from playground.comparison.arguments import array_summary, changed, control, summary
 from playground.comparison.caveats import caveats
+from playground.comparison.checks import Progress, carried_out, judged, planned
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.job import Entrant, Job, cleared, prepare
 from playground.comparison.reference import Reference
@@ -21,7 +22,7 @@ from playground.comparison.report import Argument, Control, Report, RunReport
 from playground.comparison.result import Comparison, RunKey
 from playground.comparison.running import Options, run_job
 from playground.comparison.verdict import advice
-from playground.diagnostics import LaunchError
+from playground.diagnostics import KernelError, LaunchError
 from playground.runtime import backends
 
 
@@ -44,9 +45,24 @@ class Outcome:
     def comparison(self) -> Comparison:
         return Comparison(self.report, self.keys)
 
+    def checked(self, whole: bool, progress: Progress | None = None) -> Outcome:
+        """With the pending checks carried out."""
+        pairs = zip(self.jobs, self.report.checks, strict=True)
+        checks = {check.label: carried_out(job, check, whole, progress) for job, check in pairs}
+        runs = tuple(judged(run, checks[run.kernel_label]) for run in self.report.runs)
+        return replace(self, report=replace(self.report, runs=runs, checks=tuple(checks.values())))
+
+    def unfinished_check(self) -> KernelError | None:
+        """What stopped a check that was to cover the whole launch."""
+        checkups = (check.checkup for check in self.report.checks if check.checkup)
+        return next((c.stopped for c in checkups if c.stopped), None)
+
 
 def conduct(experiment: Experiment) -> Outcome:
-    """Changes no argument. A fault of one back end goes in its run; any other is raised."""
+    """Changes no argument. A fault of one back end goes in its run; any other is raised.
+
+    The checks are left pending, so that the results can be shown first.
+    """
     options, reference, leader = experiment.options, experiment.reference, experiment.entrants[0]
     notes = list(experiment.notes)
     places = [_backends(entrant, options, notes) for entrant in experiment.entrants]
@@ -86,6 +102,7 @@ def conduct(experiment: Experiment) -> Outcome:
         globals=tuple(Argument(name, summary(v), "global") for name, v in read_globals.items()),
         notes=tuple(dict.fromkeys(notes)),
         controls=tuple(_controls(jobs)),
+        checks=tuple(planned(job, list(runs.values()), options.check) for job in jobs),
         rerun=partial(_rerun, frozen),
     )
     return Outcome(report, tuple(runs), tuple(jobs))
@@ -125,10 +142,12 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
     # A kernel reads its globals at each launch, so the reference must see the same values.
     reference = experiment.reference and experiment.reference.following(experiment.globals)
     again = replace(experiment, entrants=entrants, origins=origins, reference=reference)
-    report = conduct(again).report
+    outcome = conduct(again)
+    # A control must answer soon, so even --check gets only the quick check.
+    report = outcome.checked(whole=False).report
 
     notes = list(report.notes)
-    if experiment.reference and any(run.verdict == "fail" for run in report.runs):
+    if experiment.reference and any(run.verdict == "fail" for run in outcome.report.runs):
         notes += [
             f"The reference does not use {name}, so it did not change with the control."
             for name in moved

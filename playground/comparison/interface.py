@@ -46,7 +46,8 @@ def compare(
     `kernel` is a kernel, a function that launches kernels, or a dict of them by label. `ref` is
     the expected output: an array, a tuple or dict of arrays, or a function of any of the
     parameters, by name. The other keywords follow the flags of `%%kernel`, and any not listed
-    here go to the kernel.
+    here go to the kernel. `check=True` or `False` is `--check` or `--no-check`, unless the kernel
+    has a parameter of that name.
     """
     labels = {str(label): label for label in kernel} if isinstance(kernel, Mapping) else {}
     labelled: dict[str | None, object] = (
@@ -62,6 +63,13 @@ def compare(
     subjects = {label: _subject(each, launch, unchecked) for label, each in labelled.items()}
 
     known = {name for subject in subjects.values() for name in _parameter_names(subject)}
+    functions = (subject for subject in subjects.values() if isinstance(subject, Function))
+    takes_any = any(
+        p.kind is p.VAR_KEYWORD for f in functions for p in f.signature.parameters.values()
+    )
+    check = None if "check" in known or takes_any else kwargs.pop("check", None)
+    if not (check is None or isinstance(check, bool)):
+        raise LaunchError(f"check takes True, False or None, not {summary(check)}")
     entrants = []
     for label, subject in subjects.items():
         # A keyword that only some kernels take goes to those; one that none takes is refused.
@@ -76,6 +84,7 @@ def compare(
         atol=None if atol is None else checked_tolerance("atol", atol),
         partial=partial,
         zero=_names("zero", zero, "y"),
+        check=check,
     )
     origins = {
         name: "argument" if index < len(args) or name in kwargs else "default"
@@ -85,6 +94,9 @@ def compare(
     reference = _reference(ref, entrants[0].values)
     try:
         outcome = conduct(Experiment(tuple(entrants), reference, options, origins))
+        outcome = outcome.checked(whole=bool(check))
+        if check and (stopped := outcome.unfinished_check()):
+            raise stopped
     except KernelError as error:
         raise error.with_traceback(None) from None
     print(printed_text(outcome.report.runs) or "", end="")

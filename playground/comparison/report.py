@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.checking.checkup import Checkup
 from playground.diagnostics import KernelError, Listing, Source
 
 Verdict = Literal["pass", "fail", "agree", "differ", "ran", "error"]
@@ -69,7 +70,18 @@ class RunReport:
     kernel: Samples | None = None
     download: float = 0.0
     clock: str = "host clock"  # or "device timestamps"
+    kernel_label: str | None = None  # that of its `CheckReport`
     bytes_moved: int = 0  # each array once if read, and once more if written
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """The simulator's checks of one kernel. Only a `complete` one has covered the whole launch."""
+
+    label: str | None  # of the kernel, when several are compared
+    state: Literal["off", "pending", "partial", "complete"]
+    reason: str  # one phrase, such as "found 1 error"
+    checkup: Checkup | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,7 @@ class Report:
     globals: tuple[Argument, ...] = ()
     notes: tuple[str, ...] = ()  # such as why a back end was left out
     controls: tuple[Control, ...] = ()
+    checks: tuple[CheckReport, ...] = ()  # one for each kernel
     # Runs again from the original arguments with these values changed, and writes nothing back.
     # It raises `KernelError` when the values do not compile or launch.
     rerun: Callable[[Mapping[str, Any]], Report] | None = None

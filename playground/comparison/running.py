@@ -32,6 +32,7 @@ class Options:
     atol: float | None = None
     partial: bool = False
     zero: tuple[str, ...] = ()
+    check: bool | None = None  # None: as much as about a second allows
 
 
 def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -> RunReport:
@@ -40,6 +41,7 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
     report = RunReport(
         label=backend if label is None else f"{label} on {backend}",
         backend=backend,
+        kernel_label=label,
         device="unavailable",
         software=False,
         verdict="error",

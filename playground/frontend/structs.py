@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from types import FunctionType
@@ -36,11 +37,17 @@ from playground.ir.types import Type
 from playground.language import NAMES
 
 
+def _postponed(annotation: str, kind: type) -> object:
+    """What an annotation that is still text names: one of our types, or an alias in its module."""
+    alias = getattr(sys.modules.get(kind.__module__), annotation, None)
+    return alias if isinstance(alias, type) else NAMES.get(annotation.rpartition(".")[2])
+
+
 def _annotated_types(kind: type) -> Iterator[tuple[str, Type]]:
     for base in reversed(kind.__mro__):
         for name, annotation in inspect.get_annotations(base).items():
             text = getattr(annotation, "__forward_arg__", annotation)
-            named = NAMES.get(text.rpartition(".")[2]) if isinstance(text, str) else annotation
+            named = _postponed(text, base) if isinstance(text, str) else annotation
             yield from ((name, t) for t in Type if t is not Type.BOOL and named is t.dtype.type)
 
 

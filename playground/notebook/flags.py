@@ -17,7 +17,7 @@ class Flag:
 
 
 FLAGS: Mapping[str, Flag] = {
-    "--on": Flag("wgsl,cpu", "the back ends, in order; by default all that are usable"),
+    "--on": Flag("wgsl,cpu", "the back ends, in order; sim is the simulator"),
     "--ref": Flag('"a @ b"', "the expected output; for several, a tuple or a dict by name"),
     "--args": Flag("a, b, alpha=2.0", "the arguments, as in a call"),
     "--grid": Flag("8, 8", "blocks in the grid, in x, y, z order"),
@@ -27,14 +27,14 @@ FLAGS: Mapping[str, Flag] = {
     "--atol": Flag("1e-6", "the absolute tolerance"),
     "--partial": Flag("", "the kernel is meant to leave some elements unwritten"),
     "--zero": Flag("counts", "arrays to clear first"),
+    "--check": Flag("", "check the whole launch for races, however long that takes"),
+    "--no-check": Flag("", "do not check for races"),
     "--unchecked": Flag("", "no bounds checks; a wild index may then crash Python"),
     "--define": Flag("", "define the kernel without running it"),
     "--expect-error": Flag("", "show the error and let the notebook go on"),
 }
 
 _UNSUPPORTED = {
-    "--check": "the simulator's checks",
-    "--no-check": "the simulator's checks",
     "--lang": "cells in other languages",
     "--exercise": "graded exercises",
 }

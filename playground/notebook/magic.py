@@ -15,6 +15,7 @@ from playground.comparison.experiment import Experiment, Outcome, conduct
 from playground.comparison.job import Entrant, Job, MissingOutputs
 from playground.comparison.printing import printed_text, whole_lines
 from playground.comparison.report import Report, RunReport
+from playground.comparison.running import Options
 from playground.diagnostics import CompileError, KernelError, suggestion
 from playground.notebook.binding import Binding, CreatedArrays, NameClash, bind
 from playground.notebook.cell import Cell
@@ -90,7 +91,7 @@ class KernelMagic:
         except CompileError as error:
             self._scope.variables[name] = Kernel._failed(name, error)
             raise
-        self._finish(defined, outcome, binding, options.zero)
+        self._finish(defined, outcome, binding, options)
 
     def _define(self, cell: Cell) -> tuple[Request, Kernel, tuple[str, ...]]:
         name = cell.kernel_name
@@ -121,8 +122,9 @@ class KernelMagic:
         return request, defined, notes
 
     def _finish(
-        self, defined: Kernel, outcome: Outcome, binding: Binding, zero: Sequence[str]
+        self, defined: Kernel, outcome: Outcome, binding: Binding, options: Options
     ) -> None:
+        zero = options.zero
         (job,), runs = outcome.jobs, outcome.report.runs
         print(whole_lines(printed_text(runs) or ""), end="", flush=True)
         finished = next((run for run in runs if run.error is None), None)
@@ -139,8 +141,12 @@ class KernelMagic:
             outcome = replace(outcome, report=replace(outcome.report, notes=notes))
         defined.last = outcome.comparison()
         if finished is not None:
+            outcome = outcome.checked(whole=bool(options.check))
+            defined.last = outcome.comparison()
             self._show(outcome.report)
         errors = [run.error for run in runs if run.error is not None]
+        if options.check and (stopped := outcome.unfinished_check()):
+            errors.append(stopped)
         if errors:
             raise errors[0]
 

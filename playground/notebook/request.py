@@ -40,6 +40,10 @@ class Request:
     @classmethod
     def parse(cls, line: Span) -> Request:
         flags = parse_flags(line)
+        if "--check" in flags and "--no-check" in flags:
+            raise LaunchError(
+                "--check and --no-check are both given", flags["--no-check"], "Keep one."
+            )
         expressions = {f: Expression.parse(f, flags[f]) for f in _EXPRESSIONS if f in flags}
         names = {name for expression in expressions.values() for name in expression.names}
         if "--args" in flags:
@@ -107,7 +111,12 @@ class Request:
 
         partial = "--partial" in self.flags
         rtol, atol = tolerances.get("--rtol"), tolerances.get("--atol")
-        return Options(backends, rtol, atol, partial, tuple(zero))
+        check = (
+            None
+            if self.flags.keys().isdisjoint(("--check", "--no-check"))
+            else "--check" in self.flags
+        )
+        return Options(backends, rtol, atol, partial, tuple(zero), check)
 
     def _zero(self) -> dict[str, Span]:
         return listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}

@@ -43,6 +43,8 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         hint += f" Guard the {noun}: if {written} {guard}."
     else:
         hint += " Check the shapes of the arguments and of the launch."
+    if array.origin and index[axis] >= 0:
+        hint += f"\nOr make {name} larger."
     if index[axis] < 0:
         hint += f"\nOnly a negative literal, as in {name}[-1], counts from the end."
     if index[axis] in ((ends := array.index_type).lowest, ends.highest):

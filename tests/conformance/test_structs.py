@@ -116,9 +116,12 @@ class Odd:
         return "odd"
 
 
+byte = np.uint8
+
+
 @dataclass(frozen=True)
 class Narrow:
-    low: np.uint8
+    low: "byte"
     high: "pg.f32"
 
 
