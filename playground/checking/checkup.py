@@ -45,6 +45,7 @@ class Checkup:
     stopped: KernelError | None  # a failed assert, or a spent budget
     gave_up: bool  # a quick check found the launch too long
     steps: int
+    step_limit: int
     counts: Mapping[str, NDArray[np.int32]]
     lines: Mapping[tuple[Source, int], LineCosts]
     flops: int
@@ -65,7 +66,7 @@ class Checkup:
         Every run is the same, so no trace need be kept. It ends quietly where the check ended.
         """
         simulation, arrays = self.simulation, _copies(self.originals, self.written)
-        budget = Budget(self.steps + 1, backends.simulator().memory)
+        budget = Budget(self.step_limit, backends.simulator().memory)
         stop = Outcome(partial(explain, simulation.threads.launch), stop_outside=False)
         # Earlier blocks matter only if this one can read what they wrote.
         first = block if block is not None and not simulation.reads_own_output else 0
@@ -125,6 +126,7 @@ def run_check(
         stopped,
         quick and (budget.steps_spent > budget.steps or not stopped) and done < threads.blocks,
         int(budget.steps_spent),
+        budget.steps,
         counters.per_thread(),
         dict(hardware.lines),
         counters.flops,

@@ -16,8 +16,11 @@ from playground.ir.types import Type
 
 NAMES = ("global_reads", "global_writes", "shared_reads", "shared_writes")
 
-# These only look at a number, or change its sign.
-_NO_ARITHMETIC = ("negative", "abs", "copysign", "sign")
+# These only compare numbers, change their signs, or round them as a cast does.
+_NO_ARITHMETIC = (
+    *("negative", "abs", "copysign", "sign", "minimum", "maximum"),
+    *("floor", "ceil", "trunc", "rint"),
+)
 
 
 def count_names(access: Access) -> list[str]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.backend.sim.events import Access, Observer
+from playground.backend.sim.events import Access, Mode, Observer
 from playground.backend.sim.threads import Lanes
 from playground.checking.counters import count_names
 from playground.diagnostics import Source, Span
@@ -79,7 +79,9 @@ class Hardware(Observer):
             self._sectors(costs, _distinct(keys), size)
         else:
             wide = np.concatenate([keys, keys + _WORD_BYTES]) if size > _WORD_BYTES else keys
-            self._banks(costs, _distinct(wide // _WORD_BYTES) * _WORD_BYTES)
+            words = wide // _WORD_BYTES * _WORD_BYTES
+            # Atomics on one word take turns.
+            self._banks(costs, np.sort(words) if access.mode is Mode.ATOMIC else _distinct(words))
 
     def _sectors(self, costs: LineCosts, keys: NDArray[Any], size: int) -> None:
         elements = np.bincount(keys >> _WARP_SHIFT)

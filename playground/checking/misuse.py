@@ -64,7 +64,8 @@ class FreshMemory(_Checker):
             self._budget.hold((self, array), cell_count(array, self.batch), span)
             self._written[array] = np.zeros(cell_count(array, self.batch), bool)
         written = self._written[array]
-        if access.mode is not Mode.WRITE and not written[access.cells].all():
+        replaces = access.mode is Mode.WRITE or getattr(access.node, "op", "") == "exch"
+        if not replaces and not written[access.cells].all():
             fresh = np.flatnonzero(~written[access.cells])
             self.findings.add(
                 "uninitialized_read",

@@ -66,13 +66,17 @@ class Races(Observer):
             self._budget.hold((access.array, key), size * Shadow.bytes_per_cell(key[2], new), span)
             shadows[key] = Shadow(access.mode, span, size, self._per_block, new)
         shadows[key].record(new)
+        counted: dict[object, Lanes] = {}
         for shadow in shadows.values():
             if _may_race(access.mode, shadow.mode):
                 both_write = access.mode is shadow.mode
                 if found := shadow.conflicts(new, compare_values=both_write):
-                    self._report(access, shadow, found)
+                    self._report(access, shadow, found, counted)
 
-    def _report(self, access: Access, shadow: Shadow, found: Conflicts) -> None:
+    def _report(
+        self, access: Access, shadow: Shadow, found: Conflicts, counted: dict[object, Lanes]
+    ) -> None:
+        """A lane counts once for a line, though it may race with its reads and its writes."""
         kinds: tuple[tuple[Kind, Lanes], ...] = (
             ("race", np.flatnonzero(~found.same_value)),
             ("redundant_write", np.flatnonzero(found.same_value)),
@@ -84,7 +88,11 @@ class Races(Observer):
                     self._example, kind, access, shadow, found.lanes[chosen[0]], other
                 )
                 spans = shadow.span, access.node.span
-                self._findings.add(kind, access.array, spans, len(chosen), example)
+                lanes, key = found.lanes[chosen], (kind, shadow.span.source, shadow.span.line)
+                before = counted.get(key, lanes[:0])
+                counted[key] = np.union1d(before, lanes) if len(before) else lanes
+                count = len(counted[key]) - len(before)
+                self._findings.add(kind, access.array, spans, count, example)
 
     def _example(
         self, kind: Kind, access: Access, shadow: Shadow, position: int, other: int

@@ -25,6 +25,8 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
     name, shape, index = array.name, launch.shape(array), fault.index[: array.rank]
     axis = next(n for n, length in enumerate(shape) if not 0 <= index[n] < length)
     written = site.indices[axis].span.text if site.indices[axis].span.line == site.span.line else ""
+    if site.indices[axis].span.column == site.span.column:  # the index came with a named row
+        written = ""
     verb, noun = _WORDS[type(site)]
     if part := getattr(site, "part", None):
         if written.lstrip("-").isdigit():

@@ -80,7 +80,7 @@ def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
             print(np.unique(y), flush=True)
             os._exit(0)
         os.wait()
-    """) == ["True ['cpu']", "[3]"]
+    """) == ["True ['cpu', 'sim']", "[3]"]
 
 
 def test_with_no_adapter_the_cpu_runs_and_wgsl_still_gives_its_text():
@@ -98,7 +98,10 @@ def test_with_no_adapter_the_cpu_runs_and_wgsl_still_gives_its_text():
         WGPU_BACKEND_TYPE="Vulkan",
         PLAYGROUND_BACKEND="",
         **hidden,
-    ) == ["['cpu'] [1 1] True", "the wgsl back end is not available: no GPU adapter was found"]
+    ) == [
+        "['cpu', 'sim'] [1 1] True",
+        "the wgsl back end is not available: no GPU adapter was found",
+    ]
 
 
 def test_heavy_libraries_load_only_when_needed():

@@ -56,6 +56,7 @@ def test_intervals_hold_every_result(type):
                 assert result.low <= value <= result.high, (op.name, ranges)
 
 
+@pytest.mark.parametrize("backend", ["wgsl", "cpu"], indirect=True)  # sim compiles nothing
 def test_an_unchanged_kernel_is_never_compiled_again(backend):
     def cached(body, size, scale):
         kernel = from_body(body, "x, y, scale")
@@ -101,7 +102,7 @@ def test_the_default_back_end_and_its_overrides(both_backends, monkeypatch):
     monkeypatch.setattr(backends.settings, "backend", None)
     monkeypatch.delenv("PLAYGROUND_BACKEND", raising=False)
     kernel, y = from_body("y[i] = 1", "y"), floats(1)
-    assert pg.backends() == both_backends
+    assert pg.backends() == [*both_backends, "sim"]
     assert ("@compute" in kernel.source(y)) != backends.device("wgsl").software
     monkeypatch.setenv("PLAYGROUND_BACKEND", "wgsl")
     assert "@compute" in kernel.source(y)

@@ -69,8 +69,6 @@ def test_windows_line_ends_and_an_indented_body(notebook):
         ("--ref x $ 2", "$", "not valid Python"),
         ("--ref \u201cx\u201d", "\u201c", "left double quotation mark"),
         ("\u2014ref x", "\u2014", "em dash"),
-        ("--check", "--check", "not available"),
-        ("--no-check", "--no-check", "not available"),
         ("--lang wgsl", "--lang", "not available"),
         ("--exercise one", "--exercise", "not available"),
         ("--on cpu,wsgl", "wsgl", "wgsl"),

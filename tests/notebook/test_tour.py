@@ -16,6 +16,7 @@ VERDICTS = {
     "shade": "pass",
     "off-by-one": "fail",
     "matmul": "pass",
+    "race": "fail",
 }
 
 
@@ -31,12 +32,15 @@ def test_the_tour(both_backends, tmp_path):
     assert {name for name in cells if "%%kernel " in cells[name].source} == {*VERDICTS, "bounds"}
     mended = cells["off-by-one"].source.replace("(-radius, radius)", "(-radius, radius + 1)")
     tour.cells.append(nbformat.v4.new_code_cell(mended, id="mended"))
+    ordered = cells["race"].source.replace("    mirrored[", "    barrier()\n    mirrored[")
+    tour.cells.append(nbformat.v4.new_code_cell(ordered, id="ordered"))
     NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
 
     outputs = {cell.id: cell.get("outputs", []) for cell in tour.cells}
-    for name, verdict in {**VERDICTS, "mended": "pass"}.items():
+    for name, verdict in {**VERDICTS, "mended": "pass", "ordered": "pass"}.items():
         (shown,) = outputs[name]
         assert verdicts(shown) == [(backend, verdict) for backend in both_backends], name
+    assert "a race on lines 5 and 6" in outputs["race"][0].data["text/plain"]
     (message,) = outputs["bounds"]
     assert "BoundsError" in message.text and "line 4" in message.text
     assert "image/png" in outputs["reuse"][0].data

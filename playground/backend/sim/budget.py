@@ -44,6 +44,5 @@ class Budget:
             raise BudgetError(
                 f"the simulator needs more than its budget of {self.memory:,} bytes",
                 span,
-                "It was at this line. Use smaller arrays, or raise the budget with "
-                "pg.set_sim_budget(memory=n).",
+                "Use smaller arrays, or raise the budget with pg.set_sim_budget(memory=n).",
             )

@@ -1,0 +1,104 @@
+"""The simulator's checks under the magic and `pg.compare`."""
+
+import numpy as np
+import pytest
+from kernel_text import from_body
+
+import playground as pg
+from playground.checking import checkup
+from playground.runtime import backends
+
+# Every thread stores what is there already, so the numbers are right in any order.
+RACY = """%%kernel --on cpu --ref "dict(y=x)" {flags}
+def copy(x, y):
+    i = index()
+    y[i] = x[i]
+    x[i] = x[i] + 0 * x[0]
+"""
+
+
+@pytest.fixture
+def small_allowance(monkeypatch):
+    monkeypatch.setattr(checkup, "QUICK_STEPS", 3000)
+
+
+@pytest.mark.parametrize("flags", ["", "--check"])
+def test_a_race_fails_the_verdict_though_the_numbers_match(notebook, flags):
+    output = notebook.run(RACY.format(flags=flags))
+    (run,), (check,) = notebook.report("copy").runs, notebook.report("copy").checks
+    assert (run.verdict, check.state) == ("fail", "complete")
+    assert run.reason.endswith("but the check found a race on line 5")
+    assert not notebook["copy"].last.ok and notebook["copy"].last.runs["cpu"].mismatches == 0
+    assert "threads race for x[0]" in output
+    np.testing.assert_array_equal(notebook["y"], notebook["x"])
+
+
+def test_no_check_says_that_nothing_was_checked(notebook):
+    assert "not checked for races" in notebook.run(RACY.format(flags="--no-check"))
+    assert notebook["copy"].last.ok
+
+
+def test_the_two_flags_exclude_each_other(notebook):
+    assert isinstance(notebook.fail(RACY.format(flags="--check --no-check")), pg.LaunchError)
+    assert notebook.underlined() == "--no-check"
+
+
+def test_a_warning_leaves_the_verdict_alone(notebook):
+    cell = "%%kernel --on cpu --over 8\ndef fill(y):\n    for k in range(8):\n        y[k] = k\n"
+    assert "redundant_write" in notebook.run(cell)
+    assert notebook["fill"].last.ok
+
+
+def test_the_check_starts_from_the_original_arguments_and_writes_nothing_back(notebook):
+    cell = "%%kernel --on sim,cpu --check\ndef step(x):\n    i = index()\n    assert x[i] == i\n"
+    notebook.run(cell + "    x[i] += 1\n    print('once') if i == 0 else None\n")
+    assert notebook.output.count("once") == 1
+    assert notebook.report("step").checks[0].state == "complete"
+    np.testing.assert_array_equal(notebook["x"], np.arange(8) + 1)
+
+
+LATE_RACE = """%%kernel --on cpu {flags}
+def late(x):
+    i = index()
+    x[i] = x[i - 1] if i == x.size - 1 else x[i]
+"""
+
+
+def test_a_quick_check_of_a_large_launch_is_never_called_complete(notebook, small_allowance):
+    notebook.run("x = np.zeros(1_000_000, np.float32)")
+    output = notebook.run(LATE_RACE.format(flags=""))
+    assert notebook.report("late").checks[0].state == "partial"
+    assert "only the first 32,768 of 1,000,000 threads were checked" in output
+    assert notebook["late"].last.ok
+    notebook.run(LATE_RACE.format(flags="--check"))
+    assert notebook.report("late").checks[0].state == "complete"
+    assert not notebook["late"].last.ok
+
+
+def test_a_whole_check_beyond_the_budget_stops_the_cell(notebook, monkeypatch):
+    monkeypatch.setattr(backends.simulator(), "steps", 20)
+    error = notebook.fail(LATE_RACE.format(flags="--check"))
+    assert error.line == 4 and "pg.set_sim_budget(steps=n)" in str(error)
+    assert notebook.report("late").checks[0].state == "partial"
+
+
+def test_a_control_checks_again(notebook):
+    cell = "%%kernel --on cpu\ndef shift(x, by=0):\n    i = index()\n    x[i] = x[(i + by) % 8]\n"
+    notebook.run(cell)
+    report = notebook.report("shift")
+    assert [each.runs[0].verdict for each in (report, report.rerun({"by": 1}))] == ["ran", "fail"]
+
+
+def test_compare_checks_each_kernel_by_itself():
+    x, y = np.zeros((2, 8), np.float32)
+    kernels = {"good": from_body("y[i] = x[i]"), "bad": from_body("y[i] = x[i] * y[0]")}
+    result = pg.compare(kernels, x, y, ref=x, on="cpu")
+    assert [run.ok for run in result.runs.values()] == [True, False]
+    assert pg.compare(kernels, x, y, ref=x, on="cpu", check=False).ok
+    with pytest.raises(pg.LaunchError, match="check takes True, False or None"):
+        pg.compare(kernels, x, y, check="yes")
+
+
+def test_a_kernels_own_parameter_named_check_still_gets_the_keyword():
+    result = pg.compare(from_body("y[i] = check", "y, check"), np.zeros(2, int), check=7, on="cpu")
+    assert result.runs["cpu"].outputs["y"].tolist() == [7, 7]
