@@ -3,12 +3,14 @@ import type { TargetedKeyboardEvent } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 
 import { type Connection, Link } from "./connection";
+import { Checks } from "./findings";
 import { useDark, useWidth } from "./host";
 import { Launch } from "./launch";
 import { Note } from "./parts";
 import type { Content, Status } from "./protocol";
 import { Results } from "./results/results";
 import { Source } from "./source/source";
+import { type Focus, Threads } from "./threads/threads";
 import { Timing } from "./timing";
 import { Verdicts } from "./verdicts";
 
@@ -22,15 +24,24 @@ export function App(props: { connection: Connection; content: Content; status: S
   const width = useWidth(body) - PADDING;
   const link = useMemo(() => ({ connection, revision }), [revision]);
   const id = useMemo(() => `kp-${Math.random().toString(36).slice(2)}`, []);
+  const { checks } = summary;
+  const [last, setFocus] = useState<Focus>({ check: 0, finding: null });
+  // A control's run has findings of its own.
+  const stands = !last.finding || checks[last.check]?.findings.includes(last.finding);
+  const focus = useMemo(() => (stands ? last : { ...last, finding: null }), [last, stands]);
   const tabs = {
     Results: () => <Results content={content} width={width} dark={dark} frozen={status.released} />,
     Source: () => <Source summary={summary} width={width} />,
+    Threads: () => <Threads {...{ checks, revision, focus }} onFocus={setFocus} />,
     Timing: () => <Timing summary={summary} />,
     Launch: () => <Launch summary={summary} />,
   };
-  const names = Object.keys(tabs) as (keyof typeof tabs)[];
+  // `pg.check` makes no runs, so it has only its trace to show.
+  const names = (Object.keys(tabs) as (keyof typeof tabs)[]).filter((name) =>
+    name === "Threads" ? checks.length : summary.runs.length,
+  );
   const [active, setActive] = useState<keyof typeof tabs>(
-    summary.sheets.length ? "Results" : "Source",
+    summary.sheets.length ? "Results" : summary.runs.length ? "Source" : "Threads",
   );
   // A tab asks Python for nothing until it is opened, and keeps its state afterwards.
   const opened = useRef(new Set<string>()).current.add(active);
@@ -50,7 +61,16 @@ export function App(props: { connection: Connection; content: Content; status: S
   return (
     <Link.Provider value={link}>
       <div class={`kp-head ${classes}`}>
-        <Verdicts summary={summary} status={status} />
+        <Verdicts summary={summary} status={status}>
+          <Checks
+            {...{ checks, focus }}
+            progress={status.progress}
+            onFocus={(chosen) => {
+              setFocus(chosen);
+              setActive("Threads");
+            }}
+          />
+        </Verdicts>
       </div>
       <div class={`kp-body ${classes}`} ref={body} aria-busy={status.running}>
         {status.error && (

@@ -6,10 +6,13 @@ import { App } from "./app";
 import { Connection } from "./connection";
 import { keepPlainKeys } from "./host";
 import type { Traits } from "./protocol";
+import "./styles/boards.css";
 import "./styles/controls.css";
+import "./styles/findings.css";
 import "./styles/frame.css";
 import "./styles/results.css";
 import "./styles/source.css";
+import "./styles/threads.css";
 import "./styles/timing.css";
 
 /** The render function of one model, which may have several views. */

@@ -1,4 +1,5 @@
 /** What Python sends. playground/views/summary.py and answers.py are the other side. */
+import type { ThreadsRequest, ThreadsResults } from "./threads/protocol";
 
 export interface Samples {
   median: number;
@@ -22,11 +23,51 @@ export interface Timing {
   prints: boolean;
 }
 
+/** From the simulator's counts. */
+export interface Rates {
+  operations: string;
+  bytes: string;
+  rate: string;
+  intensity: string;
+  estimated: boolean;
+}
+
+export type Tone = "good" | "bad" | "warn" | "plain";
+
+export interface Finding {
+  severity: string;
+  mark: string;
+  tone: Tone;
+  kind: string;
+  message: string;
+  times: string;
+  places: {
+    origin: string;
+    label: string;
+    parts: [before: string, marked: string, after: string];
+  }[];
+  hint: string;
+  threads: number[];
+  element: [array: number, offset: number] | null;
+}
+
+export interface Check {
+  label: string;
+  state: "off" | "pending" | "partial" | "complete";
+  verdict: string;
+  mark: string;
+  tone: Tone;
+  reason: string;
+  findings: Finding[];
+  more: string;
+  traced: boolean;
+}
+
 export interface Run {
   label: string;
   verdict: string;
   mark: string;
-  tone: "good" | "bad" | "warn" | "plain";
+  tone: Tone;
   device: string;
   time: string;
   largest_error: string;
@@ -37,6 +78,7 @@ export interface Run {
   launch: string;
   listings: string[];
   timing: Timing | null;
+  rates: Rates | null;
 }
 
 export interface Argument {
@@ -82,6 +124,7 @@ export interface Summary {
   against: string;
   notes: string[];
   runs: Run[];
+  checks: Check[];
   baseline: Samples | null;
   sourceTitle: string;
   arguments: Argument[];
@@ -125,12 +168,13 @@ export interface Reading {
 }
 
 export type Request =
+  | ThreadsRequest
   | { kind: "tiles"; sheet: number; plane: Plane; rows: Pair; columns: Pair; cells: Pair }
   | { kind: "element"; sheet: number; index: (number | null)[] }
   | { kind: "source" }
   | { kind: "listing"; run: number; listing: number };
 
-export interface Results {
+export interface Results extends ThreadsResults {
   tiles: Tiles;
   element: { index: (number | null)[]; readings: Reading[] };
   source: Code;
@@ -155,6 +199,8 @@ export interface Status {
   changes: string;
   error: string;
   released: boolean;
+  /** The share of the launch that a long check has covered. */
+  progress: number | null;
 }
 
 export interface Traits {

@@ -62,6 +62,7 @@ export function Timing({ summary }: { summary: Summary }) {
         )}
       </div>
       <Costs runs={runs} baseline={baseline} />
+      <Arithmetic summary={summary} />
       {runs.some((run) => run.prints) && (
         <p class="kp-faint">
           {runs.every((run) => run.prints)
@@ -73,6 +74,56 @@ export function Timing({ summary }: { summary: Summary }) {
       {runs.some((run) => run.software) && (
         <p class="kp-faint">
           A software adapter is the CPU imitating a GPU. Its times say nothing about a real one.
+        </p>
+      )}
+    </>
+  );
+}
+
+function Arithmetic({ summary }: { summary: Summary }) {
+  const timed = summary.runs.filter((run) => run.timing);
+  const runs = timed.flatMap(({ label, rates }) => (rates ? [{ ...rates, label }] : []));
+  const uncounted = timed.flatMap(({ label, rates }) => (rates ? [] : [label]));
+  return (
+    <>
+      {runs.length > 0 && (
+        <div class="kp-scroll">
+          <table class="kp-table kp-arithmetic" aria-label="Arithmetic">
+            <thead>
+              <tr>
+                <td />
+                <th class="kp-number">Rate</th>
+                <th class="kp-number">Arithmetic intensity</th>
+                <th class="kp-number">Floating-point operations</th>
+                <th class="kp-number">Global bytes</th>
+                <th class="kp-wide">Counted in</th>
+              </tr>
+            </thead>
+            <tbody>
+              {runs.map((run) => (
+                <tr>
+                  <th scope="row">{run.label}</th>
+                  <td class="kp-number">{run.rate}</td>
+                  <td class="kp-number">{run.intensity}</td>
+                  <td class="kp-number">{run.operations}</td>
+                  <td class="kp-number">{run.bytes}</td>
+                  <td class={run.estimated ? "kp-warn" : "kp-faint"}>
+                    {run.estimated ? "the first blocks only: an estimate" : "the whole launch"}
+                  </td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+          <p class="kp-hint">
+            The simulator counts one operation for each arithmetic op or maths function on floats,
+            and two for fma. Bytes are all that threads read and write in global arrays, as if there
+            were no cache.
+          </p>
+        </div>
+      )}
+      {uncounted.length > 0 && summary.checks.length > 0 && (
+        <p class="kp-hint">
+          No GFLOP/s for {uncounted.join(", ")}: that needs the counts of a check that has finished.
         </p>
       )}
     </>

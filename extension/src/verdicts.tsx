@@ -1,7 +1,11 @@
 /** One row for each run, with whatever explains it. */
+import type { ComponentChildren } from "preact";
+
 import type { Run, Status, Summary } from "./protocol";
 
-export function Verdicts({ summary, status }: { summary: Summary; status: Status }) {
+/** The children stand between the runs and the notes. */
+export function Verdicts(props: { summary: Summary; status: Status; children: ComponentChildren }) {
+  const { summary, status } = props;
   const compared = summary.runs.some((run) => run.largest_error || run.tolerance);
   return (
     <>
@@ -16,7 +20,7 @@ export function Verdicts({ summary, status }: { summary: Summary; status: Status
             : status.changes && `with ${status.changes}; the notebook's arrays are unchanged`}
         </span>
       </div>
-      <div class="kp-scroll">
+      <div class="kp-scroll" hidden={!summary.runs.length}>
         <table class="kp-table kp-verdicts">
           <thead>
             <tr>
@@ -33,6 +37,7 @@ export function Verdicts({ summary, status }: { summary: Summary; status: Status
           ))}
         </table>
       </div>
+      {props.children}
       {summary.notes.map((note) => (
         <div class="kp-remark">
           <b>Note</b> {note}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,3 +48,13 @@ class Trace:
         count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
         threads = f"{simulation.threads.count:,} thread{'s' * (simulation.threads.count != 1)}"
         return "\n\n".join([f"{simulation.kernel.name}: {count} in {threads}", *map(str, findings)])
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+        ipython = sys.modules.get("IPython")
+        shell = ipython.get_ipython() if ipython else None
+        if shell is not None and not hasattr(shell, "kernel"):
+            return {"text/plain": repr(self)}  # a terminal would discard the widget
+
+        from playground.views.bundle import trace_bundle
+
+        return {**trace_bundle(self._checkup), "text/plain": repr(self)}

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from IPython.display import publish_display_data
 
 from playground.comparison.experiment import Experiment, Outcome, conduct
 from playground.comparison.job import Entrant, Job, MissingOutputs
@@ -26,6 +25,7 @@ from playground.notebook.scope import Scope
 from playground.notebook.statements import execute, kernel_definition, uncalled_helpers
 from playground.runtime.kernel import Kernel, kernel
 from playground.runtime.tensor import Tensor
+from playground.views.outputs import NotebookOutput, Output, TerminalOutput
 
 
 class KernelMagic:
@@ -141,26 +141,26 @@ class KernelMagic:
             outcome = replace(outcome, report=replace(outcome.report, notes=notes))
         defined.last = outcome.comparison()
         if finished is not None:
-            outcome = outcome.checked(whole=bool(options.check))
-            defined.last = outcome.comparison()
-            self._show(outcome.report)
+            output, whole = self._show(outcome.report), bool(options.check)
+            try:
+                outcome = outcome.checked(whole, output.progress if whole else None)
+            except BaseException:
+                outcome = _abandoned(outcome)
+                raise
+            finally:
+                defined.last = outcome.comparison()
+                output.finish(outcome.report)
         errors = [run.error for run in runs if run.error is not None]
         if options.check and (stopped := outcome.unfinished_check()):
             errors.append(stopped)
         if errors:
             raise errors[0]
 
-    def _show(self, report: Report) -> None:
+    def _show(self, report: Report) -> Output:
         if getattr(self._shell, "kernel", None) is None:
-            from playground.views.text import text_table
-
-            print(text_table(report))
-            return
-        from playground.views.bundle import mimebundle
-
+            return TerminalOutput(report)
         message = self._shell.get_parent() if hasattr(self._shell, "get_parent") else None
-        key = (message or {}).get("metadata", {}).get("cellId")
-        publish_display_data(mimebundle(report, key))  # type: ignore[no-untyped-call]
+        return NotebookOutput(report, (message or {}).get("metadata", {}).get("cellId"))
 
     def _report_missing(self, defined: Kernel, names: Sequence[str]) -> None:
         have = "has" if len(names) == 1 else "have"
@@ -172,6 +172,15 @@ class KernelMagic:
         print(
             "  Set variables of these names, or use --args. With --ref, outputs are made for you."
         )
+
+
+def _abandoned(outcome: Outcome) -> Outcome:
+    reason = "the check was stopped and did not finish, so a race may have been missed"
+    checks = tuple(
+        replace(check, state="partial", reason=reason) if check.state == "pending" else check
+        for check in outcome.report.checks
+    )
+    return replace(outcome, report=replace(outcome.report, checks=checks))
 
 
 def _write_back(job: Job, run: RunReport, zero: Sequence[str]) -> None:

@@ -4,22 +4,43 @@ from __future__ import annotations
 
 from typing import Any
 
-from playground.comparison.report import Report
+from playground.checking.checkup import Checkup
+from playground.comparison.report import CheckReport, Report
 from playground.views.lifetime import Keeper
-from playground.views.page import static_html
+from playground.views.page import picture_html, static_html
 from playground.views.sheets import make_sheets
 from playground.views.text import text_table
+from playground.views.wording import counted
 
 _KEEPER = Keeper()
 
 
-def mimebundle(report: Report, key: str | None = None) -> dict[str, Any]:
+class Bundle:
     """An earlier widget with the same `key` is closed once its output has left the page."""
-    sheets = make_sheets(report)
-    # The widget opens first, so that the browser loads it while the static picture is drawn.
-    live = _KEEPER.open(report, sheets, key)
-    return {
-        "application/vnd.jupyter.widget-view+json": live.root.get_view_spec(),
-        "text/html": static_html(report, sheets),
-        "text/plain": text_table(report),
-    }
+
+    def __init__(self, report: Report, key: str | None = None) -> None:
+        sheets = make_sheets(report)
+        # The widget opens first, so that the browser loads it while the static picture is drawn.
+        self.live = _KEEPER.open(report, sheets, key)
+        self._picture = picture_html(sheets)
+
+    def data(self, report: Report) -> dict[str, Any]:
+        """The report is the first one, or that with its checks done, which changes no array."""
+        return {
+            "application/vnd.jupyter.widget-view+json": self.live.root.get_view_spec(),
+            "text/html": static_html(report, self._picture),
+            "text/plain": text_table(report),
+        }
+
+
+def mimebundle(report: Report, key: str | None = None) -> dict[str, Any]:
+    return Bundle(report, key).data(report)
+
+
+def trace_bundle(checkup: Checkup) -> dict[str, Any]:
+    """What `pg.check` saw, as a report with no runs."""
+    simulation, count = checkup.simulation, len(checkup.findings)
+    found = counted(count, "finding") if count else "no findings"
+    reason = f"{found} in {counted(simulation.threads.count, 'thread')}"
+    check = CheckReport(None, "complete", reason, checkup)
+    return mimebundle(Report(simulation.kernel.name, checkup.sources, (), {}, checks=(check,)))

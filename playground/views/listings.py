@@ -12,8 +12,10 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 from pygments.util import ClassNotFound
 
+from playground.checking.checkup import Checkup
 from playground.comparison.report import Report
 from playground.diagnostics import Listing, Source, Span
+from playground.ir import walk
 
 _WHOLE_SOURCE = 60  # lines; of a longer source only the functions in use are shown
 _CONTEXT = 3  # lines around one that lies in no function
@@ -36,18 +38,36 @@ _STYLES: tuple[tuple[Any, str], ...] = (
 
 def source_lines(report: Report) -> list[dict[str, Any]]:
     """The parts of the user's sources that matter. Each line's `origin` names the line itself."""
-    sources = _sources(report)
-    spans = list(_origins(report))
     faults = [run.error._span for run in report.runs if run.error and run.error._span]
+    return _user_lines(report.name, _sources(report), list(_origins(report)), faults)
+
+
+def checked_lines(checkup: Checkup) -> list[dict[str, Any]]:
+    """The same, for the kernel that the simulator ran."""
+    name = checkup.simulation.kernel.name
+    return _user_lines(name, checked_sources(checkup), _checked_spans(checkup), [])
+
+
+def checked_sources(checkup: Checkup) -> list[Source]:
+    return list(dict.fromkeys([*checkup.sources, *(s.source for s in _checked_spans(checkup))]))
+
+
+def _checked_spans(checkup: Checkup) -> list[Span]:
+    return [node.span for node in walk.nodes(checkup.simulation.kernel.body)]
+
+
+def _user_lines(
+    kernel: str, sources: list[Source], spans: list[Span], faults: list[Span]
+) -> list[dict[str, Any]]:
     lines: list[dict[str, Any]] = []
     for place, source in enumerate(sources):
         used = {span.line for span in spans + faults if span.source == source}
         faulty = {span.line for span in faults if span.source == source}
-        runs = _excerpts(source, used, report.name if place == 0 else None)
+        runs = _excerpts(source, used, kernel if place == 0 else None)
         for first, last in runs:
             if lines or first > 1:
-                title = f"{_title(source, place)}, line {first}"
-                lines.append({"number": None, "origin": None, "tokens": [["comment", title]]})
+                heading = f"{title(source, place)}, line {first}"
+                lines.append({"number": None, "origin": None, "tokens": [["comment", heading]]})
             tokens = _highlight("\n".join(source.lines[first - 1 : last]), "python")
             lines += [
                 {"number": at, "origin": f"{place}:{at}", "tokens": line, "faulty": at in faulty}
@@ -71,10 +91,10 @@ def listing_lines(report: Report, listing: Listing) -> list[dict[str, Any]]:
 
 
 def source_title(report: Report) -> str:
-    return _title(report.sources[0], 0) if report.sources else "Python"
+    return title(report.sources[0], 0) if report.sources else "Python"
 
 
-def _title(source: Source, place: int) -> str:
+def title(source: Source, place: int) -> str:
     # A debugger writes cells to files, in a folder named after the IPython kernel.
     if os.path.isfile(source.name) and "ipykernel_" not in source.name:
         return os.path.basename(source.name)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from playground.comparison.report import Report, RunReport, Samples
+from playground.views.checks import check_rows, rates
 from playground.views.listings import source_title
 from playground.views.sheets import Sheet, first_sheet
 from playground.views.windows import first_plane
@@ -25,9 +26,11 @@ def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
                 "launch": run.launch,
                 "listings": list(listing_names(run)),
                 "timing": _timing(run, report.reference_time),
+                "rates": rates(report, run),
             }
             for run, row in zip(report.runs, verdict_rows(report), strict=True)
         ],
+        "checks": [asdict(row) for row in check_rows(report)],
         "baseline": _samples(report.reference_time),
         "sourceTitle": source_title(report),
         "arguments": [asdict(argument) for argument in report.arguments],

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from playground.comparison.report import Report
+from playground.views.checks import CheckRow, check_rows
 from playground.views.wording import against, verdict_rows
 
 _HEADINGS = ("back end", "verdict", "kernel time", "largest error", "tolerance", "device")
@@ -24,8 +25,18 @@ def text_table(report: Report) -> str:
         if row.error:
             lines += [f"{row.label}:", *textwrap.indent(row.error, "  ").split("\n")]
         lines += [f"{row.label}: warning: {warning}" for warning in row.warnings]
+    lines += [line for check in check_rows(report) for line in _check(check)]
     lines += [f"note: {note}" for note in report.notes]
     return "\n".join(map(_printable, lines))
+
+
+def _check(row: CheckRow) -> list[str]:
+    lines = [f"check{f' of {row.label}' * bool(row.label)}: {row.verdict} ({row.reason})"]
+    for finding in row.findings:
+        lines.append(f"  {finding.severity}: {finding.kind}: {finding.message} ({finding.times})")
+        lines += [f"    {place.label} | {''.join(place.parts)}" for place in finding.places]
+        lines += [f"    {line}" for line in finding.hint.split("\n")]
+    return [*lines, f"  {row.more}"] if row.more else lines
 
 
 def _aligned(cells: Sequence[tuple[str, ...]]) -> list[str]:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any
 
 import anywidget
 import ipywidgets  # type: ignore[import-untyped, unused-ignore]
-import numpy as np
 import traitlets
+from numpy.typing import NDArray
 
 from playground.comparison.printing import printed_text
 from playground.comparison.report import Report
 from playground.diagnostics import KernelError
-from playground.views.answers import answer, preview
+from playground.views.answers import Reply, answer, preview
 from playground.views.controls import Controls
 from playground.views.sheets import Sheet, make_sheets
 from playground.views.summary import summarise
+from playground.views.threads import ThreadAnswers
 from playground.views.wording import error_text
 
 _STATIC = files("playground.views") / "static"
@@ -31,7 +32,7 @@ class _View(anywidget.AnyWidget):
 
     _script = traitlets.Unicode((_STATIC / "widget.js").read_text("utf-8")).tag(sync=True)
     content: Any = traitlets.Dict().tag(sync=True)  # revision, summary, preview and printed
-    status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error and released
+    status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error, released, progress
 
 
 class LiveReport:
@@ -44,6 +45,7 @@ class LiveReport:
         self._on_leave = on_leave
         self._original: tuple[Report, list[Sheet]] | None = (report, sheets)
         self._shown: tuple[Report, list[Sheet]] | None = self._original
+        self._threads: dict[int, ThreadAnswers] = {}  # by the place of a check that is shown
         self._revision = 0
         self._wanted: Mapping[str, Any] | None = None
         self._thread = threading.current_thread()
@@ -51,7 +53,13 @@ class LiveReport:
         self._layout = ipywidgets.Layout()
         self._view = _View(
             content=self._content(report, sheets),
-            status={"running": False, "changes": "", "error": "", "released": False},
+            status={
+                "running": False,
+                "changes": "",
+                "error": "",
+                "released": False,
+                "progress": None,
+            },
             layout=self._layout,
         )
         self._view.on_msg(self._receive)
@@ -66,29 +74,39 @@ class LiveReport:
     @property
     def held_bytes(self) -> int:
         """About how much memory releasing this would free."""
-        arrays = {
-            id(array): array
-            for _, sheets in filter(None, (self._original, self._shown))
-            for sheet in sheets
-            for panel in sheet.panels
-            for array in (panel.values, panel.mismatched, panel.unwritten)
-            if isinstance(array, np.ndarray)
-        }
-        return sum(array.nbytes for array in arrays.values())
+        held = filter(None, (self._original, self._shown))
+        sizes = {id(array): array.nbytes for pair in held for array in _arrays(*pair)}
+        recorded = sum(answers.explorer.held_bytes for answers in list(self._threads.values()))
+        return sum(sizes.values()) + recorded
 
     @property
     def released(self) -> bool:
         return self._original is None
 
+    def show_progress(self, share: float) -> None:
+        self._set_status(progress=share)
+
+    def settle(self, report: Report) -> None:
+        """Takes the cell's own report again, now that its checks have ended."""
+        if self._original is None:
+            return
+        sheets = self._original[1]
+        self._original = self._shown = report, sheets
+        with self._view.hold_sync():
+            self._view.content = {**self._view.content, "summary": summarise(report, sheets)}
+            self._set_status(progress=None)
+
     def release(self) -> None:
         """Lets go of the arrays. The output stays, and says what it can no longer do."""
         self._original = self._shown = None
+        self._threads = {}
         self._set_status(released=True)
         if self._controls:
             self._controls.disable()
 
     def close(self) -> None:
         self._original = self._shown = None
+        self._threads = {}
         self._view.on_msg(self._receive, remove=True)
         self.root.close()
         self._view.close()
@@ -120,12 +138,21 @@ class LiveReport:
             self._view.send({**reply, "gone": True})
             return
         try:
-            result, buffers = answer(*shown, message)
+            result, buffers = self._answer(*shown, message)
         except (Exception, KeyboardInterrupt) as error:
             # An exception here reaches only a log, and would leave the page waiting.
             self._view.send({**reply, "error": _describe(error)})
         else:
             self._view.send({**reply, "result": result}, buffers)
+
+    def _answer(self, report: Report, sheets: list[Sheet], request: Mapping[str, Any]) -> Reply:
+        if (place := request.get("check")) is None:
+            return answer(report, sheets, request)
+        if place not in self._threads:
+            if (checkup := report.checks[place].checkup) is None:
+                raise ValueError("this kernel was not checked")
+            self._threads[place] = ThreadAnswers(checkup)
+        return self._threads[place].answer(request), []
 
     def _request_rerun(self, changes: Mapping[str, Any]) -> None:
         self._wanted = changes
@@ -152,12 +179,20 @@ class LiveReport:
         except (Exception, KeyboardInterrupt) as error:
             self._set_status(running=False, error=_describe(error))
             return
-        self._shown = report, sheets
+        self._shown, self._threads = (report, sheets), {}
         self._revision += 1
         described = ", ".join(f"{name} = {value!r}" for name, value in changes.items())
         with self._view.hold_sync():
             self._view.content = self._content(report, sheets)
             self._set_status(running=False, error="", changes=described)
+
+
+def _arrays(report: Report, sheets: list[Sheet]) -> Iterator[NDArray[Any]]:
+    for panel in (panel for sheet in sheets for panel in sheet.panels):
+        masks = (mask for mask in (panel.mismatched, panel.unwritten) if mask is not None)
+        yield from (panel.values, *masks)
+    for checkup in (check.checkup for check in report.checks if check.checkup):
+        yield from (*checkup.originals.values(), *checkup.counts.values())
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

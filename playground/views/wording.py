@@ -51,6 +51,8 @@ def verdict_rows(report: Report) -> list[VerdictRow]:
 
 def against(report: Report) -> str:
     """What the verdicts were judged against."""
+    if not report.runs:
+        return "in the simulator"
     if report.references:
         return f"against {report.reference_text or 'the reference'}"
     finished = [run for run in report.runs if run.verdict != "error"]
@@ -97,6 +99,10 @@ def interval(low: float, high: float) -> tuple[str, str]:
 def exact(value: Any) -> str:
     """A NumPy scalar in the fewest digits that identify it within its own dtype."""
     return "NaN" if value.dtype.kind == "f" and np.isnan(value) else str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def shortened(text: str, width: int) -> str:

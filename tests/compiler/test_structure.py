@@ -21,7 +21,7 @@ ROWS = [
 ]
 ROW_OF = {name: number for number, row in enumerate(ROWS) for name in row}
 # Display methods reach down to the views, inside the function that needs them.
-LAZY_EXCEPTIONS = {("comparison", "views")}
+LAZY_EXCEPTIONS = {("checking", "views"), ("comparison", "views")}
 
 
 def imports():

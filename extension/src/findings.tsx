@@ -1,0 +1,71 @@
+/** The simulator's verdict on each kernel, and what it found. */
+import type { Check, Finding } from "./protocol";
+import type { Focus } from "./threads/threads";
+
+const IN_FULL = 2; // findings; the hints of later ones open on request
+
+export function Checks(props: {
+  checks: Check[];
+  progress: number | null;
+  focus: Focus;
+  onFocus: (focus: Focus) => void;
+}) {
+  const { checks, progress, focus, onFocus } = props;
+  return checks.map((check, place) => (
+    <section class="kp-check" aria-label={check.label ? `Check of ${check.label}` : "Check"}>
+      <div class="kp-state" role="status">
+        <span class={`kp-pill kp-${check.tone}`}>
+          <span aria-hidden="true">{check.mark}</span> {check.verdict}
+        </span>
+        <b>{check.label ? `${check.label} in the simulator` : "simulator"}</b>
+        <span class={check.state === "partial" ? "kp-warn" : "kp-faint"}>{check.reason}</span>
+        {check.state === "pending" && progress !== null && (
+          <>
+            <progress value={progress} aria-label="Share of the launch checked" />
+            {Math.floor(100 * progress)}%
+          </>
+        )}
+      </div>
+      {check.findings.map((finding, rank) => (
+        <Card
+          finding={finding}
+          chosen={finding === focus.finding}
+          open={rank < IN_FULL || finding === focus.finding}
+          onChoose={() => onFocus({ check: place, finding })}
+        />
+      ))}
+      {check.more && <div class="kp-remark">{check.more}</div>}
+    </section>
+  ));
+}
+
+function Card(props: { finding: Finding; chosen: boolean; open: boolean; onChoose: () => void }) {
+  const { finding, chosen } = props;
+  // The button is the keyboard's way in. Selecting text to copy is not a click.
+  const onClick = () => {
+    if (document.getSelection()?.isCollapsed ?? true) props.onChoose();
+  };
+  return (
+    <article class={`kp-finding kp-${finding.tone}`} aria-current={chosen} onClick={onClick}>
+      <header>
+        <b>
+          <span aria-hidden="true">{finding.mark}</span> {finding.severity}: {finding.kind}
+        </b>
+        <span class="kp-message">{finding.message}</span>
+        <span class="kp-faint">{finding.times}</span>
+        <button class="kp-push" onClick={props.onChoose}>
+          Show in Threads
+        </button>
+      </header>
+      {finding.places.map(({ label, parts: [before, marked, after] }) => (
+        <pre>
+          <span class="kp-faint">{label} | </span>
+          {before}
+          <u>{marked}</u>
+          {after}
+        </pre>
+      ))}
+      {props.open && <p>{finding.hint}</p>}
+    </article>
+  );
+}
