@@ -21,7 +21,7 @@ from kernel_text import from_text
 import playground as pg
 from playground.backend.sim import simulation, threads
 
-CASES = int(os.environ.get("RACE_CASES", "800"))
+CASES = int(os.environ.get("RACE_CASES", "640"))
 LAUNCHES = 4  # of each program, with other tables, since compiling is most of the time
 TRIPS = 2  # at most, of each of two nested loops
 ARMS = {"if": 2, "for": 1}
@@ -63,8 +63,28 @@ def outline(seed, length):
     return block(length, random.choice([1, 1, 2]))
 
 
+def crowded_outline(seed, length):
+    """Many lines that few threads run, all on one element, between barriers in a loop.
+
+    Each pair of lines then turns on a few accesses, so a witness that the detector forgets, or
+    keeps too long, shows. In other programs some second conflict would hide that.
+    """
+    random = Random(seed)
+    array, body = random.choice("xxs"), []
+    for _ in range(length + 2):
+        mode = random.choice(["read", "write", "write", "write", "atomic"])
+        value = random.choice(["one", "trip", "last trip", "last trip"])
+        mask = random.choice(["once", "once", "at the end", "one", "few", "half", "fewer later"])
+        body.append(("line", mask, [(mode, array, "first", value)]))
+    body.insert(
+        random.choice([0, length // 2, length + 2]), ("barrier", random.choice(["all", "half"]))
+    )
+    return [("for", "all", [("for", "all", body)])]
+
+
 @dataclass
 class Case:
+    crowded: bool
     length: int
     blocks: int
     per_block: int
@@ -99,7 +119,8 @@ class Program:
         else:
             self.emit(1, "g = global_idx.x")
             self.emit(1, f"s = shared({case.per_block}, i32)")
-        self.block(outline(repr(case), case.length), 1, 0)(set(range(self.count)), 0, {})
+        body = (crowded_outline if case.crowded else outline)(repr(case), case.length)
+        self.block(body, 1, 0)(set(range(self.count)), 0, {})
 
     def emit(self, indent, line):
         self.text.append("    " * indent + line)
@@ -123,6 +144,10 @@ class Program:
             "value block": block + 1,
             "value thread": thread + 1,
             "value mostly one": 1 + (chance < 0.15),
+            "value last trip": 1 + (trip == TRIPS**2 - 1),
+            "mask once": chance == chance.max(),
+            "mask at the end": chance == chance[-1].max(),
+            "mask fewer later": (trip == 0) | (chance == chance.max(axis=1, keepdims=True)),
             "mask all": chance >= 0,
             "mask half": chance < 0.5,
             "mask few": chance < 0.15,
@@ -309,6 +334,7 @@ def test_the_detector_agrees_with_brute_force():
     @given(
         st.builds(
             Case,
+            crowded=st.sampled_from([False, False, True]),
             length=st.sampled_from([4, 3, 5, 6]),
             blocks=st.sampled_from([2, 1, 3, 5]),
             per_block=st.sampled_from([3, 2, 4] * 4 + [5, 1, 33]),
@@ -319,7 +345,9 @@ def test_the_detector_agrees_with_brute_force():
         )
     )
     def agrees(case):
-        if case.per_block > 32:  # the pairs of more threads take too long
+        if case.crowded:
+            case.per_block, case.blocks = min(case.per_block, 3), min(case.blocks, 2)
+        elif case.per_block > 32:  # the pairs of more threads take too long
             case.blocks = min(case.blocks, 2)
         programs = [Program(case, launch) for launch in range(LAUNCHES)]
         kernel = from_text("\n".join(programs[0].text))
@@ -332,3 +360,34 @@ def test_the_detector_agrees_with_brute_force():
     rare = dict.fromkeys(["in s", "in x", "redundant_write", "divergent_barrier"], 0.05)
     for what, share in (common | rare).items():
         assert seen[what] >= share * seen["cases"], seen
+
+
+@pytest.mark.parametrize(
+    ("grid", "block", "kind"), [(1, 2, "redundant_write"), (2, 1, "race")], ids=["within", "across"]
+)
+def test_a_barrier_puts_old_values_behind_only_its_own_block(grid, block, kind):
+    """Random programs seldom come to this: one thread stores 0, 1 and 2, and another only 2."""
+    kernel = from_text("""
+        def kernel(y):
+            for k in range(3):
+                if k == 2:
+                    barrier()
+                if k == 2 or global_idx.x == 0:
+                    y[0] = k
+    """)
+    trace = pg.check(kernel, np.zeros(1), grid=grid, block=block)
+    assert [(f.kind, f.lines, f.threads) for f in trace.findings] == [(kind, (6,), (0, 1))]
+
+
+def test_a_value_overwritten_after_a_barrier_still_races_with_another_block():
+    kernel = from_text("""
+        def kernel(y):
+            if block_idx.x == 0:
+                for k in range(2):
+                    y[0] = k
+                    barrier()
+            else:
+                y[0] = 1
+    """)
+    trace = pg.check(kernel, np.zeros(1), grid=2, block=1)
+    assert [(f.kind, f.lines) for f in trace.findings] == [("race", (4, 7))]
