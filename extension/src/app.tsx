@@ -1,6 +1,6 @@
 /** The verdicts, and the tabs beneath them. */
 import type { TargetedKeyboardEvent } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { type Connection, Link } from "./connection";
 import { Checks } from "./findings";
@@ -16,8 +16,13 @@ import { Verdicts } from "./verdicts";
 
 const PADDING = 28; // of a tab's panel, left and right together
 
-export function App(props: { connection: Connection; content: Content; status: Status }) {
-  const { connection, content, status } = props;
+export function App(props: {
+  connection: Connection;
+  content: Content;
+  status: Status;
+  memory: { tab?: string };
+}) {
+  const { connection, content, status, memory } = props;
   const { summary, revision } = content;
   const dark = useDark();
   const body = useRef<HTMLDivElement>(null);
@@ -41,8 +46,12 @@ export function App(props: { connection: Connection; content: Content; status: S
     name === "Threads" ? checks.length : summary.runs.length,
   );
   const [active, setActive] = useState<keyof typeof tabs>(
-    summary.sheets.length ? "Results" : summary.runs.length ? "Source" : "Threads",
+    names.find((name) => name === memory.tab) ??
+      (summary.sheets.length ? "Results" : summary.runs.length ? "Source" : "Threads"),
   );
+  useEffect(() => {
+    memory.tab = active;
+  }, [active]);
   // A tab asks Python for nothing until it is opened, and keeps its state afterwards.
   const opened = useRef(new Set<string>()).current.add(active);
 

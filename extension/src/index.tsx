@@ -18,11 +18,13 @@ import "./styles/timing.css";
 /** The render function of one model, which may have several views. */
 export function makeRender(): Render<Traits> {
   let views = 0;
+  // JupyterLab makes a new view when a check ends, which opens at the tab that the last one had.
+  const memory = {};
   return ({ model, el }) => {
     const connection = new Connection(model);
     const draw = () => {
       const [content, status] = [model.get("content"), model.get("status")];
-      render(<App connection={connection} content={content} status={status} />, el);
+      render(<App connection={connection} content={content} status={status} memory={memory} />, el);
     };
     el.classList.add("kp-host");
     model.on("change:content", draw);

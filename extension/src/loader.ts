@@ -12,11 +12,18 @@ type Module = Promise<{ makeRender: () => Render<Traits> }>;
 const page = globalThis as { kernelPlaygroundScripts?: Map<string, Module> };
 const modules = (page.kernelPlaygroundScripts ??= new Map<string, Module>());
 
+/** From base64 of gzip to the address of a module. */
+async function unpack(script: string): Promise<string> {
+  const packed = new Blob([Uint8Array.from(atob(script), (byte) => byte.charCodeAt(0))]);
+  const plain = packed.stream().pipeThrough(new DecompressionStream("gzip"));
+  const text = await new Response(plain).text();
+  return URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
+}
+
 function load(script: string): Module {
   let module = modules.get(script);
   if (!module) {
-    const address = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
-    module = import(address) as Module;
+    module = unpack(script).then((address) => import(address) as Module);
     modules.set(script, module);
   }
   return module;

@@ -11,7 +11,7 @@ from playground.checking.explorer import drawn_arrays
 from playground.checking.findings import Finding
 from playground.comparison.report import CheckReport, Report, RunReport
 from playground.diagnostics import Source, Span
-from playground.views.listings import checked_sources, title
+from playground.views.places import checked_sources, line_label
 from playground.views.wording import counted, shortened, three_figures
 
 _MOST_FINDINGS = 20  # the widget's state and the static page hold them
@@ -106,11 +106,6 @@ def _finding(checkup: Checkup, finding: Finding) -> FindingRow:
         threads=finding.threads,
         element=_element(checkup, finding),
     )
-
-
-def line_label(sources: list[Source], source: Source, line: int) -> str:
-    place = sources.index(source)
-    return f"{title(source, place)}, line {line}" if place else f"line {line}"
 
 
 def _place(sources: list[Source], span: Span) -> Place:

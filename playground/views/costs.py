@@ -9,7 +9,7 @@ from playground.views.wording import counted, number
 
 # A run of neighbours that starts inside a sector takes 5 for 4, which is not worth an alarm.
 _WASTEFUL_SECTORS = 1.5  # times the fewest
-_OFTEN_DIVERGENT = 0.25  # of the branches; a guard at an array's edge stays below this
+_OFTEN_DIVERGENT = 0.5  # of the branches; an edge's guard, or a good reduction, stays within this
 
 
 @dataclass(frozen=True)

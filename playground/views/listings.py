@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +14,7 @@ from pygments.util import ClassNotFound
 from playground.checking.checkup import Checkup
 from playground.comparison.report import Report
 from playground.diagnostics import Listing, Source, Span
-from playground.ir import walk
+from playground.views.places import checked_sources, checked_spans, title
 
 _WHOLE_SOURCE = 60  # lines; of a longer source only the functions in use are shown
 _CONTEXT = 3  # lines around one that lies in no function
@@ -45,15 +44,7 @@ def source_lines(report: Report) -> list[dict[str, Any]]:
 def checked_lines(checkup: Checkup) -> list[dict[str, Any]]:
     """The same, for the kernel that the simulator ran."""
     name = checkup.simulation.kernel.name
-    return _user_lines(name, checked_sources(checkup), _checked_spans(checkup), [])
-
-
-def checked_sources(checkup: Checkup) -> list[Source]:
-    return list(dict.fromkeys([*checkup.sources, *(s.source for s in _checked_spans(checkup))]))
-
-
-def _checked_spans(checkup: Checkup) -> list[Span]:
-    return [node.span for node in walk.nodes(checkup.simulation.kernel.body)]
+    return _user_lines(name, checked_sources(checkup), checked_spans(checkup), [])
 
 
 def _user_lines(
@@ -92,15 +83,6 @@ def listing_lines(report: Report, listing: Listing) -> list[dict[str, Any]]:
 
 def source_title(report: Report) -> str:
     return title(report.sources[0], 0) if report.sources else "Python"
-
-
-def title(source: Source, place: int) -> str:
-    # A debugger writes cells to files, in a folder named after the IPython kernel.
-    if os.path.isfile(source.name) and "ipykernel_" not in source.name:
-        return os.path.basename(source.name)
-    if source.name.startswith("<--args"):
-        return "--args"
-    return "Another cell" if place else "Cell"
 
 
 def _origins(report: Report) -> Iterator[Span]:

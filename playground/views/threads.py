@@ -18,9 +18,9 @@ from playground.checking.moments import Moment, moment
 from playground.checking.touches import Touches
 from playground.diagnostics import Source
 from playground.ir import nodes as ir
-from playground.views.checks import line_label
 from playground.views.costs import figures
-from playground.views.listings import checked_lines, checked_sources
+from playground.views.listings import checked_lines
+from playground.views.places import checked_sources, line_label
 from playground.views.wording import exact
 
 _MOST_GROUPS = 100
@@ -136,8 +136,8 @@ class ThreadAnswers:
         ]
         return {
             **self._line(end.span.source, end.span.line),
+            "thread": thread,
             "block": block,
-            "at": last,
             "count": len(recording.steps),
             "stops": stops,
             "cut": recording.cut,

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+import gzip
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from importlib.resources import files
@@ -24,13 +26,15 @@ from playground.views.threads import ThreadAnswers
 from playground.views.wording import error_text
 
 _STATIC = files("playground.views") / "static"
+# Compressed, since a notebook may save it with every output.
+_SCRIPT = base64.b64encode(gzip.compress((_STATIC / "widget.js").read_bytes(), mtime=0)).decode()
 
 
 class _View(anywidget.AnyWidget):
     _esm = (_STATIC / "loader.js").read_text("utf-8")
     _css = (_STATIC / "widget.css").read_text("utf-8")
 
-    _script = traitlets.Unicode((_STATIC / "widget.js").read_text("utf-8")).tag(sync=True)
+    _script = traitlets.Unicode(_SCRIPT).tag(sync=True)
     content: Any = traitlets.Dict().tag(sync=True)  # revision, summary, preview and printed
     status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error, released, progress
 

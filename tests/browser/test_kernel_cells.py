@@ -83,7 +83,8 @@ def test_a_cell_shows_its_verdicts_and_its_tabs(run, expect, both_backends):
     output.get_by_role("tab", name="Timing").click()
     timing = output.get_by_role("tabpanel", name="Timing")
     for name in both_backends:
-        expect(timing.get_by_role("row", name=name)).to_contain_text("GB/s")
+        expect(timing.get_by_role("row", name=name).first).to_contain_text("GB/s")
+        expect(timing.get_by_role("row", name=name).last).to_contain_text("0.125 FLOP/byte")
     expect(timing).to_contain_text("baseline")
     expect(output.get_by_role("tabpanel", name="Results")).to_be_hidden()
 

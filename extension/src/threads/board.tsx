@@ -24,6 +24,8 @@ interface Props {
   name: (offset: number) => string;
   look?: (offset: number) => Look;
   marks: Map<number, Mark>;
+  /** On a board of threads or blocks, the element that the marks are about. */
+  subject?: string;
   chosen: number | null;
   /** Those of a finding. */
   flagged?: number[];
@@ -32,6 +34,7 @@ interface Props {
 }
 
 const MARKS = { read: "read", write: "written", both: "read and written" };
+const DEEDS = { read: "reads", write: "writes", both: "reads and writes" };
 const ARROWS: Record<string, [down: number, across: number, planes?: number] | undefined> = {
   ArrowLeft: [0, -1],
   ArrowRight: [0, 1],
@@ -71,14 +74,15 @@ export function Board(props: Props) {
   };
   const describe = (offset: number) => {
     const mark = marks.get(offset);
-    const facts = [props.look?.(offset).words, mark && MARKS[mark]].filter(Boolean);
+    const marked = mark && (props.subject ? `${DEEDS[mark]} ${props.subject}` : MARKS[mark]);
+    const facts = [props.look?.(offset).words, marked].filter(Boolean);
     return facts.length ? `${name(offset)}: ${facts.join(", ")}` : name(offset);
   };
 
   const longest = Math.max(layout.width, layout.height);
-  const side = longest <= 8 ? 22 : longest <= 20 ? 14 : 9;
+  const side = longest <= 8 ? 22 : longest <= 20 || layout.height <= 2 ? 13 : 9;
   const every = roomy || side > 20 ? 1 : 4;
-  const tick = (number: number, place: number, step = every) => (
+  const tick = (number: number, place: number, step: number) => (
     <span class="kp-tick" aria-hidden="true">
       {place % step === 0 && number}
     </span>
@@ -104,12 +108,14 @@ export function Board(props: Props) {
         {!layout.merged && layout.size > 1 && (
           <div class="kp-ticks">
             <span class="kp-tick" />
-            {rows[0]?.map((at, place) => tick(layout.column(at), place, every > 1 ? 8 : 1))}
+            {rows[0]?.map((at, place) =>
+              tick(layout.column(at), place, roomy || side > 9 ? every : 2 * every),
+            )}
           </div>
         )}
         {rows.map((row, place) => (
           <div role="row">
-            {tick(rowNumber(row[0] ?? 0), place)}
+            {tick(rowNumber(row[0] ?? 0), place, rows.length <= 2 ? 1 : every)}
             {row.map((offset) => {
               const look = props.look?.(offset);
               return (

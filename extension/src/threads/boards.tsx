@@ -32,10 +32,11 @@ export function LaunchBoards(props: {
   flagged: number[];
   /** Who touched the chosen element. */
   touchers: Marked[];
+  subject: string | undefined;
   step: Step | null;
   onChoose: (thread: number) => void;
 }) {
-  const { outline, thread, flagged, touchers, step, onChoose } = props;
+  const { outline, thread, flagged, touchers, subject, step, onChoose } = props;
   const size = product(outline.block);
   const block = blockOf(outline, thread);
   const look = (number: number): Look => {
@@ -48,12 +49,14 @@ export function LaunchBoards(props: {
     return (
       <Board
         title="Threads"
-        detail={`one for each of (${outline.over.join(", ")})`}
+        detail={
+          step ? `stepping a run of up to ${size}` : `one for each of (${outline.over.join(", ")})`
+        }
         shape={outline.over}
         name={(number) => `thread ${threadName(outline, number)}`}
         marks={marksOf(touchers)}
         chosen={thread}
-        {...{ look, flagged, onChoose }}
+        {...{ look, flagged, subject, onChoose }}
       />
     );
   }
@@ -69,6 +72,7 @@ export function LaunchBoards(props: {
         name={(number) => `block ${coordinates(number, outline.grid)}`}
         look={(number) => (number < outline.blocksChecked ? {} : UNCHECKED)}
         marks={marksOf(touchers, (number) => blockOf(outline, number))}
+        subject={subject}
         chosen={block}
         flagged={flagged.map((number) => blockOf(outline, number))}
         onChoose={(number) => onChoose(number * size + (thread % size))}
@@ -81,6 +85,7 @@ export function LaunchBoards(props: {
         name={(number) => `thread ${coordinates(number, outline.block)}`}
         look={(number) => look(block * size + number)}
         marks={marksOf(touchers, within)}
+        subject={subject}
         chosen={thread % size}
         flagged={flagged.flatMap((number) => within(number) ?? [])}
         onChoose={(number) => onChoose(block * size + number)}

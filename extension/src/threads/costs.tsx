@@ -1,6 +1,7 @@
 /** The source, with what each line would cost beside it. */
 import { useEffect, useRef, useState } from "preact/hooks";
 
+import { product } from "./layout";
 import type { Outline } from "./protocol";
 
 const HEADINGS = ["Accesses", "Sectors per request", "Bank conflicts", "Divergence"];
@@ -21,7 +22,7 @@ export function Costs(props: { outline: Outline; lit: string[]; current: string 
       view.scrollTop = row.offsetTop - view.clientHeight / 2;
   }, [current, lit[0]]);
 
-  const blocks = outline.grid.reduce((count, length) => count * length);
+  const blocks = product(outline.grid);
   return (
     <section aria-label="Source and costs">
       <div class="kp-costed" ref={box} tabIndex={0}>
@@ -42,29 +43,32 @@ export function Costs(props: { outline: Outline; lit: string[]; current: string 
                 aria-current={origin === current ? "step" : undefined}
               >
                 <th scope="row">{number ?? "⋯"}</th>
-                <td class="kp-text">
+                <td
+                  class="kp-text"
+                  colSpan={origin && outline.costs[origin] ? 1 : 1 + HEADINGS.length}
+                >
                   {tokens.map(([style, text]) =>
                     style ? <span class={`kp-token-${style}`}>{text}</span> : text,
                   )}
                 </td>
-                {HEADINGS.map((heading, column) => {
-                  const figure = origin && outline.costs[origin]?.[column];
-                  if (!figure) return <td />;
-                  const open = figure === explained;
-                  return (
-                    <td class="kp-number">
-                      <button
-                        class={figure.bad ? "kp-costly" : ""}
-                        title={`${heading}: click for what it means`}
-                        aria-expanded={open}
-                        onClick={() => setAsked(open ? null : { origin, column })}
-                      >
-                        {figure.bad && "▲ "}
-                        {figure.text}
-                      </button>
-                    </td>
-                  );
-                })}
+                {origin &&
+                  outline.costs[origin]?.map((figure, column) => {
+                    if (!figure) return <td />;
+                    const open = figure === explained;
+                    return (
+                      <td class="kp-number">
+                        <button
+                          class={figure.bad ? "kp-costly" : ""}
+                          title={`${HEADINGS[column] ?? ""}: click for what it means`}
+                          aria-expanded={open}
+                          onClick={() => setAsked(open ? null : { origin, column })}
+                        >
+                          {figure.bad && "▲ "}
+                          {figure.text}
+                        </button>
+                      </td>
+                    );
+                  })}
               </tr>
             ))}
           </tbody>

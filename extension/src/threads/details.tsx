@@ -2,11 +2,11 @@
 import type { ComponentChildren } from "preact";
 
 import type { Answer } from "../connection";
-import { Note } from "../parts";
+import { Note, WAITING } from "../parts";
 import { elementName, threadName } from "./layout";
 import type { Group, Outline, Step, Touches } from "./protocol";
 
-const LISTED = 4;
+const LISTED = 3;
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
 
 export const NOT_CHECKED = "The check did not reach this block. Use --check to cover them all.";
@@ -18,7 +18,7 @@ export function counted(count: number, noun: string): string {
 /** What to show in place of an answer that is not here. */
 export function Missing({ answer }: { answer: Answer<unknown> }) {
   if (answer.error) return <Note tone="bad">{answer.error}</Note>;
-  const slow = "Waiting for Python, which runs the check again to answer.";
+  const slow = `${WAITING} An answer can take as long as the check did.`;
   return (
     <p class="kp-faint">
       {answer.current ? "No longer in memory." : answer.waiting ? slow : "Loading…"}

@@ -60,8 +60,8 @@ export interface Touches {
 }
 
 export interface Step extends Located {
+  thread: number;
   block: number;
-  at: number;
   count: number;
   /** The steps that are barriers, and the last. */
   stops: number[];

@@ -7,6 +7,7 @@ export function Stepper(props: {
   step: Step;
   /** The step that is wanted, which the answer may not have caught up with. */
   wanted: number;
+  current: boolean;
   barriers: boolean;
   onStep: (step: number) => void;
 }) {
@@ -57,13 +58,13 @@ export function Stepper(props: {
           <b>
             {place + 1} of {count}
           </b>{" "}
-          {told}
+          <span class={props.current ? "" : "kp-stale"}>{told}</span>
         </span>
       </div>
       {step.cut && (
         <p class="kp-warn">
-          Only the block's first {counted(step.count, "step")} by line can be shown; it goes on
-          after them. Use smaller arrays to see it to its end.
+          Only the block's first {counted(step.count, "step")} by line were recorded, and it does
+          not end there. Use smaller arrays to see it to its end.
         </p>
       )}
     </>

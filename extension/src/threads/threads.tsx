@@ -112,13 +112,17 @@ function Explorer({ outline, focus, pace }: { outline: Outline; focus: Focus; pa
   return (
     <>
       <Costs outline={outline} lit={step?.origins ?? chosenLines} current={step?.origin} />
-      {step && <Stepper {...{ step, wanted, barriers }} onStep={setWanted} />}
-      <div class={`kp-explorer ${pace && stepped.waiting ? "kp-stale" : ""}`}>
+      {step && (
+        <Stepper {...{ step, wanted, barriers }} current={stepped.current} onStep={setWanted} />
+      )}
+      <Legend stepping={pace > 0} partial={partial} />
+      <div class={`kp-explorer ${pace && !stepped.current ? "kp-stale" : ""}`}>
         <div class="kp-boards">
           <LaunchBoards
             {...{ outline, thread, step }}
             flagged={finding?.threads ?? []}
             touchers={pace ? [] : groupsOf(touchers)}
+            subject={element && array ? elementName(array, element[1]) : undefined}
             onChoose={setThread}
           />
           {outline.arrays.map((each, place) => (
@@ -151,7 +155,7 @@ function Explorer({ outline, focus, pace }: { outline: Outline; focus: Focus; pa
             <h4>Thread {threadName(outline, thread)}</h4>
             {!pace ? (
               <ThreadTouches {...{ outline, onElement }} answer={touched} />
-            ) : step ? (
+            ) : step?.thread === thread ? (
               <ThreadState {...{ outline, step, onElement }} />
             ) : !stepped.current || !stepped.reply ? (
               <Missing answer={stepped} />
@@ -178,7 +182,6 @@ function Explorer({ outline, focus, pace }: { outline: Outline; focus: Focus; pa
           )}
         </div>
       </div>
-      <Legend stepping={pace > 0} partial={partial} />
     </>
   );
 }
