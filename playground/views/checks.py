@@ -98,7 +98,7 @@ def _finding(checkup: Checkup, finding: Finding) -> FindingRow:
         severity=finding.severity,
         mark="✕" if is_error else "▲",
         tone="bad" if is_error else "warn",
-        kind=finding.kind.replace("_", " "),
+        kind=finding.kind,
         message=shortened(finding.message, _LONGEST_TEXT),
         times=f"{finding.count:,} times" if finding.count > 1 else "once",
         places=tuple(_place(sources, spans[key]) for key in sorted(spans)),

@@ -192,3 +192,11 @@ def test_one_of_several_kernels_is_chosen(notebook, threads, expect):
     expect(output.locator(".kp-costed")).to_contain_text("def mended")
     output.get_by_label("Kernel", exact=True).select_option(label="bad")
     expect(output.locator(".kp-costed")).to_contain_text("def flip")
+
+
+def test_an_output_that_its_check_updated_is_closed_when_the_cell_runs_again(notebook, expect):
+    models = "list(__import__('ipywidgets').Widget.get_manager_state()['state'])"
+    expect(notebook.run(REDUCTION).locator(".kp-pill")).to_have_text("✓ clean")
+    model = notebook.evaluate(models)[-1]
+    expect(notebook.run(REDUCTION, again=True).locator(".kp-pill")).to_have_text("✓ clean")
+    assert model not in notebook.evaluate(models)

@@ -4,6 +4,7 @@ import gc
 import json
 import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from kernel_text import from_text
 
 import playground as pg
 from playground.checking import checkup
-from playground.comparison.report import Samples
+from playground.comparison.report import CheckReport, Samples
+from playground.views import outputs
 from playground.views.checks import rates
 from playground.views.lifetime import Keeper
 from playground.views.page import static_html
@@ -121,6 +123,25 @@ def test_a_widget_counts_the_checks_arrays_and_lets_them_go():
     live.release()
     gc.collect()
     assert counts() is None
+
+
+def test_a_terminal_gets_early_results_and_progress_only_from_a_slow_check(
+    racy, capsys, monkeypatch
+):
+    clock = [0.0]
+    monkeypatch.setattr(outputs, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    pending = replace(racy, checks=(CheckReport(None, "pending", "checking for races"),))
+    output = outputs.TerminalOutput(pending)
+    output.progress(1, 10)
+    assert capsys.readouterr() == ("", "")
+    clock[0] = 1.0
+    output.progress(5, 10)
+    output.progress(6, 10)
+    output.finish(racy)
+    assert capsys.readouterr() == (
+        f"{text_table(pending)}\n{text_table(racy)}\n",
+        "\rchecked 50%\n",
+    )
 
 
 def test_a_trace_displays_in_three_ways():

@@ -4,7 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { product } from "./layout";
 import type { Outline } from "./protocol";
 
-const HEADINGS = ["Accesses", "Sectors per request", "Bank conflicts", "Divergence"];
+const HEADINGS = ["Accesses", "Sectors per\u00a0request", "Bank conflicts", "Divergence"];
 
 export function Costs(props: { outline: Outline; lit: string[]; current: string | undefined }) {
   const { outline, lit, current } = props;

@@ -124,7 +124,7 @@ export function ElementTouches(props: {
           {count > members.length && `, ${counted(count, "time")} in all`}
           <Members
             {...{ members, cut }}
-            name={(thread) => threadName(props.outline, thread)}
+            name={(thread) => `thread ${threadName(props.outline, thread)}`}
             onChoose={props.onThread}
           />
         </>
