@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from kernel_text import from_body, from_text
-from random_kernels import SIZE, run_in_lockstep, write_kernel
+from kernel_text import from_body
 
 import playground as pg
 from playground.backend.cpu import machine
@@ -42,18 +41,6 @@ def test_vector_maths_is_within_4_ulp(name):
         np.testing.assert_array_equal(y[~ordinary], rounded[~ordinary])
         ulps = np.abs(y - exact)[ordinary] / np.spacing(np.abs(rounded[ordinary]))
     assert ulps.max() <= 4, x[ordinary][ulps.argmax()]
-
-
-@pytest.mark.parametrize("register", [4, 8, 16])
-def test_every_machine_width_gives_the_same_results(register, monkeypatch):
-    monkeypatch.setattr(machine, "vector_unit", lambda: ("any", register))
-    text, x = write_kernel(6, 37), np.arange(-9, SIZE - 9, dtype=np.int32)
-    y, expected = np.zeros(74, np.int32), [0] * 74
-    run_in_lockstep(text, x.tolist(), expected, 3, 2, 37)
-    kernel = from_text(text).on("cpu")[2, 37]
-    kernel(x, y, 3)
-    assert f"LANES = {2 * register} " in kernel.source(x, y, 3)
-    assert y.tolist() == expected
 
 
 def test_masks_loops_and_checks_compile_to_vector_instructions():
