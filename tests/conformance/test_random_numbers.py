@@ -70,3 +70,9 @@ def test_the_distributions(backend):
 def test_normal_agrees_between_back_ends(both_backends):
     first, second = (draw(backend, "random.normal(seed, i)") for backend in both_backends)
     np.testing.assert_allclose(first, second, rtol=2e-5, atol=2e-5)
+
+
+def test_a_number_that_all_threads_share(backend):
+    expected = 2 % ((bits([7], [4]) >> 40) / 2**24).astype(np.float32)
+    got = draw(backend, "2 % random.uniform(seed, y.size)", shape=4)
+    np.testing.assert_array_equal(got, np.repeat(expected, 4))

@@ -140,6 +140,8 @@ def _declarations(
         out.line(declaration)
     if entry.votes or entry.subgroups or any(array.space is ir.Space.SHARED for array in fixed):
         out.line("var<private> thread_number: i32;")
+    if symbols.needs_own_zero:
+        out.line("var<private> own_zero: u32;  // keeps this driver from hanging on random numbers")
     if entry.votes:
         out.line("var<workgroup> votes: atomic<u32>;\nvar<workgroup> vote_result: u32;")
     if symbols.sites:

@@ -96,6 +96,8 @@ class Entry:
                 f"let {number} = params.first_block + i32({group}.y * {groups}.x + {group}.x);"
             )
             out.line(f"if ({number} >= params.end_block) {{ return; }}")
+            if self.symbols.needs_own_zero:
+                out.line(f"own_zero = {own}.x & u32(params.zero);")
             if block:
                 self.by_block(block, number, own)
             else:

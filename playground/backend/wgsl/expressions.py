@@ -75,6 +75,12 @@ class Expressions:
         constant = type.convert(last.value) if isinstance(last, ir.Const) else None
         if op in _SHIFTS and not target.is_pair(type) and constant in range(type.bits):
             return infix(_SHIFTS[op], BITS, operands[0], Text(f"{constant}u"))
+        if op == "random_bits" and target.loop_cap:
+            # Mesa 22 follows every path through the rounds to see whether all threads agree, and
+            # never ends if they do.
+            self.symbols.needs_own_zero = True
+            zero = spell_cast(Text("own_zero"), Type.U32, type, target)
+            operands[1] = spell_op("xor", type, [zero, operands[1]], target)
         if op == "divide" and not constant and _is_foreseeable(last, self.unforeseeable):
             operands[1] = call(f"unforeseen_{type}", operands[1])
         if op in ("multiply", "divide", "fma") and type.is_float:

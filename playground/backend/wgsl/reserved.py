@@ -31,7 +31,7 @@ subgroupExclusiveAdd insertBits atomicXor subgroupBallot subgroupShuffle
 """
 _OURS = """
 main params Params fault Fault report this_thread thread_number any_in_block votes vote_result
-thread_idx block_idx global_idx
+thread_idx block_idx global_idx own_zero
 """
 RESERVED = frozenset((_KEYWORDS + _SET_ASIDE + _PREDECLARED + _OURS).split())
 

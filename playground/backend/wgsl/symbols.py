@@ -26,6 +26,7 @@ class Symbols:
         self.values: dict[LaunchValue, str] = {}
         self.sites: list[Site] = []
         self.warnings: dict[str, None] = {}
+        self.needs_own_zero = False  # a zero that the driver takes to differ from thread to thread
 
     def name(self, thing: ir.Variable | ir.Array) -> str:
         return self.names.of(thing, thing.name)
