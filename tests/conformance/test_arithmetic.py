@@ -238,3 +238,11 @@ def test_a_widened_integer_beside_a_constant(backend, dtype):
     from_body("\n".join(["v, k = i64(x[i]), i64(i)", *lines])).on(backend)(x, y)
     names = {"v": x.astype(np.int64), "k": np.arange(4), "np": np, "min": np.minimum}
     np.testing.assert_array_equal(y, [eval(text, names) for text in texts])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_low_word_of_a_float_converted_to_64_bits(backend, dtype):
+    x, y = np.array([0, 5.5, 2**32, 2**33 + 2**11, 2**58], dtype), np.zeros((3, 5), np.uint32)
+    from_body("y[0, i], y[1, i], y[2, i] = u64(x[i]), i64(x[i]), i64(-x[i])").on(backend)(x, y)
+    whole = x.astype(np.int64)
+    np.testing.assert_array_equal(y, np.array([whole, whole, -whole]).astype(np.uint32))

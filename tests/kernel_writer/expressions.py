@@ -244,7 +244,8 @@ class Expressions:
             lambda: f"{type}({self.of(self.some_type(), depth, many)})",
             saturating,
             lambda: self.choice(*pair(), depth, many),
-            not many and binary("or", "and"),
+            # A left side that is known at compile time decides the type too, hence the cast.
+            not many and (lambda: f"{type}{binary('or', 'and')()}"),
             type == "i32" and widening,
             type == "i32" and counted,
             type == "i64" and outgrowing,

@@ -70,6 +70,8 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
         yield "doubles", {}
     for type in floats:
         yield "floats", _float_fields(type)
+        if target.int64:
+            yield "wholes", {"T": type}
     for type in (Type.I32, Type.U32, Type.I64, Type.U64):
         fields: dict[str, object] = {
             "T": type,
@@ -86,7 +88,11 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
             continue
         yield "integers", fields
         for source in floats:
-            yield "saturate", {**fields, "F": source}
+            yield "saturate", {**fields, "F": source, "INSIDE": _truncation(source, type)}
+
+
+def _truncation(source: Type, type: Type) -> str:
+    return f"{type}(x)" if type.bits == 32 else f"{type}(whole_part_{source}(x))"
 
 
 def _word_fields(type: Type, target: Target) -> dict[str, object]:
