@@ -70,5 +70,5 @@ def test_a_launch_beyond_portable_limits_is_noted_once(notebook, both_backends):
     assert "portable" not in notebook.run(f"%%kernel --block 256\n{cell}")
     assert notebook.run(f"%%kernel --block 512\n{cell}").count("portable limit is 256") == 1
     report = notebook.report("wide")
-    assert static_html(report, []).count("portable limit is 256") == 1
+    assert static_html(report, "").count("portable limit is 256") == 1
     assert sum("portable" in note for note in summarise(report, [])["notes"]) == 1
