@@ -246,3 +246,10 @@ def test_the_low_word_of_a_float_converted_to_64_bits(backend, dtype):
     from_body("y[0, i], y[1, i], y[2, i] = u64(x[i]), i64(x[i]), i64(-x[i])").on(backend)(x, y)
     whole = x.astype(np.int64)
     np.testing.assert_array_equal(y, np.array([whole, whole, -whole]).astype(np.uint32))
+
+
+@pytest.mark.parametrize("text", ["(v // 2) & 1", "(v // 3) & 1", "i32(v // -10) & 1", "v % 3 & 1"])
+def test_the_lowest_bit_of_a_64_bit_quotient(backend, text):
+    x, y = np.array([-(2**40) - 1, *range(-21, 22), 2**45 + 7]), np.zeros(45, np.int64)
+    from_body(f"v = x[i]\ny[i] = {text}").on(backend)(x, y)
+    np.testing.assert_array_equal(y, eval(text, {"v": x, "i32": np.int32}))

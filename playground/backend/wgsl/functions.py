@@ -87,6 +87,8 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
             yield "pairs", fields
             continue
         yield "integers", fields
+        if type is Type.I64:
+            yield "signed64", {}
         for source in floats:
             yield "saturate", {**fields, "F": source, "INSIDE": _truncation(source, type)}
 
