@@ -101,7 +101,7 @@ def run_check(
     budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, sim.memory)
     findings, counters, hardware = Findings(threads, call.aliases), Counters(budget), Hardware()
     outcome = Outcome(partial(explain, threads.launch), stop_outside=False)
-    checkers = Races(kernel, findings, budget), FreshMemory(findings, budget)
+    checkers = Races(kernel, findings, budget), FreshMemory(kernel, findings, budget)
     observers = [*checkers, Bounds(findings), Barriers(findings), counters, hardware, outcome]
     arrays, done, stopped = _copies(originals, call.written), 0, None
     try:

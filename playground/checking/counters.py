@@ -41,7 +41,7 @@ class Counters(Observer):
 
     def begin(self, batch: Batch) -> None:
         self._finish_batch()
-        self._threads += batch.size
+        self._threads += len(batch.blocks) * batch.threads.per_block
         # Twice, since the batches' counts are joined at the end.
         self._budget.hold(self, 2 * 4 * len(NAMES) * self._threads, batch.kernel.span)
         self._batch = batch

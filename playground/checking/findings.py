@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -17,6 +18,7 @@ from playground.runtime.faults import thread_name
 Kind = Literal[
     "race", "out_of_bounds", "uninitialized_read", "divergent_barrier", "redundant_write"
 ]
+_MOST_OF_A_KIND = 100
 _WARNINGS = ("divergent_barrier", "redundant_write")
 
 
@@ -61,6 +63,7 @@ class Findings:
     def __init__(self, threads: Threads, aliases: Mapping[str, str]) -> None:
         self.threads, self._aliases = threads, aliases
         self._first: dict[tuple[Kind, object, object], Finding] = {}
+        self._of_kind: Counter[Kind] = Counter()
         self._counts: dict[tuple[Kind, object, object], int] = {}
 
     def add(
@@ -74,7 +77,8 @@ class Findings:
         """`example` gives the message, the hint, the threads and the index, if they are needed."""
         key = kind, subject, frozenset((span.source, span.line) for span in spans)
         self._counts[key] = self._counts.get(key, 0) + int(count)
-        if key not in self._first:
+        if key not in self._first and self._of_kind[kind] < _MOST_OF_A_KIND:
+            self._of_kind[kind] += 1
             message, hint, threads, index = example()
             array = subject if isinstance(subject, ir.Array) else None
             distinct = tuple(dict.fromkeys(map(int, threads)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from playground.backend.sim.memory import cell_count
 from playground.backend.sim.threads import Batch, Lanes
 from playground.checking.findings import Findings, element
 from playground.ir import nodes as ir
+from playground.ir import walk
 from playground.runtime.faults import explain
 
 Example = tuple[str, str, Sequence[int], tuple[int, ...] | None]
@@ -44,8 +46,9 @@ class Bounds(_Checker):
 
 
 class FreshMemory(_Checker):
-    def __init__(self, findings: Findings, budget: Budget) -> None:
+    def __init__(self, kernel: ir.Kernel, findings: Findings, budget: Budget) -> None:
         super().__init__(findings)
+        self._read = {n.variable for n in walk.nodes(kernel.body) if isinstance(n, ir.Read)}
         self._budget = budget
 
     def begin(self, batch: Batch) -> None:
@@ -64,8 +67,7 @@ class FreshMemory(_Checker):
             self._budget.hold((self, array), cell_count(array, self.batch), span)
             self._written[array] = np.zeros(cell_count(array, self.batch), bool)
         written = self._written[array]
-        replaces = access.mode is Mode.WRITE or getattr(access.node, "op", "") == "exch"
-        if not replaces and not written[access.cells].all():
+        if not self._only_writes(access) and not written[access.cells].all():
             fresh = np.flatnonzero(~written[access.cells])
             self.findings.add(
                 "uninitialized_read",
@@ -76,6 +78,11 @@ class FreshMemory(_Checker):
             )
         if access.mode is not Mode.READ:
             written[access.cells] = True
+
+    def _only_writes(self, access: Access) -> bool:
+        if isinstance(access.node, ir.Atomic):
+            return access.node.op == "exch" and access.node.variable not in self._read
+        return access.mode is Mode.WRITE
 
     def _example(self, access: Access, fresh: Lanes) -> Example:
         array, threads = access.array, self.examples(access.lanes[fresh])
@@ -98,7 +105,7 @@ class FreshMemory(_Checker):
                 "gets 0. Python would raise an error.\n"
                 "Give it a first value before the branch or loop. Each thread has its own."
             )
-            name = node.span.text if node.span.text.isidentifier() else node.variable.name
+            name = re.split(r"\W", node.span.text)[0] or node.variable.name
             return f"{name} is read before it is assigned", hint, self.examples(lanes), None
 
         self.findings.add("uninitialized_read", node.span.text, [node.span], len(lanes), example)

@@ -21,6 +21,7 @@ from playground.checking.shadows import Conflicts, Shadow, Touches
 from playground.ir import nodes as ir
 from playground.ir import walk
 
+_COMPARISON_COST = 8  # steps
 _VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
 
 
@@ -66,6 +67,8 @@ class Races(Observer):
             self._budget.hold((access.array, key), size * Shadow.bytes_per_cell(key[2], new), span)
             shadows[key] = Shadow(access.mode, span, size, self._per_block, new)
         shadows[key].record(new)
+        # An access pays for a few shadows by itself. Many lines on one array cost more.
+        self._budget.spend(_COMPARISON_COST * max(0, len(shadows) - 4), len(access.lanes), span)
         counted: dict[object, Lanes] = {}
         for shadow in shadows.values():
             if _may_race(access.mode, shadow.mode):

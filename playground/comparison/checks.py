@@ -11,6 +11,7 @@ from playground.comparison.functions import FunctionCall
 from playground.comparison.job import Job
 from playground.comparison.report import CheckReport, RunReport
 from playground.diagnostics import KernelError
+from playground.runtime import backends
 
 Progress = Callable[[int, int], None]
 
@@ -53,6 +54,9 @@ def carried_out(
         reason = f"{extent}: {checkup.stopped._message}"
     else:
         reason = f"{extent}, as all would take too long; --check (check=True) checks them all"
+        needed = checkup.steps * threads.blocks // max(1, checkup.blocks_checked)
+        if checkup.blocks_checked and needed > backends.simulator().steps:
+            reason += f", after pg.set_sim_budget(steps={2 * needed:_})"
     return CheckReport(check.label, "partial", f"{found}; {reason}" if found else reason, checkup)
 
 

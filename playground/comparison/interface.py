@@ -63,11 +63,13 @@ def compare(
     subjects = {label: _subject(each, launch, unchecked) for label, each in labelled.items()}
 
     known = {name for subject in subjects.values() for name in _parameter_names(subject)}
+    has_kernel = any(isinstance(subject, Kernel) for subject in subjects.values())
     functions = (subject for subject in subjects.values() if isinstance(subject, Function))
     takes_any = any(
         p.kind is p.VAR_KEYWORD for f in functions for p in f.signature.parameters.values()
     )
-    check = None if "check" in known or takes_any else kwargs.pop("check", None)
+    theirs = "check" in known or (takes_any and not has_kernel)
+    check = None if theirs else kwargs.pop("check", None)
     if not (check is None or isinstance(check, bool)):
         raise LaunchError(f"check takes True, False or None, not {summary(check)}")
     entrants = []

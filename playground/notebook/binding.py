@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import itertools
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -104,6 +105,13 @@ def bind(
             binding.missing.append(variable or name)
         else:
             binding.values[name], binding.origins[name] = value, origin
+    for (first, variable), (second, other) in itertools.combinations(binding.variables.items(), 2):
+        if variable == other:
+            raise LaunchError(
+                f"{variable} is given for both {first} and {second}, but each is a new array",
+                arguments,
+                f"Use two names. To pass one array twice, make {variable} yourself first.",
+            )
     return binding
 
 

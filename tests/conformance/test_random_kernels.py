@@ -68,6 +68,10 @@ def is_substantial(case, expected):
     return statements >= 20 and depth(kernel) >= 2 and np.unique(expected[0]["y"]).size >= 5
 
 
+class OutOfTime(BaseException):
+    """Leaves Hypothesis, which would go on shrinking for minutes."""
+
+
 def search(seed, count, check, seconds_of_shrinking=30):
     """Calls `check(case, expected)` for this many kernels, and gives their texts.
 
@@ -93,7 +97,9 @@ def search(seed, count, check, seconds_of_shrinking=30):
         hypothesis.assume(failed or len(set(drawn)) == len(drawn))
         case = write_case(drawn)
         hypothesis.note(str(case))
-        if str(case) not in failed and time.monotonic() < deadline:
+        if time.monotonic() > deadline:
+            raise OutOfTime
+        if str(case) not in failed:
             expected = evaluated(case)
             hypothesis.assume(failed or is_substantial(case, expected))
             try:
@@ -105,7 +111,12 @@ def search(seed, count, check, seconds_of_shrinking=30):
         if str(case) in failed:
             raise failed[str(case)]
 
-    run()
+    try:
+        run()
+    except OutOfTime:
+        smallest = min(failed, key=len)
+        failed[smallest].add_note(smallest)
+        raise failed[smallest] from None
     return passed
 
 
@@ -168,7 +179,7 @@ def test_a_failure_is_shrunk_and_shows_its_kernel():
     lengths = []
     with pytest.raises(AssertionError) as caught:
         search(0, 20, check, seconds_of_shrinking=3)
-    (shown,) = (note for note in caught.value.__notes__ if "def kernel(" in note)
+    shown = [note for note in caught.value.__notes__ if "def kernel(" in note][-1]
     assert ">>" in shown and len(shown) < max(lengths) / 2
 
 

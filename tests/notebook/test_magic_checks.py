@@ -1,5 +1,7 @@
 """The simulator's checks under the magic and `pg.compare`."""
 
+import re
+
 import numpy as np
 import pytest
 from kernel_text import from_body
@@ -102,3 +104,20 @@ def test_compare_checks_each_kernel_by_itself():
 def test_a_kernels_own_parameter_named_check_still_gets_the_keyword():
     result = pg.compare(from_body("y[i] = check", "y, check"), np.zeros(2, int), check=7, on="cpu")
     assert result.runs["cpu"].outputs["y"].tolist() == [7, 7]
+
+
+def test_one_new_output_cannot_be_given_twice(notebook):
+    cell = "%%kernel --args x, new, new --ref x, x\ndef both(a, b, c):\n    i = index()\n"
+    error = notebook.fail(cell + "    b[i] = c[i] = a[i]\n")
+    assert "new is given for both b and c" in str(error)
+
+
+def test_the_hint_names_the_budget_that_a_whole_check_needs(notebook, small_allowance, monkeypatch):
+    monkeypatch.setattr(backends.simulator(), "steps", 5000)
+    notebook.run("x = np.zeros(1_000_000, np.float32)")
+    (advice,) = re.findall(
+        r"pg.set_sim_budget\(steps=\w+\)", notebook.run(LATE_RACE.format(flags=""))
+    )
+    eval(advice)
+    notebook.run(LATE_RACE.format(flags="--check"))
+    assert notebook.report("late").checks[0].state == "complete"

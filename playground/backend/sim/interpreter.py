@@ -7,6 +7,7 @@ for each. This is the definition of the language, and shares no pass with the ot
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, assert_never
 
@@ -24,7 +25,8 @@ from playground.ir.ops import ATOMICS, FOLDS, OPS
 
 _NOBODY: Lanes = np.zeros(0, np.intp)
 _SHARED_BY_ALL = (ir.Quantity.BLOCK_DIM, ir.Quantity.GRID_DIM, ir.Quantity.OVER)
-# In steps, beside the one for each node. An access is most of the checkers' work.
+# In steps, beside the one for each node. An access is most of the checkers' work. An atomic
+# sorts its lanes too, and NumPy lacks `erf`.
 _ACCESS_COST = 16
 
 
@@ -47,7 +49,10 @@ def _split(lanes: Lanes, test: Any) -> tuple[Lanes, Lanes]:
 def _cost(node: ir.Statement) -> int:
     parts = [node, *walk.parts(*walk.inputs(node))]
     heavy = sum(isinstance(part, ir.Access | ir.Collective) for part in parts)
-    return len(parts) + _ACCESS_COST * heavy
+    heavy += 2 * isinstance(node, ir.Atomic)
+    heavy += sum(isinstance(part, ir.Apply) and part.op == "erf" for part in parts) * 2
+    cleared = math.prod(node.array.shape) // 16 if isinstance(node, ir.Allocate) else 0
+    return len(parts) + _ACCESS_COST * heavy + cleared
 
 
 class Interpreter:

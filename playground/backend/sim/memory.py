@@ -49,6 +49,7 @@ class Memory:
             else:
                 count = cell_count(array, self._batch)
                 self._budget.hold(array, count * array.type.size, node.span)
+                self._budget.spend(1, count, node.span)  # checkers clear their records of it too
                 self._cells[array] = np.zeros(count, array.type.dtype)
         return self._cells[array]
 
