@@ -21,7 +21,8 @@ from playground.checking.counters import count_names
 from playground.diagnostics import Source, Span
 from playground.ir import nodes as ir
 
-_WARP = 32
+_WARP_BITS = 5
+_WARP = 1 << _WARP_BITS
 _SECTOR_BYTES = 32
 _BANKS, _WORD_BYTES = 32, 4
 _WIDEST_ACCESS = 16  # bytes, by one thread
@@ -68,7 +69,7 @@ class Hardware(Observer):
             return
         costs.accesses.update(dict.fromkeys(count_names(access), len(access.lanes)))
         size, part = array.type.size, getattr(access.node, "part", None)
-        keys = (access.lanes // _WARP << _WARP_SHIFT) + access.offsets * size
+        keys = (access.lanes >> _WARP_BITS << _WARP_SHIFT) + access.offsets * size
         if part:
             together = min(part.width, _WIDEST_ACCESS // size)
             self._parts = [*(self._parts if part.position % together else []), keys]
@@ -79,7 +80,7 @@ class Hardware(Observer):
             self._sectors(costs, _distinct(keys), size)
         else:
             wide = np.concatenate([keys, keys + _WORD_BYTES]) if size > _WORD_BYTES else keys
-            words = wide // _WORD_BYTES * _WORD_BYTES
+            words = wide & -_WORD_BYTES
             # Atomics on one word take turns.
             self._banks(costs, np.sort(words) if access.mode is Mode.ATOMIC else _distinct(words))
 

@@ -42,19 +42,25 @@ class Races(Observer):
             for array, used in modes.items()
             if array.space is not ir.Space.LOCAL and (len(used) > 1 or Mode.WRITE in used)
         }
+        self._shared = [s for a, s in self._shadows.items() if a.space is ir.Space.SHARED]
 
     def begin(self, batch: Batch) -> None:
         self._batch, self._epochs = batch, np.zeros(len(batch.blocks), np.int32)
         self._witnesses = (batch.thread + self._per_block).astype(self._witness_type)
         self._blocks = (batch.slot + batch.blocks.start + 1).astype(self._witness_type)
         self._lane_epochs = np.zeros(batch.size, np.int32)
-        for array, shadows in self._shadows.items():
-            if array.space is ir.Space.SHARED:
-                shadows.clear()
+        for shadows in self._shared:
+            shadows.clear()
 
     def barrier(self, node: ir.Barrier, lanes: Lanes) -> None:
-        self._epochs[self._batch.take(self._batch.slot, lanes)] += 1  # once for each block
+        passes = np.zeros(len(self._epochs), bool)
+        passes[self._batch.take(self._batch.slot, lanes)] = True
+        self._epochs += passes
         self._lane_epochs = self._epochs[self._batch.slot]
+        if passes.all():
+            for shadows in self._shared:
+                for shadow in shadows.values():
+                    shadow.expire()
 
     def access(self, access: Access) -> None:
         if (shadows := self._shadows.get(access.array)) is None:
@@ -66,7 +72,8 @@ class Races(Observer):
             size = cell_count(access.array, self._batch)
             self._budget.hold((access.array, key), size * Shadow.bytes_per_cell(key[2], new), span)
             shadows[key] = Shadow(access.mode, span, size, self._per_block, new)
-        shadows[key].record(new)
+        is_shared = access.array.space is ir.Space.SHARED
+        shadows[key].note(new, may_wait=is_shared and access.mode is Mode.READ)
         # An access pays for a few shadows by itself. Many lines on one array cost more.
         self._budget.spend(_COMPARISON_COST * max(0, len(shadows) - 4), len(access.lanes), span)
         counted: dict[object, Lanes] = {}

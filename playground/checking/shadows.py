@@ -21,6 +21,8 @@ from playground.diagnostics import Span
 
 Numbers = NDArray[Any]
 
+_MOST_WAITING = 1 << 19  # lanes
+
 
 @dataclass(frozen=True)
 class Touches:
@@ -48,6 +50,8 @@ class Shadow:
         self._first, self._second = np.zeros((2, size), like.witnesses.dtype)
         self._epoch = np.zeros(size, like.epochs.dtype)  # of the first witness
         self._crossed = np.zeros(size, bool)  # the second is of another block than the first
+        self._is_current = False
+        self._waiting: list[Touches] = []
         written = size if mode is Mode.WRITE else 0
         self._bits = np.zeros(written, like.bits.dtype)
         self._mixed, self._ever_mixed = np.zeros((2, written), bool)  # other bits were written too
@@ -57,7 +61,23 @@ class Shadow:
         values = like.bits.itemsize + 2 if mode is Mode.WRITE else 0
         return 2 * like.witnesses.itemsize + like.epochs.itemsize + 1 + values
 
-    def record(self, new: Touches) -> None:
+    def note(self, new: Touches, *, may_wait: bool) -> None:
+        """Most reads of shared memory meet a barrier before any write, and then need no record."""
+        self._is_current = True
+        self._waiting.append(new)
+        if not may_wait or len(self._waiting) * len(new.cells) > _MOST_WAITING:
+            self._catch_up()
+
+    def expire(self) -> None:
+        """All its accesses so far are ordered before all that will come."""
+        self._is_current, self._waiting = False, []
+
+    def _catch_up(self) -> None:
+        for touches in self._waiting:
+            self._record(touches)
+        self._waiting = []
+
+    def _record(self, new: Touches) -> None:
         cells, first = new.cells, self._first[new.cells]
         untouched = restarts = first == 0
         if not untouched.all():
@@ -89,6 +109,9 @@ class Shadow:
         self._ever_mixed[new.cells[changes | loses]] = True
 
     def conflicts(self, new: Touches, *, compare_values: bool) -> Conflicts | None:
+        if not self._is_current:
+            return None
+        self._catch_up()
         first, second = self._first[new.cells], self._second[new.cells]
         if not (second.any() or ((first != 0) & (first != new.witnesses)).any()):
             return None

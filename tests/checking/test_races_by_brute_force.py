@@ -1,7 +1,7 @@
 """The race detector against one that examines all pairs of accesses.
 
 A program's indices, masks and values come from tables that are its arguments, so its accesses can
-be listed here with no help from the simulator. `RACE_CASES=20000` makes a longer run.
+be listed here with no help from the simulator. `PLAYGROUND_RACE_CASES=20000` makes a longer run.
 """
 
 import functools
@@ -21,7 +21,7 @@ from kernel_text import from_text
 import playground as pg
 from playground.backend.sim import simulation, threads
 
-CASES = int(os.environ.get("RACE_CASES", "640"))
+CASES = int(os.environ.get("PLAYGROUND_RACE_CASES", "640"))
 LAUNCHES = 4  # of each program, with other tables, since compiling is most of the time
 TRIPS = 2  # at most, of each of two nested loops
 ARMS = {"if": 2, "for": 1}
