@@ -89,10 +89,8 @@ class Call:
         values: Mapping[str, object],
         *shapes: geometry.Shape | None,
     ) -> _Prepared:
-        arguments, rank = (
-            classify(self._definition, values),
-            None if shapes[0] is None else len(shapes[0]),
-        )
+        arguments = classify(self._definition, values)
+        rank = None if shapes[0] is None else len(shapes[0])
         self.arrays = dict(arguments.arrays)
         typed = compiler.typed(arguments.kinds, rank, limits.index_type(self.arrays))
         self._add_globals(typed)
@@ -128,7 +126,9 @@ class Call:
         if self._on_copies or not isinstance(array, np.ndarray) or not layout.can_stride(array):
             return False
         index_type, length = typed.lowered.kernel.index_type, layout.stretch(array).size
-        if name in typed.written or (length > layout.MAX_ELEMENTS and index_type is Type.I32):
+        if name not in typed.read - typed.written:
+            return False
+        if length > layout.MAX_ELEMENTS and index_type is Type.I32:
             return False
         if name not in typed.flat and length >= array.size:
             return False

@@ -48,6 +48,12 @@ def test_flat_beside_indices_and_vectors(backend, layout):
     np.testing.assert_array_equal(y, flat + 1000 * flat[0] + np.append(flat, [0] * 3)[3:])
 
 
+def test_a_broadcast_array_that_gives_only_its_shape(backend):
+    y = np.zeros(2, np.int32)
+    from_body("y[i] = x.shape[i]").on(backend)(np.broadcast_to(np.float32(1), (3, 4)), y)
+    assert y.tolist() == [3, 4]
+
+
 def test_one_kernel_follows_its_argument_from_layout_to_layout(backend):
     kernel, base = from_body("y[i] = x.flat[i]").on(backend), np.arange(36.0).reshape(6, 6)
     for x in (base, base.T, base[::-1], base, np.broadcast_to(base[0], (6, 6)), base.T):
@@ -129,7 +135,7 @@ def test_a_launch_over_more_than_2_to_the_31_elements():
 
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_wgsl_names_its_binding_limit_for_such_an_array(backend):
-    for x in (huge(), np.zeros(2**33, np.uint8)):
+    for x in (huge(), np.zeros(2**31 + 16, np.uint8)):
         with pytest.raises(pg.LaunchError, match=r"x has [\d,]+ \w+; .*binding limit .. [\d,]+"):
             from_body("y[i] = x.flat[i]").on(backend)(x, np.zeros(3))
 
