@@ -82,7 +82,7 @@ class Environment:
     def check(self, requirement):
         self.run("python", "-m", "pip", "install", *self._options, requirement)
         assert "doctor" in self.run("playground", "--help")
-        assert self.run("python", "-c", RUN_THE_TOUR).strip() == "6 widgets"
+        assert self.run("python", "-c", RUN_THE_TOUR).strip() == "7 widgets"
 
 
 def run(*command, **options):
