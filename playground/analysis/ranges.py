@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from playground.analysis import intervals
+from playground.analysis.alignment import unaligned_vectors
 from playground.analysis.intervals import Interval
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -35,6 +36,7 @@ class Proofs:
     unbounded_loops: frozenset[int]
     not_ascending: frozenset[int]  # loops whose step may not be positive, or whose counter may wrap
     not_descending: frozenset[int]
+    unaligned_vectors: frozenset[int]
     work: float = field(compare=False)  # roughly the additions that one thread performs, at most
 
 
@@ -48,6 +50,7 @@ def prove(kernel: ir.Kernel, launch: Launch) -> Proofs:
         frozenset(prover.unbounded_loops),
         frozenset(prover.not_ascending),
         frozenset(prover.not_descending),
+        unaligned_vectors(kernel, launch),
         prover.work,
     )
 

@@ -79,6 +79,11 @@ class Part(NamedTuple):
 
     position: int
     width: int
+    aligned: bool = False  # it begins a quad, and is proven to lie at a multiple of four
+
+    @property
+    def begins_quad(self) -> bool:
+        return self.width >= 4 and self.position % 4 == 0
 
 
 @dataclass(frozen=True)

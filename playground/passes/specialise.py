@@ -34,10 +34,16 @@ def specialise(
             )
         )
 
+    def part_of(original: ir.Node, node: ir.Load | ir.Store) -> ir.Part | None:
+        if node.part and node.part.begins_quad and id(original) not in proofs.unaligned_vectors:
+            return node.part._replace(aligned=True)
+        return node.part
+
     def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
         match node:
             case ir.Load() if isinstance(original, ir.Load):
-                return replace(node, checked=keeps_check(original, node))
+                part = part_of(original, node)
+                return replace(node, checked=keeps_check(original, node), part=part)
             case ir.Builtin(ir.Quantity.BLOCK_DIM, axis) if block:
                 return build.const(block[axis], node.type, node.span)
             case ir.Builtin(ir.Quantity.LANE) if block:
@@ -56,7 +62,10 @@ def specialise(
         match node:
             case ir.Atomic(variable=result) if result not in read:
                 return [replace(node, variable=None, checked=keeps_check(original, node))]
-            case ir.Store() | ir.Atomic():
+            case ir.Store():
+                part = part_of(original, node)
+                return [replace(node, checked=keeps_check(original, node), part=part)]
+            case ir.Atomic():
                 return [replace(node, checked=keeps_check(original, node))]
             case ir.Fault() if id(original) not in proofs.reachable_faults:
                 return []

@@ -6,6 +6,7 @@ from kernel_text import from_body, from_text
 
 import playground as pg
 from playground import block_dim, block_idx, global_idx, grid_dim, thread_idx
+from playground.runtime import backends
 
 
 @pytest.mark.parametrize(
@@ -57,15 +58,29 @@ def test_the_first_written_parameter_gives_the_shape(backend):
     np.testing.assert_array_equal(y, x[:2, :3].T)
 
 
-@pytest.mark.parametrize("grid", [70_000, (1, 70_000), (1, 1, 70_001), (300, 301)])
-def test_each_of_many_blocks_runs_once(backend, grid):
-    y = np.zeros(np.prod(grid), np.int32)
+def runs_of_each_block(backend, grid):
+    y = np.zeros((1, 1, *np.flip(np.atleast_1d(grid)))[-3:], np.int32)
     from_text("""
         def kernel(y):
             if thread_idx.x == 1:
-                y[(block_idx.z * grid_dim.y + block_idx.y) * grid_dim.x + block_idx.x] += 1
+                y[block_idx.z, block_idx.y, block_idx.x] += 1
     """).on(backend)[grid, 2](y)
-    assert (y == 1).all()
+    return y
+
+
+@pytest.mark.parametrize(
+    "grid", [70_000, (1, 70_000), (1, 1, 70_001), (300, 301), (65_535, 2), (65_536, 1, 2)]
+)
+def test_each_of_many_blocks_runs_once(backend, grid):
+    assert (runs_of_each_block(backend, grid) == 1).all()
+
+
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+@pytest.mark.parametrize("grid", [(2, 9), (8, 9), (8, 1, 9), (1024, 7), (4096, 1, 3), (5, 7, 99)])
+def test_each_block_runs_once_when_a_slice_is_as_wide_as_the_grid(backend, grid, monkeypatch):
+    gpu = backends.find(backend)._gpu
+    monkeypatch.setattr(gpu, "_allowance", 1e-3)
+    assert (runs_of_each_block(backend, grid) == 1).all()
 
 
 def test_over_grid_and_block_chain_and_see_the_parameters(backend):

@@ -67,13 +67,8 @@ fn main(
     dropout(element);
 }
 
-fn get_x(position: i32) -> f32 {
-    return x[u32(position) / 4u][u32(position) % 4u];
-}
-
 fn get4_x(position: i32) -> vec4<f32> {
-    if (u32(position) % 4u == 0u) { return x[u32(position) / 4u]; }
-    return vec4(get_x(position + 0), get_x(position + 1), get_x(position + 2), get_x(position + 3));
+    return x[u32(position) / 4u];
 }
 
 fn set_y(position: i32, stored: f32) {

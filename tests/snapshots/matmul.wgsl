@@ -53,10 +53,14 @@ fn main(
     @builtin(local_invocation_id) member: vec3<u32>,
 ) {
     // A dispatch has at most 65,535 blocks on an axis, so they come in rows.
-    let block = params.first_block + i32(group.y * groups.x + group.x);
+    let block = params.first_block + i32((group.z * groups.y + group.y) * groups.x + group.x);
     if (block >= params.end_block) { return; }
     let thread_idx = vec3<i32>(member);
-    let block_idx = vec3(block % params.grid_dim_x, block / params.grid_dim_x, 0);
+    // Dividing is slow, so a grid is dispatched in its own shape if it can be.
+    var block_idx = vec3<i32>(group);
+    if (params.first_block != 0 || i32(groups.x) != params.grid_dim_x) {
+        block_idx = vec3(block % params.grid_dim_x, block / params.grid_dim_x, 0);
+    }
     let global_idx = block_idx * vec3(4, 4, 1) + thread_idx;
     thread_number = (thread_idx.z * 4 + thread_idx.y) * 4 + thread_idx.x;
     // Workgroup memory holds whatever was there before.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence, Set
 
 from playground.analysis.access import arrays_written
@@ -32,6 +33,8 @@ class Arrays:
 
     def fixed_type(self, array: ir.Array) -> str:
         text = self.cells[array].declared
+        if self.cells[array].form is Form.QUAD:
+            return f"array<{text}, {math.prod(array.shape) // 4}>"
         for length in reversed(array.shape):
             text = f"array<{text}, {length}>"
         return text

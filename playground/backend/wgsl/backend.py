@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import struct
 import threading
@@ -26,7 +25,7 @@ from playground.backend.wgsl.memory import Buffer, is_out_of_memory
 from playground.backend.wgsl.target import Target
 from playground.diagnostics import LaunchError, Listing, Span
 from playground.diagnostics.errors import DeviceMemoryError
-from playground.ir.launch import Launch
+from playground.ir.launch import Launch, Triple
 
 _WEBGPU = Limits(256, (256, 256, 64), 16 << 10, array_bytes=128 << 20, bindings=8)
 
@@ -142,13 +141,13 @@ class WgslBackend:
             gpu.raise_fault()
             gpu.memory.read(buffer.raw, _bytes(into))
 
-    def pack(self, code: ShaderCode, launch: Launch, work: float) -> tuple[int, bytes]:
-        """The number of blocks, and the uniforms that follow the header."""
+    def pack(self, code: ShaderCode, launch: Launch, work: float) -> tuple[Triple, bytes]:
+        """The grid, and the uniforms that follow the header."""
         by_element = -(-launch.threads // code.elements_per_block)
         types = [code.target.working_type(node.type) for node in code.values]
         values = (t.convert(launch.value(n)) for t, n in zip(types, code.values, strict=True))
         uniforms = struct.pack(uniform_format(code), *values)
-        return math.prod(launch.grid) if launch.grid else by_element, uniforms
+        return launch.grid or (by_element, 1, 1), uniforms
 
     def launch(self, job: Job, buffers: Sequence[Buffer]) -> None:
         with self._open(job.code.span) as gpu:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import partial
@@ -62,9 +63,8 @@ def choose_cells(
         atomics(kernel),
         list(walk.accesses(kernel.body)),
     )
-    wide = {
-        n.array for n in accesses if not isinstance(n, ir.Atomic) and n.part and n.part.width > 2
-    }
+    parts = [(n.array, n.part) for n in accesses if not isinstance(n, ir.Atomic) and n.part]
+    wide = {array for array, part in parts if _gains_from_quads(array, part)}
     # Elsewhere a store to one component may write all four, and undo another thread's.
     quads = wide - no_quads - (set() if target.exact_components else written)
     made = (node.array for node in walk.statements(kernel.body) if isinstance(node, ir.Allocate))
@@ -86,9 +86,15 @@ def choose_cells(
         elif is_global and type is Type.F64 and not target.float64:
             cells[array] = Cell(PAIR, partial(call, "unpack_f64"), partial(call, "pack_f64"))
         else:
-            quad = is_global and type.bits == 32 and array in quads
+            quad = type.bits == 32 and array in quads
             cells[array] = Cell(target.spell(type), form=Form.QUAD if quad else Form.WHOLE)
     return cells
+
+
+def _gains_from_quads(array: ir.Array, part: ir.Part) -> bool:
+    if array.space is ir.Space.SHARED:
+        return part.aligned and math.prod(array.shape) % 4 == 0
+    return part.begins_quad and array.space is ir.Space.GLOBAL
 
 
 def _atomic_cell(array: ir.Array, updates: list[ir.Atomic], target: Target) -> Cell:

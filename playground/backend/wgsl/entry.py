@@ -93,9 +93,10 @@ class Entry:
         out.line(f"    @builtin(local_invocation_id) {own}: vec3<u32>,\n) {{")
         with out.indented():
             out.line("// A dispatch has at most 65,535 blocks on an axis, so they come in rows.")
-            out.line(
-                f"let {number} = params.first_block + i32({group}.y * {groups}.x + {group}.x);"
-            )
+            row = f"{group}.y"
+            if block and self.variant.grid_rank > 1:
+                row = f"({group}.z * {groups}.y + {row})"
+            out.line(f"let {number} = params.first_block + i32({row} * {groups}.x + {group}.x);")
             out.line(f"if ({number} >= params.end_block) {{ return; }}")
             if block and block[0] % _MESA_LANES and cap_site and not self.native_subgroups:
                 out.line("// This driver has spare lanes, which might never leave a loop.")
@@ -112,12 +113,11 @@ class Entry:
         return out
 
     def by_block(self, block: Triple, number: str, own: str) -> None:
-        line, rank = self.out.line, self.variant.grid_rank
-        lengths = [self.launch_value(ir.Quantity.GRID_DIM, axis) for axis in range(rank - 1)]
-        place = [*unravel(number, lengths), "0", "0"][:3]
-        thread = unravel(f"i32({own}.x)", [str(size) for size in block[:2]])
-        line(f"let thread_idx = vec3<i32>({', '.join(thread) if self.native_subgroups else own});")
-        line(f"let block_idx = vec3({', '.join(place)});")
+        line, thread = self.out.line, own
+        if self.native_subgroups and block[0] < math.prod(block):
+            thread = f"vec3({', '.join(unravel(f'{own}.x', [str(size) for size in block[:2]]))})"
+        line(f"let thread_idx = vec3<i32>({thread});")
+        self.place_block(number)
         line(f"let global_idx = block_idx * vec3{block} + thread_idx;")
         if self.symbols.sites or self.native_subgroups:
             line("this_thread = global_idx;")
@@ -137,6 +137,19 @@ class Entry:
         self.leave_after_fault()
         line(f"{self.function}({', '.join(self.coordinates)});")
 
+    def place_block(self, number: str) -> None:
+        line, rank, groups = self.out.line, self.variant.grid_rank, self.local("groups")
+        lengths = [self.launch_value(ir.Quantity.GRID_DIM, axis) for axis in range(rank - 1)]
+        place = f"vec3({', '.join([*unravel(number, lengths), '0', '0'][:3])})"
+        if rank <= 1:
+            line(f"let block_idx = {place};")
+            return
+        differs = [f"i32({groups}.{axis}) != {n}" for axis, n in zip("xy", lengths, strict=False)]
+        line("// Dividing is slow, so a grid is dispatched in its own shape if it can be.")
+        line(f"var block_idx = vec3<i32>({self.local('group')});")
+        line(f"if (params.first_block != 0 || {' || '.join(differs)}) {{")
+        line(f"    block_idx = {place};\n}}")
+
     def check_lanes(self, own: str) -> None:
         fault = ir.Fault(
             f"this adapter's subgroups are not runs of {SUBGROUP_SIZE} threads after all",
@@ -148,11 +161,15 @@ class Entry:
         self.out.line(f"if ({differs}) {{ {self.arrays.report(self.symbols.site(fault))} }}")
 
     def clear(self, array: ir.Array, threads: int) -> None:
-        size = math.prod(array.shape)
+        cell = self.arrays.cells[array]
+        size = math.prod(array.shape) // (4 if cell.form is Form.QUAD else 1)
         at = "thread_number" if size <= threads else self.local("cell")
-        parts = unravel(at, [str(length) for length in reversed(array.shape[1:])])[: array.rank]
-        zero = Text(self.symbols.target.literal(0, array.type))
-        store = self.arrays.plain_store(array, [Text(part) for part in reversed(parts)], zero)
+        if cell.form is Form.QUAD:
+            store = f"{self.symbols.name(array)}[{at}] = {cell.declared}();"
+        else:
+            parts = unravel(at, [str(n) for n in reversed(array.shape[1:])])[: array.rank]
+            zero = Text(self.symbols.target.literal(0, array.type))
+            store = self.arrays.plain_store(array, [Text(part) for part in reversed(parts)], zero)
         if size > threads:
             store = (
                 f"for (var {at} = thread_number; {at} < {size}; {at} += {threads}) {{ {store} }}"

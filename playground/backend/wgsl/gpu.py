@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import struct
 import time
 from collections.abc import Sequence
@@ -18,10 +19,12 @@ from playground.backend.wgsl.adapters import choose_target, identify
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
 from playground.backend.wgsl.memory import Buffer, Memory, is_out_of_memory
 from playground.backend.wgsl.symbols import HEADER
+from playground.ir.launch import Triple
 from playground.ir.types import Type
 
 _HEADER = struct.Struct("i" * len(HEADER))
 _MAX_DISPATCH = 65_535
+_ONE = 1, 1, 1
 _MESA_LOOP_CAP = 65_535
 _MAX_UNSYNCED = 1_024
 # A launch with more work than this, in additions, goes in slices and waits for each. An interrupt
@@ -93,7 +96,7 @@ class Gpu:
         buffer = self.memory.allocate(count.nbytes)
         self.memory.write(buffer.raw, count.view(np.uint8))
         self._submit(
-            pipeline, self._bind(pipeline.get_bind_group_layout(0), [buffer.raw]), 1, False
+            pipeline, self._bind(pipeline.get_bind_group_layout(0), [buffer.raw]), _ONE, False
         )
         self.memory.read(buffer.raw, count.view(np.uint8))
         return bool(count[0] != 2 * _MESA_LOOP_CAP)
@@ -148,7 +151,8 @@ class Gpu:
         """Gives the kernel's seconds if `timed`. Otherwise the work may still be running."""
         code: ShaderCode = job.code
         program: Program = job.program
-        blocks, uniforms = job.packed
+        grid, uniforms = job.packed
+        blocks = math.prod(grid)
 
         def bind(first: int, end: int) -> Any:
             own = self._uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
@@ -163,12 +167,12 @@ class Gpu:
             self.raise_fault()
         number = self._unsynced.setdefault(job, len(self._unsynced)) if code.sites else 0
         if timed and not program.warm:
-            self._enqueue(program, bind(0, 0), 1, 0.0)  # its one block returns at once
+            self._enqueue(program, bind(0, 0), _ONE, 0.0)  # its one block returns at once
             self._may_be_busy = True
         program.warm = True
         allowance = max(self._allowance, program.allowance)
         if not (timed or code.open_ended or job.work > allowance):
-            self._enqueue(program, bind(0, blocks), blocks, job.work)
+            self._enqueue(program, bind(0, blocks), _workgroups(grid, blocks), job.work)
             return 0.0
         size = max(2 if self.identity.software else 1024, int(blocks * allowance / job.work))
         first, seconds = 0, 0.0
@@ -180,7 +184,7 @@ class Gpu:
             self.settle()
             group = bind(first, end)
             self._may_be_busy, start = True, time.perf_counter()
-            self._submit(program.pipeline, group, end - first, timed)
+            self._submit(program.pipeline, group, _workgroups(grid, end - first), timed)
             if timed or end < blocks:
                 self.settle()
                 elapsed = time.perf_counter() - start
@@ -208,11 +212,11 @@ class Gpu:
         kept.append(found)
         return found
 
-    def _enqueue(self, program: Program, group: Any, blocks: int, work: float) -> None:
+    def _enqueue(self, program: Program, group: Any, groups: Triple, work: float) -> None:
         """A lone launch starts at once. Those of a burst share ever larger submissions."""
         if self._may_be_busy:
             self.settle()
-        self._batch.add(program.pipeline, group, *_rectangle(blocks))
+        self._batch.add(program.pipeline, group, groups)
         self._batch_work += work
         if time.perf_counter() - self._last_launch > _BURST_GAP:
             self._batch_size = 1
@@ -225,12 +229,12 @@ class Gpu:
         entries = [{"binding": n, "resource": {"buffer": raw}} for n, raw in enumerate(raws)]
         return self.device.create_bind_group(layout=layout, entries=entries)
 
-    def _submit(self, pipeline: Any, group: Any, blocks: int, timed: bool) -> None:
+    def _submit(self, pipeline: Any, group: Any, groups: Triple, timed: bool) -> None:
         if not (timed and self.tick):
-            self._batch.add(pipeline, group, *_rectangle(blocks))
+            self._batch.add(pipeline, group, groups)
             self._batch.submit()
         else:
-            self._encode(pipeline, group, _rectangle(blocks), timed)
+            self._encode(pipeline, group, groups, timed)
 
     def dispatch(self, pipeline: Any, group: Any, groups: Sequence[int], timed: bool) -> float:
         """Runs these workgroups in one piece. It waits, and gives their seconds, if `timed`."""
@@ -286,9 +290,12 @@ class Gpu:
         self.raise_fault()
 
 
-def _rectangle(blocks: int) -> tuple[int, int]:
+def _workgroups(grid: Triple, blocks: int) -> Triple:
+    """For so many of the grid's blocks: its own shape if that will do, and else rows."""
+    if blocks == math.prod(grid) and max(grid) <= _MAX_DISPATCH:
+        return grid
     rows = -(-blocks // _MAX_DISPATCH)
-    return -(-blocks // rows), rows
+    return -(-blocks // rows), rows, 1
 
 
 def uniform_format(code: ShaderCode) -> str:

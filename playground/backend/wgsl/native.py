@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -26,7 +27,7 @@ class Batch:
         self._open: tuple[Any, Any] | None = None
         self.count = 0
 
-    def add(self, pipeline: Any, group: Any, columns: int, rows: int) -> None:
+    def add(self, pipeline: Any, group: Any, groups: Sequence[int]) -> None:
         lib, null = _api().lib, _api().ffi.NULL
         if self._open is None:
             encoder = lib.wgpuDeviceCreateCommandEncoder(self._device._internal, null)
@@ -34,7 +35,7 @@ class Batch:
         compute = self._open[1]
         lib.wgpuComputePassEncoderSetPipeline(compute, pipeline._internal)
         lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, 0, null)
-        lib.wgpuComputePassEncoderDispatchWorkgroups(compute, columns, rows, 1)
+        lib.wgpuComputePassEncoderDispatchWorkgroups(compute, *groups)
         self.count += 1
 
     def submit(self) -> None:

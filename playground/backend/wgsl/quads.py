@@ -47,38 +47,42 @@ class Quads:
             out.line(f"{self._move(four, [value]).text};", move.span)
 
     def _move(self, four: Sequence[Move], value: list[Text]) -> Text:
-        array, indices = four[0].array, list(map(self.expressions.text, four[0].indices))
+        first, indices = four[0], list(map(self.expressions.text, four[0].indices))
+        kind = first.array, bool(value), bool(first.part and first.part.aligned)
         if not any(move.checked for move in four):
-            return call(self._mover(array, bool(value)), self.arrays.offset(array, indices), *value)
-        site = Text(self.symbols.site(four[0]))
-        return call(self._checked_mover(array, bool(value)), *indices, *value, site)
+            return call(self._mover(*kind), self.arrays.offset(first.array, indices), *value)
+        return call(self._checked_mover(*kind), *indices, *value, Text(self.symbols.site(first)))
 
-    def _mover(self, array: ir.Array, stores: bool) -> str:
+    def _mover(self, array: ir.Array, stores: bool, aligned: bool) -> str:
+        """Without a proof it must test, and a GPU then waits for one load before the next."""
         arrays, type = self.arrays, f"vec4<{array.type}>"
         at, value = arrays.local("position"), arrays.local("stored")
-        aligned, whole = f"u32({at}) % 4u == 0u", f"{self.symbols.name(array)}[u32({at}) / 4u]"
+        whole = f"{self.symbols.name(array)}[u32({at}) / 4u]"
+        test = f"if (u32({at}) % 4u == 0u)"
         if stores:
-            parts = (f"{arrays.setter(array)}({at} + {n}, {value}[{n}]);" for n in range(4))
-            usual = f"if ({aligned}) {{ {whole} = {value}; return; }}"
-            return arrays.define(array, "set4", f"({at}: i32, {value}: {type})", usual, *parts)
-        items = ", ".join(f"{arrays.getter(array)}({at} + {n})" for n in range(4))
-        usual = f"if ({aligned}) {{ return {whole}; }}"
-        return arrays.define(
-            array, "get4", f"({at}: i32) -> {type}", usual, f"return vec4({items});"
-        )
+            lines, signature = [f"{whole} = {value};"], f"({at}: i32, {value}: {type})"
+            if not aligned:
+                parts = (f"{arrays.setter(array)}({at} + {n}, {value}[{n}]);" for n in range(4))
+                lines = [f"{test} {{ {lines[0]} return; }}", *parts]
+        else:
+            lines, signature = [f"return {whole};"], f"({at}: i32) -> {type}"
+            if not aligned:
+                items = ", ".join(f"{arrays.getter(array)}({at} + {n})" for n in range(4))
+                lines = [f"{test} {{ {lines[0]} }}", f"return vec4({items});"]
+        return arrays.define(array, _verb("set" if stores else "get", aligned), signature, *lines)
 
-    def _checked_mover(self, array: ir.Array, stores: bool) -> str:
+    def _checked_mover(self, array: ir.Array, stores: bool, aligned: bool) -> str:
         arrays, type = self.arrays, f"vec4<{array.type}>"
         indices, site, value = arrays.axes(array), arrays.local("site"), arrays.local("stored")
         *leading, last = (index.text for index in indices)
         inside = f"{arrays.inside(array)} && {last} + 3 < {arrays.length(array, array.rank - 1)}"
-        at_once = f"{self._mover(array, stores)}({arrays.offset(array, indices).text}"
+        at_once = f"{self._mover(array, stores, aligned)}({arrays.offset(array, indices).text}"
         places = [", ".join([*leading, f"{last} + {n}"]) for n in range(4)]
         if stores:
             writer = arrays.checked_writer(array)
             return arrays.define(
                 array,
-                "write4",
+                _verb("write", aligned),
                 f"({arrays.parameters(array)}{value}: {type}, {site}: u32)",
                 f"if ({inside}) {{ {at_once}, {value}); return; }}",
                 *(f"{writer}({place}, {value}[{n}], {site});" for n, place in enumerate(places)),
@@ -86,8 +90,12 @@ class Quads:
         items = ", ".join(f"{arrays.checked_reader(array)}({place}, {site})" for place in places)
         return arrays.define(
             array,
-            "read4",
+            _verb("read", aligned),
             f"({arrays.parameters(array)}{site}: u32) -> {type}",
             f"if ({inside}) {{ return {at_once}); }}",
             f"return vec4({items});",
         )
+
+
+def _verb(stem: str, aligned: bool) -> str:
+    return f"{stem}4" if aligned else f"{stem}4_unaligned"
