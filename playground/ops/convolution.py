@@ -9,53 +9,17 @@ import numpy as np
 
 from playground.fusion.operations import Work, operation, tensors
 from playground.fusion.tensor import Tensor
-from playground.ops.arithmetic import add_product, total_type
-from playground.ops.library import library_kernel, op
-from playground.ops.vocabulary import Array, Comptime, index, unroll, vec
+from playground.ops.arithmetic import blocks
+from playground.ops.convolution_kernels import Pair, correlate, group_filters
+from playground.ops.library import op
+from playground.runtime import backends
 from playground.runtime.tensor import DeviceArray
 
-Pair = tuple[int, int]
 _LARGEST_INDEX = 2**31 - 1
+_BUSY_THREADS = 2**17  # about as many as a large GPU runs at once
 
 
-@library_kernel(
-    over="y.shape[0], blocks(y.shape[1], FILTERS), y.shape[2], y.shape[3]",
-    choices={"FILTERS": (1, 4, 6, 8, 16)},
-)
-def correlate(
-    x: Array,
-    weight: Array,
-    bias: Array,
-    y: Array,
-    padding: Pair = (0, 0),
-    dilation: Pair = (1, 1),
-    STRIDE: Comptime[Pair] = (1, 1),
-    FILTERS: Comptime[int] = 4,
-) -> None:
-    """A thread applies several filters at one place, so that it reads each pixel once for all."""
-    image, group, row, column = index()
-    filters, channels, height, width = weight.shape
-    top = row * STRIDE[0] - padding[0]
-    # Left unmultiplied, neighbouring threads' pixels are known to be neighbours.
-    left = (column if STRIDE[1] == 1 else column * STRIDE[1]) - padding[1]
-    wide = total_type(y)
-    totals = vec(wide(0), width=16)
-    for i in range(height):
-        for j in range(width):
-            u, v = top + i * dilation[0], left + j * dilation[1]
-            inside = 0 <= u < x.shape[2] and 0 <= v < x.shape[3]
-            for channel in range(channels):
-                pixel = wide(x[image, channel, u, v] if inside else 0)
-                for f in unroll(range(FILTERS)):
-                    tap = wide(weight[min(group * FILTERS + f, filters - 1), channel, i, j])
-                    totals[f] = add_product(totals[f], tap, pixel, y.dtype.kind)
-    for f in unroll(range(FILTERS)):
-        own = group * FILTERS + f
-        if own < filters:
-            y[image, own, row, column] = totals[f] if bias is None else totals[f] + wide(bias[own])
-
-
-@op(correlate)
+@op(correlate, group_filters)
 def conv2d(
     x: Any,
     weight: Any,
@@ -107,13 +71,25 @@ def conv2d(
         work: Work, x: DeviceArray, weight: DeviceArray, bias: DeviceArray | None = None
     ) -> DeviceArray:
         y, before = work.empty(shape, dtype), (zeros[0] // 2, zeros[1] // 2)
-        most = 6 if work.backend == "cpu" else 8  # as many totals as the registers hold
-        together = most if count > 4 else 4 if count > 1 else 1
-        correlate.run(work, x, weight, bias, y, before, gaps, STRIDE=strides, FILTERS=together)
+        group, rows = _share_of_a_thread(work.backend, y)
+        taps = work.empty((blocks(count, group), *weight.shape[2:], weight.shape[1], group), dtype)
+        group_filters.run(work, weight, taps)
+        correlate.run(
+            work, x, taps, bias, y, before, gaps, STRIDE=strides, FILTERS=group, ROWS=rows
+        )
         return y
 
     operands = [images, filters, *(bias.reshape(count) for bias in biases)]
     return operation("conv2d", operands, shape[-rank:], dtype, steps)
+
+
+def _share_of_a_thread(backend: str, y: DeviceArray) -> Pair:
+    """The filters and the rows that it takes: as many totals as the registers hold."""
+    filters = y.shape[1]
+    narrow = backend == "cpu" and backends.device(backend).lanes < 16  # it has only 16 registers
+    group = 8 if filters > 4 and not narrow else 4 if filters > 1 else 1
+    ample = backend != "cpu" and y.shape[2] >= 4 and y.size >= 4 * group * _BUSY_THREADS
+    return group, 4 if ample else 1
 
 
 def _pair(name: str, given: Any, least: int) -> Pair:

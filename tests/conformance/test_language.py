@@ -321,6 +321,26 @@ def test_typed_scalar_arguments(backend, scalar):
     assert y[0] == 2.5 + int(scalar)
 
 
+@pytest.mark.parametrize("type", ["i32", "f32", "u8", "f16"])
+def test_a_local_array_with_constant_indices_behaves_as_memory(backend, type):
+    body = f"""
+    for trip in range(3):
+        own = local((2, 2), {type})
+        if i % 3 != trip:
+            own[0, 1] = i + 1
+        store(own, (1, 0), vec(own[0, 1], own[1, 0] + 7))
+        barrier()
+        for _ in range(i % 4):
+            own[1, 1] += 1
+        y[i, trip] = own[1, 0] * 100 + own[1, 1] + own[0, 0]
+    """
+    kernel, y = from_body(body, "y").over(19), np.zeros((19, 3), np.int32)
+    kernel.on(backend)(y)
+    expected = [[(i % 3 != n) * (i + 1) * 100 + 7 + i % 4 for n in range(3)] for i in range(19)]
+    assert y.tolist() == expected
+    assert "own_1_1" in kernel.on("cpu").source(y)
+
+
 def test_a_local_array_outlasts_the_loop_that_its_thread_left(backend):
     y = np.zeros(40, np.int32)
     from_body(

@@ -33,6 +33,14 @@ def test_shapes(backend, images, filters, stride, padding, dilation):
     assert_close(result, oracles.conv2d(x, weight, bias, stride, both_sides, dilation))
 
 
+@pytest.mark.parametrize("filters", [1, 3, 9])
+def test_a_thread_of_a_large_launch_takes_several_rows(backend, filters, monkeypatch):
+    monkeypatch.setattr("playground.ops.convolution._BUSY_THREADS", 1)
+    x, weight = sample((2, 3, 13, 6)), sample((filters, 3, 2, 3))
+    result = ops.conv2d(pg.tensor(x, on=backend), weight, stride=(2, 1), padding=1)
+    assert_close(result, oracles.conv2d(x, weight, None, (2, 1), ((1, 1), (1, 1))))
+
+
 def test_a_plain_image_as_a_view_with_the_same_size_out(backend):
     x, weight = sample((37, 21)), sample((4, 3))
     result = ops.conv2d(pg.tensor(x, on=backend).T, weight, padding="same")

@@ -49,7 +49,9 @@ def cases():
     x, weight, bias = sample((2, 2, 7, 9)), sample((17, 2, 3, 2)), sample((17,))
     y = oracles.conv2d(x, weight, bias, (2, 1), ((1, 1), (3, 3)), (1, 2))
     options = {"padding": (1, 3), "dilation": (1, 2), "STRIDE": (2, 1)}
-    arguments = {"x": x, "weight": weight, "bias": bias, "y": blank(*y.shape)}
+    taps = np.pad(weight, [(0, 3), *[(0, 0)] * 3]).reshape(5, 4, 2, 3, 2).transpose(0, 3, 4, 2, 1)
+    yield "group_filters", {"weight": weight, "taps": blank(*taps.shape)}, {"taps": taps}
+    arguments = {"x": x, "taps": taps, "bias": bias, "y": blank(*y.shape)}
     yield "correlate", arguments | options, {"y": y}
 
     yield attention(35, 5)

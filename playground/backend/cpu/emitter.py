@@ -26,6 +26,7 @@ from playground.passes.blocks import flatten_block
 from playground.passes.choices import branch_guarded_loads
 from playground.passes.elements import merge_all_axes, merge_last_axes
 from playground.passes.jumps import structure_jumps
+from playground.passes.registers import locals_to_variables
 
 _LIGHT_KERNEL = 100  # nodes; beyond them, wider vectors only take longer to compile
 _MOST_LANES = 32  # a mask must fit in a word
@@ -41,7 +42,7 @@ class NumbaCode(Code):
 
 
 def emit(variant: Variant, register_lanes: int) -> NumbaCode:
-    kernel, block = variant.kernel, variant.block
+    kernel, block = locals_to_variables(variant.kernel), variant.block
     rank = kernel.index_rank or 0
     # The end of a row leaves lanes idle, and its accesses take the slow way.
     if not block and rank > 1 and (merged := merge_all_axes(kernel, variant.aligned)):
