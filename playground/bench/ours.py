@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from operator import matmul
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -12,14 +13,16 @@ from playground import ops
 from playground.bench.cases import Array, Work, chain
 from playground.bench.edits import edited
 from playground.fusion.evaluation import compute
-from playground.fusion.explanation_costs import run_again
 from playground.fusion.replay import Replay
 from playground.fusion.tensor import Tensor, sync, tensor
 from playground.language import NAMES, Comptime
 from playground.ops.vocabulary import clamp, exp, index
 from playground.runtime import backends
+from playground.runtime.call import Call
 from playground.runtime.kernel import Kernel, kernel
-from playground.runtime.trial import Trial
+
+if TYPE_CHECKING:
+    from playground.backend.wgsl.backend import WgslBackend
 
 
 @kernel
@@ -97,10 +100,8 @@ def _launch(chosen: Kernel, arrays: list[Array], others: list[object], backend: 
 
     if backend == "cpu" or not _has_timestamps(backend):
         return Work(start, backends.find(backend).sync)
-    values = launch._bind((*arrays, *others), {})
-    trial = Trial(launch._prepare(values), backend)
-    trial.upload({name: v for name, v in values.items() if isinstance(v, np.ndarray)})
-    return Work(start, sync, on_device=trial.run)
+    call = launch._prepare(launch._bind((*given, *others), {}), on_copies=False)
+    return Work(start, sync, on_device=partial(_device_seconds, [call]))
 
 
 def _edit(array: Array, backend: str) -> Work:
@@ -124,8 +125,14 @@ def _expression(function: Callable[..., Tensor], tensors: list[Tensor]) -> Work:
     wait = tensors[0]._backend.sync
     if not _has_timestamps(tensors[0]._backend.name):
         return Work(start, wait)
-    launches = Replay([function(*tensors)], dry=False).run()
-    return Work(start, wait, on_device=lambda: sum(map(run_again, launches)))
+    calls = [launched.call for launched in Replay([function(*tensors)], dry=False).run()]
+    return Work(start, wait, on_device=partial(_device_seconds, calls))
+
+
+def _device_seconds(calls: Sequence[Call]) -> float:
+    """Timed as the peers are: all the kernels of one run, straight after those of another."""
+    backend = cast("WgslBackend", backends.find("wgsl"))
+    return backend.measure_in_a_row([call.bound(backend) for call in calls])
 
 
 def _has_timestamps(backend: str) -> bool:

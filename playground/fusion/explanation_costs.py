@@ -84,10 +84,7 @@ def _without_repeats(layout: Layout) -> Layout:
 def run_again(launched: Launched) -> float:
     """The kernel's seconds. An op's launches must all be run again, in their order."""
     call, backend = launched.call, launched.backend
-    if not (job := call.job(backend)).work:
-        return 0.0
-    arrays = call._device_arrays(job, backend)
-    return backend.measure(job, [arrays[array.name].buffer for array in job.code.arrays])
+    return backend.measure(*call.bound(backend)) if call.job(backend).work else 0.0
 
 
 def median_seconds(launches: Sequence[Launched], budget: float) -> list[float]:

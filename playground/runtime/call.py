@@ -244,6 +244,12 @@ class Call:
             places[name] = found[0]
         return Repeat(backend, job, self._lowered, tuple(places[a.name] for a in job.code.arrays))
 
+    def bound(self, backend: Backend) -> tuple[Job, list[Any]]:
+        """The job and its buffers, for timing a call whose arrays are all on the device."""
+        job = self.job(backend)
+        arrays = self._device_arrays(job, backend)
+        return job, [arrays[array.name].buffer for array in job.code.arrays]
+
     def _device_arrays(self, job: Job, backend: Backend) -> dict[str, DeviceArray]:
         bound = ((array.name, self.arrays.get(array.name)) for array in job.code.arrays)
         given = {name: array for name, array in bound if isinstance(array, OnDevice)}

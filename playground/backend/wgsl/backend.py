@@ -99,7 +99,7 @@ class WgslBackend:
 
     def clock(self) -> str:
         with self._open() as gpu:
-            return "device timestamps" if gpu.tick else "host clock"
+            return "device timestamps" if gpu.stopwatch else "host clock"
 
     def generate(self, variant: Variant) -> ShaderCode:
         usable = self.unavailable() is None and self._gpu
@@ -158,6 +158,11 @@ class WgslBackend:
             seconds = gpu.run(job, buffers, timed=True)
             gpu.raise_fault()
             return seconds
+
+    def measure_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Buffer]]]) -> float:
+        """The device's seconds for them all, while it is kept busy. It needs timestamps."""
+        with self._open() as gpu:
+            return gpu.time_in_a_row(launches)
 
     def abandon(self, job: Job) -> None:
         with self._open() as gpu:

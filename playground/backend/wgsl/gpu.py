@@ -1,4 +1,4 @@
-"""An open device: pipelines, bind groups, dispatches, timestamps and the fault record."""
+"""An open device: pipelines, bind groups, dispatches and the fault record."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from playground.backend.wgsl import native
 from playground.backend.wgsl.adapters import choose_target, identify
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
 from playground.backend.wgsl.memory import Buffer, Memory, is_out_of_memory
+from playground.backend.wgsl.stopwatch import Dispatch, Stopwatch
 from playground.backend.wgsl.symbols import HEADER
 from playground.ir.launch import Triple
 from playground.ir.types import Type
@@ -75,10 +76,8 @@ class Gpu:
         self.limits: dict[str, int] = device.limits
         self._bind_groups: Cache[tuple[object, ...], Any] = Cache(256)
         self.memory = Memory(device, on_release=self._bind_groups.clear)
-        self.tick = native.timestamp_period(device) if timed else None
-        if self.tick:
-            self._queries = device.create_query_set(type="timestamp", count=2)
-            self._times = device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
+        tick = native.timestamp_period(device) if timed else None
+        self.stopwatch = Stopwatch(device, self.memory, tick) if tick else None
         self._fault = device.create_buffer(size=4 * FAULT_WORDS, usage="STORAGE|COPY_SRC|COPY_DST")
         self._unsynced: dict[Job, int] = {}  # the number by which a fault names each
         self.abandoned: set[Job] = set()  # nobody waits for these, so their faults are dropped
@@ -95,9 +94,8 @@ class Gpu:
         pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
         buffer = self.memory.allocate(count.nbytes)
         self.memory.write(buffer.raw, count.view(np.uint8))
-        self._submit(
-            pipeline, self._bind(pipeline.get_bind_group_layout(0), [buffer.raw]), _ONE, False
-        )
+        group = self._bind(pipeline.get_bind_group_layout(0), [buffer.raw])
+        self._submit(Dispatch(pipeline, group, _ONE), timed=False)
         self.memory.read(buffer.raw, count.view(np.uint8))
         return bool(count[0] != 2 * _MESA_LOOP_CAP)
 
@@ -156,16 +154,12 @@ class Gpu:
 
         def bind(first: int, end: int) -> Any:
             own = self._uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
-
-            def make() -> Any:
-                raws = [own.raw, *(buffer.raw for buffer in buffers)]
-                return self._bind(program.layout, raws + [self._fault] * bool(code.sites))
-
-            return self._bind_groups.get((own, *[buffer.serial for buffer in buffers]), make)
+            key = own, *[buffer.serial for buffer in buffers]
+            return self._bind_groups.get(key, lambda: self._bind_job(job, own.raw, buffers))
 
         if self.abandoned or len(self._unsynced) >= _MAX_UNSYNCED:
             self.raise_fault()
-        number = self._unsynced.setdefault(job, len(self._unsynced)) if code.sites else 0
+        number = self._number(job)
         if timed and not program.warm:
             self._enqueue(program, bind(0, 0), _ONE, 0.0)  # its one block returns at once
             self._may_be_busy = True
@@ -184,11 +178,11 @@ class Gpu:
             self.settle()
             group = bind(first, end)
             self._may_be_busy, start = True, time.perf_counter()
-            self._submit(program.pipeline, group, _workgroups(grid, end - first), timed)
+            self._submit(Dispatch(program.pipeline, group, _workgroups(grid, end - first)), timed)
             if timed or end < blocks:
                 self.settle()
                 elapsed = time.perf_counter() - start
-                seconds += self._read_timestamps() if timed and self.tick else elapsed
+                seconds += self.stopwatch.read() if timed and self.stopwatch else elapsed
                 if elapsed < _QUICK_SLICE and not scouting:
                     size *= 4
                     earned = min(4 * job.work * (end - first) / blocks, 16 * self._allowance)
@@ -196,14 +190,35 @@ class Gpu:
             first = end
         return seconds
 
+    def time_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Buffer]]]) -> float:
+        """Runs the launches twice with no pause, unsliced, and gives the second round's seconds."""
+        assert self.stopwatch
+        self.raise_fault()
+        dispatches = []
+        for job, buffers in launches:
+            grid, uniforms = job.packed
+            data = _HEADER.pack(0, math.prod(grid), self._number(job), 0) + uniforms
+            raw = self._uniform_buffer(data)
+            self.device.queue.write_buffer(raw, 0, data)
+            group, shape = self._bind_job(job, raw, buffers), _workgroups(grid, math.prod(grid))
+            dispatches.append(Dispatch(job.program.pipeline, group, shape))
+        self._may_be_busy = True
+        self.stopwatch.submit(dispatches, after=dispatches)
+        self.raise_fault()
+        return self.stopwatch.read()
+
+    def _number(self, job: Job) -> int:
+        return self._unsynced.setdefault(job, len(self._unsynced)) if job.code.sites else 0
+
+    def _uniform_buffer(self, data: bytes) -> Any:
+        return self.device.create_buffer(size=-(-len(data) // 16) * 16, usage="UNIFORM|COPY_DST")
+
     def _uniforms(self, program: Program, data: bytes) -> Uniforms:
         kept = program.uniforms
         found = next((each for each in kept if each.data == data), None)
         if found is None:
             if len(kept) < _UNIFORM_BUFFERS:
-                size = -(-len(data) // 16) * 16
-                raw = self.device.create_buffer(size=size, usage="UNIFORM|COPY_DST")
-                kept.insert(0, Uniforms(raw))
+                kept.insert(0, Uniforms(self._uniform_buffer(data)))
             self.settle()  # every dispatch of a submission sees only the last write before it
             found, kept[0].data = kept[0], b""
             self.device.queue.write_buffer(found.raw, 0, data)
@@ -225,45 +240,30 @@ class Gpu:
             self._batch_size = min(_MAX_BATCH, self._batch_size + 1)
         self._last_launch = time.perf_counter()
 
+    def _bind_job(self, job: Job, uniforms: Any, buffers: Sequence[Buffer]) -> Any:
+        raws = [uniforms, *(buffer.raw for buffer in buffers)]
+        return self._bind(job.program.layout, raws + [self._fault] * bool(job.code.sites))
+
     def _bind(self, layout: Any, raws: list[Any]) -> Any:
         entries = [{"binding": n, "resource": {"buffer": raw}} for n, raw in enumerate(raws)]
         return self.device.create_bind_group(layout=layout, entries=entries)
 
-    def _submit(self, pipeline: Any, group: Any, groups: Triple, timed: bool) -> None:
-        if not (timed and self.tick):
-            self._batch.add(pipeline, group, groups)
-            self._batch.submit()
+    def _submit(self, dispatch: Dispatch, timed: bool) -> None:
+        if timed and self.stopwatch:
+            self.stopwatch.submit([dispatch])
         else:
-            self._encode(pipeline, group, groups, timed)
+            self._batch.add(*dispatch)
+            self._batch.submit()
 
     def dispatch(self, pipeline: Any, group: Any, groups: Sequence[int], timed: bool) -> float:
         """Runs these workgroups in one piece. It waits, and gives their seconds, if `timed`."""
         self.settle()
         self._may_be_busy, start = True, time.perf_counter()
-        self._encode(pipeline, group, groups, timed and bool(self.tick))
+        self._submit(Dispatch(pipeline, group, groups), timed)
         if not timed:
             return 0.0
         self.settle()
-        return self._read_timestamps() if self.tick else time.perf_counter() - start
-
-    def _encode(self, pipeline: Any, group: Any, groups: Sequence[int], timed: bool) -> None:
-        encoder = self.device.create_command_encoder()
-        writes = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
-        compute = encoder.begin_compute_pass(
-            timestamp_writes={"query_set": self._queries, **writes} if timed else None
-        )
-        compute.set_pipeline(pipeline)
-        compute.set_bind_group(0, group)
-        compute.dispatch_workgroups(*groups)
-        compute.end()
-        if timed:
-            encoder.resolve_query_set(self._queries, 0, 2, self._times, 0)
-        self.device.queue.submit([encoder.finish()])
-
-    def _read_timestamps(self) -> float:
-        ticks = np.zeros(2, np.int64)
-        self.memory.read(self._times, ticks.view(np.uint8))
-        return int(ticks[1] - ticks[0]) * (self.tick or 0.0)
+        return self.stopwatch.read() if self.stopwatch else time.perf_counter() - start
 
     def raise_fault(self) -> None:
         """Raises the first fault of the launches since the last call, once they have ended."""
