@@ -87,3 +87,12 @@ def narrowed(context: Context, view: View, entries: Sequence[tuple[Value, Span]]
     fixed = next((n for n, axis in enumerate(axes) if len(axis) > 1), len(axes))
     window = () if axes[fixed:] == whole[fixed:] else tuple(axes[fixed:])
     return View(array, (*view.indices, *(axis[0] for axis in axes[:fixed])), window=window)
+
+
+def following(context: Context, view: View, first: View, count: int, span: Span) -> list[View]:
+    """An element of a slice, and those after it along the slice's last axis."""
+    last = max(n for n, axis in enumerate(view.window) if len(axis) > 1)
+    (_, length, step), at = view.window[last], len(view.indices) + last
+    onward = first.indices[at], length, _reusable(context, step)
+    indices = (_at(onward, context.index(n, span)) for n in range(count))
+    return [View(view.array, (*first.indices[:at], i, *first.indices[at + 1 :])) for i in indices]

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from playground.diagnostics import CompileError
+from playground.frontend import slices
 from playground.frontend.call_site import Call
 from playground.frontend.classes import items_in
 from playground.frontend.conversions import (
@@ -129,8 +130,10 @@ def _elements(
         raise CompileError(
             "here an index cannot count from the end", span, "Subtract it from .size."
         )
-    first = map_leaves(narrow_view(context, row, entries, span), context.reusable)
-    *leading, start = first.indices if isinstance(first, View) else ()
+    first = call.array(map_leaves(narrow_view(context, row, entries, span), context.reusable))
+    if view.window:
+        return [(element, None) for element in slices.following(context, view, first, width, span)]
+    *leading, start = first.indices
     steps = (context.index(n, span) for n in range(1, width))
     positions = [start, *(build.apply("add", start, step, span=start.span) for step in steps)]
     if view.flat:

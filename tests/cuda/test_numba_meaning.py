@@ -314,6 +314,16 @@ def test_the_checker_knows_the_vocabulary():
     assert (finding.kind, sorted(finding.lines)) == ("race", [7, 9])
 
 
+@pytest.mark.parametrize("cut", [":, 4", "1, ::2", "1, 8::-1", "2, 3:", "::-1, -2"])
+def test_a_vector_follows_the_axis_and_step_of_a_slice(backend, cut):
+    kernel = kernel_of(f"pg.store(y[{cut}], 1, pg.load(x[{cut}], 0, 4))", pg=pg)
+    x = np.arange(60, dtype=np.float32).reshape(5, 12)
+    y, expected, part = 0 * x, 0 * x, eval(f"np.s_[{cut}]")
+    kernel.on(backend)[1, 1](x, y)
+    expected[part][1:5] = x[part][:4]
+    np.testing.assert_array_equal(y, expected)
+
+
 def test_random_states_count_as_one_each():
     states, y = cuda.random.create_xoroshiro128p_states(5, seed=1), np.zeros(3, int)
     kernel_of("y[0], y[1], y[2] = x.size, x.ndim, len(x)")[1, 1](states, y)
