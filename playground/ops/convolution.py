@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -71,7 +72,7 @@ def conv2d(
         work: Work, x: DeviceArray, weight: DeviceArray, bias: DeviceArray | None = None
     ) -> DeviceArray:
         y, before = work.empty(shape, dtype), (zeros[0] // 2, zeros[1] // 2)
-        group, rows = _share_of_a_thread(work.backend, y)
+        group, rows = _share_of_a_thread(work.backend, weight, y)
         taps = work.empty((blocks(count, group), *weight.shape[2:], weight.shape[1], group), dtype)
         group_filters.run(work, weight, taps)
         correlate.run(
@@ -83,11 +84,14 @@ def conv2d(
     return operation("conv2d", operands, shape[-rank:], dtype, steps)
 
 
-def _share_of_a_thread(backend: str, y: DeviceArray) -> Pair:
+def _share_of_a_thread(backend: str, weight: DeviceArray, y: DeviceArray) -> Pair:
     """The filters and the rows that it takes: as many totals as the registers hold."""
     filters = y.shape[1]
     narrow = backend == "cpu" and backends.device(backend).lanes < 16  # it has only 16 registers
     group = 8 if filters > 4 and not narrow else 4 if filters > 1 else 1
+    grouped = blocks(filters, group) * group * math.prod(weight.shape[1:]) * weight.dtype.itemsize
+    if grouped > (backends.limits(backend).array_bytes or grouped):
+        group = 1  # which needs no spare filters
     ample = backend != "cpu" and y.shape[2] >= 4 and y.size >= 4 * group * _BUSY_THREADS
     return group, 4 if ample else 1
 

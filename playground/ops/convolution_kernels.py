@@ -33,7 +33,10 @@ def correlate(
     FILTERS: Comptime[int] = 4,
     ROWS: Comptime[int] = 2,
 ) -> None:
-    """A thread applies a group of filters in several rows, so that it uses each number often."""
+    """A thread applies a group of filters in several rows, so that it uses each number often.
+
+    `taps` are the weights as `group_filters` writes them, in groups of FILTERS.
+    """
     image, group, band, column = index()
     _, height, width, channels, members = taps.shape
     assert members == FILTERS, "the groups of taps must have FILTERS members"

@@ -1,5 +1,7 @@
 """`conv2d` against sliding windows in NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import oracles
 import pytest
@@ -7,6 +9,7 @@ from oracles import sample
 
 import playground as pg
 from playground import ops
+from playground.runtime import backends
 
 
 def assert_close(result, expected, dtype=np.float32, rtol=1e-5):
@@ -39,6 +42,16 @@ def test_a_thread_of_a_large_launch_takes_several_rows(backend, filters, monkeyp
     x, weight = sample((2, 3, 13, 6)), sample((filters, 3, 2, 3))
     result = ops.conv2d(pg.tensor(x, on=backend), weight, stride=(2, 1), padding=1)
     assert_close(result, oracles.conv2d(x, weight, None, (2, 1), ((1, 1), (1, 1))))
+
+
+def test_weights_that_only_just_fit_the_device_are_not_padded(monkeypatch):
+    x, weight = sample((1, 2, 3, 3)), sample((5, 2, 3, 3))
+    limits = replace(backends.limits("sim"), array_bytes=weight.nbytes)
+    monkeypatch.setattr(backends, "limits", lambda name: limits)
+    sim, sizes = backends.find("sim"), []
+    monkeypatch.setattr(sim, "allocate", lambda n, dtype: sizes.append(n) or np.empty(n, dtype))
+    assert_close(ops.conv2d(pg.tensor(x, on="sim"), weight), oracles.conv2d(x, weight))
+    assert max(sizes) == weight.size
 
 
 def test_a_plain_image_as_a_view_with_the_same_size_out(backend):
