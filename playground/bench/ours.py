@@ -132,7 +132,7 @@ def _expression(function: Callable[..., Tensor], tensors: list[Tensor]) -> Work:
 def _device_seconds(calls: Sequence[Call]) -> float:
     """Timed as the peers are: all the kernels of one run, straight after those of another."""
     backend = cast("WgslBackend", backends.find("wgsl"))
-    return backend.measure_in_a_row([call.bound(backend) for call in calls])
+    return backend.measure_in_a_row([call.bound(backend) for call in calls if call.launch.threads])
 
 
 def _has_timestamps(backend: str) -> bool:

@@ -49,7 +49,7 @@ fn main(
     @builtin(num_workgroups) groups: vec3<u32>,
     @builtin(local_invocation_id) member: vec3<u32>,
 ) {
-    // A dispatch has at most 65,535 blocks on an axis, so they come in rows.
+    // A dispatch has at most 65,535 blocks on an axis, so more come in rows.
     let block = params.first_block + i32(group.y * groups.x + group.x);
     if (block >= params.end_block) { return; }
     let thread_idx = vec3<i32>(member);

@@ -92,7 +92,7 @@ class Entry:
             out.line(f"    @builtin(subgroup_invocation_id) {self.local('own_lane')}: u32,")
         out.line(f"    @builtin(local_invocation_id) {own}: vec3<u32>,\n) {{")
         with out.indented():
-            out.line("// A dispatch has at most 65,535 blocks on an axis, so they come in rows.")
+            out.line("// A dispatch has at most 65,535 blocks on an axis, so more come in rows.")
             row = f"{group}.y"
             if block and self.variant.grid_rank > 1:
                 row = f"({group}.z * {groups}.y + {row})"
@@ -138,6 +138,7 @@ class Entry:
         line(f"{self.function}({', '.join(self.coordinates)});")
 
     def place_block(self, number: str) -> None:
+        """Any dispatch that starts at block 0 and has the grid's faster axes needs no division."""
         line, rank, groups = self.out.line, self.variant.grid_rank, self.local("groups")
         lengths = [self.launch_value(ir.Quantity.GRID_DIM, axis) for axis in range(rank - 1)]
         place = f"vec3({', '.join([*unravel(number, lengths), '0', '0'][:3])})"
