@@ -1,4 +1,4 @@
-"""The kernels of `matmul`. Each multiplies stacks of matrices: `c[n] = a[n] @ b[n]`.
+"""The kernels of `matmul`, but for the tiled one. Each gives `c[n] = a[n] @ b[n]`.
 
 A long inner axis is cut into `parts`, and c then has a matrix for each part of each product.
 """
@@ -10,15 +10,12 @@ from playground.ops.library import library_kernel
 from playground.ops.vocabulary import (
     Array,
     Comptime,
-    Vector,
     barrier,
     block_idx,
     global_idx,
     index,
-    load,
     local,
     shared,
-    store,
     thread_idx,
     unroll,
     vec,
@@ -80,97 +77,6 @@ def matmul_dots(
         for other in range(1, 32):
             total += totals[thread_idx.y, other]
         c[block_idx.z, row, column] = total
-
-
-def four(x: Array, row: int, column: int, rows: int, columns: int) -> Vector:
-    """x[row, column:column + 4], with zeros outside the first `rows` and `columns`."""
-    wide = total_type(x)
-    items = vec(wide(0), width=4)
-    if row < rows and column + 4 <= columns:
-        items = wide(load(x, (row, column), 4))
-    elif row < rows:
-        for j in unroll(range(3)):
-            if column + j < columns:
-                items[j] = wide(x[row, column + j])
-    return items
-
-
-def place(quad: int, width: int) -> tuple[int, int]:
-    """Where a thread's quad lies in a tile, if the block's 256 threads take quads in turn."""
-    thread: int = 16 * thread_idx.y + thread_idx.x
-    return divmod(4 * (256 * quad + thread), width)
-
-
-def fetch(held: Array, x: Array, top: int, left: int, rows: int, columns: int, width: int) -> None:
-    """Reads this thread's share of the tile at (top, left) into its registers."""
-    for quad in unroll(range(held.shape[0])):
-        i, j = place(quad, width)
-        store(held, (quad, 0), four(x, top + i, left + j, rows, columns))
-
-
-def publish(tile: Array, held: Array, width: int) -> None:
-    for quad in unroll(range(held.shape[0])):
-        store(tile, place(quad, width), load(held, (quad, 0), 4))
-
-
-@library_kernel(
-    block="16, 16",
-    grid="blocks(c.shape[2], 16 * COLUMNS), blocks(c.shape[1], 16 * ROWS), c.shape[0]",
-    choices={"ROWS": (4, 8), "COLUMNS": (4, 8), "DEPTH": (16, 32)},
-)
-def matmul_tiled(
-    a: Array,
-    b: Array,
-    c: Array,
-    parts: int = 1,
-    repeats: Repeats = (1, 1),
-    ROWS: Comptime[int] = 8,
-    COLUMNS: Comptime[int] = 8,
-    DEPTH: Comptime[int] = 16,
-) -> None:
-    """For GPUs: tiles in shared memory, and ROWS x COLUMNS totals in each thread's registers."""
-    wide, height, width = total_type(a), 16 * ROWS, 16 * COLUMNS
-    tile_a, tile_b = shared((height, DEPTH), wide), shared((DEPTH, width), wide)
-    next_a = local((height * DEPTH // 1024, 4), wide)
-    next_b = local((DEPTH * width // 1024, 4), wide)
-    totals = local((ROWS, COLUMNS), wide)
-    for i in unroll(range(ROWS)):
-        store(totals, (i, 0), vec(wide(0), width=COLUMNS))
-
-    tx, ty = thread_idx.x, thread_idx.y
-    top, side = block_idx.y * height, block_idx.x * width
-    left, right, first, last = task(a, b, block_idx.z, parts, repeats)
-    _, rows, columns = c.shape
-    fetch(next_a, left, top, first, rows, last, DEPTH)
-    fetch(next_b, right, first, side, last, columns, width)
-    for start in range(first, last, DEPTH):
-        publish(tile_a, next_a, DEPTH)
-        publish(tile_b, next_b, width)
-        barrier()
-        # The next tiles travel from memory while these are multiplied.
-        fetch(next_a, left, top, start + DEPTH, rows, last, DEPTH)
-        fetch(next_b, right, start + DEPTH, side, last, columns, width)
-        for quad in range(0, DEPTH, 4):
-            for k in unroll(range(4)):
-                # A thread's columns come in fours, 64 apart, so that neighbours use other banks.
-                across = load(tile_b, (quad + k, 4 * tx), 4)
-                if COLUMNS == 8:
-                    across = vec(across, load(tile_b, (quad + k, 4 * tx + 64), 4))
-                for i in unroll(range(ROWS)):
-                    down = tile_a[ty + 16 * i, quad + k]
-                    for j in unroll(range(COLUMNS)):
-                        totals[i, j] += down * across[j]  # drivers fuse the two operations
-        barrier()
-
-    for i in unroll(range(ROWS)):
-        for j in unroll(range(0, COLUMNS, 4)):
-            row, column = top + ty + 16 * i, side + 4 * tx + 16 * j
-            if row < rows and column + 4 <= columns:
-                store(c, (block_idx.z, row, column), load(totals, (i, j), 4))
-            elif row < rows:
-                for item in unroll(range(3)):
-                    if column + item < columns:
-                        c[block_idx.z, row, column + item] = totals[i, j + item]
 
 
 @library_kernel(

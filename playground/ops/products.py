@@ -16,15 +16,16 @@ from playground.ops.product_kernels import (
     matmul_dots,
     matmul_lanes,
     matmul_simple,
-    matmul_tiled,
 )
 from playground.ops.stacks import batch_shape, stack
+from playground.ops.tiled_product import matmul_tiled
 from playground.runtime import backends
 from playground.runtime.tensor import DeviceArray
 
 _KERNELS = matmul_tiled, matmul_lanes, matmul_dots, matmul_simple, add_parts
 _LONGEST_RUN = 8192  # terms that one thread adds in a row; its rounding error grows with them
 _BUSY_BLOCKS = 128  # about as many as a large GPU has multiprocessors
+_FULL_TILES = 16 << 10  # bytes, which are all the shared memory that some devices have
 _THIN = 4  # rows or columns, up to which a tile would be mostly padding
 
 
@@ -106,4 +107,6 @@ def _plan(
     side = 8 if large else 4
     tiles = count * blocks(rows, 16 * side) * blocks(columns, 16 * side)
     run = min(max(inner * tiles // _BUSY_BLOCKS, 512) if tiles < 64 else inner, _LONGEST_RUN)
-    return matmul_tiled, {"ROWS": side, "COLUMNS": side}, run
+    width = 1 if inner % 4 or columns % 4 else 4
+    spare = 4 if backends.limits(backend).shared_bytes > _FULL_TILES else 0
+    return matmul_tiled, {"ROWS": side, "COLUMNS": side, "WIDTH": width, "SPARE": spare}, run

@@ -19,10 +19,10 @@ def blank(*shape, dtype=np.float32):
     return np.full(shape, 99, dtype)
 
 
-def products(name, count, rows, inner, columns):
+def products(name, count, rows, inner, columns, **options):
     a, b = sample((count, rows, inner)), sample((1, inner, columns))
     given = b.mT if name == "matmul_dots" else b
-    return name, {"a": a, "b": given, "c": blank(count, rows, columns)}, {"c": a @ b}
+    return name, {"a": a, "b": given, "c": blank(count, rows, columns)} | options, {"c": a @ b}
 
 
 def attention(depth, columns, **options):
@@ -37,6 +37,7 @@ def cases():
     yield products("matmul_simple", 2, 3, 5, 7)
     yield products("matmul_dots", 2, 11, 173, 3)
     yield products("matmul_tiled", 1, 67, 35, 70)
+    yield products("matmul_tiled", 1, 67, 36, 68, WIDTH=4)
     yield products("matmul_lanes", 1, 13, 131, 35)
     x = sample((2, 7, 5))
     runs = np.add.reduceat(x, [0, 4], axis=1)
@@ -95,6 +96,13 @@ def cases():
 
 KERNELS["look_up_cosines"] = ops.cosine_table(np.eye(2), pairs=1).kernels["look_up_cosines"]
 CASES = list(cases())
+
+
+@pytest.mark.parametrize("setting", [{"DEPTH": 24}, {"ROWS": 12}, {"WIDTH": 8}, {"WIDTH": 4}])
+def test_the_tiled_product_refuses_settings_that_do_not_cover_its_tiles(setting):
+    _, arguments, _ = products("matmul_tiled", 1, 5, 6, 8)
+    with pytest.raises(pg.KernelError, match=r"(are|is) (4|16)|whole pieces"):
+        KERNELS["matmul_tiled"].on("sim")(**arguments, **setting)
 
 
 def test_every_kernel_has_a_case():
