@@ -84,7 +84,8 @@ def summarise_parts(
         return
     width = _row_width(work, extras[1])
     threads = row_threads(work, x.shape[1] // out.shape[1] // width, RUN)
-    reduce_rows.run(work, x, out, *extras, divisor, OP=op, TOTAL=total, WIDTH=width, **threads)
+    settings = {"OP": op, "TOTAL": total, "WIDTH": width, "UNROLL": work.backend != "cpu"}
+    reduce_rows.run(work, x, out, *extras, divisor, **settings, **threads)
 
 
 def _row_width(work: Work, x_extras: DeviceArray | None) -> int:

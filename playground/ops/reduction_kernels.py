@@ -21,6 +21,7 @@ from playground.ops.vocabulary import (
     Comptime,
     Number,
     block_idx,
+    clamp,
     f32,
     global_idx,
     index,
@@ -66,6 +67,7 @@ def reduce_rows(
     LANES: Comptime[int] = 256,
     THREADS: Comptime[int] = 256,
     WIDTH: Comptime[int] = 4,
+    UNROLL: Comptime[bool] = True,
 ) -> None:
     """Reduces x (rows, n) to out (rows, parts), with LANES threads for each part."""
     row, part, lane = global_idx.y, block_idx.x, thread_idx.x
@@ -79,13 +81,18 @@ def reduce_rows(
         for offset in range(0, length, RUN * step):
             first, run = start + offset, nothing(OP, origin.dtype)
             own = first + lane_start(WIDTH)
-            if first + RUN * step <= whole:  # with no test between them, the loads overlap
+            steps = clamp((whole - first) // step, 0, RUN)  # those that every lane takes
+            # Unrolled, a GPU's loads overlap. A CPU's get out of order, which slows its prefetcher.
+            if UNROLL and steps == RUN:
                 for k in range(RUN):
                     at = row, own + k * step
                     run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
             else:
-                for k in range(min(RUN, (whole - own - 1) // step + 1)):
+                for k in range(steps):
                     at = row, own + k * step
+                    run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
+                if steps < RUN and own + steps * step < whole:
+                    at = row, own + steps * step
                     run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
             total = merge(total, run, OP)
         if WIDTH > 1 and whole + lane < stop:  # the end of the row, which fills no vector
