@@ -11,7 +11,16 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from playground.fusion.operations import Work, operation, tensors
 from playground.fusion.tensor import Tensor
 from playground.ops.library import library_kernel, op
-from playground.ops.vocabulary import Array, Comptime, barrier, block_idx, index, shared, thread_idx
+from playground.ops.vocabulary import (
+    Array,
+    Comptime,
+    barrier,
+    block_idx,
+    index,
+    shared,
+    thread_idx,
+    unroll,
+)
 from playground.runtime.tensor import DeviceArray
 
 _NARROW = 8  # below this many rows or columns a tile is mostly padding
@@ -19,25 +28,28 @@ _NARROW = 8  # below this many rows or columns a tile is mostly padding
 
 @library_kernel(
     block="32, ROWS",
-    grid="blocks(x.shape[3], 32), blocks(x.shape[2], 32), x.shape[0] * x.shape[1]",
-    choices={"ROWS": (2, 4, 8)},
+    grid="blocks(x.shape[3], SIDE), blocks(x.shape[2], SIDE), x.shape[0] * x.shape[1]",
+    choices={"ROWS": (1, 4, 8), "SIDE": (32, 64)},
 )
-def transpose_tiles(x: Array, y: Array, ROWS: Comptime[int] = 8) -> None:
+def transpose_tiles(x: Array, y: Array, ROWS: Comptime[int] = 8, SIDE: Comptime[int] = 32) -> None:
     """y[m, j, n, i] = x[m, n, i, j], through a tile, so that reads and writes run along rows."""
+    assert SIDE % 32 == 0 and SIDE % ROWS == 0, "the block must divide the tile"
     # The spare column puts each element of a column in another bank.
-    tile = shared((32, 33), x.dtype)
+    tile = shared((SIDE, SIDE + 1), x.dtype)
     _, middle, rows, columns = x.shape
     m, n = divmod(block_idx.z, middle)
-    top, left, tx = 32 * block_idx.y, 32 * block_idx.x, thread_idx.x
-    for step in range(0, 32, ROWS):
-        i = step + thread_idx.y
-        if top + i < rows and left + tx < columns:
-            tile[i, tx] = x[m, n, top + i, left + tx]
+    top, left = SIDE * block_idx.y, SIDE * block_idx.x
+    for down in range(0, SIDE, ROWS):
+        for across in unroll(range(0, SIDE, 32)):
+            i, j = down + thread_idx.y, across + thread_idx.x
+            if top + i < rows and left + j < columns:
+                tile[i, j] = x[m, n, top + i, left + j]
     barrier()
-    for step in range(0, 32, ROWS):
-        j = step + thread_idx.y
-        if top + tx < rows and left + j < columns:
-            y[m, left + j, n, top + tx] = tile[tx, j]
+    for down in range(0, SIDE, ROWS):
+        for across in unroll(range(0, SIDE, 32)):
+            j, i = down + thread_idx.y, across + thread_idx.x
+            if top + i < rows and left + j < columns:
+                y[m, left + j, n, top + i] = tile[i, j]
 
 
 @library_kernel(over="y.shape")
@@ -71,7 +83,9 @@ def transpose(a: Any, axes: Sequence[int] | None = None) -> Tensor:
 
     def steps(work: Work, source: DeviceArray) -> DeviceArray:
         y = work.empty(target, source.dtype)
-        kernel.run(work, source, y)
+        # On a CPU, longer rows waste less of the cache lines at their ends.
+        on_cpu = work.backend == "cpu" and kernel is transpose_tiles
+        kernel.run(work, source, y, **({"ROWS": 1, "SIDE": 64} if on_cpu else {}))
         return y
 
     return operation("transpose", [x], shape, x.dtype, steps, fuses=True)

@@ -32,7 +32,7 @@ def test_a_kernel_prints_as_a_cell_with_its_comments():
     text = str(ops.transpose.kernels["transpose_tiles"])
     assert text.startswith('%%kernel --block "32, ROWS" --grid "blocks(')
     assert "def blocks(count, size):" in text
-    assert "def transpose_tiles(x, y, ROWS: Comptime[int] = 8):" in text
+    assert "def transpose_tiles(x, y, ROWS: Comptime[int] = 8, SIDE: Comptime[int] = 32):" in text
     assert "# The spare column" in text
 
 
@@ -73,7 +73,8 @@ def test_a_kernel_can_be_tuned_over_its_own_choices(tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     kernel, x = ops.transpose.kernels["transpose_tiles"], sample((1, 1, 3, 3))
     tuned = kernel.tune(x, np.empty((1, 3, 1, 3), x.dtype), on="sim", **kernel.choices)
-    assert sorted(result.config["ROWS"] for result in tuned.results) == [2, 4, 8]
+    tried = sorted((result.config["ROWS"], result.config["SIDE"]) for result in tuned.results)
+    assert tried == [(rows, side) for rows in (1, 4, 8) for side in (32, 64)]
 
 
 def test_an_op_pickles_as_a_function_does():
