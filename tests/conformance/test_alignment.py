@@ -76,3 +76,22 @@ def test_shared_vectors_lie_beside_other_threads_scalars(backend, columns):
     x, y = np.arange(48, dtype=np.float32).reshape(6, 8), np.zeros((6, 8), np.float32)
     kernel.on(backend)[1, 30](x, y, columns)
     np.testing.assert_array_equal(y, x[::-1] + x[:, 5:6])
+
+
+@pytest.mark.parametrize(
+    ("fill", "quads"),
+    [
+        ("store(tile, 4 * t, load(x, 4 * t, 4))", True),
+        ("store(tile, 4 * t + late, load(x, 4 * t, 4))", False),
+        ("for k in range(4):\n    tile[t + 6 * k] = x[t + 6 * k]", False),
+    ],
+)
+def test_shared_memory_is_vec4s_only_if_no_store_takes_part_of_one(backend, fill, quads):
+    body = f"tile, t = shared(28, f32), i\n{fill}\nbarrier()\n"
+    kernel = from_body(body + "store(y, 4 * t, load(tile, 20 - 4 * t, 4))", "x, y, late")
+    kernel, late = kernel.over(6).block(6), "late" in fill
+    x, y = np.arange(24, dtype=np.float32), np.zeros(24, np.float32)
+    kernel.on(backend)(x, y, int(late))
+    np.testing.assert_array_equal(y.reshape(6, 4)[::-1].ravel(), np.maximum(x - late, 0))
+    text = kernel.on("wgsl").source(x, y, int(late))
+    assert ("tile: array<vec4" in text) == quads and " y: array<vec4" in text

@@ -65,8 +65,11 @@ def choose_cells(
     )
     parts = [(n.array, n.part) for n in accesses if not isinstance(n, ir.Atomic) and n.part]
     wide = {array for array, part in parts if _gains_from_quads(array, part)}
-    # Elsewhere a store to one component may write all four, and undo another thread's.
-    quads = wide - no_quads - (set() if target.exact_components else written)
+    # A store to one component may write all four, and undo another thread's.
+    piecemeal = {n.array for n in accesses if isinstance(n, ir.Store) and not _fills_a_quad(n.part)}
+    if target.exact_components:
+        piecemeal = {array for array in piecemeal if array.space is not ir.Space.GLOBAL}
+    quads = wide - no_quads - piecemeal
     made = (node.array for node in walk.statements(kernel.body) if isinstance(node, ir.Allocate))
     cells = {}
     for array in dict.fromkeys([*(node.array for node in accesses), *made]):
@@ -89,6 +92,11 @@ def choose_cells(
             quad = type.bits == 32 and array in quads
             cells[array] = Cell(target.spell(type), form=Form.QUAD if quad else Form.WHOLE)
     return cells
+
+
+def _fills_a_quad(part: ir.Part | None) -> bool:
+    """With the three stores beside it. The first of the four answers for their alignment."""
+    return part is not None and part.width >= 4 and (part.aligned or not part.begins_quad)
 
 
 def _gains_from_quads(array: ir.Array, part: ir.Part) -> bool:
