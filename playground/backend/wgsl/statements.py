@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 from playground.analysis.access import arrays_written
 from playground.analysis.scopes import Path, find_scopes
 from playground.backend.wgsl.atomics import Atomics
@@ -24,7 +26,7 @@ class Statements:
         self.quads = Quads(expressions)
         self.symbols, self.arrays = expressions.symbols, expressions.arrays
         self.scopes = find_scopes(kernel.body)
-        self.orders_storage = _barriers_order_storage(kernel)
+        self.storage_barriers = _storage_barriers(kernel)
         self.out = Writer()
 
     def text(self, node: ir.Expression) -> str:
@@ -61,7 +63,8 @@ class Statements:
                 )
                 line(f"{keyword}{name(own)} = {update.text};" if own else f"{update.text};", span)
             case ir.Collective(variable, _, operands, present):
-                arguments = map(self.expressions.text, (*operands, present))
+                given = operands if self.subgroups.is_plain_shuffle(node) else (*operands, present)
+                arguments = map(self.expressions.text, given)
                 exchange = call(self.subgroups.function(node), *arguments)
                 line(f"{keyword}{name(variable)} = {exchange.text};", span)
             case ir.Assign(variable, value):
@@ -97,7 +100,7 @@ class Statements:
             case ir.Break() | ir.Continue() | ir.Return():
                 line(f"{type(node).__name__.lower()};", span)
             case ir.Barrier():
-                if self.orders_storage:
+                if id(node) in self.storage_barriers:
                     line("storageBarrier();", span)
                 line("workgroupBarrier();", span)
             case ir.Fault():
@@ -129,9 +132,20 @@ class Statements:
         self.out.line("}", node.span)
 
 
-def _barriers_order_storage(kernel: ir.Kernel) -> bool:
-    """Whether a global array that the kernel writes is touched before its last barrier."""
-    waiting = [n for n, node in enumerate(kernel.body) if walk.has_barrier(node)]
+def _storage_barriers(kernel: ir.Kernel) -> set[int]:
+    """The ids of the barriers that may follow an access to a global array that the kernel writes.
+
+    Only they need order storage, which is a fence across the whole device.
+    """
     written = {array for array in arrays_written(kernel) if array.space is ir.Space.GLOBAL}
-    earlier = kernel.body[: waiting[-1] + 1] if waiting else ()
-    return any(node.array in written for node in walk.accesses(earlier))
+
+    def leaves_alone(node: ir.Statement) -> bool:
+        # All of a loop comes before its next trip.
+        own = [node, *walk.parts(*walk.inputs(node))]
+        nodes = walk.nodes([node]) if isinstance(node, ir.For | ir.While) else own
+        return not any(isinstance(n, ir.Access) and n.array in written for n in nodes)
+
+    if not walk.has_barrier(*kernel.body):
+        return set()
+    later = dropwhile(leaves_alone, walk.statements(kernel.body))
+    return {id(node) for node in later if isinstance(node, ir.Barrier)}

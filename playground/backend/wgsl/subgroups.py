@@ -8,6 +8,7 @@ from __future__ import annotations
 from playground.backend.emission import Text
 from playground.backend.wgsl.spelling import call, from_words, spell_op, to_words
 from playground.backend.wgsl.symbols import Symbols
+from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.ops import FOLDS, SUBGROUP_SIZE, identity
 from playground.ir.types import Type
@@ -29,7 +30,14 @@ class Subgroups:
         self.declarations: dict[str, str] = {}
         self.shared_bytes = 0
 
+    def is_plain_shuffle(self, node: ir.Collective) -> bool:
+        """One in which every lane takes part, so that it need not ask which do."""
+        whole = self.target.subgroups and self.threads % SUBGROUP_SIZE == 0
+        return node.op == "shuffle" and whole and build.is_constant(node.present, True)
+
     def function(self, node: ir.Collective) -> str:
+        if self.is_plain_shuffle(node):
+            return self._plain_shuffle(self.target.working_type(node.variable.type))
         op, type = node.op, self.target.working_type(node.operands[0].type)
         native, held = self.target.subgroups, self.target.spell(type)
         if op == "ballot":
@@ -44,6 +52,16 @@ class Subgroups:
         body = "".join(f"    {line}\n" for line in lines)
         result = self.target.spell(node.variable.type)
         self.functions[name] = f"fn {name}({parameters}) -> {result} {{\n{body}}}"
+        return name
+
+    def _plain_shuffle(self, type: Type) -> str:
+        stem, held = f"full_shuffle_{type}", self.target.spell(type)
+        name = self.symbols.names.of(("subgroup", stem), stem)
+        self.functions[name] = (
+            f"fn {name}(value: {held}, source: i32) -> {held} {{\n"
+            f"    let other = {self._from_lane('value', 'source', type)};\n"
+            f"    return select(value, other, u32(source) < {SUBGROUP_SIZE}u);\n}}"
+        )
         return name
 
     def _lanes(self, type: Type, role: str = "") -> str:
