@@ -26,7 +26,7 @@ SMALL = 2**16  # up to this size, a launch costs more than reading across the gr
 _GPU_COLUMN = RUN * RUN
 _GPU_ROW = 4 * RUN * GPU_THREADS  # in vectors
 _CPU_COLUMN = 512
-_CPU_ROW = 2**14
+_CPU_ROW = 2**16
 
 _EXTRAS = {"argmax": 1, "argmin": 1, "var": 2, "std": 2}
 

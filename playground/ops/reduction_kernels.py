@@ -78,10 +78,11 @@ def reduce_rows(
         # Distances from the first element keep the digits that a large mean would round away.
         origin = run_type(x, TOTAL)(x[row, 0] if OP in ("var", "std") and x_extras is None else 0)
         step, whole = LANES * WIDTH, max(stop - stop % WIDTH, start)
-        for offset in range(0, length, RUN * step):
+        even = (whole - start) // step * step  # the stretch in which every lane has elements
+        for offset in range(0, even, RUN * step):
             first, run = start + offset, nothing(OP, origin.dtype)
             own = first + lane_start(WIDTH)
-            steps = clamp((whole - first) // step, 0, RUN)  # those that every lane takes
+            steps = clamp((whole - first) // step, 0, RUN)
             # Unrolled, a GPU's loads overlap. A CPU's get out of order, which slows its prefetcher.
             if UNROLL and steps == RUN:
                 for k in range(RUN):
@@ -91,10 +92,10 @@ def reduce_rows(
                 for k in range(steps):
                     at = row, own + k * step
                     run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
-                if steps < RUN and own + steps * step < whole:
-                    at = row, own + steps * step
-                    run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
             total = merge(total, run, OP)
+        own = start + even + lane_start(WIDTH)
+        if own < whole:
+            total = merge(total, summarise(x, x_extras, (row, own), origin, OP, WIDTH), OP)
         if WIDTH > 1 and whole + lane < stop:  # the end of the row, which fills no vector
             total = merge(total, summarise(x, None, (row, whole + lane), origin, OP, 1), OP)
     total = merge_across_row(total, OP, LANES, max(THREADS // LANES, 1))

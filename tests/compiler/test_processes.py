@@ -48,6 +48,24 @@ def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
     """) == ["interrupted", "[7. 7. 7.]"]
 
 
+@pytest.mark.parametrize(
+    "loops", ["for a in range(n):", "for a in range(n):\n  for b in range(m):"]
+)
+def test_an_interrupt_reaches_a_single_thread_in_its_loops_on_cpu(loops):
+    body = f"{loops}\n    y[i] = sin(y[i]) + 1"
+    assert run(f"""
+        import signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        kernel, y = from_body({body!r}, "y, n, m").on("cpu"), np.zeros(1, np.float32)
+        kernel(y, np.int64(1), 3)
+        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            kernel(y, np.int64(10**15), 3)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """) == ["interrupted"]
+
+
 def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backends):
     assert run("""
         from playground.backend.wgsl.memory import Memory

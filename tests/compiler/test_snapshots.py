@@ -193,3 +193,14 @@ def test_only_the_functions_called_are_emitted():
     called = functions_called("let v = tanh_f32(x); // sin_f32(x)", Target())
     names = [name for name, text in library(Target()).items() if f"fn {name}(" in "".join(called)]
     assert sorted(names) == ["copysign_f32", "isnan_f32", "magnitude_bits_f32", "tanh_f32"]
+
+
+def test_no_variable_can_hide_a_function_that_generated_numba_imports():
+    from numba.core.extending import _Intrinsic
+
+    from playground.backend.cpu import lanes
+    from playground.backend.cpu.expressions import Expressions
+
+    functions = [name for name, thing in vars(lanes).items() if isinstance(thing, _Intrinsic)]
+    assert "streamed" in functions
+    assert [name for name in functions if Expressions().names.fresh(name) == name] == []

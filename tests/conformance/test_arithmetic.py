@@ -136,6 +136,16 @@ def test_a_divisor_that_the_driver_can_foresee_may_be_zero(backend):
     assert run(backend, body, f32([1]))[0] == math.inf
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+def test_dividing_by_a_constant_power_of_two_rounds_down(backend, dtype):
+    info = np.iinfo(dtype)
+    x = np.array([info.min, info.max, *np.arange(-9, 10).astype(dtype)], dtype)
+    for divisor in (1, 8, info.max // 2 + 1):
+        quotients, rests = divmod(x, dtype(divisor))
+        np.testing.assert_array_equal(run(backend, f"y[i] = x[i] // {divisor}", x), quotients)
+        np.testing.assert_array_equal(run(backend, f"y[i] = x[i] % {divisor}", x), rests)
+
+
 def test_rounding_gives_indices_and_keeps_large_floats(backend):
     x = f32([0.5, 1.5, 2.5, 2.7])
     np.testing.assert_array_equal(run(backend, "y[i] = x[round(x[i])]", x), x[[0, 2, 2, 3]])

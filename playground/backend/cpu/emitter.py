@@ -13,6 +13,7 @@ from playground.backend.cpu import frame as slots
 from playground.backend.cpu.regions import Regions
 from playground.backend.cpu.scratch import Scratch
 from playground.backend.cpu.statements import Statements
+from playground.backend.cpu.streams import streamed_arrays
 from playground.backend.emission import value_note
 from playground.backend.protocol import Code, Variant
 from playground.ir import nodes as ir
@@ -172,10 +173,12 @@ class _Emitter:
 
     def finish(self, row_axes: int, flattened: Triple | None, strided: Set[ir.Array]) -> NumbaCode:
         expressions, kernel, body = self.expressions, self.kernel, Writer()
-        slot = slots.ARGUMENTS
+        slot, streams = slots.ARGUMENTS, streamed_arrays(kernel) - strided
         for array in self.arrays:
             type = expressions.type_name(array.type)
             made = self.call("global_array", "frame", slot, type, array.rank)
+            if array in streams:
+                made = self.call("streamed", made)
             body.line(f"{expressions.name(array)} = {made}", kernel.span)
             slot += 1 + array.rank
         layouts = [self.layout(array) for array in self.arrays if array in strided]

@@ -36,6 +36,7 @@ _LIBRARY = (
         "clear",
         "claim_tile",
         "stopped",
+        "streamed",
         "steps_until_stopped",
         "note_thread",
         "fault",

@@ -55,11 +55,20 @@ class Array(types.Type):  # type: ignore[misc]
     """A strided one has `layout` more numbers, as in `memory.Access`."""
 
     def __init__(
-        self, type: Type, rank: int, space: Space, checked: bool = False, layout: int = 0
+        self,
+        type: Type,
+        rank: int,
+        space: Space,
+        checked: bool = False,
+        layout: int = 0,
+        streamed: bool = False,
     ) -> None:
         self.type, self.rank, self.space = type, rank, space
         self.checked, self.layout, self.per_lane = checked, layout, space is Space.LOCAL
-        super().__init__(f"array({type}, {rank}, {space.value}, {checked=}, {layout=})")
+        self.streamed = streamed
+        super().__init__(
+            f"array({type}, {rank}, {space.value}, {checked=}, {layout=}, {streamed=})"
+        )
 
 
 class Steps(types.SimpleIteratorType):  # type: ignore[misc]
@@ -177,6 +186,7 @@ def access_of(builder: Any, signature: Any, raws: Sequence[Any]) -> memory.Acces
         linear,
         sizes[array.rank :],
         Vector(builder, parts[0], Type.I32, SCALAR) if kinds[0].prefix else None,
+        array.streamed,
     )
 
 
@@ -200,6 +210,15 @@ def _lower_cast(context: Any, builder: Any, source: Lanes, target: Lanes, raw: A
     return as_vector(builder, source, raw, target.type).raw
 
 
+def next_pause(current: Vector, stop: Vector, step: Vector) -> Vector:
+    """How far a watchful loop may count from here with no look at the flag."""
+    unsigned = Type.U32 if current.type.bits == 32 else Type.U64
+    left = (step > 0).select(stop - current, current - stop).to(unsigned)
+    more = (step > 0).select(current < stop, current > stop)
+    is_far = more & ((left >> _STRETCH_BITS) > abs(step).to(unsigned))
+    return is_far.select(current + (step << _STRETCH_BITS), stop)
+
+
 def _lower_next(context: Any, builder: Any, signature: Any, raws: Any, result: Any) -> None:
     type = signature.args[0].yield_type.type
     place, *fields = cgutils.unpack_tuple(builder, raws[0], 3 + 2 * signature.args[0].watchful)
@@ -213,12 +232,10 @@ def _lower_next(context: Any, builder: Any, signature: Any, raws: Any, result: A
     def at_a_pause() -> Vector:
         """Looks at the flag, and allows some more trips, which then cost nothing extra."""
         frame, more = Vector(builder, fields[2], Type.I64, SCALAR), before(stop)
-        with builder.if_then(control.is_stopped(frame).raw, likely=False):
-            context.call_conv.return_native_none(builder)
-        unsigned = Type.U32 if type.bits == 32 else Type.U64
-        left = (step > 0).select(stop - current, current - stop).to(unsigned)
-        is_far = more & ((left >> _STRETCH_BITS) > abs(step).to(unsigned))
-        builder.store(is_far.select(current + (step << _STRETCH_BITS), stop).raw, fields[3])
+        with builder.if_then(more.raw, likely=False):
+            with builder.if_then(control.is_stopped(frame).raw, likely=False):
+                context.call_conv.return_native_none(builder)
+            builder.store(next_pause(current, stop, step).raw, fields[3])
         return more
 
     if signature.args[0].watchful:

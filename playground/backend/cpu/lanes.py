@@ -25,7 +25,7 @@ from playground.backend.cpu import (
 )
 from playground.backend.cpu import frame as slots
 from playground.backend.cpu.calls import Call, Rule, function
-from playground.backend.cpu.lane_types import Array, Lanes, Steps, common_lanes
+from playground.backend.cpu.lane_types import Array, Lanes, Steps, common_lanes, next_pause
 from playground.backend.cpu.vectors import INT32, SCALAR, Vector, lane_numbers
 from playground.ir.nodes import Space
 from playground.ir.ops import OPS
@@ -158,7 +158,9 @@ def steps_until_stopped(frame: Any, start: Any, stop: Any, step: Any) -> Rule:
 
     def emit(call: Call) -> Any:
         first, *rest = (call.vector(n, type) for n in (1, 2, 3))
-        place, pause = (cgutils.alloca_once_value(call.builder, first.raw) for _ in range(2))
+        # A brief loop never looks: the loop around it does, or the claim of the next tile.
+        limits = first, next_pause(first, *rest)
+        place, pause = (cgutils.alloca_once_value(call.builder, value.raw) for value in limits)
         return call.structure(place, *rest, call.vector(0), pause)
 
     return Steps(type, watchful=True), emit
@@ -179,6 +181,12 @@ def global_array(frame: Any, slot: Any, dtype: Any, rank: Any) -> Rule:
         return call.structure(control.read_slot(base, first), base, base.lift(0), *shape)
 
     return Array(_named_type(dtype), rank.literal_value, Space.GLOBAL), emit
+
+
+@function
+def streamed(array: Array) -> Rule:
+    """The array, with each load also asking the cache for elements further on."""
+    return Array(array.type, array.rank, array.space, streamed=True), lambda call: call.raws[0]
 
 
 @function
@@ -215,7 +223,7 @@ local_array = _scratch_array(Space.LOCAL)
 @function
 def checked(array: Array, site: Any) -> Rule:
     """The array with its bounds checked. A fault is reported under the number `site`."""
-    result = Array(array.type, array.rank, array.space, checked=True, layout=array.layout)
+    result = Array(array.type, array.rank, array.space, True, array.layout, array.streamed)
     return result, lambda call: call.builder.insert_value(call.raws[0], call.vector(1).raw, 2)
 
 

@@ -31,6 +31,9 @@ from playground.backend.cpu.vectors import (
 )
 from playground.ir.types import Type
 
+_CACHE_LINE = 64
+_AHEAD = 8192  # bytes; half as far leaves a sum waiting for memory, and further gains nothing
+
 
 def stored_type(type: Type) -> Type:
     return {Type.BOOL: Type.U8, Type.F16: Type.U16}.get(type, type)
@@ -50,6 +53,7 @@ class Access:
     last_is_linear: bool = False
     layout: Sequence[Vector] = ()  # of a strided array: the lengths of its axes, then their strides
     count: Vector | None = None  # of the active lanes, if they are known to be the first
+    streamed: bool = False  # the elements after these will be read next
 
     @property
     def stored_type(self) -> Type:
@@ -170,13 +174,24 @@ def _usual_case(access: Access, stores: bool) -> tuple[Vector, Vector, int]:
     return usual & access.is_full() if stores else usual, first, width
 
 
+def _prefetch(builder: Any, place: Any, size: int) -> None:
+    """Only a hint, so the addresses may lie beyond the array."""
+    start = builder.bitcast(place, llvm.IntType(8).as_pointer())
+    reading, into_every_cache, data = INT32(0), INT32(3), INT32(1)
+    for distance in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
+        line = builder.gep(start, [INT32(distance)])
+        call(builder, "llvm.prefetch.p0", llvm.VoidType(), [line, reading, into_every_cache, data])
+
+
 def load(access: Access) -> Vector:
     usual, offset, width = _usual_case(access, stores=False)
     builder, type = access.mask.builder, access.stored_type
 
     def move() -> Vector:
-        raw = builder.load(access.element(offset, width), align=type.size)
-        return Vector(builder, raw, type, width)
+        place = access.element(offset, width)
+        if access.streamed and access.last_is_linear:
+            _prefetch(builder, place, width * type.size)
+        return Vector(builder, builder.load(place, align=type.size), type, width)
 
     def general() -> Vector:
         loaded = load_lanes(access)

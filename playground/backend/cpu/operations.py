@@ -53,20 +53,23 @@ def _truncated_quotient(a: Vector, b: Vector) -> Vector:
     return a.like(divide(a.raw, b.raw))
 
 
-def _is_positive_constant(value: Vector) -> bool:
+def _positive_constant(value: Vector) -> int | None:
     if not isinstance(value.raw, llvm.Constant):
-        return False
-    return bool((value.raw.constant[0] if value.width else value.raw).constant > 0)
+        return None
+    number = int((value.raw.constant[0] if value.width else value.raw).constant)
+    return number if number > 0 else None
 
 
 def _quotient(a: Vector, b: Vector) -> Vector:
-    return _truncated_quotient(a, b if _is_positive_constant(b) else (b > 0).select(b, 1))
+    return _truncated_quotient(a, b if _positive_constant(b) else (b > 0).select(b, 1))
 
 
 def _integer_divmod(a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    if (known := _positive_constant(b)) and known.bit_count() == 1:
+        return a >> (known.bit_length() - 1), a & (known - 1)
     zero = b.equals(0)
     awkward = zero | b.equals(-1) if a.type.is_signed else zero
-    divisor = b if _is_positive_constant(b) else awkward.select(1, b)
+    divisor = b if _positive_constant(b) else awkward.select(1, b)
     quotient = _truncated_quotient(a, divisor)
     rest = a - quotient * divisor
     if a.type.is_signed:

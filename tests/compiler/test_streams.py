@@ -1,0 +1,45 @@
+"""The arrays for which `cpu` asks the cache ahead of its loads."""
+
+import re
+
+import numpy as np
+import pytest
+from kernel_text import from_text
+
+import playground as pg
+
+
+def kernel(body):
+    lines = "\n".join(f"    {line}" for line in body.split("\n"))
+    return from_text(f"def kernel(x, y, n):\n    i, j = index()\n{lines}").on("cpu")
+
+
+def arguments():
+    return np.arange(40 * 80, dtype=np.float32).reshape(40, 80), np.zeros((40, 40), np.float32), 40
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("y[i, j] = x[i, j]", {"x"}),
+        ("y[i, j] += x[i, j] - x[i, j + 1]", {"x", "y"}),
+        ("y[i, j] = " + " + ".join(f"x[i, j + {k}]" for k in range(5)), set()),
+        ("t = 0.0\nfor k in range(n):\n    at = j + k\n    t += x[i, at]\ny[i, j] = t", {"x"}),
+        ("t = 0.0\nfor k in range(n):\n    row = k\n    t += x[row, j + k]\ny[i, j] = t", set()),
+        ("t = 0.0\nfor k in range(n):\n    t += x[i, j] * k\ny[i, j] = t", set()),
+        ("t = 0.0\nfor k in range(3):\n    t += x[i, j + k]\ny[i, j] = t", set()),
+        ("k = 0\nwhile x[i, j + k] < 0:\n    k += 1\ny[i, j] = k", set()),
+    ],
+)
+def test_only_arrays_that_are_read_along_their_rows_are_streamed(body, expected):
+    text = kernel(body).source(*arguments())
+    assert set(re.findall(r"(\w+) = streamed\(", text)) == expected
+
+
+def test_a_streamed_array_is_still_checked():
+    x, y, n = arguments()
+    shifted = kernel("y[i, j] = x[i, j + n]")
+    shifted(x, y, n)
+    np.testing.assert_array_equal(y, x[:, n:])
+    with pytest.raises(pg.KernelError, match="80"):
+        shifted(x, y, n + 1)
