@@ -100,7 +100,7 @@ def test_float16_is_added_in_float32(backend):
     np.testing.assert_array_equal(ops.mean(x, axis=0).numpy(), np.full(20, 30_000, np.float16))
 
 
-@pytest.mark.parametrize(("n", "axis"), [(7, 1), (40_003, 1), (12_001, 0)])
+@pytest.mark.parametrize(("n", "axis"), [(7, 1), (70_003, 1), (12_001, 0)])
 def test_nan_infinities_and_ties(backend, n, axis):
     x = np.rint(normal(8, n))
     x[0, [n // 2, n - 1]] = np.nan
@@ -164,7 +164,7 @@ def test_variance_survives_a_large_mean(backend, shape, axis):
 
 
 def test_float64_keeps_its_digits():
-    x = np.random.default_rng(0).random((3, 40_003)) + 1e9
+    x = np.random.default_rng(0).random((3, 70_003)) + 1e9
     for name in "mean", "var":
         actual = getattr(ops, name)(pg.tensor(x, on="sim"), 1).numpy()
         exact = getattr(np, name)(x - 1e9, 1) + (1e9 if name == "mean" else 0)
