@@ -1,4 +1,4 @@
-"""The arrays for which `cpu` asks the cache ahead of its loads."""
+"""The arrays for which `cpu` asks the cache ahead of its accesses."""
 
 import re
 
@@ -11,7 +11,7 @@ import playground as pg
 
 def kernel(body):
     lines = "\n".join(f"    {line}" for line in body.split("\n"))
-    return from_text(f"def kernel(x, y, n):\n    i, j = index()\n{lines}").on("cpu")
+    return from_text(f"def kernel(x, y, n):\n    i, j = index()\n{lines}").on("cpu").over(40, 40)
 
 
 def arguments():
@@ -21,9 +21,9 @@ def arguments():
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("y[i, j] = x[i, j]", {"x"}),
-        ("y[i, j] += x[i, j] - x[i, j + 1]", {"x", "y"}),
-        ("y[i, j] = " + " + ".join(f"x[i, j + {k}]" for k in range(5)), set()),
+        ("y[i, j] = x[i, j]", set()),
+        ("for k in range(j, n, 20):\n    y[i, k] = x[i, k] - x[i, k + 1]", {"x", "y"}),
+        ("for k in range(n):\n    y[i, j] += " + "+".join(["x[i, k]"] * 5), set()),
         ("t = 0.0\nfor k in range(n):\n    at = j + k\n    t += x[i, at]\ny[i, j] = t", {"x"}),
         ("t = 0.0\nfor k in range(n):\n    row = k\n    t += x[row, j + k]\ny[i, j] = t", set()),
         ("t = 0.0\nfor k in range(n):\n    t += x[i, j] * k\ny[i, j] = t", set()),
@@ -31,15 +31,15 @@ def arguments():
         ("k = 0\nwhile x[i, j + k] < 0:\n    k += 1\ny[i, j] = k", set()),
     ],
 )
-def test_only_arrays_that_are_read_along_their_rows_are_streamed(body, expected):
+def test_only_arrays_that_loops_walk_along_are_streamed(body, expected):
     text = kernel(body).source(*arguments())
     assert set(re.findall(r"(\w+) = streamed\(", text)) == expected
 
 
 def test_a_streamed_array_is_still_checked():
     x, y, n = arguments()
-    shifted = kernel("y[i, j] = x[i, j + n]")
+    shifted = kernel("for k in range(n + 1):\n    y[i, j] += x[i, j + k]")
     shifted(x, y, n)
-    np.testing.assert_array_equal(y, x[:, n:])
+    np.testing.assert_array_equal(y, sum(x[:, k : k + 40] for k in range(n + 1)))
     with pytest.raises(pg.KernelError, match="80"):
         shifted(x, y, n + 1)

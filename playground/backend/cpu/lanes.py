@@ -185,7 +185,7 @@ def global_array(frame: Any, slot: Any, dtype: Any, rank: Any) -> Rule:
 
 @function
 def streamed(array: Array) -> Rule:
-    """The array, with each load also asking the cache for elements further on."""
+    """The array, with each access also asking the cache for elements further on."""
     return Array(array.type, array.rank, array.space, streamed=True), lambda call: call.raws[0]
 
 

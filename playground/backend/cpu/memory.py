@@ -53,7 +53,7 @@ class Access:
     last_is_linear: bool = False
     layout: Sequence[Vector] = ()  # of a strided array: the lengths of its axes, then their strides
     count: Vector | None = None  # of the active lanes, if they are known to be the first
-    streamed: bool = False  # the elements after these will be read next
+    streamed: bool = False  # the elements after these will be wanted next
 
     @property
     def stored_type(self) -> Type:
@@ -174,8 +174,11 @@ def _usual_case(access: Access, stores: bool) -> tuple[Vector, Vector, int]:
     return usual & access.is_full() if stores else usual, first, width
 
 
-def _prefetch(builder: Any, place: Any, size: int) -> None:
+def _prefetch(access: Access, place: Any) -> None:
     """Only a hint, so the addresses may lie beyond the array."""
+    if not (access.streamed and access.last_is_linear):
+        return
+    builder, size = access.mask.builder, access.mask.width * access.stored_type.size
     start = builder.bitcast(place, llvm.IntType(8).as_pointer())
     reading, into_every_cache, data = INT32(0), INT32(3), INT32(1)
     for distance in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
@@ -189,8 +192,7 @@ def load(access: Access) -> Vector:
 
     def move() -> Vector:
         place = access.element(offset, width)
-        if access.streamed and access.last_is_linear:
-            _prefetch(builder, place, width * type.size)
+        _prefetch(access, place)
         return Vector(builder, builder.load(place, align=type.size), type, width)
 
     def general() -> Vector:
@@ -209,6 +211,7 @@ def store(access: Access, value: Vector) -> None:
 
     def move() -> None:
         place, new = access.element(offset, width), value.spread(width)
+        _prefetch(access, place)
         if access.per_lane:
             new = mask.select(new, new.like(builder.load(place, align=type.size)))
         elif not width:  # the lanes race for one element, and any of them may win

@@ -1,51 +1,44 @@
-"""Finds the global arrays that a kernel reads from start to end, so that it can look ahead."""
+"""Finds the global arrays that loops walk along, whose next elements are worth prefetching.
+
+A kernel with no loop gains little: it is short enough for the processor to run ahead by itself.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 from playground.ir import nodes as ir
 from playground.ir import walk
-from playground.passes.loops import is_short
+from playground.passes.loops import Loop, is_short
 
-_MOST_LOADS = 4  # more of one array, as in a stencil, would ask for the same memory many times
+_MOST_ACCESSES = 4  # more to one array, as in a stencil, would ask for the same memory many times
 
 
 def streamed_arrays(kernel: ir.Kernel) -> set[ir.Array]:
-    """Those whose few loads are each outside any loop, or move along a row with the innermost."""
-    loads = [pair for pair in _loads(kernel.body, None) if pair[0].array.space is ir.Space.GLOBAL]
-    counts = Counter(load.array for load, _ in loads)
-    few = {array for array, count in counts.items() if count <= _MOST_LOADS and array.rank}
-    return few - {load.array for load, loop in loads if load.array in few and _strays(load, loop)}
+    """Those that loops touch in a few places, each moving along a row with its innermost loop."""
+    along: dict[ir.Array, list[bool]] = defaultdict(list)
+    for access, loop in _in_loops(kernel.body, None):
+        if access.array.space is ir.Space.GLOBAL:
+            along[access.array].append(_moves_along_a_row(access, loop))
+    return {array for array, each in along.items() if all(each) and len(each) <= _MOST_ACCESSES}
 
 
-def _loads(
-    block: ir.Block, loop: ir.For | ir.While | None
-) -> Iterator[tuple[ir.Load, ir.For | ir.While | None]]:
-    """Each with the innermost loop around it."""
+def _in_loops(block: ir.Block, loop: Loop | None) -> Iterator[tuple[ir.Access, Loop]]:
     for node in block:
-        inner = node if isinstance(node, ir.For | ir.While) else loop
-        for part in walk.parts(*walk.inputs(node)):
-            if isinstance(part, ir.Load):
-                yield part, node if isinstance(node, ir.While) else loop
+        if loop:
+            own = node, *walk.parts(*walk.inputs(node))
+            yield from ((part, loop) for part in own if isinstance(part, ir.Access))
         for nested in walk.blocks(node):
-            yield from _loads(nested, inner)
+            yield from _in_loops(nested, node if isinstance(node, Loop) else loop)
 
 
-def _strays(load: ir.Load, loop: ir.For | ir.While | None) -> bool:
-    if loop is None:
+def _moves_along_a_row(access: ir.Access, loop: Loop) -> bool:
+    if isinstance(loop, ir.While) or is_short(loop) or not access.indices:
         return False
-    if isinstance(loop, ir.While) or is_short(loop):
-        return True
-    moving, (*leading, last) = _following(loop), load.indices
-    return bool(moving & walk.variables_read(*leading) or not moving & walk.variables_read(last))
-
-
-def _following(loop: ir.For) -> set[ir.Variable]:
-    """The counter, and the variables that the loop works out from it."""
     moving = {loop.counter}
     for node in walk.statements(loop.body):
         if isinstance(node, ir.Assign) and moving & walk.variables_read(node.value):
             moving.add(node.variable)
-    return moving
+    *leading, last = access.indices
+    return bool(moving & walk.variables_read(last)) and not moving & walk.variables_read(*leading)
