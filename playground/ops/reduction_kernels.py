@@ -78,7 +78,7 @@ def reduce_rows(
         # Distances from the first element keep the digits that a large mean would round away.
         origin = run_type(x, TOTAL)(x[row, 0] if OP in ("var", "std") and x_extras is None else 0)
         step, whole = LANES * WIDTH, max(stop - stop % WIDTH, start)
-        even = (whole - start) // step * step  # the stretch in which every lane has elements
+        even = min(whole - start, length) // step * step  # every lane has elements this far
         for offset in range(0, even, RUN * step):
             first, run = start + offset, nothing(OP, origin.dtype)
             own = first + lane_start(WIDTH)

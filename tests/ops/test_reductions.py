@@ -8,6 +8,7 @@ from row_support import count_launches, normal, share
 
 import playground as pg
 from playground import ops
+from playground.fusion.replay import Replay
 
 NAMES = ["sum", "mean", "max", "min", "var", "std", "argmax", "argmin"]
 EPSILON = np.finfo(np.float32).eps
@@ -204,6 +205,17 @@ def test_views_and_chains(backend):
 def test_a_chain_fuses_into_one_launch_or_two(name, shape, axis, count):
     x = pg.tensor(normal(*shape), on="sim")
     assert count_launches(getattr(ops, name)(x * 2 + 1, axis)) == count
+
+
+def test_the_work_that_a_sum_expects_grows_with_its_length(backend):
+    """Too high an estimate would slice a launch on a GPU, and hand it to other threads on cpu."""
+
+    def work(length):
+        total = ops.sum(pg.tensor(np.zeros(length, np.float32), on=backend))
+        first = Replay([total], dry=True).run()[0].call
+        return first._prepared.work * first.launch.threads
+
+    assert work(2**21) < 10 * work(2**18)
 
 
 @pytest.mark.parametrize("name", NAMES)
