@@ -24,6 +24,8 @@ def shader(body, threads=64, **features):
         ("v = 0.0\nfor k in range(n):\n    v += x[t]\n    barrier()\ny[t] = v", [False]),
         ("y[t] = 1\nbarrier()\nx[t] = y[63 - t]", [True]),
         ("v = y[63 - t]\nbarrier()\ny[t] = v", [True]),
+        ("v = y.flat[63 - t]\nbarrier()\ny[t] = v", [True]),
+        ("v = y[63 - t]\nbarrier()\ny.flat[t] = v", [True]),
         ("if y[0] > 0:\n    barrier()\ny[t] = 1", [True]),
         ("atomic.add(y, 0, 1)\nbarrier()\nx[t] = y[0]", [True]),
         ("barrier()\ny[t] = 1\nbarrier()\nx[t] = y[63 - t]", [False, True]),
