@@ -121,6 +121,11 @@ def parts(*roots: Expression) -> Iterator[Expression]:
         pending.extend(reversed(operands(expression)))
 
 
+def own_nodes(statement: Statement) -> tuple[Statement | Expression, ...]:
+    """The statement and all its expressions, without its nested blocks."""
+    return (*parts(*inputs(statement)), statement)
+
+
 def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
     for statement in statements(block):
         yield from parts(*inputs(statement))

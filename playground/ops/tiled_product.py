@@ -15,6 +15,7 @@ from playground.ops.vocabulary import (
     load,
     local,
     shared,
+    store,
     thread_idx,
     unroll,
     vec,
@@ -77,7 +78,7 @@ def matmul_tiled(
     next_b = local((DEPTH * width // (256 * WIDTH), WIDTH), wide)
     totals = local((ROWS, COLUMNS), wide)
     for i in unroll(range(ROWS)):
-        store_any(totals, (i, 0), vec(wide(0), width=COLUMNS), COLUMNS)
+        store(totals, (i, 0), vec(wide(0), width=COLUMNS))
 
     # Four neighbouring threads form a square, so that each read of shared memory serves two.
     tx, ty = thread_idx.x // 2 % 16, thread_idx.x // 32 * 2 + thread_idx.x % 2

@@ -35,7 +35,7 @@ _PER_TILE = 1e5
 _UNINTERRUPTED = 1e9  # the calling thread takes part in launches up to this size
 # It also takes part in these, if their last run was as quick as this.
 _PERHAPS_BRIEF, _BRIEF_SECONDS = 2e10, 0.05
-_ALIGNED_FROM, _CACHE_LINE = 1 << 16, 64  # bytes
+_ALIGNED_FROM = 1 << 16  # bytes
 
 _WARM_UP = """
 from playground.backend.cpu.lanes import *
@@ -122,8 +122,8 @@ class CpuBackend:
         """A large array starts on a cache line, or each of its widest vectors would span two."""
         if (size := count * dtype.itemsize) < _ALIGNED_FROM:
             return np.empty(count, dtype)
-        memory = np.empty(size + _CACHE_LINE, np.uint8)
-        return np.ndarray(count, dtype, memory, -workers.address_of(memory) % _CACHE_LINE)
+        memory = np.empty(size + machine.CACHE_LINE, np.uint8)
+        return np.ndarray(count, dtype, memory, -workers.address_of(memory) % machine.CACHE_LINE)
 
     def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> NDArray[Any]:
         if borrow:

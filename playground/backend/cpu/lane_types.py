@@ -210,12 +210,15 @@ def _lower_cast(context: Any, builder: Any, source: Lanes, target: Lanes, raw: A
     return as_vector(builder, source, raw, target.type).raw
 
 
+def _before(current: Vector, end: Vector, step: Vector) -> Vector:
+    return (step > 0).select(current < end, current > end)
+
+
 def next_pause(current: Vector, stop: Vector, step: Vector) -> Vector:
     """How far a watchful loop may count from here with no look at the flag."""
     unsigned = Type.U32 if current.type.bits == 32 else Type.U64
     left = (step > 0).select(stop - current, current - stop).to(unsigned)
-    more = (step > 0).select(current < stop, current > stop)
-    is_far = more & ((left >> _STRETCH_BITS) > abs(step).to(unsigned))
+    is_far = _before(current, stop, step) & ((left >> _STRETCH_BITS) > abs(step).to(unsigned))
     return is_far.select(current + (step << _STRETCH_BITS), stop)
 
 
@@ -226,12 +229,9 @@ def _lower_next(context: Any, builder: Any, signature: Any, raws: Any, result: A
         Vector(builder, raw, type, SCALAR) for raw in (builder.load(place), *fields[:2])
     )
 
-    def before(end: Vector) -> Vector:
-        return (step > 0).select(current < end, current > end)
-
     def at_a_pause() -> Vector:
         """Looks at the flag, and allows some more trips, which then cost nothing extra."""
-        frame, more = Vector(builder, fields[2], Type.I64, SCALAR), before(stop)
+        frame, more = Vector(builder, fields[2], Type.I64, SCALAR), _before(current, stop, step)
         with builder.if_then(more.raw, likely=False):
             with builder.if_then(control.is_stopped(frame).raw, likely=False):
                 context.call_conv.return_native_none(builder)
@@ -239,10 +239,10 @@ def _lower_next(context: Any, builder: Any, signature: Any, raws: Any, result: A
         return more
 
     if signature.args[0].watchful:
-        going = before(current.like(builder.load(fields[3])))
+        going = _before(current, current.like(builder.load(fields[3])), step)
         result.set_valid(branch(going, lambda: going, at_a_pause).raw)
     else:
-        result.set_valid(before(stop).raw)
+        result.set_valid(_before(current, stop, step).raw)
     result.yield_(current.raw)
     builder.store((current + step).raw, place)
 

@@ -7,6 +7,8 @@ import platform
 from functools import cache
 from pathlib import Path
 
+CACHE_LINE = 64  # bytes
+
 
 @cache
 def vector_unit() -> tuple[str, int]:

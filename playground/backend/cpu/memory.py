@@ -17,6 +17,7 @@ from llvmlite import ir as llvm
 
 from playground.backend.cpu import halves
 from playground.backend.cpu.control import pointer, record_fault
+from playground.backend.cpu.machine import CACHE_LINE
 from playground.backend.cpu.operations import OPERATIONS
 from playground.backend.cpu.vectors import (
     INT32,
@@ -31,7 +32,6 @@ from playground.backend.cpu.vectors import (
 )
 from playground.ir.types import Type
 
-_CACHE_LINE = 64
 _AHEAD = 8192  # bytes; half as far leaves a sum waiting for memory, and further gains nothing
 
 
@@ -181,7 +181,7 @@ def _prefetch(access: Access, place: Any) -> None:
     builder, size = access.mask.builder, access.mask.width * access.stored_type.size
     start = builder.bitcast(place, llvm.IntType(8).as_pointer())
     reading, into_every_cache, data = INT32(0), INT32(3), INT32(1)
-    for distance in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
+    for distance in range(_AHEAD, _AHEAD + size, CACHE_LINE):
         line = builder.gep(start, [INT32(distance)])
         call(builder, "llvm.prefetch.p0", llvm.VoidType(), [line, reading, into_every_cache, data])
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+from playground.backend.cpu.machine import CACHE_LINE
 from playground.backend.cpu.statements import Statements
 from playground.ir import nodes as ir
-
-_CACHE_LINE = 64
 
 
 class Scratch:
@@ -28,7 +27,7 @@ class Scratch:
     def _place(self, array: ir.Array, copies: int) -> int:
         if array not in self._offsets:
             self._offsets[array] = self.size
-            self.size += -(-self._lanes.size(array) * copies // _CACHE_LINE) * _CACHE_LINE
+            self.size += -(-self._lanes.size(array) * copies // CACHE_LINE) * CACHE_LINE
         return self._offsets[array]
 
     def _definition(self, array: ir.Array, offset: str) -> str:

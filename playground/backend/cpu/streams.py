@@ -27,8 +27,7 @@ def streamed_arrays(kernel: ir.Kernel) -> set[ir.Array]:
 def _in_loops(block: ir.Block, loop: Loop | None) -> Iterator[tuple[ir.Access, Loop]]:
     for node in block:
         if loop:
-            own = node, *walk.parts(*walk.inputs(node))
-            yield from ((part, loop) for part in own if isinstance(part, ir.Access))
+            yield from ((n, loop) for n in walk.own_nodes(node) if isinstance(n, ir.Access))
         for nested in walk.blocks(node):
             yield from _in_loops(nested, node if isinstance(node, Loop) else loop)
 

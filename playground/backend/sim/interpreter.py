@@ -47,7 +47,7 @@ def _split(lanes: Lanes, test: Any) -> tuple[Lanes, Lanes]:
 
 
 def _cost(node: ir.Statement) -> int:
-    parts = [node, *walk.parts(*walk.inputs(node))]
+    parts = walk.own_nodes(node)
     heavy = sum(isinstance(part, ir.Access | ir.Collective) for part in parts)
     heavy += 2 * isinstance(node, ir.Atomic)
     heavy += sum(isinstance(part, ir.Apply) and part.op == "erf" for part in parts) * 2

@@ -141,8 +141,7 @@ def _storage_barriers(kernel: ir.Kernel) -> set[int]:
 
     def leaves_alone(node: ir.Statement) -> bool:
         # All of a loop comes before its next trip.
-        own = [node, *walk.parts(*walk.inputs(node))]
-        nodes = walk.nodes([node]) if isinstance(node, ir.For | ir.While) else own
+        nodes = walk.nodes([node]) if isinstance(node, ir.For | ir.While) else walk.own_nodes(node)
         return not any(isinstance(n, ir.Access) and n.array in written for n in nodes)
 
     if not walk.has_barrier(*kernel.body):

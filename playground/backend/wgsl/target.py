@@ -33,9 +33,8 @@ class Target:
     float_atomics: bool = False  # add, subtract and exchange, on f32 in a buffer
     atomics64: bool = False
     subgroups: bool = False  # and they are known to have 32 lanes
-    exact_components: bool = (
-        False  # in a buffer, a store to one component of a vec4 spares the rest
-    )
+    # In a buffer, a store to one component of a vec4 spares the rest.
+    exact_components: bool = False
 
     def working_type(self, type: Type) -> Type:
         """The type that values of this one are held and computed in."""
