@@ -1,4 +1,4 @@
-"""The kernel of `matmul` for GPUs. Its 256 threads move tiles in pieces of WIDTH elements."""
+"""The kernel of `matmul` for GPUs. Its 256 threads move tiles in pieces of four elements."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from playground.ops.row_access import load_as, store_any
 from playground.ops.vocabulary import (
     Array,
     Comptime,
-    Vector,
     barrier,
     block_idx,
     load,
@@ -21,36 +20,47 @@ from playground.ops.vocabulary import (
     vec,
 )
 
-Place = tuple[int, int]
+DEPTH = 16  # of the inner axis, in one tile
 
 
-def place(piece: int, columns: int, WIDTH: int) -> Place:
-    """Where one of a thread's pieces lies in a tile with so many columns."""
-    row, column = divmod(WIDTH * thread_idx.x, columns)
-    return row + piece * (256 * WIDTH // columns), column
+def place(piece: int, across: int) -> tuple[int, int]:
+    """Where one of a thread's pieces lies, in a tile that is so many pieces across."""
+    row, column = divmod(thread_idx.x, across)
+    return row + piece * (256 // across), column
 
 
-def fetch(held: Array, x: Array, corner: Place, end: Place, columns: int, WIDTH: int) -> None:
-    """Reads this thread's pieces of a tile into its registers, with zeros from the end on."""
-    wide = total_type(x)
-    for piece in unroll(range(held.shape[0])):
-        i, j = place(piece, columns, WIDTH)
-        row, column = corner[0] + i, corner[1] + j
-        inside = row < end[0] and column < end[1]
-        values = load_as(x, (row, column), wide, WIDTH) if inside else wide(0)
-        store_any(held, (piece, 0), values, WIDTH)
+def fetch_down(held: Array, a: Array, top: int, start: int, last: int) -> None:
+    """Reads this thread's pieces of a's tile. They run down columns, for the tile is transposed."""
+    wide = total_type(a)
+    for piece in unroll(range(len(held))):
+        i, j = place(piece, DEPTH)
+        for item in unroll(range(4)):
+            # Repeating the last row is quicker than testing for it. Such totals are never stored.
+            row, k = min(top + 4 * i + item, a.shape[0] - 1), start + j
+            held[piece, item] = wide(a[row, k]) if k < last else 0
 
 
-def own_items(line: Array, thread: int, COUNT: int) -> Vector:
-    """They come in fours, 64 apart, so that neighbouring threads use other banks."""
-    items = load(line, 4 * thread, 4)
-    return vec(items, load(line, 4 * thread + 64, 4)) if COUNT == 8 else items
+def fetch_across(held: Array, b: Array, side: int, start: int, last: int, WIDTH: int) -> None:
+    """The same for b's tile, whose pieces run along rows."""
+    wide = total_type(b)
+    for piece in unroll(range(len(held))):
+        i, j = place(piece, 16 * len(held))
+        for item in unroll(range(0, 4, WIDTH)):
+            k, column = start + i, min(side + 4 * j + item, b.shape[1] - WIDTH)
+            values = load_as(b, (k, column), wide, WIDTH) if k < last else wide(0)
+            store_any(held, (piece, item), values, WIDTH)
+
+
+def take(own: Array, line: Array, thread: int) -> None:
+    """A thread's items come in fours, 64 apart, so that its neighbours use other banks."""
+    for first in unroll(range(0, len(own), 4)):
+        store(own, first, load(line, 4 * thread + 16 * first, 4))
 
 
 @library_kernel(
     block="256",
     grid="blocks(c.shape[2], 16 * COLUMNS), blocks(c.shape[1], 16 * ROWS), c.shape[0]",
-    choices={"ROWS": (4, 8), "COLUMNS": (4, 8), "DEPTH": (16, 32)},
+    choices={"ROWS": (4, 8, 16), "COLUMNS": (4, 8)},
 )
 def matmul_tiled(
     a: Array,
@@ -60,22 +70,20 @@ def matmul_tiled(
     repeats: Repeats = (1, 1),
     ROWS: Comptime[int] = 8,
     COLUMNS: Comptime[int] = 8,
-    DEPTH: Comptime[int] = 16,
     WIDTH: Comptime[int] = 1,
     SPARE: Comptime[int] = 0,
 ) -> None:
     """For GPUs: tiles in shared memory, and ROWS x COLUMNS totals in each thread's registers.
 
-    A WIDTH of 4 moves four elements at once, and needs rows that are multiples of four long.
+    A WIDTH of 4 moves four elements of b or c at once, and needs rows that hold whole fours.
     """
-    assert ROWS in (4, 8) and COLUMNS in (4, 8), "ROWS and COLUMNS are 4 or 8"
-    assert DEPTH in (16, 32, 64) and WIDTH in (1, 4), "DEPTH is 16, 32 or 64, and WIDTH 1 or 4"
-    assert a.shape[2] % WIDTH == 0 and b.shape[2] % WIDTH == 0, "rows must hold whole pieces"
+    assert ROWS in (4, 8, 16) and COLUMNS in (4, 8), "ROWS is 4, 8 or 16, and COLUMNS 4 or 8"
+    assert WIDTH in (1, 4) and b.shape[2] % WIDTH == 0, "WIDTH is 4 for whole fours, or else 1"
     wide, height, width = total_type(a), 16 * ROWS, 16 * COLUMNS
-    # The tile of a is transposed. SPARE columns spread the stores to it over more banks.
+    # SPARE columns spread the stores to the tile of a over more banks.
     tile_a, tile_b = shared((DEPTH, height + SPARE), wide), shared((DEPTH, width), wide)
-    next_a = local((height * DEPTH // (256 * WIDTH), WIDTH), wide)
-    next_b = local((DEPTH * width // (256 * WIDTH), WIDTH), wide)
+    next_a, next_b = local((ROWS // 4, 4), wide), local((COLUMNS // 4, 4), wide)
+    down, across = local(ROWS, wide), local(COLUMNS, wide)
     totals = local((ROWS, COLUMNS), wide)
     for i in unroll(range(ROWS)):
         store(totals, (i, 0), vec(wide(0), width=COLUMNS))
@@ -84,34 +92,33 @@ def matmul_tiled(
     tx, ty = thread_idx.x // 2 % 16, thread_idx.x // 32 * 2 + thread_idx.x % 2
     top, side = block_idx.y * height, block_idx.x * width
     left, right, first, last = task(a, b, block_idx.z, parts, repeats)
-    _, rows, columns = c.shape
-    fetch(next_a, left, (top, first), (rows, last), DEPTH, WIDTH)
-    fetch(next_b, right, (first, side), (last, columns), width, WIDTH)
+    fetch_down(next_a, left, top, first, last)
+    fetch_across(next_b, right, side, first, last, WIDTH)
     for start in range(first, last, DEPTH):
+        # Tiles that are only ever stored in whole fours are read in fours too, which is faster.
         for piece in unroll(range(len(next_a))):
-            row, column = place(piece, DEPTH, WIDTH)
-            for item in unroll(range(WIDTH)):
-                tile_a[column + item, row] = next_a[piece, item]
+            i, j = place(piece, DEPTH)
+            store(tile_a, (j, 4 * i), load(next_a, (piece, 0), 4))
         for piece in unroll(range(len(next_b))):
-            values = load_as(next_b, (piece, 0), wide, WIDTH)
-            store_any(tile_b, place(piece, width, WIDTH), values, WIDTH)
+            i, j = place(piece, width // 4)
+            store(tile_b, (i, 4 * j), load(next_b, (piece, 0), 4))
         barrier()
         # The next tiles travel from memory while these are multiplied.
-        fetch(next_a, left, (top, start + DEPTH), (rows, last), DEPTH, WIDTH)
-        fetch(next_b, right, (start + DEPTH, side), (last, columns), width, WIDTH)
-        for quad in range(0, DEPTH, 4):
-            for k in unroll(range(4)):
-                down = own_items(tile_a[quad + k], ty, ROWS)
-                across = own_items(tile_b[quad + k], tx, COLUMNS)
-                for i in unroll(range(ROWS)):
-                    for j in unroll(range(COLUMNS)):
-                        totals[i, j] += down[i] * across[j]  # drivers fuse the two operations
+        fetch_down(next_a, left, top, start + DEPTH, last)
+        fetch_across(next_b, right, side, start + DEPTH, last, WIDTH)
+        for k in range(DEPTH):
+            take(across, tile_b[k], tx)
+            take(down, tile_a[k], ty)
+            # Drivers unroll all three loops, and fuse the product with the sum.
+            for i in range(ROWS):
+                for j in range(COLUMNS):
+                    totals[i, j] += down[i] * across[j]
         barrier()
 
     for i in unroll(range(ROWS)):
         for j in unroll(range(0, COLUMNS, WIDTH)):
             row = top + 4 * ty + (i // 4 * 64 + i % 4)
             column = side + 4 * tx + (j // 4 * 64 + j % 4)
-            if row < rows and column < columns:
+            if row < c.shape[1] and column < c.shape[2]:
                 values = load_as(totals, (i, j), wide, WIDTH)
                 store_any(c, (block_idx.z, row, column), values, WIDTH)

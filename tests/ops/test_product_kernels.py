@@ -9,6 +9,8 @@ from oracles import sample
 
 import playground as pg
 from playground import ops
+from playground.backend.protocol import Device
+from playground.ops.products import _plan
 from playground.runtime import backends
 
 OPS = ops.matmul, ops.transpose, ops.conv2d, ops.attention, ops.table_attention
@@ -37,7 +39,7 @@ def cases():
     yield products("matmul_simple", 2, 3, 5, 7)
     yield products("matmul_dots", 2, 11, 173, 3)
     yield products("matmul_tiled", 1, 67, 35, 70)
-    yield products("matmul_tiled", 1, 67, 36, 68, WIDTH=4)
+    yield products("matmul_tiled", 1, 67, 35, 68, WIDTH=4)
     yield products("matmul_lanes", 1, 13, 131, 35)
     x = sample((2, 7, 5))
     runs = np.add.reduceat(x, [0, 4], axis=1)
@@ -98,10 +100,10 @@ KERNELS["look_up_cosines"] = ops.cosine_table(np.eye(2), pairs=1).kernels["look_
 CASES = list(cases())
 
 
-@pytest.mark.parametrize("setting", [{"DEPTH": 24}, {"ROWS": 12}, {"WIDTH": 8}, {"WIDTH": 4}])
+@pytest.mark.parametrize("setting", [{"COLUMNS": 16}, {"ROWS": 12}, {"WIDTH": 8}, {"WIDTH": 4}])
 def test_the_tiled_product_refuses_settings_that_do_not_cover_its_tiles(setting):
-    _, arguments, _ = products("matmul_tiled", 1, 5, 6, 8)
-    with pytest.raises(pg.KernelError, match=r"(are|is) (4|16)|whole pieces"):
+    _, arguments, _ = products("matmul_tiled", 1, 5, 8, 6)
+    with pytest.raises(pg.KernelError, match=r"(are|is) (4|16)|whole fours"):
         KERNELS["matmul_tiled"].on("sim")(**arguments, **setting)
 
 
@@ -119,6 +121,32 @@ def test_clean_and_right_with_every_choice(name, arguments, expected):
             np.testing.assert_allclose(
                 trace.outputs[output], right, 1e-5, 5e-5, err_msg=f"{values}"
             )
+
+
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+@pytest.mark.parametrize(("rows", "width"), [(8, 1), (8, 4), (16, 4)])
+def test_large_tiles_go_through_the_longest_run_on_a_device(backend, rows, width):
+    """An old Mesa would cut the loops short, if it did not unroll the inner ones."""
+    random = np.random.default_rng(0)
+    a, b = (
+        random.integers(-9, 9, s).astype("f4")
+        for s in ((1, 259, 8191), (1, 8191, 131 + width // 4))
+    )
+    c = blank(1, 259, b.shape[2])
+    KERNELS["matmul_tiled"].on(backend).unchecked()(a, b, c, ROWS=rows, WIDTH=width, SPARE=4)
+    np.testing.assert_array_equal(c, a @ b)
+
+
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+@pytest.mark.parametrize(
+    ("registers", "side", "rows"), [(255, 5000, 16), (255, 5001, 8), (255, 2000, 8), (0, 5000, 8)]
+)
+def test_only_a_device_with_the_registers_gets_the_tallest_tiles(
+    backend, monkeypatch, registers, side, rows
+):
+    monkeypatch.setattr(backends, "device", lambda _: Device("a card", registers=registers))
+    _, settings, _ = _plan(backend, np.dtype(np.float32), 1, side, side, side)
+    assert settings["ROWS"] == rows
 
 
 @pytest.mark.parametrize(("name", "arguments"), [case[:2] for case in CASES])
