@@ -28,22 +28,24 @@ _NARROW = 8  # below this many rows or columns a tile is mostly padding
 
 @library_kernel(
     block="32, ROWS",
-    grid="blocks(x.shape[3], SIDE), blocks(x.shape[2], SIDE), x.shape[0] * x.shape[1]",
+    grid="blocks(x.shape[2], SIDE), blocks(x.shape[3], SIDE), x.shape[0] * x.shape[1]",
     choices={"ROWS": (1, 4, 8), "SIDE": (32, 64)},
 )
-def transpose_tiles(x: Array, y: Array, ROWS: Comptime[int] = 8, SIDE: Comptime[int] = 32) -> None:
+def transpose_tiles(x: Array, y: Array, ROWS: Comptime[int] = 4, SIDE: Comptime[int] = 32) -> None:
     """y[m, j, n, i] = x[m, n, i, j], through a tile, so that reads and writes run along rows."""
     assert SIDE % 32 == 0 and SIDE % ROWS == 0, "the block must divide the tile"
     # The spare column puts each element of a column in another bank.
     tile = shared((SIDE, SIDE + 1), x.dtype)
     _, middle, rows, columns = x.shape
     m, n = divmod(block_idx.z, middle)
-    top, left = SIDE * block_idx.y, SIDE * block_idx.x
+    # Neighbouring blocks write neighbouring memory, which matters more than reading it.
+    top, left = SIDE * block_idx.x, SIDE * block_idx.y
     for down in range(0, SIDE, ROWS):
         for across in unroll(range(0, SIDE, 32)):
             i, j = down + thread_idx.y, across + thread_idx.x
-            if top + i < rows and left + j < columns:
-                tile[i, j] = x[m, n, top + i, left + j]
+            # With no store under the condition, a GPU can have all these loads under way at once.
+            inside = top + i < rows and left + j < columns
+            tile[i, j] = x[m, n, top + i, left + j] if inside else x.dtype(0)
     barrier()
     for down in range(0, SIDE, ROWS):
         for across in unroll(range(0, SIDE, 32)):

@@ -32,7 +32,7 @@ def test_a_kernel_prints_as_a_cell_with_its_comments():
     text = str(ops.transpose.kernels["transpose_tiles"])
     assert text.startswith('%%kernel --block "32, ROWS" --grid "blocks(')
     assert "def blocks(count, size):" in text
-    assert "def transpose_tiles(x, y, ROWS: Comptime[int] = 8, SIDE: Comptime[int] = 32):" in text
+    assert "def transpose_tiles(x, y, ROWS: Comptime[int] = 4, SIDE: Comptime[int] = 32):" in text
     assert "# The spare column" in text
 
 
