@@ -9,6 +9,7 @@ import numpy as np
 
 from playground.fusion.operations import operation
 from playground.ops.reduction_kernels import RUN, reduce_columns, reduce_rows
+from playground.ops.row_access import part_length
 
 if TYPE_CHECKING:
     from playground.fusion.operations import Work
@@ -83,9 +84,12 @@ def summarise_parts(
         reduce_columns.run(work, x, out, extras[0], divisor, ways, OP=op, TOTAL=total)
         return
     width = _row_width(work, extras[1])
-    threads = row_threads(work, x.shape[1] // out.shape[1] // width, RUN)
-    settings = {"OP": op, "TOTAL": total, "WIDTH": width, "UNROLL": work.backend != "cpu"}
-    reduce_rows.run(work, x, out, *extras, divisor, **settings, **threads)
+    length = part_length(x.shape[1], out.shape[1])
+    threads = row_threads(work, length // width, RUN)
+    loads = power_of_two(-(-length // (width * threads["LANES"])))
+    steps = 0 if work.backend == "cpu" else min(loads, RUN)
+    settings = {"OP": op, "TOTAL": total, "WIDTH": width, "STEPS": steps}
+    reduce_rows.run(work, x, out, *extras, divisor, length, **settings, **threads)
 
 
 def _row_width(work: Work, x_extras: DeviceArray | None) -> int:

@@ -62,40 +62,48 @@ def reduce_rows(
     out_extras: Array = None,
     x_extras: Array = None,
     divisor: Number = None,
+    given_length: Number = None,
     OP: Comptime[str] = "sum",
     TOTAL: Comptime[Number] = f32,
     LANES: Comptime[int] = 256,
     THREADS: Comptime[int] = 256,
     WIDTH: Comptime[int] = 4,
-    UNROLL: Comptime[bool] = True,
+    STEPS: Comptime[int] = RUN,
 ) -> None:
-    """Reduces x (rows, n) to out (rows, parts), with LANES threads for each part."""
+    """Reduces x (rows, n) to out (rows, parts), with LANES threads for each part.
+
+    A GPU's thread loads STEPS vectors at once. With 0 it loops, which suits a CPU's prefetcher.
+    Giving the `part_length` saves each thread its divisions.
+    """
     row, part, lane = global_idx.y, block_idx.x, thread_idx.x
-    length = part_length(x.shape[1], out.shape[1])
+    length = part_length(x.shape[1], out.shape[1]) if given_length is None else given_length
     start, stop = part * length, min((part + 1) * length, x.shape[1])
     total = nothing(OP, TOTAL)
     if row < x.shape[0]:
         # Distances from the first element keep the digits that a large mean would round away.
         origin = run_type(x, TOTAL)(x[row, 0] if OP in ("var", "std") and x_extras is None else 0)
-        step, whole = LANES * WIDTH, max(stop - stop % WIDTH, start)
-        even = min(whole - start, length) // step * step  # every lane has elements this far
-        for offset in range(0, even, RUN * step):
-            first, run = start + offset, nothing(OP, origin.dtype)
-            own = first + lane_start(WIDTH)
-            steps = clamp((whole - first) // step, 0, RUN)
-            # Unrolled, a GPU's loads overlap. A CPU's get out of order, which slows its prefetcher.
-            if UNROLL and steps == RUN:
-                for k in range(RUN):
-                    at = row, own + k * step
+        step, whole = LANES * WIDTH, max(stop // WIDTH * WIDTH, start)
+        own = start + lane_start(WIDTH)
+        if STEPS:
+            for offset in range(0, min(whole - start, length), STEPS * step):
+                run = nothing(OP, origin.dtype)
+                for k in unroll(range(STEPS)):
+                    # With no branch around them, a GPU's loads overlap.
+                    i = own + offset + k * step
+                    one = summarise(x, x_extras, (row, min(i, whole - WIDTH)), origin, OP, WIDTH)
+                    run = merge(run, one if i < whole else nothing(OP, origin.dtype), OP)
+                total = merge(total, run, OP)
+        else:
+            even = min(whole - start, length) // step * step  # every lane has elements this far
+            for offset in range(0, even, RUN * step):
+                run = nothing(OP, origin.dtype)
+                for k in range(clamp((even - offset) // step, 0, RUN)):
+                    at = row, own + offset + k * step
                     run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
-            else:
-                for k in range(steps):
-                    at = row, own + k * step
-                    run = merge(run, summarise(x, x_extras, at, origin, OP, WIDTH), OP)
-            total = merge(total, run, OP)
-        own = start + even + lane_start(WIDTH)
-        if own < whole:
-            total = merge(total, summarise(x, x_extras, (row, own), origin, OP, WIDTH), OP)
+                total = merge(total, run, OP)
+            own += even
+            if own < whole:
+                total = merge(total, summarise(x, x_extras, (row, own), origin, OP, WIDTH), OP)
         if WIDTH > 1 and whole + lane < stop:  # the end of the row, which fills no vector
             total = merge(total, summarise(x, None, (row, whole + lane), origin, OP, 1), OP)
     total = merge_across_row(total, OP, LANES, max(THREADS // LANES, 1))

@@ -19,8 +19,9 @@ from playground.ops.vocabulary import (
 
 
 def part_length(length: Number, parts: Number) -> Number:
-    """A multiple of four, so that every part of a row starts where a vector can."""
-    return ((length - 1) // (4 * parts) + 1) * 4
+    """Every part of a row starts where a vector can. Long ones are whole loads of 256 threads."""
+    grain = 1024 if length // parts >= 4096 else 4
+    return ((length - 1) // (grain * parts) + 1) * grain
 
 
 def lane_start(WIDTH: int) -> Number:

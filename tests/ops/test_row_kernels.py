@@ -43,11 +43,12 @@ def in_two_launches(kernel, x, op, parts, **keywords):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_reduce_rows_is_clean(op):
+@pytest.mark.parametrize("steps", [0, 1, 8])
+def test_reduce_rows_is_clean(op, steps):
     for shape in (1, 1), (67, 7), (3, 4103):
         x = normal(*shape)
-        out = answers(op, shape[0])
-        outputs = clean(reduce_rows, x, out, divisor=divisor(op, shape[1]), OP=op, LANES=64)
+        out, settings = answers(op, shape[0]), {"OP": op, "LANES": 64, "STEPS": steps}
+        outputs = clean(reduce_rows, x, out, divisor=divisor(op, shape[1]), **settings)
         close(outputs["out"].ravel(), getattr(np, op)(x, axis=1))
 
 
@@ -118,7 +119,11 @@ def test_scan_rows_is_clean_with_every_choice(rows, n, width):
 
 @pytest.mark.parametrize(
     ("shape", "reduce", "scan"),
-    [((3, 203), reduce_rows, scan_rows), ((2, 23, 7), reduce_columns, scan_columns)],
+    [
+        ((3, 203), reduce_rows, scan_rows),
+        ((1, 20_501), reduce_rows, scan_rows),
+        ((2, 23, 7), reduce_columns, scan_columns),
+    ],
 )
 def test_scans_cut_an_axis_where_reductions_do(shape, reduce, scan):
     x = np.rint(normal(*shape) * 9)
