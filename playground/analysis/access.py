@@ -10,11 +10,11 @@ from playground.ir import walk
 
 
 def arrays_read(kernel: ir.Kernel) -> set[ir.Array]:
-    return {node.array for node in walk.accesses(kernel.body) if not isinstance(node, ir.Store)}
+    return {node.array for node in walk.accesses(kernel) if not isinstance(node, ir.Store)}
 
 
 def arrays_written(kernel: ir.Kernel) -> set[ir.Array]:
-    return {node.array for node in walk.accesses(kernel.body) if not isinstance(node, ir.Load)}
+    return {node.array for node in walk.accesses(kernel) if not isinstance(node, ir.Load)}
 
 
 def atomics(kernel: ir.Kernel) -> list[ir.Atomic]:
@@ -23,12 +23,12 @@ def atomics(kernel: ir.Kernel) -> list[ir.Atomic]:
 
 def arrays_in(kernel: ir.Kernel, space: ir.Space) -> list[ir.Array]:
     """The arrays of a space that the kernel touches, in order of first use."""
-    users = (n for n in walk.nodes(kernel.body) if isinstance(n, ir.Access | ir.Allocate))
+    users = (n for n in walk.every_node(kernel) if isinstance(n, ir.Access | ir.Allocate))
     return list(dict.fromkeys(node.array for node in users if node.array.space is space))
 
 
 def builtins_used(kernel: ir.Kernel) -> set[ir.Builtin]:
-    return {node for node in walk.nodes(kernel.body) if isinstance(node, ir.Builtin)}
+    return {node for node in walk.every_node(kernel) if isinstance(node, ir.Builtin)}
 
 
 def needs_blocks(kernel: ir.Kernel) -> bool:
@@ -71,7 +71,7 @@ def covered_axes(kernel: ir.Kernel, quantity: ir.Quantity) -> dict[int, tuple[ir
     copies = builtin_copies(kernel)
     place = {array: position for position, array in enumerate(kernel.arrays)}
     found: dict[int, tuple[ir.Array, int]] = {}
-    candidates = [node for node in walk.accesses(kernel.body) if node.array.storage in place]
+    candidates = [node for node in walk.accesses(kernel) if node.array.storage in place]
     for node in sorted(candidates, key=lambda n: (isinstance(n, ir.Load), place[n.array.storage])):
         for axis, index in enumerate(node.indices):
             builtin = as_builtin(index, copies)
@@ -88,6 +88,6 @@ def own_element_arrays(kernel: ir.Kernel) -> set[ir.Array]:
     own = [kernel.builtin(ir.Quantity.INDEX, n) for n in range(kernel.index_rank)]
     return set(arrays_in(kernel, ir.Space.GLOBAL)) - {
         node.array
-        for node in walk.accesses(kernel.body)
+        for node in walk.accesses(kernel)
         if isinstance(node, ir.Atomic) or [as_builtin(i, copies) for i in node.indices] != own
     }

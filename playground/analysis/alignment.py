@@ -22,7 +22,7 @@ _COMMON = {
 
 def unaligned_vectors(kernel: ir.Kernel, launch: Launch) -> frozenset[int]:
     """The `id` of each access that begins a quad of a vector, and may lie at another position."""
-    moves = (node for node in walk.accesses(kernel.body) if not isinstance(node, ir.Atomic))
+    moves = (node for node in walk.accesses(kernel) if not isinstance(node, ir.Atomic))
     if not (firsts := [move for move in moves if move.part and move.part.begins_quad]):
         return frozenset()
     factors = _Factors(kernel, launch)

@@ -48,7 +48,7 @@ class Bounds(_Checker):
 class FreshMemory(_Checker):
     def __init__(self, kernel: ir.Kernel, findings: Findings, budget: Budget) -> None:
         super().__init__(findings)
-        self._read = {n.variable for n in walk.nodes(kernel.body) if isinstance(n, ir.Read)}
+        self._read = {n.variable for n in walk.every_node(kernel) if isinstance(n, ir.Read)}
         self._budget = budget
 
     def begin(self, batch: Batch) -> None:

@@ -35,7 +35,7 @@ class Races(Observer):
         self._per_block = findings.threads.per_block
         self._witness_type = np.int32 if findings.threads.count < 2**30 else np.int64
         modes: dict[ir.Array, set[Mode]] = defaultdict(set)
-        for node in walk.accesses(kernel.body):
+        for node in walk.accesses(kernel):
             modes[node.array.storage].add(MODES[type(node)])
         self._shadows: dict[ir.Array, dict[object, Shadow]] = {
             array: {}

@@ -24,9 +24,17 @@ class Source:
         return self.lines[number - 1] if 1 <= number <= len(self.lines) else ""
 
     def span(self, node: ast.expr | ast.stmt | ast.arg | ast.keyword) -> Span:
-        end_line = node.end_lineno or node.lineno
-        start = self._column(node.lineno, node.col_offset)
-        return Span(self, node.lineno, start, end_line, self._column(end_line, node.end_col_offset))
+        line, end_line = node.lineno, node.end_lineno or node.lineno
+        key = line, node.col_offset, end_line, node.end_col_offset
+        if key not in self._spans:
+            start, end = self._column(*key[:2]), self._column(*key[2:])
+            self._spans[key] = Span(self, line, start, end_line, end)
+        return self._spans[key]
+
+    @cached_property
+    def _spans(self) -> dict[object, Span]:
+        """An unrolled loop asks for the same ones thousands of times."""
+        return {}
 
     def _column(self, line: int, byte_offset: int | None) -> int:
         """`ast` counts UTF-8 bytes; spans count characters."""

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.nodes import Block, Expression, Statement
+
+_nodes_of: WeakKeyDictionary[ir.Kernel, tuple[Statement | Expression, ...]] = WeakKeyDictionary()
 
 
 def operands(expression: Expression) -> tuple[Expression, ...]:
@@ -132,8 +135,15 @@ def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
         yield statement
 
 
-def accesses(block: Iterable[Statement]) -> Iterator[ir.Access]:
-    return (node for node in nodes(block) if isinstance(node, ir.Access))
+def every_node(kernel: ir.Kernel) -> tuple[Statement | Expression, ...]:
+    """`nodes` of its body. They are kept, since a dozen analyses go through them."""
+    if kernel not in _nodes_of:
+        _nodes_of[kernel] = tuple(nodes(kernel.body))
+    return _nodes_of[kernel]
+
+
+def accesses(kernel: ir.Kernel) -> Iterator[ir.Access]:
+    return (node for node in every_node(kernel) if isinstance(node, ir.Access))
 
 
 def loads_memory(*roots: Expression) -> bool:

@@ -72,7 +72,7 @@ def merge_all_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | Non
         return [] if isinstance(node, ir.Assign) and node.variable in copies else [node]
 
     merged = replace(kernel, body=walk.rewrite(kernel.body, expression, statement))
-    for node in walk.nodes(merged.body):
+    for node in walk.every_node(merged):
         uses_index = isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX
         if uses_index or (isinstance(node, ir.Read) and node.variable in copies):
             return None

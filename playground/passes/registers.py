@@ -22,7 +22,7 @@ def locals_to_variables(kernel: ir.Kernel) -> ir.Kernel:
     small = [a for a in arrays_in(kernel, ir.Space.LOCAL) if math.prod(a.shape) <= _MOST_ELEMENTS]
     if not small:
         return kernel
-    moving = {access.array for access in walk.accesses(kernel.body) if _place(access) is None}
+    moving = {access.array for access in walk.accesses(kernel) if _place(access) is None}
     variables = {
         array: {
             place: ir.Variable("_".join(map(str, (array.name, *place))), array.type)

@@ -21,7 +21,7 @@ def specialise(
     kernel: ir.Kernel, proofs: Proofs, block: Triple | None, *, checked: bool
 ) -> ir.Kernel:
     unbounded: list[ir.Statement] = []  # kept alive, so that their ids stay theirs
-    read = {node.variable for node in walk.nodes(kernel.body) if isinstance(node, ir.Read)}
+    read = {node.variable for node in walk.every_node(kernel) if isinstance(node, ir.Read)}
 
     def keeps_check(original: ir.Node, node: ir.Access) -> bool:
         if id(original) not in proofs.unsafe_accesses:

@@ -75,7 +75,7 @@ class Typed:
         self._by_element = kernel = resolve_flat(as_written)
         self._by_block = elements_to_blocks(kernel)
         self._own = own_element_arrays(kernel)
-        parameters = (node for node in walk.nodes(kernel.body) if isinstance(node, ir.Parameter))
+        parameters = (node for node in walk.every_node(kernel) if isinstance(node, ir.Parameter))
         self._integers = list({node for node in parameters if node.type.is_integer})
         self.read = frozenset(a.name for a in arrays_read(kernel) if a in kernel.arrays)
         self.written = frozenset(a.name for a in arrays_written(kernel) if a in kernel.arrays)

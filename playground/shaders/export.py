@@ -166,7 +166,7 @@ class Export:
             if launch.grid
             else f"{self._host}.over == {launch.over}"
         )
-        nodes = walk.nodes(self._call.plan.variant.original.body)
+        nodes = walk.every_node(self._call.plan.variant.original)
         integers = (n.name for n in nodes if isinstance(n, ir.Parameter) and n.type.is_integer)
         known = (name for name in integers if name in self._launch.scalars)
         facts = dict.fromkeys(f"{self._formula(n)} == {self._launch.scalars[n]}" for n in known)

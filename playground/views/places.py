@@ -24,7 +24,7 @@ def line_label(sources: list[Source], source: Source, line: int) -> str:
 
 
 def checked_spans(checkup: Checkup) -> list[Span]:
-    return [node.span for node in walk.nodes(checkup.simulation.kernel.body)]
+    return [node.span for node in walk.every_node(checkup.simulation.kernel)]
 
 
 def checked_sources(checkup: Checkup) -> list[Source]:

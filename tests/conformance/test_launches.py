@@ -83,6 +83,32 @@ def test_each_block_runs_once_when_a_slice_is_as_wide_as_the_grid(backend, grid,
     assert (runs_of_each_block(backend, grid) == 1).all()
 
 
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+def test_a_heavy_launch_of_one_block_earns_a_place_in_the_queue(backend, monkeypatch):
+    kernel = from_body("for _ in range(50):\n    y[i] += 11", "y").on(backend)
+    y = pg.tensor(np.zeros(9, np.int32), on=backend)
+    job = kernel._prepare({"y": y}, on_copies=False).job(backends.find(backend))
+    monkeypatch.setattr(backends.find(backend)._gpu, "_allowance", job.work / 2)
+    monkeypatch.setattr("playground.backend.wgsl.gpu._QUICK_SLICE", np.inf)
+    kernel(y)
+    assert job.program.allowance >= job.work and (y.numpy() == 550).all()
+
+
+@pytest.mark.parametrize(
+    ("body", "others"),
+    [
+        ("y[i] = x[i] // (5 - i)", 0),
+        ("assert x[i] > 0\ny[i] = x[i] // (5 - i)", 0),
+        ("y[i] = x[i] // (5 - i)\nz[2 * i] = 1", 5),
+        ("y[i] = x[i] // (5 - i)\natomic.add(z, 0, 1)", 5),
+    ],
+)
+def test_nothing_comes_of_the_elements_that_fill_the_last_four(backend, body, others):
+    x, y, z = np.full(5, 60, np.int32), np.zeros(5, np.int32), np.zeros(16, np.int32)
+    from_body(body, "x, y, z").on(backend).over(5)(x, y, z)
+    assert list(y) == [12, 15, 20, 30, 60] and z.sum() == others
+
+
 def test_over_grid_and_block_chain_and_see_the_parameters(backend):
     kernel = from_body("y[i] += 1", "y, n: Comptime[int] = 4").on(backend)
     for configured, count in (

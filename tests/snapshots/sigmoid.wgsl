@@ -31,11 +31,9 @@ fn main(
     var y_4 = vec4<f32>();
     for (var part = 0; part < 4; part++) {
         let element = quad * 4 + part;
-        if (element < count) {
-            var y_here = y_4[part];
-            sigmoid(element / params.over_1, element % params.over_1, x_4[part], &y_here);
-            y_4[part] = y_here;
-        }
+        var y_here = y_4[part];
+        sigmoid(element / params.over_1, element % params.over_1, x_4[part], &y_here);
+        y_4[part] = y_here;
     }
     y[quad] = y_4;
 }

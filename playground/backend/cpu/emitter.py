@@ -69,7 +69,7 @@ def _lanes(kernel: ir.Kernel, block: Triple | None, register_lanes: int) -> int:
     """A group fills several registers, which hide the latency of each other's instructions."""
     if block:  # lanes run along x, so more of them than a block is wide would idle
         return min(2 * register_lanes, max(2, 1 << (block[0] - 1).bit_length()))
-    nodes = list(walk.nodes(kernel.body))
+    nodes = list(walk.every_node(kernel))
     # Loops keep more values alive, wide types take twice the room, and branches part more lanes.
     is_light = len(nodes) <= _LIGHT_KERNEL and not any(
         isinstance(node, ir.For | ir.While | ir.If)

@@ -28,7 +28,7 @@ class Arrays:
         self.cells = choose_cells(kernel, symbols.target, vectorised | strided)
         self.accessors: dict[str, str] = {}
         faults = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Fault))
-        ranks = (node.array.rank for node in walk.accesses(kernel.body) if node.checked)
+        ranks = (node.array.rank for node in walk.accesses(kernel) if node.checked)
         self.fault_rank = max([1, *ranks, *(len(fault.values) for fault in faults)])
 
     def fixed_type(self, array: ir.Array) -> str:

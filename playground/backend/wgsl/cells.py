@@ -61,7 +61,7 @@ def choose_cells(
     written, updates, accesses = (
         arrays_written(kernel),
         atomics(kernel),
-        list(walk.accesses(kernel.body)),
+        list(walk.accesses(kernel)),
     )
     parts = [(n.array, n.part) for n in accesses if not isinstance(n, ir.Atomic) and n.part]
     wide = {array for array, part in parts if _gains_from_quads(array, part)}

@@ -33,7 +33,7 @@ def vectorised_arrays(variant: Variant) -> list[ir.Array]:
     # Threads that read one fixed element share it, however far apart they stand.
     moving = [
         node
-        for node in walk.accesses(kernel.body)
+        for node in walk.accesses(kernel)
         if node.array.space is ir.Space.GLOBAL
         and not all(isinstance(index, ir.Const) for index in node.indices)
     ]
@@ -225,13 +225,29 @@ class Entry:
             stores.append(f"{place} = {stored};")
         line(f"for (var {part} = 0; {part} < 4; {part}++) {{")
         with self.out.indented():
-            line(f"let {element} = {quad} * 4 + {part};\nif ({element} < {count}) {{")
-            with self.out.indented():
-                line(
-                    "\n".join([*note, *before, f"{self.function}({', '.join(arguments)});", *after])
-                )
-            line("}")
+            line(f"let {element} = {quad} * 4 + {part};")
+            run = "\n".join([*note, *before, f"{self.function}({', '.join(arguments)});", *after])
+            if self.may_run_on_padding():
+                line(run)
+            else:
+                line(f"if ({element} < {count}) {{")
+                with self.out.indented():
+                    line(run)
+                line("}")
         line("\n".join(["}", *stores]))
+
+    def may_run_on_padding(self) -> bool:
+        """Whether running for elements beyond the end changes nothing but the buffers' padding.
+
+        What was proven of indices and loops does not hold there. A shader with no test for the end
+        compiles sooner.
+        """
+        nodes = walk.every_node(self.kernel)
+        return not self.symbols.sites and not any(
+            isinstance(node, Loop)
+            or (isinstance(node, ir.Access) and node.array not in self.vectorised)
+            for node in nodes
+        )
 
     def detect_loop_cap(self, site: str) -> None:
         trips = self.local("last_trips")

@@ -16,6 +16,7 @@ from playground.backend.cache import Cache
 from playground.backend.protocol import Fault, Job
 from playground.backend.wgsl import native
 from playground.backend.wgsl.adapters import choose_target, identify
+from playground.backend.wgsl.bindings import bind_group, layouts
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
 from playground.backend.wgsl.memory import Buffer, Memory, is_out_of_memory
 from playground.backend.wgsl.stopwatch import Dispatch, Stopwatch
@@ -75,6 +76,7 @@ class Gpu:
         self.device = device = adapter.request_device_sync(required_features=features)
         self.limits: dict[str, int] = device.limits
         self._bind_groups: Cache[tuple[object, ...], Any] = Cache(256)
+        self._layouts: Cache[tuple[str, ...], tuple[Any, Any]] = Cache(64)
         self.memory = Memory(device, on_release=self._bind_groups.clear)
         tick = native.timestamp_period(device) if timed else None
         self.stopwatch = Stopwatch(device, self.memory, tick) if tick else None
@@ -94,24 +96,20 @@ class Gpu:
         pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
         buffer = self.memory.allocate(count.nbytes)
         self.memory.write(buffer.raw, count.view(np.uint8))
-        group = self._bind(pipeline.get_bind_group_layout(0), [buffer.raw])
+        group = bind_group(device, pipeline.get_bind_group_layout(0), [buffer.raw])
         self._submit(Dispatch(pipeline, group, _ONE), timed=False)
         self.memory.read(buffer.raw, count.view(np.uint8))
         return bool(count[0] != 2 * _MESA_LOOP_CAP)
 
     def build(self, code: ShaderCode) -> Program:
         device = self.device
-        kinds = ["storage" if a in code.written else "read-only-storage" for a in code.arrays]
-        kinds = ["uniform", *kinds, *["storage"] * bool(code.sites)]
-        entries = [
-            {"binding": binding, "visibility": "COMPUTE", "buffer": {"type": kind}}
-            for binding, kind in enumerate(kinds)
-        ]
-        layout = device.create_bind_group_layout(entries=entries)
+        arrays = ("storage" if a in code.written else "read-only-storage" for a in code.arrays)
+        kinds = "uniform", *arrays, *["storage"] * bool(code.sites)
+        layout, whole = self._layouts.get(kinds, lambda: layouts(device, kinds))
         # A loop that the driver cuts short could break what the compiler proved of an index.
         keep = code.checked and code.target.loop_cap is not None
         pipeline = device.create_compute_pipeline(
-            layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
+            layout=whole,
             compute={
                 "module": native.create_module(device, code.listing.text, keep_bounds_checks=keep),
                 "entry_point": "main",
@@ -179,7 +177,8 @@ class Gpu:
             group = bind(first, end)
             self._may_be_busy, start = True, time.perf_counter()
             self._submit(Dispatch(program.pipeline, group, _workgroups(grid, end - first)), timed)
-            if timed or end < blocks:
+            # Even a launch that is too narrow to slice is waited for, so that it can earn trust.
+            if timed or end < blocks or (first == 0 and job.work > allowance):
                 self.settle()
                 elapsed = time.perf_counter() - start
                 seconds += self.stopwatch.read() if timed and self.stopwatch else elapsed
@@ -242,11 +241,8 @@ class Gpu:
 
     def _bind_job(self, job: Job, uniforms: Any, buffers: Sequence[Buffer]) -> Any:
         raws = [uniforms, *(buffer.raw for buffer in buffers)]
-        return self._bind(job.program.layout, raws + [self._fault] * bool(job.code.sites))
-
-    def _bind(self, layout: Any, raws: list[Any]) -> Any:
-        entries = [{"binding": n, "resource": {"buffer": raw}} for n, raw in enumerate(raws)]
-        return self.device.create_bind_group(layout=layout, entries=entries)
+        raws += [self._fault] * bool(job.code.sites)
+        return bind_group(self.device, job.program.layout, raws)
 
     def _submit(self, dispatch: Dispatch, timed: bool) -> None:
         if timed and self.stopwatch:

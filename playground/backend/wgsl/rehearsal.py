@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from playground.backend import background
 from playground.backend.wgsl.adapters import choose_adapter, choose_target
+from playground.backend.wgsl.bindings import layouts
 from playground.diagnostics import LaunchError
 
 _DONE = b"rehearsed\n"
@@ -35,13 +36,9 @@ def build(
     module = device.create_shader_module(code=text)
     if entry_point is None:
         return None, None
-    entries = [
-        {"binding": binding, "visibility": "COMPUTE", "buffer": {"type": kind}}
-        for binding, kind in enumerate(kinds)
-    ]
-    layout = device.create_bind_group_layout(entries=entries)
+    layout, whole = layouts(device, kinds)
     pipeline = device.create_compute_pipeline(
-        layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
+        layout=whole,
         compute={"module": module, "entry_point": entry_point, "constants": dict(constants)},
     )
     return pipeline, layout
