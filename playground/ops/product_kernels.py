@@ -80,9 +80,9 @@ def matmul_dots(
 
 
 @library_kernel(
-    block="32, GROUPS",
-    over="c.shape[0], blocks(c.shape[1], ROWS), c.shape[2]",
-    choices={"ROWS": (6, 8), "GROUPS": (8, 32), "DEPTH": (128, 256)},
+    block="32",
+    grid="blocks(c.shape[2], 32 * COLUMNS), blocks(c.shape[1], height), c.shape[0]",
+    choices={"ROWS": (6, 8), "COLUMNS": (1, 2), "DEPTH": (128, 256)},
 )
 def matmul_lanes(
     a: Array,
@@ -90,40 +90,41 @@ def matmul_lanes(
     c: Array,
     parts: int = 1,
     repeats: Repeats = (1, 1),
+    height: int = 96,
     ROWS: Comptime[int] = 6,
-    GROUPS: Comptime[int] = 8,
+    COLUMNS: Comptime[int] = 1,
     DEPTH: Comptime[int] = 128,
 ) -> None:
-    """For CPUs: columns are SIMD lanes, and ROWS totals in each fill the vector registers."""
-    wide = total_type(a)
-    panel = shared((DEPTH, 32), wide)  # of b, packed so that it stays in the nearest cache
-    totals = local(ROWS, wide)
-    for i in range(ROWS):
-        totals[i] = 0
+    """For CPUs: columns are SIMD lanes, and ROWS x COLUMNS sums fill the vector registers.
 
-    top, column = global_idx.y * ROWS, global_idx.x
+    A block packs a panel of b, and takes `height` rows of a past it. The panels' sums add up in c.
+    """
+    assert ROWS * COLUMNS <= 16, "the registers hold at most 16 sums"
+    wide = total_type(a)
+    panel = local((DEPTH, COLUMNS), wide)  # packed, it stays in a near cache
     left, right, first, last = task(a, b, block_idx.z, parts, repeats)
-    _, rows, columns = c.shape
-    for start in range(first, last, DEPTH):
+    side, bottom = 32 * COLUMNS * block_idx.x, min((block_idx.y + 1) * height, c.shape[1])
+    for start in range(first, max(last, first + 1), DEPTH):
         depth = min(DEPTH, last - start)
-        for k in range(thread_idx.y, depth, GROUPS):
-            panel[k, thread_idx.x] = right[start + k, column] if column < columns else 0
-        barrier()
-        if top < rows:
+        for k in range(depth):
+            for j in unroll(range(COLUMNS)):
+                column = side + 32 * j + thread_idx.x
+                panel[k, j] = right[start + k, column] if column < c.shape[2] else 0
+        for top in range(block_idx.y * height, bottom, ROWS):
             # Each panel's sum starts from zero, which also keeps rounding errors small.
             sums = vec(wide(0), width=16)
             for k in range(depth):
-                across = panel[k, thread_idx.x]
                 for i in unroll(range(ROWS)):
-                    down = wide(left[min(top + i, rows - 1), start + k])
-                    sums[i] = add_product(sums[i], down, across, a.dtype.kind)
+                    down = wide(left[min(top + i, bottom - 1), start + k])
+                    for j in unroll(range(COLUMNS)):
+                        n = i * COLUMNS + j
+                        sums[n] = add_product(sums[n], down, panel[k, j], a.dtype.kind)
             for i in unroll(range(ROWS)):
-                totals[i] += sums[i]
-        barrier()
-
-    for i in range(min(ROWS, rows - top)):
-        if column < columns:
-            c[block_idx.z, top + i, column] = totals[i]
+                for j in unroll(range(COLUMNS)):
+                    column = side + 32 * j + thread_idx.x
+                    if top + i < bottom and column < c.shape[2]:
+                        at = block_idx.z, top + i, column
+                        c[at] = sums[i * COLUMNS + j] + (wide(c[at]) if start > first else 0)
 
 
 @library_kernel(over="totals.shape")

@@ -26,6 +26,7 @@ _KERNELS = matmul_tiled, matmul_lanes, matmul_dots, matmul_simple, add_parts
 _LONGEST_RUN = 8192  # terms that one thread adds in a row; its rounding error grows with them
 _BUSY_BLOCKS = 128  # about as many as a large GPU has multiprocessors
 _FULL_TILES = 16 << 10  # bytes, which are all the shared memory that some devices have
+_TALLEST_BAND = 528  # rows of a that pass one panel on `cpu`, and stay in its second cache
 _THIN = 4  # rows or columns, up to which a tile would be mostly padding
 
 
@@ -63,10 +64,11 @@ def matmul(a: Any, b: Any) -> Tensor:
             (matmul_dots, {}, _LONGEST_RUN) if by_dots else _plan(work.backend, dtype, *sizes)
         )
         parts = blocks(inner, run)
-        partial = np.dtype(np.float32) if parts > 1 and dtype == np.float16 else dtype
+        unfinished = parts > 1 or kernel is matmul_lanes
+        partial = np.dtype(np.float32) if unfinished and dtype == np.float16 else dtype
         c = work.empty((count * parts, rows, columns), partial)
         kernel.run(work, a, b, c, parts, (left_repeat, right_repeat), **settings)
-        while parts > 1:
+        while parts > 1 or c.dtype != dtype:
             fewer = blocks(parts, 64)
             totals = work.empty((count, fewer, rows * columns), partial if fewer > 1 else dtype)
             add_parts.run(work, c.reshape(count, parts, rows * columns), totals)
@@ -99,9 +101,7 @@ def _plan(
     if columns <= _THIN or (rows * columns <= 256 and not (on_cpu and inner >= 64)):
         return matmul_simple, {}, 256
     if on_cpu:
-        # A row takes two registers. AVX-512 has 32 of them, and AVX2 only 16.
-        each = 8 if backends.device(backend).lanes >= 16 else 6
-        return matmul_lanes, {"ROWS": each, "GROUPS": 32, "DEPTH": 256}, 8 * _LONGEST_RUN
+        return matmul_lanes, _lanes_settings(dtype, count, rows, columns), 8 * _LONGEST_RUN
     large = dtype.itemsize <= 4 and min(rows, columns) > 64
     large &= count * blocks(rows, 128) * blocks(columns, 128) >= _BUSY_BLOCKS
     side = 8 if large else 4
@@ -113,3 +113,14 @@ def _plan(
     tall &= roomy and backends.device(backend).registers >= 255
     shape = {"ROWS": 16 if tall else side, "COLUMNS": side}
     return matmul_tiled, shape | {"WIDTH": width, "SPARE": 4 if roomy else 0}, run
+
+
+def _lanes_settings(dtype: np.dtype[Any], count: int, rows: int, columns: int) -> dict[str, int]:
+    # A sum takes two registers, or four if it has 64 bits. AVX-512 has 32, and AVX2 only 16.
+    device = backends.device("cpu")
+    down, across = 6, 2 if device.lanes >= 16 and dtype.itemsize <= 4 and columns > 32 else 1
+    # Each band of rows packs the panels anew, so there are only as many as the threads need.
+    wanted = blocks(4 * device.threads - 3, count * blocks(columns, 32 * across))
+    bands = max(blocks(rows, _TALLEST_BAND), min(wanted, rows // 48))
+    height = blocks(rows, bands * down) * down
+    return {"height": height, "ROWS": down, "COLUMNS": across, "DEPTH": 256}

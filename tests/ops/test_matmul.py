@@ -75,6 +75,14 @@ def test_dtypes(backend, left, right, rows, inner, columns):
     assert_product(product(a, b, backend), a, b)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "i1", "?", "f4"])
+def test_several_panels_and_bands_on_cpu(dtype):
+    a, b = sample((601, 515), dtype), sample((515, 67), dtype, seed=1)
+    if dtype == "?":
+        a[:, 1:-1] = False  # so that the first panel or the last decides
+    assert_product(product(a, b, "cpu"), a, b)
+
+
 @pytest.mark.parametrize("backend", ["cpu", "sim"], indirect=True)
 def test_float64_keeps_its_digits(backend):
     a, b = sample((19, 37), "f8"), sample((37, 21), "i4")

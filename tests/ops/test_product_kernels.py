@@ -40,7 +40,7 @@ def cases():
     yield products("matmul_dots", 2, 11, 173, 3)
     yield products("matmul_tiled", 1, 67, 35, 70)
     yield products("matmul_tiled", 1, 67, 35, 68, WIDTH=4)
-    yield products("matmul_lanes", 1, 13, 131, 35)
+    yield products("matmul_lanes", 1, 13, 131, 35, height=7)
     x = sample((2, 7, 5))
     runs = np.add.reduceat(x, [0, 4], axis=1)
     yield "add_parts", {"parts": x, "totals": blank(2, 2, 5)}, {"totals": runs}

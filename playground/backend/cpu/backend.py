@@ -77,7 +77,9 @@ class CpuBackend:
     def device(self) -> Device:
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         unit, lanes = machine.vector_unit()
-        return Device(f"{machine.processor_name()}, {unit}, {threads}", lanes=lanes)
+        return Device(
+            f"{machine.processor_name()}, {unit}, {threads}", lanes=lanes, threads=self.threads
+        )
 
     def describe(self) -> list[tuple[str, dict[str, str]]]:
         unit, lanes = machine.vector_unit()
