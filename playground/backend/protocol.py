@@ -26,7 +26,6 @@ class Device:
     software: bool = False  # a CPU that imitates a GPU
     lanes: int = 0  # on `cpu`, the float32 values in a vector register
     threads: int = 0  # on `cpu`, those that share a launch
-    registers: int = 0  # on a GPU, the 32-bit ones that a thread may use, if that is known
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from playground.fusion.tensor import Tensor
 from playground.ops.arithmetic import blocks
 from playground.ops.convolution_kernels import Pair, correlate, group_filters
 from playground.ops.library import op
+from playground.ops.tiled_convolution import correlate_tiled
+from playground.ops.tiles import DEPTH
 from playground.runtime import backends
 from playground.runtime.tensor import DeviceArray
 
@@ -20,7 +22,7 @@ _LARGEST_INDEX = 2**31 - 1
 _BUSY_THREADS = 2**17  # about as many as a large GPU runs at once
 
 
-@op(correlate, group_filters)
+@op(correlate, group_filters, correlate_tiled)
 def conv2d(
     x: Any,
     weight: Any,
@@ -72,16 +74,26 @@ def conv2d(
         work: Work, x: DeviceArray, weight: DeviceArray, bias: DeviceArray | None = None
     ) -> DeviceArray:
         y, before = work.empty(shape, dtype), (zeros[0] // 2, zeros[1] // 2)
-        group, rows = _share_of_a_thread(work.backend, weight, y)
+        tiled = _suits_tiles(work.backend, weight)
+        group, rows = (count, 1) if tiled else _share_of_a_thread(work.backend, weight, y)
         taps = work.empty((blocks(count, group), *weight.shape[2:], weight.shape[1], group), dtype)
         group_filters.run(work, weight, taps)
-        correlate.run(
-            work, x, taps, bias, y, before, gaps, STRIDE=strides, FILTERS=group, ROWS=rows
-        )
+        given = x, taps, bias, y, before, gaps
+        if tiled:
+            correlate_tiled.run(work, *given, strides)
+        else:
+            correlate.run(work, *given, STRIDE=strides, FILTERS=group, ROWS=rows)
         return y
 
     operands = [images, filters, *(bias.reshape(count) for bias in biases)]
     return operation("conv2d", operands, shape[-rank:], dtype, steps)
+
+
+def _suits_tiles(backend: str, weight: DeviceArray) -> bool:
+    """They are about twice as fast on a GPU, so they pay if they are well over half full."""
+    filters, channels = weight.shape[:2]
+    room = blocks(filters, 64) * 64 * blocks(channels, DEPTH) * DEPTH
+    return backend != "cpu" and filters % 4 == 0 and filters * channels > 0.6 * room
 
 
 def _share_of_a_thread(backend: str, weight: DeviceArray, y: DeviceArray) -> Pair:

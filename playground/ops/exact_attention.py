@@ -15,13 +15,15 @@ from playground.ops.attention_kernels import fused_attention, merge_attention
 from playground.ops.library import op
 from playground.ops.row_arguments import real_number
 from playground.ops.stacks import Shape, batch_shape, stack
+from playground.ops.tiled_attention import tiled_attention
 from playground.runtime.tensor import DeviceArray
 
+_FEW_QUERIES = 32  # up to here, they would fill no more than half a tile
 _KEYS_IN_A_PART = 4096
 _MOST_PARTIAL_SUMS = 2**20  # with this many results a device is busy without any parts
 
 
-@op(fused_attention, merge_attention)
+@op(fused_attention, merge_attention, tiled_attention)
 def attention(
     q: Any, k: Any, v: Any, *, scale: float | None = None, causal: bool = False
 ) -> Tensor:
@@ -47,8 +49,12 @@ def attention(
             settings["KEYS"] = 2
 
         def launch(out: DeviceArray, norms: DeviceArray | None, parts: int) -> None:
-            arguments = q, k, v, out, factor, masked, norms, parts, repeats
-            fused_attention.run(work, *arguments, **settings)
+            if on_cpu or parts > 1 or dtype.itemsize == 8 or q.shape[1] <= _FEW_QUERIES:
+                arguments = q, k, v, out, factor, masked, norms, parts, repeats
+                fused_attention.run(work, *arguments, **settings)
+                return
+            tiles = {"COLUMNS": 4 if v.shape[2] <= 64 else 8, "WIDTH": 1 if v.shape[2] % 4 else 4}
+            tiled_attention.run(work, q, k, v, out, factor, repeats, CAUSAL=masked, **tiles)
 
         return in_parts(work, launch, shape, v)
 

@@ -103,16 +103,13 @@ def _plan(
     if on_cpu:
         return matmul_lanes, _lanes_settings(dtype, count, rows, columns), 8 * _LONGEST_RUN
     large = dtype.itemsize <= 4 and min(rows, columns) > 64
-    large &= count * blocks(rows, 128) * blocks(columns, 128) >= _BUSY_BLOCKS
+    large &= count * blocks(rows, 128) * blocks(columns, 128) >= 1.5 * _BUSY_BLOCKS
     side = 8 if large else 4
     tiles = count * blocks(rows, 16 * side) * blocks(columns, 16 * side)
     run = min(max(inner * tiles // _BUSY_BLOCKS, 512) if tiles < 64 else inner, _LONGEST_RUN)
-    width, roomy = 1 if columns % 4 else 4, backends.limits(backend).shared_bytes > _FULL_TILES
-    # Twice the totals halve a multiprocessor's threads, so they pay only in a long launch.
-    tall = large and width == 4 and rows > 128 and tiles >= 6 * _BUSY_BLOCKS
-    tall &= roomy and backends.device(backend).registers >= 255
-    shape = {"ROWS": 16 if tall else side, "COLUMNS": side}
-    return matmul_tiled, shape | {"WIDTH": width, "SPARE": 4 if roomy else 0}, run
+    width = 1 if large or columns % 4 else 4
+    spare = 4 if backends.limits(backend).shared_bytes > _FULL_TILES else 0
+    return matmul_tiled, {"ROWS": side, "COLUMNS": side, "WIDTH": width, "SPARE": spare}, run
 
 
 def _lanes_settings(dtype: np.dtype[Any], count: int, rows: int, columns: int) -> dict[str, int]:

@@ -27,6 +27,7 @@ def assert_attends(backend, q, k, v, tolerance=1e-5, **options):
         ((1, 1), (1, 1), (1, 1)),
         ((37, 5), (71, 5), (71, 3)),
         ((71, 8), (37, 8), (37, 12)),
+        ((2, 131, 19), (1, 140, 19), (2, 140, 132)),
         ((3, 131), (35, 131), (35, 133)),
         ((2, 3, 5, 7), (2, 1, 9, 7), (3, 9, 2)),
         ((5, 0), (9, 0), (9, 2)),
@@ -44,27 +45,45 @@ def test_very_many_keys(backend, causal):
     assert_attends(backend, *operands((3, 3), (keys, 3), (keys, 2)), scale=2, causal=causal)
 
 
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+def test_the_most_keys_that_are_not_cut_into_parts(backend):
+    assert_attends(backend, *operands((40, 128), (8192, 128), (8192, 128)))
+
+
 @pytest.mark.parametrize("scale", [1e4, -1e4, 0])
-def test_large_scores(backend, scale):
-    q, k, v = operands((37, 5), (71, 5), (71, 3))
+@pytest.mark.parametrize("queries", [5, 37])
+def test_large_scores(backend, scale, queries):
+    q, k, v = operands((queries, 5), (71, 5), (71, 3))
     assert_attends(backend, np.rint(3 * q), np.rint(3 * k), v, scale=scale)
 
 
 @pytest.mark.parametrize("flaw", [np.nan, np.inf, -np.inf])
-def test_nan_and_infinity(backend, flaw):
-    q, k, v = operands((71, 5), (71, 5), (71, 3))
-    q[3, 1] = k[40, 2] = flaw
+@pytest.mark.parametrize("queries", [31, 71])
+def test_nan_and_infinity(backend, flaw, queries):
+    q, k, v = operands((queries, 5), (71, 5), (71, 3))
+    q[3, 1] = k[queries // 2 + 5, 2] = flaw
     assert_attends(backend, q, k, v, causal=True)
 
 
-def test_a_whole_tile_of_scores_at_minus_infinity(backend):
-    q, k, v = operands((37, 5), (71, 5), (71, 3))
+def test_nan_in_a_later_value_reaches_few_earlier_queries(backend):
+    q, k, v = operands((131, 5), (131, 5), (131, 3))
+    expected = oracles.attention(q, k, v, causal=True)
+    v[127, 1] = np.nan
+    result = ops.attention(pg.tensor(q, on=backend), k, v, causal=True).numpy()
+    np.testing.assert_allclose(result[:96], expected[:96], rtol=1e-5, atol=1e-5)
+    assert np.isnan(result[127:, 1]).all() and not np.isnan(result[:, ::2]).any()
+
+
+@pytest.mark.parametrize("queries", [5, 37])
+def test_a_whole_tile_of_scores_at_minus_infinity(backend, queries):
+    q, k, v = operands((queries, 5), (71, 5), (71, 3))
     q[:, 0], k[:64, 0] = 1, -np.inf
     assert_attends(backend, q, k, v)
 
 
-def test_float16(backend):
-    assert_attends(backend, *operands((5, 8), (71, 8), (71, 4), dtype="f2"), tolerance=1e-3)
+@pytest.mark.parametrize("queries", [5, 37])
+def test_float16(backend, queries):
+    assert_attends(backend, *operands((queries, 8), (71, 8), (71, 4), dtype="f2"), tolerance=1e-3)
 
 
 @pytest.mark.parametrize("backend", ["sim"], indirect=True)

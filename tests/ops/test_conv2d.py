@@ -44,6 +44,19 @@ def test_a_thread_of_a_large_launch_takes_several_rows(backend, filters, monkeyp
     assert_close(result, oracles.conv2d(x, weight, None, (2, 1), ((1, 1), (1, 1))))
 
 
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i1", "i8"])
+def test_many_channels_and_filters_go_through_tiles(backend, dtype):
+    random = np.random.default_rng(0)
+    shapes = (3, 29, 9, 11), (116, 29, 3, 2), (116,)
+    x, weight, bias = (random.integers(-3, 4, shape) for shape in shapes)
+    given = (pg.tensor(array.astype(dtype), on=backend) for array in (x, weight, bias))
+    result = ops.conv2d(*given, stride=(2, 1), padding=(1, 3), dilation=(1, 2))
+    expected = oracles.conv2d(x, weight, bias, (2, 1), ((1, 1), (3, 3)), (1, 2))
+    assert "correlate_tiled" in result.source()
+    np.testing.assert_array_equal(result.numpy(), expected.astype(int).astype(dtype), strict=True)
+
+
 def test_weights_that_only_just_fit_the_device_are_not_padded(monkeypatch):
     x, weight = sample((1, 2, 3, 3)), sample((5, 2, 3, 3))
     limits = replace(backends.limits("sim"), array_bytes=weight.nbytes)

@@ -9,8 +9,6 @@ from oracles import sample
 
 import playground as pg
 from playground import ops
-from playground.backend.protocol import Device
-from playground.ops.products import _plan
 from playground.runtime import backends
 
 OPS = ops.matmul, ops.transpose, ops.conv2d, ops.attention, ops.table_attention
@@ -57,6 +55,13 @@ def cases():
     arguments = {"x": x, "taps": taps, "bias": bias, "y": blank(*y.shape)}
     yield "correlate", arguments | options, {"y": y}
 
+    x, weight, bias = sample((2, 19, 7, 9)), sample((68, 19, 3, 2)) / 4, sample((68,))
+    y = oracles.conv2d(x, weight, bias, (2, 1), ((1, 1), (3, 3)), (1, 2))
+    arguments = {"x": x, "taps": weight.transpose(2, 3, 1, 0)[None], "bias": bias}
+    options = {"y": blank(*y.shape), "padding": (1, 3), "dilation": (1, 2), "stride": (2, 1)}
+    yield "correlate_tiled", arguments | options, {"y": y}
+
+    yield "tiled_attention", *attention(19, 5)[1:]
     yield attention(35, 5)
     yield attention(8, 12, causal=True, ALIGNED=True)
     sums, totals = sample((3, 2, 5)), 1 + abs(sample((3, 2, 1)))
@@ -124,8 +129,8 @@ def test_clean_and_right_with_every_choice(name, arguments, expected):
 
 
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
-@pytest.mark.parametrize(("rows", "width"), [(8, 1), (8, 4), (16, 4)])
-def test_large_tiles_go_through_the_longest_run_on_a_device(backend, rows, width):
+@pytest.mark.parametrize("width", [1, 4])
+def test_large_tiles_go_through_the_longest_run_on_a_device(backend, width):
     """An old Mesa would cut the loops short, if it did not unroll the inner ones."""
     random = np.random.default_rng(0)
     a, b = (
@@ -133,20 +138,8 @@ def test_large_tiles_go_through_the_longest_run_on_a_device(backend, rows, width
         for s in ((1, 259, 8191), (1, 8191, 131 + width // 4))
     )
     c = blank(1, 259, b.shape[2])
-    KERNELS["matmul_tiled"].on(backend).unchecked()(a, b, c, ROWS=rows, WIDTH=width, SPARE=4)
+    KERNELS["matmul_tiled"].on(backend).unchecked()(a, b, c, WIDTH=width, SPARE=4)
     np.testing.assert_array_equal(c, a @ b)
-
-
-@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
-@pytest.mark.parametrize(
-    ("registers", "side", "rows"), [(255, 5000, 16), (255, 5001, 8), (255, 2000, 8), (0, 5000, 8)]
-)
-def test_only_a_device_with_the_registers_gets_the_tallest_tiles(
-    backend, monkeypatch, registers, side, rows
-):
-    monkeypatch.setattr(backends, "device", lambda _: Device("a card", registers=registers))
-    _, settings, _ = _plan(backend, np.dtype(np.float32), 1, side, side, side)
-    assert settings["ROWS"] == rows
 
 
 @pytest.mark.parametrize(("name", "arguments"), [case[:2] for case in CASES])

@@ -58,8 +58,7 @@ def choose_target(adapter: Any) -> tuple[Target, list[str]]:
 
 def identify(adapter: Any) -> Device:
     info = adapter.info
-    name, software = f"{info['device']}, {info['backend_type']}", info["adapter_type"] == "CPU"
-    return Device(name, software, registers=255 if info["vendor_id"] == _NVIDIA else 0)
+    return Device(f"{info['device']}, {info['backend_type']}", info["adapter_type"] == "CPU")
 
 
 def describe_adapters(chosen: Device | None) -> list[tuple[str, dict[str, str]]]:
