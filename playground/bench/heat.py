@@ -71,6 +71,7 @@ def _rows(heat: Heat, case: Case, shape: Shape) -> Iterator[dict[str, Any]]:
     for clock, timer_of in clocks.items():
         if timer := timer_of(own):
             timers = {name: found for name, work in peers.items() if (found := timer_of(work))}
+            backends.wake(heat.backend)
             seconds, ratios = race(timer, timers, rounds=3 if heat.quick else 9)
             by_peer = {name: asdict(ratio) for name, ratio in ratios.items()}
             yield {

@@ -20,12 +20,18 @@ from playground.comparison.job import Entrant, Job, cleared, prepare
 from playground.comparison.reference import Reference
 from playground.comparison.report import Argument, Control, Report, RunReport, Samples
 from playground.comparison.result import Comparison, RunKey
-from playground.comparison.running import Options, run_job, run_label
+from playground.comparison.running import Options, run_job, run_label, timed_awake
 from playground.comparison.verdict import advice
 from playground.diagnostics import KernelError, LaunchError
 from playground.frontend.signature import settled
 from playground.runtime import backends
 from playground.shaders.shader import Shader, cannot
+
+_WAKES_IT = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
+_DROWSY = (
+    "The GPU was idling at a low clock, so its time may be several times too long. "
+    "A run of the cell wakes it, which a control does not wait for."
+)
 
 
 @dataclass(frozen=True)
@@ -62,11 +68,14 @@ class Outcome:
         return next((c.stopped for c in checkups if c.stopped), None)
 
 
-def conduct(experiment: Experiment, on_run: Callable[[Report], None] | None = None) -> Outcome:
+def conduct(
+    experiment: Experiment, on_run: Callable[[Report], None] | None = None, *, hasty: bool = False
+) -> Outcome:
     """Changes no argument. A fault of one back end goes in its run; any other is raised.
 
     The checks are left pending, so that the results can be shown first. `on_run` gets the report
-    so far after each run but the last.
+    so far after each run but the last. A drowsy GPU is woken and timed again after all the runs,
+    unless the caller is `hasty`.
     """
     options, reference, entrants = experiment.options, experiment.reference, experiment.entrants
     notes = list(experiment.notes)
@@ -85,13 +94,16 @@ def conduct(experiment: Experiment, on_run: Callable[[Report], None] | None = No
     outline = _outline(experiment, jobs, reference_time)
     turns = [(job, backend) for job, names in zip(jobs, places, strict=True) for backend in names]
     runs: dict[RunKey, RunReport] = {}
+    mistimed: dict[RunKey, Job] = {}
 
     def so_far() -> Report:
-        done, awaited = list(runs.values()), turns[len(runs) :]
+        done = [replace(run, kernel=None) if key in mistimed else run for key, run in runs.items()]
+        awaited = [run_label(*turn) for turn in turns[len(runs) :]]
+        awaited += [f"the time of {runs[key].label}" for key in mistimed]
         return replace(
             outline,
             runs=tuple(done),
-            awaited=tuple(run_label(*turn) for turn in awaited),
+            awaited=tuple(awaited),
             notes=tuple(dict.fromkeys([*notes, *outline.notes])),
             checks=tuple(planned(job, done, options.check, bool(awaited)) for job in jobs),
         )
@@ -102,10 +114,21 @@ def conduct(experiment: Experiment, on_run: Callable[[Report], None] | None = No
         first = next((run for run in runs.values() if run.error is None), None)
         label = job.entrant.label
         key = backend if label is None else (label, backend)
+        drowsy = options.timed and backends.is_drowsy(backend)
         runs[key] = run = run_job(job, backend, options, first)
+        if drowsy and run.kernel and run.kernel.median < _WAKES_IT:
+            if hasty:
+                notes.append(_DROWSY)
+            else:
+                mistimed[key] = job
         for name, output in run.outputs.items() if options.advised else ():
             notes += advice(name, output, options.partial, options.atol is None)
         notes += [*caveats(job, run, first), *run.beyond_portable, *run.notes]
+    if on_run and mistimed:
+        on_run(so_far())
+    while mistimed:
+        late, job = mistimed.popitem()
+        runs[late] = timed_awake(job, runs[late])
     return Outcome(so_far(), tuple(runs), tuple(jobs))
 
 
@@ -201,7 +224,7 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
     # A kernel reads its globals at each launch, so the reference must see the same values.
     reference = experiment.reference and experiment.reference.following(experiment.globals)
     again = replace(experiment, entrants=entrants, origins=origins, reference=reference)
-    outcome = conduct(again)
+    outcome = conduct(again, hasty=True)
     # A control must answer soon, so even --check gets only the quick check.
     report = outcome.checked(whole=False).report
 

@@ -58,25 +58,23 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         launch="a call from Python" if isinstance(call, FunctionCall) else call.launch_text,
         bytes_moved=sum(job.originals[key].nbytes for key in (*_inputs(job), *call.written)),
     )
-    runner: Runner | None = None
+    runner: FunctionTrial | ShaderTrial | Trial | None = None
     try:
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
-        if isinstance(call, FunctionCall):
-            runner = FunctionTrial(call, backend)
+        runner = _runner(job, backend)
+        if isinstance(runner, FunctionTrial):
             runner.warm_up(job.originals)
         else:
-            trial = ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
-            runner = trial
             report = replace(
                 report,
-                warnings=trial.warnings,
-                beyond_portable=tuple(trial.beyond_portable),
-                listing=trial.listing,
-                extra_listings=trial.extra_listings,
-                compile=trial.compile_seconds,
-                cached=trial.cached,
-                clock=trial.clock,
+                warnings=runner.warnings,
+                beyond_portable=tuple(runner.beyond_portable),
+                listing=runner.listing,
+                extra_listings=runner.extra_listings,
+                compile=runner.compile_seconds,
+                cached=runner.cached,
+                clock=runner.clock,
             )
         budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
         budget = budget if options.timed else NO_REPEATS
@@ -116,6 +114,28 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         kernel=measured.kernel,
         download=measured.download,
     )
+
+
+def timed_awake(job: Job, run: RunReport) -> RunReport:
+    """The run with new times, at its device's full clock."""
+    call = job.call
+    budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
+    try:
+        runner = _runner(job, run.backend)
+        if isinstance(runner, FunctionTrial):
+            runner.warm_up(job.originals)
+        backends.wake(run.backend)
+        again = measure(runner, job.originals, call.read, call.written, False, budget)
+    except KernelError as error:  # it faults only sometimes, which is worse than always
+        reason = f"{type(error).__name__}: {error._message}"
+        return replace(run, verdict="error", reason=reason, error=error, outputs={}, kernel=None)
+    return replace(run, upload=again.upload, kernel=again.kernel, download=again.download)
+
+
+def _runner(job: Job, backend: str) -> FunctionTrial | ShaderTrial | Trial:
+    if isinstance(call := job.call, FunctionCall):
+        return FunctionTrial(call, backend)
+    return ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
 
 
 def _judge(

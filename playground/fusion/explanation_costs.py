@@ -18,6 +18,7 @@ from playground.fusion.graph import Node, Number, Operation, Sketch, View
 from playground.fusion.layout import Layout
 from playground.fusion.replay import identity
 from playground.fusion.work import Launched
+from playground.runtime import backends
 
 _FEWEST_PASSES, _MOST_PASSES = 3, 50
 _SLOW_PASS = 0.5  # seconds; one such pass is enough
@@ -89,6 +90,8 @@ def run_again(launched: Launched) -> float:
 
 def median_seconds(launches: Sequence[Launched], budget: float) -> list[float]:
     """For each launch. They have run once already, which was their warm-up."""
+    for name in {launched.backend.name for launched in launches}:
+        backends.wake(name)
     started, passes = perf_counter(), []
     for count in range(1, _MOST_PASSES + 1):
         passes.append([run_again(launched) for launched in launches])

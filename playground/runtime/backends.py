@@ -16,6 +16,7 @@ from playground.diagnostics import LaunchError, suggestion
 if TYPE_CHECKING:
     from playground.backend.cpu.backend import CpuBackend
     from playground.backend.sim.backend import SimBackend
+    from playground.backend.wgsl.backend import WgslBackend
 
 NAMES = ("wgsl", "cpu", "sim")
 COMPILED = NAMES[:2]  # those that a comparison runs unless it is told otherwise
@@ -72,6 +73,22 @@ def unavailable(name: str) -> str | None:
 
 def device(name: str) -> Device:
     return usable(name).device()
+
+
+def is_drowsy(name: str) -> bool:
+    """Whether the back end is on a GPU that has lowered its clock for want of work."""
+    gpu = _usable_gpu(name)
+    return gpu is not None and gpu.is_drowsy()
+
+
+def wake(name: str) -> None:
+    """Comes before timing. For a drowsy GPU it takes about half a second, and else next to none."""
+    if gpu := _usable_gpu(name):
+        gpu.wake()
+
+
+def _usable_gpu(name: str) -> WgslBackend | None:
+    return cast("WgslBackend", find(name)) if name == "wgsl" and not unavailable(name) else None
 
 
 def describe(name: str) -> list[tuple[str, dict[str, str]]]:

@@ -10,6 +10,7 @@ from playground.comparison.job import Job
 from playground.comparison.report import RunReport
 from playground.comparison.running import Options, run_job
 from playground.comparison.verdict import advice
+from playground.runtime import backends
 from playground.sweeping import clocks, growth
 from playground.sweeping.records import Point, Series, Status, Stop
 
@@ -40,6 +41,7 @@ class Heat:
             series.stop = Stop(self.size, run.reason, fault=True)
         series.clock = run.clock
         timer = clocks.kernel_timer(job, backend) if series.backend else None
+        backends.wake(backend)
         kernel = clocks.sample(timer) if timer else None
         del timer  # its buffers make room for those of the call
         total = clocks.sample(clocks.call_timer(job, backend))

@@ -137,3 +137,16 @@ def test_a_terminal_prints_one_table_or_none(notebook, monkeypatch):
     stop_before(monkeypatch, "sim", KeyboardInterrupt())
     assert isinstance(notebook.fail(PLAIN), KeyboardInterrupt)
     assert "pass" not in notebook.output
+
+
+def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypatch):
+    at_waking = []
+    monkeypatch.setattr(backends, "is_drowsy", lambda name: name == "cpu")
+    monkeypatch.setattr(backends, "wake", lambda name: at_waking.append(shown[-1]))
+    notebook.run(PLAIN)
+    (state,) = at_waking
+    assert verdicts(state)[0][:2] == ["pass", "pass"]
+    assert "the time of cpu: no result yet" in state.text and "the time of cpu" in state.html
+    assert (
+        "no result yet" not in shown[-1].text and notebook["double"].last.runs["cpu"].timing.kernel
+    )

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from playground.backend.wgsl.gpu import Gpu, Program, uniform_format
 from playground.backend.wgsl.handwritten import Handwritten
 from playground.backend.wgsl.memory import Buffer, is_out_of_memory
 from playground.backend.wgsl.target import Target
+from playground.backend.wgsl.waking import Waker, spin_dispatch
 from playground.diagnostics import LaunchError, Listing, Span
 from playground.diagnostics.errors import DeviceMemoryError
 from playground.ir.launch import Launch, Triple
@@ -163,6 +164,23 @@ class WgslBackend:
         """The device's seconds for them all, while it is kept busy. It needs timestamps."""
         with self._open() as gpu:
             return gpu.time_in_a_row(launches)
+
+    @cached_property
+    def _waker(self) -> Waker | None:
+        """Without timestamps a spin's time would be mostly the host's."""
+        with self._open() as gpu:
+            if gpu.identity.software or not gpu.stopwatch:
+                return None
+            return Waker(partial(gpu.dispatch, *spin_dispatch(gpu.device), timed=True))
+
+    def is_drowsy(self) -> bool:
+        with self._open():
+            return self._waker is not None and self._waker.is_drowsy()
+
+    def wake(self) -> None:
+        with self._open():
+            if self._waker:
+                self._waker.wake()
 
     def abandon(self, job: Job) -> None:
         with self._open() as gpu:
