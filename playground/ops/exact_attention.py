@@ -53,8 +53,8 @@ def attention(
                 arguments = q, k, v, out, factor, masked, norms, parts, repeats
                 fused_attention.run(work, *arguments, **settings)
                 return
-            tiles = {"COLUMNS": 4 if v.shape[2] <= 64 else 8, "WIDTH": 1 if v.shape[2] % 4 else 4}
-            tiled_attention.run(work, q, k, v, out, factor, repeats, CAUSAL=masked, **tiles)
+            tiles = {"CAUSAL": masked, "COLUMNS": 4 if v.shape[2] <= 64 else 8}
+            tiled_attention.run(work, q, k, v, out, factor, repeats, **tiles)
 
         return in_parts(work, launch, shape, v)
 

@@ -107,6 +107,7 @@ def _plan(
     side = 8 if large else 4
     tiles = count * blocks(rows, 16 * side) * blocks(columns, 16 * side)
     run = min(max(inner * tiles // _BUSY_BLOCKS, 512) if tiles < 64 else inner, _LONGEST_RUN)
+    # On an H200, moving fours speeds the small tiles up by a tenth, and slows the large ones.
     width = 1 if large or columns % 4 else 4
     spare = 4 if backends.limits(backend).shared_bytes > _FULL_TILES else 0
     return matmul_tiled, {"ROWS": side, "COLUMNS": side, "WIDTH": width, "SPARE": spare}, run

@@ -78,14 +78,9 @@ def tiled_attention(
     CAUSAL: Comptime[bool] = False,
     ROWS: Comptime[int] = 4,
     COLUMNS: Comptime[int] = 4,
-    WIDTH: Comptime[int] = 1,
 ) -> None:
-    """`fused_attention` for GPUs: a thread keeps ROWS queries' scores and sums in its registers.
-
-    A WIDTH of 4 moves four elements of v or out at once, and needs rows that hold whole fours.
-    """
+    """`fused_attention` for GPUs: a thread keeps ROWS queries' scores and sums in its registers."""
     assert ROWS in (4, 8) and COLUMNS in (4, 8), "ROWS and COLUMNS are 4 or 8"
-    assert WIDTH in (1, 4) and v.shape[2] % WIDTH == 0, "WIDTH is 4 for whole fours, or else 1"
     wide, batch = total_type(q), block_idx.z
     queries, keys = matrix(q, batch, repeats[0]), matrix(k, batch, repeats[1])
     values = matrix(v, batch, repeats[2])
@@ -136,7 +131,7 @@ def tiled_attention(
         # Each thread has four keys' weights, and gives one key's to each of four tiles.
         fill(added, 0)
         for j in unroll(range(4)):
-            fetch_across(next_v, values, side, start + j, last, WIDTH, 4)
+            fetch_across(next_v, values, side, start + j, last, WIDTH=1, apart=4)
             for i in unroll(range(0, ROWS, 4)):
                 four = vec(scores[i, j], scores[i + 1, j], scores[i + 2, j], scores[i + 3, j])
                 store(left, (tx, own(ty, i)), four)
@@ -155,4 +150,4 @@ def tiled_attention(
     for i in range(ROWS):
         for j in range(COLUMNS):
             sums[i, j] /= totals[i]
-    put(out[batch], sums, top, side, WIDTH)
+    put(out[batch], sums, top, side, WIDTH=1)
