@@ -21,6 +21,7 @@ GPU_THREADS = 256
 SUBGROUP = 32
 SHORT_ROW = 32  # up to this length, a row is not worth sharing between threads
 SMALL = 2**16  # up to this size, a launch costs more than reading across the grain
+_FEW_PARTS = 16  # they leave a GPU idle, so each is shared among as many threads as can be
 
 # The most elements that one part has. On a GPU they keep float32 totals to RUN runs of RUN, and
 # every loop far below Mesa's limit; `cpu` adds the runs in float64.
@@ -85,7 +86,7 @@ def summarise_parts(
         return
     width = _row_width(work, extras[1])
     length = part_length(x.shape[1], out.shape[1])
-    threads = row_threads(work, length // width, RUN)
+    threads = row_threads(work, length // width, RUN if out.size > _FEW_PARTS else 1)
     loads = power_of_two(-(-length // (width * threads["LANES"])))
     steps = 0 if work.backend == "cpu" else min(loads, RUN)
     settings = {"OP": op, "TOTAL": total, "WIDTH": width, "STEPS": steps}
