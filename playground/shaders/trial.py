@@ -178,7 +178,8 @@ class ShaderTrial:
             tensor = self._contents[slot.name] if slot else None
             if not isinstance(tensor, OnDevice) or tensor._backend is not self._backend:
                 continue
-            fits = packing.size <= round_up(tensor.size * tensor.dtype.itemsize, 16)
+            # Any bytes that fill up the last word must be zeros, which a buffer's padding is not.
+            fits = packing.size <= tensor.size * tensor.dtype.itemsize
             # wgpu refuses a buffer that is bound twice, if either binding may write.
             if fits and all(other._memory is not tensor._memory for other in found.values()):
                 found[packing] = tensor

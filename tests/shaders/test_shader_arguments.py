@@ -154,6 +154,16 @@ def test_tensors_and_views(shader, on):
     assert earlier.numpy().tolist() == list(range(10))
 
 
+def test_the_last_word_of_a_narrow_tensor_is_filled_up_with_zeros(shader):
+    k = shader(
+        "@group(0) @binding(0) var<storage, read> x: array<u32>;  //% holds bool\n" + Y,
+        "if (i < 2) { y[i] = f32(countOneBits(x[i])); }",
+    )
+    y = floats(2)
+    k(pg.tensor(floats(5), on="wgsl") < 3, y)
+    assert y.tolist() == [3, 0]
+
+
 def test_any_layout_of_numpy(shader):
     x, y = floats(4, 6).astype(">f4").T, np.zeros((6, 8), np.float32)
     shader(X + Y, DOUBLE)(x, y[:, ::-2])
