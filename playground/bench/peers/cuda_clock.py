@@ -6,9 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 
-def device_seconds(start: Callable[[], object], new_event: Callable[[], Any]) -> float:
+def device_seconds(
+    start: Callable[[], object], new_event: Callable[[], Any], delay: Callable[[], object]
+) -> float:
+    """`delay` occupies the device for a millisecond or so, or the events would time the host."""
     first, last = new_event(), new_event()
-    start()  # keeps the device busy, so that the events do not time the host's launch
+    delay()
+    start()  # ours are timed straight after a run of their own too
     first.record()
     start()
     last.record()

@@ -23,6 +23,13 @@ def sigmoid(x, y):
 """
 
 
+def _spin(cell: Any) -> None:
+    value = cell[0]
+    for _ in range(500_000):
+        value *= value
+    cell[0] = value
+
+
 def usable_cuda() -> Any:
     """`numba.cuda`, or None if it has no device."""
     vars(np).setdefault("row_stack", np.vstack)  # Numba-CUDA refers to it, and NumPy 2.5 lacks it
@@ -48,5 +55,6 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str,
     def fetch(_: object) -> Array:
         return np.asarray(y.copy_to_host()).reshape(given.shape)
 
-    clock = partial(device_seconds, start, cuda.event)
+    delay = partial(cuda.jit(_spin)[1, 1], cuda.to_device(np.ones(1, np.float32)))
+    clock = partial(device_seconds, start, cuda.event, delay)
     return {"Numba-CUDA": Work(start, cuda.synchronize, fetch, clock)}

@@ -13,6 +13,7 @@ from playground.bench.peers.cuda_clock import device_seconds
 torch: Any = importlib.import_module("torch")
 _functional = torch.nn.functional
 
+_DELAY_CYCLES = 2_000_000
 _INTO_AN_ARRAY = ("exp", "log", "sin", "cos", "sqrt", "abs", "sigmoid")
 _FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "chain": lambda x: chain(x, torch),
@@ -47,5 +48,6 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str,
 
 
 def on_cuda(start: Callable[[], Any]) -> Work:
-    clock = partial(device_seconds, start, partial(torch.cuda.Event, enable_timing=True))
+    event = partial(torch.cuda.Event, enable_timing=True)
+    clock = partial(device_seconds, start, event, lambda: torch.cuda._sleep(_DELAY_CYCLES))
     return Work(start, torch.cuda.synchronize, lambda result: result.cpu().numpy(), clock)
