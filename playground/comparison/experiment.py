@@ -116,6 +116,7 @@ def conduct(
         key = backend if label is None else (label, backend)
         drowsy = options.timed and backends.is_drowsy(backend)
         runs[key] = run = run_job(job, backend, options, first)
+        drowsy = drowsy or (options.timed and backends.is_drowsy(backend))  # after a long compile
         if drowsy and run.kernel and run.kernel.median < _WAKES_IT:
             if hasty:
                 notes.append(_DROWSY)

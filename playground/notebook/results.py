@@ -9,6 +9,7 @@ from typing import Any
 from playground.comparison.experiment import Outcome
 from playground.comparison.job import Job
 from playground.comparison.report import Report, RunReport, Version
+from playground.runtime import backends
 from playground.runtime.arguments import is_writable
 
 _QUICK = 0.02  # seconds for one launch
@@ -20,10 +21,11 @@ def is_worth_showing(report: Report, unchanged: Version | None) -> bool:
         return False  # if the others fail too, the cell shows only the error
     if any(run.printed is not None for run in report.runs):
         return False  # the text goes above the widget, and depends on what the others print
-    if unchanged is None:
+    left = [label for label in report.awaited if label in backends.NAMES]
+    if unchanged is None or not left:  # a GPU's time may be all that is awaited
         return True
     # Nothing is left to compile, and a browser that draws meanwhile would disturb the timing.
-    runs = (unchanged.runs.get(backend) for backend in report.awaited)
+    runs = (unchanged.runs.get(backend) for backend in left)
     return not all(run and run.times and run.times[-1].median < _QUICK for run in runs)
 
 

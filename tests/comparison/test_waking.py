@@ -53,6 +53,18 @@ def test_a_card_that_stays_slow_or_gives_no_times_is_waited_for_only_once(monkey
     assert card.seconds_to_wake() < 0.01
 
 
+def test_a_slow_spell_is_forgotten(monkeypatch):
+    card = Card(monkeypatch)
+    card.waker.wake()
+    card.pause(1)
+    card.best = 0.006
+    card.waker.wake()
+    card.best = 0.001
+    card.pause(60)
+    card.waker.wake()
+    assert card.spin() == 0.001
+
+
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_the_device_runs_the_spin_and_is_awake_after_waking(backend):
     gpu = backends.usable(backend)._gpu
@@ -88,6 +100,12 @@ def arrays(n=5):
 def test_a_comparison_gives_the_time_at_the_full_clock(drowsy):
     result = pg.compare(accumulate, *arrays(), ref=np.full(5, 3, np.float32), on="cpu")
     assert result.ok and result.runs["cpu"].timing.kernel == 0.001
+
+
+def test_even_if_the_gpu_dozes_off_while_the_kernel_compiles(drowsy, monkeypatch):
+    answers = iter([False, True])
+    monkeypatch.setattr(backends, "is_drowsy", lambda name: next(answers))
+    assert pg.compare(accumulate, *arrays(), on="cpu").runs["cpu"].timing.kernel == 0.001
 
 
 def test_so_does_that_of_an_op(drowsy):

@@ -150,3 +150,12 @@ def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypa
     assert (
         "no result yet" not in shown[-1].text and notebook["double"].last.runs["cpu"].timing.kernel
     )
+
+
+def test_an_awaited_time_is_no_reason_to_draw_while_others_are_timed(notebook, shown, monkeypatch):
+    monkeypatch.setattr(results, "_QUICK", 1e9)
+    monkeypatch.setattr(backends, "is_drowsy", lambda name: name == "cpu")
+    notebook.run(PLAIN)
+    shown.clear()
+    notebook.run(PLAIN)
+    assert verdicts(shown[0])[1] == ["the time of cpu"]

@@ -7,7 +7,7 @@ import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -174,8 +174,9 @@ class WgslBackend:
             return Waker(partial(gpu.dispatch, *spin_dispatch(gpu.device), timed=True))
 
     def is_drowsy(self) -> bool:
-        with self._open():
+        with suppress(LaunchError), self._open():  # a launch will meet the error too, and report it
             return self._waker is not None and self._waker.is_drowsy()
+        return False
 
     def wake(self) -> None:
         with self._open():

@@ -29,7 +29,7 @@ fn main() {
 """
 _NEAR_ENOUGH = 1.1  # times the quickest spin
 _PATIENCE = 0.7  # seconds. The clock rises in steps, so a spin that is no quicker proves nothing
-_STAYS_AWAKE = 0.25  # seconds
+_STAYS_AWAKE, _EXCUSED_FOR = 0.25, 20.0  # seconds
 
 
 def spin_dispatch(device: Any) -> Dispatch:
@@ -46,7 +46,8 @@ class Waker:
     def __init__(self, spin: Callable[[], float]) -> None:
         """`spin` does a fixed amount of work, and gives its seconds."""
         self._spin = spin
-        self._quickest: float | None = None  # until the first waking has found it
+        self._quickest: float | None = None  # of all spins, once a waking has ended
+        self._excused, self._excused_until = 0.0, -math.inf
         self._seen_awake = -math.inf
 
     def is_drowsy(self) -> bool:
@@ -57,16 +58,22 @@ class Waker:
     def wake(self) -> None:
         if not self.is_drowsy():
             return
-        deadline, quickest = perf_counter() + _PATIENCE, math.inf
+        deadline, best = perf_counter() + _PATIENCE, math.inf
         while perf_counter() < deadline:
             if self._is_quick(seconds := self._spin()):
                 return
-            quickest = min(quickest, seconds)
-        # It is as quick as it gets for now: it may be hot, or on a battery.
-        self._quickest, self._seen_awake = quickest, perf_counter()
+            best = min(best, seconds)
+        # That is as quick as it gets for now: it may be hot, on a battery, or shared.
+        self._quickest = best if self._quickest is None else self._quickest
+        self._seen_awake = perf_counter()
+        self._excused, self._excused_until = best, self._seen_awake + _EXCUSED_FOR
 
     def _is_quick(self, seconds: float) -> bool:
-        if self._quickest is None or seconds > _NEAR_ENOUGH * self._quickest:
+        if self._quickest is None:
             return False
-        self._quickest, self._seen_awake = min(self._quickest, seconds), perf_counter()
+        excused = perf_counter() < self._excused_until
+        if seconds > _NEAR_ENOUGH * (self._excused if excused else self._quickest):
+            return False
+        self._quickest, self._excused = min(self._quickest, seconds), min(self._excused, seconds)
+        self._seen_awake = perf_counter()
         return True
