@@ -118,7 +118,7 @@ def _lanes_settings(dtype: np.dtype[Any], count: int, rows: int, columns: int) -
     device = backends.device("cpu")
     down, across = 6, 2 if device.lanes >= 16 and dtype.itemsize <= 4 and columns > 32 else 1
     # Each band of rows packs the panels anew, so there are only as many as the threads need.
-    wanted = blocks(4 * device.threads - 3, count * blocks(columns, 32 * across))
+    wanted = blocks(8 * device.threads - 7, count * blocks(columns, 32 * across))
     bands = max(blocks(rows, _TALLEST_BAND), min(wanted, rows // 48))
     height = blocks(rows, bands * down) * down
     return {"height": height, "ROWS": down, "COLUMNS": across, "DEPTH": 256}
