@@ -1,5 +1,6 @@
 """Fixtures for all the tests. Nothing here needs Jupyter."""
 
+import gc
 import os
 import uuid
 
@@ -19,6 +20,14 @@ def pytest_addoption(parser):
         default=0,
         help="hold back each message to the browser, so that a test that does not wait fails",
     )
+
+
+def pytest_collection_finish():
+    """Numba keeps millions of objects, and at Python's default pace the collector spends
+    a fifth of the run walking them. A test that needs a collection asks for one."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
