@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-import linecache
 import warnings
 import weakref
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from typing import get_args
 
 from playground.diagnostics import CompileError, Source, Span
 from playground.frontend.limits import MAX_SOURCE_CHARACTERS
+from playground.frontend.loaded_text import loaded_text
 from playground.frontend.syntax import check_syntax, names_assigned
 from playground.language import Comptime
 
@@ -132,9 +132,8 @@ def read_definition(function: FunctionType, caller: Span | None = None) -> Defin
 
 
 def _find(function: FunctionType, caller: Span | None) -> tuple[Source, FunctionNode]:
-    code = function.__code__
-    linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename, function.__globals__) or _timed_cell(code)
+    lines, code = loaded_text(function, caller)
+    lines = lines or _timed_cell(code)
     source = Source(code.co_filename, "".join(lines))
     first = code.co_firstlineno
     module = None
@@ -153,7 +152,7 @@ def _find(function: FunctionType, caller: Span | None) -> tuple[Source, Function
         f"the text of {code.co_name} cannot be found",
         caller,
         "Kernels and their helpers are compiled from their text. Define it in a notebook cell or "
-        "a file,\nnot at the plain python prompt or with exec. If its file changed, reload it.",
+        "a file,\nnot at the plain python prompt or with exec.",
     )
 
 
@@ -172,7 +171,7 @@ def _parse_block(lines: list[str], first: int, source: Source) -> ast.Module | N
     end = first
     try:
         end = first - 1 + len(inspect.getblock(lines[first - 1 :]))
-    except Exception:  # the tokenizer has many ways to refuse a file that has changed
+    except Exception:  # the tokenizer has many ways to refuse a text
         return None
     text = "".join(lines[first - 1 : end])
     if len(text) > MAX_SOURCE_CHARACTERS:
