@@ -49,6 +49,7 @@ class CudaKernel(Kernel):
         super().__init__(function.__name__, compiler(0))
         self.py_func, self.__doc__ = function, function.__doc__
         self._declared, self._device, self._compiler_for = declared, device, compiler
+        self._is_kernel = not device
         names = [parameter.name for parameter in definition.parameters]
         for signature in declared:
             if len(signature) != 1 + len(names):

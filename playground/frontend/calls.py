@@ -23,6 +23,7 @@ from playground.frontend import (
     outside,
     printing,
     random_numbers,
+    shadowing,
     structs,
     subgroups,
     vectors,
@@ -153,9 +154,14 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         return _call_helper(site, function, args, keywords)
     if site.context.numba and (function is zip or function is enumerate):
         return _invoke(iteration.FUNCTIONS[function], site, args, keywords)
-    if site.context.numba and (text := numba_names.python_function(function)):
+    if text := numba_names.python_function(function, with_maths=site.context.numba):
         return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
-    if type(function).__name__ in ("Kernel", "CPUDispatcher"):
+    if unwrapped := _unwrapped(site, callee):
+        inner, first, defaults = unwrapped
+        return call(site, inner, [*first, *args], defaults | keywords)
+    if clash := shadowing.clash(site.title, function):
+        hint = clash
+    elif type(function).__name__ == "Kernel":
         hint = "A helper is a plain def, with no decorator, above the kernel or in another cell."
     else:
         general = "A kernel can call the language's functions and your own plain Python functions."
@@ -167,6 +173,28 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         if hint is _ALLOCATE and site.context.numba:
             hint = "Pass arrays in as arguments, or use cuda.local.array or cuda.shared.array."
     raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
+
+
+def _unwrapped(site: Call, callee: Static) -> tuple[Value, list[Value], dict[str, Value]] | None:
+    """The function that a callable object passes a call on to, and the arguments that it adds."""
+    thing = callee.thing
+
+    def part(label: str, fetch: Callable[[], object]) -> Value:
+        key, name = (id(thing), label), f"{callee.label}.{label}"
+        return outside.track(site.context, key, name, fetch, site.span)
+
+    if type(thing) is partial:
+        first = [
+            part(f"args[{n}]", partial(thing.args.__getitem__, n)) for n in range(len(thing.args))
+        ]
+        named = {name: part(name, partial(thing.keywords.get, name)) for name in thing.keywords}
+        return part("func", lambda: thing.func), first, named
+    if isinstance(thing, np.vectorize) and thing.otypes is None and thing.signature is None:
+        return part("pyfunc", lambda: thing.pyfunc), [], {}
+    method = inspect.getattr_static(type(thing), "__call__", None)
+    if _is_helper(method) and not str(method.__module__).startswith(("playground.", "numba.")):
+        return part("__call__", lambda: type(thing).__call__), [callee], {}
+    return None
 
 
 def _is_helper(function: object) -> TypeGuard[FunctionType]:

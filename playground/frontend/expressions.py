@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from playground.frontend import bindings, outside
+from playground.frontend import bindings, outside, shadowing
 from playground.frontend.call_site import Call
 from playground.frontend.calls import call
 from playground.frontend.classes import items_in
@@ -41,7 +41,7 @@ _T = TypeVar("_T")
 
 
 def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
-    """`use` is `outside.CALLED` if the value is called, or the name after its dot."""
+    """`use` is `shadowing.CALLED` if the value is called, or the name after its dot."""
     span = context.span(node)
     match node:
         case ast.Constant(value):
@@ -169,7 +169,7 @@ def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
     if name in context.frame.definition.locals:
         value = bindings.read(context, name, span)
         # A number cannot be called, so `max = max(a, b)` can only mean the function.
-        hidden = outside.means_language(name, use) and not context.numba
+        hidden = shadowing.means_language(name, use) and not context.numba
         if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
             context.frame.reads.append((name, value))
             return value
@@ -243,7 +243,7 @@ def _no_slices(context: Context, node: ast.expr) -> Exception:
 
 
 def _call(context: Context, node: ast.Call) -> Value:
-    callee = evaluate(context, node.func, outside.CALLED)
+    callee = evaluate(context, node.func, shadowing.CALLED)
     names = [keyword.arg for keyword in node.keywords if keyword.arg]
     if len(names) < len(node.keywords):
         raise context.error(node, "a kernel cannot use **", "Name each argument.")

@@ -58,9 +58,10 @@ def dtype_of(thing: object) -> np.dtype[Any] | None:
     return np.dtype(str(thing)) if scalar and kind.__module__.startswith("numba.") else None
 
 
-def python_function(callee: Any) -> FunctionType | None:
+def python_function(callee: Any, *, with_maths: bool = False) -> FunctionType | None:
     """The text behind an `@njit` or `@cuda.jit` function, or ours for one of `math`'s."""
-    found = cuda_maths.FUNCTIONS.get(id(callee)) or getattr(callee, "py_func", None)
+    ours = cuda_maths.FUNCTIONS.get(id(callee)) if with_maths else None
+    found = ours or getattr(callee, "py_func", None)
     return found if isinstance(found, FunctionType) else None
 
 

@@ -16,6 +16,7 @@ from playground.frontend import numba_names
 from playground.frontend.context import Context
 from playground.frontend.definition import MISSING
 from playground.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
+from playground.frontend.shadowing import LANGUAGE, binding
 from playground.frontend.signature import (
     Dependency,
     Resident,
@@ -29,14 +30,10 @@ from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.text import Names
 from playground.ir.types import Type, type_of_dtype
-from playground.language import NAMES, Coordinates
 from playground.language.cuda import Refused
 
 Fetch = Callable[[], object]
 
-_PYTHON_NAMES = ["len", "min", "max", "round", "int", "float", "bool", "range", "divmod"]
-_PYTHON_NAMES += ["sum", "any", "all", "print"]
-_LANGUAGE = {**NAMES, **{name: getattr(builtins, name) for name in _PYTHON_NAMES}}
 _MODULES = {"math": math, "np": np}
 _FROM_CUDA = {
     "threadIdx": "thread_idx",
@@ -58,49 +55,20 @@ _FROM_CUDA = {
 }
 
 
-CALLED = "()"
-
-
-def means_language(name: str, use: str) -> bool:
-    """Whether a name is the language's where it is `CALLED`, or has `use` after its dot."""
-    if not use or name not in _LANGUAGE:
-        return False
-    meaning = _LANGUAGE[name]
-    if isinstance(meaning, type):
-        return use in (CALLED, "type", "itemsize", "kind")
-    return use == CALLED or isinstance(meaning, Coordinates) or hasattr(meaning, use)
-
-
 def lookup(context: Context, name: str, span: Span, use: str) -> Value:
-    """A name that is not local.
-
-    Called or dotted, a language name yields only to a plain Python function or a struct's class,
-    and to a variable whose attribute it lacks. Elsewhere any variable comes first.
-    """
+    """A name that is not local. Under Numba's rules any variable comes before the language's."""
     definition = context.frame.definition
-    only_functions = means_language(name, use) and not context.numba
-    no_modules = bool(use) and name in _LANGUAGE and not context.numba
-
-    def fetch() -> object:
-        found = definition.outer(name)
-        if only_functions and not isinstance(found, FunctionType) and field_names(found) is None:
-            return MISSING
-        return MISSING if no_modules and isinstance(found, ModuleType) else found
-
+    use = use if name in LANGUAGE and not context.numba else ""
+    fetch = partial(binding, definition, name, use) if use else partial(definition.outer, name)
     enclosed = name in definition.function.__code__.co_freevars
-    key = (
-        definition.function if enclosed else id(definition.function.__globals__),
-        name,
-        only_functions,
-        no_modules,
-    )
+    key = definition.function if enclosed else id(definition.function.__globals__), name, use
     if fetch() is not MISSING:
         return track(context, key, name, fetch, span)
     context.memory.dependencies[key] = Dependency(name, fetch, fingerprint(MISSING))
-    for table in (_LANGUAGE, _MODULES, vars(builtins)):
+    for table in (LANGUAGE, _MODULES, vars(builtins)):
         if name in table:
             return from_python(context, table[name], name, partial(table.get, name), span)
-    known = {*_LANGUAGE, *definition.locals, *definition.function.__globals__}
+    known = {*LANGUAGE, *definition.locals, *definition.function.__globals__}
     hint = f"Write {_FROM_CUDA[name]}." if name in _FROM_CUDA else suggestion(name, known)
     raise CompileError(
         f"{name} is not defined", span, hint or "Define it first, or make it a parameter."

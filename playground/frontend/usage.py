@@ -9,6 +9,8 @@ from types import FunctionType, ModuleType
 
 from playground.diagnostics import CompileError
 from playground.frontend.definition import MISSING, Definition, read_definition
+from playground.frontend.numba_names import python_function
+from playground.frontend.shadowing import CALLED, binding
 from playground.frontend.values import field_names
 from playground.language import NAMES, Intrinsic, Namespace
 
@@ -76,6 +78,8 @@ def _functions(
     """The functions that the call may reach, each with the arguments that it gets by position."""
     if isinstance(callee, FunctionType):
         yield callee, call.args
+    elif text := python_function(callee):
+        yield text, call.args
     elif not isinstance(callee, Intrinsic) and isinstance(call.func, ast.Attribute):
         for method in _methods(call.func.attr, active):
             function = getattr(method, "__func__", method)
@@ -108,17 +112,17 @@ def _arguments(
     return dict(zip(names, positional, strict=False)) | keywords
 
 
-def _meaning(node: ast.expr, definition: Definition) -> object:
+def _meaning(node: ast.expr, definition: Definition, use: str = CALLED) -> object:
     """What a name or a dotted name stands for when it is called, or MISSING."""
     match node:
         case ast.Name(name) if name in definition.locals:
             defaults = (p.default for p in definition.parameters if p.name == name and p.comptime)
             return next(defaults, MISSING)
         case ast.Name(name):
-            found = definition.outer(name)
-            return found if isinstance(found, FunctionType) else NAMES.get(name, found)
+            found = binding(definition, name, use)
+            return NAMES.get(name, found) if found is MISSING else found
         case ast.Attribute(value, name):
-            owner = _meaning(value, definition)
+            owner = _meaning(value, definition, name)
             if isinstance(owner, ModuleType | Namespace | type):
                 return getattr(owner, name, MISSING)
     return MISSING

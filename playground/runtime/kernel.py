@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Kernel:
     """A kernel and how to launch it. Its methods return a changed copy, and chain in any order."""
 
+    _is_kernel = True  # so its name hides none of the language's
     _presets: Mapping[str, object] = MappingProxyType({})  # these replace parameters' defaults
 
     def __init__(self, name: str, compiler: Compiler | KernelError) -> None:

@@ -49,6 +49,8 @@ def cannot(what: str, span: Span | None) -> LaunchError:
 class Shader:
     """A shader and how to launch it. Its methods return a changed copy, as a kernel's do."""
 
+    _is_kernel = True  # so its name hides none of the language's
+
     def __init__(self, interface: Interface) -> None:
         self.__name__ = interface.name
         self.last: Any = None
