@@ -156,12 +156,8 @@ def uploaded(array: NDArray[Any]) -> DeviceNDArray:
     )
 
 
-def zeros(
-    shape: tuple[int, ...], dtype: np.dtype[Any], order: str = "C", on: str | None = None
-) -> DeviceNDArray:
+def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], on: str | None = None) -> DeviceNDArray:
     """Never a bare allocation: a reused buffer may hold the right answer of an earlier run."""
-    if order == "F":
-        return DeviceNDArray._sharing(zeros(shape[::-1], dtype, "C", on)._tensor.T)
     place = place_named(on, quiet=True)
     backend = home(place, math.prod(shape) * dtype.itemsize)
     if backend.name == "wgsl" and math.prod(shape) * dtype.itemsize > _UPLOADED_BYTES:

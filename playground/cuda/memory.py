@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,8 @@ from playground.cuda.states import STATE, RandomStates
 from playground.frontend.outside import element_type
 from playground.fusion.operands import host_array
 from playground.fusion.tensor import Tensor
+
+Axes = tuple[int, ...]  # the order in which an array's axes are stored, slowest first
 
 
 def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -> Any:
@@ -45,12 +47,14 @@ def device_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: object = 0
 ) -> Any:
     """A new device array. It holds zeros here, but on CUDA whatever was in that memory."""
-    lengths, dtype, order = _described(shape, dtype, strides, order)
+    lengths, dtype, axes = _described(shape, dtype, strides, order)
     if dtype == STATE:
         if len(lengths) != 1:
             raise ValueError(f"an array of random states has one axis, not the shape {lengths}")
         return RandomStates(arrays.zeros((*lengths, 2), np.dtype(np.uint64)))
-    return arrays.zeros(lengths, element_type(dtype, "the device array", None).dtype, order)
+    dtype = element_type(dtype, "the device array", None).dtype
+    stored = arrays.zeros(tuple(lengths[axis] for axis in axes), dtype)
+    return DeviceNDArray._sharing(stored._tensor.transpose(_inverse(axes)))
 
 
 def device_array_like(ary: Any, stream: object = 0) -> Any:
@@ -62,8 +66,9 @@ def pinned_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C"
 ) -> NDArray[Any]:
     """A NumPy array of zeros. No back end needs host memory to be locked."""
-    lengths, dtype, order = _described(shape, dtype, strides, order)
-    return np.zeros(lengths, dtype, "F" if order == "F" else "C")
+    lengths, dtype, axes = _described(shape, dtype, strides, order)
+    stored = np.zeros([lengths[axis] for axis in axes], dtype)
+    return stored if list(axes) == sorted(axes) else stored.transpose(_inverse(axes))
 
 
 def pinned_array_like(ary: Any) -> NDArray[Any]:
@@ -145,12 +150,35 @@ def is_cuda_array(obj: object) -> bool:
 def _like(ary: Any) -> tuple[Any, ...]:
     described = isinstance(getattr(ary, "dtype", None), np.dtype)
     model = ary if described else host_array(ary)
-    return model.shape, model.dtype, None, arrays.order_of(model)
+    if not isinstance(model, np.ndarray | DeviceNDArray):
+        return model.shape, model.dtype
+    flags: Any = model.flags
+    if flags["C_CONTIGUOUS"] or flags["F_CONTIGUOUS"]:
+        return model.shape, model.dtype, None, arrays.order_of(model)
+    return (
+        model.shape,
+        model.dtype,
+        _strides(model.shape, model.dtype, _slowest_first(model.strides)),
+    )
+
+
+def _slowest_first(strides: Sequence[int]) -> Axes:
+    """As in Numba, a reversed axis counts as faster than any other."""
+    return tuple(sorted(range(len(strides)), key=strides.__getitem__))[::-1]
+
+
+def _inverse(axes: Axes) -> Axes:
+    return tuple(map(axes.index, range(len(axes))))
+
+
+def _strides(shape: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> tuple[int, ...]:
+    stored = arrays.dense_strides(tuple(shape[axis] for axis in axes), dtype, "C")
+    return tuple(stored[place] for place in _inverse(axes))
 
 
 def _described(
     shape: Any, dtype: Any, strides: Any, order: str
-) -> tuple[tuple[int, ...], np.dtype[Any], str]:
+) -> tuple[tuple[int, ...], np.dtype[Any], Axes]:
     try:
         lengths = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
     except TypeError:
@@ -158,14 +186,15 @@ def _described(
     if min(lengths, default=0) < 0:
         raise ValueError(f"a shape has no negative lengths, but this is {lengths}")
     dtype = arrays.dtype_from(dtype)
+    c_order = tuple(range(len(lengths)))
     if strides is None:
-        return lengths, dtype, arrays.checked_order(order)
+        return lengths, dtype, c_order if arrays.checked_order(order) == "C" else c_order[::-1]
     given = tuple(strides) if np.iterable(strides) else (strides,)
+    for axes in (c_order, _slowest_first(given)) if len(given) == len(lengths) else ():
+        pairs = zip(lengths, _strides(lengths, dtype, axes), given, strict=True)
+        if 0 in lengths or all(n == 1 or a == b for n, a, b in pairs):
+            return lengths, dtype, axes
     dense = {each: arrays.dense_strides(lengths, dtype, each) for each in "CF"}
-    for each, steps in dense.items():
-        pairs = zip(lengths, steps, given, strict=False)
-        if len(given) == len(steps) and all(n <= 1 or a == b for n, a, b in pairs):
-            return lengths, dtype, each
     raise ValueError(
         f"the strides {given} are neither those of C order, {dense['C']}, nor those of Fortran "
         f"order, {dense['F']}. For padded rows, make a wider array and slice it."

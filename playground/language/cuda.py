@@ -233,7 +233,7 @@ def shfl_xor_sync(mask: Any, value: Any, lane_mask: Any) -> Any:
 
 
 def ballot_sync(mask: Any, predicate: Any) -> Any:
-    return own.u32(own.subgroup.ballot(predicate) & own.u32(mask))
+    return own.i32(own.subgroup.ballot(predicate) & own.u32(mask))
 
 
 def any_sync(mask: Any, predicate: Any) -> Any:
@@ -261,12 +261,12 @@ def match_any_sync(mask: Any, value: Any) -> Any:
     bits, same = _bits(value), 0
     for lane in range(SUBGROUP_SIZE):
         same |= (own.subgroup.shuffle(bits, lane) == bits) << lane
-    return own.u32(same & ballot_sync(mask, True))
+    return own.i32(same & ballot_sync(mask, True))
 
 
 def match_all_sync(mask: Any, value: Any) -> Any:
     agree = match_any_sync(mask, value) == ballot_sync(mask, True)
-    return own.u32(mask if agree else 0), agree
+    return own.i32(mask if agree else 0), agree
 
 
 def _bits(x: Any) -> Any:

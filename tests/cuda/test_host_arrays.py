@@ -198,3 +198,15 @@ def test_kernels_update_shared_host_memory(anywhere):
         second.copy_to_device(first.copy_to_host())
         assert cuda.is_cuda_array(alone) and not cuda.is_cuda_array(a)
     assert_array_equal(b, positions(2, 3))
+
+
+@pytest.mark.parametrize("make", ["device_array_like", "pinned_array_like", "mapped_array_like"])
+def test_a_like_array_keeps_the_order_of_a_strided_views_axes(anywhere, make):
+    host = np.asfortranarray(np.arange(120.0).reshape(4, 5, 6))
+    permuted = host.transpose(1, 0, 2)
+    for view in (host[::2], host[1:, 2, :4], permuted, host.T[::2], cuda.to_device(host)[::2]):
+        made = getattr(cuda, make)(view)
+        model = host[::2] if cuda.is_cuda_array(view) else view
+        assert (made.shape, made.strides) == (model.shape, np.empty_like(model).strides)
+        made[...] = view
+        np.testing.assert_array_equal(made, model)

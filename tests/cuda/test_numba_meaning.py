@@ -353,3 +353,20 @@ def test_cpu_takes_a_launch_that_the_default_gpu_cannot(both_backends, monkeypat
     assert (y.device, y.copy_to_host().tolist()) == ("wgsl", [11, 22, 30])
     with pytest.raises(pg.LaunchError, match="shared arrays take"):
         kernel.on("wgsl")(x, y)
+
+
+def test_the_types_of_warp_functions(backend):
+    expected = {
+        "cuda.ballot_sync(0xFFFFFFFF, True)": -1,
+        "cuda.ballot_sync(-1, i == 31)": -(2**31),
+        "cuda.popc(cuda.ballot_sync(-1, True))": 32,
+        "cuda.match_any_sync(0xFFFFFFFF, 7)": -1,
+        "cuda.match_all_sync(0xFFFFFFFF, 7)[0]": -1,
+        "cuda.match_all_sync(-1, 7)[1] + cuda.match_all_sync(-1, i)[0]": 1,
+        "cuda.activemask()": 2**32 - 1,
+        "cuda.lanemask_lt()": 2**31 - 1,
+    }
+    y = np.zeros((len(expected), 32), np.int64)
+    stores = (f"y[{row}, i] = {text}" for row, text in enumerate(expected))
+    kernel_of("\n".join(stores), "y").on(backend)[1, 32](y)
+    assert dict(zip(expected, y[:, 31].tolist(), strict=True)) == expected
