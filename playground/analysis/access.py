@@ -24,7 +24,8 @@ def atomics(kernel: ir.Kernel) -> list[ir.Atomic]:
 def arrays_in(kernel: ir.Kernel, space: ir.Space) -> list[ir.Array]:
     """The arrays of a space that the kernel touches, in order of first use."""
     users = (n for n in walk.every_node(kernel) if isinstance(n, ir.Access | ir.Allocate))
-    return list(dict.fromkeys(node.array for node in users if node.array.space is space))
+    arrays = (node.array.base or node.array for node in users if node.array.space is space)
+    return list(dict.fromkeys(arrays))
 
 
 def builtins_used(kernel: ir.Kernel) -> set[ir.Builtin]:

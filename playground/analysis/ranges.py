@@ -242,8 +242,11 @@ class _Prover:
                 self.value(operand, state)
             case ir.Choice(condition, then, otherwise):
                 self.value(condition, state)
-                taken = self.value(then, self.assume(condition, True, state))
-                return taken.union(self.value(otherwise, self.assume(condition, False, state)))
+                yes, no = (self.assume(condition, holds, state) for holds in (True, False))
+                taken, other = self.value(then, yes), self.value(otherwise, no)
+                if yes.reachable != no.reachable:
+                    return taken if yes.reachable else other
+                return taken.union(other)
             case ir.Load():
                 self.access(node, state)
         return intervals.anything(node.type)

@@ -18,6 +18,7 @@ from playground.checking.counters import Counters
 from playground.checking.findings import Finding, Findings
 from playground.checking.hardware import Hardware, LineCosts
 from playground.checking.misuse import Barriers, Bounds, FreshMemory
+from playground.checking.negative_indices import NegativeIndices
 from playground.checking.races import Races
 from playground.checking.tally import Tally
 from playground.diagnostics import KernelError, Source
@@ -111,7 +112,8 @@ def run_check(
     outcome = Outcome(partial(explain, threads.launch), stop_outside=False)
     checkers = Races(kernel, findings, budget), FreshMemory(kernel, findings, budget)
     misuse, tally = (Bounds(findings), Barriers(findings)), Tally()
-    observers = [*checkers, *misuse, counters, tally, hardware, outcome]
+    negatives = NegativeIndices(kernel)
+    observers = [*checkers, *misuse, negatives, counters, tally, hardware, outcome]
     arrays, done, stopped = _copies(originals, call.written), 0, None
     try:
         for blocks in simulation.batches():
@@ -123,6 +125,7 @@ def run_check(
                 break
     except KernelError as error:
         stopped = error.with_traceback(None)
+    negatives.report(findings)
     shown = [message.render(values) for message, values in outcome.prints]
     checkup = Checkup(
         simulation,

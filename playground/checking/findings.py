@@ -16,10 +16,15 @@ from playground.ir import nodes as ir
 from playground.runtime.faults import thread_name
 
 Kind = Literal[
-    "race", "out_of_bounds", "uninitialized_read", "divergent_barrier", "redundant_write"
+    "race",
+    "out_of_bounds",
+    "uninitialized_read",
+    "divergent_barrier",
+    "redundant_write",
+    "negative_index",
 ]
 _MOST_OF_A_KIND = 100
-_WARNINGS = ("divergent_barrier", "redundant_write")
+_WARNINGS = ("divergent_barrier", "redundant_write", "negative_index")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from playground.backend.protocol import Fault
 from playground.backend.sim.budget import Budget
 from playground.backend.sim.events import Access, Mode, Observer
 from playground.backend.sim.memory import cell_count
+from playground.backend.sim.numbers import each
 from playground.backend.sim.threads import Batch, Lanes
 from playground.checking.findings import Findings, element
 from playground.ir import nodes as ir
@@ -43,6 +44,18 @@ class Bounds(_Checker):
             return error._message, error._hint, self.examples(lanes), index
 
         self.findings.add("out_of_bounds", node.array.storage, [node.span], len(lanes), example)
+
+    def fault(self, node: ir.Fault, lanes: Lanes, values: Sequence[Any]) -> None:
+        if not (node.sliced and (message := node.assertion)):
+            return
+
+        def example() -> Example:
+            threads, first = self.findings.threads, [each(v, lanes)[0].item() for v in values]
+            place = threads.global_idx(self.examples(lanes)[0])
+            error = explain(threads.launch, Fault(node, place, tuple(message.encode(first))))
+            return error._message, error._hint, self.examples(lanes), None
+
+        self.findings.add("out_of_bounds", node.sliced.storage, [node.span], len(lanes), example)
 
 
 class FreshMemory(_Checker):

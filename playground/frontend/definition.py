@@ -40,6 +40,7 @@ class Definition:
     body: list[ast.stmt]
     numba: bool = False  # a kernel with Numba's meaning, which its helpers then have too
     shared_bytes: int = 0  # of dynamic shared memory
+    shared_unit: int = 0  # the size of its smallest element, if the kernel gives it several types
 
     @property
     def name(self) -> str:

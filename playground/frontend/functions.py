@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -20,6 +21,7 @@ from playground.frontend.conversions import (
     natural,
     truth,
 )
+from playground.frontend.numba_names import NeedsOverlays
 from playground.frontend.selection import choose, combine
 from playground.frontend.subscripts import shape_of
 from playground.frontend.values import (
@@ -80,8 +82,18 @@ def _dynamic_shared(call: Call, name: str, type: Type) -> Value:
             call.span,
             "Give the bytes as the fourth item: kernel[blocks, threads, 0, shared_bytes](...).",
         )
+    arrays, definition = context.memory.arrays, context.frames[0].definition
+    made = [other for other in Type if ("dynamic", other) in arrays and other is not type]
+    unit = min(other.size for other in (type, *made))
+    if made and not 0 < definition.shared_unit <= unit:
+        raise NeedsOverlays(unit)
     array = ir.Array(name, type, ir.Space.SHARED, 1, (length,), call.span, context.index_type)
-    return View(context.memory.arrays.setdefault(("dynamic", type), array))
+    if unit := definition.shared_unit:
+        # It is padded so that each block's copy starts at a whole element of any type.
+        shape = ((definition.shared_bytes + 7) // 8 * 8 // unit,)
+        base = replace(array, name="dynamic_shared", type=Type(f"u{8 * unit}"), shape=shape)
+        array = replace(array, base=arrays.setdefault("dynamic", base))
+    return View(arrays.setdefault(("dynamic", type), array))
 
 
 def _barrier(for_subgroup: bool, call: Call) -> Value:

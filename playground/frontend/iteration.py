@@ -35,7 +35,7 @@ def item_of(call: Call, values: Value, position: Scalar) -> Value:
     if isinstance(values, Range):
         start, _, step = values.bounds
         return call.operate("add", start, call.operate("multiply", position, step))
-    return subscript(call.context, values, [Subscript(position, call.span)], call.span)
+    return subscript(call.context, values, [Subscript(position, call.span, inside=True)], call.span)
 
 
 def _is_count(values: Value) -> bool:

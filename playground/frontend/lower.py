@@ -11,7 +11,7 @@ from playground.diagnostics import CompileError, KernelError, Source
 from playground.frontend import outside
 from playground.frontend.context import Context, Frame, Memory
 from playground.frontend.definition import Definition, Parameter
-from playground.frontend.numba_names import NeedsNumba
+from playground.frontend.numba_names import NeedsNumba, NeedsOverlays
 from playground.frontend.numba_types import firm
 from playground.frontend.python_numbers import from_host
 from playground.frontend.signature import (
@@ -72,6 +72,10 @@ def lower(
             return attempt.run()
         except NeedsNumba:
             return lower(replace(definition, numba=True), kinds, over_rank, index_type)
+        except NeedsOverlays as need:
+            return lower(
+                replace(definition, shared_unit=need.args[0]), kinds, over_rank, index_type
+            )
         except CompileError as error:
             failures.append((attempt.context.steps, error))
             if not isinstance(error, AxesError) or not attempt.context.uses_index:

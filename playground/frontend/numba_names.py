@@ -24,6 +24,13 @@ class NeedsNumba(Exception):
     """A kernel has turned out to use `cuda`, and is lowered again by Numba's rules."""
 
 
+class NeedsOverlays(Exception):
+    """A kernel has turned out to view dynamic shared memory as several types, and is lowered again.
+
+    Its argument is the size of the smallest.
+    """
+
+
 def _home(thing: object) -> str:
     name = thing.__name__ if isinstance(thing, ModuleType) else None
     found = name or (getattr(thing, "__module__", "") if callable(thing) else "")

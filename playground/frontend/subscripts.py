@@ -47,6 +47,7 @@ class Subscript:
     value: Value
     span: Span
     negative_literal: bool = False
+    inside: bool = False  # it is the counter of a loop over the array
 
 
 def narrow_array(
@@ -55,7 +56,15 @@ def narrow_array(
     if isinstance(array, View):
         return narrow_view(context, array, entries, span)
     held = [replace(entry, value=map_leaves(entry.value, context.reusable)) for entry in entries]
-    return replace(array, views=tuple(narrow_view(context, v, held, span) for v in array.views))
+    views = []
+    for flag, view in zip(array.flags, array.views, strict=True):
+        with context.capture() as steps:
+            views.append(narrow_view(context, view, held, span))
+        for step in steps:  # a check concerns only the threads that chose this view
+            if isinstance(step, ir.If):
+                step = replace(step, condition=build.both(flag, step.condition, span))
+            context.emit(step)
+    return replace(array, views=tuple(views))
 
 
 def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span: Span) -> View:
@@ -71,7 +80,8 @@ def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span
         )
     if context.numba and not view.flat:
         pairs = [(entry.value, entry.span) for entry in entries]
-        return slices.narrowed(context, view, pairs) if pairs else view
+        access = None if all(entry.inside for entry in entries) else span
+        return slices.narrowed(context, view, pairs, access) if pairs else view
     indices = []
     for axis, entry in enumerate(entries):
         index = as_index(context, entry.value, entry.span)

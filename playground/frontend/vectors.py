@@ -130,9 +130,10 @@ def _elements(
         raise CompileError(
             "here an index cannot count from the end", span, "Subtract it from .size."
         )
+    if view.window or view.array.base:
+        pairs = [(entry.value, entry.span) for entry in entries]
+        return [(element, None) for element in slices.following(context, view, pairs, width, span)]
     first = call.array(map_leaves(narrow_view(context, row, entries, span), context.reusable))
-    if view.window:
-        return [(element, None) for element in slices.following(context, view, first, width, span)]
     *leading, start = first.indices
     steps = (context.index(n, span) for n in range(1, width))
     positions = [start, *(build.apply("add", start, step, span=start.span) for step in steps)]

@@ -68,10 +68,13 @@ class Array:
     origin: Span | None = None  # where a shared or local array is made
     index_type: Type = Type.I32
     whole: Array | None = None  # the global array of which this is the `.flat`; they share a name
+    # The shared memory that this and arrays of other types lie over, from its start. Its elements
+    # have the size of the smallest of theirs. `passes.overlays` leaves only that memory.
+    base: Array | None = None
 
     @property
     def storage(self) -> Array:
-        return self.whole or self
+        return self.whole or self.base or self
 
 
 class Part(NamedTuple):
@@ -328,6 +331,9 @@ class Fault(Node):
     hint: str
     assertion: Message | None = None  # the user's own words, if this is a failed assert
     values: tuple[Expression, ...] = ()  # one for each field, until `passes.printing` makes words
+    # If an index is outside a slice of this array, the error is a `BoundsError`, and `assertion` is
+    # its message. The fault is all that its `If` holds, and the access has the same span.
+    sliced: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -313,6 +313,10 @@ def nanosleep(ns: Any) -> None:
 def fill(part: Any, value: Any) -> None:
     """What assigning a number, a tuple or an array to a slice does."""
     assert part.ndim <= 2, "only a slice of one or two axes can be assigned"
+    if value.ndim:
+        assert value.ndim <= part.ndim, "the value has more axes than the slice"
+        shape = (len(value),) if value.ndim == 1 else value.shape
+        assert shape == part.shape[-value.ndim :], "the value's shape is not that of the slice"
     for i in range(len(part)):
         if part.ndim == 1:
             part[i] = value if value.ndim == 0 else value[i]

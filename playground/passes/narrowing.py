@@ -43,6 +43,8 @@ def narrow(kernel: ir.Kernel, magnitudes: Magnitudes) -> ir.Kernel:
         return id(original) not in large or (exact and node.type is Type.I64)
 
     def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if len(walk.operands(node)) != len(walk.operands(original)):  # it has folded
+            return node
         pairs = list(zip(walk.operands(original), walk.operands(node), strict=True))
         match node:
             case ir.Read(variable) if short := smaller(variable):

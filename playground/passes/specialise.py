@@ -69,6 +69,8 @@ def specialise(
                 return [replace(node, checked=keeps_check(original, node))]
             case ir.Fault() if id(original) not in proofs.reachable_faults:
                 return []
+            case ir.Fault(sliced=ir.Array()) if not checked:
+                return []
             case ir.If(condition, (), ()) if not walk.loads_memory(condition):
                 return []
             case ir.For() if id(original) in proofs.not_ascending:

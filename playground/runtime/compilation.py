@@ -28,6 +28,7 @@ from playground.passes.elements import elements_to_blocks
 from playground.passes.flat import resolve_flat
 from playground.passes.jumps import flatten_scopes
 from playground.passes.narrowing import narrow
+from playground.passes.overlays import resolve_overlays
 from playground.passes.printing import Log, record_prints
 from playground.passes.specialise import specialise
 from playground.runtime.geometry import Cover
@@ -72,7 +73,7 @@ class Typed:
         as_written = flatten_scopes(lowered.kernel)
         self.cover = Cover(narrow(as_written, Magnitudes()) if lowered.numba else as_written)
         self.flat = frozenset(a.name for a in arrays_in(as_written, ir.Space.GLOBAL) if a.whole)
-        self._by_element = kernel = resolve_flat(as_written)
+        self._by_element = kernel = resolve_overlays(resolve_flat(as_written))
         self._by_block = elements_to_blocks(kernel)
         self._own = own_element_arrays(kernel)
         parameters = (node for node in walk.every_node(kernel) if isinstance(node, ir.Parameter))

@@ -17,6 +17,8 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
     site, thread = fault.site, thread_name(launch, fault.thread)
     if isinstance(site, ir.Fault) and site.assertion:
         message = site.message + site.assertion.decode(fault.index)
+        if site.sliced:
+            return BoundsError(message, site.span, f"{thread} used this index. {site.hint}")
         return KernelAssertionError(message, site.span, f"{thread} found the condition false.")
     if isinstance(site, ir.Fault):
         message = site.message.replace("{loop_budget:,}", f"{launch.loop_budget:,}")

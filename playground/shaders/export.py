@@ -204,7 +204,7 @@ class Export:
             return f"fault {number}, 'bounds', {name!r}, {text}"
         if site.assertion:
             whole = Message((site.message, *site.assertion.pieces))
-            return f"fault {number}, 'assert', {pieces_of(whole)!r}"
+            return f"fault {number}, {'slice' if site.sliced else 'assert'!r}, {pieces_of(whole)!r}"
         message = site.message.replace("{loop_budget:,}", f"{self._launch.loop_budget:,}")
         return f"fault {number}, 'error', {message!r}, {site.hint!r}"
 

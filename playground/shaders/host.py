@@ -92,8 +92,10 @@ def explain_fault(
                 element = f"{name}[{', '.join(map(str, index[: len(shape)]))}]"
                 message = f"{element} is outside {name}, which has shape {shape}"
                 return BoundsError(message, span, f"{thread} used this index. Guard the access.")
-            case (_, "assert", list(pieces)):
+            case (_, "assert" | "slice" as kind, list(pieces)):
                 message = annotation.attempt(lambda: _message(pieces).decode(index))
+                if kind == "slice":
+                    return BoundsError(message, span, f"{thread} used this index. Guard it.")
                 return KernelAssertionError(message, span, f"{thread} found the condition false.")
             case (_, "error", str(message), str(hint)):
                 return KernelError(message, span, f"{thread} met this. {hint}")

@@ -26,6 +26,7 @@ _FINDINGS = {
     "out_of_bounds": "an index out of bounds",
     "uninitialized_read": "an uninitialized read",
     "divergent_barrier": "a divergent barrier",
+    "negative_index": "a negative index",
     "redundant_write": "a redundant write",
 }
 

@@ -68,6 +68,9 @@ class Observer:
     def outside(self, node: ir.Access, lanes: Lanes, indices: Sequence[NDArray[Any]]) -> None:
         """These lanes' indices are out of bounds."""
 
+    def from_end(self, node: ir.Apply, lanes: Lanes, index: Any, length: Any) -> None:
+        """These lanes take an index that counts from the end if it is negative."""
+
     def allocate(self, array: ir.Array, lanes: Lanes) -> None: ...
 
     def assign(self, variable: ir.Variable, lanes: Lanes, values: Any) -> None: ...

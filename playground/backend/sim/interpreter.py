@@ -122,6 +122,8 @@ class Interpreter:
                 self._memory.allocate(node, lanes)
             case ir.If(_, then, otherwise):
                 taken, others = self._branch(node, lanes, inputs[0])
+                if then and isinstance(then[0], ir.Fault) and then[0].sliced:
+                    self._memory.note_outside_slice(then[0], lanes, taken)
                 return _union([self._block(then, taken), self._block(otherwise, others)], lanes)
             case ir.For():
                 return self._range_loop(node, lanes, *inputs)
@@ -246,6 +248,8 @@ class Interpreter:
             case ir.Apply(op, operands):
                 values = [self._evaluate(operand, lanes) for operand in operands]
                 self._count(op, operands[0], lanes)
+                for observer in self._observers if op == "from_end" else ():
+                    observer.from_end(node, lanes, *values)
                 return np.asarray(OPS[op].numpy(*values), node.type.dtype)[()]
             case ir.Load(_, indices):
                 return self._memory.access(
