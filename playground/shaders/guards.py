@@ -2,30 +2,42 @@
 
 Its entry point becomes a function. A new one clears workgroup memory, as WGSL promises, calls it,
 and looks whether the driver has cut a loop short. Loops spend a budget, so an endless one ends.
-The bindings move into group 0, in order, with a record of unfinished loops after them.
+Stores check their indices, since a driver may move one that is outside to another element. The
+bindings move into group 0, in order, with a record of these two faults after them.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, pairwise
 
-from playground.diagnostics import KernelError, LaunchError, Listing, Span
+from playground.diagnostics import BoundsError, KernelError, LaunchError, Listing, Span
 from playground.ir.launch import Triple
 from playground.shaders.constants import Constants
 from playground.shaders.interface import Interface
 from playground.shaders.launches import builtin_input
 from playground.shaders.layouts import Layout, layout_of
-from playground.shaders.tokens import Tokens
+from playground.shaders.tokens import Tokens, spelling
 
 _CAPPED = 0xFFFFFFFF  # in the record; any other number is that of a loop, from 1
+RECORD_WORDS = 6
 _RECORD = """
-struct {own}Loops {{ unfinished: atomic<u32>, zero: u32 }}
-@group(0) @binding({binding}) var<storage, read_write> {own}loops: {own}Loops;
+struct {own}Record {{
+    unfinished: atomic<u32>, zero: u32, outside: atomic<u32>, store: u32, index: u32, length: u32
+}}
+@group(0) @binding({binding}) var<storage, read_write> {own}record: {own}Record;
 var<private> {own}trips: u32;
 fn {own}give_up(number: u32) {{
-    if (atomicLoad(&{own}loops.unfinished) == 0u) {{ atomicStore(&{own}loops.unfinished, number); }}
+    if (atomicLoad(&{own}record.unfinished) == 0u) {{
+        atomicStore(&{own}record.unfinished, number);
+    }}
+}}
+fn {own}index(index: u32, length: u32, store: u32) -> u32 {{
+    if (index >= length && atomicExchange(&{own}record.outside, 1u) == 0u) {{
+        {own}record.store = store; {own}record.index = index; {own}record.length = length;
+    }}
+    return index;
 }}"""
 
 
@@ -38,17 +50,20 @@ class Guarded:
         surplus: Mapping[str, int],
         budget: int | None,
         cap: int | None,
+        *,
+        check_stores: bool,
     ) -> None:
         """`surplus` is by how much each binding's arrayLength would be too long."""
         self._interface, self._budget, self._cap = interface, budget, cap
         self._loops = interface.usage.loops()
-        self.has_record = bool(self._loops and (budget or cap))
         text = interface.module.text
         self._own = own = next(p for n in count() if (p := f"guard{n or ''}_") not in text)
         self.entry_point = f"{own}main"
         self._changes: dict[int, str] = {}  # by a token's start
         self._renumber()
         self._correct_lengths(surplus)
+        self._stores = list(self._check_stores(constants, surplus)) if check_stores else []
+        self.has_record = bool(self._stores or (self._loops and (budget or cap)))
         for number, (_, brace) in enumerate(self._loops if budget else (), 1):
             spent = f"if ({own}trips == 0u) {{ {own}give_up({number}u); break; }}"
             self._changes[brace.start] = f"{{ {spent} {own}trips--;"
@@ -72,7 +87,21 @@ class Guarded:
         )
         return Listing("wgsl", "".join(f"{line}\n" for _, line in kept), tuple(origins))
 
-    def explain(self, unfinished: int) -> KernelError:
+    def fault(self, record: Sequence[int]) -> KernelError | None:
+        unfinished, _, outside, store, index, length = record
+        if unfinished:
+            return self._unfinished(unfinished)
+        if not outside:
+            return None
+        array, subscript = self._stores[store]
+        return BoundsError(
+            f"index {index - (index >> 31 << 32)} is outside {array}, which has length {length}",
+            subscript[0].span,
+            f"A driver may drop this store, or move it to another element. Guard it: "
+            f"if ({spelling(subscript)} < ...), with arrayLength for a binding.",
+        )
+
+    def _unfinished(self, unfinished: int) -> KernelError:
         if unfinished == _CAPPED:
             return KernelError(
                 f"a thread's loops did not end within this adapter's loop cap of "
@@ -122,6 +151,40 @@ class Guarded:
                     f"Name the array here, as in arrayLength(&{doubtful[0]}), and not a pointer.",
                 )
 
+    def _check_stores(
+        self, constants: Constants, surplus: Mapping[str, int]
+    ) -> Iterator[tuple[str, Tokens]]:
+        """Gives the array and the subscript of each check that it adds."""
+        module, numbers = self._interface.module, count()
+        places = {token.start: at for at, token in enumerate(module.code)}
+        for use in self._interface.usage.uses:
+            variable = module.declarations[path := use.token.text]
+            if "w" not in use.mode or variable.space[:1] not in (("storage",), ("workgroup",)):
+                continue
+            layout, arrays = layout_of(variable.type, constants), []
+            for step in use.steps:
+                if isinstance(step, str):
+                    parts = (part for member, _, part in layout.members if member.name.text == step)
+                    layout, path = next(parts, layout), f"{path}.{step}"
+                    continue
+                if layout.is_array:
+                    arrays.append((path, layout.count, step))
+                layout, path = layout.element or layout, f"{path}[{spelling(step)}]"
+            if use.pointer and not layout.atomic:  # it may be only read, or go unused
+                continue
+            for array, length, subscript in arrays:
+                extra = surplus.get(use.token.text)
+                size = (
+                    f"{length}u"
+                    if length
+                    else f"arrayLength(&{array}){f' - {extra}u' * bool(extra)}"
+                )
+                opening = module.code[places[subscript[0].start] - 1]
+                closing = module.code[places[subscript[-1].start] + 1]
+                self._changes[opening.start] = f"[{self._own}index(u32("
+                self._changes[closing.start] = f"), {size}, {next(numbers)}u)]"
+                yield array, subscript
+
     def _entry(self, constants: Constants, threads: int) -> list[str]:
         interface, own, entry = self._interface, self._own, self._interface.entry
         parameters = []
@@ -143,16 +206,16 @@ class Guarded:
             layout = layout_of(variable.type, constants)
             body += self._clear(variable.name.text, layout, (), thread, threads)
         body += ["workgroupBarrier();"] * bool(shared)
-        if self.has_record and self._budget:
+        if self._loops and self._budget:
             # Once one thread has spent its budget, the others need not.
-            none_yet = f"atomicLoad(&{own}loops.unfinished) == 0u"
+            none_yet = f"atomicLoad(&{own}record.unfinished) == 0u"
             body.append(f"if ({none_yet}) {{ {own}trips = {self._budget}u; }}")
         body.append(
             f"{interface.name}({', '.join(own + 'in_' + m.name.text for m in entry.members)});"
         )
-        if self.has_record and self._cap:
+        if self._loops and self._cap:
             body += [
-                f"var {own}last = 0u; while ({own}last < {own}loops.zero + 3u) {{ {own}last++; }}",
+                f"var {own}last = 0u; while ({own}last < {own}record.zero + 3u) {{ {own}last++; }}",
                 f"if ({own}last != 3u) {{ {own}give_up({_CAPPED}u); }}",
             ]
         lines = [f"{_text(stage)} fn {self.entry_point}({', '.join(parameters)}) {{"]

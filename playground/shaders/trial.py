@@ -18,7 +18,7 @@ from playground.runtime import backends
 from playground.runtime.tensor import DeviceArray, OnDevice
 from playground.shaders import limits
 from playground.shaders.call import ShaderCall
-from playground.shaders.guards import Guarded
+from playground.shaders.guards import RECORD_WORDS, Guarded
 from playground.shaders.host import explain_fault
 from playground.shaders.layouts import round_up
 from playground.shaders.messages import refusal_error
@@ -41,8 +41,16 @@ class ShaderTrial:
         self.beyond_portable = self._check_limits()
         surplus = {packing.binding.name: packing.surplus for packing in call.packings}
         budget = backends.settings.loop_budget if call.checked else None
+        most = self._backend.limits().bindings or math.inf
+        has_room = len(interface.usage.variables("storage")) < most  # for the record of faults
         self._guarded = guarded = Guarded(
-            interface, call.constants, call.size, surplus, budget, device.loop_cap
+            interface,
+            call.constants,
+            call.size,
+            surplus,
+            budget,
+            device.loop_cap,
+            check_stores=call.checked and has_room,
         )
         self._bindings = [binding for binding in interface.bindings if binding.used]
         kinds = (*(binding.kind for binding in self._bindings), *["storage"] * guarded.has_record)
@@ -118,7 +126,7 @@ class ShaderTrial:
             else:
                 buffers.append(record("faults", -(-binding.layout.size // 4), np.int32))
         if self._guarded.has_record:
-            buffers.append(record("loops", 2, np.uint32))
+            buffers.append(record("guards", RECORD_WORDS, np.uint32))
         with backend.turn:
             seconds = backend.handwritten.run(self._pipeline, buffers, call.dispatch.groups, timed)
             for buffer, data in records.values():
@@ -132,8 +140,8 @@ class ShaderTrial:
             self.printed = annotation.attempt(partial(call.log.text, records["prints"]))
         if "faults" in records and records["faults"][0]:
             raise explain_fault(call.interface, records["faults"].tolist(), call.names, call.launch)
-        if "loops" in records and records["loops"][0]:
-            raise self._guarded.explain(int(records["loops"][0]))
+        if "guards" in records and (error := self._guarded.fault(records["guards"].tolist())):
+            raise error
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
         start = time.perf_counter()

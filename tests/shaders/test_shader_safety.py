@@ -78,6 +78,34 @@ def test_a_shader_that_crashes_the_compiler(shader, y):
         shader(Y, f"y[i] = i{'+i' * 90_000};")(y)
 
 
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("y[i + 1u] = 1u;", "index 64 is outside y, which has length 64"),
+        ("y[i32(i) - 1] += 1u;", "index -1 is outside y,"),
+        ("y[arrayLength(&y) - y[0] - i]++;", "index 64 is outside y,"),
+        (
+            "tile[1][i / 21u].x = 1.0; y[i] = 1u;",
+            r"index 3 is outside tile\[1\], which has length 3",
+        ),
+        ("atomicAdd(&s.bins[i], 1u); y[i] = 1u;", "index 63 is outside s.bins,"),
+    ],
+)
+def test_a_store_outside_its_array_raises(shader, y, body, words):
+    declarations = (
+        "var<workgroup> tile: array<array<vec2f, 3>, 2>; var<workgroup> s: S; "
+        "struct S { n: u32, bins: array<atomic<u32>, 63> }"
+    )
+    with pytest.raises(pg.BoundsError, match=words) as raised:
+        shader(Y + declarations, body).grid(1)(y)
+    assert body in raised.value._span.source.line(raised.value.line) and not y.any()
+
+
+def test_a_read_whose_value_is_discarded_may_be_outside(shader, y):
+    shader(Y, "y[i] = select(7u, y[i + 64u], i > 64u);")(y)
+    assert y.tolist() == [7] * 64
+
+
 def test_wild_indices_stay_in_the_array(shader, y):
     other = np.arange(64, dtype=np.uint32)
     k = shader(
