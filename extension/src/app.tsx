@@ -74,8 +74,7 @@ export function App(props: {
       <div class={`kp-head ${classes}`}>
         <Verdicts summary={summary} status={status}>
           <Checks
-            {...{ checks, focus }}
-            progress={status.progress}
+            {...{ checks, focus, status }}
             onFocus={(chosen) => {
               setFocus(chosen);
               setActive("Threads");

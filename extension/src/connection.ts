@@ -3,7 +3,7 @@ import type { AnyModel } from "@anywidget/types";
 import { createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 
-import type { Reply, Request, Results, Traits } from "./protocol";
+import type { Command, Reply, Request, Results, Traits } from "./protocol";
 
 const PATIENCE = 1200; // milliseconds before the page says that it is waiting
 
@@ -32,10 +32,25 @@ export class Connection {
   ask(request: object, listener: Listener): void {
     const id = `${this.prefix}:${++this.count}`;
     this.listeners.set(id, listener);
-    this.tell({ ...request, id });
+    this.send({ ...request, id });
   }
 
-  tell(message: object): void {
+  tell(command: Command): void {
+    this.send(command);
+  }
+
+  /** A widget from a saved notebook looks like a live one, except that nothing answers it. */
+  watchLife(onChange: (alive: boolean) => void): () => void {
+    const probe = () => {
+      onChange(false);
+      this.ask({ kind: "alive" }, () => onChange(true));
+    };
+    probe();
+    this.model.on("comm_live_update", probe);
+    return () => this.model.off("comm_live_update", probe);
+  }
+
+  private send(message: object): void {
     try {
       this.model.send(message);
     } catch {
@@ -45,6 +60,14 @@ export class Connection {
 }
 
 export const Link = createContext<{ connection: Connection; revision: number } | null>(null);
+
+/** Whether Python has answered since the widget appeared or lost its kernel. */
+export function useAlive(): boolean {
+  const connection = useContext(Link)?.connection;
+  const [alive, setAlive] = useState(false);
+  useEffect(() => connection?.watchLife(setAlive), [connection]);
+  return alive;
+}
 
 export interface Answer<Result> {
   /** The latest reply, which belongs to an earlier request unless `current`. */

@@ -1,16 +1,19 @@
 /** The simulator's verdict on each kernel, and what it found. */
-import type { Check, Finding } from "./protocol";
+import { useContext } from "preact/hooks";
+
+import { Link, useAlive } from "./connection";
+import type { Check, Finding, Status } from "./protocol";
 import type { Focus } from "./threads/threads";
 
 const IN_FULL = 2; // findings; the hints of later ones open on request
 
 export function Checks(props: {
   checks: Check[];
-  progress: number | null;
+  status: Status;
   focus: Focus;
   onFocus: (focus: Focus) => void;
 }) {
-  const { checks, progress, focus, onFocus } = props;
+  const { checks, status, focus, onFocus } = props;
   return checks.map((check, place) => (
     <section class="kp-check" aria-label={check.label ? `Check of ${check.label}` : "Check"}>
       <div class="kp-state" role="status">
@@ -19,12 +22,10 @@ export function Checks(props: {
         </span>
         <b>{check.label ? `${check.label} in the simulator` : "simulator"}</b>
         <span class={check.state === "partial" ? "kp-warn" : "kp-faint"}>{check.reason}</span>
-        {check.state === "pending" && progress !== null && (
-          <>
-            <progress value={progress} aria-label="Share of the launch checked" />
-            {Math.floor(100 * progress)}%
-          </>
+        {check.state === "pending" && status.progress !== null && (
+          <Progress share={status.progress} />
         )}
+        {check.unfinished && !status.released && <Rest place={place} status={status} />}
       </div>
       {check.findings.map((finding, rank) => (
         <Card
@@ -37,6 +38,36 @@ export function Checks(props: {
       {check.more && <div class="kp-remark">{check.more}</div>}
     </section>
   ));
+}
+
+function Progress({ share }: { share: number }) {
+  return (
+    <span class="kp-progress">
+      <progress value={share} aria-label="Share of the launch checked" />
+      {Math.floor(100 * share)}%
+    </span>
+  );
+}
+
+/** One button starts and stops the check, so that it keeps the keyboard's focus. */
+function Rest({ place, status }: { place: number; status: Status }) {
+  const link = useContext(Link);
+  if (!useAlive() || !link) return null;
+  const { connection, revision } = link;
+  const underWay = status.rechecking === place;
+  return (
+    <span class="kp-rest">
+      {underWay && <Progress share={status.progress ?? 0} />}
+      <button
+        disabled={!underWay && (status.running || status.rechecking !== null)}
+        onClick={() =>
+          connection.tell(underWay ? { kind: "stopCheck" } : { kind: "checkRest", place, revision })
+        }
+      >
+        {underWay ? "Stop" : "Check the rest"}
+      </button>
+    </span>
+  );
 }
 
 function Card(props: { finding: Finding; chosen: boolean; open: boolean; onChoose: () => void }) {

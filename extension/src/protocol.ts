@@ -63,6 +63,8 @@ export interface Check {
   findings: Finding[];
   more: string;
   traced: boolean;
+  /** A longer check would cover more. */
+  unfinished: boolean;
 }
 
 export interface Run {
@@ -185,6 +187,12 @@ export type Request =
   | { kind: "wgslCell" }
   | { kind: "listing"; run: number; listing: number };
 
+/** Messages whose effect shows in the traits. */
+export type Command =
+  | { kind: "presence"; shown: boolean }
+  | { kind: "checkRest"; place: number; revision: number }
+  | { kind: "stopCheck" };
+
 export interface Results extends ThreadsResults, TimingResults {
   tiles: Tiles;
   element: { index: (number | null)[]; readings: Reading[] };
@@ -213,6 +221,8 @@ export interface Status {
   released: boolean;
   /** The share of the launch that a long check has covered. */
   progress: number | null;
+  /** The place of the check whose rest is being checked. */
+  rechecking: number | null;
 }
 
 export interface Traits {

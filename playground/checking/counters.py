@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from playground.backend.sim.budget import Budget
 from playground.backend.sim.events import Access, Mode, Observer
-from playground.backend.sim.threads import Batch
+from playground.backend.sim.threads import Batch, Blocks, Threads
 from playground.ir import nodes as ir
 
 NAMES = ("global_reads", "global_writes", "shared_reads", "shared_writes")
@@ -23,26 +23,26 @@ def count_names(access: Access) -> list[str]:
 
 
 class Counters(Observer):
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._batches: list[dict[str, NDArray[np.int32]]] = []
-        self._batch: Batch | None = None
-        self._threads = 0
+    def __init__(self, threads: Threads, budget: Budget) -> None:
+        self._threads, self._budget = threads, budget
+        self._blocks: list[Blocks] = []
+        self._rows: list[NDArray[np.int32]] = []  # for each batch: by name, block and thread
+        self._count = 0
 
     def begin(self, batch: Batch) -> None:
         self._finish_batch()
-        self._threads += len(batch.blocks) * batch.threads.per_block
+        self._count += len(batch.blocks) * self._threads.per_block
         # Twice, since the batches' counts are joined at the end.
-        self._budget.hold(self, 2 * 4 * len(NAMES) * self._threads, batch.kernel.span)
-        self._batch = batch
-        self._counts = {name: np.zeros(batch.size, np.int32) for name in NAMES}
+        self._budget.hold(self, 2 * 4 * len(NAMES) * self._count, batch.kernel.span)
+        counts = np.zeros((len(NAMES), len(batch.blocks), batch.stride), np.int32)
+        self._blocks.append(batch.blocks)
+        self._rows.append(counts[..., : self._threads.per_block])
+        self._counts = dict(zip(NAMES, counts.reshape(len(NAMES), -1), strict=True))
 
     def _finish_batch(self) -> None:
-        if batch := self._batch:
-            threads = batch.threads
-            exists = (batch.within < threads.per_block) & (batch.thread < threads.count)
-            self._batches.append({name: counts[exists] for name, counts in self._counts.items()})
-        self._batch = None
+        """Lets go of the lanes that pad its blocks."""
+        if self._rows:
+            self._rows[-1] = np.ascontiguousarray(self._rows[-1])
 
     def access(self, access: Access) -> None:
         lanes: Any = slice(None) if len(access.lanes) == access.batch.size else access.lanes
@@ -50,7 +50,10 @@ class Counters(Observer):
             self._counts[name][lanes] += 1
 
     def per_thread(self) -> dict[str, NDArray[np.int32]]:
-        """For the threads that have run, by their numbers."""
-        self._finish_batch()
-        nothing = np.zeros(0, np.int32)
-        return {n: np.concatenate([nothing, *(batch[n] for batch in self._batches)]) for n in NAMES}
+        """For the threads that have run, in the order of their numbers."""
+        ran = np.sort(np.concatenate([np.zeros(0, np.intp), *self._blocks]))
+        joined = np.empty((len(NAMES), len(ran), self._threads.per_block), np.int32)
+        for blocks, rows in zip(self._blocks, self._rows, strict=True):
+            joined[:, ran.searchsorted(blocks)] = rows
+        count = self._threads.count_in(ran)
+        return {name: rows.reshape(-1)[:count] for name, rows in zip(NAMES, joined, strict=True)}

@@ -26,8 +26,6 @@ class Explorer:
     def __init__(self, checkup: Checkup) -> None:
         self.checkup, self.arrays = checkup, drawn_arrays(checkup)
         self.threads = checkup.simulation.threads
-        # More than were checked to their end, if something stopped the check.
-        self.blocks_begun = -(-len(checkup.counts["global_reads"]) // self.threads.per_block)
         self._touched_by = lru_cache(_REMEMBERED)(partial(touched_by, checkup))
         self._touching = lru_cache(_REMEMBERED)(partial(touching, checkup))
         self._recorded: tuple[int, Recording] | None = None
@@ -54,4 +52,4 @@ class Explorer:
         return self._recorded[1]
 
     def _begun(self, block: int) -> bool:
-        return 0 <= block < self.blocks_begun
+        return block in self.checkup.checked or block in self.checkup.unfinished

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -62,6 +62,22 @@ class Finding:
         return "\n".join([*lines, *(f"  {line}" for line in self.hint.splitlines())])
 
 
+def excused(race: Finding) -> Finding:
+    """The warning for a race in which no store changes anything."""
+    assert race._array is not None and race.index is not None
+    message = f"{element(race._array, race.index)} is stored again with the value that it holds"
+    hint = (
+        f"{race.hint.splitlines()[0]}\nEvery order gives one result, on this input and on others "
+        "that were tried. Skip that store, under an if."
+    )
+    return replace(race, kind="redundant_write", message=message, hint=hint)
+
+
+def by_importance(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Errors first, then by line."""
+    return tuple(sorted(findings, key=lambda finding: (finding.severity, finding.lines)))
+
+
 class Findings:
     """Collects them, and has the words for threads and elements."""
 
@@ -93,14 +109,14 @@ class Findings:
             )
 
     def all(self) -> tuple[Finding, ...]:
-        """Errors first, then by line. A race says all that there is to say of its lines."""
+        """A race says all that there is to say of its lines."""
         raced = {key[1:] for key, finding in self._first.items() if finding.kind == "race"}
         kept = (
             replace(finding, count=self._counts[key])
             for key, finding in self._first.items()
             if finding.kind != "redundant_write" or key[1:] not in raced
         )
-        return tuple(sorted(kept, key=lambda finding: (finding.severity, finding.lines)))
+        return by_importance(kept)
 
     def other_names(self, array: ir.Array) -> list[str]:
         is_global = array.space is ir.Space.GLOBAL

@@ -43,11 +43,12 @@ class Races(Observer):
             if array.space is not ir.Space.LOCAL and (len(used) > 1 or Mode.WRITE in used)
         }
         self._shared = [s for a, s in self._shadows.items() if a.space is ir.Space.SHARED]
+        self.raced: set[ir.Array] = set()
 
     def begin(self, batch: Batch) -> None:
         self._batch, self._epochs = batch, np.zeros(len(batch.blocks), np.int32)
         self._witnesses = (batch.thread + self._per_block).astype(self._witness_type)
-        self._blocks = (batch.slot + batch.blocks.start + 1).astype(self._witness_type)
+        self._blocks = (batch.blocks + 1).astype(self._witness_type)[batch.slot]
         self._lane_epochs = np.zeros(batch.size, np.int32)
         for shadows in self._shared:
             shadows.clear()
@@ -103,6 +104,8 @@ class Races(Observer):
                 counted[key] = np.union1d(before, lanes) if len(before) else lanes
                 count = len(counted[key]) - len(before)
                 self._findings.add(kind, access.array, spans, count, example)
+                if kind == "race":
+                    self.raced.add(access.array)
 
     def _example(
         self, kind: Kind, access: Access, shadow: Shadow, position: int, other: int

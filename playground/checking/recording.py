@@ -79,7 +79,7 @@ class _Recorder(Observer):
         self._next_trip: Change | None = None
 
     def begin(self, batch: Batch) -> None:
-        self._first = (self._block - batch.blocks.start) * batch.stride
+        self._first = batch.slot_of(self._block) * batch.stride
         self._end = self._first + batch.stride
         self.launched = self._ours(batch.launched)[1]
 
@@ -150,6 +150,6 @@ def record(checkup: Checkup, block: int) -> Recording:
     recorder, cut = _Recorder(block, checkup.named), True
     with contextlib.suppress(_Full):
         checkup.replay([recorder], block)
-        cut = block >= checkup.blocks_checked
+        cut = block in checkup.unfinished
     size = checkup.simulation.threads.per_block
     return Recording(size, recorder.launched, tuple(recorder.steps), cut, recorder.held_bytes)

@@ -63,7 +63,7 @@ class _OneThread(_Collector):
         self._block, self._within = block, within
 
     def begin(self, batch: Batch) -> None:
-        self._lane = (self._block - batch.blocks.start) * batch.stride + self._within
+        self._lane = batch.slot_of(self._block) * batch.stride + self._within
 
     def access(self, access: Access) -> None:
         first, end = access.lanes.searchsorted([self._lane, self._lane + 1])
@@ -85,7 +85,7 @@ class _OneElement(_Collector):
             return
         hits = access.offsets == self._offset
         if self._block is not None:
-            hits &= access.slots == self._block - access.batch.blocks.start
+            hits &= access.slots == access.batch.slot_of(self._block)
         if hits.any():
             self.add(access.node, access.batch.thread[access.lanes[np.flatnonzero(hits)]])
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from playground.checking.checkup import Checkup, run_check
+import numpy as np
+
+from playground.checking.checkup import Check, Checkup, run_check
+from playground.checking.coverage import corners
 from playground.checking.findings import Finding
 from playground.comparison.functions import FunctionCall
 from playground.comparison.job import Job
-from playground.comparison.report import CheckReport, RunReport
+from playground.comparison.report import CheckReport, Report, RunReport
 from playground.diagnostics import KernelError
 from playground.runtime import backends
 from playground.shaders.call import ShaderCall
@@ -49,21 +52,70 @@ def carried_out(
         checkup, _ = run_check(job.call, job.originals, quick=not whole, progress=progress)
     except KernelError as error:  # a launch beyond the simulator's limits
         return CheckReport(check.label, "off", f"not checked for races: {error._message}")
-    found = _summary(checkup)
+    return _reported(check.label, checkup)
+
+
+def _reported(label: str | None, checkup: Checkup) -> CheckReport:
+    found, threads = _summary(checkup), checkup.simulation.threads
     if checkup.complete:
-        return CheckReport(check.label, "complete", found or "checked: no findings", checkup)
-    threads = checkup.simulation.threads
-    done = min(threads.count, checkup.blocks_checked * threads.per_block)
-    extent = f"only the first {done:,} of {threads.count:,} threads were checked"
-    extent = extent if done else "no thread was checked to its end"
+        return CheckReport(label, "complete", found or "checked: no findings", checkup)
+    reason = _coverage(checkup)
     if checkup.stopped and not checkup.gave_up:
-        reason = f"{extent}: {checkup.stopped._message}"
+        reason += f": {checkup.stopped._message}"
     else:
-        reason = f"{extent}, as all would take too long; --check (check=True) checks them all"
-        needed = checkup.steps * threads.blocks // max(1, checkup.blocks_checked)
-        if checkup.blocks_checked and needed > backends.simulator().steps:
+        reason += "; all would take too long, but --check (check=True) checks them all"
+        needed = checkup.steps * threads.blocks // max(1, len(checkup.checked))
+        if checkup.batches and needed > backends.simulator().steps:
             reason += f", after pg.set_sim_budget(steps={2 * needed:_})"
-    return CheckReport(check.label, "partial", f"{found}; {reason}" if found else reason, checkup)
+    return CheckReport(label, "partial", f"{found}; {reason}" if found else reason, checkup)
+
+
+def _coverage(checkup: Checkup) -> str:
+    threads, done = checkup.simulation.threads, checkup.threads_checked
+    if not done:
+        return "no thread was checked to its end"
+    share = f"{done:,} of {threads.count:,} threads were checked"
+    if checkup.checked[-1] < len(checkup.checked):
+        return f"only the first {share}"
+    ends = corners(threads)
+    if not np.isin(ends, checkup.checked).all():
+        return f"only {share}"
+    which = "first, last and corner" if len(set(ends)) > 3 else "first and last"
+    return f"only {share}, the {which} blocks among them"
+
+
+def has_rest(check: CheckReport) -> bool:
+    """Whether a longer check would cover more."""
+    return check.checkup is not None and check.checkup.gave_up
+
+
+class RestOfCheck:
+    """Carries one of a report's partial checks through, and yields the share that is done.
+
+    It starts again in the same order, since a finished check keeps no shadows. So it finds all that
+    the partial check found.
+    """
+
+    def __init__(self, report: Report, place: int) -> None:
+        self.report, self.place = report, place
+        before = report.checks[place].checkup
+        assert before is not None
+        self._before, self._check = before, Check(before, "patient", before.in_order)
+        self.cancel = self._check.cancel
+
+    def __iter__(self) -> Iterator[float]:
+        """At its end `report` has the new findings and verdicts."""
+        before, report = self._before, self.report
+        yield from (done / before.simulation.threads.blocks for done in self._check)
+        if len(self._check.result.batches) < len(before.batches):
+            return
+        check = _reported(report.checks[self.place].label, self._check.result)
+        checks = (*report.checks[: self.place], check, *report.checks[self.place + 1 :])
+        runs = tuple(
+            judged(run, check) if run.kernel_label == check.label and not before.errors else run
+            for run in report.runs
+        )
+        self.report = replace(report, runs=runs, checks=checks)
 
 
 def _summary(checkup: Checkup) -> str:

@@ -88,6 +88,12 @@ class Comparison:
         self._report = report
         self._runs = {key: Run(run) for key, run in zip(keys, report.runs, strict=True)}
 
+    def _revise(self, report: Report) -> Report:
+        """Takes its own report again, after a longer check."""
+        self._report = report
+        self._runs = {key: Run(run) for key, run in zip(self._runs, report.runs, strict=True)}
+        return report
+
     @property
     def ok(self) -> bool:
         """Whether every run is ok."""
@@ -121,7 +127,7 @@ class Comparison:
 
         from playground.views.bundle import mimebundle
 
-        return mimebundle(self._report)
+        return mimebundle(self._report, on_rechecked=self._revise)
 
 
 def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:

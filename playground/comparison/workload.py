@@ -1,26 +1,26 @@
-"""The work of a whole launch, from a check that may have covered only its first blocks."""
+"""The work of a whole launch, from a check that may have covered only some of its blocks."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
+
+import numpy as np
 
 from playground.backend.sim.budget import Budget
 from playground.backend.sim.events import Mode
-from playground.backend.sim.outcome import Outcome
+from playground.backend.sim.threads import Blocks
 from playground.checking.checkup import Checkup
+from playground.checking.coverage import others, scattered
 from playground.checking.tally import Tally
 from playground.diagnostics import KernelError
 from playground.ir.types import Type
 from playground.runtime import backends
-from playground.runtime.faults import explain
 
 SAMPLE_STEPS = 200_000  # about a second
 _MOST_SAMPLES = 128
-# Its multiples spread evenly at any count, and fall in step with no row length.
-_GOLDEN = (5**0.5 - 1) / 2
 _UNEVEN = 1.5
 
 
@@ -47,15 +47,15 @@ class Workload:
 def workload(checkup: Checkup) -> Workload | None:
     """Simulates a sample of the blocks that the check left out. None if not even one ends.
 
-    The first blocks alone would misjudge a triangle of work, or the edge of a fractal.
+    A few runs of blocks would misjudge a triangle of work, or the edge of a fractal.
     """
     threads = checkup.simulation.threads
     # The counts of a check that was stopped include a part of a batch.
-    first = 0 if checkup.stopped else checkup.blocks_checked
-    checked = min(threads.count, first * threads.per_block)
-    parts, sampled = [(checkup.tally, 1.0)] if first else [], 0
-    samples = list(_samples(checkup, range(first, threads.blocks)))
-    if first < threads.blocks:
+    counted = checkup.checked[:0] if checkup.stopped else checkup.checked
+    checked = threads.count_in(counted)
+    parts, sampled = [(checkup.tally, 1.0)] if checked else [], 0
+    samples = list(_samples(checkup, counted))
+    if checked < threads.count:
         if not (sampled := sum(count for _, count in samples)):
             return None
         parts += [(tally, (threads.count - checked) / sampled) for tally, _ in samples]
@@ -82,19 +82,18 @@ def workload(checkup: Checkup) -> Workload | None:
     )
 
 
-def _samples(checkup: Checkup, blocks: range) -> Iterator[tuple[Tally, int]]:
-    """The counts of single blocks, and their numbers of threads, for as long as the steps last."""
-    if not blocks:
-        return
+def _samples(checkup: Checkup, counted: Blocks) -> Iterator[tuple[Tally, int]]:
+    """The counts of other blocks, and their numbers of threads, for as long as the steps last."""
     simulation, threads = checkup.simulation, checkup.simulation.threads
-    arrays = {n: a.copy() if n in checkup.written else a for n, a in checkup.originals.items()}
+    if len(counted) == threads.blocks:
+        return
+    arrays, stop = checkup.copies(), checkup.outcome()
     budget = Budget(SAMPLE_STEPS, backends.simulator().memory)
-    stop = Outcome(partial(explain, threads.launch), stop_outside=False)
-    places = (int((0.5 + turn * _GOLDEN) % 1 * len(blocks)) for turn in range(_MOST_SAMPLES))
-    for block in dict.fromkeys(blocks[place] for place in places):
+    places = np.array([*islice(scattered(threads.blocks - len(counted)), _MOST_SAMPLES)])
+    for block in others(counted, places).reshape(-1, 1):
         tally = Tally()
         try:
-            simulation.run(range(block, block + 1), arrays, [tally, stop], budget)
+            simulation.run(block, arrays, [tally, stop], budget)
         except KernelError:
             return
-        yield tally, min(threads.per_block, threads.count - block * threads.per_block)
+        yield tally, threads.count_in(block)

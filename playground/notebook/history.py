@@ -35,6 +35,15 @@ class History:
             del self._kernels[next(iter(self._kernels))]
         return versions
 
+    def revise(self, report: Report) -> Report:
+        """Gives the report's own version the verdicts that a longer check has led to."""
+        *earlier, old = report.versions
+        runs = {r.backend: replace(old.runs[r.backend], verdict=r.verdict) for r in report.runs}
+        new = replace(old, runs=runs)
+        if kept := self._kernels.get(report.name):
+            self._kernels[report.name] = tuple(new if each is old else each for each in kept)
+        return replace(report, versions=(*earlier, new))
+
     def unchanged(self, cell: Source, report: Report) -> Version | None:
         """The last version, if it had this text and these settings."""
         *_, last = self._kernels.get(report.name, (None,))

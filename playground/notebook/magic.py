@@ -220,8 +220,8 @@ class KernelMagic:
             raise
         finally:
             report = replace(outcome.report, versions=self._history.record(cell.source, outcome))
-            defined.last = replace(outcome, report=report).comparison()
-            output.finish(report)
+            defined.last = last = replace(outcome, report=report).comparison()
+            output.finish(report, lambda rechecked: last._revise(self._history.revise(rechecked)))
         return outcome
 
     def _output(self) -> Output:

@@ -7,7 +7,7 @@ from typing import Any
 from playground.checking.checkup import Checkup
 from playground.comparison.report import CheckReport, Report
 from playground.views.lifetime import Keeper
-from playground.views.outputs import WATCHERS
+from playground.views.outputs import WATCHERS, Listener
 from playground.views.page import picture_html, static_html
 from playground.views.sheets import Sheet, make_sheets
 from playground.views.text import text_table
@@ -51,8 +51,12 @@ def _picture(report: Report, sheets: list[Sheet]) -> str:
     return "" if report.awaited else picture_html(sheets)
 
 
-def mimebundle(report: Report, key: str | None = None) -> dict[str, Any]:
-    return Bundle(report, key).data(report)
+def mimebundle(
+    report: Report, key: str | None = None, on_rechecked: Listener | None = None
+) -> dict[str, Any]:
+    bundle = Bundle(report, key)
+    bundle.live.on_rechecked += filter(None, [on_rechecked])
+    return bundle.data(report)
 
 
 def trace_bundle(checkup: Checkup) -> dict[str, Any]:

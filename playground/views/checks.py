@@ -9,6 +9,7 @@ import numpy as np
 from playground.checking.checkup import Checkup
 from playground.checking.explorer import drawn_arrays
 from playground.checking.findings import Finding
+from playground.comparison.checks import has_rest
 from playground.comparison.report import CheckReport, Report, RunReport
 from playground.diagnostics import Source, Span
 from playground.views.places import checked_sources, line_label
@@ -51,6 +52,7 @@ class CheckRow:
     findings: tuple[FindingRow, ...]
     more: str  # about findings that are left out
     traced: bool  # there is a trace to explore
+    unfinished: bool  # a longer check would cover more
 
 
 def check_rows(report: Report) -> list[CheckRow]:
@@ -71,6 +73,7 @@ def _row(check: CheckReport) -> CheckRow:
         tuple(rows),
         more if left_out else "",
         checkup is not None,
+        has_rest(check),
     )
 
 
@@ -131,11 +134,10 @@ def _element(checkup: Checkup, finding: Finding) -> tuple[int, int] | None:
 def rates(report: Report, run: RunReport) -> dict[str, object] | None:
     """None unless the check counted the whole launch, or whole blocks that can stand for it."""
     checkup = next((c.checkup for c in report.checks if c.label == run.kernel_label), None)
-    if checkup is None or checkup.stopped or not (checkup.blocks_checked and run.kernel):
+    if checkup is None or checkup.stopped or not (checkup.batches and run.kernel):
         return None
-    threads = checkup.simulation.threads
-    scale = threads.count / min(threads.count, checkup.blocks_checked * threads.per_block)
-    part = None if checkup.complete else "the first blocks only"
+    scale = checkup.simulation.threads.count / checkup.threads_checked
+    part = None if checkup.complete else "the checked blocks only"
     return rate_row(checkup.flops * scale, checkup.global_bytes * scale, run.kernel.median, part)
 
 

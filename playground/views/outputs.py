@@ -7,6 +7,7 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from playground.comparison.report import Report
@@ -19,6 +20,7 @@ _PROGRESS_EVERY = 0.25  # seconds
 _WITHDRAWN = "The cell stopped before all its results were in, so it has no verdict."
 # Each is told of every report that a notebook shows, whether a cell's, `compare`'s or `check`'s.
 WATCHERS: list[Callable[[Report], None]] = []
+Listener = Callable[[Report], Report]
 
 
 class Output(ABC):
@@ -41,8 +43,11 @@ class Output(ABC):
     def _show_progress(self, share: float) -> None: ...
 
     @abstractmethod
-    def finish(self, report: Report) -> None:
-        """Takes the report that was last shown, with its checks ended."""
+    def finish(self, report: Report, on_rechecked: Listener | None = None) -> None:
+        """Takes the report that was last shown, with its checks ended.
+
+        `on_rechecked` gets it again, and may amend it, if the user has the rest checked.
+        """
 
     @abstractmethod
     def close(self) -> None:
@@ -69,9 +74,11 @@ class NotebookOutput(Output):
         if self._bundle:
             self._bundle.live.show_progress(share)
 
-    def finish(self, report: Report) -> None:
+    def finish(self, report: Report, on_rechecked: Listener | None = None) -> None:
         if self._bundle:
             self._bundle.live.settle(report)
+            listeners = on_rechecked, partial(self._republish, self._bundle)
+            self._bundle.live.on_rechecked += filter(None, listeners)
             if self._pending:
                 self._publish(self._bundle.data(report))
         self._bundle = None
@@ -81,6 +88,11 @@ class NotebookOutput(Output):
             self._publish({"text/plain": _WITHDRAWN})
             self._bundle.close()
         self._bundle = None
+
+    def _republish(self, bundle: Bundle, report: Report) -> Report:
+        """The forms that a notebook saves must have the new verdict too."""
+        self._publish(bundle.data(report))
+        return report
 
     def _publish(self, data: dict[str, Any]) -> None:
         from IPython.display import publish_display_data
@@ -103,7 +115,7 @@ class TerminalOutput(Output):
             self._early = None
         print(f"\rchecked {int(100 * share)}%", end="", file=sys.stderr, flush=True)
 
-    def finish(self, report: Report) -> None:
+    def finish(self, report: Report, on_rechecked: Listener | None = None) -> None:
         if self._early is None:
             print(file=sys.stderr, flush=True)
         print(text_table(report))

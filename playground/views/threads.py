@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.backend.sim.events import Mode
+from playground.backend.sim.threads import Blocks
 from playground.checking.checkup import Checkup
 from playground.checking.explorer import Explorer
 from playground.checking.moments import Moment, moment
@@ -27,6 +28,12 @@ _MOST_GROUPS = 100
 _MOST_MARKS = 4_096  # for one array and mode, in one step
 _MOST_VALUES = 16_384  # of shared memory; 64 KiB of float32
 _MOST_VARIABLES = 200
+
+
+def _runs(blocks: Blocks) -> list[tuple[int, int]]:
+    """The start and the end of each run of consecutive blocks."""
+    parts = np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1)
+    return [(int(part[0]), int(part[-1]) + 1) for part in parts if len(part)]
 
 
 class ThreadAnswers:
@@ -57,7 +64,7 @@ class ThreadAnswers:
             "over": threads.launch.over if threads.by_element else None,
             "grid": threads.grid[:rank][::-1],
             "block": threads.block[:rank][::-1],
-            "blocksChecked": checkup.blocks_checked,
+            "checked": _runs(checkup.checked),
             "arrays": [
                 {
                     "name": array.name,

@@ -6,6 +6,7 @@ import asyncio
 import base64
 import gzip
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ import ipywidgets  # type: ignore[import-untyped, unused-ignore]
 import traitlets
 from numpy.typing import NDArray
 
+from playground.comparison.checks import RestOfCheck, has_rest
 from playground.comparison.printing import printed_text
 from playground.comparison.report import Report
 from playground.diagnostics import KernelError
@@ -30,6 +32,8 @@ from playground.views.wording import error_text
 _STATIC = files("playground.views") / "static"
 # Compressed, since a notebook may save it with every output.
 _SCRIPT = base64.b64encode(gzip.compress((_STATIC / "widget.js").read_bytes(), mtime=0)).decode()
+# A long check works for so many seconds at a time, and leaves a gap for cells and messages.
+_SPELL, _GAP = 0.2, 0.01
 
 
 class _View(anywidget.AnyWidget):
@@ -39,7 +43,7 @@ class _View(anywidget.AnyWidget):
     _script = traitlets.Unicode(_SCRIPT).tag(sync=True)
     cell = traitlets.Unicode(None, allow_none=True).tag(sync=True)  # its id, if it has one
     content: Any = traitlets.Dict().tag(sync=True)  # revision, summary, preview and printed
-    status: Any = traitlets.Dict().tag(sync=True)  # running, changes, error, released, progress
+    status: Any = traitlets.Dict().tag(sync=True)  # see `Status` in protocol.ts
 
 
 class LiveReport:
@@ -53,7 +57,10 @@ class LiveReport:
         on_leave: Callable[[LiveReport], None],
     ) -> None:
         self.on_page: bool | None = None  # None until a page has said
+        # Each takes the cell's own report when a check has gone further, and may amend it.
+        self.on_rechecked: list[Callable[[Report], Report]] = []
         self._on_leave = on_leave
+        self._rest: RestOfCheck | None = None
         self._original: tuple[Report, list[Sheet]] | None = (report, sheets)
         self._shown: tuple[Report, list[Sheet]] | None = self._original
         self._threads: dict[int, ThreadAnswers] = {}  # by the place of a check that is shown
@@ -70,6 +77,7 @@ class LiveReport:
                 "error": "",
                 "released": False,
                 "progress": None,
+                "rechecking": None,
             },
         )
         self._view.on_msg(self._receive)
@@ -114,20 +122,22 @@ class LiveReport:
 
     def release(self) -> None:
         """Lets go of the arrays. The output stays, and says what it can no longer do."""
-        self._original = self._shown = None
-        self._threads = {}
-        self._set_status(released=True)
+        self._let_go()
+        self._set_status(released=True, rechecking=None, progress=None)
         if self._controls:
             self._controls.disable()
 
     def close(self) -> None:
-        self._original = self._shown = None
-        self._threads = {}
+        self._let_go()
         self._view.on_msg(self._receive, remove=True)
         self.root.close()
         if self._controls:
             for part in (self._view, self._controls, self.root.layout):
                 part.close()
+
+    def _let_go(self) -> None:
+        self._original = self._shown = self._rest = None
+        self._threads, self.on_rechecked = {}, []
 
     def _content(self, report: Report, sheets: list[Sheet]) -> dict[str, Any]:
         # What the cell's own run printed is in its output already.
@@ -149,6 +159,13 @@ class LiveReport:
                 self._on_leave(self)
         elif message.get("kind") == "roofline":
             self._between_cells(partial(self._reply, message))
+        elif message.get("kind") == "alive":
+            self._view.send({"id": message.get("id"), "result": {}})
+        elif message.get("kind") == "checkRest":
+            self._between_cells(partial(self._check_rest, message["place"], message["revision"]))
+        elif message.get("kind") == "stopCheck":
+            if rest := self._rest:
+                rest.cancel()
         else:
             self._reply(message)
 
@@ -173,6 +190,47 @@ class LiveReport:
                 raise ValueError("this kernel was not checked")
             self._threads[place] = ThreadAnswers(checkup)
         return self._threads[place].answer(request), []
+
+    def _check_rest(self, place: int, revision: int) -> None:
+        shown = self._shown
+        if self._rest or not shown or revision != self._revision:
+            return
+        if has_rest(shown[0].checks[place]):
+            self._rest = rest = RestOfCheck(shown[0], place)
+            self._set_status(rechecking=place, progress=0.0)
+            self._go_on(rest, iter(rest))
+
+    def _go_on(self, rest: RestOfCheck, shares: Iterator[float]) -> None:
+        """Runs the check for a spell, and leaves its next spell to the event loop."""
+        if rest is not self._rest or self._shown is None:
+            return
+        until = time.monotonic() + _SPELL
+        try:
+            for share in shares:
+                if self._loop and time.monotonic() > until:
+                    self._set_status(progress=share)
+                    self._loop.call_later(_GAP, self._go_on, rest, shares)
+                    return
+            self._show_rechecked(rest.report, self._shown[1])
+        except BaseException:
+            self._end_recheck()
+            raise
+        self._end_recheck()
+
+    def _show_rechecked(self, report: Report, sheets: list[Sheet]) -> None:
+        if self._original and self._shown and self._shown[0] is self._original[0]:
+            for listener in self.on_rechecked:
+                report = listener(report)
+            self._original = self._shown = report, sheets
+        else:
+            self._shown = report, sheets
+        self._threads = {}
+        self._revision += 1
+        self._view.content = self._content(report, sheets)
+
+    def _end_recheck(self) -> None:
+        self._rest = None
+        self._set_status(rechecking=None, progress=None)
 
     def _request_rerun(self, changes: Mapping[str, Any]) -> None:
         self._wanted = changes
@@ -202,6 +260,7 @@ class LiveReport:
         except (Exception, KeyboardInterrupt) as error:
             self._set_status(running=False, error=_describe(error))
             return
+        self._end_recheck()
         self._shown, self._threads = (report, sheets), {}
         self._revision += 1
         described = ", ".join(f"{name} = {value!r}" for name, value in changes.items())

@@ -13,6 +13,10 @@ import numpy as np, playground as pg
 x = np.arange(8, dtype=np.float32)
 y = np.zeros_like(x)"""
 
+PARTIAL = """%%kernel --on cpu --grid 100000 --block 256
+def wide(x):
+    total = x[0] + global_idx.x
+"""
 RACE = """# 😀 Indented, as if pasted
   %%kernel --on sim --grid 1 --block 8 --check --ref "x[::-1] + (x > 4)"
   def mirror(x, y, alpha=1.0):
@@ -258,12 +262,22 @@ def test_a_notebook_reopens_with_its_results_in_a_new_kernel(notebook, page, exp
 
 
 def test_a_widget_reopens_from_its_saved_state(notebook, page, expect, tmp_path):
-    saved = executed(notebook_of(SETUP, RACE), tmp_path)
+    saved = executed(notebook_of(SETUP, RACE, PARTIAL), tmp_path)
     for cell in saved.cells:
         cell.metadata.trusted = True
     reopened = reopen(notebook, saved)
-    expect(reopened.locator(".kp-verdicts")).to_contain_text("fail")
-    expect(reopened.locator(".kp-tabs")).to_have_css("display", "flex")
+    expect(reopened.locator(".kp-verdicts").first).to_contain_text("fail")
+    expect(reopened.locator(".kp-tabs").first).to_have_css("display", "flex")
+    expect(reopened.locator(".kp-state").last).to_contain_text("partial")
+
+    # Only a widget that Python still answers offers to check the rest.
+    button = reopened.get_by_role("button", name="Check the rest")
+    notebook.run(SETUP)
+    notebook.run(PARTIAL)
+    expect(reopened.locator(".jp-Cell").last.get_by_text("Check the rest")).to_be_visible()
+    expect(button).to_have_count(1)
+    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(button).to_have_count(0)
 
 
 @pytest.mark.parametrize("extension", [True, False])

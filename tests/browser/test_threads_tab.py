@@ -173,6 +173,43 @@ def test_results_come_first_and_an_interrupted_check_says_so(notebook, expect):
     assert all("did not finish" in text for text in saved_output(notebook))
 
 
+FAR_RACE = """%%kernel --on cpu --ref "big"
+def far(big, same):
+    i, j = index()
+    for k in range(12):
+        same[i, j] = big[i, j]
+    if i == 700 and j == 5:
+        same[i, j] = same[i, 6]
+"""
+
+
+def test_a_button_checks_the_rest(notebook, threads, expect):
+    output = threads(FAR_RACE)
+    state = output.get_by_label("Check", exact=True)
+    expect(state).to_contain_text("the first, last and corner blocks among them")
+    expect(output.locator(".kp-badge")).to_have_text("✓ pass")
+    output.get_by_role("button", name="Check the rest").click()
+    expect(state).to_contain_text("unsafe")
+    expect(output.locator(".kp-badge")).to_have_text("✕ fail")
+    expect(output.get_by_role("button", name="Check the rest")).to_have_count(0)
+    output.get_by_role("button", name="Show in Threads").click()
+    expect(output.get_by_label("Chosen element")).to_contain_text("same[700, 6]")
+    expect(output.get_by_label("Chosen element")).to_contain_text("line 7")
+    assert notebook.evaluate("far.last.ok") is False
+    assert all("threads race for" in text for text in saved_output(notebook))
+
+
+def test_cells_run_while_the_rest_is_checked_and_it_can_be_stopped(notebook, expect):
+    output = notebook.run(SLOW.replace(" --check", ""))
+    output.get_by_role("button", name="Check the rest").click()
+    expect(output.get_by_role("progressbar")).not_to_have_attribute("value", "0")
+    expect(notebook.run("6 * 7")).to_contain_text("42")
+    output.get_by_role("button", name="Stop").click()
+    expect(output.get_by_role("button", name="Check the rest")).to_be_enabled()
+    expect(output.get_by_label("Check", exact=True)).to_contain_text("partial")
+    expect(output.get_by_role("progressbar")).to_have_count(0)
+
+
 def test_a_trace_shows_its_findings_and_threads(notebook, expect):
     notebook.run(RACE.replace("--on cpu", "--define"))
     output = notebook.run("pg.check(flip, v, v.copy())")

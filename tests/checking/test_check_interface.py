@@ -315,12 +315,12 @@ LATE_RACE = from_body("y[i % (y.size - 1)] = x[i]")
 
 
 @pytest.mark.parametrize("allowance", [1, 300, 1000, 2000, 2500, 3000, 5000, 100_000])
-def test_a_quick_check_is_complete_only_if_it_saw_the_last_thread(allowance, monkeypatch):
+def test_a_quick_check_is_complete_only_if_it_saw_every_thread(allowance, monkeypatch):
     monkeypatch.setattr(checkups, "QUICK_STEPS", allowance)
     checkup = run_check(LATE_RACE, ramp(100_000), ramp(100_000), quick=True)
     writes = checkup.counts["global_writes"].sum()
-    assert checkup.complete == (writes == 100_000) == bool(checkup.errors)
-    assert min(256 * checkup.blocks_checked, 100_000) <= writes
+    assert checkup.complete == (writes == 100_000)
+    assert checkup.threads_checked <= writes
     assert checkup.steps <= allowance + 1000  # the statement that crosses the limit is counted
     if allowance in (1, 1000, 100_000):
         assert checkup.complete == (allowance == 100_000)

@@ -20,6 +20,7 @@ from kernel_text import from_text
 
 import playground as pg
 from playground.backend.sim import simulation, threads
+from playground.checking import silent_stores
 
 CASES = int(os.environ.get("PLAYGROUND_RACE_CASES", "640"))
 LAUNCHES = 4  # of each program, with other tables, since compiling is most of the time
@@ -282,6 +283,19 @@ def conflicts(touches):
             yield "redundant_write" if harmless else "race", (a.line, b.line), (a.thread, b.thread)
 
 
+def races_in_earnest(touches, start):
+    """Of one element: whether it races when each store that changes nothing counts as a read."""
+    held, seen = start, []
+    for _, together in itertools.groupby(sorted(touches, key=lambda t: t.time), lambda t: t.time):
+        before = held
+        for touch in sorted(together):
+            silent = touch.mode == "write" and touch.value == before
+            seen.append(touch._replace(mode="read") if silent else touch)
+            if touch.mode != "read":
+                held = touch.value + ((held or 0) if touch.mode == "atomic" else 0)
+    return any(kind == "race" for kind, _, _ in conflicts(seen))
+
+
 def brute_force(program):
     """For each array and its lines, and each kind: all the pairs of threads, with their element."""
     examples = defaultdict(lambda: defaultdict(set))
@@ -297,6 +311,7 @@ def check(kernel, case, program):
     launch = {"grid": case.blocks, "block": case.per_block}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulation, "_MOST_LANES", case.blocks_in_batch * max(32, case.per_block))
+        patch.setattr(silent_stores, "_other_inputs", lambda *_: ())  # they would be other programs
         patch.setattr(threads, "ELEMENT_BLOCK", case.per_block)
         return pg.check(kernel, *args, **({"over": program.count} if case.by_element else launch))
 
@@ -305,7 +320,15 @@ def compare(kernel, case, program):
     """Gives words for what the case covered."""
     examples, trace = brute_force(program), check(kernel, case, program)
     found = [f for f in trace.findings if f.kind in ("race", "redundant_write")]
-    kinds = {key: "race" if "race" in by else "redundant_write" for key, by in examples.items()}
+    unsafe = {
+        name
+        for (name, _, _), touches in program.touches.items()
+        if races_in_earnest(touches, None if name == "s" else 0)
+    }
+    kinds = {
+        key: "race" if "race" in by and key[0] in unsafe else "redundant_write"
+        for key, by in examples.items()
+    }
     text = "\n".join(program.text)
     assert {(f.array, f.lines): f.kind for f in found} == kinds, text
     assert len(found) == len(kinds), text

@@ -15,7 +15,7 @@ RACY = """%%kernel --on cpu --ref "dict(y=x)" {flags}
 def copy(x, y):
     i = index()
     y[i] = x[i]
-    x[i] = x[i] + 0 * x[0]
+    x[i] = x[i] + x[0]
 """
 
 
@@ -62,7 +62,7 @@ def test_the_check_starts_from_the_original_arguments_and_writes_nothing_back(no
 LATE_RACE = """%%kernel --on cpu {flags}
 def late(x):
     i = index()
-    x[i] = x[i - 1] if i == x.size - 1 else x[i]
+    x[i] = x[i - 1] if i == 700_000 else 1
 """
 
 
@@ -70,11 +70,41 @@ def test_a_quick_check_of_a_large_launch_is_never_called_complete(notebook, smal
     notebook.run("x = np.zeros(1_000_000, np.float32)")
     output = notebook.run(LATE_RACE.format(flags=""))
     assert notebook.report("late").checks[0].state == "partial"
-    assert "only the first 32,768 of 1,000,000 threads were checked" in output
+    assert (
+        "only 32,576 of 1,000,000 threads were checked, the first and last blocks among them"
+        in output
+    )
     assert notebook["late"].last.ok
     notebook.run(LATE_RACE.format(flags="--check"))
     assert notebook.report("late").checks[0].state == "complete"
     assert not notebook["late"].last.ok
+
+
+CLAMPED = """%%kernel --on {backend} --grid 391 --block 256 --ref "x.sum(1)" --zero sums
+def row_sums(x, sums):
+    row = min(global_idx.x, x.shape[0] - 1)
+    for k in range(x.shape[1]):
+        sums[row] += x[row, k]
+"""
+
+
+@pytest.mark.parametrize("backend", ["cpu", "wgsl"], indirect=True)
+def test_a_race_in_the_last_block_alone_fails_by_default(notebook, backend):
+    notebook.run("x, sums = np.ones((100_001, 128), np.float32), np.zeros(100_001, np.float32)")
+    notebook.run(CLAMPED.format(backend=backend))
+    (run,), (check,) = notebook.report("row_sums").runs, notebook.report("row_sums").checks
+    assert (run.verdict, check.state) == ("fail", "partial")
+    assert [(f.kind, f.index) for f in check.checkup.findings] == [("race", (100_000,))]
+
+
+def test_a_store_of_the_same_value_is_only_a_warning(notebook, backend):
+    notebook.run("v = np.arange(5, 37, dtype=np.float32)")
+    flags = f'--on {backend} --block 32 --grid 1 --ref "np.full_like(v, v[0])"'
+    output = notebook.run(
+        f"%%kernel {flags}\ndef spread(v):\n    t = thread_idx.x\n    v[t] = v[0]"
+    )
+    assert "warning: redundant_write: v[0] is stored again" in output
+    assert notebook["spread"].last.ok
 
 
 def test_a_whole_check_beyond_the_budget_stops_the_cell(notebook, monkeypatch):

@@ -44,7 +44,7 @@ def racy():
 
 @pytest.fixture
 def partial(monkeypatch):
-    """The first of four batches is checked."""
+    """One of four batches is checked: the first 126 blocks and the last two."""
     whole = compared(from_text(SCALE), 4 * 32_768).checks[0].checkup
     monkeypatch.setattr(checkup, "QUICK_STEPS", whole.steps // 2)
     return compared(from_text(SCALE), 4 * 32_768)
@@ -65,15 +65,21 @@ def test_the_page_lists_it_and_keeps_the_users_text_as_text(racy):
 
 def test_a_partial_check_never_looks_complete(partial):
     for shown in (text_table(partial), static_html(partial, "")):
-        assert "partial" in shown and "only the first 32,768 of 131,072 threads" in shown
+        assert "partial" in shown and "only 32,768 of 131,072 threads" in shown
         assert "clean" not in shown
 
 
 def test_only_checked_blocks_are_answered_for(partial):
     answer = ThreadAnswers(partial.checks[0].checkup).answer
-    assert len(answer({"kind": "thread", "thread": 32_767})["groups"]) == 2
-    assert answer({"kind": "thread", "thread": 32_768})["groups"] is None
-    assert answer({"kind": "step", "thread": 32_768, "step": 0, "barriers": False})["step"] is None
+    assert answer({"kind": "outline"})["checked"] == [(0, 126), (510, 512)]
+    for thread in (126 * 256 - 1, 510 * 256, 131_071):
+        groups = answer({"kind": "thread", "thread": thread})["groups"]
+        assert [group["members"] for group in groups] == [(thread,), (thread,)]
+    for thread in (126 * 256, 510 * 256 - 1):
+        assert answer({"kind": "thread", "thread": thread})["groups"] is None
+        assert answer({"kind": "step", "thread": thread, "step": 0, "barriers": False}) == {
+            "step": None
+        }
 
 
 def timed(report):

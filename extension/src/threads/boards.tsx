@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 
 import { Board, type Look, type Mark } from "./board";
-import { blockOf, coordinates, elementName, product, threadName } from "./layout";
+import { blockOf, coordinates, elementName, isChecked, product, threadName } from "./layout";
 import { ACTIVITIES, type DrawnArray, type Marked, type Outline, type Step } from "./protocol";
 
 const UNCHECKED = { state: "unchecked", words: "not checked" };
@@ -43,7 +43,7 @@ export function LaunchBoards(props: {
     const own = blockOf(outline, number);
     const activity = step?.block === own && ACTIVITIES[Number(step.activity[number % size])];
     if (activity) return { state: activity, words: WORDS[activity] };
-    return own < outline.blocksChecked ? {} : UNCHECKED;
+    return isChecked(outline, own) ? {} : UNCHECKED;
   };
   if (outline.over) {
     return (
@@ -70,7 +70,7 @@ export function LaunchBoards(props: {
         shape={outline.grid}
         reversed
         name={(number) => `block ${coordinates(number, outline.grid)}`}
-        look={(number) => (number < outline.blocksChecked ? {} : UNCHECKED)}
+        look={(number) => (isChecked(outline, number) ? {} : UNCHECKED)}
         marks={marksOf(touchers, (number) => blockOf(outline, number))}
         subject={subject}
         chosen={block}

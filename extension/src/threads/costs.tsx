@@ -1,7 +1,7 @@
 /** The source, with what each line would cost beside it. */
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { product } from "./layout";
+import { isPartial } from "./layout";
 import type { Outline } from "./protocol";
 
 const HEADINGS = ["Accesses", "Sectors per\u00a0request", "Bank conflicts", "Divergence"];
@@ -22,7 +22,6 @@ export function Costs(props: { outline: Outline; lit: string[]; current: string 
       view.scrollTop = row.offsetTop - view.clientHeight / 2;
   }, [current, lit[0]]);
 
-  const blocks = product(outline.grid);
   return (
     <section aria-label="Source and costs">
       <div class="kp-costed" ref={box} role="group" aria-label="Lines" tabIndex={0}>
@@ -76,8 +75,8 @@ export function Costs(props: { outline: Outline; lit: string[]; current: string 
       </div>
       <p class="kp-hint">
         The figures are a model of NVIDIA hardware, not a measurement
-        {outline.blocksChecked < blocks && ", and cover only the threads that were checked"}. Press
-        one for what it means; ▲ marks the costly.
+        {isPartial(outline) && ", and cover only the threads that were checked"}. Press one for what
+        it means; ▲ marks the costly.
       </p>
       {asked && explained && (
         <div class={`kp-note ${explained.bad ? "kp-costly" : ""}`} role="status">

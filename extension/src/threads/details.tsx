@@ -9,7 +9,7 @@ import type { Group, Outline, Step, Touches } from "./protocol";
 const LISTED = 3;
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
 
-export const NOT_CHECKED = "The check did not reach this block. Use --check to cover them all.";
+export const NOT_CHECKED = "The check did not reach this block. Check the rest to cover them all.";
 
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -93,3 +93,9 @@ export const indexName = (offset: number, shape: number[]) =>
 
 export const elementName = (array: DrawnArray, offset: number) =>
   array.name + indexName(offset, array.shape);
+
+export const isChecked = (outline: Outline, block: number) =>
+  outline.checked.some(([start, end]) => start <= block && block < end);
+
+export const isPartial = (outline: Outline) =>
+  outline.checked.reduce((sum, [start, end]) => sum + end - start, 0) < product(outline.grid);

@@ -27,7 +27,8 @@ export interface Outline {
   over: number[] | null;
   grid: number[];
   block: number[];
-  blocksChecked: number;
+  /** The start and the end of each run of blocks that were checked to their end. */
+  checked: [number, number][];
   /** The shared ones come first. */
   arrays: DrawnArray[];
   lines: Line[];

@@ -7,7 +7,7 @@ import type { Check, Finding } from "../protocol";
 import { ArrayBoard, LaunchBoards, Legend } from "./boards";
 import { Costs } from "./costs";
 import { ElementTouches, Missing, NOT_CHECKED, ThreadState, ThreadTouches } from "./details";
-import { blockOf, elementName, product, threadName } from "./layout";
+import { blockOf, elementName, isChecked, isPartial, product, threadName } from "./layout";
 import type { Outline, Touches } from "./protocol";
 import { Stepper } from "./stepper";
 
@@ -108,7 +108,7 @@ function Explorer({ outline, focus, pace }: { outline: Outline; focus: Focus; pa
   const inFinding = (place: number) =>
     finding?.element?.[0] === place &&
     (!outline.arrays[place]?.shared || blockOf(outline, finding.threads[0] ?? 0) === block);
-  const partial = outline.blocksChecked < blocks;
+  const partial = isPartial(outline);
   return (
     <>
       <Costs outline={outline} lit={step?.origins ?? chosenLines} current={step?.origin} />
@@ -161,10 +161,10 @@ function Explorer({ outline, focus, pace }: { outline: Outline; focus: Focus; pa
               <Missing answer={stepped} />
             ) : (
               <p class="kp-warn">
-                {block < outline.blocksChecked ? "This block runs no line." : NOT_CHECKED}
+                {isChecked(outline, block) ? "This block runs no line." : NOT_CHECKED}
               </p>
             )}
-            {!pace && block >= outline.blocksChecked && groupsOf(touched).length > 0 && (
+            {!pace && !isChecked(outline, block) && groupsOf(touched).length > 0 && (
               <p class="kp-warn">The check stopped inside this block, so there may be more.</p>
             )}
           </section>

@@ -37,10 +37,14 @@ class Budget:
             f"{hint}\nIf it really needs more, raise the budget with pg.set_sim_budget(steps=n).",
         )
 
+    @property
+    def is_short_of_memory(self) -> bool:
+        return sum(self._held.values()) > self.memory
+
     def hold(self, owner: object, size: int, span: Span) -> None:
         """Comes before an allocation, which replaces the owner's earlier one."""
         self._held[owner] = size
-        if sum(self._held.values()) > self.memory:
+        if self.is_short_of_memory:
             raise BudgetError(
                 f"the simulator needs more than its budget of {self.memory:,} bytes",
                 span,

@@ -7,14 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from playground.analysis.access import arrays_in, arrays_read, arrays_written
 from playground.backend.sim.budget import Budget
 from playground.backend.sim.events import Observer
 from playground.backend.sim.interpreter import Interpreter
-from playground.backend.sim.threads import Batch, Threads
+from playground.backend.sim.threads import Batch, Blocks, Threads
 from playground.ir import nodes as ir
+from playground.ir import walk
 from playground.ir.launch import Launch
 from playground.ir.ops import SUBGROUP_SIZE
 
@@ -37,7 +39,7 @@ class Simulation:
         )
         lanes = min(_MOST_LANES, max(_FEWEST_LANES, int(_BATCH_WORK / work)))
         fitting = _BATCH_CELLS // max(1, shared + local * per_block)
-        self._blocks_in_batch = max(1, min(lanes // per_block, fitting))
+        self.blocks_in_batch = max(1, min(lanes // per_block, fitting))
 
     @cached_property
     def reads_own_output(self) -> bool:
@@ -47,16 +49,22 @@ class Simulation:
         )
         return any(array.space is ir.Space.GLOBAL for array in read & written)
 
-    def batches(self, blocks: range | None = None) -> Iterator[range]:
-        """All, or those that hold any of these blocks."""
-        size, total = self._blocks_in_batch, self.threads.blocks
-        wanted = range(total) if blocks is None else blocks
-        for first in range(wanted.start - wanted.start % size, wanted.stop, size):
-            yield range(first, min(first + size, total))
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether a block may spin on an atomic until an earlier block has run."""
+        loops = (node for node in walk.every_node(self.kernel) if isinstance(node, ir.While))
+        inside = (node for loop in loops for node in walk.nodes([loop]))
+        return any(isinstance(n, ir.Atomic) and n.array.space is ir.Space.GLOBAL for n in inside)
+
+    def batches(self) -> Iterator[Blocks]:
+        """In the order of the blocks."""
+        size, total = self.blocks_in_batch, self.threads.blocks
+        for first in range(0, total, size):
+            yield np.arange(first, min(first + size, total))
 
     def run(
         self,
-        blocks: range,
+        blocks: Blocks,
         arrays: Mapping[str, NDArray[Any]],
         observers: Sequence[Observer],
         budget: Budget,

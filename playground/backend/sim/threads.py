@@ -19,6 +19,8 @@ from playground.ir.ops import SUBGROUP_SIZE
 
 # Positions in a batch, in rising order.
 Lanes = NDArray[np.intp]
+# Numbers of blocks, in rising order.
+Blocks = NDArray[np.intp]
 
 ELEMENT_BLOCK = 256
 
@@ -35,6 +37,11 @@ class Threads:
         self.grid: Triple = launch.grid or (-(-self.count // ELEMENT_BLOCK), 1, 1)
         self.per_block, self.blocks = math.prod(self.block), math.prod(self.grid)
 
+    def count_in(self, blocks: Blocks) -> int:
+        """The last block of a launch by element may be short."""
+        spare = self.blocks * self.per_block - self.count if self.blocks - 1 in blocks[-1:] else 0
+        return len(blocks) * self.per_block - spare
+
     def global_idx(self, thread: int) -> Triple:
         block, within = divmod(thread, self.per_block)
         parts = zip(
@@ -47,13 +54,13 @@ class Threads:
 class Batch:
     """Each block is padded to whole subgroups, so that lane // 32 names a subgroup."""
 
-    def __init__(self, threads: Threads, kernel: ir.Kernel, blocks: range) -> None:
+    def __init__(self, threads: Threads, kernel: ir.Kernel, blocks: Blocks) -> None:
         self.threads, self.kernel, self.blocks = threads, kernel, blocks
         self.stride = -(-threads.per_block // SUBGROUP_SIZE) * SUBGROUP_SIZE
         self.size = len(blocks) * self.stride
         # For each lane: its block's place in the batch, its place in that block, and its thread.
         self.slot, self.within = np.divmod(np.arange(self.size), self.stride)
-        self.thread = (self.slot + blocks.start) * threads.per_block + self.within
+        self.thread = blocks[self.slot] * threads.per_block + self.within
         self._coordinates: dict[tuple[ir.Quantity, int], NDArray[Any]] = {}
 
     @cached_property
@@ -65,6 +72,9 @@ class Batch:
             for axis, length in enumerate((*threads.launch.over[::-1], 1, 1, 1)[:3]):
                 exists &= self.coordinate(ir.Quantity.GLOBAL_IDX, axis) < length
         return np.flatnonzero(exists)
+
+    def slot_of(self, block: int) -> int:
+        return int(self.blocks.searchsorted(block))
 
     def take(self, values: Any, lanes: Lanes) -> Any:
         """`values` is one number for all, or an array with one for each lane of the batch."""
@@ -84,7 +94,7 @@ class Batch:
             case ir.Quantity.THREAD_IDX:
                 return _unravel(np.arange(self.stride), threads.block)[axis][self.within]
             case ir.Quantity.BLOCK_IDX:
-                return _unravel(np.array(self.blocks), threads.grid)[axis][self.slot]
+                return _unravel(self.blocks, threads.grid)[axis][self.slot]
             case ir.Quantity.GLOBAL_IDX:
                 first = self.coordinate(ir.Quantity.BLOCK_IDX, axis) * threads.block[axis]
                 return first + self.coordinate(ir.Quantity.THREAD_IDX, axis)
