@@ -14,6 +14,11 @@ def pytest_addoption(parser):
         help="fail the wgsl tests unless the adapter's name contains this, such as OpenGL",
     )
     parser.addoption(
+        "--portable-wgsl",
+        action="store_true",
+        help="generate WGSL as for an adapter that has no features and whose driver is unknown",
+    )
+    parser.addoption(
         "--lag",
         metavar="MS",
         type=int,
@@ -53,6 +58,23 @@ def backend(request):
     return usable(request.param, request.config)
 
 
+@pytest.fixture(params=["wgsl", "portable wgsl", "cpu", "sim"])
+def each_form(request, monkeypatch):
+    """The same, and wgsl once more with the code for an adapter that promises nothing."""
+    name = usable(request.param.split()[-1], request.config)
+    if request.param == "portable wgsl":
+        make_portable(monkeypatch.setattr)
+    return name
+
+
+def make_portable(assign=setattr):
+    from playground.backend.wgsl.target import Target
+    from playground.runtime import backends
+
+    gpu = backends.find("wgsl")._gpu
+    assign(gpu, "target", Target(loop_cap=gpu.target.loop_cap))
+
+
 @pytest.fixture
 def both_backends(request):
     """For tests of what happens between back ends."""
@@ -69,4 +91,6 @@ def usable(name, config):
     expected = config.getoption("--expect-adapter")
     if name == "wgsl" and expected and expected not in (found := backends.device(name).name):
         pytest.fail(f"The adapter should be {expected}, but is {found}", pytrace=False)
+    if name == "wgsl" and config.getoption("--portable-wgsl"):
+        make_portable()
     return name

@@ -55,7 +55,3 @@ def target_of(backend):
     from playground.runtime import backends
 
     return backends.find(backend)._gpu.target
-
-
-def has_float64(backend):
-    return backend != "wgsl" or target_of(backend).float64

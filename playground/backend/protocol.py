@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -67,6 +67,7 @@ class Code:
     warnings: tuple[str, ...]  # where it is less precise than asked
     shared_bytes: int
     span: Span
+    notes: tuple[str, ...] = field(default=(), kw_only=True)  # on what makes it slow here
 
     @cached_property
     def open_ended(self) -> bool:

@@ -69,6 +69,7 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
             report = replace(
                 report,
                 warnings=runner.warnings,
+                notes=runner.notes if isinstance(runner, Trial) else (),
                 beyond_portable=tuple(runner.beyond_portable),
                 listing=runner.listing,
                 extra_listings=runner.extra_listings,

@@ -161,9 +161,7 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], on: str | None = None) -
     place = place_named(on, quiet=True)
     backend = home(place, math.prod(shape) * dtype.itemsize)
     if backend.name == "wgsl" and math.prod(shape) * dtype.itemsize > _UPLOADED_BYTES:
-        # The same bits, and no PrecisionWarning from an adapter that lacks float64.
-        filling = np.dtype(np.int64) if dtype == np.float64 else dtype
-        buffer = array_of(build(COPY, [converted(0, filling, place)], filling, shape)).buffer
+        buffer = array_of(build(COPY, [converted(0, dtype, place)], dtype, shape)).buffer
     else:
         buffer = backend.upload(np.zeros(shape, dtype), "the device array", borrow=True)
     return DeviceNDArray._holding(Node.holding(DeviceArray(backend, buffer, shape, dtype), place))

@@ -58,7 +58,7 @@ class KernelAssertionError(KernelError, AssertionError):
 
 
 class PrecisionWarning(UserWarning):
-    """The device computes some float64 work in float32."""
+    """A kernel computes something less precisely than its author is likely to expect."""
 
 
 class FallbackWarning(UserWarning):

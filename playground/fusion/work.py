@@ -14,7 +14,7 @@ from playground.backend.protocol import Backend
 from playground.diagnostics import LaunchError
 from playground.fusion import places
 from playground.fusion.chain import Chain
-from playground.fusion.graph import COPY, Node
+from playground.fusion.graph import Node
 from playground.fusion.layout import Layout, Shape
 from playground.fusion.writer import fed_kernel, whole_kernel
 from playground.runtime import backends, geometry
@@ -61,13 +61,10 @@ class Work:
         backend: Backend,
         nodes: Sequence[Node],
         journal: Journal | None = None,
-        *,
-        exact: bool = False,
     ) -> None:
-        """With `exact`, a launch that would lose precision is refused."""
         self.backend, self.tuning = backend.name, False
         self.tunings: list[Any] = []
-        self._backend, self._nodes, self._journal, self._exact = backend, nodes, journal, exact
+        self._backend, self._nodes, self._journal = backend, nodes, journal
         self._dry = journal is not None and journal.dry
 
     def empty(self, shape: Sequence[int] | int, dtype: DTypeLike) -> DeviceArray:
@@ -107,8 +104,6 @@ class Work:
         arrays = [self.here(node.array) for node in chain.inputs]
         written = whole_kernel(chain, outputs[0].size, into)
         values = written.arguments(chain, arrays, outputs)
-        if self.backend == "wgsl" and all(step.recipe is COPY for step in chain.steps):
-            values = {name: _without_float64(value) for name, value in values.items()}
         self._run_written(written.compiler, values, written.shape)
 
     def _run_written(self, compiler: Compiler, values: Mapping[str, object], *sizes: Any) -> None:
@@ -118,10 +113,7 @@ class Work:
     def _call(self, compiler: Compiler, values: Mapping[str, object], *sizes: Any) -> Call:
         # The indices are ours, and the simulator checks them in any case.
         settings = Settings(self.backend, *sizes, checked=False)  # type: ignore[misc]
-        call = Call(compiler, settings, values, on_copies=False)
-        if self._exact and (warnings := call.plan.code(self._backend).warnings):
-            raise LaunchError(warnings[0].partition(", so ")[0])
-        return call
+        return Call(compiler, settings, values, on_copies=False)
 
     def _run(
         self, compiler: Compiler, how: Hashable, arguments: Sequence[Any], make: Callable[[], Call]
@@ -148,13 +140,6 @@ class Work:
             backend.sync()
 
 
-def _without_float64(value: Any) -> object:
-    """A copy moves bits, so that it is exact on an adapter that lacks the type."""
-    if type(value) is int or value.dtype != np.float64:
-        return value
-    return value.as_bits() if isinstance(value, DeviceArray) else value.view(np.uint64)
-
-
 def on_best_backend(
     place: places.Place,
     nodes: Sequence[Node],
@@ -163,12 +148,12 @@ def on_best_backend(
 ) -> list[DeviceArray]:
     """Does the job on the place's back end, or on cpu if that cannot and nobody insists on it."""
     try:
-        return job(Work(place.backend, nodes, journal, exact=place.movable))
+        return job(Work(place.backend, nodes, journal))
     except LaunchError as refusal:
         if not place.movable or isinstance(refusal, MemoryError):
             raise
         reason = refusal._message
-    cause = "size" if "binding limit" in reason else "float64" if "float64" in reason else reason
+    cause = "size" if "binding limit" in reason else reason
     places.warn_once(cause, f"Some work on tensors runs on cpu, because {reason}.")
     results = job(Work(backends.usable("cpu"), nodes, journal))
     if journal and journal.dry:

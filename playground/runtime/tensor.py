@@ -114,12 +114,6 @@ class DeviceArray(OnDevice):
             lengths = np.broadcast_to(False, self._shape).reshape(*shape).shape
         return DeviceArray(self._home, self.buffer, lengths, self._dtype)
 
-    def as_bits(self) -> DeviceArray:
-        """For a back end whose buffers have no dtype of their own."""
-        return DeviceArray(
-            self._home, self.buffer, self._shape, np.dtype(f"u{self._dtype.itemsize}")
-        )
-
     def moved_to(self, backend: Backend) -> DeviceArray:
         return self if backend is self._home else DeviceArray.holding(backend, self.numpy())
 

@@ -27,7 +27,7 @@ class Trial:
         self.compile_seconds = time.perf_counter() - start
         code = call.plan.code(backend)
         self.listing, self.warnings, self.clock = code.listing, code.warnings, backend.clock()
-        self.beyond_portable = call.beyond_portable(backend)
+        self.beyond_portable, self.notes = call.beyond_portable(backend), code.notes
         self.printed: str | None = None  # by the first run, even if that faults
         # These outlive the trial, so they must not hold on to its arrays.
         kernel = call.plan.variant.kernel

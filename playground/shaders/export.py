@@ -12,7 +12,6 @@ import numpy as np
 
 from playground.analysis.access import covered_axes
 from playground.backend.wgsl.emitter import ShaderCode
-from playground.backend.wgsl.target import is_pair
 from playground.diagnostics import LaunchError
 from playground.ir import nodes as ir
 from playground.ir import walk
@@ -150,7 +149,13 @@ class Export:
                     chosen = candidate
             if node.type.bits < 32 and node.type is not working:  # other values need the cast
                 break
-        return f"{host}.words({chosen})" if is_pair(node.type) else chosen
+        if not self._code.target.in_words(node.type):
+            return chosen
+        return (
+            f"{host}.words({host}.f64({chosen}))"
+            if node.type.is_float
+            else f"{host}.words({chosen})"
+        )
 
     def _requirements(self) -> Iterator[str]:
         """What the proofs behind this text may rest on."""

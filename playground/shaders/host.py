@@ -34,8 +34,10 @@ class Host:
         self.loop_budget = backends.settings.loop_budget
 
     @staticmethod
-    def words(value: int) -> tuple[int, int]:
-        """A 64-bit integer's low and high word."""
+    def words(value: float) -> tuple[int, int]:
+        """The low and the high word of a 64-bit integer, or of a float64's bits."""
+        if isinstance(value, float):
+            value = np.array(value).view(np.int64).item()
         return int(value) & 0xFFFFFFFF, int(value) >> 32 & 0xFFFFFFFF
 
     def __getattr__(self, name: str) -> Callable[..., Number]:

@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from playground.backend.wgsl.functions import library
+from playground.backend.wgsl.linker import functions_called
+from playground.backend.wgsl.target import Division, Target
+
 SNAPSHOTS = sorted((Path(__file__).parents[1] / "snapshots").glob("*.wgsl"))
 
 OPEN_DEVICE = """async () => {
@@ -60,6 +64,15 @@ def test_there_are_snapshots():
 @pytest.mark.parametrize("path", SNAPSHOTS, ids=lambda path: path.stem)
 def test_a_snapshot_compiles_and_makes_a_pipeline(problems, path):
     assert problems(path.read_text("utf-8")) == []
+
+
+@pytest.mark.parametrize("division", Division)
+def test_every_library_function_compiles(problems, division):
+    target = Target(division=division)
+    functions = functions_called("".join(f"{name}()" for name in library(target)), target)
+    assert len(functions) == len(library(target))
+    params = "struct Params { zero: i32 }\nvar<private> params: Params;"
+    assert problems("\n".join([params, *functions, SHADER.format(**SOUND)])) == []
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,6 @@ def test_without_a_reference_back_ends_agree_or_differ(both_backends, x, y):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
-@pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 def test_stale_values_do_not_pass_for_written_ones(backend, dtype):
     x = np.arange(101).astype(dtype)
     result = pg.compare(copy_some, x, x.copy(), 50, ref=x, on=backend)

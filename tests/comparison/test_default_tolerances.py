@@ -1,7 +1,5 @@
 """Right float32 kernels pass under the default tolerances, and slightly wrong ones do not."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -100,17 +98,12 @@ def test_a_formula_that_cancels_its_own_answer_away_fails(backend):
     assert not pg.compare(variance, x, np.empty(8, np.float32), ref=x.var(axis=1), on=backend).ok
 
 
-def test_float64_passes_at_the_precision_that_the_run_declares(backend):
+def test_float64_is_held_to_its_own_precision(backend):
     @pg.kernel
     def exponential(x, y):
         i = pg.index()
         y[i] = pg.exp(x[i])
 
     x = np.linspace(-5, 5, 1000)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        right = pg.compare(exponential, x, x.copy(), ref=np.exp(x), on=backend)
-        near = pg.compare(exponential, x, x.copy(), ref=np.exp(x) * (1 + 1e-9), on=backend)
-    in_float32 = any(issubclass(warning.category, pg.PrecisionWarning) for warning in caught)
-    assert in_float32 == (backend == "wgsl")
-    assert right.ok and near.ok == in_float32
+    assert pg.compare(exponential, x, x.copy(), ref=np.exp(x), on=backend).ok
+    assert not pg.compare(exponential, x, x.copy(), ref=np.exp(x) * (1 + 1e-9), on=backend).ok

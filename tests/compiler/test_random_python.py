@@ -20,9 +20,7 @@ from random_python import GLOBALS, ODDITIES, Writer
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::SyntaxWarning", "ignore:Bitwise inversion", "ignore::playground.PrecisionWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore:Bitwise inversion")
 
 SEEDS = range(int(os.environ.get("PLAYGROUND_RANDOM_PYTHON", 1)))
 TEXTS, LAUNCHES = 2000, 12

@@ -13,8 +13,9 @@ from kernel_text import from_body, from_text, spelling
 
 from playground.backend.cpu import emitter as numba_emitter
 from playground.backend.wgsl import emitter as wgsl_emitter
-from playground.backend.wgsl.functions import functions_called, library
-from playground.backend.wgsl.target import Target
+from playground.backend.wgsl.functions import library
+from playground.backend.wgsl.linker import functions_called
+from playground.backend.wgsl.target import Division, Target
 from playground.ir.ops import OPS
 from playground.ir.types import Type
 
@@ -138,7 +139,8 @@ def check(name, text):
 @pytest.mark.parametrize("name", CASES)
 def test_snapshots(name):
     variant = variant_of(*CASES[name]())
-    check(f"{name}.wgsl", wgsl_emitter.emit(variant, Target()).listing.text)
+    target = Target(division=Division.FUSED, flips_comparisons=False)  # as a GPU on Vulkan is
+    check(f"{name}.wgsl", wgsl_emitter.emit(variant, target).listing.text)
     check(f"{name}.numba.txt", numba_emitter.emit(variant, 16).listing.text)
 
 
@@ -160,7 +162,7 @@ def test_snapshot_of_other_features():
 
 def test_snapshot_for_an_adapter_with_every_feature():
     """Browsers want `enable subgroups;`, which wgpu refuses, so they do not get this one."""
-    target = Target(True, True, None, True, True, True, True, True)
+    target = Target(True, True, None, True, True, True, True, True, Division.FUSED, True, False)
     text = wgsl_emitter.emit(variant_of(*CASES["histogram"]()), target).listing.text
     assert "subgroupShuffle" in text
     check("histogram.native.txt", text)

@@ -1,11 +1,10 @@
 """Small cases of arithmetic that kernel compilers are known to get wrong."""
 
 import math
-import warnings
 
 import numpy as np
 import pytest
-from kernel_text import from_body, has_float64
+from kernel_text import from_body
 
 import playground as pg
 
@@ -165,28 +164,6 @@ def test_a_python_int_must_fit_the_unsigned_type_that_it_meets(backend):
         run(backend, "y[i] = min(x[i], n)", x, n=-1)
 
 
-def test_float64_is_exact_or_warns(backend):
-    x = np.array([1 + 2.0**-40, 3.0])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        y = run(backend, "y[i] = sqrt(x[i] * x[i]) / 3 + a", x, a=0.1)
-    warned = any(warning.category is pg.PrecisionWarning for warning in caught)
-    assert warned == (not has_float64(backend))
-    np.testing.assert_allclose(y, x / 3 + 0.1, rtol=1e-6 if warned else 1e-15)
-
-
-def test_float64_transcendentals_warn_on_wgsl_alone(backend):
-    x = np.array([0.1, 2.5])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        y = run(backend, "y[i] = sin(x[i]) + exp(x[i]) + x[i] ** 1.7", x)
-    warned = [warning for warning in caught if warning.category is pg.PrecisionWarning]
-    assert bool(warned) == (backend == "wgsl")
-    assert all(warning.filename == __file__ for warning in warned)
-    np.testing.assert_allclose(y, np.sin(x) + np.exp(x) + x**1.7, rtol=1e-6 if warned else 1e-15)
-
-
-@pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 def test_float64_elements_that_are_not_written_keep_every_bit(backend):
     y = np.full(4, math.pi)
     from_body("if i == 0:\n    y[i] = 1", "y").on(backend)(y)

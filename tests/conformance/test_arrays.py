@@ -9,8 +9,6 @@ from kernel_text import from_body
 import playground as pg
 from playground.ir.types import Type
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 twice = from_body("y[i] = 2 * x[i]")
 BASE = np.arange(35, dtype=np.float32).reshape(5, 7)
 

@@ -7,8 +7,6 @@ from kernel_text import from_body, from_text, target_of
 import playground as pg
 from playground.ir.types import Type
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 UFUNCS = {
     **{"add": np.add, "sub": np.subtract, "min": np.minimum, "max": np.maximum},
     **{"and_": np.bitwise_and, "or_": np.bitwise_or, "xor": np.bitwise_xor},
@@ -49,12 +47,7 @@ def test_every_update_under_contention(backend, type, space):
     where, expected = random.integers(0, 5, 200, np.int32), a.copy()
     for row, op in enumerate(ops):
         UFUNCS[op].at(expected[row], where, x)
-    kernel = update_all(ops, space).on(backend)
-    if type is Type.F64 and space == "global" and lacks_wide_atomics(backend):
-        with pytest.raises(pg.LaunchError, match="a holds float64, and this adapter has no 64-bit"):
-            kernel(x, where, a)
-        return
-    kernel(x, where, a)
+    update_all(ops, space).on(backend)(x, where, a)
     np.testing.assert_array_equal(a, expected)
 
 

@@ -98,7 +98,6 @@ def test_shared_memory_is_fresh_in_every_block(backend):
     assert run(backend, body, range(64 * 500), 64, 500) == [0] * (64 * 500)
 
 
-@pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 @pytest.mark.parametrize("type", ["bool", "u8", "i16", "u32", "i64", "f64"])
 def test_shared_and_local_arrays_of_each_type_outlast_a_barrier(backend, type):
     body = (

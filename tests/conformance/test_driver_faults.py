@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from kernel_text import from_body, from_text
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 LOW_BITS = ["V & 1", "V % 2", "i32(V) & 1", "u32(V) % 2", "V & 3", "V << 63", "(V >> 1) & 1"]
 
 

@@ -6,7 +6,6 @@ from kernel_text import from_body
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 DOUBLE = "y[i] = 2 * x[i]"
 
 

@@ -10,8 +10,6 @@ from kernel_text import from_body, from_text
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 LAYOUTS = {
     "plain": lambda a: a,
     "transposed": lambda a: a.transpose(2, 0, 1),

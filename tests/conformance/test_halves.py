@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from kernel_text import from_body, has_float64
+from kernel_text import from_body
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 EVERY_VALUE = np.arange(2**16, dtype=np.uint16).view(np.float16)
 
 
@@ -35,7 +34,7 @@ def test_rounding_at_and_beside_every_tie(backend, dtype):
     y, z = np.zeros(x.shape, np.float16), np.zeros(x.shape, np.float32)
     from_body("y[i] = x[i]\nz[i] = f16(x[i])", "x, y, z").on(backend)(x, y, z)
     with np.errstate(over="ignore"):
-        expected = (x if has_float64(backend) else x.astype(np.float32)).astype(np.float16)
+        expected = x.astype(np.float16)
     assert_same(y, expected)
     assert_same(z, expected.astype(np.float32))
 

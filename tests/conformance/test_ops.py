@@ -5,19 +5,17 @@ from functools import cache
 
 import numpy as np
 import pytest
-from kernel_text import from_body, has_float64, spelling
+from kernel_text import from_body, spelling
 
 import playground as pg
 from playground.ir.ops import OPS, Rule
 from playground.ir.types import Type
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::playground.PrecisionWarning", "ignore:overflow encountered in cast"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 
 EXACT_FLOAT_OPS = {
     *("add", "subtract", "multiply", "negative", "abs", "sign", "minimum", "maximum", "floor"),
-    *("ceil", "trunc", "rint", "fmod", "modulo", "copysign"),
+    *("ceil", "trunc", "rint", "fmod", "modulo", "copysign", "divide", "floor_divide", "sqrt"),
 }
 
 
@@ -86,7 +84,7 @@ def test_op(backend, name, type):
     if name in ("quotient", "remainder"):
         a, b = np.maximum(a, 0), np.maximum(b, 1)
     operands = (a, b, a)[: op.arity]
-    single = type is Type.F32 or (type is Type.F64 and not has_float64(backend))
+    single = type is Type.F32
 
     def rounded(values):
         return values.astype(np.float16 if half else np.float32) if single else values
@@ -96,10 +94,13 @@ def test_op(backend, name, type):
             np.testing.assert_array_equal(got, op.numpy(*operands).astype(type.dtype))
         elif name in EXACT_FLOAT_OPS:
             working = [operand.astype(np.float32 if single else float) for operand in operands]
-            np.testing.assert_array_equal(got, rounded(op.numpy(*working)))
+            expected = rounded(op.numpy(*working))
+            if (
+                backend == "wgsl" and single and name == "divide"
+            ):  # a GPU may flush a subnormal quotient
+                expected = np.where((got == 0) & (np.abs(expected) < 2.0**-126), 0, expected)
+            np.testing.assert_array_equal(got, expected)
         else:
-            exact_on_wgsl = ("divide", "floor_divide", "sqrt", "rsqrt", "fma", "hypot")
-            single |= backend == "wgsl" and name not in exact_on_wgsl
             expected = op.numpy(*(operand.astype(float) for operand in operands))
             # A GPU's exp errs in proportion to its argument, and it may flush subnormals to zero.
             rtol = 1e-14 if not single else 2e-5 if backend == "wgsl" else 5e-7
@@ -133,8 +134,7 @@ def test_casts_and_stores(backend, source):
     from_body("\n".join(lines), ", ".join(["x", *names])).on(backend)(x, *outputs)
     for type, output in zip(Type, outputs, strict=True):
         if type.is_float:
-            narrowed = type is Type.F64 and not has_float64(backend)
-            expected = x.astype(np.float32 if narrowed else type.dtype)
+            expected = x.astype(type.dtype)
         elif source.is_float and type.is_integer:
             limits = np.iinfo(type.dtype)
             clipped = (max(limits.min, min(limits.max, v)) if v == v else 0 for v in x.tolist())

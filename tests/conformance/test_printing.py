@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from kernel_text import from_body, from_text, has_float64
+from kernel_text import from_body, from_text
 
 import playground as pg
 from playground.ir.types import Type
-
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 
 
 class Pair(NamedTuple):
@@ -47,9 +45,8 @@ def test_every_type_prints_its_exact_value(backend, capsys):
     arrays = {f"a_{type}": np.array(ends(type), type.dtype) for type in Type}
     body = f"print({', '.join(f'{name}[i]' for name in arrays)}, vec(i, 2) / 2, thread_idx)"
     from_body(body, ", ".join(arrays)).on(backend)(*arrays.values())
-    middle = "0.1" if has_float64(backend) else repr(float(np.float32(0.1)))
     assert capsys.readouterr().out.splitlines() == [
-        f"False -128 -32768 {-(2**31)} {-(2**63)} 0 0 0 0 0.1 0.1 {middle} vec(0.0, 1.0) (0, 0, 0)",
+        f"False -128 -32768 {-(2**31)} {-(2**63)} 0 0 0 0 0.1 0.1 0.1 vec(0.0, 1.0) (0, 0, 0)",
         f"True 127 32767 {2**31 - 1} {2**63 - 1} 255 65535 {2**32 - 1} {2**64 - 1} "
         "-2048.0 -2048.0 -2048.0 vec(0.5, 1.0) (1, 0, 0)",
     ]

@@ -26,8 +26,6 @@ from kernel_writer import TAPE_BYTES, TAPES, tapes, write_case
 
 from playground.backend.cpu import machine
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 KERNELS = int(os.environ.get("PLAYGROUND_RANDOM_KERNELS", 40))
 SHARDS = math.ceil(KERNELS / (20 if KERNELS > 200 else 10))
 

@@ -8,7 +8,6 @@ from kernel_text import from_body
 
 from playground.ir.ops import OPS
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 SIZE = 200_000
 
 

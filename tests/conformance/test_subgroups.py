@@ -8,8 +8,6 @@ from kernel_text import from_text
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 
 def take(values, present, lanes):
     """What a shuffle gives: a lane that is missing or absent leaves the thread its own value."""

@@ -30,8 +30,6 @@ from playground import (
 )
 from playground.ir.types import Type
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 
 @pg.kernel
 def histogram(x, bins):

@@ -6,8 +6,6 @@ from kernel_text import from_body, from_text
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 EXPRESSIONS = {
     "a * 2 + b": lambda a, b: a * 2 + b,
     "1 - a / 4": lambda a, b: 1 - a / 4,

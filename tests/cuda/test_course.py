@@ -18,10 +18,9 @@ import playground as pg
 
 # Each is relative to the largest expected value in the array.
 TOLERANCES = {np.dtype(np.float32): 2e-5, np.dtype(np.float64): 1e-13}
-WIDE_ATOMICS = [atomics.statistics_of_float64, atomics.statistics_of_int64]
 
 
-def difference(actual, expected, in_float32=False):
+def difference(actual, expected):
     """Says how two lists of arrays differ, or gives None."""
     if len(actual) != len(expected):
         return f"{len(actual)} results, not {len(expected)}"
@@ -29,7 +28,7 @@ def difference(actual, expected, in_float32=False):
         if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
             return f"result {number} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
         if wanted.dtype.kind == "f":
-            tolerance = TOLERANCES[np.dtype(np.float32) if in_float32 else wanted.dtype]
+            tolerance = TOLERANCES[wanted.dtype]
             wrong = ~(abs(got - wanted) <= tolerance * abs(wanted).max())
         else:
             wrong = got != wanted
@@ -42,14 +41,10 @@ def difference(actual, expected, in_float32=False):
 
 
 def run_ours(program, backend):
-    """The program's results, and whether some float64 work ran in float32."""
     pg.use(backend)
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("error")
-            if backend == "wgsl":
-                warnings.simplefilter("always", pg.PrecisionWarning)
-            return program.run(pg.cuda), bool(caught)
+        with warnings.catch_warnings(action="error"):
+            return program.run(pg.cuda)
     finally:
         pg.use(None)
 
@@ -80,8 +75,7 @@ def disagreements(programs, theirs, backends):
             yield f"{program.name}, Numba against NumPy: {found}"
         for backend in backends:
             try:
-                ours, in_float32 = run_ours(program, backend)
-                found = difference(ours, result, in_float32)
+                found = difference(run_ours(program, backend), result)
             except pg.KernelError as error:
                 found = str(error)
             if found:
@@ -101,13 +95,16 @@ def has_cuda_device():
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
 def test_a_program_matches_numpy(program, backend):
-    if program in WIDE_ATOMICS and backend == "wgsl" and not target_of(backend).atomics64:
+    if (
+        program is atomics.statistics_of_int64
+        and backend == "wgsl"
+        and not target_of(backend).atomics64
+    ):
         # A back end that is asked for by name is never swapped for another.
         with pytest.raises(pg.KernelError, match="no 64-bit atomics"):
             run_ours(program, backend)
         pytest.skip("the adapter has no 64-bit atomics")
-    results, in_float32 = run_ours(program, backend)
-    assert difference(results, program.expected(), in_float32) is None
+    assert difference(run_ours(program, backend), program.expected()) is None
 
 
 def test_programs_match_numbas_simulator(tmp_path):

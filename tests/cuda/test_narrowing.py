@@ -13,8 +13,6 @@ from numba_text import kernel_of
 from playground.analysis.ranges import measure
 from playground.runtime import compilation
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 FACTOR = int(os.environ.get("PLAYGROUND_RANDOM_NARROWING", 1))
 NUMBERS = [
     0,

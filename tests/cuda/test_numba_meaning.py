@@ -5,13 +5,11 @@ import math
 
 import numpy as np
 import pytest
-from kernel_text import from_text, has_float64
+from kernel_text import from_text
 from numba_text import NAMES, kernel_of, numba_of
 
 import playground as pg
 from playground import cuda
-
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 
 INTEGERS = [
     *("i * 1103515245 + 12345", "(i + 50000) ** 2", "(i * 2654435761) % 1000003", "1 << (i + 30)"),
@@ -76,13 +74,7 @@ def test_arithmetic(backend, texts, dtype):
     got = np.zeros_like(expected)
     kernel_of(table(texts), PARAMETERS).on(backend)[1, 8](*ARGUMENTS, got)
     for text, ours, theirs in zip(texts, got, expected, strict=True):
-        if not has_float64(backend) and (dtype is np.float64 or "f *" in text):
-            if ">" not in text:
-                np.testing.assert_allclose(ours, theirs, 1e-6, err_msg=text)
-        elif backend == "wgsl" and "/" in text and dtype is np.float64:
-            np.testing.assert_allclose(ours, theirs, 2e-7 if "32" in text else 1e-15, err_msg=text)
-        else:
-            np.testing.assert_array_equal(ours, theirs, text)
+        np.testing.assert_array_equal(ours, theirs, text)
 
 
 PROGRAMS = {

@@ -4,14 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from kernel_text import has_float64
 
 import playground as pg
 from playground.fusion.spellings import is_spelt
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::playground.PrecisionWarning", "ignore::RuntimeWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 UFUNCS = sorted({u for u in vars(np).values() if isinstance(u, np.ufunc)}, key=str)
 SPELT = [ufunc for ufunc in UFUNCS if is_spelt(ufunc.__name__)]
@@ -127,7 +124,7 @@ def test_a_float_saturates_in_an_integer_type(backend):
 def test_float64_stays_exact(backend):
     x = np.array([1 + 2.0**-40, 1e200])
     got = (pg.tensor(x, on=backend) * 3 - 0.1).numpy()
-    np.testing.assert_allclose(got[0], x[0] * 3 - 0.1, 1e-15 if has_float64(backend) else 1e-6)
+    np.testing.assert_allclose(got[0], x[0] * 3 - 0.1, 1e-15)
 
 
 def test_arrays_and_lists_are_taken_as_they_are_at_the_time():

@@ -4,8 +4,6 @@ import pytest
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 PREVIOUS = """
 def previous(x, y):
     i = cuda.grid(1)

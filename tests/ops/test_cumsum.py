@@ -7,8 +7,6 @@ from row_support import count_launches, share
 import playground as pg
 from playground import ops
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 
 def whole_numbers(*shape):
     """Their float32 sums are exact in any order."""

@@ -7,8 +7,6 @@ from row_support import count_launches, normal, share
 import playground as pg
 from playground import ops
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 REGIMES = [((37, 61), -1), ((3, 2048), 1), ((2, 20_001), 1), ((30_001, 3), 1)]
 MORE_REGIMES = [((1,), -1), ((41, 7), 0), ((601, 131), 0), ((3, 5, 2, 7), (2, 0)), ((6, 7), None)]
 

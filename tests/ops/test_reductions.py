@@ -14,7 +14,6 @@ NAMES = ["sum", "mean", "max", "min", "var", "std", "argmax", "argmin"]
 EPSILON = np.finfo(np.float32).eps
 
 # An adapter without float64 says so, and its results are then float32's.
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
 
 
 def check(name, x, backend, *args, tolerance=2e-6, **keywords):

@@ -13,8 +13,6 @@ from kernel_writer import TAPE_BYTES, TAPES, write_case
 
 from playground.shaders.export import Export
 
-pytestmark = pytest.mark.filterwarnings("ignore::playground.PrecisionWarning")
-
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PLAYGROUND_RANDOM_SHADERS", 3))))
 def test_a_random_kernel(shader, capsys, seed):

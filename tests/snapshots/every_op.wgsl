@@ -111,17 +111,17 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + (a_3 + b_3);
     *y_here = (*y_here) + (a_3 - b_3);
     *y_here = (*y_here) + a_3 * b_3;
-    *y_here = (*y_here) + a_3 / b_3;
+    *y_here = (*y_here) + divide_f32(a_3, b_3);
     *y_here = (*y_here) + floor_divide_f32(a_3, b_3);
     *y_here = (*y_here) + modulo_f32(a_3, b_3);
     *y_here = (*y_here) + pow_f32(a_3, b_3);
     *y_here = (*y_here) + -a_3;
     *y_here = (*y_here) + f32(equal_f32(a_3, b_3));
     *y_here = (*y_here) + f32(not_equal_f32(a_3, b_3));
-    *y_here = (*y_here) + f32(a_3 < b_3);
-    *y_here = (*y_here) + f32(a_3 <= b_3);
-    *y_here = (*y_here) + f32(a_3 > b_3);
-    *y_here = (*y_here) + f32(a_3 >= b_3);
+    *y_here = (*y_here) + f32(less_f32(a_3, b_3));
+    *y_here = (*y_here) + f32(less_equal_f32(a_3, b_3));
+    *y_here = (*y_here) + f32(greater_f32(a_3, b_3));
+    *y_here = (*y_here) + f32(greater_equal_f32(a_3, b_3));
     *y_here = (*y_here) + abs(a_3);
     *y_here = (*y_here) + sign_f32(a_3);
     *y_here = (*y_here) + minimum_f32(a_3, b_3);
@@ -133,7 +133,7 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + fmod_f32(a_3, b_3);
     *y_here = (*y_here) + copysign_f32(a_3, b_3);
     *y_here = (*y_here) + fma(a_3, b_3, a_3);
-    *y_here = (*y_here) + sqrt(a_3);
+    *y_here = (*y_here) + sqrt_f32(a_3);
     *y_here = (*y_here) + inverseSqrt(a_3);
     *y_here = (*y_here) + hypot_f32(a_3, b_3);
     *y_here = (*y_here) + exp(a_3);
@@ -159,9 +159,9 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32(isinf_f32(a_3));
     *y_here = (*y_here) + f32(isfinite_f32(a_3));
     f32_values[i] = (*y_here);
-    let a_4 = unpack_f64(f64_values[i]);
-    let b_4 = unpack_f64(f64_values[0]);
-    f64_values[i] = pack_f64((*y_here));
+    let a_4 = f64_values[i];
+    let b_4 = f64_values[0];
+    f64_values[i] = f64_from_f32((*y_here));
 }
 
 @compute @workgroup_size(256)
@@ -447,17 +447,37 @@ fn i64_from_f32(x: f32) -> vec2<u32> {
     return select(size, negative_i64(size), x < 0.0);
 }
 
+// Correctly rounded, which WGSL's own / is not: the remainder, in integers, mends an estimate.
+fn divide_f32(a: f32, b: f32) -> f32 {
+    if (is_special_f32(b)) { return select(a, copysign_f32(1.0, a), !is_special_f32(a)) / unforeseen_f32(b); }
+    let sign_bit = bitcast<u32>(b) & 0x80000000u;
+    if (is_special_f32(a)) { return bitcast<f32>(bitcast<u32>(a) ^ sign_bit); }
+    let p = unpack_f32(a);
+    let q = unpack_f32(b);
+    let doubled = u32(p.x < q.x);
+    let inverse = 1.0 / f32(q.x);
+    var quotient = u32(f32(p.x << doubled) * inverse * 0x1p24);
+    let exact = p.x << (24u + doubled);
+    quotient += bitcast<u32>(i32(round(f32(bitcast<i32>(exact - quotient * q.x)) * inverse)));
+    let digits = 2u * quotient + bitcast<u32>(sign(bitcast<i32>(exact - quotient * q.x)));
+    let size = pack_f32(bitcast<i32>(p.y - q.y - doubled) + 127, digits);
+    return bitcast<f32>(size | ((bitcast<u32>(a) & 0x80000000u) ^ sign_bit));
+}
+
+// The quotient is whole but for rounding, and a half goes down, as in NumPy.
 fn floor_divide_f32(a: f32, b: f32) -> f32 {
-    if (magnitude_bits_f32(b) == 0) { return a / unforeseen_f32(b); }
-    let rest = fmod_f32(a, b);
-    let wraps = magnitude_bits_f32(rest) != 0 && (rest < f32(0.0)) != (b < f32(0.0));
-    return round((a - rest) / b) - f32(wraps);
+    let rest = select(fmod_f32(a, b), 0.0, magnitude_bits_f32(b) == 0u);
+    let signs = bitcast<u32>(a) ^ bitcast<u32>(b);
+    let wraps = magnitude_bits_f32(rest) != 0u && signs >= 0x80000000u;
+    let quotient = unforeseen_f32(divide_f32(unforeseen_f32(a - rest), b)) - f32(wraps);
+    let whole = select(floor(quotient), ceil(quotient), quotient - floor(quotient) > 0.5);
+    return bitcast<f32>(magnitude_bits_f32(whole) | (signs & 0x80000000u));
 }
 
 // Python's %: the result has the sign of b.
 fn modulo_f32(a: f32, b: f32) -> f32 {
     let rest = fmod_f32(a, b);
-    let wraps = magnitude_bits_f32(rest) != 0 && (rest < f32(0.0)) != (b < f32(0.0));
+    let wraps = magnitude_bits_f32(rest) != 0 && (rest < 0.0) != (b < 0.0);
     return copysign_f32(select(rest, rest + b, wraps), b);
 }
 
@@ -496,8 +516,28 @@ fn not_equal_f32(a: f32, b: f32) -> bool {
     return !equal_f32(a, b);
 }
 
+// False for NaN, even if the compiler turns the comparison round to negate it.
+fn less_f32(a: f32, b: f32) -> bool {
+    return (a < b) & !isnan_f32(a) & !isnan_f32(b);
+}
+
+// False for NaN, even if the compiler turns the comparison round to negate it.
+fn less_equal_f32(a: f32, b: f32) -> bool {
+    return (a <= b) & !isnan_f32(a) & !isnan_f32(b);
+}
+
+// False for NaN, even if the compiler turns the comparison round to negate it.
+fn greater_f32(a: f32, b: f32) -> bool {
+    return (a > b) & !isnan_f32(a) & !isnan_f32(b);
+}
+
+// False for NaN, even if the compiler turns the comparison round to negate it.
+fn greater_equal_f32(a: f32, b: f32) -> bool {
+    return (a >= b) & !isnan_f32(a) & !isnan_f32(b);
+}
+
 fn sign_f32(x: f32) -> f32 {
-    return select(f32(x > 0.0) - f32(x < f32(0.0)), x, isnan_f32(x));
+    return select(f32(x > 0.0) - f32(x < 0.0), x, isnan_f32(x));
 }
 
 // NaN wins, as in NumPy. The built-in leaves that to the adapter.
@@ -516,18 +556,18 @@ fn fmod_f32(a: f32, b: f32) -> f32 {
     let b_bits = magnitude_bits_f32(b);
     if (!isfinite_f32(a) || isnan_f32(b) || b_bits == 0) { return f32_from_bits(0x7fc00000u); }
     if (a_bits < b_bits) { return a; }
-    let one = u32(1) << 23u;
-    let a_power = max(a_bits >> 23u, u32(1));
-    let b_power = max(b_bits >> 23u, u32(1));
+    let one = 1u << 23u;
+    let a_power = max(a_bits >> 23u, 1u);
+    let b_power = max(b_bits >> 23u, 1u);
     let divisor = b_bits - (b_power - 1) * one;
     var rest = (a_bits - (a_power - 1) * one) % divisor;
     for (var left = u32(a_power - b_power); left > 0u; left -= min(left, 8u)) {
         rest = (rest << min(left, 8u)) % divisor;
     }
-    if (rest == 0) { return copysign_f32(f32(0.0), a); }
+    if (rest == 0) { return copysign_f32(0.0, a); }
     // As a float the remainder is exact, and only its exponent has to move.
     let bits = bitcast<u32>(f32(rest));
-    let power = i32(bits >> 23u) + i32(b_power) - 127 - 23;
+    let power = i32(bits >> 23u) + i32(b_power) - 150;
     let scaled = select(rest << u32(b_power - 1), u32(power) * one + bits % one, power > 0);
     return copysign_f32(bitcast<f32>(scaled), a);
 }
@@ -536,12 +576,25 @@ fn copysign_f32(a: f32, b: f32) -> f32 {
     return bitcast<f32>(magnitude_bits_f32(a) | (bitcast<u32>(b) & 0x80000000u));
 }
 
+// Correctly rounded, which WGSL's own sqrt is not: the remainder, in integers, mends an estimate.
+fn sqrt_f32(x: f32) -> f32 {
+    if (bitcast<u32>(x) > 0x80000000u) { return f32_from_bits(0x7fc00000u); }
+    if (is_special_f32(x)) { return x; }
+    let parts = unpack_f32(x);
+    let square = parts.x << (~parts.y & 1u);
+    let estimate = sqrt(f32(square) * 0x1p25);
+    var root = u32(estimate);
+    root += bitcast<u32>(i32(round(f32(bitcast<i32>((square << 25u) - root * root)) * 0.5 / estimate)));
+    let digits = 2u * root + bitcast<u32>(sign(bitcast<i32>((square << 25u) - root * root)));
+    return bitcast<f32>(pack_f32(bitcast<i32>(parts.y + 127u) >> 1u, digits));
+}
+
 fn hypot_f32(a: f32, b: f32) -> f32 {
     if (isinf_f32(a) || isinf_f32(b)) { return f32_from_bits(0x7f800000u); }
     let larger = maximum_f32(abs(a), abs(b));
-    if (equal_f32(larger, f32(0.0))) { return larger; }
+    if (equal_f32(larger, 0.0)) { return larger; }
     // Halved, the divisor stays in the range where GPUs divide accurately.
-    let half = select(f32(1.0), f32(0.25), larger > 1.0);
+    let half = select(1.0, 0.25, larger > 1.0);
     let ratio = (min(abs(a), abs(b)) * half) / unforeseen_f32(larger * half);
     return larger * sqrt(1.0 + ratio * ratio);
 }
@@ -656,25 +709,12 @@ fn isfinite_f32(x: f32) -> bool {
     return magnitude_bits_f32(x) < 0x7f800000u;
 }
 
-// The float32 nearest to a float64.
-fn unpack_f64(bits: vec2<u32>) -> f32 {
-    let sign_bit = bits.y & 0x80000000u;
-    let high = bits.y & 0x7fffffffu;
-    let is_nan = (high | u32(bits.x != 0u)) > 0x7ff00000u;
-    if (high >= 0x47f00000u) { return bitcast<f32>(sign_bit | select(0x7f800000u, 0x7fc00000u, is_nan)); }
-    if (high < 0x38100000u) { return bitcast<f32>(sign_bit); }
-    let truncated = ((high - 0x38000000u) << 3u) | (bits.x >> 29u);
-    let rounds_up = ((bits.x << 3u) | (truncated & 1u)) > 0x80000000u;
-    return bitcast<f32>(sign_bit | (truncated + u32(rounds_up)));
-}
-
-// A float32 as the bits of a float64.
-fn pack_f64(x: f32) -> vec2<u32> {
-    let sign_bit = bitcast<u32>(x) & 0x80000000u;
-    let bits = magnitude_bits_f32(x);
-    if (bits < 0x800000u) { return vec2(0u, sign_bit); }
-    let bias = select(0x38000000u, 0x70000000u, bits >= 0x7f800000u);
-    return vec2(bits << 29u, sign_bit | ((bits >> 3u) + bias));
+fn f64_from_f32(x: f32) -> vec2<u32> {
+    let size = magnitude_bits_f32(x);
+    let parts = unpack_f32(x);
+    let field = select(parts.y + 896u, 0x7ffu, size >= 0x7f800000u);
+    let words = vec2(parts.x << 29u, ((parts.x >> 3u) & 0xfffffu) | (field << 20u));
+    return select(words, vec2(0u), size == 0u) | vec2(0u, bitcast<u32>(x) & 0x80000000u);
 }
 
 fn shift_right_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -725,10 +765,31 @@ fn magnitude_bits_f32(x: f32) -> u32 {
     return bitcast<u32>(x) & ~0x80000000u;
 }
 
+// Zero, infinite or NaN.
+fn is_special_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) - 1u >= 0x7f7fffffu;
+}
+
 // Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
 // product with it for zero even where the other factor is infinite or NaN.
 fn unforeseen_f32(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
+}
+
+// The 24 digits of a number that is not special, with a leading one, and its exponent field. That
+// of a subnormal number is below 1.
+fn unpack_f32(x: f32) -> vec2<u32> {
+    let size = magnitude_bits_f32(x);
+    let shift = max(countLeadingZeros(size), 8u) - 8u;
+    return vec2(((size << shift) & 0x7fffffu) | 0x800000u, max(size >> 23u, 1u) - shift);
+}
+
+// The bits of the float32 that is nearest to 26 digits with this exponent field. The last digit is
+// set if any that would follow it are.
+fn pack_f32(power: i32, digits: u32) -> u32 {
+    let dropped = u32(clamp(3 - power, 2, 27));
+    let rounded = (digits + (1u << (dropped - 1u)) - 1u + ((digits >> dropped) & 1u)) >> dropped;
+    return min((u32(clamp(power, 1, 255) - 1) << 23u) + rounded, 0x7f800000u);
 }
 
 // Infinity and NaN have no literal, and are refused in constant expressions. A driver that

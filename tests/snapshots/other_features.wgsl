@@ -48,7 +48,7 @@ fn kernel(thread_idx: vec3<i32>, global_idx: vec3<i32>) {
         v = shuffled + f32(i32(bit_count_u32(lanes_ballot)));
         let old = atomic_cas_a(i, 1, wrap_i16(i));
         let bits = random_bits_u64(vec2<u32>(2135587860u, 2654435769u), u64_from_i32(i));
-        let old_1 = checked_atomic_sub_s(i, round_f16(sqrt(log_f32(f32(u32_from_u64(shift_right_u64(bits | vec2<u32>(0u, 1u), vec2<u32>(32u, 0u)))) * 2.3283064e-10) * -2.0) * cos_f32(f32(u32_from_u64(shift_right_u64(shift_left_u64(bits, vec2<u32>(32u, 0u)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 * 6.2831855)), 1u);
+        let old_1 = checked_atomic_sub_s(i, round_f16(sqrt_f32(log_f32(f32(u32_from_u64(shift_right_u64(bits | vec2<u32>(0u, 1u), vec2<u32>(32u, 0u)))) * 2.3283064e-10) * -2.0) * cos_f32(f32(u32_from_u64(shift_right_u64(shift_left_u64(bits, vec2<u32>(32u, 0u)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 * 6.2831855)), 1u);
         set_b(i, i64_from_f32(round_f16(round_f16(f32(old)) + old_1)));
     }
     let min_1 = subgroup_min_i64(i64_from_f32(v), in_if);
@@ -256,6 +256,19 @@ fn round_f16(x: f32) -> f32 {
     return bitcast<f32>(rounded | (bitcast<u32>(x) & 0x80000000u));
 }
 
+// Correctly rounded, which WGSL's own sqrt is not: the remainder, in integers, mends an estimate.
+fn sqrt_f32(x: f32) -> f32 {
+    if (bitcast<u32>(x) > 0x80000000u) { return f32_from_bits(0x7fc00000u); }
+    if (is_special_f32(x)) { return x; }
+    let parts = unpack_f32(x);
+    let square = parts.x << (~parts.y & 1u);
+    let estimate = sqrt(f32(square) * 0x1p25);
+    var root = u32(estimate);
+    root += bitcast<u32>(i32(round(f32(bitcast<i32>((square << 25u) - root * root)) * 0.5 / estimate)));
+    let digits = 2u * root + bitcast<u32>(sign(bitcast<i32>((square << 25u) - root * root)));
+    return bitcast<f32>(pack_f32(bitcast<i32>(parts.y + 127u) >> 1u, digits));
+}
+
 fn log_f32(x: f32) -> f32 {
     let parts = log_parts(x);
     return parts.x * 0.6931472 + parts.y;
@@ -319,6 +332,33 @@ fn threefry_rounds(words: vec2<u32>, turns: vec4<u32>) -> vec2<u32> {
 
 fn magnitude_bits_f32(x: f32) -> u32 {
     return bitcast<u32>(x) & ~0x80000000u;
+}
+
+// Infinity and NaN have no literal, and are refused in constant expressions. A driver that
+// foresees one may compute with it wrongly.
+fn f32_from_bits(bits: u32) -> f32 {
+    return bitcast<f32>(bits | u32(params.zero));
+}
+
+// Zero, infinite or NaN.
+fn is_special_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) - 1u >= 0x7f7fffffu;
+}
+
+// The 24 digits of a number that is not special, with a leading one, and its exponent field. That
+// of a subnormal number is below 1.
+fn unpack_f32(x: f32) -> vec2<u32> {
+    let size = magnitude_bits_f32(x);
+    let shift = max(countLeadingZeros(size), 8u) - 8u;
+    return vec2(((size << shift) & 0x7fffffu) | 0x800000u, max(size >> 23u, 1u) - shift);
+}
+
+// The bits of the float32 that is nearest to 26 digits with this exponent field. The last digit is
+// set if any that would follow it are.
+fn pack_f32(power: i32, digits: u32) -> u32 {
+    let dropped = u32(clamp(3 - power, 2, 27));
+    let rounded = (digits + (1u << (dropped - 1u)) - 1u + ((digits >> dropped) & 1u)) >> dropped;
+    return min((u32(clamp(power, 1, 255) - 1) << 23u) + rounded, 0x7f800000u);
 }
 
 // The power of two in x and the natural log of the rest. The built-in logs lose their digits near 1,
@@ -396,12 +436,6 @@ fn less_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
 fn threefry_round(words: vec2<u32>, turn: u32) -> vec2<u32> {
     let low = words.x + words.y;
     return vec2(low, ((words.y << turn) | (words.y >> (32u - turn))) ^ low);
-}
-
-// Infinity and NaN have no literal, and are refused in constant expressions. A driver that
-// foresees one may compute with it wrongly.
-fn f32_from_bits(bits: u32) -> f32 {
-    return bitcast<f32>(bits | u32(params.zero));
 }
 
 fn isfinite_f32(x: f32) -> bool {

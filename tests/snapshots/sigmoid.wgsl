@@ -11,7 +11,7 @@ struct Params {
 fn sigmoid(index_0: i32, index_1: i32, x_here: f32, y_here: ptr<function, f32>) {
     let i = index_0;
     let j = index_1;
-    *y_here = 1.0 / (1.0 + exp(-x_here));
+    *y_here = reciprocal_f32(1.0 + exp(-x_here));
 }
 
 @compute @workgroup_size(256)
@@ -36,4 +36,17 @@ fn main(
         y_4[part] = y_here;
     }
     y[quad] = y_4;
+}
+
+// Correctly rounded, which WGSL's own / is not: a step of Newton's method on the exact error.
+fn reciprocal_f32(b: f32) -> f32 {
+    let estimate = 1.0 / unforeseen_f32(b);
+    let error = fma(-b, estimate, 1.0);
+    return select(estimate, fma(estimate, error, estimate), abs(error) < 1.0);
+}
+
+// Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
+// product with it for zero even where the other factor is infinite or NaN.
+fn unforeseen_f32(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
 }

@@ -52,6 +52,8 @@ def choose_target(adapter: Any) -> tuple[Target, list[str]]:
         subgroups=use("subgroup")  # hand-written shaders may use them whatever their size
         and (info["vendor_id"] == _NVIDIA or info["device"].startswith("Apple")),
         exact_components=info["backend_type"] == "Vulkan",
+        # Microsoft's FXC does, and Metal is always asked for fast maths.
+        flips_comparisons=info["backend_type"] not in ("Vulkan", "OpenGL"),
     )
     return target, features
 

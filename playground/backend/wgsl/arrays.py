@@ -11,10 +11,14 @@ from playground.backend.wgsl.cells import Form, choose_cells, unpack
 from playground.backend.wgsl.spelling import PRODUCT, SUM, call
 from playground.backend.wgsl.symbols import Symbols
 from playground.backend.wgsl.target import PAIR
+from playground.diagnostics import Span
 from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.launch import layout_values
 from playground.ir.types import Type
+
+_LOCK = "0xfff4c0deu"  # the high word of a signalling NaN, which no arithmetic gives
+_MOST_TRIES = 1 << 22
 
 
 class Arrays:
@@ -27,6 +31,7 @@ class Arrays:
         self.written, self.vectorised, self.strided = arrays_written(kernel), vectorised, strided
         self.cells = choose_cells(kernel, symbols.target, vectorised | strided)
         self.accessors: dict[str, str] = {}
+        self._lock_sites: dict[ir.Array, str] = {}
         faults = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Fault))
         ranks = (node.array.rank for node in walk.accesses(kernel) if node.checked)
         self.fault_rank = max([1, *ranks, *(len(fault.values) for fault in faults)])
@@ -181,9 +186,50 @@ class Arrays:
         place = self.place(array, self.axes(array))
         words = Text(f"vec2(atomicLoad(&{place}[0]), atomicLoad(&{place}[1]))")
         signature = f"({self.parameters(array).rstrip(', ')}) -> {self.target.spell(array.type)}"
+        if self.has_locks(array):
+            return self.define(
+                array, "get", signature, *self.under_lock(array, Text(self.local("old")))
+            )
         return self.define(
             array, "get", signature, f"return {self.cells[array].decode(words).text};"
         )
+
+    def has_locks(self, array: ir.Array) -> bool:
+        return array.type is Type.F64 and self.cells[array].form is Form.HALVES
+
+    def under_lock(self, array: ir.Array, new: Text) -> list[str]:
+        """The body of a function that replaces a float64, known as `old`, and returns it.
+
+        Atomics are not ordered, so each one's operand depends on the result of the one before.
+        Threads may run in lockstep, so the holder lets go in the trip in which it took the lock,
+        and the driver is kept from moving that work out of the loop.
+        """
+        place, cell = self.place(array, self.axes(array)), self.cells[array]
+        old, zero, tries, high, low, words = map(
+            self.local, ("old", "nothing", "tries", "high", "low", "words")
+        )
+        if array not in self._lock_sites:
+            self._lock_sites[array] = self.symbols.site(_stuck(array, self.symbols.span))
+        report = self.report(self._lock_sites[array])
+        return [
+            "// A thread locks the element by leaving a NaN of its own kind in the high word.",
+            f"let {zero} = u32(params.zero);",
+            f"var {old} = {self.target.literal(0, array.type)};",
+            f"for (var {tries} = 1; ; {tries}++) {{",
+            f"    let {high} = atomicExchange(&{place}[1], {_LOCK});",
+            f"    if ({high} != {_LOCK}) {{",
+            f"        let {low} = atomicOr(&{place}[0], {high} & {zero});",
+            f"        {old} = {cell.decode(Text(f'vec2({low}, {high})')).text};",
+            f"        var {words} = {cell.encode(new).text};",
+            f"        {words}.y += u32({words}.y == {_LOCK});",
+            f"        {words}.y |= atomicExchange(&{place}[0], {words}.x) & {zero};",
+            f"        atomicStore(&{place}[1], {words}.y);",
+            "    }",
+            f"    if (({high} ^ {zero}) != {_LOCK}) {{ break; }}",
+            f"    if ({tries} == {_MOST_TRIES}) {{ {report} break; }}",
+            "}",
+            f"return {old};",
+        ]
 
     def _halves_setter(self, array: ir.Array) -> str:
         place, value = self.place(array, self.axes(array)), self.local("stored")
@@ -228,6 +274,15 @@ class Arrays:
             f"if ({self.inside(array)}) {{ {store} return; }}",
             self.report(site, indices),
         )
+
+
+def _stuck(array: ir.Array, span: Span) -> ir.Fault:
+    return ir.Fault(
+        f"a thread waited too long to update an element of {array.name}",
+        "This adapter has no 64-bit atomics, so threads take turns at each float64. Combine the "
+        "values of a block first, use float32, or run on cpu.",
+        span=span,
+    )
 
 
 def unravel(position: str, lengths: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Spells atomic updates: WGSL's own where it has one, else a compare-and-swap loop."""
+"""Spells atomic updates: WGSL's own where it has one, else a compare-and-swap loop or a lock."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ class Atomics:
     def __init__(self, kernel: ir.Kernel, arrays: Arrays) -> None:
         self.arrays, self.symbols, self.target = arrays, arrays.symbols, arrays.target
         self.updates = atomics(kernel)
-        limited = any(self._may_overflow(node.array) for node in self.updates)
+        updated = {node.array for node in self.updates}
+        self.global_locks = any(a.space is ir.Space.GLOBAL and arrays.has_locks(a) for a in updated)
+        limited = self.global_locks or any(map(self._may_overflow, updated))
         self.shortfall = "this adapter has no 64-bit atomics" if limited else None
 
     def update(self, node: ir.Atomic, inputs: Sequence[Text]) -> Text:
@@ -49,7 +51,7 @@ class Atomics:
 
     def _may_overflow(self, array: ir.Array) -> bool:
         """Whether only the low half can change atomically, so that the high one must stay."""
-        if self.arrays.cells[array].form is not Form.HALVES:
+        if self.arrays.cells[array].form is not Form.HALVES or self.arrays.has_locks(array):
             return False
         own = [node for node in self.updates if node.array is array]
         separable = any({node.op for node in own} <= ops for ops in _SEPARABLE)
@@ -69,6 +71,8 @@ class Atomics:
             parameters.append(f"{local('overflow_site')}: u32")
         if self._is_built_in(node):
             lines.append(f"return {self._built_in(node, indices, operands[0]).text};")
+        elif arrays.has_locks(array):
+            lines += arrays.under_lock(array, self._new_value(node, Text(local("old")), operands))
         elif arrays.cells[array].form is Form.HALVES:
             lines += self._on_halves(node, operands)
         else:

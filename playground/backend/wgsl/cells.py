@@ -10,9 +10,8 @@ from functools import partial
 
 from playground.analysis.access import arrays_written, atomics
 from playground.backend.emission import Text
-from playground.backend.wgsl.spelling import call
-from playground.backend.wgsl.target import PAIR, Target, is_pair
-from playground.diagnostics import LaunchError
+from playground.backend.wgsl.spelling import call, from_words, to_words
+from playground.backend.wgsl.target import Target
 from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.types import Type
@@ -24,7 +23,7 @@ class Form(enum.Enum):
     WHOLE = "one word for each element"
     PACKED = "two or four elements in a u32"
     QUAD = "four elements in a vec4, so that a vector moves in one access"
-    HALVES = "a 64-bit integer in two atomic words"
+    HALVES = "a 64-bit element in two atomic words"
 
 
 def _same(value: Text) -> Text:
@@ -86,8 +85,6 @@ def choose_cells(
             cells[array] = Cell(
                 "u32", lambda word: Text(f"({word.text} != 0u)"), partial(call, "u32")
             )
-        elif is_global and type is Type.F64 and not target.float64:
-            cells[array] = Cell(PAIR, partial(call, "unpack_f64"), partial(call, "pack_f64"))
         else:
             quad = type.bits == 32 and array in quads
             cells[array] = Cell(target.spell(type), form=Form.QUAD if quad else Form.WHOLE)
@@ -107,18 +104,14 @@ def _gains_from_quads(array: ir.Array, part: ir.Part) -> bool:
 
 def _atomic_cell(array: ir.Array, updates: list[ir.Atomic], target: Target) -> Cell:
     type, is_global = target.working_type(array.type), array.space is ir.Space.GLOBAL
-    if array.type is Type.F64 and (is_global or target.float64):
-        if not (target.atomics64 and target.float64):
-            raise LaunchError(
-                f"{array.name} holds float64, and this adapter has no 64-bit atomics",
-                updates[0].span,
-                "Make it float32, or run on cpu.",
-            )
-    elif is_pair(type) and not target.atomics64:
-        return Cell("u32", form=Form.HALVES, atomic=True)
-    elif is_pair(type):
-        decode, encode = partial(call, f"split_{type}"), partial(call, f"join_{type}")
-        return Cell(str(type), decode, encode, atomic=True)
+    if type.bits == 64 and not target.atomics64:
+        decode, encode = (partial(f, type=type, target=target) for f in (from_words, to_words))
+        return Cell("u32", decode, encode, Form.HALVES, atomic=True)
+    if target.in_words(type):
+        word = "i64" if type is Type.I64 else "u64"
+        return Cell(
+            word, partial(call, f"split_{word}"), partial(call, f"join_{word}"), atomic=True
+        )
     native = is_global and target.float_atomics and all(n.op in FLOAT_ATOMICS for n in updates)
     if type.is_integer or (type is Type.F32 and native):
         return Cell(str(type), atomic=True)

@@ -12,7 +12,7 @@ from playground.backend.protocol import Code, Variant
 from playground.backend.wgsl.arrays import Arrays
 from playground.backend.wgsl.entry import ELEMENT_BLOCK, Entry, vectorised_arrays
 from playground.backend.wgsl.expressions import Expressions
-from playground.backend.wgsl.functions import functions_called
+from playground.backend.wgsl.linker import functions_called
 from playground.backend.wgsl.statements import Statements
 from playground.backend.wgsl.subgroups import Subgroups
 from playground.backend.wgsl.symbols import HEADER, Symbols
@@ -28,6 +28,13 @@ from playground.passes.jumps import structure_jumps
 
 # The fault record's 32-bit words: a flag, the site, the launch's number, the thread, the index.
 FAULT_WORDS = 6 + ir.MAX_FAULT_WORDS
+
+_SOFTWARE_SLOWDOWN = 100
+_SOFTWARE_NOTE = (
+    "This adapter has no float64, so it is done in software. The results are float64's, but "
+    f"arithmetic takes about {_SOFTWARE_SLOWDOWN} times as long as in float32, which is what GPUs "
+    "are built for. To use that, convert the arrays with .astype(np.float32)."
+)
 
 _REPORT = """\
 // Keeps the first fault, which the host raises as an error.
@@ -58,6 +65,8 @@ class ShaderCode(Code):
     target: Target
     checked: bool
     shortfall: str | None  # why some values will make it fault on this adapter
+    one_block_at_a_time: bool
+    slowdown: int  # how many times as long as on hardware its arithmetic may take
 
 
 def emit(variant: Variant, target: Target) -> ShaderCode:
@@ -95,12 +104,13 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
     out = _declarations(symbols, arrays, bound, [*shared, *local], entry, subgroups)
     out.extend(code)
     element_size = {type: max(4, target.working_type(type).size) for type in Type}
+    emulated = not target.float64 and "fn pack_f64(" in code.text  # all rounding goes through it
     return ShaderCode(
         out.listing("wgsl"),
         tuple(bound),
         tuple(symbols.values),
         tuple(symbols.sites),
-        tuple(symbols.warnings),
+        (),
         sum(math.prod(array.shape) * element_size[array.type] for array in shared)
         + 8 * entry.votes
         + subgroups.shared_bytes,
@@ -110,6 +120,10 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
         target,
         variant.checked,
         statements.atomics.shortfall,
+        # A wait for another core's lock could use up the loop cap.
+        one_block_at_a_time=statements.atomics.global_locks and target.loop_cap is not None,
+        slowdown=_SOFTWARE_SLOWDOWN if emulated else 1,
+        notes=(_SOFTWARE_NOTE,) * emulated,
     )
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import assert_never
 
 from playground.backend.emission import ATOM, Text, value_name
 from playground.backend.wgsl.arrays import Arrays
+from playground.backend.wgsl.functions import library
 from playground.backend.wgsl.spelling import (
     BITS,
     COMPARISON,
     LOGIC,
+    PRODUCT,
     UNARY,
     call,
     infix,
-    is_exact_in_float64,
     spell_bitcast,
     spell_cast,
     spell_op,
@@ -32,19 +34,16 @@ _BY_POWERS_OF_TWO = {
     **dict.fromkeys(("modulo", "remainder"), "and"),
 }
 # Drivers take `v - v` for 0, and so on, even if v is NaN.
-_FOLDED_WITH_ITSELF = ("subtract", "divide", "less_equal", "greater_equal")
+_FOLDED_WITH_ITSELF = ("subtract", "less_equal", "greater_equal")
 
 
 class Expressions:
     def __init__(self, kernel: ir.Kernel, symbols: Symbols, arrays: Arrays) -> None:
         self.symbols, self.arrays, self.target = symbols, arrays, symbols.target
-        self.unforeseeable = _unforeseeable_variables(kernel)
         self.masks = _mask_variables(kernel)
 
     def text(self, node: ir.Expression) -> Text:
         target = self.target
-        if node.type is Type.F64 and not target.float64:
-            self.symbols.warn("this adapter has no float64, so it computes in float32")
         match node:
             case ir.Const(value, type):
                 literal = target.literal(value, type)
@@ -94,47 +93,40 @@ class Expressions:
             self.symbols.needs_own_zero = True
             zero = spell_cast(Text("own_zero"), Type.U32, type, target)
             operands[1] = spell_op("xor", type, [zero, operands[1]], target)
-        if op == "divide" and not constant and _is_foreseeable(last, self.unforeseeable):
-            operands[1] = call(f"unforeseen_{type}", operands[1])
-        if op in _FOLDED_WITH_ITSELF and type.is_float and node.operands[0] == last:
-            operands[1] = call(f"unforeseen_{type}", operands[1])
-        if op in ("multiply", "divide", "fma") and type.is_float:
-            for position, operand in enumerate(node.operands[: 1 if op == "divide" else 2]):
-                if build.is_constant(operand, 0) or _is_mask(operand, self.masks):
-                    operands[position] = call(f"unforeseen_{type}", operands[position])
-        if type is Type.F64 and not is_exact_in_float64(op, target):
-            self.symbols.warn(f"WGSL has no float64 {op}, so that runs in float32")
-            narrowed = [
-                self.text(build.cast(operand, Type.F32))
-                if isinstance(operand, ir.Const)
-                else call("f32", text)
-                for operand, text in zip(node.operands, operands, strict=True)
-            ]
-            return call("f64", spell_op(op, Type.F32, narrowed, target))
+        if type.is_float and not target.in_words(type):
+            self.hide_from_driver(node, operands)
+            if op == "divide" and _has_exact_reciprocal(constant):
+                return infix("/", PRODUCT, *operands)
+            inverts = op == "divide" and build.is_constant(node.operands[0], 1)
+            if inverts and f"reciprocal_{type}" in library(target):
+                return call(f"reciprocal_{type}", operands[1])
         return spell_op(op, type, operands, target)
+
+    def hide_from_driver(self, node: ir.Apply, operands: list[Text]) -> None:
+        """Wraps the operands that a driver would simplify by the algebra of real numbers."""
+        hidden = set()
+        if node.op in _FOLDED_WITH_ITSELF and node.operands[0] == node.operands[1]:
+            hidden.add(1)
+        if node.op in ("multiply", "divide", "fma"):
+            for position, operand in enumerate(node.operands[: 1 if node.op == "divide" else 2]):
+                if build.is_constant(operand, 0) or _is_mask(operand, self.masks):
+                    hidden.add(position)
+        for position in hidden:
+            type = self.target.working_type(node.operands[position].type)
+            operands[position] = call(f"unforeseen_{type}", operands[position])
+
+
+def _has_exact_reciprocal(number: object) -> bool:
+    return (
+        isinstance(number, float)
+        and abs(math.frexp(number)[0]) == 0.5
+        and 1e-30 < abs(number) < 1e30
+    )
 
 
 def _exponent(number: object) -> int | None:
     is_power = isinstance(number, int) and number > 0 and number.bit_count() == 1
     return number.bit_length() - 1 if is_power and isinstance(number, int) else None
-
-
-def _is_foreseeable(node: ir.Expression, unforeseeable: set[ir.Variable]) -> bool:
-    """Whether a driver that unrolls loops and propagates constants might know the value."""
-    return not any(
-        isinstance(part, ir.Load | ir.Parameter | ir.Extent | ir.Builtin)
-        or (isinstance(part, ir.Read) and part.variable in unforeseeable)
-        for part in walk.parts(node)
-    )
-
-
-def _unforeseeable_variables(kernel: ir.Kernel) -> set[ir.Variable]:
-    found: set[ir.Variable] = set()
-    for node in walk.statements(kernel.body):
-        foreseeable = isinstance(node, ir.Assign) and _is_foreseeable(node.value, found)
-        if (variable := walk.target(node)) and not foreseeable:
-            found.add(variable)
-    return found
 
 
 def _is_mask(node: ir.Expression, masks: set[ir.Variable]) -> bool:

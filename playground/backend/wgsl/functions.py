@@ -1,4 +1,4 @@
-"""The library of WGSL functions in `library/`. A shader gets only those that it calls."""
+"""The library of WGSL functions in `library/`. `linker.py` adds them to a shader."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import resources
+from itertools import product
 from string import Template
 
-from playground.backend.emission import float_digits
-from playground.backend.polynomials import coefficients
+from playground.backend.polynomials import FLOAT64_FITS
 from playground.backend.wgsl.target import Target, is_pair
 from playground.ir.ops import THREEFRY_PARITY, THREEFRY_ROTATIONS
 from playground.ir.types import Type
 
-_CALL = re.compile(r"\b(\w+)\(")
 _DEFINITION = re.compile(r"^fn (\w+)", re.MULTILINE)
-_POLYNOMIAL = re.compile(r"POLYNOMIAL\((\w+), (\w+)\)")
+_ORDERINGS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
 
 _THREEFRY: dict[str, object] = {
     "PARITY": f"{THREEFRY_PARITY:#x}u",
@@ -37,38 +36,22 @@ def library(target: Target) -> dict[str, str]:
     return functions
 
 
-def functions_called(text: str, target: Target) -> list[str]:
-    """The text of the library functions that this text needs, callers first."""
-    available = library(target)
-    needed: dict[str, None] = {}
-    pending = [text]
-    while pending:
-        for name in _CALL.findall(re.sub("//.*", "", pending.pop(0))):
-            if name in available and name not in needed:
-                needed[name] = None
-                pending.append(available[name])
-    return [_POLYNOMIAL.sub(_horner, available[name]) for name in needed]
-
-
-def _horner(call: re.Match[str]) -> str:
-    *lower, highest = (float_digits(Type.F32.convert(c), Type.F32) for c in coefficients(call[1]))
-    text = f"{lower.pop()} + {call[2]} * {highest}"
-    for coefficient in reversed(lower):
-        text = f"{coefficient} + {call[2]} * ({text})"
-    return text
-
-
 def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
+    """A later file's function replaces an earlier one of the same name."""
     floats = [Type.F32, Type.F64] if target.float64 else [Type.F32]
-    yield "maths", {}
-    yield "packing", {}
-    yield "halves", {}
+    held: dict[str, object] = {"F": target.spell(Type.F64)}
+    for file in ("floats", "maths", "packing", "halves", "doubles", "doubles_maths"):
+        yield file, held
+    yield from (("doubles_polynomial", {**held, "NAME": name}) for name in FLOAT64_FITS)
+    yield "doubles_native" if target.float64 else "doubles_software", {}
+    yield f"division_{target.division.value}", {"T": Type.F32}
+    if target.float64_division:
+        yield "division_built_in", {"T": Type.F64}
+    if target.flips_comparisons:
+        for type, (name, symbol) in product(floats, _ORDERINGS.items()):
+            yield "comparisons", {"T": type, "NAME": name, "SYMBOL": symbol}
     yield "random", _THREEFRY
     yield "words" if target.int64 else "long_division", {}
-    if target.float64:
-        yield "doubles", {}
-    for type in floats:
-        yield "floats", _float_fields(type)
     for type in (Type.I32, Type.U32, Type.I64, Type.U64):
         fields: dict[str, object] = {
             "T": type,
@@ -82,20 +65,3 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
         yield "pairs" if is_pair(type) else "integers", fields
         if not is_pair(type):
             yield from (("saturate", {**fields, "F": source}) for source in floats)
-        elif target.float64:
-            yield "pairs_and_doubles", fields
-
-
-def _float_fields(type: Type) -> dict[str, object]:
-    fraction, bias, suffix = (23, 127, "u") if type is Type.F32 else (52, 1023, "lu")
-    infinity = (2 * bias + 1) << fraction
-    return {
-        "T": type,
-        "U": f"u{type.bits}",
-        "BITS_OF": "bitcast<u32>" if type is Type.F32 else "bits_of_f64",
-        "FRACTION": fraction,
-        "BIAS": bias,
-        "SIGN": f"{1 << type.bits - 1:#x}{suffix}",
-        "INFINITY": f"{infinity:#x}{suffix}",
-        "NAN": f"{infinity | 1 << fraction - 1:#x}{suffix}",
-    }

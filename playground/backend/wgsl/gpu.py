@@ -7,10 +7,11 @@ import math
 import struct
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playground.backend.cache import Cache
 from playground.backend.protocol import Fault, Job
@@ -19,6 +20,7 @@ from playground.backend.wgsl.adapters import choose_target, identify
 from playground.backend.wgsl.bindings import bind_group, layouts
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
 from playground.backend.wgsl.memory import Buffer, Memory, is_out_of_memory
+from playground.backend.wgsl.probes import probed
 from playground.backend.wgsl.stopwatch import Dispatch, Stopwatch
 from playground.backend.wgsl.symbols import HEADER
 from playground.ir.launch import Triple
@@ -27,7 +29,6 @@ from playground.ir.types import Type
 _HEADER = struct.Struct("i" * len(HEADER))
 _MAX_DISPATCH = 65_535
 _ONE = 1, 1, 1
-_MESA_LOOP_CAP = 65_535
 _MAX_UNSYNCED = 1_024
 # A launch with more work than this, in additions, goes in slices and waits for each. An interrupt
 # then leaves little running, and the system has less cause to reset the GPU.
@@ -39,16 +40,6 @@ _BURST_GAP = 1e-3
 _MAX_BATCH = 32
 # A change of uniforms ends a submission, so launches of one program that take turns keep their own.
 _UNIFORM_BUFFERS = 4
-
-_LOOP_PROBE = """
-@group(0) @binding(0) var<storage, read_write> numbers: array<u32>;
-@compute @workgroup_size(1)
-fn main() {
-    var trips = 0u;
-    while (trips < numbers[0]) { trips++; }
-    numbers[0] = trips;
-}
-"""
 
 
 @dataclass(eq=False)
@@ -87,19 +78,17 @@ class Gpu:
         self._allowance = _SLICE_WORK["software" if self.identity.software else "hardware"]
         self._batch = native.Batch(device)
         self._batch_size, self._batch_work, self._last_launch = 1, 0.0, 0.0
-        capped = "llvmpipe" in self.identity.name and self._caps_loops()
-        self.target = replace(target, loop_cap=_MESA_LOOP_CAP if capped else None)
+        self.target = probed(target, self._run_probe)
 
-    def _caps_loops(self) -> bool:
-        device, count = self.device, np.array([2 * _MESA_LOOP_CAP], np.uint32)
-        module = device.create_shader_module(code=_LOOP_PROBE)
-        pipeline = device.create_compute_pipeline(layout="auto", compute={"module": module})
-        buffer = self.memory.allocate(count.nbytes)
-        self.memory.write(buffer.raw, count.view(np.uint8))
-        group = bind_group(device, pipeline.get_bind_group_layout(0), [buffer.raw])
-        self._submit(Dispatch(pipeline, group, _ONE), timed=False)
-        self.memory.read(buffer.raw, count.view(np.uint8))
-        return bool(count[0] != 2 * _MESA_LOOP_CAP)
+    def _run_probe(self, text: str, words: NDArray[np.uint32], groups: int) -> None:
+        layout, whole = layouts(self.device, ["storage"])
+        module = native.create_module(self.device, text, keep_bounds_checks=False)
+        pipeline = self.device.create_compute_pipeline(layout=whole, compute={"module": module})
+        buffer = self.memory.allocate(words.nbytes)
+        self.memory.write(buffer.raw, words.view(np.uint8))
+        group = bind_group(self.device, layout, [buffer.raw])
+        self._submit(Dispatch(pipeline, group, (groups, 1, 1)), timed=False)
+        self.memory.read(buffer.raw, words.view(np.uint8))
 
     def build(self, code: ShaderCode) -> Program:
         device = self.device
@@ -148,7 +137,7 @@ class Gpu:
         code: ShaderCode = job.code
         program: Program = job.program
         grid, uniforms = job.packed
-        blocks = math.prod(grid)
+        blocks, work = math.prod(grid), job.work * code.slowdown
 
         def bind(first: int, end: int) -> Any:
             own = self._uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
@@ -163,28 +152,29 @@ class Gpu:
             self._may_be_busy = True
         program.warm = True
         allowance = max(self._allowance, program.allowance)
-        if not (timed or code.open_ended or job.work > allowance):
-            self._enqueue(program, bind(0, blocks), _workgroups(grid, blocks), job.work)
+        if not (timed or code.open_ended or code.one_block_at_a_time or work > allowance):
+            self._enqueue(program, bind(0, blocks), _workgroups(grid, blocks), work)
             return 0.0
-        size = max(2 if self.identity.software else 1024, int(blocks * allowance / job.work))
+        size = max(2 if self.identity.software else 1024, int(blocks * allowance / work))
         first, seconds = 0, 0.0
         while first < blocks:
             # An endless loop is usually endless in every thread, and one block alone spends its
             # budget much sooner than a full device does. The others then return at once.
             scouting = code.open_ended and not program.scouted
-            end, program.scouted = min(blocks, first + (1 if scouting else size)), True
+            alone = scouting or code.one_block_at_a_time
+            end, program.scouted = min(blocks, first + (1 if alone else size)), True
             self.settle()
             group = bind(first, end)
             self._may_be_busy, start = True, time.perf_counter()
             self._submit(Dispatch(program.pipeline, group, _workgroups(grid, end - first)), timed)
             # Even a launch that is too narrow to slice is waited for, so that it can earn trust.
-            if timed or end < blocks or (first == 0 and job.work > allowance):
+            if timed or end < blocks or (first == 0 and work > allowance):
                 self.settle()
                 elapsed = time.perf_counter() - start
                 seconds += self.stopwatch.read() if timed and self.stopwatch else elapsed
-                if elapsed < _QUICK_SLICE and not scouting:
+                if elapsed < _QUICK_SLICE and not alone:
                     size *= 4
-                    earned = min(4 * job.work * (end - first) / blocks, 16 * self._allowance)
+                    earned = min(4 * work * (end - first) / blocks, 16 * self._allowance)
                     program.allowance = max(program.allowance, earned * (not code.open_ended))
             first = end
         return seconds

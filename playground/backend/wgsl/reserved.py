@@ -27,7 +27,7 @@ storage read read_write abs all any atomicAnd atomicExchange atomicLoad atomicOr
 ceil clamp countLeadingZeros exp exp2 extractBits floor fma inverseSqrt max min round select sqrt
 storageBarrier trunc workgroupBarrier workgroupUniformLoad atomicAdd atomicSub atomicMin atomicMax
 atomicCompareExchangeWeak countOneBits subgroupAdd subgroupMin subgroupMax subgroupInclusiveAdd
-subgroupExclusiveAdd insertBits atomicXor subgroupBallot subgroupShuffle
+subgroupExclusiveAdd insertBits atomicXor sign subgroupBallot subgroupShuffle
 """
 _OURS = """
 main params Params fault Fault report this_thread thread_number any_in_block votes vote_result

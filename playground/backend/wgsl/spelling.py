@@ -29,14 +29,12 @@ INFIX = {
     "greater_equal": (">=", COMPARISON),
 }
 _BUILT_IN = {
-    **{name: name for name in ("abs", "floor", "ceil", "trunc", "sqrt", "fma", "exp", "exp2")},
+    **{name: name for name in ("abs", "floor", "ceil", "trunc", "fma", "exp", "exp2")},
     "minimum": "min",
     "maximum": "max",
     "rint": "round",
     "rsqrt": "inverseSqrt",
 }
-# Adapters accept the float64 forms of the other built-ins too, and compute nonsense.
-_RIGHT_IN_FLOAT64 = {"abs", "floor", "ceil", "trunc", "sqrt", "fma", "rsqrt", "negative"}
 
 
 def call(function: str, *arguments: Text) -> Text:
@@ -55,10 +53,6 @@ def infix(symbol: str, binding: int, left: Text, right: Text) -> Text:
     return Text(f"{left.at_least(least_left)} {symbol} {right.at_least(least_right)}", binding)
 
 
-def is_exact_in_float64(op: str, target: Target) -> bool:
-    return op in INFIX or op in _RIGHT_IN_FLOAT64 or f"{op}_f64" in library(target)
-
-
 def spell_op(op: str, type: Type, operands: Sequence[Text], target: Target) -> Text:
     """`type` is the operands' working type."""
     if f"{op}_{type}" in library(target):
@@ -72,8 +66,6 @@ def spell_op(op: str, type: Type, operands: Sequence[Text], target: Target) -> T
         return Text("-" + first.at_least(UNARY + 1), UNARY)
     if op == "abs" and type.is_unsigned:
         return first
-    if op == "rsqrt" and type is Type.F64:
-        return infix("/", PRODUCT, Text("1.0"), call("sqrt", first))
     if op in INFIX:
         symbol, binding = INFIX["not_equal" if op == "xor" and type is Type.BOOL else op]
         return infix(symbol, binding, first, operands[1])
@@ -85,7 +77,7 @@ def spell_cast(value: Text, source: Type, type: Type, target: Target) -> Text:
         source = target.working_type(source)
         return spell_op("not_equal", source, [value, Text(target.literal(0, source))], target)
     if type is Type.F16:
-        if target.working_type(source) is Type.F64:
+        if source is Type.F64:
             return call("round_f16", call("sticky_f32", value))
         return call("round_f16", spell_cast(value, source, Type.F32, target))
     if type.bits < 32:
@@ -106,19 +98,19 @@ def spell_bitcast(value: Text, source: Type, type: Type, target: Target) -> Text
     if type is Type.F16:
         return call("f16_from_bits", call("u32", value))
     if source is Type.F64:
-        return to_words(value, source) if target.float64 else call("pack_f64", value)
+        return to_words(value, source, target)
     if type is Type.F64:
-        return from_words(value, type) if target.float64 else call("unpack_f64", value)
+        return from_words(value, type, target)
     return call(f"bitcast<{type}>", value)
 
 
-def to_words(value: Text, type: Type) -> Text:
+def to_words(value: Text, type: Type, target: Target) -> Text:
     """A value that is held in 64 bits, as a low and a high u32."""
-    return value if is_pair(type) else call("split_u64", call("bits_of_f64", value))
+    return value if target.in_words(type) else call("words_of_f64", value)
 
 
-def from_words(words: Text, type: Type) -> Text:
-    return words if is_pair(type) else call("bitcast<f64>", call("join_u64", words))
+def from_words(words: Text, type: Type, target: Target) -> Text:
+    return words if target.in_words(type) else call("f64_from_words", words)
 
 
 def _narrow(value: Text, source: Type, type: Type) -> Text:

@@ -11,7 +11,6 @@ from playground.backend.wgsl.expressions import Expressions
 from playground.backend.wgsl.quads import Quads
 from playground.backend.wgsl.spelling import call
 from playground.backend.wgsl.subgroups import Subgroups
-from playground.backend.wgsl.target import is_pair
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.text import Writer
@@ -115,7 +114,7 @@ class Statements:
         name = self.symbols.name(variable)
         match value:
             case ir.Apply(op, (ir.Read(same), change)) if same is variable and op in _COMPOUND:
-                if not is_pair(variable.type):
+                if not self.symbols.target.in_words(variable.type):
                     return f"{name} {_COMPOUND[op]} {self.text(change)}"
         return f"{name} = {self.text(value)}"
 

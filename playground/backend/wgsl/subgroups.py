@@ -129,8 +129,8 @@ class Subgroups:
         source = Text(f"u32({lane}) % {SUBGROUP_SIZE}u")
         if type.bits == 32:
             return call("subgroupShuffle", Text(value), source).text
-        words = call("subgroupShuffle", to_words(Text(value), type), source)
-        return from_words(words, type).text
+        words = call("subgroupShuffle", to_words(Text(value), type, self.target), source)
+        return from_words(words, type, self.target).text
 
     def _native_shuffle(self, type: Type) -> list[str]:
         return [

@@ -1,4 +1,4 @@
-"""What the parts of one shader share: names, uniforms, fault sites and precision warnings."""
+"""What the parts of one shader share: names, uniforms and fault sites."""
 
 from __future__ import annotations
 
@@ -25,7 +25,6 @@ class Symbols:
         self._members = Names(RESERVED | set(HEADER), legalise)
         self.values: dict[LaunchValue, str] = {}
         self.sites: list[Site] = []
-        self.warnings: dict[str, None] = {}
         self.needs_own_zero = False  # a zero that the driver takes to differ from thread to thread
 
     def name(self, thing: ir.Variable | ir.Array) -> str:
@@ -38,6 +37,3 @@ class Symbols:
     def site(self, node: Site) -> str:
         self.sites.append(node)
         return f"{len(self.sites)}u"
-
-    def warn(self, message: str) -> None:
-        self.warnings[message] = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from dataclasses import dataclass
 
@@ -22,6 +23,14 @@ def is_pair(type: Type) -> bool:
     return type in (Type.I64, Type.U64)
 
 
+class Division(enum.Enum):
+    """How float32 quotients and square roots come to be correctly rounded."""
+
+    BUILT_IN = "built_in"  # they are already
+    FUSED = "fused"  # by a correction that needs a fused multiply-add
+    INTEGER = "integer"  # by a slower one that needs nothing
+
+
 @dataclass(frozen=True)
 class Target:
     """The defaults describe what every WebGPU adapter has."""
@@ -35,15 +44,20 @@ class Target:
     subgroups: bool = False  # and they are known to have 32 lanes
     # In a buffer, a store to one component of a vec4 spares the rest.
     exact_components: bool = False
+    division: Division = Division.INTEGER
+    float64_division: bool = False  # its own float64 `/` and `sqrt` are correctly rounded
+    flips_comparisons: bool = True  # its compiler may take `!(a >= b)` for `a < b`, despite NaN
+
+    def in_words(self, type: Type) -> bool:
+        """Whether values of the type are held as a low and a high word."""
+        return is_pair(type) or (type is Type.F64 and not self.float64)
 
     def working_type(self, type: Type) -> Type:
         """The type that values of this one are held and computed in."""
-        if type is Type.F64 and not self.float64:
-            return Type.F32
         return type if type is Type.BOOL else type.widened
 
     def spell(self, type: Type) -> str:
-        return PAIR if is_pair(type) else str(self.working_type(type))
+        return PAIR if self.in_words(type) else str(self.working_type(type))
 
     def literal(self, value: Number, type: Type) -> str:
         type = self.working_type(type)
@@ -51,9 +65,11 @@ class Target:
         if type is Type.BOOL:
             return "true" if value else "false"
         if isinstance(value, float):
+            bits = int(type.dtype.type(value).view(np.dtype(f"u{type.size}")))
+            if self.in_words(type):
+                return f"{PAIR}({bits & 0xFFFFFFFF:#x}u, {bits >> 32:#x}u /* {value} */)"
             if math.isfinite(value):
                 return float_digits(value, type) + "lf" * (type is Type.F64)
-            bits = int(type.dtype.type(value).view(np.dtype(f"u{type.size}")))
             return f"{type}_from_bits({bits:#x}{'lu' if type is Type.F64 else 'u'})"
         if is_pair(type):
             return f"{PAIR}({value & 0xFFFFFFFF}u, {(value >> 32) & 0xFFFFFFFF}u)"

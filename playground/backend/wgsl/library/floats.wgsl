@@ -1,102 +1,126 @@
-// Exact operations on floats of type $T, whose bits are a $U with $FRACTION bits of fraction.
+// Exact operations on float32.
 
 // Infinity and NaN have no literal, and are refused in constant expressions. A driver that
 // foresees one may compute with it wrongly.
-fn ${T}_from_bits(bits: $U) -> $T {
-    return bitcast<$T>(bits | $U(params.zero));
+fn f32_from_bits(bits: u32) -> f32 {
+    return bitcast<f32>(bits | u32(params.zero));
 }
 
-fn magnitude_bits_$T(x: $T) -> $U {
-    return $BITS_OF(x) & ~$SIGN;
+fn magnitude_bits_f32(x: f32) -> u32 {
+    return bitcast<u32>(x) & ~0x80000000u;
 }
 
 // Drivers assume that x == x, so NaN is found by its bits.
-fn isnan_$T(x: $T) -> bool {
-    return magnitude_bits_$T(x) > $INFINITY;
+fn isnan_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) > 0x7f800000u;
 }
 
-fn isinf_$T(x: $T) -> bool {
-    return magnitude_bits_$T(x) == $INFINITY;
+fn isinf_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) == 0x7f800000u;
 }
 
-fn isfinite_$T(x: $T) -> bool {
-    return magnitude_bits_$T(x) < $INFINITY;
+fn isfinite_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) < 0x7f800000u;
 }
 
-fn equal_$T(a: $T, b: $T) -> bool {
-    return a == b && !isnan_$T(a) && !isnan_$T(b);
+fn equal_f32(a: f32, b: f32) -> bool {
+    return a == b && !isnan_f32(a) && !isnan_f32(b);
 }
 
-fn not_equal_$T(a: $T, b: $T) -> bool {
-    return !equal_$T(a, b);
-}
-
-// NaN wins, as in NumPy. The built-in leaves that to the adapter.
-fn minimum_$T(a: $T, b: $T) -> $T {
-    return select(select(min(a, b), b, isnan_$T(b)), a, isnan_$T(a));
+fn not_equal_f32(a: f32, b: f32) -> bool {
+    return !equal_f32(a, b);
 }
 
 // NaN wins, as in NumPy. The built-in leaves that to the adapter.
-fn maximum_$T(a: $T, b: $T) -> $T {
-    return select(select(max(a, b), b, isnan_$T(b)), a, isnan_$T(a));
+fn minimum_f32(a: f32, b: f32) -> f32 {
+    return select(select(min(a, b), b, isnan_f32(b)), a, isnan_f32(a));
 }
 
-fn copysign_$T(a: $T, b: $T) -> $T {
-    return bitcast<$T>(magnitude_bits_$T(a) | ($BITS_OF(b) & $SIGN));
+// NaN wins, as in NumPy. The built-in leaves that to the adapter.
+fn maximum_f32(a: f32, b: f32) -> f32 {
+    return select(select(max(a, b), b, isnan_f32(b)), a, isnan_f32(a));
 }
 
-fn sign_$T(x: $T) -> $T {
-    return select($T(x > 0.0) - $T(x < $T(0.0)), x, isnan_$T(x));
+fn copysign_f32(a: f32, b: f32) -> f32 {
+    return bitcast<f32>(magnitude_bits_f32(a) | (bitcast<u32>(b) & 0x80000000u));
+}
+
+fn sign_f32(x: f32) -> f32 {
+    return select(f32(x > 0.0) - f32(x < 0.0), x, isnan_f32(x));
 }
 
 // Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
 // product with it for zero even where the other factor is infinite or NaN.
-fn unforeseen_$T(x: $T) -> $T {
-    return bitcast<$T>(bitcast<$U>(x) | $U(params.zero));
+fn unforeseen_f32(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
 }
 
-fn hypot_$T(a: $T, b: $T) -> $T {
-    if (isinf_$T(a) || isinf_$T(b)) { return ${T}_from_bits($INFINITY); }
-    let larger = maximum_$T(abs(a), abs(b));
-    if (equal_$T(larger, $T(0.0))) { return larger; }
+fn hypot_f32(a: f32, b: f32) -> f32 {
+    if (isinf_f32(a) || isinf_f32(b)) { return f32_from_bits(0x7f800000u); }
+    let larger = maximum_f32(abs(a), abs(b));
+    if (equal_f32(larger, 0.0)) { return larger; }
     // Halved, the divisor stays in the range where GPUs divide accurately.
-    let half = select($T(1.0), $T(0.25), larger > 1.0);
-    let ratio = (min(abs(a), abs(b)) * half) / unforeseen_$T(larger * half);
+    let half = select(1.0, 0.25, larger > 1.0);
+    let ratio = (min(abs(a), abs(b)) * half) / unforeseen_f32(larger * half);
     return larger * sqrt(1.0 + ratio * ratio);
 }
 
 // The exact remainder, by long division of the fractions. WGSL's % rounds a quotient first.
-fn fmod_$T(a: $T, b: $T) -> $T {
-    let a_bits = magnitude_bits_$T(a);
-    let b_bits = magnitude_bits_$T(b);
-    if (!isfinite_$T(a) || isnan_$T(b) || b_bits == 0) { return ${T}_from_bits($NAN); }
+fn fmod_f32(a: f32, b: f32) -> f32 {
+    let a_bits = magnitude_bits_f32(a);
+    let b_bits = magnitude_bits_f32(b);
+    if (!isfinite_f32(a) || isnan_f32(b) || b_bits == 0) { return f32_from_bits(0x7fc00000u); }
     if (a_bits < b_bits) { return a; }
-    let one = $U(1) << ${FRACTION}u;
-    let a_power = max(a_bits >> ${FRACTION}u, $U(1));
-    let b_power = max(b_bits >> ${FRACTION}u, $U(1));
+    let one = 1u << 23u;
+    let a_power = max(a_bits >> 23u, 1u);
+    let b_power = max(b_bits >> 23u, 1u);
     let divisor = b_bits - (b_power - 1) * one;
     var rest = (a_bits - (a_power - 1) * one) % divisor;
     for (var left = u32(a_power - b_power); left > 0u; left -= min(left, 8u)) {
         rest = (rest << min(left, 8u)) % divisor;
     }
-    if (rest == 0) { return copysign_$T($T(0.0), a); }
+    if (rest == 0) { return copysign_f32(0.0, a); }
     // As a float the remainder is exact, and only its exponent has to move.
-    let bits = bitcast<$U>($T(rest));
-    let power = i32(bits >> ${FRACTION}u) + i32(b_power) - $BIAS - $FRACTION;
-    let scaled = select(rest << u32(b_power - 1), $U(power) * one + bits % one, power > 0);
-    return copysign_$T(bitcast<$T>(scaled), a);
+    let bits = bitcast<u32>(f32(rest));
+    let power = i32(bits >> 23u) + i32(b_power) - 150;
+    let scaled = select(rest << u32(b_power - 1), u32(power) * one + bits % one, power > 0);
+    return copysign_f32(bitcast<f32>(scaled), a);
 }
 
 // Python's %: the result has the sign of b.
-fn modulo_$T(a: $T, b: $T) -> $T {
-    let rest = fmod_$T(a, b);
-    let wraps = magnitude_bits_$T(rest) != 0 && (rest < $T(0.0)) != (b < $T(0.0));
-    return copysign_$T(select(rest, rest + b, wraps), b);
+fn modulo_f32(a: f32, b: f32) -> f32 {
+    let rest = fmod_f32(a, b);
+    let wraps = magnitude_bits_f32(rest) != 0 && (rest < 0.0) != (b < 0.0);
+    return copysign_f32(select(rest, rest + b, wraps), b);
 }
 
-fn floor_divide_$T(a: $T, b: $T) -> $T {
-    if (magnitude_bits_$T(b) == 0) { return a / unforeseen_$T(b); }
-    let rest = fmod_$T(a, b);
-    let wraps = magnitude_bits_$T(rest) != 0 && (rest < $T(0.0)) != (b < $T(0.0));
-    return round((a - rest) / b) - $T(wraps);
+// The quotient is whole but for rounding, and a half goes down, as in NumPy.
+fn floor_divide_f32(a: f32, b: f32) -> f32 {
+    let rest = select(fmod_f32(a, b), 0.0, magnitude_bits_f32(b) == 0u);
+    let signs = bitcast<u32>(a) ^ bitcast<u32>(b);
+    let wraps = magnitude_bits_f32(rest) != 0u && signs >= 0x80000000u;
+    let quotient = unforeseen_f32(divide_f32(unforeseen_f32(a - rest), b)) - f32(wraps);
+    let whole = select(floor(quotient), ceil(quotient), quotient - floor(quotient) > 0.5);
+    return bitcast<f32>(magnitude_bits_f32(whole) | (signs & 0x80000000u));
+}
+
+// Zero, infinite or NaN.
+fn is_special_f32(x: f32) -> bool {
+    return magnitude_bits_f32(x) - 1u >= 0x7f7fffffu;
+}
+
+// The 24 digits of a number that is not special, with a leading one, and its exponent field. That
+// of a subnormal number is below 1.
+fn unpack_f32(x: f32) -> vec2<u32> {
+    let size = magnitude_bits_f32(x);
+    let shift = max(countLeadingZeros(size), 8u) - 8u;
+    return vec2(((size << shift) & 0x7fffffu) | 0x800000u, max(size >> 23u, 1u) - shift);
+}
+
+// The bits of the float32 that is nearest to 26 digits with this exponent field. The last digit is
+// set if any that would follow it are.
+fn pack_f32(power: i32, digits: u32) -> u32 {
+    let dropped = u32(clamp(3 - power, 2, 27));
+    let rounded = (digits + (1u << (dropped - 1u)) - 1u + ((digits >> dropped) & 1u)) >> dropped;
+    return min((u32(clamp(power, 1, 255) - 1) << 23u) + rounded, 0x7f800000u);
 }

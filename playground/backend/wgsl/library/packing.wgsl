@@ -1,26 +1,5 @@
 // Storage for the types that WGSL, or this adapter, lacks.
 
-// The float32 nearest to a float64.
-fn unpack_f64(bits: vec2<u32>) -> f32 {
-    let sign_bit = bits.y & 0x80000000u;
-    let high = bits.y & 0x7fffffffu;
-    let is_nan = (high | u32(bits.x != 0u)) > 0x7ff00000u;
-    if (high >= 0x47f00000u) { return bitcast<f32>(sign_bit | select(0x7f800000u, 0x7fc00000u, is_nan)); }
-    if (high < 0x38100000u) { return bitcast<f32>(sign_bit); }
-    let truncated = ((high - 0x38000000u) << 3u) | (bits.x >> 29u);
-    let rounds_up = ((bits.x << 3u) | (truncated & 1u)) > 0x80000000u;
-    return bitcast<f32>(sign_bit | (truncated + u32(rounds_up)));
-}
-
-// A float32 as the bits of a float64.
-fn pack_f64(x: f32) -> vec2<u32> {
-    let sign_bit = bitcast<u32>(x) & 0x80000000u;
-    let bits = magnitude_bits_f32(x);
-    if (bits < 0x800000u) { return vec2(0u, sign_bit); }
-    let bias = select(0x38000000u, 0x70000000u, bits >= 0x7f800000u);
-    return vec2(bits << 29u, sign_bit | ((bits >> 3u) + bias));
-}
-
 // The low bits, with their sign. NVIDIA's driver takes the result of extractBits for a small
 // number even after a cast to u32.
 fn wrap_i8(a: i32) -> i32 {

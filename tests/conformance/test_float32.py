@@ -1,0 +1,117 @@
+"""float32 results that a GPU's own instructions, or its compiler's algebra, would get wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from float_samples import assert_same_bits, operand_pairs
+from kernel_text import from_body, target_of
+
+from playground.backend.wgsl.emitter import emit
+from playground.backend.wgsl.target import Target
+
+TINY = np.finfo(np.float32).tiny
+
+
+def evaluate(backend, text, a, b, dtype=None):
+    y = np.zeros(len(a), dtype or a.dtype)
+    from_body(f"a, b = p[i], q[i]\ny[i] = {text}", "p, q, y").on(backend)(a, b, y)
+    with np.errstate(all="ignore"):
+        return y, eval(text, {"a": a, "b": b, "sqrt": np.sqrt})
+
+
+def is_subnormal(*arrays):
+    return np.any([(x != 0) & (np.abs(x) < TINY) for x in arrays], axis=0)
+
+
+@pytest.mark.parametrize(
+    "text", ["a / b", "1 / a", "a / 3", "a / -0.125", "7 / a", "sqrt(a)", "a // b", "a % b"]
+)
+def test_division_and_roots_are_correctly_rounded(each_form, text):
+    a, b = operand_pairs(np.float32, 20_000)
+    got, expected = evaluate(each_form, text, a, b)
+    with np.errstate(all="ignore"):
+        # A GPU may take a subnormal number for zero, also one that would round up to a normal one.
+        flushable = is_subnormal(a, b, expected) | (np.abs(expected) == TINY) & (got == 0)
+        flushable |= is_subnormal(np.fmod(a, b)) & (text in ("a // b", "a % b"))
+    assert_same_bits(got, expected, a, b, where=~(flushable & (each_form == "wgsl")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "1 / (1 / a)",
+            "sqrt(a) * sqrt(a)",
+            "1 / sqrt(a)",
+            "b / sqrt(a)",
+            "a / b * b",
+            "a * b / b",
+        ),
+        *("a / 3 / 7", "a / (b / 3)", "sqrt(a * a)", "sqrt(a / b)"),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_driver_does_not_simplify_them(each_form, text, dtype):
+    a, b = np.random.default_rng(1).uniform(-1, 9, (2, 2_000)).astype(dtype)
+    assert_same_bits(*evaluate(each_form, text, a, b), a, b)
+
+
+def test_a_number_divided_by_itself_is_one(each_form):
+    b = np.arange(1, 2001, dtype=np.float32)
+    for text, whole in [("b / b", 1), ("a / b", 1), ("3 * b / b", 3), ("3 * a / b", 3)]:
+        assert set(evaluate(each_form, text, b, b.copy(), np.int32)[0]) == {whole}
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float16])
+def test_other_types_divide_as_exactly(each_form, dtype):
+    a, b = np.random.default_rng(2).integers(1, 2000, (2, 20_000)).astype(dtype)
+    result = np.float16 if dtype is np.float16 else np.float32
+    got, expected = evaluate(each_form, "a / b", a, b, result)
+    assert_same_bits(got, expected.astype(result), a, b)
+
+
+def test_the_integer_form_keeps_subnormal_numbers(each_form):
+    a, b = operand_pairs(np.float32, 20_000)
+    if each_form == "wgsl" and target_of("wgsl").division.name != "INTEGER":
+        pytest.skip("the adapter's own arithmetic may take them for zero")
+    for text in ("a / b", "sqrt(a)"):
+        assert_same_bits(*evaluate(each_form, text, a, b), a, b)
+
+
+NEGATIONS = [
+    "y[i] = not (a OP b)",
+    "y[i] = 0 if a OP b else 1",
+    "y[i] = where(a OP b, 0, 1)",
+    "if a OP b:\n    y[i] = 0\nelse:\n    y[i] = 1",
+    "if a OP b:\n    return\ny[i] = 1",
+    "holds = a OP b\ny[i] = ~holds",
+    "y[i] = 1\nwhile a OP b:\n    y[i] = 0\n    break",
+    "for k in range(2):\n    if a OP b:\n        break\n    y[i] = 1",
+]
+
+
+@pytest.mark.parametrize("symbol", ["<", "<=", ">", ">="])
+def test_a_negated_comparison_is_true_for_nan(each_form, symbol):
+    values = np.array([np.nan, -np.inf, -0.0, 0, 1, np.inf], np.float32)
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    for body in NEGATIONS:
+        y = np.zeros(len(a), np.int32)
+        text = "a, b = p[i], q[i]\n" + body.replace("OP", symbol)
+        from_body(text, "p, q, y").on(each_form)(a, b, y)
+        np.testing.assert_array_equal(y, ~eval(f"a {symbol} b"), body)
+
+
+@pytest.mark.parametrize("body", NEGATIONS)
+def test_a_compiler_that_flips_comparisons_sees_none_without_a_test_for_nan(body):
+    kernel = from_body("a, b = x[i], x[0]\nif i >= 9:\n    return\n" + body.replace("OP", ">="))
+    arguments = np.zeros(20, np.float32), np.zeros(20, np.int32)
+    variant = kernel._prepare(kernel._bind(arguments, {})).plan.variant
+    guarded = emit(variant, Target()).listing.text
+    function, _, helpers = guarded.partition("@compute")
+    assert "i >= 9" in function
+    assert "a >= b" not in function
+    assert "(a >= b) & !isnan_f32(a) & !isnan_f32(b)" in helpers
+    plain = emit(variant, replace(Target(), flips_comparisons=False)).listing.text
+    assert "a >= b" in plain
+    assert "isnan" not in plain
