@@ -26,6 +26,7 @@ from playground.checking.negative_indices import NegativeIndices
 from playground.checking.races import Races
 from playground.checking.silent_stores import SilentStores
 from playground.checking.tally import Tally
+from playground.checking.warp_races import WarpRaces
 from playground.diagnostics import KernelError, Source
 from playground.ir import nodes as ir
 from playground.ir.messages import printout
@@ -149,6 +150,8 @@ class Check:
         misuse = Bounds(findings), Barriers(findings)
         negatives = NegativeIndices(kernel)
         observers = [*checkers, *misuse, negatives, counters, tally, hardware, outcome]
+        warps = WarpRaces(kernel, threads, budget)
+        observers += [warps] * warps.is_needed
 
         edges = None if self._in_order else EdgesFirst(simulation)
         batches: list[Blocks] = []
@@ -183,6 +186,7 @@ class Check:
             ran = [*batches, unfinished] if stopped else batches
             yield from (done for _ in probes.run(ran, int(max(costs))))
             found = by_importance(excused(f) if probes.excuses(f) else f for f in found)
+        found = by_importance([*found, *warps.beyond(found)])
         out_of_time = not stopped or (quick and budget.steps_spent > budget.steps)
         shown = [message.render(values) for message, values in outcome.prints]
         self.result = Checkup(

@@ -88,7 +88,7 @@ def _width(context: Context, cut: Cut, span: Span) -> ir.Expression | None:
     terms.subtract(_terms(start))
     match [(factors, count) for factors, count in terms.items() if count]:
         case [(factors, count)]:
-            width = reduce(_times, factors, build.const(count, Type.I64, span))
+            width = reduce(_times, (*factors, build.const(count, Type.I64, span)))
             return saturate(context, width, context.index(0, span).type, span)
     return None
 

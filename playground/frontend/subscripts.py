@@ -204,6 +204,8 @@ def _size(array: ir.Array, shape: Sequence[ir.Expression], span: Span) -> ir.Exp
 def _flat(context: Context, view: View) -> View:
     """A whole global array's is an array in its own right, which needs no division to index."""
     array = view.array
+    if array.base:  # it has one axis, on which `slices` checks its indices
+        return view
     if array.whole or view.indices or array.space is not ir.Space.GLOBAL or array.shape:
         return replace(view, flat=view.rank > 0 and not array.whole)
     flat = replace(array, rank=1, whole=array)

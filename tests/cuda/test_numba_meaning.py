@@ -362,3 +362,20 @@ def test_the_types_of_warp_functions(backend):
     stores = (f"y[{row}, i] = {text}" for row, text in enumerate(expected))
     kernel_of("\n".join(stores), "y").on(backend)[1, 32](y)
     assert dict(zip(expected, y[:, 31].tolist(), strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("barrier", "other", "races"),
+    [("syncwarp", "i ^ 1", 0), ("syncwarp", "i ^ 32", 1), ("syncthreads", "i ^ 32", 0)],
+)
+def test_syncwarp_orders_only_a_warp(barrier, other, races):
+    body = f"""
+        s = cuda.shared.array(128, int32)
+        s[i] = i
+        cuda.syncwarp()
+        cuda.{barrier}()
+        y[i] = s[{other}]
+    """
+    findings = pg.check(kernel_of(body, "y")[2, 64], np.zeros(128)).findings
+    assert [(each.kind, each.lines) for each in findings] == [("race", (4, 7))] * races
+    assert all("syncthreads" in each.hint for each in findings)

@@ -175,6 +175,7 @@ def test_the_cell_gives_the_same_results(notebook, name):
         ("i = index(); y[i] = x[i + 1]", "read_x("),
         ("i = index(); s = local(4, f32); s[int(x[i]) // 7 * 4] = 1; y[i] = s[0]", "write_s("),
         ("i = index(); assert x[i] < 7, f'{x[i]} is large'; y[i] = 1", "report("),
+        ("i = pg.cuda.grid(1); w = x[1:]\nif i < 8: y[i] = w[i]", "report("),
     ],
 )
 def test_a_fault_is_reported_at_its_line_of_wgsl(notebook, body, marked):
