@@ -21,6 +21,7 @@ from playground.frontend import (
     iteration,
     numba_names,
     outside,
+    overlaps,
     printing,
     random_numbers,
     shadowing,
@@ -98,6 +99,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     **subgroups.FUNCTIONS,
     **printing.FUNCTIONS,
     **structs.FUNCTIONS,
+    **overlaps.FUNCTIONS,
 }
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."

@@ -32,7 +32,7 @@ def __dir__() -> list[str]:
 
 
 own: Any = ModuleType("playground")
-vars(own).update(NAMES, warp_barrier=Intrinsic("warp_barrier"))
+vars(own).update(NAMES, **{n: Intrinsic(n) for n in ("warp_barrier", "may_overlap", "place_in")})
 
 threadIdx, blockIdx = own.thread_idx, own.block_idx
 blockDim, gridDim = own.block_dim, own.grid_dim
@@ -317,9 +317,26 @@ def fill(part: Any, value: Any) -> None:
         assert value.ndim <= part.ndim, "the value has more axes than the slice"
         shape = (len(value),) if value.ndim == 1 else value.shape
         assert shape == part.shape[-value.ndim :], "the value's shape is not that of the slice"
-    for i in range(len(part)):
+    backwards = own.may_overlap(part, value) and _must_copy_backwards(part, value)
+    for row in range(len(part)):
+        i = len(part) - 1 - row if backwards else row
         if part.ndim == 1:
             part[i] = value if value.ndim == 0 else value[i]
         else:
-            for j in range(part.shape[1]):
+            for column in range(part.shape[1]):
+                j = part.shape[1] - 1 - column if backwards else column
                 part[i, j] = value if value.ndim == 0 else value[(i, j)[2 - value.ndim :]]
+
+
+def _must_copy_backwards(part: Any, value: Any) -> Any:
+    """As in x[1:] = x[:-1], where a copy from the front would overwrite what it has yet to read."""
+    too_early, too_late, width = False, False, value.shape[-1]
+    for k in range(part.size):
+        source = (k // width, k % width)[2 - value.ndim :]
+        written = own.place_in(part, value[source])
+        if written >= 0:
+            too_early, too_late = too_early or written < k, too_late or written > k
+    assert not (too_early and too_late), (
+        "these slices overlap both ways: copy through a local array"
+    )
+    return too_early

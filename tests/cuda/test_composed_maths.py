@@ -81,11 +81,6 @@ def run(backend, name, arguments):
     return y
 
 
-@pytest.fixture(params=["cpu", "sim"])
-def backend(request):
-    return request.param
-
-
 @pytest.mark.parametrize("name", TRUE)
 def test_within_4_ulp_of_the_true_value(backend, name):
     expected = np.array([*TRUE[name].values()])

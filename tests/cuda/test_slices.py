@@ -88,6 +88,31 @@ def test_a_proven_index_has_no_check(body):
         assert "note_word" not in kernel.unchecked().source(x[:15], y, 4)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x[1:] = x[:-1]",
+        "x[:-2] = x[2:]",
+        "x[::2] = x[:10]",
+        "x[9::-1] = x[10:0:-1]",
+        "m[1:, 1:] = m[:-1, :-1]",
+        "m[0, :3] = m[:, 1]",
+        "w = x if x[0] == 0 else m[0]; w[1:] = w[:-1]",
+    ],
+)
+def test_a_slice_is_assigned_to_one_that_overlaps_it(backend, line):
+    got, expected = ({"x": np.arange(20), "m": np.arange(15).reshape(3, 5)} for _ in "ab")
+    exec(line.replace("] = ", "] = 0 + "), {}, expected)
+    kernel_of(line, "x, m").on(backend)[1, 1](**got)
+    for name, array in got.items():
+        np.testing.assert_array_equal(array, expected[name])
+
+
+def test_slices_that_no_order_can_copy(backend):
+    with pytest.raises(pg.KernelError, match="overlap both ways"):
+        kernel_of("x[:] = x[::-1]", "x").on(backend)[1, 1](np.arange(4))
+
+
 def test_a_value_must_have_its_slices_shape(backend):
     with pytest.raises(pg.KernelError, match="shape is not that of the slice"):
         kernel_of("y[:2] = x[:3]").on(backend)[1, 1](*arguments()[:2])
