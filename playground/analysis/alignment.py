@@ -20,13 +20,13 @@ _COMMON = {
 }
 
 
-def unaligned_vectors(kernel: ir.Kernel, launch: Launch) -> frozenset[int]:
-    """The `id` of each access that begins a quad of a vector, and may lie at another position."""
+def aligned_vectors(kernel: ir.Kernel, launch: Launch) -> frozenset[int]:
+    """The `id` of each access that begins a quad of a vector, at a multiple of four."""
     moves = (node for node in walk.accesses(kernel) if not isinstance(node, ir.Atomic))
     if not (firsts := [move for move in moves if move.part and move.part.begins_quad]):
         return frozenset()
     factors = _Factors(kernel, launch)
-    return frozenset(id(move) for move in firsts if factors.of_position(move) < QUAD)
+    return frozenset(id(move) for move in firsts if factors.of_position(move) == QUAD)
 
 
 class _Factors:

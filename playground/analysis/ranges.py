@@ -7,23 +7,25 @@ thread may change them between a test and a use.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from playground.analysis import intervals
-from playground.analysis.alignment import unaligned_vectors
 from playground.analysis.intervals import Interval
+from playground.analysis.invariants import Invariants, Trips
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.launch import Launch
-from playground.ir.ops import OPS
+from playground.ir.ops import OPS, SUBGROUP_SIZE
 from playground.ir.types import Type
 
 # A loop whose bounds come from data but allow no more trips than this needs no budget.
 _FEW_TRIPS = 65_536
 # What the work estimate assumes for a loop with no known bound.
 _GUESSED_TRIPS = 256
+
+_P = TypeVar("_P", bound="_Prover")
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,11 @@ class Proofs:
     unbounded_loops: frozenset[int]
     not_ascending: frozenset[int]  # loops whose step may not be positive, or whose counter may wrap
     not_descending: frozenset[int]
-    unaligned_vectors: frozenset[int]
     work: float = field(compare=False)  # roughly the additions that one thread performs, at most
 
 
 def prove(kernel: ir.Kernel, launch: Launch) -> Proofs:
-    prover = _Prover(launch)
-    prover.block(kernel.body, _State({}, {}))
+    prover = _analyse(kernel, launch, _Prover)
     return Proofs(
         frozenset(prover.unsafe_accesses),
         frozenset(prover.signed_divisions),
@@ -50,37 +50,38 @@ def prove(kernel: ir.Kernel, launch: Launch) -> Proofs:
         frozenset(prover.unbounded_loops),
         frozenset(prover.not_ascending),
         frozenset(prover.not_descending),
-        unaligned_vectors(kernel, launch),
         prover.work,
     )
 
 
 class Magnitudes(NamedTuple):
-    """Sets of `id(node)`, for the integers that may not fit in an i32, and that may be negative."""
+    """Sets of `id(node)`. Like `Proofs`, they list what may be so."""
 
-    large: frozenset[int] = frozenset()
-    signed: frozenset[int] = frozenset()
+    large: frozenset[int] = frozenset()  # outside an i32; for a collective, its result
+    extreme: frozenset[int] = frozenset()  # outside an i32, or at one of its ends
+    signed: frozenset[int] = frozenset()  # negative
+    overflowing: frozenset[int] = frozenset()  # an op or a cast that wraps
 
 
 def measure(kernel: ir.Kernel, launch: Launch) -> Magnitudes:
-    large, signed = set(), set()
+    found = _analyse(kernel, launch, _Measurer)
+    return Magnitudes(
+        *map(frozenset, (found.large, found.extreme, found.signed, found.overflowing))
+    )
 
-    class Measurer(_Prover):
-        def value(self, node: ir.Expression, state: _State) -> Interval:
-            interval = super().value(node, state)
-            if node.type.is_integer and not interval.fits(Type.I32):
-                large.add(id(node))
-            if node.type.is_integer and interval.low < 0:
-                signed.add(id(node))
-            return interval
 
-    Measurer(launch).block(kernel.body, _State({}, {}))
-    return Magnitudes(frozenset(large), frozenset(signed))
+def _analyse(kernel: ir.Kernel, launch: Launch, kind: Callable[[Launch, Invariants], _P]) -> _P:
+    invariants = Invariants()
+    while True:
+        prover = kind(launch, invariants)
+        prover.block(kernel.body, _State({}, {}))
+        if invariants.settle():
+            return prover
 
 
 @dataclass
 class _State:
-    variables: dict[ir.Variable, Interval]
+    variables: dict[ir.Variable, Interval]  # one that is absent has not been assigned
     facts: dict[ir.Expression, Interval]  # what enclosing conditions say of other expressions
     # Code that this launch cannot reach is still analysed, as if its condition said nothing, so
     # that small and large launches tend to share their proofs and with them their compiled code.
@@ -90,8 +91,8 @@ class _State:
         return _State(dict(self.variables), dict(self.facts), self.reachable)
 
     def forget(self, variables: set[ir.Variable]) -> None:
-        for variable in variables:
-            self.variables.pop(variable, None)
+        for variable in variables & self.variables.keys():
+            self.variables[variable] = intervals.anything(variable.type)
         self.facts = {e: i for e, i in self.facts.items() if not walk.variables_read(e) & variables}
 
 
@@ -99,15 +100,17 @@ def _merge(a: _State | None, b: _State | None) -> _State | None:
     if a is None or b is None:
         return a or b
     return _State(
-        {v: i.union(b.variables[v]) for v, i in a.variables.items() if v in b.variables},
+        intervals.joined(a.variables, b.variables),
         {e: i.union(b.facts[e]) for e, i in a.facts.items() if e in b.facts},
         a.reachable or b.reachable,
     )
 
 
 class _Prover:
-    def __init__(self, launch: Launch) -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, invariants: Invariants) -> None:
+        self.launch, self.invariants = launch, invariants
+        self.loops: list[Trips] = []  # those around the statement, outermost first
+        self.overflowing: set[int] = set()
         self.unsafe_accesses: set[int] = set()
         self.signed_divisions: set[int] = set()
         self.reachable_faults: set[int] = set()
@@ -123,6 +126,7 @@ class _Prover:
             match node:
                 case ir.Assign(variable, value):
                     interval = self.value(value, state)
+                    self.count_change(variable, value, state)
                     state.forget({variable})
                     state.variables[variable] = interval
                 case ir.Store():
@@ -144,25 +148,83 @@ class _Prover:
                 case ir.While(condition, body):
                     # The budget can end the loop early, so its end proves nothing of its condition.
                     self.unbounded_loops.add(id(node))
-                    _enter_loop(body, state)
+                    self.enter_loop(node, state, self.launch.loop_budget + 2)
                     self.value(condition, state)
-                    self.repeat(body, self.assume(condition, True, state), _GUESSED_TRIPS)
+                    self.repeat(body, self.assume(condition, True, state), _GUESSED_TRIPS, state)
                 case ir.Barrier():
                     self.work += 20 * self.repeats
-                case ir.Break() | ir.Continue() | ir.Return():
+                case ir.Break() | ir.Continue():
+                    self.loops[-1].end(state.variables)
+                    return None
+                case ir.Return():
                     return None
         return state
 
     def effect(self, node: ir.Statement, state: _State) -> None:
-        for value in walk.inputs(node):
-            self.value(value, state)
+        values = [self.value(value, state) for value in walk.inputs(node)]
         if isinstance(node, ir.Atomic):
             self.access(node, state)
         if not isinstance(node, ir.Fault):
             self.work += 20 * self.repeats
         elif state.reachable:
             self.reachable_faults.add(id(node))
-        state.forget(walk.variables_assigned([node]))
+        if variable := walk.target(node):
+            self.count_change(variable, None, state)
+            state.forget({variable})
+            state.variables[variable] = intervals.anything(variable.type)
+        if (
+            isinstance(node, ir.Collective)
+            and node.op != "ballot"
+            and node.variable.type.is_integer
+        ):
+            state.variables[node.variable] = self.exchanged(node, values[1])
+
+    def exchanged(self, node: ir.Collective, operand: Interval) -> Interval:
+        """Every lane that takes part is at this statement, so one interval holds for them all."""
+        if node.op.endswith("sum"):
+            operand = intervals.unwrapped(
+                "multiply", Type.I64, [operand, Interval(0, SUBGROUP_SIZE)]
+            )
+        return self.fitted(node, operand._replace(known=False), node.variable.type)
+
+    def fitted(self, node: ir.Node, exact: Interval, type: Type) -> Interval:
+        if exact.fits(type):
+            return exact
+        self.overflowing.add(id(node))
+        return intervals.anything(type)
+
+    def count_change(
+        self, variable: ir.Variable, value: ir.Expression | None, state: _State
+    ) -> None:
+        if any(variable in loop.entry for loop in self.loops):
+            change, times = value and self.increment(variable, value, state), 1
+            for loop in reversed(self.loops):
+                times *= loop.most
+                loop.count(variable, change, times)
+
+    def increment(
+        self, variable: ir.Variable, node: ir.Expression, state: _State
+    ) -> Interval | None:
+        """What the expression adds to the variable, if it has that form."""
+        match node:
+            case ir.Read(same) if same is variable:
+                return Interval(0, 0)
+            case ir.Apply("add" | "subtract" as op, (left, right)):
+                for own, other in [(left, right), (right, left)][: 1 + (op == "add")]:
+                    if so_far := self.increment(variable, own, state):
+                        return intervals.unwrapped(op, node.type, [so_far, self.peek(other, state)])
+            case ir.Choice(_, then, otherwise):
+                first, second = (self.increment(variable, arm, state) for arm in (then, otherwise))
+                return first and second and first.union(second)
+        return None
+
+    def enter_loop(self, node: ir.For | ir.While, state: _State, most_trips: int) -> None:
+        """Widens the state to what holds before every trip, and so after the loop too."""
+        assigned = walk.variables_assigned(node.body)
+        carried = (v for v in assigned & state.variables.keys() if v.type.is_integer)
+        self.loops.append(Trips(node, {v: state.variables[v] for v in carried}, most_trips))
+        state.forget(assigned)
+        state.variables |= self.invariants.assume(self.loops[-1])
 
     def range_loop(self, node: ir.For, state: _State) -> None:
         start, stop, step = (self.value(bound, state) for bound in walk.inputs(node))
@@ -181,22 +243,25 @@ class _Prover:
         if step.high >= 0 or low + step.low < type.lowest:
             self.not_descending.add(id(node))
         trips = max(1, (high - low) // least_step + 1)
+        self.enter_loop(node, state, trips + 1)
         if not known and trips > _FEW_TRIPS:
             self.unbounded_loops.add(id(node))
             trips = _GUESSED_TRIPS
-        _enter_loop(node.body, state)
         inside = state.copy()
         first = start.low if step.low > 0 else start.high
         inside.variables[node.counter] = (
             Interval(low, high, known) if low <= high else Interval(first, first, known)
         )
-        self.repeat(node.body, inside, trips)
+        self.repeat(node.body, inside, trips, state)
 
-    def repeat(self, body: ir.Block, state: _State, trips: int) -> None:
+    def repeat(self, body: ir.Block, state: _State, trips: int, after: _State) -> None:
         outer = self.repeats
         self.repeats *= trips
         self.work += self.repeats
-        self.block(body, state)
+        if end := self.block(body, state):
+            self.loops[-1].end(end.variables)
+        self.invariants.check(loop := self.loops.pop())
+        after.variables = loop.ends | after.variables
         self.repeats = outer
 
     def access(self, node: ir.Access, state: _State) -> None:
@@ -233,11 +298,13 @@ class _Prover:
                 ):
                     self.signed_divisions.add(id(node))
                 if node.type.is_integer:
-                    return intervals.of_op(op, node.type, values)
+                    return self.fitted(node, intervals.unwrapped(op, node.type, values), node.type)
             case ir.Cast(operand):
                 interval = self.value(operand, state)
-                if node.type.is_integer and not operand.type.is_float and interval.fits(node.type):
-                    return interval
+                if operand.type.is_float:
+                    self.overflowing.add(id(node))
+                elif node.type.is_integer:
+                    return self.fitted(node, interval, node.type)
             case ir.Bitcast(operand):
                 self.value(operand, state)
             case ir.Choice(condition, then, otherwise):
@@ -249,6 +316,8 @@ class _Prover:
                 return taken.union(other)
             case ir.Load():
                 self.access(node, state)
+                if ends := node.array.value_range:  # an index outside gives 0
+                    return Interval(*ends, known=False).union(Interval(0, 0))
         return intervals.anything(node.type)
 
     def assume(self, condition: ir.Expression, holds: bool, state: _State) -> _State:
@@ -316,34 +385,33 @@ class _Prover:
                 self.narrow(inner, interval, state)
 
 
+class _Measurer(_Prover):
+    def __init__(self, launch: Launch, invariants: Invariants) -> None:
+        super().__init__(launch, invariants)
+        self.large: set[int] = set()
+        self.extreme: set[int] = set()
+        self.signed: set[int] = set()
+
+    def value(self, node: ir.Expression, state: _State) -> Interval:
+        interval = super().value(node, state)
+        return self.noted(node, interval) if node.type.is_integer else interval
+
+    def exchanged(self, node: ir.Collective, operand: Interval) -> Interval:
+        return self.noted(node, super().exchanged(node, operand))
+
+    def noted(self, node: ir.Node, interval: Interval) -> Interval:
+        if interval.low < 0:
+            self.signed.add(id(node))
+        if interval.low <= Type.I32.lowest or interval.high >= Type.I32.highest:
+            self.extreme.add(id(node))
+            if not interval.fits(Type.I32):
+                self.large.add(id(node))
+        return interval
+
+
 def _without(interval: Interval, point: Interval) -> Interval:
     """The interval less a single value, where that lies at one of its ends."""
     if point.low != point.high:
         return interval
     low, high = interval.low + (interval.low == point.low), interval.high
     return interval.within(low, high - (high == point.low))
-
-
-def _enter_loop(body: ir.Block, state: _State) -> None:
-    """Widens the state to what holds before every trip, and so after the loop too."""
-    assigned = walk.variables_assigned(body)
-    shrinking = {
-        variable: state.variables[variable]
-        for variable in assigned - set(_variables_that_may_grow(body))
-        if variable in state.variables and state.variables[variable].low >= 0
-    }
-    state.forget(assigned)
-    for variable, interval in shrinking.items():
-        state.variables[variable] = Interval(0, interval.high, interval.known)
-
-
-def _variables_that_may_grow(body: ir.Block) -> Iterable[ir.Variable]:
-    """All that the body assigns, but for those that it only halves, as a reduction's stride."""
-    for node in walk.statements(body):
-        match node:
-            case ir.Assign(
-                variable, ir.Apply("floor_divide" | "shift_right", (ir.Read(same), ir.Const(by)))
-            ) if same is variable and variable.type.is_integer and by > 0:
-                pass
-            case _ if target := walk.target(node):
-                yield target

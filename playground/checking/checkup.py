@@ -23,6 +23,7 @@ from playground.checking.findings import Finding, Findings, by_importance, excus
 from playground.checking.hardware import Hardware, LineCosts
 from playground.checking.misuse import Barriers, Bounds, FreshMemory
 from playground.checking.negative_indices import NegativeIndices
+from playground.checking.overflow import Overflows
 from playground.checking.races import Races
 from playground.checking.silent_stores import SilentStores
 from playground.checking.tally import Tally
@@ -147,7 +148,7 @@ class Check:
         findings, counters = Findings(threads, launch.aliases), Counters(threads, budget)
         hardware, tally, outcome = Hardware(), Tally(), launch.outcome()
         checkers = Races(kernel, findings, budget), FreshMemory(kernel, findings, budget)
-        misuse = Bounds(findings), Barriers(findings)
+        misuse = Bounds(findings), Barriers(findings), Overflows(findings)
         negatives = NegativeIndices(kernel)
         observers = [*checkers, *misuse, negatives, counters, tally, hardware, outcome]
         warps = WarpRaces(kernel, threads, budget)

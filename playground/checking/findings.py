@@ -22,9 +22,10 @@ Kind = Literal[
     "divergent_barrier",
     "redundant_write",
     "negative_index",
+    "overflow",
 ]
 _MOST_OF_A_KIND = 100
-_WARNINGS = ("divergent_barrier", "redundant_write", "negative_index")
+_WARNINGS = ("divergent_barrier", "redundant_write", "negative_index", "overflow")
 
 
 @dataclass(frozen=True)

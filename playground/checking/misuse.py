@@ -23,7 +23,7 @@ from playground.runtime.faults import explain
 Example = tuple[str, str, Sequence[int], tuple[int, ...] | None]
 
 
-class _Checker(Observer):
+class Checker(Observer):
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
 
@@ -35,7 +35,7 @@ class _Checker(Observer):
         return threads
 
 
-class Bounds(_Checker):
+class Bounds(Checker):
     def outside(self, node: ir.Access, lanes: Lanes, indices: Sequence[NDArray[Any]]) -> None:
         def example() -> Example:
             threads, index = self.findings.threads, tuple(int(axis[0]) for axis in indices)
@@ -58,7 +58,7 @@ class Bounds(_Checker):
         self.findings.add("out_of_bounds", node.sliced.storage, [node.span], len(lanes), example)
 
 
-class FreshMemory(_Checker):
+class FreshMemory(Checker):
     def __init__(self, kernel: ir.Kernel, findings: Findings, budget: Budget) -> None:
         super().__init__(findings)
         self._read = {n.variable for n in walk.every_node(kernel) if isinstance(n, ir.Read)}
@@ -124,7 +124,7 @@ class FreshMemory(_Checker):
         self.findings.add("uninitialized_read", node.span.text, [node.span], len(lanes), example)
 
 
-class Barriers(_Checker):
+class Barriers(Checker):
     def begin(self, batch: Batch) -> None:
         super().begin(batch)
         self._sizes = self._by_block(batch.launched)

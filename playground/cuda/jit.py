@@ -16,7 +16,6 @@ from playground.diagnostics import CompileError, KernelError, LaunchError, sugge
 from playground.frontend.definition import read_definition
 from playground.fusion.places import warn_once
 from playground.ir.printer import print_kernel
-from playground.ir.types import Type
 from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.compilation import Compiler
@@ -60,7 +59,7 @@ class CudaKernel(Kernel):
             if not device:
                 kinds = {name: each.kind for name, each in zip(names, signature[1:], strict=True)}
                 with contextlib.suppress(KernelError):  # a launch may yet give it shared memory
-                    compiler(0).typed(kinds, None, Type.I32)
+                    compiler(0).typed(kinds, None)
 
     def __getitem__(self, launch: Any) -> Self:
         if not isinstance(launch, tuple) or not 2 <= len(launch) <= 4:

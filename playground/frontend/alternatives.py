@@ -33,17 +33,13 @@ def united(value: Value, model: Value, span: Span) -> Value:
         return value
     if outline(value) == outline(model) or (value.rank, value.type) != (model.rank, model.type):
         return value
-    never = build.const(False, Type.BOOL, span)
+    never, zero = build.const(False, Type.BOOL, span), build.const(0, Type.I64, span)
     absent = {
-        key: (never, cast(View, map_leaves(view, lambda _: _zero(view, span))))  # noqa: B023
+        key: (never, cast(View, map_leaves(view, lambda _: zero)))
         for key, (_, view) in _options(model, span).items()
     }
     flags, views = zip(*(absent | _options(value, span)).values(), strict=True)
     return Alternatives(flags, views)
-
-
-def _zero(view: View, span: Span) -> ir.Const:
-    return build.const(0, view.array.index_type, span)
 
 
 def picked(value: Alternatives, of: Callable[[View], ir.Expression], span: Span) -> ir.Expression:

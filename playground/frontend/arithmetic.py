@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from playground.diagnostics import CompileError, Span
@@ -10,18 +11,22 @@ from playground.frontend.context import Context
 from playground.frontend.conversions import adopt, convert, meeting_kind, natural, truth
 from playground.frontend.numba_types import firm, operand_type
 from playground.frontend.promotion import kind_of
-from playground.frontend.python_numbers import EXACT, compute, formula_of, from_host
+from playground.frontend.python_numbers import (
+    EXACT,
+    compute,
+    formula_of,
+    from_host,
+    integer_from_host,
+)
+from playground.frontend.signature import ScalarKind
 from playground.frontend.values import Scalar, Weak, constant_of, run_time_part
 from playground.ir import build, walk
 from playground.ir import nodes as ir
-from playground.ir.ops import OPS, PYTHON_SYMBOLS, Rule
+from playground.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
 from playground.ir.types import Type, smallest_holding
 
 # Deeper expressions are cut with a temporary, since shader compilers and Python both recurse.
 _MAX_DEPTH = 24
-
-# On whole floats these give what they give on integers, but for rounding.
-_SAME_ON_FLOATS = ("add", "subtract", "multiply", "negative", "abs", "minimum", "maximum")
 
 
 def operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
@@ -57,7 +62,11 @@ def _unless_nan(value: ir.Expression, other: ir.Expression, span: Span) -> ir.Ex
 def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
     if OPS[op].rule is Rule.COMPARISON and (exact := _compare_apart(context, op, operands, span)):
         return exact
-    type, weak = _operand_type(context, op, operands, span)
+    is_int = isinstance(first := operands[0], Weak) and first.natural.type.is_integer
+    if op == "modulo" and is_int and isinstance(operands[1], int) and operands[1] == 2**64:
+        op, operands = "and", [first, 2**64 - 1]  # no type holds the divisor
+    kind = _operand_kind(context, op, operands, span)
+    type = kind.type
     if type is Type.F16:  # as NumPy does it: in float32, with the result rounded
         singles = [build.cast(convert(operand, type, span), Type.F32) for operand in operands]
         single = natural(context, operate(context, op, singles, span), span)
@@ -67,11 +76,12 @@ def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) 
         result = compute(op, type, numbers, span)
         return build.const(result, Type.BOOL, span) if isinstance(result, bool) else result
     if op == "pow":
-        return _power(context, operands[0], operands[1], type, weak, span)
-    value = _apply(context, op, operands, type, weak, span)
-    # A count of bits is a small number whatever it counts in, and so can meet an index.
-    is_count = op.startswith("bit_") and not weak
-    return convert(value, context.index_type, span) if is_count else value
+        return _power(context, operands[0], operands[1], kind, span)
+    value = _apply(context, op, operands, kind, span)
+    is_count = op.startswith("bit_") and not kind.weak
+    if is_count and not context.numba:
+        return context.python_int(convert(value, Type.I64, span))
+    return convert(value, Type.I32, span) if is_count else value
 
 
 def _compare_apart(
@@ -85,7 +95,8 @@ def _compare_apart(
         stand_ins = (operand if isinstance(operand, int) else 0 for operand in operands)
         return build.const(EXACT[op](*stand_ins), Type.BOOL, span)
     signed = [kind.type.widened.is_signed for kind in kinds]
-    if signed[0] == signed[1]:
+    runs = any(isinstance(operand, Weak) for operand in operands)
+    if signed[0] == signed[1] or (runs and all(kind.type is not Type.U64 for kind in kinds)):
         return None
     side = signed.index(True)
     known = constant_of(operands[side])
@@ -106,9 +117,7 @@ def _is_deep(scalar: Scalar) -> bool:
     return True
 
 
-def _operand_type(
-    context: Context, op: str, operands: Sequence[Scalar], span: Span
-) -> tuple[Type, bool]:
+def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> ScalarKind:
     rule = OPS[op].rule
     kinds = [kind_of(operand, context.default_float) for operand in operands]
     floats = [kind.type for kind in kinds if kind.type.is_float]
@@ -126,75 +135,139 @@ def _operand_type(
         )
     negative_power = op == "pow" and (constant_of(operands[1]) or 0) < 0
     if not floats and (negative_power or rule in (Rule.FLOAT, Rule.FLOAT_TEST)):
-        return context.default_float, weak
-    if op.startswith("shift") and not kinds[0].weak:
+        kind = ScalarKind(context.default_float, weak)
+    elif op.startswith("shift") and not (
+        kinds[0].weak or (kinds[1].weak and kinds[0].type.bits < 32)
+    ):
         # A shift's count only counts, so it may have either signedness.
-        shifted = kinds[0].type.widened
-        return (kinds[1].type if kinds[1].type.includes(shifted) else shifted), False
-    type = meeting_kind(context, operands, span).type
-    kept = type is Type.F16 or (type is Type.BOOL and rule is Rule.BITWISE)
-    return (type if kept else type.widened), weak
+        shifted, count = kinds[0].type.widened, kinds[1]
+        longer = count.type.includes(shifted) and not count.weak
+        return ScalarKind(count.type if longer else shifted, weak=False)
+    else:
+        kind = meeting_kind(context, operands, span)
+    # These are the Python ints that differ from thread to thread, or from trip to trip.
+    counted = any(
+        isinstance(o, Weak) and not o.formula and o.natural.type.is_integer for o in operands
+    )
+    if kind.type.is_float:
+        # Float16 cannot hold what is made of an index, so that keeps the default float.
+        return replace(kind, wide=True) if kind.weak and counted else kind
+    if kind.type is Type.BOOL and rule is Rule.BITWISE:
+        return kind
+    runs = any(isinstance(operand, Weak) for operand in operands)
+    if kind.weak and not (weak or runs or kind.wide):  # 8 or 16 bits, and constants
+        return ScalarKind(Type.I32, weak=False)
+    if rule is Rule.COMPARISON and runs and kind.type.bits == 32:
+        return ScalarKind(Type.I64, weak=False)
+    return replace(kind, type=kind.type.widened)
 
 
 def _apply(
-    context: Context, op: str, operands: Sequence[Scalar], type: Type, weak: bool, span: Span
+    context: Context, op: str, operands: Sequence[Scalar], kind: ScalarKind, span: Span
 ) -> Scalar:
-    result = build.apply(op, *(adopt(context, o, type, span) for o in operands), span=span)
-    if not weak or result.type is Type.BOOL:
+    type = kind.type
+    typed = [adopt(context, operand, type, span) for operand in operands]
+    overflow = ir.Overflow.WRAP
+    if type.is_integer and (op in OVERFLOWING or (op == "invert" and type.is_unsigned)):
+        if kind.weak:
+            overflow = ir.Overflow.FAULT
+        elif type.is_signed:
+            overflow = ir.Overflow.WARN
+    if op.startswith("shift") and isinstance(count := operands[1], Weak):
+        typed[1] = _shift_count(count.natural, type)
+    if kind.weak and (position := _masked_operand(op, typed)) is not None:
+        typed[position] = convert(operands[position], type, span)
+    result = build.apply(op, *typed, span=span, overflow=overflow)
+    if not kind.weak or result.type is Type.BOOL:
         return result
     if formula := formula_of(op, type, operands, span):
-        return from_host(context, formula, type, span, None if type.is_float else result)
-    rounded = op in _SAME_ON_FLOATS and any(isinstance(o, Weak) and o.rounded for o in operands)
+        return from_host(context, formula, kind, span, None if type.is_float else result)
+    rounded = type.is_integer and _stays_rounded(op, operands)
+    if type.is_integer and not rounded:
+        return Weak(result, kind.wide)
 
-    def retype(wanted: Type) -> ir.Expression:
-        if wanted.is_float and (type.is_float or rounded):
-            inner = wanted.widened
-        else:
-            inner = Type.I64 if type is Type.I32 and wanted in (Type.I64, Type.U64) else type
-        if inner is type:
+    def recompute(wanted: Type) -> ir.Expression:
+        if not wanted.is_float or wanted.widened is type:
             return build.cast(result, wanted)
-        again = build.apply(op, *(convert(operand, inner, span) for operand in operands), span=span)
-        return build.cast(again, wanted)
+        again = (convert(operand, wanted.widened, span) for operand in operands)
+        return build.cast(build.apply(op, *again, span=span), wanted)
 
-    return Weak(result, retype, rounded=rounded and type.is_integer)
+    return Weak(result, kind.wide, recompute, rounded=rounded)
+
+
+def _stays_rounded(op: str, operands: Sequence[Scalar]) -> bool:
+    """Whether the op may reach a float with no integer on the way, as in `d - n * round(d / n)`.
+
+    It may if no terms can cancel, other than small ones, which floats hold exactly.
+    """
+    if not any(isinstance(operand, Weak) and operand.rounded for operand in operands):
+        return False
+    if op in ("add", "subtract"):
+        return any(isinstance(operand, int) and abs(operand) <= 2**16 for operand in operands)
+    return op in ("multiply", "negative", "abs", "minimum", "maximum")
+
+
+def _shift_count(count: ir.Expression, type: Type) -> ir.Expression:
+    """A negative count shifts everything out, and so does what it wraps to in an unsigned type."""
+    return build.cast(
+        count if type.bits == 64 else build.cast(count, Type.I32, ir.Overflow.FAULT), type
+    )
+
+
+def _masked_operand(op: str, operands: Sequence[ir.Expression]) -> int | None:
+    """The operand of which the op keeps only low bits, as in `h * K & 0xFFFFFFFF`, if any."""
+    for position, other in enumerate(reversed(operands)):
+        if isinstance(other, ir.Const) and other.type.is_integer and other.value >= 0:
+            is_power = position == 0 and int(other.value).bit_count() == 1
+            if op == "and" or (op == "modulo" and is_power):
+                return position
+    return None
 
 
 def _power(
-    context: Context, base: Scalar, exponent: Scalar, type: Type, weak: bool, span: Span
+    context: Context, base: Scalar, exponent: Scalar, kind: ScalarKind, span: Span
 ) -> Scalar:
     count = constant_of(exponent)
     if count in (2, 3, 4) and not isinstance(base, int | float):
         factor = context.reusable(base)
-        square = _apply(context, "multiply", [factor, factor], type, weak, span)
+        square = _apply(context, "multiply", [factor, factor], kind, span)
         if count == 2:
             return square
-        other = factor if count == 3 else square
-        return _apply(context, "multiply", [square, other], type, weak, span)
+        return _apply(context, "multiply", [square, factor if count == 3 else square], kind, span)
     if count == 0.5 and isinstance(exponent, float):
-        return _apply(context, "sqrt", [base], type, weak, span)
-    if type.is_signed and count is None:
+        return _apply(context, "sqrt", [base], kind, span)
+    if kind.type.is_signed and count is None:
         exponent = context.reusable(exponent)
-        zero = build.const(0, type, span)
         context.fault_if(
-            build.apply("less", convert(exponent, type, span), zero, span=span),
+            truth(operate(context, "less", [exponent, 0], span), span),
             "an integer is raised to a negative power",
             "The result is no integer. Make the base a float, as in 2.0 ** k.",
             span,
         )
-    return _apply(context, "pow", [base, exponent], type, weak, span)
+    return _apply(context, "pow", [base, exponent], kind, span)
 
 
 def round_to_integer(context: Context, op: str, scalar: Scalar, span: Span) -> Scalar:
-    """`round` and `math.floor` give a Python int: an index, or a float again with no overflow."""
-    if not kind_of(scalar, context.default_float).type.is_float:
-        return scalar
+    """`int`, `round` and `math.floor` give a Python int: an index, or a float again as it was."""
+    type = kind_of(scalar, context.default_float).type
+    if not type.is_float:
+        if context.numba or not isinstance(scalar, ir.Node):
+            return scalar
+        return context.python_int(scalar, wide=not Type.I32.includes(type))
     whole = operate(context, op, [scalar], span)
     if context.numba and not isinstance(whole, float):  # where math.floor gives a float
         return convert(whole, Type.I64, span) if op == "rint" else whole
-    if isinstance(whole, float):
-        exact = abs(whole) < 2.0**64 and smallest_holding(int(whole))
-        return int(whole) if exact else whole
+    if isinstance(number := constant_of(whole), float):
+        exact = abs(number) < 2.0**64 and smallest_holding(int(number))
+        return int(number) if exact else number
     if isinstance(whole, Weak) and whole.formula:
-        return Weak(whole.retype(context.index_type), whole.retype)
+        return integer_from_host(context, whole.formula, span)
     value = natural(context, whole, span)
-    return Weak(build.cast(value, context.index_type), partial(build.cast, value), rounded=True)
+    # A cast to an integer truncates by itself.
+    source = natural(context, scalar, span) if op == "trunc" else value
+    integer = build.cast(source, Type.I64, ir.Overflow.FAULT)
+
+    def recompute(wanted: Type) -> ir.Expression:
+        return build.cast(value if wanted.is_float else integer, wanted)
+
+    return Weak(integer, recompute=recompute, rounded=True)

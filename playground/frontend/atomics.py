@@ -53,7 +53,9 @@ def _update(op: str, call: Call, a: Value, index: Value, *operands: Value) -> Va
             _check(call, op, view, operands)
     element = narrow_array(context, array, call.index(index), span)
     as_scalar(element, span)  # refuses a whole row
-    values = tuple(as_element(context, operand, array.type, span) for operand in operands)
+    # Adding -1 to a narrow unsigned element is meant to wrap.
+    stepped = array.type.widened if op in ("add", "sub") and array.type.is_integer else array.type
+    values = tuple(build.cast(as_element(context, v, stepped, span), array.type) for v in operands)
     old = call.result(array.type, "old")
 
     def update(view: View) -> ir.Atomic:

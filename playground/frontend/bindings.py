@@ -82,16 +82,17 @@ def assign(
                 new = context.temporary(new, f"next_{variable.name}")
             if new != build.read(variable, span):
                 assignments[variable] = new
-        copied = isinstance(leaf, ir.Read) and leaf.variable in context.unchanging
-        if copied or isinstance(leaf, ir.Builtin):
-            context.unchanging.add(variable)
+        for part in run_time_part(leaf):
+            copied = isinstance(part, ir.Read) and part.variable in context.unchanging
+            if copied or isinstance(part, ir.Builtin):
+                context.unchanging.add(variable)
     context.emit(*(ir.Assign(variable, new, span=span) for variable, new in assignments.items()))
 
 
 def _take_over(context: Context, web: Web, name: str, value: Value, old: Value | None) -> None:
     """Gives the web variables that exist already, where that spares the generated code a copy."""
     types = [kind.type for kind in context.webs.kinds(web)]
-    reads = leaves(value if old is None else old)
+    reads = (part for leaf in leaves(value if old is None else old) for part in run_time_part(leaf))
     variables = tuple(leaf.variable for leaf in reads if isinstance(leaf, ir.Read))
     if not types or [variable.type for variable in variables] != types:
         return
@@ -150,7 +151,7 @@ def read(context: Context, name: str, span: Span) -> Value | None:
     if not bindings:
         # The first pass has yet to see what an earlier trip assigns.
         unseen = any(not item.sources for item in carried)
-        return Weak.stored(context.temporary(context.index(0, span))) if unseen else None
+        return Weak(context.temporary(context.index(0, span))) if unseen else None
     binding = bindings[0]
     direct = len(bindings) == 1 and not maybe_unassigned and not carried
     if direct and binding in context.transparent:
@@ -173,10 +174,9 @@ def read(context: Context, name: str, span: Span) -> Value | None:
             return _relocate(leaf, span)
         value = build.read(variable, span)
         if direct and kind.weak and isinstance(leaf, Weak):
-            return replace(
-                leaf, natural=value, retype=partial(_retype, context, binding, position, value)
-            )
-        return Weak.stored(value) if kind.weak else value
+            recompute = partial(_retype, context, binding, position, value)
+            return replace(leaf, natural=value, recompute=recompute)
+        return Weak(value, kind.wide) if kind.weak else value
 
     value = reduce(blend, (other.value for other in bindings))
     if carried and isinstance(value, tuple):
@@ -190,10 +190,10 @@ def _retype(
 ) -> ir.Expression:
     """A named Python number in another type, as exact as it would be without the name."""
     leaf = list(leaves(binding.value))[position]
-    if type is not stored.type and isinstance(leaf, Weak):
-        if leaf.formula:
+    if isinstance(leaf, Weak):
+        if leaf.formula and not (leaf.natural.type.is_integer and type is Type.I32):
             return leaf.retype(type)
-        if leaf.rounded and (type.is_float or type.bits == 64):
+        if leaf.rounded and type.is_float:
             if form := context.wider_forms.get((binding, position, type)):
                 return build.read(form, stored.span)
             binding.wider_forms[position, type] = None
@@ -211,4 +211,6 @@ def _arrays(value: Value) -> list[ir.Array]:
 
 def _relocate(leaf: Scalar, span: Span) -> Scalar:
     """Messages point at where a value is used, not at where it came from."""
+    if isinstance(leaf, Weak):
+        return replace(leaf, natural=replace(leaf.natural, span=span))
     return replace(leaf, span=span) if isinstance(leaf, ir.Node) else leaf

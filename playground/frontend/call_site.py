@@ -80,8 +80,7 @@ class Call:
         if isinstance(thing, str):
             thing = NAMES.get(thing, bool if thing == "bool" else None)
         if thing is float or thing is int:
-            whole = Type.I64 if self.context.numba else self.context.index_type
-            return self.context.default_float if thing is float else whole
+            return self.context.default_float if thing is float else Type.I64
         concrete = isinstance(thing, type) and (thing is bool or thing in np.sctypeDict.values())
         if concrete and (found := type_of_dtype(np.dtype(cast(type, thing)))):
             return found

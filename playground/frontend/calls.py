@@ -43,7 +43,6 @@ from playground.frontend.values import (
     field_names,
     is_scalar,
 )
-from playground.ir import nodes as ir
 from playground.ir.ops import OPS
 from playground.ir.types import Type
 from playground.language import MATHS, Intrinsic
@@ -133,7 +132,7 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         return call(site, method, args, keywords)
     if not isinstance(callee, Static) or not callable(function := callee.thing):
         hint = "Index an array with square brackets." if isinstance(callee, View) else ""
-        hint = "Leave out the parentheses." if isinstance(callee, ir.Builtin | int) else hint
+        hint = "Leave out the parentheses." if is_scalar(callee) else hint
         raise CompileError(f"{describe(callee)} cannot be called", site.callee_span, hint)
     name = function.name if isinstance(function, Intrinsic) else _SPELLINGS.get(id(function))
     if name == "abs" and len(args) == 1 and (method := structs.special_method(site, args[0], name)):

@@ -109,16 +109,25 @@ class Context:
         return self.webs.numba
 
     @property
-    def index_type(self) -> Type:
-        return self.webs.index_type
-
-    @property
     def is_conditional(self) -> bool:
         """Whether a thread may never come to the code that is being lowered."""
         return self.has_jumped or self.depth >= len(self.frames)
 
     def index(self, number: int, span: Span) -> ir.Const:
-        return build.const(number, self.index_type, span)
+        return build.const(number, Type.I64, span)
+
+    def python_int(self, value: ir.Expression, *, wide: bool = False) -> Scalar:
+        """An integer whose type the user did not choose. Under Numba's rules it is an int64."""
+        value = value if value.type is Type.U64 else build.cast(value, Type.I64)
+        if self.numba:
+            return value
+        return int(value.value) if isinstance(value, ir.Const) else Weak(value, wide)
+
+    def coordinate(self, quantity: ir.Quantity, axis: int, span: Span) -> Scalar:
+        value = ir.Builtin(quantity, axis, Type.I64, span=span)
+        if self.numba and quantity not in (ir.Quantity.GLOBAL_IDX, ir.Quantity.INDEX):
+            return build.cast(value, Type.I32)  # as CUDA's registers are
+        return self.python_int(value)
 
     def span(self, node: ast.expr | ast.stmt) -> Span:
         return self.frame.definition.source.span(node)
@@ -171,7 +180,7 @@ class Context:
         if isinstance(scalar, int | float | ir.Const):
             return scalar
         if isinstance(scalar, Weak):
-            return Weak.stored(self.temporary(scalar.natural, name))
+            return Weak(self.temporary(scalar.natural, name), scalar.wide)
         return self.temporary(scalar, name)
 
     def hold_loads(self, value: Value, name: str = "value") -> Value:

@@ -28,8 +28,9 @@ from playground.frontend.values import (
     describe,
     is_scalar,
 )
-from playground.ir import build
+from playground.ir import build, walk
 from playground.ir import nodes as ir
+from playground.ir.ops import MODULAR
 from playground.ir.types import Type
 from playground.language import Coordinates
 
@@ -70,38 +71,51 @@ def as_scalar(value: Value, span: Span) -> Scalar:
 
 
 def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
-    """An explicit cast."""
+    """An explicit cast. To an integer type it wraps, so the bits above that type do not matter."""
     if isinstance(scalar, int | float):
         return build.const(scalar, type, span)
-    return scalar.retype(type) if isinstance(scalar, Weak) else build.cast(scalar, type)
+    if not isinstance(scalar, Weak):
+        return build.cast(scalar, type)
+    return wrapping(scalar.retype(type))
+
+
+def wrapping(value: ir.Expression) -> ir.Expression:
+    """The same low 64 bits, with no fault from the ops whose higher bits could not change them."""
+    if not isinstance(value, ir.Apply | ir.Cast | ir.Choice) or not value.type.is_integer:
+        return value
+    operands = list(walk.operands(value))
+    match value:
+        case ir.Choice(condition):
+            return build.choice(
+                condition, wrapping(value.then), wrapping(value.otherwise), value.span
+            )
+        case ir.Cast(inner) if value.overflow is not ir.Overflow.FAULT:
+            return walk.with_operands(value, (wrapping(inner),))
+        case ir.Apply(op) if op in MODULAR:
+            operands = list(map(wrapping, operands))
+        case ir.Apply("shift_left" | "pow"):
+            operands[0] = wrapping(operands[0])
+        case _:
+            return value
+    faults = value.overflow is ir.Overflow.FAULT
+    overflow = ir.Overflow.WRAP if faults else value.overflow
+    return build.apply(value.op, *operands, span=value.span, overflow=overflow)
 
 
 def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
     """An implicit cast. As in NumPy, a Python int must fit the integer type that it meets."""
-    if context.numba:
+    if context.numba or not type.is_integer or isinstance(scalar, ir.Node):
         return convert(scalar, type, span)
-    if isinstance(scalar, int) and type.is_integer and not type.holds(scalar):
+    if isinstance(scalar, Weak):
+        if type.is_signed and scalar.natural.type.is_unsigned:
+            message = f"a Python int here is too large for {type}, the type that it meets"
+            raise CompileError(message, span, "Cast the other value with u64(...) or f64(...).")
+        return build.cast(scalar.natural, type, ir.Overflow.FAULT)
+    if isinstance(scalar, int) and not type.holds(scalar):
         raise CompileError(
             f"{scalar} does not fit in {type}, the type that it meets here",
             span,
             "Use a type that holds it, such as i64(...) or f64(...), or cast it to let it wrap.",
-        )
-    if isinstance(scalar, Weak) and type.is_signed and scalar.natural.type.is_unsigned:
-        message = f"a Python int here is too large for {type}, the type that it meets"
-        raise CompileError(message, span, "Cast the other value with u64(...) or f64(...).")
-    if isinstance(scalar, Weak) and type.is_unsigned and scalar.natural.type.is_signed:
-        natural = scalar.retype(Type.I64) if scalar.formula else scalar.natural
-        outside = build.apply("less", natural, build.const(0, natural.type, span), span=span)
-        if natural.type.bits > type.bits:
-            highest = build.const(type.highest, natural.type, span)
-            outside = build.either(
-                outside, build.apply("greater", natural, highest, span=span), span
-            )
-        context.fault_if(
-            outside,
-            f"a Python int here does not fit in {type}, the type that it meets",
-            f"Cast the {type} value with i64(...), or write {type}(...) to let the int wrap.",
-            span,
         )
     return convert(scalar, type, span)
 
@@ -144,15 +158,13 @@ def as_integer(context: Context, value: Value, role: str, span: Span) -> Scalar:
 
 
 def as_index(context: Context, value: Value, span: Span) -> ir.Expression:
-    return saturate(context, as_integer(context, value, "an index", span), context.index_type, span)
+    return saturate(context, as_integer(context, value, "an index", span), Type.I64, span)
 
 
 def saturate(context: Context, integer: Scalar, type: Type, span: Span) -> ir.Expression:
     """A cast that stops at the ends of a signed type, so that no index wraps into its array."""
     if isinstance(integer, int):
         return build.const(max(type.lowest, min(type.highest, integer)), type, span)
-    if isinstance(integer, Weak) and type.includes(integer.natural.type):
-        return integer.natural if integer.natural.type is type else integer.retype(type)
     value = natural(context, integer, span)
     for op, end in (("minimum", type.highest), ("maximum", type.lowest)):
         if not type.includes(value.type) and value.type.holds(end):
@@ -163,9 +175,19 @@ def saturate(context: Context, integer: Scalar, type: Type, span: Span) -> ir.Ex
 def as_element(context: Context, value: Value, type: Type, span: Span) -> ir.Expression:
     """The value as a store into an array of this type narrows it."""
     scalar = as_scalar(value, span)
-    if isinstance(scalar, int) and type.is_integer:
-        scalar = adopt(context, scalar, type.widened, span)
-    return convert(scalar, type, span)
+    source = kind_of(scalar, context.default_float)
+    if not (type.is_integer and source.type.is_integer):
+        return convert(scalar, type, span)
+    if isinstance(scalar, int):
+        return adopt(context, scalar, type, span)
+    integer = natural(context, scalar, span)
+    if source.weak and isinstance(integer, ir.Cast) and integer.value.type.is_float:
+        # Stored at once, `int(x)` saturates as `x` does.
+        saturated = Type.I64 if type is Type.U32 else type.widened
+        integer = build.cast(integer.value, saturated, ir.Overflow.WARN)
+    # Unsigned types are for wrapping, but a Python int never wraps unseen.
+    overflow = ir.Overflow.WARN if type.is_signed or source.weak else ir.Overflow.WRAP
+    return build.cast(integer, type, overflow)
 
 
 def compile_time_integer(value: Value, role: str, span: Span) -> int:

@@ -32,6 +32,7 @@ from playground.frontend.values import (
     Static,
     Value,
     View,
+    Weak,
     describe,
 )
 from playground.frontend.vectors import item_by_item
@@ -43,10 +44,7 @@ from playground.ir.types import Type
 def _index(call: Call) -> Value:
     call.context.uses_index = True
     axes = range(call.context.index_rank)
-    parts = tuple(
-        ir.Builtin(ir.Quantity.INDEX, axis, call.context.index_type, span=call.span)
-        for axis in axes
-    )
+    parts = tuple(call.context.coordinate(ir.Quantity.INDEX, axis, call.span) for axis in axes)
     return parts[0] if len(parts) == 1 else parts
 
 
@@ -66,7 +64,7 @@ def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
         )
     # As in a plain loop, every trip of an unrolled loop means the same shared array.
     path = context.frame.calls if space is ir.Space.SHARED else context.frame.path
-    array = ir.Array(name, type, space, len(sizes), sizes, call.span, context.index_type)
+    array = ir.Array(name, type, space, len(sizes), sizes, call.span)
     array = context.memory.arrays.setdefault((path, call.node, sizes, type), array)
     if space is ir.Space.LOCAL:
         context.emit(ir.Allocate(array, span=call.span))
@@ -87,7 +85,7 @@ def _dynamic_shared(call: Call, name: str, type: Type) -> Value:
     unit = min(other.size for other in (type, *made))
     if made and not 0 < definition.shared_unit <= unit:
         raise NeedsOverlays(unit)
-    array = ir.Array(name, type, ir.Space.SHARED, 1, (length,), call.span, context.index_type)
+    array = ir.Array(name, type, ir.Space.SHARED, 1, (length,), call.span)
     if unit := definition.shared_unit:
         # It is padded so that each block's copy starts at a whole element of any type.
         shape = ((definition.shared_bytes + 7) // 8 * 8 // unit,)
@@ -132,8 +130,11 @@ def _unroll(call: Call, values: Value, /, when: Value = 1) -> Value:
 
 
 def _bitcast(call: Call, value: Value, dtype: Value) -> Value:
-    source = natural(call.context, as_scalar(value, call.span), call.span)
-    type = call.dtype(dtype)
+    scalar, type = as_scalar(value, call.span), call.dtype(dtype)
+    if isinstance(scalar, int | Weak) and call.type_of(scalar).is_integer and type.bits == 32:
+        # A Python int has no size of its own, so it gives its low bits.
+        scalar = convert(scalar, Type.I32, call.span)
+    source = natural(call.context, scalar, call.span)
     if source.type.bits != type.bits or Type.BOOL in (source.type, type):
         raise CompileError(
             f"bitcast() needs numbers of one size, not {source.type} and {type}",
@@ -193,22 +194,17 @@ def _len(call: Call, value: Value, /) -> Value:
         refuse_methods(value, call.span, "len")
         return len(value)
     if isinstance(value, View | Alternatives) and value.rank:
-        return shape_of(value, call.span)[0]
+        return call.context.python_int(shape_of(value, call.span)[0])
     raise AxesError(f"{describe(value)} has no length", call.span)
 
 
 def _int(call: Call, value: Value, /) -> Value:
     if isinstance(value, int | float) and abs(value) < 2**63:
         return int(value)
+    if not call.context.numba:
+        return _whole("trunc", call, value)
     type = call.type_of(value)
-    if call.context.numba:
-        return convert(
-            as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span
-        )
-    kept = type.is_integer and type.bits == 64
-    return convert(
-        as_scalar(value, call.span), type if kept else call.context.index_type, call.span
-    )
+    return convert(as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span)
 
 
 def _float(call: Call, value: Value, /) -> Value:

@@ -26,6 +26,7 @@ from playground.frontend.signature import (
     item_names,
 )
 from playground.frontend.statements import inline, lower_function
+from playground.frontend.unused import forgive_unused
 from playground.frontend.values import AxesError, Formula, Struct, Value, View
 from playground.frontend.variables import Webs
 from playground.ir import nodes as ir
@@ -54,9 +55,7 @@ class Lowered:
         return [item.key for item in self.dependencies]
 
 
-def lower(
-    definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None, index_type: Type
-) -> Lowered:
+def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
     """Compiles a kernel for arguments of these kinds.
 
     Where the launch does not say how many axes `index()` has, the kernel's own use of it does:
@@ -67,15 +66,13 @@ def lower(
     ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
     failures: list[tuple[int, KernelError]] = []
     for rank in dict.fromkeys(ranks):
-        attempt = _Attempt(definition, kinds, rank, index_type, has_shape=over_rank is not None)
+        attempt = _Attempt(definition, kinds, rank, has_shape=over_rank is not None)
         try:
             return attempt.run()
         except NeedsNumba:
-            return lower(replace(definition, numba=True), kinds, over_rank, index_type)
+            return lower(replace(definition, numba=True), kinds, over_rank)
         except NeedsOverlays as need:
-            return lower(
-                replace(definition, shared_unit=need.args[0]), kinds, over_rank, index_type
-            )
+            return lower(replace(definition, shared_unit=need.args[0]), kinds, over_rank)
         except CompileError as error:
             failures.append((attempt.context.steps, error))
             if not isinstance(error, AxesError) or not attempt.context.uses_index:
@@ -95,20 +92,19 @@ class _Attempt:
         definition: Definition,
         kinds: Mapping[str, Kind],
         rank: int,
-        index_type: Type,
         has_shape: bool,
     ) -> None:
         self.has_shape = has_shape
         self.definition = definition
         self.kinds = kinds
         self.arrays = {
-            name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank, index_type=index_type)
+            name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank)
             for name, kind in kinds.items()
             if isinstance(kind, ArrayKind)
         }
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
         default_float = Type.F64 if doubles or definition.numba else Type.F32
-        self.memory = Memory(Webs(default_float, index_type, numba=definition.numba))
+        self.memory = Memory(Webs(default_float, numba=definition.numba))
         self.context = Context(self.memory, rank, inline)
 
     def run(self) -> Lowered:
@@ -132,7 +128,7 @@ class _Attempt:
             )
         memory, definition = self.memory, self.definition
         arrays = (*self.arrays.values(), *memory.global_arrays)
-        kernel = ir.Kernel(definition.name, arrays, body, None, definition.span, webs.index_type)
+        kernel = ir.Kernel(definition.name, arrays, forgive_unused(body), None, definition.span)
         # A kernel with no coordinates has nothing to guard with, so it covers its shape exactly.
         if context.uses_index or (self.has_shape and not needs_blocks(kernel)):
             kernel = replace(kernel, index_rank=context.index_rank)
@@ -176,4 +172,4 @@ class _Attempt:
             return ir.Parameter(name, firm(kind), span=parameter.span)
         type = self.context.default_float if kind.type.is_float else kind.type
         formula = Formula(name, lambda scalars: scalars[name])
-        return from_host(self.context, formula, type, parameter.span)
+        return from_host(self.context, formula, replace(kind, type=type), parameter.span)

@@ -17,9 +17,7 @@ _KEEP_THEIR_TYPE = ("minimum", "maximum", "abs", "sign", "bit_count", "bit_lengt
 
 
 def firm(kind: ScalarKind) -> Type:
-    if not kind.weak or kind.type is Type.U64:
-        return kind.type
-    return Type.F64 if kind.type.is_float else Type.I64
+    return Type.F64 if kind.weak and kind.type.is_float else kind.type
 
 
 def _promoted(types: Iterable[Type]) -> Type:

@@ -155,7 +155,7 @@ def _from_numba(context: Context, thing: object, label: str, span: Span) -> Valu
     if numba_names.from_cuda(thing) and not context.numba:
         raise numba_names.NeedsNumba
     if ours is ir.Quantity.LANE:
-        return ir.Builtin(ir.Quantity.LANE, 0, context.index_type, span=span)
+        return context.coordinate(ir.Quantity.LANE, 0, span)
     if (dtype := numba_names.dtype_of(thing)) is not None:
         return element_type(dtype, label, span)
     if context.numba and (isinstance(thing, complex) or thing is complex):
@@ -232,13 +232,14 @@ def implicit_array(
     type: Type,
     rank: int,
     shape: tuple[int, ...] = (),
+    value_range: tuple[int, int] | None = None,
 ) -> ir.Array:
     """A read-only argument that the caller does not pass. `shape` is given if it cannot change."""
     memory = context.memory
     if key not in memory.arrays:
         parameters = (parameter.name for parameter in context.frames[0].definition.parameters)
         name = Names([*parameters, *(array.name for array in memory.global_arrays)]).fresh(label)
-        array = ir.Array(name, type, ir.Space.GLOBAL, rank, shape, index_type=context.index_type)
+        array = ir.Array(name, type, ir.Space.GLOBAL, rank, shape, value_range=value_range)
         memory.arrays[key] = array
         memory.global_arrays[array] = fetch
     return memory.arrays[key]

@@ -21,7 +21,6 @@ from playground.frontend.values import (
     Value,
     Vector,
     View,
-    Weak,
     describe,
     is_scalar,
 )
@@ -111,12 +110,6 @@ class _Composer:
             self.constant(repr(scalar) if conversion else scalar, spec)
             return
         value = natural(self.call.context, scalar, self.call.span)
-        if (
-            isinstance(scalar, Weak)
-            and value.type is Type.I32
-            and (scalar.formula or scalar.rounded)
-        ):
-            value = scalar.retype(Type.I64)
         field = Field(value.type, spec, as_text=bool(conversion))
         self.tried("" if conversion else value.type.convert(1), spec)
         if isinstance(value, ir.Const):
@@ -158,9 +151,9 @@ def _print(
 def failed_assert(call: Call, message: Value) -> ir.Fault:
     composer = _Composer(call)
     composer.add(message)
-    if composer.message.words > ir.MAX_FAULT_WORDS:
+    if len(composer.values) > ir.MAX_FAULT_NUMBERS:
         raise CompileError(
-            f"an assert can show up to {ir.MAX_FAULT_WORDS} numbers, or half as many of 64 bits",
+            f"an assert can show up to {ir.MAX_FAULT_NUMBERS} numbers",
             call.span,
             "Print the others before it.",
         )

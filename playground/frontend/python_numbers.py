@@ -11,11 +11,14 @@ from collections.abc import Callable, Sequence
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.context import Context
+from playground.frontend.conversions import convert
 from playground.frontend.limits import MAX_CONSTANT_BITS
+from playground.frontend.signature import ScalarKind
 from playground.frontend.values import Formula, Scalar, Weak
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.ops import OPS, PYTHON_SYMBOLS
+from playground.ir.overflow import NO_INTEGER
 from playground.ir.types import Number, Type
 
 _LONGEST_FORMULA = 200  # characters
@@ -80,20 +83,36 @@ def _formula_of_operand(operand: Scalar) -> Formula | None:
 
 
 def from_host(
-    context: Context, formula: Formula, type: Type, span: Span, inline: ir.Expression | None = None
+    context: Context,
+    formula: Formula,
+    kind: ScalarKind,
+    span: Span,
+    inline: ir.Expression | None = None,
 ) -> Weak:
     """The host converts the value straight to the type that is wanted, and so loses nothing.
 
-    `inline` is the same value as code, for where `type` is wanted: a reader knows it at a glance.
+    `inline` is the same integer as code, which a reader knows at a glance.
     """
 
-    def retype(wanted: Type) -> ir.Expression:
-        direct = wanted if wanted.bits >= 32 or wanted.is_float else type
-        if inline and direct is type:
-            return build.cast(inline, wanted)
+    def parameter(type: Type) -> ir.Expression:
         context.formulas[formula.text] = formula
-        return build.cast(ir.Parameter(formula.text, direct, span=span), wanted)
+        return ir.Parameter(formula.text, type, span=span)
 
-    natural = inline or ir.Parameter(formula.text, type, span=span)
-    context.formulas |= {} if inline else {formula.text: formula}
-    return Weak(natural, retype, formula)
+    def recompute(wanted: Type) -> ir.Expression:
+        if inline and wanted is Type.I32:
+            return convert(Weak(inline), wanted, span)
+        direct = wanted if wanted.bits >= 32 or wanted.is_float else kind.type
+        return build.cast(parameter(direct), wanted)
+
+    return Weak(inline or parameter(kind.type), kind.wide, recompute, formula)
+
+
+def integer_from_host(context: Context, whole: Formula, span: Span) -> Weak:
+    """The Python int for a float that has been rounded. Only a thread that needs it may fault."""
+    kind = ScalarKind.of_int(0)
+    fits = Formula(f"fits({whole.text})", lambda given: int(abs(whole.compute(given)) < 2.0**63))
+    flag = from_host(context, fits, kind, span).natural
+    outside = build.apply("equal", flag, context.index(0, span), span=span)
+    context.fault_if(outside, *NO_INTEGER, span)
+    number = Formula(f"int({whole.text})", lambda given: Type.I64.convert(whole.compute(given)))
+    return from_host(context, number, kind, span)

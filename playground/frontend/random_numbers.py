@@ -44,9 +44,9 @@ def _bits(call: Call, seed: Value, counter: Value, stream: int = 0) -> Scalar:
 
 
 def _fraction(call: Call, bits: Scalar, count: int) -> Scalar:
-    """The top `count` of 64 bits as an f32, from 0 to 1."""
+    """The top `count` of 64 bits as a float from 0 to 1."""
     top = convert(call.operate("shift_right", bits, 64 - count), Type.U32, call.span)
-    return call.operate("multiply", build.cast(top, Type.F32), 2.0**-count)
+    return call.operate("multiply", build.cast(top, call.context.default_float), 2.0**-count)
 
 
 def _refuse_literals(call: Call, counter: Value, least: Value) -> None:

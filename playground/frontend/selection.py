@@ -75,14 +75,16 @@ def choose(
         statements += checks
     if len(pairs) == 1 and not first_statements and not second_statements:
         chosen = build.choice(condition, arms[0][0], arms[1][0], span)
-        result = _weak_choice(condition, pairs[0], chosen) if kinds[0].weak else chosen
+        result = (
+            _weak_choice(condition, pairs[0], chosen, kinds[0].wide) if kinds[0].weak else chosen
+        )
         return map_leaves(first, lambda _: result)
     variables = [ir.Variable("chosen", kind.type) for kind in kinds]
     for statements, arm in zip((first_statements, second_statements), arms, strict=True):
         statements += (ir.Assign(v, e, span=span) for v, e in zip(variables, arm, strict=True))
     context.emit(ir.If(condition, tuple(first_statements), tuple(second_statements), span=span))
     reads = (build.read(variable, span) for variable in variables)
-    results = (Weak.stored(r) if k.weak else r for r, k in zip(reads, kinds, strict=True))
+    results = (Weak(r, k.wide) if k.weak else r for r, k in zip(reads, kinds, strict=True))
     return map_leaves(first, lambda _: next(results))
 
 
@@ -91,15 +93,13 @@ def _element_if_whole(value: Value, span: Span) -> Value:
 
 
 def _weak_choice(
-    condition: ir.Expression, arms: tuple[Scalar, Scalar], natural: ir.Expression
+    condition: ir.Expression, arms: tuple[Scalar, Scalar], natural: ir.Expression, wide: bool
 ) -> Weak:
-    span = natural.span
-    return Weak(
-        natural,
-        lambda type: build.choice(
-            condition, convert(arms[0], type, span), convert(arms[1], type, span), span
-        ),
-    )
+    def recompute(type: Type) -> ir.Expression:
+        span = natural.span
+        return build.choice(condition, *(convert(arm, type, span) for arm in arms), span=span)
+
+    return Weak(natural, wide, recompute)
 
 
 def compare(

@@ -58,10 +58,20 @@ class AliasKind:
 
 @dataclass(frozen=True)
 class ScalarKind:
-    """A weak scalar is a Python int or float: it takes the type of what it meets."""
+    """A weak scalar is a Python int or float: it takes the type of what it meets.
+
+    Until then an int is held in 64 bits. A `wide` one meets a narrower type in its own.
+    """
 
     type: Type
     weak: bool
+    wide: bool = False
+
+    @staticmethod
+    def of_int(value: int) -> ScalarKind:
+        # An int beyond 64 bits can still meet a float. Meeting an integer type, it is refused.
+        type = Type.I64 if Type.I64.holds(value) else Type.U64
+        return ScalarKind(type, weak=True, wide=not Type.I32.holds(value))
 
 
 @dataclass(frozen=True)

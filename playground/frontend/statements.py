@@ -24,6 +24,7 @@ from playground.frontend.iteration import item_of, length_of
 from playground.frontend.limits import MAX_LOOP_NESTING, MAX_UNROLL
 from playground.frontend.parts import borrowed, one_by_one
 from playground.frontend.printing import failed_assert
+from playground.frontend.promotion import kind_of
 from playground.frontend.syntax import NO_EXCEPTIONS
 from playground.frontend.values import (
     NONE,
@@ -296,8 +297,7 @@ def _lower_for(context: Context, node: ast.For) -> None:
                 f"a loop can be unrolled for up to {MAX_UNROLL:,} trips",
                 "Use a plain range, or unroll only an inner loop.",
             )
-        type = meeting_kind(context, values.bounds, span).type.widened
-        _unroll(context, node, (build.const(trip, type, span) for trip in trips))
+        _unroll(context, node, (context.index(n, span) if context.numba else n for n in trips))
     elif isinstance(values, Range):
         _count(context, node, values, None, span)
     else:
@@ -308,21 +308,20 @@ def _lower_for(context: Context, node: ast.For) -> None:
 
 def _count(context: Context, node: ast.For, trips: Range, array: Value | None, span: Span) -> None:
     """A run-time loop over a range, or over the first axis of `array`."""
-    type = meeting_kind(context, trips.bounds, span).type.widened
-    if context.numba and type is Type.U64:
-        type = Type.I64
-    if type is Type.U32 and any(isinstance(bound, int) and bound < 0 for bound in trips.bounds):
-        type = Type.I64
+    kinds = [kind_of(bound, context.default_float) for bound in trips.bounds]
+    wide = any(kind.wide or not (kind.weak or Type.I32.includes(kind.type)) for kind in kinds)
+    huge = any(kind.type is Type.U64 for kind in kinds) and not context.numba
+    type = meeting_kind(context, trips.bounds, span).type if huge else Type.I64
     start, stop, step = (adopt(context, bound, type, span) for bound in trips.bounds)
     carried = _begin_loop(context, node)
     top = context.frame.environment
     name = node.target.id if isinstance(node.target, ast.Name) and array is None else ""
     counter = ir.Variable(name or "k", type)
     context.unchanging.add(counter)
-    value: Value = build.read(counter, span)
+    value: Value = (position := context.python_int(build.read(counter, span), wide=wide))
     with context.nested(node) as body:
         if array is not None:
-            value = item_of(Call(context, node.iter), array, build.read(counter, span))
+            value = item_of(Call(context, node.iter), array, position)
         binding = name and bindings.bind(
             context, name, value, node.target, context.span(node.target)
         )

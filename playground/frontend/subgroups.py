@@ -8,6 +8,7 @@ from functools import partial
 from playground.diagnostics import CompileError
 from playground.frontend.call_site import Call
 from playground.frontend.conversions import as_integer, as_scalar, natural, saturate, truth
+from playground.frontend.promotion import kind_of
 from playground.frontend.values import Scalar, Value, View, map_leaves, within
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -22,18 +23,27 @@ def _exchange(call: Call, op: str, type: Type, *operands: ir.Expression) -> ir.E
     return build.read(result, span)
 
 
-def _each_number(call: Call, value: Value, exchange: Callable[[ir.Expression], Scalar]) -> Value:
-    """Vectors, tuples and structs are exchanged number by number."""
+def _each_number(
+    call: Call, value: Value, exchange: Callable[[ir.Expression], ir.Expression]
+) -> Value:
+    """Vectors, tuples and structs are exchanged number by number. Python ints stay so."""
     if not isinstance(value, tuple):
         value = as_scalar(value, call.span)
     for part in within(value):
         if isinstance(part, View):
             raise CompileError(f"{call.title}() exchanges numbers, not arrays", call.span)
-    return map_leaves(value, lambda leaf: exchange(natural(call.context, leaf, call.span)))
+
+    def exchanged(leaf: Scalar) -> Scalar:
+        kind = kind_of(leaf, call.context.default_float)
+        result = exchange(natural(call.context, leaf, call.span))
+        is_int = kind.weak and kind.type.is_integer
+        return call.context.python_int(result, wide=kind.wide) if is_int else result
+
+    return map_leaves(value, exchanged)
 
 
 def _fold(op: str, call: Call, v: Value) -> Value:
-    def exchange(value: ir.Expression) -> Scalar:
+    def exchange(value: ir.Expression) -> ir.Expression:
         type = value.type.widened
         result = _exchange(call, op, type, build.cast(value, type))
         return build.cast(result, value.type) if value.type.is_float else result
@@ -59,7 +69,7 @@ def _shuffle(call: Call, v: Value, lane: Value) -> Value:
     if walk.loads_memory(source) or (isinstance(v, tuple) and walk.operands(source)):
         source = call.context.temporary(source, "lane")
 
-    def exchange(value: ir.Expression) -> Scalar:
+    def exchange(value: ir.Expression) -> ir.Expression:
         type = value.type.widened
         shuffled = _exchange(call, "shuffle", type, build.cast(value, type), source)
         return build.cast(shuffled, value.type)
@@ -68,7 +78,7 @@ def _shuffle(call: Call, v: Value, lane: Value) -> Value:
 
 
 def _relative(op: str, call: Call, v: Value, distance: Value) -> Value:
-    own = ir.Builtin(ir.Quantity.LANE, 0, call.context.index_type, span=call.span)
+    own = ir.Builtin(ir.Quantity.LANE, 0, Type.I64, span=call.span)
     source = build.apply(op, build.cast(own, Type.I32), _lane(call, distance), span=call.span)
     return _shuffle(call, v, source)
 

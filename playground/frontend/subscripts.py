@@ -187,17 +187,17 @@ def shape_of(view: View | Alternatives, span: Span) -> tuple[ir.Expression, ...]
         return tuple(axis[1] for axis in view.window if len(axis) > 1)
     axes = range(len(view.indices), view.array.rank)
     shape = tuple(build.extent(view.array, axis, span) for axis in axes)
-    return (_size(view.array, shape, span),) if view.flat else shape
+    return (_size(shape, span),) if view.flat else shape
 
 
 def _length(view: View, axis: int, span: Span) -> ir.Expression:
     return shape_of(view, span)[axis]
 
 
-def _size(array: ir.Array, shape: Sequence[ir.Expression], span: Span) -> ir.Expression:
+def _size(shape: Sequence[ir.Expression], span: Span) -> ir.Expression:
     return reduce(
         lambda a, b: build.apply("multiply", a, b, span=span),
-        shape or [build.const(1, array.index_type, span)],
+        shape or [build.const(1, Type.I64, span)],
     )
 
 
@@ -219,8 +219,8 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
         case View(array) | Alternatives(_, (View(array), *_)):
             shape = shape_of(base, span)
             shape = shape[:-1] if array in context.memory.random_states else shape
-            size = _size(array, shape, span)
-            known = {"shape": shape, "size": size, "ndim": len(shape), "dtype": array.type}
+            size, *lengths = map(context.python_int, (_size(shape, span), *shape))
+            known = {"shape": (*lengths,), "size": size, "ndim": len(shape), "dtype": array.type}
             if isinstance(base, View) and not base.window:
                 known["flat"] = _flat(context, base)
             if context.numba:
@@ -234,10 +234,9 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             known = dict(zip(AXES, base, strict=False))
             known |= {"size": len(base), "dtype": meeting_kind(context, base, span).type}
         case Static(Coordinates(quantity)):
-            type = context.index_type
-            known = {a: ir.Builtin(quantity, n, type, span=span) for n, a in enumerate("xyz")}
+            known = {a: context.coordinate(quantity, n, span) for n, a in enumerate("xyz")}
         case Static(Namespace() as namespace):
-            lane = ir.Builtin(ir.Quantity.LANE, 0, context.index_type, span=span)
+            lane = context.coordinate(ir.Quantity.LANE, 0, span)
             for key, member in vars(namespace).items():
                 if isinstance(member, Intrinsic):
                     known[key] = Static(member, member.name)
@@ -252,7 +251,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
         case tuple() if context.numba:
             known = {"ndim": 1}
         case ir.Node() | Weak() | int():
-            known = {"dtype": base.type} if isinstance(base, ir.Node) else {}
+            known = {} if isinstance(base, int) else {"dtype": natural(context, base, span).type}
             if name in _COUNTS:
                 return Method((Static(Intrinsic(name)), base))
             hint = "For a cast, call the type: f32(v)." if name == "astype" else ""

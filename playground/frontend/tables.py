@@ -21,8 +21,9 @@ from playground.frontend.values import (
     outline,
     run_time_part,
 )
+from playground.ir import build, walk
 from playground.ir import nodes as ir
-from playground.ir import walk
+from playground.ir.types import Type
 
 
 def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, span: Span) -> Value:
@@ -36,7 +37,8 @@ def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, sp
         )
     scalars = list(leaves(items))
     kind = meeting_kind(context, scalars, span)
-    cells = [adopt(context, scalar, kind.type, span) for scalar in scalars]
+    small = kind.weak and not kind.wide and all(isinstance(scalar, int) for scalar in scalars)
+    cells = [adopt(context, scalar, Type.I32 if small else kind.type, span) for scalar in scalars]
     array, leading = _row_of_table(context, cells, shape) or (
         _make(context, cells, shape, span),
         (),
@@ -44,9 +46,13 @@ def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, sp
     (index,) = run_time_part(context.reusable(index)) if len(shape) > 1 else (index,)
     places = iter(np.ndindex(shape[1:]))
 
-    def cell(_: object) -> Weak | ir.Load:
+    def cell(_: object) -> Weak | ir.Expression:
         load = ir.Load(array, (*leading, index, *_indices(context, next(places), span)), span=span)
-        return Weak.stored(load) if kind.weak else load
+        return (
+            Weak(build.cast(load, kind.type), kind.wide)
+            if kind.weak
+            else build.cast(load, kind.type)
+        )
 
     return map_leaves(reduce(blend, items), cell)
 
@@ -69,6 +75,7 @@ def _row_of_table(
     context: Context, cells: list[ir.Expression], shape: tuple[int, ...]
 ) -> tuple[ir.Array, tuple[ir.Expression, ...]] | None:
     """The table and leading indices, if these cells are a row just looked up, as in `t[i][j]`."""
+    cells = [cell.value if isinstance(cell, ir.Cast) else cell for cell in cells]
     first = cells[0]
     if not isinstance(first, ir.Load) or first.array.shape[-len(shape) :] != shape:
         return None
@@ -89,10 +96,12 @@ def _make(
     if len(numbers) == len(cells):  # one copy serves all threads
         data = np.array(numbers, type.dtype).reshape(shape)
         key = type, shape, data.tobytes()
-        return outside.implicit_array(context, key, name, lambda: data, type, len(shape), shape)
+        ends = (int(min(numbers)), int(max(numbers))) if type.is_integer else None
+        rank = len(shape)
+        return outside.implicit_array(context, key, name, lambda: data, type, rank, shape, ends)
     table = context.memory.arrays.setdefault(
         (context.frame.path, span, shape, type),
-        ir.Array(name, type, ir.Space.LOCAL, len(shape), shape, span, context.index_type),
+        ir.Array(name, type, ir.Space.LOCAL, len(shape), shape, span),
     )
     context.emit(ir.Allocate(table, span=span))
     for place, cell in zip(np.ndindex(shape), cells, strict=True):

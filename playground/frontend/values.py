@@ -34,13 +34,16 @@ class Weak:
     """A Python int or float that is known only at run time. It takes the type of what it meets."""
 
     natural: ir.Expression  # in the type that it has when it meets nothing
-    retype: Callable[[Type], ir.Expression]
+    wide: bool = False  # see `ScalarKind`
+    # Works it out in another type, where that is more exact than a cast of `natural`.
+    recompute: Callable[[Type], ir.Expression] | None = None
     formula: Formula | None = None
-    rounded: bool = False  # it comes from a float, so `natural` may have saturated
+    rounded: bool = False  # an int made of whole floats, from which `recompute` makes a float
 
-    @staticmethod
-    def stored(expression: ir.Expression) -> Weak:
-        return Weak(expression, lambda type: build.cast(expression, type))
+    def retype(self, type: Type) -> ir.Expression:
+        if self.recompute and type is not self.natural.type:
+            return self.recompute(type)
+        return build.cast(self.natural, type)
 
 
 # Of a slice: (index,), or (start, length, step).

@@ -79,8 +79,8 @@ def merge(environments: Iterable[Environment | None]) -> Environment | None:
 
 
 class Webs:
-    def __init__(self, default_float: Type, index_type: Type, *, numba: bool) -> None:
-        self.default_float, self.index_type, self.numba = default_float, index_type, numba
+    def __init__(self, default_float: Type, *, numba: bool) -> None:
+        self.default_float, self.numba = default_float, numba
         self.changed = False
         self._bindings: dict[Hashable, Binding] = {}
         self._carried: dict[Hashable, Carried] = {}
@@ -105,7 +105,7 @@ class Webs:
     def common_kind(self, kinds: Iterable[ScalarKind], span: Span) -> ScalarKind:
         if self.numba:
             return ScalarKind(unified(kinds), weak=False)
-        return common_kind(kinds, self.default_float, self.index_type, span)
+        return common_kind(kinds, self.default_float, span)
 
     def carried(self, key: Hashable) -> Carried:
         return self._carried.setdefault(key, Carried())

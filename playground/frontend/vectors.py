@@ -55,7 +55,9 @@ def vector(call: Call, items: Sequence[Value]) -> Vector:
     def typed(scalar: Scalar) -> Scalar:
         if not kind.weak:
             return adopt(context, scalar, kind.type, call.span)
-        if not kind.type.is_float or call.type_of(scalar).is_float:
+        if kind.type.is_integer:
+            return context.python_int(scalar) if isinstance(scalar, ir.Node) else scalar
+        if call.type_of(scalar).is_float:
             return scalar
         return call.operate("multiply", scalar, 1.0)
 

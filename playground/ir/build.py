@@ -16,6 +16,7 @@ from playground.ir.nodes import (
     Const,
     Expression,
     Extent,
+    Overflow,
     Read,
     Space,
     Variable,
@@ -43,25 +44,35 @@ def read(variable: Variable, span: Span) -> Read:
 
 def extent(array: Array, axis: int, span: Span) -> Expression:
     if array.space is Space.GLOBAL:
-        return Extent(array, axis, span=span)
-    return const(array.shape[axis], array.index_type, span)
+        return Extent(array, axis, Type.I64, span=span)
+    return const(array.shape[axis], Type.I64, span)
 
 
-def apply(name: str, *operands: Expression, span: Span) -> Expression:
+def apply(
+    name: str, *operands: Expression, span: Span, overflow: Overflow = Overflow.WRAP
+) -> Expression:
     op, type = OPS[name], operands[0].type
     result = op.rule.result(type)
     values = [operand.value for operand in operands if isinstance(operand, Const)]
     if len(values) == len(operands):
         return Const(op.evaluate(type, *values), result, span=span)
-    return Apply(name, operands, result, span=span)
+    return Apply(name, operands, result, span=span, overflow=overflow)
 
 
-def cast(value: Expression, type: Type) -> Expression:
+def cast(value: Expression, type: Type, overflow: Overflow = Overflow.WRAP) -> Expression:
     if value.type is type:
         return value
     if isinstance(value, Const):
         return const(value.value, type, value.span)
-    return Cast(value, type, span=value.span)
+    match value:
+        case Choice(condition, Const(int(a)), Const(int(b))) if type.is_integer:
+            if type.holds(a) and type.holds(b):
+                return choice(
+                    condition, cast(value.then, type), cast(value.otherwise, type), value.span
+                )
+    if type.is_integer and not value.type.is_float and type.includes(value.type):
+        overflow = Overflow.WRAP
+    return Cast(value, type, span=value.span, overflow=overflow)
 
 
 def bitcast(value: Expression, type: Type, span: Span) -> Expression:

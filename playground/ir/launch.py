@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from playground.diagnostics import Span
 from playground.ir import nodes as ir
 from playground.ir.ops import SUBGROUP_SIZE
-from playground.ir.types import Number
+from playground.ir.types import Number, Type
 
 Triple = tuple[int, int, int]
 LaunchValue = ir.Parameter | ir.Extent | ir.Builtin
 
 
-def layout_values(array: ir.Array, span: Span) -> list[ir.Parameter]:
+def layout_values(array: ir.Array, type: Type, span: Span) -> list[ir.Parameter]:
     """Where a strided array's first element lies in its buffer, then its strides, in elements."""
     strides = (f"{array.name}.strides[{axis}]" for axis in range(array.storage.rank))
-    return [ir.Parameter(n, array.index_type, span=span) for n in (f"{array.name}.first", *strides)]
+    names = f"{array.name}.first", *strides
+    return [ir.Parameter(name, type, span=span) for name in names]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ Invariants, which `verify` checks:
 
 - Nothing converts implicitly. An op's operands share one type; an assignment or store has the
   type of its target; conditions are bools, and indices have the kernel's `index_type`.
-- An expression changes nothing, though a `Load` may fault. Effects are statements, in order.
+- The front end's `index_type` is i64. `passes.narrowing` makes it i32 for the compiled back ends.
+- An expression changes nothing, though a `Load` or an overflow may fault. Effects are statements,
+  in order.
 - `Choice` evaluates only the arm that it takes. Every other expression evaluates all operands.
 - 8- and 16-bit types are loaded, stored, held and cast, but no op takes them.
 - No op or cast has only constants for operands: the builders fold those. Shader compilers refuse
@@ -27,13 +29,22 @@ from playground.ir.messages import Message
 from playground.ir.types import Number, Type
 
 MAX_RANK = 8
-MAX_FAULT_WORDS = 16  # of 32 bits: an index, or the numbers in the message of an assert
+MAX_FAULT_NUMBERS = 16  # an index, or those in the message of an assert
+MAX_FAULT_WORDS = 2 * MAX_FAULT_NUMBERS  # of 32 bits
 
 
 class Space(enum.Enum):
     GLOBAL = "global"
     SHARED = "shared"
     LOCAL = "local"
+
+
+class Overflow(enum.Enum):
+    """What it means if an integer op or a cast cannot give the exact result. It wraps anyway."""
+
+    WRAP = "wrap"  # nothing
+    WARN = "warn"  # the checker reports it
+    FAULT = "fault"  # the launch raises; `passes.overflow` spells the test out for the back ends
 
 
 class Quantity(enum.Enum):
@@ -66,11 +77,11 @@ class Array:
     rank: int
     shape: tuple[int, ...] = ()
     origin: Span | None = None  # where a shared or local array is made
-    index_type: Type = Type.I32
     whole: Array | None = None  # the global array of which this is the `.flat`; they share a name
     # The shared memory that this and arrays of other types lie over, from its start. Its elements
     # have the size of the smallest of theirs. `passes.overlays` leaves only that memory.
     base: Array | None = None
+    value_range: tuple[int, int] | None = None  # of a constant table of integers; ends included
 
     @property
     def storage(self) -> Array:
@@ -123,10 +134,7 @@ class Extent(Node):
 
     array: Array
     axis: int
-
-    @property
-    def type(self) -> Type:
-        return self.array.index_type
+    type: Type
 
 
 @dataclass(frozen=True)
@@ -141,14 +149,16 @@ class Apply(Node):
     op: str
     operands: tuple[Expression, ...]
     type: Type
+    overflow: Overflow = field(default=Overflow.WRAP, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
 class Cast(Node):
-    """Means `Type.convert`."""
+    """Means `Type.convert`. A float that must `FAULT` does so unless its size is under 2**63."""
 
     value: Expression
     type: Type
+    overflow: Overflow = field(default=Overflow.WRAP, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -373,7 +383,7 @@ class Kernel:
     body: Block
     index_rank: int | None  # the number of axes of `index()`, if the kernel calls it
     span: Span
-    index_type: Type = Type.I32  # also that of shapes and coordinates
+    index_type: Type = Type.I64  # also that of shapes and coordinates
 
     def builtin(self, quantity: Quantity, axis: int = 0) -> Builtin:
         return Builtin(quantity, axis, self.index_type, span=self.span)

@@ -185,6 +185,13 @@ OPS: dict[str, Op] = {
     )
 }
 
+# The integer ops whose exact result may lie outside their type.
+OVERFLOWING = frozenset(
+    ("add", "subtract", "multiply", "floor_divide", "pow", "negative", "abs", "shift_left")
+)
+# The low bits of their results depend only on the low bits of their operands.
+MODULAR = frozenset(("add", "subtract", "multiply", "negative", "and", "or", "xor", "invert"))
+
 # Each atomic update, and the op that makes the new element of the old one and the operand.
 ATOMICS: dict[str, str | None] = {
     "add": "add",

@@ -74,5 +74,5 @@ def type_of_dtype(dtype: np.dtype[Any]) -> Type | None:
 
 
 def smallest_holding(value: int) -> Type | None:
-    """The type of an integer that nothing else constrains."""
+    """The narrowest type of 32 or 64 bits that holds it, signed if one does."""
     return next((type for type in (Type.I32, Type.I64, Type.U64) if type.holds(value)), None)

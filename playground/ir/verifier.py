@@ -14,6 +14,10 @@ class InvalidIRError(Exception):
 
 def verify(kernel: ir.Kernel) -> ir.Kernel:
     _verify_block(kernel.body, set(), frozenset(), in_loop=False)
+    for node in walk.accesses(kernel):
+        _require(len(node.indices) == node.array.rank, node, "one index for each axis")
+        types = {index.type for index in node.indices}
+        _require(types <= {kernel.index_type}, node, "indices have the kernel's index type")
     return kernel
 
 
@@ -36,13 +40,11 @@ def _verify_block(
                 known.add(variable)
             case ir.Store(array, _, value):
                 _require(array.type is value.type, node, "the value has the array's type")
-                _verify_indices(node)
             case ir.Atomic(op, array, _, operands, result):
                 types = {part.type for part in (*operands, result or array)}
                 _require(types == {array.type}, node, "the values have the array's type")
                 _require(len(operands) == 1 + (op == "cas"), node, "the op has its operands")
                 _require(array.space is not ir.Space.LOCAL, node, "threads share the array")
-                _verify_indices(node)
                 known.update([result] if result else [])
             case ir.Collective(variable, op, operands):
                 result_type = Type.U32 if op == "ballot" else operands[0].type
@@ -75,12 +77,6 @@ def _verify_range(node: ir.For) -> None:
     _require(not walk.loads_memory(node.stop, node.step), node, "the bounds load nothing")
 
 
-def _verify_indices(node: ir.Access) -> None:
-    _require(len(node.indices) == node.array.rank, node, "one index for each axis")
-    types = {index.type for index in node.indices}
-    _require(types <= {node.array.index_type}, node, "indices have the array's index type")
-
-
 def _verify_expression(node: ir.Expression, known: set[ir.Variable]) -> None:
     if isinstance(node, ir.Apply | ir.Cast | ir.Bitcast):
         folded = all(isinstance(operand, ir.Const) for operand in walk.operands(node))
@@ -99,5 +95,3 @@ def _verify_expression(node: ir.Expression, known: set[ir.Variable]) -> None:
         case ir.Choice(condition, then, otherwise, type):
             _require(condition.type is Type.BOOL, node, "the condition is a bool")
             _require(then.type is otherwise.type is type, node, "the arms have its type")
-        case ir.Load():
-            _verify_indices(node)

@@ -31,11 +31,12 @@ def with_operands(expression: Expression, new: tuple[Expression, ...]) -> Expres
         return expression
     match expression:
         case ir.Apply():
-            return build.apply(expression.op, *new, span=expression.span)
+            span, overflow = expression.span, expression.overflow
+            return build.apply(expression.op, *new, span=span, overflow=overflow)
         case ir.Load():
             return replace(expression, indices=new)
         case ir.Cast():
-            return build.cast(new[0], expression.type)
+            return build.cast(new[0], expression.type, expression.overflow)
         case ir.Bitcast():
             return build.bitcast(new[0], expression.type, expression.span)
     return build.choice(new[0], new[1], new[2], expression.span)

@@ -19,6 +19,7 @@ from playground.ops.vocabulary import (
     barrier,
     block_idx,
     fma,
+    i32,
     index,
     isfinite,
     log,
@@ -43,7 +44,7 @@ def choose_centres(
     A copy of a chosen row has distance zero, so no row is chosen twice while others remain. This
     launch chooses centres `first` to `last`, and `nearest` carries the distances to the next.
     """
-    bids, bidders = shared(256, x.dtype), shared(256, int)
+    bids, bidders = shared(256, x.dtype), shared(256, i32)
     n, t = block_idx.x, thread_idx.x
     _, depth, rows = x.shape
     for centre in range(first, last):

@@ -15,7 +15,16 @@ from playground.ops.tiles import (
     place,
     seat,
 )
-from playground.ops.vocabulary import Array, Comptime, barrier, block_idx, local, shared, unroll
+from playground.ops.vocabulary import (
+    Array,
+    Comptime,
+    barrier,
+    block_idx,
+    i32,
+    local,
+    shared,
+    unroll,
+)
 
 
 @library_kernel(
@@ -49,7 +58,7 @@ def correlate_tiled(
     # All of a thread's pieces have the same four pixels. They are 16 or 32 apart, so that
     # neighbouring threads read and write neighbouring ones.
     (ty, tx), top, side = seat(), block_idx.y * 16 * FILTERS, block_idx.x * 16 * PIXELS
-    corners = local((4, 3), y.shape[0].dtype)
+    corners = local((4, 3), i32)
     for item in unroll(range(4)):
         pixel = min(side + place(0, 4 * PIXELS)[1] + 4 * PIXELS * item, images * rows * columns - 1)
         corners[item, 0] = pixel // (rows * columns)

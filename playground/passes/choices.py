@@ -1,7 +1,8 @@
-"""Turns the choices that guard a load into branches, for targets that evaluate both arms."""
+"""Turns choices into branches where an arm must not be evaluated unless it is taken."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from playground.ir import build, walk
@@ -9,9 +10,15 @@ from playground.ir import nodes as ir
 from playground.ir.types import Type
 from playground.passes.jumps import break_unless
 
+# Gives what stands for an expression, and may add statements that run before it.
+Expand = Callable[[ir.Expression, list[ir.Statement]], ir.Expression]
+
 
 def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kernel:
-    """With `short_circuits` the target has a lazy `and` and `or`, and those stay as they are."""
+    """For targets that evaluate both arms.
+
+    With `short_circuits` the target has a lazy `and` and `or`, and those stay as they are.
+    """
 
     def is_guard(node: ir.Expression) -> bool:
         if not isinstance(node, ir.Choice):
@@ -19,6 +26,12 @@ def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kerne
         if short_circuits and (logic := build.as_logic(node)):
             return any(map(is_guard, walk.parts(logic[2])))
         return walk.loads_memory(node.then, node.otherwise)
+
+    return hoist(kernel, is_guard, lambda node, _: node)
+
+
+def hoist(kernel: ir.Kernel, is_guard: Callable[[ir.Choice], bool], expand: Expand) -> ir.Kernel:
+    """Expands every expression, from the leaves up. A choice that `is_guard` becomes a branch."""
 
     def lower(node: ir.Expression, before: list[ir.Statement]) -> ir.Expression:
         if isinstance(node, ir.Choice) and is_guard(node):
@@ -29,7 +42,8 @@ def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kerne
             else:
                 before += visit(branch)
             return build.read(chosen, node.span)
-        return walk.with_operands(node, tuple(lower(part, before) for part in walk.operands(node)))
+        operands = tuple(lower(part, before) for part in walk.operands(node))
+        return expand(walk.with_operands(node, operands), before)
 
     def visit(*block: ir.Statement) -> ir.Block:
         new: list[ir.Statement] = []
@@ -43,7 +57,11 @@ def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kerne
                 body = (*before, break_unless(node.condition), *node.body)
                 new.append(ir.While(build.const(True, Type.BOOL, node.span), body, span=node.span))
             else:
-                new += [*before, node]
+                # Nothing may come between the elements of a vector's access.
+                part = getattr(node.value if isinstance(node, ir.Assign) else node, "part", None)
+                first = len(new) - (part.position if part else 0)
+                new[first:first] = before
+                new.append(node)
         return tuple(new)
 
     return replace(kernel, body=visit(*kernel.body))

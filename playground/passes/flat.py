@@ -24,7 +24,7 @@ def resolve_flat(kernel: ir.Kernel) -> ir.Kernel:
     def access(node: _Access) -> _Access:
         array, span = node.array, node.span
         if array in kept:
-            first = build.const(0, array.index_type, span)
+            first = build.const(0, kernel.index_type, span)
             return replace(node, array=kept[array], indices=(first,))
         if array.whole and array.whole not in kept:
             lengths = [build.extent(array.whole, n, span) for n in range(array.whole.rank)]

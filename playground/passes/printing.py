@@ -100,6 +100,12 @@ def _words(values: Sequence[ir.Expression], word: Type) -> tuple[ir.Expression, 
         if wide.type.bits == 32:
             words.append(build.bitcast(wide, word, span))
             continue
+        if wide.type is Type.I64 and isinstance(wide, ir.Cast) and wide.value.type is Type.I32:
+            sign = build.apply(
+                "shift_right", wide.value, build.const(31, Type.I32, span), span=span
+            )
+            words += [build.cast(wide.value, word), build.cast(sign, word)]
+            continue
         bits = build.bitcast(wide, Type.U64, span)
         high = build.apply("shift_right", bits, build.const(32, Type.U64, span), span=span)
         words += [build.cast(bits, word), build.cast(high, word)]
@@ -111,7 +117,7 @@ class _Recorder:
         self.kernel, self.type = kernel, kernel.index_type
         name = Names(array.name for array in kernel.arrays).fresh("print_log")
         size = log_size(messages)
-        array = ir.Array(name, Type.U32, ir.Space.GLOBAL, 1, (size,), index_type=self.type)
+        array = ir.Array(name, Type.U32, ir.Space.GLOBAL, 1, (size,))
         self.log = Log(array, messages)
         names = ("printer_high", "printer_low", "print_pool")
         self.high, self.low, self.pool = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeVar
 
 from playground.analysis.ranges import Proofs
 from playground.ir import build, walk
@@ -14,7 +15,21 @@ from playground.ir.ops import SUBGROUP_SIZE
 from playground.passes.blocks import thread_number
 from playground.passes.loops import add_budgets, range_to_while
 
+_Node = TypeVar("_Node", ir.Expression, ir.Statement)
 _UNSIGNED_DIVISIONS = {"floor_divide": "quotient", "modulo": "remainder"}
+
+
+def mark_aligned(kernel: ir.Kernel, aligned: frozenset[int]) -> ir.Kernel:
+    """`aligned` comes from `analysis.alignment`."""
+
+    def marked(original: ir.Node, node: _Node) -> _Node:
+        if id(original) in aligned and isinstance(node, ir.Load | ir.Store) and node.part:
+            return replace(node, part=node.part._replace(aligned=True))
+        return node
+
+    if not aligned:
+        return kernel
+    return replace(kernel, body=walk.rewrite(kernel.body, marked, lambda *pair: [marked(*pair)]))
 
 
 def specialise(
@@ -34,16 +49,10 @@ def specialise(
             )
         )
 
-    def part_of(original: ir.Node, node: ir.Load | ir.Store) -> ir.Part | None:
-        if node.part and node.part.begins_quad and id(original) not in proofs.unaligned_vectors:
-            return node.part._replace(aligned=True)
-        return node.part
-
     def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
         match node:
             case ir.Load() if isinstance(original, ir.Load):
-                part = part_of(original, node)
-                return replace(node, checked=keeps_check(original, node), part=part)
+                return replace(node, checked=keeps_check(original, node))
             case ir.Builtin(ir.Quantity.BLOCK_DIM, axis) if block:
                 return build.const(block[axis], node.type, node.span)
             case ir.Builtin(ir.Quantity.LANE) if block:
@@ -62,10 +71,7 @@ def specialise(
         match node:
             case ir.Atomic(variable=result) if result not in read:
                 return [replace(node, variable=None, checked=keeps_check(original, node))]
-            case ir.Store():
-                part = part_of(original, node)
-                return [replace(node, checked=keeps_check(original, node), part=part)]
-            case ir.Atomic():
+            case ir.Store() | ir.Atomic():
                 return [replace(node, checked=keeps_check(original, node))]
             case ir.Fault() if id(original) not in proofs.reachable_faults:
                 return []

@@ -147,10 +147,10 @@ def _scalar_kind(
         scalars[name] = float(value)
         return ScalarKind(Type.F64, weak=True)
     if isinstance(value, int):
-        if (holder := smallest_holding(value)) is None:
+        if smallest_holding(value) is None:
             raise LaunchError(f"{name} does not fit in 64 bits", parameter.span, "Pass a float.")
         scalars[name] = int(value)
-        return ScalarKind(holder, weak=True)
+        return ScalarKind.of_int(value)
     if isinstance(value, str | np.dtype) or callable(value):
         hint = f"Mark it as {parameter.name}: Comptime, and the kernel is compiled for its value."
     elif name != parameter.name:

@@ -101,11 +101,9 @@ class Call:
         arguments = classify(self._definition, values)
         rank = None if shapes[0] is None else len(shapes[0])
         self.arrays = dict(arguments.arrays)
-        typed = compiler.typed(arguments.kinds, rank, limits.index_type(self.arrays))
+        typed = compiler.typed(arguments.kinds, rank)
         self._add_globals(typed)
-        if (index_type := limits.index_type(self.arrays)) is not typed.lowered.kernel.index_type:
-            typed = compiler.typed(arguments.kinds, rank, index_type)
-            self._add_globals(typed)
+        index_type = limits.index_type(self.arrays)
         foreign.check_outputs(given, values, typed.written, self.span_of)
         check_outputs(self.arrays, typed.written, self.span_of)
 
@@ -114,13 +112,13 @@ class Call:
         scalars |= {name: f.compute(scalars) for name, f in typed.lowered.formulas.items()}
         strided = [a for a in typed.lowered.kernel.arrays if self._stays_strided(a.name, typed)]
         for array in strided:
-            names = (node.name for node in layout_values(array, self._definition.span))
+            names = (node.name for node in layout_values(array, index_type, self._definition.span))
             numbers = layout.layout_numbers(np.asarray(self.arrays[array.name]))
             scalars.update(zip(names, numbers, strict=True))
-        shape = typed.cover.geometry(sizes, *shapes)
+        shape = typed.cover.geometry(sizes, index_type, *shapes)
         budget, kept = backends.settings.loop_budget, frozenset(array.name for array in strided)
         launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
-        plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept)
+        plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept, index_type)
         return _Prepared(typed, arguments.kinds, shape, launch, plan, work, kept)
 
     def _add_globals(self, typed: Typed) -> None:
@@ -134,10 +132,10 @@ class Call:
         array = self.arrays[name]
         if self._on_copies or not isinstance(array, np.ndarray) or not layout.can_stride(array):
             return False
-        index_type, length = typed.lowered.kernel.index_type, layout.stretch(array).size
+        length = layout.stretch(array).size
         if name not in typed.read - typed.written:
             return False
-        if length > layout.MAX_ELEMENTS and index_type is Type.I32:
+        if length > layout.MAX_ELEMENTS and limits.index_type(self.arrays) is Type.I32:
             return False
         if name not in typed.flat and length >= array.size:
             return False

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from playground.analysis.access import arrays_in, arrays_read, arrays_written, own_element_arrays
+from playground.analysis.alignment import aligned_vectors
 from playground.analysis.ranges import Magnitudes, Proofs, measure, prove
 from playground.backend.cache import Cache
 from playground.backend.protocol import Backend, Code, Variant
@@ -28,9 +30,10 @@ from playground.passes.elements import elements_to_blocks
 from playground.passes.flat import resolve_flat
 from playground.passes.jumps import flatten_scopes
 from playground.passes.narrowing import narrow
+from playground.passes.overflow import spell_out_overflow
 from playground.passes.overlays import resolve_overlays
 from playground.passes.printing import Log, record_prints
-from playground.passes.specialise import specialise
+from playground.passes.specialise import mark_aligned, specialise
 from playground.runtime.geometry import Cover
 from playground.runtime.limits import check_limits, check_local_memory
 from playground.runtime.repeats import Repeat
@@ -71,7 +74,9 @@ class Typed:
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
         as_written = flatten_scopes(lowered.kernel)
-        self.cover = Cover(narrow(as_written, Magnitudes()) if lowered.numba else as_written)
+        self.cover = Cover(
+            narrow(as_written, Magnitudes(), Type.I32) if lowered.numba else as_written
+        )
         self.flat = frozenset(a.name for a in arrays_in(as_written, ir.Space.GLOBAL) if a.whole)
         self._by_element = kernel = resolve_overlays(resolve_flat(as_written))
         self._by_block = elements_to_blocks(kernel)
@@ -82,24 +87,35 @@ class Typed:
         self.written = frozenset(a.name for a in arrays_written(kernel) if a in kernel.arrays)
         self._launches: Cache[Hashable, tuple[Plan, float]] = Cache(256)
         self._plans: Cache[Hashable, Plan] = Cache(64)
-        self._narrow_forms: Cache[Hashable, ir.Kernel] = Cache(16)
+        self._forms: Cache[Hashable, ir.Kernel] = Cache(32)  # on the way to a plan
         check_local_memory(kernel)
 
     def plan(
-        self, launch: Launch, grid_rank: int, checked: bool, strided: frozenset[str]
+        self, launch: Launch, grid_rank: int, checked: bool, strided: frozenset[str], index: Type
     ) -> tuple[Plan, float]:
         """The plan for this launch, and the work that one of its threads does."""
         integers = tuple(map(launch.value, self._integers))
         geometry = launch.over, launch.grid, launch.block, grid_rank, strided
         key = tuple(launch.shapes.values()), integers, geometry, launch.loop_budget, checked
-        return self._launches.get(key, lambda: self._plan(launch, grid_rank, checked, strided))
+        make = partial(self._plan, launch, grid_rank, checked, strided, index)
+        return self._launches.get(key, make)
 
     def _plan(
-        self, launch: Launch, grid_rank: int, checked: bool, strided_names: frozenset[str]
+        self,
+        launch: Launch,
+        grid_rank: int,
+        checked: bool,
+        strided_names: frozenset[str],
+        index_type: Type,
     ) -> tuple[Plan, float]:
-        kernel = self._by_block if launch.block else self._by_element
-        if self.lowered.numba:
-            kernel = self._narrowed(kernel, measure(kernel, launch))
+        plain = self._by_block if launch.block else self._by_element
+        quads = aligned_vectors(plain, launch)
+        wide = self._forms.get((plain, quads), lambda: mark_aligned(plain, quads))
+        magnitudes = measure(wide, launch)
+        kernel = self._forms.get(
+            (wide, magnitudes, index_type),
+            lambda: spell_out_overflow(narrow(wide, magnitudes, index_type)),
+        )
         proofs: Proofs = prove(kernel, launch)
         strided = frozenset(array for array in kernel.arrays if array.name in strided_names)
         own = () if launch.block else self._own - strided
@@ -113,9 +129,6 @@ class Typed:
             return Plan(Variant(verify(special), self.lowered.kernel, log, *facts))
 
         return self._plans.get((kernel, proofs, facts), make), proofs.work
-
-    def _narrowed(self, kernel: ir.Kernel, magnitudes: Magnitudes) -> ir.Kernel:
-        return self._narrow_forms.get((kernel, magnitudes), lambda: narrow(kernel, magnitudes))
 
 
 class Compiler:
@@ -131,12 +144,12 @@ class Compiler:
     def every_typed(self) -> list[Typed]:
         return [typed for known in self._typed.values() for typed in known]
 
-    def typed(self, kinds: Mapping[str, Kind], over_rank: int | None, index_type: Type) -> Typed:
-        known = self._typed.get((*kinds.values(), over_rank, index_type), list)
+    def typed(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Typed:
+        known = self._typed.get((*kinds.values(), over_rank), list)
         for typed in known:
             if self.sealed or typed.lowered.is_current():
                 return typed
-        lowered = lower(self.definition, kinds, over_rank, index_type)
+        lowered = lower(self.definition, kinds, over_rank)
         if self.sealed:
             frozen = {name: _frozen(fetch()) for name, fetch in lowered.global_arrays.items()}
             lowered = replace(lowered, global_arrays=frozen)

@@ -9,6 +9,7 @@ from playground.diagnostics import BoundsError, KernelError
 from playground.diagnostics.errors import KernelAssertionError
 from playground.ir import nodes as ir
 from playground.ir.launch import Launch, Triple
+from playground.ir.types import Type
 
 _WORDS = {ir.Load: ("read", "read"), ir.Store: ("wrote", "write"), ir.Atomic: ("updated", "update")}
 
@@ -25,6 +26,9 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         return KernelError(message, site.span, f"{thread} met this. {site.hint}")
     array = site.array
     name, shape, index = array.name, launch.shape(array), fault.index[: array.rank]
+    # The compiled back ends know an index only to this many bits, and all say the same.
+    ends = Type.I32 if max(shape) <= Type.I32.highest else Type.I64
+    index = tuple(max(ends.lowest, min(ends.highest, n)) for n in index)
     axis = next(n for n, length in enumerate(shape) if not 0 <= index[n] < length)
     written = site.indices[axis].span.text if site.indices[axis].span.line == site.span.line else ""
     if site.indices[axis].span.column == site.span.column:  # the index came with a named row
@@ -51,7 +55,7 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         hint += f"\nOr make {name} larger."
     if index[axis] < 0 and getattr(site.indices[axis], "op", "") != "from_end":
         hint += f"\nOnly a negative literal, as in {name}[-1], counts from the end."
-    if index[axis] in ((ends := array.index_type).lowest, ends.highest):
+    if index[axis] in (ends.lowest, ends.highest):
         hint += f"\nAn index beyond {ends.bits} bits is shown as the nearest one within them."
     subscript = ", ".join(map(str, index))
     element = f"{name}{'.flat' * bool(array.whole)}[{subscript}]"

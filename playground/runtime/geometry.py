@@ -94,6 +94,16 @@ class Cover:
     def geometry(
         self,
         shapes: Mapping[str, Shape],
+        index_type: Type,
+        over: Shape | None,
+        grid: Shape | None,
+        block: Shape | None,
+    ) -> Geometry:
+        return self._checked(self._geometry(shapes, over, grid, block), index_type)
+
+    def _geometry(
+        self,
+        shapes: Mapping[str, Shape],
         over: Shape | None,
         grid: Shape | None,
         block: Shape | None,
@@ -106,7 +116,7 @@ class Cover:
                 reach = [blocks * size for blocks, size in zip(_triple(grid), threads, strict=True)]
                 over = tuple(reversed(reach[: rank or 0]))
             self._check_rank(over if rank else ())
-            return self._checked(Geometry(over, _triple(grid), threads, len(grid)))
+            return Geometry(over, _triple(grid), threads, len(grid))
         if over is None:
             raise LaunchError(
                 f"it is not clear how many threads {kernel.name} needs",
@@ -115,12 +125,12 @@ class Cover:
                 "--over\n(in Python, .over(shape)), or the number of blocks with --grid.",
             )
         if rank is not None and not block and not self._needs_blocks:
-            return self._checked(Geometry(over))
+            return Geometry(over)
         self._check_rank(over)
         axes = max(1, len(over))
         threads = _triple(block) if block else _DEFAULT_BLOCKS[axes]
         blocks = [-(-n // size) for n, size in zip(_triple(over[::-1]), threads, strict=True)]
-        return self._checked(Geometry(over, _triple(tuple(blocks)), threads, axes))
+        return Geometry(over, _triple(tuple(blocks)), threads, axes)
 
     def _inferred(self, shapes: Mapping[str, Shape]) -> Shape | None:
         rank = self._kernel.index_rank
@@ -143,13 +153,13 @@ class Cover:
                 "Cover the last axes and loop over the others, or launch by element with index().",
             )
 
-    def _checked(self, geometry: Geometry) -> Geometry:
+    def _checked(self, geometry: Geometry, index_type: Type) -> Geometry:
         if geometry.grid and geometry.block:
             reach = (n * size for n, size in zip(geometry.grid, geometry.block, strict=True))
             largest = max(math.prod(geometry.grid), *reach, *geometry.over, 0)
         else:
             largest = max(math.prod(geometry.over), *geometry.over, 0)
-        most = MAX_ELEMENTS if self._kernel.index_type is Type.I32 else 2**62
+        most = MAX_ELEMENTS if index_type is Type.I32 else 2**62
         if largest > most:
             raise LaunchError(
                 f"a launch of {geometry} is too large",

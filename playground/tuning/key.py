@@ -12,7 +12,6 @@ from playground.analysis.access import arrays_in
 from playground.diagnostics import KernelError
 from playground.ir import nodes as ir
 from playground.ir.printer import print_kernel
-from playground.ir.types import Type
 from playground.runtime import backends, foreign, geometry
 from playground.runtime.arguments import classify
 from playground.runtime.kernel import Kernel
@@ -62,7 +61,7 @@ def _content(kernel: Kernel, values: Mapping[str, object]) -> Iterator[object]:
     yield launch
     rank = None if launch["over"] is None else len(launch["over"])
     try:
-        lowered = kernel._compiler.typed(classify(definition, values).kinds, rank, Type.I32).lowered
+        lowered = kernel._compiler.typed(classify(definition, values).kinds, rank).lowered
     except KernelError as error:
         yield error._message
         return

@@ -89,7 +89,7 @@ def compile_error(kernel_or_body, **names):
         ("y[i] == 1", 3, "no effect", "one ="),
         ("y += 1", 3, "whole array", "y[i]"),
         ("return y[i]", 3, "cannot return a value", "Store it"),
-        ("y[i] = u32(i) + i", 3, "i32 and u32 meet", "cast"),
+        ("y[i] = u32(i) + i32(i)", 3, "i32 and u32 meet", "cast"),
         ("y[i] = u32(i) * -3", 3, "does not fit in u32", "i64(...)"),
         ("y[i] = y[i] ^ 2", 3, "needs integers", "**"),
         ("y[i] = exp(1, 2)", 3, "takes 1 argument", "e to the power"),

@@ -4,6 +4,7 @@ Every typed expression holds a run-time value. A condition that folds would drop
 choice, and with it that arm's say in the type.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -130,7 +131,9 @@ class Expressions:
         if scope.vector and scope.vector[0] in types and self.tape.one_in(3):
             return f"v[{self.place(scope.vector[1])}]", scope.vector[0]
         fitting = [value for value in scope.values if value[1] in types]
-        return self.pick(fitting if fitting and not self.tape.one_in(5) else scope.values)
+        text, type = self.pick(fitting if fitting and not self.tape.one_in(5) else scope.values)
+        # Coordinates and counters are Python ints, which raise where a typed number wraps.
+        return (f"{type}({text})" if _PYTHON_INT.match(text) else text), type
 
     def gathered(self, type, width):
         if width > 4 or self.tape.one_in(3):
@@ -226,7 +229,7 @@ class Expressions:
 
         def counted():
             method = self.pick(["bit_count", "bit_length"])
-            return f"{self.integer(self.pick([*WIDE, 'i8']), depth, many)}.{method}()"
+            return f"i32({self.integer(self.pick([*WIDE, 'i8']), depth, many)}.{method}())"
 
         def saturating():
             real = self.real(self.pick(["f32", "f64"]), depth, many)
@@ -432,6 +435,7 @@ class Expressions:
         )
 
 
+_PYTHON_INT = re.compile(r"(t|b|me|\(?k\d+|subgroup\.lane|\w+_idx)\b")
 _UNARY = ["(-{})", "(~{})", "abs({})", "sign({})", "({} ** 2)", "({} ** 5)"]
 _REDUCTIONS = [
     *("subgroup.sum({})", "subgroup.min({})", "subgroup.max({})"),

@@ -9,7 +9,7 @@ struct Params {
 @group(0) @binding(2) var<storage, read_write> y: array<atomic<u32>>;  // f16, packed
 @group(0) @binding(3) var<storage, read_write> print_log: array<atomic<u32>>;
 
-struct Fault { raised: atomic<u32>, site: u32, launch_number: i32, thread: array<i32, 3>, index: array<i32, 1> }
+struct Fault { raised: atomic<u32>, site: u32, launch_number: i32, thread: array<i32, 3>, index: array<i32, 2> }
 @group(0) @binding(4) var<storage, read_write> fault: Fault;
 var<private> this_thread: vec3<i32>;
 
@@ -25,7 +25,7 @@ fn dropout(index_0: i32) {
     let v_2 = x_quad.z;
     let v_3 = x_quad.w;
     if (isnan_f32(v_0) || isnan_f32(v_1) || isnan_f32(v_2) || isnan_f32(v_3)) {
-        report(1u, array<i32, 1>(i));
+        report(1u, array<i32, 2>(i, i >> 31u));
         return;
     }
     v_0 *= f32(f32(u32_from_u64(shift_right_u64(random_bits_u64(params.seed, u64_from_i32(i)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 < 0.5);
@@ -79,7 +79,7 @@ fn set_y(position: i32, stored: f32) {
 }
 
 // Keeps the first fault, which the host raises as an error.
-fn report(site: u32, index: array<i32, 1>) {
+fn report(site: u32, index: array<i32, 2>) {
     if (atomicLoad(&fault.raised) == 0u && atomicExchange(&fault.raised, 1u) == 0u) {
         fault.site = site;
         fault.launch_number = params.launch_number;

@@ -53,7 +53,7 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32(modulo_u32(a_1, b_1));
     *y_here = (*y_here) + f32(max(a_1, 0u) / max(b_1, 1u));
     *y_here = (*y_here) + f32(max(a_1, 0u) % max(b_1, 1u));
-    *y_here = (*y_here) + f32(from_end_u32(a_1, b_1));
+    *y_here = (*y_here) + f32(a_1);
     *y_here = (*y_here) + f32(pow_u32(a_1, max(b_1, 0u)));
     *y_here = (*y_here) + f32(0u - a_1);
     *y_here = (*y_here) + f32(a_1 & b_1);
@@ -93,8 +93,8 @@ fn kernel(index_0: i32, y_here: ptr<function, f32>) {
     *y_here = (*y_here) + f32_from_i64(~a_2);
     *y_here = (*y_here) + f32_from_i64(shift_left_i64(a_2, b_2));
     *y_here = (*y_here) + f32_from_i64(shift_right_i64(a_2, b_2));
-    *y_here = (*y_here) + f32(i32_from_i64(bit_count_i64(a_2)));
-    *y_here = (*y_here) + f32(i32_from_i64(bit_length_i64(a_2)));
+    *y_here = (*y_here) + f32_from_i64(bit_count_i64(a_2));
+    *y_here = (*y_here) + f32_from_i64(bit_length_i64(a_2));
     *y_here = (*y_here) + f32(equal_i64(a_2, b_2));
     *y_here = (*y_here) + f32(not_equal_i64(a_2, b_2));
     *y_here = (*y_here) + f32(less_i64(a_2, b_2));
@@ -257,11 +257,6 @@ fn modulo_u32(a: u32, b: u32) -> u32 {
     return select(a - floor_divide_u32(a, b) * b, u32(0), b == 0);
 }
 
-// A negative index counts from the end.
-fn from_end_u32(index: u32, length: u32) -> u32 {
-    return select(index, index + length, index < u32(0) && index + length >= u32(0));
-}
-
 fn pow_u32(base: u32, exponent: u32) -> u32 {
     var result = u32(1);
     var square = base;
@@ -380,10 +375,6 @@ fn shift_right_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     if (count.y != 0u || count.x >= 64u) { return fill; }
     if (count.x >= 32u) { return vec2(b.y >> (count.x - 32u), 0u) ^ fill; }
     return vec2((b.x >> count.x) | ((b.y << 1u) << (31u - count.x)), b.y >> count.x) ^ fill;
-}
-
-fn i32_from_i64(a: vec2<u32>) -> i32 {
-    return bitcast<i32>(a.x);
 }
 
 // As in Python, of the magnitude.

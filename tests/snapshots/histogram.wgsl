@@ -25,7 +25,10 @@ fn histogram(thread_idx: vec3<i32>, global_idx: vec3<i32>) {
     }
     let in_if = v > 0.0;
     if (in_if) {
-        checked_atomic_add_counts(i32_from_f32(v), 1, 1u);
+        if (!(abs(v) < 9.223372e+18)) {
+            report(1u, array<i32, 1>(0));
+        }
+        checked_atomic_add_counts(i32_from_f32(v), 1, 2u);
     }
     let max_1 = subgroup_max_f32(v, in_if);
     var peak = 0.0;

@@ -33,7 +33,7 @@ fn kernel(thread_idx: vec3<i32>, block_idx: vec3<i32>, global_idx: vec3<i32>) {
     if (running) {
         pick_result = 2;
     }
-    var k1 = modulo_i32(pick_result, 4);
+    var k1 = pick_result % 4;
     while (k1 > 0) {
         if (loop_trips > params.loop_budget) {
             break;

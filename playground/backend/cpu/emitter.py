@@ -164,8 +164,8 @@ class _Emitter:
 
     def layout(self, array: ir.Array) -> str:
         name, span, whole = self.expressions.name(array), self.kernel.span, array.storage
-        first, *strides = layout_values(array, span)
-        lengths = [ir.Extent(whole, axis, span=span) for axis in range(whole.rank)]
+        first, *strides = layout_values(array, self.kernel.index_type, span)
+        lengths = [ir.Extent(whole, axis, first.type, span=span) for axis in range(whole.rank)]
         values: list[LaunchValue] = [*lengths, *strides]
         numbers = ", ".join(map(self.expressions.launch_value, values))
         start = self.expressions.launch_value(first)

@@ -21,6 +21,7 @@ from playground.diagnostics import Listing
 from playground.ir import nodes as ir
 from playground.ir.launch import Launch, layout_values
 from playground.ir.printer import print_kernel
+from playground.ir.types import Type
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,8 @@ class SimBackend:
 
 def _laid_out(stretch: NDArray[Any], array: ir.Array, simulation: Simulation) -> NDArray[Any]:
     launch = simulation.threads.launch
-    first, *strides = (int(launch.value(n)) for n in layout_values(array, simulation.kernel.span))
+    values = layout_values(array, Type.I64, simulation.kernel.span)
+    first, *strides = (int(launch.value(node)) for node in values)
     in_bytes = [stride * stretch.itemsize for stride in strides]
     shape = launch.shape(array.storage)
     return np.lib.stride_tricks.as_strided(stretch[first:], shape, in_bytes, writeable=False)

@@ -86,6 +86,11 @@ class Observer:
     def operation(self, op: str, type: Type, count: int) -> None:
         """So many lanes apply an op of the table to operands of this type."""
 
+    def may_wrap(
+        self, node: ir.Node, op: str, lanes: Lanes, operands: Sequence[Any], result: Any
+    ) -> None:
+        """These lanes applied an integer op, or "cast", whose wrapping is worth a warning."""
+
     def printed(self, node: ir.Print, lanes: Lanes, values: Sequence[Any]) -> None: ...
 
     def fault(self, node: ir.Fault, lanes: Lanes, values: Sequence[Any]) -> None: ...

@@ -21,7 +21,8 @@ from playground.backend.sim.memory import Memory
 from playground.backend.sim.threads import Batch, Lanes
 from playground.ir import nodes as ir
 from playground.ir import walk
-from playground.ir.ops import ATOMICS, FOLDS, OPS
+from playground.ir.ops import ATOMICS, FOLDS, OPS, OVERFLOWING
+from playground.ir.overflow import overflow_fault
 
 _NOBODY: Lanes = np.zeros(0, np.intp)
 _SHARED_BY_ALL = (ir.Quantity.BLOCK_DIM, ir.Quantity.GRID_DIM, ir.Quantity.OVER)
@@ -110,13 +111,17 @@ class Interpreter:
                 self._memory.access(node, lanes, inputs[1:], inputs[:1])
             case ir.Atomic(op, array, _, _, result):
                 old = self._memory.access(node, lanes, inputs[: array.rank], inputs[array.rank :])
-                self._count(ATOMICS[op], array, lanes)
+                self._count(update := ATOMICS[op], array, lanes)
+                if array.type.is_signed and update in OVERFLOWING:
+                    terms = [old, inputs[-1]]
+                    self._may_wrap(node, update, lanes, terms, OPS[update].numpy(*terms))
                 if result:
                     self._assign(result, lanes, old)
             case ir.Collective(variable, op):
-                self._assign(
-                    variable, lanes, numbers.collective(op, variable.type, lanes, inputs[1:])
-                )
+                exchanged = numbers.collective(op, variable.type, lanes, inputs[1:])
+                self._assign(variable, lanes, exchanged)
+                if variable.type.is_signed and FOLDS.get(op) == "add":
+                    self._may_wrap(node, op, lanes, inputs[1:], exchanged)
                 self._count(FOLDS.get(op), variable, lanes)
             case ir.Allocate():
                 self._memory.allocate(node, lanes)
@@ -250,7 +255,8 @@ class Interpreter:
                 self._count(op, operands[0], lanes)
                 for observer in self._observers if op == "from_end" else ():
                     observer.from_end(node, lanes, *values)
-                return np.asarray(OPS[op].numpy(*values), node.type.dtype)[()]
+                result = np.asarray(OPS[op].numpy(*values), node.type.dtype)[()]
+                return self._watched(node, op, lanes, values, result)
             case ir.Load(_, indices):
                 return self._memory.access(
                     node, lanes, [self._evaluate(i, lanes) for i in indices], []
@@ -260,12 +266,30 @@ class Interpreter:
             case ir.Parameter() | ir.Extent() | ir.Builtin():
                 return node.type.dtype.type(self._launch.value(node))
             case ir.Cast(operand, type):
-                return numbers.cast(self._evaluate(operand, lanes), type)
+                value = self._evaluate(operand, lanes)
+                return self._watched(node, "cast", lanes, [value], numbers.cast(value, type))
             case ir.Bitcast(operand, type):
                 return self._evaluate(operand, lanes).view(type.dtype)
             case ir.Choice():
                 return self._choose(node, lanes)
         assert_never(node)
+
+    def _watched(
+        self, node: ir.Apply | ir.Cast, op: str, lanes: Lanes, operands: list[Any], result: Any
+    ) -> Any:
+        if node.overflow is ir.Overflow.WARN:
+            self._may_wrap(node, op, lanes, operands, result)
+        elif node.overflow is ir.Overflow.FAULT:
+            wrapped = numbers.wrapped(op, operands, result)
+            if wrapped.any():
+                self._fault(overflow_fault(node), lanes[numbers.each(wrapped, lanes)], ())
+        return result
+
+    def _may_wrap(
+        self, node: ir.Node, op: str, lanes: Lanes, operands: list[Any], result: Any
+    ) -> None:
+        for observer in self._observers:
+            observer.may_wrap(node, op, lanes, operands, result)
 
     def _check_assigned(self, node: ir.Read, lanes: Lanes) -> None:
         missing = lanes[self._unassigned[node.variable][lanes]]

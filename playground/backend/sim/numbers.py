@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,41 @@ def cast(values: Any, type: Type) -> Any:
     whole = np.where(above | below | np.isnan(wide), 0, wide).astype(type.dtype)
     highest, lowest = type.dtype.type(type.highest), type.dtype.type(type.lowest)
     return np.where(above, highest, np.where(below, lowest, whole))[()]
+
+
+def wrapped(op: str, operands: Sequence[Any], result: Any) -> Any:
+    """Where an integer op, or a "cast", did not give the exact result."""
+    first, last, limits = operands[0], operands[-1], np.iinfo(result.dtype)
+    if op == "cast" and first.dtype.kind == "f":
+        whole = np.trunc(first.astype(np.float64))
+        return ~((whole > limits.min - 1.0) & (whole < limits.max + 1.0))
+    if op == "cast":
+        return (first < limits.min) | (first > limits.max)
+    if op == "invert":
+        return np.True_
+    if op in ("add", "subtract", "multiply") and _are_small(operands, limits):
+        return np.False_
+    a, b = first.astype(np.float64), last.astype(np.float64)
+    if op == "shift_left":
+        estimate = np.where(b < 0, 0, a * np.exp2(np.minimum(b, limits.bits)))
+    elif op == "floor_divide":
+        estimate = np.where(b == 0, 0, a / b)
+    else:
+        estimate = OPS[op].numpy(*(a, b)[: len(operands)])
+    return far_from(estimate, result)
+
+
+def far_from(estimate: Any, result: Any) -> Any:
+    """Wrapping moves a result by at least its type's whole range, which dwarfs a float's error."""
+    return abs(estimate - result) > 0.75 * 2.0 ** (8 * result.itemsize)
+
+
+def _are_small(operands: Sequence[Any], limits: np.iinfo[Any]) -> bool:
+    """Whether no sum, difference or product of these can wrap. It is quicker than finding where."""
+    if limits.min == 0:
+        return False
+    a, b = (max(-int(v.min()), int(v.max())) if v.ndim else abs(int(v)) for v in operands)
+    return bool((a + 1) * (b + 1) <= limits.max)
 
 
 def bits_of(values: Any) -> Any:

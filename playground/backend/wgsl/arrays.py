@@ -91,7 +91,7 @@ class Arrays:
     def length(self, array: ir.Array, axis: int) -> str:
         if array.space is not ir.Space.GLOBAL:
             return str(array.shape[axis])
-        return self.symbols.uniform(ir.Extent(array, axis, span=self.symbols.span))
+        return self.symbols.uniform(ir.Extent(array, axis, Type.I32, span=self.symbols.span))
 
     def offset(self, array: ir.Array, indices: Sequence[Text]) -> Text:
         if array in self.strided:
@@ -107,7 +107,9 @@ class Arrays:
         if array.whole:
             lengths = [self.length(whole, axis) for axis in range(whole.rank - 1, 0, -1)]
             indices = unravel(indices[0], lengths)[::-1]
-        first, *strides = map(self.symbols.uniform, layout_values(array, self.symbols.span))
+        first, *strides = map(
+            self.symbols.uniform, layout_values(array, Type.I32, self.symbols.span)
+        )
         terms = (f"{index} * {stride}" for index, stride in zip(indices, strides, strict=True))
         signature = f"({self.parameters(array).rstrip(', ')}) -> i32"
         return self.define(array, "locate", signature, f"return {' + '.join([first, *terms])};")

@@ -1,0 +1,32 @@
+"""The fault of a Python int that overflows, which is the same on every back end."""
+
+from __future__ import annotations
+
+from typing import TypeGuard
+
+from playground.ir import nodes as ir
+
+NO_INTEGER = (
+    "a float here is NaN, infinite, or too large for an integer of 64 bits",
+    "Test or clamp it first. A cast such as i32(x) saturates, and floor(x) stays a float.",
+)
+
+
+def may_fault(node: ir.Node) -> TypeGuard[ir.Apply | ir.Cast]:
+    return isinstance(node, ir.Apply | ir.Cast) and node.overflow is ir.Overflow.FAULT
+
+
+def overflow_fault(node: ir.Apply | ir.Cast) -> ir.Fault:
+    if isinstance(node, ir.Apply):
+        message = "a Python int here does not fit in 64 bits"
+        hint = (
+            "For a hash, which is meant to wrap, start from a type such as u32(i) or u64(i).\n"
+            "For a large quantity, use a float."
+        )
+    elif node.value.type.is_float:
+        message, hint = NO_INTEGER
+    else:
+        type = node.type
+        message = f"a Python int here does not fit in {type}, the type that it meets"
+        hint = f"Cast the {type} value with i64(...), or write {type}(...) to let the int wrap."
+    return ir.Fault(message, hint, span=node.span)
