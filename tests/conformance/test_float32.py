@@ -79,6 +79,59 @@ def test_the_integer_form_keeps_subnormal_numbers(each_form):
         assert_same_bits(*evaluate(each_form, text, a, b), a, b)
 
 
+ROUNDINGS = [
+    "y[i] = (a + b) - a",
+    "y[i] = a - (a - b)",
+    "y[i] = (b - a) + a",
+    "t = a + b\nt -= a\ny[i] = t",
+    "t = a + b\nu = t - a\ny[i] = (a - (t - u)) + (b - u)",
+    "y[i] = (p[i] + q[i]) - p[i]",
+    "y[i] = (b + 2.0**60) - 2.0**60",
+    "y[i] = -(2.0**60) + (b + 2.0**60)",
+    "y[i] = a + b > a",
+    "y[i] = a + b == a",
+    "y[i] = 1 + b * 2.0**-60 > 1",
+    "big = 2.0**60\ny[i] = (b + big) - 2.0**60",
+    "t = a * 2.0**-100\nt *= 0\ny[i] = t",
+]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_rounding_that_the_kernel_measures_takes_place(each_form, dtype):
+    random = np.random.default_rng(3)
+    a, b = (random.uniform(-1, 1, (2, 300)) * 2.0 ** random.integers(0, 70, (2, 300))).astype(dtype)
+    a[:2] = np.nan, np.inf
+    for body in ROUNDINGS:
+        y, expected = np.zeros_like(a), np.zeros_like(a)
+        from_body(f"a, b = p[i], q[i]\n{body}", "p, q, y").on(each_form)(a, b, y)
+        with np.errstate(all="ignore"):
+            exec(body, {"a": a, "b": b, "p": a, "q": b, "y": expected, "i": ...})
+        np.testing.assert_array_equal(y, expected, body)
+
+
+@pytest.mark.parametrize("trips", ["x.size", "8"])
+def test_a_compensated_sum_keeps_its_compensation(each_form, trips):
+    body = f"""
+    total, lost = 0.0, 0.0
+    for k in range({trips}):
+        term = x[k] - lost
+        new = total + term
+        lost = (new - total) - term
+        total = new
+    y[i] = total
+    """
+    x, y = np.float32([2**24, *[1] * 6, 0]), np.zeros(1, np.float32)
+    from_body(body).on(each_form)(x, y)
+    assert y[0] == 2**24 + 6
+
+
+def test_a_loop_finds_the_machine_epsilon(each_form):
+    body = "eps = x[i]\nwhile 1 + eps / 2 > 1:\n    eps /= 2\ny[i] = eps"
+    y = np.zeros(1, np.float32)
+    from_body(body).on(each_form)(np.ones(1, np.float32), y)
+    assert y[0] == np.finfo(np.float32).eps
+
+
 NEGATIONS = [
     "y[i] = not (a OP b)",
     "y[i] = 0 if a OP b else 1",

@@ -28,7 +28,7 @@ fn dropout(index_0: i32) {
         report(1u, array<i32, 2>(i, i >> 31u));
         return;
     }
-    v_0 *= f32(f32(u32_from_u64(shift_right_u64(random_bits_u64(params.seed, u64_from_i32(i)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 < 0.5);
+    v_0 *= unforeseen_f32(f32(f32(u32_from_u64(shift_right_u64(random_bits_u64(params.seed, u64_from_i32(i)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 < 0.5));
     if (i == 0) {
         // print(v)
         let print_slot = atomicAdd(&print_log[print_pool * 2], 1u);
@@ -95,6 +95,12 @@ fn bit_length_i32(a: i32) -> i32 {
 // Drivers assume that x == x, so NaN is found by its bits.
 fn isnan_f32(x: f32) -> bool {
     return magnitude_bits_f32(x) > 0x7f800000u;
+}
+
+// Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
+// product with it for zero even where the other factor is infinite or NaN.
+fn unforeseen_f32(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
 }
 
 fn u32_from_u64(a: vec2<u32>) -> u32 {

@@ -68,6 +68,7 @@ class Statements:
                 line(f"{keyword}{name(variable)} = {exchange.text};", span)
             case ir.Assign(variable, value):
                 line(f"{keyword}{self.assignment(variable, value)};", span)
+                self.expressions.algebra.assign(variable, value)
             case ir.Vote(variable, condition):
                 vote = call("any_in_block", self.expressions.text(condition))
                 line(f"{keyword}{name(variable)} = {vote.text};", span)
@@ -113,9 +114,12 @@ class Statements:
     def assignment(self, variable: ir.Variable, value: ir.Expression) -> str:
         name = self.symbols.name(variable)
         match value:
-            case ir.Apply(op, (ir.Read(same), change)) if same is variable and op in _COMPOUND:
+            case ir.Apply(op, (ir.Read(same), _)) if same is variable and op in _COMPOUND:
                 if not self.symbols.target.in_words(variable.type):
-                    return f"{name} {_COMPOUND[op]} {self.text(change)}"
+                    old, change = (operand.text for operand in self.expressions.operands(value))
+                    if old == name:
+                        return f"{name} {_COMPOUND[op]} {change}"
+                    return f"{name} = {old} {_COMPOUND[op][0]} ({change})"
         return f"{name} = {self.text(value)}"
 
     def branch(self, node: ir.If, path: Path, opening: str) -> None:
