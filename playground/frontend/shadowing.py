@@ -22,8 +22,11 @@ _PYTHON_NAMES = ["len", "min", "max", "round", "int", "float", "bool", "range", 
 _PYTHON_NAMES += ["sum", "any", "all", "print"]
 LANGUAGE = {**NAMES, **{name: getattr(builtins, name) for name in _PYTHON_NAMES}}
 
-# Their functions of these names are the language's, mathematically. PyTorch's sign of NaN is 0.
-_EQUIVALENT = {"scipy.special": {"erf", "exp2", "expm1", "log1p"}, "torch": {*MATHS} - {"sign"}}
+# Their names for functions that are the language's, mathematically. PyTorch's sign of NaN is 0.
+_EQUIVALENT = {
+    "scipy.special": {"sigmoid": "expit", **{n: n for n in ("erf", "exp2", "expm1", "log1p")}},
+    "torch": {name: name for name in MATHS if name != "sign"},
+}
 # They keep a state, which no kernel can have, so `random.uniform` in a kernel never means theirs.
 _STATEFUL = ("random", "numpy.random")
 # Nobody imports all of these by name.
@@ -66,7 +69,7 @@ def _is_own_function(thing: object, name: str, variables: Mapping[str, object]) 
     if thing is vars(np).get(name) and all(sign in variables for sign in _SIGNS_OF_STAR_IMPORT):
         return False
     return not any(
-        name in names and thing is getattr(sys.modules.get(module), name, None)
+        name in names and thing is getattr(sys.modules.get(module), names[name], None)
         for module, names in _EQUIVALENT.items()
     )
 
