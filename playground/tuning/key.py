@@ -9,9 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from playground.analysis.access import arrays_in
+from playground.analysis.ranges import Magnitudes
 from playground.diagnostics import KernelError
 from playground.ir import nodes as ir
 from playground.ir.printer import print_kernel
+from playground.ir.types import Type
+from playground.passes.narrowing import narrow
 from playground.runtime import backends, foreign, geometry
 from playground.runtime.arguments import classify
 from playground.runtime.kernel import Kernel
@@ -65,7 +68,8 @@ def _content(kernel: Kernel, values: Mapping[str, object]) -> Iterator[object]:
     except KernelError as error:
         yield error._message
         return
-    yield print_kernel(replace(lowered.kernel, name="")).text
+    # Stored digests are of the form with 32-bit indices, which is also the one that is timed.
+    yield print_kernel(replace(narrow(lowered.kernel, Magnitudes(), Type.I32), name="")).text
     yield sorted((a.name, a.type.name, a.shape) for a in arrays_in(lowered.kernel, ir.Space.SHARED))
     yield sorted((name, _describe(fetch())) for name, fetch in lowered.globals_read.items())
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -269,3 +270,10 @@ def test_a_look_up_imports_little():
         f"import sys, playground.tuning.key; print(*set({heavy.split()}).intersection(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_winner_stored_in_version_1_is_found(cache_folder):
+    shutil.copytree(Path(__file__).with_name("version_1"), cache_folder / "tuning")
+    stored = json.loads(only_file(cache_folder).read_text())
+    again = tune()
+    assert again.cached and f"TILE={again.best['TILE']}" == stored["winner"]
