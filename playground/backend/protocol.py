@@ -64,7 +64,6 @@ class Code:
     arrays: tuple[ir.Array, ...]  # the global ones that it binds, in order
     values: tuple[LaunchValue, ...]  # the numbers that it takes, in order
     sites: tuple[Site, ...]  # a fault names one by position, from 1
-    warnings: tuple[str, ...]  # where it is less precise than asked
     shared_bytes: int
     span: Span
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # on what makes it slow here

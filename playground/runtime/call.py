@@ -58,6 +58,7 @@ class _Prepared:
     plan: Plan
     work: float
     strided: frozenset[str]
+    warnings: tuple[str, ...]  # where it is less precise than its author will expect
     jobs: dict[str, Job] = field(default_factory=dict)
 
 
@@ -89,7 +90,7 @@ class Call:
                 compiler.prepared.put(key, prepared)
         self._prepared, self._lowered = prepared, prepared.typed.lowered
         self.read, self.written = prepared.typed.read, prepared.typed.written
-        self.launch, self.plan = prepared.launch, prepared.plan
+        self.launch, self.plan, self.warnings = prepared.launch, prepared.plan, prepared.warnings
 
     def _prepare(
         self,
@@ -119,7 +120,8 @@ class Call:
         budget, kept = backends.settings.loop_budget, frozenset(array.name for array in strided)
         launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
         plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept, index_type)
-        return _Prepared(typed, arguments.kinds, shape, launch, plan, work, kept)
+        lost = typed.absorption.warnings(launch)
+        return _Prepared(typed, arguments.kinds, shape, launch, plan, work, kept, lost)
 
     def _add_globals(self, typed: Typed) -> None:
         for name, fetch in typed.lowered.global_arrays.items():
@@ -231,7 +233,7 @@ class Call:
         """For a call that has run, if its arrays are of this type and all among the arguments."""
         backend, places = backends.find(self.backend_name()), {}
         job, plain = self.job(backend), self._as_given and not self._lowered.global_arrays
-        if not plain or not job.work or job.code.warnings or self.plan.log:
+        if not plain or not job.work or self.warnings or self.plan.log:
             return None
         for name, array in self.arrays.items():
             found = [place for place, value in enumerate(arguments) if value is array]
@@ -270,7 +272,7 @@ class Call:
         job = self.job(backend)
         if not job.work:
             return
-        for message in job.code.warnings:
+        for message in self.warnings:
             warnings.warn(message, PrecisionWarning, stacklevel=caller_level())
         buffers, outputs, on_device = [], [], self._device_arrays(job, backend)
         printout = Printout(self.plan.log, backend) if self.plan.log else None

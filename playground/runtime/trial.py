@@ -26,7 +26,7 @@ class Trial:
         program, self.cached = call.program(backend)
         self.compile_seconds = time.perf_counter() - start
         code = call.plan.code(backend)
-        self.listing, self.warnings, self.clock = code.listing, code.warnings, backend.clock()
+        self.listing, self.warnings, self.clock = code.listing, call.warnings, backend.clock()
         self.beyond_portable, self.notes = call.beyond_portable(backend), code.notes
         self.printed: str | None = None  # by the first run, even if that faults
         # These outlive the trial, so they must not hold on to its arrays.

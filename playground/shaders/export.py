@@ -49,7 +49,7 @@ class Export:
         head = [
             f"parameters {signature}",
             *(f"requires {condition}" for condition in self._requirements()),
-            *(f"warning {' '.join(warning.split())}" for warning in code.warnings),
+            *(f"warning {' '.join(warning.split())}" for warning in self._call.warnings),
         ]
         lines = code.listing.text.rstrip("\n").split("\n")
         above: dict[int, list[str]] = {0: head}

@@ -214,7 +214,6 @@ class _Emitter:
             tuple(self.arrays),
             tuple(expressions.values),
             tuple(expressions.sites),
-            (),
             sum(map(self.statements.size, arrays_in(kernel, ir.Space.SHARED))),
             kernel.span,
             function,

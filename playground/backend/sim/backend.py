@@ -56,9 +56,7 @@ class SimBackend:
         used = dict.fromkeys(array.storage for array in arrays_in(kernel, ir.Space.GLOBAL))
         bound = (*used, *([variant.log.array] if variant.log else []))
         shared = sum(math.prod(a.shape) * a.type.size for a in arrays_in(kernel, ir.Space.SHARED))
-        return InterpretedCode(
-            print_kernel(kernel), bound, (), (), (), shared, kernel.span, variant
-        )
+        return InterpretedCode(print_kernel(kernel), bound, (), (), shared, kernel.span, variant)
 
     def compile(self, code: InterpretedCode) -> tuple[None, bool]:
         return None, False

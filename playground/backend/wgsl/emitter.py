@@ -110,7 +110,6 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
         tuple(bound),
         tuple(symbols.values),
         tuple(symbols.sites),
-        (),
         sum(math.prod(array.shape) * element_size[array.type] for array in shared)
         + 8 * entry.votes
         + subgroups.shared_bytes,

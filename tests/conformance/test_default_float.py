@@ -1,0 +1,73 @@
+"""The float type of what the user gave no type: float64 beside a float64 array, else float32."""
+
+import warnings
+
+import numpy as np
+import pytest
+from kernel_text import from_body
+
+import playground as pg
+
+DEEP = {"c": -0.74, "step": 1e-11}
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_a_random_number_leaves_float64_alone(backend, draw):
+    y, z = np.zeros((2, 50))
+    body = f"z[i] = random.{draw}(7, i)\ns = s0\ns *= exp(sigma * random.{draw}(7, i))\ny[i] = s"
+    from_body(body, "y, z, s0, sigma").on(backend)(y, z, 100.1, 0.2)
+    np.testing.assert_allclose(y, 100.1 * np.exp(0.2 * z), rtol=1e-14)
+
+
+def test_random_numbers_are_the_same_in_either_type(backend):
+    kernel = from_body("y[i, 0], y[i, 1] = random.uniform(7, i), random.normal(7, i)", "y")
+    single, double = np.zeros((200, 2), np.float32), np.zeros((200, 2))
+    for y in (single, double):
+        kernel.on(backend)(y)
+    np.testing.assert_array_equal(single[:, 0], double[:, 0])
+    np.testing.assert_allclose(single[:, 1], double[:, 1], atol=1e-4)
+
+
+def test_a_float_made_of_an_index_is_no_float16(backend):
+    x, y = np.ones(100, np.float16), np.zeros(100, np.float32)
+    from_body("y[i] = x[i] + i * 1000.0").on(backend)(x, y)
+    assert y[-1] == 99_001
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = (c + i * step - c) * 1e11",
+        "left = c - y.size / 2 * step\nd = step * i\ny[i] = (left + d) * 1e8",
+        "y[i] = (-0.74 - (i - 5) * 1e-11) * 1e8",
+        "for k in range(9):\n    y[i] += (c + k * step) * 1e3",
+        "t = c\nfor k in range(i):\n    t += step\ny[i] = t * 1e8",
+    ],
+)
+def test_a_step_that_float32_loses_is_warned_of(backend, body):
+    kernel, y = from_body(body, "y, c, step").on(backend), np.zeros(64, np.int32)
+    for _ in range(2):
+        with pytest.warns(pg.PrecisionWarning, match=r"float32 loses the step.*np\.float64"):
+            kernel(y, **DEEP)
+
+
+@pytest.mark.parametrize(
+    ("body", "scalars"),
+    [
+        ("y[i] = round((c + i * step - c) * 1e11)", {n: np.float64(v) for n, v in DEEP.items()}),
+        ("y[i] = round((f64(c) + i * f64(step) - c) * 1e11)", DEEP),
+        ("y[i] = round((c + i * step - c) * 1e3)", {"c": -0.74, "step": 1e-3}),
+    ],
+)
+def test_the_advice_mends_it_and_an_ordinary_step_is_left_alone(backend, body, scalars):
+    y = np.zeros(64, np.int32)
+    with warnings.catch_warnings(action="error"):
+        from_body(body, "y, c, step").on(backend)(y, **scalars)
+    np.testing.assert_array_equal(y, np.arange(64))
+
+
+def test_a_comparison_carries_the_warning(backend):
+    kernel = from_body("y[i] = (c + i * step) * 1e8", "y, c, step")
+    with pytest.warns(pg.PrecisionWarning):
+        report = pg.compare(kernel, np.zeros(8, np.int32), **DEEP, on=backend)
+    assert "float32 loses the step in c + i * step on line 3" in repr(report)
