@@ -28,6 +28,7 @@ from playground.ops.vocabulary import (
     thread_idx,
     unroll,
     vec,
+    where,
 )
 
 GRID = "blocks(out.shape[1], 32), blocks(out.shape[2], 8 * COLUMNS), out.shape[0]"
@@ -88,10 +89,16 @@ def softmax_times_values(
             weights[group * KEYS + j, tx] = weight
             total += weight
         barrier()
+        count = min(8 * KEYS, last - start)
+        common = max(0, min(count, 32 * block_idx.x - start)) if causal else count
         for c in range(0, columns, 4):
             added = vec(wide(0), width=4)
-            for j in range(min(8 * KEYS, last - start)):
+            for j in range(common):
                 added = fma(weights[j, tx], quad(values, start + j, column + c, ALIGNED), added)
+            # Some queries do not see these keys, and a weight of 0 would not keep a NaN away.
+            for j in range(common, count):
+                more = fma(weights[j, tx], quad(values, start + j, column + c, ALIGNED), added)
+                added = where(start + j < visible, more, added)
             store(sums, c, load(sums, c, 4) * shrink + added)
 
     by_group[group, tx] = total

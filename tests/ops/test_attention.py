@@ -65,13 +65,18 @@ def test_nan_and_infinity(backend, flaw, queries):
     assert_attends(backend, q, k, v, causal=True)
 
 
-def test_nan_in_a_later_value_reaches_few_earlier_queries(backend):
-    q, k, v = operands((131, 5), (131, 5), (131, 3))
+@pytest.mark.parametrize("flaw", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    ("queries", "keys", "dtype"),
+    [(131, 131, "f4"), (30, 131, "f4"), (70, 70, "f8"), (45, 8300, "f4")],
+)
+def test_a_flawed_value_reaches_no_earlier_query(backend, flaw, queries, keys, dtype):
+    q, k, v = operands((queries, 4), (keys, 4), (keys, 4), dtype=dtype)
     expected = oracles.attention(q, k, v, causal=True)
-    v[127, 1] = np.nan
+    for column, row in enumerate([9, 40, min(127, keys - 1)]):
+        v[row, column] = expected[row:, column] = flaw
     result = ops.attention(pg.tensor(q, on=backend), k, v, causal=True).numpy()
-    np.testing.assert_allclose(result[:96], expected[:96], rtol=1e-5, atol=1e-5)
-    assert np.isnan(result[127:, 1]).all() and not np.isnan(result[:, ::2]).any()
+    np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("queries", [5, 37])

@@ -66,6 +66,14 @@ def test_nan_and_infinity_give_nan(backend, flaw):
     np.testing.assert_allclose(got, expected, atol=1e-5)
 
 
+def test_a_flawed_key_or_value_reaches_no_earlier_query(backend):
+    q, k, v = drawn_from(3, 70, 0), drawn_from(3, 70, 1), sample((2, 70, 3))
+    expected = oracles.attention(q, k, v, causal=True)
+    k[0, 40, 0] = v[1, 40, 1] = expected[0, 40:] = expected[1, 40:, 1] = np.nan
+    got = approximate(backend, q, k, v, palette=3, iterations=1, causal=True)
+    np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("backend", ["sim"], indirect=True)
 @pytest.mark.parametrize(
     ("queries", "depth", "dtype", "tolerance"),
