@@ -11,6 +11,7 @@ from playground.comparison.job import Job
 from playground.comparison.report import Report, RunReport, Version
 from playground.runtime import backends
 from playground.runtime.arguments import is_writable
+from playground.runtime.foreign import note_write
 
 _QUICK = 0.02  # seconds for one launch
 
@@ -49,6 +50,7 @@ def write_back(job: Job, run: RunReport, zero: Sequence[str]) -> None:
         target: Any = job.call.arrays[key]
         if is_writable(target):
             target[...] = values
+            note_write(target)
 
 
 def accumulation(job: Job, fresh: Sequence[str]) -> list[str]:

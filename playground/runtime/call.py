@@ -288,6 +288,7 @@ class Call:
             buffers.append(self.upload(backend, bound.name, host, borrow=True))
             if bound.name in self.written:
                 outputs.append((buffers[-1], host, array))
+                foreign.note_write(array)
         with backend.turn:
             try:
                 backend.launch(job, buffers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
@@ -38,6 +39,15 @@ def as_array(value: Any, name: str, span: Span | None = None) -> NDArray[Any]:
         reason = str(problem).strip().partition("\n")[0][:200]
         raise LaunchError(f"{name} cannot be seen as an array: {reason}", span, hint) from None
     return array
+
+
+def note_write(array: object) -> None:
+    """Tells PyTorch of a write to its memory, so that autograd refuses a value saved before it."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    torch = sys.modules.get("torch") if array is not None else None
+    if torch and isinstance(array, torch.Tensor):
+        torch.autograd.graph.increment_version(array)
 
 
 def with_arrays(definition: Definition, values: Mapping[str, Any]) -> Mapping[str, Any]:

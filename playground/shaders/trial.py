@@ -15,6 +15,7 @@ from playground.backend.wgsl.backend import WgslBackend
 from playground.backend.wgsl.handwritten import Refusal, Request
 from playground.diagnostics import LaunchError, Listing
 from playground.runtime import backends
+from playground.runtime.foreign import note_write
 from playground.runtime.tensor import DeviceArray, OnDevice
 from playground.shaders import limits
 from playground.shaders.call import ShaderCall
@@ -178,6 +179,7 @@ class ShaderTrial:
         for packing in others:
             for name, values in self._download(packing).items():
                 cast(Any, self._contents[name])[...] = values
+                note_write(self._contents[name])
 
     def _resident(self) -> dict[Packing, OnDevice]:
         found: dict[Packing, OnDevice] = {}

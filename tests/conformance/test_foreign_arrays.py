@@ -86,3 +86,34 @@ def test_pandas_columns_and_frames(backend):
         y = np.zeros(x.shape)
         from_body(DOUBLE).on(backend)(x, y)
         np.testing.assert_array_equal(y, 2 * x.to_numpy())
+
+
+@pytest.mark.parametrize("part", ["saved", "saved[1:].view(1, -1)[0]", "saved.detach()[::2]"])
+def test_autograd_refuses_a_saved_tensor_that_a_kernel_has_written(backend, part):
+    torch = pytest.importorskip("torch")
+    kernel = from_body(DOUBLE).on(backend)
+    for _ in range(2):  # the second call repeats the first
+        weight, saved = torch.ones(4, requires_grad=True), torch.arange(4.0)
+        loss, target = (weight * saved).sum(), eval(part)
+        kernel(target, torch.empty_like(target))
+        loss.backward(retain_graph=True)
+        assert weight.grad.tolist() == [0, 1, 2, 3]
+        kernel(target, target)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
+def test_a_leaf_that_requires_grad_is_written_only_as_pytorch_allows(backend):
+    torch = pytest.importorskip("torch")
+    kernel, weight = from_body(DOUBLE).on(backend), torch.ones(4, requires_grad=True)
+    loss = (weight * weight).sum()
+    with pytest.raises(pg.LaunchError, match=r"y.detach\(\)"):
+        kernel(np.ones(4), weight)
+    with torch.no_grad():
+        kernel(weight, weight)
+    assert weight.tolist() == [2] * 4
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        kernel(weight, fresh := torch.zeros(4))
+    assert fresh.tolist() == [4] * 4

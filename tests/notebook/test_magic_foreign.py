@@ -130,3 +130,26 @@ def test_pytorch(notebook, backend):
     notebook.run(f"%%kernel --on {backend} --ref x @ w.detach()\n{SCALE}")
     assert notebook["scale"].last.ok
     assert "x.detach()" in str(notebook.fail(f"%%kernel --args w[0] --ref 2 * x\n{SCALE}"))
+
+
+WGSL_FILL = """%%kernel --lang wgsl
+@group(0) @binding(0) var<storage, read_write> y: array<f32>;
+@compute @workgroup_size(4)
+fn scale(@builtin(global_invocation_id) id: vec3u) { y[id.x] = 7.0; }
+"""
+
+
+@pytest.mark.parametrize("wgsl", [False, True])
+def test_autograd_learns_of_a_cells_result_and_of_a_later_call(notebook, wgsl, request):
+    pytest.importorskip("torch")
+    if wgsl:
+        request.getfixturevalue("both_backends")
+    notebook.run("import torch\nx, y = torch.ones(4), torch.ones(4)")
+    notebook.run("w = torch.ones(4, requires_grad=True)")
+    steps = (WGSL_FILL, "scale(y)") if wgsl else (f"%%kernel --on cpu\n{SCALE}", "scale(x, y, 5)")
+    for step in steps:
+        notebook.run("read, written = (w * x).sum(), (w * y).sum()")
+        notebook.run(step)
+        notebook["read"].backward()
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            notebook["written"].backward()
