@@ -49,6 +49,7 @@ class Stored(OnDevice):
     _storage: Storage
     _layout: Layout
     _read_only = False
+    _is_scalar = False  # it stands for one of NumPy's numbers, which `+=` replaces
 
     @classmethod
     def _holding(cls, node: Node) -> Self:

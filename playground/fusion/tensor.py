@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import numbers
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -41,7 +43,7 @@ def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
     general, reflected = getattr(np.lib.mixins.NDArrayOperatorsMixin, name), name.startswith("__r")
 
     def method(self: Tensor, other: Any, /) -> Any:
-        given = other._node if type(other) is Tensor else other
+        given = other._node if type(other) in _OWN else other
         if type(given) not in _QUICK:
             repeats = ufunc is np.multiply and self._is_scalar and isinstance(other, _SEQUENCES)
             return other * self._as_number() if repeats else general(self, other)
@@ -57,18 +59,14 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     Arithmetic is recorded, and runs as one kernel when a value is needed.
     """
 
-    _is_scalar = False  # it stands for one of NumPy's numbers, which `+=` replaces
-
     def __init__(self, data: ArrayLike, on: str | None = None) -> None:
         array = host_array(data)
         self._storage = Storage(uploaded(array, place_named(on)))
         self._layout = layout.c_order(array.shape)
 
-    @classmethod
-    def _result(cls, node: Node) -> Self:
-        made = cls._holding(node)
-        made._is_scalar = not node.shape
-        return made
+    @staticmethod
+    def _result(node: Node) -> Tensor:
+        return (Tensor if node.shape else _SCALARS[node.dtype.kind])._holding(node)
 
     @property
     def device(self) -> str:
@@ -93,15 +91,14 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     def strides(self) -> tuple[int, ...]:
         return tuple(stride * self.itemsize for stride in self._layout.strides)
 
-    flat, real, imag = (property(partial(host.attribute, name=n)) for n in ("flat", "real", "imag"))
+    flat, imag = (property(partial(host.attribute, name=name)) for name in ("flat", "imag"))
 
-    def _as_number(self) -> object:
-        return self.numpy()[()] if self._is_scalar else self
+    @property
+    def real(self) -> Tensor:
+        return self
 
     def _derived(self, node: Node) -> Tensor:
-        made = Tensor._holding(node)
-        made._is_scalar = self._is_scalar
-        return made
+        return Tensor._result(node) if self._is_scalar else Tensor._holding(node)
 
     @host.or_on_host
     def copy(self) -> Tensor:
@@ -214,7 +211,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if ufunc in _PLAIN and method == "__call__" and not kwargs:  # the usual case, in few steps
-            given = [thing._node if type(thing) is Tensor else thing for thing in inputs]
+            given = [thing._node if type(thing) in _OWN else thing for thing in inputs]
             if _QUICK.issuperset(map(type, given)):
                 return Tensor._result(elementwise.apply_ufunc(_PLAIN[ufunc], given))
         from playground.fusion.dispatch import call_ufunc
@@ -256,7 +253,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return super().__ne__(other) if _is_numeric(other) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._as_number()) if self._is_scalar else id(self)
+        return id(self)
 
     __add__, __radd__ = _operator("__add__", np.add), _operator("__radd__", np.add)
     __sub__, __rsub__ = _operator("__sub__", np.subtract), _operator("__rsub__", np.subtract)
@@ -311,10 +308,77 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         state = {"_is_scalar": True} if self._is_scalar else None
         return stored_form.tensor, (self.numpy(), self.device), state
 
+    def __setstate__(self, state: dict[str, bool]) -> None:
+        if state["_is_scalar"]:
+            self.__class__ = _SCALARS[self.dtype.kind]
+
     __copy__ = copy
 
     def __deepcopy__(self, _: object) -> Tensor:
         return self.copy()
+
+
+class Scalar(Tensor):
+    """An element or a total. It stays lazy in arithmetic, and is NumPy's number for all else."""
+
+    _is_scalar = True
+    __iter__ = __len__ = None  # type: ignore[assignment]
+
+    def _as_number(self) -> Any:
+        return self.numpy()[()]
+
+    def _viewed_as(self, view: layout.Layout) -> Any:
+        """Of a copy, since a number never changes."""
+        copied = elementwise.build(COPY, [self._node], self.dtype)
+        return Tensor._holding(copied)._viewed_as(view)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._as_number()[key] = value  # NumPy refuses it
+
+    def __getattr__(self, name: str) -> Any:
+        own = name.startswith("_") or name in _FUNCTIONS or not hasattr(self.dtype.type, name)
+        return super().__getattr__(name) if own else getattr(self._as_number(), name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(n for n in dir(self.dtype.type) if not n.startswith("_"))]
+
+    def __hash__(self) -> int:
+        return hash(self._as_number())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._as_number(), digits)
+
+    def __trunc__(self) -> int:
+        return int(self.item())
+
+    def __repr__(self) -> str:
+        return repr(self._as_number())
+
+
+class RealScalar(Scalar):
+    """One of a float dtype."""
+
+
+class IntegralScalar(Scalar):
+    """One of an integer dtype."""
+
+
+# `np.isscalar` and many other libraries ask these classes what is a number.
+numbers.Number.register(Scalar)
+numbers.Real.register(RealScalar)
+numbers.Integral.register(IntegralScalar)
+_SCALARS = {"b": Scalar, "f": RealScalar, "i": IntegralScalar, "u": IntegralScalar}
+_OWN = frozenset((Tensor, *_SCALARS.values()))
+_encode_unknown = json.JSONEncoder.default
+
+
+def _encode(self: json.JSONEncoder, o: object) -> Any:
+    return o._as_number() if isinstance(o, Scalar) else _encode_unknown(self, o)
+
+
+# `json` has no protocol for numbers. It takes only a subclass of float or int, whose value is
+# fixed when it is made, so that every total would have to be computed and waited for at once.
+json.JSONEncoder.default = _encode  # type: ignore[method-assign]
 
 
 def _parts(key: object) -> tuple[object, ...]:

@@ -135,7 +135,7 @@ def test_what_has_no_kernel_gives_numpys_own_result():
         *("np.sort(t[::-1], axis=0)", "np.concatenate([t, t])", "np.gcd(t, 4)", "t * 1j"),
         *("np.add.reduce(t)", "np.sum(t, where=t > 3)", "np.where(t > 5)[0]", "t.round(-1)"),
         *("np.ma.masked_less(X, 3) + t", "np.concatenate(deque([t, t]))", "t.astype(str)"),
-        *("t.ravel('F')", "t.copy(order='C')", "np.rot90(t + 0).__iadd__(1)"),
+        *("t.ravel('F')", "t.copy(order='C')", "t.T.ravel('C')"),
     ]:
         names = {"np": np, "X": X, "deque": collections.deque}
         got, expected = (eval(text, names, {"t": given}) for given in (t, X))
