@@ -46,6 +46,8 @@ def value_note(node: LaunchValue, marker: str) -> str:
 
 def identifier(name: str) -> str:
     """The name with whatever cannot be in one replaced, as in the global `config.weights`."""
+    if name.isidentifier():
+        return name
     name = "".join(c if f"a{c}".isidentifier() else "_" for c in name)
     return name if name.isidentifier() else f"v_{name}"
 

@@ -53,6 +53,10 @@ def _cosine(z: Decimal) -> Decimal:
     return -_series(-z, lambda n: math.factorial(2 * n + 2))
 
 
+def _tangent(z: Decimal) -> Decimal:
+    return (_sine(z) - _cosine(z)) / (1 + z * _cosine(z))
+
+
 def _arctangent(z: Decimal) -> Decimal:
     return -_series(-z, lambda n: 2 * n + 3)
 
@@ -77,7 +81,8 @@ FLOAT64_FITS: dict[str, tuple[Callable[[Decimal], Decimal], float, float, int]] 
     # (f(x) / x - 1) / z, but (cos(x) - 1) / z
     "sin": (_sine, 0.0, 0.617, 6),
     "cos": (_cosine, 0.0, 0.617, 6),
-    "tan": (lambda z: (_sine(z) - _cosine(z)) / (1 + z * _cosine(z)), 0.0, 0.617, 14),
+    "tan": (_tangent, 0.0, 0.617, 14),
+    "tanh": (lambda z: -_tangent(-z), 0.0, 0.391, 11),
     "atan": (_arctangent, 0.0, 0.25, 12),
     # erf(x) / x - 1
     "erf": (lambda z: _erf_over_x(z) - 1, 0.0, 1.0, 12),

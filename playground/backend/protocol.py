@@ -19,6 +19,13 @@ from playground.passes.printing import Log
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
 
+# Measured on an H200: a quotient takes 13 times as long, a product with a sum 150, and `exp` 300.
+_EMULATION_NOTE = (
+    "This adapter has no float64, so it is done in software. The results are float64's, but its "
+    "arithmetic takes 10 to 300 times as long as that of float32, which is what GPUs are built "
+    "for. To use float32, convert the arrays with .astype(np.float32)."
+)
+
 
 @dataclass(frozen=True)
 class Device:
@@ -66,7 +73,11 @@ class Code:
     sites: tuple[Site, ...]  # a fault names one by position, from 1
     shared_bytes: int
     span: Span
-    notes: tuple[str, ...] = field(default=(), kw_only=True)  # on what makes it slow here
+    emulates_float64: bool = field(default=False, kw_only=True)  # it computes that in software
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (_EMULATION_NOTE,) * self.emulates_float64
 
     @cached_property
     def open_ended(self) -> bool:

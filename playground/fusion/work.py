@@ -61,10 +61,14 @@ class Work:
         backend: Backend,
         nodes: Sequence[Node],
         journal: Journal | None = None,
+        *,
+        movable: bool = False,
     ) -> None:
+        """If it is `movable`, float64 in software is refused, since cpu does that much sooner."""
         self.backend, self.tuning = backend.name, False
         self.tunings: list[Any] = []
         self._backend, self._nodes, self._journal = backend, nodes, journal
+        self._movable = movable
         self._dry = journal is not None and journal.dry
 
     def empty(self, shape: Sequence[int] | int, dtype: DTypeLike) -> DeviceArray:
@@ -113,7 +117,10 @@ class Work:
     def _call(self, compiler: Compiler, values: Mapping[str, object], *sizes: Any) -> Call:
         # The indices are ours, and the simulator checks them in any case.
         settings = Settings(self.backend, *sizes, checked=False)  # type: ignore[misc]
-        return Call(compiler, settings, values, on_copies=False)
+        call = Call(compiler, settings, values, on_copies=False)
+        if self._movable and call.plan.code(self._backend).emulates_float64:
+            raise LaunchError("this adapter has no float64")
+        return call
 
     def _run(
         self, compiler: Compiler, how: Hashable, arguments: Sequence[Any], make: Callable[[], Call]
@@ -148,7 +155,7 @@ def on_best_backend(
 ) -> list[DeviceArray]:
     """Does the job on the place's back end, or on cpu if that cannot and nobody insists on it."""
     try:
-        return job(Work(place.backend, nodes, journal))
+        return job(Work(place.backend, nodes, journal, movable=place.movable))
     except LaunchError as refusal:
         if not place.movable or isinstance(refusal, MemoryError):
             raise

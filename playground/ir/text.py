@@ -25,8 +25,9 @@ class Writer:
         self._lines.append(("    " * self._depth + printable, origin))
 
     def extend(self, other: Writer) -> None:
-        for text, origin in other._lines:
-            self.line(text, origin)
+        indent = "    " * self._depth
+        self._lines += [(indent + text if text else "", origin) for text, origin in other._lines]
+        self.last_code_line = len(self._lines)
 
     @contextmanager
     def indented(self) -> Iterator[None]:

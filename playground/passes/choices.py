@@ -27,6 +27,8 @@ def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kerne
             return any(map(is_guard, walk.parts(logic[2])))
         return walk.loads_memory(node.then, node.otherwise)
 
+    if not any(isinstance(node, ir.Choice) for node in walk.every_node(kernel)):
+        return kernel
     return hoist(kernel, is_guard, lambda node, _: node)
 
 

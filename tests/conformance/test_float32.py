@@ -8,7 +8,8 @@ from float_samples import assert_same_bits, operand_pairs
 from kernel_text import from_body, target_of
 
 from playground.backend.wgsl.emitter import emit
-from playground.backend.wgsl.target import Target
+from playground.backend.wgsl.probes import probed
+from playground.backend.wgsl.target import Division, Target
 
 TINY = np.finfo(np.float32).tiny
 
@@ -73,10 +74,26 @@ def test_other_types_divide_as_exactly(each_form, dtype):
 
 def test_the_integer_form_keeps_subnormal_numbers(each_form):
     a, b = operand_pairs(np.float32, 20_000)
-    if each_form == "wgsl" and target_of("wgsl").division.name != "INTEGER":
+    if each_form == "wgsl" and target_of("wgsl").division is not Division.INTEGER:
         pytest.skip("the adapter's own arithmetic may take them for zero")
     for text in ("a / b", "sqrt(a)"):
         assert_same_bits(*evaluate(each_form, text, a, b), a, b)
+
+
+@pytest.mark.parametrize("fault", ["nothing", "built-in", "both", "one significand"])
+def test_the_probe_trusts_only_what_is_right(fault):
+    """The adapter is played by NumPy, with one result moved by a step."""
+
+    def run(text, words, groups):
+        pairs = words[2:8194].view(np.float32).reshape(-1, 2)
+        with np.errstate(all="ignore"):
+            pairs[:] = np.stack([pairs[:, 0] / pairs[:, 1], np.sqrt(pairs[:, 0])], axis=1)
+        fused = "fma(" in text
+        words[2 + 2 * 6] += fault == "both" or (fault != "nothing" and not fused)
+        words[1] += fused and fault == "one significand"
+
+    expected = {"nothing": Division.BUILT_IN, "built-in": Division.FUSED}
+    assert probed(Target(), run).division is expected.get(fault, Division.INTEGER)
 
 
 ROUNDINGS = [

@@ -12,6 +12,7 @@ from kernel_text import from_body
 from launch_log import watching
 
 import playground as pg
+from playground.backend.wgsl.target import Target
 from playground.fusion import places
 from playground.runtime import backends
 
@@ -63,16 +64,23 @@ def test_a_named_back_end_needs_no_warning(fresh):
     assert pg.tensor(X).device == "cpu" and not fresh
 
 
-def test_float64_functions_keep_their_precision(small_gpu):
+@pytest.mark.parametrize("in_software", [False, True])
+def test_float64_functions_keep_their_precision(small_gpu, monkeypatch, in_software):
+    gpu = backends.find("wgsl")._gpu
+    if in_software:
+        monkeypatch.setattr(gpu, "target", Target(loop_cap=gpu.target.loop_cap))
+    # Another function for each form, since generated code is kept.
+    function = np.exp2 if in_software else np.exp
     x = X.astype(float)
     t = pg.tensor(x)
     for _ in range(2):
-        y = np.exp(t)
-        np.testing.assert_allclose(y.numpy(), np.exp(x), 1e-14)
-    np.testing.assert_allclose(np.exp(t).sum(), np.exp(x).sum(), 1e-14)
-    t[1:] = np.exp(t)[1:] * 1
-    np.testing.assert_allclose(t.numpy()[1:], np.exp(x[1:]), 1e-14)
-    assert y.device == t.device == "wgsl" and not small_gpu
+        y = function(t)
+        np.testing.assert_allclose(y.numpy(), function(x), 1e-14)
+    np.testing.assert_allclose(function(t).sum(), function(x).sum(), 1e-14)
+    t[1:] = function(t)[1:] * 1
+    np.testing.assert_allclose(t.numpy()[1:], function(x[1:]), 1e-14)
+    assert y.device == t.device == "wgsl"
+    assert not small_gpu if gpu.target.float64 else "no float64" in only_warning(small_gpu)
 
 
 def test_a_tensor_beyond_the_binding_limit_stays_on_cpu(small_gpu):

@@ -94,7 +94,7 @@ fn bit_length_i32(a: i32) -> i32 {
 
 // Drivers assume that x == x, so NaN is found by its bits.
 fn isnan_f32(x: f32) -> bool {
-    return magnitude_bits_f32(x) > 0x7f800000u;
+    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
 }
 
 // Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
@@ -149,16 +149,16 @@ fn bits_of_f16(x: f32) -> u32 {
     return bits | ((bitcast<u32>(x) >> 16u) & 0x8000u);
 }
 
-fn magnitude_bits_f32(x: f32) -> u32 {
-    return bitcast<u32>(x) & ~0x80000000u;
-}
-
 fn is_negative_u64(a: vec2<u32>) -> bool {
     return false && a.y >= 0x80000000u;
 }
 
 fn threefry_rounds(words: vec2<u32>, turns: vec4<u32>) -> vec2<u32> {
     return threefry_round(threefry_round(threefry_round(threefry_round(words, turns.x), turns.y), turns.z), turns.w);
+}
+
+fn magnitude_bits_f32(x: f32) -> u32 {
+    return bitcast<u32>(x) & ~0x80000000u;
 }
 
 fn threefry_round(words: vec2<u32>, turn: u32) -> vec2<u32> {

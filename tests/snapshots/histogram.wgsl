@@ -148,9 +148,5 @@ fn f32_from_bits(bits: u32) -> f32 {
 
 // Drivers assume that x == x, so NaN is found by its bits.
 fn isnan_f32(x: f32) -> bool {
-    return magnitude_bits_f32(x) > 0x7f800000u;
-}
-
-fn magnitude_bits_f32(x: f32) -> u32 {
-    return bitcast<u32>(x) & ~0x80000000u;
+    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
 }

@@ -413,7 +413,7 @@ fn sine_and_cosine(x: f32) -> vec2<f32> {
 
 // Drivers assume that x == x, so NaN is found by its bits.
 fn isnan_f32(x: f32) -> bool {
-    return magnitude_bits_f32(x) > 0x7f800000u;
+    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
 }
 
 fn negative_i64(a: vec2<u32>) -> vec2<u32> {

@@ -39,14 +39,9 @@ fn main(
 }
 
 // Correctly rounded, which WGSL's own / is not: a step of Newton's method on the exact error.
+// The zero keeps the driver from cancelling b against its reciprocal.
 fn reciprocal_f32(b: f32) -> f32 {
-    let estimate = 1.0 / unforeseen_f32(b);
+    let estimate = 1.0 / bitcast<f32>(bitcast<i32>(b) | params.zero);
     let error = fma(-b, estimate, 1.0);
     return select(estimate, fma(estimate, error, estimate), abs(error) < 1.0);
-}
-
-// Hides a value from the driver. If it foresees a zero, it may drop a division by it, or take a
-// product with it for zero even where the other factor is infinite or NaN.
-fn unforeseen_f32(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
 }

@@ -29,12 +29,7 @@ from playground.passes.jumps import structure_jumps
 # The fault record's 32-bit words: a flag, the site, the launch's number, the thread, the index.
 FAULT_WORDS = 6 + ir.MAX_FAULT_WORDS
 
-_SOFTWARE_SLOWDOWN = 100
-_SOFTWARE_NOTE = (
-    "This adapter has no float64, so it is done in software. The results are float64's, but "
-    f"arithmetic takes about {_SOFTWARE_SLOWDOWN} times as long as in float32, which is what GPUs "
-    "are built for. To use that, convert the arrays with .astype(np.float32)."
-)
+_LOOP = re.compile(r"\b(for \(|while \(|loop \{)")
 
 _REPORT = """\
 // Keeps the first fault, which the host raises as an error.
@@ -66,7 +61,6 @@ class ShaderCode(Code):
     checked: bool
     shortfall: str | None  # why some values will make it fault on this adapter
     one_block_at_a_time: bool
-    slowdown: int  # how many times as long as on hardware its arithmetic may take
 
 
 def emit(variant: Variant, target: Target) -> ShaderCode:
@@ -121,8 +115,7 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
         statements.atomics.shortfall,
         # A wait for another core's lock could use up the loop cap.
         one_block_at_a_time=statements.atomics.global_locks and target.loop_cap is not None,
-        slowdown=_SOFTWARE_SLOWDOWN if emulated else 1,
-        notes=(_SOFTWARE_NOTE,) * emulated,
+        emulates_float64=emulated,
     )
 
 
@@ -170,8 +163,7 @@ def _declarations(
 
 def _loop_cap_site(kernel: ir.Kernel, text: str, symbols: Symbols) -> str | None:
     cap = symbols.target.loop_cap
-    called = "".join(functions_called(text, symbols.target))
-    if not cap or not re.search(r"\b(for \(|while \(|loop \{)", text + called):
+    if not cap or not _LOOP.search(text + "".join(functions_called(text, symbols.target))):
         return None
     loops = (node for node in walk.statements(kernel.body) if isinstance(node, ir.For | ir.While))
     fault = ir.Fault(

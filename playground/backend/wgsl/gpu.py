@@ -33,6 +33,7 @@ _MAX_UNSYNCED = 1_024
 # A launch with more work than this, in additions, goes in slices and waits for each. An interrupt
 # then leaves little running, and the system has less cause to reset the GPU.
 _SLICE_WORK = {"software": 2e8, "hardware": 2e11}
+_EMULATION_COST = 100  # of an operation on float64 in software, in additions
 _QUICK_SLICE = 0.05  # seconds; after one so quick, the next is larger
 # The device idles for some microseconds between submissions, so launches that follow each other
 # within this many seconds are gathered.
@@ -137,7 +138,8 @@ class Gpu:
         code: ShaderCode = job.code
         program: Program = job.program
         grid, uniforms = job.packed
-        blocks, work = math.prod(grid), job.work * code.slowdown
+        blocks = math.prod(grid)
+        work = job.work * (_EMULATION_COST if code.emulates_float64 else 1)
 
         def bind(first: int, end: int) -> Any:
             own = self._uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,19 +28,23 @@ var<private> params: Params;
 fn main(@builtin(global_invocation_id) thread: vec3<u32>) {{
     params.zero = i32(words[0]);
 """
-# After the zero and the number of trips come rows of operands, which the results replace.
-_BUILT_IN = """
+# The buffer holds a zero, a word for the probe's own use, and pairs of operands. Each pair is
+# replaced by its quotient and the root of its first.
+_LOOP = """
     if (thread.x == 0u) {
         var trips = 0u;
         while (trips < words[1]) { trips++; }
         words[1] = trips;
     }
+"""
+_FLOAT32 = f"""
+    if (thread.x >= {_SAMPLES}u) {{ return; }}
     let at = 2u + 2u * thread.x;
     let a = bitcast<f32>(words[at]);
     words[at] = bitcast<u32>(divide_f32(a, bitcast<f32>(words[at + 1u])));
     words[at + 1u] = bitcast<u32>(sqrt_f32(a));
 """
-_BUILT_IN_FLOAT64 = f"""
+_FLOAT64 = f"""
     let far = {2 + 2 * _SAMPLES}u + 4u * thread.x;
     let p = f64_from_words(vec2(words[far], words[far + 1u]));
     let q = f64_from_words(vec2(words[far + 2u], words[far + 3u]));
@@ -50,7 +55,7 @@ _BUILT_IN_FLOAT64 = f"""
     words[far + 3u] = results.w;
 """
 # A thread for each significand. A result is the nearest if its exact remainder is small enough.
-_FUSED = """
+_EVERY_SIGNIFICAND = """
     let digits = i32(thread.x) + 0x800000;
     let inverse = i32(reciprocal_f32(f32(digits)) * 0x1p47);
     let even = i32(sqrt_f32(f32(digits) * 0x1p23));
@@ -65,26 +70,27 @@ _FUSED = """
 
 def probed(target: Target, run: Run) -> Target:
     """The target with all that the adapter's list of features does not tell."""
-
-    def shader(body: str, division: Division) -> str:
-        candidate = replace(target, division=division, float64_division=target.float64)
-        return "\n".join([_OPENING + body + "}", *functions_called(body, candidate)])
-
     singles, doubles = _operands(np.float32), _operands(np.float64)
-    rows = (operands.view(np.uint32).ravel() for operands in (singles, doubles))
-    words = np.concatenate([np.array([0, 2 * _MESA_LOOP_CAP], np.uint32), *rows])
-    body = _BUILT_IN + _BUILT_IN_FLOAT64 * target.float64
-    run(shader(body, Division.BUILT_IN), words, _SAMPLES // _THREADS)
-    division = Division.BUILT_IN
-    if not _are_right(words[2 : 2 + 2 * _SAMPLES], singles):
-        failed = np.zeros(2, np.uint32)
-        run(shader(_FUSED, Division.FUSED), failed, 2**23 // _THREADS)
-        division = Division.INTEGER if failed[1] else Division.FUSED
+
+    def results(body: str, division: Division, word: int, threads: int) -> list[NDArray[np.uint32]]:
+        candidate = replace(target, division=division, float64_division=target.float64)
+        text = "\n".join([_OPENING + body + "}", *functions_called(body, candidate)])
+        rows = np.array([0, word], np.uint32), singles, doubles
+        words = np.concatenate([row.view(np.uint32).ravel() for row in rows])
+        run(text, words, threads // _THREADS)
+        return np.split(words[1:], [1, 1 + singles.size])
+
+    division, body = Division.BUILT_IN, _LOOP + _FLOAT32 + _FLOAT64 * target.float64
+    trips, narrow, wide = results(body, division, 2 * _MESA_LOOP_CAP, _SAMPLES)
+    if not _are_right(narrow, singles):
+        failed, narrow, _ = results(_EVERY_SIGNIFICAND + _FLOAT32, Division.FUSED, 0, 2**23)
+        is_right = not failed[0] and _are_right(narrow, singles)
+        division = Division.FUSED if is_right else Division.INTEGER
     return replace(
         target,
-        loop_cap=None if words[1] == 2 * _MESA_LOOP_CAP else _MESA_LOOP_CAP,
+        loop_cap=None if trips[0] == 2 * _MESA_LOOP_CAP else _MESA_LOOP_CAP,
         division=division,
-        float64_division=target.float64 and _are_right(words[2 + 2 * _SAMPLES :], doubles),
+        float64_division=target.float64 and _are_right(wide, doubles),
     )
 
 
@@ -97,11 +103,17 @@ def _operands(dtype: type[np.floating[Any]]) -> NDArray[Any]:
     bits = (spread >> np.uint64(64 - 8 * unsigned.itemsize)).astype(unsigned) % infinity
     bits[::7] |= (1 << np.finfo(dtype).nmant) - 1
     bits[::5] &= infinity
-    return np.asarray(np.maximum(bits, 1).view(dtype).reshape(-1, 2))
+    pairs: NDArray[Any] = bits.view(dtype).reshape(-1, 2)
+    pairs[:25] = list(product([0, -3, np.finfo(dtype).max, np.inf, np.nan], repeat=2))
+    return pairs
 
 
 def _are_right(words: NDArray[np.uint32], operands: NDArray[Any]) -> bool:
     a, b = operands.T
     with np.errstate(all="ignore"):
         expected = np.stack([a / b, np.sqrt(a)], axis=1)
-    return np.array_equal(words, expected.view(np.uint32).ravel())
+    # GPUs may take a subnormal float32 for zero in any operation.
+    sizes = np.abs(np.hstack([operands, expected]))
+    kept = ~((sizes > 0) & (sizes <= np.finfo(np.float32).tiny)).any(axis=1) | (a.itemsize == 8)
+    got = words.view(a.dtype).reshape(expected.shape)
+    return np.array_equal(got[kept], expected[kept], equal_nan=True)

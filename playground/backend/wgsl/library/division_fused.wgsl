@@ -2,8 +2,9 @@
 // root of every significand before these are used.
 
 // Correctly rounded, which WGSL's own / is not: a step of Newton's method on the exact error.
+// The zero keeps the driver from cancelling b against its reciprocal.
 fn reciprocal_f32(b: f32) -> f32 {
-    let estimate = 1.0 / unforeseen_f32(b);
+    let estimate = 1.0 / bitcast<f32>(bitcast<i32>(b) | params.zero);
     let error = fma(-b, estimate, 1.0);
     return select(estimate, fma(estimate, error, estimate), abs(error) < 1.0);
 }
@@ -13,8 +14,8 @@ fn reciprocal_f32(b: f32) -> f32 {
 fn divide_f32(a: f32, b: f32) -> f32 {
     let scale = select(0x1p32f, 0x1p-32f, max(abs(a), abs(b)) > 0x1p64f);
     let back = select(0.5f, 2.0f, abs(a) > abs(b));
-    let above = unforeseen_f32(a * (scale * (2.5 - back)));
-    let below = unforeseen_f32(b * scale);
+    let above = unforeseen_f32(a * scale);
+    let below = unforeseen_f32(b * (scale * back));
     let inverse = reciprocal_f32(below);
     let estimate = unforeseen_f32(above * inverse);
     let rest = fma(-below, estimate, above);

@@ -107,9 +107,12 @@ fn cosh_f64(x: $F) -> $F {
 }
 
 fn tanh_f64(x: $F) -> $F {
-    let size = `limited(abs(x), 20)`;
-    let rise = `expm1(size + size)`;
-    return `x if isnan(x) else copysign(rise / (rise + 2), x)`;
+    let size = `abs(limited(x, 20))`;
+    if (`size < 0.625`) {
+        let z = `x * x`;
+        return `copysign(x + x * z * tanh_polynomial(z), x)`;
+    }
+    return `x if isnan(x) else copysign(1 - 2 / (exp(size + size) + 1), x)`;
 }
 
 fn erf_f64(x: $F) -> $F {

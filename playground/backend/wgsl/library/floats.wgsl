@@ -12,7 +12,7 @@ fn magnitude_bits_f32(x: f32) -> u32 {
 
 // Drivers assume that x == x, so NaN is found by its bits.
 fn isnan_f32(x: f32) -> bool {
-    return magnitude_bits_f32(x) > 0x7f800000u;
+    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
 }
 
 fn isinf_f32(x: f32) -> bool {
