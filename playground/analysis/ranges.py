@@ -111,6 +111,7 @@ class _Prover:
         self.launch, self.invariants = launch, invariants
         self.loops: list[Trips] = []  # those around the statement, outermost first
         self.overflowing: set[int] = set()
+        self.stops: dict[ir.Expression, ir.Expression] = {}  # of rising loops, by counter
         self.unsafe_accesses: set[int] = set()
         self.signed_divisions: set[int] = set()
         self.reachable_faults: set[int] = set()
@@ -247,6 +248,9 @@ class _Prover:
         if not known and trips > _FEW_TRIPS:
             self.unbounded_loops.add(id(node))
             trips = _GUESSED_TRIPS
+        self.stops.pop(counter := build.read(node.counter, node.span), None)
+        if step.low > 0:
+            self.stops[counter] = node.stop
         inside = state.copy()
         first = start.low if step.low > 0 else start.high
         inside.variables[node.counter] = (
@@ -354,7 +358,10 @@ class _Prover:
             gap = int(op == "less")
             a, b = a.within(a.low, b.high - gap), b.within(a.low + gap, b.high)
         state = state.copy()
-        if a.low > a.high or b.low > b.high:
+        at_stop = (
+            op == "less_equal" and isinstance(right, ir.Read) and self.stops.get(right) == left
+        )
+        if a.low > a.high or b.low > b.high or at_stop:
             state.reachable = False
         else:
             self.narrow(left, a, state)

@@ -28,7 +28,8 @@ class WarpRaces(Races):
 
     def begin(self, batch: Batch) -> None:
         super().begin(batch)
-        self._witnesses -= self._witnesses % self._per_block % SUBGROUP_SIZE
+        lane = batch.thread % self._per_block % SUBGROUP_SIZE
+        self._witnesses = (batch.thread - lane + self._per_block).astype(self._witness_type)
 
     def barrier(self, node: ir.Barrier, lanes: Lanes) -> None:
         if not node.for_subgroup:

@@ -8,7 +8,7 @@ from functools import partial
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.context import Context
-from playground.frontend.conversions import adopt, convert, meeting_kind, natural, truth
+from playground.frontend.conversions import adopt, convert, meeting_kind, natural, saturate, truth
 from playground.frontend.numba_types import firm, operand_type
 from playground.frontend.promotion import kind_of
 from playground.frontend.python_numbers import (
@@ -44,6 +44,12 @@ def _as_numba_does(context: Context, op: str, operands: Sequence[Scalar], span: 
         if type is Type.I64 and not all(isinstance(o, ir.Node) for o in operands):
             return _operate(context, op, operands, span)  # a Python int, compared exactly
         type = Type.F64 if type is Type.I64 else type
+    if op in ("minimum", "maximum") and type.is_integer and Type.U64 in map(firm, kinds):
+        # Of a uint64 and a signed integer, a uint64 holds the larger and an int64 the smaller.
+        pairs = zip(kinds, map(constant_of, operands), strict=True)
+        signed = any(kind.type.is_signed and (known is None or known < 0) for kind, known in pairs)
+        type = Type.I64 if signed and op == "minimum" else Type.U64
+        operands = [saturate(context, operand, type, span) for operand in operands]
     typed: list[Scalar] = [convert(operand, type, span) for operand in operands]
     if op in ("minimum", "maximum") and type.is_float:  # CUDA's pass over a NaN
         a, b = (natural(context, context.reusable(operand), span) for operand in typed)

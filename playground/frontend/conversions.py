@@ -104,6 +104,8 @@ def wrapping(value: ir.Expression) -> ir.Expression:
 
 def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
     """An implicit cast. As in NumPy, a Python int must fit the integer type that it meets."""
+    if context.numba and type.is_integer and type.bits == 64:
+        return _with_its_sign(context, scalar, type, span)
     if context.numba or not type.is_integer or isinstance(scalar, ir.Node):
         return convert(scalar, type, span)
     if isinstance(scalar, Weak):
@@ -116,6 +118,21 @@ def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expres
             f"{scalar} does not fit in {type}, the type that it meets here",
             span,
             "Use a type that holds it, such as i64(...) or f64(...), or cast it to let it wrap.",
+        )
+    return convert(scalar, type, span)
+
+
+def _with_its_sign(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
+    """Where a uint64 and a signed integer share a variable, which Numba would make a float64."""
+    source = kind_of(scalar, context.default_float).type
+    if source is Type.U64 if type.is_signed else source.is_signed:
+        scalar = context.reusable(scalar)
+        signed = convert(scalar, Type.I64, span)
+        context.fault_if(
+            build.apply("less", signed, context.index(0, span), span=span),
+            f"uint64 and int64 meet here as {type.dtype}, which does not hold this value",
+            "Cast them all to one of the two, with uint64(...) or int64(...).",
+            span,
         )
     return convert(scalar, type, span)
 
@@ -162,7 +179,7 @@ def as_index(context: Context, value: Value, span: Span) -> ir.Expression:
 
 
 def saturate(context: Context, integer: Scalar, type: Type, span: Span) -> ir.Expression:
-    """A cast that stops at the ends of a signed type, so that no index wraps into its array."""
+    """A cast that stops at the ends of the type, so that no index wraps into its array."""
     if isinstance(integer, int):
         return build.const(max(type.lowest, min(type.highest, integer)), type, span)
     value = natural(context, integer, span)
@@ -179,7 +196,7 @@ def as_element(context: Context, value: Value, type: Type, span: Span) -> ir.Exp
     if not (type.is_integer and source.type.is_integer):
         return convert(scalar, type, span)
     if isinstance(scalar, int):
-        return adopt(context, scalar, type, span)
+        return convert(scalar, type, span) if context.numba else adopt(context, scalar, type, span)
     integer = natural(context, scalar, span)
     if source.weak and isinstance(integer, ir.Cast) and integer.value.type.is_float:
         # Stored at once, `int(x)` saturates as `x` does.

@@ -58,7 +58,9 @@ _FROM_CUDA = {
 def lookup(context: Context, name: str, span: Span, use: str) -> Value:
     """A name that is not local. Under Numba's rules any variable comes before the language's."""
     definition = context.frame.definition
-    use = use if name in LANGUAGE and not context.numba else ""
+    # An unbound name is one dependency for all its uses, since every launch looks at each.
+    contested = name in LANGUAGE and definition.outer(name) is not MISSING
+    use = use if contested and not context.numba else ""
     fetch = partial(binding, definition, name, use) if use else partial(definition.outer, name)
     enclosed = name in definition.function.__code__.co_freevars
     key = definition.function if enclosed else id(definition.function.__globals__), name, use

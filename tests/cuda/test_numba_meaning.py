@@ -379,3 +379,25 @@ def test_syncwarp_orders_only_a_warp(barrier, other, races):
     findings = pg.check(kernel_of(body, "y")[2, 64], np.zeros(128)).findings
     assert [(each.kind, each.lines) for each in findings] == [("race", (4, 7))] * races
     assert all("syncthreads" in each.hint for each in findings)
+
+
+@pytest.mark.parametrize(
+    "text", ["u[i] if i else s[0]", "u[1] if i else -1", "(u[1], s[0])[1 - i]"]
+)
+def test_a_uint64_and_a_signed_integer_never_meet_by_wrapping(backend, text):
+    kernel, y = kernel_of(f"y[i] = {text}", "u, s, y").on(backend)[1, 2], np.zeros(2)
+    with pytest.raises(pg.KernelError, match="uint64 and int64 meet here"):
+        kernel(np.uint64([0, 2**63]), np.int64([-1]), y)
+    if "s[0]" in text:
+        kernel(np.uint64([0, 5]), np.int64([-1]), y)
+        assert y.tolist() == [-1, 5]
+
+
+def test_the_extremes_of_a_uint64_and_a_signed_integer(backend):
+    kernel = kernel_of(
+        "y[0], y[1], y[2], y[3], y[4] = max(u, s), min(u, s), max(u, -1), min(u, -1), min(u, 5)",
+        "u, s, y",
+    )
+    y = np.zeros(5)
+    kernel.on(backend)[1, 1](np.uint64(2**63), np.int64(-3), y)
+    assert y.tolist() == [2**63, -3, 2**63, -1, 5]

@@ -77,13 +77,14 @@ def test_a_slices_length_is_pythons(backend):
         WINDOW + "y[i] = w[0] + w[3] + w[-1]",
         "w = x[i * n : (i + 1) * n]\nfor k in range(n):\n    y[i] += w[k]",
         "w = x[i:]\nfor v in w:\n    y[i] += v",
+        "w = x[i:]\nfor k in range(len(w)):\n    y[i] += w[k]",
     ],
 )
 def test_a_proven_index_has_no_check(body):
     x, y, _ = arguments()
     kernel = kernel_of(body, "x, y, n").on("cpu")[1, 4]
     assert "note_word" not in kernel.source(x, y, 4)
-    if "for v" not in body:
+    if "x[i:]" not in body:
         assert "note_word" in kernel.source(x[:15], y, 4)
         assert "note_word" not in kernel.unchecked().source(x[:15], y, 4)
 
