@@ -95,3 +95,15 @@ def test_the_memory_counts_once_against_the_limit():
     for name in ("cpu", "sim"):
         kernel.on(name)(y)
         assert y[0] == 1065353216
+
+
+@pytest.mark.parametrize("name", ["cpu", "sim"])
+def test_a_64_bit_atomic_beside_narrow_stores(name):
+    body = FLOAT_AND_INT + (
+        "d, flags = cuda.shared.array(0, np.float64), cuda.shared.array(0, np.bool_)[40:]\n"
+        "if i == 0:\n    d[0] = 0\nn[2 + i], flags[i] = -i, i % 2\ncuda.syncthreads()\n"
+        "cuda.atomic.add(d, 0, 0.25)\ncuda.syncthreads()\ny[i] = d[0], n[9 - i], flags[7 - i]"
+    )
+    y = np.zeros((8, 3))
+    kernel_of(body, "y").on(name)[1, 8, 0, 48](y)
+    assert y.tolist() == [[2, i - 7, (7 - i) % 2] for i in range(8)]
