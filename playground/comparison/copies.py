@@ -45,6 +45,20 @@ def same_array(a: object, b: object) -> bool:
     return a is b or ((view := array_view(a)) is not None and same_elements(view, array_view(b)))
 
 
+def holds_any_of(value: object, array: object) -> bool:
+    """Whether the value, or an array nested in it, may share elements with this array."""
+    found, view = list[object](), array_view(array)
+    map_arrays(found.append, value)
+    for each in found:
+        other = array_view(each)
+        if isinstance(view, np.ndarray) and isinstance(other, np.ndarray):
+            if np.may_share_memory(view, other):
+                return True
+        elif isinstance(view, Tensor) and view._overlaps(other):
+            return True
+    return value is array or any(each is array for each in found)
+
+
 def host_copy(value: object) -> NDArray[Any]:
     """A C-ordered array in the machine's byte order that shares no memory with `value`."""
     if isinstance(value, Tensor):

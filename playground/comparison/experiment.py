@@ -17,10 +17,12 @@ from playground.comparison.caveats import caveats
 from playground.comparison.checks import Progress, carried_out, judged, planned
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.job import Entrant, Job, cleared, prepare
+from playground.comparison.judge import Judge
 from playground.comparison.reference import Reference
 from playground.comparison.report import Argument, Control, Report, RunReport, Samples
 from playground.comparison.result import Comparison, RunKey
-from playground.comparison.running import Options, run_job, run_label, timed_awake
+from playground.comparison.running import Baseline, Options, run_job, run_label, timed_awake
+from playground.comparison.targets import retargeted
 from playground.comparison.verdict import advice
 from playground.diagnostics import KernelError, LaunchError
 from playground.frontend.signature import settled
@@ -51,9 +53,25 @@ class Outcome:
     report: Report
     keys: tuple[RunKey, ...]
     jobs: tuple[Job, ...]
+    options: Options
 
     def comparison(self) -> Comparison:
         return Comparison(self.report, self.keys)
+
+    def settled(self) -> Outcome:
+        """With final verdicts in place of the provisional ones, and with their notes."""
+        judge, jobs = Judge(self.options.partial), {job.entrant.label: job for job in self.jobs}
+        runs, notes = [], list(self.report.notes)
+        first: Baseline | None = None
+        for run in self.report.runs:
+            job = jobs[run.kernel_label]
+            runs.append(run := judge.settled(job, run, first))
+            for name, output in run.outputs.items() if self.options.advised else ():
+                notes += advice(name, output, self.options.partial)
+            notes += caveats(job, run, first.run if first else None)
+            first = first or (Baseline(job, run) if run.error is None else None)
+        report = replace(self.report, runs=tuple(runs), notes=tuple(dict.fromkeys(notes)))
+        return replace(self, report=report)
 
     def checked(self, whole: bool, progress: Progress | None = None) -> Outcome:
         """With the pending checks carried out."""
@@ -73,9 +91,9 @@ def conduct(
 ) -> Outcome:
     """Changes no argument. A fault of one back end goes in its run; any other is raised.
 
-    The checks are left pending, so that the results can be shown first. `on_run` gets the report
-    so far after each run but the last. A drowsy GPU is woken and timed again after all the runs,
-    unless the caller is `hasty`.
+    Verdicts are left provisional and checks pending, so that the results can be shown first.
+    `on_run` gets the report so far after each run but the last. A drowsy GPU is woken and timed
+    again after all the runs, unless the caller is `hasty`.
     """
     options, reference, entrants = experiment.options, experiment.reference, experiment.entrants
     notes = list(experiment.notes)
@@ -85,13 +103,14 @@ def conduct(
     values = all_values(
         [replace(e, values=cleared(e, zero)) for e, zero in zip(entrants, zeros, strict=True)]
     )
-    expected, reference_time = reference.evaluate(values) if reference else (None, None)
+    expected = reference.evaluate(values) if reference else None
     jobs = [
         prepare(entrant, reference, expected, zero, names)
         for entrant, zero, names in zip(entrants, zeros, places, strict=True)
     ]
+    jobs = [retargeted(job, jobs) for job in jobs]
 
-    outline = _outline(experiment, jobs, reference_time)
+    outline = _outline(experiment, jobs, expected.time if expected else None)
     turns = [(job, backend) for job, names in zip(jobs, places, strict=True) for backend in names]
     runs: dict[RunKey, RunReport] = {}
     mistimed: dict[RunKey, Job] = {}
@@ -108,10 +127,10 @@ def conduct(
             checks=tuple(planned(job, done, options.check, bool(awaited)) for job in jobs),
         )
 
+    first: Baseline | None = None
     for job, backend in turns:
         if on_run and runs:
             on_run(so_far())
-        first = next((run for run in runs.values() if run.error is None), None)
         label = job.entrant.label
         key = backend if label is None else (label, backend)
         drowsy = options.timed and backends.is_drowsy(backend)
@@ -122,15 +141,14 @@ def conduct(
                 notes.append(_DROWSY)
             else:
                 mistimed[key] = job
-        for name, output in run.outputs.items() if options.advised else ():
-            notes += advice(name, output, options.partial, options.atol is None)
-        notes += [*caveats(job, run, first), *run.beyond_portable, *run.notes]
+        notes += [*run.beyond_portable, *run.notes]
+        first = first or (Baseline(job, run) if run.error is None else None)
     if on_run and mistimed:
         on_run(so_far())
     while mistimed:
         late, job = mistimed.popitem()
         runs[late] = timed_awake(job, runs[late])
-    return Outcome(so_far(), tuple(runs), tuple(jobs))
+    return Outcome(so_far(), tuple(runs), tuple(jobs), options)
 
 
 def _outline(experiment: Experiment, jobs: Sequence[Job], reference_time: Samples | None) -> Report:
@@ -225,7 +243,7 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
     # A kernel reads its globals at each launch, so the reference must see the same values.
     reference = experiment.reference and experiment.reference.following(experiment.globals)
     again = replace(experiment, entrants=entrants, origins=origins, reference=reference)
-    outcome = conduct(again, hasty=True)
+    outcome = conduct(again, hasty=True).settled()
     # A control must answer soon, so even --check gets only the quick check.
     report = outcome.checked(whole=False).report
 

@@ -89,7 +89,7 @@ def compare(
     reference = _reference(ref, all_values(entered))
     try:
         outcome = conduct(Experiment(tuple(entered), reference, options, origins))
-        outcome = outcome.checked(whole=bool(check))
+        outcome = outcome.settled().checked(whole=bool(check))
         if check and (stopped := outcome.unfinished_check()):
             raise stopped
     except KernelError as error:
@@ -158,5 +158,5 @@ def _reference(ref: object, parameters: Collection[str]) -> Reference | None:
             )
     takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted)
     names = frozenset(n for n in parameters if takes_all or any(n == each.name for each in wanted))
-    text = getattr(ref, "__name__", "<lambda>")
-    return Reference(lambda values: ref(**values), names, text=text.replace("<lambda>", "ref"))
+    text = getattr(ref, "__name__", "<lambda>").replace("<lambda>", "ref")
+    return Reference(lambda values: ref(**values), names, text=text, code=ref)

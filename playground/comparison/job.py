@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.analysis.access import atomics
 from playground.comparison.copies import (
     array_view,
     holding,
@@ -20,7 +20,7 @@ from playground.comparison.copies import (
     python_copy,
 )
 from playground.comparison.functions import Function, FunctionCall
-from playground.comparison.reference import Expected, Reference
+from playground.comparison.reference import Expectation, Expected, Reference
 from playground.comparison.report import RETURNED
 from playground.diagnostics import CompileError, LaunchError, suggestion
 from playground.frontend.usage import stored_parameters
@@ -62,7 +62,7 @@ class Entrant:
         return {name: view for name, view in views.items() if view is not None}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """An array passed twice has one key in `originals`, and two names in `storage`."""
 
@@ -73,17 +73,19 @@ class Job:
     storage: Mapping[str, str]
     outputs: tuple[str, ...]
     expected: Mapping[str, NDArray[Any]]
+    # The same from float64 inputs, where that can be had; and whether it stayed in float64.
+    widened: Callable[[], tuple[Mapping[str, NDArray[Any]], bool]]
+    by_name: bool  # the reference names its outputs
+    read_by_reference: frozenset[str]
 
     @property
-    def adders(self) -> int:
-        """How many threads may add atomically to one float element, each of them rounding it."""
-        if isinstance(self.call, FunctionCall):
-            return 0
-        if isinstance(self.call, ShaderCall):
-            return self.call.adders
-        updates = atomics(self.call.plan.variant.kernel)
-        adds = any(update.op in ("add", "sub") and update.array.type.is_float for update in updates)
-        return self.call.launch.threads if adds else 0
+    def inputs(self) -> frozenset[str]:
+        return self.call.inputs if isinstance(self.call, FunctionCall) else self.call.read
+
+    @property
+    def float_inputs(self) -> dict[str, NDArray[Any]]:
+        arrays = ((key, self.originals[key]) for key in sorted(self.inputs))
+        return {key: array for key, array in arrays if array.dtype.kind == "f"}
 
     def frozen(self) -> Entrant:
         """The entrant on private copies, out of reach of changes to the caller's objects."""
@@ -147,30 +149,29 @@ def cleared(entrant: Entrant, zero: Sequence[str]) -> dict[str, object]:
 def prepare(
     entrant: Entrant,
     reference: Reference | None,
-    expected: Expected | None,
+    expectation: Expectation | None,
     zero: Sequence[str],
     places: Sequence[str],
 ) -> Job:
     subject, values = entrant.subject, dict(entrant.values)
+    expected = expectation.arrays if expectation else None
     call: Call | ShaderCall | FunctionCall
     if isinstance(subject, Function):
         cleared(entrant, zero)  # refuses a name that is no array
         named = expected.keys() if isinstance(expected, dict) else ()
         call = subject.prepare(values, named, zero, places)
         order = stored = [*call.arrays, *call.aliases]
-        if isinstance(expected, dict) and len(expected) == 1 and call.written == {RETURNED}:
-            (expected,) = expected.values()  # under the name of another entrant's output
+        places_in_text: list[str | None] = []
     else:
         order = [parameter.name for parameter in subject._definition.parameters]
         stores = stored_by(subject)
         stored = [name for name in order if name in stores]
         # An optional output that is None need not have a place in the reference.
-        absent = [name for name in stored if name in values and values[name] is None]
-        if isinstance(expected, tuple) and len(expected) == len(stored):
-            expected = tuple(p for n, p in zip(stored, expected, strict=True) if n not in absent)
-        stored = [name for name in stored if name not in absent]
+        places_in_text = [None if values.get(name, name) is None else name for name in stored]
+        stored = [name for name in places_in_text if name is not None]
         if entrant.created and reference is not None and expected is not None:
-            values, call = _with_created(subject, entrant, reference, expected, stored)
+            present = _without_absent(expected, places_in_text)
+            values, call = _with_created(subject, entrant, reference, present, stored)
         else:
             call = subject._prepare(values)
 
@@ -183,19 +184,39 @@ def prepare(
     stored = [name for name in stored if name in storage]
     outputs = [name for name in stored if storage[name] in call.written]
     outputs += sorted(call.written - {storage[name] for name in outputs})
-    wanted: dict[str, NDArray[Any]] = {}
-    faulted = isinstance(call, FunctionCall) and not call.written
-    if reference is not None and expected is not None and not faulted:
+
+    def by_output(given: Expected | None) -> dict[str, NDArray[Any]]:
+        faulted = isinstance(call, FunctionCall) and not call.written
+        if reference is None or given is None or faulted:
+            return {}
+        if isinstance(given, dict) and len(given) == 1 and call.written == {RETURNED}:
+            (given,) = given.values()  # under the name of another entrant's output
+        given = _without_absent(given, places_in_text)
         # A store in a branch that is dead for these values still has its place in a tuple.
-        count = len(expected) if isinstance(expected, tuple) else 1
+        count = len(given) if isinstance(given, tuple) else 1
         by_text = count != len(outputs) and count == len(stored)
         arrays = {name: originals[key] for name, key in storage.items()}
-        assigned = reference.assign(expected, stored if by_text else outputs)
-        wanted = {
-            name: reference.fit(name, array, arrays, values) for name, array in assigned.items()
-        }
+        assigned = reference.assign(given, stored if by_text else outputs)
+        return {name: reference.fit(name, part, arrays, values) for name, part in assigned.items()}
+
+    def widened() -> tuple[dict[str, NDArray[Any]], bool]:
+        wide, exact = expectation.widened() if expectation else (None, False)
+        with suppress(LaunchError):  # its shape depends on the width of its inputs
+            return by_output(wide), exact
+        return {}, False
+
+    wanted = by_output(expected)
     names = tuple(name for name in storage if name in outputs or name in wanted)
-    return Job(entrant, call, values, originals, storage, names, wanted)
+    given = storage.keys() & entrant.values.keys()
+    seen = reference.reads(entrant.values, given) if reference else frozenset()
+    by_name = isinstance(expected, dict)
+    return Job(entrant, call, values, originals, storage, names, wanted, widened, by_name, seen)
+
+
+def _without_absent(expected: Expected, places: Sequence[str | None]) -> Expected:
+    if isinstance(expected, tuple) and len(expected) == len(places):
+        return tuple(part for name, part in zip(places, expected, strict=True) if name)
+    return expected
 
 
 def _with_created(

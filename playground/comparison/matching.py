@@ -63,7 +63,16 @@ def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any
                 wanted = wanted.astype(values.dtype)  # too large for the output: inf is right
             alike = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
             errors[special] = np.where(alike, 0, np.inf)
+        if values.dtype.kind != "f":
+            apart = np.flatnonzero(errors)
+            errors[apart[errors[apart] <= _rounding_of_whole(expected[apart])]] = 0
     return np.asarray(errors)
+
+
+def _rounding_of_whole(expected: NDArray[Any]) -> NDArray[Any]:
+    """A float stands for a whole number if it is within its last digits, or can come no nearer."""
+    unit = np.nan_to_num(np.spacing(np.maximum(np.abs(expected), 1)))
+    return np.asarray(np.where(unit >= 2, unit / 2, np.minimum(4 * unit, 0.25)))
 
 
 def beyond(errors: NDArray[Any], expected: NDArray[Any], tolerance: Tolerance) -> NDArray[np.bool_]:

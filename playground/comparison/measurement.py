@@ -84,6 +84,24 @@ def measure(
     return Measurement(values, unwritten, upload, repeat(timed_run, first, budget), download)
 
 
+def never_changed(runner: Runner, originals: Arrays, name: str) -> NDArray[np.bool_]:
+    """The elements of an array that the work reads too, which keep whatever they start with.
+
+    The markers are of a modest size, so that an addition to one shows, and lie on both sides of
+    zero for the sake of a minimum or a maximum.
+    """
+    array = originals[name]
+    kept = np.ones(array.shape, bool)
+    for marker in (93, -93 if array.dtype.kind in "if" else 0):
+        marked = np.full(array.shape, marker).astype(array.dtype)
+        runner.upload({**originals, name: marked})
+        runner.run()
+        kept &= runner.download()[0][name] == marked
+        if not kept.any():
+            break
+    return kept
+
+
 def _poison(dtype: np.dtype[Any], attempt: int) -> float:
     return _POISONS[dtype.kind.replace("u", "i"), min(dtype.itemsize, 4)][attempt]
 

@@ -3,24 +3,47 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.copies import host_copy, is_array_object, map_arrays, python_copy
+from playground.comparison.copies import (
+    holds_any_of,
+    host_copy,
+    is_array_object,
+    map_arrays,
+    python_copy,
+)
 from playground.comparison.report import Samples
-from playground.comparison.surroundings import tensors_in, without_fallback_warnings
+from playground.comparison.surroundings import (
+    quietly,
+    tensors_in,
+    values_read,
+    without_fallback_warnings,
+)
 from playground.comparison.timing import REFERENCE_BUDGET, repeat
+from playground.comparison.widening import stays_wide, widened
 from playground.diagnostics import LaunchError, Span, suggestion
 from playground.fusion.tensor import sync
 
 _Array = NDArray[Any]
 Expected = _Array | tuple[_Array | None, ...] | dict[str, _Array]
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What a reference gives for one set of arguments."""
+
+    arrays: Expected
+    time: Samples | None
+    # The same from float64 inputs, or None; and whether nothing in it was rounded on the way.
+    widened: Callable[[], tuple[Expected | None, bool]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +57,7 @@ class Reference:
     span: Span | None = None
     timed: bool = True  # false for a value computed earlier, whose look-up is no baseline
     look_up: Callable[[frozenset[str]], Mapping[str, object]] | None = None  # present values
+    code: object = None  # the user's function or compiled expression, unless it computes nothing
 
     def following(self, names: frozenset[str]) -> Reference:
         """The reference with the present values of these constants."""
@@ -42,8 +66,26 @@ class Reference:
         present = self.look_up(names.intersection(self.constants))
         return replace(self, constants={**self.constants, **present})
 
-    def evaluate(self, values: Mapping[str, object]) -> tuple[Expected, Samples | None]:
+    def refreshed(self, arrays: Sequence[object]) -> Reference:
+        """The reference with new copies of the constants that hold any of these arrays."""
+        present = self.look_up(frozenset(self.constants)) if self.look_up else {}
+        changed = {
+            name: map_arrays(python_copy, value)
+            for name, value in present.items()
+            if any(holds_any_of(value, array) for array in arrays)
+        }
+        return replace(self, constants={**self.constants, **changed})
+
+    def reads(self, values: Mapping[str, object], names: Iterable[str]) -> frozenset[str]:
+        """Those of these arguments that it sees, under any name or through a function's globals."""
+        seen = [value for name, value in values.items() if name in self.names]
+        seen += self.look_up(frozenset(self.constants)).values() if self.look_up else ()
+        seen += [value for function in (self.code, *seen) for value in values_read(function)]
+        return frozenset(n for n in names if any(holds_any_of(each, values[n]) for each in seen))
+
+    def evaluate(self, values: Mapping[str, object]) -> Expectation:
         visible = {**self.constants, **{name: values[name] for name in self.names & set(values)}}
+        wide = cache(partial(self._widened, visible, values))
 
         def once() -> tuple[object, float]:
             # On copies, so that a reference which works in place changes nothing.
@@ -57,12 +99,26 @@ class Reference:
         result, seconds = once()
         expected = self._converted(result)
         if not self.timed:
-            return expected, None
+            return Expectation(expected, None, wide)
         # The first evaluation has given any warning, and printed any text.
         with np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
             if tensors_in(result):  # it has also compiled their kernels
                 seconds = once()[1]
-            return expected, repeat(lambda: once()[1], seconds, REFERENCE_BUDGET)
+            return Expectation(expected, repeat(lambda: once()[1], seconds, REFERENCE_BUDGET), wide)
+
+    def _widened(
+        self, visible: Mapping[str, object], values: Mapping[str, object]
+    ) -> tuple[Expected | None, bool]:
+        if self.code is None:
+            return None, False
+        try:
+            with quietly():
+                copies = {n: map_arrays(python_copy, widened(v)) for n, v in visible.items()}
+                with without_fallback_warnings():
+                    expected = self._converted(self.function(copies))
+        except Exception:  # as from a model whose weights are float32
+            return None, False
+        return expected, stays_wide(self.code, self.constants.values(), [*values.values()])
 
     def assign(self, expected: Expected, outputs: Sequence[str]) -> dict[str, _Array]:
         """The expected arrays by output. `outputs` are in the order of the signature."""

@@ -13,6 +13,15 @@ from playground.checking.checkup import Checkup
 from playground.diagnostics import KernelError, Listing, Source
 
 Verdict = Literal["pass", "fail", "agree", "differ", "ran", "error"]
+# Why an output is not close to what was expected. It still passes with the first two.
+Cause = Literal[
+    "rounding",
+    "threshold",  # rounding has put a few elements on the other side of one
+    "formula",  # it differs in float64 too
+    "lost",  # the formula is right, but rounding ruins the result
+    "device",  # the formula is right, and this back end is out by more than rounding
+    "unexplained",  # it cannot be widened, and is out by more than its rounding
+]
 RETURNED = "return"  # the output that a function returns: a keyword, so no parameter's name
 
 
@@ -45,6 +54,9 @@ class OutputReport:
     unwritten: NDArray[np.bool_] | None
     max_abs_error: float | None
     worst: tuple[int, ...] | None  # the element to look at first
+    cause: Cause | None = None  # if there is one, measurements have overruled the tolerance
+    precision: str = ""  # the dtype whose rounding was measured
+    exact: bool = False  # both sides of that measurement were wholly in float64
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,7 @@ class RunReport:
     clock: str = "host clock"  # or "device timestamps"
     kernel_label: str | None = None  # that of its `CheckReport`
     bytes_moved: int = 0  # each array once if read, and once more if written
+    provisional: bool = False  # the verdict rests on closeness alone, until a `Judge` settles it
 
 
 @dataclass(frozen=True)

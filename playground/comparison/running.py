@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.cancellation import is_rounding
-from playground.comparison.functions import FunctionCall, FunctionTrial
+from playground.comparison.functions import Function, FunctionCall, FunctionTrial
 from playground.comparison.job import Job
 from playground.comparison.matching import match, position
-from playground.comparison.measurement import Arrays, Measurement, Runner, measure
+from playground.comparison.measurement import Measurement, Runner, measure, never_changed
 from playground.comparison.report import OutputReport, RunReport, Tolerance
+from playground.comparison.rounding import is_identical
 from playground.comparison.timing import FUNCTION_BUDGET, NO_REPEATS
-from playground.comparison.tolerance import Arithmetic, choose_tolerance
+from playground.comparison.tolerance import choose_tolerance, typical_magnitude
 from playground.comparison.verdict import decide
 from playground.diagnostics import KernelError, LaunchError
-from playground.ir.nodes import For, While
-from playground.ir.walk import statements
 from playground.runtime import backends
 from playground.runtime.trial import Trial
 from playground.shaders.call import ShaderCall
@@ -37,15 +35,25 @@ class Options:
     zero: tuple[str, ...] = ()
     check: bool | None = None  # None: as much as about a second allows
     timed: bool = True  # else the one run that gives the results gives the time too
-    advised: bool = True  # with notes on the flags that would change a verdict
+    advised: bool = True  # with notes on what the verdict alone does not tell
+
+
+class Baseline(NamedTuple):
+    """The run that stands in for a missing reference."""
+
+    job: Job
+    run: RunReport
 
 
 def run_label(job: Job, backend: str) -> str:
     return backend if job.entrant.label is None else f"{job.entrant.label} on {backend}"
 
 
-def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -> RunReport:
-    """Without a reference, the results are compared with those of `first`, if there is one."""
+def run_job(job: Job, backend: str, options: Options, first: Baseline | None) -> RunReport:
+    """Without a reference, the results are compared with those of `first`, if there is one.
+
+    The verdict may be provisional.
+    """
     call, label = job.call, job.entrant.label
     report = RunReport(
         label=run_label(job, backend),
@@ -56,13 +64,13 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         verdict="error",
         reason="",
         launch="a call from Python" if isinstance(call, FunctionCall) else call.launch_text,
-        bytes_moved=sum(job.originals[key].nbytes for key in (*_inputs(job), *call.written)),
+        bytes_moved=sum(job.originals[key].nbytes for key in (*job.inputs, *call.written)),
     )
     runner: FunctionTrial | ShaderTrial | Trial | None = None
     try:
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
-        runner = _runner(job, backend)
+        runner = runner_for(job, backend)
         if isinstance(runner, FunctionTrial):
             runner.warm_up(job.originals)
         else:
@@ -82,6 +90,8 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         measured = measure(
             runner, job.originals, call.read, call.written, not report.cached, budget
         )
+        if not options.partial:
+            measured = _without_leftovers(job, runner, measured)
     except KernelError as error:
         reason = f"{type(error).__name__}: {error._message}"
         return replace(
@@ -92,24 +102,28 @@ def run_job(job: Job, backend: str, options: Options, first: RunReport | None) -
         report = replace(report, compile=runner.compile_seconds, clock=runner.clock, notes=notes)
 
     baseline = None if job.expected else first
-    expected = job.expected if baseline is None else _counterparts(job, baseline)
-    arithmetic = Arithmetic(
-        inputs=[job.originals[key] for key in _inputs(job)],
-        loops=_has_loops(job),
-        adders=job.adders,
-        single_precision=bool(report.warnings or (baseline and baseline.warnings)),
-    )
+    expected = job.expected
+    if baseline:
+        theirs = counterparts(job, baseline.run)
+        expected = {name: baseline.run.outputs[other].values for name, other in theirs.items()}
+    # A shader may declare that it computes its float64 in float32.
+    calls = (call, baseline.job.call) if baseline else (call,)
+    single = any(isinstance(each, ShaderCall) and each.warnings for each in calls)
+    dtypes = [job.originals[key].dtype for key in job.inputs] + [np.dtype("f4")] * single
     outputs = {
-        name: _judge(job, name, measured, expected.get(name), arithmetic, options, runner)
+        name: _first_look(job, name, measured, expected.get(name), dtypes, options)
         for name in job.outputs
     }
-    against = baseline.label if baseline else "the reference"
+    against = baseline.run.label if baseline else "the reference"
     verdict, reason = decide(outputs, against, bool(job.expected), options.partial)
+    gaps = not options.partial and any(each.unwritten is not None for each in outputs.values())
+    is_open = options.rtol is None and options.atol is None and not (gaps or single)
     return replace(
         report,
         verdict=verdict,
         reason=reason,
         outputs=outputs,
+        provisional=is_open and any(needs_measuring(job, o, baseline) for o in outputs.values()),
         printed=runner.printed,
         upload=measured.upload,
         kernel=measured.kernel,
@@ -122,31 +136,75 @@ def timed_awake(job: Job, run: RunReport) -> RunReport:
     call = job.call
     budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
     try:
-        runner = _runner(job, run.backend)
+        runner = runner_for(job, run.backend)
         if isinstance(runner, FunctionTrial):
             runner.warm_up(job.originals)
         backends.wake(run.backend)
         again = measure(runner, job.originals, call.read, call.written, False, budget)
     except KernelError as error:  # it faults only sometimes, which is worse than always
         reason = f"{type(error).__name__}: {error._message}"
-        return replace(run, verdict="error", reason=reason, error=error, outputs={}, kernel=None)
+        return replace(
+            run,
+            verdict="error",
+            reason=reason,
+            error=error,
+            outputs={},
+            kernel=None,
+            provisional=False,
+        )
     return replace(run, upload=again.upload, kernel=again.kernel, download=again.download)
 
 
-def _runner(job: Job, backend: str) -> FunctionTrial | ShaderTrial | Trial:
+def runner_for(job: Job, backend: str) -> FunctionTrial | ShaderTrial | Trial:
     if isinstance(call := job.call, FunctionCall):
         return FunctionTrial(call, backend)
     return ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
 
 
-def _judge(
+def held_expected(job: Job, name: str) -> bool:
+    """Whether the array already has the reference's values before the run."""
+    if (expected := job.expected.get(name)) is None or name not in job.values:
+        return False
+    before = job.originals[job.storage[name]]
+    # Rounding may have left an earlier result further out than the first look allows.
+    loose = 1e-3 if before.dtype.kind == "f" else 0.0
+    tolerance = Tolerance(loose, loose * typical_magnitude(expected, 0.75))
+    corner = (slice(0, 16),) * before.ndim  # enough to clear most arrays
+    parts = (before[(*corner, ...)], expected[(*corner, ...)]), (before, expected)
+    return all(match(*pair, tolerance).mismatched is None for pair in parts)
+
+
+def _without_leftovers(job: Job, runner: Runner, measured: Measurement) -> Measurement:
+    """An output that starts out right shows nothing, so the run must be seen to write it."""
+    unwritten = dict(measured.unwritten)
+    for name in job.expected.keys() - job.read_by_reference:
+        key, subject = job.storage[name], job.entrant.subject
+        if key not in job.call.read & job.call.written or not held_expected(job, name):
+            continue
+        before = job.originals[key]
+        # A marker that serves as an index could crash a kernel that has no bounds checks.
+        unsafe = not (isinstance(subject, Function) or subject._settings.checked)
+        if before.any() and not (unsafe and before.dtype.kind != "f"):
+            with suppress(KernelError):
+                kept = never_changed(runner, job.originals, key) & (before != 0)
+                unwritten |= {key: np.asarray(kept)} if kept.any() else {}
+    return replace(measured, unwritten=unwritten)
+
+
+def needs_measuring(job: Job, output: OutputReport, baseline: Baseline | None) -> bool:
+    if output.expected is None or is_identical(output):
+        return False
+    # One kernel cannot differ from itself in its formula.
+    return output.mismatched is not None or not (baseline and baseline.job is job)
+
+
+def _first_look(
     job: Job,
     name: str,
     measured: Measurement,
     expected: NDArray[Any] | None,
-    arithmetic: Arithmetic,
+    dtypes: list[np.dtype[Any]],
     options: Options,
-    runner: Runner,
 ) -> OutputReport:
     key = job.storage[name]
     unwritten = measured.unwritten.get(key)
@@ -157,48 +215,23 @@ def _judge(
         if key not in job.call.read and values.size:
             unwritten = np.ones(values.shape, bool)
     if expected is None:
+        unwritten = None if job.expected else unwritten  # the reference leaves it unchecked
         worst = None if unwritten is None else position(int(unwritten.argmax()), values.shape)
         return OutputReport(values, None, None, None, unwritten, None, worst)
 
-    tolerance = choose_tolerance(values, expected, arithmetic, options.rtol, options.atol)
-    output = match(values, expected, tolerance, unwritten, options.partial)
-    if options.rtol is None and options.atol is None and key in measured.values:
-        inputs = {read: job.originals[read] for read in sorted(_inputs(job))}
-        if is_rounding(output, arithmetic, inputs, partial(_run_with, job, runner, key)):
-            # The verdict shows a tolerance that every element does meet.
-            widened = float(f"{1.1 * (output.max_abs_error or 0):.1e}")
-            tolerance = Tolerance(tolerance.rtol, widened)
-            return match(values, expected, tolerance, unwritten, options.partial)
-    return output
+    tolerance = choose_tolerance(values, expected, dtypes, options.rtol, options.atol)
+    return match(values, expected, tolerance, unwritten, options.partial)
 
 
-def _inputs(job: Job) -> frozenset[str]:
-    return job.call.inputs if isinstance(job.call, FunctionCall) else job.call.read
-
-
-def _has_loops(job: Job) -> bool:
-    if isinstance(job.call, FunctionCall):
-        return True
-    if isinstance(job.call, ShaderCall):
-        return bool(job.call.interface.usage.loops())
-    body = job.call.plan.variant.kernel.body
-    return any(isinstance(statement, For | While) for statement in statements(body))
-
-
-def _run_with(job: Job, runner: Runner, key: str, changes: Arrays) -> NDArray[Any]:
-    runner.upload({**job.originals, **changes})
-    runner.run()
-    return runner.download()[0][key]
-
-
-def _counterparts(job: Job, baseline: RunReport) -> Mapping[str, NDArray[Any]]:
-    """The baseline's outputs under this job's names, which another kernel may spell otherwise."""
-    theirs = {name: output.values for name, output in baseline.outputs.items()}
+def counterparts(job: Job, baseline: RunReport) -> Mapping[str, str]:
+    """The baseline's names for this job's outputs, which another kernel may spell otherwise."""
+    theirs = {name: name for name in baseline.outputs}
     if theirs.keys() != set(job.outputs) and len(theirs) == len(job.outputs):
         theirs = dict(zip(job.outputs, theirs.values(), strict=True))
     shared = [name for name in job.outputs if name in theirs]
     if (job.outputs and not shared) or any(
-        theirs[name].shape != job.originals[job.storage[name]].shape for name in shared
+        baseline.outputs[theirs[name]].values.shape != job.originals[job.storage[name]].shape
+        for name in shared
     ):
         raise LaunchError(
             f"the outputs of {job.entrant.label} do not line up with those of {baseline.label}",

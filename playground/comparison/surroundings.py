@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import io
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, cast
 
@@ -41,6 +42,13 @@ def without_fallback_warnings() -> Iterator[None]:
             yield
     finally:
         places._warned.intersection_update(given)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For a second evaluation of code that has already given its warnings and its text."""
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+        yield
 
 
 def tensors_in(value: object) -> list[Tensor]:
@@ -116,6 +124,11 @@ class Guests:
                     stack.callback(put, own)
                     put(copy)
             yield
+
+
+def values_read(function: object) -> list[object]:
+    """What a function and its helpers find in globals and closures. Empty for anything else."""
+    return [get() for _, get, _ in _variables(function, set())]
 
 
 def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from playground.comparison.report import OutputReport, Verdict
-from playground.comparison.tolerance import (
-    nonzero_magnitudes,
-    peak_magnitude,
-    sample,
-    typical_magnitude,
-)
+from playground.comparison.tolerance import typical_magnitude
 
-_NEGLIGIBLE = 1e-4
-_HIDDEN_SHARE = 0.05
+_CAUSES = {
+    "lost": ": the formula is right, but {precision} loses it here",
+    "device": (
+        ": the formula is right, but rounding does not explain this result. Look for a race, or "
+        "for a fault of this back end"
+    ),
+}
 
 
 def decide(
@@ -29,6 +29,7 @@ def decide(
     ]
     differences = [
         f"{_share(name, output, output.mismatched, 'differs', 'differ')} from {against}"
+        + _CAUSES.get(output.cause or "", "").format(precision=output.precision)
         for name, output in outputs.items()
         if output.mismatched is not None
     ]
@@ -44,38 +45,40 @@ def decide(
     return "pass" if reference else "agree", reason
 
 
-def advice(name: str, output: OutputReport, partial: bool, default_atol: bool) -> Iterator[str]:
-    """Notes on what the verdict alone does not tell."""
+def advice(name: str, output: OutputReport, partial: bool) -> Iterator[str]:
+    """Notes on what the verdict alone does not tell. None says how to make a failure pass."""
     if output.unwritten is not None and not partial:
-        yield (
-            f"Elements of {name} that no thread writes keep their old values, which can look "
-            "right. If that is intended, add --partial (partial=True in pg.compare)."
-        )
-    expected, tolerance = output.expected, output.tolerance
-    if expected is None or tolerance is None or not default_atol:
-        return
-    if output.values.dtype.kind != "f":
-        if output.mismatched is None and output.max_abs_error == 1 and tolerance.atol:
+        yield f"Elements of {name} that no thread writes keep old values, which can look right."
+    match output.cause:
+        case "rounding":
+            yield f"The errors in {name} were measured to be {output.precision} rounding."
+        case "threshold":
             yield (
-                f"Some elements of {name} are out by 1, which is allowed because they are compared "
-                "with floats. For an exact check, give an integer reference or set --atol 0."
+                f"Some elements of {name} sit on a threshold, where {output.precision} rounding "
+                "decides the side that they fall on."
             )
-        return
-    if output.mismatched is not None:
-        if (output.max_abs_error or 0) < _NEGLIGIBLE * peak_magnitude(expected):
+        case "lost":
             yield (
-                f"The errors in {name} are small beside its largest value. If they come from "
-                "rounding, set --rtol or --atol."
+                f"Rounding ruins {name}. Look for a value that overflows, a difference of nearly "
+                "equal numbers, or small terms that are added one by one to a large total."
             )
-        return
-    magnitudes = nonzero_magnitudes(sample(expected))
-    # An atol above this was widened only after each element had passed a closer test.
-    applied = min(tolerance.atol, _NEGLIGIBLE * typical_magnitude(expected))
-    if np.count_nonzero(magnitudes < applied) > _HIDDEN_SHARE * magnitudes.size:
-        yield (
-            f"Many expected values of {name} are smaller than atol, so they are only checked to "
-            "be near zero. If their digits matter, set --atol 0."
-        )
+        case "formula" if _looks_like_rounding(output) and output.precision != "float64":
+            yield (
+                f"The errors in {name} are small, but they are not the kernel's rounding: they "
+                "remain when it runs in float64."
+            )
+            if not output.exact:
+                yield (
+                    f"The expected {name} is trusted to its last digits. If it is a long float32 "
+                    "sum, give the reference as an expression or a function of the kernel's "
+                    "arguments, which is evaluated in float64 too."
+                )
+
+
+def _looks_like_rounding(output: OutputReport) -> bool:
+    if output.expected is None or output.values.dtype.kind != "f":
+        return False
+    return (output.max_abs_error or 0) < 1e-3 * typical_magnitude(output.expected, 1)
 
 
 def _share(

@@ -35,7 +35,12 @@ _OPPOSITES = {
 
 
 def const(value: Number, type: Type, span: Span) -> Const:
-    return Const(type.convert(value), type, span=span)
+    return _const(type.convert(value), value, type, span)
+
+
+def _const(value: Number, intended: Number, type: Type, span: Span) -> Const:
+    rounded = type.is_float and value != intended
+    return Const(value, type, Type.F64.convert(intended) if rounded else None, span=span)
 
 
 def read(variable: Variable, span: Span) -> Read:
@@ -53,9 +58,12 @@ def apply(
 ) -> Expression:
     op, type = OPS[name], operands[0].type
     result = op.rule.result(type)
-    values = [operand.value for operand in operands if isinstance(operand, Const)]
-    if len(values) == len(operands):
-        return Const(op.evaluate(type, *values), result, span=span)
+    constants = [operand for operand in operands if isinstance(operand, Const)]
+    if len(constants) == len(operands):
+        intended = value = op.evaluate(type, *(each.value for each in constants))
+        if result.is_float:
+            intended = op.evaluate(Type.F64, *(each.intended for each in constants))
+        return _const(value, intended, result, span)
     return Apply(name, operands, result, span=span, overflow=overflow)
 
 
@@ -63,7 +71,7 @@ def cast(value: Expression, type: Type, overflow: Overflow = Overflow.WRAP) -> E
     if value.type is type:
         return value
     if isinstance(value, Const):
-        return const(value.value, type, value.span)
+        return _const(type.convert(value.value), value.intended, type, value.span)
     match value:
         case Choice(condition, Const(int(a)), Const(int(b))) if type.is_integer:
             if type.holds(a) and type.holds(b):

@@ -109,6 +109,12 @@ class Node:
 class Const(Node):
     value: Number
     type: Type
+    # A float's value before `type` rounded it, if that changed it. It is for `passes.precision`.
+    unrounded: float | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def intended(self) -> Number:
+        return self.value if self.unrounded is None else self.unrounded
 
 
 @dataclass(frozen=True)

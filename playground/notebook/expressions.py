@@ -32,7 +32,7 @@ class Expression:
         return frozenset(node.id for node in used if isinstance(node.ctx, ast.Load))
 
     @cached_property
-    def _code(self) -> CodeType:
+    def code(self) -> CodeType:
         if self.flag == "--args" and any(isinstance(n, ast.Lambda) for n in ast.walk(self.node)):
             # A kernel compiles a lambda from its text, and the flag line as a whole is not Python.
             lines = ["\n"] * (self.span.line - 1) + [f"{ast.unparse(self.node)}\n"]
@@ -46,7 +46,7 @@ class Expression:
         """`values` come before the notebook's variables."""
         try:
             # One dict of globals, because comprehensions and lambdas do not see locals.
-            return eval(self._code, {**scope.look_up(self.names), **values})
+            return eval(self.code, {**scope.look_up(self.names), **values})
         except KernelError as error:
             place = error._span or locate(error, self.span.source)
             raise LaunchError(f"in {self.flag}: {error._message}", place, error._hint) from error

@@ -23,8 +23,15 @@ from playground.notebook.editing import WgslCell
 from playground.notebook.failures import present
 from playground.notebook.flags import exercise_name, expects_error, is_wgsl
 from playground.notebook.history import History
+from playground.notebook.leftovers import Leftovers
 from playground.notebook.request import Request
-from playground.notebook.results import abandoned, accumulation, is_worth_showing, write_back
+from playground.notebook.results import (
+    abandoned,
+    delivered,
+    is_worth_showing,
+    with_delivery_notes,
+    write_back,
+)
 from playground.notebook.scope import Scope
 from playground.notebook.statements import execute, kernel_definition, uncalled_helpers
 from playground.notebook.wgsl_cells import define_shader, following_fields, take_structs
@@ -38,6 +45,7 @@ class KernelMagic:
         self._shell = shell
         self._scope = Scope(shell)
         self._created = CreatedArrays()
+        self._leftovers = Leftovers()
         self._history = History()
         self.on_error: Callable[[Exception, Cell], None] = lambda error, cell: None
 
@@ -107,7 +115,8 @@ class KernelMagic:
             experiment = replace(experiment, wgsl_cell=cell_text)
         elif reference:
             experiment = replace(experiment, reference=following_fields(defined, reference))
-        self._conduct(cell, defined, experiment, binding)
+        with self._leftovers.taken_back(experiment) as experiment:
+            self._conduct(cell, defined, experiment, binding)
 
     def _conduct(
         self, cell: Cell, defined: Kernel | Shader, experiment: Experiment, binding: Binding
@@ -128,11 +137,13 @@ class KernelMagic:
             except CompileError as error:
                 self._scope.variables[defined.__name__] = Kernel._failed(defined.__name__, error)
                 raise
-            outcome = self._deliver(defined, outcome, binding, experiment.options.zero)
-            defined.last, whole = outcome.comparison(), bool(experiment.options.check)
+            print(whole_lines(printed_text(outcome.report.runs) or ""), end="", flush=True)
+            whole = bool(experiment.options.check)
             errors = [run.error for run in outcome.report.runs if run.error is not None]
             if len(errors) < len(outcome.report.runs):
-                outcome = self._check(cell, defined, outcome, whole, output)
+                outcome = self._conclude(cell, defined, experiment, outcome, binding, output)
+            else:
+                defined.last = outcome.comparison()
         if whole and (stopped := outcome.unfinished_check()):
             errors.append(stopped)
         if errors:
@@ -185,44 +196,51 @@ class KernelMagic:
             _warn(note)
         return request, defined, notes
 
-    def _deliver(
-        self, defined: Kernel | Shader, outcome: Outcome, binding: Binding, zero: Sequence[str]
+    def _conclude(
+        self,
+        cell: Cell,
+        defined: Kernel | Shader,
+        experiment: Experiment,
+        outcome: Outcome,
+        binding: Binding,
+        output: Output,
     ) -> Outcome:
-        """Prints what the kernel printed, and writes back the first run that finished."""
-        (job,), runs = outcome.jobs, outcome.report.runs
-        print(whole_lines(printed_text(runs) or ""), end="", flush=True)
-        finished = next((run for run in runs if run.error is None), None)
-        if finished is None:
-            return outcome
-        write_back(job, finished, zero)
+        """Shows the results, settles and checks them, and only then writes any back."""
+        whole = bool(experiment.options.check)
         for variable in self._replaced_kernels(binding):
             _warn(f"The new array {variable} replaces the kernel of that name.")
-        for parameter, variable in binding.variables.items():
-            array = job.values[parameter]
-            assert isinstance(array, np.ndarray)
-            self._scope.variables[variable] = array
-            self._created.remember(variable, array, defined.__name__)
-        notes = (*outcome.report.notes, *accumulation(job, [*zero, *binding.variables]))
-        return replace(outcome, report=replace(outcome.report, notes=notes))
-
-    def _replaced_kernels(self, binding: Binding) -> list[str]:
-        held = ((name, self._scope.variables.get(name)) for name in binding.variables.values())
-        return [name for name, value in held if isinstance(value, Kernel | Shader)]
-
-    def _check(
-        self, cell: Cell, defined: Kernel | Shader, outcome: Outcome, whole: bool, output: Output
-    ) -> Outcome:
-        output.show(outcome.report)
+        if any(run.provisional for run in outcome.report.runs):
+            output.show(outcome.report)
+        outcome = outcome.settled()
+        output.show(with_delivery_notes(outcome).report)
         try:
             outcome = outcome.checked(whole, output.progress if whole else None)
         except BaseException:
             outcome = abandoned(outcome)
             raise
         finally:
+            outcome = with_delivery_notes(outcome)
+            self._deliver(experiment, outcome, binding)
             report = replace(outcome.report, versions=self._history.record(cell.source, outcome))
             defined.last = last = replace(outcome, report=report).comparison()
             output.finish(report, lambda rechecked: last._revise(self._history.revise(rechecked)))
         return outcome
+
+    def _deliver(self, experiment: Experiment, outcome: Outcome, binding: Binding) -> None:
+        (job,) = outcome.jobs
+        for name, values in delivered(outcome).items():
+            write_back(job, name, values)
+            if name not in binding.variables:
+                self._leftovers.remember(experiment, job, name, values)
+        for parameter, variable in binding.variables.items():
+            array = job.values[parameter]
+            assert isinstance(array, np.ndarray)
+            self._scope.variables[variable] = array
+            self._created.remember(variable, array, job.entrant.subject.__name__)
+
+    def _replaced_kernels(self, binding: Binding) -> list[str]:
+        held = ((name, self._scope.variables.get(name)) for name in binding.variables.values())
+        return [name for name, value in held if isinstance(value, Kernel | Shader)]
 
     def _output(self) -> Output:
         if getattr(self._shell, "kernel", None) is None:

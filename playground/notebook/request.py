@@ -84,14 +84,16 @@ class Request:
         variables = scope.look_up(expression.names - set(parameters))
         constants = {name: kept(value) for name, value in variables.items()}
         computes = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare
+        timed = any(isinstance(node, computes) for node in ast.walk(expression.node))
         return Reference(
             lambda values: expression.evaluate(scope, values),
             expression.names,
             constants,
             expression.span.text,
             expression.span,
-            timed=any(isinstance(node, computes) for node in ast.walk(expression.node)),
+            timed=timed,
             look_up=scope.look_up,
+            code=expression.code if timed else None,
         )
 
     def backends(self) -> tuple[str, ...] | None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from numpy.typing import NDArray
+
 from playground.comparison.experiment import Outcome
 from playground.comparison.job import Job
-from playground.comparison.report import Report, RunReport, Version
+from playground.comparison.report import Report, Version
+from playground.notebook.leftovers import goes_on
 from playground.runtime import backends
 from playground.runtime.arguments import is_writable
 from playground.runtime.foreign import note_write
@@ -39,24 +41,38 @@ def abandoned(outcome: Outcome) -> Outcome:
     return replace(outcome, report=replace(outcome.report, checks=checks))
 
 
-def write_back(job: Job, run: RunReport, zero: Sequence[str]) -> None:
-    results = {job.storage[name]: job.originals[job.storage[name]] for name in zero}
-    results |= {
-        job.storage[name]: output.values
-        for name, output in run.outputs.items()
-        if job.storage[name] in job.call.written
-    }
-    for key, values in results.items():
-        target: Any = job.call.arrays[key]
-        if is_writable(target):
-            target[...] = values
-            note_write(target)
+def delivered(outcome: Outcome) -> dict[str, NDArray[Any]]:
+    """What is to be written back, by parameter: the first good run's results, if there is one.
+
+    A failed run leaves what the reference reads, or the next run would be held to its mistake.
+    """
+    (job,), finished = outcome.jobs, [run for run in outcome.report.runs if run.error is None]
+    run = next((run for run in finished if run.verdict != "fail"), finished[0])
+    results = {name: job.originals[job.storage[name]] for name in outcome.options.zero}
+    written = (name for name in run.outputs if job.storage[name] in job.call.written)
+    results |= {name: run.outputs[name].values for name in written}
+    kept = job.read_by_reference if run.verdict == "fail" else ()
+    return {name: values for name, values in results.items() if name not in kept}
 
 
-def accumulation(job: Job, fresh: Sequence[str]) -> list[str]:
-    carried = (job.call.read & job.call.written) - {job.storage.get(name) for name in fresh}
-    return [
-        f"{name} is both read and written, so running the cell again may accumulate on this "
-        f"result. To start from zeros each time, add --zero {name}."
-        for name in sorted(carried)
+def write_back(job: Job, name: str, values: NDArray[Any]) -> None:
+    target: Any = job.call.arrays[job.storage[name]]
+    if is_writable(target):
+        target[...] = values
+        note_write(target)
+
+
+def with_delivery_notes(outcome: Outcome) -> Outcome:
+    (job,), results = outcome.jobs, delivered(outcome)
+    written = (name for name in job.outputs if job.storage[name] in job.call.written)
+    notes = [
+        f"{name} is left as it was, because the run failed and the reference reads it."
+        for name in written
+        if name not in results
     ]
+    notes += [
+        f"{name} is updated in place, so running the cell again goes on from this result."
+        for name in results.keys() & job.entrant.values.keys() - set(outcome.options.zero)
+        if goes_on(job, name)
+    ]
+    return replace(outcome, report=replace(outcome.report, notes=(*outcome.report.notes, *notes)))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -16,7 +17,7 @@ from playground.diagnostics import KernelError, LaunchError, PrecisionWarning, S
 from playground.frontend.signature import AliasKind, Kind
 from playground.ir import nodes as ir
 from playground.ir.launch import Launch, layout_values
-from playground.ir.types import Type
+from playground.ir.types import Number, Type
 from playground.runtime import backends, foreign, geometry, layout, limits
 from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify
 from playground.runtime.compilation import Compiler, Plan, Typed
@@ -167,6 +168,29 @@ class Call:
     @property
     def launch_text(self) -> str:
         return str(self._prepared.geometry)
+
+    @property
+    def kernel(self) -> ir.Kernel:
+        """As the front end made it."""
+        return self._lowered.kernel
+
+    def running(self, kernel: ir.Kernel, scalars: Mapping[str, Number]) -> Call:
+        """The same launch of a rewritten kernel, for a `Trial`. Its bounds are always checked."""
+        call, old = copy.copy(self), self._prepared
+        if kernel is not self.kernel:
+            old = replace(old, typed=Typed(replace(self._lowered, kernel=kernel)))
+        launch = replace(self.launch, scalars={**self.launch.scalars, **scalars})
+        index_type = limits.index_type(self.arrays)
+        plan, work = old.typed.plan(launch, old.geometry.rank, True, old.strided, index_type)
+        call._prepared = replace(old, launch=launch, plan=plan, work=work, jobs={})
+        call._lowered, call.launch, call.plan = old.typed.lowered, launch, plan
+        # A trial takes only the shapes and dtypes of these.
+        dtypes = {array.name: array.type.dtype for array in kernel.arrays}
+        call.arrays = {
+            name: np.broadcast_to(np.zeros((), dtypes.get(name, array.dtype)), array.shape)
+            for name, array in self.arrays.items()
+        }
+        return call
 
     def span_of(self, name: str) -> Span:
         spans = (p.span for p in self._definition.parameters if p.name == name)

@@ -12,7 +12,8 @@ from playground.comparison.experiment import _backends, _to_clear, all_values
 from playground.comparison.functions import Function
 from playground.comparison.interface import _reference
 from playground.comparison.job import Entrant, Job, cleared, prepare
-from playground.comparison.reference import Expected, Reference
+from playground.comparison.reference import Expectation, Reference
+from playground.comparison.targets import retargeted
 from playground.diagnostics import KernelError
 from playground.runtime import backends
 from playground.sweeping import clocks, growth
@@ -100,7 +101,7 @@ class Climb:
 
     def _expect(
         self, size: int, values: Mapping[str, object]
-    ) -> tuple[Reference | None, Expected | None]:
+    ) -> tuple[Reference | None, Expectation | None]:
         """A reference that is too slow to time still checks, for as long as that is bearable."""
         reference, baseline = _reference(self._plan.ref, values), self._baseline
         if reference is None or self._checking is None:
@@ -111,7 +112,7 @@ class Climb:
         if seconds <= max(growth.PATIENCE * self._plan.max_seconds, _BEARABLE):
             try:
                 started = perf_counter()
-                expected, _ = replace(reference, timed=False).evaluate(values)
+                expected = replace(reference, timed=False).evaluate(values)
                 self._checking.append((size, perf_counter() - started))
                 if not baseline.stop:
                     times = clocks.sample(clocks.reference_timer(reference, values))
@@ -137,7 +138,8 @@ class Climb:
         if not (growing := {place: each for place, each in lane.items() if not each.stop}):
             return
         with self._stopping(heat.size, list(growing.values())):
-            job = make(list(growing))
+            job = retargeted(make(list(growing)), heat.jobs)
+            heat.jobs.append(job)
             if is_new and isinstance(entrant.subject, Function) and not entrant.subject.is_op:
                 growing = self._lanes[entrant.label] = self._in_use(job, lane, heat.size)
             for place, series in growing.items():

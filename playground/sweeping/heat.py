@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from playground.comparison.caveats import caveats
 from playground.comparison.job import Job
+from playground.comparison.judge import Judge
 from playground.comparison.report import RunReport
-from playground.comparison.running import Options, run_job
+from playground.comparison.running import Baseline, Options, run_job
 from playground.comparison.verdict import advice
 from playground.runtime import backends
 from playground.sweeping import clocks, growth
@@ -20,22 +21,25 @@ class Heat:
 
     def __init__(self, size: int, options: Options, note: Callable[..., None]) -> None:
         self.size, self._options, self._note = size, options, note
-        self._first: RunReport | None = None  # what stands in for a missing reference
+        self._first: Baseline | None = None
+        self._judge = Judge(options.partial)
+        self.jobs: list[Job] = []
         self._agreed = False
         self._dispute: str | None = None
         self._points: dict[Series, Point] = {}
 
     def run(self, series: Series, job: Job, backend: str) -> None:
         run = replace(run_job(job, backend, self._options, self._first), label=series.name)
+        run = self._judge.settled(job, run, self._first)
         if run.error is not None:
             series.stop = growth.stopped_by(run.error, self.size)
             return
-        self._note(*run.warnings, *caveats(job, run, self._first))
+        self._note(*run.warnings, *caveats(job, run, self._first.run if self._first else None))
         if run.printed:
             self._note(f"{series.label} prints, which takes time. pg.compare shows the text.")
         for name, output in run.outputs.items():
-            self._note(*advice(name, output, self._options.partial, self._options.atol is None))
-        status = self._judge(run)
+            self._note(*advice(name, output, self._options.partial))
+        status = self._status(job, run)
 
         if status in ("fail", "differ"):  # so that it is reported even if the timing never ends
             series.stop = Stop(self.size, run.reason, fault=True)
@@ -49,10 +53,10 @@ class Heat:
         self._points[series] = Point(self.size, status, run.reason, kernel, total)
         series.stop = None
 
-    def _judge(self, run: RunReport) -> Status:
+    def _status(self, job: Job, run: RunReport) -> Status:
         match run.verdict:
             case "ran":
-                self._first = self._first or run
+                self._first = self._first or Baseline(job, run)
                 return "unchecked"
             case "agree":
                 self._agreed = True
@@ -67,7 +71,7 @@ class Heat:
 
     def settle(self) -> None:
         for series, point in self._points.items():
-            is_first = self._first is not None and series.name == self._first.label
+            is_first = self._first is not None and series.name == self._first.run.label
             if self._dispute and (is_first or point.status == "agree"):
                 # Two back ends agree on a kernel's mistake, so a majority proves nothing.
                 reason = f"it differs from {self._dispute}, and no reference says which is right"

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
-from numpy.typing import NDArray
-
+from playground.comparison import judge
 from playground.comparison.job import Entrant, prepare
-from playground.comparison.measurement import measure
-from playground.comparison.reference import Expected, Reference
+from playground.comparison.reference import Expectation, Reference
 from playground.comparison.report import OutputReport
-from playground.comparison.running import Options, _has_loops, _judge
-from playground.comparison.tolerance import Arithmetic
-from playground.comparison.verdict import decide
+from playground.comparison.running import Baseline, Options, run_job
+from playground.comparison.targets import retargeted
 from playground.diagnostics import KernelError, LaunchError
-from playground.runtime.call import Call
-from playground.runtime.trial import Trial
 from playground.tuning.space import Config, Space, label
 
 
@@ -31,23 +24,10 @@ class _Mismatch(WrongOutput):
 
 
 @dataclass(frozen=True)
-class _Standard:
-    name: str
-    outputs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Ruling:
     standard: str
     accepted: list[str]
     rejected: dict[str, KernelError]
-
-
-class _Untimed(Trial):
-    def run(self) -> float:
-        """Passes for too slow to repeat, so that `measure` only finds the outputs."""
-        super().run()
-        return math.inf
 
 
 class Judge:
@@ -59,95 +39,83 @@ class Judge:
     def __init__(
         self, space: Space, backend: str, reference: Reference | None, options: Options
     ) -> None:
-        self._space, self._backend, self._options = space, backend, options
+        self._space, self._backend, self._options = space, backend, replace(options, timed=False)
         self._reference = reference and replace(reference, timed=False)
-        self._expected: Expected | None = None
-        self._standard = _Standard("the reference") if reference else self._default()
+        self._expected: Expectation | None = None
+        self._verdicts = judge.Judge(options.partial)
+        self._untuned = None if reference else self._default()
 
     @property
     def has_standard(self) -> bool:
-        return self._standard is not None
+        return bool(self._reference or self._untuned)
 
     def rule(self, labels: Iterable[str], starting: Callable[[str], None]) -> Ruling:
         """With no standard, the first that runs stands in, and `dissent` says who differs."""
-        standard, accepted, rejected = self._standard, [], {}
+        baseline, accepted, rejected = self._untuned, [], {}
         unchecked: set[str] = set()
         for name in labels:
             starting(name)
             config = self._space.candidates[name]
             expected = self._evaluate(config)  # its errors are not the candidate's
             try:
-                outputs = self._run(config, standard, expected)
+                result = self._run(config, name, baseline, expected)
             except KernelError as error:
                 rejected[name] = type(error)(*error.args)  # with no traceback to hold the arrays
                 continue
-            standard = standard or _Standard(name, _values(outputs))
-            unchecked.update(name for name, output in outputs.items() if output.expected is None)
+            baseline = None if self._reference else baseline or result
+            unchecked.update(name for name, o in result.run.outputs.items() if o.expected is None)
             accepted.append(name)
-        if self._standard:
+        if self.has_standard:
             gap = f", which leaves out {', '.join(sorted(unchecked))}" * bool(unchecked)
-            return Ruling(self._standard.name + gap, accepted, rejected)
+            standard = self._untuned.run.label if self._untuned else "the reference"
+            return Ruling(standard + gap, accepted, rejected)
         return Ruling("each other" if len(accepted) > 1 else "nothing", accepted, rejected)
 
     def dissent(self, ruling: Ruling) -> dict[str, KernelError]:
         """The candidates whose only fault is to differ from another, which may be the wrong one."""
-        rejected = {} if self._standard else ruling.rejected
+        rejected = {} if self.has_standard else ruling.rejected
         return {name: error for name, error in rejected.items() if isinstance(error, _Mismatch)}
 
-    def _default(self) -> _Standard | None:
+    def _default(self) -> Baseline | None:
         if (config := self._space.default) is None:
             return None
+        name = "the untuned kernel" + f" ({label(config)})" * bool(config)
         try:
-            outputs = self._run(config, None, None)
+            return self._run(config, name, None, None)
         except KernelError:
             return None
-        name = "the untuned kernel" + f" ({label(config)})" * bool(config)
-        return _Standard(name, _values(outputs))
 
-    def _evaluate(self, config: Config) -> Expected | None:
+    def _evaluate(self, config: Config) -> Expectation | None:
         if (reference := self._reference) is None:
             return None
         if self._expected is None or reference.names & config.keys():
-            self._expected, _ = reference.evaluate(self._space.configured(config)[1])
+            self._expected = reference.evaluate(self._space.configured(config)[1])
         return self._expected
 
     def _run(
-        self, config: Config, standard: _Standard | None, expected: Expected | None
-    ) -> dict[str, OutputReport]:
-        """The outputs, if they are right. Bounds are always checked, so no candidate can crash."""
+        self, config: Config, name: str, baseline: Baseline | None, expected: Expectation | None
+    ) -> Baseline:
+        """The run, if it is right. Bounds are always checked, so no candidate can crash."""
         kernel, values = self._space.configured(config)
-        entrant, options = Entrant(kernel._with(checked=True), values), self._options
-        job = prepare(entrant, self._reference, expected, (), [self._backend])
-        call = cast(Call, job.call)
-        trial = _Untimed(call, self._backend)
-        measured = measure(trial, job.originals, call.read, call.written, new=False)
-        wanted = job.expected
-        if standard and standard.outputs:
-            # An array that only this candidate writes must keep its values.
-            wanted = {name: job.originals[job.storage[name]] for name in job.outputs}
-            wanted = {**wanted, **standard.outputs}
-        arithmetic = Arithmetic(
-            inputs=[job.originals[name] for name in call.read],
-            loops=_has_loops(job),
-            adders=job.adders,
-            single_precision=bool(trial.warnings),
-        )
-        outputs = {
-            name: _judge(job, name, measured, wanted.get(name), arithmetic, options, trial)
-            for name in dict.fromkeys([*job.outputs, *wanted])
-        }
-        verdict, reason = decide(
-            outputs, standard.name if standard else None, False, options.partial
-        )
-        if verdict == "fail":
-            raise WrongOutput(reason, hint="If the kernel is meant to do that, add partial=True.")
-        if verdict == "differ":
-            hint = "If the difference is only rounding, set rtol= or atol=."
-            if self._reference is None:
-                hint += " If the untuned kernel is wrong, pass ref=."
-            raise _Mismatch(reason, hint=hint)
-        return outputs
-
-
-def _values(outputs: Mapping[str, OutputReport]) -> dict[str, NDArray[Any]]:
-    return {name: output.values for name, output in outputs.items()}
+        entrant = Entrant(kernel._with(checked=True), values)
+        job = retargeted(prepare(entrant, self._reference, expected, (), [self._backend]))
+        if baseline:
+            # An array that only one of the two writes must keep its values.
+            names = tuple(dict.fromkeys([*baseline.job.outputs, *job.outputs]))
+            job, theirs = replace(job, outputs=names), dict(baseline.run.outputs)
+            for other in set(names) - theirs.keys():
+                theirs[other] = OutputReport(job.originals[job.storage[other]], *[None] * 6)
+            baseline = Baseline(baseline.job, replace(baseline.run, outputs=theirs))
+        run = run_job(job, self._backend, self._options, baseline)
+        if run.error:
+            raise run.error
+        run = self._verdicts.settled(job, run, baseline)
+        self._verdicts.forget(job)
+        if run.verdict in ("fail", "differ"):
+            if not self._options.partial and any(
+                o.unwritten is not None for o in run.outputs.values()
+            ):
+                raise WrongOutput(run.reason)
+            hint = "" if self._reference else "If the untuned kernel is wrong, pass ref=."
+            raise _Mismatch(run.reason, hint=hint)
+        return Baseline(job, replace(run, label=name))

@@ -100,8 +100,7 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
     if dissent := judge.dissent(ruling):
         raise LaunchError(
             f"the candidates disagree, and nothing says which is right:\n{_listed(dissent)}",
-            hint="Pass the expected output as ref=. If they differ only by rounding, set rtol= or "
-            "atol=.",
+            hint="Pass the expected output as ref=.",
         )
     calls = {label: _call(space, space.candidates[label]) for label in ruling.accepted}
     timings, failures = race(calls, backend, timing)

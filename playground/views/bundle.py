@@ -47,8 +47,9 @@ class Bundle:
 
 
 def _picture(report: Report, sheets: list[Sheet]) -> str:
-    """It is slow to draw, and the runs that are awaited would wait for it."""
-    return "" if report.awaited else picture_html(sheets)
+    """It is slow to draw, and the runs and verdicts that are awaited would wait for it."""
+    unfinished = report.awaited or any(run.provisional for run in report.runs)
+    return "" if unfinished else picture_html(sheets)
 
 
 def mimebundle(

@@ -13,6 +13,11 @@ from playground.diagnostics import KernelError
 
 _MARKS = {"pass": "✓", "agree": "=", "ran": "•", "fail": "✕", "differ": "≠", "error": "!"}
 _TONES = {"pass": "good", "fail": "bad", "error": "bad", "differ": "warn"}
+# Until the float64 run has told rounding from a mistake.
+_PROVISIONAL = {
+    **dict.fromkeys(("pass", "agree"), "close, confirming"),
+    **dict.fromkeys(("fail", "differ"), "not close, measuring"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,9 @@ def verdict_rows(report: Report) -> list[VerdictRow]:
     return [
         VerdictRow(
             label=run.label,
-            verdict=run.verdict,
-            mark=badge(run.verdict)[0],
-            tone=badge(run.verdict)[1],
+            verdict=_PROVISIONAL[run.verdict] if run.provisional else run.verdict,
+            mark="…" if run.provisional else badge(run.verdict)[0],
+            tone="plain" if run.provisional else badge(run.verdict)[1],
             device=f"software adapter: {run.device}" if run.software else run.device,
             time=duration(run.kernel.median) if run.kernel else "",
             largest_error=_largest_error(run),
@@ -144,7 +149,9 @@ def _largest_error(run: RunReport) -> str:
 
 def _tolerance(run: RunReport) -> str:
     described = {
-        name: f"rtol {number(limit.rtol, 2)}, atol {number(limit.atol, 2)}"
+        name: "measured"
+        if output.cause
+        else f"rtol {number(limit.rtol, 2)}, atol {number(limit.atol, 2)}"
         if limit.rtol or limit.atol
         else "exact"
         for name, output in run.outputs.items()

@@ -120,11 +120,12 @@ def _conduct(
     for part, shape in case.launch.items():
         kernel = getattr(kernel, part)(shape)
     created = frozenset(case.expected.keys() - values.keys())
-    reference = Reference(lambda _: case.expected, text="the exercise's reference", timed=False)
+    text, names = "the exercise's reference", frozenset(case.arguments)
+    reference = Reference(task.results, names, case.arguments, text, timed=False, code=task.ref)
     options = Options(backends, task.rtol, task.atol, task.partial, timed=timed, advised=False)
     outcome = conduct(
         Experiment((Entrant(kernel, values, None, created),), reference, options, origins)
-    )
+    ).settled()
     inputs = {
         name: np.asarray(array)
         for name, value in case.arguments.items()

@@ -62,7 +62,7 @@ class Task:
         with self._blaming("ref", size):
             # On copies, so that a reference which works in place changes nothing.
             copies = {name: map_arrays(python_copy, value) for name, value in arguments.items()}
-            results = _by_name(_value(self.ref, copies), "y")
+            results = self.results(copies)
             expected = {n: _numbers(n, value) for n, value in results.items() if value is not None}
             if not expected:
                 raise ValueError("it gives no output, so every kernel would pass")
@@ -79,6 +79,9 @@ class Task:
             with self._blaming("budget", size):
                 limits[name] = checked_limit(name, _value(limit, known))
         return Case(size, arguments, expected, frozenset(results.keys() - expected), launch, limits)
+
+    def results(self, arguments: Mapping[str, object]) -> dict[str, Any]:
+        return _by_name(_value(self.ref, arguments), "y")
 
     def check_decisive(self, largest: Case) -> None:
         with self._blaming("ref", largest.size):

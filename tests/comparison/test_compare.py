@@ -313,12 +313,12 @@ def test_functions_see_masks():
     assert pg.compare(lambda m: 1.5, masked, ref=lambda m: m.mean(), on="cpu").ok
 
 
-def test_a_function_whose_output_was_right_already_is_pointed_out(x, y):
-    def notes(y):
-        return pg.compare(lambda x, y: shift.over(0)(x, y), x, y, ref={"y": x})._report.notes
+def test_a_function_earns_no_pass_from_an_output_that_was_right_already(x):
+    def copy(x, y, count):
+        y[:count] = x[:count]
 
-    assert "y held the expected values before" in notes(x.copy())[-1]
-    assert not any("held" in note for note in notes(y))
+    for count in (x.size, x.size // 2, 0):
+        assert pg.compare(copy, x, x.copy(), count, ref={"y": x}, on="sim").ok is (count == x.size)
 
 
 def test_an_output_that_only_the_first_kernel_writes_is_pointed_out(x, y):
@@ -361,7 +361,9 @@ def test_keyword_defaults_are_left_to_the_function(x):
     assert pg.compare(strict, x, ref=-x, on="cpu").ok
 
 
-def test_integers_that_pass_though_out_by_one_are_pointed_out():
+def test_integers_are_exact_against_a_float_reference():
     x = np.arange(10, dtype=np.int32)
-    assert "out by 1" in repr(pg.compare(increment, x, ref=x * 1.0, on="cpu"))
-    assert "out by 1" not in repr(pg.compare(increment, x, ref=x + 1.5, on="cpu"))
+    assert pg.compare(increment, x, ref=(x + 1) * 0.1 * 10, on="cpu").ok
+    assert not pg.compare(increment, x, ref=x * 1.0, on="cpu").ok
+    assert not pg.compare(increment, x, ref=x + 1.5, on="cpu").ok
+    assert pg.compare(increment, x, ref=x + 1.5, atol=1, on="cpu").ok

@@ -84,6 +84,19 @@ def test_one_small_wrong_element_in_a_wide_range_fails(backend):
     assert not pg.compare(row_sums, x[:, None], x.copy(), 0, ref=expected, on=backend).ok
 
 
+@pytest.mark.parametrize("count", [100, 30_000])
+def test_a_count_that_is_out_by_one_fails(backend, count):
+    x = np.full((1, count), 1_000_000 // count, np.float32)
+    x[0, -1] = 1
+    assert not pg.compare(row_sums, x, np.empty(1, "f4"), 1, ref=x.sum(axis=1), on=backend).ok
+
+
+def test_tiny_values_in_a_very_wide_range_are_checked(backend):
+    x = np.logspace(-30, 30, 1000, dtype=np.float32)[:, None]
+    out = np.empty(1000, np.float32)
+    assert not pg.compare(row_sums, x, out, 0, ref=lambda x: x[:, 0] + 1e-29, on=backend).ok
+
+
 def test_a_formula_that_cancels_its_own_answer_away_fails(backend):
     @pg.kernel
     def variance(x, out):

@@ -93,12 +93,11 @@ def test_a_float32_atomic_sum(backend, centre, start):
     assert pg.compare(total, x, out, start, ref=x.sum(), on=backend).ok is (start == 0)
 
 
-def test_an_atomic_sum_counts_its_threads_and_explains_a_drift_beyond_that(backend):
+def test_an_atomic_sum_may_drift_until_that_ruins_it(backend):
     def compare(count, expected):
         return pg.compare(tenths, np.zeros(1, np.float32), over=count, ref=expected, on=backend)
 
-    near = compare(5000, 500.0)
-    assert near.runs[backend]._report.outputs["out"].tolerance.rtol == 1.7e-5
+    assert compare(5000, 500.0).ok and not compare(5000, 500.1).ok
     drifted, wrong = compare(1_000_000, 100_000.0), compare(1_000_000, 50_000.0)
-    assert not drifted.ok and "add up each subgroup" in repr(drifted)
-    assert not wrong.ok and "drift" not in repr(wrong)
+    assert not drifted.ok and "float32 loses it" in repr(drifted)
+    assert not wrong.ok and "loses it" not in repr(wrong)

@@ -1,17 +1,16 @@
-"""Which elements match, under the default tolerances, with no kernel involved."""
+"""Which elements are close at a first look, with no kernel involved."""
 
 import numpy as np
 import pytest
 
 from playground.comparison.matching import match
 from playground.comparison.report import Tolerance
-from playground.comparison.tolerance import Arithmetic, choose_tolerance
-from playground.comparison.verdict import advice
+from playground.comparison.tolerance import choose_tolerance
 
 
-def judged(values, expected, *inputs, loops=False, **tolerances):
+def judged(values, expected, **tolerances):
     values, expected = np.asarray(values), np.asarray(expected)
-    tolerance = choose_tolerance(values, expected, Arithmetic(inputs, loops), **tolerances)
+    tolerance = choose_tolerance(values, expected, **tolerances)
     return match(values, expected, tolerance)
 
 
@@ -22,28 +21,6 @@ def wrong(*args, **kwargs):
 
 def normal(*shape):
     return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-
-
-@pytest.mark.parametrize("size", [10, 10_000, 1_000_000])
-def test_a_float32_sum_taken_in_order_passes(size):
-    x = np.random.default_rng(size).random(size, dtype=np.float32)
-    assert wrong(np.cumsum(x)[-1], x.sum(dtype=np.float64), x, loops=True) == []
-
-
-def test_a_sum_that_drops_a_term_fails():
-    x = np.random.default_rng(0).random(5000, dtype=np.float32) + 0.5
-    assert wrong(x[:-1].sum(), x.sum(), x, loops=True) == [0]
-
-
-def test_a_count_that_is_out_by_one_fails_at_a_million():
-    x = np.ones(1_000_000, np.float32)
-    assert wrong(x[1:].sum(), x.sum(), x, loops=True) == [0]
-
-
-@pytest.mark.parametrize("size", [100, 1_000_000, 4_000_000])
-def test_a_shifted_ramp_fails(size):
-    x = np.arange(size, dtype=np.float32)
-    assert wrong(x + 1, x, x)[0] == 0
 
 
 @pytest.mark.parametrize("outlier", [1e30, np.inf, -np.inf, np.nan])
@@ -60,13 +37,6 @@ def test_small_values_in_a_wide_range_are_checked():
     values = expected * np.float32(1 + 2e-7)
     values[3] *= 2
     assert wrong(values, expected) == [3]
-
-
-def test_values_too_small_to_check_are_pointed_out():
-    expected = np.logspace(-30, 30, 1000, dtype=np.float32)
-    (note,) = advice("y", judged(expected, expected), partial=False, default_atol=True)
-    assert "--atol 0" in note
-    assert not list(advice("y", judged(normal(1000), normal(1000)), False, True))
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1.0, 1e25])
@@ -109,9 +79,9 @@ def test_integer_errors_do_not_wrap():
     assert judged(np.uint64([2**64 - 1]), np.int64([-1])).max_abs_error == 2.0**64
 
 
-def test_integers_lie_within_one_of_a_float_reference():
-    assert wrong(np.int32([2, 3, 4, 0]), [2.9, 2.0, 2.9, np.nan]) == [2, 3]
-    assert wrong(np.int64([2**60 + 1, 2**60 + 2]), [2.0**60] * 2) == [1]
+def test_integers_are_exact_even_against_floats():
+    assert wrong(np.int32([2, 3, 4, 0]), [2.0, 2.0, 3.9, np.nan]) == [1, 2, 3]
+    assert wrong(np.int64([2**60 + 1, 2**60 + 256]), [2.0**60] * 2) == [1]
 
 
 def test_booleans_are_exact_even_against_floats():
@@ -122,7 +92,7 @@ def test_float64_is_held_to_its_own_precision_unless_computed_in_float32():
     expected = np.random.default_rng(0).random(100)
     rounded = expected.astype(np.float32).astype(np.float64)
     assert len(wrong(rounded, expected)) > 90
-    tolerance = choose_tolerance(rounded, expected, Arithmetic(single_precision=True))
+    tolerance = choose_tolerance(rounded, expected, [np.dtype(np.float32)])
     assert match(rounded, expected, tolerance).mismatched is None
 
 

@@ -23,19 +23,16 @@ def test_a_histogram_makes_its_bins_afresh_each_time(notebook, both_backends):
         assert notebook["histogram"].last.ok and notebook["bins"].sum() == 5000
 
 
-def test_bins_of_the_users_own_accumulate_and_the_note_says_so(notebook, both_backends):
+def test_bins_of_the_users_own_do_not_accumulate(notebook, both_backends):
     notebook.run(f"{BYTES}\nbins = np.zeros(256, np.int32)")
-    for ok in (True, False):
-        output = notebook.run(f"{BINCOUNT}\n{HISTOGRAM}")
-        assert "accumulate" in output and "--zero bins" in output
-        assert notebook["histogram"].last.ok is ok
-    notebook.run(f"{BINCOUNT} --zero bins\n{HISTOGRAM}")
-    assert notebook["histogram"].last.ok and notebook["bins"].sum() == 5000
+    for flags in ("", "", "--zero bins"):
+        notebook.run(f"{BINCOUNT} {flags}\n{HISTOGRAM}")
+        assert notebook["histogram"].last.ok and notebook["bins"].sum() == 5000
 
 
 def test_a_total_is_coloured_on_a_scale_from_zero(notebook):
     cell = "def add_up(x, total):\n    atomic.add(total, 0, x[index()])"
-    notebook.run(f"%%kernel --on cpu --ref x.sum() + 1e-5\n{cell}")
+    notebook.run(f"%%kernel --on cpu --ref x.sum() + 2e-6\n{cell}")
     (sheet,) = make_sheets(notebook.report("add_up"))
     assert notebook["add_up"].last.ok and (sheet.low, round(sheet.high)) == (0, 28)
 

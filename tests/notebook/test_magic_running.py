@@ -28,7 +28,7 @@ def test_the_cell_leaves_the_result_the_kernel_and_the_comparison(notebook, both
 
 
 def test_an_in_place_kernel_is_applied_once(notebook, both_backends):
-    assert "accumulate" in notebook.run(f"%%kernel --ref x + 1\n{INCREMENT}")
+    assert "goes on from" in notebook.run(f"%%kernel --ref x + 1\n{INCREMENT}")
     assert notebook["x"].tolist() == list(range(1, 9)) and notebook["increment"].last.ok
 
 
@@ -43,6 +43,9 @@ def test_an_edit_that_writes_half_fails_though_the_old_values_are_right(notebook
     notebook.run(f"{flags}\n{DOUBLE}")
     assert "4 of 8 elements of y were never written" in notebook.run(f"{flags}\n{half}")
     assert not notebook["double"].last.ok and notebook["y"][7] == 14
+    notebook.run(f"{flags} --partial\n{half}")
+    assert not notebook["double"].last.ok and notebook["y"][7] == -1
+    notebook.run("y = 2 * x")
     notebook.run(f"{flags} --partial\n{half}")
     assert notebook["double"].last.ok
 
@@ -308,11 +311,6 @@ def test_a_kernel_cannot_share_a_variable_with_its_argument(notebook, name):
     x = notebook["x"]
     notebook.fail(f"%%kernel --ref x\n{NEW_OUTPUT.replace('add', name)}")
     assert f"both called {name}" in notebook.output and notebook["x"] is x
-
-
-def test_a_result_stored_in_the_input_is_pointed_out(notebook):
-    cell = f"%%kernel --on cpu --ref 2 * x\n{DOUBLE.replace('y[i]', 'x[i]')}"
-    assert "double never uses y. The verdict is about x" in notebook.run(cell)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_unwritten_partial_zero_and_accumulation(notebook):
     notebook.run(cell("--grid 1 --partial --ref np.where(x < 4, 2 * x, -1)"))
     assert notebook["scale"].last.ok
     adding = BODY.replace("] = ", "] += ")
-    assert "may accumulate" in notebook.run(cell("", adding))
+    assert "goes on from" in notebook.run(cell("", adding))
     notebook.run(cell("--zero y --ref 2 * x --rtol 0 --atol 0", adding))
     assert notebook["scale"].last.ok
 

@@ -59,7 +59,6 @@ def test_all_rejected(cache_folder):
         faulty.on("sim").tune(*arrays(), TILE=[16, 2, 1, 8])
     for part in ("TILE=16: 1 of 32", "TILE=2: BoundsError", "TILE=1: CompileError", "TILE=8: 32"):
         assert part in str(caught.value)
-    assert "partial=True" in str(caught.value)
     assert not (cache_folder / "tuning").exists()
     with pytest.raises(pg.LaunchError, match="and 19 more"):
         faulty.on("sim").tune(*arrays(), TILE=range(-29, 1))

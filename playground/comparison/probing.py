@@ -1,0 +1,146 @@
+"""Measures the rounding of work that has no IR to widen: a shader, a plain function or an op.
+
+Along a line of evenly spaced inputs the true result is nearly a cubic, whose fourth difference is
+zero. What the fourth difference of the computed results holds is therefore rounding error (Moré
+and Wild, "Estimating computational noise").
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.comparison.job import Job
+from playground.comparison.measurement import Arrays
+from playground.comparison.report import OutputReport
+from playground.comparison.reruns import last_digit_changed
+from playground.comparison.rounding import (
+    BEARABLE,
+    CANCELLED,
+    Floats,
+    Places,
+    Ruling,
+    Standard,
+    bearable,
+    distance,
+    finite,
+    is_few,
+    like_witnesses,
+)
+from playground.comparison.tolerance import least, magnitudes, narrowest, sample, typical_magnitude
+from playground.shaders.call import ShaderCall
+
+_Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
+
+_LINES = 4
+_DEVIATIONS = 6
+_FOURTH_DIFFERENCE = {-2: 1, -1: -4, 1: -4, 2: 1}  # and 6 at 0
+# A GPU's own maths functions are out by an amount that varies smoothly, which no probe can see.
+_COARSE = {
+    *("exp", "exp2", "log", "log2", "pow", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+}
+
+
+def rule_by_probing(job: Job, output: OutputReport, standard: Standard, run: _Run) -> Ruling:
+    values = output.values
+    errors = distance(values, standard.expected)
+    if values.dtype.kind != "f":
+        at = np.flatnonzero(np.minimum(errors, distance(values, standard.wide)))
+        return (
+            _rule_on_jumps(job, values, standard, run, at, errors[at])
+            if at.size
+            else Ruling("threshold")
+        )
+
+    np.minimum(errors, distance(values, standard.wide), out=errors)
+    at = np.flatnonzero(errors > _last_digits(job, output, standard))
+    if not at.size:
+        return Ruling(None if output.mismatched is None else "rounding")
+    errors = errors[at] - _last_digits(job, output, standard)[at]
+    errors -= 4 * finite(distance(standard.expected, standard.wide, at))
+    dtypes = [values.dtype, *(array.dtype for array in job.float_inputs.values())]
+    size = narrowest(dtypes).dtype.itemsize
+    ceiling = bearable(values, standard.wide, at, BEARABLE[size])
+    wrong = errors > 0
+    if job.float_inputs and np.isfinite(errors).all() and _is_repeatable(job, values, run):
+        squares, response = np.zeros(values.size), np.zeros(at.size)
+        for line in range(1, _LINES + 1):
+            if not wrong.any():
+                break
+            noise, change = _probe(job, values, run, line)
+            squares += noise**2
+            response = np.maximum(response, change[at])
+            deviation = np.sqrt(squares / line)
+            usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
+            allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
+            allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
+            wrong = errors > allowed
+            if line > 1 and (errors > 1e3 * allowed).mean() > 0.5:
+                break
+    if wrong.any():
+        return _rule_on_jumps(job, values, standard, run, at[wrong], errors[wrong])
+    return Ruling(None if output.mismatched is None else "rounding")
+
+
+def _last_digits(job: Job, output: OutputReport, standard: Standard) -> Floats:
+    assert output.tolerance is not None
+    call, relative = job.call, output.tolerance.rtol
+    coarse = isinstance(call, ShaderCall) and any(
+        token.text in _COARSE for each in call.interface.usage.functions for token in each.tokens
+    )
+    precision = narrowest([output.values.dtype, standard.wide.dtype])
+    if precision.bits == 32 and job.float_inputs and not coarse:
+        relative = 8 * float(precision.eps)
+    floor = max(relative * typical_magnitude(standard.wide), least(precision))
+    return relative * magnitudes(standard.wide) + floor
+
+
+def _is_repeatable(job: Job, values: NDArray[Any], run: _Run) -> bool:
+    """A race looks like noise too. Only atomic additions of floats may vary from run to run."""
+    if not isinstance(job.call, ShaderCall) or job.call.adders:
+        return True
+    usage = job.call.interface.usage
+    swaps = (t.text == "atomicCompareExchangeWeak" for f in usage.functions for t in f.tokens)
+    return any(swaps) or not distance(run({}), values).any()
+
+
+def _probe(job: Job, values: NDArray[Any], run: _Run, line: int) -> tuple[Floats, Floats]:
+    """A sample of each element's rounding error, and how far one step along the line moves it."""
+    random, steps = np.random.default_rng(line), {}
+    total = 6 * values.reshape(-1).astype(np.float64)
+    with np.errstate(all="ignore"):
+        for key, array in job.float_inputs.items():
+            # A step follows the spread of the data where that is small beside their offset.
+            numbers = sample(array).astype(np.float64)
+            spread = float(numbers[np.isfinite(numbers)].std()) if np.isfinite(numbers).any() else 0
+            reach = np.minimum(magnitudes(array).reshape(array.shape), spread or math.inf)
+            reach = reach * 2.0 ** (-5 if array.itemsize == 2 else -9)
+            moved = np.asarray(array + reach * (random.random(array.shape) - 0.5), array.dtype)
+            steps[key] = np.nan_to_num(moved - array)
+        for place, weight in _FOURTH_DIFFERENCE.items():
+            result = run(
+                {key: np.asarray(job.originals[key] + place * step) for key, step in steps.items()}
+            )
+            total += weight * result.reshape(-1).astype(np.float64)
+    return magnitudes(total) / math.sqrt(70), finite(distance(result, values)) / 2
+
+
+def _rule_on_jumps(
+    job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
+) -> Ruling:
+    large = errors > bearable(values, standard.wide, at, BEARABLE[4])
+    steps = values.dtype.kind != "f" or large.all()
+    if steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size):
+        jumps = finite(distance(standard.expected, standard.wide))
+        numbers = {n: v for n, v in job.values.items() if isinstance(v, float | np.floating)}
+        for changes in last_digit_changed(job, numbers):  # type: ignore[arg-type]
+            jumps = np.maximum(jumps, finite(distance(run(changes), values)))
+        jumps[jumps < errors.min() / 4] = 0
+        if like_witnesses(errors, jumps):
+            return Ruling("threshold")
+    return Ruling("unexplained", at)

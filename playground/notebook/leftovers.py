@@ -1,0 +1,158 @@
+"""Takes back what a cell wrote into the user's arrays, when that cell runs again.
+
+Otherwise a histogram would double, and a kernel that has been broken would pass on the values that
+its last version left.
+"""
+
+from __future__ import annotations
+
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.comparison.copies import host_copy
+from playground.comparison.experiment import Experiment
+from playground.comparison.job import Job, prepare
+from playground.comparison.running import held_expected
+from playground.comparison.surroundings import quietly
+from playground.diagnostics import KernelError
+from playground.ir import nodes as ir
+from playground.ir import walk
+from playground.runtime.arguments import is_writable
+from playground.runtime.call import Call
+from playground.shaders.call import ShaderCall
+
+
+@dataclass(frozen=True)
+class _Leftover:
+    owner: weakref.ref[Any]  # of the memory; the record goes with it
+    before: NDArray[Any]
+    digest: int  # of what the cell left
+    kernel: str
+    reference: str | None
+
+    def is_from(self, experiment: Experiment) -> bool:
+        """Whether it is the work of this cell, perhaps before an edit or under another name."""
+        (entrant,), text = experiment.entrants, experiment.reference and experiment.reference.text
+        return self.kernel == entrant.subject.__name__ or bool(text and text == self.reference)
+
+
+class Leftovers:
+    def __init__(self) -> None:
+        self._records: dict[object, _Leftover] = {}
+        self._taken_back: dict[object, tuple[Any, NDArray[Any]]] = {}  # arrays, and what they held
+
+    def remember(self, experiment: Experiment, job: Job, name: str, result: NDArray[Any]) -> None:
+        """Comes with each array that is written back."""
+        if name not in job.entrant.values:
+            return
+        owner, place = _identity(job.values[name])
+        self._taken_back.pop(place, None)
+        before, earlier = job.originals[job.storage[name]], self._records.get(place)
+        if earlier and earlier.is_from(experiment) and earlier.digest == _digest(before):
+            before = earlier.before
+        text = experiment.reference and experiment.reference.text
+        with suppress(TypeError):  # some libraries' objects take no weak reference
+            alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
+            kernel = job.entrant.subject.__name__
+            self._records[place] = _Leftover(alive, before, _digest(result), kernel, text)
+
+    @contextmanager
+    def taken_back(self, experiment: Experiment) -> Iterator[Experiment]:
+        """The experiment on the arrays as they were. Those that get no new result are restored."""
+        (entrant,), origins = experiment.entrants, dict(experiment.origins)
+        try:
+            for name, record in self._stale(experiment).items():
+                array: Any = entrant.arrays()[name]
+                self._taken_back[_identity(entrant.values[name])[1]] = array, host_copy(array)
+                array[...] = record.before
+                origins[name] += ", as it was before the last run"
+            reference = experiment.reference
+            if reference and self._taken_back:
+                reference = reference.refreshed([array for array, _ in self._taken_back.values()])
+            yield replace(experiment, origins=origins, reference=reference)
+        finally:
+            while self._taken_back:
+                _, (array, held) = self._taken_back.popitem()
+                array[...] = held
+
+    def _stale(self, experiment: Experiment) -> dict[str, _Leftover]:
+        (entrant,), reference, options = (
+            experiment.entrants,
+            experiment.reference,
+            experiment.options,
+        )
+        places = {n: _identity(v)[1] for n, v in entrant.values.items() if n not in options.zero}
+        records = {n: self._records[place] for n, place in places.items() if place in self._records}
+        if not records:
+            return {}
+        try:
+            if not entrant.created:  # most cells stop here, before the reference is evaluated
+                call = entrant.subject._prepare(entrant.values)  # type: ignore[union-attr]
+                records = {n: r for n, r in records.items() if _carries(call, n, options.partial)}
+            arrays = entrant.arrays()
+            records = {
+                n: r for n, r in records.items() if r.digest == _digest(host_copy(arrays[n]))
+            }
+            if not records:
+                return {}
+            with quietly():
+                expected = reference and replace(reference, timed=False).evaluate(entrant.values)
+            job = prepare(entrant, reference, expected, (), ())
+        except KernelError:  # the run itself raises it
+            return {}
+
+        def is_stale(name: str, record: _Leftover) -> bool:
+            if not _carries(job.call, name, options.partial) or not is_writable(arrays[name]):
+                return False
+            if record.is_from(experiment):
+                return not goes_on(job, name) or held_expected(job, name)
+            return _only_atomics(job, name) and held_expected(job, name)
+
+        return {name: record for name, record in records.items() if is_stale(name, record)}
+
+
+def goes_on(job: Job, name: str) -> bool:
+    """Whether it is an update in place, such as `x[i] += 1`, which starts from its last result.
+
+    Even that starts afresh if the reference would not change the result, as after a sort.
+    """
+    updated = _carries(job.call, name, partial=False) and not _only_atomics(job, name)
+    return updated and (name not in job.expected or name in job.read_by_reference)
+
+
+def _carries(call: Any, name: str, partial: bool) -> bool:
+    """Whether what the array holds before a run can show in it afterwards."""
+    key = call.aliases.get(name, name)
+    return key in call.written and (partial or key in call.read)
+
+
+def _only_atomics(job: Job, name: str) -> bool:
+    call, key = job.call, job.storage[name]
+    if isinstance(call, ShaderCall):
+        return any(slot.name == key and slot.field.atomic for slot in call.interface.slots)
+    assert isinstance(call, Call)
+    accesses = (
+        each for each in walk.accesses(call.kernel) if each.array.storage in call.kernel.arrays
+    )
+    return all(isinstance(each, ir.Atomic) for each in accesses if each.array.name == key)
+
+
+def _identity(value: Any) -> tuple[object, object]:
+    """The object that keeps these elements alive, and a key that their other views share."""
+    if not isinstance(value, np.ndarray):
+        return value, id(value)
+    owner = value
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    return owner, (value.ctypes.data, value.shape, value.strides, value.dtype)
+
+
+def _digest(array: NDArray[Any]) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -1,0 +1,1 @@
+"""Right kernels, their mutants, and an oracle that says which mutants are wrong."""
