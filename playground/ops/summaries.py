@@ -57,7 +57,7 @@ def merge(a: Summary, b: Summary, OP: str) -> Summary:
         return (min(a[0], b[0]),)
     if OP in ("var", "std"):  # Chan's formula, in which no two large sums cancel
         count, gap = a[2] + b[2], b[0] - a[0]
-        move = gap * (b[2] / max(count, 1))
+        move = gap * (b[2] * (1 / max(count, 1)))  # a reciprocal is cheaper than a quotient
         return a[0] + move, a[1] + b[1] + move * (gap * a[2]), count
     # NaN beats every number, and the earlier position wins a tie.
     beats, ties = b[0] > a[0] if OP == "argmax" else b[0] < a[0], b[0] == a[0]

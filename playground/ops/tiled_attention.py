@@ -148,6 +148,7 @@ def tiled_attention(
 
     pool(totals, left, "sum")
     for i in range(ROWS):
+        share = 1 / totals[i]  # a division costs a GPU twenty products
         for j in range(COLUMNS):
-            sums[i, j] /= totals[i]
+            sums[i, j] *= share
     put(out[batch], sums, top, side, WIDTH=1)

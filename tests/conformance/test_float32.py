@@ -49,7 +49,16 @@ def test_division_and_roots_are_correctly_rounded(each_form, text):
             "a / b * b",
             "a * b / b",
         ),
-        *("a / 3 / 7", "a / (b / 3)", "sqrt(a * a)", "sqrt(a / b)"),
+        *(
+            "a / 3 / 7",
+            "a / (b / 3)",
+            "a * 3 / 7",
+            "3 * (a / b)",
+            "a / b + 3 / b",
+            "a / 3 + b / 3",
+            "sqrt(a * a)",
+            "sqrt(a / b)",
+        ),
     ],
 )
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -102,6 +111,7 @@ ROUNDINGS = [
     "y[i] = (b - a) + a",
     "t = a + b\nt -= a\ny[i] = t",
     "t = a + b\nu = t - a\ny[i] = (a - (t - u)) + (b - u)",
+    "y[i] = (a + b) - (a - b)",
     "y[i] = (p[i] + q[i]) - p[i]",
     "y[i] = (b + 2.0**60) - 2.0**60",
     "y[i] = -(2.0**60) + (b + 2.0**60)",
@@ -110,6 +120,8 @@ ROUNDINGS = [
     "y[i] = 1 + b * 2.0**-60 > 1",
     "big = 2.0**60\ny[i] = (b + big) - 2.0**60",
     "t = a * 2.0**-100\nt *= 0\ny[i] = t",
+    "t = a * 2.0**57\ny[i] = t * 2.0**-80 * 2.0**-80",
+    "t = a / 2.0**80\nt *= 2.0**90\ny[i] = t / 2.0**-45",
 ]
 
 

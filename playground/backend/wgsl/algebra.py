@@ -2,9 +2,12 @@
 
 Drivers take `v - v` for 0, `(v + w) - v` for `w`, `1 + e > 1` for `e > 0`, and a product with a
 mask for a choice. That loses a NaN, or the rounding that a compensated sum is there to measure.
+They also multiply the constants of `v * 1e-30 * 1e-30` first, which gives 0.
 """
 
 from __future__ import annotations
+
+import numpy as np
 
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -38,13 +41,17 @@ class Algebra:
         op, operands = node.op, node.operands
         if op in ("multiply", "divide", "fma"):
             factors = enumerate(operands[: 1 if op == "divide" else 2])
-            return [at for at, n in factors if build.is_constant(n, 0) or self._is_mask(n)]
+            return [
+                at
+                for at, n in factors
+                if build.is_constant(n, 0) or self._is_mask(n) or self._overflows(n, node)
+            ]
         if op in _FOLDED_WITH_ITSELF and operands[0] == operands[1]:
             return [1]
         if op == "add" or op in _DIFFERENCES:
             left, right = map(self._terms, operands)
             if any((term, minus ^ (op == "add")) in left for term, minus in right):
-                return [at for at, operand in enumerate(operands) if self._is_sum(operand)]
+                return [at for at, operand in enumerate(operands) if self._is_sum(operand)][:1]
         return []
 
     def _terms(self, node: ir.Expression) -> Terms:
@@ -64,6 +71,13 @@ class Algebra:
     def _is_sum(self, node: ir.Expression) -> bool:
         return len(self._terms(node)) > 1
 
+    def _overflows(self, factor: ir.Expression, product: ir.Apply) -> bool:
+        """Whether the constants of two products in a row would leave the range if they met."""
+        if (outer := _scale(product)) is None or (inner := _scale(self._terms(factor))) is None:
+            return False
+        info = np.finfo(product.type.dtype)
+        return not float(info.tiny) <= abs(outer * inner) <= float(info.max)
+
     def _is_mask(self, node: ir.Expression) -> bool:
         """Whether a condition makes it zero."""
         match node:
@@ -74,6 +88,18 @@ class Algebra:
             case ir.Apply("add" | "subtract" | "negative", operands):  # such as 1 - mask
                 return all(self._is_mask(n) for n in operands if not isinstance(n, ir.Const))
         return isinstance(node, ir.Read) and node.variable in self._masks
+
+
+def _scale(product: object) -> float | None:
+    """The constant by which an expression, or a lone term, multiplies something."""
+    match product:
+        case [(term, _)]:
+            return _scale(term)
+        case ir.Apply("multiply", (ir.Const(value), _) | (_, ir.Const(value))):
+            return float(value)
+        case ir.Apply("divide", (_, ir.Const(value))) if value:
+            return 1 / value
+    return None
 
 
 def _negated(terms: Terms) -> Terms:

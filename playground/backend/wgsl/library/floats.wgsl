@@ -90,7 +90,7 @@ fn fmod_f32(a: f32, b: f32) -> f32 {
 // Python's %: the result has the sign of b.
 fn modulo_f32(a: f32, b: f32) -> f32 {
     let rest = fmod_f32(a, b);
-    let wraps = magnitude_bits_f32(rest) != 0 && (rest < 0.0) != (b < 0.0);
+    let wraps = magnitude_bits_f32(rest) != 0u && (bitcast<i32>(a) ^ bitcast<i32>(b)) < 0;
     return copysign_f32(select(rest, rest + b, wraps), b);
 }
 
