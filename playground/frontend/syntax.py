@@ -62,7 +62,8 @@ def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None
         for child in reversed(list(ast.iter_child_nodes(node))):
             # A long sum leans left, and is lowered by a loop.
             chained = isinstance(node, ast.BinOp) and child is node.left
-            pending.append((child, depth + (isinstance(child, ast.expr) and not chained)))
+            if child._fields or isinstance(child, ast.stmt):  # not an operator, or Load or Store
+                pending.append((child, depth + (isinstance(child, ast.expr) and not chained)))
 
 
 def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
@@ -75,10 +76,14 @@ def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
     return []
 
 
+@lru_cache
+def _refusal(kind: type) -> tuple[str, str] | None:
+    return next((words for kinds, words in _REFUSED.items() if issubclass(kind, kinds)), None)
+
+
 def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
-    for kinds, (what, hint) in _REFUSED.items():
-        if isinstance(node, kinds):
-            raise CompileError(f"a kernel cannot use {what}", source.span(node), hint)
+    if refusal := _refusal(type(node)):
+        raise CompileError(f"a kernel cannot use {refusal[0]}", source.span(node), refusal[1])
     if isinstance(node, ast.For | ast.While) and node.orelse:
         raise CompileError(
             "a loop in a kernel cannot have an else",

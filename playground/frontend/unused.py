@@ -28,6 +28,9 @@ def forgive_unused(body: ir.Block) -> ir.Block:
         pending += (found := sources[pending.pop()] - used)
         used |= found
 
+    if all(variable in used or not variable.type.is_integer for variable in sources):
+        return body
+
     def wrapping(_: ir.Expression, node: ir.Expression) -> ir.Expression:
         return replace(node, overflow=ir.Overflow.WRAP) if may_fault(node) else node
 

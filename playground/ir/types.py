@@ -9,6 +9,8 @@ import numpy as np
 
 Number = bool | int | float
 
+_ALWAYS_NORMAL, _ALWAYS_FINITE = 2.0**-14, 65504.0  # even in float16
+
 
 class Type(enum.Enum):
     BOOL = "bool"
@@ -36,6 +38,8 @@ class Type(enum.Enum):
         self.lowest: int = -(1 << self.bits - 1) if self.is_signed else 0
         self.highest: int = 1 if text == "bool" else self.lowest + (1 << self.bits) - 1
 
+    __hash__ = object.__hash__  # `Enum` hashes in Python, and types are in every cache key
+
     def __str__(self) -> str:
         return str(self.value)
 
@@ -58,6 +62,8 @@ class Type(enum.Enum):
         if self is Type.BOOL:
             return bool(value)
         if self.is_float:
+            if abs(value) <= _ALWAYS_FINITE and (abs(value) >= _ALWAYS_NORMAL or not value):
+                return float(self.dtype.type(value))  # `errstate` takes longer than this
             with np.errstate(all="ignore"):
                 return float(self.dtype.type(value))
         if isinstance(value, float):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from playground.ir import build
@@ -13,21 +15,21 @@ from playground.ir.nodes import Block, Expression, Statement
 _nodes_of: WeakKeyDictionary[ir.Kernel, tuple[Statement | Expression, ...]] = WeakKeyDictionary()
 
 
+# Every pass asks this of every node, and a table is quicker than a `match` on classes.
+_OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
+    ir.Apply: operator.attrgetter("operands"),
+    ir.Load: operator.attrgetter("indices"),
+    ir.Choice: operator.attrgetter("condition", "then", "otherwise"),
+    **dict.fromkeys((ir.Cast, ir.Bitcast), lambda node: (node.value,)),
+}
+
+
 def operands(expression: Expression) -> tuple[Expression, ...]:
-    match expression:
-        case ir.Apply():
-            return expression.operands
-        case ir.Load():
-            return expression.indices
-        case ir.Cast() | ir.Bitcast():
-            return (expression.value,)
-        case ir.Choice():
-            return expression.condition, expression.then, expression.otherwise
-    return ()
+    return get(expression) if (get := _OPERANDS.get(type(expression))) else ()
 
 
 def with_operands(expression: Expression, new: tuple[Expression, ...]) -> Expression:
-    if all(a is b for a, b in zip(operands(expression), new, strict=True)):
+    if all(map(operator.is_, operands(expression), new)):
         return expression
     match expression:
         case ir.Apply():
@@ -63,6 +65,8 @@ def inputs(statement: Statement) -> tuple[Expression, ...]:
 
 
 def with_inputs(statement: Statement, new: tuple[Expression, ...]) -> Statement:
+    if all(map(operator.is_, inputs(statement), new)):
+        return statement
     match statement:
         case ir.Assign():
             return replace(statement, value=new[0])
@@ -199,7 +203,8 @@ def rewrite(
     """
 
     def visit(node: Expression) -> Expression:
-        rebuilt = with_operands(node, tuple(visit(operand) for operand in operands(node)))
+        old = operands(node)
+        rebuilt = with_operands(node, tuple(map(visit, old))) if old else node
         return expression(node, rebuilt) if expression else rebuilt
 
     def visit_block(old: Block) -> Block:
