@@ -198,7 +198,7 @@ class _Prover:
         self, variable: ir.Variable, value: ir.Expression | None, state: _State
     ) -> None:
         if any(variable in loop.entry for loop in self.loops):
-            change, times = value and self.increment(variable, value, state), 1
+            change, times = self.increment(variable, value, state) if value else None, 1
             for loop in reversed(self.loops):
                 times *= loop.most
                 loop.count(variable, change, times)

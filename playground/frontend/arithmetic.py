@@ -8,7 +8,15 @@ from functools import partial
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.context import Context
-from playground.frontend.conversions import adopt, convert, meeting_kind, natural, saturate, truth
+from playground.frontend.conversions import (
+    adopt,
+    adopt_chosen,
+    convert,
+    meeting_kind,
+    natural,
+    saturate,
+    truth,
+)
 from playground.frontend.numba_types import firm, operand_type
 from playground.frontend.promotion import kind_of
 from playground.frontend.python_numbers import (
@@ -74,7 +82,12 @@ def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) 
     kind = _operand_kind(context, op, operands, span)
     type = kind.type
     if type is Type.F16:  # as NumPy does it: in float32, with the result rounded
-        singles = [build.cast(convert(operand, type, span), Type.F32) for operand in operands]
+        # An integer goes straight to float32, or a count over 65,504 would be infinite.
+        steps = (type if kind_of(o, type).type.is_float else Type.F32 for o in operands)
+        singles = [
+            build.cast(convert(o, step, span), Type.F32)
+            for o, step in zip(operands, steps, strict=True)
+        ]
         single = natural(context, operate(context, op, singles, span), span)
         return build.cast(single, type) if single.type.is_float else single
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
@@ -164,7 +177,7 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
     if kind.weak and not (weak or runs or kind.wide):  # 8 or 16 bits, and constants
         return ScalarKind(Type.I32, weak=False)
     if rule is Rule.COMPARISON and runs and kind.type.bits == 32:
-        return ScalarKind(Type.I64, weak=False)
+        return ScalarKind.of_int(0)
     return replace(kind, type=kind.type.widened)
 
 
@@ -172,7 +185,9 @@ def _apply(
     context: Context, op: str, operands: Sequence[Scalar], kind: ScalarKind, span: Span
 ) -> Scalar:
     type = kind.type
-    typed = [adopt(context, operand, type, span) for operand in operands]
+    typed = [
+        (adopt if kind.weak else adopt_chosen)(context, operand, type, span) for operand in operands
+    ]
     overflow = ir.Overflow.WRAP
     if type.is_integer and (op in OVERFLOWING or (op == "invert" and type.is_unsigned)):
         if kind.weak:

@@ -10,6 +10,7 @@ from playground.frontend.classes import dataclass_option, refuse_methods
 from playground.frontend.context import Context
 from playground.frontend.numba_types import firm
 from playground.frontend.promotion import kind_of
+from playground.frontend.python_numbers import host_value, require_fit
 from playground.frontend.signature import ScalarKind
 from playground.frontend.values import (
     Alternatives,
@@ -31,8 +32,11 @@ from playground.frontend.values import (
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.ops import MODULAR
+from playground.ir.overflow import does_not_fit
 from playground.ir.types import Type
 from playground.language import Coordinates
+
+_FROM_HOST = (Type.U32, Type.I64, Type.U64)
 
 
 def as_scalar(value: Value, span: Span) -> Scalar:
@@ -137,6 +141,19 @@ def _with_its_sign(context: Context, scalar: Scalar, type: Type, span: Span) -> 
     return convert(scalar, type, span)
 
 
+def adopt_chosen(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
+    """`adopt`, for a type that the user chose.
+
+    The host works out an expression of arguments such as `(1 << n) - 1`, whose steps may be longer
+    than its value.
+    """
+    formula = scalar.formula if isinstance(scalar, Weak) and type in _FROM_HOST else None
+    if not formula or isinstance(natural(context, scalar, span), ir.Parameter):
+        return adopt(context, scalar, type, span)
+    require_fit(context, formula, type, does_not_fit(type), span)
+    return host_value(context, formula, type, span)
+
+
 def meeting_kind(context: Context, scalars: Sequence[Scalar], span: Span) -> ScalarKind:
     kinds = (kind_of(scalar, context.default_float) for scalar in scalars)
     return context.webs.common_kind(kinds, span)
@@ -197,6 +214,8 @@ def as_element(context: Context, value: Value, type: Type, span: Span) -> ir.Exp
         return convert(scalar, type, span)
     if isinstance(scalar, int):
         return convert(scalar, type, span) if context.numba else adopt(context, scalar, type, span)
+    if isinstance(scalar, Weak) and scalar.formula and type.bits == 64:
+        return adopt_chosen(context, scalar, type, span)
     integer = natural(context, scalar, span)
     if source.weak and isinstance(integer, ir.Cast) and integer.value.type.is_float:
         # Stored at once, `int(x)` saturates as `x` does.

@@ -28,7 +28,9 @@ def common_kind(kinds: Iterable[ScalarKind], default_float: Type, span: Span) ->
     wide = [kind.type for kind in distinct if kind.wide]
     if firm and firm[0].is_float:
         floats = (type for type in (*firm, *wide) if type.is_float)
-        return ScalarKind(max(floats, key=lambda type: type.bits), weak=False)
+        type = max(floats, key=lambda type: type.bits)
+        too_long = any(other.is_integer and other.bits > 8 for other in firm)  # for float16
+        return ScalarKind(type.widened if too_long else type, weak=False)
     if distinct[0].type.is_float:
         if firm:
             return ScalarKind(default_float, weak=False)

@@ -7,11 +7,10 @@ then, so what is computed from them alone becomes a formula that the host works 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.context import Context
-from playground.frontend.conversions import convert
 from playground.frontend.limits import MAX_CONSTANT_BITS
 from playground.frontend.signature import ScalarKind
 from playground.frontend.values import Formula, Scalar, Weak
@@ -94,25 +93,36 @@ def from_host(
     `inline` is the same integer as code, which a reader knows at a glance.
     """
 
-    def parameter(type: Type) -> ir.Expression:
-        context.formulas[formula.text] = formula
-        return ir.Parameter(formula.text, type, span=span)
-
     def recompute(wanted: Type) -> ir.Expression:
-        if inline and wanted is Type.I32:
-            return convert(Weak(inline), wanted, span)
         direct = wanted if wanted.bits >= 32 or wanted.is_float else kind.type
-        return build.cast(parameter(direct), wanted)
+        if inline and wanted is Type.I32:
+            return build.cast(inline, wanted)
+        return build.cast(host_value(context, formula, direct, span), wanted)
 
-    return Weak(inline or parameter(kind.type), kind.wide, recompute, formula)
+    natural = inline or host_value(context, formula, kind.type, span)
+    return Weak(natural, kind.wide, recompute, formula)
+
+
+def host_value(context: Context, formula: Formula, type: Type, span: Span) -> ir.Parameter:
+    context.formulas[formula.text] = formula
+    return ir.Parameter(formula.text, type, span=span)
+
+
+def require_fit(
+    context: Context, formula: Formula, type: Type, words: tuple[str, str], span: Span
+) -> None:
+    """The host tests the value, and only a thread that comes here faults."""
+
+    def fits(given: Mapping[str, Number]) -> int:
+        return int(type.lowest <= formula.compute(given) <= type.highest)
+
+    flag = host_value(context, Formula(f"fits_{type}({formula.text})", fits), Type.I32, span)
+    outside = build.apply("equal", flag, build.const(0, flag.type, span), span=span)
+    context.fault_if(outside, *words, span)
 
 
 def integer_from_host(context: Context, whole: Formula, span: Span) -> Weak:
-    """The Python int for a float that has been rounded. Only a thread that needs it may fault."""
-    kind = ScalarKind.of_int(0)
-    fits = Formula(f"fits({whole.text})", lambda given: int(abs(whole.compute(given)) < 2.0**63))
-    flag = from_host(context, fits, kind, span).natural
-    outside = build.apply("equal", flag, context.index(0, span), span=span)
-    context.fault_if(outside, *NO_INTEGER, span)
+    """The Python int for a float that has been rounded."""
+    require_fit(context, whole, Type.I64, NO_INTEGER, span)
     number = Formula(f"int({whole.text})", lambda given: Type.I64.convert(whole.compute(given)))
-    return from_host(context, number, kind, span)
+    return from_host(context, number, ScalarKind.of_int(0), span)

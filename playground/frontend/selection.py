@@ -97,7 +97,8 @@ def _weak_choice(
 ) -> Weak:
     def recompute(type: Type) -> ir.Expression:
         span = natural.span
-        return build.choice(condition, *(convert(arm, type, span) for arm in arms), span=span)
+        then, otherwise = (convert(arm, type, span) for arm in arms)
+        return build.choice(condition, then, otherwise, span)
 
     return Weak(natural, wide, recompute)
 

@@ -19,9 +19,9 @@ def forgive_unused(body: ir.Block) -> ir.Block:
     sources: defaultdict[ir.Variable, set[ir.Variable]] = defaultdict(set)
     for node in walk.statements(body):
         read = walk.variables_read(*walk.inputs(node))
-        if isinstance(node, ir.Assign) and not walk.loads_memory(node.value):
+        if isinstance(node, ir.Assign):
             sources[node.variable] |= read
-        else:
+        if not isinstance(node, ir.Assign) or walk.loads_memory(node.value):
             used |= read
     pending = list(used)
     while pending:

@@ -5,11 +5,20 @@ from __future__ import annotations
 from typing import TypeGuard
 
 from playground.ir import nodes as ir
+from playground.ir.types import Type
 
 NO_INTEGER = (
     "a float here is NaN, infinite, or too large for an integer of 64 bits",
     "Test or clamp it first. A cast such as i32(x) saturates, and floor(x) stays a float.",
 )
+
+
+def does_not_fit(type: Type) -> tuple[str, str]:
+    wider = "f64" if type.bits == 64 else "i64"
+    return (
+        f"a Python int here does not fit in {type}, the type that it meets",
+        f"Cast the {type} value with {wider}(...), or write {type}(...) to let the int wrap.",
+    )
 
 
 def may_fault(node: ir.Node) -> TypeGuard[ir.Apply | ir.Cast]:
@@ -26,7 +35,5 @@ def overflow_fault(node: ir.Apply | ir.Cast) -> ir.Fault:
     elif node.value.type.is_float:
         message, hint = NO_INTEGER
     else:
-        type = node.type
-        message = f"a Python int here does not fit in {type}, the type that it meets"
-        hint = f"Cast the {type} value with i64(...), or write {type}(...) to let the int wrap."
+        message, hint = does_not_fit(node.type)
     return ir.Fault(message, hint, span=node.span)

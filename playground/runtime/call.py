@@ -121,7 +121,7 @@ class Call:
         budget, kept = backends.settings.loop_budget, frozenset(array.name for array in strided)
         launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
         plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept, index_type)
-        lost = typed.absorption.warnings(launch)
+        lost = typed.precision.warnings(launch)
         return _Prepared(typed, arguments.kinds, shape, launch, plan, work, kept, lost)
 
     def _add_globals(self, typed: Typed) -> None:

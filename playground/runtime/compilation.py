@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from playground.analysis.absorption import Absorption
 from playground.analysis.access import arrays_in, arrays_read, arrays_written, own_element_arrays
 from playground.analysis.alignment import aligned_vectors
+from playground.analysis.precision import Precision
 from playground.analysis.ranges import Magnitudes, Proofs, measure, prove
 from playground.backend.cache import Cache
 from playground.backend.protocol import Backend, Code, Variant
@@ -81,7 +81,7 @@ class Typed:
         self.flat = frozenset(a.name for a in arrays_in(as_written, ir.Space.GLOBAL) if a.whole)
         self._by_element = kernel = resolve_overlays(resolve_flat(as_written))
         self._by_block = elements_to_blocks(kernel)
-        self.absorption = Absorption(as_written)
+        self.precision = Precision(as_written)
         self._own = own_element_arrays(kernel)
         parameters = (node for node in walk.every_node(kernel) if isinstance(node, ir.Parameter))
         self._integers = list({node for node in parameters if node.type.is_integer})

@@ -66,6 +66,25 @@ def test_the_advice_mends_it_and_an_ordinary_step_is_left_alone(backend, body, s
     np.testing.assert_array_equal(y, np.arange(64))
 
 
+@pytest.mark.parametrize("whole", ["i * (i + 1) / 2", "int(sqrt(i * i))", "math.floor(i * i / 3)"])
+def test_an_integer_that_float32_cuts_short_is_warned_of(backend, whole):
+    kernel = from_body(f"y[i] = {whole}", "y").on(backend)
+    with pytest.warns(pg.PrecisionWarning, match="float32 loses the last digits"):
+        kernel(np.zeros(10_000, np.int64))
+    with warnings.catch_warnings(action="error"):
+        kernel(np.zeros(4000, np.int64))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("x[i] / n", 0.5), ("x[i] / 120_000", 0.5), ("x[i] / k[i]", 0.5), ("x[i] / (i * n)", 0.5)],
+)
+def test_a_large_integer_beside_a_float16_is_finite(backend, text, expected):
+    x, k, y = np.full(2, 60_000, np.float16), np.int32([120_000] * 2), np.zeros(2, np.float32)
+    from_body(f"y[i] = {text}", "x, k, y, n").on(backend)(x, k, y, 120_000)
+    assert y[1] == expected
+
+
 def test_a_comparison_carries_the_warning(backend):
     kernel = from_body("y[i] = (c + i * step) * 1e8", "y, c, step")
     with pytest.warns(pg.PrecisionWarning):

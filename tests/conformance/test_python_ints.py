@@ -73,6 +73,14 @@ def test_arguments_keep_their_value(backend):
     assert last_of(backend, "y[i] = x[i] < n * n", x=np.int32(7), n=50_000) == 1
 
 
+def test_the_host_works_out_long_steps_on_arguments(backend):
+    assert last_of(backend, "y[i] = 3**n % 1000", n=100) == 3**100 % 1000
+    top = np.uint64(2**64 - 1)
+    assert last_of(backend, "y[i] = x[i] & ((1 << n) - 1)", np.uint64, top, n=64) == top
+    with pytest.raises(pg.KernelError, match="does not fit in i64"):
+        last_of(backend, "y[i] = x[i] + 3**n", n=100)
+
+
 @pytest.mark.parametrize("whole", ["int", "round", "math.floor", "math.ceil", "math.trunc"])
 @pytest.mark.parametrize("use", ["y[i] = {}", "k = {}\ny[i] = k // 2 * 2"])
 def test_a_large_float_becomes_a_large_int(backend, whole, use):

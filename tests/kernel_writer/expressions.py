@@ -336,12 +336,16 @@ class Expressions:
         def same(whole=14, fraction=6, many=many):
             return self.fit(self.real(type, depth, many), whole, fraction)
 
+        def operand():
+            """A long integer would make an f16 into an f32."""
+            return self.small(many).within("f16({})" if type == "f16" else "{}")
+
         def pair(*bits):
             other = self.call(
                 lambda: Real(self.pick(["1.5", "3", "(-0.25)", "7.75", "h", "(1 - h)", "n"]), 3, 2),
                 lambda: self.real(type, depth, many),
                 lambda: self.real(self.pick(narrower), depth),
-                lambda: self.small(many),
+                operand,
             )
             return self.shuffled(same(*bits), self.fit(other, *bits))
 
@@ -350,7 +354,7 @@ class Expressions:
             return either(f"({a} {self.pick('+-')} {b})", a, b, growth=1)
 
         def multiplied():
-            a, b = same(6, 3), self.call(lambda: same(6, 3), lambda: self.small(many))
+            a, b = same(6, 3), self.call(lambda: same(6, 3), operand)
             return Real(f"({a} * {b})", a.whole + b.whole, a.fraction + b.fraction)
 
         def scaled():

@@ -49,7 +49,7 @@ fn kernel(thread_idx: vec3<i32>, global_idx: vec3<i32>) {
         let old = atomic_cas_a(i, 1, wrap_i16(i));
         let bits = random_bits_u64(vec2<u32>(2135587860u, 2654435769u), u64_from_i32(i));
         let old_1 = checked_atomic_sub_s(i, round_f16(sqrt_f32(log_f32(f32(u32_from_u64(shift_right_u64(bits | vec2<u32>(0u, 1u), vec2<u32>(32u, 0u)))) * 2.3283064e-10) * -2.0) * cos_f32(f32(u32_from_u64(shift_right_u64(shift_left_u64(bits, vec2<u32>(32u, 0u)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 * 6.2831855)), 1u);
-        set_b(i, i64_from_f32(round_f16(round_f16(f32(old)) + old_1)));
+        set_b(i, i64_from_f32(f32(old) + old_1));
     }
     let min_1 = subgroup_min_i64(i64_from_f32(v), in_if);
     var lanes_min = vec2<u32>(0u, 0u);

@@ -1,12 +1,16 @@
-"""Finds float32 sums such as `c + i * step` in which the step is too small to change the result.
+"""Finds two ways in which float32 ruins what Python's floats would get right.
 
-Only sums of coordinates, counters, scalar arguments and constants are looked at, since their
+In a sum such as `c + i * step`, the step may be too small to change the result. In `int(i / 3)`,
+the integer may be too long for a float32.
+
+Only expressions of coordinates, counters, scalar arguments and constants are looked at, since their
 values are known at launch. Each is worked out for the first thread, the second and the last.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +22,11 @@ from playground.ir.launch import Launch
 from playground.ir.ops import OPS
 from playground.ir.types import Type
 
-_OPS = ("add", "subtract", "multiply", "divide", "negative", "floor_divide", "modulo")
+_OPS = {
+    *("add", "subtract", "multiply", "divide", "negative", "floor_divide", "modulo", "sqrt"),
+    *("floor", "ceil", "trunc", "rint"),
+}
+_LAST_EXACT = 2**24  # float32 holds every integer up to this
 # If the sum moves by more than this share of itself, a few equal neighbours do it no harm.
 _WIDE_SPAN = 2.0**-8
 
@@ -28,11 +36,14 @@ class _Sum(NamedTuple):
     repeated: bool  # a loop adds its second operand to its first again and again
 
 
-class Absorption:
+class Precision:
     def __init__(self, kernel: ir.Kernel) -> None:
         self._sources: dict[ir.Variable, ir.Expression | ir.For] = {}
         self._sums: list[_Sum] = []
-        if not any(map(_is_sum, walk.every_node(kernel))):
+        self._round_trips: list[
+            tuple[Span, ir.Expression]
+        ] = []  # an int, then a float, then an int
+        if not any(_is_sum(node) or _is_truncation(node) for node in walk.every_node(kernel)):
             return
         statements = list(walk.statements(kernel.body))
         assignments = Counter(map(walk.target, statements))
@@ -43,6 +54,8 @@ class Absorption:
             for part in walk.parts(*walk.inputs(node)):
                 if isinstance(part, ir.Apply) and _is_sum(part) and self._is_known(part):
                     self._sums.append(_Sum(part, repeated=False))
+                elif _is_truncation(part) and self._is_known(source := walk.operands(part)[0]):
+                    self._round_trips += [(part.span, n) for n in self._integers_in(source, set())]
             match node:
                 case ir.For(counter) if all(map(self._is_known, walk.inputs(node))):
                     self._sources[counter] = node
@@ -64,8 +77,21 @@ class Absorption:
                 return (type.is_float or not value.type.is_float) and self._is_known(value)
         return isinstance(node, ir.Const | ir.Parameter | ir.Extent | ir.Builtin)
 
+    def _integers_in(self, node: ir.Expression, seen: set[ir.Variable]) -> Iterator[ir.Expression]:
+        """Those that a known float is made of."""
+        if node.type.is_integer:
+            yield node
+        elif not isinstance(node, ir.Read):
+            for operand in walk.operands(node):
+                yield from self._integers_in(operand, seen)
+        elif node.variable not in seen and not isinstance(
+            value := self._sources[node.variable], ir.For
+        ):
+            seen.add(node.variable)
+            yield from self._integers_in(value, seen)
+
     def warnings(self, launch: Launch) -> tuple[str, ...]:
-        if not self._sums:
+        if not (self._sums or self._round_trips):
             return ()
         found: dict[Span, str] = {}
         values: dict[ir.Variable, Any] = {}
@@ -77,7 +103,10 @@ class Absorption:
                 first, step, span = float(a[0] + b[0]), abs(moves[1]), abs(moves[2])
                 gap = abs(float(np.spacing(np.float32(first))))
                 if 0 < step < gap and span < _WIDE_SPAN * abs(first):
-                    found.setdefault(node.span, _message(node.span, first, gap, step))
+                    found.setdefault(node.span, _lost_step(node.span, first, gap, step))
+            for place, integer in self._round_trips:
+                if (largest := abs(self._samples(integer, launch, values)).max()) > _LAST_EXACT:
+                    found.setdefault(place, _lost_digits(place, largest))
         return tuple(found.values())
 
     def _samples(self, node: ir.Expression, launch: Launch, values: dict[ir.Variable, Any]) -> Any:
@@ -111,7 +140,19 @@ def _is_sum(node: ir.Node) -> bool:
     return isinstance(node, ir.Apply) and node.type is Type.F32 and node.op in ("add", "subtract")
 
 
-def _message(span: Span, first: float, gap: float, step: float) -> str:
+def _is_truncation(node: ir.Node) -> bool:
+    return isinstance(node, ir.Cast) and node.value.type is Type.F32 and node.type.is_integer
+
+
+def _lost_digits(span: Span, largest: float) -> str:
+    return (
+        f"float32 loses the last digits in {span.text} on line {span.line}: it holds whole numbers "
+        f"up to {_LAST_EXACT:,}, and one here reaches {largest:,.0f}. Divide integers with //, or "
+        "cast them with f64(...)."
+    )
+
+
+def _lost_step(span: Span, first: float, gap: float, step: float) -> str:
     return (
         f"float32 loses the step in {span.text} on line {span.line}: near {first:.3g} its numbers "
         f"are {gap:.1g} apart, and the step is {step:.2g}. For float64, pass the scalars as "
