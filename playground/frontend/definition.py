@@ -135,7 +135,7 @@ def read_definition(function: FunctionType, caller: Span | None = None) -> Defin
 def _find(function: FunctionType, caller: Span | None) -> tuple[Source, FunctionNode]:
     lines, code = loaded_text(function, caller)
     lines = lines or _timed_cell(code)
-    source = Source(code.co_filename, "".join(lines))
+    source = Source(function.__code__.co_filename, "".join(lines))
     first = code.co_firstlineno
     module = None
     if code.co_name == "<lambda>":

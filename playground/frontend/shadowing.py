@@ -24,6 +24,7 @@ LANGUAGE = {**NAMES, **{name: getattr(builtins, name) for name in _PYTHON_NAMES}
 
 # Their names for functions that are the language's, mathematically. PyTorch's sign of NaN is 0.
 _EQUIVALENT = {
+    "playground.ops": {"sigmoid": "sigmoid"},
     "scipy.special": {"sigmoid": "expit", **{n: n for n in ("erf", "exp2", "expm1", "log1p")}},
     "torch": {name: name for name in MATHS if name != "sign"},
 }
