@@ -58,7 +58,7 @@ def _written(op: Op) -> str:
 
 def _signature(op: Op) -> tuple[str, str]:
     takes, gives = _SIGNATURES[op.rule]
-    return takes, "i32" if op.name.startswith("bit_") else gives
+    return takes, "a Python int" if op.name.startswith("bit_") else gives
 
 
 def _functions() -> Iterator[Intrinsic]:

@@ -116,7 +116,8 @@ def require_fit(
     def fits(given: Mapping[str, Number]) -> int:
         return int(type.lowest <= formula.compute(given) <= type.highest)
 
-    flag = host_value(context, Formula(f"fits_{type}({formula.text})", fits), Type.I32, span)
+    text = f"({type.lowest} <= {formula.text} <= {type.highest})"
+    flag = host_value(context, Formula(text, fits), Type.I32, span)
     outside = build.apply("equal", flag, build.const(0, flag.type, span), span=span)
     context.fault_if(outside, *words, span)
 
@@ -124,5 +125,5 @@ def require_fit(
 def integer_from_host(context: Context, whole: Formula, span: Span) -> Weak:
     """The Python int for a float that has been rounded."""
     require_fit(context, whole, Type.I64, NO_INTEGER, span)
-    number = Formula(f"int({whole.text})", lambda given: Type.I64.convert(whole.compute(given)))
+    number = Formula(f"i64({whole.text})", lambda given: Type.I64.convert(whole.compute(given)))
     return from_host(context, number, ScalarKind.of_int(0), span)
