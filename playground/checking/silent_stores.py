@@ -13,13 +13,13 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.backend.sim.budget import Budget
-from playground.backend.sim.events import Access, Mode
+from playground.backend.sim.events import Access, Mode, Observer
 from playground.backend.sim.memory import cell_count
 from playground.backend.sim.numbers import bits_of
 from playground.backend.sim.outcome import Outcome
@@ -44,6 +44,13 @@ _FEWEST_STEPS = (
 )
 
 
+class _Trial(NamedTuple):
+    simulation: Simulation
+    inputs: Arrays
+    # No input is zero, so a zero in shared memory is padding, which a larger size would fill.
+    zeros_are_padding: bool = False
+
+
 class _Settled(Exception):
     """Ends a run in which every suspected array has shown a real race."""
 
@@ -51,11 +58,10 @@ class _Settled(Exception):
 class _RealRaces(Races):
     """Takes silent stores for reads, and removes from `suspects` each array that still races."""
 
-    def __init__(
-        self, simulation: Simulation, arrays: Arrays, suspects: set[ir.Array], budget: Budget
-    ) -> None:
+    def __init__(self, trial: _Trial, suspects: set[ir.Array], budget: Budget) -> None:
+        simulation = trial.simulation
         super().__init__(simulation.kernel, Findings(simulation.threads, {}), budget)
-        self._arrays, self._suspects = arrays, suspects
+        self._trial, self._suspects = trial, suspects
         # What each array holds, and for a shared one whether anything has written it.
         self._contents: dict[ir.Array, tuple[NDArray[Any], NDArray[np.bool_]]] = {}
 
@@ -66,7 +72,7 @@ class _RealRaces(Races):
                 size = cell_count(array, batch)
                 self._contents[array] = np.zeros(size, array.type.dtype), np.zeros(size, bool)
             elif array not in self._contents:
-                values = self._arrays[array.name].flatten()
+                values = self._trial.inputs[array.name].flatten()
                 self._contents[array] = values, np.ones(values.size, bool)
 
     def access(self, access: Access) -> None:
@@ -83,6 +89,9 @@ class _RealRaces(Races):
         silent = np.zeros(len(cells), bool)
         if access.mode is Mode.WRITE:
             silent = written[cells] & (bits_of(values[cells]) == bits_of(access.values))
+            is_shared = access.array.space is ir.Space.SHARED
+            if self._trial.zeros_are_padding and is_shared and values.dtype != bool:
+                silent &= access.values != 0
         if access.mode is not Mode.READ:
             values[cells], written[cells] = access.values, True
         for mode, chosen in ((Mode.READ, silent), (access.mode, ~silent)):
@@ -110,27 +119,29 @@ class SilentStores:
     def run(self, batches: Sequence[Blocks], steps: int) -> Iterator[None]:
         """Takes the check's batches and the most steps that one took. It yields between runs."""
         simulation, steps = self._simulation, max(_FEWEST_STEPS, 2 * steps)
+        given = _Trial(simulation, self._originals)
         # Nearly every race is real, which its own two blocks soon show.
-        yield from self._watch(simulation, self._originals, [self._examples], steps)
-        yield from self._watch(simulation, self._originals, batches, steps)
+        yield from self._watch(given, [self._examples], steps)
+        yield from self._watch(given, batches, steps)
         few, limit = (
             np.union1d(self._examples, corners(simulation.threads)),
             self._spent + _MOST_STEPS,
         )
-        for changed, inputs in _other_inputs(simulation, self._originals) if self._suspects else ():
-            yield from self._watch(changed, inputs, [few], steps)
+        for trial in _other_inputs(simulation, self._originals) if self._suspects else ():
+            yield from self._watch(trial, [few], steps)
             if not self._suspects or self._spent > limit:
                 return
 
-    def _watch(
-        self, simulation: Simulation, inputs: Arrays, batches: Sequence[Blocks], steps: int
-    ) -> Iterator[None]:
+    def _watch(self, trial: _Trial, batches: Sequence[Blocks], steps: int) -> Iterator[None]:
         if not self._suspects:
             return
+        simulation, inputs, _ = trial
         arrays = {name: a.copy() if name in self._written else a for name, a in inputs.items()}
         budget = Budget(steps, backends.simulator().memory)
-        stop = Outcome(partial(explain, simulation.threads.launch), stop_outside=False)
-        observers = _RealRaces(simulation, arrays, self._suspects, budget), stop
+        observers: list[Observer] = [_RealRaces(trial, self._suspects, budget)]
+        if simulation is self._simulation:  # on random input, a failed assert must hide nothing
+            launch = simulation.threads.launch
+            observers.append(Outcome(partial(explain, launch), stop_outside=False))
         with contextlib.suppress(KernelError, _Settled):
             for blocks in batches:
                 budget.steps_spent = 0
@@ -141,20 +152,25 @@ class SilentStores:
             self._suspects.clear()
 
 
-def _other_inputs(simulation: Simulation, originals: Arrays) -> Iterator[tuple[Simulation, Arrays]]:
+def _other_inputs(simulation: Simulation, originals: Arrays) -> Iterator[_Trial]:
     """All the arguments changed, and then each alone, since a new index or mask may skip a line."""
     launch, nodes = simulation.threads.launch, walk.every_node(simulation.kernel)
     used = {node.name for node in nodes if isinstance(node, ir.Parameter)}
     scalars = {name: _other_number(v) for name, v in launch.scalars.items() if name in used}
     random = np.random.default_rng(0)
     signs = {name: random.choice([-1, 1], _PERIOD) for name in originals}
-    for scale in (1, -1000):
+    # In one round half of each array stays, for lines that run only on particular values.
+    for scale, kept in ((1, 0), (1, 0.5), (-1000, 0)):
         arrays = {n: _other_array(a, scale * signs[n], random) for n, a in originals.items()}
+        for name, array in arrays.items() if kept else ():
+            stays = np.resize(random.random(_PERIOD) < kept, array.shape)
+            np.copyto(array, originals[name], where=stays)
         for names in ({*arrays, *scalars}, *({name} for name in (*arrays, *scalars))):
             changed = copy.copy(simulation)
             numbers = {name: value for name, value in scalars.items() if name in names}
             changed.threads = Threads(replace(launch, scalars={**launch.scalars, **numbers}))
-            yield changed, {n: arrays[n] if n in names else a for n, a in originals.items()}
+            inputs = {n: arrays[n] if n in names else a for n, a in originals.items()}
+            yield _Trial(changed, inputs, (scale, kept) == (1, 0) and names >= arrays.keys())
 
 
 def _other_number(value: Number) -> Number:

@@ -44,6 +44,8 @@ def test_a_store_that_never_changes_its_element_is_a_warning(body, v, dtype):
         ("v[i] += a * v[3]", RAMP),
         ("v[i] += w[i] * a * v[3]", RAMP),
         ("if w[i] == 0:\n    v[i] = v[(i + 1) % 64]", SEVENS),
+        ("if v[i] == 7:\n    v[i] = v[(i + 1) % 64]", SEVENS),
+        ("assert 0 <= v[i] < 9\nv[i] = v[(i + 1) % 64]", SEVENS),
         ("w[i] = v[63 - i]\nv[i] = abs(v[i])", RAMP),
         ("w[i] = v[63 - i]\nv[i] = min(v[i], 255)", RAMP),
         ("v[i] = 0\nw[i] = v[63 - i]", ZEROS),
@@ -60,6 +62,22 @@ def test_a_race_that_the_input_hides_is_an_error(body, v, dtype):
 def test_a_real_race_far_from_a_harmless_one_is_an_error():
     kernel = from_body("x[i] = x[0] + (x[i - 1] if i == 50_000 else i)", "x")
     assert not pg.check(kernel, np.ones(100_000, np.float32))
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_missing_barrier_is_an_error_though_only_padding_is_added(size):
+    kernel = from_text("""
+        def total(x, out):
+            tile, t = shared(8, f32), thread_idx.x
+            tile[t] = x[t] if t < x.size else 0
+            barrier()
+            for stride in (4, 2, 1):
+                if t < stride:
+                    tile[t] += tile[t + stride]
+            if t == 0:
+                out[0] = tile[0]
+    """)
+    assert not pg.check(kernel, np.ones(size, np.float32), np.zeros(1), grid=1, block=8)
 
 
 def test_each_array_is_judged_by_itself():
