@@ -13,7 +13,7 @@ from kernel_text import from_text
 import playground as pg
 from playground.checking import checkup
 from playground.comparison.report import CheckReport, Samples
-from playground.views import outputs
+from playground.views import bundle, outputs
 from playground.views.checks import rates
 from playground.views.lifetime import Keeper
 from playground.views.page import static_html
@@ -159,3 +159,17 @@ def test_a_trace_displays_in_three_ways():
     assert data["text/plain"] == repr(trace)
     assert "error: race" in data["text/html"] and "<table" not in data["text/html"]
     assert data["application/vnd.jupyter.widget-view+json"]["model_id"]
+
+
+def test_checking_the_rest_revises_the_comparison_that_is_shown(monkeypatch):
+    monkeypatch.setattr(checkup, "QUICK_STEPS", 3000)
+    monkeypatch.setattr(bundle, "_KEEPER", keeper := Keeper())
+    kernel = from_text("def k(x, y):\n    i = index()\n    y[i] = y[i - (i == 150_000)] * x[i]")
+    result = pg.compare(kernel, *np.ones((2, 300_000), np.float32), on="cpu")
+    result._repr_mimebundle_()
+    view = keeper._entries[0].live._view
+    view._handle_custom_msg({"kind": "checkRest", "place": 0, "revision": -1}, [])
+    assert result.ok and view.content["summary"]["checks"][0]["unfinished"]
+    view._handle_custom_msg({"kind": "checkRest", "place": 0, "revision": 0}, [])
+    assert not result.ok and view.content["summary"]["checks"][0]["verdict"] == "unsafe"
+    assert view.status["rechecking"] is None
