@@ -18,7 +18,7 @@ from playground.frontend.conversions import (
     truth,
 )
 from playground.frontend.numba_types import firm, operand_type
-from playground.frontend.promotion import kind_of
+from playground.frontend.promotion import kind_of, python_int_of
 from playground.frontend.python_numbers import (
     EXACT,
     compute,
@@ -27,7 +27,7 @@ from playground.frontend.python_numbers import (
     integer_from_host,
 )
 from playground.frontend.signature import ScalarKind
-from playground.frontend.values import Scalar, Weak, constant_of, run_time_part
+from playground.frontend.values import Scalar, Traits, Weak, constant_of, run_time_part
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
@@ -90,6 +90,8 @@ def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) 
         ]
         single = natural(context, operate(context, op, singles, span), span)
         return build.cast(single, type) if single.type.is_float else single
+    if kind.weak and type.is_integer:  # a constant bool or byte is a Python int here
+        operands = [int(o.value) if isinstance(o, ir.Const) else o for o in operands]
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
     if len(numbers) == len(operands):
         result = compute(op, type, numbers, span)
@@ -155,13 +157,11 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
     negative_power = op == "pow" and (constant_of(operands[1]) or 0) < 0
     if not floats and (negative_power or rule in (Rule.FLOAT, Rule.FLOAT_TEST)):
         kind = ScalarKind(context.default_float, weak)
-    elif op.startswith("shift") and not (
-        kinds[0].weak or (kinds[1].weak and kinds[0].type.bits < 32)
-    ):
+    elif op.startswith("shift") and not kinds[0].weak:
         # A shift's count only counts, so it may have either signedness.
-        shifted, count = kinds[0].type.widened, kinds[1]
-        longer = count.type.includes(shifted) and not count.weak
-        return ScalarKind(count.type if longer else shifted, weak=False)
+        kind, count = kinds
+        if count.type.bits == 64 and not count.weak and count.type.includes(kind.type.widened):
+            kind = count
     else:
         kind = meeting_kind(context, operands, span)
     # These are the Python ints that differ from thread to thread, or from trip to trip.
@@ -170,15 +170,15 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
     )
     if kind.type.is_float:
         # Float16 cannot hold what is made of an index, so that keeps the default float.
-        return replace(kind, wide=True) if kind.weak and counted else kind
+        return replace(kind, traits=Traits.WIDE) if kind.weak and counted else kind
     if kind.type is Type.BOOL and rule is Rule.BITWISE:
         return kind
-    runs = any(isinstance(operand, Weak) for operand in operands)
-    if kind.weak and not (weak or runs or kind.wide):  # 8 or 16 bits, and constants
-        return ScalarKind(Type.I32, weak=False)
-    if rule is Rule.COMPARISON and runs and kind.type.bits == 32:
-        return ScalarKind.of_int(0)
-    return replace(kind, type=kind.type.widened)
+    if context.numba:
+        return replace(kind, type=kind.type.widened)
+    if rule is Rule.COMPARISON and kind.type.bits <= 32:
+        runs = any(isinstance(operand, Weak) for operand in operands)
+        return ScalarKind.of_int(0) if runs else replace(kind, type=kind.type.widened)
+    return python_int_of([kind]) if kind.type.bits < 32 else kind
 
 
 def _apply(
@@ -190,7 +190,7 @@ def _apply(
     ]
     overflow = ir.Overflow.WRAP
     if type.is_integer and (op in OVERFLOWING or (op == "invert" and type.is_unsigned)):
-        if kind.weak:
+        if kind.weak and Traits.WRAPS not in kind.traits:
             overflow = ir.Overflow.FAULT
         elif type.is_signed:
             overflow = ir.Overflow.WARN
@@ -205,7 +205,7 @@ def _apply(
         return from_host(context, formula, kind, span, None if type.is_float else result)
     rounded = type.is_integer and _stays_rounded(op, operands)
     if type.is_integer and not rounded:
-        return Weak(result, kind.wide)
+        return Weak(result, kind.traits)
 
     def recompute(wanted: Type) -> ir.Expression:
         if not wanted.is_float or wanted.widened is type:
@@ -213,7 +213,7 @@ def _apply(
         again = (convert(operand, wanted.widened, span) for operand in operands)
         return build.cast(build.apply(op, *again, span=span), wanted)
 
-    return Weak(result, kind.wide, recompute, rounded=rounded)
+    return Weak(result, kind.traits, recompute, rounded=rounded)
 
 
 def _stays_rounded(op: str, operands: Sequence[Scalar]) -> bool:
@@ -272,9 +272,11 @@ def round_to_integer(context: Context, op: str, scalar: Scalar, span: Span) -> S
     """`int`, `round` and `math.floor` give a Python int: an index, or a float again as it was."""
     type = kind_of(scalar, context.default_float).type
     if not type.is_float:
+        if isinstance(scalar, Weak):
+            return replace(scalar, traits=scalar.traits & ~Traits.WRAPS)
         if context.numba or not isinstance(scalar, ir.Node):
             return scalar
-        return context.python_int(scalar, wide=not Type.I32.includes(type))
+        return context.python_int(scalar, Traits.NONE if Type.I32.includes(type) else Traits.WIDE)
     whole = operate(context, op, [scalar], span)
     if context.numba and not isinstance(whole, float):  # where math.floor gives a float
         return convert(whole, Type.I64, span) if op == "rint" else whole

@@ -176,7 +176,7 @@ def read(context: Context, name: str, span: Span) -> Value | None:
         if direct and kind.weak and isinstance(leaf, Weak):
             recompute = partial(_retype, context, binding, position, value)
             return replace(leaf, natural=value, recompute=recompute)
-        return Weak(value, kind.wide) if kind.weak else value
+        return Weak(value, kind.traits) if kind.weak else value
 
     value = reduce(blend, (other.value for other in bindings))
     if carried and isinstance(value, tuple):

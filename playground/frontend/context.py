@@ -12,7 +12,15 @@ from playground.diagnostics import CompileError, Source, Span
 from playground.frontend.definition import Definition
 from playground.frontend.limits import MAX_NESTING, MAX_STATEMENTS
 from playground.frontend.signature import Dependency
-from playground.frontend.values import Formula, Scalar, Value, Weak, map_leaves, run_time_part
+from playground.frontend.values import (
+    Formula,
+    Scalar,
+    Traits,
+    Value,
+    Weak,
+    map_leaves,
+    run_time_part,
+)
 from playground.frontend.variables import Binding, Environment, Web, Webs
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -116,12 +124,12 @@ class Context:
     def index(self, number: int, span: Span) -> ir.Const:
         return build.const(number, Type.I64, span)
 
-    def python_int(self, value: ir.Expression, *, wide: bool = False) -> Scalar:
+    def python_int(self, value: ir.Expression, traits: Traits = Traits.NONE) -> Scalar:
         """An integer whose type the user did not choose. Under Numba's rules it is an int64."""
         value = value if value.type is Type.U64 else build.cast(value, Type.I64)
         if self.numba:
             return value
-        return int(value.value) if isinstance(value, ir.Const) else Weak(value, wide)
+        return int(value.value) if isinstance(value, ir.Const) else Weak(value, traits)
 
     def coordinate(self, quantity: ir.Quantity, axis: int, span: Span) -> Scalar:
         value = ir.Builtin(quantity, axis, Type.I64, span=span)
@@ -180,7 +188,7 @@ class Context:
         if isinstance(scalar, int | float | ir.Const):
             return scalar
         if isinstance(scalar, Weak):
-            return Weak(self.temporary(scalar.natural, name), scalar.wide)
+            return Weak(self.temporary(scalar.natural, name), scalar.traits)
         return self.temporary(scalar, name)
 
     def hold_loads(self, value: Value, name: str = "value") -> Value:

@@ -21,6 +21,7 @@ from playground.frontend.values import (
     Scalar,
     Static,
     Struct,
+    Traits,
     Value,
     Vector,
     View,
@@ -222,7 +223,8 @@ def as_element(context: Context, value: Value, type: Type, span: Span) -> ir.Exp
         saturated = Type.I64 if type is Type.U32 else type.widened
         integer = build.cast(integer.value, saturated, ir.Overflow.WARN)
     # Unsigned types are for wrapping, but a Python int never wraps unseen.
-    overflow = ir.Overflow.WARN if type.is_signed or source.weak else ir.Overflow.WRAP
+    is_pythons = source.weak and Traits.WRAPS not in source.traits
+    overflow = ir.Overflow.WARN if type.is_signed or is_pythons else ir.Overflow.WRAP
     return build.cast(integer, type, overflow)
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.signature import ScalarKind
-from playground.frontend.values import Scalar, Weak
+from playground.frontend.values import Scalar, Traits, Weak
 from playground.ir.types import Type
 
 
@@ -17,7 +18,7 @@ def kind_of(scalar: Scalar, default_float: Type) -> ScalarKind:
     if isinstance(scalar, int):
         return ScalarKind.of_int(scalar)
     if isinstance(scalar, Weak):
-        return ScalarKind(scalar.natural.type, weak=True, wide=scalar.wide)
+        return ScalarKind(scalar.natural.type, True, scalar.traits)
     return ScalarKind(scalar.type, weak=False)
 
 
@@ -34,12 +35,21 @@ def common_kind(kinds: Iterable[ScalarKind], default_float: Type, span: Span) ->
     if distinct[0].type.is_float:
         if firm:
             return ScalarKind(default_float, weak=False)
-        return ScalarKind(distinct[0].type, weak=True, wide=any(type.is_float for type in wide))
-    # No arithmetic happens in 8 or 16 bits, so such a type gives a Python int none to take.
-    if len(firm) < len(distinct) and all(type.bits < 32 for type in firm):
-        return ScalarKind(Type.U64 if Type.U64 in wide else Type.I64, weak=True, wide=bool(wide))
+        keeps_width = any(type.is_float for type in wide)
+        return ScalarKind(distinct[0].type, True, Traits.WIDE if keeps_width else Traits.NONE)
+    if (len(distinct) > 1 or not firm) and all(type.bits < 32 for type in firm):
+        return python_int_of(distinct)
     type = reduce(lambda a, b: _meet(a, b, span), firm)
     return ScalarKind(Type.I64 if wide and type is Type.I32 else type, weak=False)
+
+
+def python_int_of(kinds: Sequence[ScalarKind]) -> ScalarKind:
+    """What Python's ints, bools, and 8- and 16-bit integers make together."""
+    traits = reduce(operator.or_, (kind.traits for kind in kinds))
+    if any(kind.type.is_integer and not kind.weak for kind in kinds):
+        traits |= Traits.WRAPS
+    huge = any(kind.type is Type.U64 for kind in kinds)
+    return ScalarKind(Type.U64 if huge else Type.I64, True, traits)
 
 
 def _meet(wider: Type, other: Type, span: Span) -> Type:

@@ -100,7 +100,7 @@ def from_host(
         return build.cast(host_value(context, formula, direct, span), wanted)
 
     natural = inline or host_value(context, formula, kind.type, span)
-    return Weak(natural, kind.wide, recompute, formula)
+    return Weak(natural, kind.traits, recompute, formula)
 
 
 def host_value(context: Context, formula: Formula, type: Type, span: Span) -> ir.Parameter:

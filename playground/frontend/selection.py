@@ -16,6 +16,7 @@ from playground.frontend.values import (
     Scalar,
     Static,
     Struct,
+    Traits,
     Value,
     View,
     Weak,
@@ -76,7 +77,7 @@ def choose(
     if len(pairs) == 1 and not first_statements and not second_statements:
         chosen = build.choice(condition, arms[0][0], arms[1][0], span)
         result = (
-            _weak_choice(condition, pairs[0], chosen, kinds[0].wide) if kinds[0].weak else chosen
+            _weak_choice(condition, pairs[0], chosen, kinds[0].traits) if kinds[0].weak else chosen
         )
         return map_leaves(first, lambda _: result)
     variables = [ir.Variable("chosen", kind.type) for kind in kinds]
@@ -84,7 +85,7 @@ def choose(
         statements += (ir.Assign(v, e, span=span) for v, e in zip(variables, arm, strict=True))
     context.emit(ir.If(condition, tuple(first_statements), tuple(second_statements), span=span))
     reads = (build.read(variable, span) for variable in variables)
-    results = (Weak(r, k.wide) if k.weak else r for r, k in zip(reads, kinds, strict=True))
+    results = (Weak(r, k.traits) if k.weak else r for r, k in zip(reads, kinds, strict=True))
     return map_leaves(first, lambda _: next(results))
 
 
@@ -93,14 +94,14 @@ def _element_if_whole(value: Value, span: Span) -> Value:
 
 
 def _weak_choice(
-    condition: ir.Expression, arms: tuple[Scalar, Scalar], natural: ir.Expression, wide: bool
+    condition: ir.Expression, arms: tuple[Scalar, Scalar], natural: ir.Expression, traits: Traits
 ) -> Weak:
     def recompute(type: Type) -> ir.Expression:
         span = natural.span
         then, otherwise = (convert(arm, type, span) for arm in arms)
         return build.choice(condition, then, otherwise, span)
 
-    return Weak(natural, wide, recompute)
+    return Weak(natural, traits, recompute)
 
 
 def compare(

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from playground.frontend.limits import MAX_UNROLL
-from playground.frontend.values import field_names
+from playground.frontend.values import Traits, field_names
 from playground.ir.types import Type
 
 
@@ -60,18 +60,22 @@ class AliasKind:
 class ScalarKind:
     """A weak scalar is a Python int or float: it takes the type of what it meets.
 
-    Until then an int is held in 64 bits. A `wide` one meets a narrower type in its own.
+    Until then an int is held in 64 bits.
     """
 
     type: Type
     weak: bool
-    wide: bool = False
+    traits: Traits = Traits.NONE
+
+    @property
+    def wide(self) -> bool:
+        return Traits.WIDE in self.traits
 
     @staticmethod
     def of_int(value: int) -> ScalarKind:
         # An int beyond 64 bits can still meet a float. Meeting an integer type, it is refused.
         type = Type.I64 if Type.I64.holds(value) else Type.U64
-        return ScalarKind(type, weak=True, wide=not Type.I32.holds(value))
+        return ScalarKind(type, True, Traits.NONE if Type.I32.holds(value) else Traits.WIDE)
 
 
 @dataclass(frozen=True)

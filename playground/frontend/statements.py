@@ -32,6 +32,7 @@ from playground.frontend.values import (
     Method,
     Range,
     Static,
+    Traits,
     Value,
     View,
     Zipped,
@@ -310,6 +311,7 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
     """A run-time loop over a range, or over the first axis of `array`."""
     kinds = [kind_of(bound, context.default_float) for bound in trips.bounds]
     wide = any(kind.wide or not (kind.weak or Type.I32.includes(kind.type)) for kind in kinds)
+    traits = Traits.WIDE if wide else Traits.NONE
     huge = any(kind.type is Type.U64 for kind in kinds) and not context.numba
     type = meeting_kind(context, trips.bounds, span).type if huge else Type.I64
     start, stop, step = (adopt(context, bound, type, span) for bound in trips.bounds)
@@ -318,7 +320,7 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
     name = node.target.id if isinstance(node.target, ast.Name) and array is None else ""
     counter = ir.Variable(name or "k", type)
     context.unchanging.add(counter)
-    value: Value = (position := context.python_int(build.read(counter, span), wide=wide))
+    value: Value = (position := context.python_int(build.read(counter, span), traits))
     with context.nested(node) as body:
         if array is not None:
             value = item_of(Call(context, node.iter), array, position)

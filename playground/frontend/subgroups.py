@@ -8,7 +8,7 @@ from functools import partial
 from playground.diagnostics import CompileError
 from playground.frontend.call_site import Call
 from playground.frontend.conversions import as_integer, as_scalar, natural, saturate, truth
-from playground.frontend.promotion import kind_of
+from playground.frontend.promotion import kind_of, python_int_of
 from playground.frontend.values import Scalar, Value, View, map_leaves, within
 from playground.ir import build, walk
 from playground.ir import nodes as ir
@@ -36,8 +36,10 @@ def _each_number(
     def exchanged(leaf: Scalar) -> Scalar:
         kind = kind_of(leaf, call.context.default_float)
         result = exchange(natural(call.context, leaf, call.span))
-        is_int = kind.weak and kind.type.is_integer
-        return call.context.python_int(result, wide=kind.wide) if is_int else result
+        widened = result.type is not kind.type and not call.context.numba
+        if kind.type.is_float or not (kind.weak or widened):
+            return result
+        return call.context.python_int(result, python_int_of([kind]).traits)
 
     return map_leaves(value, exchanged)
 

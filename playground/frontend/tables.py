@@ -49,7 +49,7 @@ def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, sp
     def cell(_: object) -> Weak | ir.Expression:
         load = ir.Load(array, (*leading, index, *_indices(context, next(places), span)), span=span)
         return (
-            Weak(build.cast(load, kind.type), kind.wide)
+            Weak(build.cast(load, kind.type), kind.traits)
             if kind.weak
             else build.cast(load, kind.type)
         )

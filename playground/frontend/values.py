@@ -6,6 +6,7 @@ here, and leave nothing in the IR but the numbers inside them.
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from types import FunctionType, ModuleType
@@ -29,12 +30,22 @@ class Formula:
     compute: Callable[[Mapping[str, Number]], Number]
 
 
+class Traits(enum.Flag):
+    """What a weak number has from the numbers that it is made of."""
+
+    NONE = 0
+    WIDE = enum.auto()  # it meets a narrower type in its own, as a constant past 32 bits does
+    # It is made of 8- or 16-bit integers, whose arithmetic is widened. It wraps like theirs, so
+    # that a store to their type gives what NumPy does.
+    WRAPS = enum.auto()
+
+
 @dataclass(frozen=True)
 class Weak:
     """A Python int or float that is known only at run time. It takes the type of what it meets."""
 
     natural: ir.Expression  # in the type that it has when it meets nothing
-    wide: bool = False  # see `ScalarKind`
+    traits: Traits = Traits.NONE
     # Works it out in another type, where that is more exact than a cast of `natural`.
     recompute: Callable[[Type], ir.Expression] | None = None
     formula: Formula | None = None

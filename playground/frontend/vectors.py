@@ -56,7 +56,9 @@ def vector(call: Call, items: Sequence[Value]) -> Vector:
         if not kind.weak:
             return adopt(context, scalar, kind.type, call.span)
         if kind.type.is_integer:
-            return context.python_int(scalar) if isinstance(scalar, ir.Node) else scalar
+            return (
+                context.python_int(scalar, kind.traits) if isinstance(scalar, ir.Node) else scalar
+            )
         if call.type_of(scalar).is_float:
             return scalar
         return call.operate("multiply", scalar, 1.0)

@@ -120,8 +120,8 @@ _SUBGROUP = {
     "ballot": "subgroup.ballot(condition): a u32 whose bit k is set if it holds in lane k.",
 }
 _RANDOM = {
-    "uniform": "random.uniform(seed, counter): an f32 in [0, 1) that depends on these two alone.",
-    "normal": "random.normal(seed, counter): an f32 from the standard normal distribution.",
+    "uniform": "random.uniform(seed, counter): a float in [0, 1) that depends on these two alone.",
+    "normal": "random.normal(seed, counter): a float from the standard normal distribution.",
 }
 _COORDINATES = (
     Quantity.THREAD_IDX,

@@ -1,5 +1,6 @@
 """An integer whose type the user did not choose has Python's value, or the launch raises."""
 
+import functools
 import math
 
 import numpy as np
@@ -102,6 +103,20 @@ def test_a_total_of_bytes_does_not_wrap(backend):
     x, y = np.full(40_000, 65_535, np.uint16), np.zeros(1, np.int64)
     from_body("t = 0\nfor v in x:\n    t += v\ny[i] = t").on(backend)(x, y)
     assert y[0] == 40_000 * 65_535
+
+
+def test_narrow_integers_are_exact_until_they_are_stored(backend):
+    assert last_of(backend, "y[i] = x[i] * x[i]", x=np.uint16(60_000)) == 60_000**2
+    assert last_of(backend, "y[i] = x[i] << 24", x=np.uint8(200)) == 200 << 24
+    assert last_of(backend, "y[i] = (x[i] > 0) * 100_000 * i") == 100_000 * LAST
+    body = "h = x[i]\nfor k in range(40):\n    h = h * 31 + k\ny[i] = h"
+    expected = functools.reduce(lambda h, k: (h * 31 + k) % 256, range(40), 200)
+    assert last_of(backend, body, np.uint8, np.uint8(200)) == expected
+
+
+def test_constant_bools_and_bytes_stay_constant(backend):
+    body = "s = local(True + True + u8(200) * 2, i32)\ny[i] = s.size"
+    assert last_of(backend, body) == 402
 
 
 def test_collatz_passes_32_bits(backend):
@@ -209,6 +224,7 @@ def test_every_signed_wrap_is_reported(body, x, dtype):
     [
         ("y[i] = x[i] * 2654435761 + 1", np.uint32([2**31])),
         ("y[i] = x[i] + x[i]", np.uint8([200])),
+        ("v = x[i] + i\ny[i] = v + 100", np.uint8([200])),
         ("y[i] = i32(i64(x[i]) * x[i])", np.int32([50_000])),
         ("y[i] = x[i] - 1 + 1", np.int64([2**63 - 1])),
         ("y[i] = x[i] * -1 - 1", np.int32([2**31 - 1])),

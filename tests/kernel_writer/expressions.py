@@ -222,7 +222,7 @@ class Expressions:
 
         def widening():
             a, b = (self.of(self.pick(HELD["i32"]), depth, many) for _ in range(2))
-            return f"({a} {self.pick('+-*')} {b})"
+            return f"i32({a} {self.pick('+-*')} {b})"
 
         def outgrowing():
             return f"({self.integer('i32', depth, many)} {self.pick('+*^')} {2**33 + 5})"
@@ -271,8 +271,8 @@ class Expressions:
             ]
         if self.has("subgroups"):
             forms += [
-                lambda: self.pick(_REDUCTIONS).format(operand()),
-                lambda: self.pick(_REDUCTIONS).format(operand()),
+                lambda: f"{type}({self.pick(_REDUCTIONS).format(operand())})",
+                lambda: self.pick(_REDUCTIONS).format(self.integer(type, depth)),
                 lambda: self.exchanged(self.integer(type, depth)),
                 lambda: f"{type}({self.exchanged(self.of(self.some_type(), depth))})",
                 lambda: f"{type}(subgroup.ballot({self.test(depth)}))",
