@@ -224,6 +224,27 @@ def test_atomics_lose_no_update(each_form):
     np.testing.assert_array_equal(np.sort(old), np.arange(2048) * (1 + 2.0**-30))
 
 
+def test_exchanges_move_whole_elements(each_form):
+    x = np.random.default_rng(6).standard_normal(1000) * 1e100
+    a, old = np.zeros(2), np.zeros((2, 1000))
+    body = "old[0, i] = atomic.exch(a, 0, x[i])\nold[1, i] = atomic.cas(a, 1, 0, x[i])"
+    from_body(body, "x, a, old").on(each_form)(x, a, old)
+    assert sorted([*old[0], a[0]]) == sorted([*x, 0])
+    assert sorted(old[1] == 0) == [False] * 999 + [True]
+    assert set(old[1]) == {0, *x[old[1] == 0]} == {0, a[1]}
+
+
+def test_a_nan_that_looks_like_a_lock_does_not_hang(each_form):
+    a = np.array([0xFFF4C0DE << 32], np.uint64).view(float)
+    kernel = from_body("atomic.add(a, i, 1)", "a").on(each_form).over(1)
+    if each_form == "wgsl" and not target_of("wgsl").atomics64:
+        with pytest.raises(pg.KernelError, match=r"waited too long|loop cap"):
+            kernel(a)
+    else:
+        kernel(a)
+        assert np.isnan(a[0])
+
+
 @pytest.mark.parametrize(("body", "computes"), [("y[i] = x[i] * 3", True), ("y[i] = -x[i]", False)])
 def test_software_arithmetic_gets_a_note(each_form, body, computes):
     with warnings.catch_warnings(action="error"):
