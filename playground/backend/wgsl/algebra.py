@@ -51,7 +51,7 @@ class Algebra:
         if op == "add" or op in _DIFFERENCES:
             left, right = map(self._terms, operands)
             if any((term, minus ^ (op == "add")) in left for term, minus in right):
-                return [at for at, operand in enumerate(operands) if self._is_sum(operand)][:1]
+                return [at for at, operand in enumerate(operands) if self._is_sum(operand)]
         return []
 
     def _terms(self, node: ir.Expression) -> Terms:
