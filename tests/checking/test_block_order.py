@@ -130,7 +130,7 @@ FAR_RACE = "def kernel(x, y):\n    i = index()\n    y[i] = x[i] * y[i - (i == 15
 def test_the_rest_needs_no_larger_budget_and_fails_only_its_own_kernel(short, monkeypatch):
     x = np.ones(300_000, np.float32)
     kernels = {"bad": from_text(FAR_RACE), "good": from_text(FAR_RACE.replace("150_000", "-1"))}
-    report = pg.compare(kernels, x, x.copy(), ref=x, on="cpu")._report
+    report = pg.compare(kernels, x + 1, x, ref=lambda x, y: x * y, on="cpu")._report
     assert [run.verdict for run in report.runs] == ["pass", "pass"]
     monkeypatch.setattr(backends.simulator(), "steps", 3000)
     shares = list(rest := RestOfCheck(report, 0))
