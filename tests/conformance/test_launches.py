@@ -191,3 +191,13 @@ def test_a_launch_beyond_the_portable_limits_runs_and_says_so(backend):
     notes = Trial(kernel._prepare(kernel._bind(arguments, {})), backend).beyond_portable
     facts = ["512 threads", "20,000 bytes", "10 arrays"] if backend == "wgsl" else []
     assert all(fact in note for fact, note in zip(facts, notes, strict=True))
+
+
+def test_kernels_that_start_with_the_same_numbers_keep_their_own(backend):
+    add, scale = (from_body(f"x[i] {op}= a", "x, a").on(backend) for op in "+*")
+    x, expected = pg.tensor(np.ones(8, np.float32), on=backend), 1
+    for a in (2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 2.0):
+        add(x, a)
+        scale(x, 2.0)
+        expected = (expected + a) * 2
+    assert x.tolist() == [expected] * 8

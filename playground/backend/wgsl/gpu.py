@@ -75,6 +75,7 @@ class Gpu:
         self._fault = device.create_buffer(size=4 * FAULT_WORDS, usage="STORAGE|COPY_SRC|COPY_DST")
         self._unsynced: dict[Job, int] = {}  # the number by which a fault names each
         self.abandoned: set[Job] = set()  # nobody waits for these, so their faults are dropped
+        self._last_uniforms: Uniforms | None = None
         self._may_be_busy = False
         self._allowance = _SLICE_WORK["software" if self.identity.software else "hardware"]
         self._batch = native.Batch(device)
@@ -143,7 +144,7 @@ class Gpu:
 
         def bind(first: int, end: int) -> Any:
             own = self._uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
-            key = own, *[buffer.serial for buffer in buffers]
+            key = program.layout, own, *[buffer.serial for buffer in buffers]
             return self._bind_groups.get(key, lambda: self._bind_job(job, own.raw, buffers))
 
         if self.abandoned or len(self._unsynced) >= _MAX_UNSYNCED:
@@ -206,6 +207,8 @@ class Gpu:
 
     def _uniforms(self, program: Program, data: bytes) -> Uniforms:
         kept = program.uniforms
+        if not kept and self._last_uniforms and self._last_uniforms.data == data:
+            kept.append(self._last_uniforms)  # an edited kernel then finds its bind group too
         found = next((each for each in kept if each.data == data), None)
         if found is None:
             if len(kept) < _UNIFORM_BUFFERS:
@@ -216,6 +219,7 @@ class Gpu:
             found.data = data
         kept.remove(found)
         kept.append(found)
+        self._last_uniforms = found
         return found
 
     def _enqueue(self, program: Program, group: Any, groups: Triple, work: float) -> None:
