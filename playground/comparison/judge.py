@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.comparison.inquiry import Inquiry
 from playground.comparison.job import Job
 from playground.comparison.matching import position
 from playground.comparison.measurement import Arrays, Runner
 from playground.comparison.probing import rule_by_probing
 from playground.comparison.report import OutputReport, RunReport
 from playground.comparison.reruns import Reruns
-from playground.comparison.rounding import Inquiry, Ruling, Standard, distance
+from playground.comparison.rounding import Ruling, Standard, distance
 from playground.comparison.running import Baseline, counterparts, needs_measuring, runner_for
 from playground.comparison.tolerance import narrowest
 from playground.comparison.verdict import decide
@@ -65,14 +66,10 @@ class Judge:
         if reruns := self._reruns_of(job, run.backend):
             with suppress(KernelError):
                 if (job, name) not in self._inquiries:
-                    self._inquiries[job, name] = Inquiry(job, name, reruns, standard)
-                ruling = self._inquiries[job, name].rule(output)
+                    self._inquiries[job, name] = Inquiry(reruns, key, standard)
+                inquiry, precision = self._inquiries[job, name], reruns.precision.dtype.name
                 return _with_ruling(
-                    output,
-                    standard,
-                    ruling,
-                    reruns.precision.dtype.name,
-                    standard.exact and reruns.is_exact,
+                    output, standard, inquiry.rule(output), precision, inquiry.exact
                 )
 
         def rerun(changes: Arrays) -> NDArray[Any]:

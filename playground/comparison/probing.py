@@ -1,8 +1,7 @@
 """Measures the rounding of work that has no IR to widen: a shader, a plain function or an op.
 
 Along a line of evenly spaced inputs the true result is nearly a cubic, whose fourth difference is
-zero. What the fourth difference of the computed results holds is therefore rounding error (Moré
-and Wild, "Estimating computational noise").
+zero. What the fourth difference of the computed results holds is therefore rounding error.
 """
 
 from __future__ import annotations
@@ -17,11 +16,12 @@ from numpy.typing import NDArray
 from playground.comparison.job import Job
 from playground.comparison.measurement import Arrays
 from playground.comparison.report import OutputReport
-from playground.comparison.reruns import last_digit_changed
+from playground.comparison.reruns import last_digit_changed, nudged
 from playground.comparison.rounding import (
     BEARABLE,
     CANCELLED,
     Floats,
+    Mask,
     Places,
     Ruling,
     Standard,
@@ -29,7 +29,7 @@ from playground.comparison.rounding import (
     distance,
     finite,
     is_few,
-    like_witnesses,
+    like_jumps,
 )
 from playground.comparison.tolerance import least, magnitudes, narrowest, sample, typical_magnitude
 from playground.shaders.call import ShaderCall
@@ -48,43 +48,41 @@ _COARSE = {
 
 def rule_by_probing(job: Job, output: OutputReport, standard: Standard, run: _Run) -> Ruling:
     values = output.values
-    errors = distance(values, standard.expected)
-    if values.dtype.kind != "f":
-        at = np.flatnonzero(np.minimum(errors, distance(values, standard.wide)))
-        return (
-            _rule_on_jumps(job, values, standard, run, at, errors[at])
-            if at.size
-            else Ruling("threshold")
-        )
+    errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
+    if values.dtype.kind == "f":
+        errors -= _last_digits(job, output, standard)
+        errors -= 4 * finite(distance(standard.expected, standard.wide))
+    at = np.flatnonzero(errors > 0)
+    if at.size and values.dtype.kind == "f":
+        at = at[_beyond_noise(job, values, standard, run, at, errors[at])]
+    if at.size:
+        return _rule_on_jumps(job, values, standard, run, at, errors[at])
+    if output.mismatched is None:
+        return Ruling()
+    return Ruling("rounding" if values.dtype.kind == "f" else "threshold")
 
-    np.minimum(errors, distance(values, standard.wide), out=errors)
-    at = np.flatnonzero(errors > _last_digits(job, output, standard))
-    if not at.size:
-        return Ruling(None if output.mismatched is None else "rounding")
-    errors = errors[at] - _last_digits(job, output, standard)[at]
-    errors -= 4 * finite(distance(standard.expected, standard.wide, at))
-    dtypes = [values.dtype, *(array.dtype for array in job.float_inputs.values())]
-    size = narrowest(dtypes).dtype.itemsize
-    ceiling = bearable(values, standard.wide, at, BEARABLE[size])
-    wrong = errors > 0
-    if job.float_inputs and np.isfinite(errors).all() and _is_repeatable(job, values, run):
-        squares, response = np.zeros(values.size), np.zeros(at.size)
-        for line in range(1, _LINES + 1):
-            if not wrong.any():
-                break
-            noise, change = _probe(job, values, run, line)
-            squares += noise**2
-            response = np.maximum(response, change[at])
-            deviation = np.sqrt(squares / line)
-            usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
-            allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
-            allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
-            wrong = errors > allowed
-            if line > 1 and (errors > 1e3 * allowed).mean() > 0.5:
-                break
-    if wrong.any():
-        return _rule_on_jumps(job, values, standard, run, at[wrong], errors[wrong])
-    return Ruling(None if output.mismatched is None else "rounding")
+
+def _beyond_noise(
+    job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
+) -> Mask:
+    wrong = np.ones(at.size, bool)
+    if not job.float_inputs or np.isinf(errors).any() or not _is_repeatable(job, values, run):
+        return wrong
+    size = narrowest([values.dtype, *(a.dtype for a in job.float_inputs.values())]).dtype.itemsize
+    ceiling = bearable(job, values.dtype, standard.wide, at, BEARABLE[size])
+    squares = np.zeros(values.size)
+    for line in range(1, _LINES + 1):
+        squares += _noise(job, values, run, line) ** 2
+        if (errors > ceiling).any():
+            response = finite(distance(run(nudged(job, line)), values, at))
+            ceiling = np.maximum(ceiling, CANCELLED[size] * response)
+        deviation = np.sqrt(squares / line)
+        usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
+        allowed = np.minimum(_DEVIATIONS * np.maximum(deviation[at], usual), ceiling)
+        wrong = errors > allowed
+        if not wrong.any() or (line > 1 and (errors > 1e3 * allowed).mean() > 0.5):
+            break
+    return wrong
 
 
 def _last_digits(job: Job, output: OutputReport, standard: Standard) -> Floats:
@@ -109,8 +107,8 @@ def _is_repeatable(job: Job, values: NDArray[Any], run: _Run) -> bool:
     return any(swaps) or not distance(run({}), values).any()
 
 
-def _probe(job: Job, values: NDArray[Any], run: _Run, line: int) -> tuple[Floats, Floats]:
-    """A sample of each element's rounding error, and how far one step along the line moves it."""
+def _noise(job: Job, values: NDArray[Any], run: _Run, line: int) -> Floats:
+    """A sample of each element's rounding error."""
     random, steps = np.random.default_rng(line), {}
     total = 6 * values.reshape(-1).astype(np.float64)
     with np.errstate(all="ignore"):
@@ -127,20 +125,19 @@ def _probe(job: Job, values: NDArray[Any], run: _Run, line: int) -> tuple[Floats
                 {key: np.asarray(job.originals[key] + place * step) for key, step in steps.items()}
             )
             total += weight * result.reshape(-1).astype(np.float64)
-    return magnitudes(total) / math.sqrt(70), finite(distance(result, values)) / 2
+    return magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
 
 
 def _rule_on_jumps(
     job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
 ) -> Ruling:
-    large = errors > bearable(values, standard.wide, at, BEARABLE[4])
+    large = errors > bearable(job, values.dtype, standard.wide, at, BEARABLE[4])
     steps = values.dtype.kind != "f" or large.all()
     if steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size):
         jumps = finite(distance(standard.expected, standard.wide))
-        numbers = {n: v for n, v in job.values.items() if isinstance(v, float | np.floating)}
-        for changes in last_digit_changed(job, numbers):  # type: ignore[arg-type]
+        for changes in last_digit_changed(job):
             jumps = np.maximum(jumps, finite(distance(run(changes), values)))
         jumps[jumps < errors.min() / 4] = 0
-        if like_witnesses(errors, jumps):
+        if like_jumps(errors, jumps):
             return Ruling("threshold")
     return Ruling("unexplained", at)

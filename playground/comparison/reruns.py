@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from playground.diagnostics import KernelError
 from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.ops import OPS, Rule
-from playground.ir.types import Number, Type
+from playground.ir.types import Type
 from playground.passes.precision import convert_floats
 from playground.runtime import backends
 from playground.runtime.call import Call
@@ -24,7 +24,7 @@ from playground.runtime.trial import Trial
 
 # In additions. The simulator does the first in less time than `cpu` takes to compile, however few
 # its threads are, and `cpu` does the second in some seconds.
-_SIM_WORK, _SIM_LANES = 3e8, 4096
+_SIM_WORK, _SIM_LANES = 1e8, 4096
 _CPU_WORK = 5e10
 _STEPS = {"floor", "ceil", "trunc", "rint", "sign", "copysign", "fmod", "modulo", "floor_divide"}
 NUDGE = 2.0**-12
@@ -34,7 +34,7 @@ class Reruns:
     """Any method may raise `KernelError`, as when the wider kernel exceeds a device's limits."""
 
     def __init__(self, job: Job, call: Call, backend: str) -> None:
-        self._job, self._call, self._backend = job, call, _engine(call, backend)
+        self.job, self._call, self._backend = job, call, _engine(call, backend)
         self._nodes = nodes = walk.every_node(call.kernel)
         used = {type for node in nodes if (type := _type_of(node)) and type.is_float}
         self._types = {Type.F32: Type.F64, Type.F64: Type.F64}
@@ -55,6 +55,26 @@ class Reruns:
     def has_thresholds(self) -> bool:
         """Whether a float's last digit can change a result by a whole step."""
         return self._keeps_halves or any(map(_is_step, self._nodes))
+
+    @cached_property
+    def ties(self) -> int:
+        """How many inputs equal a rounded constant that the kernel compares with, such as 0.3.
+
+        They tie in the real run alone, so only that run can tell `>` from `>=`.
+        """
+        tests = (
+            n for n in self._nodes if isinstance(n, ir.Apply) and OPS[n.op].rule is Rule.COMPARISON
+        )
+        sides = [side for test in tests for side in test.operands if side.type.is_float]
+        limits = [side.value for side in sides if isinstance(side, ir.Const)]
+        limits += [self._call.launch.value(s) for s in sides if isinstance(s, ir.Parameter)]
+        rounded = [limit for limit in limits if Type.F16.convert(limit) != limit]
+        return sum(int(np.isin(array, rounded).sum()) for array in self.job.float_inputs.values())
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether a result can be made of many terms."""
+        return any(isinstance(n, ir.For | ir.While | ir.Atomic | ir.Barrier) for n in self._nodes)
 
     @property
     def adders(self) -> int:
@@ -79,7 +99,7 @@ class Reruns:
         """The outputs of the kernel as it is or, if it is all float64, in float32."""
         return self._run(self._narrow, changes)
 
-    def with_other_constants(self) -> Iterator[Arrays]:
+    def with_other_constants(self) -> Iterator[Callable[[], Arrays]]:
         """Wide runs with each rounded constant moved within its last digit.
 
         3.14159265 and `np.pi` are one float32, so they must get one verdict.
@@ -94,7 +114,7 @@ class Reruns:
         for period in (1, -1)[: len(ranks)]:
             for sign in (step, -step):
                 moved = {n: v * (1 + sign * period ** ranks[abs(v)]) for n, v in values.items()}
-                yield self._run(call.running(call.kernel, moved), {})
+                yield partial(self._run, call.running(call.kernel, moved), {})
 
     @cached_property
     def _wide(self) -> tuple[Call, dict[str, float]]:
@@ -111,7 +131,7 @@ class Reruns:
         return self._call.running(kernel, constants), constants
 
     def _run(self, call: Call, changes: Arrays) -> Arrays:
-        arrays = {**self._job.originals, **changes}
+        arrays = {**self.job.originals, **changes}
         with np.errstate(all="ignore"):
             arrays = {n: a.astype(call.arrays[n].dtype, copy=False) for n, a in arrays.items()}
         try:
@@ -123,7 +143,8 @@ class Reruns:
                 raise
             self._backend = "cpu"  # a loop of unknown length has outrun the simulator
             return self._run(call, changes)
-        return {**arrays, **trial.download()[0]}
+        outputs = {self.job.storage[name] for name in self.job.outputs}
+        return {key: arrays[key] for key in outputs - call.written} | trial.download()[0]
 
 
 def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
@@ -137,18 +158,19 @@ def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
     return changed
 
 
-def last_digit_changed(job: Job, scalars: Mapping[str, Number]) -> Iterator[Arrays]:
+def last_digit_changed(job: Job) -> Iterator[Arrays]:
     """The float inputs moved up by two units in the last place, and then down.
 
     Values such as 0.5, and those that are also arguments, stay: a tie with one is no accident.
     """
+    scalars = [value for value in job.values.values() if isinstance(value, float | np.floating)]
     for step in (2, -2) if job.float_inputs else ():
         changed = {}
         for key, array in job.float_inputs.items():
             bits = array.view(f"i{array.itemsize}")
             rounded = (bits & 0x3F != 0) & np.isfinite(array)
             with np.errstate(all="ignore"):
-                rounded &= ~np.isin(array, np.array([*scalars.values()], array.dtype))
+                rounded &= ~np.isin(array, np.array(scalars, array.dtype))
             changed[key] = np.where(rounded, bits + step, bits).view(array.dtype)
         yield changed
 
@@ -157,7 +179,7 @@ def _engine(call: Call, backend: str) -> str:
     """The host, whose results do not depend on a driver, unless the launch is too large for it."""
     threads = max(call.launch.threads, 1)
     work = call.job(backends.simulator()).work / threads
-    if work * max(threads, _SIM_LANES) <= _SIM_WORK or backend == "sim":
+    if work * max(threads, _SIM_LANES) <= _SIM_WORK:
         return "sim"
     return "cpu" if work * threads <= _CPU_WORK and not backends.unavailable("cpu") else backend
 

@@ -169,8 +169,8 @@ def held_expected(job: Job, name: str) -> bool:
     # Rounding may have left an earlier result further out than the first look allows.
     loose = 1e-3 if before.dtype.kind == "f" else 0.0
     tolerance = Tolerance(loose, loose * typical_magnitude(expected, 0.75))
-    corner = (slice(0, 16),) * before.ndim  # enough to clear most arrays
-    parts = (before[(*corner, ...)], expected[(*corner, ...)]), (before, expected)
+    starts = before.reshape(-1)[:256], expected.flat[:256]  # enough to clear most arrays
+    parts = starts, (before, expected)
     return all(match(*pair, tolerance).mismatched is None for pair in parts)
 
 

@@ -55,7 +55,9 @@ def typical_magnitude(array: NDArray[Any], quantile: float = 0.25) -> float:
 
 def magnitudes(array: NDArray[Any]) -> NDArray[np.float64]:
     """Flat, with 0 for NaN and the infinities."""
-    return np.nan_to_num(np.abs(array.reshape(-1), dtype=np.float64), copy=False, posinf=0)
+    sizes: NDArray[np.float64] = np.abs(array.reshape(-1), dtype=np.float64)
+    sizes[~np.isfinite(sizes)] = 0
+    return sizes
 
 
 def _nonzero_magnitudes(array: NDArray[Any]) -> NDArray[np.float64]:

@@ -57,7 +57,7 @@ class Leftovers:
         before, earlier = job.originals[job.storage[name]], self._records.get(place)
         if earlier and earlier.is_from(experiment) and earlier.digest == _digest(before):
             before = earlier.before
-        text = experiment.reference and experiment.reference.text
+        text = experiment.reference.text if experiment.reference else None
         with suppress(TypeError):  # some libraries' objects take no weak reference
             alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
             kernel = job.entrant.subject.__name__
@@ -103,7 +103,8 @@ class Leftovers:
             if not records:
                 return {}
             with quietly():
-                expected = reference and replace(reference, timed=False).evaluate(entrant.values)
+                untimed = replace(reference, timed=False) if reference else None
+                expected = untimed.evaluate(entrant.values) if untimed else None
             job = prepare(entrant, reference, expected, (), ())
         except KernelError:  # the run itself raises it
             return {}

@@ -104,7 +104,8 @@ class Judge:
             names = tuple(dict.fromkeys([*baseline.job.outputs, *job.outputs]))
             job, theirs = replace(job, outputs=names), dict(baseline.run.outputs)
             for other in set(names) - theirs.keys():
-                theirs[other] = OutputReport(job.originals[job.storage[other]], *[None] * 6)
+                kept = job.originals[job.storage[other]]
+                theirs[other] = OutputReport(kept, None, None, None, None, None, None)
             baseline = Baseline(baseline.job, replace(baseline.run, outputs=theirs))
         run = run_job(job, self._backend, self._options, baseline)
         if run.error:

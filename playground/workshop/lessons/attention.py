@@ -74,8 +74,6 @@ EXERCISES = (
             "global_reads": lambda x: 3 * -(-x.shape[1] // 32) + 1,
             "global_writes": lambda x: 2 * -(-x.shape[1] // 32),
         },
-        rtol=1e-3,
-        atol=1e-6,
         hints=[
             "Write three loops, each `for j in range(thread_idx.x, columns, 32)`: one for the "
             "maximum, one for the sum and one to store.",
@@ -112,8 +110,6 @@ def softmax_rows(x, y):
         sizes=[(range(1, 41), range(1, 31)), (12, 20)],
         over=lambda x: x.shape[0],
         budget={"global_reads": lambda x: x.shape[1]},
-        rtol=1e-4,
-        atol=1e-4,
         hints=[
             "Follow the row `[1, 3]` on paper. By what should the total shrink when 3 arrives, "
             "and by what does it?",
@@ -142,8 +138,6 @@ def online_total(x, tops, totals):
         sizes=[(range(1, 13), range(1, 21), 4, 3), (3, 2, 2, 1), (9, 33, 5, 7)],
         over=lambda out: out.shape,
         budget={"global_reads": lambda k: k.shape[0] * (2 * k.shape[1] + 1), "global_writes": 1},
-        rtol=1e-3,
-        atol=1e-3,
         hints=[
             "Loop over the keys. For key `j`, an inner loop adds up `q[i, p] * k[j, p]`, and the "
             "score is that over `sqrt(depth)`.",
@@ -182,8 +176,6 @@ def attention(q, k, v, out):
         grid=lambda q_codes: q_codes.size,
         block=32,
         budget={"global_reads": lambda k_codes: 2 * k_codes.size + 4, "global_writes": 1},
-        rtol=1e-3,
-        atol=1e-4,
         hints=[
             "A thread has two jobs. First, thread `t` makes the weight of centre `t`, if there "
             "is one. Then it makes column `t` of the result, if there is one.",

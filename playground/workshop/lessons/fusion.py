@@ -38,8 +38,6 @@ EXERCISES = (
         sizes=(range(1, 41), range(1, 71)),
         over=lambda x: x.shape,
         budget={"global_reads": 3, "global_writes": 1},
-        rtol=1e-4,
-        atol=1e-4,
         hints=[
             "Follow one element, `i, j = index()`, through the NumPy lines. Each array in "
             "between becomes a plain variable.",
@@ -64,8 +62,6 @@ def layer(x, scale, bias, y):
         over=lambda x: x.shape,
         block=64,
         budget={"global_reads": 3, "global_writes": 2},
-        rtol=1e-4,
-        atol=1e-4,
         hints=[
             "Look at the two threads that the finding names. Are they in one block? Whom does "
             "`barrier()` wait for?",
@@ -94,8 +90,6 @@ def steps(x, scratch, y):
         grid=lambda x: x.shape[0],
         block=32,
         budget={"global_reads": 12, "global_writes": 4},
-        rtol=1e-4,
-        atol=1e-4,
         hints=[
             "The row is `block_idx.x`. For `k in range(4)`, a thread's column is "
             "`thread_idx.x + 32 * k`, if the row is that long.",
