@@ -125,9 +125,13 @@ def _summary(checkup: Checkup) -> str:
     return f"found {' and '.join(parts)}" if parts else ""
 
 
-def _phrase(finding: Finding) -> str:
+def phrase(finding: Finding) -> str:
     lines = " and ".join(map(str, finding.lines))
     return f"{_NOUNS[finding.kind]} on line{'s' * (len(finding.lines) > 1)} {lines}"
+
+
+def quickly(job: Job) -> CheckReport:
+    return carried_out(job, CheckReport(job.entrant.label, "pending", ""), False, None)
 
 
 def judged(run: RunReport, check: CheckReport) -> RunReport:
@@ -135,5 +139,5 @@ def judged(run: RunReport, check: CheckReport) -> RunReport:
     if not errors or run.error is not None:
         return run
     joint = "and" if run.verdict in ("fail", "differ") else "but"
-    reason = f"{run.reason}, {joint} the check found {_phrase(errors[0])}"
+    reason = f"{run.reason}, {joint} the check found {phrase(errors[0])}"
     return replace(run, verdict="fail", reason=reason)

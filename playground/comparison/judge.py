@@ -104,8 +104,9 @@ class Judge:
             found = wide.get(name, expected)
             stayed = name in wide and (found.dtype.kind != "f" or found.itemsize == 8)
             return Standard(expected, found, exact and stayed)
-        theirs = counterparts(job, baseline.run).get(name)
-        if theirs is None or not (reruns := self._reruns_of(baseline.job, baseline.run.backend)):
+        theirs = counterparts(job, baseline.run)[name]
+        reruns = self._reruns_of(baseline.job, baseline.run.backend)
+        if reruns is None or theirs not in baseline.job.outputs:
             return Standard(expected, expected)
         found = reruns.wide[baseline.job.storage[theirs]]
         return Standard(expected, found, reruns.is_exact, same_kernel=baseline.job is job)

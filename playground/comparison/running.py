@@ -106,10 +106,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
     if baseline:
         theirs = counterparts(job, baseline.run)
         expected = {name: baseline.run.outputs[other].values for name, other in theirs.items()}
-    # A shader may declare that it computes its float64 in float32.
-    calls = (call, baseline.job.call) if baseline else (call,)
-    single = any(isinstance(each, ShaderCall) and each.warnings for each in calls)
-    dtypes = [job.originals[key].dtype for key in job.inputs] + [np.dtype("f4")] * single
+    dtypes = [job.originals[key].dtype for key in job.inputs]
     outputs = {
         name: _first_look(job, name, measured, expected.get(name), dtypes, options)
         for name in job.outputs
@@ -117,7 +114,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
     against = baseline.run.label if baseline else "the reference"
     verdict, reason = decide(outputs, against, bool(job.expected), options.partial)
     gaps = not options.partial and any(each.unwritten is not None for each in outputs.values())
-    is_open = options.rtol is None and options.atol is None and not (gaps or single)
+    is_open = options.rtol is None and options.atol is None and not gaps
     return replace(
         report,
         verdict=verdict,

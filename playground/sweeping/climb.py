@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
+from playground.comparison.checks import quickly
 from playground.comparison.experiment import _backends, _to_clear, all_values
 from playground.comparison.functions import Function
 from playground.comparison.interface import _reference
@@ -33,6 +34,7 @@ class Climb:
         self._survey = Survey(plan.name, plan.ref is not None)
         self._baseline = Series("reference", None, "reference")
         self._lanes: dict[str | None, dict[str, Series]] = {}  # by label, then default back end
+        self._too_large_to_check: set[str | None] = set()  # for races, by label
         self._bytes: list[tuple[int, float]] = []
         self._checking: list[tuple[int, float]] | None = []  # the reference's seconds, while in use
 
@@ -142,9 +144,12 @@ class Climb:
             heat.jobs.append(job)
             if is_new and isinstance(entrant.subject, Function) and not entrant.subject.is_op:
                 growing = self._lanes[entrant.label] = self._in_use(job, lane, heat.size)
+            check = None if entrant.label in self._too_large_to_check else quickly(job)
+            if check and check.state != "complete":
+                self._too_large_to_check.add(entrant.label)
             for place, series in growing.items():
                 with self._stopping(heat.size, [series]):
-                    heat.run(series, job, place)
+                    heat.run(series, job, place, check)
 
     def _in_use(self, job: Job, lane: dict[str, Series], size: int) -> dict[str, Series]:
         """Plain NumPy code, or a launch on cpu, must not be plotted under a GPU's name."""

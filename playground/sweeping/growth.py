@@ -15,7 +15,7 @@ History = Sequence[tuple[int, float]]  # sizes in order, with what each cost
 PATIENCE = 20  # times `max_seconds`: no run is started that is expected to take longer
 _STEEPEST = 4  # a cliff at a cache's edge must not pass for a higher power of the size
 _NOISE = 1e-3  # seconds, below which the growth of a time says little
-_COPIES = 8  # of the arguments, at the peak of checking and timing
+_COPIES = 12  # of the arguments, at the peak of checking and timing
 _MEMORY_SHARE = 0.5
 
 

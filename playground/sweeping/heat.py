@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from playground.comparison.caveats import caveats
+from playground.comparison.checks import judged
 from playground.comparison.job import Job
 from playground.comparison.judge import Judge
-from playground.comparison.report import RunReport
+from playground.comparison.report import CheckReport, RunReport
 from playground.comparison.running import Baseline, Options, run_job
 from playground.comparison.verdict import advice
 from playground.runtime import backends
@@ -28,9 +29,10 @@ class Heat:
         self._dispute: str | None = None
         self._points: dict[Series, Point] = {}
 
-    def run(self, series: Series, job: Job, backend: str) -> None:
+    def run(self, series: Series, job: Job, backend: str, check: CheckReport | None) -> None:
         run = replace(run_job(job, backend, self._options, self._first), label=series.name)
         run = self._judge.settled(job, run, self._first)
+        run = judged(run, check) if check else run
         if run.error is not None:
             series.stop = growth.stopped_by(run.error, self.size)
             return

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from playground.comparison import judge
+from playground.comparison.checks import phrase, quickly
 from playground.comparison.job import Entrant, prepare
 from playground.comparison.reference import Expectation, Reference
 from playground.comparison.report import OutputReport
@@ -70,6 +71,14 @@ class Judge:
             standard = self._untuned.run.label if self._untuned else "the reference"
             return Ruling(standard + gap, accepted, rejected)
         return Ruling("each other" if len(accepted) > 1 else "nothing", accepted, rejected)
+
+    def finding(self, name: str) -> KernelError | None:
+        """An error that the quick check finds in a candidate, which may have been right by luck."""
+        kernel, values = self._space.configured(self._space.candidates[name])
+        checkup = quickly(prepare(Entrant(kernel, values), None, None, (), ())).checkup
+        if checkup is None or not checkup.errors:
+            return None
+        return WrongOutput(f"the check found {phrase(checkup.errors[0])}")
 
     def dissent(self, ruling: Ruling) -> dict[str, KernelError]:
         """The candidates whose only fault is to differ from another, which may be the wrong one."""

@@ -105,9 +105,13 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
     calls = {label: _call(space, space.candidates[label]) for label in ruling.accepted}
     timings, failures = race(calls, backend, timing)
     errors = {**ruling.rejected, **failures}
-    if not timings:
+    for winner in sorted(timings, key=lambda each: (timings[each].dropped, timings[each].seconds)):
+        if (error := judge.finding(winner)) is None:
+            break
+        errors[winner] = error
+        del timings[winner]
+    else:
         raise _all_rejected(space, errors)
-    winner = min(timings, key=lambda label: (timings[label].dropped, timings[label].seconds))
     arrays = Entrant(*space.configured(space.candidates[winner])).arrays()
     arguments = ", ".join(f"{name}: {summary(array)}" for name, array in arrays.items())
     reasons = {label: _reason(error) for label, error in errors.items()}

@@ -483,3 +483,25 @@ def test_a_sweep_and_an_exercise_find_one_dropped_term():
             over=369,
         )
         assert exercise.grade(in_parts, on="sim").ok is (size == 99_999)
+
+
+@pg.kernel
+def swap_halves(x, y, WAIT: pg.Comptime[bool] = False):
+    """Without the barrier it is right only where threads happen to run in step."""
+    tile, t = pg.shared(64, pg.f32), pg.thread_idx.x
+    tile[t] = x[t]
+    if WAIT:
+        for _ in range(50):
+            pg.barrier()
+    y[t] = tile[t ^ 32]
+
+
+def test_tuning_and_sweeps_find_a_race_that_gives_the_right_result():
+    x, kernel = uniform(64), swap_halves.on("sim")[1, 64]
+    tuned = kernel.tune(x, x.copy(), WAIT=[False, True], ref=np.roll(x, 32))
+    assert tuned.best == {"WAIT": True} and "found a race" in tuned.results[-1].reason
+    for wait in (False, True):
+        swept = pg.sweep(
+            kernel, lambda n, w=wait: (x, x.copy(), w), [64], ref=lambda x: np.roll(x, 32)
+        )
+        assert swept.ok is wait

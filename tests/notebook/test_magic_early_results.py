@@ -75,6 +75,17 @@ def test_one_output_gains_each_run_and_then_the_check(notebook, shown):
     assert first.widget is last.widget and len(last.summary["versions"]["rows"]) == 1
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [("0.7", "pass"), ("0.700002", "fail")])
+def test_a_close_result_shows_no_pass_until_it_is_confirmed(notebook, shown, factor, verdict):
+    notebook.run(PLAIN.replace('"2 * x"', '"x / 10 * 7"').replace("2 * x[i]", f"{factor} * x[i]"))
+    assert list(map(verdicts, shown)) == [
+        (["close, confirming", "checking"], ["sim"]),
+        (["close, confirming", "close, confirming", "checking"], []),
+        ([verdict, verdict, "checking"], []),
+        ([verdict, verdict, "clean"], []),
+    ]
+
+
 def test_without_a_check_the_last_run_ends_the_output(notebook, shown):
     notebook.run(CELL.format(flags="--no-check"))
     assert verdicts(shown[-1]) == (["pass", "pass", "unchecked"], [])
