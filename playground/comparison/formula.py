@@ -30,7 +30,7 @@ def mistakes(noise: Noise) -> Places:
         gaps = distance(noise.wide, standard.wide)
     else:  # in this order, a value that is too large for the reference's dtype matches infinity
         gaps = distance(standard.wide, noise.wide)
-        gaps -= _last_digits(noise, gaps, exact)
+        gaps -= _last_digits(noise, exact)
     at = np.flatnonzero(gaps > 0)
     if at.size and reruns.has_floats and not exact:  # it may have rounded just as the kernel does
         at = at[distance(noise.on_host, standard.expected, at) > 0]
@@ -58,23 +58,17 @@ def _is_gross(noise: Noise, at: Places, gaps: Floats) -> bool:
     return bool(np.median(gaps) > 1e3 * noise.errors[at].max() > 0)
 
 
-def _last_digits(noise: Noise, gaps: Floats, exact: bool) -> Floats:
+def _last_digits(noise: Noise, exact: bool) -> Floats:
     """How far the two results may differ with no more said."""
     wide = noise.standard.wide
-    sizes, typical = magnitudes(wide), typical_magnitude(wide)
     own = narrowest([wide.dtype, np.dtype("f8" if noise.is_double else "f4")])
+    sizes = magnitudes(wide)
     if exact:
-        # A series that is good to the last digit of large values is less so near its zeros. The
-        # large values show whether the kernel is such an approximation.
-        some, their = sample(gaps), sample(sizes)
-        agreeing = (their >= typical) & (some < EPS32 * their)
-        seen = float((some[agreeing] / their[agreeing]).max(initial=0))
-        relative, floor = EPS32, typical * min(EPS32, 1e3 * seen)
+        sizes *= EPS32
     else:
-        relative = {16: float(own.eps), 32: 4 * EPS32, 64: 1e-12}[own.bits]
-        floor = relative * typical
-    sizes *= relative
-    sizes += max(floor, least(narrowest([noise.dtype, own.dtype])))
+        sizes += typical_magnitude(wide)
+        sizes *= {16: float(own.eps), 32: 4 * EPS32, 64: 1e-12}[own.bits]
+    sizes += least(narrowest([noise.dtype, own.dtype]))
     return np.minimum(sizes, 0.25) if not exact and _counts_exactly(noise) else sizes
 
 
@@ -90,7 +84,13 @@ def _counts_exactly(noise: Noise) -> bool:
 def _beyond_float64(noise: Noise, at: Places, gaps: Floats) -> Mask:
     """Float64 rounds where the narrower run does, by as much less as its digits are more."""
     scaled = gaps * (EPS32 if noise.is_double else noise.eps) / np.finfo(np.float64).eps
-    return noise.beyond_rounding(at, scaled - SPREAD * noise.of_reference[at])
+    wrong = noise.beyond_rounding(at, scaled - SPREAD * noise.of_reference[at])
+    if noise.is_double or (gaps[wrong] > EPS32 * typical_magnitude(noise.standard.wide)).any():
+        return wrong
+    # A series that is good to the last digit of most values is less so near its zeros. There its
+    # terms cancel, so that float32 could not show the difference anyway.
+    wrong[wrong] = noise.beyond_own_errors(at[wrong], gaps[wrong])
+    return wrong
 
 
 def _beyond_reference(noise: Noise, at: Places, gaps: Floats) -> Mask:

@@ -94,6 +94,10 @@ class Noise:
 
         return self._beyond(errors, allowed)
 
+    def beyond_own_errors(self, at: Places, errors: Floats) -> Mask:
+        """The same, but each element answers for itself."""
+        return self._beyond(errors, lambda: SPREAD * self.errors[at])
+
     def beyond_cancellation(self, at: Places, errors: Floats) -> Mask:
         """Which errors are large even beside the terms that the result is made of."""
         share = CANCELLED[self.reruns.precision.size]
