@@ -65,6 +65,8 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
         for account in spent
         if account.over
     ]
+    # Where the numbers are right, the reference has wrapped in the same way.
+    mistakes = [finding for finding in checkup.findings if finding.kind != "overflow"]
     faults = [
         *map(_phrase, checkup.errors),
         *([run.reason] if run.error else []),
@@ -74,7 +76,7 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
         ),
         *([run.reason] if run.verdict != "pass" else []),
         # A warning alone can mislead: where every thread does all the work, the budget says so.
-        *("; and ".join([_phrase(finding), *overspent[:1]]) for finding in checkup.findings),
+        *("; and ".join([_phrase(finding), *overspent[:1]]) for finding in mistakes),
         *overspent,
         *filter(None, (rule(kernel, checkup) for rule in task.rules)),
     ]

@@ -210,6 +210,16 @@ def test_in_place_work_scratch_space_scalars_and_defaults():
     assert not task.grade(by_block(*lines, parameters="step, spare, x, ONE=2")).ok
 
 
+def test_an_answer_may_wrap_as_its_reference_does():
+    task = pg.Exercise(
+        "hash",
+        inputs=lambda rng, n: {"x": rng.integers(2**20, 2**30, n, dtype=np.int32)},
+        ref=lambda x: {"y": x * 40503},
+        block=64,
+    )
+    assert task.grade(by_block("if i < x.size: y[i] = x[i] * 40503"), on="sim").ok
+
+
 def test_a_total_may_go_into_one_element():
     task = doubling(ref=lambda x: {"y": x.sum()}, over=lambda x: x.size, sizes=[1, 70])
     assert task.grade(by_block("if i < x.size: atomic.add(y, 0, x[i])"), on="sim").ok

@@ -281,7 +281,7 @@ class Interpreter:
             self._may_wrap(node, op, lanes, operands, result)
         elif node.overflow is ir.Overflow.FAULT:
             wrapped = numbers.wrapped(op, operands, result)
-            if wrapped.any():
+            if wrapped is not np.False_ and wrapped.any():
                 self._fault(overflow_fault(node), lanes[numbers.each(wrapped, lanes)], ())
         return result
 

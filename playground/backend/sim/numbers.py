@@ -24,6 +24,8 @@ def cast(values: Any, type: Type) -> Any:
 
 def wrapped(op: str, operands: Sequence[Any], result: Any) -> Any:
     """Where an integer op, or a "cast", did not give the exact result."""
+    if op in ("add", "subtract", "multiply") and _are_small(operands):
+        return np.False_
     first, last, limits = operands[0], operands[-1], np.iinfo(result.dtype)
     if op == "cast" and first.dtype.kind == "f":
         whole = np.trunc(first.astype(np.float64))
@@ -32,8 +34,6 @@ def wrapped(op: str, operands: Sequence[Any], result: Any) -> Any:
         return (first < limits.min) | (first > limits.max)
     if op == "invert":
         return np.True_
-    if op in ("add", "subtract", "multiply") and _are_small(operands, limits):
-        return np.False_
     a, b = first.astype(np.float64), last.astype(np.float64)
     if op == "shift_left":
         estimate = np.where(b < 0, 0, a * np.exp2(np.minimum(b, limits.bits)))
@@ -49,12 +49,18 @@ def far_from(estimate: Any, result: Any) -> Any:
     return abs(estimate - result) > 0.75 * 2.0 ** (8 * result.itemsize)
 
 
-def _are_small(operands: Sequence[Any], limits: np.iinfo[Any]) -> bool:
+def _are_small(operands: Sequence[Any]) -> bool:
     """Whether no sum, difference or product of these can wrap. It is quicker than finding where."""
-    if limits.min == 0:
-        return False
-    a, b = (max(-int(v.min()), int(v.max())) if v.ndim else abs(int(v)) for v in operands)
-    return bool((a + 1) * (b + 1) <= limits.max)
+    a, b = map(_largest_size, operands)
+    return operands[0].dtype.kind == "i" and (a + 1) * (b + 1) < 1 << 8 * operands[0].itemsize - 1
+
+
+def _largest_size(values: Any) -> int:
+    if not values.ndim:
+        return abs(int(values))
+    # Indices are seldom negative, and then one pass over their bits is enough.
+    bits = int(np.bitwise_or.reduce(values))
+    return bits if bits >= 0 else max(-int(values.min()), int(values.max()))
 
 
 def bits_of(values: Any) -> Any:
