@@ -15,7 +15,7 @@ from playground.backend.cpu import emitter as numba_emitter
 from playground.backend.wgsl import emitter as wgsl_emitter
 from playground.backend.wgsl.functions import library
 from playground.backend.wgsl.linker import functions_called
-from playground.backend.wgsl.target import Division, Target
+from playground.backend.wgsl.target import TYPICAL, Division, Target
 from playground.ir.ops import OPS
 from playground.ir.types import Type
 
@@ -139,8 +139,7 @@ def check(name, text):
 @pytest.mark.parametrize("name", CASES)
 def test_snapshots(name):
     variant = variant_of(*CASES[name]())
-    target = Target(division=Division.FUSED, flips_comparisons=False)  # as a GPU on Vulkan is
-    check(f"{name}.wgsl", wgsl_emitter.emit(variant, target).listing.text)
+    check(f"{name}.wgsl", wgsl_emitter.emit(variant, TYPICAL).listing.text)
     check(f"{name}.numba.txt", numba_emitter.emit(variant, 16).listing.text)
 
 
@@ -176,7 +175,8 @@ def test_snapshot_of_every_op():
         lines += [f"y[i] += {spelling(name, type)}" for name in names]
         lines.append(f"{type}_values[i] = y[i]")
     kernel = from_body("\n".join(lines), ", ".join(["y", *(f"{type}_values" for type in types)]))
-    variant = variant_of(kernel, zeros(4), *(zeros(5, type.dtype) for type in types))
+    # Over fewer elements than y has, the kernel is not run four times, which compiles slowly.
+    variant = variant_of(kernel.over(3), zeros(4), *(zeros(5, type.dtype) for type in types))
     check("every_op.wgsl", wgsl_emitter.emit(variant, Target()).listing.text)
 
 

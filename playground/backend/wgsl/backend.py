@@ -22,7 +22,7 @@ from playground.backend.wgsl.emitter import ShaderCode, emit
 from playground.backend.wgsl.gpu import Gpu, Program, uniform_format
 from playground.backend.wgsl.handwritten import Handwritten
 from playground.backend.wgsl.memory import Buffer, is_out_of_memory
-from playground.backend.wgsl.target import Target
+from playground.backend.wgsl.target import TYPICAL
 from playground.backend.wgsl.waking import Waker, spin_dispatch
 from playground.diagnostics import LaunchError, Listing, Span
 from playground.diagnostics.errors import DeviceMemoryError
@@ -104,7 +104,7 @@ class WgslBackend:
 
     def generate(self, variant: Variant) -> ShaderCode:
         usable = self.unavailable() is None and self._gpu
-        return emit(variant, usable.target if usable else Target())
+        return emit(variant, usable.target if usable else TYPICAL)
 
     def compile(self, code: ShaderCode) -> tuple[Program, bool]:
         with self._open(code.span) as gpu:

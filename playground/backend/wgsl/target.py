@@ -76,3 +76,7 @@ class Target:
         if type is Type.I32 and value == type.lowest:  # its digits alone would overflow
             return f"i32({value})"
         return f"{value}{'u' * type.is_unsigned}"
+
+
+# What generated code is shown for where there is no adapter to run it: a plain GPU on Vulkan.
+TYPICAL = Target(division=Division.FUSED, flips_comparisons=False)
