@@ -9,11 +9,10 @@ import math
 
 import numpy as np
 
+from playground.comparison import long_sums
 from playground.comparison.noise import SPREAD, Noise
 from playground.comparison.rounding import EPS32, Floats, Mask, Places, distance, like_jumps
 from playground.comparison.tolerance import least, magnitudes, narrowest, sample, typical_magnitude
-
-_LONG_SUM = 1e-5  # about the rounding error of a million float32 terms, added one by one
 
 
 def is_exact(noise: Noise) -> bool:
@@ -48,7 +47,10 @@ def mistakes(noise: Noise) -> Places:
         # Chaos parts even two float64 runs, but far more rarely than float32 does.
         rare = SPREAD * at.size <= np.count_nonzero(noise.jumps)
         return at[:0] if rare and (noise.jumps[at] > 0).mean() >= 0.5 else at
-    return at[:0] if like_jumps(gaps[at], noise.possible_jumps) else at
+    # The reference has jumps of its own, most of them where the kernel can have one too.
+    elsewhere = np.count_nonzero(noise.possible_jumps[at] == 0)
+    alike = elsewhere <= max(1, at.size / 2) and like_jumps(gaps[at], noise.possible_jumps)
+    return at[:0] if alike else at
 
 
 def _is_gross(noise: Noise, at: Places, gaps: Floats) -> bool:
@@ -97,7 +99,7 @@ def _beyond_reference(noise: Noise, at: Places, gaps: Floats) -> Mask:
     """It may round as much as the kernel does, but is trusted to lose only its last digits."""
     if _counts_exactly(noise):
         return np.ones(at.size, bool)
-    if noise.reruns.accumulates and (_is_running_sum(noise) or _is_scatter(noise)):
+    if noise.reruns.accumulates and long_sums.explains(noise.standard.wide, noise.wide):
         return np.zeros(at.size, bool)
     if (wrong := noise.beyond_rounding(at, gaps)).any():
         return wrong
@@ -105,31 +107,3 @@ def _beyond_reference(noise: Noise, at: Places, gaps: Floats) -> Mask:
     digits = min(4 * math.sqrt(noise.wide.size), 64 if noise.eps <= EPS32 else 2) * noise.eps
     sizes = np.maximum(magnitudes(noise.wide.reshape(-1)[at]), typical_magnitude(noise.wide, 0.75))
     return noise.beyond_cancellation(at, gaps - digits * sizes)
-
-
-def _is_running_sum(noise: Noise) -> bool:
-    """Whether the reference is what `np.cumsum` makes of the kernel's own terms."""
-    expected = noise.standard.wide
-    for axis in range(expected.ndim):
-        terms = np.diff(noise.wide, axis=axis, prepend=0).astype(expected.dtype)
-        if np.allclose(np.cumsum(terms, axis), expected, rtol=2 * EPS32, atol=0):
-            return True
-    return False
-
-
-def _is_scatter(noise: Noise) -> bool:
-    """Whether the differences are those of long sums in order, such as NumPy's over a first axis.
-
-    They are small, alike in size, unbiased and unrelated. A mistake has a place or a direction.
-    """
-    sizes = np.maximum(magnitudes(noise.wide), typical_magnitude(noise.wide, 0.75))
-    shares = ((noise.standard.wide - noise.wide) * np.sign(noise.wide)).reshape(-1) / sizes
-    if shares.size < 8 or not np.isfinite(shares).all():
-        return False
-    spread, chance = math.sqrt(np.mean(shares**2)), min(4 / math.sqrt(shares.size), 0.85)
-    return bool(
-        spread <= _LONG_SUM
-        and np.abs(shares).max() <= 12 * np.median(np.abs(shares))
-        and abs(shares.mean()) <= chance * spread
-        and np.mean(shares[1:] * shares[:-1]) <= chance * spread**2
-    )

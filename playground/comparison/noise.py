@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.comparison.measurement import Arrays
-from playground.comparison.reruns import NUDGE, Reruns, last_digit_changed, nudged
+from playground.comparison.reruns import LAST_DIGITS, Reruns, last_digit_changed, nudged
 from playground.comparison.rounding import (
     BEARABLE,
     CANCELLED,
-    EPS32,
     Floats,
     Mask,
     Places,
@@ -44,6 +43,12 @@ class Noise:
         self.is_discrete = self.dtype.kind != "f"
         self.is_double = reruns.precision is Type.F64
         self.eps = float(np.finfo(reruns.precision.dtype).eps)
+        size = reruns.precision.size
+        self._bearable, self._cancelled = BEARABLE[size], CANCELLED[size]
+        arrays = standard.expected, *reruns.job.float_inputs.values(), reruns.job.originals[key]
+        doubles = all(array.dtype == np.float64 for array in arrays)
+        if doubles and reruns.job.float_inputs and not (self.is_double or standard.same_kernel):
+            self._bearable = self._cancelled = 0.0  # float64 data must not pass through float32
         self._samples = 0
         self._response = np.zeros(self.wide.size)  # how far nudged inputs move the wide result
 
@@ -82,15 +87,14 @@ class Noise:
         return np.maximum(self._steps(moved), self.jumps)
 
     def bearable(self, at: Places) -> Floats:
-        share = BEARABLE[self.reruns.precision.size]
-        return bearable(self.reruns.job, self.dtype, self.standard.wide, at, share)
+        return bearable(self.reruns.job, self.dtype, self.standard.wide, at, self._bearable)
 
     def beyond_rounding(self, at: Places, errors: Floats) -> Mask:
         """Which errors exceed the kernel's rounding, and what its inputs' last digits do."""
 
         def allowed() -> Floats:
             own = SPREAD * np.maximum(self.errors[at], 2 * self._usual_error)
-            return np.maximum(own, 2 * EPS32 / NUDGE * self._response[at])
+            return np.asarray(np.maximum(own, LAST_DIGITS * self._response[at]))
 
         return self._beyond(errors, allowed)
 
@@ -100,8 +104,7 @@ class Noise:
 
     def beyond_cancellation(self, at: Places, errors: Floats) -> Mask:
         """Which errors are large even beside the terms that the result is made of."""
-        share = CANCELLED[self.reruns.precision.size]
-        return self._beyond(errors, lambda: share * self._response[at])
+        return self._beyond(errors, lambda: self._cancelled * self._response[at])
 
     def _beyond(self, errors: Floats, allowed: Callable[[], Floats]) -> Mask:
         """Takes more samples while bad luck, among all the elements, could be the cause."""

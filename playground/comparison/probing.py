@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.comparison import long_sums
 from playground.comparison.job import Job
 from playground.comparison.measurement import Arrays
 from playground.comparison.report import OutputReport
-from playground.comparison.reruns import last_digit_changed, nudged
+from playground.comparison.reruns import LAST_DIGITS, last_digit_changed, nudged
 from playground.comparison.rounding import (
     BEARABLE,
     CANCELLED,
@@ -36,7 +37,7 @@ from playground.shaders.call import ShaderCall
 
 _Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
 
-_LINES = 4
+_LINES = 8
 _DEVIATIONS = 6
 _FOURTH_DIFFERENCE = {-2: 1, -1: -4, 1: -4, 2: 1}  # and 6 at 0
 # A GPU's own maths functions are out by an amount that varies smoothly, which no probe can see.
@@ -55,7 +56,7 @@ def rule_by_probing(job: Job, output: OutputReport, standard: Standard, run: _Ru
     at = np.flatnonzero(errors > 0)
     if at.size and values.dtype.kind == "f":
         at = at[_beyond_noise(job, values, standard, run, at, errors[at])]
-    if at.size:
+    if at.size and not long_sums.explains(standard.wide, values):
         return _rule_on_jumps(job, values, standard, run, at, errors[at])
     if output.mismatched is None:
         return Ruling()
@@ -70,17 +71,17 @@ def _beyond_noise(
         return wrong
     size = narrowest([values.dtype, *(a.dtype for a in job.float_inputs.values())]).dtype.itemsize
     ceiling = bearable(job, values.dtype, standard.wide, at, BEARABLE[size])
-    squares = np.zeros(values.size)
+    squares, response = np.zeros(values.size), np.zeros(at.size)
     for line in range(1, _LINES + 1):
         squares += _noise(job, values, run, line) ** 2
-        if (errors > ceiling).any():
-            response = finite(distance(run(nudged(job, line)), values, at))
-            ceiling = np.maximum(ceiling, CANCELLED[size] * response)
+        response = np.maximum(response, finite(distance(run(nudged(job, line)), values, at)))
         deviation = np.sqrt(squares / line)
         usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
-        allowed = np.minimum(_DEVIATIONS * np.maximum(deviation[at], usual), ceiling)
+        allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
+        allowed = np.maximum(allowed, LAST_DIGITS * response)
+        allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
         wrong = errors > allowed
-        if not wrong.any() or (line > 1 and (errors > 1e3 * allowed).mean() > 0.5):
+        if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
             break
     return wrong
 

@@ -27,7 +27,9 @@ from playground.runtime.trial import Trial
 _SIM_WORK, _SIM_LANES = 1e8, 4096
 _CPU_WORK = 5e10
 _STEPS = {"floor", "ceil", "trunc", "rint", "sign", "copysign", "fmod", "modulo", "floor_divide"}
-NUDGE = 2.0**-12
+_NUDGE = 2.0**-12
+# The share of the response to `nudged` inputs that two units in their last place would cause.
+LAST_DIGITS = 2 * 2.0**-23 / _NUDGE
 
 
 class Reruns:
@@ -148,10 +150,10 @@ class Reruns:
 
 
 def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
-    """The float inputs, each moved at random by about `NUDGE`, which changes how they round."""
+    """The float inputs, each moved at random by about `_NUDGE`, which changes how they round."""
     random, changed = np.random.default_rng(turn), {}
     for key, array in job.float_inputs.items():
-        size = 4 * NUDGE * (8 if array.itemsize == 2 else 1)
+        size = 4 * _NUDGE * (8 if array.itemsize == 2 else 1)
         with np.errstate(all="ignore"):
             factors = 1 + size * (random.random(array.shape, np.float32) - 0.5)
             changed[key] = np.asarray(array * factors, array.dtype)

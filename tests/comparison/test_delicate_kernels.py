@@ -90,6 +90,13 @@ CASES = {
         "1000",
         "1000.00001",
     ),
+    "float32 total": (
+        uniform(30, 200, dtype=F8),
+        lambda x: x.sum(1),
+        "s = 0.0\nfor j in range(200):\n    s += {}(x[i, j])\ny[i] = s",
+        "f64",
+        "f32",
+    ),
     "float16 sum": (uniform(30, 200, dtype=F2), lambda x: x.sum(1), ROW_SUM, "", " - 1"),
     "orthogonal": (
         normal(1, 5000),
@@ -414,6 +421,25 @@ def test_a_plain_function_that_rounding_ruins_fails():
     x = normal(8, 1000, mean=1000)
     one_pass = pg.compare(lambda x: (x * x).mean(1) - x.mean(1) ** 2, x, ref=x.var(1), on="sim")
     assert not one_pass.ok
+
+
+@on_wgsl
+def test_an_op_passes_over_a_wide_range(backend):
+    def softmax(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    x = 10 * normal(64, 2000)
+    for ref in (softmax, softmax(x)):
+        assert pg.compare(pg.ops.softmax, x, ref=ref, on=backend).ok
+    assert not pg.compare(pg.ops.softmax, x, ref=softmax(x * 1.0001), on=backend).ok
+
+
+@on_wgsl
+def test_an_op_is_held_to_a_running_sum_in_order(backend):
+    x = uniform(100_000)
+    assert pg.compare(pg.ops.cumsum, x, ref=x.cumsum(), on=backend).ok
+    less = np.where(np.arange(x.size) == 99_000, 0, x)
+    assert not pg.compare(pg.ops.cumsum, x, ref=less.cumsum(), on=backend).ok
 
 
 def total(x, missing):
