@@ -82,7 +82,7 @@ def _refusal(kind: type) -> tuple[str, str] | None:
 
 
 def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
-    if refusal := _refusal(node.__class__):
+    if refusal := _refusal(type(node)):
         raise CompileError(f"a kernel cannot use {refusal[0]}", source.span(node), refusal[1])
     if isinstance(node, ast.For | ast.While) and node.orelse:
         raise CompileError(
