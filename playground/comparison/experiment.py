@@ -18,7 +18,7 @@ from playground.comparison.checks import Progress, carried_out, judged, planned
 from playground.comparison.functions import Function, FunctionCall
 from playground.comparison.job import Entrant, Job, cleared, prepare
 from playground.comparison.judge import Judge
-from playground.comparison.reference import Reference
+from playground.comparison.reference import Expectation, Reference
 from playground.comparison.report import Argument, Control, Report, RunReport, Samples
 from playground.comparison.result import Comparison, RunKey
 from playground.comparison.running import Baseline, Options, run_job, run_label, timed_awake
@@ -46,6 +46,7 @@ class Experiment:
     globals: frozenset[str] = frozenset()  # the variables that the kernels read in an earlier run
     # Writes the kernel as a WGSL cell, given its arguments and their origins.
     wgsl_cell: Callable[[Mapping[str, object], Mapping[str, str]], str] | None = None
+    expected: Expectation | None = None  # if the reference has been evaluated already
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def conduct(
     values = all_values(
         [replace(e, values=cleared(e, zero)) for e, zero in zip(entrants, zeros, strict=True)]
     )
-    expected = reference.evaluate(values) if reference else None
+    expected = experiment.expected or (reference.evaluate(values) if reference else None)
     jobs = [
         prepare(entrant, reference, expected, zero, names)
         for entrant, zero, names in zip(entrants, zeros, places, strict=True)
@@ -159,7 +160,8 @@ def _outline(experiment: Experiment, jobs: Sequence[Job], reference_time: Sample
         notes.append("The kernel stores into no array. A result needs an index: y[i] = ...")
     read_globals = {name: value for call in calls for name, value in call.globals.items()}
     roots = frozenset(re.split(r"\W", name)[0] for name in read_globals)
-    frozen = replace(experiment, entrants=tuple(job.frozen() for job in jobs), globals=roots)
+    entrants = tuple(job.frozen() for job in jobs)
+    frozen = replace(experiment, entrants=entrants, globals=roots, expected=None)
     return Report(
         name=", ".join(e.label or e.subject.__name__ for e in experiment.entrants),
         sources=tuple(dict.fromkeys(source for call in calls for source in call.sources)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
@@ -22,7 +23,6 @@ from playground.comparison.copies import (
 )
 from playground.comparison.report import Samples
 from playground.comparison.surroundings import (
-    quietly,
     tensors_in,
     values_read,
     without_fallback_warnings,
@@ -112,7 +112,7 @@ class Reference:
         if self.code is None:
             return None, False
         try:
-            with quietly():
+            with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
                 copies = {n: map_arrays(python_copy, widened(v)) for n, v in visible.items()}
                 with without_fallback_warnings():
                     expected = self._converted(self.function(copies))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import io
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, cast
 
@@ -42,13 +41,6 @@ def without_fallback_warnings() -> Iterator[None]:
             yield
     finally:
         places._warned.intersection_update(given)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """For a second evaluation of code that has already given its warnings and its text."""
-    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
-        yield
 
 
 def tensors_in(value: object) -> list[Tensor]:

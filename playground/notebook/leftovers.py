@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.copies import host_copy
+from playground.comparison.copies import array_view, host_copy
 from playground.comparison.experiment import Experiment
 from playground.comparison.job import Job, prepare
+from playground.comparison.reference import Expectation
 from playground.comparison.running import held_expected
-from playground.comparison.surroundings import quietly
 from playground.diagnostics import KernelError
 from playground.ir import nodes as ir
 from playground.ir import walk
@@ -36,6 +36,7 @@ class _Leftover:
     digest: int  # of what the cell left
     kernel: str
     reference: str | None
+    variables: int  # the digest of the other arrays that the reference read
 
     def is_from(self, experiment: Experiment) -> bool:
         """Whether it is the work of this cell, perhaps before an edit or under another name."""
@@ -61,14 +62,18 @@ class Leftovers:
         with suppress(TypeError):  # some libraries' objects take no weak reference
             alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
             kernel = job.entrant.subject.__name__
-            self._records[place] = _Leftover(alive, before, _digest(result), kernel, text)
+            variables = _variables_digest(experiment, job)
+            self._records[place] = _Leftover(
+                alive, before, _digest(result), kernel, text, variables
+            )
 
     @contextmanager
     def taken_back(self, experiment: Experiment) -> Iterator[Experiment]:
         """The experiment on the arrays as they were. Those that get no new result are restored."""
         (entrant,), origins = experiment.entrants, dict(experiment.origins)
         try:
-            for name, record in self._stale(experiment).items():
+            stale, expected = self._stale(experiment)
+            for name, record in stale.items():
                 array: Any = entrant.arrays()[name]
                 self._taken_back[_identity(entrant.values[name])[1]] = array, host_copy(array)
                 array[...] = record.before
@@ -76,22 +81,20 @@ class Leftovers:
             reference = experiment.reference
             if reference and self._taken_back:
                 reference = reference.refreshed([array for array, _ in self._taken_back.values()])
-            yield replace(experiment, origins=origins, reference=reference)
+            yield replace(experiment, origins=origins, reference=reference, expected=expected)
         finally:
             while self._taken_back:
                 _, (array, held) = self._taken_back.popitem()
                 array[...] = held
 
-    def _stale(self, experiment: Experiment) -> dict[str, _Leftover]:
-        (entrant,), reference, options = (
-            experiment.entrants,
-            experiment.reference,
-            experiment.options,
-        )
+    def _stale(self, experiment: Experiment) -> tuple[dict[str, _Leftover], Expectation | None]:
+        """What to take back, and the reference's value if it was needed and will still hold."""
+        (entrant,), options = experiment.entrants, experiment.options
+        reference = experiment.reference
         places = {n: _identity(v)[1] for n, v in entrant.values.items() if n not in options.zero}
         records = {n: self._records[place] for n, place in places.items() if place in self._records}
         if not records:
-            return {}
+            return {}, None
         try:
             if not entrant.created:  # most cells stop here, before the reference is evaluated
                 call = entrant.subject._prepare(entrant.values)  # type: ignore[union-attr]
@@ -101,22 +104,25 @@ class Leftovers:
                 n: r for n, r in records.items() if r.digest == _digest(host_copy(arrays[n]))
             }
             if not records:
-                return {}
-            with quietly():
-                untimed = replace(reference, timed=False) if reference else None
-                expected = untimed.evaluate(entrant.values) if untimed else None
+                return {}, None
+            expected = reference.evaluate(entrant.values) if reference else None
             job = prepare(entrant, reference, expected, (), ())
         except KernelError:  # the run itself raises it
-            return {}
+            return {}, None
 
         def is_stale(name: str, record: _Leftover) -> bool:
             if not _carries(job.call, name, options.partial) or not is_writable(arrays[name]):
                 return False
-            if record.is_from(experiment):
-                return not goes_on(job, name) or held_expected(job, name)
-            return _only_atomics(job, name) and held_expected(job, name)
+            own = record.is_from(experiment)
+            if _only_atomics(job, name):
+                return own or held_expected(job, name)
+            # An array such as `expected` may have been computed anew, from the last result.
+            renewed = record.variables != _variables_digest(experiment, job)
+            return own and (not (goes_on(job, name) or renewed) or held_expected(job, name))
 
-        return {name: record for name, record in records.items() if is_stale(name, record)}
+        stale = {name: record for name, record in records.items() if is_stale(name, record)}
+        holds = job.read_by_reference.isdisjoint([*stale, *options.zero])
+        return stale, expected if holds else None
 
 
 def goes_on(job: Job, name: str) -> bool:
@@ -153,6 +159,12 @@ def _identity(value: Any) -> tuple[object, object]:
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
     return owner, (value.ctypes.data, value.shape, value.strides, value.dtype)
+
+
+def _variables_digest(experiment: Experiment, job: Job) -> int:
+    constants = experiment.reference.constants if experiment.reference else {}
+    views = (array_view(constants[name]) for name in sorted(constants.keys() - job.values.keys()))
+    return hash(tuple(_digest(np.asarray(view)) for view in views if view is not None))
 
 
 def _digest(array: NDArray[Any]) -> int:

@@ -189,6 +189,14 @@ def test_a_histogram_cell_repeats_its_verdict_and_its_bins(notebook, cell, ref):
         np.testing.assert_array_equal(notebook["bins"], notebook["known"])
 
 
+def test_an_update_in_place_follows_an_expected_array(notebook, cell):
+    for compute, last in ((True, 8), (False, 8), (True, 9)):
+        if compute:
+            notebook.run("expected = x + 1")
+        assert cell("--ref expected", "k(x)", "x[index()] += 1").verdict == "pass"
+        assert notebook["x"][-1] == last
+
+
 def test_values_that_the_user_has_changed_are_not_taken_back(notebook, cell):
     notebook.run("bins = np.zeros(1, 'i4')")
     cell("", "k(x, bins)", "atomic.add(bins, 0, x[index()] > 0)")
