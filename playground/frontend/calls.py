@@ -232,17 +232,18 @@ def _invoke(
     args: list[Value],
     keywords: dict[str, Value],
 ) -> Value:
-    signature = (
-        inspect.signature(function) if isinstance(function, partial) else _signature(function)
+    plain, bound = (
+        (function.func, function.args) if isinstance(function, partial) else (function, ())
     )
+    signature = _signature(plain)
     try:
-        signature.bind(site, *args, **keywords)
+        signature.bind(*bound, site, *args, **keywords)
     except TypeError as problem:
         shown = (
             f"{p.name}, ..."
             if p.kind is p.VAR_POSITIONAL
             else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
-            for p in list(signature.parameters.values())[1:]
+            for p in list(signature.parameters.values())[len(bound) + 1 :]
         )
         hint = f"Write {site.title}({', '.join(shown)})."
         raise CompileError(f"{site.title}(): {problem}", site.span, hint) from None

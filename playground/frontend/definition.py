@@ -143,8 +143,10 @@ def _find(function: FunctionType, caller: Span | None) -> tuple[Source, Function
         module = _parse("".join("\n" if n.lstrip()[:1] == "%" else n for n in lines))
     if module is None and first <= len(lines):
         module = _parse_block(lines, first, source)
-    found = [node for node in ast.walk(module) if _defines(node, code)] if module else []
-    for node in sorted(found, key=lambda n: -getattr(n, "col_offset", 0)):
+    found: Iterable[ast.AST] = (n for n in ast.walk(module) if _defines(n, code)) if module else ()
+    if code.co_name == "<lambda>":  # the innermost comes first
+        found = sorted(found, key=lambda n: -getattr(n, "col_offset", 0))
+    for node in found:
         if isinstance(node, ast.AsyncFunctionDef):
             raise CompileError("a kernel cannot be async", source.span(node), "Write a plain def.")
         if isinstance(node, FunctionNode):

@@ -59,7 +59,8 @@ def lookup(context: Context, name: str, span: Span, use: str) -> Value:
     """A name that is not local. Under Numba's rules any variable comes before the language's."""
     definition = context.frame.definition
     # An unbound name is one dependency for all its uses, since every launch looks at each.
-    contested = name in LANGUAGE and definition.outer(name) is not MISSING
+    found = definition.outer(name)
+    contested = found is not MISSING and found is not LANGUAGE.get(name, found)
     use = use if contested and not context.numba else ""
     fetch = partial(binding, definition, name, use) if use else partial(definition.outer, name)
     enclosed = name in definition.function.__code__.co_freevars

@@ -15,6 +15,7 @@ import numpy as np
 from playground.frontend.limits import MAX_UNROLL
 from playground.frontend.values import Traits, field_names
 from playground.ir.types import Type
+from playground.language import Intrinsic
 
 
 class Resident:
@@ -123,7 +124,7 @@ class _Identity:
         return id(self.thing)
 
 
-_EQUAL_IF_SAME = frozenset((NoneType, int, bool, str, type, BuiltinFunctionType))
+_EQUAL_IF_SAME = frozenset((NoneType, int, bool, str, type, BuiltinFunctionType, Intrinsic))
 
 
 def fingerprint(value: object, depth: int = 0) -> object:
@@ -132,6 +133,9 @@ def fingerprint(value: object, depth: int = 0) -> object:
         return value
     if type(value) in _EQUAL_IF_SAME:
         return type(value), value
+    if isinstance(value, FunctionType):
+        defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
+        return value, _Identity(value.__code__), defaults and fingerprint(defaults, depth + 1)
     if isinstance(value, np.generic):
         return type(value), value.tobytes()
     if isinstance(value, float):
@@ -144,9 +148,6 @@ def fingerprint(value: object, depth: int = 0) -> object:
         return value.dtype, len(value.shape)
     if isinstance(value, tuple | list) and len(value) <= MAX_UNROLL and depth < 8:
         return type(value), tuple(fingerprint(item, depth + 1) for item in value)
-    if isinstance(value, FunctionType):
-        defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
-        return value, _Identity(value.__code__), fingerprint(defaults, depth + 1)
     if isinstance(value, MethodType):
         return fingerprint(value.__func__, depth + 1), _Identity(value.__self__)
     if depth < 8 and not isinstance(value, tuple) and (items := items_of(value)):

@@ -38,6 +38,11 @@ _REFUSED: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = {
         "Store results in an array.",
     ),
 }
+_REFUSAL_OF = {
+    kind: words
+    for kinds, words in _REFUSED.items()
+    for kind in (kinds if isinstance(kinds, tuple) else [kinds])
+}
 
 
 def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None:
@@ -76,13 +81,8 @@ def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
     return []
 
 
-@lru_cache
-def _refusal(kind: type) -> tuple[str, str] | None:
-    return next((words for kinds, words in _REFUSED.items() if issubclass(kind, kinds)), None)
-
-
 def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
-    if refusal := _refusal(type(node)):
+    if refusal := _REFUSAL_OF.get(type(node)):
         raise CompileError(f"a kernel cannot use {refusal[0]}", source.span(node), refusal[1])
     if isinstance(node, ast.For | ast.While) and node.orelse:
         raise CompileError(
@@ -117,12 +117,15 @@ def names_changed(nodes: Sequence[ast.AST], composites: Set[str]) -> frozenset[s
 
 @lru_cache(maxsize=4096)  # each call of a helper asks about each of its parameters
 def _targets(node: ast.AST) -> frozenset[tuple[str | None, bool]]:
-    return frozenset(
-        (root_name(part), isinstance(part, ast.Name))
-        for part in ast.walk(node)
-        if isinstance(part, ast.Subscript | ast.Attribute | ast.Name)
-        and isinstance(part.ctx, ast.Store)
-    )
+    found, pending = set(), [node]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ast.Subscript | ast.Attribute | ast.Name):
+            if isinstance(part.ctx, ast.Store):
+                found.add((root_name(part), isinstance(part, ast.Name)))
+        elif isinstance(part, ast.stmt | ast.Tuple | ast.List | ast.Starred):
+            pending += ast.iter_child_nodes(part)  # no other expression assigns, as := is refused
+    return frozenset(found)
 
 
 def lent_by(statement: ast.AST) -> list[str]:

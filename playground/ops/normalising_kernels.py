@@ -105,7 +105,8 @@ def layer_norm_rows(
         store_any(kept, (k, 0), values, WIDTH)
         total += sum(values) if WIDTH > 1 else values
     total = across_row(total, "sum", LANES, ROWS)
-    mean = WORKING(total / x.shape[1])
+    share = 1 / TOTAL(x.shape[1])  # a reciprocal is cheaper than a quotient
+    mean = WORKING(total * share)
 
     squares = TOTAL(0)
     for k in unroll(range(trips), when=UNROLL):
@@ -115,7 +116,7 @@ def layer_norm_rows(
     squares = across_row(squares, "sum", LANES, ROWS)
 
     # Dividing by a variance that has overflowed would give plausible zeros.
-    scale = math.nan if isinf(squares) else rsqrt(WORKING(squares / x.shape[1] + eps))
+    scale = math.nan if isinf(squares) else rsqrt(WORKING(squares * share + eps))
     for k in unroll(range(trips), when=UNROLL):
         i = k * step + lane_start(WIDTH)
         if i < n:

@@ -95,7 +95,7 @@ def merge_across_row(own: Summary, OP: str, LANES: int, ROWS: int) -> Summary:
         return (across_row(own[0], OP, LANES, ROWS),)
     if OP in ("var", "std"):
         count = across_row(own[2], "sum", LANES, ROWS)
-        mean = across_row(own[0] * own[2], "sum", LANES, ROWS) / max(count, 1)
+        mean = across_row(own[0] * own[2], "sum", LANES, ROWS) * (1 / max(count, 1))
         gap = own[0] - mean
         return mean, across_row(own[1] + gap * (gap * own[2]), "sum", LANES, ROWS), count
     best = across_row(own[0], "max" if OP == "argmax" else "min", LANES, ROWS)

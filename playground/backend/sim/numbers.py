@@ -52,7 +52,8 @@ def far_from(estimate: Any, result: Any) -> Any:
 def _are_small(operands: Sequence[Any]) -> bool:
     """Whether no sum, difference or product of these can wrap. It is quicker than finding where."""
     a, b = map(_largest_size, operands)
-    return operands[0].dtype.kind == "i" and (a + 1) * (b + 1) < 1 << 8 * operands[0].itemsize - 1
+    bits: int = 8 * operands[0].itemsize
+    return operands[0].dtype.kind == "i" and (a + 1) * (b + 1) < 1 << bits - 1
 
 
 def _largest_size(values: Any) -> int:
