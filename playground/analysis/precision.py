@@ -24,7 +24,7 @@ from playground.ir.types import Type
 
 _OPS = {
     *("add", "subtract", "multiply", "divide", "negative", "floor_divide", "modulo", "sqrt"),
-    *("floor", "ceil", "trunc", "rint"),
+    *("floor", "ceil", "trunc", "rint", "pow"),
 }
 _LAST_EXACT = 2**24  # float32 holds every integer up to this
 # If the sum moves by more than this share of itself, a few equal neighbours do it no harm.
@@ -78,8 +78,8 @@ class Precision:
         return isinstance(node, ir.Const | ir.Parameter | ir.Extent | ir.Builtin)
 
     def _integers_in(self, node: ir.Expression, seen: set[ir.Variable]) -> Iterator[ir.Expression]:
-        """Those that a known float is made of."""
-        if node.type.is_integer:
+        """The integers and powers that a known float is made of."""
+        if node.type.is_integer or (isinstance(node, ir.Apply) and node.op == "pow"):
             yield node
         elif not isinstance(node, ir.Read):
             for operand in walk.operands(node):

@@ -35,6 +35,7 @@ from playground.ir.types import Type, smallest_holding
 
 # Deeper expressions are cut with a temporary, since shader compilers and Python both recurse.
 _MAX_DEPTH = 24
+_ROUNDINGS = ("floor", "ceil", "trunc", "rint")
 
 
 def operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
@@ -79,6 +80,9 @@ def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) 
     is_int = isinstance(first := operands[0], Weak) and first.natural.type.is_integer
     if op == "modulo" and is_int and isinstance(operands[1], int) and operands[1] == 2**64:
         op, operands = "and", [first, 2**64 - 1]  # no type holds the divisor
+    own = kind_of(first, context.default_float)
+    if op in _ROUNDINGS and own.type.is_integer and not (context.numba or isinstance(first, int)):
+        return round_to_integer(context, op, first, span)  # no float may hold it
     kind = _operand_kind(context, op, operands, span)
     type = kind.type
     if type is Type.F16:  # as NumPy does it: in float32, with the result rounded
@@ -90,7 +94,7 @@ def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) 
         ]
         single = natural(context, operate(context, op, singles, span), span)
         return build.cast(single, type) if single.type.is_float else single
-    if kind.weak and type.is_integer:  # a constant bool or byte is a Python int here
+    if kind.weak:  # so a constant of a chosen type is an integer, and acts as a Python int
         operands = [int(o.value) if isinstance(o, ir.Const) else o for o in operands]
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
     if len(numbers) == len(operands):
@@ -169,8 +173,13 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
         isinstance(o, Weak) and not o.formula and o.natural.type.is_integer for o in operands
     )
     if kind.type.is_float:
+        if kind.type is Type.F32 and _is_made_of_data(kinds):
+            return ScalarKind(kind.type, True, Traits.WIDE | Traits.DOUBLE)
         # Float16 cannot hold what is made of an index, so that keeps the default float.
         return replace(kind, traits=Traits.WIDE) if kind.weak and counted else kind
+    huge = any(isinstance(o, int) and o > Type.I64.highest for o in operands)
+    if kind.weak and op in ("subtract", "negative") and not huge:  # the result may be negative
+        return replace(kind, type=Type.I64)
     if kind.type is Type.BOOL and rule is Rule.BITWISE:
         return kind
     if context.numba:
@@ -179,6 +188,14 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
         runs = any(isinstance(operand, Weak) for operand in operands)
         return ScalarKind.of_int(0) if runs else replace(kind, type=kind.type.widened)
     return python_int_of([kind]) if kind.type.bits < 32 else kind
+
+
+def _is_made_of_data(kinds: Sequence[ScalarKind]) -> bool:
+    """Whether a float comes from integers of a chosen type that float32 may not hold."""
+    if any(kind.type.is_float and not kind.weak for kind in kinds):
+        return False
+    long = (k.wide or (not k.weak and k.type.bits >= 32) for k in kinds if k.type.is_integer)
+    return any(long) or any(Traits.DOUBLE in kind.traits for kind in kinds)
 
 
 def _apply(
@@ -190,19 +207,19 @@ def _apply(
     ]
     overflow = ir.Overflow.WRAP
     if type.is_integer and (op in OVERFLOWING or (op == "invert" and type.is_unsigned)):
-        if kind.weak and Traits.WRAPS not in kind.traits:
+        if kind.weak:
             overflow = ir.Overflow.FAULT
         elif type.is_signed:
             overflow = ir.Overflow.WARN
     if op.startswith("shift") and isinstance(count := operands[1], Weak):
         typed[1] = _shift_count(count.natural, type)
-    if kind.weak and (position := _masked_operand(op, typed)) is not None:
-        typed[position] = convert(operands[position], type, span)
     result = build.apply(op, *typed, span=span, overflow=overflow)
     if not kind.weak or result.type is Type.BOOL:
         return result
     if formula := formula_of(op, type, operands, span):
         return from_host(context, formula, kind, span, None if type.is_float else result)
+    if type is Type.U64 and _clears_top_bit(op, typed):  # so that it can go on to be negative
+        return Weak(build.cast(result, Type.I64), kind.traits)
     rounded = type.is_integer and _stays_rounded(op, operands)
     if type.is_integer and not rounded:
         return Weak(result, kind.traits)
@@ -214,6 +231,19 @@ def _apply(
         return build.cast(build.apply(op, *again, span=span), wanted)
 
     return Weak(result, kind.traits, recompute, rounded=rounded)
+
+
+def _clears_top_bit(op: str, operands: Sequence[ir.Expression]) -> bool:
+    """For an op on u64 values."""
+    small = [
+        operand.value <= Type.I64.highest
+        if isinstance(operand, ir.Const)
+        else isinstance(operand, ir.Cast) and operand.value.type is Type.I64
+        for operand in operands
+    ]
+    if op in ("shift_right", "floor_divide"):
+        return (constant_of(operands[1]) or 0) > (op == "floor_divide")
+    return small[-1] if op == "modulo" else op in ("and", "minimum") and any(small)
 
 
 def _stays_rounded(op: str, operands: Sequence[Scalar]) -> bool:
@@ -233,16 +263,6 @@ def _shift_count(count: ir.Expression, type: Type) -> ir.Expression:
     return build.cast(
         count if type.bits == 64 else build.cast(count, Type.I32, ir.Overflow.FAULT), type
     )
-
-
-def _masked_operand(op: str, operands: Sequence[ir.Expression]) -> int | None:
-    """The operand of which the op keeps only low bits, as in `h * K & 0xFFFFFFFF`, if any."""
-    for position, other in enumerate(reversed(operands)):
-        if isinstance(other, ir.Const) and other.type.is_integer and other.value >= 0:
-            is_power = position == 0 and int(other.value).bit_count() == 1
-            if op == "and" or (op == "modulo" and is_power):
-                return position
-    return None
 
 
 def _power(
@@ -277,6 +297,8 @@ def round_to_integer(context: Context, op: str, scalar: Scalar, span: Span) -> S
         if context.numba or not isinstance(scalar, ir.Node):
             return scalar
         return context.python_int(scalar, Traits.NONE if Type.I32.includes(type) else Traits.WIDE)
+    if isinstance(scalar, Weak) and scalar.needs_double:
+        scalar = scalar.retype(Type.F64)
     whole = operate(context, op, [scalar], span)
     if context.numba and not isinstance(whole, float):  # where math.floor gives a float
         return convert(whole, Type.I64, span) if op == "rint" else whole

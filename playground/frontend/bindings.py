@@ -193,7 +193,7 @@ def _retype(
     if isinstance(leaf, Weak):
         if leaf.formula and not (leaf.natural.type.is_integer and type is Type.I32):
             return leaf.retype(type)
-        if leaf.rounded and type.is_float:
+        if (leaf.rounded and type.is_float) or (leaf.needs_double and type is Type.F64):
             if form := context.wider_forms.get((binding, position, type)):
                 return build.read(form, stored.span)
             binding.wider_forms[position, type] = None

@@ -8,6 +8,7 @@ from playground.diagnostics import CompileError, Span
 from playground.frontend.alternatives import picked
 from playground.frontend.classes import dataclass_option, refuse_methods
 from playground.frontend.context import Context
+from playground.frontend.demand import relaxed
 from playground.frontend.numba_types import firm
 from playground.frontend.promotion import kind_of
 from playground.frontend.python_numbers import host_value, require_fit
@@ -30,9 +31,8 @@ from playground.frontend.values import (
     describe,
     is_scalar,
 )
-from playground.ir import build, walk
+from playground.ir import build
 from playground.ir import nodes as ir
-from playground.ir.ops import MODULAR
 from playground.ir.overflow import does_not_fit
 from playground.ir.types import Type
 from playground.language import Coordinates
@@ -76,35 +76,13 @@ def as_scalar(value: Value, span: Span) -> Scalar:
 
 
 def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
-    """An explicit cast. To an integer type it wraps, so the bits above that type do not matter."""
+    """An explicit cast. It wraps, which `demand` sees from the cast's node, if there is one."""
     if isinstance(scalar, int | float):
         return build.const(scalar, type, span)
     if not isinstance(scalar, Weak):
         return build.cast(scalar, type)
-    return wrapping(scalar.retype(type))
-
-
-def wrapping(value: ir.Expression) -> ir.Expression:
-    """The same low 64 bits, with no fault from the ops whose higher bits could not change them."""
-    if not isinstance(value, ir.Apply | ir.Cast | ir.Choice) or not value.type.is_integer:
-        return value
-    operands = list(walk.operands(value))
-    match value:
-        case ir.Choice(condition):
-            return build.choice(
-                condition, wrapping(value.then), wrapping(value.otherwise), value.span
-            )
-        case ir.Cast(inner) if value.overflow is not ir.Overflow.FAULT:
-            return walk.with_operands(value, (wrapping(inner),))
-        case ir.Apply(op) if op in MODULAR:
-            operands = list(map(wrapping, operands))
-        case ir.Apply("shift_left" | "pow"):
-            operands[0] = wrapping(operands[0])
-        case _:
-            return value
-    faults = value.overflow is ir.Overflow.FAULT
-    overflow = ir.Overflow.WRAP if faults else value.overflow
-    return build.apply(value.op, *operands, span=value.span, overflow=overflow)
+    value = scalar.retype(type)
+    return relaxed(value, exact=False) if type is Type.I64 else value
 
 
 def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
@@ -114,10 +92,7 @@ def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expres
     if context.numba or not type.is_integer or isinstance(scalar, ir.Node):
         return convert(scalar, type, span)
     if isinstance(scalar, Weak):
-        if type.is_signed and scalar.natural.type.is_unsigned:
-            message = f"a Python int here is too large for {type}, the type that it meets"
-            raise CompileError(message, span, "Cast the other value with u64(...) or f64(...).")
-        return build.cast(scalar.natural, type, ir.Overflow.FAULT)
+        return build.cast(_exactly(scalar.natural, type), type, ir.Overflow.FAULT)
     if isinstance(scalar, int) and not type.holds(scalar):
         raise CompileError(
             f"{scalar} does not fit in {type}, the type that it meets here",
@@ -125,6 +100,19 @@ def adopt(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expres
             "Use a type that holds it, such as i64(...) or f64(...), or cast it to let it wrap.",
         )
     return convert(scalar, type, span)
+
+
+def _exactly(integer: ir.Expression, type: Type) -> ir.Expression:
+    """`1 << k` is worked out in the u64 that it meets, which holds the top bit too."""
+    match integer, type:
+        case ir.Apply("shift_left", (ir.Const(value), _) as operands, Type.I64), Type.U64 if (
+            value > 0
+        ):
+            unsigned = (build.cast(operand, type) for operand in operands)
+            return build.apply(
+                "shift_left", *unsigned, span=integer.span, overflow=integer.overflow
+            )
+    return integer
 
 
 def _with_its_sign(context: Context, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
@@ -225,7 +213,7 @@ def as_element(context: Context, value: Value, type: Type, span: Span) -> ir.Exp
     # Unsigned types are for wrapping, but a Python int never wraps unseen.
     is_pythons = source.weak and Traits.WRAPS not in source.traits
     overflow = ir.Overflow.WARN if type.is_signed or is_pythons else ir.Overflow.WRAP
-    return build.cast(integer, type, overflow)
+    return build.cast(_exactly(integer, type) if source.weak else integer, type, overflow)
 
 
 def compile_time_integer(value: Value, role: str, span: Span) -> int:

@@ -30,9 +30,11 @@ from playground.frontend.values import (
     AxesError,
     Range,
     Static,
+    Traits,
     Value,
     View,
     Weak,
+    constant_of,
     describe,
 )
 from playground.frontend.vectors import item_by_item
@@ -215,9 +217,14 @@ def _float(call: Call, value: Value, /) -> Value:
             raise CompileError(f"{value.thing!r} is not a number", call.span) from None
     if isinstance(value, int | float):
         return float(value)
-    if call.type_of(value).is_float:
+    context, type = call.context, call.type_of(value)
+    if type.is_float and (context.numba or type.bits >= context.default_float.bits):
         return value
-    return convert(as_scalar(value, call.span), call.context.default_float, call.span)
+    is_data = type.is_integer and type.bits >= 32 and constant_of(value) is None
+    if is_data and isinstance(value, ir.Node) and not context.numba:
+        single = build.cast(value, context.default_float)
+        return Weak(single, Traits.WIDE | Traits.DOUBLE, partial(build.cast, value))
+    return convert(as_scalar(value, call.span), context.default_float, call.span)
 
 
 def _whole(op: str, call: Call, x: Value, /) -> Value:

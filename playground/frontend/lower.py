@@ -11,6 +11,7 @@ from playground.diagnostics import CompileError, KernelError, Source
 from playground.frontend import outside
 from playground.frontend.context import Context, Frame, Memory
 from playground.frontend.definition import Definition, Parameter
+from playground.frontend.demand import relax_overflow
 from playground.frontend.numba_names import NeedsNumba, NeedsOverlays
 from playground.frontend.numba_types import firm
 from playground.frontend.python_numbers import from_host
@@ -26,7 +27,6 @@ from playground.frontend.signature import (
     item_names,
 )
 from playground.frontend.statements import inline, lower_function
-from playground.frontend.unused import forgive_unused
 from playground.frontend.values import AxesError, Formula, Struct, Value, View
 from playground.frontend.variables import Webs
 from playground.ir import nodes as ir
@@ -128,7 +128,7 @@ class _Attempt:
             )
         memory, definition = self.memory, self.definition
         arrays = (*self.arrays.values(), *memory.global_arrays)
-        kernel = ir.Kernel(definition.name, arrays, forgive_unused(body), None, definition.span)
+        kernel = ir.Kernel(definition.name, arrays, relax_overflow(body), None, definition.span)
         # A kernel with no coordinates has nothing to guard with, so it covers its shape exactly.
         if context.uses_index or (self.has_shape and not needs_blocks(kernel)):
             kernel = replace(kernel, index_rank=context.index_rank)

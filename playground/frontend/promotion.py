@@ -35,8 +35,8 @@ def common_kind(kinds: Iterable[ScalarKind], default_float: Type, span: Span) ->
     if distinct[0].type.is_float:
         if firm:
             return ScalarKind(default_float, weak=False)
-        keeps_width = any(type.is_float for type in wide)
-        return ScalarKind(distinct[0].type, True, Traits.WIDE if keeps_width else Traits.NONE)
+        traits = (kind.traits for kind in distinct if kind.type.is_float)
+        return ScalarKind(distinct[0].type, True, reduce(operator.or_, traits))
     if (len(distinct) > 1 or not firm) and all(type.bits < 32 for type in firm):
         return python_int_of(distinct)
     type = reduce(lambda a, b: _meet(a, b, span), firm)

@@ -35,9 +35,8 @@ class Traits(enum.Flag):
 
     NONE = 0
     WIDE = enum.auto()  # it meets a narrower type in its own, as a constant past 32 bits does
-    # It is made of 8- or 16-bit integers, whose arithmetic is widened. It wraps like theirs, so
-    # that a store to their type gives what NumPy does.
-    WRAPS = enum.auto()
+    WRAPS = enum.auto()  # it is made of 8- or 16-bit integers, so a store is expected to wrap it
+    DOUBLE = enum.auto()  # a float made of long integers, which gives an integer by way of float64
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,13 @@ class Weak:
     formula: Formula | None = None
     rounded: bool = False  # an int made of whole floats, from which `recompute` makes a float
 
+    @property
+    def needs_double(self) -> bool:
+        return Traits.DOUBLE in self.traits and self.recompute is not None and not self.formula
+
     def retype(self, type: Type) -> ir.Expression:
+        if type.is_integer and self.needs_double:
+            return build.cast(self.retype(Type.F64), type)
         if self.recompute and type is not self.natural.type:
             return self.recompute(type)
         return build.cast(self.natural, type)

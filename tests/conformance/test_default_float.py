@@ -40,7 +40,7 @@ def test_a_float_made_of_an_index_is_no_float16(backend):
         "y[i] = (c + i * step - c) * 1e11",
         "left = c - y.size / 2 * step\nd = step * i\ny[i] = (left + d) * 1e8",
         "y[i] = (-0.74 - (i - 5) * 1e-11) * 1e8",
-        "for k in range(9):\n    y[i] += (c + k * step) * 1e3",
+        "for k in range(9):\n    y[i] = (c + k * step) * 1e3",
         "t = c\nfor k in range(i):\n    t += step\ny[i] = t * 1e8",
     ],
 )
@@ -83,6 +83,29 @@ def test_a_large_integer_beside_a_float16_is_finite(backend, text, expected):
     x, k, y = np.full(2, 60_000, np.float16), np.int32([120_000] * 2), np.zeros(2, np.float32)
     from_body(f"y[i] = {text}", "x, k, y, n").on(backend)(x, k, y, 120_000)
     assert y[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "expected"),
+    [
+        ("y[i] = np.floor(x[i]) + np.rint(x[i])", 1_700_000_000_123, 3_400_000_000_246),
+        ("y[i] = int(x[i] / 1000)", 1_700_000_001_123, 1_700_000_001),
+        ("q = x[i] * 0.001\ny[i] = math.floor(q + 1)", 1_700_000_001_123, 1_700_000_002),
+        ("y[i] = float(x[i]) / 1000", 1_700_000_001_123, 1_700_000_001),
+        ("y[i] = int(math.sqrt(x[i]))", (10**8 + 1) ** 2, 10**8 + 1),
+        ("y[i] = int(math.log10(i32(x[i]))) + 1", 999_999_999, 9),
+    ],
+)
+def test_integer_data_keeps_its_digits_on_the_way_to_an_integer(backend, body, x, expected):
+    y = np.zeros(1, np.int64)
+    from_body(body).on(backend)(np.int64([x]), y)
+    assert y[0] == expected
+
+
+def test_float_gives_the_default_float(backend):
+    x, y = np.float32([1e8, *[1] * 8]), np.zeros(1)
+    from_body("s = 0.0\nfor v in x:\n    s += float(v)\ny[i] = s").on(backend)(x, y)
+    assert y[0] == 100_000_008
 
 
 def test_a_comparison_carries_the_warning(backend):

@@ -51,6 +51,12 @@ def last_of(backend, body, dtype=np.int64, x=1, **scalars):
             (LAST * 0x9E3779B97F4A7C15 + 1) % 2**64 >> 8,
         ),
         ("y[i] = u32(i * i * i * i)", LAST**4 % 2**32),
+        ("y[i] = i64(i * i * i * i)", (LAST**4 + 2**63) % 2**64 - 2**63),
+        ("h = i\nfor k in range(9):\n    h *= i\nh &= 0xFFFF\ny[i] = h", LAST**10 & 0xFFFF),
+        ("h = i * 0x9E3779B97F4A7C15 % 2**64\ny[i] = (h & 1) * -2 + h % 3 * 0", -2),
+        ("y[i] = int(u64(i)) % 10 - 15", -6),
+        ("y[i] = int(u64(5)  + u64(i) * 0) - int(u64(i))", 5 - LAST),
+        ("y[i] = (u64(i) | 1 << i % 2 * 63) >> 63", 1),
     ],
 )
 def test_it_has_pythons_value(backend, body, expected):
@@ -115,7 +121,7 @@ def test_narrow_integers_are_exact_until_they_are_stored(backend):
 
 
 def test_constant_bools_and_bytes_stay_constant(backend):
-    body = "s = local(True + True + u8(200) * 2, i32)\ny[i] = s.size"
+    body = "s = local(True + True + u8(200) * int(i32(4) * 0.5), i32)\ny[i] = s.size"
     assert last_of(backend, body) == 402
 
 
@@ -146,6 +152,7 @@ def test_an_index_does_not_wrap_into_its_array(backend):
         "k = i << 46\ny[i] = k + k",
         "k = i << 46\ny[i] = -k - k",
         "y[i] = i << 50",
+        "h = 0\nfor k in range(20):\n    h = h * 31 + u8(i)\ny[i] = h % 1000003",
         "y[i] = 3 ** (i % 50)",
         "y[i] = abs(-(2**63) + i)",
         "y[i] = (-(2**63) + i) // -1",
@@ -224,6 +231,7 @@ def test_every_signed_wrap_is_reported(body, x, dtype):
     [
         ("y[i] = x[i] * 2654435761 + 1", np.uint32([2**31])),
         ("y[i] = x[i] + x[i]", np.uint8([200])),
+        ("y[i] = x[i] * 1103515245 & 0x7FFFFFFF", np.int32([50_000])),
         ("v = x[i] + i\ny[i] = v + 100", np.uint8([200])),
         ("y[i] = i32(i64(x[i]) * x[i])", np.int32([50_000])),
         ("y[i] = x[i] - 1 + 1", np.int64([2**63 - 1])),
