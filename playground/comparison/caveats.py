@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from playground.comparison.job import Job
 from playground.comparison.report import RunReport
+from playground.comparison.running import are_alike, held_expected
 from playground.shaders.shader import Shader
 
 
@@ -19,6 +20,13 @@ def caveats(job: Job, run: RunReport, first: RunReport | None) -> Iterator[str]:
                 yield f"{name} is not compared, because {label} does not write it."
     if run.verdict not in ("pass", "agree"):
         return
+    for name in sorted(job.expected.keys() & job.read_by_reference):
+        before = job.originals[job.storage[name]]
+        if before.any() and held_expected(job, name) and are_alike(before, job.expected[name]):
+            yield (
+                f"{name} held the expected values before the run, so a kernel that does nothing "
+                "would pass too. Try it on other values."
+            )
     if isinstance(subject, Shader):
         for slot in subject._definition.slots:
             if not slot.used and slot.name in job.storage:

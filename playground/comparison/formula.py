@@ -6,12 +6,26 @@ A reference that cannot be evaluated in float64 keeps rounding of its own, which
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playground.comparison import long_sums
-from playground.comparison.noise import SPREAD, Noise
-from playground.comparison.rounding import EPS32, Floats, Mask, Places, distance, like_jumps
+from playground.comparison.noise import SPREAD, Noise, at_least_usual
+from playground.comparison.rounding import (
+    EPS32,
+    EPS64,
+    FEWEST_EQUAL,
+    Floats,
+    Mask,
+    Places,
+    distance,
+    finite,
+    float64_digits,
+    is_few,
+    like_jumps,
+)
 from playground.comparison.tolerance import least, magnitudes, narrowest, sample, typical_magnitude
 
 
@@ -22,9 +36,27 @@ def is_exact(noise: Noise) -> bool:
 
 def mistakes(noise: Noise) -> Places:
     """The elements in which the kernel and the reference differ by more than any rounding."""
-    standard, reruns, exact = noise.standard, noise.reruns, is_exact(noise)
-    if standard.same_kernel:
+    if noise.standard.same_kernel:
         return np.zeros(0, np.intp)
+    if (at := _beyond_last_digits(noise)).size:
+        return at[:0] if _are_on_thresholds(noise, at) else at
+    if noise.is_mixed and (at := _beyond_narrow_part(noise)).size:
+        return at
+    return at if noise.is_discrete or is_exact(noise) else _systematic(noise)
+
+
+def is_chaotic(noise: Noise, at: Places) -> bool:
+    """Whether an iteration magnifies the reference's own last digits into these differences."""
+    if noise.is_discrete or not noise.reruns.accumulates:
+        return False
+    if (noise.errors > noise.bearable(np.arange(noise.wide.size))).mean() <= 0.5:
+        return False
+    moved = noise.of_inputs(4 * EPS64 if is_exact(noise) or noise.is_double else noise.eps)[at]
+    return bool((distance(noise.standard.wide, noise.wide, at) <= SPREAD * moved).mean() > 0.5)
+
+
+def _beyond_last_digits(noise: Noise) -> Places:
+    standard, reruns, exact = noise.standard, noise.reruns, is_exact(noise)
     if noise.is_discrete:
         gaps = distance(noise.wide, standard.wide)
     else:  # in this order, a value that is too large for the reference's dtype matches infinity
@@ -53,6 +85,58 @@ def mistakes(noise: Noise) -> Places:
     return at[:0] if alike else at
 
 
+def _are_on_thresholds(noise: Noise, at: Places) -> bool:
+    """Whether these are whole numbers, such as 51 / 3, that the reference has just missed."""
+    if not noise.reruns.has_thresholds:
+        return False
+    gaps, steps = distance(noise.wide, noise.standard.wide, at), noise.of_roundings
+    if not (np.abs(gaps - steps[at]) < 1e-3 * gaps).all():
+        return False
+    # Rounding decides at random. A rule for ties decides every one, or makes them all even.
+    ties = np.flatnonzero(steps >= gaps.min() / 2)
+    even = any(
+        (each.reshape(-1)[ties] % 2 == 0).all() for each in (noise.wide, noise.standard.wide)
+    )
+    return at.size <= 2 / 3 * ties.size and not even
+
+
+def _beyond_narrow_part(noise: Noise) -> Places:
+    """In a float64 result, float32 accounts only for the digits of its own part."""
+    wide, reruns = noise.standard.wide, noise.reruns
+    gaps = finite(distance(wide, noise.wide))
+    gaps -= float64_digits(reruns.job, reruns.accumulates) * _sizes(wide)
+    if (gaps > 0).any():
+        gaps -= noise.of_constants + min(64 * noise.eps, 4e-3) * noise.narrow_part
+        gaps -= SPREAD * at_least_usual(np.maximum(noise.errors, noise.of_reference))
+    at = np.flatnonzero(gaps > 0)
+    if at.size:
+        at = at[noise.beyond_rounding(at, gaps[at] * EPS32 / EPS64)]
+    return at[:0] if reruns.has_thresholds and is_few(at.size, wide.size) else at
+
+
+def _systematic(noise: Noise) -> Places:
+    """Differences of a few units that most elements share. Rounding has no direction."""
+    expected, wide, none = noise.standard.wide, noise.wide, np.zeros(0, np.intp)
+    eps = max(noise.eps, float(narrowest([expected.dtype]).eps))
+    if wide.size < FEWEST_EQUAL or eps < EPS32:
+        return none
+    # Float16 is computed in float32 and rounded once.
+    units = (2 if eps == EPS32 else 1) * eps * np.maximum(magnitudes(wide), typical_magnitude(wide))
+    gaps = finite(distance(expected, wide)) - least(narrowest([noise.dtype, expected.dtype]))
+    if (gaps > units).mean() <= 0.5 or long_sums.explains(expected, wide):
+        return none
+    at = np.flatnonzero(gaps - noise.of_constants > np.maximum(units, 3 * noise.sampled_errors(4)))
+    if at.size <= wide.size / 2:
+        return none
+    high = wide.reshape(-1)[at] > expected.reshape(-1)[at]
+    outwards = high == (wide.reshape(-1)[at] > 0)
+    return at if any((each[1:] == each[:-1]).mean() >= 0.85 for each in (high, outwards)) else none
+
+
+def _sizes(wide: NDArray[Any]) -> Floats:
+    return magnitudes(wide) + typical_magnitude(wide)
+
+
 def _is_gross(noise: Noise, at: Places, gaps: Floats) -> bool:
     """Whether the differences dwarf the kernel's rounding, so that no more runs are needed."""
     if noise.is_discrete or (gaps > noise.bearable(at)).mean() <= 0.5:
@@ -64,12 +148,12 @@ def _last_digits(noise: Noise, exact: bool) -> Floats:
     """How far the two results may differ with no more said."""
     wide = noise.standard.wide
     own = narrowest([wide.dtype, np.dtype("f8" if noise.is_double else "f4")])
-    sizes = magnitudes(wide)
     if exact:
-        sizes *= EPS32
+        sizes = EPS32 * magnitudes(wide)
+    elif own.bits == 64:
+        sizes = float64_digits(noise.reruns.job, noise.reruns.accumulates) * _sizes(wide)
     else:
-        sizes += typical_magnitude(wide)
-        sizes *= {16: float(own.eps), 32: 4 * EPS32, 64: 1e-12}[own.bits]
+        sizes = (4 * EPS32 if own.bits == 32 else float(own.eps)) * _sizes(wide)
     sizes += least(narrowest([noise.dtype, own.dtype]))
     return np.minimum(sizes, 0.25) if not exact and _counts_exactly(noise) else sizes
 
@@ -85,7 +169,7 @@ def _counts_exactly(noise: Noise) -> bool:
 
 def _beyond_float64(noise: Noise, at: Places, gaps: Floats) -> Mask:
     """Float64 rounds where the narrower run does, by as much less as its digits are more."""
-    scaled = gaps * (EPS32 if noise.is_double else noise.eps) / np.finfo(np.float64).eps
+    scaled = gaps * (EPS32 if noise.is_double else noise.eps) / EPS64
     wrong = noise.beyond_rounding(at, scaled - SPREAD * noise.of_reference[at])
     if noise.is_double or (gaps[wrong] > EPS32 * typical_magnitude(noise.standard.wide)).any():
         return wrong

@@ -7,14 +7,18 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Any
 
-from playground.comparison.formula import is_exact, mistakes
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.comparison.formula import is_chaotic, is_exact, mistakes
 from playground.comparison.matching import beyond
-from playground.comparison.noise import Noise
+from playground.comparison.noise import SPREAD, Noise, at_least_usual
 from playground.comparison.report import OutputReport
 from playground.comparison.reruns import Reruns
 from playground.comparison.rounding import (
+    BEARABLE,
     EPS32,
     FEWEST_EQUAL,
     Floats,
@@ -36,6 +40,7 @@ class Inquiry:
     def __init__(self, reruns: Reruns, key: str, standard: Standard) -> None:
         self._noise = Noise(reruns, key, standard)
         self._mistakes = mistakes(self._noise)
+        self._chaotic = bool(self._mistakes.size) and is_chaotic(self._noise, self._mistakes)
         self.exact = is_exact(self._noise)
 
     def rule(self, output: OutputReport) -> Ruling:
@@ -44,12 +49,14 @@ class Inquiry:
         if not self.exact or noise.is_discrete or values.size >= FEWEST_EQUAL:
             wrong = wrong[distance(values, standard.expected, wrong) > 0]
         if wrong.size:
-            return Ruling("formula", wrong)
+            return Ruling("chaos" if self._chaotic else "formula", wrong)
 
         # The reference may have overflowed too, so these can be among the elements that match.
         lost = np.flatnonzero(~np.isfinite(values))
         lost = lost[distance(values, standard.wide, lost) > 0]
         if lost.size and not np.isfinite(noise.on_host.reshape(-1)[lost]).all():
+            return Ruling("lost", lost)
+        if noise.is_mixed and (lost := self._narrowed(values)).size:
             return Ruling("lost", lost)
         if output.mismatched is None:
             return Ruling()
@@ -67,7 +74,7 @@ class Inquiry:
 
         large = errors > noise.bearable(at)
         if not large.any():
-            return Ruling("threshold" if noise.is_discrete else "rounding")
+            return Ruling("threshold" if self._are_steps(output) else "rounding")
         at, errors = at[large], errors[large]
         steps = noise.reruns.has_thresholds and np.isfinite(errors).all()
         if steps and is_few(at.size, values.size):
@@ -75,6 +82,31 @@ class Inquiry:
         if noise.is_discrete or noise.beyond_cancellation(at, errors).any():
             return Ruling("lost", at)
         return Ruling("rounding")
+
+    def _narrowed(self, values: NDArray[Any]) -> Places:
+        """Where 64-bit data has lost digits, beyond all that the narrower inputs put in."""
+        noise, standard, job = self._noise, self._noise.standard, self._noise.reruns.job
+        errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
+        errors = finite(errors) - 1e-12 * magnitudes(standard.wide)
+        wide_data = any(job.originals[key].itemsize == 8 for key in job.inputs)
+        if not (wide_data and job.float_inputs and (errors > 0).any()):
+            return np.zeros(0, np.intp)
+        allowed = BEARABLE[noise.reruns.precision.size] * noise.narrow_part
+        allowed += SPREAD * at_least_usual(noise.of_reference)
+        at = np.flatnonzero(
+            np.minimum(errors, finite(distance(noise.on_host, noise.wide))) > allowed
+        )
+        return at[:0] if noise.reruns.has_thresholds and is_few(at.size, values.size) else at
+
+    def _are_steps(self, output: OutputReport) -> bool:
+        """Whether the mismatches that pass are whole steps, on the kernel's side or the other."""
+        noise = self._noise
+        if noise.is_discrete or not noise.reruns.has_thresholds:
+            return noise.is_discrete
+        assert output.mismatched is not None
+        at = np.flatnonzero(output.mismatched)
+        errors = finite(distance(output.values, noise.standard.expected, at))
+        return bool((errors > noise.bearable(at)).mean() > 0.5)
 
     def _errors(self, output: OutputReport, at: Places) -> tuple[Places, Floats]:
         """The mismatches, less those that are only the reference's own rounding."""
@@ -93,7 +125,9 @@ class Inquiry:
         if not at.size:
             return np.zeros(0, bool)
         if noise.is_discrete:
-            return np.asarray(errors > noise.possible_jumps[at])
+            accepted = finite(distance(noise.wide, standard.wide, at))
+            accepted *= not (standard.same_kernel or self._mistakes.size)
+            return np.asarray(errors > np.maximum(noise.possible_jumps[at], accepted))
         # Each atomic addition may round by half a unit, whatever order the host had them in.
         allowed = noise.reruns.adders * noise.eps / 2 * magnitudes(noise.wide.reshape(-1)[at])
         if not standard.same_kernel:

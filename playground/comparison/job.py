@@ -196,7 +196,13 @@ def prepare(
         count = len(given) if isinstance(given, tuple) else 1
         by_text = count != len(outputs) and count == len(stored)
         arrays = {name: originals[key] for name, key in storage.items()}
-        assigned = reference.assign(given, stored if by_text else outputs)
+        targets = stored if by_text else outputs
+        # So has an output that the kernel forgets, which is then found to be never written.
+        unread = [name for name, key in storage.items() if name in targets or key not in call.read]
+        numbers = isinstance(given, tuple) and all(p is not None and not p.ndim for p in given)
+        if count > len(targets) > 0 and count == len(unread) and not numbers:
+            targets = unread
+        assigned = reference.assign(given, targets)
         return {name: reference.fit(name, part, arrays, values) for name, part in assigned.items()}
 
     def widened() -> tuple[dict[str, NDArray[Any]], bool]:

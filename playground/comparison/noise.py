@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.comparison.measurement import Arrays
-from playground.comparison.reruns import LAST_DIGITS, Reruns, last_digit_changed, nudged
+from playground.comparison.reruns import (
+    LAST_DIGITS,
+    NUDGE,
+    Reruns,
+    last_digit_changed,
+    narrow_inputs_changed,
+    nudged,
+)
 from playground.comparison.rounding import (
     BEARABLE,
     CANCELLED,
@@ -23,6 +30,7 @@ from playground.comparison.rounding import (
     bearable,
     distance,
     finite,
+    needs_float64,
 )
 from playground.comparison.tolerance import typical_magnitude
 from playground.diagnostics import KernelError
@@ -31,6 +39,11 @@ from playground.ir.types import Type
 # One measurement of an element's rounding is a random sample, and another may be so much larger.
 SPREAD = 16
 _MOST_SAMPLES = 10
+
+
+def at_least_usual(sizes: Floats) -> Floats:
+    """The upper quartile stands in for the figures that are small by chance."""
+    return np.maximum(sizes, typical_magnitude(sizes, 0.75))
 
 
 class Noise:
@@ -42,6 +55,10 @@ class Noise:
         self.dtype = reruns.job.originals[key].dtype
         self.is_discrete = self.dtype.kind != "f"
         self.is_double = reruns.precision is Type.F64
+        # A float64 result, of which only a part has passed through a narrower float.
+        self.is_mixed = not (self.is_double or standard.same_kernel) and needs_float64(
+            reruns.job.originals[key], standard.expected
+        )
         self.eps = float(np.finfo(reruns.precision.dtype).eps)
         size = reruns.precision.size
         self._bearable, self._cancelled = BEARABLE[size], CANCELLED[size]
@@ -72,6 +89,22 @@ class Noise:
     @cached_property
     def of_constants(self) -> Floats:
         return self._largest_change(self.reruns.with_other_constants())
+
+    @cached_property
+    def of_roundings(self) -> Floats:
+        return self._largest_change(self.reruns.with_other_roundings())
+
+    @cached_property
+    def narrow_part(self) -> Floats:
+        """How much of each element comes from the inputs that are narrower than float64."""
+        runs = (partial(self.reruns.widened, c) for c in narrow_inputs_changed(self.reruns.job))
+        return at_least_usual(self._largest_change(runs) / NUDGE)
+
+    def of_inputs(self, share: float) -> Floats:
+        """How far the wide result moves when the inputs change by this share, up or down."""
+        inputs = self.reruns.job.float_inputs.items()
+        changes = ({k: a.astype(np.float64) * (1 + s) for k, a in inputs} for s in (share, -share))
+        return self._largest_change(partial(self.reruns.widened, each) for each in changes)
 
     @cached_property
     def jumps(self) -> Floats:
@@ -105,6 +138,12 @@ class Noise:
     def beyond_cancellation(self, at: Places, errors: Floats) -> Mask:
         """Which errors are large even beside the terms that the result is made of."""
         return self._beyond(errors, lambda: self._cancelled * self._response[at])
+
+    def sampled_errors(self, samples: int) -> Floats:
+        """`errors`, from at least so many other inputs."""
+        while self._samples < samples:
+            self._sample()
+        return self.errors
 
     def _beyond(self, errors: Floats, allowed: Callable[[], Floats]) -> Mask:
         """Takes more samples while bad luck, among all the elements, could be the cause."""

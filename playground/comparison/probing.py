@@ -21,6 +21,8 @@ from playground.comparison.reruns import LAST_DIGITS, last_digit_changed, nudged
 from playground.comparison.rounding import (
     BEARABLE,
     CANCELLED,
+    EPS32,
+    EPS64,
     Floats,
     Mask,
     Places,
@@ -29,8 +31,10 @@ from playground.comparison.rounding import (
     bearable,
     distance,
     finite,
+    float64_digits,
     is_few,
     like_jumps,
+    needs_float64,
 )
 from playground.comparison.tolerance import least, magnitudes, narrowest, sample, typical_magnitude
 from playground.shaders.call import ShaderCall
@@ -41,8 +45,9 @@ _LINES = 8
 _DEVIATIONS = 6
 _FOURTH_DIFFERENCE = {-2: 1, -1: -4, 1: -4, 2: 1}  # and 6 at 0
 # A GPU's own maths functions are out by an amount that varies smoothly, which no probe can see.
-_COARSE = {
-    *("exp", "exp2", "log", "log2", "pow", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+_COARSEST, _COARSEST_ERROR = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2"}, 2.0**-11
+_COARSE = _COARSEST | {
+    *("exp", "exp2", "log", "log2", "pow"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 }
 
@@ -57,6 +62,8 @@ def rule_by_probing(job: Job, output: OutputReport, standard: Standard, run: _Ru
     if at.size and values.dtype.kind == "f":
         at = at[_beyond_noise(job, values, standard, run, at, errors[at])]
     if at.size and not long_sums.explains(standard.wide, values):
+        if _calls(job, _COARSEST) and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1):
+            return Ruling("coarse", at)
         return _rule_on_jumps(job, values, standard, run, at, errors[at])
     if output.mismatched is None:
         return Ruling()
@@ -72,13 +79,19 @@ def _beyond_noise(
     size = narrowest([values.dtype, *(a.dtype for a in job.float_inputs.values())]).dtype.itemsize
     ceiling = bearable(job, values.dtype, standard.wide, at, BEARABLE[size])
     squares, response = np.zeros(values.size), np.zeros(at.size)
+    doubles, digits = _has_float64_data(job, values, standard), np.zeros(at.size)
     for line in range(1, _LINES + 1):
         squares += _noise(job, values, run, line) ** 2
-        response = np.maximum(response, finite(distance(run(nudged(job, line)), values, at)))
+        changes = nudged(job, line)
+        response = np.maximum(response, finite(distance(run(changes), values, at)))
+        if doubles:  # each input has the last digits of its own dtype
+            narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
+            part = finite(distance(run(narrow), values, at)) if narrow else 0
+            digits = np.maximum(digits, 16 * (part + response * EPS64 / EPS32))
         deviation = np.sqrt(squares / line)
         usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
         allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
-        allowed = np.maximum(allowed, LAST_DIGITS * response)
+        allowed = np.maximum(allowed, LAST_DIGITS * (digits if doubles else response))
         allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
         wrong = errors > allowed
         if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
@@ -88,15 +101,25 @@ def _beyond_noise(
 
 def _last_digits(job: Job, output: OutputReport, standard: Standard) -> Floats:
     assert output.tolerance is not None
-    call, relative = job.call, output.tolerance.rtol
-    coarse = isinstance(call, ShaderCall) and any(
-        token.text in _COARSE for each in call.interface.usage.functions for token in each.tokens
-    )
+    relative, coarse = output.tolerance.rtol, _calls(job, _COARSE)
     precision = narrowest([output.values.dtype, standard.wide.dtype])
     if precision.bits == 32 and job.float_inputs and not coarse:
         relative = 8 * float(precision.eps)
+    elif _has_float64_data(job, output.values, standard) and not coarse:
+        relative = float64_digits(job, accumulates=True)
     floor = max(relative * typical_magnitude(standard.wide), least(precision))
     return relative * magnitudes(standard.wide) + floor
+
+
+def _calls(job: Job, names: set[str]) -> bool:
+    """Whether it is a shader that uses any of these built-in functions."""
+    functions = job.call.interface.usage.functions if isinstance(job.call, ShaderCall) else ()
+    return any(token.text in names for each in functions for token in each.tokens)
+
+
+def _has_float64_data(job: Job, values: NDArray[Any], standard: Standard) -> bool:
+    given = any(array.itemsize == 8 for array in job.float_inputs.values())
+    return given and needs_float64(values, standard.expected)
 
 
 def _is_repeatable(job: Job, values: NDArray[Any], run: _Run) -> bool:

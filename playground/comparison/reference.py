@@ -142,11 +142,16 @@ class Reference:
         if len(outputs) == 1 and all(part is not None and part.ndim == 0 for part in parts):
             return {outputs[0]: np.array(parts)}
         example = ", ".join(f"{name!r}: ..." for name in outputs)
+        hint = f"Give a tuple in that order, or a dict by name: {{{example}}}."
+        if len(parts) > len(outputs):
+            hint = (
+                "The reference has one array for each output. Is a store missing from the kernel?"
+            )
         raise LaunchError(
             f"the reference gives {len(parts)} array{'s' * (len(parts) != 1)}, "
             f"but the kernel writes {', '.join(outputs)}",
             self.span,
-            f"Give a tuple in that order, or a dict by name: {{{example}}}.",
+            hint,
         )
 
     def fit(

@@ -19,8 +19,10 @@ Cause = Literal[
     "threshold",  # rounding has put a few elements on the other side of one
     "formula",  # it differs in float64 too
     "lost",  # the formula is right, but rounding ruins the result
+    "chaos",  # an iteration magnifies rounding so much that the formula cannot be checked
     "device",  # the formula is right, and this back end is out by more than rounding
     "unexplained",  # it cannot be widened, and is out by more than its rounding
+    "coarse",  # the same, but by no more than the WGSL built-ins that it calls may be
 ]
 RETURNED = "return"  # the output that a function returns: a keyword, so no parameter's name
 
@@ -57,6 +59,7 @@ class OutputReport:
     cause: Cause | None = None  # if there is one, measurements have overruled the tolerance
     precision: str = ""  # the dtype whose rounding was measured
     exact: bool = False  # both sides of that measurement were wholly in float64
+    is_read: bool = False  # so `unwritten` includes elements that are given the value they held
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.ops import OPS, Rule
 from playground.ir.types import Type
-from playground.passes.precision import convert_floats
+from playground.passes.precision import FACTOR, convert_floats, scale_fractions
 from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.trial import Trial
@@ -27,9 +27,9 @@ from playground.runtime.trial import Trial
 _SIM_WORK, _SIM_LANES = 1e8, 4096
 _CPU_WORK = 5e10
 _STEPS = {"floor", "ceil", "trunc", "rint", "sign", "copysign", "fmod", "modulo", "floor_divide"}
-_NUDGE = 2.0**-12
+NUDGE = 2.0**-12
 # The share of the response to `nudged` inputs that two units in their last place would cause.
-LAST_DIGITS = 2 * 2.0**-23 / _NUDGE
+LAST_DIGITS = 2 * 2.0**-23 / NUDGE
 
 
 class Reruns:
@@ -107,16 +107,32 @@ class Reruns:
         3.14159265 and `np.pi` are one float32, so they must get one verdict.
         """
         call, constants = self._wide
-        step = 2.0**-50 if self.precision is Type.F64 else 2.0**-23
-        given = (n for n in self._nodes if isinstance(n, ir.Parameter) and n.type.is_float)
+        given = [n for n in self._nodes if isinstance(n, ir.Parameter) and n.type.is_float]
         values = {n.name: float(self._call.launch.scalars[n.name]) for n in given} | constants
         values = {name: v for name, v in values.items() if Type.F32.convert(v) != v}
         ranks = {size: rank for rank, size in enumerate(sorted(set(map(abs, values.values()))))}
+        narrow = {float(self._call.launch.scalars[n.name]) for n in given if n.type is not Type.F64}
+        literals = (n for n in self._nodes if isinstance(n, ir.Const) and n.type.is_float)
+        narrow |= {n.intended for n in literals if n.type is not Type.F64}
+        results = [self.job.originals[self.job.storage[name]] for name in self.job.outputs]
+        doubles = all(a.dtype == np.float64 for a in (*results, *self.job.expected.values()))
+        if self.precision is not Type.F64 and not doubles:
+            narrow |= set(values.values())
+        steps = {n: v * (2.0**-23 if v in narrow else 2.0**-50) for n, v in values.items()}
         # Constants that move together can cancel, so they also move in opposite directions.
         for period in (1, -1)[: len(ranks)]:
-            for sign in (step, -step):
-                moved = {n: v * (1 + sign * period ** ranks[abs(v)]) for n, v in values.items()}
+            for sign in (1, -1):
+                moved = {
+                    n: v + sign * steps[n] * period ** ranks[abs(v)] for n, v in values.items()
+                }
                 yield partial(self._run, call.running(call.kernel, moved), {})
+
+    def with_other_roundings(self) -> Iterator[Callable[[], Arrays]]:
+        """Wide runs in which arithmetic on fractions comes out a little high, and then low."""
+        call, constants = self._wide
+        if kernel := scale_fractions(call.kernel):
+            for factor in (1 + 2.0**-48, 1 - 2.0**-48):
+                yield partial(self._run, call.running(kernel, {**constants, FACTOR: factor}), {})
 
     @cached_property
     def _wide(self) -> tuple[Call, dict[str, float]]:
@@ -150,14 +166,23 @@ class Reruns:
 
 
 def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
-    """The float inputs, each moved at random by about `_NUDGE`, which changes how they round."""
+    """The float inputs, each moved at random by about `NUDGE`, which changes how they round."""
     random, changed = np.random.default_rng(turn), {}
     for key, array in job.float_inputs.items():
-        size = 4 * _NUDGE * (8 if array.itemsize == 2 else 1)
+        size = 4 * NUDGE * (8 if array.itemsize == 2 else 1)
         with np.errstate(all="ignore"):
             factors = 1 + size * (random.random(array.shape, np.float32) - 0.5)
             changed[key] = np.asarray(array * factors, array.dtype)
     return changed
+
+
+def narrow_inputs_changed(job: Job) -> Iterator[Arrays]:
+    """The inputs that are not float64, moved by about `NUDGE`: all one way, and then at random."""
+    narrow = {key: a.astype(np.float64) for key, a in job.float_inputs.items() if a.itemsize < 8}
+    if narrow:
+        yield {key: array * (1 + NUDGE) for key, array in narrow.items()}
+        random = np.random.default_rng(0)
+        yield {key: a * random.normal(1, NUDGE, a.shape) for key, a in narrow.items()}
 
 
 def last_digit_changed(job: Job) -> Iterator[Arrays]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.report import Report, RunReport
+from playground.comparison.report import Report, RunReport, Verdict
 from playground.diagnostics import KernelError
 
 if TYPE_CHECKING:
@@ -38,6 +38,16 @@ class Run:
     def ok(self) -> bool:
         """It finished, wrote all that it should, and matched whatever it was compared with."""
         return self._report.verdict in ("pass", "agree", "ran")
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "pass", "fail", "agree", "differ", "ran" and "error"."""
+        return self._report.verdict
+
+    @property
+    def reason(self) -> str:
+        """A sentence that explains the verdict. Its wording is not stable."""
+        return self._report.reason
 
     @property
     def outputs(self) -> dict[str, NDArray[Any]]:

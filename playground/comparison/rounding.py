@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,13 @@ from numpy.typing import NDArray
 from playground.comparison.job import Job
 from playground.comparison.matching import absolute_errors
 from playground.comparison.report import Cause, OutputReport
-from playground.comparison.tolerance import magnitudes, typical_magnitude
+from playground.comparison.tolerance import magnitudes, sample, typical_magnitude
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]  # flat indices
 
-EPS32 = 2.0**-23
+EPS32, EPS64 = 2.0**-23, 2.0**-52
 # The share of a result that rounding may take, by the bytes of the narrowest float.
 BEARABLE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
 _FEW = 0.02  # of the elements may sit on a threshold
@@ -73,6 +74,20 @@ def bearable(
         return share * scale
     # One step is little in a count or a grey level, and everything in a mask.
     return np.maximum(share * scale, float(typical_magnitude(wide, 1) >= 8))
+
+
+def needs_float64(values: NDArray[Any], expected: NDArray[Any]) -> bool:
+    """Whether the output has room for digits that float32 lacks, and the reference gives them."""
+    if not values.dtype == expected.dtype == np.float64:
+        return False
+    some = sample(expected)
+    return not np.array_equal(some.astype(np.float32), some, equal_nan=True)
+
+
+def float64_digits(job: Job, accumulates: bool) -> float:
+    """The share of a float64 result that a library's functions and sums may take unmeasured."""
+    terms = max((array.size for array in job.originals.values()), default=0) if accumulates else 0
+    return (64 + math.sqrt(terms)) * EPS64
 
 
 def is_few(count: int, size: int) -> bool:

@@ -17,7 +17,7 @@ from playground.comparison.measurement import Measurement, Runner, measure, neve
 from playground.comparison.report import OutputReport, RunReport, Tolerance
 from playground.comparison.rounding import is_identical
 from playground.comparison.timing import FUNCTION_BUDGET, NO_REPEATS
-from playground.comparison.tolerance import choose_tolerance, typical_magnitude
+from playground.comparison.tolerance import choose_tolerance, narrowest, typical_magnitude
 from playground.comparison.verdict import decide
 from playground.diagnostics import KernelError, LaunchError
 from playground.runtime import backends
@@ -171,6 +171,13 @@ def held_expected(job: Job, name: str) -> bool:
     return all(match(*pair, tolerance).mismatched is None for pair in parts)
 
 
+def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:
+    """Whether they are equal but for their last digits."""
+    share = 4 * float(narrowest([values.dtype]).eps) if values.dtype.kind == "f" else 0.0
+    tolerance = Tolerance(share, share * typical_magnitude(others))
+    return values.shape == others.shape and match(values, others, tolerance).mismatched is None
+
+
 def _without_leftovers(job: Job, runner: Runner, measured: Measurement) -> Measurement:
     """An output that starts out right shows nothing, so the run must be seen to write it."""
     unwritten = dict(measured.unwritten)
@@ -217,7 +224,8 @@ def _first_look(
         return OutputReport(values, None, None, None, unwritten, None, worst)
 
     tolerance = choose_tolerance(values, expected, dtypes, options.rtol, options.atol)
-    return match(values, expected, tolerance, unwritten, options.partial)
+    report = match(values, expected, tolerance, unwritten, options.partial)
+    return replace(report, is_read=key in job.inputs)
 
 
 def counterparts(job: Job, baseline: RunReport) -> Mapping[str, str]:

@@ -11,6 +11,7 @@ from playground.comparison.tolerance import typical_magnitude
 
 _CAUSES = {
     "lost": ": the formula is right, but {precision} loses it here",
+    "chaos": ": rounding decides this result, as the last digit of an input changes it as much",
     "device": (
         ": the formula is right, but rounding does not explain this result. Look for a race, or "
         "for a fault of this back end"
@@ -24,6 +25,7 @@ def decide(
     """`against` names what the outputs were compared with, if anything."""
     gaps = [
         f"{_share(name, output, output.unwritten, 'was', 'were')} never written"
+        + (", or only with what was there already" if output.is_read else "")
         for name, output in outputs.items()
         if output.unwritten is not None and not partial
     ]
@@ -48,7 +50,11 @@ def decide(
 def advice(name: str, output: OutputReport, partial: bool) -> Iterator[str]:
     """Notes on what the verdict alone does not tell. None says how to make a failure pass."""
     if output.unwritten is not None and not partial:
-        yield f"Elements of {name} that no thread writes keep old values, which can look right."
+        yield (
+            f"{name} held the expected values before the run, so keeping them shows nothing."
+            if output.is_read
+            else f"Elements of {name} that no thread writes keep old values, which can look right."
+        )
     match output.cause:
         case "rounding":
             yield f"The errors in {name} were measured to be {output.precision} rounding."
@@ -60,7 +66,18 @@ def advice(name: str, output: OutputReport, partial: bool) -> Iterator[str]:
         case "lost":
             yield (
                 f"Rounding ruins {name}. Look for a value that overflows, a difference of nearly "
-                "equal numbers, or small terms that are added one by one to a large total."
+                "equal numbers, small terms that are added one by one to a large total, wide data "
+                "in a narrower float, or a chaotic iteration, which magnifies every rounding."
+            )
+        case "chaos":
+            yield (
+                f"The iteration that gives {name} is chaotic: it magnifies every rounding, in the "
+                "reference too. To check the formula, compare after a few steps."
+            )
+        case "coarse":
+            yield (
+                "WGSL lets an adapter's sin, cos, asin, acos, atan and the like be out by as much "
+                f"as {name} is. If they are the cause, say what you accept with --rtol and --atol."
             )
         case "formula" if _looks_like_rounding(output) and output.precision != "float64":
             yield (

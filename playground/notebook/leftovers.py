@@ -1,4 +1,4 @@
-"""Takes back what a cell wrote into the user's arrays, when that cell runs again.
+"""Takes back what a cell wrote into the user's arrays, where it would sway a later verdict.
 
 Otherwise a histogram would double, and a kernel that has been broken would pass on the values that
 its last version left.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +20,7 @@ from playground.comparison.copies import array_view, host_copy
 from playground.comparison.experiment import Experiment
 from playground.comparison.job import Job, prepare
 from playground.comparison.reference import Expectation
-from playground.comparison.running import held_expected
+from playground.comparison.running import are_alike, held_expected
 from playground.diagnostics import KernelError
 from playground.ir import nodes as ir
 from playground.ir import walk
@@ -56,7 +56,10 @@ class Leftovers:
         owner, place = _identity(job.values[name])
         self._taken_back.pop(place, None)
         before, earlier = job.originals[job.storage[name]], self._records.get(place)
-        if earlier and earlier.is_from(experiment) and earlier.digest == _digest(before):
+        # A reference that does not read the array fits only the values that this run started from.
+        tied = _carries(job.call, name, experiment.options.partial) and not goes_on(job, name)
+        own = earlier and earlier.is_from(experiment) and not tied
+        if earlier and own and earlier.digest == _digest(before):
             before = earlier.before
         text = experiment.reference.text if experiment.reference else None
         with suppress(TypeError):  # some libraries' objects take no weak reference
@@ -72,7 +75,7 @@ class Leftovers:
         """The experiment on the arrays as they were. Those that get no new result are restored."""
         (entrant,), origins = experiment.entrants, dict(experiment.origins)
         try:
-            stale, expected = self._stale(experiment)
+            stale, expected, notes = self._stale(experiment)
             for name, record in stale.items():
                 array: Any = entrant.arrays()[name]
                 self._taken_back[_identity(entrant.values[name])[1]] = array, host_copy(array)
@@ -81,20 +84,23 @@ class Leftovers:
             reference = experiment.reference
             if reference and self._taken_back:
                 reference = reference.refreshed([array for array, _ in self._taken_back.values()])
+            experiment = replace(experiment, notes=(*experiment.notes, *notes))
             yield replace(experiment, origins=origins, reference=reference, expected=expected)
         finally:
             while self._taken_back:
                 _, (array, held) = self._taken_back.popitem()
                 array[...] = held
 
-    def _stale(self, experiment: Experiment) -> tuple[dict[str, _Leftover], Expectation | None]:
-        """What to take back, and the reference's value if it was needed and will still hold."""
+    def _stale(
+        self, experiment: Experiment
+    ) -> tuple[dict[str, _Leftover], Expectation | None, list[str]]:
+        """What to take back; the reference's value, if it is known and still holds; and notes."""
         (entrant,), options = experiment.entrants, experiment.options
         reference = experiment.reference
         places = {n: _identity(v)[1] for n, v in entrant.values.items() if n not in options.zero}
         records = {n: self._records[place] for n, place in places.items() if place in self._records}
         if not records:
-            return {}, None
+            return {}, None, []
         try:
             if not entrant.created:  # most cells stop here, before the reference is evaluated
                 call = entrant.subject._prepare(entrant.values)  # type: ignore[union-attr]
@@ -104,25 +110,57 @@ class Leftovers:
                 n: r for n, r in records.items() if r.digest == _digest(host_copy(arrays[n]))
             }
             if not records:
-                return {}, None
+                return {}, None, []
             expected = reference.evaluate(entrant.values) if reference else None
             job = prepare(entrant, reference, expected, (), ())
         except KernelError:  # the run itself raises it
-            return {}, None
+            return {}, None, []
 
         def is_stale(name: str, record: _Leftover) -> bool:
             if not _carries(job.call, name, options.partial) or not is_writable(arrays[name]):
                 return False
-            own = record.is_from(experiment)
+            if not record.is_from(experiment):
+                return held_expected(job, name)
             if _only_atomics(job, name):
-                return own or held_expected(job, name)
+                return True
             # An array such as `expected` may have been computed anew, from the last result.
             renewed = record.variables != _variables_digest(experiment, job)
-            return own and (not (goes_on(job, name) or renewed) or held_expected(job, name))
+            return not (goes_on(job, name) or renewed) or held_expected(job, name)
 
         stale = {name: record for name, record in records.items() if is_stale(name, record)}
+        others = {name: record for name, record in stale.items() if not record.is_from(experiment)}
+        if others and not _are_restored(experiment, job, others):
+            stale = {name: record for name, record in stale.items() if name not in others}
         holds = job.read_by_reference.isdisjoint([*stale, *options.zero])
-        return stale, expected if holds else None
+        notes = [
+            f"{name} starts with the result that {record.kernel} left in it."
+            for name, record in records.items()
+            if name not in stale and name in job.expected.keys() - job.read_by_reference
+            if _carries(job.call, name, partial=False) and _only_atomics(job, name)
+        ]
+        return stale, expected if holds else None, notes
+
+
+def _are_restored(experiment: Experiment, job: Job, records: Mapping[str, _Leftover]) -> bool:
+    """Whether a right kernel gives these results of another cell again, so that none is lost."""
+    (entrant,), reference = experiment.entrants, experiment.reference
+    if any(goes_on(job, name) for name in job.outputs if name not in job.expected):
+        return False
+    if reference is None or job.read_by_reference.isdisjoint(records):
+        return True
+    arrays: dict[str, Any] = entrant.arrays()
+    try:
+        for name, record in records.items():
+            arrays[name][...] = record.before
+        reference = replace(reference.refreshed([arrays[name] for name in records]), timed=False)
+        with np.errstate(all="ignore"):
+            earlier = prepare(entrant, reference, reference.evaluate(entrant.values), (), ())
+        return all(are_alike(earlier.expected[name], now) for name, now in job.expected.items())
+    except Exception:  # the user's reference may refuse the earlier values in any way
+        return False
+    finally:
+        for name in records:
+            arrays[name][...] = job.originals[job.storage[name]]
 
 
 def goes_on(job: Job, name: str) -> bool:

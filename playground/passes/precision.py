@@ -16,6 +16,10 @@ from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.types import Type
 
+FACTOR = "rounding factor"  # the parameter that `scale_fractions` adds
+_ARITHMETIC = {"add", "subtract", "multiply", "divide", "fma"}
+_TO_WHOLE = {"floor", "ceil", "trunc", "rint", "sign", "floor_divide"}
+
 
 def convert_floats(
     kernel: ir.Kernel, types: Mapping[Type, Type]
@@ -79,6 +83,50 @@ def convert_floats(
 
     converted = replace(kernel, arrays=tuple(map(array, kernel.arrays)), body=block(kernel.body))
     return converted, constants
+
+
+def scale_fractions(kernel: ir.Kernel) -> ir.Kernel | None:
+    """The kernel with `FACTOR` on each sum or product that another formula may round otherwise.
+
+    Those are the ones made from a float parameter, as which `convert_floats` gives a constant such
+    as 0.3, or from a quotient such as x / 3. The result is None if there are none.
+    """
+    fractions: set[ir.Variable] = set()
+
+    def is_fraction(node: ir.Expression) -> bool:
+        match node:
+            case _ if not node.type.is_float:
+                return False
+            case ir.Parameter():
+                return True
+            case ir.Read():
+                return node.variable in fractions
+            case ir.Apply(op) if op in _TO_WHOLE:
+                return False
+            case ir.Apply("divide", (_, by)):
+                if not isinstance(by, ir.Const) or abs(math.frexp(by.value)[0]) != 0.5:
+                    return True
+        return any(map(is_fraction, walk.operands(node)))
+
+    def expression(node: ir.Expression) -> ir.Expression:
+        node = walk.with_operands(node, tuple(map(expression, walk.operands(node))))
+        if isinstance(node, ir.Apply) and node.op in _ARITHMETIC and is_fraction(node):
+            factor = ir.Parameter(FACTOR, node.type, span=node.span)
+            return build.apply("multiply", node, factor, span=node.span)
+        return node
+
+    def statement(node: ir.Statement) -> ir.Statement:
+        node = walk.with_inputs(node, tuple(map(expression, walk.inputs(node))))
+        if (variable := walk.target(node)) and any(map(is_fraction, walk.inputs(node))):
+            fractions.add(variable)
+        return walk.map_blocks(node, block)
+
+    def block(nodes: ir.Block) -> ir.Block:
+        return tuple(map(statement, nodes))
+
+    body = block(kernel.body)
+    scaled = any(isinstance(n, ir.Parameter) and n.name == FACTOR for n in walk.nodes(body))
+    return replace(kernel, body=body) if scaled else None
 
 
 def _is_message(node: ir.Statement) -> bool:

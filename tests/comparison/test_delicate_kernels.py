@@ -39,6 +39,8 @@ def iterated(step, x, count):
 
 TAPS = np.hanning(7).astype(F4)
 WARM = (1000 + np.cos(np.linspace(0, 4, 300))).astype(F4)
+ROOM = (300 + np.sin(np.linspace(0, 6, 200))).astype(F4)
+BYTES = np.random.default_rng(0).integers(0, 256, (30_000, 3), np.uint8)
 ROW_SUM = "s = y.dtype(0)\nfor j in range(x.shape[1]{}):\n    s += x[i, j]\ny[i] = s"
 KAHAN = """
     s = c = 0.0
@@ -98,6 +100,62 @@ CASES = {
         "f32",
     ),
     "float16 sum": (uniform(30, 200, dtype=F2), lambda x: x.sum(1), ROW_SUM, "", " - 1"),
+    "long float16 sum": (
+        uniform(16, 512, dtype=F2),
+        lambda x: x.sum(1),
+        "s = f32(0)\nfor j in range({}):\n    s += x[i, j]\ny[i] = s",
+        512,
+        511,
+    ),
+    "float64 offset": (
+        uniform(200, dtype=F8),
+        lambda x: 1.5e11 + 3e5 * x + 0.1 * x * x,
+        "y[i] = x[i] * (3e5 + {} * x[i]) + 1.5e11",
+        0.1,
+        0,
+    ),
+    "heat": (
+        ROOM,
+        lambda x: x[1:-1] + 0.1 * np.diff(x, 2),
+        "y[i] = x[i + 1] {} 0.1 * (x[i] + x[i + 2] - 2 * x[i + 1])",
+        "+",
+        "-",
+    ),
+    "grey": (
+        BYTES,
+        lambda x: (0.299 * x[:, 0] + 0.587 * x[:, 1] + 0.114 * x[:, 2]).astype(np.uint8),
+        "y[i] = (299 * x[i, 0] + 587 * x[i, 1] + 114 * x[i, 2] + {}) / 1000",
+        0,
+        1,
+    ),
+    "blend": (
+        BYTES,
+        lambda x: (0.7 * x[:, 0] + 0.3 * x[:, 1]).astype(np.uint8),
+        "step = 0.3 * (x[i, 1] - x[i, 0])\ny[i] = min(x[i, 0] + step, {})",
+        255,
+        253,
+    ),
+    "box": (
+        BYTES[:3000, 0].copy(),
+        lambda x: np.convolve(x, np.ones(3) / 3, "valid").astype(np.uint8),
+        "y[i] = {}((x[i] + x[i + 1] + x[i + 2]) / 3)",
+        "floor",
+        "round",
+    ),
+    "ties of tenths": (
+        np.arange(300, dtype=np.int32),
+        lambda x: np.rint(x / 10).astype(int),
+        "y[i] = {}",
+        "round(x[i] / 10)",
+        "int(x[i] / 10 + 0.5)",
+    ),
+    "thirds": (
+        np.arange(300, dtype=np.int32),
+        lambda x: np.ceil(x / 3).astype(int),
+        "y[i] = {}",
+        "ceil(x[i] / 3)",
+        "int(x[i] / 3) + 1",
+    ),
     "orthogonal": (
         normal(1, 5000),
         lambda x: (x[:, ::2] * x[:, 1::2] - x[:, 1::2] * x[:, ::2]).sum(1),
@@ -279,6 +337,65 @@ def test_the_right_one_passes_and_its_twin_fails(name, form, backend):
     assert not (run := judged(name, body.format(wrong), form, backend)).ok, run
 
 
+@on_wgsl
+@pytest.mark.parametrize("form", ["function", "array"])
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        ("t[i] * 1.1 + sin(v[i])", "matches the reference"),
+        ("(t[i] + sin(f64(v[i])) / 1.1) * 1.1", "matches the reference"),
+        ("t[i] * 1.1 - sin(v[i])", "differ from the reference"),
+        ("t[i] * 1.1 + sin(v[i]) + 0.01", "differ from the reference"),
+        ("f32(t[i] * 1.1) + sin(v[i])", "float32 loses it here"),
+    ],
+)
+def test_a_float32_input_does_not_coarsen_a_float64_result(value, reason, form, backend):
+    def function(t, v):
+        return t * 1.1 + np.sin(v)
+
+    t, v = 1.7e9 + 100 * uniform(200, dtype=F8), normal(200)
+    kernel = from_text(f"def kernel(t, v, y):\n    i = index()\n    y[i] = {value}")
+    ref = function if form == "function" else function(t, v)
+    run = pg.compare(kernel, t, v, 0 * t, ref=ref, on=backend, check=False).runs[backend]
+    assert run.reason.endswith(reason), run
+    assert run.verdict == ("pass" if "matches" in reason else "fail")
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(F4, 1), (F8, 1e-4)])
+def test_a_plain_function_keeps_the_digits_of_float64_data(dtype, scale):
+    def moved(t, v, sign):
+        return (t + sign * v / 3) + sign * v * (2 / 3)
+
+    t, v = 1.7e9 + 100 * uniform(200, dtype=F8), scale * normal(200, dtype=dtype)
+    for sign in (1, -1):
+        assert pg.compare(moved, t, v, sign, ref=t + v, on="sim").ok is (sign == 1)
+
+
+@pytest.mark.parametrize("form", ["function", "array"])
+def test_chaos_is_named(form):
+    def function(x):
+        return iterated(lambda v: 3.9 * v * (1 - v), x, 100)
+
+    kernel = from_text("""
+        def kernel(x, y):
+            v = x[index()]
+            for _ in range(100):
+                v = v * (1 - v) * 3.9
+            y[index()] = v
+    """)
+    x = uniform(200)
+    ref = function if form == "function" else function(x)
+    result = pg.compare(kernel, x, 0 * x, ref=ref, on="sim", check=False)
+    assert not result.ok and "chaotic" in repr(result), result
+
+
+def test_an_output_that_keeps_its_right_values_is_not_called_unwritten_alone():
+    kernel = from_text("def kernel(x, y):\n    y[index()] *= x[index()]")
+    x = np.ones(8, F4)
+    run = pg.compare(kernel, x, x.copy(), ref=x, on="sim").runs["sim"]
+    assert run.verdict == "fail" and run.reason.endswith("or only with what was there already")
+
+
 LOST = {
     "offset": (uniform(200), lambda x: x, "y[i] = (x[i] + 1e6) - 1e6"),
     "overflow": (1e25 * normal(200), lambda x: np.hypot(x, x), "y[i] = sqrt(2 * x[i] * x[i])"),
@@ -415,6 +532,15 @@ def test_a_shader_is_allowed_its_measured_rounding(name, form, backend):
         ref = expected if form == "array" else function
         run = pg.compare(shader, x, np.zeros_like(expected), ref=ref).runs[backend]
         assert run.ok is (choice == right), (choice, run)
+
+
+@on_wgsl
+@pytest.mark.parametrize(("error", "named"), [(2e-4, True), (1e-2, False)])
+def test_a_shader_is_told_how_coarse_its_built_ins_may_be(error, named, backend):
+    text = SHADER.format(f"y[i] = sin(x[i]) + {error};")
+    shader, x = compile_shader(Module.scan(Source("<shader>", text), 1)), normal(200)
+    result = pg.compare(shader, x, 0 * x, ref=np.sin(x))
+    assert not result.ok and ("--rtol" in repr(result)) is named
 
 
 def test_a_plain_function_that_rounding_ruins_fails():

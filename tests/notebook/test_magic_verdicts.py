@@ -180,6 +180,60 @@ def test_an_earlier_result_in_place_earns_no_pass(notebook, cell, given):
     assert notebook[name].tolist() == [0, 0, 0, 0, 0, 1, 2, 3]
 
 
+def test_another_cells_result_in_place_earns_no_pass(notebook, cell):
+    notebook.run("x -= 4")
+    relu, size = "x[index()] = max(x[index()], 0)", "x[index()] = abs(x[index()])"
+    assert cell('--ref "np.maximum(x, 0)"', "first(x)", relu).verdict == "pass"
+    assert cell('--ref "x.clip(0)"', "second(x)", size).verdict == "fail"
+    assert cell('--ref "x.clip(0)"', "second(x)", relu).verdict == "pass"
+    assert cell('--ref "x * (x > 0)"', "third(x)", size).verdict == "fail"
+    assert notebook["x"].tolist() == [0, 0, 0, 0, 0, 1, 2, 3]
+
+
+def test_another_cells_work_is_not_lost_and_an_idle_kernel_is_told(notebook, cell):
+    cell("", "first(x)", "x[index()] += 1")
+    assert "does nothing" not in notebook.output
+    assert cell('--ref "abs(x)"', "second(x)", "x[index()] = abs(x[index()])").verdict == "pass"
+    assert "a kernel that does nothing would pass too" in notebook.output
+    assert notebook["x"].tolist() == list(range(1, 9))
+
+
+def test_arrays_that_another_cell_ordered_together_are_taken_back_together(notebook, cell):
+    notebook.run("keys = np.array([2, 1]); items = np.array([20, 10])")
+    swap = "if {}:", "    keys[0], keys[1] = keys[1], keys[0]"
+    swap += ("    items[0], items[1] = items[1], items[0]",)
+    for name, ref, test, verdict in (
+        ("first", "np.sort(keys), items[keys.argsort()]", "keys[0] > keys[1]", "pass"),
+        ("second", "np.sort(keys), items[np.argsort(keys)]", "keys[0] > 5", "fail"),
+        ("third", "np.sort(keys), None", "keys[0] > keys[1]", "pass"),
+    ):
+        run = cell(
+            f'--ref "{ref}" --over 1', f"{name}(keys, items)", swap[0].format(test), *swap[1:]
+        )
+        assert run.verdict == verdict
+        assert (notebook["keys"].tolist(), notebook["items"].tolist()) == ([1, 2], [10, 20])
+
+
+def test_a_total_that_starts_from_another_cells_result_says_so(notebook, cell):
+    notebook.run("out = np.zeros(1, 'f4')")
+    cell('--ref "(x * x).sum()"', "squares(x, out)", "atomic.add(out, 0, x[index()] ** 2)")
+    run = cell('--ref "x.sum()"', "total(x, out)", "atomic.add(out, 0, x[index()])")
+    assert run.verdict == "fail" and "the result that squares left" in notebook.output
+
+
+def test_a_forgotten_output_fails_as_never_written(notebook, cell):
+    notebook.run("a, b = 0 * x, 0 * x")
+    run = cell('--ref "x + 1, x + 2"', "k(x, a, b)", "a[index()] = x[index()] + 1")
+    assert (run.verdict, run.reason) == ("fail", "8 of 8 elements of b were never written")
+
+
+def test_a_threshold_of_the_reference_alone_is_called_one(notebook, cell):
+    notebook.run("x = (np.arange(100) / 100).astype('f4')")
+    body = "i = index()", "y[i] = x[i] if f64(x[i]) > 0.3 else 0"
+    assert cell('--ref "np.where(x > 0.3, x, 0)"', "k(x, y)", *body).verdict == "pass"
+    assert "sit on a threshold" in notebook.output
+
+
 @pytest.mark.parametrize("ref", ["", '--ref "np.bincount(v, minlength=bins.size)"', "--ref known"])
 def test_a_histogram_cell_repeats_its_verdict_and_its_bins(notebook, cell, ref):
     notebook.run("v = rng.integers(0, 5, 99); bins = np.zeros(5, 'i4'); known = np.bincount(v)")
@@ -190,7 +244,7 @@ def test_a_histogram_cell_repeats_its_verdict_and_its_bins(notebook, cell, ref):
 
 
 def test_an_update_in_place_follows_an_expected_array(notebook, cell):
-    for compute, last in ((True, 8), (False, 8), (True, 9)):
+    for compute, last in ((True, 8), (False, 8), (True, 9), (False, 9), (False, 9)):
         if compute:
             notebook.run("expected = x + 1")
         assert cell("--ref expected", "k(x)", "x[index()] += 1").verdict == "pass"
