@@ -79,9 +79,10 @@ def test_only_the_documented_names_are_public(backend, x, y):
 
     result = pg.compare(scale, x, y, 2.0, on=backend)
     assert public(result) == {"ok", "runs", "figure"}
-    assert public(result.runs[backend]) == set(
-        ["ok", "outputs", "max_abs_error", "mismatches", "unwritten", "source", "error", "timing"]
-    )
+    assert public(result.runs[backend]) == {
+        *("ok", "verdict", "reason", "outputs", "max_abs_error", "mismatches", "unwritten"),
+        *("source", "error", "timing"),
+    }
     assert public(result.runs[backend].timing) == {"compile", "upload", "kernel", "download"}
     assert result.figure().axes and backend in repr(result)
 
