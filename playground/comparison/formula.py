@@ -17,6 +17,7 @@ from playground.comparison.rounding import (
     EPS32,
     EPS64,
     FEWEST_EQUAL,
+    MOST_FLOAT64,
     Floats,
     Mask,
     Places,
@@ -171,7 +172,10 @@ def _beyond_float64(noise: Noise, at: Places, gaps: Floats) -> Mask:
     """Float64 rounds where the narrower run does, by as much less as its digits are more."""
     scaled = gaps * (EPS32 if noise.is_double else noise.eps) / EPS64
     wrong = noise.beyond_rounding(at, scaled - SPREAD * noise.of_reference[at])
-    if noise.is_double or (gaps[wrong] > EPS32 * typical_magnitude(noise.standard.wide)).any():
+    if noise.is_double:  # where float32 overflows, it measures nothing
+        overflows = ~np.isfinite(noise.narrow.reshape(-1)[at])
+        return np.asarray(wrong & ~(overflows & (gaps <= MOST_FLOAT64 * _sizes(noise.wide)[at])))
+    if (gaps[wrong] > EPS32 * typical_magnitude(noise.standard.wide)).any():
         return wrong
     # A series that is good to the last digit of most values is less so near its zeros. There its
     # terms cancel, so that float32 could not show the difference anyway.

@@ -21,6 +21,7 @@ from playground.comparison.rounding import (
     BEARABLE,
     EPS32,
     FEWEST_EQUAL,
+    MOST_FLOAT64,
     Floats,
     Mask,
     Places,
@@ -87,7 +88,7 @@ class Inquiry:
         """Where 64-bit data has lost digits, beyond all that the narrower inputs put in."""
         noise, standard, job = self._noise, self._noise.standard, self._noise.reruns.job
         errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
-        errors = finite(errors) - 1e-12 * magnitudes(standard.wide)
+        errors = finite(errors) - MOST_FLOAT64 * magnitudes(standard.wide)
         wide_data = any(job.originals[key].itemsize == 8 for key in job.inputs)
         if not (wide_data and job.float_inputs and (errors > 0).any()):
             return np.zeros(0, np.intp)

@@ -17,7 +17,6 @@ from playground.comparison.reruns import (
     NUDGE,
     Reruns,
     last_digit_changed,
-    narrow_inputs_changed,
     nudged,
 )
 from playground.comparison.rounding import (
@@ -70,14 +69,18 @@ class Noise:
         self._response = np.zeros(self.wide.size)  # how far nudged inputs move the wide result
 
     @property
+    def narrow(self) -> NDArray[Any]:
+        return self.reruns.narrow[self._key]
+
+    @property
     def on_host(self) -> NDArray[Any]:
         """The kernel's own result."""
-        return self.wide if self.is_double else self.reruns.narrow[self._key]
+        return self.wide if self.is_double else self.narrow
 
     @cached_property
     def errors(self) -> Floats:
         """The largest rounding error that has been seen in each element."""
-        return finite(distance(self.reruns.narrow[self._key], self.wide))
+        return finite(distance(self.narrow, self.wide))
 
     @cached_property
     def of_reference(self) -> Floats:
@@ -97,8 +100,7 @@ class Noise:
     @cached_property
     def narrow_part(self) -> Floats:
         """How much of each element comes from the inputs that are narrower than float64."""
-        runs = (partial(self.reruns.widened, c) for c in narrow_inputs_changed(self.reruns.job))
-        return at_least_usual(self._largest_change(runs) / NUDGE)
+        return at_least_usual(self._largest_change(self.reruns.with_other_narrow_parts()) / NUDGE)
 
     def of_inputs(self, share: float) -> Floats:
         """How far the wide result moves when the inputs change by this share, up or down."""
@@ -109,7 +111,7 @@ class Noise:
     @cached_property
     def jumps(self) -> Floats:
         """Where rounding was seen to change an element by a whole step, and by how much."""
-        own = finite(distance(self.reruns.narrow[self._key], self.wide))
+        own = finite(distance(self.narrow, self.wide))
         return self._steps(np.maximum(own, self.of_reference))
 
     @cached_property
@@ -174,7 +176,7 @@ class Noise:
     def _usual_error(self) -> float:
         """It stands in for the errors that are small by chance."""
         # Where the narrow run gives an exact zero, the difference is the wide run's own error.
-        errors = np.where(self.reruns.narrow[self._key].reshape(-1) == 0, 0, self.errors)
+        errors = np.where(self.narrow.reshape(-1) == 0, 0, self.errors)
         return typical_magnitude(errors) if np.count_nonzero(errors) >= errors.size / 8 else 0.0
 
     def _steps(self, changes: Floats) -> Floats:

@@ -17,7 +17,7 @@ from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.ir.ops import OPS, Rule
 from playground.ir.types import Type
-from playground.passes.precision import FACTOR, convert_floats, scale_fractions
+from playground.passes.precision import FACTOR, convert_floats, scale_fractions, scale_functions
 from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.trial import Trial
@@ -134,6 +134,22 @@ class Reruns:
             for factor in (1 + 2.0**-48, 1 - 2.0**-48):
                 yield partial(self._run, call.running(kernel, {**constants, FACTOR: factor}), {})
 
+    def with_other_narrow_parts(self) -> Iterator[Callable[[], Arrays]]:
+        """Wide runs in which the inputs that are not float64 move by about `NUDGE`.
+
+        Their functions move too, since `cos` of a small angle rounds however little it responds.
+        """
+        inputs = self.job.float_inputs.items()
+        narrow = {key: array.astype(np.float64) for key, array in inputs if array.itemsize < 8}
+        if not narrow:
+            return
+        random, (call, constants) = np.random.default_rng(0), self._wide
+        yield partial(self.widened, {key: a * (1 + NUDGE) for key, a in narrow.items()})
+        scattered = {key: a * random.normal(1, NUDGE, a.shape) for key, a in narrow.items()}
+        yield partial(self.widened, scattered)
+        if kernel := scale_functions(call.kernel, narrow.keys()):
+            yield partial(self._run, call.running(kernel, {**constants, FACTOR: 1 + NUDGE}), {})
+
     @cached_property
     def _wide(self) -> tuple[Call, dict[str, float]]:
         return self._converted(self._types)
@@ -174,15 +190,6 @@ def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
             factors = 1 + size * (random.random(array.shape, np.float32) - 0.5)
             changed[key] = np.asarray(array * factors, array.dtype)
     return changed
-
-
-def narrow_inputs_changed(job: Job) -> Iterator[Arrays]:
-    """The inputs that are not float64, moved by about `NUDGE`: all one way, and then at random."""
-    narrow = {key: a.astype(np.float64) for key, a in job.float_inputs.items() if a.itemsize < 8}
-    if narrow:
-        yield {key: array * (1 + NUDGE) for key, array in narrow.items()}
-        random = np.random.default_rng(0)
-        yield {key: a * random.normal(1, NUDGE, a.shape) for key, a in narrow.items()}
 
 
 def last_digit_changed(job: Job) -> Iterator[Arrays]:

@@ -21,6 +21,7 @@ Places = NDArray[np.intp]  # flat indices
 EPS32, EPS64 = 2.0**-23, 2.0**-52
 # The share of a result that rounding may take, by the bytes of the narrowest float.
 BEARABLE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
+MOST_FLOAT64 = 1e-12  # the largest share of a float64 result that rounding may take unmeasured
 _FEW = 0.02  # of the elements may sit on a threshold
 # Where terms cancel, no formula keeps the result's digits. An error is then bearable if it is this
 # share of what `nudged` inputs change: for float32, a hundred roundings of the terms.
@@ -87,7 +88,11 @@ def needs_float64(values: NDArray[Any], expected: NDArray[Any]) -> bool:
 def float64_digits(job: Job, accumulates: bool) -> float:
     """The share of a float64 result that a library's functions and sums may take unmeasured."""
     terms = max((array.size for array in job.originals.values()), default=0) if accumulates else 0
-    return (64 + math.sqrt(terms)) * EPS64
+    # Equal terms all round the same way, so their errors add up where others mostly cancel.
+    equal = any(
+        8 * np.unique(part).size <= part.size for part in map(sample, job.float_inputs.values())
+    )
+    return min((64 + (terms / 8 if equal else math.sqrt(terms))) * EPS64, MOST_FLOAT64)
 
 
 def is_few(count: int, size: int) -> bool:

@@ -7,16 +7,17 @@ same compile-time branches as the kernel that the user runs.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from functools import cache
 
 from playground.diagnostics import CompileError
 from playground.ir import build, walk
 from playground.ir import nodes as ir
+from playground.ir.ops import OPS
 from playground.ir.types import Type
 
-FACTOR = "rounding factor"  # the parameter that `scale_fractions` adds
+FACTOR = "rounding factor"  # the parameter that `scale_fractions` and `scale_functions` add
 _ARITHMETIC = {"add", "subtract", "multiply", "divide", "fma"}
 _TO_WHOLE = {"floor", "ceil", "trunc", "rint", "sign", "floor_divide"}
 
@@ -91,40 +92,60 @@ def scale_fractions(kernel: ir.Kernel) -> ir.Kernel | None:
     Those are the ones made from a float parameter, as which `convert_floats` gives a constant such
     as 0.3, or from a quotient such as x / 3. The result is None if there are none.
     """
-    fractions: set[ir.Variable] = set()
 
-    def is_fraction(node: ir.Expression) -> bool:
+    def is_fraction(node: ir.Expression) -> bool | None:
         match node:
             case _ if not node.type.is_float:
                 return False
             case ir.Parameter():
                 return True
-            case ir.Read():
-                return node.variable in fractions
             case ir.Apply(op) if op in _TO_WHOLE:
                 return False
             case ir.Apply("divide", (_, by)):
                 if not isinstance(by, ir.Const) or abs(math.frexp(by.value)[0]) != 0.5:
                     return True
-        return any(map(is_fraction, walk.operands(node)))
+        return None
 
-    def expression(node: ir.Expression) -> ir.Expression:
-        node = walk.with_operands(node, tuple(map(expression, walk.operands(node))))
-        if isinstance(node, ir.Apply) and node.op in _ARITHMETIC and is_fraction(node):
-            factor = ir.Parameter(FACTOR, node.type, span=node.span)
-            return build.apply("multiply", node, factor, span=node.span)
-        return node
+    return _scaled(kernel, is_fraction, lambda op, marked: marked and op in _ARITHMETIC)
 
-    def statement(node: ir.Statement) -> ir.Statement:
-        node = walk.with_inputs(node, tuple(map(expression, walk.inputs(node))))
-        if (variable := walk.target(node)) and any(map(is_fraction, walk.inputs(node))):
-            fractions.add(variable)
-        return walk.map_blocks(node, block)
 
-    def block(nodes: ir.Block) -> ir.Block:
-        return tuple(map(statement, nodes))
+def scale_functions(kernel: ir.Kernel, arrays: Set[str]) -> ir.Kernel | None:
+    """The same for each maths function, such as `cos`, whose operands use only these arrays."""
 
-    body = block(kernel.body)
+    def is_other_data(node: ir.Expression) -> bool | None:
+        return node.array.name not in arrays if isinstance(node, ir.Load) else None
+
+    def is_wanted(op: str, marked: bool) -> bool:
+        return not marked and OPS[op].rule is OPS["cos"].rule and op not in _ARITHMETIC | _TO_WHOLE
+
+    return _scaled(kernel, is_other_data, is_wanted)
+
+
+def _scaled(
+    kernel: ir.Kernel,
+    mark: Callable[[ir.Expression], bool | None],
+    is_wanted: Callable[[str, bool], bool],
+) -> ir.Kernel | None:
+    """Where `mark` gives None, a value is marked if anything that it is made from is."""
+    variables: set[ir.Variable] = set()
+
+    def is_marked(node: ir.Expression) -> bool:
+        if (marked := mark(node)) is not None:
+            return marked
+        if isinstance(node, ir.Read):
+            return node.variable in variables
+        return any(map(is_marked, walk.operands(node)))
+
+    def expression(old: ir.Expression, new: ir.Expression) -> ir.Expression:
+        if isinstance(old, ir.Apply) and old.type.is_float and is_wanted(old.op, is_marked(old)):
+            factor = ir.Parameter(FACTOR, old.type, span=old.span)
+            return build.apply("multiply", new, factor, span=old.span)
+        return new
+
+    for statement in walk.statements(kernel.body):
+        if (variable := walk.target(statement)) and any(map(is_marked, walk.inputs(statement))):
+            variables.add(variable)
+    body = walk.rewrite(kernel.body, expression)
     scaled = any(isinstance(n, ir.Parameter) and n.name == FACTOR for n in walk.nodes(body))
     return replace(kernel, body=body) if scaled else None
 

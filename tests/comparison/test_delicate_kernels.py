@@ -114,6 +114,13 @@ CASES = {
         0.1,
         0,
     ),
+    "beyond float32": (
+        1e100 * (1 + uniform(200, dtype=F8)),
+        lambda x: x * x,
+        "y[i] = exp(log(x[i]) * {})",
+        2,
+        2 + 1e-12,
+    ),
     "heat": (
         ROOM,
         lambda x: x[1:-1] + 0.1 * np.diff(x, 2),
@@ -359,6 +366,25 @@ def test_a_float32_input_does_not_coarsen_a_float64_result(value, reason, form, 
     run = pg.compare(kernel, t, v, 0 * t, ref=ref, on=backend, check=False).runs[backend]
     assert run.reason.endswith(reason), run
     assert run.verdict == ("pass" if "matches" in reason else "fail")
+
+
+@pytest.mark.parametrize(("own", "theirs"), [("f32", F8), ("f64", F4)])
+def test_a_flat_function_of_a_float32_input_may_round_on_either_side(own, theirs):
+    kernel = from_text(f"def k(t, v, y):\n    i = index()\n    y[i] = t[i] * cos({own}(v[i]))")
+    t, v = normal(200, dtype=F8), 1e-3 * uniform(200)
+    assert pg.compare(kernel, t, v, 0 * t, ref=t * np.cos(v.astype(theirs)), on="sim").ok
+
+
+def test_a_float64_reference_may_add_equal_terms_in_order():
+    kernel = from_text("""
+        def kernel(x, y):
+            total = f64(0)
+            for j in range(100):
+                total += x[100 * index() + j]
+            atomic.add(y, 0, total)
+    """)
+    x = np.full(20_000, 0.1)
+    assert pg.compare(kernel, x, np.zeros(1), ref=x.cumsum()[-1], over=200, on="sim").ok
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(F4, 1), (F8, 1e-4)])
