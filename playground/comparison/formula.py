@@ -170,6 +170,8 @@ def _counts_exactly(noise: Noise) -> bool:
 
 def _beyond_float64(noise: Noise, at: Places, gaps: Floats) -> Mask:
     """Float64 rounds where the narrower run does, by as much less as its digits are more."""
+    if noise.is_double and long_sums.is_running_sum(noise.standard.wide, noise.wide):
+        return np.zeros(at.size, bool)
     scaled = gaps * (EPS32 if noise.is_double else noise.eps) / EPS64
     wrong = noise.beyond_rounding(at, scaled - SPREAD * noise.of_reference[at])
     if noise.is_double:  # where float32 overflows, it measures nothing

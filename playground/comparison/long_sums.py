@@ -1,4 +1,4 @@
-"""Recognises a reference array whose rounding is that of adding many float32 terms in order.
+"""Recognises a reference array whose rounding is that of adding many terms in order.
 
 NumPy does so in `cumsum` and over any axis but the last, and then loses more than a good kernel.
 """
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.comparison.rounding import EPS32
+from playground.comparison.rounding import EPS32, EPS64, MOST_FLOAT64
 from playground.comparison.tolerance import typical_magnitude
 
 _LARGEST = 1e-5  # about the relative error of a million terms
@@ -25,6 +25,18 @@ def explains(expected: NDArray[Any], result: NDArray[Any]) -> bool:
         return False
     running = (_is_random_walk(errors, expected, axis) for axis in range(expected.ndim))
     return _is_scatter(errors, expected) or any(running)
+
+
+def is_running_sum(expected: NDArray[Any], result: NDArray[Any]) -> bool:
+    """For float64: a total that starts small, and whose error grows by a rounding a step."""
+    errors, sizes = expected - result, np.abs(expected)
+    for axis in range(expected.ndim if expected.size >= 8 else 0):
+        largest = np.maximum.accumulate(sizes, axis=axis)
+        grows = 8 * largest.take(0, axis).mean() <= largest.take(-1, axis).mean()
+        steady = np.abs(np.diff(errors, axis=axis, prepend=0)) <= 4 * EPS64 * largest
+        if grows and steady.all() and (np.abs(errors) <= MOST_FLOAT64 * largest).all():
+            return True
+    return False
 
 
 def _is_random_walk(errors: NDArray[Any], expected: NDArray[Any], axis: int) -> bool:

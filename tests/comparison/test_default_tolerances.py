@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kernel_text import from_body
 
 import playground as pg
 
@@ -120,3 +121,10 @@ def test_float64_is_held_to_its_own_precision(backend):
     x = np.linspace(-5, 5, 1000)
     assert pg.compare(exponential, x, x.copy(), ref=np.exp(x), on=backend).ok
     assert not pg.compare(exponential, x, x.copy(), ref=np.exp(x) * (1 + 1e-9), on=backend).ok
+
+
+@pytest.mark.parametrize(("term", "right"), [("(i + 1)", True), ("(i + 1 + 1e-7)", False)])
+def test_a_closed_form_against_a_float64_running_sum(backend, term, right):
+    x = np.full(20_000, 0.1)
+    kernel = from_body(f"y[i] = {term} * x[i]")
+    assert pg.compare(kernel, x, np.zeros_like(x), ref=lambda x: x.cumsum(), on=backend).ok == right
