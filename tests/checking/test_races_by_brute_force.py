@@ -103,6 +103,7 @@ class Touch(NamedTuple):
     line: int
     mode: str
     value: int
+    column: int  # which of its line's accesses it is
 
 
 class Program:
@@ -244,14 +245,13 @@ class Program:
         line = self.emit(indent, "; ".join(texts))
 
         def run(active, trip, _):
-            for mode, name, size, places, values in parts:
+            for column, (mode, name, size, places, values) in enumerate(parts):
                 time = next(self.clock)
                 for thread in active:
                     block, place = thread // self.case.per_block, places[trip][thread]
                     when = (block // self.case.blocks_in_batch, time)
-                    touch = Touch(
-                        thread, block, self.epochs[block], when, line, mode, values[trip][thread]
-                    )
+                    epoch, value = self.epochs[block], values[trip][thread]
+                    touch = Touch(thread, block, epoch, when, line, mode, value, column)
                     if 0 <= place < size:
                         self.touches[name, place, block if name == "s" else None].append(touch)
             return active
@@ -267,19 +267,19 @@ def conflicts(touches):
     """Of one element: the kind, the lines and the threads of each."""
 
     @functools.cache
-    def stored(line, until, between):
+    def stored(line, column, until, between):
         return {
             c.value
             for c in touches
-            if c.mode == "write" and c.line == line and c.time <= until
+            if c.mode == "write" and (c.line, c.column) == (line, column) and c.time <= until
             if between in (None, (c.block, c.epoch))
         }
 
     for a, b in itertools.permutations(touches, 2):
         if a.time <= b.time and (a.mode != b.mode or a.mode == "write") and unordered(a, b):
-            # Nothing ever orders two blocks, so for them all of the line's values count.
+            # Nothing ever orders two blocks, so for them all of the store's values count.
             between = (a.block, a.epoch) if a.block == b.block else None
-            harmless = a.mode == b.mode and stored(a.line, b.time, between) == {b.value}
+            harmless = a.mode == b.mode and stored(a.line, a.column, b.time, between) == {b.value}
             yield "redundant_write" if harmless else "race", (a.line, b.line), (a.thread, b.thread)
 
 
