@@ -37,14 +37,8 @@ def joined(a: dict[_Key, Interval], b: dict[_Key, Interval]) -> dict[_Key, Inter
     return a | b | {key: a[key].union(b[key]) for key in a.keys() & b.keys() if a[key] != b[key]}
 
 
-def of_op(op: str, type: Type, operands: Sequence[Interval]) -> Interval:
-    """What an integer op can give. A result that might wrap could be anything."""
-    result = unwrapped(op, type, operands)
-    return result if result.fits(type) else anything(type)
-
-
 def unwrapped(op: str, type: Type, operands: Sequence[Interval]) -> Interval:
-    """What it gives before it wraps."""
+    """What an integer op gives before it wraps, so the result may not fit the type."""
     ends = _ends(op, type, operands[0], operands[-1])
     if not ends:
         return anything(type)

@@ -49,7 +49,8 @@ def test_intervals_hold_every_result(type):
             continue
         for _ in range(200):
             ranges = [Interval(*sorted(random.choice(ends, 2).tolist())) for _ in range(op.arity)]
-            result = intervals.of_op(op.name, type, ranges)
+            exact = intervals.unwrapped(op.name, type, ranges)
+            result = exact if exact.fits(type) else intervals.anything(type)
             for _ in range(4):
                 picks = ([r.low, r.high, random.integers(r.low, r.high + 1)] for r in ranges)
                 value = op.evaluate(type, *(int(random.choice(pick)) for pick in picks))
