@@ -49,12 +49,13 @@ class Trace:
         threads = f"{simulation.threads.count:,} thread{'s' * (simulation.threads.count != 1)}"
         return "\n\n".join([f"{simulation.kernel.name}: {count} in {threads}", *map(str, findings)])
 
-    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
         ipython = sys.modules.get("IPython")
         shell = ipython.get_ipython() if ipython else None
         if shell is not None and not hasattr(shell, "kernel"):
-            return {"text/plain": repr(self)}  # a terminal would discard the widget
+            return {"text/plain": repr(self)}, {}  # a terminal would discard the widget
 
         from playground.views.bundle import trace_bundle
 
-        return {**trace_bundle(self._checkup), "text/plain": repr(self)}
+        data, metadata = trace_bundle(self._checkup)
+        return {**data, "text/plain": repr(self)}, metadata

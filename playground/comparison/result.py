@@ -129,11 +129,11 @@ class Comparison:
 
         return text_table(self._report)
 
-    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
         from playground.views.markup import in_terminal
 
         if in_terminal():
-            return {"text/plain": repr(self)}  # a terminal would discard the widget
+            return {"text/plain": repr(self)}, {}  # a terminal would discard the widget
 
         from playground.views.bundle import mimebundle
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import IPython
 from IPython.core.magic import no_var_expand
 
-from playground.notebook.assistance import Assistant, with_help
 from playground.notebook.bulletins import Bulletins
 from playground.notebook.cell import keep_preamble
 from playground.notebook.flags import flag_table
@@ -54,11 +54,15 @@ def load(ipython: Any) -> None:
     kernel.__dict__["magic"] = magic
     ipython.register_magic_function(no_var_expand(kernel), "cell", "kernel")
     ipython.input_transformers_cleanup.insert(0, keep_preamble)
-    _assist(ipython, magic)
+    # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
+    if IPython.version_info[:2] >= (8, 6):
+        _assist(ipython, magic)
     backends.warm_up()
 
 
 def _assist(ipython: Any, magic: KernelMagic) -> None:
+    from playground.notebook.assistance import Assistant, with_help
+
     assistant = Assistant(Scope(ipython))
     ipython.Completer.custom_matchers.append(assistant.complete)
     if getattr(ipython, "kernel", None) is None or not hasattr(ipython, "get_parent"):

@@ -246,7 +246,8 @@ class KernelMagic:
         if getattr(self._shell, "kernel", None) is None:
             return TerminalOutput()
         message = self._shell.get_parent() if hasattr(self._shell, "get_parent") else None
-        return NotebookOutput((message or {}).get("metadata", {}).get("cellId"))
+        metadata = (message or {}).get("metadata", {})
+        return NotebookOutput(metadata.get("cellId") or metadata.get("colab", {}).get("cell_id"))
 
     def _report_missing(self, defined: Kernel | Shader, names: Sequence[str]) -> None:
         have = "has" if len(names) == 1 else "have"

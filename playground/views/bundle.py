@@ -14,6 +14,7 @@ from playground.views.text import text_table
 from playground.views.wording import counted
 
 _KEEPER = Keeper()
+Display = tuple[dict[str, Any], dict[str, Any]]  # data and metadata, each by MIME type
 
 
 class Bundle:
@@ -35,15 +36,16 @@ class Bundle:
     def close(self) -> None:
         _KEEPER.close(self.live)
 
-    def data(self, report: Report) -> dict[str, Any]:
+    def display(self, report: Report) -> Display:
         """The report is the latest one, or that with its checks done, which changes no array."""
         for watcher in WATCHERS:
             watcher(report)
-        return {
+        data = {
             "application/vnd.jupyter.widget-view+json": self.live.root.get_view_spec(),
             "text/html": static_html(report, self._picture),
             "text/plain": text_table(report),
         }
+        return data, self.live.metadata
 
 
 def _picture(report: Report, sheets: list[Sheet]) -> str:
@@ -54,13 +56,13 @@ def _picture(report: Report, sheets: list[Sheet]) -> str:
 
 def mimebundle(
     report: Report, key: str | None = None, on_rechecked: Listener | None = None
-) -> dict[str, Any]:
+) -> Display:
     bundle = Bundle(report, key)
     bundle.live.on_rechecked += filter(None, [on_rechecked])
-    return bundle.data(report)
+    return bundle.display(report)
 
 
-def trace_bundle(checkup: Checkup) -> dict[str, Any]:
+def trace_bundle(checkup: Checkup) -> Display:
     """What `pg.check` saw, as a report with no runs."""
     simulation, count = checkup.simulation, len(checkup.findings)
     found = counted(count, "finding") if count else "no findings"

@@ -68,7 +68,7 @@ class NotebookOutput(Output):
         else:
             self._bundle.advance(report)
         self._pending = any(check.state == "pending" for check in report.checks)
-        self._publish(self._bundle.data(report))
+        self._publish(*self._bundle.display(report))
 
     def _show_progress(self, share: float) -> None:
         if self._bundle:
@@ -80,25 +80,25 @@ class NotebookOutput(Output):
             listeners = on_rechecked, partial(self._republish, self._bundle)
             self._bundle.live.on_rechecked += filter(None, listeners)
             if self._pending:
-                self._publish(self._bundle.data(report))
+                self._publish(*self._bundle.display(report))
         self._bundle = None
 
     def close(self) -> None:
         if self._bundle:
-            self._publish({"text/plain": _WITHDRAWN})
+            self._publish({"text/plain": _WITHDRAWN}, {})
             self._bundle.close()
         self._bundle = None
 
     def _republish(self, bundle: Bundle, report: Report) -> Report:
         """The forms that a notebook saves must have the new verdict too."""
-        self._publish(bundle.data(report))
+        self._publish(*bundle.display(report))
         return report
 
-    def _publish(self, data: dict[str, Any]) -> None:
+    def _publish(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
         from IPython.display import publish_display_data
 
         update, self._published, transient = self._published, True, {"display_id": self._id}
-        publish_display_data(data, transient=transient, update=update)  # type: ignore[no-untyped-call]
+        publish_display_data(data, metadata, transient=transient, update=update)  # type: ignore[no-untyped-call]
 
 
 class TerminalOutput(Output):

@@ -98,6 +98,12 @@ class LiveReport:
         return sum(sizes.values()) + recorded
 
     @property
+    def metadata(self) -> dict[str, Any]:
+        """What anywidget adds to an output. Colab finds the manager for custom widgets there."""
+        _, metadata = self._view._repr_mimebundle_() or ({}, {})
+        return metadata
+
+    @property
     def released(self) -> bool:
         return self._original is None
 

@@ -13,7 +13,7 @@ from sample_reports import *
 from playground.views.bundle import mimebundle
 
 def show(made, key=None):
-    display(mimebundle(made, key), raw=True)
+    display(mimebundle(made, key)[0], raw=True)
 """
 
 # How many of a canvas's pixels are within a few levels of a colour.

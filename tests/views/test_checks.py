@@ -155,7 +155,7 @@ def test_a_terminal_gets_early_results_and_progress_only_from_a_slow_check(
 def test_a_trace_displays_in_three_ways():
     x = np.ones(4, np.float32)
     trace = pg.check(from_text(RACY), x, x.copy(), grid=1, block=4)
-    data = trace._repr_mimebundle_()
+    data, _ = trace._repr_mimebundle_()
     assert data["text/plain"] == repr(trace)
     assert "error: race" in data["text/html"] and "<table" not in data["text/html"]
     assert data["application/vnd.jupyter.widget-view+json"]["model_id"]

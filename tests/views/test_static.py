@@ -93,7 +93,7 @@ def test_numbers_in_words():
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_reports_have_a_static_version_and_a_figure(case):
     made = AWKWARD[case]()
-    bundle = mimebundle(made)
+    bundle, _ = mimebundle(made)
     assert bundle["text/plain"] == text_table(made)
     assert all(f" {each.verdict}</b>" in bundle["text/html"] for each in made.runs)
     has_elements = case not in ("empty", "every run failed")
@@ -108,7 +108,7 @@ def test_one_wrong_element_at_the_edge_shows_in_both_pictures():
     made = report(reference, spoiled(reference, (1999, 1999), 1))
     colour = colour_table()[WRONG.first + WRONG.count - 1]
     # The lowest rows of the static picture are its legend, which has this colour too.
-    assert (picture(mimebundle(made)["text/html"])[:-40] == colour).all(axis=2).any()
+    assert (picture(mimebundle(made)[0]["text/html"])[:-40] == colour).all(axis=2).any()
     drawn = figure(made)
     pixels = rendered(drawn)
     [panel] = [axes for axes in drawn.axes if axes.get_title().startswith("run0 error")]
@@ -120,7 +120,7 @@ def test_one_wrong_element_at_the_edge_shows_in_both_pictures():
 def test_an_output_and_its_saved_state_stay_under_200_kilobytes(shape):
     noise = np.random.default_rng(0).random((3, *shape), np.float32)
     before = set(Widget.get_manager_state()["state"])
-    bundle = mimebundle(report(*noise, controls=(Control("alpha", 2.0, False),), rerun=print))
+    bundle, _ = mimebundle(report(*noise, controls=(Control("alpha", 2.0, False),), rerun=print))
     state = [v for k, v in Widget.get_manager_state()["state"].items() if k not in before]
     assert state
     assert len(json.dumps([bundle, state])) < 200_000
@@ -131,7 +131,7 @@ def test_hostile_names_stay_text_in_html():
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = texts.append
-    parser.feed(mimebundle(hostile_report())["text/html"])
+    parser.feed(mimebundle(hostile_report())[0]["text/html"])
     assert sum(HOSTILE in text for text in texts) == 7
     assert [tag for tag, _ in tags if tag in ("img", "style", "svg", "script")] == ["img"]
     assert {name for _, attributes in tags for name in attributes} <= {
@@ -147,6 +147,6 @@ def test_hostile_names_stay_text_in_the_figure():
 
 def test_the_static_picture_ignores_the_users_style():
     made = AWKWARD["long 1-D"]()
-    plain = picture(mimebundle(made)["text/html"])
+    plain = picture(mimebundle(made)[0]["text/html"])
     with matplotlib.rc_context({"font.size": 40, "figure.facecolor": "k", "lines.linewidth": 9}):
-        np.testing.assert_array_equal(picture(mimebundle(made)["text/html"]), plain)
+        np.testing.assert_array_equal(picture(mimebundle(made)[0]["text/html"]), plain)
