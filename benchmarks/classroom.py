@@ -24,9 +24,9 @@ import psutil
 import websocket
 
 from benchmarks.local_hub import PATIENCE, Hub, running_hub
+from playground.marking.submissions import Cell
 from playground.workshop import catalogue
 from playground.workshop.grade import MIME_TYPE
-from playground.workshop.marking.submissions import Cell
 from playground.workshop.materials import shipped_notebooks
 
 MEASURES = ("rss", "pss", "uss")

@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 import websocket
 
-from playground.workshop.marking.processes import Family
+from playground.marking.processes import Family
 
 CONFIGURATION = Path(__file__).parents[1] / "hub" / "jupyterhub_config.py"
 PATIENCE = 900  # seconds

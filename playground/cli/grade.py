@@ -73,12 +73,12 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
 
 def _run(options: argparse.Namespace) -> int:
     # The grader takes a while to import, and the other commands do not need it.
-    from playground.workshop.marking import sheet
-    from playground.workshop.marking.classwork import Classwork
-    from playground.workshop.marking.marks import Mark
-    from playground.workshop.marking.record import Record
-    from playground.workshop.marking.supervisor import Conditions
-    from playground.workshop.marking.syllabus import Unusable
+    from playground.marking import sheet
+    from playground.marking.classwork import Classwork
+    from playground.marking.marks import Mark
+    from playground.marking.record import Record
+    from playground.marking.supervisor import Conditions
+    from playground.marking.syllabus import Unusable
 
     conditions = Conditions(options.timeout, options.memory, options.exercises)
     try:

@@ -1,1 +1,1 @@
-"""Exercises that grade themselves, the lessons, and a teacher's tools."""
+"""Exercises that grade themselves, and the lessons."""

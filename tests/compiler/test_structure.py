@@ -22,7 +22,9 @@ ROWS = [
     ["ceilings"],
     ["views", "bench"],
     ["workshop"],
-    ["notebook", "cli", "lab_server"],
+    ["notebook", "lab_server"],
+    ["marking"],
+    ["cli"],
     ["__init__", "__main__"],
 ]
 ROW_OF = {name: number for number, row in enumerate(ROWS) for name in row}

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from playground import cli
-from playground.workshop.marking import supervisor
+from playground.marking import supervisor
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 

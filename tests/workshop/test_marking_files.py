@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from playground import cli
-from playground.workshop.marking import marks, order, sheet, submissions, supervisor, syllabus
-from playground.workshop.marking.journal import Run, Verdict
-from playground.workshop.marking.submissions import Cell
+from playground.marking import marks, order, sheet, submissions, supervisor, syllabus
+from playground.marking.journal import Run, Verdict
+from playground.marking.submissions import Cell
 
 SOURCE = "%%kernel --exercise reverse\ndef é(x, y): pass"
 LINES = SOURCE.splitlines(keepends=True)

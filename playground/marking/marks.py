@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from playground.workshop.marking import order
-from playground.workshop.marking.journal import Ending, Run
-from playground.workshop.marking.submissions import Cell
-from playground.workshop.marking.syllabus import SUPPLY_IT, Syllabus
+from playground.marking import order
+from playground.marking.journal import Ending, Run
+from playground.marking.submissions import Cell
+from playground.marking.syllabus import SUPPLY_IT, Syllabus
 from playground.workshop.task import BrokenExercise
 
 Result = Literal["pass", "fail", "not reached", "missing"]

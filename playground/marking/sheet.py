@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from playground.diagnostics.errors import width
-from playground.workshop.marking.marks import Mark
+from playground.marking.marks import Mark
 
 VERSION = 1
 _WIDEST_NAME = 48

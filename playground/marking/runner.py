@@ -18,10 +18,10 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 
-from playground.workshop.marking import journal, processes
+from playground.marking import journal, processes
 
 _LISTEN = (
-    "__import__('importlib').import_module('playground.workshop.marking.listener')"
+    "__import__('importlib').import_module('playground.marking.listener')"
     ".install(get_ipython(), {!r})"
 )
 

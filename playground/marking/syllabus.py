@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from playground.diagnostics import KernelError
+from playground.marking import submissions
 from playground.workshop import catalogue, grading, lessons
-from playground.workshop.marking import submissions
 from playground.workshop.task import BrokenExercise
 
 SUPPLY_IT = "give its definition with --exercises FILE.py"

@@ -19,10 +19,10 @@ from pathlib import Path
 import psutil
 
 from playground.backend.disk import FOLDER_VARIABLE
+from playground.marking import journal, submissions
+from playground.marking.journal import Run
+from playground.marking.processes import Family
 from playground.workshop import catalogue
-from playground.workshop.marking import journal, submissions
-from playground.workshop.marking.journal import Run
-from playground.workshop.marking.processes import Family
 
 _POLL_SECONDS = 0.1
 _MOST_COPIED_BYTES = 50 * 2**20
@@ -52,7 +52,7 @@ def run(
         _copy_neighbours(notebook, work)
         sources.write_text(json.dumps([(cell.number, cell.source) for cell in cells]))
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "playground.workshop.marking.runner", sources, events],
+            [sys.executable, "-P", "-m", "playground.marking.runner", sources, events],
             cwd=work,
             env=_environment(home, conditions),
             stdin=subprocess.PIPE,

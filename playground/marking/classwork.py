@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from playground.workshop.marking import marks, submissions, supervisor, syllabus
-from playground.workshop.marking.marks import Mark
-from playground.workshop.marking.submissions import Cell, Submission
-from playground.workshop.marking.supervisor import Conditions
-from playground.workshop.marking.syllabus import Unusable
+from playground.marking import marks, submissions, supervisor, syllabus
+from playground.marking.marks import Mark
+from playground.marking.submissions import Cell, Submission
+from playground.marking.supervisor import Conditions
+from playground.marking.syllabus import Unusable
 
 
 class Classwork:

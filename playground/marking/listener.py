@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from playground.marking import journal
 from playground.workshop import catalogue
 from playground.workshop.grade import MIME_TYPE
-from playground.workshop.marking import journal
 
 
 class _Discard(io.TextIOWrapper):

@@ -7,8 +7,8 @@ import itertools
 import os
 from pathlib import Path
 
-from playground.workshop.marking import sheet
-from playground.workshop.marking.classwork import Classwork
+from playground.marking import sheet
+from playground.marking.classwork import Classwork
 
 
 class Record:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from playground.workshop.marking.journal import Run
-from playground.workshop.marking.submissions import Cell
+from playground.marking.journal import Run
+from playground.marking.submissions import Cell
 
 LOAD = "%load_ext playground"
 _UNDEFINED = re.compile(r"(\w+)'? is not defined")
