@@ -7,12 +7,10 @@ mask of the active lanes before their indices: `x[active, i, j]`.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-from numba import cfunc, types
+from numba import types
 from numba.core import cgutils
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
 
 from playground.backend.cpu import (
     atomics,
@@ -26,6 +24,7 @@ from playground.backend.cpu import (
 from playground.backend.cpu import frame as slots
 from playground.backend.cpu.calls import Call, Rule, function
 from playground.backend.cpu.lane_types import Array, Lanes, Steps, common_lanes, next_pause
+from playground.backend.cpu.lowering import worker as worker
 from playground.backend.cpu.vectors import INT32, SCALAR, Vector, lane_numbers
 from playground.ir.nodes import Space
 from playground.ir.ops import OPS
@@ -34,27 +33,6 @@ from playground.ir.types import Type
 lane_types.register()
 
 inf, nan = math.inf, math.nan
-
-_NEEDLESS = {
-    *("InlineClosureLikes", "RewriteSemanticConstants", "DeadBranchPrune", "GenericRewrites"),
-    *("InlineInlinables", "FindLiterallyCalls", "LiteralUnroll", "ReconstructSSA"),
-    *("LiteralPropagationSubPipelinePass", "InlineOverloads", "NopythonRewrites"),
-}
-
-
-class _Pipeline(CompilerBase):  # type: ignore[misc]
-    """Numba's own passes, less those that search for Python that generated code never has."""
-
-    def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.passes = [entry for entry in passes.passes if entry[0].__name__ not in _NEEDLESS]
-        passes.finalize()
-        return [passes]
-
-
-def worker(code: Callable[[int], None]) -> Any:
-    """Compiles the function that each worker thread calls with the address of its frame."""
-    return cfunc(types.void(types.int64), pipeline_class=_Pipeline, _nrt=False)(code)
 
 
 def _cast_function(type: Type) -> Any:

@@ -1,7 +1,6 @@
 """Turns generated text into machine code, with Numba or from what an earlier process kept.
 
-Numba's own cache needs a source file, and runs a damaged entry. So the object code is kept here,
-and this is the one place that uses Numba's private interface to it.
+Numba's own cache needs a source file, and runs a damaged entry. So the object code is kept here.
 """
 
 from __future__ import annotations
@@ -11,7 +10,6 @@ import hashlib
 import marshal
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,49 +26,45 @@ _MEANING = ("backend/cpu/*.py", "backend/polynomials.py", "ir/*.py", "analysis/u
 
 @dataclass(frozen=True)
 class Program:
+    """Its machine code is unloaded when it is dropped, so whoever runs the code must hold it."""
+
     address: int
     run: Callable[[int], None]  # given the address of a frame
     assembly: Callable[[], str]
     was_stored: bool
-    library: Any  # holds the machine code
+    engine: Any  # holds the machine code
 
 
-def compiled(text: str, function: str, key: str = "generated") -> Any:
-    # All programs share one table of symbols, in which stored ones come with their names fixed.
-    namespace: dict[str, Any] = {"__name__": f"playground_{key[:32]}"}
-    exec(compile(text, "<generated Numba>", "exec"), namespace)
-    return namespace[function]
+def compiled(text: str, function: str) -> tuple[str, bytes]:
+    """The function's symbol, and the object code."""
+    from playground.backend.cpu import jit
+
+    symbol, modules = _lowered(text, function)
+    return symbol, jit.object_code(modules)
 
 
 def build(text: str, function: str, entries: Entries) -> Program:
+    from playground.backend.cpu import jit
+
     key = hashlib.sha256(_surroundings() + text.encode(errors="surrogatepass")).hexdigest()
     if stored := entries.read(key):
-        with suppress(Exception):  # a Numba whose private interface differs only compiles again
-            return _loaded(stored, lambda: compiled(text, function)._library.get_asm_str())
-    made = compiled(text, function, key)
-    library = made._library
-    with suppress(Exception):
-        entries.write(key, marshal.dumps((made.native_name, library.serialize_using_object_code())))
-    return Program(made.address, _WORKER(made.address), library.get_asm_str, False, library)
+        symbol, code = marshal.loads(stored)
+    else:
+        symbol, code = compiled(text, function)
+        entries.write(key, marshal.dumps((symbol, code)))
+    engine = jit.load(code)
+    address = engine.get_function_address(symbol)
+
+    def assembly() -> str:
+        return jit.assembly(_lowered(text, function)[1])
+
+    return Program(address, _WORKER(address), assembly, bool(stored), engine)
 
 
-def _loaded(stored: bytes, assembly: Callable[[], str]) -> Program:
-    from numba.core.compiler_lock import global_compiler_lock
-
-    symbol, serialised = marshal.loads(stored)
-    with global_compiler_lock:
-        library = _generator().unserialize_library(serialised)
-        if not (address := library.get_pointer_to_function(symbol)):
-            raise LookupError(symbol)
-    return Program(address, _WORKER(address), assembly, True, library)
-
-
-def _generator() -> Any:
-    from numba.core.compiler_lock import global_compiler_lock
-    from numba.core.registry import cpu_target
-
-    with global_compiler_lock:
-        return cpu_target.target_context.codegen()
+def _lowered(text: str, function: str) -> Any:
+    namespace: dict[str, Any] = {"__name__": "generated"}
+    exec(compile(text, "<generated Numba>", "exec"), namespace)
+    return namespace[function]
 
 
 @cache
@@ -79,10 +73,12 @@ def _surroundings() -> bytes:
     import llvmlite
     import numba
 
+    from playground.backend.cpu import jit
+
     settings = sorted(pair for pair in os.environ.items() if pair[0].startswith("NUMBA_"))
     settings = [pair for pair in settings if pair[0] != "NUMBA_NUM_THREADS"]
     versions = [package.__version__ for package in (numba, llvmlite, np)]
-    digest = hashlib.sha256(ascii((versions, settings, _generator().magic_tuple())).encode())
+    digest = hashlib.sha256(ascii((versions, settings, jit.processor())).encode())
     package = Path(__file__).parents[2]
     for path in sorted(path for pattern in _MEANING for path in package.glob(pattern)):
         digest.update(path.read_bytes())
