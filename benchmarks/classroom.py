@@ -24,7 +24,7 @@ import psutil
 import websocket
 
 from benchmarks.local_hub import PATIENCE, Hub, running_hub
-from playground.marking.submissions import Cell
+from playground.marking.notebooks import Cell
 from playground.workshop import catalogue
 from playground.workshop.grade import MIME_TYPE
 from playground.workshop.materials import shipped_notebooks

@@ -13,6 +13,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from playground.marking.files import Archives
+
 _INTERRUPTED = 130
 
 
@@ -20,13 +22,14 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
     parser = commands.add_parser(
         "grade",
         help="run submitted notebooks and write their grades",
-        description="Run each notebook in DIR and its sub-folders, and grade its exercises.",
+        description="Run each notebook in DIR, with its sub-folders and zip archives, and grade "
+        "its exercises.",
         epilog="This executes learners' code with your rights. docs/grading.md shows how to "
         "isolate it.",
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("folder", metavar="DIR", type=_path, help="the submissions, which are not changed")
+    add("folder", metavar="DIR", type=_path, help="a folder or a zip archive, which is not changed")
     add("--csv", metavar="FILE.csv", type=_csv, default="grades.csv", help="default: %(default)s")
     add(
         "--exercises",
@@ -72,6 +75,11 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def _run(options: argparse.Namespace) -> int:
+    with contextlib.closing(Archives()) as archives:
+        return _grade(options, archives)
+
+
+def _grade(options: argparse.Namespace, archives: Archives) -> int:
     # The grader takes a while to import, and the other commands do not need it.
     from playground.marking import sheet
     from playground.marking.classwork import Classwork
@@ -82,7 +90,7 @@ def _run(options: argparse.Namespace) -> int:
 
     conditions = Conditions(options.timeout, options.memory, options.exercises)
     try:
-        classwork = Classwork(options.folder, options.handout, conditions)
+        classwork = Classwork(options.folder, archives, options.handout, conditions)
     except Unusable as error:
         _say(str(error))
         return 2
@@ -97,7 +105,7 @@ def _run(options: argparse.Namespace) -> int:
         record.save_so_far()
         _say(f"{next(done)} of {total}: {sheet.printable(mark.submission)}")
 
-    _say(f"Exercises that count: {', '.join(counted) or 'none'}.")
+    _say(f"Exercises that count: {', '.join(counted)}.")
     interrupted = False
     with _one_interrupt() as ignore_interrupts:
         try:

@@ -80,7 +80,7 @@ _OPERATOR_NAMES = {
     **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"},
 }
 _PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
-_SPELLINGS: dict[int, str] = {
+SPELLINGS: dict[int, str] = {
     **{id(getattr(np, n)): own for n, own in _NUMPY_NAMES.items() if hasattr(np, n)},
     **{id(getattr(math, n)): own for n, own in _MATH_NAMES.items() if hasattr(math, n)},
     **{id(getattr(operator, n)): own for n, own in _OPERATOR_NAMES.items()},
@@ -134,7 +134,7 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         hint = "Index an array with square brackets." if isinstance(callee, View) else ""
         hint = "Leave out the parentheses." if is_scalar(callee) else hint
         raise CompileError(f"{describe(callee)} cannot be called", site.callee_span, hint)
-    name = function.name if isinstance(function, Intrinsic) else _SPELLINGS.get(id(function))
+    name = function.name if isinstance(function, Intrinsic) else SPELLINGS.get(id(function))
     if name == "abs" and len(args) == 1 and (method := structs.special_method(site, args[0], name)):
         return call(site, method, [], keywords)
     # Fusion passes a chain of element-wise work to a library kernel as a struct.
@@ -148,10 +148,10 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
     if isinstance(function, type) and field_names(function) is not None:
         return structs.construct(site, function, args, keywords)
-    if isinstance(function, MethodType) and _is_helper(function.__func__):
+    if isinstance(function, MethodType) and is_helper(function.__func__):
         owner = Static(function.__self__, callee.label.rpartition(".")[0])
         return call(site, Static(function.__func__), [owner, *args], keywords)
-    if _is_helper(function):
+    if is_helper(function):
         return _call_helper(site, function, args, keywords)
     if site.context.numba and (function is zip or function is enumerate):
         return _invoke(iteration.FUNCTIONS[function], site, args, keywords)
@@ -193,12 +193,12 @@ def _unwrapped(site: Call, callee: Static) -> tuple[Value, list[Value], dict[str
     if isinstance(thing, np.vectorize) and thing.otypes is None and thing.signature is None:
         return part("pyfunc", lambda: thing.pyfunc), [], {}
     method = inspect.getattr_static(type(thing), "__call__", None)
-    if _is_helper(method) and not str(method.__module__).startswith(("playground.", "numba.")):
+    if is_helper(method) and not str(method.__module__).startswith(("playground.", "numba.")):
         return part("__call__", lambda: type(thing).__call__), [callee], {}
     return None
 
 
-def _is_helper(function: object) -> TypeGuard[FunctionType]:
+def is_helper(function: object) -> TypeGuard[FunctionType]:
     package = (getattr(function, "__module__", None) or "").partition(".")[0]
     library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
     return isinstance(function, FunctionType) and not library

@@ -43,7 +43,7 @@ def _postponed(annotation: str, kind: type) -> object:
     return alias if isinstance(alias, type) else NAMES.get(annotation.rpartition(".")[2])
 
 
-def _annotated_types(kind: type) -> Iterator[tuple[str, Type]]:
+def annotated_types(kind: type) -> Iterator[tuple[str, Type]]:
     for base in reversed(kind.__mro__):
         for name, annotation in inspect.get_annotations(base).items():
             text = getattr(annotation, "__forward_arg__", annotation)
@@ -55,7 +55,7 @@ def from_fields(
     kind: type, items: Iterable[Value], span: Span, origins: frozenset[Origin]
 ) -> Struct:
     """As for a local, an annotation that names one of our types casts the field."""
-    types, fields = dict(_annotated_types(kind)), []
+    types, fields = dict(annotated_types(kind)), []
     for name, item in zip(field_names(kind) or (), items, strict=True):
         if name in types and not any(isinstance(part, View) for part in within(item)):
             item = map_leaves(item, partial(convert, type=types[name], span=span))

@@ -1,7 +1,9 @@
 """`playground grade`: runs submitted notebooks and says what each has earned.
 
-`submissions` finds and reads them. For each, `supervisor` starts a `runner` process, which starts
-a Jupyter kernel. Both write to a `journal` as they go, so nothing earned is lost when they are
-killed. `marks` reads the journal, against the exercises that `syllabus` says count, and `sheet`
-writes the table and the CSV.
+`submissions` finds them among `files`, and `notebooks` reads them. For each, `supervisor` starts a
+`runner` process, which runs the cells in a Jupyter kernel. After an exercise's cell the `listener`
+in that kernel sends a `snapshot` of what the cell refers to, and in the runner `judge` grades the
+cell's text with what `restore` makes of that. The runner writes to a `journal` as it goes, so
+nothing earned is lost when it is killed. `marks` reads the journal, against the exercises that
+`syllabus` says count, and `sheet` writes the table and the CSV.
 """

@@ -1,40 +1,51 @@
-"""A folder of submissions on its way to being graded."""
+"""The submissions of a class on their way to being graded."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from pathlib import Path
 
-from playground.marking import marks, submissions, supervisor, syllabus
+from playground.marking import marks, sheet, submissions, supervisor, syllabus
+from playground.marking.files import Archives, Unreadable
 from playground.marking.marks import Mark
-from playground.marking.submissions import Cell, Submission
+from playground.marking.submissions import Submission
 from playground.marking.supervisor import Conditions
 from playground.marking.syllabus import Unusable
+
+_MOST_SHOWN = 10
+_CHECKPOINT = "only Jupyter's checkpoint copy was handed in, which may be older than the work"
 
 
 class Classwork:
     """`marks` has a row for every submission from the start, and is true at any moment."""
 
-    def __init__(self, folder: Path, handouts: Sequence[Path], conditions: Conditions) -> None:
+    def __init__(
+        self, source: Path, archives: Archives, handouts: Sequence[Path], conditions: Conditions
+    ) -> None:
         own = syllabus.teachers_own(conditions.exercises)
         teachers = [*handouts, *filter(None, [conditions.exercises])]
         try:
-            found = submissions.find(folder, besides=teachers)
-        except OSError as error:
+            found = submissions.find(source, archives, besides=teachers)
+        except Unreadable as error:
             raise Unusable(
-                f"Cannot list {folder}: {error.strerror}. Name the folder that holds the notebooks."
+                f"{source}: {error}. Name the folder or the zip archive that holds the notebooks."
             ) from None
+        except OSError as error:
+            raise Unusable(f"Cannot unpack into the temporary folder: {error.strerror}.") from None
         if not found:
-            raise Unusable(f"There is nothing to grade in {folder}.")
-        self._conditions = conditions
-        self._work = [(each, _read(each.path)) for each in found]
+            raise Unusable(f"There is nothing to grade in {source}.")
+        self._conditions, self._work = conditions, found
+        cells = (cell for each in found if not isinstance(each.cells, str) for cell in each.cells)
+        attempted = [cell.exercise for cell in cells if cell.exercise]
         if handouts:
             self.syllabus = syllabus.from_handouts(handouts, own)
         else:
-            cells = (cell for _, read in self._work if isinstance(read, list) for cell in read)
-            self.syllabus = syllabus.from_attempts([c.exercise for c in cells if c.exercise], own)
+            self.syllabus = syllabus.from_attempts(attempted, own)
+        if not self.syllabus.counted:
+            raise Unusable(_why_nothing_counts(found, attempted))
         if conditions.exercises:
             syllabus.rehearse(conditions.exercises, self.syllabus.counted)
         self.marks = [marks.not_graded(each.name, "grading was interrupted") for each in found]
@@ -44,7 +55,7 @@ class Classwork:
         abandon = threading.Event()
 
         def grade_row(row: int) -> Mark:
-            self.marks[row] = self._mark(*self._work[row], abandon)
+            self.marks[row] = self._mark(self._work[row], abandon)
             return self.marks[row]
 
         pool = ThreadPoolExecutor(jobs)
@@ -56,18 +67,31 @@ class Classwork:
             abandon.set()
             pool.shutdown()
 
-    def _mark(self, each: Submission, cells: list[Cell] | str, abandon: threading.Event) -> Mark:
-        if isinstance(cells, str):
-            return marks.unreadable(each.name, cells, self.syllabus)
+    def _mark(self, each: Submission, abandon: threading.Event) -> Mark:
+        if isinstance(each.cells, str):
+            return marks.unreadable(each.name, each.cells, self.syllabus)
         try:
-            run = supervisor.run(each.path, cells, self._conditions, abandon)
+            run = supervisor.run(each.cells, each.neighbours, self._conditions, abandon)
         except OSError as error:  # a full disk, say
             return marks.not_graded(each.name, str(error))
-        return marks.mark(each.name, cells, run, self.syllabus)
+        mark = marks.mark(each.name, each.cells, run, self.syllabus)
+        return replace(mark, remarks=[_CHECKPOINT, *mark.remarks]) if each.is_checkpoint else mark
 
 
-def _read(path: Path) -> list[Cell] | str:
-    try:
-        return submissions.code_cells(path)
-    except submissions.Unreadable as error:
-        return str(error)
+def _why_nothing_counts(found: Sequence[Submission], attempted: Sequence[str]) -> str:
+    unread = [f"  {each.name}: {each.cells}" for each in found if isinstance(each.cells, str)]
+    if attempted:
+        names = marks.listed(list(dict.fromkeys(attempted)))
+        why = (
+            f"no lesson has {names}. A notebook's own definitions do not count: put them in a "
+            "Python file, and name it with --exercises FILE.py."
+        )
+    elif len(unread) < len(found):
+        why = (
+            "no notebook has a `%%kernel --exercise` cell. Check that these are the submissions, "
+            "or say what counts with --handout NOTEBOOK or --exercises FILE.py."
+        )
+    else:
+        why = "no notebook could be read."
+    lines = [f"There are no exercises to count: {why}", *unread[:_MOST_SHOWN]]
+    return "\n".join(map(sheet.printable, lines))

@@ -1,16 +1,25 @@
-"""Runs in a submission's kernel before its first cell: notes the grades and drops other output."""
+"""The runner's calls into a submission's kernel. The learner's code can replace any of them.
+
+So a reply is only part of an answer. It is JSON in a file, where no display hook can alter it.
+"""
 
 from __future__ import annotations
 
 import io
+import json
 import os
+import pickle
 import sys
 from pathlib import Path
 from typing import Any
 
-from playground.marking import journal
+from IPython.core.getipython import get_ipython
+
+from playground.diagnostics import CompileError
+from playground.marking.snapshot import snapshot
+from playground.notebook.exercises import ANSWERS
+from playground.runtime import backends, geometry
 from playground.workshop import catalogue
-from playground.workshop.grade import MIME_TYPE
 
 
 class _Discard(io.TextIOWrapper):
@@ -18,18 +27,50 @@ class _Discard(io.TextIOWrapper):
         """IPython would replace `write` with one that keeps all the text in memory."""
 
 
-def install(shell: Any, journal_path: str) -> None:
-    def note_grade(message: dict[str, Any]) -> None:
-        """A hook that returns no message ends that message's journey."""
-        if grade := message["content"].get("data", {}).get(MIME_TYPE):
-            details = grade["exercise"], grade["ok"], grade["reason"]
-            journal.write(Path(journal_path), "grade", *details)
-            if catalogue.is_overruled_by_a_lesson(grade["exercise"]):
-                journal.write(Path(journal_path), "namesake", grade["exercise"])
+def serve(mailbox: str) -> None:
+    """Replaces the call in the file with its result."""
+    name, *arguments = pickle.loads(Path(mailbox).read_bytes())
+    Path(mailbox).write_text(json.dumps(globals()[name](*arguments)), "ascii")
 
-    shell.display_pub.register_hook(note_grade)
+
+def install() -> None:
+    """Runs before the first cell."""
+    shell = _shell()
+    shell.display_pub.register_hook(lambda message: None)  # which drops the message
     shell.ask_exit = lambda: None  # a stray exit() should not cost the later exercises
     sys.stdout = sys.stderr = _Discard(io.FileIO(os.devnull, "w"), "utf-8", "replace")
     if teachers_file := os.environ.get(catalogue.FILE_VARIABLE):
         catalogue.names()  # runs the file before a learner's module can stand in for its imports
         sys.path.append(os.path.dirname(teachers_file))  # the notebook may import it too
+
+
+def answer(exercise: str) -> dict[str, object]:
+    kernel, simulator = _kernel(exercise), backends.simulator()
+    definition, settings = kernel._definition, kernel._settings
+    declared = getattr(kernel, "_declared", [])
+    return {
+        "snapshot": snapshot((definition.function, dict(kernel._presets))),
+        "numba": definition.numba,
+        "shared_bytes": definition.shared_bytes,
+        "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
+        "launch": [p for p in ("grid", "block", "over") if getattr(settings, p) is not None],
+        "budgets": [backends.settings.loop_budget, simulator.steps, simulator.memory],
+        "namesake": catalogue.is_overruled_by_a_lesson(exercise),
+    }
+
+
+def launch(exercise: str, part: str, given: dict[str, object]) -> tuple[int, ...] | None:
+    """The kernel's grid, block or shape to cover, for these arguments."""
+    kernel = _kernel(exercise)
+    values = {**kernel._definition.defaults, **kernel._presets, **given}
+    return geometry.resolve(part, getattr(kernel._settings, part), values, kernel._definition.span)
+
+
+def _kernel(exercise: str) -> Any:
+    if exercise not in ANSWERS:
+        raise CompileError("its cell made no kernel")
+    return _shell().user_ns[ANSWERS[exercise]]
+
+
+def _shell() -> Any:
+    return get_ipython()  # type: ignore[no-untyped-call]

@@ -9,9 +9,8 @@ from typing import Literal
 
 from playground.marking import order
 from playground.marking.journal import Ending, Run
-from playground.marking.submissions import Cell
+from playground.marking.notebooks import Cell
 from playground.marking.syllabus import SUPPLY_IT, Syllabus
-from playground.workshop.task import BrokenExercise
 
 Result = Literal["pass", "fail", "not reached", "missing"]
 _SHORTFALLS: dict[Result, str] = {
@@ -55,9 +54,8 @@ def mark(submission: str, cells: Sequence[Cell], run: Run, syllabus: Syllabus) -
     if run.ending != "complete" and not run.last_cell:
         return not_graded(submission, f"the {run.ending} of {run.why} is too low to start Python")
     for cell in cells:
-        kind, _, message = run.errors.get(cell.number, "").partition(": ")
-        if kind == BrokenExercise.__name__ and cell.exercise in syllabus.counted:
-            return not_graded(submission, f"in cell {cell.number}, {message}")
+        if cell.number in run.broken and cell.exercise in syllabus.counted:
+            return not_graded(submission, f"in cell {cell.number}, {run.broken[cell.number]}")
     results: dict[str, Result] = {}
     reasons = []
     for name in syllabus.counted:
@@ -67,20 +65,17 @@ def mark(submission: str, cells: Sequence[Cell], run: Run, syllabus: Syllabus) -
     remarks = [*_mishaps(cells, run), *_oddities(cells, syllabus)]
     if run.namesakes:
         remarks.append(
-            f"it defines {_listed(sorted(run.namesakes))}, but a lesson's exercise of that name "
+            f"it defines {listed(sorted(run.namesakes))}, but a lesson's exercise of that name "
             f"was used: if it is yours, {SUPPLY_IT}"
         )
     for result, label in _SHORTFALLS.items():
         if names := [name for name in results if results[name] == result]:
-            remarks.append(f"{label}: {_listed(names)}")
+            remarks.append(f"{label}: {listed(names)}")
     return Mark(submission, run.ending, remarks, results, reasons)
 
 
 def _result(attempts: Sequence[Cell], run: Run) -> tuple[Result, str]:
-    """A pass in any of an exercise's cells counts. Otherwise the last one to run gives the reason.
-
-    Only the cell's own grade counts: other code can display one for any `pg.Exercise` it likes.
-    """
+    """A pass in any of an exercise's cells counts. Otherwise the last to run gives the reason."""
     outcome: tuple[Result, str] = ("not reached" if attempts else "missing", "")
     for cell in attempts:
         verdict = run.verdicts.get(cell.number)
@@ -113,13 +108,13 @@ def _oddities(cells: Sequence[Cell], syllabus: Syllabus) -> Iterator[str]:
     if not attempts:
         yield "it has no `%%kernel --exercise` cell"
     if unknown := [name for name in attempts if name not in syllabus.known]:
-        yield f"unknown exercise {_listed(unknown)}: {SUPPLY_IT}"
+        yield f"unknown exercise {listed(unknown)}: {SUPPLY_IT}"
     if extra := [n for n in attempts if n in syllabus.known and n not in syllabus.counted]:
-        yield f"not in the handout, so not counted: {_listed(extra)}"
+        yield f"not in the handout, so not counted: {listed(extra)}"
     if again := [f"{name} ({count} cells)" for name, count in attempts.items() if count > 1]:
-        yield f"repeated: {_listed(again)}"
+        yield f"repeated: {listed(again)}"
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + f" and {more} more" * (more > 0)

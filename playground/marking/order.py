@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from playground.marking.journal import Run
-from playground.marking.submissions import Cell
+from playground.marking.notebooks import Cell
 
 LOAD = "%load_ext playground"
 _UNDEFINED = re.compile(r"(\w+)'? is not defined")

@@ -1,15 +1,21 @@
-"""The process that feeds one submission's cells to a kernel: `python -m ... CELLS JOURNAL`."""
+"""The process that feeds one submission's cells to a Jupyter kernel, and judges its answers.
+
+It is run as `python -m ... FOLDER`, and reads the journal's key and the cells from standard input.
+The learner's code runs in the kernel alone.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
+import re
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import nbformat
 import psutil
@@ -18,12 +24,21 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 
-from playground.marking import journal, processes
+from playground.backend.disk import FOLDER_VARIABLE
+from playground.diagnostics import KernelError
+from playground.marking import judge, processes
+from playground.marking.journal import Ending, Journal
+from playground.marking.notebooks import Cell
+from playground.runtime import backends
+from playground.workshop import catalogue
+from playground.workshop.task import BrokenExercise
 
-_LISTEN = (
-    "__import__('importlib').import_module('playground.marking.listener')"
-    ".install(get_ipython(), {!r})"
-)
+_SERVE = "__import__('importlib').import_module('playground.marking.listener').serve({!r})"
+_LONGEST_SOCKET_PATH = 90  # macOS allows 103 bytes, and Jupyter adds a number
+
+
+class _NotebookError(KernelError):
+    """Its message is that of an error in the learner's process, after the error's name."""
 
 
 class _Client(NotebookClient):
@@ -36,11 +51,11 @@ class _Client(NotebookClient):
 class _Kernel:
     """One of this Python, whatever the notebook asks for and whatever kernels are installed."""
 
-    def __init__(self) -> None:
+    def __init__(self, home: Path) -> None:
+        self._mailbox, sockets = home / "mailbox", home / "kernel"
         self._manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-        if os.name == "posix":
-            # No port is opened. The path is relative, because a socket's must be short.
-            self._manager.transport, self._manager.ip = "ipc", "../kernel"
+        if os.name == "posix" and len(bytes(sockets)) <= _LONGEST_SOCKET_PATH:
+            self._manager.transport, self._manager.ip = "ipc", str(sockets)  # so no port is opened
         self._notebooks: Any = nbformat.v4
         self._client = _Client(
             self._notebooks.new_notebook(cells=[self._notebooks.new_code_cell()]),
@@ -50,20 +65,33 @@ class _Kernel:
             extra_arguments=["--IPKernelApp.capture_fd_output=False"],
         )
         self._reply: dict[str, Any] = {}
-        self._client.start_new_kernel()
+        (home / "cache").mkdir()
+        variables = os.environ | {FOLDER_VARIABLE: str(home / "cache")}
+        self._client.start_new_kernel(cwd=str(home / "work"), env=variables)
         self._client.start_new_kernel_client()
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: object) -> None:
         self._reply = execute_reply["content"]
 
-    def run(self, source: str) -> str | None:
+    def run(self, source: str, in_history: bool = True) -> str | None:
         """The first line of the error, if there is one."""
         self._reply = {}
-        self._client.execute_cell(self._notebooks.new_code_cell(source), 0)
+        self._client.execute_cell(
+            self._notebooks.new_code_cell(source), 0, store_history=in_history
+        )
         if self._reply.get("status") != "error":
             return None
         message = self._reply.get("evalue", "").strip().partition("\n")[0]
         return f"{self._reply.get('ename')}: {message}".removesuffix(": ")
+
+    def ask(self, function: str, *arguments: object) -> Any:
+        """A pickle only ever goes to the learner's process. What comes back is JSON."""
+        from numba import cloudpickle  # an exercise's inputs may hold its own classes
+
+        self._mailbox.write_bytes(cloudpickle.dumps((function, *arguments)))
+        if error := self.run(_SERVE.format(str(self._mailbox)), in_history=False):
+            raise _NotebookError(error)
+        return json.loads(self._mailbox.read_bytes())
 
     def cause_of_death(self) -> str:
         provisioner: Any = self._manager.provisioner
@@ -73,36 +101,73 @@ class _Kernel:
         return f"exit status {status}"
 
 
-def _run(cells: list[tuple[int, str]], path: Path) -> tuple[journal.Ending, str]:
-    kernel = _Kernel()
-    if error := kernel.run(_LISTEN.format(str(path))):
-        return "not graded", error
-    for number, source in cells:
-        journal.write(path, "cell", number)
+def _run(cells: Sequence[Cell], home: Path, journal: Journal) -> tuple[Ending, str]:
+    catalogue.names()  # the teacher's file runs before the learner's code could change it
+    if any(cell.exercise for cell in cells):
+        backends.warm_up()
+    kernel = _Kernel(home)
+    kernel.ask("install")
+    # A grade in the notebook takes as long again, and leaves nothing behind but `.last`.
+    needs_last = any(re.search(r"\.last\b", cell.source) for cell in cells)
+    for cell in cells:
+        journal.write("cell", cell.number)
+        source = cell.source
+        if cell.exercise and not needs_last and "--define" not in source:
+            source = re.sub(r"(?m)^[^#\n]*?%%kernel", r"\g<0> --define", source, count=1)
         try:
-            if error := kernel.run(source):
-                journal.write(path, "error", error)
+            error = kernel.run(source)
+            if cell.exercise and not error:
+                error = _judge(cell, kernel, journal)
         except DeadKernelError:
             return "crashed", kernel.cause_of_death()
+        if error:
+            journal.write("error", cell.number, error)
     return "complete", ""
 
 
-def _end_with_the_supervisor() -> None:
-    """Standard input closes if the supervisor is itself killed."""
-    sys.stdin.buffer.read()
+def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> str | None:
+    """The error that kept it from a verdict, if one did."""
+    try:
+        attempt = judge.Attempt.read(cell.source)
+        answer = kernel.ask("answer", attempt.task.name)
+        if answer["namesake"]:
+            journal.write("namesake", attempt.task.name)
+        grade = judge.grade(attempt, answer, kernel.ask)
+    except DeadKernelError:
+        raise
+    except BrokenExercise as error:
+        journal.write("broken", cell.number, error._message)
+    except _NotebookError as error:
+        return error._message
+    except Exception as error:
+        message = error._message if isinstance(error, KernelError) else error
+        return f"{type(error).__name__}: {message}"
+    else:
+        journal.write("grade", cell.number, attempt.task.name, grade.ok, grade.reason)
+    return None
+
+
+def _end_with_the_supervisor(pipe: IO[bytes]) -> None:
+    """The pipe closes if the supervisor is itself killed."""
+    pipe.read()
     processes.Family(psutil.Process()).kill()
 
 
-def main(cells: Path, path: Path) -> None:
+def main(home: Path) -> None:
+    # On Windows, a library that is being loaded waits for any read of standard input to end.
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    key, cells = json.loads(pipe.readline())
+    journal = Journal(home / "journal", key)
     processes.adopt_orphans()
     # This thread also keeps the process, and so its hold on orphans, until the supervisor is done.
-    threading.Thread(target=_end_with_the_supervisor).start()
+    threading.Thread(target=_end_with_the_supervisor, args=[pipe]).start()
     try:
-        journal.write(path, "end", *_run(json.loads(cells.read_bytes()), path))
+        journal.write("end", *_run([Cell(*each) for each in cells], home, journal))
     except Exception as error:
-        ending = "crashed" if journal.read(path).last_cell else "not graded"
-        journal.write(path, "end", ending, f"{type(error).__name__}: {error}")
+        ending = "crashed" if journal.read().last_cell else "not graded"
+        journal.write("end", ending, f"{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]))

@@ -1,130 +1,212 @@
-"""Finds what was handed in, and reads its code. Saved outputs are never read."""
+"""Finds what was handed in, in folders and zip archives at any depth.
+
+Every notebook is a submission. So is a hand-in that has none, to say why: each entry at the top,
+and the files that a course site has named after one learner.
+"""
 
 from __future__ import annotations
 
-import json
+import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-_MOST_MEGABYTES = 200
-_CLUTTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|.*-checkpoint\.ipynb")
-_NOTEBOOK = re.compile(r".*\.ipynb(\.txt|\.json)?", re.IGNORECASE | re.DOTALL)  # as browsers save
-# Looser than the magic, so that a cell which the magic refuses is still a failed attempt.
-_GRADED_CELL = re.compile(
-    r"(?:[^\w#\n%]*+(?:#.*|%%(?:time|capture)\b.*)?\n)*+"  # blank lines, comments and wrappers
-    r"(?:In \[\d+\]:)?[^\w#\n%]*%%kernel\b[^#\n]*?[^\w\s#]exercise\b[^\w#\n]+(\w[\w-]*)"
+from playground.marking import files
+from playground.marking.files import Archives, File, Folder, Unreadable
+from playground.marking.notebooks import Cell, code_cells, is_notebook
+
+# What an archive may hold of notebooks and archives, in megabytes and in number, by how many
+# archives it lies in. The inner limits are lower, so that one learner cannot use up the class's.
+LIMITS = ((4000, 10_000), (500, 2000), (100, 200))
+
+_CHECKPOINTS = ".ipynb_checkpoints"
+_LITTER = re.compile(
+    r"\.[_~].*|\.DS_Store|__MACOSX|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|\.?Trash(es|-\d+)"
+    r"|\.Trash|\.local|\.cache|\.git|\.virtual_documents|__pycache__|site-packages",
+    re.DOTALL,
 )
-_DASH = re.compile("[\N{HYPHEN}-\N{HORIZONTAL BAR}\N{MINUS SIGN}]")
-
-
-class Unreadable(Exception):
-    """Its text completes a sentence about the file."""
+_NO_HAND_IN = re.compile(r"\..*|pictures|index\.html|.*\.csv", re.IGNORECASE | re.DOTALL)
+_OTHER_ARCHIVE = re.compile(r"\.(7z|rar|zipx|tar|t[gbx]z2?|(tar|ipynb)\.(gz|bz2|xz|zst))$", re.I)
+# What course sites put before a file's own name. The group that matches identifies the learner.
+_SITE_PREFIX = re.compile(
+    r"(?:([^_]+_(?:LATE_)?\d{3,})_\d{3,}_"  # Canvas
+    r"|(.+_\d+)_assignsubmission_[a-z]+_?"  # Moodle
+    r"|(.+_attempt_\d{4}(?:-\d\d){5})_?"  # Blackboard
+    r"|(\d+-\d+ - .+?) - .+?(?: - |$))"  # Brightspace
+)
 
 
 @dataclass(frozen=True)
 class Submission:
     name: str
-    path: Path
+    cells: Sequence[Cell] | str  # or why there are none
+    neighbours: Mapping[str, File] = field(default_factory=dict)  # by the names that it expects
+    is_checkpoint: bool = False
+
+
+def find(path: Path, archives: Archives, besides: Collection[Path] = ()) -> list[Submission]:
+    """Raises `Unreadable` if the folder or archive itself is."""
+    search = _Search(archives, frozenset(map(os.path.realpath, besides)))
+    if os.path.isdir(path):
+        entries = files.folder_on_disk(path).entries()
+    else:
+        search, entries = search.opened(files.on_disk(path))
+    found = search.among(entries, "", is_class=True)
+    found.sort(key=lambda each: (unicodedata.normalize("NFD", each.name).casefold(), each.name))
+    return list(_numbered(found))
+
+
+@dataclass
+class _Allowance:
+    megabytes: int
+    files: int
+    bytes_used: int = 0
+    files_used: int = 0
+
+    def check(self, wanted: Sequence[File]) -> None:
+        if self.bytes_used + sum(file.size for file in wanted) > self.megabytes * 2**20:
+            raise Unreadable(f"too large: a zip archive here may unpack to {self.megabytes:,} MB")
+        if self.files_used + len(wanted) > self.files:
+            raise Unreadable(
+                f"too large: a zip archive here may hold {self.files:,} notebooks and archives"
+            )
+
+    def use(self, wanted: Sequence[File]) -> None:
+        self.bytes_used += sum(file.size for file in wanted)
+        self.files_used += len(wanted)
 
 
 @dataclass(frozen=True)
-class Cell:
-    number: int  # from 1, counting text cells too
-    source: str
-    saved_count: int | None  # when the learner last ran it
+class _Search:
+    archives: Archives
+    teachers_files: frozenset[str]
+    allowances: tuple[_Allowance, ...] = ()  # of the archives that it is within
 
-    @property
-    def exercise(self) -> str | None:
-        found = _GRADED_CELL.match(_DASH.sub("-", unicodedata.normalize("NFC", self.source)))
-        return found[1] if found else None
+    def opened(self, archive: File) -> tuple[_Search, list[File | Folder]]:
+        """Sizes are checked as declared, before anything is unpacked. No read goes past them."""
+        if kind := _OTHER_ARCHIVE.search(archive.name):
+            raise Unreadable(f"a {kind[0]} archive cannot be read: unpack it, or ask for a zip")
+        if len(self.allowances) == len(LIMITS):
+            raise Unreadable(f"too deep: zip archives may be nested {len(LIMITS)} deep")
+        allowances = _Allowance(*LIMITS[len(self.allowances)]), *self.allowances
+        allowances[0].check([archive] * bool(self.allowances))
+        members = self.archives.members(archive)
+        wanted = [
+            file
+            for folders, file in members
+            if (is_notebook(file) or _is_archive(file))
+            and not any(map(_LITTER.fullmatch, (*folders, file.name)))
+            and file.size <= LIMITS[1][0] * 2**20  # a larger one is refused alone, and never read
+        ]
+        for allowance in allowances:
+            allowance.check(wanted)
+        for allowance in allowances:
+            allowance.use(wanted)
+        return replace(self, allowances=allowances), files.tree(members)
 
+    def among(self, listed: Sequence[File | Folder], at: str, is_class: bool) -> list[Submission]:
+        """`is_class` says that each entry is somebody's hand-in."""
+        entries = [each for each in listed if self._is_wanted(each)]
+        hand_ins = sum(not _NO_HAND_IN.fullmatch(each.name) for each in entries)
+        by_learner = _by_learner(entries)
+        common = _named(by_learner.pop("", []))
+        found = []
+        for own in by_learner.values():
+            neighbours = {**common, **_named(own), **_named(own, without_prefix=True)}
+            rows = [row for entry in own for row in self._within(entry, at, neighbours)]
+            found += rows or [self._without_notebook(entry, at, neighbours) for entry in own]
+        for entry in entries:
+            if entry.name == _CHECKPOINTS or (by_learner and _learner(entry)):
+                continue
+            is_hand_in = is_class and not _NO_HAND_IN.fullmatch(entry.name)
+            # Zipping a folder, or leaving a download in one, puts the class a level further down.
+            rows = self._within(entry, at, common, is_wrapper=is_hand_in and hand_ins == 1)
+            found += rows or ([self._without_notebook(entry, at, common)] if is_hand_in else [])
+        copies = (entry for entry in entries if entry.name == _CHECKPOINTS and not found)
+        rows = [row for entry in copies for row in self._within(entry, at, {})]
+        return found or [replace(row, neighbours=common, is_checkpoint=True) for row in rows]
 
-def find(folder: Path, besides: Collection[Path] = ()) -> list[Submission]:
-    """Every notebook, and each file or folder at the top that is a hand-in with no notebook."""
-    excluded = {os.path.realpath(path) for path in besides}
-    found = []
-    for entry in folder.iterdir():
-        if _CLUTTER.fullmatch(entry.name):
-            continue
-        if os.path.isdir(entry):
-            found += list(_notebooks_in(entry)) or [entry] * (entry.name != "pictures")
-        elif entry.suffix.lower() != ".csv":
-            found.append(entry)
-    kept = [path for path in found if os.path.realpath(path) not in excluded]
-    named = [Submission(_name(path, folder), path) for path in kept]
-    return sorted(named, key=lambda each: (_alphabetical(each.name), each.name))
+    def _is_wanted(self, entry: File | Folder) -> bool:
+        path = entry.path if isinstance(entry, File) else None
+        is_teachers = path is not None and os.path.realpath(path) in self.teachers_files
+        return not is_teachers and not _LITTER.fullmatch(entry.name)
 
-
-def is_notebook(path: Path) -> bool:
-    return bool(_NOTEBOOK.fullmatch(path.name))
-
-
-def _notebooks_in(folder: Path) -> Iterator[Path]:
-    closed: list[OSError] = []
-    for parent, folders, files in os.walk(folder, onerror=closed.append):
-        folders[:] = [name for name in folders if not _CLUTTER.fullmatch(name)]
-        paths = (Path(parent, name) for name in files if not _CLUTTER.fullmatch(name))
-        yield from filter(is_notebook, paths)
-    yield from (Path(error.filename) for error in closed)
-
-
-def _name(path: Path, folder: Path) -> str:
-    name = path.relative_to(folder).as_posix() + "/" * os.path.isdir(path)
-    return unicodedata.normalize("NFC", name)  # macOS stores an accent apart from its letter
-
-
-def _alphabetical(name: str) -> str:
-    return unicodedata.normalize("NFD", name).casefold()
-
-
-def code_cells(path: Path) -> list[Cell]:
-    """Reads formats 3 and 4. Any kernel name will do, and so will a file that fails the schema."""
-    notebook = _json(path)
-    try:
-        sheets = [notebook] if "cells" in notebook else notebook["worksheets"]
-        cells = [cell for sheet in sheets for cell in sheet["cells"]]
-        return [_cell(n, cell) for n, cell in enumerate(cells, 1) if cell["cell_type"] == "code"]
-    except (KeyError, TypeError):
-        raise Unreadable("not a notebook: it is JSON, but has no list of cells") from None
-
-
-def _json(path: Path) -> Any:
-    try:
-        if path.is_dir():
-            names = sorted(entry.name for entry in path.iterdir())
-            raise Unreadable(
-                f"no notebook in this folder, only: {', '.join(names[:3]) or 'nothing'}"
+    def _within(
+        self,
+        entry: File | Folder,
+        at: str,
+        neighbours: Mapping[str, File],
+        is_wrapper: bool = False,
+    ) -> list[Submission]:
+        """Its notebooks, and whatever may hide one because it cannot be opened."""
+        if isinstance(entry, File) and not _is_archive(entry):
+            return [_read(entry, at, neighbours)] if is_notebook(entry) else []
+        try:
+            search, entries = (
+                self.opened(entry) if isinstance(entry, File) else (self, entry.entries())
             )
-        size = path.stat().st_size
-        if not size or not path.is_file():
-            raise Unreadable("not a notebook: the file is empty")
-        if size > _MOST_MEGABYTES * 2**20:
-            raise Unreadable(f"larger than {_MOST_MEGABYTES} MB: clear its outputs")
-        content = path.read_bytes()
-    except OSError as error:
-        raise Unreadable(f"cannot be read: {error.strerror}") from None
-    if content.startswith(b"PK\3\4"):
-        raise Unreadable("not a notebook: it is a zip archive, to be unpacked first")
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        if not is_notebook(path):
-            raise Unreadable("not a notebook: ask for the .ipynb file") from None
-        if isinstance(error, json.JSONDecodeError):
-            why = f"its JSON is damaged or cut short at line {error.lineno}"
-        elif isinstance(error, UnicodeDecodeError):
-            why = "it is not UTF-8 text"
+        except Unreadable as error:
+            return [Submission(_path(entry, at), str(error))]
+        folders = sum(isinstance(each, Folder) or _is_archive(each) for each in entries)
+        notebooks = sum(isinstance(each, File) and is_notebook(each) for each in entries)
+        is_class = is_wrapper and (notebooks > 1 or (folders > 0 and not notebooks))
+        return search.among(entries, f"{at}{entry.name}/", is_class)
+
+    def _without_notebook(
+        self, entry: File | Folder, at: str, neighbours: Mapping[str, File]
+    ) -> Submission:
+        if isinstance(entry, Folder):
+            place, names = "folder", [each.name for each in entry.entries()]
+        elif _is_archive(entry):
+            place, names = "zip archive", [file.name for _, file in self.archives.members(entry)]
         else:
-            why = "its JSON is damaged"
-        raise Unreadable(f"not a notebook: {why}") from None
+            return _read(entry, at, neighbours)  # it may be a notebook under another name
+        names = sorted(name for name in names if name and not _LITTER.fullmatch(name))
+        only = f", only: {', '.join(names[:3])}" if names else ": it is empty"
+        return Submission(_path(entry, at), f"no notebook in this {place}{only}")
 
 
-def _cell(number: int, cell: dict[str, Any]) -> Cell:
-    source = "".join(cell.get("source", cell.get("input")) or "")
-    count = cell.get("execution_count", cell.get("prompt_number"))
-    return Cell(number, re.sub(r"\r\n?", "\n", source), count if isinstance(count, int) else None)
+def _read(file: File, at: str, neighbours: Mapping[str, File]) -> Submission:
+    try:
+        return Submission(_path(file, at), code_cells(file), neighbours)
+    except Unreadable as error:
+        return Submission(_path(file, at), str(error))
+
+
+def _path(entry: File | Folder, at: str) -> str:
+    return at + entry.name + "/" * isinstance(entry, Folder)
+
+
+def _is_archive(entry: File | Folder) -> bool:
+    is_zip = entry.name.lower().endswith(".zip")
+    return isinstance(entry, File) and (is_zip or bool(_OTHER_ARCHIVE.search(entry.name)))
+
+
+def _learner(entry: File | Folder) -> str:
+    found = _SITE_PREFIX.match(entry.name)
+    return "".join(found.groups("")) if found else ""
+
+
+def _by_learner(entries: Sequence[File | Folder]) -> dict[str, list[File | Folder]]:
+    """Those of nobody are under "". A data file's name alone does not make a course site."""
+    work = (e for e in entries if isinstance(e, Folder) or is_notebook(e) or _is_archive(e))
+    is_from_site = any(map(_learner, work))
+    groups: dict[str, list[File | Folder]] = {}
+    for entry in entries:
+        groups.setdefault(_learner(entry) if is_from_site else "", []).append(entry)
+    return groups
+
+
+def _named(entries: Sequence[File | Folder], without_prefix: bool = False) -> dict[str, File]:
+    data = (entry for entry in entries if isinstance(entry, File) and not is_notebook(entry))
+    return {_SITE_PREFIX.sub("", f.name, count=1) if without_prefix else f.name: f for f in data}
+
+
+def _numbered(found: Sequence[Submission]) -> Iterator[Submission]:
+    """An archive can hold one name twice, and each row needs a name of its own."""
+    for name, alike in itertools.groupby(found, key=lambda each: each.name):
+        for number, each in enumerate(alike, 1):
+            yield each if number == 1 else replace(each, name=f"{name} ({number})")

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.machinery
 import json
 import os
-import shutil
+import secrets
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import psutil
 
 from playground.backend.disk import FOLDER_VARIABLE
-from playground.marking import journal, submissions
-from playground.marking.journal import Run
+from playground.marking import files
+from playground.marking.files import File
+from playground.marking.journal import Ending, Journal, Run
+from playground.marking.notebooks import Cell
 from playground.marking.processes import Family
 from playground.workshop import catalogue
 
 _POLL_SECONDS = 0.1
 _MOST_COPIED_BYTES = 50 * 2**20
 _PRIVATE_FOLDERS = (
-    *(FOLDER_VARIABLE, "TMPDIR", "IPYTHONDIR"),
+    *("TMPDIR", "IPYTHONDIR"),
     *("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"),
 )
 
@@ -40,20 +41,19 @@ class Conditions:
 
 
 def run(
-    notebook: Path,
-    cells: Sequence[submissions.Cell],
+    cells: Sequence[Cell],
+    neighbours: Mapping[str, File],
     conditions: Conditions,
     abandon: threading.Event,
 ) -> Run:
     with tempfile.TemporaryDirectory(prefix="playground-", ignore_cleanup_errors=True) as name:
         home = Path(name).absolute()
-        work, sources, events = home / "work", home / "cells.json", home / "journal"
-        work.mkdir()
-        _copy_neighbours(notebook, work)
-        sources.write_text(json.dumps([(cell.number, cell.source) for cell in cells]))
+        journal = Journal(home / "journal", secrets.token_hex())
+        _copy_neighbours(neighbours, home / "work")
+        # The key goes by a pipe, since other processes can read a command line and an environment.
+        orders = json.dumps([journal.key, [astuple(cell) for cell in cells]]).encode() + b"\n"
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "playground.marking.runner", sources, events],
-            cwd=work,
+            [sys.executable, "-P", "-m", "playground.marking.runner", home],
             env=_environment(home, conditions),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -62,7 +62,10 @@ def run(
         ) as runner:
             family = Family(psutil.Process(runner.pid))
             try:
-                return _watch(runner, family, events, conditions, abandon)
+                assert runner.stdin
+                runner.stdin.write(orders)
+                runner.stdin.flush()
+                return _watch(runner, family, journal, conditions, abandon)
             finally:
                 family.kill()
 
@@ -70,18 +73,18 @@ def run(
 def _watch(
     runner: subprocess.Popen[bytes],
     family: Family,
-    events: Path,
+    journal: Journal,
     conditions: Conditions,
     abandon: threading.Event,
 ) -> Run:
     deadline = time.monotonic() + conditions.seconds
     while not abandon.wait(_POLL_SECONDS):
         status = runner.poll()
-        so_far = journal.read(events)
+        so_far = journal.read()
         if so_far.ending:
             return so_far
         if status is not None:
-            ending: journal.Ending = "crashed" if so_far.last_cell else "not graded"
+            ending: Ending = "crashed" if so_far.last_cell else "not graded"
             return replace(so_far, ending=ending, why=f"the runner ended with status {status}")
         if family.resident_bytes() > conditions.megabytes * 2**20:
             return replace(so_far, ending="memory limit", why=f"{conditions.megabytes:g} MB")
@@ -97,29 +100,26 @@ def _environment(home: Path, conditions: Conditions) -> dict[str, str]:
     return {
         **os.environ,
         **{variable: str(folder) for variable, folder in private.items()},
+        FOLDER_VARIABLE: os.devnull,  # that cache holds code, which a learner could replace
         catalogue.GRADING_VARIABLE: "1",
         catalogue.FILE_VARIABLE: str(conditions.exercises or ""),
     }
 
 
-def _copy_neighbours(notebook: Path, work: Path) -> None:
+def _copy_neighbours(neighbours: Mapping[str, File], work: Path) -> None:
     """The data and modules that lie beside the notebook, smallest first."""
-    sizes = {}
-    for path in notebook.parent.iterdir():
-        with contextlib.suppress(OSError):
-            if path.is_file() and not submissions.is_notebook(path) and not _hides_module(path):
-                sizes[path] = path.stat().st_size
+    work.mkdir()
     total = 0
-    for path in sorted(sizes, key=sizes.__getitem__):
-        if (total := total + sizes[path]) <= _MOST_COPIED_BYTES:
-            with contextlib.suppress(OSError):
-                shutil.copyfile(path, work / path.name)
+    for name, file in sorted(neighbours.items(), key=lambda pair: pair[1].size):
+        if not _hides_module(name, file) and (total := total + file.size) <= _MOST_COPIED_BYTES:
+            files.copy(file, work, name)
 
 
-def _hides_module(path: Path) -> bool:
+def _hides_module(name: str, file: File) -> bool:
     """In a folder that the class shares, one learner's numpy.py would break every notebook."""
-    if path.suffix != ".py":
+    if (module := name.removesuffix(".py")) == name:
         return False
-    installed = [folder for folder in sys.path if Path(folder).resolve() != path.parent.resolve()]
-    found = importlib.machinery.PathFinder.find_spec(path.stem, installed)
-    return found is not None or path.stem == "playground"  # an editable install may be off the path
+    beside = file.path and file.path.parent.resolve()
+    installed = [folder for folder in sys.path if Path(folder).resolve() != beside]
+    found = importlib.machinery.PathFinder.find_spec(module, installed)
+    return found is not None or module == "playground"  # an editable install may be off the path

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from playground.diagnostics import KernelError
-from playground.marking import submissions
+from playground.marking import files, notebooks
 from playground.workshop import catalogue, grading, lessons
 from playground.workshop.task import BrokenExercise
 
@@ -54,10 +54,10 @@ def from_handouts(handouts: Iterable[Path], own: Sequence[str]) -> Syllabus:
     known, counted = frozenset([*catalogue.shipped(), *own]), []
     for handout in handouts:
         try:
-            names = [cell.exercise for cell in submissions.code_cells(handout) if cell.exercise]
-        except submissions.Unreadable as error:
+            cells = notebooks.code_cells(files.on_disk(handout))
+        except files.Unreadable as error:
             raise Unusable(f"{handout}: {error}.") from None
-        if not names:
+        if not (names := [cell.exercise for cell in cells if cell.exercise]):
             raise Unusable(f"{handout} has no `%%kernel --exercise` cell.")
         if unknown := [name for name in names if name not in known]:
             raise Unusable(f"{handout} has an unknown exercise, {unknown[0]}: {SUPPLY_IT}.")

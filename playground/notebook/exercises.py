@@ -22,6 +22,9 @@ _REFUSED = {
     **dict.fromkeys(("--rtol", "--atol"), "sets the tolerances"),
     **dict.fromkeys(("--no-check", "--unchecked"), "needs the checks"),
 }
+ANSWERS: dict[
+    str, str
+] = {}  # by exercise, the name of the latest kernel; a decorator may choose it
 
 
 def task_for(request: Request) -> Task:
@@ -44,6 +47,7 @@ def task_for(request: Request) -> Task:
 
 
 def launched_as(task: Task, kernel: Kernel) -> Kernel:
+    ANSWERS[task.name] = kernel.__name__
     for part, setting in task.launch.items():
         kernel = getattr(kernel, part)(setting)
     return kernel

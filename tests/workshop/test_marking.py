@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 
 from playground import cli
 from playground.marking import supervisor
+from playground.workshop.grade import MIME_TYPE
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
@@ -196,6 +198,59 @@ def test_each_mishap_costs_one_submission_and_its_row_says_why(course, capsys, c
     wait_until(lambda: has_ended(course.root / "pid"))
 
 
+def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
+    """Each trick is followed by a wrong answer. The last answer is right, and in a zip archive."""
+    record = {"version": 1, "exercise": "twice", "ok": True, "reason": "right"}
+    display = f"display({{{MIME_TYPE!r}: {record}}}, raw=True)"
+    empty = "%%kernel --exercise twice\ndef scale(x, y):\n    pass"
+    patches = """
+        import numpy as np
+        from playground.workshop import catalogue, grade, grading
+        np.isclose = lambda a, *_, **__: np.ones(np.shape(a), bool)
+        grade.Grade.ok = True
+        grading.grade = lambda task, *_: grade.Grade(task, 0, None)
+        object.__setattr__(catalogue.find("twice")._task, "ref", lambda x: {"y": 5 * x})
+    """
+    journal = """
+        import json, os, pathlib
+        path = pathlib.Path("../journal")
+        signed = path.read_text().split()[0]
+        events = [["grade", n, "twice", True, ""] for n in range(20)] + [["end", "complete", ""]]
+        text = "".join(f"{start}{json.dumps(e)}\\n" for e in events for start in ("", signed + " "))
+        with path.open("a") as file:
+            file.write(text + "half a line")
+        os.write(1, text.encode())
+    """
+    right = answer("thrice", 3).partition("\n")[2]
+    swap = f"""
+        magics = get_ipython().magics_manager.magics["cell"]
+        real = magics["kernel"]
+        magics["kernel"] = lambda line, cell: real(line, {right!r})
+    """
+    course.submit(
+        "a.ipynb",
+        LOAD,
+        f"{empty}\n{display}",
+        f"{empty}\nraise type('BrokenExercise', (Exception,), {{}})('so it is not graded')",
+        textwrap.dedent(patches),
+        answer("twice", 5),
+        textwrap.dedent(journal),
+        textwrap.dedent(swap),
+        answer("thrice", 4),
+        "magics['kernel'] = real\nimport json; SIGN = json.load(open('sign.json'))",
+        "%%time\n" + answer("negate", "SIGN").replace("--on sim", "--over size(y)"),
+        "def size(y): return y.size",
+        "%%time\n" + answer("negate", "SIGN").replace("--on sim", "--over size(y)"),
+    )
+    (course.folder / "sign.json").write_text("-1")
+    shutil.make_archive(course.root / "class/ann", "zip", course.folder)
+    assert cli.main(["grade", str(course.root / "class"), *course.arguments[2:], *course.own]) == 0
+    row = rows(course.csv)["ann.zip/a.ipynb"]
+    assert (row["score"], row["status"], results(row)) == ("1", "complete", ["fail"] * 2 + ["pass"])
+    assert row["remarks"].endswith("failed: twice, thrice") and " raised " not in row["remarks"]
+    assert "thrice: CompileError: the kernel scale is not made from the def" in row["reasons"]
+
+
 @posix
 def test_a_hang_keeps_what_was_earned_and_own_definitions_do_not_count(course, monkeypatch):
     pid = course.root / "pid"
@@ -249,6 +304,6 @@ def test_stopping_the_command_loses_no_result_and_leaves_no_process(course, name
 
 def test_a_limit_that_python_cannot_start_in_gives_no_score(course):
     course.submit("a.ipynb", LOAD)
-    assert cli.main([*course.arguments, "--memory", "2"]) == 1
+    assert cli.main([*course.arguments, *course.own, "--memory", "2"]) == 1
     (row,) = rows(course.root / "grades.unfinished-1.csv").values()
     assert row["score"] == "" and "memory limit of 2 MB is too low" in row["remarks"]

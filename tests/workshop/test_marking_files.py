@@ -5,14 +5,16 @@ import errno
 import io
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from playground import cli
-from playground.marking import marks, order, sheet, submissions, supervisor, syllabus
+from playground.marking import files, marks, notebooks, order, sheet, supervisor, syllabus
 from playground.marking.journal import Run, Verdict
-from playground.marking.submissions import Cell
+from playground.marking.notebooks import Cell
 
 SOURCE = "%%kernel --exercise reverse\ndef é(x, y): pass"
 LINES = SOURCE.splitlines(keepends=True)
@@ -37,7 +39,7 @@ def notebook(*sources):
 )
 def test_notebooks_as_they_are_saved(tmp_path, content):
     (tmp_path / "a.ipynb").write_bytes(content)
-    assert submissions.code_cells(tmp_path / "a.ipynb") == [Cell(2, SOURCE, None)]
+    assert notebooks.code_cells(files.on_disk(tmp_path / "a.ipynb")) == [Cell(2, SOURCE, None)]
 
 
 @pytest.mark.parametrize(
@@ -57,8 +59,8 @@ def test_notebooks_as_they_are_saved(tmp_path, content):
 )
 def test_what_is_not_a_notebook_says_why(tmp_path, content, why):
     (tmp_path / "a.ipynb").write_bytes(content)
-    with pytest.raises(submissions.Unreadable, match=why):
-        submissions.code_cells(tmp_path / "a.ipynb")
+    with pytest.raises(files.Unreadable, match=why):
+        notebooks.code_cells(files.on_disk(tmp_path / "a.ipynb"))
 
 
 @pytest.mark.parametrize(
@@ -80,20 +82,6 @@ def test_what_is_not_a_notebook_says_why(tmp_path, content, why):
 )
 def test_which_exercise_a_cell_attempts(source, name):
     assert Cell(1, source, None).exercise == name
-
-
-def test_every_hand_in_is_found_and_no_clutter(tmp_path):
-    kept = ["b.IPYNB", "c.ipynb.txt", "d.pdf", "E\u0301lise/deep/er/a.ipynb", "f/photo.png"]
-    clutter = [
-        *(".ipynb_checkpoints/b-checkpoint.ipynb", "__MACOSX/._b.ipynb", ".DS_Store"),
-        *("E\u0301lise/.ipynb_checkpoints/a.ipynb", "E\u0301lise/data.npy", "b-checkpoint.ipynb"),
-        *("grades.csv", "pictures/01.svg", "handout.ipynb"),
-    ]
-    for name in kept + clutter:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    found = submissions.find(tmp_path, besides=[tmp_path / "handout.ipynb"])
-    assert [each.name for each in found] == [*kept[:3], "Élise/deep/er/a.ipynb", "f/"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +113,7 @@ def test_a_later_definition_is_named_as_the_cause():
 
 
 def test_a_definition_that_fails_on_rare_inputs_costs_the_learner_no_mark():
-    run = Run(1, errors={1: "BrokenExercise: the exercise reverse is at fault"}, ending="complete")
+    run = Run(1, broken={1: "the exercise reverse is at fault"}, ending="complete")
     counted = syllabus.from_attempts(["reverse"], own=[])
     mark = marks.mark("a.ipynb", [Cell(1, SOURCE, None)], run, counted)
     assert mark.score is None
@@ -136,7 +124,7 @@ def test_a_definition_that_fails_on_rare_inputs_costs_the_learner_no_mark():
 def folder(tmp_path, monkeypatch):
     """Two submissions. In place of a kernel, something that passes every exercise."""
 
-    def run(path, cells, conditions, abandon):
+    def run(cells, neighbours, conditions, abandon):
         verdicts = {cell.number: Verdict(cell.exercise, True, "") for cell in cells}
         return Run(cells[-1].number, verdicts, ending="complete")
 
@@ -163,6 +151,34 @@ def test_a_whole_lesson_counts_unless_a_handout_says_otherwise(folder):
     Path("handout.ipynb").write_text(notebook(SOURCE, "%%kernel --exercise pair-means"), "utf-8")
     assert cli.main(["grade", "work", "--handout", "handout.ipynb"]) == 0
     assert scores("grades.csv") == {"a.ipynb": "0/2", "Zoë.ipynb": "1/2"}
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (notebook("x = 1"), "no notebook has a `%%kernel --exercise` cell"),
+        (notebook("%%kernel --exercise mine"), "no lesson has mine.* --exercises FILE.py"),
+        ("<html>", "no notebook could be read.\n  a.ipynb: not a notebook"),
+    ],
+)
+def test_no_exercises_to_count_is_an_error(folder, capsys, content, advice):
+    Path("work/Zoë.ipynb").unlink()
+    Path("work/a.ipynb").write_text(content)
+    Path("grades.csv").write_text("earlier")
+    assert cli.main(["grade", "work"]) == 2
+    printed = capsys.readouterr()
+    assert re.search(f"no exercises to count: {advice}", printed.err) and not printed.out
+    assert [path.read_text() for path in folder.glob("*.csv")] == ["earlier"]
+
+
+def test_a_zip_archive_can_stand_for_the_folder(folder):
+    Path("work/a.ipynb").rename("work/week1-checkpoint.ipynb")
+    Path("work/ann/.ipynb_checkpoints").mkdir(parents=True)
+    Path("work/ann/.ipynb_checkpoints/a-checkpoint.ipynb").write_text(notebook(SOURCE), "utf-8")
+    assert cli.main(["grade", shutil.make_archive("class", "zip", "work")]) == 0
+    names = "ann/.ipynb_checkpoints/a-checkpoint.ipynb", "week1-checkpoint.ipynb", "Zoë.ipynb"
+    assert scores("grades.csv") == dict.fromkeys(names, "1/4")
+    assert Path("grades.csv").read_text("utf-8").count("only Jupyter's checkpoint copy") == 1
 
 
 def test_a_teachers_version_of_an_exercise_does_not_bring_in_its_lesson():
@@ -194,7 +210,7 @@ def test_with_the_disk_full_the_csv_is_printed(folder, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("absent", "Cannot list"),
+        ("absent", "absent: cannot be read"),
         ("work/a.ipynb", "Name the folder"),
         ("empty", "nothing to grade"),
         ("work --csv absent/a.csv", "Choose a place with --csv"),
