@@ -14,6 +14,11 @@ def pytest_addoption(parser):
         help="fail the wgsl tests unless the adapter's name contains this, such as OpenGL",
     )
     parser.addoption(
+        "--expect-platform",
+        choices=["aarch64", "colab"],
+        help="run the tests of the environment that the script of this name in .ci makes",
+    )
+    parser.addoption(
         "--portable-wgsl",
         action="store_true",
         help="generate WGSL as for an adapter that has no features and whose driver is unknown",
@@ -25,6 +30,13 @@ def pytest_addoption(parser):
         default=0,
         help="hold back each message to the browser, so that a test that does not wait fails",
     )
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("only_on"):
+        (name,) = mark.args
+        if item.config.getoption("--expect-platform") != name:
+            pytest.skip(f"needs --expect-platform {name}, in the environment of .ci/{name}")
 
 
 def pytest_collection_finish():

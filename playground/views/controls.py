@@ -48,6 +48,8 @@ class Controls:
         self._layout.close()
 
     def _make(self, kind: Any, **options: Any) -> Any:
+        if not hasattr(kind, "tooltip"):  # in ipywidgets 7, which Colab pins, only a button has one
+            options.pop("tooltip", None)
         self._inputs.append(kind(layout=self._layout, **options))
         return self._inputs[-1]
 

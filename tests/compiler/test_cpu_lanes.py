@@ -45,6 +45,7 @@ def test_vector_maths_is_within_4_ulp(name):
     assert ulps.max() <= 4, x[ordinary][ulps.argmax()]
 
 
+@pytest.mark.smoke
 def test_masks_loops_and_checks_compile_to_vector_instructions():
     x = np.zeros(100, np.float32)
     kernel = from_body(
@@ -59,6 +60,7 @@ def test_masks_loops_and_checks_compile_to_vector_instructions():
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.smoke
 def test_any_number_of_workers_runs_each_thread_once(threads, monkeypatch):
     cpu = backends.find("cpu")
     monkeypatch.setattr(cpu, "threads", cpu.threads)

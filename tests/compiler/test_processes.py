@@ -133,3 +133,13 @@ def test_heavy_libraries_load_only_when_needed():
         kernel(y)
         print(heavy & sys.modules.keys())
     """) == ["set()", "{'numba'}"]
+
+
+@pytest.mark.smoke
+def test_cpu_compiles_after_wgsl_has_loaded_a_driver_with_another_llvm(both_backends):
+    assert run("""
+        assert "wgsl" in pg.backends() and "llvmlite" not in sys.modules
+        x = np.arange(3)
+        from_body("x[i] *= 2", "x").on("cpu")(x)
+        print(x)
+    """) == ["[0 2 4]"]

@@ -92,6 +92,7 @@ def test_a_64_bit_maximum_is_exact_or_raises(backend):
         assert a[0] == 2**40
 
 
+@pytest.mark.smoke
 def test_float_extremes_keep_nan_and_infinity(backend):
     x = np.array([[1, -np.inf, 3], [np.nan, 2, -5], [-1, -2, -3]], np.float32)
     a = np.array([[np.inf] * 3, [-np.inf] * 3], np.float32)
@@ -130,6 +131,7 @@ def test_a_compare_and_swap_loop_written_in_the_kernel(backend):
     assert a[0] == np.prod(x.astype(object)) % 10007
 
 
+@pytest.mark.smoke
 def test_a_counter_hands_out_places_under_a_branch(backend):
     x = np.random.default_rng(2).standard_normal(5000).astype(np.float32)
     kept, count = np.zeros_like(x), np.zeros((), np.int32)

@@ -45,6 +45,7 @@ def run(backend, body, x, threads, blocks=1):
 
 
 @pytest.mark.parametrize("n", [6, 8])
+@pytest.mark.smoke
 def test_a_barrier_inside_a_guard(backend, n):
     body = (
         "if i < n:\n    s = shared(8, i32)\n    s[t] = x[i]\n    barrier()\n    y[i] = s[n - 1 - t]"
@@ -76,6 +77,7 @@ def test_a_loop_of_a_length_for_each_thread_runs_trip_by_trip(backend):
     assert run(backend, body, range(70), 70) == s.tolist()
 
 
+@pytest.mark.smoke
 def test_a_tree_reduction(backend):
     body = (
         "s = shared(256, i32)\ns[t] = x[i] if i < n else 0\nstride = block_dim.x // 2\n"

@@ -26,6 +26,7 @@ def test_every_value_is_loaded_and_stored_exactly(backend, place):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.smoke
 def test_rounding_at_and_beside_every_tie(backend, dtype):
     values = np.append(EVERY_VALUE[:0x7C00].astype(dtype), dtype(65536))
     ties = (values[1:] + values[:-1]) / 2

@@ -124,7 +124,9 @@ def test_the_other_ops_refuse_floats(type):
             kernel.source(*np.zeros((2, 1), type.dtype))
 
 
-@pytest.mark.parametrize("source", list(Type))
+@pytest.mark.parametrize(
+    "source", [pytest.param(t, marks=[pytest.mark.smoke] * (t is Type.F32)) for t in Type]
+)
 def test_casts_and_stores(backend, source):
     x = edge_values(source)
     x = np.concatenate([x, random_values(source, 3)])

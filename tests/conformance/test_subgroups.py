@@ -65,6 +65,7 @@ def test_every_function_with_all_some_and_few_lanes(backend, dtype, block):
         np.testing.assert_array_equal(got, expected, text)
 
 
+@pytest.mark.smoke
 def test_edge_values_survive_the_exchange(backend):
     kernel = from_text("""
     def kernel(x, k, y, m):

@@ -112,6 +112,7 @@ def test_a_total_that_starts_as_a_number_becomes_a_vector(backend):
     np.testing.assert_array_equal(y, (x * np.tile([3, 2, 2, 2], 3)).sum(1))
 
 
+@pytest.mark.smoke
 def test_a_store_reads_all_its_items_first(backend):
     x = np.arange(8, dtype=np.float32)
     from_body("store(x, 4 * i, vec(x[4 * i + 1], x[4 * i]))", "x").on(backend).over(2)(x)

@@ -12,7 +12,6 @@ from functools import cache
 from typing import Any
 
 from llvmlite import binding
-from llvmlite.binding.newpassmanagers import NewPassManager
 from numba.core import config
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -36,20 +35,37 @@ def _new_machine() -> Any:
 _machine = cache(_new_machine)
 
 
+def _run_passes(module: Any) -> None:
+    options = binding.create_pipeline_tuning_options(int(config.OPT))
+    options.loop_vectorization, options.slp_vectorization = True, False
+    builder = binding.create_pass_builder(_machine(), options)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # A pass manager's own `close` frees nothing: its base classes are in the wrong order.
+    binding.newpassmanagers.NewPassManager._dispose(passes)
+    passes.detach()
+
+
+def _run_legacy_passes(module: Any) -> None:
+    """For llvmlite 0.44, which Colab pins. Its new pass manager crashes if Mesa's OpenGL driver
+    was loaded first, since the dynamic linker then binds some passes to Mesa's copy of LLVM."""
+    from numba.core.llvm_bindings import create_pass_manager_builder
+
+    builder = create_pass_manager_builder(int(config.OPT), loop_vectorize=True)
+    with builder, binding.create_module_pass_manager() as passes:
+        passes.add_target_library_info(processor()[0])
+        _machine().add_analysis_passes(passes)
+        builder.populate(passes)
+        passes.run(module)
+
+
 @contextmanager
 def _optimised(modules: Sequence[str]) -> Iterator[Any]:
     with binding.create_context() as context, binding.parse_assembly(modules[0], context) as module:
         for text in modules[1:]:
             module.link_in(binding.parse_assembly(text, context))
         module.verify()
-        options = binding.create_pipeline_tuning_options(int(config.OPT))
-        options.loop_vectorization, options.slp_vectorization = True, False
-        builder = binding.create_pass_builder(_machine(), options)
-        passes = builder.getModulePassManager()
-        passes.run(module, builder)
-        # A pass manager's own `close` frees nothing: its base classes are in the wrong order.
-        NewPassManager._dispose(passes)
-        passes.detach()
+        (_run_passes if binding.llvm_version_info >= (16,) else _run_legacy_passes)(module)
         yield module
 
 
