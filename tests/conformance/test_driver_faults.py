@@ -122,3 +122,10 @@ def test_a_loop_that_would_never_end_for_a_zero(backend, block):
     x = np.full(np.prod(block), 64, np.int32)
     kernel.on(backend)[1, block](x)
     assert (x == 6).all()
+
+
+def test_an_element_is_unharmed_by_its_neighbours(each_form):
+    x = np.array([np.nan, 1, -0.0, 2, 3, np.inf, 4, 5, 6, -np.inf], np.float32)
+    y = np.zeros(x.size + 1, np.float32)
+    from_body("atomic.cas(y, i + 1, 0.0, x[i])").over(x.size).on(each_form)(x, y)
+    assert y[1:].tobytes() == x.tobytes()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import Any
 
 from playground.backend.protocol import Device
+from playground.backend.wgsl import native
 from playground.backend.wgsl.target import Target
 
 _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "subgroup", "shader-float32-atomic")
@@ -31,7 +33,18 @@ def _gpu() -> Any:
 
 def choose_adapter() -> Any:
     """The fastest adapter. `WGPU_BACKEND_TYPE` confines the choice to one graphics API."""
-    return _gpu().request_adapter_sync(power_preference="high-performance")
+    request = partial(_gpu().request_adapter_sync, power_preference="high-performance")
+    adapter = request()
+    if not _uses_fxc(adapter):
+        return adapter
+    # FXC's optimiser can take `(2 * i + 1) % 4` for 1. The driver optimises the shader anyway.
+    native.disable_fxc_optimiser()
+    return request()
+
+
+def _uses_fxc(adapter: Any) -> bool:
+    """FXC is the HLSL compiler that comes with Windows. Only its successor, DXC, has subgroups."""
+    return adapter.info["backend_type"] == "D3D12" and "subgroup" not in adapter.features
 
 
 def choose_target(adapter: Any) -> tuple[Target, list[str]]:
@@ -54,6 +67,7 @@ def choose_target(adapter: Any) -> tuple[Target, list[str]]:
         exact_components=info["backend_type"] == "Vulkan",
         # Microsoft's FXC does, and Metal is always asked for fast maths.
         flips_comparisons=info["backend_type"] not in ("Vulkan", "OpenGL"),
+        indexes_vectors=not _uses_fxc(adapter),
     )
     return target, features
 

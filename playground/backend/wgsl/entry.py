@@ -215,13 +215,13 @@ class Entry:
                 loaded, stored = f"vec4<f32>({place})", f"vec4<f16>({four})"
             if array not in self.arrays.written:
                 line(f"let {four} = {loaded};")
-                arguments.append(f"{four}[{part}]")
+                arguments.append(self.component(four, part))
                 continue
             fresh = _is_overwritten(self.kernel, array)
             line(f"var {four} = {f'vec4<{self.arrays.own_type(array)}>()' if fresh else loaded};")
-            before.append(f"var {here} = {four}[{part}];")
+            before.append(f"var {here} = {self.component(four, part)};")
             arguments.append(f"&{here}")
-            after.append(f"{four}[{part}] = {here};")
+            after.append(self.set_component(four, part, here))
             stores.append(f"{place} = {stored};")
         line(f"for (var {part} = 0; {part} < 4; {part}++) {{")
         with self.out.indented():
@@ -235,6 +235,17 @@ class Entry:
                     line(run)
                 line("}")
         line("\n".join(["}", *stores]))
+
+    def component(self, four: str, part: str) -> str:
+        if self.symbols.target.indexes_vectors:
+            return f"{four}[{part}]"
+        low, high = (f"select({four}.{a}, {four}.{b}, {part} == {n})" for a, b, n in ("xy1", "zw3"))
+        return f"select({low}, {high}, {part} >= 2)"
+
+    def set_component(self, four: str, part: str, value: str) -> str:
+        if self.symbols.target.indexes_vectors:
+            return f"{four}[{part}] = {value};"
+        return f"{four} = select({four}, vec4({value}), vec4({part}) == vec4(0, 1, 2, 3));"
 
     def may_run_on_padding(self) -> bool:
         """Whether running for elements beyond the end changes nothing but the buffers' padding.

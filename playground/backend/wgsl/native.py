@@ -76,6 +76,18 @@ def create_module(device: Any, text: str, *, keep_bounds_checks: bool) -> Any:
     return api.GPUShaderModule("", handle, device)
 
 
+@cache
+def disable_fxc_optimiser() -> None:
+    """For adapters that are requested later. wgpu's only switch is an instance's debug flag.
+
+    The flags of an instance are fixed, so this replaces it. Devices of the old one go on working.
+    """
+    helpers: Any = importlib.import_module("wgpu.backends.wgpu_native._helpers")
+    extras = importlib.import_module("wgpu.backends.wgpu_native.extras")
+    helpers._the_instance = None
+    extras.set_instance_extras(flags=["Debug"], dx12_compiler="fxc")
+
+
 def timestamp_period(device: Any) -> float | None:
     """Seconds for each tick of a timestamp query, or None if that cannot be found out."""
     try:

@@ -47,6 +47,8 @@ class Target:
     division: Division = Division.INTEGER
     float64_division: bool = False  # its own float64 `/` and `sqrt` are correctly rounded
     flips_comparisons: bool = True  # its compiler may take `!(a >= b)` for `a < b`, despite NaN
+    # `v[k]` is right for a variable `k`. FXC makes it a dot product, which spreads a NaN.
+    indexes_vectors: bool = False
 
     def in_words(self, type: Type) -> bool:
         """Whether values of the type are held as a low and a high word."""
@@ -79,4 +81,4 @@ class Target:
 
 
 # What generated code is shown for where there is no adapter to run it: a plain GPU on Vulkan.
-TYPICAL = Target(division=Division.FUSED, flips_comparisons=False)
+TYPICAL = Target(division=Division.FUSED, flips_comparisons=False, indexes_vectors=True)
