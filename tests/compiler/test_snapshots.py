@@ -132,7 +132,7 @@ def variant_of(kernel, *arguments):
 
 def check(name, text):
     if os.environ.get("PLAYGROUND_UPDATE_SNAPSHOTS"):
-        (FOLDER / name).write_text(text, "utf-8")
+        (FOLDER / name).write_text(text, "utf-8", newline="\n")
     assert text == (FOLDER / name).read_text("utf-8")
 
 
