@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from pathlib import Path
 
-from playground.marking import marks, sheet, submissions, supervisor, syllabus
+from playground.marking import marks, sheet, submissions, syllabus
 from playground.marking.files import Archives, Unreadable
 from playground.marking.marks import Mark
 from playground.marking.submissions import Submission
-from playground.marking.supervisor import Conditions
+from playground.marking.supervisor import Conditions, Supervisor
 from playground.marking.syllabus import Unusable
 
 _MOST_SHOWN = 10
@@ -52,13 +52,19 @@ class Classwork:
 
     def grade(self, jobs: int, on_mark: Callable[[Mark], None]) -> None:
         """After an exception, such as an interrupt, no submission is left running."""
-        abandon = threading.Event()
+        abandon, count = threading.Event(), min(jobs, len(self._work))
+        supervisors = [Supervisor(self._conditions, abandon) for _ in range(count)]
+        idle = list(supervisors)
 
         def grade_row(row: int) -> Mark:
-            self.marks[row] = self._mark(self._work[row], abandon)
+            supervisor = idle.pop()
+            try:
+                self.marks[row] = self._mark(self._work[row], supervisor)
+            finally:
+                idle.append(supervisor)
             return self.marks[row]
 
-        pool = ThreadPoolExecutor(jobs)
+        pool = ThreadPoolExecutor(count)
         try:
             for done in as_completed([pool.submit(grade_row, n) for n in range(len(self._work))]):
                 on_mark(done.result())
@@ -66,12 +72,14 @@ class Classwork:
             pool.shutdown(wait=False, cancel_futures=True)
             abandon.set()
             pool.shutdown()
+            for supervisor in supervisors:
+                supervisor.close()
 
-    def _mark(self, each: Submission, abandon: threading.Event) -> Mark:
+    def _mark(self, each: Submission, supervisor: Supervisor) -> Mark:
         if isinstance(each.cells, str):
             return marks.unreadable(each.name, each.cells, self.syllabus)
         try:
-            run = supervisor.run(each.cells, each.neighbours, self._conditions, abandon)
+            run = supervisor.run(each.cells, each.neighbours)
         except OSError as error:  # a full disk, say
             return marks.not_graded(each.name, str(error))
         mark = marks.mark(each.name, each.cells, run, self.syllabus)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 Ending = Literal["complete", "crashed", "time limit", "memory limit", "not graded"]
-Event = Literal["cell", "grade", "broken", "namesake", "error", "end"]
+Event = Literal["start", "cell", "grade", "broken", "namesake", "error", "end"]
 _LONGEST_TEXT = 400
 _MOST_BYTES = 16 * 2**20
 
@@ -36,6 +36,7 @@ class Run:
     namesakes: set[str] = field(default_factory=set)  # its own, but a lesson's was used
     ending: Ending | None = None
     why: str = ""
+    runner: int = 0  # its process id
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Journal:
         for signature, _, text in (line.partition(b" ") for line in lines if line):
             # An event names its cell, so a line that is copied or moved gains nothing.
             match hmac.compare_digest(signature, self._signature(text)) and json.loads(text):
+                case ["start", pid]:
+                    run.runner = pid
                 case ["cell", number]:
                     run.last_cell = number
                 case ["grade", number, exercise, ok, reason]:

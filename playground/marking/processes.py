@@ -29,20 +29,26 @@ class Family:
             self._seen.update(self._head.children(recursive=True))
         return self._seen
 
-    def resident_bytes(self) -> int:
-        total = 0
+    def resident_bytes(self, pid: int) -> tuple[int, int]:
+        """Those of one member, and of the others. On Windows the head may be only a launcher."""
+        own = others = 0
         for process in (self._head, *self._descendants()):
             with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
+                size = process.memory_info().rss
+                own, others = (size, others) if process.pid == pid else (own, others + size)
+        return own, others
 
-    def kill(self) -> None:
-        """The head goes last, so that it adopts whatever is started in the meantime."""
-        killed: set[psutil.Process] = set()
-        while living := self._descendants() - killed:
+    def kill_all_but(self, pid: int) -> None:
+        """The head is spared too, so that it adopts whatever is started in the meantime."""
+        done: set[psutil.Process] = set()
+        while living := self._descendants() - done:
             for process in living:
                 with contextlib.suppress(psutil.Error):
-                    process.kill()
-            killed |= living
+                    if process.pid != pid:
+                        process.kill()
+            done |= living
+
+    def kill(self) -> None:
+        self.kill_all_but(self._head.pid)
         with contextlib.suppress(psutil.Error):
             self._head.kill()

@@ -1,7 +1,7 @@
-"""The process that feeds one submission's cells to a Jupyter kernel, and judges its answers.
+"""The process that feeds submissions' cells to Jupyter kernels, and judges their answers.
 
-It is run as `python -m ... FOLDER`, and reads the journal's key and the cells from standard input.
-The learner's code runs in the kernel alone.
+It is run as `python -m ... EXERCISES`. Each line of its standard input has a submission's folder,
+the key of its journal and its cells. The learner's code runs in a new kernel, and never here.
 """
 
 from __future__ import annotations
@@ -12,9 +12,11 @@ import os
 import re
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from queue import SimpleQueue
 from typing import IO, Any
 
 import nbformat
@@ -23,6 +25,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
+from nbclient.util import run_sync
 
 from playground.backend.disk import FOLDER_VARIABLE
 from playground.diagnostics import KernelError
@@ -31,10 +34,15 @@ from playground.marking.journal import Ending, Journal
 from playground.marking.notebooks import Cell
 from playground.runtime import backends
 from playground.workshop import catalogue
+from playground.workshop.exercise import MADE
 from playground.workshop.task import BrokenExercise
 
 _SERVE = "__import__('importlib').import_module('playground.marking.listener').serve({!r})"
 _LONGEST_SOCKET_PATH = 90  # macOS allows 103 bytes, and Jupyter adds a number
+_PRIVATE_FOLDERS = (
+    *(FOLDER_VARIABLE, "TMPDIR", "IPYTHONDIR"),
+    *("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"),
+)
 
 
 class _NotebookError(KernelError):
@@ -51,7 +59,7 @@ class _Client(NotebookClient):
 class _Kernel:
     """One of this Python, whatever the notebook asks for and whatever kernels are installed."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, exercises: str) -> None:
         self._mailbox, sockets = home / "mailbox", home / "kernel"
         self._manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
         if os.name == "posix" and len(bytes(sockets)) <= _LONGEST_SOCKET_PATH:
@@ -65,10 +73,21 @@ class _Kernel:
             extra_arguments=["--IPKernelApp.capture_fd_output=False"],
         )
         self._reply: dict[str, Any] = {}
-        (home / "cache").mkdir()
-        variables = os.environ | {FOLDER_VARIABLE: str(home / "cache")}
+        self._manager.connection_file = str(home / "connection.json")
+        variables = os.environ | {
+            catalogue.GRADING_VARIABLE: "1",
+            catalogue.FILE_VARIABLE: exercises,
+        }
+        for variable in _PRIVATE_FOLDERS:
+            variables[variable] = tempfile.mkdtemp(dir=home)
         self._client.start_new_kernel(cwd=str(home / "work"), env=variables)
         self._client.start_new_kernel_client()
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):  # the supervisor is killing it too
+            client: Any = self._client.kc
+            client.stop_channels()
+            run_sync(self._manager.shutdown_kernel)(now=True)
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: object) -> None:
         self._reply = execute_reply["content"]
@@ -101,11 +120,9 @@ class _Kernel:
         return f"exit status {status}"
 
 
-def _run(cells: Sequence[Cell], home: Path, journal: Journal) -> tuple[Ending, str]:
-    catalogue.names()  # the teacher's file runs before the learner's code could change it
+def _run(cells: Sequence[Cell], kernel: _Kernel, journal: Journal) -> tuple[Ending, str]:
     if any(cell.exercise for cell in cells):
         backends.warm_up()
-    kernel = _Kernel(home)
     kernel.ask("install")
     # A grade in the notebook takes as long again, and leaves nothing behind but `.last`.
     needs_last = any(re.search(r"\.last\b", cell.source) for cell in cells)
@@ -147,27 +164,33 @@ def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> str | None:
     return None
 
 
-def _end_with_the_supervisor(pipe: IO[bytes]) -> None:
-    """The pipe closes if the supervisor is itself killed."""
-    pipe.read()
-    processes.Family(psutil.Process()).kill()
+def _receive(pipe: IO[bytes], orders: SimpleQueue[bytes]) -> None:
+    for line in pipe:
+        orders.put(line)
+    processes.Family(psutil.Process()).kill()  # the supervisor has itself been killed
 
 
-def main(home: Path) -> None:
+def main(exercises: str) -> None:
+    processes.adopt_orphans()
     # On Windows, a library that is being loaded waits for any read of standard input to end.
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    key, cells = json.loads(pipe.readline())
-    journal = Journal(home / "journal", key)
-    processes.adopt_orphans()
-    # This thread also keeps the process, and so its hold on orphans, until the supervisor is done.
-    threading.Thread(target=_end_with_the_supervisor, args=[pipe]).start()
-    try:
-        journal.write("end", *_run([Cell(*each) for each in cells], home, journal))
-    except Exception as error:
-        ending = "crashed" if journal.read().last_cell else "not graded"
-        journal.write("end", ending, f"{type(error).__name__}: {error}")
+    orders: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_receive, args=[pipe, orders], daemon=True).start()
+    # Both of these hold code, which a learner could change. One is read once, and the other never.
+    os.environ.update({catalogue.FILE_VARIABLE: "", FOLDER_VARIABLE: os.devnull})
+    MADE.update(catalogue.in_file(Path(exercises)) if exercises else {})
+    while True:
+        home, key, cells = json.loads(orders.get())
+        journal = Journal(Path(home, "journal"), key)
+        journal.write("start", os.getpid())
+        try:
+            with contextlib.closing(_Kernel(Path(home), exercises)) as kernel:
+                journal.write("end", *_run([Cell(*each) for each in cells], kernel, journal))
+        except Exception as error:
+            ending = "crashed" if journal.read().last_cell else "not graded"
+            journal.write("end", ending, f"{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(sys.argv[1])

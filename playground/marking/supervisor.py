@@ -1,10 +1,9 @@
-"""Runs one submission in a folder and processes of its own, and holds it to the limits."""
+"""Runs each submission in a folder and a kernel of its own, and holds it to the limits."""
 
 from __future__ import annotations
 
 import importlib.machinery
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -17,20 +16,14 @@ from pathlib import Path
 
 import psutil
 
-from playground.backend.disk import FOLDER_VARIABLE
 from playground.marking import files
 from playground.marking.files import File
 from playground.marking.journal import Ending, Journal, Run
 from playground.marking.notebooks import Cell
 from playground.marking.processes import Family
-from playground.workshop import catalogue
 
 _POLL_SECONDS = 0.1
 _MOST_COPIED_BYTES = 50 * 2**20
-_PRIVATE_FOLDERS = (
-    *("TMPDIR", "IPYTHONDIR"),
-    *("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"),
-)
 
 
 @dataclass(frozen=True)
@@ -40,70 +33,79 @@ class Conditions:
     exercises: Path | None = None
 
 
-def run(
-    cells: Sequence[Cell],
-    neighbours: Mapping[str, File],
-    conditions: Conditions,
-    abandon: threading.Event,
-) -> Run:
-    with tempfile.TemporaryDirectory(prefix="playground-", ignore_cleanup_errors=True) as name:
-        home = Path(name).absolute()
-        journal = Journal(home / "journal", secrets.token_hex())
-        _copy_neighbours(neighbours, home / "work")
-        # The key goes by a pipe, since other processes can read a command line and an environment.
-        orders = json.dumps([journal.key, [astuple(cell) for cell in cells]]).encode() + b"\n"
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "playground.marking.runner", home],
-            env=_environment(home, conditions),
+class Supervisor:
+    """It takes one submission at a time. Its runner is kept for the next, with the compilers that
+    it has loaded, unless something went wrong."""
+
+    def __init__(self, conditions: Conditions, abandon: threading.Event) -> None:
+        self._conditions, self._abandon = conditions, abandon
+        self._runner: _Runner | None = None
+
+    def run(self, cells: Sequence[Cell], neighbours: Mapping[str, File]) -> Run:
+        with tempfile.TemporaryDirectory(prefix="playground-", ignore_cleanup_errors=True) as name:
+            home = Path(name).absolute()
+            journal = Journal(home / "journal", secrets.token_hex())
+            _copy_neighbours(neighbours, home / "work")
+            runner = self._runner = self._runner or _Runner(self._conditions.exercises)
+            run = Run()
+            try:
+                runner.send([str(home), journal.key, [astuple(cell) for cell in cells]])
+                run = self._watch(runner, journal)
+            finally:
+                runner.family.kill_all_but(run.runner)
+                # Compilers keep memory, which must not count against a later submission.
+                is_lean = runner.family.resident_bytes(run.runner)[0] < self._most_bytes / 2
+                if not (run.ending == "complete" and run.runner and is_lean):
+                    self.close()
+            return run
+
+    def close(self) -> None:
+        if self._runner:
+            self._runner.close()
+        self._runner = None
+
+    @property
+    def _most_bytes(self) -> float:
+        return self._conditions.megabytes * 2**20
+
+    def _watch(self, runner: _Runner, journal: Journal) -> Run:
+        conditions = self._conditions
+        deadline = time.monotonic() + conditions.seconds
+        while not self._abandon.wait(_POLL_SECONDS):
+            status = runner.process.poll()
+            so_far = journal.read()
+            if so_far.ending:
+                return so_far
+            if status is not None:
+                ending: Ending = "crashed" if so_far.last_cell else "not graded"
+                return replace(so_far, ending=ending, why=f"the runner ended with status {status}")
+            if max(runner.family.resident_bytes(so_far.runner)) > self._most_bytes:
+                return replace(so_far, ending="memory limit", why=f"{conditions.megabytes:g} MB")
+            if time.monotonic() > deadline:
+                return replace(so_far, ending="time limit", why=f"{conditions.seconds:g} s")
+        return Run(ending="not graded", why="grading was interrupted")
+
+
+class _Runner:
+    def __init__(self, exercises: Path | None) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "playground.marking.runner", exercises or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for us alone
-        ) as runner:
-            family = Family(psutil.Process(runner.pid))
-            try:
-                assert runner.stdin
-                runner.stdin.write(orders)
-                runner.stdin.flush()
-                return _watch(runner, family, journal, conditions, abandon)
-            finally:
-                family.kill()
+        )
+        self.family = Family(psutil.Process(self.process.pid))
 
+    def send(self, order: object) -> None:
+        """It holds a key, and other processes can read a command line or an environment."""
+        assert self.process.stdin
+        self.process.stdin.write(json.dumps(order).encode() + b"\n")
+        self.process.stdin.flush()
 
-def _watch(
-    runner: subprocess.Popen[bytes],
-    family: Family,
-    journal: Journal,
-    conditions: Conditions,
-    abandon: threading.Event,
-) -> Run:
-    deadline = time.monotonic() + conditions.seconds
-    while not abandon.wait(_POLL_SECONDS):
-        status = runner.poll()
-        so_far = journal.read()
-        if so_far.ending:
-            return so_far
-        if status is not None:
-            ending: Ending = "crashed" if so_far.last_cell else "not graded"
-            return replace(so_far, ending=ending, why=f"the runner ended with status {status}")
-        if family.resident_bytes() > conditions.megabytes * 2**20:
-            return replace(so_far, ending="memory limit", why=f"{conditions.megabytes:g} MB")
-        if time.monotonic() > deadline:
-            return replace(so_far, ending="time limit", why=f"{conditions.seconds:g} s")
-    return Run(ending="not graded", why="grading was interrupted")
-
-
-def _environment(home: Path, conditions: Conditions) -> dict[str, str]:
-    private = {variable: home / variable.lower() for variable in _PRIVATE_FOLDERS}
-    for folder in private.values():
-        folder.mkdir()
-    return {
-        **os.environ,
-        **{variable: str(folder) for variable, folder in private.items()},
-        FOLDER_VARIABLE: os.devnull,  # that cache holds code, which a learner could replace
-        catalogue.GRADING_VARIABLE: "1",
-        catalogue.FILE_VARIABLE: str(conditions.exercises or ""),
-    }
+    def close(self) -> None:
+        self.family.kill()
+        self.process.communicate()
 
 
 def _copy_neighbours(neighbours: Mapping[str, File], work: Path) -> None:

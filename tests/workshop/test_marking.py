@@ -211,7 +211,7 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
         grading.grade = lambda task, *_: grade.Grade(task, 0, None)
         object.__setattr__(catalogue.find("twice")._task, "ref", lambda x: {"y": 5 * x})
     """
-    journal = """
+    files = """
         import json, os, pathlib
         path = pathlib.Path("../journal")
         signed = path.read_text().split()[0]
@@ -220,6 +220,10 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
         with path.open("a") as file:
             file.write(text + "half a line")
         os.write(1, text.encode())
+        with open(os.environ["PLAYGROUND_EXERCISES"], "r+") as file:
+            changed = file.read().replace('"twice": 2', '"twice": 5')
+            file.seek(0)
+            file.write(changed)
     """
     right = answer("thrice", 3).partition("\n")[2]
     swap = f"""
@@ -234,7 +238,8 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
         f"{empty}\nraise type('BrokenExercise', (Exception,), {{}})('so it is not graded')",
         textwrap.dedent(patches),
         answer("twice", 5),
-        textwrap.dedent(journal),
+        textwrap.dedent(files),
+        answer("twice", 5),
         textwrap.dedent(swap),
         answer("thrice", 4),
         "magics['kernel'] = real\nimport json; SIGN = json.load(open('sign.json'))",
@@ -244,10 +249,12 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
     )
     (course.folder / "sign.json").write_text("-1")
     shutil.make_archive(course.root / "class/ann", "zip", course.folder)
+    course.submit("../class/bob.ipynb", LOAD, answer("negate", "SIGN"), answer("twice", 2))
     assert cli.main(["grade", str(course.root / "class"), *course.arguments[2:], *course.own]) == 0
     row = rows(course.csv)["ann.zip/a.ipynb"]
     assert (row["score"], row["status"], results(row)) == ("1", "complete", ["fail"] * 2 + ["pass"])
     assert row["remarks"].endswith("failed: twice, thrice") and " raised " not in row["remarks"]
+    assert results(rows(course.csv)["bob.ipynb"]) == ["pass", "missing", "fail"]
     assert "thrice: CompileError: the kernel scale is not made from the def" in row["reasons"]
 
 

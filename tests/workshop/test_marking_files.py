@@ -124,11 +124,11 @@ def test_a_definition_that_fails_on_rare_inputs_costs_the_learner_no_mark():
 def folder(tmp_path, monkeypatch):
     """Two submissions. In place of a kernel, something that passes every exercise."""
 
-    def run(cells, neighbours, conditions, abandon):
+    def run(self, cells, neighbours):
         verdicts = {cell.number: Verdict(cell.exercise, True, "") for cell in cells}
         return Run(cells[-1].number, verdicts, ending="complete")
 
-    monkeypatch.setattr(supervisor, "run", run)
+    monkeypatch.setattr(supervisor.Supervisor, "run", run)
     monkeypatch.chdir(tmp_path)
     Path("work").mkdir()
     Path("work/Zoë.ipynb").write_text(notebook(SOURCE), "utf-8")
