@@ -384,10 +384,8 @@ def test_nothing_measured_still_displays():
 
 
 def test_a_device_limit_stops_only_its_back_end(both_backends, monkeypatch):
-    wgsl = backends.find("wgsl")
-    small = replace(wgsl.limits(), array_bytes=100)
-    monkeypatch.setattr(wgsl, "_largest_array", 100)  # first, or it would keep the small limit
-    monkeypatch.setattr(wgsl, "limits", lambda: small)
+    gpu = backends.find("wgsl")._gpu
+    monkeypatch.setattr(gpu, "limits", replace(gpu.limits, array_bytes=100))
     result = sweep(on=None)
     assert [len(each) for each in statuses(result).values()] == [2, 4, 4]
     assert result.ok and "stopped at size 40: x has 160 bytes" in str(result)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from playground.ir import nodes as ir
 from playground.ir.launch import Launch, LaunchValue, Triple
 from playground.passes.printing import Log
 
+DEVICE_CLOCK = "device timestamps"  # as `Backend.clock` names it
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
 
@@ -74,6 +75,12 @@ class Code:
     shared_bytes: int
     span: Span
     emulates_float64: bool = field(default=False, kw_only=True)  # it computes that in software
+    # The threads of a block, if a driver might skip one so large. It signs the fault record.
+    large_block: int = field(default=0, kw_only=True)
+
+    @property
+    def has_fault_record(self) -> bool:
+        return bool(self.sites or self.large_block)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -113,6 +120,10 @@ class Backend(Protocol):
     """
 
     name: str
+
+    @property
+    def key(self) -> Hashable:
+        """For caches of its code, programs and jobs. It changes when its device is lost."""
 
     @property
     def turn(self) -> AbstractContextManager[object]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from playground import ops
+from playground.backend.protocol import DEVICE_CLOCK
 from playground.bench.cases import Array, Work, chain
 from playground.bench.edits import edited
 from playground.fusion.evaluation import compute
@@ -136,4 +137,4 @@ def _device_seconds(calls: Sequence[Call]) -> float:
 
 
 def _has_timestamps(backend: str) -> bool:
-    return backends.find(backend).clock() == "device timestamps"
+    return backends.find(backend).clock() == DEVICE_CLOCK

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from playground.backend.protocol import DEVICE_CLOCK
 from playground.comparison.arguments import array_summary, changed, control, summary
 from playground.comparison.caveats import caveats
 from playground.comparison.checks import Progress, carried_out, judged, planned
@@ -144,6 +145,11 @@ def conduct(
                 mistimed[key] = job
         notes += [*run.beyond_portable, *run.notes]
         first = first or (Baseline(job, run) if run.error is None else None)
+    for (job, backend), (key, run) in zip(turns, runs.items(), strict=True):
+        if run.kernel and (note := backends.clock_note(backend)):
+            notes.append(note)
+            if run.clock == DEVICE_CLOCK:  # it was given up during this run, or a later one
+                mistimed[key] = job
     if on_run and mistimed:
         on_run(so_far())
     while mistimed:
@@ -232,7 +238,7 @@ def _backends(entrant: Entrant, options: Options, notes: list[str]) -> tuple[str
         return options.backends
     if not isinstance(entrant.subject, Function) and entrant.subject._settings.backend:
         return (entrant.subject._settings.backend,)
-    reasons = {name: backends.unavailable(name) for name in backends.COMPILED}
+    reasons = {name: backends.why_left_out(name) for name in backends.COMPILED}
     notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
     return tuple(name for name, why in reasons.items() if why is None) or backends.COMPILED
 

@@ -223,7 +223,7 @@ class FunctionTrial:
                 bound.arguments[name] = self._arrays[key]
             elif not self._is_implied(name, value):
                 bound.arguments[name] = map_arrays(self._copy, value)
-        backends.sync()
+        backends.raise_earlier_faults()
         self._result, text, journal = None, io.StringIO(), Journal(dry=False)
         try:
             with (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +72,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
         runner = runner_for(job, backend)
+        report = replace(report, clock=runner.clock)
         if isinstance(runner, FunctionTrial):
             runner.warm_up(job.originals)
         else:
@@ -83,7 +85,6 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
                 extra_listings=runner.extra_listings,
                 compile=runner.compile_seconds,
                 cached=runner.cached,
-                clock=runner.clock,
             )
         budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
         budget = budget if options.timed else NO_REPEATS
@@ -99,7 +100,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         )
     if isinstance(runner, FunctionTrial):
         notes = runner.notes(label or job.entrant.subject.__name__)
-        report = replace(report, compile=runner.compile_seconds, clock=runner.clock, notes=notes)
+        report = replace(report, compile=runner.compile_seconds, notes=notes)
 
     baseline = None if job.expected else first
     expected = job.expected
@@ -137,7 +138,8 @@ def timed_awake(job: Job, run: RunReport) -> RunReport:
         if isinstance(runner, FunctionTrial):
             runner.warm_up(job.originals)
         backends.wake(run.backend)
-        again = measure(runner, job.originals, call.read, call.written, False, budget)
+        timing = partial(measure, runner, job.originals, call.read, call.written, False, budget)
+        again = backends.by_one_clock(run.backend, timing)
     except KernelError as error:  # it faults only sometimes, which is worse than always
         reason = f"{type(error).__name__}: {error._message}"
         return replace(
@@ -149,7 +151,9 @@ def timed_awake(job: Job, run: RunReport) -> RunReport:
             kernel=None,
             provisional=False,
         )
-    return replace(run, upload=again.upload, kernel=again.kernel, download=again.download)
+    return replace(
+        run, upload=again.upload, kernel=again.kernel, download=again.download, clock=runner.clock
+    )
 
 
 def runner_for(job: Job, backend: str) -> FunctionTrial | ShaderTrial | Trial:

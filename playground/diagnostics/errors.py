@@ -49,6 +49,10 @@ class DeviceMemoryError(LaunchError, MemoryError):
     """The device has no room for a buffer."""
 
 
+class DeviceError(LaunchError):
+    """The GPU is busy or was reset, which says nothing of the kernel that met that."""
+
+
 class BoundsError(KernelError):
     """A thread used an index outside an array."""
 

@@ -126,9 +126,10 @@ def _timed(tensors: Sequence[Tensor], fuse: bool, planned: _Version, backend: Ba
     on_host = backend.name == "cpu" or backend.device().software
     if on_host and planned.peak_bytes > costs.host_memory() // 2:
         return planned
-    backends.sync()  # the fault of an earlier launch is the user's to see
+    backends.raise_earlier_faults()
     try:
-        return _replay(tensors, fuse, _SECONDS if fuse else _SECONDS / len(planned.stages))
+        budget = _SECONDS if fuse else _SECONDS / len(planned.stages)
+        return backends.by_one_clock(backend.name, lambda: _replay(tensors, fuse, budget))
     except MemoryError:
         return planned
 
@@ -154,6 +155,8 @@ def _timing_notes(fused: _Version, unfused: _Version, backend: Backend) -> Itera
         + " That is a software adapter, whose times say nothing of a GPU's."
         * device.software
     )
+    if note := backends.clock_note(backend.name):
+        yield note
     if fused.has_stand_ins:
         yield "Some inputs no longer exist, so arrays of ones were timed in their place."
 

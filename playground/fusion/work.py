@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from playground.backend.protocol import Backend
 from playground.diagnostics import LaunchError
+from playground.diagnostics.errors import DeviceError
 from playground.fusion import places
 from playground.fusion.chain import Chain
 from playground.fusion.graph import Node
@@ -127,7 +128,7 @@ class Work:
     ) -> None:
         """`how` holds all that decides the call beside the arguments, such as their names."""
         backend, similar = self._backend, None if self._journal else repeat_key(arguments)
-        key = similar, how, backend.name, backends.settings.loop_budget
+        key = similar, how, backend.key, backends.settings.loop_budget
         if repeat := compiler.repeats.peek(key):
             backend.launch(repeat.job, [array.buffer for array in repeat.arrays(arguments)])
             code = repeat.job.code
@@ -157,7 +158,7 @@ def on_best_backend(
     try:
         return job(Work(place.backend, nodes, journal, movable=place.movable))
     except LaunchError as refusal:
-        if not place.movable or isinstance(refusal, MemoryError):
+        if not place.movable or isinstance(refusal, MemoryError | DeviceError):
             raise
         reason = refusal._message
     cause = "size" if "binding limit" in reason else reason

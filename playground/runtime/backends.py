@@ -5,19 +5,22 @@ from __future__ import annotations
 import operator
 import os
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from playground.backend.cpu.workers import MAX_WORKERS
 from playground.backend.protocol import Backend, Device, Limits
 from playground.diagnostics import LaunchError, suggestion
+from playground.diagnostics.errors import DeviceError
 
 if TYPE_CHECKING:
     from playground.backend.cpu.backend import CpuBackend
     from playground.backend.sim.backend import SimBackend
     from playground.backend.wgsl.backend import WgslBackend
 
+_T = TypeVar("_T")
 NAMES = ("wgsl", "cpu", "sim")
 COMPILED = NAMES[:2]  # those that a comparison runs unless it is told otherwise
 _MAX_LOOP_BUDGET = 2_000_000_000  # the count of trips is an i32
@@ -87,6 +90,23 @@ def wake(name: str) -> None:
         gpu.wake()
 
 
+def why_left_out(name: str) -> str | None:
+    """Why a run on every back end should do without this one just now."""
+    gpu = _usable_gpu(name)
+    return gpu.why_busy() if gpu else unavailable(name)
+
+
+def clock_note(name: str) -> str | None:
+    """What a reader of its times must know, if it has had to give up its own clock."""
+    return cast("WgslBackend", find(name)).clock_note() if name == "wgsl" else None
+
+
+def by_one_clock(name: str, measure: Callable[[], _T]) -> _T:
+    """Measures again if the back end gave up its own clock on the way."""
+    note, result = clock_note(name), measure()
+    return result if clock_note(name) == note else measure()
+
+
 def _usable_gpu(name: str) -> WgslBackend | None:
     return cast("WgslBackend", find(name)) if name == "wgsl" and not unavailable(name) else None
 
@@ -111,7 +131,6 @@ def default_name() -> str:
     return chosen_name() or ("cpu" if why_no_gpu() else "wgsl")
 
 
-@cache
 def limits(name: str) -> Limits:
     return usable(name).limits()
 
@@ -146,6 +165,12 @@ def sync() -> None:
     """Waits for every launch on device tensors, and raises the first error among them."""
     for backend in list(_opened.values()):
         backend.sync()
+
+
+def raise_earlier_faults() -> None:
+    """Comes before a measurement, whose faults they are not. It may not need the GPU at all."""
+    with suppress(DeviceError):
+        sync()
 
 
 def set_threads(n: int) -> None:

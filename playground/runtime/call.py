@@ -60,7 +60,7 @@ class _Prepared:
     work: float
     strided: frozenset[str]
     warnings: tuple[str, ...]  # where it is less precise than its author will expect
-    jobs: dict[str, Job] = field(default_factory=dict)
+    jobs: dict[Hashable, Job] = field(default_factory=dict)
 
 
 class Call:
@@ -225,7 +225,7 @@ class Call:
         try:
             return backend.upload(packed(np.asarray(array)), name, borrow=borrow)
         except LaunchError as error:
-            raise LaunchError(error._message, self.span_of(name), error._hint) from None
+            raise type(error)(error._message, self.span_of(name), error._hint) from None
 
     def program(self, backend: Backend) -> tuple[object, bool]:
         """The compiled program, and whether it was there already."""
@@ -247,11 +247,11 @@ class Call:
 
     def job(self, backend: Backend) -> Job:
         jobs, launch, work = self._prepared.jobs, self.launch, self._prepared.work
-        if backend.name not in jobs:
+        if backend.key not in jobs:
             (program, _), code = self.program(backend), self.plan.code(backend)
             numbers, total = backend.pack(code, launch, work), work * launch.threads
-            jobs[backend.name] = Job(code, program, numbers, total, partial(explain, launch))
-        return jobs[backend.name]
+            jobs[backend.key] = Job(code, program, numbers, total, partial(explain, launch))
+        return jobs[backend.key]
 
     def repeat(self, arguments: Sequence[object], kind: type) -> Repeat | None:
         """For a call that has run, if its arrays are of this type and all among the arguments."""

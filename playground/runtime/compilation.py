@@ -47,26 +47,26 @@ class Plan:
     """A variant, and what each back end has made of it."""
 
     variant: Variant
-    codes: dict[str, Code] = field(default_factory=dict)
-    programs: dict[str, object] = field(default_factory=dict)
+    codes: dict[Hashable, Code] = field(default_factory=dict)
+    programs: dict[Hashable, object] = field(default_factory=dict)
 
     @property
     def log(self) -> Log | None:
         return self.variant.log
 
     def code(self, backend: Backend) -> Code:
-        if backend.name not in self.codes:
-            self.codes[backend.name] = backend.generate(self.variant)
-        return self.codes[backend.name]
+        if backend.key not in self.codes:
+            self.codes[backend.key] = backend.generate(self.variant)
+        return self.codes[backend.key]
 
     def program(self, backend: Backend) -> tuple[object, bool]:
         """The compiled program, and whether it was there already."""
-        if backend.name in self.programs:
-            return self.programs[backend.name], True
+        if backend.key in self.programs:
+            return self.programs[backend.key], True
         code = self.code(backend)
         check_limits(self.variant, code, backend)
-        self.programs[backend.name], cached = backend.compile(code)
-        return self.programs[backend.name], cached
+        self.programs[backend.key], cached = backend.compile(code)
+        return self.programs[backend.key], cached
 
 
 class Typed:

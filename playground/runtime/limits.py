@@ -77,7 +77,7 @@ def _excesses(variant: Variant, code: Code, limits: Limits) -> Iterator[_Excess]
             largest.origin if largest else code.span,
             "Use smaller tiles. Subgroup functions take some too, where they are emulated.",
         )
-    if limits.bindings and len(code.arrays) > (most := limits.bindings - bool(code.sites)):
+    if limits.bindings and len(code.arrays) > (most := limits.bindings - code.has_fault_record):
         hint = "Stack arrays of one type into a single array, or run on cpu."
         yield _Excess(f"this kernel uses {len(code.arrays)} arrays", most, code.span, hint)
 

@@ -26,7 +26,7 @@ class Trial:
         program, self.cached = call.program(backend)
         self.compile_seconds = time.perf_counter() - start
         code = call.plan.code(backend)
-        self.listing, self.warnings, self.clock = code.listing, call.warnings, backend.clock()
+        self.listing, self.warnings = code.listing, call.warnings
         self.beyond_portable, self.notes = call.beyond_portable(backend), code.notes
         self.printed: str | None = None  # by the first run, even if that faults
         # These outlive the trial, so they must not hold on to its arrays.
@@ -35,6 +35,10 @@ class Trial:
         self.extra_listings |= backend.listings(program)
         self._used = {array.name for array in code.arrays}
         self._buffers: dict[str, object] = {}
+
+    @property
+    def clock(self) -> str:
+        return self._backend.clock()
 
     def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
         """The first call gives every array; later ones give those to reset."""

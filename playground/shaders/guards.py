@@ -4,6 +4,9 @@ Its entry point becomes a function. A new one clears workgroup memory, as WGSL p
 and looks whether the driver has cut a loop short. Loops spend a budget, so an endless one ends.
 Stores check their indices, since a driver may move one that is outside to another element. The
 bindings move into group 0, in order, with a record of these two faults after them.
+
+A shader that may run for long is dispatched in slices, and the new entry point gives it the
+coordinates of the whole launch. A large workgroup signs the record, to show that it has run.
 """
 
 from __future__ import annotations
@@ -12,6 +15,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, pairwise
 
+from playground.backend.wgsl.entry import large_block
+from playground.backend.wgsl.gpu import skipped_block
 from playground.diagnostics import BoundsError, KernelError, LaunchError, Listing, Span
 from playground.ir.launch import Triple
 from playground.shaders.constants import Constants
@@ -21,10 +26,11 @@ from playground.shaders.layouts import Layout, layout_of
 from playground.shaders.tokens import Tokens, spelling
 
 _CAPPED = 0xFFFFFFFF  # in the record; any other number is that of a loop, from 1
-RECORD_WORDS = 6
+RECORD_WORDS = 7
 _RECORD = """
 struct {own}Record {{
-    unfinished: atomic<u32>, zero: u32, outside: atomic<u32>, store: u32, index: u32, length: u32
+    unfinished: atomic<u32>, zero: u32, outside: atomic<u32>, store: u32, index: u32, length: u32,
+    ran: atomic<u32>
 }}
 @group(0) @binding({binding}) var<storage, read_write> {own}record: {own}Record;
 var<private> {own}trips: u32;
@@ -39,6 +45,10 @@ fn {own}index(index: u32, length: u32, store: u32) -> u32 {{
     }}
     return index;
 }}"""
+_SLICE = """
+struct {own}Slice {{ first: vec3<u32>, workgroups: vec3<u32> }}
+@group(0) @binding({binding}) var<uniform> {own}slice: {own}Slice;"""
+_GUESSED_TRIPS = 256  # of a shader's loops, until a slice has been timed
 
 
 class Guarded:
@@ -63,11 +73,16 @@ class Guarded:
         self._renumber()
         self._correct_lengths(surplus)
         self._stores = list(self._check_stores(constants, surplus)) if check_stores else []
-        self.has_record = bool(self._stores or (self._loops and (budget or cap)))
+        self._large = large_block(math.prod(size))
+        self.has_record = bool(self._stores or self._large or (self._loops and (budget or cap)))
+        # Without a loop, a thread's work is bounded by the length of the text.
+        self.sliced = bool(self._loops)
+        tokens = sum(len(function.value) for function in interface.usage.functions)
+        self.thread_work = tokens * (_GUESSED_TRIPS if self._loops else 1)
         for number, (_, brace) in enumerate(self._loops if budget else (), 1):
             spent = f"if ({own}trips == 0u) {{ {own}give_up({number}u); break; }}"
             self._changes[brace.start] = f"{{ {spent} {own}trips--;"
-        entry = self._entry(constants, math.prod(size))
+        entry = self._entry(constants, size)
         pieces, position = [], 0
         for token in interface.module.code:
             if token.start in self._changes:
@@ -88,7 +103,9 @@ class Guarded:
         return Listing("wgsl", "".join(f"{line}\n" for _, line in kept), tuple(origins))
 
     def fault(self, record: Sequence[int]) -> KernelError | None:
-        unfinished, _, outside, store, index, length = record
+        unfinished, _, outside, store, index, length, ran = record
+        if self._large and not ran:
+            return skipped_block(self._large, self._interface.span)
         if unfinished:
             return self._unfinished(unfinished)
         if not outside:
@@ -185,8 +202,9 @@ class Guarded:
                 self._changes[closing.start] = f"), {size}, {next(numbers)}u)]"
                 yield array, subscript
 
-    def _entry(self, constants: Constants, threads: int) -> list[str]:
+    def _entry(self, constants: Constants, size: Triple) -> list[str]:
         interface, own, entry = self._interface, self._own, self._interface.entry
+        threads = math.prod(size)
         parameters = []
         for member in entry.members:
             attributes = [token for each in member.attributes.values() for token in each]
@@ -199,9 +217,9 @@ class Guarded:
         shared = interface.usage.variables("workgroup")
         declared = builtin_input(interface, "local_invocation_index")
         thread = f"{own}in_{'.'.join(declared)}" if declared else f"{own}thread"
-        if shared and not declared:
+        if (shared or self._large) and not declared:
             parameters.append(f"@builtin(local_invocation_index) {thread}: u32")
-        body: list[str] = []
+        body = [f"if ({thread} == 0u) {{ atomicStore(&{own}record.ran, 1u); }}"] * bool(self._large)
         for variable in shared:
             layout = layout_of(variable.type, constants)
             body += self._clear(variable.name.text, layout, (), thread, threads)
@@ -210,9 +228,19 @@ class Guarded:
             # Once one thread has spent its budget, the others need not.
             none_yet = f"atomicLoad(&{own}record.unfinished) == 0u"
             body.append(f"if ({none_yet}) {{ {own}trips = {self._budget}u; }}")
-        body.append(
-            f"{interface.name}({', '.join(own + 'in_' + m.name.text for m in entry.members)});"
-        )
+        arguments = {member.name.text: f"{own}in_{member.name.text}" for member in entry.members}
+        whole = {
+            "workgroup_id": f"+= {own}slice.first",
+            "global_invocation_id": f"+= {own}slice.first * vec3<u32>{size}",
+            "num_workgroups": f"= {own}slice.workgroups",
+        }
+        for builtin, change in whole.items() if self.sliced else ():
+            if path := builtin_input(interface, builtin):
+                if arguments[path[0]] != (copy := f"{own}whole_{path[0]}"):
+                    body.append(f"var {copy} = {arguments[path[0]]};")
+                    arguments[path[0]] = copy
+                body.append(f"{'.'.join([copy, *path[1:]])} {change};")
+        body.append(f"{interface.name}({', '.join(arguments.values())});")
         if self._loops and self._cap:
             body += [
                 f"var {own}last = 0u; while ({own}last < {own}record.zero + 3u) {{ {own}last++; }}",
@@ -220,9 +248,9 @@ class Guarded:
             ]
         lines = [f"{_text(stage)} fn {self.entry_point}({', '.join(parameters)}) {{"]
         lines += [*(f"    {line}" for line in body), "}"]
-        if self.has_record:
-            binding = sum(binding.used for binding in interface.bindings)
-            lines.append(_RECORD.format(own=own, binding=binding))
+        binding = sum(binding.used for binding in interface.bindings)
+        lines += [_RECORD.format(own=own, binding=binding)] * self.has_record
+        lines += [_SLICE.format(own=own, binding=binding + self.has_record)] * self.sliced
         return lines
 
     def _clear(

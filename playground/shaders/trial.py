@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.backend.wgsl.backend import WgslBackend
-from playground.backend.wgsl.handwritten import Refusal, Request
+from playground.backend.wgsl.handwritten import Launch, Refusal, Request
+from playground.backend.wgsl.slices import Load
 from playground.diagnostics import LaunchError, Listing
 from playground.runtime import backends
 from playground.runtime.foreign import note_write
@@ -55,6 +56,11 @@ class ShaderTrial:
         )
         self._bindings = [binding for binding in interface.bindings if binding.used]
         kinds = (*(binding.kind for binding in self._bindings), *["storage"] * guarded.has_record)
+        kinds += ("uniform",) * guarded.sliced
+        groups = call.dispatch.groups
+        work = math.prod(groups) * math.prod(call.size) * guarded.thread_work
+        load = Load(math.prod(groups), max(1, work), object() if guarded.sliced else None)
+        self._launch = Launch(groups, load, guarded.sliced)
         start = time.perf_counter()
         try:
             request = Request(guarded.text, guarded.entry_point, kinds, self._constants())
@@ -63,12 +69,16 @@ class ShaderTrial:
             raise refusal_error(refusal, interface.span) from None
         self.compile_seconds = time.perf_counter() - start
 
-        self.warnings, self.clock = call.warnings, self._backend.clock()
+        self.warnings = call.warnings
         self.listing = guarded.listing()
         self.extra_listings: dict[str, Callable[[], Listing]] = {}
         self.printed: str | None = None  # by the first run, even if that faults
         self._contents = dict(call.contents)
         self._buffers: dict[str, tuple[Any, int]] = {}  # with the bytes that are bound
+
+    @property
+    def clock(self) -> str:
+        return self._backend.clock()
 
     def _check_limits(self) -> list[str]:
         call, here = self._call, self._backend.limits()
@@ -129,7 +139,7 @@ class ShaderTrial:
         if self._guarded.has_record:
             buffers.append(record("guards", RECORD_WORDS, np.uint32))
         with backend.turn:
-            seconds = backend.handwritten.run(self._pipeline, buffers, call.dispatch.groups, timed)
+            seconds = backend.handwritten.run(self._pipeline, buffers, self._launch, timed)
             for buffer, data in records.values():
                 backend.download(buffer, data)
         self._read_records({role: data for role, (_, data) in records.items()})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from playground.comparison.caveats import caveats
 from playground.comparison.checks import judged
@@ -45,10 +46,12 @@ class Heat:
 
         if status in ("fail", "differ"):  # so that it is reported even if the timing never ends
             series.stop = Stop(self.size, run.reason, fault=True)
-        series.clock = run.clock
         timer = clocks.kernel_timer(job, backend) if series.backend else None
         backends.wake(backend)
-        kernel = clocks.sample(timer) if timer else None
+        kernel = backends.by_one_clock(backend, partial(clocks.sample, timer)) if timer else None
+        note = backends.clock_note(backend)
+        series.clock = backends.usable(backend).clock() if note else run.clock
+        self._note(*[note] if note else [])
         del timer  # its buffers make room for those of the call
         total = clocks.sample(clocks.call_timer(job, backend))
         kernel = kernel if series.backend else total

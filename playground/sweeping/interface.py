@@ -73,7 +73,7 @@ def sweep(
         plan = Plan(subjects, inputs, _sizes(sizes), ref, options, _seconds(max_seconds))
         for name in options.backends or ():
             backends.usable(name)
-        backends.sync()  # an earlier launch's fault must not pass for one of the sweep's
+        backends.raise_earlier_faults()
         return Sweep(Climb(plan).run())
     except KernelError as error:
         raise error.with_traceback(None) from error.__cause__

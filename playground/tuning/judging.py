@@ -13,6 +13,7 @@ from playground.comparison.report import OutputReport
 from playground.comparison.running import Baseline, Options, run_job
 from playground.comparison.targets import retargeted
 from playground.diagnostics import KernelError, LaunchError
+from playground.diagnostics.errors import DeviceError
 from playground.tuning.space import Config, Space, label
 
 
@@ -60,6 +61,8 @@ class Judge:
             expected = self._evaluate(config)  # its errors are not the candidate's
             try:
                 result = self._run(config, name, baseline, expected)
+            except DeviceError:
+                raise
             except KernelError as error:
                 rejected[name] = type(error)(*error.args)  # with no traceback to hold the arrays
                 continue
@@ -91,6 +94,8 @@ class Judge:
         name = "the untuned kernel" + f" ({label(config)})" * bool(config)
         try:
             return self._run(config, name, None, None)
+        except DeviceError:
+            raise
         except KernelError:
             return None
 

@@ -12,6 +12,7 @@ import numpy as np
 from playground.comparison.copies import host_copy
 from playground.comparison.measurement import Arrays
 from playground.diagnostics import KernelError
+from playground.diagnostics.errors import DeviceError
 from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.trial import Trial
@@ -56,6 +57,8 @@ def race(
         for label in order.sample(running, len(running)):
             try:
                 samples[label].append(runners[label].sample())
+            except DeviceError:
+                raise
             except KernelError as error:
                 failures[label] = error
                 running.remove(label)
@@ -84,6 +87,8 @@ def _warmed_up(
             runner = _Runner(call, backend, originals, pools.setdefault(call.written, {}))
             runner.sample()
             runners[label] = runner
+        except DeviceError:
+            raise
         except KernelError as error:
             failures[label] = error
     return runners, failures

@@ -56,3 +56,4 @@ class Summary:
     has_reference: bool
     cached: bool
     results: tuple[Result, ...]  # the winner, the others by speed, then the rejected
+    clock_note: str | None = None

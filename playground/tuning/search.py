@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from playground.comparison.arguments import summary
 from playground.comparison.job import Entrant
@@ -56,6 +57,7 @@ def search(
         has_reference=reference is not None,
         cached=cached,
         results=_results(space, record),
+        clock_note=None if cached else backends.clock_note(backend),
     )
     return TunedKernel(*space.configured(space.candidates[record.winner]), found)
 
@@ -103,7 +105,7 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
             hint="Pass the expected output as ref=.",
         )
     calls = {label: _call(space, space.candidates[label]) for label in ruling.accepted}
-    timings, failures = race(calls, backend, timing)
+    timings, failures = backends.by_one_clock(backend, partial(race, calls, backend, timing))
     errors = {**ruling.rejected, **failures}
     for winner in sorted(timings, key=lambda each: (timings[each].dropped, timings[each].seconds)):
         if (error := judge.finding(winner)) is None:

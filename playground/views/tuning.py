@@ -63,7 +63,7 @@ def captions(summary: Summary) -> list[str]:
     timed = f"on {summary.device}" + f", with {summary.arguments}" * bool(summary.arguments)
     if summary.cached:
         return [f"Remembered from a tuning {timed}. Pass force=True to time again.", checked]
-    return [f"Timed {timed}.", checked]
+    return [f"Timed {timed}.", *filter(None, [summary.clock_note]), checked]
 
 
 def rejections(summary: Summary) -> list[tuple[str, str]]:

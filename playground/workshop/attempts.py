@@ -17,6 +17,7 @@ from playground.comparison.reference import Reference
 from playground.comparison.report import CheckReport
 from playground.comparison.running import Options
 from playground.diagnostics import BoundsError, LaunchError, suggestion
+from playground.diagnostics.errors import DeviceError
 from playground.runtime.kernel import Kernel
 from playground.workshop.budgets import Account, accounts
 from playground.workshop.task import Case, Task
@@ -87,7 +88,13 @@ def on_devices(
     task: Task, kernel: Kernel, simulated: Attempt, backends: tuple[str, ...] | None
 ) -> Attempt:
     """The same case again, timed. It keeps the simulator's check."""
-    outcome = _conduct(task, kernel, simulated.case, backends, timed=True)
+    for _ in range(2):  # a GPU that was reset is opened again
+        outcome = _conduct(task, kernel, simulated.case, backends, timed=True)
+        troubles = [r.error for r in outcome.report.runs if isinstance(r.error, DeviceError)]
+        if not troubles:
+            break
+    else:
+        raise troubles[0]
     failed = (f"on {r.backend}, {r.reason}" for r in outcome.report.runs if r.verdict != "pass")
     report = replace(outcome.report, checks=simulated.outcome.report.checks)
     return replace(simulated, outcome=replace(outcome, report=report), fault=next(failed, None))

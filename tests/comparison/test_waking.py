@@ -68,7 +68,7 @@ def test_a_slow_spell_is_forgotten(monkeypatch):
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_the_device_runs_the_spin_and_is_awake_after_waking(backend):
     gpu = backends.usable(backend)._gpu
-    assert gpu.dispatch(*waking.spin_dispatch(gpu.device), timed=True) > 0
+    assert gpu.stopwatch.time([waking.spin_dispatch(gpu.device)])[0] > 0
     backends.wake(backend)
     assert not backends.is_drowsy(backend) and not backends.is_drowsy("cpu")
 

@@ -1,30 +1,12 @@
 """What takes a process of its own: interrupts, forks, a missing driver, and lazy imports."""
 
 import os
-import subprocess
 import sys
-import textwrap
-from pathlib import Path
 
 import pytest
+from own_process import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork and Mesa")
-
-HEAD = "import os, sys, numpy as np, playground as pg\nfrom kernel_text import from_body\n"
-
-
-def run(script, **environment):
-    tests = Path(__file__).parent.parent
-    paths = os.pathsep.join([str(tests), str(tests.parent), os.environ.get("PYTHONPATH", "")])
-    done = subprocess.run(
-        [sys.executable, "-c", HEAD + textwrap.dedent(script)],
-        env={**os.environ, "PYTHONPATH": paths, **environment},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split("\n")[:-1]
 
 
 def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
@@ -68,7 +50,7 @@ def test_an_interrupt_reaches_a_single_thread_in_its_loops_on_cpu(loops):
 
 def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backends):
     assert run("""
-        from playground.backend.wgsl.memory import Memory
+        from playground.backend.wgsl.queue import Queue
 
         def interrupt(*_):
             raise KeyboardInterrupt
@@ -76,11 +58,11 @@ def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backe
         y = np.zeros(3, np.int32)
         kernel = from_body("while y[i] < 2:\\n    y[i + k] += 1", "y, k").on("wgsl")
         kernel(y.copy(), 0)
-        wait, Memory.wait = Memory.wait, interrupt
+        wait, Queue.wait = Queue.wait, interrupt
         try:
             kernel(y, 3)
         except KeyboardInterrupt:
-            Memory.wait = wait
+            Queue.wait = wait
         kernel(y, 0)
         print(y)
     """) == ["[2 2 2]"]

@@ -79,7 +79,7 @@ def test_each_of_many_blocks_runs_once(backend, grid):
 @pytest.mark.parametrize("grid", [(2, 9), (8, 9), (8, 1, 9), (1024, 7), (4096, 1, 3), (5, 7, 99)])
 def test_each_block_runs_once_when_a_slice_is_as_wide_as_the_grid(backend, grid, monkeypatch):
     gpu = backends.find(backend)._gpu
-    monkeypatch.setattr(gpu, "_allowance", 1e-3)
+    monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=1e-3))
     assert (runs_of_each_block(backend, grid) == 1).all()
 
 
@@ -88,10 +88,12 @@ def test_a_heavy_launch_of_one_block_earns_a_place_in_the_queue(backend, monkeyp
     kernel = from_body("for _ in range(50):\n    y[i] += 11", "y").on(backend)
     y = pg.tensor(np.zeros(9, np.int32), on=backend)
     job = kernel._prepare({"y": y}, on_copies=False).job(backends.find(backend))
-    monkeypatch.setattr(backends.find(backend)._gpu, "_allowance", job.work / 2)
-    monkeypatch.setattr("playground.backend.wgsl.gpu._QUICK_SLICE", np.inf)
+    gpu = backends.find(backend)._gpu
+    monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=job.work / 2))
+    for threshold in ("_QUICK", "_SLOW"):
+        monkeypatch.setattr(f"playground.backend.wgsl.slices.{threshold}", np.inf)
     kernel(y)
-    assert job.program.allowance >= job.work and (y.numpy() == 550).all()
+    assert job.program.history.allowance >= job.work and (y.numpy() == 550).all()
 
 
 @pytest.mark.parametrize(

@@ -32,14 +32,10 @@ def fresh(monkeypatch):
 @pytest.fixture
 def small_gpu(both_backends, fresh, monkeypatch):
     """The adapter passes for a real GPU, whose arrays hold at most 1,024 bytes."""
-    gpu = backends.usable("wgsl")
-    limits = dataclasses.replace(gpu.limits(), array_bytes=1024)
+    gpu = backends.usable("wgsl")._gpu
     monkeypatch.setattr(backends, "why_no_gpu", lambda: None)
-    monkeypatch.setattr(gpu, "limits", lambda: limits)
-    monkeypatch.setitem(vars(gpu), "_largest_array", 1024)
-    backends.limits.cache_clear()
-    yield fresh
-    backends.limits.cache_clear()
+    monkeypatch.setattr(gpu, "limits", dataclasses.replace(gpu.limits, array_bytes=1024))
+    return fresh
 
 
 def only_warning(caught):

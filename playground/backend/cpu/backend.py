@@ -57,7 +57,7 @@ class Packed:
 
 
 class CpuBackend:
-    name = "cpu"
+    name = key = "cpu"
     turn = nullcontext()  # a launch raises its own fault
 
     def __init__(self) -> None:

@@ -30,7 +30,7 @@ class InterpretedCode(Code):
 
 
 class SimBackend:
-    name = "sim"
+    name = key = "sim"
     turn = nullcontext()  # a launch raises its own fault
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ import os
 from functools import partial
 from typing import Any
 
-from playground.backend.protocol import Device
+from playground.backend.protocol import Device, Limits
 from playground.backend.wgsl import native
 from playground.backend.wgsl.target import Target
 
@@ -14,6 +14,7 @@ _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "subgroup", "shader-flo
 # Its subgroups have 32 lanes, as have Apple's. Other makers' drivers choose for each shader, and
 # wgpu reports a range of 4 to 128 for all.
 _NVIDIA = 0x10DE
+_WEBGPU = Limits(256, (256, 256, 64), 16 << 10, array_bytes=128 << 20, bindings=8)
 _LIMITS = {
     "threads in a block": "max-compute-invocations-per-workgroup",
     "shared bytes in a block": "max-compute-workgroup-storage-size",
@@ -75,6 +76,16 @@ def choose_target(adapter: Any) -> tuple[Target, list[str]]:
 def identify(adapter: Any) -> Device:
     info = adapter.info
     return Device(f"{info['device']}, {info['backend_type']}", info["adapter_type"] == "CPU")
+
+
+def limits_of(device: Any) -> Limits:
+    limits = device.limits
+    x, y, z = (limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz")
+    threads = limits["max-compute-invocations-per-workgroup"]
+    shared = limits["max-compute-workgroup-storage-size"]
+    largest = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"])
+    bindings = limits["max-storage-buffers-per-shader-stage"]
+    return Limits(threads, (x, y, z), shared, largest // 16 * 16, _WEBGPU, bindings)
 
 
 def describe_adapters(chosen: Device | None) -> list[tuple[str, dict[str, str]]]:

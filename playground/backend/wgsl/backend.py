@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import struct
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,27 @@ from numpy.typing import NDArray
 
 from playground.backend import background
 from playground.backend.cache import Cache
-from playground.backend.protocol import Device, Job, Limits, Variant
-from playground.backend.wgsl import adapters
+from playground.backend.protocol import DEVICE_CLOCK, Device, Job, Limits, Variant
+from playground.backend.wgsl import adapters, native
 from playground.backend.wgsl.emitter import ShaderCode, emit
 from playground.backend.wgsl.gpu import Gpu, Program, uniform_format
 from playground.backend.wgsl.handwritten import Handwritten
 from playground.backend.wgsl.memory import Buffer, is_out_of_memory
 from playground.backend.wgsl.target import TYPICAL
-from playground.backend.wgsl.waking import Waker, spin_dispatch
 from playground.diagnostics import LaunchError, Listing, Span
-from playground.diagnostics.errors import DeviceMemoryError
+from playground.diagnostics.errors import DeviceError, DeviceMemoryError
 from playground.ir.launch import Launch, Triple
 
-_WEBGPU = Limits(256, (256, 256, 64), 16 << 10, array_bytes=128 << 20, bindings=8)
+_REOPENING_PAUSE = 1.0  # seconds
+_LOST_HINT = (
+    "The next launch opens it again. Tensors that were on it must be made again; NumPy arrays are "
+    "whole.\nA system resets a GPU when a block runs for seconds, after a wrong index with no "
+    "checks, or on waking from sleep."
+)
+_CLOCK_NOTE = (
+    "This GPU's own clock gave impossible times, so the host's clock is used. Times include the "
+    "cost of starting a launch and of waiting for it."
+)
 
 
 class WgslBackend:
@@ -38,7 +47,10 @@ class WgslBackend:
         self._gpu: Gpu | None = None
         self._problem: str | None = None
         self._process = 0
+        self._was_lost = False
+        self._next_attempt = 0.0  # to open the device, by the monotonic clock
         self.turn = threading.RLock()
+        self.key = object()
         self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(1024)
         self.handwritten = Handwritten(self._open)
 
@@ -51,30 +63,63 @@ class WgslBackend:
         if self._gpu:
             return None
         with self.turn:
-            if self._gpu is None and self._problem is None:
-                self._process = os.getpid()
-                try:
-                    self._gpu = Gpu(adapters.choose_adapter())
-                except ImportError as error:
-                    self._problem = f"wgpu cannot be imported ({error})"
-                except Exception as error:
-                    found = "Request adapter failed" not in str(error)
-                    opening = f"the adapter cannot be opened ({error})"
-                    self._problem = opening if found else "no GPU adapter was found"
+            if self._gpu is None and time.monotonic() >= self._next_attempt:
+                self._process, self._problem = os.getpid(), self._try_to_open()
+                # A GPU that has been reset may need some seconds to come back.
+                pause = _REOPENING_PAUSE if self._was_lost else math.inf
+                self._next_attempt = time.monotonic() + pause if self._problem else 0.0
         return self._problem
+
+    def _try_to_open(self) -> str | None:
+        try:
+            self._gpu = Gpu(adapters.choose_adapter())
+        except ImportError as error:
+            return f"wgpu cannot be imported ({error})"
+        except Exception as error:
+            if self._was_lost:
+                return "the GPU was reset and has not come back; if it stays so, restart Python"
+            found = "Request adapter failed" not in str(error)
+            return (
+                f"the adapter cannot be opened ({error})" if found else "no GPU adapter was found"
+            )
+        if self._was_lost:
+            self.key = object()
+        return None
 
     @contextmanager
     def _open(self, span: Span | None = None) -> Iterator[Gpu]:
-        problem = self.unavailable()
-        if problem or not self._gpu:
-            raise LaunchError(f"wgsl is not available: {problem}", span)
-        with self.turn:
+        with self.turn if self._process in (0, os.getpid()) else nullcontext():
+            problem, gpu = self.unavailable(), self._gpu
+            if problem or not gpu:
+                raise LaunchError(f"wgsl is not available: {problem}", span)
             try:
-                yield self._gpu
+                yield gpu
+            except KeyboardInterrupt:
+                gpu.queue.note_interrupt()
+                raise
             except Exception as error:
-                if not type(error).__module__.startswith("wgpu"):
+                if not native.is_wgpu_error(error):
                     raise
-                raise _refusal(error, span) from None
+                raise self._refusal(gpu, error, span) from None
+
+    def _refusal(self, gpu: Gpu, error: Exception, span: Span | None) -> LaunchError:
+        if gpu.queue.is_lost():
+            self._gpu, self._was_lost, self.key = None, True, object()
+            self._programs.clear()
+            self.handwritten.forget()
+            gpu.memory.empty_pool()
+            return DeviceError("the GPU was reset, and its work was lost", hint=_LOST_HINT)
+        if is_out_of_memory(error):
+            hint = "Existing tensors are whole. Delete some, work on smaller parts, or run on cpu."
+            return DeviceMemoryError("the GPU has run out of memory", span, hint)
+        hint = f"{str(error).strip()[:1500]}\nThe cpu back end may be able to run it."
+        return LaunchError("the GPU driver refused this work", span, hint)
+
+    def why_busy(self) -> str | None:
+        """Whether it still runs a launch that was interrupted."""
+        with suppress(LaunchError), self._open() as gpu:
+            return gpu.queue.why_busy()
+        return None
 
     def device(self) -> Device:
         with self._open() as gpu:
@@ -84,23 +129,17 @@ class WgslBackend:
         return adapters.describe_adapters(None if self.unavailable() else self.device())
 
     def limits(self) -> Limits:
+        if gpu := self._gpu:  # asked at each op, which should not wait for another thread's turn
+            return gpu.limits
         with self._open() as gpu:
-            x, y, z = (gpu.limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz")
-            threads = gpu.limits["max-compute-invocations-per-workgroup"]
-            shared = gpu.limits["max-compute-workgroup-storage-size"]
-            largest = min(
-                gpu.limits["max-storage-buffer-binding-size"], gpu.limits["max-buffer-size"]
-            )
-            bindings = gpu.limits["max-storage-buffers-per-shader-stage"]
-            return Limits(threads, (x, y, z), shared, largest // 16 * 16, _WEBGPU, bindings)
-
-    @cached_property
-    def _largest_array(self) -> int:
-        return self.limits().array_bytes or 0
+            return gpu.limits
 
     def clock(self) -> str:
         with self._open() as gpu:
-            return "device timestamps" if gpu.stopwatch else "host clock"
+            return DEVICE_CLOCK if gpu.stopwatch.uses_timestamps else "host clock"
+
+    def clock_note(self) -> str | None:
+        return _CLOCK_NOTE if self._gpu and self._gpu.stopwatch.distrusted else None
 
     def generate(self, variant: Variant) -> ShaderCode:
         usable = self.unavailable() is None and self._gpu
@@ -123,7 +162,7 @@ class WgslBackend:
 
     def _allocate(self, size: int, name: str) -> Buffer:
         with self._open() as gpu:
-            if size > (limit := self._largest_array):
+            if size > (limit := gpu.limits.array_bytes or 0):
                 raise LaunchError(
                     f"{name} has {size:,} bytes; the adapter's binding limit is {limit:,}",
                     hint="Launch on one part of the array at a time, or run on cpu.",
@@ -133,14 +172,14 @@ class WgslBackend:
     def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Buffer:
         with self._open() as gpu:
             buffer = self._allocate(array.nbytes, name)
-            gpu.settle()
-            gpu.memory.write(buffer.raw, _bytes(array))
+            gpu.queue.settle()
+            gpu.memory.write(buffer.on(gpu.device), _bytes(array))
             return buffer
 
     def download(self, buffer: Buffer, into: NDArray[Any]) -> None:
         with self._open() as gpu:
             gpu.raise_fault()
-            gpu.memory.read(buffer.raw, _bytes(into))
+            gpu.memory.read(buffer.on(gpu.device), _bytes(into))
 
     def pack(self, code: ShaderCode, launch: Launch, work: float) -> tuple[Triple, bytes]:
         """The grid, and the uniforms that follow the header."""
@@ -165,43 +204,24 @@ class WgslBackend:
         with self._open() as gpu:
             return gpu.time_in_a_row(launches)
 
-    @cached_property
-    def _waker(self) -> Waker | None:
-        """Without timestamps a spin's time would be mostly the host's."""
-        with self._open() as gpu:
-            if gpu.identity.software or not gpu.stopwatch:
-                return None
-            return Waker(partial(gpu.dispatch, *spin_dispatch(gpu.device), timed=True))
-
     def is_drowsy(self) -> bool:
-        with suppress(LaunchError), self._open():  # a launch will meet the error too, and report it
-            return self._waker is not None and self._waker.is_drowsy()
+        with suppress(LaunchError), self._open() as gpu:
+            return gpu.waker is not None and gpu.waker.is_drowsy()
         return False
 
     def wake(self) -> None:
-        with self._open():
-            if self._waker:
-                self._waker.wake()
+        with self._open() as gpu:
+            if gpu.waker:
+                gpu.waker.wake()
 
     def abandon(self, job: Job) -> None:
-        with self._open() as gpu:
-            gpu.abandoned.add(job)
+        if self._gpu:
+            self._gpu.abandoned.add(job)
 
     def sync(self) -> None:
         if self._gpu and self._process == os.getpid():
             with self._open() as gpu:
                 gpu.sync()
-
-
-def _refusal(error: Exception, span: Span | None) -> LaunchError:
-    words = str(error).strip()[:1500]
-    if is_out_of_memory(error):
-        hint = "Existing tensors are whole. Delete some, work on smaller parts, or run on cpu."
-        return DeviceMemoryError("the GPU has run out of memory", span, hint)
-    advice = "The cpu back end may be able to run it."
-    if "device is lost" in words:
-        advice += " To use the GPU again, restart Python or the notebook's kernel."
-    return LaunchError("the GPU driver refused this work", span, f"{words}\n{advice}")
 
 
 def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -53,7 +53,7 @@ fn any_in_block(condition: bool) -> bool {
 
 @dataclass(frozen=True)
 class ShaderCode(Code):
-    """Binding 0 is the uniforms, then come the arrays, then the fault record if it has sites."""
+    """Binding 0 is the uniforms, then come the arrays, then the fault record if it has one."""
 
     written: frozenset[ir.Array]
     elements_per_block: int  # of a launch by element
@@ -116,6 +116,7 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
         # A wait for another core's lock could use up the loop cap.
         one_block_at_a_time=statements.atomics.global_locks and target.loop_cap is not None,
         emulates_float64=emulated,
+        large_block=entry.large_block,
     )
 
 
@@ -152,10 +153,11 @@ def _declarations(
         out.line("var<private> own_zero: u32;  // keeps this driver from hanging on random numbers")
     if entry.votes:
         out.line("var<workgroup> votes: atomic<u32>;\nvar<workgroup> vote_result: u32;")
-    if symbols.sites:
+    if symbols.sites or entry.large_block:
         members = "raised: atomic<u32>, site: u32, launch_number: i32, thread: array<i32, 3>"
         out.line(f"\nstruct Fault {{ {members}, index: array<i32, {arrays.fault_rank}> }}")
         out.line(f"@group(0) @binding({len(bound) + 1}) var<storage, read_write> fault: Fault;")
+    if symbols.sites:
         out.line("var<private> this_thread: vec3<i32>;")
     out.line()
     return out

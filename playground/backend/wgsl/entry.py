@@ -22,6 +22,15 @@ ELEMENT_BLOCK = 256
 _MESA_LANES = 16  # the most that its software adapters run together
 
 
+def large_block(threads: int) -> int:
+    """The same number if a block of so many must be shown to run, and else 0.
+
+    Metal gives each pipeline a limit of its own, by the registers that it needs, and skips a
+    dispatch beyond it with no error (wgpu issue 9176). WebGPU promises blocks of 256.
+    """
+    return threads if threads > 256 else 0
+
+
 def vectorised_arrays(variant: Variant) -> list[ir.Array]:
     """The arrays that a thread moves as a `vec4`, running the kernel once for each of the four.
 
@@ -57,6 +66,7 @@ class Entry:
         self.votes = (waits and self.open_ended) or any(
             isinstance(node, ir.Vote) for node in walk.statements(kernel.body)
         )
+        self.large_block = large_block(math.prod(variant.block or ()))
         self.out = Writer()
 
     def local(self, name: str) -> str:
@@ -92,6 +102,12 @@ class Entry:
             out.line(f"    @builtin(subgroup_invocation_id) {self.local('own_lane')}: u32,")
         out.line(f"    @builtin(local_invocation_id) {own}: vec3<u32>,\n) {{")
         with out.indented():
+            if self.large_block:
+                out.line(
+                    "// Metal may silently skip blocks this large, so an empty launch tries one."
+                )
+                answer = "fault.launch_number = params.launch_number;"
+                out.line(f"if (params.end_block == 0) {{ {answer} }}")
             out.line("// A dispatch has at most 65,535 blocks on an axis, so more come in rows.")
             row = f"{group}.y"
             if block and self.variant.grid_rank > 1:

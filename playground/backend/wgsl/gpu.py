@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import gc
+import itertools
 import math
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,18 @@ from numpy.typing import NDArray
 from playground.backend.cache import Cache
 from playground.backend.protocol import Fault, Job
 from playground.backend.wgsl import native
-from playground.backend.wgsl.adapters import choose_target, identify
+from playground.backend.wgsl.adapters import choose_target, identify, limits_of
 from playground.backend.wgsl.bindings import bind_group, layouts
 from playground.backend.wgsl.emitter import FAULT_WORDS, ShaderCode
 from playground.backend.wgsl.memory import Buffer, Memory, is_out_of_memory
 from playground.backend.wgsl.probes import probed
+from playground.backend.wgsl.queue import Queue
+from playground.backend.wgsl.slices import History, Load, Slicer, pace_for
 from playground.backend.wgsl.stopwatch import Dispatch, Stopwatch
 from playground.backend.wgsl.symbols import HEADER
+from playground.backend.wgsl.waking import Waker, spin_dispatch
+from playground.diagnostics import LaunchError, Span
+from playground.diagnostics.errors import DeviceError
 from playground.ir.launch import Triple
 from playground.ir.types import Type
 
@@ -30,11 +37,7 @@ _HEADER = struct.Struct("i" * len(HEADER))
 _MAX_DISPATCH = 65_535
 _ONE = 1, 1, 1
 _MAX_UNSYNCED = 1_024
-# A launch with more work than this, in additions, goes in slices and waits for each. An interrupt
-# then leaves little running, and the system has less cause to reset the GPU.
-_SLICE_WORK = {"software": 2e8, "hardware": 2e11}
 _EMULATION_COST = 100  # of an operation on float64 in software, in additions
-_QUICK_SLICE = 0.05  # seconds; after one so quick, the next is larger
 # The device idles for some microseconds between submissions, so launches that follow each other
 # within this many seconds are gathered.
 _BURST_GAP = 1e-3
@@ -51,12 +54,12 @@ class Uniforms:
 
 @dataclass(eq=False)
 class Program:
+    device: Any
     pipeline: Any
     layout: Any
     uniforms: list[Uniforms] = field(default_factory=list)  # the one used last comes last
-    allowance: float = 0.0  # of work in one slice, as its quick slices have earned it
+    history: History = field(default_factory=History)
     warm: bool = False  # it has been dispatched, which is when some drivers finish compiling
-    scouted: bool = False  # a block has been run alone, and no launch has faulted since
 
 
 class Gpu:
@@ -66,36 +69,50 @@ class Gpu:
         timed = "timestamp-query" in adapter.features
         features += ["timestamp-query"] * timed
         self.device = device = adapter.request_device_sync(required_features=features)
-        self.limits: dict[str, int] = device.limits
+        self.queue = Queue(device)
+        self.limits = limits_of(device)
+        self.pace = pace_for(adapter.info["adapter_type"])
         self._bind_groups: Cache[tuple[object, ...], Any] = Cache(256)
         self._layouts: Cache[tuple[str, ...], tuple[Any, Any]] = Cache(64)
-        self.memory = Memory(device, on_release=self._bind_groups.clear)
+        self.memory = Memory(device, self.queue, on_release=self._bind_groups.clear)
         tick = native.timestamp_period(device) if timed else None
-        self.stopwatch = Stopwatch(device, self.memory, tick) if tick else None
+        self.stopwatch = Stopwatch(device, self.queue, self.memory, tick)
         self._fault = device.create_buffer(size=4 * FAULT_WORDS, usage="STORAGE|COPY_SRC|COPY_DST")
         self._unsynced: dict[Job, int] = {}  # the number by which a fault names each
         self.abandoned: set[Job] = set()  # nobody waits for these, so their faults are dropped
+        self._empty_launches = itertools.count(1)
         self._last_uniforms: Uniforms | None = None
-        self._may_be_busy = False
-        self._allowance = _SLICE_WORK["software" if self.identity.software else "hardware"]
-        self._batch = native.Batch(device)
         self._batch_size, self._batch_work, self._last_launch = 1, 0.0, 0.0
+        self._queued_work = 0.0  # since the last wait that its amount has caused
         self.target = probed(target, self._run_probe)
+
+    @property
+    def waker(self) -> Waker | None:
+        """Without timestamps a spin's time would be mostly the host's."""
+        useful = self.stopwatch.uses_timestamps and not self.identity.software
+        return self._waker if useful else None
+
+    @cached_property
+    def _waker(self) -> Waker:
+        spin = spin_dispatch(self.device)
+        return Waker(lambda: self.stopwatch.time([spin])[0])
 
     def _run_probe(self, text: str, words: NDArray[np.uint32], groups: int) -> None:
         layout, whole = layouts(self.device, ["storage"])
         module = native.create_module(self.device, text, keep_bounds_checks=False)
         pipeline = self.device.create_compute_pipeline(layout=whole, compute={"module": module})
         buffer = self.memory.allocate(words.nbytes)
-        self.memory.write(buffer.raw, words.view(np.uint8))
-        group = bind_group(self.device, layout, [buffer.raw])
-        self._submit(Dispatch(pipeline, group, (groups, 1, 1)), timed=False)
-        self.memory.read(buffer.raw, words.view(np.uint8))
+        raw = buffer.on(self.device)
+        self.memory.write(raw, words.view(np.uint8))
+        group = bind_group(self.device, layout, [raw])
+        # Timed, so that a clock that is always wrong is known before any kernel is.
+        self.stopwatch.time([Dispatch(pipeline, group, (groups, 1, 1))])
+        self.memory.read(raw, words.view(np.uint8))
 
     def build(self, code: ShaderCode) -> Program:
         device = self.device
         arrays = ("storage" if a in code.written else "read-only-storage" for a in code.arrays)
-        kinds = "uniform", *arrays, *["storage"] * bool(code.sites)
+        kinds = "uniform", *arrays, *["storage"] * code.has_fault_record
         layout, whole = self._layouts.get(kinds, lambda: layouts(device, kinds))
         # A loop that the driver cuts short could break what the compiler proved of an index.
         keep = code.checked and code.target.loop_cap is not None
@@ -106,7 +123,7 @@ class Gpu:
                 "entry_point": "main",
             },
         )
-        return Program(pipeline, layout)
+        return Program(device, pipeline, layout)
 
     def allocate(self, size: int) -> Buffer:
         try:
@@ -117,74 +134,79 @@ class Gpu:
         # Dropped buffers are freed only once the work that uses them has ended.
         gc.collect()
         self.memory.empty_pool()
-        self.settle()
-        self.device.queue.submit([])
-        self.memory.wait()
+        self._drain()
         return self.memory.allocate(size)
-
-    def settle(self) -> None:
-        """Comes before every other use of the queue.
-
-        It submits the recorded launches, and waits for long ones: a submission behind running work
-        blocks too, and unlike a wait it cannot be interrupted.
-        """
-        self._batch.submit()
-        self._batch_work = 0.0
-        if self._may_be_busy:
-            self.memory.wait()
-            self._may_be_busy = False
 
     def run(self, job: Job, buffers: Sequence[Buffer], *, timed: bool) -> float:
         """Gives the kernel's seconds if `timed`. Otherwise the work may still be running."""
         code: ShaderCode = job.code
         program: Program = job.program
         grid, uniforms = job.packed
-        blocks = math.prod(grid)
-        work = job.work * (_EMULATION_COST if code.emulates_float64 else 1)
+        load = _load(job)
 
-        def bind(first: int, end: int) -> Any:
-            own = self._uniforms(program, _HEADER.pack(first, end, number, 0) + uniforms)
+        def blocks(first: int, most: int) -> tuple[Dispatch, int]:
+            header = _HEADER.pack(first, first + most, number, 0)
+            own = self._uniforms(program, header + uniforms)
             key = program.layout, own, *[buffer.serial for buffer in buffers]
-            return self._bind_groups.get(key, lambda: self._bind_job(job, own.raw, buffers))
+            group = self._bind_groups.get(key, lambda: self._bind_job(job, own.raw, buffers))
+            return Dispatch(program.pipeline, group, _workgroups(grid, most or 1)), most
 
-        if self.abandoned or len(self._unsynced) >= _MAX_UNSYNCED:
+        self.check_program(program)
+        proves_block = code.large_block and not program.warm
+        if proves_block or self.abandoned or len(self._unsynced) >= _MAX_UNSYNCED:
             self.raise_fault()
+        if proves_block or (timed and not program.warm):
+            number = -next(self._empty_launches)  # which no other launch has left in the record
+            self.queue.record(*blocks(0, 0)[0])  # its one block returns at once
+            self.queue.long_work = True
+            if proves_block and self._fault_record()[2] != number:
+                raise skipped_block(code.large_block, code.span)
         number = self._number(job)
-        if timed and not program.warm:
-            self._enqueue(program, bind(0, 0), _ONE, 0.0)  # its one block returns at once
-            self._may_be_busy = True
         program.warm = True
-        allowance = max(self._allowance, program.allowance)
-        if not (timed or code.open_ended or code.one_block_at_a_time or work > allowance):
-            self._enqueue(program, bind(0, blocks), _workgroups(grid, blocks), work)
-            return 0.0
-        size = max(2 if self.identity.software else 1024, int(blocks * allowance / work))
-        first, seconds = 0, 0.0
-        while first < blocks:
-            # An endless loop is usually endless in every thread, and one block alone spends its
-            # budget much sooner than a full device does. The others then return at once.
-            scouting = code.open_ended and not program.scouted
-            alone = scouting or code.one_block_at_a_time
-            end, program.scouted = min(blocks, first + (1 if alone else size)), True
-            self.settle()
-            group = bind(first, end)
-            self._may_be_busy, start = True, time.perf_counter()
-            self._submit(Dispatch(program.pipeline, group, _workgroups(grid, end - first)), timed)
-            # Even a launch that is too narrow to slice is waited for, so that it can earn trust.
-            if timed or end < blocks or (first == 0 and work > allowance):
-                self.settle()
-                elapsed = time.perf_counter() - start
-                seconds += self.stopwatch.read() if timed and self.stopwatch else elapsed
-                if elapsed < _QUICK_SLICE and not alone:
-                    size *= 4
-                    earned = min(4 * work * (end - first) / blocks, 16 * self._allowance)
-                    program.allowance = max(program.allowance, earned * (not code.open_ended))
-            first = end
+        heavy = load.work > program.history.allowed(self.pace, load)
+        if timed or heavy or code.open_ended or load.one_block_at_a_time:
+            return self.run_in_slices(program, load, blocks, timed)
+        self._enqueue(blocks(0, load.blocks)[0], load.work)
+        return 0.0
+
+    def check_program(self, program: Program) -> None:
+        if program.device is not self.device:
+            raise DeviceError("the GPU was reset during this work", hint="Run it again.")
+
+    def run_in_slices(
+        self,
+        program: Program,
+        load: Load,
+        blocks: Callable[[int, int], tuple[Dispatch, int]],
+        timed: bool,
+    ) -> float:
+        """`blocks` gives a dispatch of at most so many blocks from a first one, and its number."""
+        slicer, first, seconds = Slicer(self.pace, program.history, load), 0, 0.0
+        while first < load.blocks:
+            self.queue.settle()
+            dispatch, count = blocks(first, min(slicer.blocks, load.blocks - first))
+            if timed:
+                on_device, waited = self.stopwatch.time([dispatch])
+                seconds += on_device
+                slicer.took(count, waited)
+            else:
+                start = time.perf_counter()
+                self.queue.record(*dispatch)
+                self.queue.settle(leaves_long_work=True)
+                if slicer.needs_time(first, first + count):
+                    self.queue.wait()
+                    slicer.took(count, time.perf_counter() - start)
+            first += count
         return seconds
 
     def time_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Buffer]]]) -> float:
-        """Runs the launches twice with no pause, unsliced, and gives the second round's seconds."""
-        assert self.stopwatch
+        """Runs the launches twice with no pause, and gives the second round's seconds.
+
+        They are timed one by one if any needs slices, beside which a pause is nothing.
+        """
+        loads = ((job.program.history, _load(job)) for job, _ in launches)
+        if any(load.work > history.allowed(self.pace, load) for history, load in loads):
+            return sum(self.run(job, buffers, timed=True) for job, buffers in launches)
         self.raise_fault()
         dispatches = []
         for job, buffers in launches:
@@ -194,10 +216,9 @@ class Gpu:
             self.device.queue.write_buffer(raw, 0, data)
             group, shape = self._bind_job(job, raw, buffers), _workgroups(grid, math.prod(grid))
             dispatches.append(Dispatch(job.program.pipeline, group, shape))
-        self._may_be_busy = True
-        self.stopwatch.submit(dispatches, after=dispatches)
+        seconds, _ = self.stopwatch.time(dispatches, after=dispatches)
         self.raise_fault()
-        return self.stopwatch.read()
+        return seconds
 
     def _number(self, job: Job) -> int:
         return self._unsynced.setdefault(job, len(self._unsynced)) if job.code.sites else 0
@@ -213,7 +234,7 @@ class Gpu:
         if found is None:
             if len(kept) < _UNIFORM_BUFFERS:
                 kept.insert(0, Uniforms(self._uniform_buffer(data)))
-            self.settle()  # every dispatch of a submission sees only the last write before it
+            self.queue.settle()  # every dispatch of a submission sees only the last write
             found, kept[0].data = kept[0], b""
             self.device.queue.write_buffer(found.raw, 0, data)
             found.data = data
@@ -222,64 +243,74 @@ class Gpu:
         self._last_uniforms = found
         return found
 
-    def _enqueue(self, program: Program, group: Any, groups: Triple, work: float) -> None:
+    def _enqueue(self, dispatch: Dispatch, work: float) -> None:
         """A lone launch starts at once. Those of a burst share ever larger submissions."""
-        if self._may_be_busy:
-            self.settle()
-        self._batch.add(program.pipeline, group, groups)
-        self._batch_work += work
+        queue = self.queue
+        self._queued_work += work
+        if self._queued_work > 4 * self.pace.most_work:  # or an interrupt could leave minutes
+            self._queued_work, queue.long_work = work, True
+        if queue.long_work:
+            queue.settle()
+        self._batch_work = work + self._batch_work * bool(queue.recorded)
+        queue.record(*dispatch)
         if time.perf_counter() - self._last_launch > _BURST_GAP:
             self._batch_size = 1
-        if self._batch.count >= self._batch_size or self._batch_work > self._allowance:
-            self.settle()
+        if queue.recorded >= self._batch_size or self._batch_work > self.pace.first_work:
+            queue.settle()
             self._batch_size = min(_MAX_BATCH, self._batch_size + 1)
         self._last_launch = time.perf_counter()
 
     def _bind_job(self, job: Job, uniforms: Any, buffers: Sequence[Buffer]) -> Any:
-        raws = [uniforms, *(buffer.raw for buffer in buffers)]
-        raws += [self._fault] * bool(job.code.sites)
+        raws = [uniforms, *(buffer.on(self.device) for buffer in buffers)]
+        raws += [self._fault] * job.code.has_fault_record
         return bind_group(self.device, job.program.layout, raws)
-
-    def _submit(self, dispatch: Dispatch, timed: bool) -> None:
-        if timed and self.stopwatch:
-            self.stopwatch.submit([dispatch])
-        else:
-            self._batch.add(*dispatch)
-            self._batch.submit()
-
-    def dispatch(self, pipeline: Any, group: Any, groups: Sequence[int], timed: bool) -> float:
-        """Runs these workgroups in one piece. It waits, and gives their seconds, if `timed`."""
-        self.settle()
-        self._may_be_busy, start = True, time.perf_counter()
-        self._submit(Dispatch(pipeline, group, groups), timed)
-        if not timed:
-            return 0.0
-        self.settle()
-        return self.stopwatch.read() if self.stopwatch else time.perf_counter() - start
 
     def raise_fault(self) -> None:
         """Raises the first fault of the launches since the last call, once they have ended."""
-        self.settle()
-        record = np.zeros(FAULT_WORDS, np.int32)
-        if self._unsynced:
-            self.memory.read(self._fault, record.view(np.uint8))
-        raised, site, number, x, y, z, *index = record.tolist()
+        self.queue.settle()
+        record = self._fault_record() if self._unsynced else [0] * FAULT_WORDS
+        raised, site, number, x, y, z, *index = record
         jobs, self._unsynced = list(self._unsynced), {}
         abandoned, self.abandoned = self.abandoned, set()
         if not raised:
             return
-        self.device.queue.write_buffer(self._fault, 0, bytes(record.nbytes))
+        self.device.queue.write_buffer(self._fault, 0, bytes(4 * FAULT_WORDS))
         job = jobs[number]
-        job.program.scouted = False
+        job.program.history.scouted = False
         if job not in abandoned:
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
+    def _fault_record(self) -> list[int]:
+        self.queue.settle()
+        record = np.zeros(FAULT_WORDS, np.int32)
+        self.memory.read(self._fault, record.view(np.uint8))
+        return list(record.tolist())
+
+    def _drain(self) -> None:
+        self.queue.settle()
+        self.queue.flush()
+        self.queue.wait()
+        self._batch_size, self._queued_work = 1, 0.0
+
     def sync(self) -> None:
-        self.settle()
-        self.device.queue.submit([])  # flushes the queue's own uploads
-        self.memory.wait()
-        self._batch_size = 1
+        self._drain()
         self.raise_fault()
+
+
+def skipped_block(threads: int, span: Span | None) -> LaunchError:
+    return LaunchError(
+        f"this GPU does not run blocks of {threads:,} threads of this kernel",
+        span,
+        "Its driver skips a launch whose blocks need more registers than it has, and reports "
+        "nothing.\nUse blocks of 256 threads or fewer, or run on cpu.",
+    )
+
+
+def _load(job: Job) -> Load:
+    code: ShaderCode = job.code
+    work = job.work * (_EMULATION_COST if code.emulates_float64 else 1)
+    guess_for = job.packed if code.open_ended else None
+    return Load(math.prod(job.packed[0]), work, guess_for, code.one_block_at_a_time)
 
 
 def _workgroups(grid: Triple, blocks: int) -> Triple:

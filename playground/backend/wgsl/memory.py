@@ -1,9 +1,8 @@
-"""Device buffers, transfers through kept staging buffers, and waits that an interrupt can leave."""
+"""Device buffers, and transfers through kept staging buffers."""
 
 from __future__ import annotations
 
 import itertools
-import sys
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from playground.backend.wgsl.queue import Queue
+from playground.diagnostics.errors import DeviceError
 
 _CHUNK = 32 << 20  # the most that one staging buffer holds
 _SMALL = 256 << 10  # up to here, the queue's own upload is the quicker
@@ -22,8 +24,17 @@ _POOL_BYTES, _POOL_BUFFERS = 256 << 20, 64
 class Buffer:
     """Owns device memory, which goes back to the pool when this is dropped."""
 
-    def __init__(self, raw: Any, serial: int) -> None:
-        self.raw, self.serial = raw, serial
+    def __init__(self, raw: Any, serial: int, device: Any) -> None:
+        self._raw, self.serial, self._device = raw, serial, device
+
+    def on(self, device: Any) -> Any:
+        """wgpu's buffer, for use on the device that is open."""
+        if device is not self._device:
+            raise DeviceError(
+                "this tensor's values were lost when the GPU was reset",
+                hint="Run the code that made it again. NumPy arrays and tensors on cpu are whole.",
+            )
+        return self._raw
 
 
 class _Entry(NamedTuple):
@@ -37,12 +48,12 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 class Memory:
-    def __init__(self, device: Any, on_release: Callable[[], None]) -> None:
-        self._device, self._queue, self._on_release = device, device.queue, on_release
+    _serials = itertools.count()  # no buffer of a lost device shares one with a new buffer
+
+    def __init__(self, device: Any, queue: Queue, on_release: Callable[[], None]) -> None:
+        self._device, self._queue, self._on_release = device, queue, on_release
         self._pool: deque[_Entry] = deque()
-        self._serials = itertools.count()
         self._staging: dict[str, Any] = {}
-        self._unsettled: list[Any] = []
         self.bytes_in_use = 0
 
     @property
@@ -57,7 +68,7 @@ class Memory:
             raw = self._device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
             entry = _Entry(next(self._serials), size, raw)
         self.bytes_in_use += size
-        buffer = Buffer(entry.raw, entry.serial)
+        buffer = Buffer(entry.raw, entry.serial, self._device)
         weakref.finalize(buffer, self._recycle, entry).atexit = False
         return buffer
 
@@ -85,16 +96,15 @@ class Memory:
     def write(self, raw: Any, data: NDArray[np.uint8]) -> None:
         whole = len(data) // 4 * 4
         if whole < len(data):
-            self._queue.write_buffer(raw, whole, data[whole:].tobytes().ljust(4, b"\0"))
+            self._device.queue.write_buffer(raw, whole, data[whole:].tobytes().ljust(4, b"\0"))
         if 0 < whole <= _SMALL:
-            self._queue.write_buffer(raw, 0, data[:whole])
+            self._device.queue.write_buffer(raw, 0, data[:whole])
             return
         for start in range(0, whole, _CHUNK):
             chunk = data[start : min(whole, start + _CHUNK)]
             staging = self._take_staging("MAP_WRITE|COPY_SRC", len(chunk))
-            self._settle(staging.map_async, "WRITE", 0, len(chunk))
-            staging.write_mapped(chunk, 0)
-            staging.unmap()
+            with self._queue.mapped(staging, len(chunk), writable=True) as memory:
+                np.frombuffer(memory, np.uint8)[:] = chunk
             self._copy(staging, 0, raw, start, len(chunk))
             self._staging["MAP_WRITE|COPY_SRC"] = staging
 
@@ -104,10 +114,8 @@ class Memory:
             size = -(-len(chunk) // 4) * 4
             staging = self._take_staging("MAP_READ|COPY_DST", size)
             self._copy(raw, start, staging, 0, size)
-            # The copy has just been submitted, so the usual empty submission is not needed.
-            self._settle(staging.map_async, "READ_NOSYNC", 0, size)
-            chunk[:] = np.frombuffer(staging.read_mapped(0, size, copy=False), np.uint8, len(chunk))
-            staging.unmap()
+            with self._queue.mapped(staging, size, writable=False) as memory:
+                chunk[:] = np.frombuffer(memory, np.uint8, len(chunk))
             self._staging["MAP_READ|COPY_DST"] = staging
 
     def _take_staging(self, usage: str, size: int) -> Any:
@@ -120,21 +128,4 @@ class Memory:
     def _copy(self, source: Any, start: int, target: Any, offset: int, size: int) -> None:
         encoder = self._device.create_command_encoder()
         encoder.copy_buffer_to_buffer(source, start, target, offset, size)
-        self._queue.submit([encoder.finish()])
-
-    def wait(self) -> None:
-        """Until the device has done all that was submitted."""
-        self._settle(self._queue.on_submitted_work_done_async)
-
-    def _settle(self, start: Callable[..., Any], *arguments: object) -> None:
-        # A promise that sees an event loop lives until that loop next runs, after the cell.
-        hooks = sys.get_asyncgen_hooks()
-        try:
-            sys.set_asyncgen_hooks(None, None)
-            self._unsettled.append(start(*arguments))
-        finally:
-            sys.set_asyncgen_hooks(*hooks)
-        # A promise outlives an interrupted wait, because the driver will still call back into it.
-        while self._unsettled:
-            self._unsettled[0].sync_wait()
-            del self._unsettled[0]
+        self._queue.submit(encoder)

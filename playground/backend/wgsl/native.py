@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from playground.diagnostics.errors import DeviceError
+
 _KEEP_BOUNDS_CHECKS = 1
+_awaited: list[tuple[list[int], Any]] = []  # callbacks must outlive a wait that is given up
 
 
 @cache
@@ -47,11 +51,72 @@ class Batch:
         try:
             api.lib.wgpuComputePassEncoderEnd(compute)
             api.lib.wgpuComputePassEncoderRelease(compute)
+            poll()
             commands = api.libf.wgpuCommandEncoderFinish(encoder, api.ffi.NULL)
             api.libf.wgpuQueueSubmit(self._device.queue._internal, 1, [commands])
             api.lib.wgpuCommandBufferRelease(commands)
         finally:
             api.lib.wgpuCommandEncoderRelease(encoder)
+
+
+def never_release(device: Any) -> None:
+    """Releasing a device waits for it, which hangs if it is busy and aborts if it is lost."""
+    _api().lib.wgpuDeviceAddRef(device._internal)
+    _api().lib.wgpuQueueAddRef(device.queue._internal)
+
+
+def poll() -> None:
+    """Calls back for the work that has ended, and marks a device that its driver has lost."""
+    api = _api()
+    api.lib.wgpuInstanceProcessEvents(api.get_wgpu_instance())
+
+
+def is_wgpu_error(error: Exception) -> bool:
+    return type(error).__module__.startswith("wgpu")
+
+
+def raise_if_lost(device: Any) -> None:
+    """wgpu has no question for this, so it is asked to make the cheapest thing that it can."""
+    api = _api()
+    empty = api.ffi.new("WGPUPipelineLayoutDescriptor *")
+    layout = api.libf.wgpuDeviceCreatePipelineLayout(device._internal, empty)
+    api.lib.wgpuPipelineLayoutRelease(layout)
+
+
+def _callback(c_type: str) -> tuple[list[int], dict[str, Any]]:
+    """A list that will get the status, and the callback that puts it there.
+
+    It runs no Python code, in which an interrupt would be raised and then lost with the status.
+    """
+    api, status = _api(), list[int]()
+    append = api.ffi.callback("void(int)", status.append)
+    _awaited[:] = [*(each for each in _awaited if not each[0]), (status, append)]
+    mode = api.lib.WGPUCallbackMode_AllowProcessEvents
+    return status, {"mode": mode, "callback": api.ffi.cast(c_type, append)}
+
+
+def when_idle(device: Any) -> list[int]:
+    """A list that a `poll` fills once all that has been submitted has ended."""
+    status, callback = _callback("WGPUQueueWorkDoneCallback")
+    _api().lib.wgpuQueueOnSubmittedWorkDone(device.queue._internal, callback)
+    return status
+
+
+def start_mapping(buffer: Any, size: int, writable: bool) -> list[int]:
+    """A list that a `poll` fills once the buffer is mapped."""
+    api, (status, callback) = _api(), _callback("WGPUBufferMapCallback")
+    mode = api.lib.WGPUMapMode_Write if writable else api.lib.WGPUMapMode_Read
+    api.libf.wgpuBufferMapAsync(buffer._internal, mode, 0, size, callback)
+    return status
+
+
+@contextmanager
+def mapped_bytes(buffer: Any, size: int, status: list[int]) -> Iterator[Any]:
+    api = _api()
+    if status != [api.lib.WGPUMapAsyncStatus_Success]:
+        raise DeviceError("the GPU's driver failed to copy an array", hint="Run it again.")
+    yield api.ffi.buffer(api.lib.wgpuBufferGetMappedRange(buffer._internal, 0, size), size)
+    api.libf.wgpuBufferUnmap(buffer._internal)
 
 
 def create_module(device: Any, text: str, *, keep_bounds_checks: bool) -> Any:

@@ -50,7 +50,7 @@ class Rehearsal:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._errors: IO[bytes] | None = None
-        atexit.register(self._stop)
+        atexit.register(self.stop)
 
     def fatal(self, arguments: Sequence[object]) -> str | None:
         """The process's last words if `build` ended it, else None."""
@@ -64,13 +64,13 @@ class Rehearsal:
                 return None
             words = self._last_words()
         except BaseException:  # an interrupt leaves it busy, perhaps for ever
-            self._stop()
+            self.stop()
             raise
-        self._stop()
+        self.stop()
         return words
 
     def _start(self) -> None:
-        self._stop()
+        self.stop()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-c", _COMMAND, *sys.path],
@@ -102,7 +102,7 @@ class Rehearsal:
         first = next((n for n, line in enumerate(lines) if "panicked" in line), len(lines) - 2)
         return "\n".join(line[:200] for line in lines[max(first, 0) :][:2])
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         process, self._process = self._process, None
         if process:
             process.kill()

@@ -1,13 +1,17 @@
-"""Times dispatches by the device's own clock."""
+"""Times dispatches by the device's own clock, for as long as what it says can be true."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from playground.backend.wgsl.memory import Memory
+from playground.backend.wgsl.queue import Queue
+
+_DRIFT = 1.1  # between the device's clock and the host's, at most
 
 
 class Dispatch(NamedTuple):
@@ -26,24 +30,51 @@ def _add_pass(encoder: Any, dispatches: Sequence[Dispatch], timestamps: Any = No
 
 
 class Stopwatch:
-    def __init__(self, device: Any, memory: Memory, tick: float) -> None:
-        """`tick` is the seconds that the clock counts as one."""
-        self._device, self._memory, self._tick = device, memory, tick
-        self._queries = device.create_query_set(type="timestamp", count=2)
-        self._times = device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
+    """Metal is reported to give zeros, or the times of an earlier pass (wgpu issue 9414)."""
 
-    def submit(self, dispatches: Sequence[Dispatch], *, after: Sequence[Dispatch] = ()) -> None:
-        """The clock starts when those that they come `after` have ended."""
-        encoder = self._device.create_command_encoder()
+    def __init__(self, device: Any, queue: Queue, memory: Memory, tick: float | None) -> None:
+        """`tick` is the seconds that the device's clock counts as one, if it has a clock."""
+        self._device, self._queue, self._memory, self._tick = device, queue, memory, tick
+        self._last_ticks = np.zeros(2, np.uint64)
+        self.distrusted = False  # its clock gave an impossible time, so the host's is used
+        if tick:
+            self._queries = device.create_query_set(type="timestamp", count=2)
+            self._times = device.create_buffer(size=16, usage="QUERY_RESOLVE|COPY_SRC")
+
+    @property
+    def uses_timestamps(self) -> bool:
+        return bool(self._tick) and not self.distrusted
+
+    def time(
+        self, dispatches: Sequence[Dispatch], *, after: Sequence[Dispatch] = ()
+    ) -> tuple[float, float]:
+        """Their seconds by the best clock, and those that the host waited.
+
+        The device's clock starts when the dispatches that they come `after` have ended.
+        """
+        self._queue.settle()
+        encoder, timestamps = self._device.create_command_encoder(), None
         if after:
             _add_pass(encoder, after)
-        writes = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
-        _add_pass(encoder, dispatches, {"query_set": self._queries, **writes})
-        encoder.resolve_query_set(self._queries, 0, 2, self._times, 0)
-        self._device.queue.submit([encoder.finish()])
+        if self.uses_timestamps:
+            writes = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
+            timestamps = {"query_set": self._queries, **writes}
+        _add_pass(encoder, dispatches, timestamps)
+        self._queue.long_work, start = True, perf_counter()
+        self._queue.submit(encoder)
+        self._queue.wait()
+        waited = perf_counter() - start
+        return (self._read(waited) if timestamps else waited), waited
 
-    def read(self) -> float:
-        """The seconds of the last submission."""
-        ticks = np.zeros(2, np.int64)
+    def _read(self, waited: float) -> float:
+        # Only after the wait: resolved in the submission that takes them, Metal's are mostly wrong.
+        encoder = self._device.create_command_encoder()
+        encoder.resolve_query_set(self._queries, 0, 2, self._times, 0)
+        self._queue.submit(encoder)
+        ticks = np.zeros(2, np.uint64)
         self._memory.read(self._times, ticks.view(np.uint8))
-        return int(ticks[1] - ticks[0]) * self._tick
+        start, end = ticks.tolist()
+        seconds: float = (end - start) * self._tick
+        fresh, self._last_ticks = ticks.all() and (ticks != self._last_ticks).all(), ticks
+        self.distrusted = not (fresh and 0 < seconds <= _DRIFT * waited)
+        return waited if self.distrusted else seconds

@@ -1,0 +1,104 @@
+"""Makes the adapter at hand misbehave as other drivers are reported to."""
+
+import re
+
+import numpy as np
+
+from playground.backend.wgsl import native, queue
+from playground.backend.wgsl.backend import WgslBackend
+from playground.diagnostics import Source
+from playground.runtime import backends
+from playground.shaders.declarations import Module
+from playground.shaders.shader import compile_shader
+
+
+def own_backend(monkeypatch):
+    """A wgsl back end for one test, which opens its device on first use."""
+    backend = WgslBackend()
+    backend.handwritten._rehearsal.fatal = lambda request: None  # spares a second process
+    monkeypatch.setitem(backends._opened, "wgsl", backend)
+    return backend
+
+
+def shader_of(text):
+    return compile_shader(Module.scan(Source("<shader>", text), 1))
+
+
+def skip_blocks_over(monkeypatch, most):
+    """Metal: a dispatch whose blocks are beyond its pipeline's own limit does nothing."""
+    device_type, generated = native._api().GPUDevice, native.create_module
+    handwritten = device_type.create_shader_module
+
+    def skipping(text):
+        def leave(found):
+            threads = np.prod([int(size) for size in found[1].split(",")])
+            return found[0] + " if (true) { return; }" * int(threads > most)
+
+        return re.sub(r"@workgroup_size\(([\d, ]+)\)[^{]*\{", leave, text)
+
+    monkeypatch.setattr(native, "create_module", lambda d, t, **k: generated(d, skipping(t), **k))
+    monkeypatch.setattr(
+        device_type, "create_shader_module", lambda d, code: handwritten(d, code=skipping(code))
+    )
+
+
+class Timestamps:
+    """Metal: those that are resolved in the submission that takes them are zeros.
+
+    From when `wrong` is set, all are what it makes of the number of readings so far.
+    """
+
+    def __init__(self, monkeypatch):
+        self.wrong, self.readings = None, 0
+        api = native._api()
+        device_type, encoder_type = api.GPUDevice, api.GPUCommandEncoder
+        create, begin = device_type.create_buffer, encoder_type.begin_compute_pass
+        resolve = encoder_type.resolve_query_set
+
+        def create_buffer(device, *, usage, **others):
+            return create(device, usage=usage + "|COPY_DST" * ("QUERY" in usage), **others)
+
+        def begin_compute_pass(encoder, **options):
+            encoder.took_timestamps = True
+            return begin(encoder, **options)
+
+        def resolve_query_set(encoder, queries, first, count, target, offset):
+            self.readings += 1
+            too_soon = hasattr(encoder, "took_timestamps")
+            ticks = (0, 0) if too_soon else self.wrong and self.wrong(self.readings)
+            if ticks:
+                encoder._device.queue.write_buffer(target, offset, np.array(ticks, np.uint64))
+            else:
+                resolve(encoder, queries, first, count, target, offset)
+
+        monkeypatch.setattr(device_type, "create_buffer", create_buffer)
+        monkeypatch.setattr(encoder_type, "begin_compute_pass", begin_compute_pass)
+        monkeypatch.setattr(encoder_type, "resolve_query_set", resolve_query_set)
+
+
+class EndlessBlock:
+    """From `start` to `finish` no work is reported as done. The first wait is interrupted."""
+
+    def __init__(self, monkeypatch):
+        self.running = self.interrupted = False
+        run, when_idle = native.Batch.add, native.when_idle
+
+        def idle(device):
+            if self.running and not self.interrupted:
+                self.interrupted = True
+                raise KeyboardInterrupt
+            return [] if self.running else when_idle(device)
+
+        def add(*arguments):
+            assert not self.interrupted or not self.running, "this would block, beyond interrupts"
+            run(*arguments)
+
+        monkeypatch.setattr(native, "when_idle", idle)
+        monkeypatch.setattr(native.Batch, "add", add)
+        monkeypatch.setattr(queue, "_GRACE", 0.0)
+
+    def start(self):
+        self.running, self.interrupted = True, False
+
+    def finish(self):
+        self.running = False
