@@ -9,8 +9,9 @@ from functools import partial, reduce
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend.classes import is_mutable
-from playground.frontend.context import Context, Frame
+from playground.frontend.context import Context, Frame, TooLarge
 from playground.frontend.conversions import adopt, convert
+from playground.frontend.limits import MAX_NESTED_ITEMS
 from playground.frontend.syntax import names_changed, names_lent
 from playground.frontend.values import (
     Origin,
@@ -37,6 +38,9 @@ from playground.ir.types import Type
 def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
     """Makes this the one assignment of the name that reaches what follows. Emits nothing."""
     frame = context.frame
+    if isinstance(value, tuple) and sum(1 for _ in within(value)) > MAX_NESTED_ITEMS:
+        message = f"{name} holds more than {MAX_NESTED_ITEMS:,} items"
+        raise TooLarge(message, span, "Keep them in an array.")
     binding = context.webs.bind((frame.path, site, name), name, value, span)
     binding.time = context.steps
     frame.environment = {**(frame.environment or {}), name: frozenset([binding])}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from playground.diagnostics import CompileError, Source, Span
 from playground.frontend.definition import Definition
-from playground.frontend.limits import MAX_NESTING, MAX_STATEMENTS
+from playground.frontend.limits import MAX_EXPRESSIONS, MAX_NESTING, MAX_STATEMENTS
 from playground.frontend.signature import Dependency
 from playground.frontend.values import (
     Formula,
@@ -25,6 +25,10 @@ from playground.frontend.variables import Binding, Environment, Web, Webs
 from playground.ir import build, walk
 from playground.ir import nodes as ir
 from playground.ir.types import Type
+
+
+class TooLarge(CompileError):
+    """No other choice of types would mend it."""
 
 
 @dataclass
@@ -102,6 +106,7 @@ class Context:
         self.depth = 0
         self.loop_depth = 0
         self.steps = 0
+        self.expressions = 0
 
     @property
     def frame(self) -> Frame:
@@ -149,11 +154,22 @@ class Context:
     def count_step(self, node: ast.stmt) -> None:
         self.steps += 1
         if self.steps > MAX_STATEMENTS:
-            raise self.error(
-                node,
-                f"unrolled and inlined, the kernel has more than {MAX_STATEMENTS:,} statements",
-                "Use a plain range for the outer loops.",
-            )
+            raise self.too_large(node)
+
+    def count_expression(self, node: ast.expr) -> None:
+        self.expressions += 1
+        if self.expressions > MAX_EXPRESSIONS:
+            raise self.too_large(node, f"{MAX_EXPRESSIONS:,} names, numbers and operations")
+
+    def too_large(
+        self, node: ast.expr | ast.stmt, limit: str = f"{MAX_STATEMENTS:,} statements"
+    ) -> TooLarge:
+        return TooLarge(
+            f"unrolled and inlined, the kernel has more than {limit}",
+            self.span(node),
+            "Each call of a helper and each trip of an unrolled loop is a copy of its code.\n"
+            "Use a plain range for the outer loops, and a loop in place of repeated calls.",
+        )
 
     @contextmanager
     def capture(self) -> Iterator[list[ir.Statement]]:

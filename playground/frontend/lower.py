@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from playground.analysis.access import needs_blocks
 from playground.diagnostics import CompileError, KernelError, Source
 from playground.frontend import outside
-from playground.frontend.context import Context, Frame, Memory
+from playground.frontend.context import Context, Frame, Inliner, Memory, TooLarge
 from playground.frontend.definition import Definition, Parameter
 from playground.frontend.demand import relax_overflow
+from playground.frontend.explosion import CallCounter, ManyCalls, inline_a_few
 from playground.frontend.numba_names import NeedsNumba, NeedsOverlays
 from playground.frontend.numba_types import firm
 from playground.frontend.python_numbers import from_host
@@ -66,9 +68,12 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
     ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
     failures: list[tuple[int, KernelError]] = []
     for rank in dict.fromkeys(ranks):
-        attempt = _Attempt(definition, kinds, rank, has_shape=over_rank is not None)
+        start = partial(_Attempt, definition, kinds, rank, over_rank is not None)
         try:
-            return attempt.run()
+            with suppress(ManyCalls):
+                return (attempt := start(inline_a_few)).run()
+            (attempt := start(CallCounter().inline)).refuse_if_too_large()
+            return (attempt := start(inline)).run()
         except NeedsNumba:
             return lower(replace(definition, numba=True), kinds, over_rank)
         except NeedsOverlays as need:
@@ -93,6 +98,7 @@ class _Attempt:
         kinds: Mapping[str, Kind],
         rank: int,
         has_shape: bool,
+        inliner: Inliner,
     ) -> None:
         self.has_shape = has_shape
         self.definition = definition
@@ -105,17 +111,28 @@ class _Attempt:
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
         default_float = Type.F64 if doubles or definition.numba else Type.F32
         self.memory = Memory(Webs(default_float, numba=definition.numba))
-        self.context = Context(self.memory, rank, inline)
+        self.context = Context(self.memory, rank, inliner)
+
+    def refuse_if_too_large(self) -> None:
+        try:
+            self.one_pass()
+        except TooLarge:
+            raise
+        except CompileError:
+            return  # the real lowering says what is wrong, if anything is
 
     def run(self) -> Lowered:
         webs = self.memory.webs
         for _ in range(_MAX_PASSES):
-            self.context = context = Context(self.memory, self.context.index_rank, inline)
+            self.context = context = Context(
+                self.memory, self.context.index_rank, self.context.inline
+            )
             webs.changed = False
             try:
                 body = self.one_pass()
-            except CompileError:
-                if webs.changed:  # it may stem from a type that the next pass corrects
+            except CompileError as error:
+                # It may stem from a type that the next pass corrects.
+                if webs.changed and not isinstance(error, TooLarge):
                     continue
                 raise
             if not webs.changed:

@@ -16,22 +16,23 @@ from playground.language import NAMES, Intrinsic, Namespace
 
 # A name and the fields that lead from it to an array: ("y",), or ("self", "data").
 _Path = tuple[str, ...]
+_Known = dict[FunctionType, tuple[list[str], set[_Path]]]  # each helper's parameters and stores
 
 
 def stored_parameters(definition: Definition) -> frozenset[str]:
     """The parameters that the text stores into: directly, through a row, or in a helper."""
-    stored = _stored(definition, ())
+    stored = _stored(definition, (), {})
     return frozenset(p.name for p in definition.parameters if (p.name,) in stored)
 
 
-def _stored(definition: Definition, callers: tuple[Definition, ...]) -> set[_Path]:
+def _stored(definition: Definition, callers: tuple[Definition, ...], known: _Known) -> set[_Path]:
     nodes = _nodes(definition)
     stored: set[_Path] = set()
     for node in nodes:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
             stored.add(_path(node, (), definition))
         elif isinstance(node, ast.Call):
-            stored.update(_stored_by_call(node, definition, callers))
+            stored.update(_stored_by_call(node, definition, callers, known))
     copies = [pair for node in nodes for pair in _copies(node)]
     for name, value in sorted(copies, key=lambda pair: -pair[0].lineno):
         stored |= {_path(value, path[1:], definition) for path in stored if path[:1] == (name.id,)}
@@ -53,7 +54,7 @@ def _copies(node: ast.AST) -> Iterator[tuple[ast.Name, ast.expr]]:
 
 
 def _stored_by_call(
-    call: ast.Call, definition: Definition, callers: tuple[Definition, ...]
+    call: ast.Call, definition: Definition, callers: tuple[Definition, ...], known: _Known
 ) -> Iterator[_Path]:
     callee, active = _meaning(call.func, definition), (*callers, definition)
     writes = isinstance(callee, Intrinsic) and callee.name.partition(".")[0] in ("store", "atomic")
@@ -62,12 +63,15 @@ def _stored_by_call(
     for function, arguments in _functions(call, callee, active):
         if any(function is each.function for each in active):
             continue
-        try:
-            helper = read_definition(function)
-        except CompileError:
-            continue  # lowering reports it, if the call is ever reached
-        given = _arguments([p.name for p in helper.parameters], arguments, call)
-        for path in _stored(helper, active):
+        if function not in known:
+            try:
+                helper = read_definition(function)
+            except CompileError:
+                continue  # lowering reports it, if the call is ever reached
+            known[function] = [p.name for p in helper.parameters], _stored(helper, active, known)
+        parameters, stored = known[function]
+        given = _arguments(parameters, arguments, call)
+        for path in stored:
             if path and path[0] in given:
                 yield _path(given[path[0]], path[1:], definition)
 

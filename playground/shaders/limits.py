@@ -19,6 +19,7 @@ from playground.shaders.tokens import closing, is_template
 
 _UNIFORM_BYTES = 64 << 10
 _PORTABLE_GROUPS = 4
+_MOST_CALLS = 50_000
 _ALL_LOCAL_BYTES = 4 * MAX_LOCAL_BYTES  # a type may be named more than once for one variable
 
 
@@ -60,6 +61,16 @@ def excesses(
     groups = 1 + max((each.number[0] for each in interface.bindings if each.used), default=0)
     if limits.portable is None and groups > _PORTABLE_GROUPS:
         yield f"the shader needs {groups} bind groups", _PORTABLE_GROUPS, interface.span, ""
+
+
+def check_calls(interface: Interface) -> None:
+    """A driver inlines every call, and one that is given millions compiles for hours."""
+    if (calls := sum(interface.usage.inlined().values())) > _MOST_CALLS:
+        raise CompileError(
+            f"inlined, the shader makes {calls:,} calls; the limit is {_MOST_CALLS:,}",
+            interface.span,
+            "Each call is a copy of the function's code. Use a loop in place of repeated calls.",
+        )
 
 
 def check_opengl_layouts(interface: Interface) -> None:

@@ -37,6 +37,7 @@ class ShaderTrial:
     def __init__(self, call: ShaderCall) -> None:
         self._call, self._backend = call, wgsl()
         interface, device = call.interface, self._backend.handwritten
+        limits.check_calls(interface)
         limits.check_thread_memory(interface, call.constants)
         if self._backend.device().name.endswith("OpenGL"):
             limits.check_opengl_layouts(interface)

@@ -5,8 +5,10 @@ Where the text leaves doubt, as with a pointer, a variable counts as both read a
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 
 from playground.shaders.declarations import Declaration, Module
 from playground.shaders.tokens import Token, Tokens, closing, find
@@ -36,6 +38,7 @@ class Usage:
     def __init__(self, module: Module, entry: Declaration) -> None:
         self.reached = {entry.name.text: entry}
         self.uses: list[Use] = []
+        self._calls: dict[str, list[str]] = {}  # by function, the functions that it names
         waiting = [entry]
         while waiting:
             declaration = waiting.pop()
@@ -45,6 +48,8 @@ class Usage:
                     continue
                 if found.keyword == "var" and declaration.keyword == "fn":
                     self.uses.append(_use(declaration, at))
+                if found.keyword == "fn" and found is not declaration:
+                    self._calls.setdefault(declaration.name.text, []).append(found.name.text)
                 if tokens[at].text not in self.reached:
                     self.reached[tokens[at].text] = found
                     waiting.append(found)
@@ -52,6 +57,14 @@ class Usage:
     @property
     def functions(self) -> list[Declaration]:
         return [each for each in self.reached.values() if each.keyword == "fn"]
+
+    def inlined(self) -> dict[str, int]:
+        """How many copies of each function there are, once a driver has inlined every call."""
+        copies = Counter([next(iter(self.reached))])
+        for name in reversed([*TopologicalSorter(self._calls).static_order()]):
+            for callee in self._calls.get(name, ()):
+                copies[callee] += copies[name]
+        return copies
 
     def variables(self, space: str) -> list[Declaration]:
         return [each for each in self.reached.values() if each.space[:1] == (space,)]

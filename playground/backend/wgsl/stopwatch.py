@@ -34,7 +34,7 @@ class Stopwatch:
 
     def __init__(self, device: Any, queue: Queue, memory: Memory, tick: float | None) -> None:
         """`tick` is the seconds that the device's clock counts as one, if it has a clock."""
-        self._device, self._queue, self._memory, self._tick = device, queue, memory, tick
+        self._device, self._queue, self._memory, self._tick = device, queue, memory, tick or 0.0
         self._last_ticks = np.zeros(2, np.uint64)
         self.distrusted = False  # its clock gave an impossible time, so the host's is used
         if tick:
@@ -74,7 +74,7 @@ class Stopwatch:
         ticks = np.zeros(2, np.uint64)
         self._memory.read(self._times, ticks.view(np.uint8))
         start, end = ticks.tolist()
-        seconds: float = (end - start) * self._tick
+        seconds = (end - start) * self._tick
         fresh, self._last_ticks = ticks.all() and (ticks != self._last_ticks).all(), ticks
         self.distrusted = not (fresh and 0 < seconds <= _DRIFT * waited)
         return waited if self.distrusted else seconds
