@@ -30,6 +30,7 @@ class LibraryKernel(Kernel):
 
     def __init__(self, function: FunctionType, launch: Mapping[str, str], choices: Choices) -> None:
         self.__name__, self.__doc__, self.last = function.__name__, function.__doc__, None
+        self.__module__ = function.__module__
         # Lists, since `Kernel.tune` takes a tuple for one value.
         self.choices = {name: list(values) for name, values in choices.items()}
         self._function, self._launch = function, launch

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import FunctionType, MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,13 +14,14 @@ from playground.frontend.definition import Definition, read_definition
 from playground.runtime import backends
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
+from playground.runtime.configurable import Configurable
 from playground.runtime.repeats import repeat_key
 
 if TYPE_CHECKING:
     from playground.tuning.tuned import TunedKernel
 
 
-class Kernel:
+class Kernel(Configurable):
     """A kernel and how to launch it. Its methods return a changed copy, and chain in any order."""
 
     _is_kernel = True  # so its name hides none of the language's
@@ -29,6 +29,8 @@ class Kernel:
 
     def __init__(self, name: str, compiler: Compiler | KernelError) -> None:
         self.__name__ = name
+        if isinstance(compiler, Compiler):
+            self.__module__ = compiler.definition.function.__module__
         self.last: Any = None
         self._compiler_or_error = compiler
         self._settings = Settings()
@@ -47,11 +49,6 @@ class Kernel:
     @property
     def _definition(self) -> Definition:
         return self._compiler.definition
-
-    def _with(self, **changes: Any) -> Self:
-        changed = copy.copy(self)
-        changed._settings = replace(self._settings, **changes)
-        return changed
 
     def on(self, backend: str) -> Kernel:
         """Runs on this back end, and never on another."""

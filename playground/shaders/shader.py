@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -23,6 +21,7 @@ from playground.diagnostics import (
 from playground.frontend.definition import MISSING
 from playground.runtime import backends
 from playground.runtime.call import Settings, caller_level
+from playground.runtime.configurable import Configurable
 from playground.shaders.annotations import LookUp
 from playground.shaders.call import ShaderCall
 from playground.shaders.declarations import Module
@@ -46,21 +45,16 @@ def cannot(what: str, span: Span | None) -> LaunchError:
     return LaunchError(f"a WGSL shader {fact}", span, hint)
 
 
-class Shader:
+class Shader(Configurable):
     """A shader and how to launch it. Its methods return a changed copy, as a kernel's do."""
 
     _is_kernel = True  # so its name hides none of the language's
 
     def __init__(self, interface: Interface) -> None:
-        self.__name__ = interface.name
+        self.__name__, self.__module__ = interface.name, "__main__"  # a cell makes it
         self.last: Any = None
         self._definition, self._cover = interface, Cover(interface)
         self._settings = Settings(backend="wgsl")
-
-    def _with(self, **changes: Any) -> Shader:
-        changed = copy.copy(self)
-        changed._settings = replace(self._settings, **changes)
-        return changed
 
     def on(self, backend: str) -> Shader:
         """Only wgsl runs a shader."""
