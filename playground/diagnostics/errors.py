@@ -34,7 +34,7 @@ class KernelError(Exception):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback through the compiler."""
-        return f"\x1b[31m{type(self).__name__}\x1b[0m: {self}".split("\n")
+        return as_traceback(type(self), self)
 
 
 class CompileError(KernelError):
@@ -67,6 +67,11 @@ class PrecisionWarning(UserWarning):
 
 class FallbackWarning(UserWarning):
     """Work runs on another back end than the default one."""
+
+
+def as_traceback(kind: type, error: KernelError) -> list[str]:
+    """In one piece, because `%xmode Plain` and `Minimal` put no line break between pieces."""
+    return [f"\x1b[31m{kind.__name__}\x1b[0m: {error}"]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

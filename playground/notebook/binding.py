@@ -37,10 +37,6 @@ class CreatedArrays:
         return kernel_name if value is not None and reference() is value else None
 
 
-class NameClash(LaunchError):
-    """One notebook variable would have to hold both the kernel and its argument."""
-
-
 @dataclass
 class Binding:
     values: dict[str, object] = field(default_factory=dict)
@@ -83,7 +79,7 @@ def bind(
         if variable == kernel.__name__ and (
             origin == "notebook variable" or is_array_object(value) or (absent and name in stored)
         ):
-            raise NameClash(
+            raise LaunchError(
                 f"the kernel and its argument are both called {variable}",
                 parameter.span,
                 "The notebook can keep only one of them under that name. Rename the kernel.",

@@ -15,6 +15,7 @@ from playground.diagnostics import CompileError, Source, Span
 from playground.diagnostics.lookalikes import named, plain_form, remedy
 from playground.frontend.limits import MAX_SOURCE_CHARACTERS
 
+NAME_PREFIX = "<kernel cell "  # of a cell's source
 _MAGIC = re.compile(r"\s*%%kernel(?=\s|$)")
 # Comments and long strings match too, without a name, so that a def inside one is passed over.
 _DEFINITION = re.compile(r"#[^\n]*|(\"{3}|'{3}).*?\1|^def\s+(\w+)", re.MULTILINE | re.DOTALL)
@@ -53,7 +54,7 @@ class Cell:
             body = textwrap.dedent(body)
         text = f"{head}\n{body}"
         # Named by content, so that running a cell again adds nothing to `linecache`.
-        name = f"<kernel cell {hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}>"
+        name = f"{NAME_PREFIX}{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}>"
         return cls(Source(name, text), head.count("\n") + 1)
 
     @property

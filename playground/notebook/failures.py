@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterable
 
 from playground.diagnostics import KernelError, Source, Span, suggestion
+from playground.diagnostics.errors import as_traceback
 from playground.language import NAMES
 
 _USUAL_IMPORTS = {
@@ -57,7 +58,6 @@ def explain(error: BaseException, source: Source, known: Iterable[str]) -> str:
 
 def present(error: BaseException, message: str, span: Span | None, hint: str) -> None:
     """Has IPython show the exception as it shows a `KernelError`. Its type stays as it is."""
-    body = KernelError(message, span, hint)
-    lines = f"\x1b[31m{type(error).__name__}\x1b[0m: {body}".split("\n")
+    lines = as_traceback(type(error), KernelError(message, span, hint))
     with contextlib.suppress(AttributeError):
         error.__dict__["_render_traceback_"] = lambda: lines

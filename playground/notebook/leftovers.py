@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from playground.comparison.copies import array_view, host_copy
 from playground.comparison.experiment import Experiment
-from playground.comparison.job import Job, prepare
+from playground.comparison.job import Job, prepare, stored_by
 from playground.comparison.reference import Expectation
 from playground.comparison.running import are_alike, held_expected
 from playground.diagnostics import KernelError
@@ -26,7 +26,9 @@ from playground.ir import nodes as ir
 from playground.ir import walk
 from playground.runtime.arguments import is_writable
 from playground.runtime.call import Call
+from playground.runtime.kernel import Kernel
 from playground.shaders.call import ShaderCall
+from playground.shaders.shader import Shader
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class _Leftover:
     kernel: str
     reference: str | None
     variables: int  # the digest of the other arrays that the reference read
+    overwritten: NDArray[Any] | None  # what it held before runs that failed wrote into it
 
     def is_from(self, experiment: Experiment) -> bool:
         """Whether it is the work of this cell, perhaps before an edit or under another name."""
@@ -49,7 +52,9 @@ class Leftovers:
         self._records: dict[object, _Leftover] = {}
         self._taken_back: dict[object, tuple[Any, NDArray[Any]]] = {}  # arrays, and what they held
 
-    def remember(self, experiment: Experiment, job: Job, name: str, result: NDArray[Any]) -> None:
+    def remember(
+        self, experiment: Experiment, job: Job, name: str, result: NDArray[Any], failed: bool
+    ) -> None:
         """Comes with each array that is written back."""
         if name not in job.entrant.values:
             return
@@ -59,16 +64,35 @@ class Leftovers:
         # A reference that does not read the array fits only the values that this run started from.
         tied = _carries(job.call, name, experiment.options.partial) and not goes_on(job, name)
         own = earlier and earlier.is_from(experiment) and not tied
+        overwritten = before if failed else None
         if earlier and own and earlier.digest == _digest(before):
             before = earlier.before
+            if failed and earlier.overwritten is not None:
+                overwritten = earlier.overwritten
         text = experiment.reference.text if experiment.reference else None
         with suppress(TypeError):  # some libraries' objects take no weak reference
             alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
             kernel = job.entrant.subject.__name__
             variables = _variables_digest(experiment, job)
             self._records[place] = _Leftover(
-                alive, before, _digest(result), kernel, text, variables
+                alive, before, _digest(result), kernel, text, variables, overwritten
             )
+
+    def mend_inputs(self, kernel: Kernel | Shader, values: Mapping[str, object]) -> list[str]:
+        """Undoes what a failed run of this kernel wrote into arrays that it no longer writes.
+
+        The store was then a slip, such as `x[i] = y[i]` for `y[i] = x[i]`. It gives their names.
+        """
+        mended = []
+        for name in values.keys() - stored_by(kernel) if self._records else ():
+            record = self._records.get(place := _identity(values[name])[1])
+            if record and record.overwritten is not None and record.kernel == kernel.__name__:
+                array: Any = array_view(values[name])
+                if is_writable(array) and record.digest == _digest(host_copy(array)):
+                    array[...] = record.overwritten
+                    del self._records[place]
+                    mended.append(name)
+        return sorted(mended)
 
     @contextmanager
     def taken_back(self, experiment: Experiment) -> Iterator[Experiment]:

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from playground.comparison.copies import is_array_object
 from playground.comparison.experiment import Experiment, Outcome, conduct
 from playground.comparison.job import Entrant, MissingOutputs
 from playground.comparison.printing import printed_text, whole_lines
 from playground.comparison.report import Report
 from playground.diagnostics import CompileError, KernelError, suggestion
 from playground.notebook import exercises
-from playground.notebook.binding import Binding, CreatedArrays, NameClash, bind
+from playground.notebook.binding import Binding, CreatedArrays, bind
 from playground.notebook.cell import Cell
 from playground.notebook.editing import WgslCell
 from playground.notebook.failures import present
@@ -28,10 +29,12 @@ from playground.notebook.request import Request
 from playground.notebook.results import (
     abandoned,
     delivered,
+    delivered_run,
     is_worth_showing,
     with_delivery_notes,
     write_back,
 )
+from playground.notebook.rollback import Rollback
 from playground.notebook.scope import Scope
 from playground.notebook.statements import execute, kernel_definition, uncalled_helpers
 from playground.notebook.wgsl_cells import define_shader, following_fields, take_structs
@@ -52,7 +55,7 @@ class KernelMagic:
     def run(self, line: str, body: str) -> None:
         cell = Cell.from_magic(line, body)
         try:
-            self._run(cell)
+            self._run_or_roll_back(cell)
         except KeyboardInterrupt as interrupt:
             present(interrupt, "the cell was stopped", None, "")
             raise
@@ -67,20 +70,33 @@ class KernelMagic:
             if expects_error(cell.flags):
                 _warn("--expect-error is given, but the cell raised no error.")
 
-    def _run(self, cell: Cell) -> None:
+    def _run_or_roll_back(self, cell: Cell) -> None:
+        rollback = Rollback(cell, self._scope)
+        try:
+            succeeded = self._run(cell)
+        except BaseException:
+            rollback.restore()
+            raise
+        if not succeeded:
+            for name in rollback.restore():
+                _warn(f"{name} keeps its earlier value, because the cell failed. Rename the def.")
+        for name, value in rollback.replaced().items():
+            if is_array_object(value):
+                _warn(f"The def {name} replaces the array of that name.")
+
+    def _run(self, cell: Cell) -> bool:
+        """Whether the kernel ran, if it was to, and did not fail."""
         wgsl = is_wgsl(cell.flags)
         if exercise_name(cell.flags) is not None and wgsl:
             exercises.task_for(Request.parse(cell.flags))  # refuses it
         request, defined, notes = define_shader(cell, self._scope) if wgsl else self._define(cell)
         if "--exercise" in request.flags and isinstance(defined, Kernel):
-            self._grade(request, defined)
-            return
+            return self._grade(request, defined)
         name = defined.__name__
-        clash = False
         try:
             parameters = [parameter.name for parameter in defined._definition.parameters]
             if "--define" in request.flags:
-                return
+                return True
             binding = bind(
                 defined,
                 request.flags.get("--args"),
@@ -92,17 +108,17 @@ class KernelMagic:
             if isinstance(defined, Shader):
                 take_structs(defined, binding)
                 parameters = [*binding.values, *binding.like_reference]
+            notes += tuple(
+                f"{each} has its values back, which a failed run of this kernel had overwritten."
+                for each in self._leftovers.mend_inputs(defined, binding.values)
+            )
             reference = request.reference(parameters, binding.values, self._scope)
-        except NameClash:
-            clash = self._scope.holds_data(name)
-            raise
         finally:
             # Only now, because the flags may use a variable or function that had this name.
-            if not clash:
-                self._scope.variables[name] = defined
+            self._scope.variables[name] = defined
         if binding.missing:
             self._report_missing(defined, binding.missing)
-            return
+            return False
 
         options = request.options(binding.values, binding.like_reference, self._scope)
         # A copy, or `last` would close a cycle that keeps large arrays alive after the next run.
@@ -116,11 +132,11 @@ class KernelMagic:
         elif reference:
             experiment = replace(experiment, reference=following_fields(defined, reference))
         with self._leftovers.taken_back(experiment) as experiment:
-            self._conduct(cell, defined, experiment, binding)
+            return self._conduct(cell, defined, experiment, binding)
 
     def _conduct(
         self, cell: Cell, defined: Kernel | Shader, experiment: Experiment, binding: Binding
-    ) -> None:
+    ) -> bool:
         # A warning about these would have to stand above the widget.
         warns = bool(self._replaced_kernels(binding))
 
@@ -133,7 +149,7 @@ class KernelMagic:
                 outcome = conduct(experiment, on_run)
             except MissingOutputs as missing:
                 self._report_missing(defined, [binding.variables[each] for each in missing.names])
-                return
+                return False
             except CompileError as error:
                 self._scope.variables[defined.__name__] = Kernel._failed(defined.__name__, error)
                 raise
@@ -148,14 +164,15 @@ class KernelMagic:
             errors.append(stopped)
         if errors:
             raise errors[0]
+        return not any(run.verdict in ("fail", "differ") for run in outcome.report.runs)
 
-    def _grade(self, request: Request, defined: Kernel) -> None:
+    def _grade(self, request: Request, defined: Kernel) -> bool:
         name = defined.__name__
         self._scope.variables[name] = defined
         task = exercises.task_for(request)
         self._scope.variables[name] = defined = exercises.launched_as(task, defined)
         if "--define" in request.flags:
-            return
+            return True
         try:
             grade = exercises.graded(task, copy.copy(defined), request)
         except CompileError as error:
@@ -167,6 +184,7 @@ class KernelMagic:
             with closing(self._output()) as output:
                 output.show(report)
                 output.finish(report)
+        return grade.ok
 
     def _define(self, cell: Cell) -> tuple[Request, Kernel, tuple[str, ...]]:
         name = cell.kernel_name
@@ -227,11 +245,11 @@ class KernelMagic:
         return outcome
 
     def _deliver(self, experiment: Experiment, outcome: Outcome, binding: Binding) -> None:
-        (job,) = outcome.jobs
+        (job,), failed = outcome.jobs, delivered_run(outcome).verdict == "fail"
         for name, values in delivered(outcome).items():
             write_back(job, name, values)
             if name not in binding.variables:
-                self._leftovers.remember(experiment, job, name, values)
+                self._leftovers.remember(experiment, job, name, values, failed)
         for parameter, variable in binding.variables.items():
             array = job.values[parameter]
             assert isinstance(array, np.ndarray)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from playground.comparison.experiment import Outcome
 from playground.comparison.job import Job
-from playground.comparison.report import Report, Version
+from playground.comparison.report import Report, RunReport, Version
 from playground.notebook.leftovers import goes_on
 from playground.runtime import backends
 from playground.runtime.arguments import is_writable
@@ -41,13 +41,18 @@ def abandoned(outcome: Outcome) -> Outcome:
     return replace(outcome, report=replace(outcome.report, checks=checks))
 
 
+def delivered_run(outcome: Outcome) -> RunReport:
+    """The first good run, if there is one."""
+    finished = [run for run in outcome.report.runs if run.error is None]
+    return next((run for run in finished if run.verdict != "fail"), finished[0])
+
+
 def delivered(outcome: Outcome) -> dict[str, NDArray[Any]]:
-    """What is to be written back, by parameter: the first good run's results, if there is one.
+    """What is to be written back, by parameter.
 
     A failed run leaves what the reference reads, or the next run would be held to its mistake.
     """
-    (job,), finished = outcome.jobs, [run for run in outcome.report.runs if run.error is None]
-    run = next((run for run in finished if run.verdict != "fail"), finished[0])
+    (job,), run = outcome.jobs, delivered_run(outcome)
     results = {name: job.originals[job.storage[name]] for name in outcome.options.zero}
     written = (name for name in run.outputs if job.storage[name] in job.call.written)
     results |= {name: run.outputs[name].values for name in written}

@@ -30,7 +30,7 @@ def define_shader(cell: Cell, scope: Scope) -> tuple[Request, Shader, tuple[str,
         shader = request.configure(compile_shader(module, scope.look_up), scope)
     except KernelError as error:
         # The shader of an earlier run must not go on answering to this name.
-        if name is not None and (callable(scope.variables.get(name)) or not scope.defines(name)):
+        if name is not None:
             scope.variables[name] = Kernel._failed(name, error)
         raise
     notes = tuple(

@@ -3,6 +3,7 @@
 import pytest
 
 import playground as pg
+from playground.frontend.context import Context
 from playground.frontend.limits import MAX_SOURCE_CHARACTERS
 
 
@@ -93,3 +94,48 @@ def test_a_bad_argument_names_its_parameter(notebook):
 )
 def test_expect_error_lets_the_notebook_go_on(notebook, statement, flags, shown):
     assert shown in notebook.run(cell(statement, f"{flags} --expect-error"))
+
+
+@pytest.mark.parametrize("mode", ["Plain", "Minimal", "Context", "Verbose"])
+@pytest.mark.parametrize(
+    "text", [cell("y[i] = oops"), cell("y[i] = x[i + 1]"), cell("y[i] = 1") + "1 / 0"]
+)
+def test_an_error_keeps_its_lines_in_every_traceback_mode(notebook, mode, text):
+    notebook.run(f"%xmode {mode}")
+    notebook.fail(text)
+    message, line, caret, *_ = notebook.output.split("\n")
+    assert "Error: " in message and "line" not in message
+    assert line.startswith("  line ") and set(caret) == {" ", "^"}
+
+
+def doubling(count, language):
+    """Helpers that each call the one before twice."""
+    if language == "python":
+        helpers = [f"def h{n + 1}(v):\n    return h{n}(v) + h{n}(v)\n" for n in range(count)]
+        kernel = f"def k(x, y):\n    if x[0] == 0:\n        y[index()] = h{count}(x[index()])\n"
+        return "%%kernel --on sim\ndef h0(v):\n    return v\n" + "".join(helpers) + kernel
+    helpers = [
+        f"fn h{n + 1}(v: f32) -> f32 {{ return h{n}(v) + h{n}(v); }}\n" for n in range(count)
+    ]
+    return f"""%%kernel --lang wgsl
+@group(0) @binding(0) var<storage, read_write> y: array<f32>;
+fn h0(v: f32) -> f32 {{ return v; }}
+{"".join(helpers)}@compute @workgroup_size(1) fn k() {{ y[0] = h{count}(y[0]); }}"""
+
+
+def test_helpers_that_multiply_are_refused_without_being_inlined(notebook, monkeypatch):
+    steps, count = [], Context.count_step
+    monkeypatch.setattr(Context, "count_step", lambda *given: steps.append(count(*given)))
+    assert "more than 20,000 statements" in str(notebook.fail(doubling(30, "python")))
+    assert len(steps) < 2_000
+    notebook.run(doubling(10, "python"))
+    assert notebook["y"].tolist() == [1024 * n for n in range(8)]
+
+
+def test_wgsl_functions_that_multiply_are_refused(notebook, both_backends):
+    assert "2,147,483,648 calls" in str(notebook.fail(doubling(30, "wgsl")))
+
+
+def test_tuples_that_multiply_are_refused(notebook):
+    text = cell("t = 1, 2\n" + "    t = t, t\n" * 30 + "    y[i] = 1")
+    assert "t holds more than 20,000 items" in str(notebook.fail(text))
