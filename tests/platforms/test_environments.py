@@ -29,17 +29,19 @@ def allowed(package, system, machine):
     return versions
 
 
-def test_an_intel_mac_gets_a_numba_that_has_a_wheel():
-    versions = ["0.61.2", "0.62.1", "0.63.0", "0.68.1"]
-    assert list(allowed("numba", "darwin", "x86_64").filter(versions)) == ["0.61.2", "0.62.1"]
-
-
 @pytest.mark.parametrize(
-    ("system", "machine"),
-    [("darwin", "arm64"), ("win32", "AMD64"), ("linux", "x86_64"), ("linux", "aarch64")],
+    ("package", "last_with_wheels", "first_without"),
+    [
+        ("numba", "0.62.1", "0.63.0"),
+        ("argon2-cffi-bindings", "25.1.0", "26.1.0"),
+        ("nbconvert", "7.17.2", "7.18.0"),
+    ],
 )
-def test_other_machines_get_the_latest_numba(system, machine):
-    assert "1.0" in allowed("numba", system, machine)
+def test_only_an_intel_mac_is_held_to_its_last_wheels(package, last_with_wheels, first_without):
+    intel = allowed(package, "darwin", "x86_64")
+    assert last_with_wheels in intel and first_without not in intel
+    others = [("darwin", "arm64"), ("win32", "AMD64"), ("linux", "x86_64"), ("linux", "aarch64")]
+    assert all(first_without in allowed(package, *other) for other in others)
 
 
 def test_every_version_of_colab_is_allowed():
