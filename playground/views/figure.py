@@ -17,7 +17,7 @@ from playground.views.palette import CLOSE, VALUE, WRONG, Ramp, colour_table
 from playground.views.sheets import Panel, Sheet, make_sheets
 from playground.views.tiles import envelope, make_tile
 from playground.views.windows import Window, first_plane, fit_window
-from playground.views.wording import against, number, shortened, verdict_rows
+from playground.views.wording import heading, number, shortened, verdict_rows
 
 # Fewer cells than a panel has pixels at 100 dpi, so that resampling drops none of them.
 _CELLS = 160
@@ -42,7 +42,7 @@ def figure(report: Report) -> Figure:
 
 
 def _heading(report: Report) -> list[str]:
-    lines = [f"{report.name}: {against(report)}"]
+    lines = [f"{report.name}: {heading(report)}"]
     for row in verdict_rows(report):
         facts = [
             f"{row.label}: {row.verdict}",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from playground.comparison.report import Report
 from playground.views.checks import CheckRow, check_rows
-from playground.views.wording import against, verdict_rows
+from playground.views.wording import heading, verdict_rows
 
 _HEADINGS = ("back end", "verdict", "kernel time", "largest error", "tolerance", "device")
 
@@ -18,7 +18,7 @@ def text_table(report: Report) -> str:
         (row.label, row.verdict, row.time, row.largest_error, row.tolerance, row.device)
         for row in rows
     ]
-    lines = [f"{report.name}: {against(report)}", *_aligned(cells)]
+    lines = [f"{report.name}: {heading(report)}", *_aligned(cells)]
     lines += [f"{label}: no result yet" for label in report.awaited]
     for row in rows:
         if row.reason and row.tone in ("bad", "warn"):
@@ -43,8 +43,8 @@ def _check(row: CheckRow) -> list[str]:
 def _aligned(cells: Sequence[tuple[str, ...]]) -> list[str]:
     """Rows under their headings, less any column that is empty throughout."""
     columns = [
-        [heading, *(printable(row[place]) or "-" for row in cells)]
-        for place, heading in enumerate(_HEADINGS)
+        [title, *(printable(row[place]) or "-" for row in cells)]
+        for place, title in enumerate(_HEADINGS)
         if any(row[place] for row in cells)
     ]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +70,21 @@ def against(report: Report) -> str:
     if len(finished) > 1:
         return f"no reference, so compared with {finished[0].label}"
     return "no reference"
+
+
+def assignments(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {shortened(repr(value), 60)}" for name, value in values.items())
+
+
+def parameter_values(report: Report) -> str:
+    """Those that a control can change, as they were in this report's runs."""
+    return assignments({control.name: control.value for control in report.controls})
+
+
+def heading(report: Report) -> str:
+    """What follows the name in a view that has no controls to say the values."""
+    values = parameter_values(report)
+    return against(report) + f"; with {values}" * bool(values)
 
 
 def error_text(error: KernelError) -> str:
