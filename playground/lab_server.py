@@ -1,4 +1,4 @@
-"""The Jupyter server's part of the JupyterLab extension: it copies the lessons for the launcher."""
+"""The Jupyter server's part of the JupyterLab extension: the launcher's lessons, and exports."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from jupyter_server.services.contents.filemanager import FileContentsManager
 from jupyter_server.utils import url_path_join
 from tornado import web
 
+from playground.export import configure
 from playground.workshop.materials import copy_notebooks, shipped_notebooks
 
 _FOLDER = "playground-notebooks"
@@ -51,5 +52,6 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
+    configure(server.config)
     route = url_path_join(server.web_app.settings["base_url"], "kernel-playground", "lessons")
     server.web_app.add_handlers(".*$", [(route, LessonsHandler)])

@@ -17,7 +17,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PROJECT = ("pyproject.toml", "README.md", ".gitignore", "playground", "notebooks")
-EXTENSION = ("extension/prebuilt", "extension/server.json")
+EXTENSION = ("extension/prebuilt", "extension/server.json", "extension/jupyter_nbconvert_config.py")
 
 ASK_JUPYTER = """
 from jupyter_server.serverapp import ServerApp

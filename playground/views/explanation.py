@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from playground.fusion.explanation import Account, Cost, KernelText, Stage
 from playground.views.graph_picture import picture
 from playground.views.listings import LANGUAGES, highlight
-from playground.views.markup import FAINT, image, output
+from playground.views.markup import FAINT, code, image, optional, output, table
 from playground.views.text import printable
 from playground.views.wording import byte_count, counted, duration
 
@@ -16,7 +16,7 @@ from playground.views.wording import byte_count, counted, duration
 _FUSED, _UNFUSED = "#2e9150", "#7f8fa6"
 _TOKENS = {"keyword": "#a05ad6", "number": "#2e9150", "comment": "#7d8590", "function": "#3a86d4"}
 _CELL = "padding:2px 10px 2px 0;white-space:nowrap;max-width:none;text-align:"
-_BAR_PIXELS = 130
+_BAR_PIXELS = 110
 _LONGEST_LISTING = 40_000  # characters
 _LISTINGS = 120_000  # characters in all; later kernels are only named
 _LEGEND = (
@@ -88,23 +88,19 @@ def _title(stage: Stage, account: Account) -> str:
 
 
 def _table(account: Account) -> str:
-    headings = "".join(
-        f'<th colspan="2" style="{_CELL}left">{name}</th>'
-        for name in ("Launches", "Bytes moved", "Time")
-    )
-    amounts = [(c.launches, c.bytes, c.seconds or 0) for _, c in _versions(account)]
-    rows = [f"<td></td>{headings}"]
-    for (name, cost), own, colour in zip(
-        _versions(account), amounts, (_FUSED, _UNFUSED), strict=True
-    ):
-        cells = [f'<th style="{_CELL}left">{name}</th>']
-        for words, amount, most in zip(_cells(cost), own, map(max, *amounts), strict=True):
-            width = max(round(_BAR_PIXELS * amount / most), 1) if amount else 0
+    """A box for each cost, with a bar for each version. The boxes wrap where there is no room."""
+    versions, boxes = _versions(account), []
+    amounts = [(cost.launches, cost.bytes, cost.seconds or 0) for _, cost in versions]
+    for place, title in enumerate(("Launches", "Bytes moved", "Time")):
+        most, rows = max(own[place] for own in amounts), []
+        for (name, cost), own, colour in zip(versions, amounts, (_FUSED, _UNFUSED), strict=True):
+            width = max(round(_BAR_PIXELS * own[place] / most), 1) if own[place] else 0
             bar = f'<div style="width:{width}px;height:12px;background-color:{colour}"></div>'
-            cells.append(f'<td style="{_CELL}right">{words}</td><td style="{_CELL}left">{bar}</td>')
-        rows.append("".join(cells))
-    body = "".join(f'<tr style="background:none">{row}</tr>' for row in rows)
-    return f'<table style="margin:6px 0;border-collapse:collapse;table-layout:auto">{body}</table>'
+            cells = ("left", name), ("right", _cells(cost)[place]), ("left", bar)
+            rows.append("".join(f'<td style="{_CELL}{side}">{cell}</td>' for side, cell in cells))
+        style = "display:inline-block;max-width:100%;margin:6px 8px 0 0"
+        boxes.append(f'<div style="{style}"><b>{title}</b>{table(rows, "0")}</div>')
+    return f"<div>{''.join(boxes)}</div>"
 
 
 def _listings(account: Account) -> Iterator[str]:
@@ -124,7 +120,7 @@ def _listings(account: Account) -> Iterator[str]:
         room -= len(python) + len(generated)
         # One short kernel is the answer to most questions, and worth its space.
         opened = " open" * (len(numbers) == 1 and kernel.python.count("\n") <= 24)
-        yield (
+        yield optional(
             f"<details{opened}><summary>{title}</summary>"
             f'<div style="margin-left:16px">{python}<details><summary>Generated '
             f"{LANGUAGES.get(language, language)}</summary>{generated}</details></div></details>"
@@ -143,6 +139,5 @@ def _code(source: str, language: str) -> str:
         )
         for line in highlight(source.rstrip("\n"), language)
     )
-    body = "\n".join(lines)
-    style = "margin:4px 0;padding-left:10px;border-left:3px solid #7f8fa6;background:none"
-    return f'<pre style="{style};max-height:440px;overflow:auto;white-space:pre">{body}</pre>'
+    style = "padding-left:10px;border-left:3px solid #7f8fa6;max-height:440px"
+    return code("\n".join(lines), style)

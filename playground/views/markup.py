@@ -1,22 +1,54 @@
-"""Pieces of HTML that survive in an untrusted notebook, and suit a light page and a dark one."""
+"""Pieces of HTML that survive in an untrusted notebook, and suit any theme and any width.
+
+Such a notebook's HTML loses `<style>` and `<svg>`, so these have only inline styles and images.
+"""
 
 from __future__ import annotations
 
 import base64
 import html
 import sys
+from collections.abc import Iterable
 
 FAINT = "color:#7d8590"
+# How all our HTML begins. These classes stop MathJax from typesetting a user's dollar signs.
+OPENING = '<div class="tex2jax_ignore mathjax_ignore"'
 
 
 def output(body: str) -> str:
-    # These classes stop MathJax from typesetting a user's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    """In less room than its least width, the output scrolls sideways."""
+    return f'{OPENING} style="min-width:260px">{body}</div>'
 
 
 def image(data: bytes, kind: str, description: str, style: str = "") -> str:
     address = f"data:image/{kind};base64,{base64.b64encode(data).decode('ascii')}"
-    return f'<img src="{address}" alt="{html.escape(description)}" style="{style}">'
+    return optional(f'<img src="{address}" alt="{html.escape(description)}" style="{style}">')
+
+
+def optional(markup: str) -> str:
+    """Hides tags that nbconvert's own sanitiser would print as text.
+
+    It drops the style and keeps the class, which its pages hide. See `playground.export`.
+    """
+    return f'<span class="hidden" style="display:inline">{markup}</span>'
+
+
+def scrolling(markup: str, least_width: int = 0) -> str:
+    """For what cannot wrap. It scrolls by itself, so the text around it stays in view."""
+    inner = f'<div style="min-width:{least_width}px">{markup}</div>' if least_width else markup
+    return f'<div style="max-width:100%;overflow-x:auto">{inner}</div>'
+
+
+def table(rows: Iterable[str], margin: str = "6px 0") -> str:
+    body = "".join(f'<tr style="background:none">{row}</tr>' for row in rows)
+    style = f"margin:{margin};border-collapse:collapse;table-layout:auto"
+    return scrolling(f'<table style="{style}">{body}</table>')
+
+
+def code(markup: str, style: str = "") -> str:
+    """Lines that keep their columns. An export's `<pre>` is not monospaced by itself."""
+    plain = "margin:2px 0;background:none;overflow:auto;white-space:pre;font-family:monospace"
+    return f'<pre style="{plain};{style}">{markup}</pre>'
 
 
 def in_terminal() -> bool:

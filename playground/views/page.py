@@ -1,56 +1,45 @@
-"""The static version of a report, for saved and exported notebooks.
-
-An untrusted notebook's HTML loses `<style>` and `<svg>`, so this has only inline styles and a PNG.
-"""
+"""The static version of a report, for saved and exported notebooks."""
 
 from __future__ import annotations
 
-import base64
 import html
 
 from playground.comparison.report import Report
 from playground.views.checks import CheckRow, FindingRow, check_rows
+from playground.views.markup import FAINT, code, image, output, scrolling
 from playground.views.sheets import Sheet, first_sheet
 from playground.views.thumbnail import thumbnail
-from playground.views.wording import VerdictRow, against, shortened, verdict_rows
+from playground.views.wording import VerdictRow, heading, shortened, verdict_rows
 
 # Mid tones, which can be read on a light page and on a dark one.
 _TONES = {"good": "#2e9150", "bad": "#dc4840", "warn": "#b97a0a", "plain": "inherit"}
-_HEADINGS = ("Back end", "Verdict", "Device", "Kernel time", "Largest error", "Tolerance")
-_CELL = "padding:3px 16px 3px 0;text-align:left;vertical-align:top"
+_WRAPPING = '<span style="white-space:pre-wrap;word-break:normal">{}</span>'
+_PLACE = '{} | {}<b style="text-decoration:underline">{}</b>{}'
 _LONGEST_TEXT = 2000
 _MOST_ROWS = 40
+_LEGIBLE = 600  # pixels, the least to which the picture shrinks
 
 
 def static_html(report: Report, picture: str) -> str:
     """`picture` comes from `picture_html`, which is too slow to repeat when a check ends."""
     rows = verdict_rows(report)
-    headings = "".join(f'<th style="{_CELL}">{heading}</th>' for heading in _HEADINGS)
-    parts = [f"<div><b>{_text(report.name)}</b> {_text(against(report))}</div>"]
-    if rows:
-        parts += [
-            '<table style="margin:6px 0;border-collapse:collapse;table-layout:auto">',
-            f"<thead><tr>{headings}</tr></thead>",
-            f"<tbody>{''.join(map(_row, rows[:_MOST_ROWS]))}</tbody></table>",
-        ]
+    parts = [f"<div><b>{_text(report.name)}</b> {_text(heading(report))}</div>"]
+    parts += map(_run, rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
         parts.append(f"<div>and {len(rows) - _MOST_ROWS:,} more runs</div>")
     parts += [f"<div>{_text(label)}: no result yet</div>" for label in report.awaited]
     parts += map(_check, check_rows(report))
     parts += [f"<div>{_text(note)}</div>" for note in report.notes]
-    # These classes stop MathJax from typesetting a user's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}{picture}</div>'
+    return output("".join(parts) + picture)
 
 
 def picture_html(sheets: list[Sheet]) -> str:
     if not sheets or not (sheet := sheets[first_sheet(sheets)]).size:
         return ""
-    data = base64.b64encode(thumbnail(sheet)).decode("ascii")
-    described = "; ".join(f"{panel.title}: {panel.caption}" for panel in sheet.panels)
-    return (
-        f'<img src="data:image/png;base64,{data}" style="max-width:100%" '
-        f'alt="{_text(f"Heatmaps of {sheet.name}. {described}")}">'
-    )
+    captions = "; ".join(f"{panel.title}: {panel.caption}" for panel in sheet.panels)
+    described = shortened(f"Heatmaps of {sheet.name}. {captions}", _LONGEST_TEXT)
+    picture = image(thumbnail(sheet), "png", described, "max-width:100%;margin:6px 0 0")
+    return scrolling(picture, _LEGIBLE)
 
 
 def _check(row: CheckRow) -> str:
@@ -64,31 +53,53 @@ def _check(row: CheckRow) -> str:
 def _finding(row: FindingRow) -> str:
     colour = _TONES[row.tone]
     lines = "\n".join(
-        "{} | {}<u>{}</u>{}".format(*map(_text, (place.label, *place.parts)))
-        for place in row.places
+        _PLACE.format(*map(_text, (place.label, *place.parts))) for place in row.places
     )
-    hint = "<br>".join(map(_text, row.hint.split("\n")))
+    hint = "".join(f"<div>{_text(line)}</div>" for line in row.hint.split("\n"))
     return (
         f'<div style="margin:6px 0;padding-left:10px;border-left:3px solid {colour}">'
         f'<b style="color:{colour}">{row.mark} {row.severity}: {row.kind}</b> '
-        f"{_text(row.message)} ({row.times})"
-        f'<pre style="margin:2px 0;background:none">{lines}</pre>{hint}</div>'
+        f"{_text(row.message)} ({row.times}){code(lines)}{hint}</div>"
     )
 
 
-def _row(row: VerdictRow) -> str:
-    verdict = f'<b style="color:{_TONES[row.tone]}">{row.mark} {row.verdict}</b>'
-    facts = (row.device, row.time, row.largest_error, row.tolerance)
-    cells = [_text(row.label), verdict, *map(_text, facts)]
+def _run(row: VerdictRow) -> str:
+    """Boxes that line up as columns where there is room, and wrap where there is none."""
+    facts = [
+        ("kernel time", row.time, 10),
+        ("largest error", row.largest_error, 11),
+        ("tolerance", row.tolerance, 0),
+    ]
+    boxes = [
+        (f'<b style="color:{_TONES[row.tone]}">{row.mark} {row.verdict}</b>', 4),
+        (f"<b>{_text(row.label)}</b>", 3),
+        *((f"{_faint(name)} {_text(fact)}", width) for name, fact, width in facts if fact),
+        (_faint(row.device), 0),
+    ]
+    line = " ".join(
+        f'<span style="display:inline-block;min-width:{width}em;margin-right:8px">{box}</span>'
+        for box, width in boxes
+    )
     details = [f"<div>Warning: {_text(warning)}</div>" for warning in row.warnings]
     if row.error:
-        details.insert(0, f'<pre style="margin:0;background:none">{_text(row.error)}</pre>')
+        details.insert(0, _error(row.error))
     if row.reason and row.tone in ("bad", "warn"):
         details.insert(0, f"<div>{_text(row.reason)}</div>")
-    lines = ["".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells)]
-    if details:
-        lines.append(f'<td></td><td colspan="5" style="{_CELL}">{"".join(details)}</td>')
-    return "".join(f'<tr style="background:none">{line}</tr>' for line in lines)
+    below = f'<div style="margin-left:16px">{"".join(details)}</div>' if details else ""
+    return f'<div style="margin:4px 0">{line}{below}</div>'
+
+
+def _error(text: str) -> str:
+    """Its sentences wrap. A line of code does not, so that the carets stay under their place."""
+    lines = (
+        line if " | " in line or line.lstrip().startswith("^") else _WRAPPING.format(line)
+        for line in _text(text).split("\n")
+    )
+    return code("\n".join(lines))
+
+
+def _faint(text: str) -> str:
+    return f'<span style="{FAINT}">{_text(text)}</span>'
 
 
 def _text(text: str) -> str:

@@ -8,13 +8,14 @@ from html import escape
 from playground.sweeping.crossovers import crossovers
 from playground.sweeping.records import Point, Series, Survey
 from playground.views import sweep_wording as words
-from playground.views.markup import FAINT, image, output
+from playground.views.markup import FAINT, image, output, scrolling, table
 from playground.views.text import printable
 from playground.views.wording import duration
 
 _RED = "color:#dc4840"  # a mid tone, for a light page and a dark one
+_LEGIBLE = 700  # pixels, the least to which the plot shrinks
 _CELL = "padding:1px 8px;text-align:right;white-space:nowrap;max-width:none"
-_TITLE = "text-align:center;white-space:normal;max-width:12em;vertical-align:bottom"
+_TITLE = "white-space:normal;min-width:6em;max-width:12em;vertical-align:bottom"
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ def page(survey: Survey) -> str:
         from playground.views.sweep_figure import PAGE_PIXELS, png
 
         description = "Time against size, without and with transfers. The table has the times."
-        style = f"display:block;width:{PAGE_PIXELS}px;max-width:100%;margin:6px 0"
-        parts.append(image(png(survey), "png", description, style))
+        style = f"width:{PAGE_PIXELS}px;max-width:100%;margin:6px 0"
+        parts.append(scrolling(image(png(survey), "png", description, style), _LEGIBLE))
     if found := crossovers(survey.series):
         items = "".join(f"<li>{escape(str(each))}</li>" for each in found)
         parts.append(f'<ul style="margin:6px 0">{items}</ul>')
@@ -92,26 +93,17 @@ def page(survey: Survey) -> str:
 
 
 def _table(survey: Survey, sizes: list[int]) -> str:
-    groups = [(series, _columns(series, sizes)) for series in survey.series]
-    columns = [column for _, own in groups for column in own]
+    columns = [(series, each) for series in survey.series for each in _columns(series, sizes)]
     titles = "".join(
-        f'<th colspan="{len(own)}" style="{_CELL};{_TITLE}">{escape(series.title)}</th>'
-        for series, own in groups
+        f'<td style="{_CELL};{_TITLE}"><b>{escape(series.title)}</b>'
+        f"<div><b>{column.heading}</b></div>{column.clock}</td>"
+        for series, column in columns
     )
-    headings = "".join(
-        f'<th style="{_CELL}">{column.heading}<br>'
-        f'<span style="font-weight:normal">{column.clock}</span></th>'
-        for column in columns
-    )
-    head = f'<tr><th></th>{titles}</tr><tr><th style="{_CELL}">size</th>{headings}</tr>'
-    body = "".join(
-        f'<tr><th style="{_CELL}">{size:,}</th>{"".join(_td(c.cells[row]) for c in columns)}</tr>'
+    rows = (
+        _td(f"<b>{size:,}</b>") + "".join(_td(column.cells[row]) for _, column in columns)
         for row, size in enumerate(sizes)
     )
-    return (
-        '<div style="overflow-x:auto"><table style="margin:8px 0;table-layout:auto">'
-        f"<thead>{head}</thead><tbody>{body}</tbody></table></div>"
-    )
+    return table([f'<td style="{_CELL};vertical-align:bottom"><b>size</b></td>{titles}', *rows])
 
 
 def _td(cell: str) -> str:

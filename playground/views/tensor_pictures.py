@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from playground.views.markup import FAINT, image
+from playground.views.markup import FAINT, image, table
 from playground.views.palette import VALUE, colour_table, fractions
 from playground.views.sheets import Sheet
 from playground.views.tiles import envelope, make_tile
@@ -28,14 +28,15 @@ def numbers(sheet: Sheet, plane: Plane) -> str:
     values = plane.of(panel.values)[:, :, 0]
     colours = make_tile(sheet, panel, fit_window(sheet, plane, values.shape)).colours()
     rows = ("".join(map(_cell, *row)) for row in zip(values, colours, strict=True))
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<table style="margin:0;border-collapse:collapse;table-layout:auto">{body}</table>'
+    return table(rows, margin="0")
 
 
 def _cell(value: Any, colour: NDArray[np.uint8]) -> str:
     text = number(float(value), 4) if value.dtype.kind == "f" else str(value)
     ink = "#000" if colour @ (0.299, 0.587, 0.114) > 128 else "#fff"
-    style = f"padding:3px 6px;color:{ink};background-color:#{bytes(colour).hex()}"
+    style = (
+        f"padding:3px 6px;white-space:nowrap;color:{ink};background-color:#{bytes(colour).hex()}"
+    )
     return f'<td title="{exact(value)}" style="{style}">{text}</td>'
 
 
@@ -51,7 +52,7 @@ def heatmap(sheet: Sheet, plane: Plane, ratio: float, small: bool) -> str:
     if is_line:
         pixels = np.concatenate([_plot(sheet, window), np.insert(pixels, 3, 255, axis=2)])
     described = f"{'Image' if plane.picture else 'Heatmap'}: {sheet.panels[0].caption}"
-    return image(_png(pixels), "png", described, "display:block;margin:0")
+    return image(_png(pixels), "png", described, "display:block;max-width:100%;margin:0")
 
 
 def legend(sheet: Sheet, plane: Plane) -> str:

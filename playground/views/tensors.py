@@ -104,7 +104,8 @@ def _figure(sheet: Sheet, plane: Plane, shape: tuple[int, ...], count: int) -> s
         drawing = heatmap(sheet, plane, rows / columns, small=count > 1)
     name = plane.name(sheet)
     title = f'<div style="{FAINT}">{name}</div>' if name else ""
-    style = "display:inline-block;vertical-align:top;margin:4px 12px 4px 0"
+    style = "display:inline-block;vertical-align:top;padding:4px 12px 4px 0;"
+    style += "max-width:100%;box-sizing:border-box"
     return f'<div style="{style}">{title}{drawing}</div>'
 
 

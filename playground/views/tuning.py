@@ -1,7 +1,4 @@
-"""A tuning as a bar chart in static HTML, and as a table for terminals.
-
-An untrusted notebook's HTML loses `<style>` and `<svg>`, so the bars are boxes with inline styles.
-"""
+"""A tuning as a bar chart in static HTML, and as a table for terminals."""
 
 from __future__ import annotations
 
@@ -9,15 +6,16 @@ import html
 from dataclasses import dataclass
 
 from playground.tuning.results import Result, Summary
+from playground.views import markup
 from playground.views.text import printable
 from playground.views.wording import duration, shortened
 
 # Mid tones, which can be read on a light page and on a dark one.
 BEST, OTHER, REJECTED = "#2e9150", "#7f8fa6", "#dc4840"
-_BAR_PIXELS = 300
+_BAR_PIXELS = 240
 _WIDEST_RATIO = 5  # a hopeless candidate's bar is cut off, so that it does not flatten the others
 _MOST_ROWS = 24  # before the rest are folded away
-_CELL = "padding:2px 14px 2px 0;vertical-align:middle;white-space:nowrap;max-width:none"
+_BOX = "display:inline-block;vertical-align:middle;max-width:100%;margin-right:6px"
 
 
 @dataclass(frozen=True)
@@ -87,20 +85,18 @@ def table(summary: Summary) -> str:
 
 def page(summary: Summary) -> str:
     refused = [
-        f'<td style="{_CELL};text-align:left;vertical-align:top">'
-        f'<b style="color:{REJECTED}">✕ rejected</b> {html.escape(label)}</td>'
-        f'<td style="padding:2px 0;text-align:left;max-width:none">{html.escape(reason)}</td>'
+        f'<b style="color:{REJECTED}">✕ rejected</b> {html.escape(label)}: {html.escape(reason)}'
         for label, reason in rejections(summary)
     ]
+    longest = max(len(result.label) for result in summary.results)
     legend = "Bars are median times, and the lines under them span the middle half of the runs."
     parts = [
         f"<div><b>{html.escape(headline(summary))}</b></div>",
-        _folded([_row(bar) for bar in bars(summary)], "slower"),
+        _folded([_row(bar, longest) for bar in bars(summary)], "slower"),
         _folded(refused, "rejected"),
         *(f"<div>{html.escape(line)}</div>" for line in (legend, *captions(summary))),
     ]
-    # These classes stop MathJax from typesetting a user's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return markup.output("".join(parts))
 
 
 def _remark(result: Result, best: Result) -> str:
@@ -111,35 +107,30 @@ def _remark(result: Result, best: Result) -> str:
     return "within noise" if (result.low or 0) <= (best.high or 0) else ""
 
 
-def _row(bar: Bar) -> str:
+def _row(bar: Bar, label_length: int) -> str:
+    """Boxes that line up as columns where there is room, and wrap where there is none."""
     best = bar.result.status == "best"
     length, low, high = (round(_BAR_PIXELS * share) for share in (bar.length, bar.low, bar.high))
     spread = f"margin:1px 0 0 {low}px;width:{max(high - low, 1)}px;border-top:2px solid"
     drawing = (
-        f'<div style="width:{_BAR_PIXELS}px">'
         f'<div style="width:{max(length, 1)}px;height:12px;'
         f'background-color:{BEST if best else OTHER}"></div>'
-        f'<div style="{"height:3px" if bar.cut else spread}"></div></div>'
+        f'<div style="{"height:3px" if bar.cut else spread}"></div>'
     )
     remark = f'<b style="color:{BEST}">✓ best</b>' if best else bar.remark
-    cells = [
-        ("text-align:left", html.escape(bar.result.label)),
-        ("padding-right:2px", drawing),
-        ("padding-left:0", "»" * bar.cut),
-        ("text-align:right", bar.time),
-        ("text-align:right", bar.ratio),
-        ("text-align:left", remark),
+    boxes = [
+        (f"width:{0.62 * label_length:.1f}em", html.escape(bar.result.label)),
+        ("min-width:4.5em;text-align:right", bar.time),
+        ("min-width:3.5em;text-align:right", bar.ratio),
+        (f"width:{_BAR_PIXELS}px", drawing),
+        ("", "» " * bar.cut + remark),
     ]
-    weight = ";font-weight:bold" * best
-    return "".join(f'<td style="{_CELL};{style}{weight}">{cell}</td>' for style, cell in cells)
+    style = _BOX + ";font-weight:bold" * best
+    return " ".join(f'<div style="{style};{own}">{box}</div>' for own, box in boxes)
 
 
 def _folded(rows: list[str], kind: str) -> str:
-    shown, rest = rows[:_MOST_ROWS], rows[_MOST_ROWS:]
-    more = f"<details><summary>{len(rest)} more {kind}</summary>{_table(rest)}</details>"
-    return _table(shown) * bool(shown) + more * bool(rest)
-
-
-def _table(rows: list[str]) -> str:
-    body = "".join(f'<tr style="background:none">{row}</tr>' for row in rows)
-    return f'<table style="margin:6px 0;border-collapse:collapse;table-layout:auto">{body}</table>'
+    lines = [f'<div style="margin:4px 0">{row}</div>' for row in rows]
+    shown, rest = lines[:_MOST_ROWS], lines[_MOST_ROWS:]
+    more = f"<details><summary>{len(rest)} more {kind}</summary>{''.join(rest)}</details>"
+    return "".join(shown) + markup.optional(more) * bool(rest)

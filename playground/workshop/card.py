@@ -11,14 +11,14 @@ import numpy as np
 
 from playground.comparison.arguments import summary
 from playground.comparison.copies import array_view
-from playground.views.markup import FAINT, output
+from playground.views.markup import FAINT, code, optional, output
 from playground.views.text import printable
 from playground.workshop.budgets import Account
 from playground.workshop.task import Case, Task
 
 _SPELT_OUT = 24  # elements; a larger array is left to the widget
 _GOOD, _BAD = "#2e9150", "#dc4840"  # these can be read on a light page and on a dark one
-_CODE = "margin:4px 0;padding:6px 8px;background:rgba(127,127,127,.1);white-space:pre-wrap"
+_CODE = "margin:4px 0;padding:6px 8px;background:rgba(127,127,127,.1)"
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,13 @@ def _html(card: Card) -> str:
         parts.append(f'<div style="{FAINT}">{card.input_title}.</div>')
     elif card.case:
         values = html.escape("\n".join(_values(card.case)))
-        parts.append(f'<div>{card.input_title}:</div><pre style="{_CODE}">{values}</pre>')
+        parts.append(f"<div>{card.input_title}:</div>{code(values, _CODE)}")
     if card.budget:
         parts.append(f'<div style="{FAINT}">{card.budget}.</div>')
     style = f"margin:4px 0;padding:2px 12px;border-left:4px solid {colour};line-height:1.6"
-    return output(f'<div class="kp-grade" style="{style}">{"".join(parts)}{_help(card)}</div>')
+    return output(
+        f'<div class="kp-grade" style="{style}">{"".join(parts)}{optional(_help(card))}</div>'
+    )
 
 
 def _help(card: Card) -> str:
@@ -90,7 +92,7 @@ def _help(card: Card) -> str:
     task, inner = card.task, ""
     if task.solution:
         title = "Compare with our solution" if card.ok else "Show the solution"
-        inner = _folded(title, f'<pre style="{_CODE}">{html.escape(task.solution)}</pre>')
+        inner = _folded(title, code(html.escape(task.solution), _CODE))
     for number, hint in reversed(list(enumerate(() if card.ok else task.hints, 1))):
         marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(hint))
         body = f'<div style="margin:0 0 4px 16px;white-space:pre-wrap">{marked}</div>'

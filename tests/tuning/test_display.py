@@ -39,9 +39,9 @@ def test_the_table(tuned):
 
 def test_the_bars_are_in_proportion_and_a_hopeless_one_is_cut(tuned):
     page = tuned._repr_html_()
-    assert re.findall(r"width:(\d+)px;height:12px", page) == ["60", "60", "75", "300"]
+    assert re.findall(r"width:(\d+)px;height:12px", page) == ["48", "48", "60", "240"]
     assert [page.count(mark) for mark in ("»", "✓ best", "✕ rejected")] == [1, 1, 1]
-    assert set(re.findall(r"<(\w+)", page)) == {"div", "b", "table", "tr", "td"}
+    assert set(re.findall(r"<(\w+)", page)) == {"div", "b"}
     (axes,) = tuned.figure().axes
     assert [bar.get_width() for bar in axes.patches] == pytest.approx([1e-3, 1e-3, 1.25e-3, 5e-3])
 

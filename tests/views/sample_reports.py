@@ -147,3 +147,19 @@ AWKWARD = {
     "every run failed": lambda: report(ramp(4), runs=(failed_run("wgsl"), failed_run("cpu"))),
     "many runs": lambda: report(ramp(50, 50), *[ramp(50, 50) + (n == 9) for n in range(12)]),
 }
+
+
+HOSTILE = r'<img src=x onerror="alert(1)"> $\nosuch{$ $a_b_c$'
+
+
+def hostile_report():
+    outputs = {HOSTILE: output(ramp(6) + 1, ramp(6))}
+    only = run(HOSTILE, outputs, device=HOSTILE, reason=HOSTILE, warnings=(HOSTILE,))
+    return report(
+        None,
+        name=HOSTILE,
+        runs=(only,),
+        references={HOSTILE: ramp(6)},
+        reference_text=HOSTILE,
+        notes=(HOSTILE,),
+    )

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import weakref
 from dataclasses import replace
 from types import SimpleNamespace
@@ -59,7 +60,7 @@ def test_the_text_lists_a_finding_with_its_lines_and_hint(racy):
 
 def test_the_page_lists_it_and_keeps_the_users_text_as_text(racy):
     page = static_html(racy, "")
-    assert "error: race" in page and "line 5 | y[t] = <u>s[3 - t]</u>" in page
+    assert "error: race" in page and re.search(r"line 5 \| y\[t] = <b .*>s\[3 - t]</b>", page)
     assert "&lt;script&gt;" in page and "<script" not in page
 
 

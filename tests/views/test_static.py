@@ -14,7 +14,7 @@ import pytest
 from ipywidgets import Widget
 from matplotlib.text import Text
 from PIL import Image
-from sample_reports import AWKWARD, output, ramp, report, run, spoiled
+from sample_reports import AWKWARD, HOSTILE, hostile_report, output, ramp, report, run, spoiled
 
 from playground.comparison.report import Control
 from playground.views.bundle import mimebundle
@@ -22,8 +22,6 @@ from playground.views.figure import figure
 from playground.views.palette import WRONG, colour_table
 from playground.views.text import text_table
 from playground.views.wording import duration, interval
-
-HOSTILE = r'<img src=x onerror="alert(1)"> $\nosuch{$ $a_b_c$'
 
 
 def picture(html):
@@ -34,19 +32,6 @@ def picture(html):
 def rendered(drawn):
     drawn.canvas.draw()
     return np.asarray(drawn.canvas.buffer_rgba())[:, :, :3]
-
-
-def hostile_report():
-    outputs = {HOSTILE: output(ramp(6) + 1, ramp(6))}
-    only = run(HOSTILE, outputs, device=HOSTILE, reason=HOSTILE, warnings=(HOSTILE,))
-    return report(
-        None,
-        name=HOSTILE,
-        runs=(only,),
-        references={HOSTILE: ramp(6)},
-        reference_text=HOSTILE,
-        notes=(HOSTILE,),
-    )
 
 
 def test_the_text_table():
@@ -135,7 +120,7 @@ def test_hostile_names_stay_text_in_html():
     assert sum(HOSTILE in text for text in texts) == 7
     assert [tag for tag, _ in tags if tag in ("img", "style", "svg", "script")] == ["img"]
     assert {name for _, attributes in tags for name in attributes} <= {
-        *("style", "class", "colspan", "src", "alt")
+        *("style", "class", "src", "alt")
     }
 
 

@@ -7,7 +7,7 @@
  */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { type IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
-import { Signal } from "@lumino/signaling";
+import { type ISignal, Signal } from "@lumino/signaling";
 import { Panel, Widget } from "@lumino/widgets";
 
 import { element } from "./parts";
@@ -15,86 +15,99 @@ import { element } from "./parts";
 const WIDGET = "application/vnd.jupyter.widget-view+json";
 const HTML = "text/html";
 const EITHER = "application/x.kernel-playground.result"; // names the renderer, and is never stored
-// How `views/page.py` has always begun.
-const OPENING = '<div class="tex2jax_ignore mathjax_ignore"><div><b>';
+// As in `views/markup.py`, and in every notebook that was saved with our outputs.
+const OPENING = '<div class="tex2jax_ignore mathjax_ignore"';
+const SAVED = "Saved results. Run the cell to explore them.";
+const FETCHING = "Saved results. Waiting for Python, which may still have the live ones.";
 
 function isOurs(html: unknown): boolean {
   const first: unknown = Array.isArray(html) ? html[0] : html;
   return typeof first === "string" && first.startsWith(OPENING);
 }
 
+/** What this needs of ipywidgets' manager. */
+interface Manager {
+  has_model: (id: string) => boolean;
+  register_model: (id: string, model: unknown) => void;
+  /** Whether it has fetched the kernel's models. */
+  restoredStatus: boolean;
+  restored: ISignal<unknown, void>;
+}
+
 /** A notebook's renderers, whose widget manager comes only once it has a kernel. */
 interface Renderers {
   registry: IRenderMimeRegistry;
-  hasManager: () => boolean;
-  managerAdded: Signal<unknown, void>;
+  manager: Manager | null;
+  /** When the manager has come, has a new model, or has fetched them all. */
+  changed: Signal<unknown, void>;
 }
 
+/**
+ * ipywidgets' renderer polls two seconds for a missing model, and on a busy page gives up for good
+ * although the model has come meanwhile. So it is made only once its model is there.
+ */
 class Result extends Panel implements IRenderMime.IRenderer {
   private model: IRenderMime.IMimeModel | null = null;
-  private widgetId: unknown = null;
-  /** Kept off the page until it holds a view, so that its complaint is never seen. */
-  private live: IRenderMime.IRenderer | null = null;
-  private attempt: Promise<void> = Promise.resolve();
-  private readonly observer = new MutationObserver(() => void this.choose());
+  private widgetId = "";
+  private live = false;
+  private readonly note = element("div", "kp-saved");
 
   constructor(private readonly renderers: Renderers) {
     super();
-    renderers.managerAdded.connect(() => void this.draw(), this);
+    renderers.changed.connect(() => {
+      if (!this.live && renderers.manager?.has_model(this.widgetId)) void this.draw();
+      else this.annotate();
+    }, this);
   }
 
-  renderModel(model: IRenderMime.IMimeModel): Promise<void> {
-    this.model = model;
-    return this.draw();
-  }
-
-  override dispose(): void {
-    this.observer.disconnect();
-    this.live?.dispose();
-    super.dispose();
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    const id = (model.data[WIDGET] as { model_id?: string } | undefined)?.model_id ?? "";
+    // An output is updated as its runs and its check end. Its widget follows that by itself.
+    if (this.live && id === this.widgetId) return;
+    [this.model, this.widgetId] = [model, id];
+    await this.draw();
   }
 
   private async draw(): Promise<void> {
     if (!this.model) return;
-    const id = (this.model.data[WIDGET] as { model_id?: unknown } | undefined)?.model_id;
-    // An output is updated as its runs and its check end. Its widget follows that by itself.
-    if (this.renderers.hasManager() && id !== this.widgetId) {
-      this.widgetId = id;
-      this.live?.dispose();
-      const live = (this.live = this.renderers.registry.createRenderer(WIDGET));
-      this.observer.observe(live.node, { childList: true });
-      this.attempt = live.renderModel(this.model);
-    }
-    await this.choose();
+    const { registry, manager } = this.renderers;
+    this.live = !!manager?.has_model(this.widgetId);
+    for (const old of [...this.widgets]) old.dispose();
+    const renderer = registry.createRenderer(this.live ? WIDGET : HTML);
+    this.addWidget(renderer);
+    if (!this.live) this.addWidget(new Widget({ node: this.note }));
+    this.annotate();
+    await renderer.renderModel(this.model);
   }
 
-  private async choose(): Promise<void> {
-    await this.attempt;
-    if (this.isDisposed || !this.model) return;
-    const live = this.live?.node.childElementCount ? this.live : null;
-    if (live?.parent === this) return;
-    if (this.live) this.live.parent = null;
-    for (const old of [...this.widgets]) old.dispose();
-    if (live) {
-      this.addWidget(live);
-      return;
-    }
-    const saved = this.renderers.registry.createRenderer(HTML);
-    const note = element("div", "kp-saved", "Saved results. Run the cell to explore them.");
-    this.addWidget(saved);
-    this.addWidget(new Widget({ node: note }));
-    await saved.renderModel(this.model);
+  private annotate(): void {
+    this.note.textContent = this.renderers.manager?.restoredStatus === false ? FETCHING : SAVED;
   }
 }
 
-/** Each notebook and console has a clone of the application's registry, which is taught in turn. */
-function teach(registry: IRenderMimeRegistry, root: IRenderMimeRegistry): IRenderMimeRegistry {
-  const renderers = {
-    registry,
-    // The application's own is a placeholder, which waits for ever unless the manager finds it.
-    hasManager: () => ![undefined, root.getFactory(WIDGET)].includes(registry.getFactory(WIDGET)),
-    managerAdded: new Signal<unknown, void>(registry),
+/** ipywidgets offers no way to a notebook's manager but through one of its renderers. */
+async function watchManager(renderers: Renderers): Promise<void> {
+  if (!renderers.registry.getFactory(WIDGET)) return;
+  const renderer = renderers.registry.createRenderer(WIDGET);
+  // The application's own renderer is a placeholder, whose promise is never kept.
+  const manager = await (renderer as { _manager?: { promise: Promise<Manager> } })._manager
+    ?.promise;
+  renderer.dispose();
+  if (!manager) return;
+  const announce = () => renderers.changed.emit();
+  const register = manager.register_model.bind(manager);
+  manager.register_model = (id, model) => {
+    register(id, model);
+    announce();
   };
+  manager.restored.connect(announce);
+  renderers.manager = manager;
+  announce();
+}
+
+/** Each notebook and console has a clone of the application's registry, which is taught in turn. */
+function teach(registry: IRenderMimeRegistry): IRenderMimeRegistry {
+  const renderers = { registry, manager: null, changed: new Signal<unknown, void>(registry) };
   registry.addFactory({
     safe: false,
     mimeTypes: [EITHER],
@@ -109,9 +122,10 @@ function teach(registry: IRenderMimeRegistry, root: IRenderMimeRegistry): IRende
   };
   registry.addFactory = (factory, rank) => {
     addFactory(factory, rank);
-    if (factory.mimeTypes.includes(WIDGET)) renderers.managerAdded.emit();
+    if (factory.mimeTypes.includes(WIDGET)) void watchManager(renderers);
   };
-  registry.clone = (options) => teach(clone(options), root);
+  registry.clone = (options) => teach(clone(options));
+  void watchManager(renderers);
   return registry;
 }
 
@@ -121,6 +135,6 @@ export const savedResultsPlugin: JupyterFrontEndPlugin<void> = {
   autoStart: true,
   requires: [IRenderMimeRegistry],
   activate(_, registry: IRenderMimeRegistry) {
-    teach(registry, registry);
+    teach(registry);
   },
 };
