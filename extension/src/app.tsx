@@ -6,15 +6,18 @@ import { type Connection, Link } from "./connection";
 import { Checks } from "./findings";
 import { useDark, useWidth } from "./host";
 import { Launch } from "./launch";
-import { Note } from "./parts";
+import { ErrorText, Note } from "./parts";
 import type { Content, Status } from "./protocol";
 import { Results } from "./results/results";
 import { Source } from "./source/source";
+import { withNothingPending } from "./stopped";
 import { type Focus, Threads } from "./threads/threads";
 import { Timing } from "./timing/timing";
 import { Verdicts } from "./verdicts";
 
 const PADDING = 28; // of a tab's panel, left and right together
+const IDLE = { running: false, progress: null, rechecking: null };
+const FROM_PYTHON = ["Source", "Threads"]; // the tabs whose whole contents are asked for
 
 export interface Memory {
   tab?: string;
@@ -24,9 +27,14 @@ export function App(props: {
   connection: Connection;
   content: Content;
   status: Status;
+  /** Whether Python has, which takes the arrays with it. */
+  stopped: boolean;
   memory: Memory;
 }) {
-  const { connection, content, status, memory } = props;
+  const { connection, stopped, memory } = props;
+  const frozen = stopped || props.status.released;
+  const content = frozen ? withNothingPending(props.content) : props.content;
+  const status = frozen ? { ...props.status, ...IDLE, released: true } : props.status;
   const { summary, revision } = content;
   const dark = useDark();
   const body = useRef<HTMLDivElement>(null);
@@ -39,7 +47,7 @@ export function App(props: {
   const stands = !last.finding || checks[last.check]?.findings.includes(last.finding);
   const focus = useMemo(() => (stands ? last : { ...last, finding: null }), [last, stands]);
   const tabs = {
-    Results: () => <Results content={content} width={width} dark={dark} frozen={status.released} />,
+    Results: () => <Results content={content} width={width} dark={dark} frozen={frozen} />,
     Source: () => <Source summary={summary} width={width} />,
     Threads: () => <Threads {...{ checks, revision, focus }} onFocus={setFocus} />,
     Timing: () => <Timing summary={summary} width={width} status={status} />,
@@ -49,22 +57,24 @@ export function App(props: {
   const names = (Object.keys(tabs) as (keyof typeof tabs)[]).filter((name) =>
     name === "Threads" ? checks.length : summary.runs.length,
   );
-  const [active, show] = useState<keyof typeof tabs>(
+  const usable = names.filter((name) => !frozen || !FROM_PYTHON.includes(name));
+  const [chosen, show] = useState<keyof typeof tabs>(
     names.find((name) => name === memory.tab) ??
       (summary.sheets.length ? "Results" : summary.runs.length ? "Source" : "Threads"),
   );
+  const active = usable.includes(chosen) ? chosen : usable[0];
   const setActive = (name: keyof typeof tabs) => show((memory.tab = name));
   // A tab asks Python for nothing until it is opened, and keeps its state afterwards.
-  const opened = useRef(new Set<string>()).current.add(active);
+  const opened = useRef(new Set<typeof active>()).current.add(active);
 
   const onKeyDown = (event: TargetedKeyboardEvent<HTMLElement>) => {
-    const at = names.indexOf(active);
+    const at = usable.indexOf(active ?? chosen);
     const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: -1 }[event.key];
     if (next === undefined) return;
     event.preventDefault();
-    const place = (next + names.length) % names.length;
-    setActive(names[place] ?? active);
-    (event.currentTarget.children[place] as HTMLElement).focus();
+    const name = usable[(next + usable.length) % usable.length] ?? chosen;
+    setActive(name);
+    (event.currentTarget.children[names.indexOf(name)] as HTMLElement).focus();
   };
 
   // The last two classes stop MathJax from typesetting a user's dollar signs.
@@ -75,8 +85,8 @@ export function App(props: {
         <Verdicts summary={summary} status={status}>
           <Checks
             {...{ checks, focus, status }}
-            onFocus={(chosen) => {
-              setFocus(chosen);
+            onFocus={(next) => {
+              setFocus(next);
               setActive("Threads");
             }}
           />
@@ -85,14 +95,17 @@ export function App(props: {
       <div class={`kp-body ${classes}`} ref={body} aria-busy={status.running}>
         {status.error && (
           <Note tone="bad">
-            <pre>{status.error}</pre>
+            <ErrorText text={status.error} />
             These values did not run. The results shown are from the last run that did.
           </Note>
         )}
         {content.printed !== null && <Printed text={content.printed} changes={status.changes} />}
-        {status.released && (
+        {frozen && (
           <Note>
-            This output gave up its arrays to save memory. Run the cell again to explore it.
+            {stopped
+              ? "The Python that made this output has stopped."
+              : "This output gave up its arrays to save memory."}{" "}
+            Run the cell again to explore it.
           </Note>
         )}
         <div class="kp-tabs" role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
@@ -102,6 +115,7 @@ export function App(props: {
               id={`${id}-${name}-tab`}
               aria-controls={`${id}-${name}`}
               aria-selected={name === active}
+              disabled={!usable.includes(name)}
               tabIndex={name === active ? 0 : -1}
               onClick={() => setActive(name)}
             >
@@ -117,7 +131,7 @@ export function App(props: {
             aria-labelledby={`${id}-${name}-tab`}
             hidden={name !== active}
           >
-            {opened.has(name) && width > 0 && tabs[name]()}
+            {opened.has(name) && usable.includes(name) && width > 0 && tabs[name]()}
           </div>
         ))}
       </div>

@@ -21,7 +21,10 @@ export class Connection {
   private count = 0;
   private readonly listeners = new Map<string, Listener>();
 
-  constructor(private readonly model: AnyModel<Traits>) {
+  constructor(
+    private readonly model: AnyModel<Traits>,
+    private readonly onClosed: () => void,
+  ) {
     model.on("msg:custom", (message: Message, buffers: DataView[]) => {
       const listener = this.listeners.get(message.id);
       this.listeners.delete(message.id);
@@ -39,35 +42,16 @@ export class Connection {
     this.send(command);
   }
 
-  /** A widget from a saved notebook looks like a live one, except that nothing answers it. */
-  watchLife(onChange: (alive: boolean) => void): () => void {
-    const probe = () => {
-      onChange(false);
-      this.ask({ kind: "alive" }, () => onChange(true));
-    };
-    probe();
-    this.model.on("comm_live_update", probe);
-    return () => this.model.off("comm_live_update", probe);
-  }
-
   private send(message: object): void {
     try {
       this.model.send(message);
     } catch {
-      // Python has gone. Its silence shows as waiting, which says so.
+      this.onClosed();
     }
   }
 }
 
 export const Link = createContext<{ connection: Connection; revision: number } | null>(null);
-
-/** Whether Python has answered since the widget appeared or lost its kernel. */
-export function useAlive(): boolean {
-  const connection = useContext(Link)?.connection;
-  const [alive, setAlive] = useState(false);
-  useEffect(() => connection?.watchLife(setAlive), [connection]);
-  return alive;
-}
 
 export interface Answer<Result> {
   /** The latest reply, which belongs to an earlier request unless `current`. */

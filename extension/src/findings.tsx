@@ -1,7 +1,7 @@
 /** The simulator's verdict on each kernel, and what it found. */
 import { useContext } from "preact/hooks";
 
-import { Link, useAlive } from "./connection";
+import { Link } from "./connection";
 import type { Check, Finding, Status } from "./protocol";
 import type { Focus } from "./threads/threads";
 
@@ -31,8 +31,8 @@ export function Checks(props: {
         <Card
           finding={finding}
           chosen={finding === focus.finding}
-          open={rank < IN_FULL || finding === focus.finding}
-          onChoose={() => onFocus({ check: place, finding })}
+          open={rank < IN_FULL || finding === focus.finding || status.released}
+          onChoose={status.released ? undefined : () => onFocus({ check: place, finding })}
         />
       ))}
       {check.more && <div class="kp-remark">{check.more}</div>}
@@ -52,7 +52,7 @@ function Progress({ share }: { share: number }) {
 /** One button starts and stops the check, so that it keeps the keyboard's focus. */
 function Rest({ place, status }: { place: number; status: Status }) {
   const link = useContext(Link);
-  if (!useAlive() || !link) return null;
+  if (!link) return null;
   const { connection, revision } = link;
   const underWay = status.rechecking === place;
   return (
@@ -70,11 +70,11 @@ function Rest({ place, status }: { place: number; status: Status }) {
   );
 }
 
-function Card(props: { finding: Finding; chosen: boolean; open: boolean; onChoose: () => void }) {
+function Card(props: { finding: Finding; chosen: boolean; open: boolean; onChoose?: () => void }) {
   const { finding, chosen } = props;
   // The button is the keyboard's way in. Selecting text to copy is not a click.
   const onClick = () => {
-    if (document.getSelection()?.isCollapsed ?? true) props.onChoose();
+    if (document.getSelection()?.isCollapsed ?? true) props.onChoose?.();
   };
   return (
     <article class={`kp-finding kp-${finding.tone}`} aria-current={chosen} onClick={onClick}>
@@ -84,7 +84,7 @@ function Card(props: { finding: Finding; chosen: boolean; open: boolean; onChoos
         </b>
         <span class="kp-message">{finding.message}</span>
         <span class="kp-faint">{finding.times}</span>
-        <button class="kp-push" onClick={props.onChoose}>
+        <button class="kp-push" disabled={!props.onChoose} onClick={props.onChoose}>
           Show in Threads
         </button>
       </header>

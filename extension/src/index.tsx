@@ -6,6 +6,7 @@ import { App, type Memory } from "./app";
 import { Connection } from "./connection";
 import { keepPlainKeys, nameSliders } from "./host";
 import type { Traits } from "./protocol";
+import { disableControls, watchPython } from "./stopped";
 
 declare const STYLES: string; // the build fills in styles/all.css
 
@@ -24,20 +25,30 @@ export function makeRender(): Render<Traits> {
     const cell = model.get("cell");
     if (cell && !cells.has(cell)) cells.set(cell, own);
     const memory = cells.get(cell ?? "") ?? own;
-    const connection = new Connection(model);
     const draw = () => {
       const [content, status] = [model.get("content"), model.get("status")];
-      render(<App connection={connection} content={content} status={status} memory={memory} />, el);
+      render(<App {...{ connection, content, status, stopped, memory }} />, el);
     };
+    const stop = () => {
+      if (stopped || !shown) return;
+      stopped = true;
+      disableControls(model);
+      draw();
+    };
+    let [shown, stopped] = [true, false];
+    const connection = new Connection(model, stop);
     el.classList.add("kp-host");
     model.on("change:content", draw);
     model.on("change:status", draw);
+    const stopWatching = watchPython(model, el, stop);
     draw();
     const freeKeys = keepPlainKeys(el);
     const stopNaming = nameSliders(el);
     // Python keeps the arrays for as long as a page shows them.
     connection.tell({ kind: "presence", shown: ++views > 0 });
     return () => {
+      shown = false;
+      stopWatching();
       freeKeys();
       stopNaming();
       render(null, el);

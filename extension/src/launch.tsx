@@ -4,24 +4,26 @@ import type { Argument, Summary } from "./protocol";
 export function Launch({ summary }: { summary: Summary }) {
   const launched = summary.runs.filter((run) => run.launch);
   return (
-    <table class="kp-table kp-launch">
-      {launched.length > 0 && (
-        <tbody>
-          <tr class="kp-headings">
-            <th>Back end</th>
-            <th colSpan={2}>Launch</th>
-          </tr>
-          {launched.map((run) => (
-            <tr>
-              <th scope="row">{run.label}</th>
-              <td colSpan={2}>{run.launch}</td>
+    <div class="kp-scroll">
+      <table class="kp-table kp-launch">
+        {launched.length > 0 && (
+          <tbody>
+            <tr class="kp-headings">
+              <th>Back end</th>
+              <th colSpan={2}>Launch</th>
             </tr>
-          ))}
-        </tbody>
-      )}
-      <Values heading="Argument" values={summary.arguments} />
-      <Values heading="Global read" values={summary.globals} />
-    </table>
+            {launched.map((run) => (
+              <tr>
+                <th scope="row">{run.label}</th>
+                <td colSpan={2}>{run.launch}</td>
+              </tr>
+            ))}
+          </tbody>
+        )}
+        <Values heading="Argument" values={summary.arguments} />
+        <Values heading="Global read" values={summary.globals} />
+      </table>
+    </div>
   );
 }
 

@@ -9,6 +9,17 @@ export function Note(props: { tone?: "bad" | "warn"; children: ComponentChildren
   );
 }
 
+/** Its sentences wrap. A line of code does not, so that the carets stay under their place. */
+export function ErrorText({ text, className }: { text: string; className?: string }) {
+  return (
+    <pre class={className}>
+      {text.split(/(?<=\n)/).map((line) => (
+        <span class={/ \| |^\s*\^/.test(line) ? "kp-unwrapped" : undefined}>{line}</span>
+      ))}
+    </pre>
+  );
+}
+
 export const WAITING = "Waiting for Python. If it has restarted, run the cell again.";
 
 /** Buttons side by side, of which one is pressed. */

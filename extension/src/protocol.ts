@@ -128,6 +128,8 @@ export interface Sheet {
 export interface Summary {
   name: string;
   against: string;
+  /** Those of the controls' parameters in these runs, in words. */
+  values: string;
   notes: string[];
   runs: Run[];
   /** The labels of runs that are still to come. */
@@ -229,6 +231,8 @@ export interface Traits {
   _script: string;
   /** The id of the notebook's cell, for the output of `%%kernel`. */
   cell: string | null;
+  /** The ids of the controls' models. */
+  inputs: string[];
   content: Content;
   status: Status;
 }

@@ -1,6 +1,7 @@
 /** One row for each run, with whatever explains it. */
 import type { ComponentChildren } from "preact";
 
+import { ErrorText } from "./parts";
 import type { Run, Status, Summary } from "./protocol";
 
 /** The children stand between the runs and the notes. */
@@ -15,9 +16,7 @@ export function Verdicts(props: { summary: Summary; status: Status; children: Co
           {summary.against}
         </span>
         <span class="kp-changes" role="status">
-          {status.running
-            ? "Running…"
-            : status.changes && `with ${status.changes}; the notebook's arrays are unchanged`}
+          {status.running ? "Running…" : valuesShown(summary, status)}
         </span>
       </div>
       <div class="kp-scroll" hidden={!summary.runs.length}>
@@ -59,6 +58,12 @@ export function Verdicts(props: { summary: Summary; status: Status; children: Co
   );
 }
 
+/** Live controls say the values themselves. Disabled ones may hold values that never ran. */
+function valuesShown({ values }: Summary, { changes, released }: Status): string {
+  const named = released ? values : changes;
+  return named && `with ${named}${changes && "; the notebook's arrays are unchanged"}`;
+}
+
 function Verdict({ run, compared, earlier }: { run: Run; compared: boolean; earlier: Run[] }) {
   const reason = run.tone === "bad" || run.tone === "warn" ? run.reason : "";
   const twin = run.error ? earlier.find((other) => other.error === run.error) : undefined;
@@ -72,9 +77,19 @@ function Verdict({ run, compared, earlier }: { run: Run; compared: boolean; earl
         </td>
         <th scope="row">{run.label}</th>
         <td class="kp-wide kp-faint">{run.device}</td>
-        <td class="kp-number">{run.time}</td>
-        {compared && <td class="kp-number">{run.largest_error}</td>}
-        {compared && <td class="kp-faint">{run.tolerance}</td>}
+        <td class="kp-number" data-label="Kernel time">
+          {run.time}
+        </td>
+        {compared && (
+          <td class="kp-number" data-label="Largest error">
+            {run.largest_error}
+          </td>
+        )}
+        {compared && (
+          <td class="kp-faint" data-label="Tolerance">
+            {run.tolerance}
+          </td>
+        )}
       </tr>
       {(reason || run.error || run.warnings.length > 0) && (
         <tr class="kp-detail">
@@ -82,7 +97,7 @@ function Verdict({ run, compared, earlier }: { run: Run; compared: boolean; earl
           <td colSpan={compared ? 5 : 3}>
             {reason && !twin && <div class={`kp-${run.tone}`}>{reason}</div>}
             {twin && <div class="kp-bad">The same error as on {twin.label}.</div>}
-            {run.error && !twin && <pre class="kp-error">{run.error}</pre>}
+            {run.error && !twin && <ErrorText text={run.error} className="kp-error" />}
             {run.warnings.map((warning) => (
               <div class="kp-warn">Warning: {warning}</div>
             ))}

@@ -22,7 +22,7 @@ class Controls:
         self._originals = {control.name: control.value for control in controls}
         self._values = dict(self._originals)
         self._resetting = False
-        self._inputs: list[Any] = []
+        self._widgets: list[Any] = []
         # Each widget otherwise opens a layout model of its own, which costs time and saved state.
         self._layout = ipywidgets.Layout()
         self._fields = {control.name: self._field(control) for control in controls}
@@ -34,13 +34,16 @@ class Controls:
         self.box = self._make(ipywidgets.HBox, children=[*groups, self._reset_button])
         self.box.add_class("kp-controls")
 
+    @property
+    def inputs(self) -> list[Any]:
+        return [widget for widget in self._widgets if widget.has_trait("disabled")]
+
     def disable(self) -> None:
-        for widget in self._inputs:
-            if widget.has_trait("disabled"):
-                widget.disabled = True
+        for widget in self.inputs:
+            widget.disabled = True
 
     def close(self) -> None:
-        for widget in self._inputs:
+        for widget in self._widgets:
             widget.unobserve_all()
             widget.close()
             if widget.has_trait("style"):
@@ -50,8 +53,8 @@ class Controls:
     def _make(self, kind: Any, **options: Any) -> Any:
         if not hasattr(kind, "tooltip"):  # in ipywidgets 7, which Colab pins, only a button has one
             options.pop("tooltip", None)
-        self._inputs.append(kind(layout=self._layout, **options))
-        return self._inputs[-1]
+        self._widgets.append(kind(layout=self._layout, **options))
+        return self._widgets[-1]
 
     def _field(self, control: Control) -> Any:
         """The input that holds the value. It takes any number, unlike the slider beside it."""

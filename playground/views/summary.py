@@ -12,13 +12,22 @@ from playground.views.roofline import has_roof
 from playground.views.sheets import Sheet, first_sheet
 from playground.views.versions import version_table
 from playground.views.windows import first_plane
-from playground.views.wording import against, duration, number, speedup, three_figures, verdict_rows
+from playground.views.wording import (
+    against,
+    duration,
+    number,
+    parameter_values,
+    speedup,
+    three_figures,
+    verdict_rows,
+)
 
 
 def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
     return {
         "name": report.name,
         "against": against(report),
+        "values": parameter_values(report),
         "notes": report.notes,
         "runs": [
             {

@@ -27,7 +27,7 @@ from playground.views.controls import Controls
 from playground.views.sheets import Sheet, make_sheets
 from playground.views.summary import summarise
 from playground.views.threads import ThreadAnswers
-from playground.views.wording import error_text
+from playground.views.wording import assignments, error_text
 
 _STATIC = files("playground.views") / "static"
 # Compressed, since a notebook may save it with every output.
@@ -42,6 +42,7 @@ class _View(anywidget.AnyWidget):
     layout: Any = traitlets.Any(None).tag(sync=True)  # JupyterLab never frees a model, so none
     _script = traitlets.Unicode(_SCRIPT).tag(sync=True)
     cell = traitlets.Unicode(None, allow_none=True).tag(sync=True)  # its id, if it has one
+    inputs: Any = traitlets.List().tag(sync=True)  # the model ids of the controls
     content: Any = traitlets.Dict().tag(sync=True)  # revision, summary, preview and printed
     status: Any = traitlets.Dict().tag(sync=True)  # see `Status` in protocol.ts
 
@@ -68,8 +69,12 @@ class LiveReport:
         self._wanted: Mapping[str, Any] | None = None
         self._thread = threading.current_thread()
         self._loop = _running_loop()
+        self._controls = None
+        if report.controls and report.rerun:
+            self._controls = Controls(report.controls, self._request_rerun)
         self._view = _View(
             cell=cell,
+            inputs=[each.model_id for each in self._controls.inputs] if self._controls else [],
             content=self._content(report, sheets),
             status={
                 "running": False,
@@ -81,10 +86,8 @@ class LiveReport:
             },
         )
         self._view.on_msg(self._receive)
-        self._controls = None
         self.root: Any = self._view
-        if report.controls and report.rerun:
-            self._controls = Controls(report.controls, self._request_rerun)
+        if self._controls:
             children = [self._view, self._controls.box]
             self.root = ipywidgets.VBox(children)
             self.root.add_class("kp-stack")
@@ -165,8 +168,6 @@ class LiveReport:
                 self._on_leave(self)
         elif message.get("kind") == "roofline":
             self._between_cells(partial(self._reply, message))
-        elif message.get("kind") == "alive":
-            self._view.send({"id": message.get("id"), "result": {}})
         elif message.get("kind") == "checkRest":
             self._between_cells(partial(self._check_rest, message["place"], message["revision"]))
         elif message.get("kind") == "stopCheck":
@@ -269,10 +270,9 @@ class LiveReport:
         self._end_recheck()
         self._shown, self._threads = (report, sheets), {}
         self._revision += 1
-        described = ", ".join(f"{name} = {value!r}" for name, value in changes.items())
         with self._view.hold_sync():
             self._view.content = self._content(report, sheets)
-            self._set_status(running=False, error="", changes=described)
+            self._set_status(running=False, error="", changes=assignments(changes))
 
 
 def _arrays(report: Report, sheets: list[Sheet]) -> Iterator[NDArray[Any]]:

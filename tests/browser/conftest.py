@@ -127,11 +127,14 @@ class Notebook:
             }"""
         )
 
-    def wait_for_file(self, name):
+    def wait_until(self, condition, complaint):
         deadline = time.monotonic() + _PATIENCE
-        while not self.path.with_name(name).exists():
-            assert time.monotonic() < deadline, f"the notebook never wrote {name}"
+        while not condition():
+            assert time.monotonic() < deadline, complaint
             self.page.wait_for_timeout(100)
+
+    def wait_for_file(self, name):
+        self.wait_until(self.path.with_name(name).exists, f"the notebook never wrote {name}")
 
     def command(self, name, **arguments):
         self.page.evaluate(

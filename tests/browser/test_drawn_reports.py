@@ -165,6 +165,7 @@ def test_an_output_that_gave_up_its_arrays_says_so_and_keeps_its_picture(noteboo
     notebook.run("newer = keeper.open(made, make_sheets(made), None)")
     expect(output).to_contain_text("Run the cell again to explore it")
     expect(output.get_by_role("button", name="Jump to worst")).to_have_count(0)
+    expect(output.get_by_role("tab", name="Source")).to_be_disabled()
     assert panel(output, "run0 error").locator("canvas").evaluate(COUNT, WORST) > 400
 
 
@@ -193,7 +194,7 @@ def test_a_saved_notebook_is_small_and_shows_its_static_version(notebook, show, 
     notebook.path.with_name("received.ipynb").write_text(json.dumps(copy))
     notebook.command("docmanager:open", path="received.ipynb", kernelPreference={"canStart": False})
     received = notebook.page.locator(".jp-NotebookPanel:visible")
-    expect(received.locator("table")).to_contain_text("✕ fail")
+    expect(received.locator(".jp-RenderedHTML")).to_contain_text("✕ fail")
     expect(received.get_by_role("img", name="Heatmaps of y")).to_be_visible()
     notebook.command("docmanager:open", path=notebook.path.name)
 

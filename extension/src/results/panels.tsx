@@ -10,6 +10,7 @@ import { type Actions, Surface } from "./surface";
 
 const GAP = 10; // between columns, as in results.css
 const STRIP_CAPTION = 250; // as in results.css
+const CAPTION_BESIDE = 520; // the least width at which a strip has its caption beside it
 const PLOT_HEIGHT = 170;
 const MOST_STRETCH = 4;
 
@@ -17,7 +18,8 @@ const MOST_STRETCH = 4;
 export function measure(sheet: Sheet, size: Pair, width: number): [Pair, Margins] {
   if (sheet.shape.length < 2) {
     const margins = { left: plotted(sheet) ? 48 : 2, top: 2, right: 10, bottom: 2 };
-    const room = Math.max(120, width - STRIP_CAPTION - margins.left - margins.right);
+    const caption = width >= CAPTION_BESIDE ? STRIP_CAPTION : 0;
+    const room = width - caption - margins.left - margins.right;
     return [[28, Math.min(room, 120 * size[1])], margins];
   }
   const margins = { left: 10 + 6 * String(size[0] - 1).length, top: 16, right: 9, bottom: 9 };
@@ -49,6 +51,7 @@ function arrange({ panels }: Sheet): (number | "legend")[][] {
 interface Props {
   sheet: Sheet;
   scene: Scene;
+  width: number;
   picture: boolean;
   readings: { index: string; readings: Reading[]; current: boolean } | null;
   actions: Actions | null;
@@ -62,7 +65,7 @@ export function Panels(props: Props) {
   if (sheet.shape.length < 2) {
     const plot = { ...scene, margins: { ...scene.margins, top: 16, bottom: 6 } };
     return (
-      <div class="kp-strips">
+      <div class={`kp-strips ${props.width >= CAPTION_BESIDE ? "kp-captioned" : ""}`}>
         {plotted(sheet) && (
           <figure class="kp-plot">
             <Surface

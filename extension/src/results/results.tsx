@@ -149,6 +149,7 @@ function Explorer({ sheet, place, preview, width, dark, frozen, children }: Expl
         <Panels
           sheet={sheet}
           scene={{ viewport, margins, tiles: shown, cursor, dark }}
+          width={width}
           picture={plane.picture}
           readings={readings}
           actions={frozen ? null : actions}

@@ -115,9 +115,9 @@ export function Surface({ scene, height, label, targets, actions, paint }: Props
       ref={canvas}
       class={viewport.zoom > 1 ? "kp-zoomed" : ""}
       style={{ width: `${fullWidth}px`, height: `${fullHeight}px` }}
-      role="application"
-      aria-label={`${label}. Arrow keys choose an element; plus and minus zoom.`}
-      tabIndex={0}
+      role={actions ? "application" : "img"}
+      aria-label={actions ? `${label}. Arrow keys choose an element; plus and minus zoom.` : label}
+      tabIndex={actions ? 0 : undefined}
       onPointerDown={(event) => {
         if (event.button !== 0) return;
         event.currentTarget.setPointerCapture(event.pointerId);

@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 
 import { useAnswer } from "../connection";
-import { Choice, Menu, Note } from "../parts";
+import { Choice, ErrorText, Menu, Note } from "../parts";
 import type { Summary } from "../protocol";
 import { CodePane, type Linking, type Pointer } from "./code";
 import { EditAsWgsl, type Outcome } from "./editing";
@@ -20,13 +20,13 @@ export function Source({ summary, width }: { summary: Summary; width: number }) 
     <>
       {outcome && (
         <Note tone={outcome.failed ? "bad" : undefined}>
-          {outcome.failed ? <pre>{outcome.text}</pre> : outcome.text}
+          {outcome.failed ? <ErrorText text={outcome.text} /> : outcome.text}
           {outcome.cell && <pre>{outcome.cell}</pre>}
         </Note>
       )}
       <div class={`kp-panes ${width >= SIDE_BY_SIDE && listed.length ? "kp-beside" : ""}`}>
         <CodePane name="source" label={summary.sourceTitle} answer={source} linking={linking}>
-          <b>{summary.sourceTitle}</b>
+          <b title={summary.sourceTitle}>{summary.sourceTitle}</b>
         </CodePane>
         {listed.length > 0 && (
           <div class="kp-generated">
@@ -78,7 +78,7 @@ function Generated(props: {
           onChoose={(place) => setChoice({ run: place, listing: 0 })}
         />
       ) : (
-        <b>{label}</b>
+        <b title={label}>{label}</b>
       )}
       <Choice
         label={`Listings of ${label}`}

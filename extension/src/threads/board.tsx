@@ -1,6 +1,6 @@
 /** Blocks, threads or elements as cells. Only one window of them exists, however many there are. */
 import type { ComponentChildren } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { Layout, ravel } from "./layout";
 
@@ -48,6 +48,7 @@ export function Board(props: Props) {
   const { title, shape, roomy, name, marks, chosen, onChoose } = props;
   const layout = new Layout(shape, roomy ? 16 : 32);
   const id = useMemo(() => `kp-${Math.random().toString(36).slice(2)}`, []);
+  const grid = useRef<HTMLDivElement>(null);
   const [anchor, setAnchor] = useState(chosen ?? 0);
   const [pointed, setPointed] = useState<number | null>(null);
   const corner = layout.corner(anchor);
@@ -62,6 +63,14 @@ export function Board(props: Props) {
   useEffect(() => {
     if (chosen !== null) setAnchor(chosen);
   }, [chosen]);
+
+  // In a narrow window a board scrolls. By hand, since `scrollIntoView` would move the notebook too.
+  useEffect(() => {
+    const cell = grid.current?.querySelector("[aria-selected=true]")?.getBoundingClientRect();
+    const view = grid.current?.getBoundingClientRect();
+    if (cell && view && (cell.left < view.left || cell.right > view.right))
+      grid.current?.scrollBy(cell.left - view.left - view.width / 2, 0);
+  }, [chosen, anchor]);
 
   const visible = chosen !== null && layout.corner(chosen) === corner ? chosen : null;
   const onKeyDown = (event: KeyboardEvent) => {
@@ -98,6 +107,7 @@ export function Board(props: Props) {
       <div
         class={`kp-cells ${roomy ? "kp-roomy" : ""}`}
         style={{ "--kp-side": `${side}px`, "--kp-margin": `${6 * digits + 5}px` }}
+        ref={grid}
         role="grid"
         aria-label={`${title}: the arrow keys choose a cell`}
         aria-activedescendant={visible === null ? undefined : `${id}-${visible}`}

@@ -55,7 +55,7 @@ export function Costs(props: { outline: Outline; lit: string[]; current: string 
                     if (!figure) return <td />;
                     const open = figure === explained;
                     return (
-                      <td class="kp-number">
+                      <td class="kp-number" data-label={HEADINGS[column]}>
                         <button
                           class={figure.bad ? "kp-costly" : ""}
                           title={`${HEADINGS[column] ?? ""}: click for what it means`}

@@ -118,11 +118,21 @@ function Arithmetic({ summary, charts }: { summary: Summary; charts: Chart[] | n
               {runs.map((run) => (
                 <tr>
                   <th scope="row">{run.label}</th>
-                  <td class="kp-number">{run.rate}</td>
-                  <td class="kp-number">{run.intensity}</td>
-                  <td class="kp-number">{run.operations}</td>
-                  <td class="kp-number">{run.bytes}</td>
-                  <td class={run.estimated ? "kp-warn" : "kp-faint"}>{run.counted}</td>
+                  <td class="kp-number" data-label="Rate">
+                    {run.rate}
+                  </td>
+                  <td class="kp-number" data-label="Intensity, no cache">
+                    {run.intensity}
+                  </td>
+                  <td class="kp-number" data-label="Operations">
+                    {run.operations}
+                  </td>
+                  <td class="kp-number" data-label="Global bytes">
+                    {run.bytes}
+                  </td>
+                  <td class={run.estimated ? "kp-warn" : "kp-faint"} data-label="Counted in">
+                    {run.counted}
+                  </td>
                 </tr>
               ))}
             </tbody>
@@ -163,23 +173,43 @@ function Costs({ runs, baseline }: { runs: Timed[]; baseline: Samples | null }) 
           {runs.map((run) => (
             <tr>
               <th scope="row">{run.label}</th>
-              <td class="kp-number">{run.compile}</td>
-              <td class="kp-number">{run.upload.text}</td>
-              <td class="kp-number">{run.kernel.text}</td>
-              <td class="kp-number">{run.download.text}</td>
-              <td class="kp-number">{run.bandwidth}</td>
-              <td class="kp-faint">{run.kernel.spread}</td>
-              <td class="kp-faint">{run.clock}</td>
+              <td class="kp-number" data-label="Compile">
+                {run.compile}
+              </td>
+              <td class="kp-number" data-label="Upload">
+                {run.upload.text}
+              </td>
+              <td class="kp-number" data-label="Kernel">
+                {run.kernel.text}
+              </td>
+              <td class="kp-number" data-label="Download">
+                {run.download.text}
+              </td>
+              <td class="kp-number" data-label="Bandwidth">
+                {run.bandwidth}
+              </td>
+              <td class="kp-faint" data-label="Spread">
+                {run.kernel.spread}
+              </td>
+              <td class="kp-faint" data-label="Measured by">
+                {run.clock}
+              </td>
             </tr>
           ))}
           {baseline && (
             <tr>
               <th scope="row">reference</th>
               <td colSpan={2} />
-              <td class="kp-number">{baseline.text}</td>
+              <td class="kp-number" data-label="Kernel">
+                {baseline.text}
+              </td>
               <td colSpan={2} />
-              <td class="kp-faint">{baseline.spread}</td>
-              <td class="kp-faint">host clock</td>
+              <td class="kp-faint" data-label="Spread">
+                {baseline.spread}
+              </td>
+              <td class="kp-faint" data-label="Measured by">
+                host clock
+              </td>
             </tr>
           )}
         </tbody>

@@ -37,8 +37,10 @@ export function Versions({ table, status }: { table: VersionTable; status: Statu
                     <th scope="row">
                       v{number} {place === 0 && <span class="kp-faint">this run</span>}
                     </th>
-                    {cells.map((run) => (
-                      <td>{run ? <Time run={run} /> : <span class="kp-faint">not run</span>}</td>
+                    {cells.map((run, at) => (
+                      <td data-label={backends[at]}>
+                        {run ? <Time run={run} /> : <span class="kp-faint">not run</span>}
+                      </td>
                     ))}
                     <td>
                       {edit && status.released && edit}
