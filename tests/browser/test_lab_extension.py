@@ -78,7 +78,7 @@ def edit(page, source):
     )
     editor = shown(page).locator(".cm-content").last
     editor.click()
-    page.keyboard.press("Control+End")
+    page.keyboard.press("ControlOrMeta+End")
     return editor
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from own_process import run
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork and Mesa")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
 
 def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
@@ -68,6 +68,7 @@ def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backe
     """) == ["[2 2 2]"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="on macOS, a fork after Metal may abort")
 def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
     assert run("""
         kernel, y = from_body("y[i] += 1", "y"), np.zeros(3_000_000, np.int32)
@@ -85,6 +86,7 @@ def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
     """) == ["True ['cpu', 'sim']", "[3]"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="hides the drivers from Vulkan's loader")
 def test_with_no_adapter_the_cpu_runs_and_wgsl_still_gives_its_text():
     hidden = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES"], os.devnull)
     assert run(
