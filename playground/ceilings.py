@@ -62,6 +62,7 @@ def ceilings(backend: str) -> Ceilings:
 
 @functools.cache
 def _measured(backend: str, _device: str) -> Ceilings:
+    backends.refuse_if_busy(backend)
     is_gpu = backend == "wgsl" and not backends.device(backend).software
     size = min(_GPU_BYTES if is_gpu else _HOST_BYTES, backends.limits(backend).array_bytes or 2**62)
     x = np.ones(size // 4, np.float32)

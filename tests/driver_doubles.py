@@ -50,30 +50,22 @@ class Timestamps:
 
     def __init__(self, monkeypatch):
         self.wrong, self.readings = None, 0
-        api = native._api()
-        device_type, encoder_type = api.GPUDevice, api.GPUCommandEncoder
-        create, begin = device_type.create_buffer, encoder_type.begin_compute_pass
-        resolve = encoder_type.resolve_query_set
+        device_type, batch_type = native._api().GPUDevice, native.Batch
+        create, resolve = device_type.create_buffer, batch_type.resolve
 
         def create_buffer(device, *, usage, **others):
             return create(device, usage=usage + "|COPY_DST" * ("QUERY" in usage), **others)
 
-        def begin_compute_pass(encoder, **options):
-            encoder.took_timestamps = True
-            return begin(encoder, **options)
-
-        def resolve_query_set(encoder, queries, first, count, target, offset):
+        def resolve_wrongly(batch, queries, target):
             self.readings += 1
-            too_soon = hasattr(encoder, "took_timestamps")
-            ticks = (0, 0) if too_soon else self.wrong and self.wrong(self.readings)
+            ticks = (0, 0) if batch.count else self.wrong and self.wrong(self.readings)
             if ticks:
-                encoder._device.queue.write_buffer(target, offset, np.array(ticks, np.uint64))
+                batch._device.queue.write_buffer(target, 0, np.array(ticks, np.uint64))
             else:
-                resolve(encoder, queries, first, count, target, offset)
+                resolve(batch, queries, target)
 
         monkeypatch.setattr(device_type, "create_buffer", create_buffer)
-        monkeypatch.setattr(encoder_type, "begin_compute_pass", begin_compute_pass)
-        monkeypatch.setattr(encoder_type, "resolve_query_set", resolve_query_set)
+        monkeypatch.setattr(batch_type, "resolve", resolve_wrongly)
 
 
 class EndlessBlock:
@@ -81,12 +73,15 @@ class EndlessBlock:
 
     def __init__(self, monkeypatch):
         self.running = self.interrupted = False
+        self.polls_left = 0
         run, when_idle = native.Batch.add, native.when_idle
 
         def idle(device):
             if self.running and not self.interrupted:
                 self.interrupted = True
                 raise KeyboardInterrupt
+            self.polls_left -= 1
+            self.running &= self.polls_left >= 0
             return [] if self.running else when_idle(device)
 
         def add(*arguments):
@@ -98,7 +93,7 @@ class EndlessBlock:
         monkeypatch.setattr(queue, "_GRACE", 0.0)
 
     def start(self):
-        self.running, self.interrupted = True, False
+        self.running, self.interrupted, self.polls_left = True, False, np.inf
 
-    def finish(self):
-        self.running = False
+    def finish(self, after_polls):
+        self.polls_left = after_polls

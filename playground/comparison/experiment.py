@@ -238,7 +238,7 @@ def _backends(entrant: Entrant, options: Options, notes: list[str]) -> tuple[str
         return options.backends
     if not isinstance(entrant.subject, Function) and entrant.subject._settings.backend:
         return (entrant.subject._settings.backend,)
-    reasons = {name: backends.why_left_out(name) for name in backends.COMPILED}
+    reasons = {n: backends.unavailable(n) or backends.why_busy(n) for n in backends.COMPILED}
     notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
     return tuple(name for name, why in reasons.items() if why is None) or backends.COMPILED
 

@@ -71,6 +71,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
     try:
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
+        backends.refuse_if_busy(backend)
         runner = runner_for(job, backend)
         report = replace(report, clock=runner.clock)
         if isinstance(runner, FunctionTrial):

@@ -17,6 +17,7 @@ from playground.comparison.job import Entrant, MissingOutputs
 from playground.comparison.printing import printed_text, whole_lines
 from playground.comparison.report import Report
 from playground.diagnostics import CompileError, KernelError, suggestion
+from playground.diagnostics.errors import DeviceError
 from playground.notebook import exercises
 from playground.notebook.binding import Binding, CreatedArrays, bind
 from playground.notebook.cell import Cell
@@ -163,7 +164,8 @@ class KernelMagic:
         if whole and (stopped := outcome.unfinished_check()):
             errors.append(stopped)
         if errors:
-            raise errors[0]
+            # An endless loop may have had the GPU reset, and then cpu's error names the cause.
+            raise min(errors, key=lambda error: isinstance(error, DeviceError))
         return not any(run.verdict in ("fail", "differ") for run in outcome.report.runs)
 
     def _grade(self, request: Request, defined: Kernel) -> bool:

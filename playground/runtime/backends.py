@@ -6,7 +6,6 @@ import operator
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -23,6 +22,10 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 NAMES = ("wgsl", "cpu", "sim")
 COMPILED = NAMES[:2]  # those that a comparison runs unless it is told otherwise
+_BUSY_HINT = (
+    "A GPU cannot be stopped in the middle of a block. pg.sync() waits for it, and cpu is free.\n"
+    "If it never ends, restart Python or the notebook's kernel."
+)
 _MAX_LOOP_BUDGET = 2_000_000_000  # the count of trips is an i32
 
 
@@ -90,10 +93,14 @@ def wake(name: str) -> None:
         gpu.wake()
 
 
-def why_left_out(name: str) -> str | None:
-    """Why a run on every back end should do without this one just now."""
-    gpu = _usable_gpu(name)
-    return gpu.why_busy() if gpu else unavailable(name)
+def why_busy(name: str) -> str | None:
+    """A launch would wait for such a back end, but a comparison does without it."""
+    return cast("WgslBackend", find(name)).why_busy() if name == "wgsl" else None
+
+
+def refuse_if_busy(name: str) -> None:
+    if reason := why_busy(name):
+        raise DeviceError(reason, hint=_BUSY_HINT)
 
 
 def clock_note(name: str) -> str | None:
@@ -169,8 +176,9 @@ def sync() -> None:
 
 def raise_earlier_faults() -> None:
     """Comes before a measurement, whose faults they are not. It may not need the GPU at all."""
-    with suppress(DeviceError):
-        sync()
+    for name, backend in list(_opened.items()):
+        if not why_busy(name):
+            backend.sync()
 
 
 def set_threads(n: int) -> None:

@@ -9,7 +9,6 @@ import pytest
 from driver_doubles import shader_of
 from kernel_text import from_text
 
-from playground.backend.wgsl import gpu as gpu_module
 from playground.backend.wgsl.handwritten import box
 from playground.backend.wgsl.slices import History, Load, Slicer, pace_for
 from playground.runtime import backends
@@ -60,7 +59,7 @@ def test_the_first_slice_of_a_naive_matmul_is_under_a_gigaflop(backend, monkeypa
     kernel = from_text("def matmul(a, c):\n    " + body.replace("\n", "\n    ")).on(backend)
     a = np.zeros((4096, 4096), np.float32)
     job = kernel._prepare({"a": a, "c": a.copy()}).job(backends.usable(backend))
-    blocks = Slicer(INTEGRATED, History(), gpu_module._load(job)).blocks
+    blocks = Slicer(INTEGRATED, History(), job.packed.load).blocks
     assert 0 < blocks * 256 * 2 * 4096 < 1e9
 
 

@@ -48,10 +48,12 @@ def test_a_busy_gpu_is_left_out_until_it_has_finished(notebook, wgsl, monkeypatc
     assert verdicts(notebook) == {"cpu": "pass"} and (notebook["y"] == notebook["x"] + 1).all()
     assert "Solved" in notebook.run(SMALL.replace('--ref "x + 1"', "--exercise more"))
     notebook.run("assert pg.compare(lambda x: x + 1, x).runs['cpu'].verdict == 'ran'")
-    for cell in (LONG, "small.on('wgsl')(x, y)", "t.numpy()", "pg.sync()"):
+    for cell in (LONG, SMALL.replace("--ref", "--on wgsl,cpu --ref")):
         assert "still busy" in str(notebook.fail(cell))
+    assert verdicts(notebook) == {"wgsl": "error", "cpu": "pass"}
 
-    block.finish()
+    block.finish(after_polls=1)
+    assert "Waiting, because the GPU is still busy" in notebook.run("small.on('wgsl')(x, y)")
     notebook.run(SMALL)
     assert verdicts(notebook) == {"wgsl": "pass", "cpu": "pass"}
     assert (notebook["t"].numpy() == notebook["x"]).all()
@@ -89,6 +91,12 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
     """)
     assert any("the cell was stopped" in line for line in printed)
     assert printed[-1] == str({"wgsl": "pass", "cpu": "pass"})
+
+
+def test_an_endless_loop_that_has_the_gpu_reset_is_still_explained(notebook, wgsl):
+    wgsl._gpu.device.destroy()
+    error = notebook.fail("%%kernel --over 1\ndef k(x, y):\n    while x[0] < 1:\n        y[0] = 1")
+    assert "this loop did not end" in str(error)
 
 
 def test_a_lost_gpu_spares_the_other_results_and_the_next_run(notebook, wgsl):

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-import struct
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,14 +19,15 @@ from playground.backend.cache import Cache
 from playground.backend.protocol import DEVICE_CLOCK, Device, Job, Limits, Variant
 from playground.backend.wgsl import adapters, native
 from playground.backend.wgsl.emitter import ShaderCode, emit
-from playground.backend.wgsl.gpu import Gpu, Program, uniform_format
+from playground.backend.wgsl.gpu import Gpu, Packed, Program, pack
 from playground.backend.wgsl.handwritten import Handwritten
 from playground.backend.wgsl.memory import Buffer, is_out_of_memory
 from playground.backend.wgsl.target import TYPICAL
 from playground.diagnostics import LaunchError, Listing, Span
 from playground.diagnostics.errors import DeviceError, DeviceMemoryError
-from playground.ir.launch import Launch, Triple
+from playground.ir.launch import Launch
 
+_T = TypeVar("_T")
 _REOPENING_PAUSE = 1.0  # seconds
 _LOST_HINT = (
     "The next launch opens it again. Tensors that were on it must be made again; NumPy arrays are "
@@ -70,6 +70,10 @@ class WgslBackend:
                 self._next_attempt = time.monotonic() + pause if self._problem else 0.0
         return self._problem
 
+    @property
+    def _is_open(self) -> bool:
+        return self._gpu is not None and self._process == os.getpid()
+
     def _try_to_open(self) -> str | None:
         try:
             self._gpu = Gpu(adapters.choose_adapter())
@@ -88,10 +92,10 @@ class WgslBackend:
 
     @contextmanager
     def _open(self, span: Span | None = None) -> Iterator[Gpu]:
-        with self.turn if self._process in (0, os.getpid()) else nullcontext():
-            problem, gpu = self.unavailable(), self._gpu
-            if problem or not gpu:
-                raise LaunchError(f"wgsl is not available: {problem}", span)
+        problem, gpu = self.unavailable(), self._gpu
+        if problem or not gpu:
+            raise LaunchError(f"wgsl is not available: {problem}", span)
+        with self.turn:
             try:
                 yield gpu
             except KeyboardInterrupt:
@@ -104,10 +108,11 @@ class WgslBackend:
 
     def _refusal(self, gpu: Gpu, error: Exception, span: Span | None) -> LaunchError:
         if gpu.queue.is_lost():
-            self._gpu, self._was_lost, self.key = None, True, object()
-            self._programs.clear()
-            self.handwritten.forget()
-            gpu.memory.empty_pool()
+            if gpu is self._gpu:  # else another thread has met the loss first
+                self._gpu, self._was_lost, self.key = None, True, object()
+                self._programs.clear()
+                self.handwritten.forget()
+                gpu.memory.empty_pool()
             return DeviceError("the GPU was reset, and its work was lost", hint=_LOST_HINT)
         if is_out_of_memory(error):
             hint = "Existing tensors are whole. Delete some, work on smaller parts, or run on cpu."
@@ -117,8 +122,18 @@ class WgslBackend:
 
     def why_busy(self) -> str | None:
         """Whether it still runs a launch that was interrupted."""
-        with suppress(LaunchError), self._open() as gpu:
-            return gpu.queue.why_busy()
+        return self._ask(lambda gpu: gpu.queue.why_busy())
+
+    def _ask(self, question: Callable[[Gpu], _T]) -> _T | None:
+        """If the device fails to answer, the next launch is left to meet that and to report it."""
+        if not self._is_open:
+            return None
+        with self._open() as gpu:
+            try:
+                return question(gpu)
+            except Exception as error:
+                if not native.is_wgpu_error(error):
+                    raise
         return None
 
     def device(self) -> Device:
@@ -181,13 +196,8 @@ class WgslBackend:
             gpu.raise_fault()
             gpu.memory.read(buffer.on(gpu.device), _bytes(into))
 
-    def pack(self, code: ShaderCode, launch: Launch, work: float) -> tuple[Triple, bytes]:
-        """The grid, and the uniforms that follow the header."""
-        by_element = -(-launch.threads // code.elements_per_block)
-        types = [code.target.working_type(node.type) for node in code.values]
-        values = (t.convert(launch.value(n)) for t, n in zip(types, code.values, strict=True))
-        uniforms = struct.pack(uniform_format(code), *values)
-        return launch.grid or (by_element, 1, 1), uniforms
+    def pack(self, code: ShaderCode, launch: Launch, work: float) -> Packed:
+        return pack(code, launch, work)
 
     def launch(self, job: Job, buffers: Sequence[Buffer]) -> None:
         with self._open(job.code.span) as gpu:
@@ -205,9 +215,7 @@ class WgslBackend:
             return gpu.time_in_a_row(launches)
 
     def is_drowsy(self) -> bool:
-        with suppress(LaunchError), self._open() as gpu:
-            return gpu.waker is not None and gpu.waker.is_drowsy()
-        return False
+        return bool(self._ask(lambda gpu: gpu.is_drowsy()))
 
     def wake(self) -> None:
         with self._open() as gpu:
@@ -219,7 +227,7 @@ class WgslBackend:
             self._gpu.abandoned.add(job)
 
     def sync(self) -> None:
-        if self._gpu and self._process == os.getpid():
+        if self._is_open:
             with self._open() as gpu:
                 gpu.sync()
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ from playground.backend.wgsl.symbols import HEADER
 from playground.backend.wgsl.waking import Waker, spin_dispatch
 from playground.diagnostics import LaunchError, Span
 from playground.diagnostics.errors import DeviceError
-from playground.ir.launch import Triple
+from playground.ir.launch import Launch, Triple
 from playground.ir.types import Type
 
 _HEADER = struct.Struct("i" * len(HEADER))
@@ -44,6 +44,12 @@ _BURST_GAP = 1e-3
 _MAX_BATCH = 32
 # A change of uniforms ends a submission, so launches of one program that take turns keep their own.
 _UNIFORM_BUFFERS = 4
+
+
+class Packed(NamedTuple):
+    grid: Triple
+    uniforms: bytes  # those that follow the header
+    load: Load
 
 
 @dataclass(eq=False)
@@ -91,6 +97,9 @@ class Gpu:
         """Without timestamps a spin's time would be mostly the host's."""
         useful = self.stopwatch.uses_timestamps and not self.identity.software
         return self._waker if useful else None
+
+    def is_drowsy(self) -> bool:
+        return self.waker is not None and not self.queue.why_busy() and self.waker.is_drowsy()
 
     @cached_property
     def _waker(self) -> Waker:
@@ -141,8 +150,7 @@ class Gpu:
         """Gives the kernel's seconds if `timed`. Otherwise the work may still be running."""
         code: ShaderCode = job.code
         program: Program = job.program
-        grid, uniforms = job.packed
-        load = _load(job)
+        grid, uniforms, load = job.packed
 
         def blocks(first: int, most: int) -> tuple[Dispatch, int]:
             header = _HEADER.pack(first, first + most, number, 0)
@@ -157,13 +165,13 @@ class Gpu:
             self.raise_fault()
         if proves_block or (timed and not program.warm):
             number = -next(self._empty_launches)  # which no other launch has left in the record
-            self.queue.record(*blocks(0, 0)[0])  # its one block returns at once
+            self.queue.batch.add(*blocks(0, 0)[0])  # its one block returns at once
             self.queue.long_work = True
             if proves_block and self._fault_record()[2] != number:
                 raise skipped_block(code.large_block, code.span)
         number = self._number(job)
         program.warm = True
-        heavy = load.work > program.history.allowed(self.pace, load)
+        heavy = load.work > self.pace.first_work and load.work > program.history.allowance
         if timed or heavy or code.open_ended or load.one_block_at_a_time:
             return self.run_in_slices(program, load, blocks, timed)
         self._enqueue(blocks(0, load.blocks)[0], load.work)
@@ -191,7 +199,7 @@ class Gpu:
                 slicer.took(count, waited)
             else:
                 start = time.perf_counter()
-                self.queue.record(*dispatch)
+                self.queue.batch.add(*dispatch)
                 self.queue.settle(leaves_long_work=True)
                 if slicer.needs_time(first, first + count):
                     self.queue.wait()
@@ -204,13 +212,13 @@ class Gpu:
 
         They are timed one by one if any needs slices, beside which a pause is nothing.
         """
-        loads = ((job.program.history, _load(job)) for job, _ in launches)
+        loads = ((job.program.history, job.packed.load) for job, _ in launches)
         if any(load.work > history.allowed(self.pace, load) for history, load in loads):
             return sum(self.run(job, buffers, timed=True) for job, buffers in launches)
         self.raise_fault()
         dispatches = []
         for job, buffers in launches:
-            grid, uniforms = job.packed
+            grid, uniforms, _ = job.packed
             data = _HEADER.pack(0, math.prod(grid), self._number(job), 0) + uniforms
             raw = self._uniform_buffer(data)
             self.device.queue.write_buffer(raw, 0, data)
@@ -251,11 +259,11 @@ class Gpu:
             self._queued_work, queue.long_work = work, True
         if queue.long_work:
             queue.settle()
-        self._batch_work = work + self._batch_work * bool(queue.recorded)
-        queue.record(*dispatch)
+        self._batch_work = work + self._batch_work * bool(queue.batch.count)
+        queue.batch.add(*dispatch)
         if time.perf_counter() - self._last_launch > _BURST_GAP:
             self._batch_size = 1
-        if queue.recorded >= self._batch_size or self._batch_work > self.pace.first_work:
+        if queue.batch.count >= self._batch_size or self._batch_work > self.pace.first_work:
             queue.settle()
             self._batch_size = min(_MAX_BATCH, self._batch_size + 1)
         self._last_launch = time.perf_counter()
@@ -288,7 +296,7 @@ class Gpu:
 
     def _drain(self) -> None:
         self.queue.settle()
-        self.queue.flush()
+        self.queue.batch.submit(even_if_empty=True)  # which sends the queue's own uploads
         self.queue.wait()
         self._batch_size, self._queued_work = 1, 0.0
 
@@ -306,13 +314,6 @@ def skipped_block(threads: int, span: Span | None) -> LaunchError:
     )
 
 
-def _load(job: Job) -> Load:
-    code: ShaderCode = job.code
-    work = job.work * (_EMULATION_COST if code.emulates_float64 else 1)
-    guess_for = job.packed if code.open_ended else None
-    return Load(math.prod(job.packed[0]), work, guess_for, code.one_block_at_a_time)
-
-
 def _workgroups(grid: Triple, blocks: int) -> Triple:
     """For so many of the grid's blocks: its own shape if that will do, and else rows."""
     if blocks == math.prod(grid) and max(grid) <= _MAX_DISPATCH:
@@ -321,7 +322,17 @@ def _workgroups(grid: Triple, blocks: int) -> Triple:
     return -(-blocks // rows), rows, 1
 
 
-def uniform_format(code: ShaderCode) -> str:
+def pack(code: ShaderCode, launch: Launch, thread_work: float) -> Packed:
+    types = [code.target.working_type(node.type) for node in code.values]
+    values = (t.convert(launch.value(n)) for t, n in zip(types, code.values, strict=True))
+    uniforms = struct.pack(_uniform_format(code), *values)
+    grid = launch.grid or (-(-launch.threads // code.elements_per_block), 1, 1)
+    work = thread_work * launch.threads * (_EMULATION_COST if code.emulates_float64 else 1)
+    guess_for = (grid, uniforms) if code.open_ended else None
+    return Packed(grid, uniforms, Load(math.prod(grid), work, guess_for, code.one_block_at_a_time))
+
+
+def _uniform_format(code: ShaderCode) -> str:
     """For `struct`, whose native alignment is also WGSL's."""
     formats = {Type.U32: "I", Type.I64: "q", Type.U64: "Q", Type.F32: "f", Type.F64: "d"}
     return "".join(formats.get(code.target.working_type(node.type), "i") for node in code.values)

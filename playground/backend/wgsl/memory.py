@@ -126,6 +126,5 @@ class Memory:
         return staging
 
     def _copy(self, source: Any, start: int, target: Any, offset: int, size: int) -> None:
-        encoder = self._device.create_command_encoder()
-        encoder.copy_buffer_to_buffer(source, start, target, offset, size)
-        self._queue.submit(encoder)
+        self._queue.batch.copy(source, start, target, offset, size)
+        self._queue.batch.submit()

@@ -20,37 +20,64 @@ def _api() -> Any:
 
 
 class Batch:
-    """Records dispatches into one submission, with the plain calls of webgpu.h.
+    """Records commands into one submission, with the plain calls of webgpu.h.
 
-    wgpu's wrapper objects would take longer than a fast kernel runs. Recording reports its errors
-    when it is finished.
+    wgpu's wrapper objects would take longer than a fast kernel runs, and an interrupt that came
+    during one of their finalisers would be lost. Recording reports its errors when it is finished.
     """
 
     def __init__(self, device: Any) -> None:
         self._device = device
-        self._open: tuple[Any, Any] | None = None
-        self.count = 0
+        self._encoder: Any = None
+        self._pass: Any = None
+        self.count = 0  # of dispatches
 
     def add(self, pipeline: Any, group: Any, groups: Sequence[int]) -> None:
         lib, null = _api().lib, _api().ffi.NULL
-        if self._open is None:
-            encoder = lib.wgpuDeviceCreateCommandEncoder(self._device._internal, null)
-            self._open = encoder, lib.wgpuCommandEncoderBeginComputePass(encoder, null)
-        compute = self._open[1]
+        if self._pass is None:
+            self._pass = lib.wgpuCommandEncoderBeginComputePass(self._outside_a_pass(), null)
+        compute = self._pass
         lib.wgpuComputePassEncoderSetPipeline(compute, pipeline._internal)
         lib.wgpuComputePassEncoderSetBindGroup(compute, 0, group._internal, 0, null)
         lib.wgpuComputePassEncoderDispatchWorkgroups(compute, *groups)
         self.count += 1
 
-    def submit(self) -> None:
-        if self._open is None:
+    def start_clock(self, queries: Any) -> None:
+        """The dispatches that follow are a pass, whose start and end go into the two queries."""
+        api = _api()
+        indices = {"beginningOfPassWriteIndex": 0, "endOfPassWriteIndex": 1}
+        writes = api.ffi.new(
+            "WGPUPassTimestampWrites *", {"querySet": queries._internal, **indices}
+        )
+        options = api.ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes})
+        self._pass = api.lib.wgpuCommandEncoderBeginComputePass(self._outside_a_pass(), options)
+
+    def resolve(self, queries: Any, target: Any) -> None:
+        resolve = _api().lib.wgpuCommandEncoderResolveQuerySet
+        resolve(self._outside_a_pass(), queries._internal, 0, 2, target._internal, 0)
+
+    def copy(self, source: Any, start: int, target: Any, offset: int, size: int) -> None:
+        copy = _api().lib.wgpuCommandEncoderCopyBufferToBuffer
+        copy(self._outside_a_pass(), source._internal, start, target._internal, offset, size)
+
+    def _outside_a_pass(self) -> Any:
+        api = _api()
+        if (compute := self._pass) is not None:
+            self._pass = None
+            api.lib.wgpuComputePassEncoderEnd(compute)
+            api.lib.wgpuComputePassEncoderRelease(compute)
+        if self._encoder is None:
+            create = api.lib.wgpuDeviceCreateCommandEncoder
+            self._encoder = create(self._device._internal, api.ffi.NULL)
+        return self._encoder
+
+    def submit(self, *, even_if_empty: bool = False) -> None:
+        if self._encoder is None and not even_if_empty:
             return
         api = _api()
         # Forgotten first, since submitting the same commands twice aborts the process.
-        (encoder, compute), self._open, self.count = self._open, None, 0
+        encoder, self._encoder, self.count = self._outside_a_pass(), None, 0
         try:
-            api.lib.wgpuComputePassEncoderEnd(compute)
-            api.lib.wgpuComputePassEncoderRelease(compute)
             poll()
             commands = api.libf.wgpuCommandEncoderFinish(encoder, api.ffi.NULL)
             api.libf.wgpuQueueSubmit(self._device.queue._internal, 1, [commands])

@@ -8,40 +8,28 @@ commands are finished, which raises, straight after a poll and before they are s
 from __future__ import annotations
 
 import math
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from playground.backend.wgsl import native
-from playground.diagnostics.errors import DeviceError
 
 # A wait polls without a pause for this many seconds. It then sleeps for a small share of the time
 # so far, which bounds the error of a time that is taken by the host's clock.
 _SPIN, _SLEEP_SHARE, _LONGEST_SLEEP = 3e-4, 1 / 32, 5e-3
 # Work that was interrupted has this many seconds to end, before the device counts as busy.
 _GRACE = 3.0
-_BUSY_HINT = (
-    "A GPU cannot be stopped in the middle of a block. Try again once it has finished, or run on "
-    "cpu.\nIf it never does, restart Python or the notebook's kernel."
-)
 
 
 class Queue:
     def __init__(self, device: Any) -> None:
         native.never_release(device)
         self._device = device
-        self._batch = native.Batch(device)
+        self.batch = native.Batch(device)  # commands that await their submission
         self._interrupted_at: float | None = None
         self.long_work = False  # what was submitted may run for long
-
-    @property
-    def recorded(self) -> int:
-        """How many dispatches await their submission."""
-        return self._batch.count
-
-    def record(self, pipeline: Any, group: Any, groups: Sequence[int]) -> None:
-        self._batch.add(pipeline, group, groups)
 
     def settle(self, *, leaves_long_work: bool = False) -> None:
         """Comes before every other use of the queue.
@@ -50,24 +38,16 @@ class Queue:
         blocks too, and unlike a wait it cannot be interrupted.
         """
         if self._interrupted_at is not None and (reason := self.why_busy()):
-            raise DeviceError(reason, hint=_BUSY_HINT)
+            print(f"Waiting, because {reason}. Interrupt to stop waiting.", file=sys.stderr)
         waits, self.long_work = self.long_work, self.long_work or leaves_long_work
-        self._batch.submit()
+        self.batch.submit()
         if waits:
             self.wait()
-
-    def submit(self, encoder: Any) -> None:
-        native.poll()
-        self._device.queue.submit([encoder.finish()])
-
-    def flush(self) -> None:
-        """Submits the queue's own uploads."""
-        self.submit(self._device.create_command_encoder())
 
     def wait(self) -> None:
         """Until the device has done all that was submitted."""
         self._poll_until(native.when_idle(self._device))
-        self.long_work = False
+        self.long_work, self._interrupted_at = False, None
 
     @contextmanager
     def mapped(self, buffer: Any, size: int, *, writable: bool) -> Iterator[Any]:

@@ -26,7 +26,7 @@ class Pace(NamedTuple):
     scouts_each_launch: bool  # of a program whose work is a guess, and not only the first
 
 
-_SOFTWARE = Pace(2e8, 3.2e9, 2, False)
+_SOFTWARE = Pace(2e8, 3.2e9, 2, True)
 # A laptop's weakest GPU is taken to do 5e9 in a second, in a kernel that waits for memory.
 _SMALL = Pace(1e9, 4e9, 2, True)
 _LARGE = Pace(2e11, 3.2e12, 1024, False)

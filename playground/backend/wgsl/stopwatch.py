@@ -20,21 +20,12 @@ class Dispatch(NamedTuple):
     workgroups: Sequence[int]
 
 
-def _add_pass(encoder: Any, dispatches: Sequence[Dispatch], timestamps: Any = None) -> None:
-    compute = encoder.begin_compute_pass(timestamp_writes=timestamps)
-    for pipeline, bind_group, workgroups in dispatches:
-        compute.set_pipeline(pipeline)
-        compute.set_bind_group(0, bind_group)
-        compute.dispatch_workgroups(*workgroups)
-    compute.end()
-
-
 class Stopwatch:
     """Metal is reported to give zeros, or the times of an earlier pass (wgpu issue 9414)."""
 
     def __init__(self, device: Any, queue: Queue, memory: Memory, tick: float | None) -> None:
         """`tick` is the seconds that the device's clock counts as one, if it has a clock."""
-        self._device, self._queue, self._memory, self._tick = device, queue, memory, tick or 0.0
+        self._queue, self._memory, self._tick = queue, memory, tick or 0.0
         self._last_ticks = np.zeros(2, np.uint64)
         self.distrusted = False  # its clock gave an impossible time, so the host's is used
         if tick:
@@ -53,24 +44,23 @@ class Stopwatch:
         The device's clock starts when the dispatches that they come `after` have ended.
         """
         self._queue.settle()
-        encoder, timestamps = self._device.create_command_encoder(), None
-        if after:
-            _add_pass(encoder, after)
+        batch = self._queue.batch
+        for dispatch in after:
+            batch.add(*dispatch)
         if self.uses_timestamps:
-            writes = {"beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
-            timestamps = {"query_set": self._queries, **writes}
-        _add_pass(encoder, dispatches, timestamps)
-        self._queue.long_work, start = True, perf_counter()
-        self._queue.submit(encoder)
+            batch.start_clock(self._queries)
+        for dispatch in dispatches:
+            batch.add(*dispatch)
+        start = perf_counter()
+        self._queue.settle(leaves_long_work=True)
         self._queue.wait()
         waited = perf_counter() - start
-        return (self._read(waited) if timestamps else waited), waited
+        return (self._read(waited) if self.uses_timestamps else waited), waited
 
     def _read(self, waited: float) -> float:
         # Only after the wait: resolved in the submission that takes them, Metal's are mostly wrong.
-        encoder = self._device.create_command_encoder()
-        encoder.resolve_query_set(self._queries, 0, 2, self._times, 0)
-        self._queue.submit(encoder)
+        self._queue.batch.resolve(self._queries, self._times)
+        self._queue.batch.submit()
         ticks = np.zeros(2, np.uint64)
         self._memory.read(self._times, ticks.view(np.uint8))
         start, end = ticks.tolist()
