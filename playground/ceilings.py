@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from playground.backend import host_memory
 from playground.ops.vocabulary import Array, fma, index, unroll, vec
 from playground.runtime import backends
 from playground.runtime.kernel import Kernel, kernel
@@ -64,7 +65,8 @@ def ceilings(backend: str) -> Ceilings:
 def _measured(backend: str, _device: str) -> Ceilings:
     backends.refuse_if_busy(backend)
     is_gpu = backend == "wgsl" and not backends.device(backend).software
-    size = min(_GPU_BYTES if is_gpu else _HOST_BYTES, backends.limits(backend).array_bytes or 2**62)
+    size = host_memory.budget(1 / 16, _GPU_BYTES if is_gpu else _HOST_BYTES) // 16 * 16
+    size = min(size, backends.limits(backend).array_bytes or 2**62)
     x = np.ones(size // 4, np.float32)
     bandwidth = 2 * size / _best(copy, {"x": x, "y": x.copy()}, backend)
 

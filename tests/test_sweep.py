@@ -277,7 +277,7 @@ def test_a_size_that_would_take_far_too_long_is_not_started():
 
 
 def test_memory_is_asked_about_before_the_arrays_are_made(monkeypatch):
-    monkeypatch.setattr(growth, "host_memory", lambda: 24 * 8 * 50)
+    monkeypatch.setattr(growth, "memory_limit", lambda: 24 * 8 * 50)
     asked = []
     result = sweep(make=lambda n: asked.append(n) or inputs(n))
     assert asked == [10, 20, 40] and result.ok

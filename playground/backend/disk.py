@@ -11,7 +11,7 @@ from pathlib import Path
 
 FOLDER_VARIABLE = "PLAYGROUND_CACHE_DIR"
 _HEADING = b"kernel-playground entry 1\n"
-_MOST_BYTES = 128 << 20  # of one cache; the entries that were used longest ago then go
+_MOST_BYTES = 64 << 20  # of one cache; the entries that were used longest ago then go
 _PRUNE_EVERY = 200  # entries that this process writes
 
 

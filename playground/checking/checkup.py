@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.backend import host_memory
 from playground.backend.sim.budget import Budget
 from playground.backend.sim.events import Observer
 from playground.backend.sim.outcome import Outcome
@@ -144,7 +145,8 @@ class Check:
         launch, sim, quick = self._launch, backends.simulator(), self._extent == "quick"
         simulation = launch.simulation
         kernel, threads = simulation.kernel, simulation.threads
-        budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, sim.memory)
+        memory = min(sim.memory, host_memory.spare_bytes())
+        budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, memory)
         findings, counters = Findings(threads, launch.aliases), Counters(threads, budget)
         hardware, tally, outcome = Hardware(), Tally(), launch.outcome()
         checkers = Races(kernel, findings, budget), FreshMemory(kernel, findings, budget)

@@ -33,7 +33,7 @@ class Counters(Observer):
         self._finish_batch()
         self._count += len(batch.blocks) * self._threads.per_block
         # Twice, since the batches' counts are joined at the end.
-        self._budget.hold(self, 2 * 4 * len(NAMES) * self._count, batch.kernel.span)
+        self._budget.hold("counts", 2 * 4 * len(NAMES) * self._count, batch.kernel.span)
         counts = np.zeros((len(NAMES), len(batch.blocks), batch.stride), np.int32)
         self._blocks.append(batch.blocks)
         self._rows.append(counts[..., : self._threads.per_block])

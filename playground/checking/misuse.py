@@ -77,7 +77,7 @@ class FreshMemory(Checker):
         if array.space is ir.Space.GLOBAL:
             return
         if array not in self._written:
-            self._budget.hold((self, array), cell_count(array, self.batch), span)
+            self._budget.hold(("fresh", array), cell_count(array, self.batch), span)
             self._written[array] = np.zeros(cell_count(array, self.batch), bool)
         written = self._written[array]
         if not self._only_writes(access) and not written[access.cells].all():

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from playground.backend import host_memory
 from playground.backend.protocol import DEVICE_CLOCK
 from playground.comparison.arguments import array_summary, changed, control, summary
 from playground.comparison.caveats import caveats
@@ -31,6 +32,8 @@ from playground.runtime import backends
 from playground.shaders.shader import Shader, cannot
 
 _WAKES_IT = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
+# The most that a comparison holds at once, in copies of its arrays. Most of it is for the verdict.
+_PEAK_COPIES = 12
 _DROWSY = (
     "The GPU was idling at a low clock, so its time may be several times too long. "
     "A run of the cell wakes it, which a control does not wait for."
@@ -101,6 +104,9 @@ def conduct(
     notes = list(experiment.notes)
     places = [_backends(entrant, options, notes) for entrant in experiment.entrants]
 
+    size = sum(array.nbytes for entrant in entrants for array in entrant.arrays().values())
+    host_memory.make_room(_PEAK_COPIES * size)
+    host_memory.require(3 * size, "copy the arrays and evaluate the reference")
     zeros = [_to_clear(entrant, entrants, options.zero) for entrant in entrants]
     values = all_values(
         [replace(e, values=cleared(e, zero)) for e, zero in zip(entrants, zeros, strict=True)]

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
+from playground.backend import host_memory
 from playground.comparison.arguments import summary
 from playground.comparison.copies import is_array
 from playground.comparison.entrants import entrants, parameter_names
@@ -87,9 +88,11 @@ def compare(
         check=check,
     )
     reference = _reference(ref, all_values(entered))
+    experiment = Experiment(tuple(entered), reference, options, origins)
     try:
-        outcome = conduct(Experiment(tuple(entered), reference, options, origins))
-        outcome = outcome.settled().checked(whole=bool(check))
+        outcome = host_memory.freeing_on_failure(
+            lambda: conduct(experiment).settled().checked(whole=bool(check))
+        )
         if check and (stopped := outcome.unfinished_check()):
             raise stopped
     except KernelError as error:

@@ -83,6 +83,10 @@ class Job:
         return self.call.inputs if isinstance(self.call, FunctionCall) else self.call.read
 
     @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.originals.values())
+
+    @property
     def float_inputs(self) -> dict[str, NDArray[Any]]:
         arrays = ((key, self.originals[key]) for key in sorted(self.inputs))
         return {key: array for key, array in arrays if array.dtype.kind == "f"}

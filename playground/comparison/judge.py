@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.backend import host_memory
 from playground.comparison.inquiry import Inquiry
 from playground.comparison.job import Job
 from playground.comparison.matching import position
@@ -39,6 +40,9 @@ class Judge:
         if not run.provisional:
             return run
         baseline = None if job.expected else baseline
+        if job not in self._reruns:
+            differs = any(output.mismatched is not None for output in run.outputs.values())
+            host_memory.require((9 if differs else 5) * job.nbytes, "judge the results in float64")
         runner = cache(partial(runner_for, job, run.backend))
         outputs = dict(run.outputs)
         with np.errstate(all="ignore"):

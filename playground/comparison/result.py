@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.comparison.footprint import Footprint, footprint
 from playground.comparison.report import Report, RunReport, Verdict
-from playground.diagnostics import KernelError
+from playground.diagnostics import KernelError, LaunchError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,8 +101,16 @@ class Comparison:
         self._report = report
         self._runs = {key: Run(run) for key, run in zip(keys, report.runs, strict=True)}
 
+    @cached_property
+    def _footprint(self) -> Footprint:
+        return footprint(self._report)
+
+    def _released(self) -> Comparison:
+        return _ReleasedComparison(self)
+
     def _revise(self, report: Report) -> Report:
         """Takes its own report again, after a longer check."""
+        vars(self).pop("_footprint", None)
         self._report = report
         self._runs = {key: Run(run) for key, run in zip(self._runs, report.runs, strict=True)}
         return report
@@ -138,6 +149,46 @@ class Comparison:
         from playground.views.bundle import mimebundle
 
         return mimebundle(self._report, on_rechecked=self._revise)
+
+
+class _ReleasedRun(Run):
+    max_abs_error: float | None = None
+    mismatches = unwritten = 0
+
+    def __init__(self, run: Run) -> None:
+        error = copy.copy(run.error)  # without its traceback, whose frames hold arrays
+        super().__init__(replace(run._report, outputs={}, extra_listings={}, error=error))
+        self.max_abs_error = run.max_abs_error
+        self.mismatches, self.unwritten = run.mismatches, run.unwritten
+
+    @property
+    def outputs(self) -> dict[str, NDArray[Any]]:
+        raise _arrays_are_gone()
+
+
+class _ReleasedComparison(Comparison):
+    """All of a comparison but its arrays."""
+
+    def __init__(self, whole: Comparison) -> None:
+        self._runs = {key: _ReleasedRun(run) for key, run in whole._runs.items()}
+        self._report = Report(whole._report.name, (), (), {})
+        self._text = repr(whole)
+
+    def figure(self) -> Figure:
+        raise _arrays_are_gone()
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
+        return {"text/plain": self._text}
+
+
+def _arrays_are_gone() -> LaunchError:
+    return LaunchError(
+        "this result has let go of its arrays, to make room for newer ones",
+        hint="Run its cell again. A result in a variable, as after `kept = name.last`, keeps them.",
+    )
 
 
 def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:

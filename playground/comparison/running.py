@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.backend import host_memory
 from playground.comparison.functions import Function, FunctionCall, FunctionTrial
 from playground.comparison.job import Job
 from playground.comparison.matching import match, position
@@ -72,6 +73,8 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         device = backends.device(backend)
         report = replace(report, device=device.name, software=device.software)
         backends.refuse_if_busy(backend)
+        written = sum(job.originals[key].nbytes for key in call.written)
+        host_memory.require(job.nbytes + 3 * written, f"run on {backend}")
         runner = runner_for(job, backend)
         report = replace(report, clock=runner.clock)
         if isinstance(runner, FunctionTrial):
@@ -96,9 +99,10 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
             measured = _without_leftovers(job, runner, measured)
     except KernelError as error:
         reason = f"{type(error).__name__}: {error._message}"
-        return replace(
-            report, reason=reason, error=error, printed=runner.printed if runner else None
-        )
+        # The report keeps the error, whose frames must not keep the device's buffers.
+        printed, runner = runner.printed if runner else None, None
+        host_memory.clear_frames(error)
+        return replace(report, reason=reason, error=error.with_traceback(None), printed=printed)
     if isinstance(runner, FunctionTrial):
         notes = runner.notes(label or job.entrant.subject.__name__)
         report = replace(report, compile=runner.compile_seconds, notes=notes)

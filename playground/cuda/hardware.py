@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
+from playground.backend import host_memory
 from playground.cuda.refusals import UnsupportedError, absence
 from playground.cuda.streams import synchronize
 from playground.runtime import backends
@@ -116,8 +116,7 @@ class Context:
                 "get_memory_info is not available: WebGPU does not tell how much memory a GPU has",
                 hint=f"One array may hold up to {backends.limits(name).array_bytes:,} bytes here.",
             )
-        memory = importlib.import_module("psutil").virtual_memory()  # it comes with Jupyter
-        return MemoryInfo(memory.available, memory.total)
+        return MemoryInfo(host_memory.spare_bytes(), host_memory.memory_limit())
 
     def synchronize(self) -> None:
         synchronize()

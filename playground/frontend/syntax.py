@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence, Set
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from playground.diagnostics import CompileError, Source
 from playground.frontend.limits import MAX_EXPRESSION_NESTING
@@ -115,8 +115,13 @@ def names_changed(nodes: Sequence[ast.AST], composites: Set[str]) -> frozenset[s
     return frozenset(name for name, whole in targets if name and (whole or name in composites))
 
 
-@lru_cache(maxsize=4096)  # each call of a helper asks about each of its parameters
-def _targets(node: ast.AST) -> frozenset[tuple[str | None, bool]]:
+# Each call of a helper asks about each of its parameters.
+_known_targets: WeakKeyDictionary[ast.AST, frozenset[tuple[str, bool]]] = WeakKeyDictionary()
+
+
+def _targets(node: ast.AST) -> frozenset[tuple[str, bool]]:
+    if node in _known_targets:
+        return _known_targets[node]
     found, pending = set(), [node]
     while pending:
         part = pending.pop()
@@ -125,7 +130,7 @@ def _targets(node: ast.AST) -> frozenset[tuple[str | None, bool]]:
                 found.add((root_name(part), isinstance(part, ast.Name)))
         elif isinstance(part, ast.stmt | ast.Tuple | ast.List | ast.Starred):
             pending += ast.iter_child_nodes(part)  # no other expression assigns, as := is refused
-    return frozenset(found)
+    return _known_targets.setdefault(node, frozenset(found))
 
 
 def lent_by(statement: ast.AST) -> list[str]:

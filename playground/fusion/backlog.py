@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
+from playground.backend import host_memory
 from playground.fusion.evaluation import LOCK, compute
 from playground.fusion.graph import (
     Apply,
@@ -70,7 +71,7 @@ class _Summaries:
         held = max(viewed(operand).nbytes for operand in node.operands)
         if held >= 4 * node.nbytes:
             with LOCK:
-                if self._held > _MAX_HELD_BYTES:
+                if self._held > host_memory.budget(1 / 64, _MAX_HELD_BYTES):
                     earlier, self._nodes, self._held = self._nodes.alive(), WeakList(), 0
                     compute([each for each in earlier if not each.failed])
                 self._nodes.add(node)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from playground.backend.host_memory import memory_limit
 from playground.backend.protocol import Backend
 from playground.diagnostics import KernelError, LaunchError
 from playground.fusion import explanation_costs as costs
@@ -124,7 +125,7 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
 def _timed(tensors: Sequence[Tensor], fuse: bool, planned: _Version, backend: Backend) -> _Version:
     """The plan itself, if there is no room to run it."""
     on_host = backend.name == "cpu" or backend.device().software
-    if on_host and planned.peak_bytes > costs.host_memory() // 2:
+    if on_host and planned.peak_bytes > memory_limit() // 2:
         return planned
     backends.raise_earlier_faults()
     try:

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -23,7 +19,6 @@ from playground.runtime import backends
 _FEWEST_PASSES, _MOST_PASSES = 3, 50
 _SLOW_PASS = 0.5  # seconds; one such pass is enough
 _CHAIN_ARRAY = re.compile(r"x\d+")  # what the writer calls the arrays that a chain reads
-_ASSUMED_MEMORY = 2**33
 
 
 def is_generated(launched: Launched) -> bool:
@@ -99,13 +94,3 @@ def median_seconds(launches: Sequence[Launched], budget: float) -> list[float]:
         if spent > budget and (count >= _FEWEST_PASSES or spent / count > _SLOW_PASS):
             break
     return [float(seconds) for seconds in np.median(passes, axis=0)]
-
-
-def host_memory() -> int:
-    """The host promises more than it has and then ends the process, so we ask beforehand."""
-    limits = []
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(math.prod(map(os.sysconf, ("SC_PAGE_SIZE", "SC_PHYS_PAGES"))))
-    with suppress(ValueError, OSError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits, default=_ASSUMED_MEMORY)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from playground.backend.cache import Cache
+from playground.backend.host_memory import cache_entries
 from playground.frontend.definition import Definition, read_definition
 from playground.fusion.chain import Chain, Path, Read, Step
 from playground.fusion.graph import Node
@@ -22,7 +23,8 @@ from playground.language import Comptime, formulas
 from playground.runtime.compilation import Compiler
 from playground.runtime.tensor import DeviceArray
 
-_compilers: Cache[object, Compiler] = Cache(512)
+_KEPT = cache_entries(512 << 10, 512)
+_compilers: Cache[object, Compiler] = Cache(_KEPT)
 _files = itertools.count(1)
 
 _STRUCT = '''\
@@ -78,7 +80,7 @@ class Written(NamedTuple):
         return values
 
 
-_written: Cache[object, Written] = Cache(512)
+_written: Cache[object, Written] = Cache(_KEPT)
 
 
 def whole_kernel(chain: Chain, size: int, into: Layout | None) -> Written:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import hashlib
-import linecache
 import re
 import textwrap
 from dataclasses import dataclass
@@ -79,9 +78,7 @@ class Cell:
             )
 
     def parse(self) -> ast.Module:
-        """Also makes the text available to the compiler and to tracebacks, by the source's name."""
-        name, lines = self.source.name, [f"{line}\n" for line in self.source.lines]
-        linecache.cache[name] = (len(self.source.text), None, lines, name)
+        lines = [f"{line}\n" for line in self.source.lines]
         body = ["\n"] * self.flag_line + lines[self.flag_line :]
         try:
             return parse("".join(body), self.source)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import hashlib
-import linecache
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import CodeType
 
-from playground.diagnostics import KernelError, LaunchError, Span
+from playground.diagnostics import KernelError, LaunchError, Source, Span
+from playground.notebook.cell_code import compiled
 from playground.notebook.failures import explain, locate
 from playground.notebook.flags import FLAGS
 from playground.notebook.scope import Scope
@@ -35,12 +35,10 @@ class Expression:
     def code(self) -> CodeType:
         if self.flag == "--args" and any(isinstance(n, ast.Lambda) for n in ast.walk(self.node)):
             # A kernel compiles a lambda from its text, and the flag line as a whole is not Python.
-            lines = ["\n"] * (self.span.line - 1) + [f"{ast.unparse(self.node)}\n"]
-            text = "".join(lines)
+            text = "\n" * (self.span.line - 1) + f"{ast.unparse(self.node)}\n"
             name = f"<--args {hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}>"
-            linecache.cache[name] = (len(text), None, lines, name)
-            return compile(text, name, "eval", dont_inherit=True)
-        return compile(ast.Expression(self.node), self.span.source.name, "eval", dont_inherit=True)
+            return compiled(text, Source(name, text))
+        return compiled(ast.Expression(self.node), self.span.source)
 
     def evaluate(self, scope: Scope, values: Mapping[str, object]) -> object:
         """`values` come before the notebook's variables."""

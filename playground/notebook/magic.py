@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from playground.backend import host_memory
 from playground.comparison.copies import is_array_object
 from playground.comparison.experiment import Experiment, Outcome, conduct
 from playground.comparison.job import Entrant, MissingOutputs
@@ -41,6 +42,7 @@ from playground.notebook.statements import execute, kernel_definition, uncalled_
 from playground.notebook.wgsl_cells import define_shader, following_fields, take_structs
 from playground.runtime.kernel import Kernel, adopted, kernel
 from playground.shaders.shader import Shader
+from playground.views.lifetime import KEEPER
 from playground.views.outputs import NotebookOutput, Output, TerminalOutput
 
 
@@ -56,7 +58,7 @@ class KernelMagic:
     def run(self, line: str, body: str) -> None:
         cell = Cell.from_magic(line, body)
         try:
-            self._run_or_roll_back(cell)
+            host_memory.freeing_on_failure(lambda: self._run_or_roll_back(cell))
         except KeyboardInterrupt as interrupt:
             present(interrupt, "the cell was stopped", None, "")
             raise
@@ -132,6 +134,7 @@ class KernelMagic:
             experiment = replace(experiment, wgsl_cell=cell_text)
         elif reference:
             experiment = replace(experiment, reference=following_fields(defined, reference))
+        KEEPER.watch(defined)
         with self._leftovers.taken_back(experiment) as experiment:
             return self._conduct(cell, defined, experiment, binding)
 
@@ -181,6 +184,7 @@ class KernelMagic:
             self._scope.variables[name] = Kernel._failed(name, error)
             raise
         if (comparison := grade._comparison()) is not None:
+            KEEPER.watch(defined)
             defined.last, report = comparison, comparison._report
             print(whole_lines(printed_text(report.runs) or ""), end="", flush=True)
             with closing(self._output()) as output:

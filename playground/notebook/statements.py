@@ -11,6 +11,7 @@ from IPython.display import display
 
 from playground.diagnostics import CompileError, KernelError, Source
 from playground.notebook.cell import Cell, syntax_error
+from playground.notebook.cell_code import compiled
 from playground.notebook.classes import with_language_names
 from playground.notebook.failures import explain, locate, present
 from playground.notebook.scope import Scope
@@ -40,16 +41,13 @@ def execute(module: ast.Module, kernel: ast.FunctionDef, source: Source, scope: 
             if isinstance(statement, ast.FunctionDef):
                 scope.variables[statement.name] = _define(statement, source, scope)
             elif isinstance(statement, ast.Expr) and statement is module.body[-1]:
-                code = compile(ast.Expression(statement.value), source.name, "eval", 0, True)
+                code = compiled(ast.Expression(statement.value), source)
                 if (value := eval(code, scope.variables)) is not None:
                     display(value)  # type: ignore[no-untyped-call]
             else:
                 if isinstance(statement, ast.ClassDef):
                     statement = with_language_names(statement, scope)
-                exec(
-                    compile(ast.Module([statement], []), source.name, "exec", 0, True),
-                    scope.variables,
-                )
+                exec(compiled(ast.Module([statement], []), source), scope.variables)
         return _define(kernel, source, scope)
     except KernelError as error:
         if error.line is None:
@@ -97,7 +95,7 @@ def uncalled_helpers(
 def _define(node: ast.FunctionDef, source: Source, scope: Scope) -> Any:
     """Defaults see the language's names as locals, which leave no trace in the notebook."""
     postponed = __future__.annotations.compiler_flag
-    code = compile(ast.Module([node], []), source.name, "exec", postponed, True)
+    code = compiled(ast.Module([node], []), source, postponed)
     names = scope.language_names(code.co_names)
     exec(code, scope.variables, names)
     return names[node.name]

@@ -18,6 +18,7 @@ from playground.analysis.alignment import aligned_vectors
 from playground.analysis.precision import Precision
 from playground.analysis.ranges import Magnitudes, Proofs, measure, prove
 from playground.backend.cache import Cache
+from playground.backend.host_memory import cache_entries, require_to_compile
 from playground.backend.protocol import Backend, Code, Variant
 from playground.frontend.definition import Definition
 from playground.frontend.lower import Lowered, lower
@@ -65,6 +66,7 @@ class Plan:
             return self.programs[backend.key], True
         code = self.code(backend)
         check_limits(self.variant, code, backend)
+        require_to_compile()
         self.programs[backend.key], cached = backend.compile(code)
         return self.programs[backend.key], cached
 
@@ -91,6 +93,10 @@ class Typed:
         self._plans: Cache[Hashable, Plan] = Cache(64)
         self._forms: Cache[Hashable, ir.Kernel] = Cache(32)  # on the way to a plan
         check_local_memory(kernel)
+
+    def drop_plans(self) -> None:
+        for cache in (self._launches, self._plans, self._forms):
+            cache.clear()
 
     def plan(
         self, launch: Launch, grid_rank: int, checked: bool, strided: frozenset[str], index: Type
@@ -141,10 +147,17 @@ class Compiler:
         self.definition, self.sealed = definition, sealed
         self.prepared: Cache[Hashable, Any] = Cache(64)  # by `Call`, for launches that are alike
         self.repeats: Cache[Hashable, Repeat] = Cache(64)
-        self._typed: Cache[Hashable, list[Typed]] = Cache(128)
+        self._typed: Cache[Hashable, list[Typed]] = Cache(cache_entries(512 << 10, 128))
 
     def every_typed(self) -> list[Typed]:
         return [typed for known in self._typed.values() for typed in known]
+
+    def drop_programs(self) -> None:
+        """A later launch compiles them again, from the same IR."""
+        self.prepared.clear()
+        self.repeats.clear()
+        for typed in self.every_typed():
+            typed.drop_plans()
 
     def typed(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Typed:
         known = self._typed.get((*kinds.values(), over_rank), list)

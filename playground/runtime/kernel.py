@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import FunctionType, MappingProxyType
@@ -38,7 +39,7 @@ class Kernel(Configurable):
     @staticmethod
     def _failed(name: str, error: KernelError) -> Kernel:
         """Stands in for a kernel that did not compile, so that no older version runs instead."""
-        return Kernel(name, error)
+        return Kernel(name, copy.copy(error))  # without its traceback, whose frames hold arrays
 
     @property
     def _compiler(self) -> Compiler:

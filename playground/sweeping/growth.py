@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from playground.backend.host_memory import memory_limit
 from playground.backend.sim.budget import BudgetError
 from playground.diagnostics import KernelError, LaunchError
-from playground.fusion.explanation_costs import host_memory
 from playground.sweeping.records import Stop
 
 History = Sequence[tuple[int, float]]  # sizes in order, with what each cost
@@ -43,7 +43,7 @@ def too_slow(history: History, size: int, max_seconds: float) -> Stop | None:
 
 
 def too_large(size: int, argument_bytes: float) -> Stop | None:
-    needed, memory = _COPIES * argument_bytes, host_memory()
+    needed, memory = _COPIES * argument_bytes, memory_limit()
     if needed <= _MEMORY_SHARE * memory:
         return None
     return Stop(

@@ -6,14 +6,13 @@ from typing import Any
 
 from playground.checking.checkup import Checkup
 from playground.comparison.report import CheckReport, Report
-from playground.views.lifetime import Keeper
+from playground.views.lifetime import KEEPER
 from playground.views.outputs import WATCHERS, Listener
 from playground.views.page import picture_html, static_html
 from playground.views.sheets import Sheet, make_sheets
 from playground.views.text import text_table
 from playground.views.wording import counted
 
-_KEEPER = Keeper()
 Display = tuple[dict[str, Any], dict[str, Any]]  # data and metadata, each by MIME type
 
 
@@ -23,18 +22,17 @@ class Bundle:
     def __init__(self, report: Report, key: str | None = None) -> None:
         sheets = make_sheets(report)
         # The widget opens first, so that the browser loads it while the static picture is drawn.
-        self.live = _KEEPER.open(report, sheets, key)
+        self.live = KEEPER.open(report, sheets, key)
         self._picture = _picture(report, sheets)
 
     def advance(self, report: Report) -> None:
         """Takes the report again, with more runs."""
         sheets = make_sheets(report)
         self.live.advance(report, sheets)
-        _KEEPER.make_room(self.live)
         self._picture = _picture(report, sheets)
 
     def close(self) -> None:
-        _KEEPER.close(self.live)
+        KEEPER.close(self.live)
 
     def display(self, report: Report) -> Display:
         """The report is the latest one, or that with its checks done, which changes no array."""

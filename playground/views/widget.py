@@ -16,9 +16,9 @@ from typing import Any
 import anywidget
 import ipywidgets  # type: ignore[import-untyped, unused-ignore]
 import traitlets
-from numpy.typing import NDArray
 
 from playground.comparison.checks import RestOfCheck, has_rest
+from playground.comparison.footprint import Footprint, footprint
 from playground.comparison.printing import printed_text
 from playground.comparison.report import Report
 from playground.diagnostics import KernelError
@@ -56,11 +56,13 @@ class LiveReport:
         sheets: list[Sheet],
         cell: str | None,
         on_leave: Callable[[LiveReport], None],
+        on_growth: Callable[[LiveReport], None],
     ) -> None:
         self.on_page: bool | None = None  # None until a page has said
         # Each takes the cell's own report when a check has gone further, and may amend it.
         self.on_rechecked: list[Callable[[Report], Report]] = []
-        self._on_leave = on_leave
+        self._on_leave, self._on_growth = on_leave, on_growth
+        self._measured: tuple[object, Footprint] = None, {}
         self._rest: RestOfCheck | None = None
         self._original: tuple[Report, list[Sheet]] | None = (report, sheets)
         self._shown: tuple[Report, list[Sheet]] | None = self._original
@@ -93,12 +95,22 @@ class LiveReport:
             self.root.add_class("kp-stack")
 
     @property
-    def held_bytes(self) -> int:
-        """About how much memory releasing this would free."""
-        held = filter(None, (self._original, self._shown))
-        sizes = {id(array): array.nbytes for pair in held for array in _arrays(*pair)}
-        recorded = sum(answers.explorer.held_bytes for answers in list(self._threads.values()))
-        return sum(sizes.values()) + recorded
+    def footprint(self) -> Footprint:
+        """The memory that it keeps alive."""
+        if self._measured[0] is not (shown := self._shown):
+            self._measured = shown, footprint(self._original, shown)
+        recorded = {id(each): each.explorer.held_bytes for each in list(self._threads.values())}
+        return self._measured[1] | recorded
+
+    @property
+    def busy(self) -> bool:
+        """Whether its cell or a control is still making its results."""
+        if self._original is None:
+            return False
+        report = self._original[0]
+        checking = any(check.state == "pending" for check in report.checks)
+        judging = any(run.provisional for run in report.runs)
+        return bool(report.awaited or checking or judging or self._view.status["running"])
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -118,6 +130,7 @@ class LiveReport:
         self._original = self._shown = report, sheets
         self._revision += 1
         self._view.content = self._content(report, sheets)
+        self._on_growth(self)
 
     def settle(self, report: Report) -> None:
         """Takes the cell's own report again, now that its checks have ended."""
@@ -128,6 +141,7 @@ class LiveReport:
         with self._view.hold_sync():
             self._view.content = {**self._view.content, "summary": summarise(report, sheets)}
             self._set_status(progress=None)
+        self._on_growth(self)
 
     def release(self) -> None:
         """Lets go of the arrays. The output stays, and says what it can no longer do."""
@@ -146,7 +160,7 @@ class LiveReport:
 
     def _let_go(self) -> None:
         self._original = self._shown = self._rest = None
-        self._threads, self.on_rechecked = {}, []
+        self._threads, self.on_rechecked, self._measured = {}, [], (None, {})
 
     def _content(self, report: Report, sheets: list[Sheet]) -> dict[str, Any]:
         # What the cell's own run printed is in its output already.
@@ -273,14 +287,7 @@ class LiveReport:
         with self._view.hold_sync():
             self._view.content = self._content(report, sheets)
             self._set_status(running=False, error="", changes=assignments(changes))
-
-
-def _arrays(report: Report, sheets: list[Sheet]) -> Iterator[NDArray[Any]]:
-    for panel in (panel for sheet in sheets for panel in sheet.panels):
-        masks = (mask for mask in (panel.mismatched, panel.unwritten) if mask is not None)
-        yield from (panel.values, *masks)
-    for checkup in (check.checkup for check in report.checks if check.checkup):
-        yield from (*checkup.originals.values(), *checkup.counts.values())
+        self._on_growth(self)
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

@@ -125,7 +125,8 @@ def test_a_widget_counts_the_checks_arrays_and_lets_them_go():
     sheets = make_sheets(report)
     bare = Keeper().open(replace(report, checks=()), sheets, None)
     live = Keeper().open(report, sheets, None)
-    assert live.held_bytes - bare.held_bytes == 2 * 4000 + 4 * 4000  # x and y, and four counts
+    more = sum(live.footprint.values()) - sum(bare.footprint.values())
+    assert more == 4 * 4 * 1024 + 2 * 4 * 8  # four counts for 4 blocks, and lists of the blocks
     live._answer(report, sheets, {"kind": "thread", "check": 0, "thread": 5})
     del report
     live.release()
@@ -164,7 +165,7 @@ def test_a_trace_displays_in_three_ways():
 
 def test_checking_the_rest_revises_the_comparison_that_is_shown(monkeypatch):
     monkeypatch.setattr(checkup, "QUICK_STEPS", 3000)
-    monkeypatch.setattr(bundle, "_KEEPER", keeper := Keeper())
+    monkeypatch.setattr(bundle, "KEEPER", keeper := Keeper())
     kernel = from_text("def k(x, y):\n    i = index()\n    y[i] = y[i - (i == 150_000)] * x[i]")
     result = pg.compare(kernel, *np.ones((2, 300_000), np.float32), on="cpu")
     result._repr_mimebundle_()

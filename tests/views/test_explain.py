@@ -14,7 +14,7 @@ import pytest
 
 import playground as pg
 from playground.diagnostics.errors import DeviceMemoryError
-from playground.fusion import explaining, explanation_costs
+from playground.fusion import explaining
 from playground.fusion.explanation_views import spelt
 from playground.runtime import backends
 
@@ -148,9 +148,9 @@ def test_the_unfused_version_holds_only_what_it_still_needs(monkeypatch):
     y = x = pg.tensor(DATA, on="cpu")
     for _ in range(10):
         y = y[::-1] + 1
-    monkeypatch.setattr(explanation_costs, "host_memory", lambda: 2 * 2 * x.nbytes)
+    monkeypatch.setattr(explaining, "memory_limit", lambda: 2 * 2 * x.nbytes)
     assert pg.explain(y).unfused.seconds > 0
-    monkeypatch.setattr(explanation_costs, "host_memory", lambda: 2 * x.nbytes)
+    monkeypatch.setattr(explaining, "memory_limit", lambda: 2 * x.nbytes)
     result = pg.explain(y)
     assert result.fused.seconds > 0 and result.unfused.seconds is None
     assert result.unfused.launches == 10 and "unfused version was not timed" in repr(result)

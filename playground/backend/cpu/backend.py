@@ -24,6 +24,7 @@ from playground.backend.cpu import machine, programs, workers
 from playground.backend.cpu.emitter import NumbaCode, emit
 from playground.backend.cpu.programs import Program
 from playground.backend.disk import Entries
+from playground.backend.host_memory import cache_entries
 from playground.backend.protocol import HOST_LIMITS, Device, Fault, Job, Limits, Variant
 from playground.diagnostics import Listing
 from playground.ir.launch import Launch
@@ -62,7 +63,7 @@ class CpuBackend:
 
     def __init__(self) -> None:
         self.threads = min(machine.usable_cores(), workers.MAX_WORKERS)
-        self._programs: Cache[str, Future[Program]] = Cache(4096)
+        self._programs: Cache[str, Future[Program]] = Cache(cache_entries(128 << 10, 512))
         self._warmed = False
         self._workers = workers.Workers()
         self._problem = None
@@ -114,8 +115,10 @@ class CpuBackend:
         return program, known or program.was_stored
 
     def listings(self, program: Program) -> dict[str, Callable[[], Listing]]:
+        write = program.assembly  # a report keeps its listings, but need not keep the code loaded
+
         def assembly() -> Listing:
-            text = program.assembly()
+            text = write()
             return Listing("asm", text, (None,) * text.count("\n"))
 
         return {"Assembly": assembly}

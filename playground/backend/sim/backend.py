@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.analysis.access import arrays_in
+from playground.backend import host_memory
 from playground.backend.protocol import HOST_LIMITS, Code, Device, Job, Limits, Variant
 from playground.backend.sim.budget import DEFAULT_BYTES, DEFAULT_STEPS, Budget
 from playground.backend.sim.outcome import Outcome
@@ -34,7 +35,7 @@ class SimBackend:
     turn = nullcontext()  # a launch raises its own fault
 
     def __init__(self) -> None:
-        self.steps, self.memory = DEFAULT_STEPS, DEFAULT_BYTES
+        self.steps, self.memory = DEFAULT_STEPS, host_memory.budget(1 / 3, DEFAULT_BYTES)
 
     def unavailable(self) -> str | None:
         return None

@@ -42,7 +42,10 @@ class Budget:
         return sum(self._held.values()) > self.memory
 
     def hold(self, owner: object, size: int, span: Span) -> None:
-        """Comes before an allocation, which replaces the owner's earlier one."""
+        """Comes before an allocation, which replaces the owner's earlier one.
+
+        An owner that holds this budget would close a cycle, and so keep its memory after the run.
+        """
         self._held[owner] = size
         if self.is_short_of_memory:
             raise BudgetError(

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from playground.backend import background
 from playground.backend.cache import Cache
+from playground.backend.host_memory import cache_entries
 from playground.backend.protocol import DEVICE_CLOCK, Device, Job, Limits, Variant
 from playground.backend.wgsl import adapters, native
 from playground.backend.wgsl.emitter import ShaderCode, emit
@@ -51,7 +52,8 @@ class WgslBackend:
         self._next_attempt = 0.0  # to open the device, by the monotonic clock
         self.turn = threading.RLock()
         self.key = object()
-        self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(1024)
+        kept = cache_entries(256 << 10, 512)
+        self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(kept)
         self.handwritten = Handwritten(self._open)
 
     def unavailable(self) -> str | None:

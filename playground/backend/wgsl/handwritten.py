@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.backend import background
+from playground.backend import background, host_memory
 from playground.backend.cache import Cache
 from playground.backend.wgsl import native
 from playground.backend.wgsl.gpu import Gpu, Program
@@ -69,7 +69,8 @@ class Handwritten:
     def compile(self, request: Request) -> tuple[Program, bool]:
         """A program, and whether it was there already."""
         with self._open() as gpu:
-            cached = request in self._programs
+            if not (cached := request in self._programs):
+                host_memory.require_to_compile()
             if not cached and (last_words := self._rehearsal.fatal(astuple(request))) is not None:
                 raise Refusal(last_words, fatal=True)
             future = self._programs.get(

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.backend import host_memory
 from playground.backend.wgsl.queue import Queue
 from playground.diagnostics.errors import DeviceError
 
@@ -54,6 +55,7 @@ class Memory:
         self._device, self._queue, self._on_release = device, queue, on_release
         self._pool: deque[_Entry] = deque()
         self._staging: dict[str, Any] = {}
+        self._pool_bytes = host_memory.budget(1 / 16, _POOL_BYTES)
         self.bytes_in_use = 0
 
     @property
@@ -83,7 +85,7 @@ class Memory:
     def _recycle(self, entry: _Entry) -> None:
         # Buffers are dropped, never destroyed: work that uses a destroyed one aborts the process.
         self.bytes_in_use -= entry.size
-        pool, most = self._pool, max(_POOL_BYTES, self.bytes_in_use)
+        pool, most = self._pool, max(self._pool_bytes, self.bytes_in_use)
         pool.append(entry)
         while len(pool) > _POOL_BUFFERS or self.bytes_pooled > most:
             pool.popleft()
