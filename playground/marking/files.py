@@ -59,7 +59,7 @@ def on_disk(path: Path) -> File:
         size = status.st_size if stat.S_ISREG(status.st_mode) else 0
     except OSError:
         size = 1  # so that reading it gives the cause
-    return File(_composed(path.name), size, functools.partial(path.open, "rb"), path)
+    return File(_composed(path.name), size, lambda: path.open("rb"), path)
 
 
 def folder_on_disk(path: Path, follow_links: bool = True) -> Folder:

@@ -55,7 +55,7 @@ class Attempt:
 def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
     """A cell that does not compile or launch raises, and so does a malformed answer."""
     restored = restore(answer["snapshot"])
-    function, presets = restored.root
+    function, defaults = restored.root
     # Only a decorator can make a kernel of another function, which must then use the def.
     is_decorated = bool(attempt.node.decorator_list)
     texts = restored.texts.values() if is_decorated else [restored.texts.get(function)]
@@ -68,7 +68,8 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
         if answer["numba"]:
             declared = signatures.parse(list(map(str, answer["signatures"])))
             made = CudaKernel(function, declared, device=False)._sharing(answer["shared_bytes"])
-        made._presets = {n: v for n, v in presets.items() if n in made._definition.names}
+    optional = made._definition.names if is_decorated else made._definition.defaults
+    made._presets = {name: value for name, value in defaults.items() if name in optional}
     for part in parts:
         made = getattr(made, part)(_asking(ask, attempt.task.name, part, made))
 
@@ -81,7 +82,7 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
 
 
 def _asking(ask: Ask, exercise: str, part: str, made: Kernel) -> Callable[..., object]:
-    own = {**made._definition.defaults, **made._presets}  # the learner's process has the originals
+    own = made._presets  # the learner's process has the originals
 
     def shape(**values: object) -> object:
         given = {n: value for n, value in values.items() if n not in own or value is not own[n]}

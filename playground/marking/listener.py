@@ -18,7 +18,7 @@ from IPython.core.getipython import get_ipython
 from playground.diagnostics import CompileError
 from playground.marking.snapshot import snapshot
 from playground.notebook.exercises import ANSWERS
-from playground.runtime import backends, geometry
+from playground.runtime import backends, foreign, geometry
 from playground.workshop import catalogue
 
 
@@ -48,8 +48,12 @@ def answer(exercise: str) -> dict[str, object]:
     kernel, simulator = _kernel(exercise), backends.simulator()
     definition, settings = kernel._definition, kernel._settings
     declared = getattr(kernel, "_declared", [])
+    own = {**definition.defaults, **kernel._presets}
+    for name in (p.name for p in definition.parameters if not p.comptime):
+        if foreign.is_foreign(own.get(name)):
+            own[name] = foreign.as_array(own[name], name)
     return {
-        "snapshot": snapshot((definition.function, dict(kernel._presets))),
+        "snapshot": snapshot((definition.function, own)),
         "numba": definition.numba,
         "shared_bytes": definition.shared_bytes,
         "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
@@ -73,4 +77,4 @@ def _kernel(exercise: str) -> Any:
 
 
 def _shell() -> Any:
-    return get_ipython()  # type: ignore[no-untyped-call]
+    return get_ipython()

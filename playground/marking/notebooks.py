@@ -50,7 +50,8 @@ def code_cells(file: File) -> list[Cell]:
 
 def _json(file: File) -> Any:
     if file.size > _MOST_MEGABYTES * 2**20:
-        raise Unreadable(f"larger than {_MOST_MEGABYTES} MB: clear its outputs")
+        remedy = "clear its outputs" if is_notebook(file) else "ask for the .ipynb file"
+        raise Unreadable(f"larger than {_MOST_MEGABYTES} MB: {remedy}")
     if not (content := file.read()):
         raise Unreadable("not a notebook: the file is empty")
     if is_notebook(file) and content.startswith(b"PK\3\4"):

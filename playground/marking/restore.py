@@ -22,7 +22,7 @@ import linecache
 import types
 from collections.abc import Callable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -161,7 +161,7 @@ class _Reader:
         lines = ["\n"] * (min(max(line, 1 + text[0].isspace()), _LAST_LINE) - 1)
         first = len(lines) + 1
         lines += [f"{each}\n" for each in text.split("\n")]
-        name = f"<answer {hashlib.sha256(repr((text, line)).encode()).hexdigest()[:12]}>"
+        name = f"<answer {hashlib.sha256(repr((text, line)).encode()).hexdigest()}>"
         linecache.cache[name] = (len(text), None, lines, name)
         code = code.replace(co_filename=name, co_firstlineno=first)
         function = FunctionType(code, variables, None, None, tuple(cells.values()))
@@ -203,7 +203,7 @@ class _Reader:
                 plain: Any = collections.namedtuple("Fields", fields, rename=True, defaults=given)  # type: ignore[misc]
                 kind = type(name, (*bases, plain), {})
             case ["dataclass", fields, bool(eq), bool(order), bool(frozen)]:
-                specified = [(field[0], object, self._field(*field[1:])) for field in fields]
+                specified = [(n, object, self._field(*f)) for n, *f in fields if not is_special(n)]
                 kind = dataclasses.make_dataclass(
                     name, specified, bases=bases, eq=eq, order=order, frozen=frozen
                 )
@@ -218,7 +218,7 @@ class _Reader:
         kind.__annotations__ = {n: Type(type).dtype.type for n, type in annotations.items()}
         self._classes.add(kind)
         self.unfilled.append(lambda: self._add_members(kind, members))
-        return kind
+        return cast(type, kind)
 
     def _field(self, how: str, number: int, init: bool, compare: bool, kw_only: bool) -> Any:
         options: Any = {"init": bool(init), "compare": bool(compare), "kw_only": bool(kw_only)}

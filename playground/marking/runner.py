@@ -26,6 +26,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 from nbclient.util import run_sync
+from numba import cloudpickle  # an exercise's inputs may hold classes from the teacher's file
 
 from playground.backend.disk import FOLDER_VARIABLE
 from playground.diagnostics import KernelError
@@ -105,8 +106,6 @@ class _Kernel:
 
     def ask(self, function: str, *arguments: object) -> Any:
         """A pickle only ever goes to the learner's process. What comes back is JSON."""
-        from numba import cloudpickle  # an exercise's inputs may hold its own classes
-
         self._mailbox.write_bytes(cloudpickle.dumps((function, *arguments)))
         if error := self.run(_SERVE.format(str(self._mailbox)), in_history=False):
             raise _NotebookError(error)

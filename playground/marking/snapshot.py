@@ -210,12 +210,11 @@ class _Writer:
             options = kind.__dataclass_params__
             fields = [self._field(field) for field in dataclasses.fields(kind)]
             form = ["dataclass", fields, options.eq, options.order, options.frozen]
-        is_struct = field_names(kind) is not None
+        is_struct, wanted = field_names(kind) is not None, self._mentioned
         members = {
             name: self._member(kind, name)
             for name in own
-            if (is_struct and defines(kind, name[2:-2]) if is_special(name) else False)
-            or (not is_special(name) and name in self._mentioned)
+            if (is_struct and defines(kind, name[2:-2]) if is_special(name) else name in wanted)
         }
         if inspect.getattr_static(kind, "__call__", None) is not None and not is_struct:
             members["__call__"] = self._member(kind, "__call__")

@@ -10,7 +10,7 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -52,8 +52,10 @@ def find(path: Path, archives: Archives, besides: Collection[Path] = ()) -> list
     search = _Search(archives, frozenset(map(os.path.realpath, besides)))
     if os.path.isdir(path):
         entries = files.folder_on_disk(path).entries()
+    elif is_notebook(file := files.on_disk(path)):
+        raise Unreadable("it is one notebook")
     else:
-        search, entries = search.opened(files.on_disk(path))
+        search, entries = search.opened(file)
     found = search.among(entries, "", is_class=True)
     found.sort(key=lambda each: (unicodedata.normalize("NFD", each.name).casefold(), each.name))
     return list(_numbered(found))
@@ -66,17 +68,13 @@ class _Allowance:
     bytes_used: int = 0
     files_used: int = 0
 
-    def check(self, wanted: Sequence[File]) -> None:
-        if self.bytes_used + sum(file.size for file in wanted) > self.megabytes * 2**20:
+    def check(self, sizes: Sequence[int]) -> None:
+        if self.bytes_used + sum(sizes) > self.megabytes * 2**20:
             raise Unreadable(f"too large: a zip archive here may unpack to {self.megabytes:,} MB")
-        if self.files_used + len(wanted) > self.files:
+        if self.files_used + len(sizes) > self.files:
             raise Unreadable(
                 f"too large: a zip archive here may hold {self.files:,} notebooks and archives"
             )
-
-    def use(self, wanted: Sequence[File]) -> None:
-        self.bytes_used += sum(file.size for file in wanted)
-        self.files_used += len(wanted)
 
 
 @dataclass(frozen=True)
@@ -91,21 +89,26 @@ class _Search:
             raise Unreadable(f"a {kind[0]} archive cannot be read: unpack it, or ask for a zip")
         if len(self.allowances) == len(LIMITS):
             raise Unreadable(f"too deep: zip archives may be nested {len(LIMITS)} deep")
-        allowances = _Allowance(*LIMITS[len(self.allowances)]), *self.allowances
-        allowances[0].check([archive] * bool(self.allowances))
+        allowance = _Allowance(*LIMITS[len(self.allowances)])
+        allowance.check([] if archive.path else [archive.size])
         members = self.archives.members(archive)
-        wanted = [
+        inner = replace(self, allowances=(allowance, *self.allowances))
+        inner._charge(
             file
             for folders, file in members
             if (is_notebook(file) or _is_archive(file))
             and not any(map(_LITTER.fullmatch, (*folders, file.name)))
-            and file.size <= LIMITS[1][0] * 2**20  # a larger one is refused alone, and never read
-        ]
-        for allowance in allowances:
-            allowance.check(wanted)
-        for allowance in allowances:
-            allowance.use(wanted)
-        return replace(self, allowances=allowances), files.tree(members)
+        )
+        return inner, files.tree(members)
+
+    def _charge(self, wanted: Iterable[File]) -> None:
+        """A file that is larger than any inner archive may be is refused alone, and never read."""
+        sizes = [file.size for file in wanted if file.size <= LIMITS[1][0] * 2**20]
+        for allowance in self.allowances:
+            allowance.check(sizes)
+        for allowance in self.allowances:
+            allowance.bytes_used += sum(sizes)
+            allowance.files_used += len(sizes)
 
     def among(self, listed: Sequence[File | Folder], at: str, is_class: bool) -> list[Submission]:
         """`is_class` says that each entry is somebody's hand-in."""
@@ -143,7 +146,7 @@ class _Search:
     ) -> list[Submission]:
         """Its notebooks, and whatever may hide one because it cannot be opened."""
         if isinstance(entry, File) and not _is_archive(entry):
-            return [_read(entry, at, neighbours)] if is_notebook(entry) else []
+            return [self._read(entry, at, neighbours)] if is_notebook(entry) else []
         try:
             search, entries = (
                 self.opened(entry) if isinstance(entry, File) else (self, entry.entries())
@@ -163,17 +166,18 @@ class _Search:
         elif _is_archive(entry):
             place, names = "zip archive", [file.name for _, file in self.archives.members(entry)]
         else:
-            return _read(entry, at, neighbours)  # it may be a notebook under another name
+            return self._read(entry, at, neighbours)
         names = sorted(name for name in names if name and not _LITTER.fullmatch(name))
         only = f", only: {', '.join(names[:3])}" if names else ": it is empty"
         return Submission(_path(entry, at), f"no notebook in this {place}{only}")
 
-
-def _read(file: File, at: str, neighbours: Mapping[str, File]) -> Submission:
-    try:
-        return Submission(_path(file, at), code_cells(file), neighbours)
-    except Unreadable as error:
-        return Submission(_path(file, at), str(error))
+    def _read(self, file: File, at: str, neighbours: Mapping[str, File]) -> Submission:
+        try:
+            if not is_notebook(file):  # it may be one all the same, under another name
+                self._charge([file])
+            return Submission(_path(file, at), code_cells(file), neighbours)
+        except Unreadable as error:
+            return Submission(_path(file, at), str(error))
 
 
 def _path(entry: File | Folder, at: str) -> str:

@@ -131,6 +131,10 @@ HONEST = {
             "f(x[i]) * a * len(local(n, f32))", "", "", ", a=0.5, n: Known=2 * N, f: Comptime=abs"
         ),
     ),
+    "foreign default": (
+        "class Weights:\n    def __array__(self, *_, **__): return np.full(1, N, 'f4')",
+        storing("w[0] * x[i]", parameters=", w=Weights()"),
+    ),
     "launch flags": (
         "def blocks(n, size): return len(range(0, n, size)) + 2 - N",
         f"# mine\n{FLAGS} --grid blocks(y.size, B) --block B\n"

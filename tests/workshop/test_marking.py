@@ -140,6 +140,7 @@ def test_each_mishap_costs_one_submission_and_its_row_says_why(course, capsys, c
         answer("twice", 5),
         answer("thrice", "THREE"),
         answer("negate", -1),
+        "assert scale.last",
     )
     (course.folder / "Zoë Núñez_17/work/helper.py").write_text("THREE = 3")
     (course.folder / "numpy.py").write_text("raise SystemExit")
