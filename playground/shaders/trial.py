@@ -60,7 +60,7 @@ class ShaderTrial:
         kinds += ("uniform",) * guarded.sliced
         groups = call.dispatch.groups
         work = math.prod(groups) * math.prod(call.size) * guarded.thread_work
-        load = Load(math.prod(groups), max(1, work), object() if guarded.sliced else None)
+        load = Load(math.prod(groups), max(1, work), object(), guessed=guarded.sliced)
         self._launch = Launch(groups, load, guarded.sliced)
         start = time.perf_counter()
         try:

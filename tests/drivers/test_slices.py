@@ -32,7 +32,7 @@ def times(load, true_work, rate, at_once, history=None, pace=INTEGRATED):
 @pytest.mark.parametrize("underrated", [1, 1000])
 def test_slices_are_short_and_waste_little(rate, at_once, blocks, work, underrated):
     load, history = (
-        Load(blocks, work / underrated, "a guess" if underrated > 1 else None),
+        Load(blocks, work / underrated, "a launch", underrated > 1),
         History(),
     )
     ideal = math.ceil(blocks / at_once) * at_once * work / blocks / rate
@@ -43,8 +43,20 @@ def test_slices_are_short_and_waste_little(rate, at_once, blocks, work, underrat
 
 def test_a_quick_launch_says_nothing_of_the_next_if_data_decides_its_loops():
     history = History()
-    times(Load(4096, 1e9, "few trips"), 1e6, 5e9, 4, history)
-    assert max(times(Load(4096, 1e9, "many trips"), 1e12, 5e9, 4, history)) < 1
+    times(Load(4096, 1e9, "few trips", True), 1e6, 5e9, 4, history)
+    assert max(times(Load(4096, 1e9, "many trips", True), 1e12, 5e9, 4, history)) < 1
+
+
+def test_nor_if_the_next_takes_a_branch_that_it_skipped():
+    history = History()
+    times(Load(65_536, 5e11, "flag off"), 1e6, 5e9, 4, history)
+    assert max(times(Load(65_536, 5e11, "flag on"), 5e11, 5e9, 4, history)) < 1
+
+
+def test_a_fast_gpu_runs_a_launch_in_one_piece_once_it_has_been_timed():
+    load, history = Load(1024, 2e11, "a tiled matmul"), History()
+    counts = [len(times(load, load.work, 3e13, 256, history)) for _ in range(3)]
+    assert counts[0] > 1 and counts[2] == 1
 
 
 @pytest.mark.parametrize("kind", ["IntegratedGPU", "VirtualGPU", "Unknown", "DiscreteGPU"])

@@ -35,7 +35,6 @@ from playground.ir.types import Type
 
 _HEADER = struct.Struct("i" * len(HEADER))
 _MAX_DISPATCH = 65_535
-_ONE = 1, 1, 1
 _MAX_UNSYNCED = 1_024
 _EMULATION_COST = 100  # of an operation on float64 in software, in additions
 # The device idles for some microseconds between submissions, so launches that follow each other
@@ -171,9 +170,13 @@ class Gpu:
                 raise skipped_block(code.large_block, code.span)
         number = self._number(job)
         program.warm = True
-        heavy = load.work > self.pace.first_work and load.work > program.history.allowance
-        if timed or heavy or code.open_ended or load.one_block_at_a_time:
+        allowed = program.history.allowed(self.pace, load)
+        if timed or load.work > allowed or load.guessed or load.one_block_at_a_time:
             return self.run_in_slices(program, load, blocks, timed)
+        self._queued_work += load.work
+        if self._queued_work > 4 * max(allowed, self.pace.most_work):
+            # Otherwise an interrupt could leave minutes of work in the queue.
+            self._queued_work, self.queue.long_work = load.work, True
         self._enqueue(blocks(0, load.blocks)[0], load.work)
         return 0.0
 
@@ -254,9 +257,6 @@ class Gpu:
     def _enqueue(self, dispatch: Dispatch, work: float) -> None:
         """A lone launch starts at once. Those of a burst share ever larger submissions."""
         queue = self.queue
-        self._queued_work += work
-        if self._queued_work > 4 * self.pace.most_work:  # or an interrupt could leave minutes
-            self._queued_work, queue.long_work = work, True
         if queue.long_work:
             queue.settle()
         self._batch_work = work + self._batch_work * bool(queue.batch.count)
@@ -328,8 +328,8 @@ def pack(code: ShaderCode, launch: Launch, thread_work: float) -> Packed:
     uniforms = struct.pack(_uniform_format(code), *values)
     grid = launch.grid or (-(-launch.threads // code.elements_per_block), 1, 1)
     work = thread_work * launch.threads * (_EMULATION_COST if code.emulates_float64 else 1)
-    guess_for = (grid, uniforms) if code.open_ended else None
-    return Packed(grid, uniforms, Load(math.prod(grid), work, guess_for, code.one_block_at_a_time))
+    load = Load(math.prod(grid), work, (grid, uniforms), code.open_ended, code.one_block_at_a_time)
+    return Packed(grid, uniforms, load)
 
 
 def _uniform_format(code: ShaderCode) -> str:

@@ -21,7 +21,9 @@ class Pace(NamedTuple):
     """How large a kind of adapter's slices are before any has been timed."""
 
     first_work: float
-    most_work: float  # that a launch may do in one piece, however quick its earlier slices were
+    # The most that a launch may start with because another of its program was quick, which may
+    # have skipped a branch that this one takes.
+    most_work: float
     fewest_blocks: int  # fewer would leave most of it idle
     scouts_each_launch: bool  # of a program whose work is a guess, and not only the first
 
@@ -44,8 +46,8 @@ class Load(NamedTuple):
 
     blocks: int
     work: float
-    # If the work is a guess, because data decides a loop: what tells this launch from others.
-    guess_for: Hashable | None = None
+    launch: Hashable  # equal for those that differ only in their arrays' contents
+    guessed: bool = False  # the work is a guess, because data decides a loop
     one_block_at_a_time: bool = False
 
 
@@ -54,14 +56,15 @@ class History:
     """What its slices have shown of one program."""
 
     allowance: float = 0.0  # of work in one slice, once one has been timed
-    guess_for: Hashable | None = None  # the launch that was timed, if its work was a guess
+    launch: Hashable = None  # the one that was timed
     scouted: bool = False  # a block has been run alone, and no launch has faulted since
 
     def allowed(self, pace: Pace, load: Load) -> float:
         """The work of this launch's first slice."""
-        if load.guess_for is None:
-            return max(pace.first_work, self.allowance)
-        return self.allowance if self.guess_for == load.guess_for else pace.first_work
+        if self.launch == load.launch:
+            return self.allowance
+        inherited = 0.0 if load.guessed else min(self.allowance, pace.most_work)
+        return max(pace.first_work, inherited)
 
 
 class Slicer:
@@ -74,8 +77,8 @@ class Slicer:
         self._last = 0, math.inf  # the blocks and the seconds of the slice before
         # One block alone shows how far out a guess is. An endless loop is usually endless in every
         # thread, and that block spends its budget much sooner than a full device would.
-        is_new = pace.scouts_each_launch and history.guess_for != load.guess_for
-        self._scouting = load.guess_for is not None and (is_new or not history.scouted)
+        is_new = pace.scouts_each_launch and history.launch != load.launch
+        self._scouting = load.guessed and (is_new or not history.scouted)
 
     @property
     def blocks(self) -> int:
@@ -97,5 +100,5 @@ class Slicer:
         elif blocks > self._last[0] and seconds < 1.2 * self._last[1]:
             self._size = max(self._size, 2 * blocks)  # more took no longer, so part was idle
         self._last, self._scouting, history.scouted = (blocks, seconds), False, True
-        history.allowance = min(self._size * self._block_work, pace.most_work)
-        history.guess_for = self._load.guess_for
+        history.allowance = min(self._size * self._block_work, _LARGE.most_work)
+        history.launch = self._load.launch
