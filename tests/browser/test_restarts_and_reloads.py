@@ -34,8 +34,16 @@ ENDINGS = {
     "crash": f"{SESSION}.session.kernel.requestExecute({{code: 'import os; os._exit(1)'}})",
     "shutdown": f"{SESSION}.shutdown()",
 }
-# ipywidgets sleeps 100 ms between looks for a model. On a busy page such a sleep lasts seconds.
-OVERSLEEP = """
+# A page under load: anywidget's two seconds to load a widget run out, and ipywidgets oversleeps
+# between its looks for a model.
+OVERLOAD = """
+    const limit = AbortSignal.timeout.bind(AbortSignal);
+    AbortSignal.timeout = delay => {
+        if (delay !== 2000) return limit(delay);
+        const expiry = new AbortController();
+        queueMicrotask(() => expiry.abort());
+        return expiry.signal;
+    };
     const sleep = window.setTimeout;
     window.sleepers = [];
     window.setTimeout = (wake, delay, ...rest) =>
@@ -52,7 +60,7 @@ def test_a_reload_finds_the_live_widgets_however_late_they_come(notebook, expect
     notebook.start(BUSY)
     notebook.wait_for_file("busy")
     page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
-    page.add_init_script(OVERSLEEP)
+    page.add_init_script(OVERLOAD)
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     expect(output.locator(".kp-saved").first).to_contain_text("Waiting for Python")

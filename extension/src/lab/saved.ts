@@ -7,12 +7,12 @@
  */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { type IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
-import { type ISignal, Signal } from "@lumino/signaling";
+import { Signal } from "@lumino/signaling";
 import { Panel, Widget } from "@lumino/widgets";
 
+import { type Renderers, watchManager, WIDGET } from "./manager";
 import { element } from "./parts";
 
-const WIDGET = "application/vnd.jupyter.widget-view+json";
 const HTML = "text/html";
 const EITHER = "application/x.kernel-playground.result"; // names the renderer, and is never stored
 // As in `views/markup.py`, and in every notebook that was saved with our outputs.
@@ -23,23 +23,6 @@ const FETCHING = "Saved results. Waiting for Python, which may still have the li
 function isOurs(html: unknown): boolean {
   const first: unknown = Array.isArray(html) ? html[0] : html;
   return typeof first === "string" && first.startsWith(OPENING);
-}
-
-/** What this needs of ipywidgets' manager. */
-interface Manager {
-  has_model: (id: string) => boolean;
-  register_model: (id: string, model: unknown) => void;
-  /** Whether it has fetched the kernel's models. */
-  restoredStatus: boolean;
-  restored: ISignal<unknown, void>;
-}
-
-/** A notebook's renderers, whose widget manager comes only once it has a kernel. */
-interface Renderers {
-  registry: IRenderMimeRegistry;
-  manager: Manager | null;
-  /** When the manager has come, has a new model, or has fetched them all. */
-  changed: Signal<unknown, void>;
 }
 
 /**
@@ -83,26 +66,6 @@ class Result extends Panel implements IRenderMime.IRenderer {
   private annotate(): void {
     this.note.textContent = this.renderers.manager?.restoredStatus === false ? FETCHING : SAVED;
   }
-}
-
-/** ipywidgets offers no way to a notebook's manager but through one of its renderers. */
-async function watchManager(renderers: Renderers): Promise<void> {
-  if (!renderers.registry.getFactory(WIDGET)) return;
-  const renderer = renderers.registry.createRenderer(WIDGET);
-  // The application's own renderer is a placeholder, whose promise is never kept.
-  const manager = await (renderer as { _manager?: { promise: Promise<Manager> } })._manager
-    ?.promise;
-  renderer.dispose();
-  if (!manager) return;
-  const announce = () => renderers.changed.emit();
-  const register = manager.register_model.bind(manager);
-  manager.register_model = (id, model) => {
-    register(id, model);
-    announce();
-  };
-  manager.restored.connect(announce);
-  renderers.manager = manager;
-  announce();
 }
 
 /** Each notebook and console has a clone of the application's registry, which is taught in turn. */
