@@ -143,7 +143,8 @@ def test_labels_stay_text_and_a_software_adapter_is_no_gpu():
     assert page.count("data:image/png") == 1 and "mathjax_ignore" in page
     page = re.sub(r'src="[^"]*"', "", page)
     assert "<i>" not in page and "_&lt;i&gt;$\\bad{$" in page and "\x1b" not in str(result)
-    assert "✕ 500 ms" in page and "is wrong at size 80: y differs" in page
+    assert "\xd7 500 ms" in page and "is wrong at size 80: y differs" in page
+    assert b"\xd7 500 ms" in str(result).encode("cp1252")  # as redirected output is on Windows
     legend = [text.get_text() for text in figure.legends[0].get_texts()]
     assert legend[0] == "_<i>$\\bad{$\\x1b on wgsl (software adapter)"
     assert "GPU" not in page + str(result) + "".join(legend)

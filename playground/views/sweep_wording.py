@@ -6,7 +6,7 @@ from playground.sweeping.crossovers import sizes_text
 from playground.sweeping.records import Series, Stop, Survey
 from playground.views.wording import shortened
 
-WRONG, UNCHECKED = "✕", "?"
+WRONG, UNCHECKED = "\N{MULTIPLICATION SIGN}", "?"  # both are in cp1252, for output on Windows
 _LONGEST_REASON = 400
 
 
