@@ -10,6 +10,7 @@ from kernel_text import from_body, spelling
 import playground as pg
 from playground.ir.ops import OPS, Rule
 from playground.ir.types import Type
+from playground.runtime import backends
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 
@@ -59,10 +60,10 @@ def operands_of(type):
 
 
 @cache
-def results(backend, type):
-    """One kernel applies every op that takes the type. Its outputs hold any result exactly."""
+def results(backend, type, names):
+    """One kernel applies those ops that take the type. Its outputs hold any result exactly."""
     a, b = operands_of(type)
-    ops = {name: working for name, op in OPS.items() if (working := working_type(op, type))}
+    ops = {name: working for name in names if (working := working_type(OPS[name], type))}
     outputs = {t: np.zeros((len(ops), len(a)), t.dtype) for t in dict.fromkeys(ops.values())}
     lines = [f"to_{t}[{row}, i] = {spelling(n, t)}" for row, (n, t) in enumerate(ops.items())]
     parameters = ", ".join(["p, q", *(f"to_{t}" for t in outputs)])
@@ -77,7 +78,9 @@ def results(backend, type):
     ids=str,
 )
 def test_op(backend, name, type):
-    a, b, outputs = results(backend, type)
+    # FXC's time grows with the square of a shader's size, and software float64 is long.
+    alone = type is Type.F64 and backends.device(backend).name.endswith("D3D12")
+    a, b, outputs = results(backend, type, (name,) if alone else tuple(OPS))
     op, got = OPS[name], outputs[name]
     half, type = type is Type.F16, working_type(op, type)
     a, b = a.astype(type.dtype), b.astype(type.dtype)
