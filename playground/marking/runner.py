@@ -70,6 +70,7 @@ class _Kernel:
             self._notebooks.new_notebook(cells=[self._notebooks.new_code_cell()]),
             km=self._manager,
             allow_errors=True,
+            startup_timeout=10**6,  # the supervisor keeps the time
             on_cell_executed=self._note_reply,
             extra_arguments=["--IPKernelApp.capture_fd_output=False"],
         )

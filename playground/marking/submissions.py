@@ -115,22 +115,26 @@ class _Search:
         entries = [each for each in listed if self._is_wanted(each)]
         hand_ins = sum(not _NO_HAND_IN.fullmatch(each.name) for each in entries)
         by_learner = _by_learner(entries)
-        common = _named(by_learner.pop("", []))
-        found = []
+        nobodys = by_learner.pop("", [])
+        common = _named(nobodys)
+        found, others = [], []
         for own in by_learner.values():
             neighbours = {**common, **_named(own), **_named(own, without_prefix=True)}
             rows = [row for entry in own for row in self._within(entry, at, neighbours)]
-            found += rows or [self._without_notebook(entry, at, neighbours) for entry in own]
-        for entry in entries:
-            if entry.name == _CHECKPOINTS or (by_learner and _learner(entry)):
-                continue
+            found += rows
+            others += [] if rows else own
+        for entry in (each for each in nobodys if each.name != _CHECKPOINTS):
             is_hand_in = is_class and not _NO_HAND_IN.fullmatch(entry.name)
             # Zipping a folder, or leaving a download in one, puts the class a level further down.
             rows = self._within(entry, at, common, is_wrapper=is_hand_in and hand_ins == 1)
-            found += rows or ([self._without_notebook(entry, at, common)] if is_hand_in else [])
-        copies = (entry for entry in entries if entry.name == _CHECKPOINTS and not found)
-        rows = [row for entry in copies for row in self._within(entry, at, {})]
-        return found or [replace(row, neighbours=common, is_checkpoint=True) for row in rows]
+            found += rows
+            others += [entry] * (is_hand_in and not rows)
+        for copies in (each for each in nobodys if each.name == _CHECKPOINTS and not found):
+            rows = self._within(copies, at, {})
+            found = [replace(row, neighbours=common, is_checkpoint=True) for row in rows]
+        beside = [row for row in found if others and row.neighbours is common]
+        unused = (entry for entry in others if not _is_used(entry, beside))
+        return [*found, *(self._without_notebook(entry, at, common) for entry in unused)]
 
     def _is_wanted(self, entry: File | Folder) -> bool:
         path = entry.path if isinstance(entry, File) else None
@@ -187,6 +191,14 @@ def _path(entry: File | Folder, at: str) -> str:
 def _is_archive(entry: File | Folder) -> bool:
     is_zip = entry.name.lower().endswith(".zip")
     return isinstance(entry, File) and (is_zip or bool(_OTHER_ARCHIVE.search(entry.name)))
+
+
+def _is_used(entry: File | Folder, notebooks: Sequence[Submission]) -> bool:
+    """Whether one of them opens or imports the file, which is then part of that hand-in."""
+    name, module = re.escape(entry.name), re.escape(entry.name.removesuffix(".py"))
+    use = re.compile(rf"""['"/]{name}['"]|\b(from|import) +{module}\b""")
+    cells = (cell for each in notebooks if not isinstance(each.cells, str) for cell in each.cells)
+    return isinstance(entry, File) and any(use.search(cell.source) for cell in cells)
 
 
 def _learner(entry: File | Folder) -> str:

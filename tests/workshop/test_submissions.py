@@ -151,6 +151,18 @@ def test_a_learners_data_is_no_hand_in(find):
     }
 
 
+def test_a_file_that_a_notebook_uses_is_no_hand_in(find):
+    code = "from helper import K\nx = np.load('./x.npy')  # for the kernel in my report"
+    notebook = NOTEBOOK.replace(b'"x = 1"', json.dumps(code).encode())
+    found = find(("a.ipynb", notebook), "b.ipynb", "helper.py", "x.npy", ("kernel.py", b"x = 1"))
+    assert list(found) == ["a.ipynb", "b.ipynb", "kernel.py"]
+
+
+def test_a_checkpoint_copy_at_the_top_is_not_hidden_by_another_file(in_zip):
+    copy = ".ipynb_checkpoints/a-checkpoint.ipynb"
+    assert list(in_zip(zipped(copy, ("b.pdf", b"%PDF")))) == [copy, "b.pdf"]
+
+
 def test_names_as_archivers_write_them(in_zip):
     content = zipped(
         "ann\\w\\a.ipynb", "A.ipynb", "a.ipynb", "a.ipynb", "./王/a.ipynb", "Zo??.ipynb"
