@@ -30,6 +30,8 @@ from playground.runtime.kernel import Kernel
 from playground.shaders.call import ShaderCall
 from playground.shaders.shader import Shader
 
+_MOST_COPIES = 8  # of one array, in the records of all its views
+
 
 @dataclass(frozen=True)
 class _Leftover:
@@ -74,9 +76,20 @@ class Leftovers:
             alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
             kernel = job.entrant.subject.__name__
             variables = _variables_digest(experiment, job)
+            self._records.pop(place, None)  # the latest comes last
             self._records[place] = _Leftover(
                 alive, before, _digest(result), kernel, text, variables, overwritten
             )
+            self._forget_oldest_views(owner)
+
+    def _forget_oldest_views(self, owner: object) -> None:
+        """An edit of a slice's bounds gives a new view, whose record would outlast its use."""
+        if not isinstance(owner, np.ndarray):
+            return
+        room = _MOST_COPIES * owner.nbytes
+        for place, record in reversed([*self._records.items()]):
+            if record.owner() is owner and (room := room - record.before.nbytes) < 0:
+                self._records.pop(place, None)
 
     def mend_inputs(self, kernel: Kernel | Shader, values: Mapping[str, object]) -> list[str]:
         """Undoes what a failed run of this kernel wrote into arrays that it no longer writes.

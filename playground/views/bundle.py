@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from IPython.core.getipython import get_ipython
+
 from playground.checking.checkup import Checkup
 from playground.comparison.report import CheckReport, Report
 from playground.views.lifetime import KEEPER
@@ -55,6 +57,8 @@ def _picture(report: Report, sheets: list[Sheet]) -> str:
 def mimebundle(
     report: Report, key: str | None = None, on_rechecked: Listener | None = None
 ) -> Display:
+    if shell := get_ipython():  # type: ignore[no-untyped-call]
+        KEEPER.watch_output(shell)
     bundle = Bundle(report, key)
     bundle.live.on_rechecked += filter(None, [on_rechecked])
     return bundle.display(report)

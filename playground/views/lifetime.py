@@ -1,4 +1,4 @@
-"""Decides how long each widget, and each cell's `kernel.last`, keeps its arrays.
+"""Decides how long each widget, `kernel.last` and `Out[n]` keeps its arrays.
 
 ipywidgets keeps every widget until it is closed, and closing one blanks its output. So a widget
 is closed only when no page shows it. Short of that it is released: it drops its arrays, keeps its
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -50,27 +51,30 @@ class _Widget:
 
 
 @dataclass(eq=False)
-class _Last:
-    """Whoever holds the comparison itself keeps its arrays, since it is replaced, not changed."""
+class _Result:
+    """A place that holds a comparison without being asked to.
 
-    kernel: weakref.ref[Any]
+    It is given a released copy, so whoever holds the comparison itself keeps the arrays.
+    """
+
+    read: Callable[[], object]
+    write: Callable[[Comparison], None]
     spare = False
 
     def footprint(self) -> Footprint:
-        last = getattr(self.kernel(), "last", None)
-        return last._footprint if isinstance(last, Comparison) else {}
+        return result._footprint if isinstance(result := self.read(), Comparison) else {}
 
     def release(self) -> None:
-        if (kernel := self.kernel()) is not None and self.footprint():
-            kernel.last = kernel.last._released()
+        if isinstance(result := self.read(), Comparison) and result._footprint:
+            self.write(result._released())
 
 
 class Keeper:
-    """The open widgets and the cells' kernels of one process, oldest first."""
+    """The open widgets and the cells' results of one process, oldest first."""
 
     def __init__(self, total_bytes: int | None = None) -> None:
         self._total_bytes = total_bytes
-        self._entries: list[_Widget | _Last] = []
+        self._entries: list[_Widget | _Result] = []
         self._compiled: list[weakref.ref[Compiler]] = []  # of the last cells to run
         self._lock = threading.RLock()  # a page's messages may arrive on another thread
         host_memory.holders.add(self)
@@ -88,12 +92,33 @@ class Keeper:
 
     def watch(self, kernel: Kernel | Shader) -> None:
         """Comes before its cell runs, so that its `last` is never released before its widget."""
+        held = weakref.ref(kernel)
+
+        def write(result: Comparison) -> None:
+            if alive := held():
+                alive.last = result
+
         with self._lock:
-            self._trim(self.budget, keep_newest=False)
-            self._entries = [e for e in self._entries if isinstance(e, _Widget) or e.footprint()]
-            self._entries.append(_Last(weakref.ref(kernel)))
+            self._add(_Result(lambda: getattr(held(), "last", None), write))
             if isinstance(kernel, Kernel):
                 self._limit_programs(kernel._compiler)
+
+    def watch_output(self, shell: Any) -> None:
+        """For the running cell's value, if it has one, which IPython keeps as `Out[n]`."""
+        outputs, number = shell.history_manager.output_hist, shell.displayhook.prompt_count
+
+        def write(result: Comparison) -> None:
+            if shell.user_ns.get(f"_{number}") is outputs[number]:
+                shell.push({f"_{number}": result}, interactive=False)
+            outputs[number] = result
+
+        with self._lock:
+            self._add(_Result(lambda: outputs.get(number), write))
+
+    def _add(self, result: _Result) -> None:
+        self._trim(self.budget, keep_newest=False)
+        self._entries = [e for e in self._entries if isinstance(e, _Widget) or e.footprint()]
+        self._entries.append(result)
 
     def _limit_programs(self, newest: Compiler) -> None:
         """Most kernels of a long notebook never run again, and each holds a driver's pipeline."""

@@ -362,3 +362,16 @@ def test_rounding_a_grid_up_with_ceil_gives_the_formula(notebook):
             y[global_idx.x] = 1
     """)
     assert "(n + size - 1) // size" in str(error)
+
+
+def test_edits_of_a_slice_keep_a_bounded_number_of_earlier_values(notebook):
+    notebook.run("counts = np.zeros(100, np.int32)")
+    for n in (*range(80, 100), 99):
+        notebook.run(f"""
+            %%kernel --on sim --no-check --args "counts[:{n}]"
+            def count(out):
+                atomic.add(out, index(), 1)
+        """)
+    magic = notebook.shell.magics_manager.magics["cell"]["kernel"].magic
+    assert len(magic._leftovers._records) == 8
+    assert notebook["counts"][98] == 1  # the repeated cell started from what it first found
