@@ -154,8 +154,9 @@ class Notebook:
                 if self._manager.is_alive():
                     continue
                 raise CellFailed("the kernel died") from None
-            content, state = message["content"], message["content"].get("data", {}).get("state", {})
-            printed += content.get("text", "")
+            content = message["content"]
+            state = content.get("data", {}).get("state", {})
+            printed += str(content.get("text", ""))
             if state.get("_model_name") == "IntTextModel":
                 self._field = content["comm_id"]
             if error := state.get("status", {}).get("error"):

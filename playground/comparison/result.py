@@ -180,8 +180,8 @@ class _ReleasedComparison(Comparison):
     def __repr__(self) -> str:
         return self._text
 
-    def _repr_mimebundle_(self, **options: object) -> dict[str, Any]:
-        return {"text/plain": self._text}
+    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {"text/plain": self._text}, {}
 
 
 def _arrays_are_gone() -> LaunchError:

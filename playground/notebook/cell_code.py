@@ -19,7 +19,7 @@ _users: Counter[str] = Counter()  # the code objects that are alive, by the name
 def compiled(node: ast.Module | ast.Expression | str, source: Source, flags: int = 0) -> CodeType:
     """Anything but a module is an expression."""
     mode = "exec" if isinstance(node, ast.Module) else "eval"
-    code = compile(node, source.name, mode, flags, dont_inherit=True)
+    code: CodeType = compile(node, source.name, mode, flags, dont_inherit=True)
     pending = [code]
     while pending:
         _users[source.name] += 1

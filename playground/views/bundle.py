@@ -57,7 +57,7 @@ def _picture(report: Report, sheets: list[Sheet]) -> str:
 def mimebundle(
     report: Report, key: str | None = None, on_rechecked: Listener | None = None
 ) -> Display:
-    if shell := get_ipython():  # type: ignore[no-untyped-call]
+    if shell := get_ipython():
         KEEPER.watch_output(shell)
     bundle = Bundle(report, key)
     bundle.live.on_rechecked += filter(None, [on_rechecked])

@@ -162,7 +162,7 @@ def test_an_output_that_gave_up_its_arrays_says_so_and_keeps_its_picture(noteboo
         "display(keeper.open(made, make_sheets(made), None).root)"
     )
     expect(output.get_by_role("button", name="Jump to worst")).to_be_visible()
-    notebook.run("newer = keeper.open(made, make_sheets(made), None)")
+    notebook.run("made = AWKWARD['rank 4'](); newer = keeper.open(made, make_sheets(made), None)")
     expect(output).to_contain_text("Run the cell again to explore it")
     expect(output.get_by_role("button", name="Jump to worst")).to_have_count(0)
     expect(output.get_by_role("tab", name="Source")).to_be_disabled()
