@@ -12,7 +12,6 @@ from typing import Any
 
 from jinja2 import pass_context
 from jinja2.runtime import Context
-from turbohtml.clean import Policy, Sanitizer
 
 from playground.views.markup import OPENING
 
@@ -38,22 +37,25 @@ def _checked(_tag: str, name: str, value: str) -> str | None:
     return value if name not in _ADDRESSES or _ADDRESSES[name].match(value) else None
 
 
-_SANITISER = Sanitizer(
-    Policy(
-        tags=frozenset(_TAGS.split()),
+def _sanitised(markup: str) -> str:
+    import nh3
+
+    return nh3.clean(
+        markup,
+        tags=set(_TAGS.split()),
         attributes={
-            "*": frozenset({"class", "id", "style", "title"}),
-            "a": frozenset({"href"}),
-            "details": frozenset({"open"}),
-            "img": frozenset({"src", "alt"}),
-            "ol": frozenset({"start"}),
-            **dict.fromkeys(("td", "th"), frozenset({"colspan", "rowspan"})),
+            "*": {"class", "id", "style", "title"},
+            "a": {"href"},
+            "details": {"open"},
+            "img": {"src", "alt"},
+            "ol": {"start"},
+            **{cell: {"colspan", "rowspan"} for cell in ("td", "th")},
         },
-        url_schemes=frozenset({"data", "http", "https", "mailto"}),
-        css_properties=frozenset(_STYLES.split()),
+        url_schemes={"data", "http", "https", "mailto"},
+        filter_style_properties=set(_STYLES.split()),
         attribute_filter=_checked,
+        link_rel=None,
     )
-)
 
 
 def configure(config: Any) -> None:
@@ -77,5 +79,5 @@ def clean_html(context: Context, markup: str | bytes) -> str:
     from nbconvert import filters  # slow to load, and a server may never export
 
     if isinstance(markup, str) and context["resources"].get(_HAS_OURS):
-        return _SANITISER.sanitize(markup)
+        return _sanitised(markup)
     return str(filters.clean_html(markup))  # type: ignore[no-untyped-call]

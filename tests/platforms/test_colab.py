@@ -3,6 +3,7 @@
 import base64
 import gzip
 import re
+import sys
 import textwrap
 from importlib.resources import files
 
@@ -16,6 +17,7 @@ MANAGER = "https://colab.example/manager.js"
 # outputs by itself, but not the value of a cell.
 SETUP = f"""
 import sys, types, warnings
+assert sys.prefix == {sys.prefix!r}, "the kernel is of another environment"
 output = sys.modules["google.colab.output"] = types.ModuleType("google.colab.output")
 output._widgets = widgets = types.SimpleNamespace(_installed_url=None)
 output.enable_custom_widget_manager = lambda: setattr(widgets, "_installed_url", {MANAGER!r})
