@@ -23,11 +23,15 @@ ASK_JUPYTER = """
 from jupyter_server.serverapp import ServerApp
 from jupyterlab_server.config import get_federated_extensions
 from jupyter_core.paths import ENV_JUPYTER_PATH
+from nbconvert.nbconvertapp import NbConvertApp
 
 server = ServerApp()
 server.find_server_extensions()
 server.init_server_extensions()
 assert server.extension_manager.extensions["playground.lab_server"].validate()
+exporting = NbConvertApp()
+exporting.load_config_file()
+assert "clean_html" in exporting.config.HTMLExporter.filters.get_value({})
 found = get_federated_extensions([f"{ENV_JUPYTER_PATH[0]}/labextensions"])
 print(found["kernel-playground"]["ext_path"])
 """

@@ -269,6 +269,8 @@ def test_a_widget_reopens_from_its_saved_state(notebook, page, expect, tmp_path)
     expect(reopened.locator(".kp-verdicts").first).to_contain_text("fail")
     expect(reopened.locator(".kp-tabs").first).to_have_css("display", "flex")
     expect(reopened.locator(".kp-state").last).to_contain_text("partial")
+    expect(reopened.locator(".kp-changes").first).to_have_text("with alpha = 1.0")
+    expect(reopened.get_by_label("alpha", exact=True).first).to_be_disabled()
 
     # Only a widget that Python still answers offers to check the rest.
     button = reopened.get_by_role("button", name="Check the rest")
