@@ -139,7 +139,7 @@ def default_name() -> str:
 
 
 def limits(name: str) -> Limits:
-    return usable(name).limits()
+    return find(name).limits()
 
 
 def warm_up() -> None:

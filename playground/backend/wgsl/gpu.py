@@ -296,7 +296,7 @@ class Gpu:
 
     def _drain(self) -> None:
         self.queue.settle()
-        self.queue.batch.submit(even_if_empty=True)  # which sends the queue's own uploads
+        self.queue.batch.submit(uploads_too=True)
         self.queue.wait()
         self._batch_size, self._queued_work = 1, 0.0
 

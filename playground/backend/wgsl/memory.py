@@ -96,7 +96,7 @@ class Memory:
         self._on_release()
 
     def write(self, raw: Any, data: NDArray[np.uint8]) -> None:
-        whole = len(data) // 4 * 4
+        whole, self._queue.batch.has_uploads = len(data) // 4 * 4, True
         if whole < len(data):
             self._device.queue.write_buffer(raw, whole, data[whole:].tobytes().ljust(4, b"\0"))
         if 0 < whole <= _SMALL:

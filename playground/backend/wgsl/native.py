@@ -31,6 +31,7 @@ class Batch:
         self._encoder: Any = None
         self._pass: Any = None
         self.count = 0  # of dispatches
+        self.has_uploads = False  # the queue has its own to send with the next submission
 
     def add(self, pipeline: Any, group: Any, groups: Sequence[int]) -> None:
         lib, null = _api().lib, _api().ffi.NULL
@@ -71,12 +72,13 @@ class Batch:
             self._encoder = create(self._device._internal, api.ffi.NULL)
         return self._encoder
 
-    def submit(self, *, even_if_empty: bool = False) -> None:
-        if self._encoder is None and not even_if_empty:
+    def submit(self, *, uploads_too: bool = False) -> None:
+        if self._encoder is None and not (uploads_too and self.has_uploads):
             return
         api = _api()
         # Forgotten first, since submitting the same commands twice aborts the process.
         encoder, self._encoder, self.count = self._outside_a_pass(), None, 0
+        self.has_uploads = False
         try:
             poll()
             commands = api.libf.wgpuCommandEncoderFinish(encoder, api.ffi.NULL)
