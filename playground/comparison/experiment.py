@@ -151,11 +151,11 @@ def conduct(
                 mistimed[key] = job
         notes += [*run.beyond_portable, *run.notes]
         first = first or (Baseline(job, run) if run.error is None else None)
-    for (job, backend), (key, run) in zip(turns, runs.items(), strict=True):
+    for (job, backend), (done, run) in zip(turns, runs.items(), strict=True):
         if run.kernel and (note := backends.clock_note(backend)):
             notes.append(note)
             if run.clock == DEVICE_CLOCK:  # it was given up during this run, or a later one
-                mistimed[key] = job
+                mistimed[done] = job
     if on_run and mistimed:
         on_run(so_far())
     while mistimed:

@@ -22,7 +22,7 @@ ROWS = [
     ["ceilings"],
     ["views", "bench"],
     ["workshop"],
-    ["notebook", "lab_server"],
+    ["notebook", "lab_server", "export"],
     ["marking"],
     ["cli"],
     ["__init__", "__main__"],
