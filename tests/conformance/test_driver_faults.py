@@ -1,9 +1,13 @@
 """Kernels that a GPU driver miscompiled when they were spelt in WGSL in the obvious way."""
 
+from dataclasses import replace
+
 import lockstep
 import numpy as np
 import pytest
 from kernel_text import from_body, from_text
+
+from playground.runtime import backends
 
 LOW_BITS = ["V & 1", "V % 2", "i32(V) & 1", "u32(V) % 2", "V & 3", "V << 63", "(V >> 1) & 1"]
 
@@ -129,3 +133,15 @@ def test_an_element_is_unharmed_by_its_neighbours(each_form):
     y = np.zeros(x.size + 1, np.float32)
     from_body("atomic.cas(y, i + 1, 0.0, x[i])").over(x.size).on(each_form)(x, y)
     assert y[1:].tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+def test_long_division_hides_its_length_from_a_compiler_that_runs_loops(backend, monkeypatch):
+    gpu = backends.find(backend)._gpu
+    target = replace(gpu.target, int64=False, float64=False, simulates_loops=True)
+    monkeypatch.setattr(gpu, "target", target)
+    x, y = np.array([-(2**62), 5, 2**50 + 1]), np.zeros(3, np.int64)
+    kernel = from_body("y[i] = x[i] // 1000003").on(backend)
+    kernel(x, y)
+    np.testing.assert_array_equal(y, x // 1000003)
+    assert "bit < 64 + params.zero" in kernel.source(x, y)

@@ -69,6 +69,7 @@ def choose_target(adapter: Any) -> tuple[Target, list[str]]:
         # Microsoft's FXC does, and Metal is always asked for fast maths.
         flips_comparisons=info["backend_type"] not in ("Vulkan", "OpenGL"),
         indexes_vectors=not _uses_fxc(adapter),
+        simulates_loops=_uses_fxc(adapter),
     )
     return target, features
 

@@ -51,7 +51,8 @@ def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
         for type, (name, symbol) in product(floats, _ORDERINGS.items()):
             yield "comparisons", {"T": type, "NAME": name, "SYMBOL": symbol}
     yield "random", _THREEFRY
-    yield "words" if target.int64 else "long_division", {}
+    bits = "64 + params.zero" if target.simulates_loops else "64"
+    yield "words" if target.int64 else "long_division", {"BITS": bits}
     for type in (Type.I32, Type.U32, Type.I64, Type.U64):
         fields: dict[str, object] = {
             "T": type,

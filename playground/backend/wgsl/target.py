@@ -49,6 +49,8 @@ class Target:
     flips_comparisons: bool = True  # its compiler may take `!(a >= b)` for `a < b`, despite NaN
     # `v[k]` is right for a variable `k`. FXC makes it a dot product, which spreads a NaN.
     indexes_vectors: bool = False
+    # FXC runs a loop of known length while it compiles, which inside other loops takes minutes.
+    simulates_loops: bool = False
 
     def in_words(self, type: Type) -> bool:
         """Whether values of the type are held as a low and a high word."""

@@ -5,7 +5,7 @@ fn divide_sizes(a: vec2<u32>, divisor: vec2<u32>) -> vec2<u32> {
     // Long division: the dividend's bits leave at the top as the quotient's come in below.
     var quotient = a;
     var rest = vec2(0u);
-    for (var bit = 0; bit < 64; bit++) {
+    for (var bit = 0; bit < $BITS; bit++) {
         let overflows = rest.y >= 0x80000000u;
         rest = add_u64(rest, rest) | vec2(quotient.y >> 31u, 0u);
         quotient = add_u64(quotient, quotient);
