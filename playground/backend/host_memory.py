@@ -20,6 +20,7 @@ from playground.diagnostics import KernelError, LaunchError
 _T = TypeVar("_T")
 _ROOT = Path("/")
 _ASSUMED_BYTES = 4 << 30  # where the system does not tell, as in a browser
+_UNLIMITED = 1 << 62  # version 1 of control groups gives more than this for no limit
 _RESERVE = 64 << 20  # for all that the estimates of work leave out
 _COMPILER_BYTES = 16 << 20
 _NEGLIGIBLE = 1 << 20
@@ -57,7 +58,8 @@ def limits() -> tuple[Limit, ...]:
     found = [*_physical(), *_resource_limits(), *_cgroups()]
     with suppress(KeyError, ValueError):
         found.append(Limit(int(os.environ["MEM_LIMIT"]), "JupyterHub's limit", _resident, True))
-    return tuple(sorted((limit for limit in found if limit.size > 0), key=lambda each: each.size))
+    real = (limit for limit in found if 0 < limit.size < _UNLIMITED)
+    return tuple(sorted(real, key=lambda limit: limit.size))
 
 
 def memory_limit() -> int:

@@ -40,6 +40,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 QUICK_STEPS = 200_000  # about a second
 _SAMPLE_SHARE = 0.1  # of those, for a launch that they cannot cover
+_LEAST_BYTES = 32 << 20  # so that a small check, as an exercise's is, never depends on the machine
 _NO_BLOCKS: Blocks = np.zeros(0, np.intp)
 
 
@@ -145,7 +146,7 @@ class Check:
         launch, sim, quick = self._launch, backends.simulator(), self._extent == "quick"
         simulation = launch.simulation
         kernel, threads = simulation.kernel, simulation.threads
-        memory = min(sim.memory, host_memory.spare_bytes())
+        memory = min(sim.memory, max(_LEAST_BYTES, host_memory.spare_bytes()))
         budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, memory)
         findings, counters = Findings(threads, launch.aliases), Counters(threads, budget)
         hardware, tally, outcome = Hardware(), Tally(), launch.outcome()

@@ -150,3 +150,10 @@ def test_only_the_last_cells_kernels_keep_their_programs(backend, monkeypatch):
     assert [plan() is not None for plan in plans] == [False, True]
     kernels[0](x, y)
     assert y[0] == 2
+
+
+def test_a_small_check_is_complete_in_a_container_that_is_nearly_full(system):
+    system(container(900 * MB, 890 * MB))
+    x, y = np.ones((2, 1000), np.float32)
+    result = pg.compare(from_body("y[i] = 2 * x[i]"), x, y, ref=2 * x, on="sim", check=True)
+    assert result.ok and result._report.checks[0].state == "complete"
