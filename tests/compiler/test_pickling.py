@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -28,6 +29,7 @@ def plain(y):
 
 renamed = pg.kernel(plain)
 first_three = fill.over(3)
+first_half = fill.over(lambda y: y.size // 2)
 
 
 def launched(kernel):
@@ -58,6 +60,29 @@ def test_a_kernel_with_no_such_name_is_refused_and_not_taken_for_another():
         with pytest.raises(pickle.PicklingError, match="a name at the top level"):
             pickle.dumps(kernel)
         assert copy.deepcopy(kernel)._settings == kernel._settings
+
+
+def test_a_tuned_kernel_may_have_its_name_in_another_module(monkeypatch):
+    tuned = fill.on("sim").tune(np.zeros(4, np.int32), value=[7], ref=lambda y: y * 0 + 7)
+    monkeypatch.setattr(sys.modules["__main__"], "tuned", tuned, raising=False)
+    assert pickle.loads(pickle.dumps(tuned)) is tuned
+    assert launched(pickle.loads(pickle.dumps(tuned.over(2)))) == [7, 7, 0, 0]
+
+
+def test_a_function_in_a_named_kernels_launch_need_not_be_pickled():
+    assert launched(pickle.loads(pickle.dumps(first_half.on("sim")))) == [1, 1, 0, 0]
+
+
+def test_a_scripts_other_names_for_a_kernel_are_not_relied_on(monkeypatch):
+    main, kernel = sys.modules["__main__"], pg.kernel(plain)
+    kernel.__module__ = "__main__"
+    named = {"_": kernel, "short": kernel.on("sim").over(1), "plain": kernel}
+    for name, value in named.items():
+        monkeypatch.setattr(main, name, value, raising=False)
+    pickled = pickle.dumps([named["short"], kernel])
+    main._ = main.short = None
+    short, itself = pickle.loads(pickled)
+    assert itself is kernel and launched(short) == [2, 0, 0, 0]
 
 
 def test_an_error_crosses_processes():
