@@ -1,4 +1,4 @@
-"""Folders and zip archives as one kind of tree. A name in an archive is never used as a path."""
+"""Folders and zip archives as one kind of tree."""
 
 from __future__ import annotations
 
@@ -139,10 +139,11 @@ def tree(members: Iterable[tuple[list[str], File]]) -> list[File | Folder]:
 
 
 def copy(file: File, folder: Path, name: str) -> None:
-    """Does nothing if it cannot be read, or if the system takes `name` for more than a name."""
+    """Does nothing if it cannot be read, or if `name` leads out of the folder."""
     with contextlib.suppress(Unreadable, OSError, ValueError):
         target = (folder / name).resolve()
-        if target.parent == folder.resolve():
+        if target.parent.is_relative_to(folder.resolve()):
+            target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(file.read())
 
 

@@ -1,7 +1,8 @@
 """Grades a cell from its submitted text, in a process that runs none of the learner's code.
 
 The learner's process supplies what the text refers to, as a snapshot, before any input is drawn.
-After that it is asked only for launch shapes, since `--grid` and the like are Python.
+After that it is asked for launch shapes, since `--grid` and the like are Python. Last, it may
+refuse a pass, and cannot grant one.
 """
 
 from __future__ import annotations
@@ -78,7 +79,10 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
     backends.set_loop_budget(loops)
     backends.set_sim_budget(steps=steps, memory=memory)
     # A submission must not fail because the teacher's machine lacks the back end that it names.
-    return grading.grade(attempt.task, made, None, None)
+    result = grading.grade(attempt.task, made, None, None)
+    if result.ok:
+        ask("confirm", attempt.task.name, result.seed)
+    return result
 
 
 def _asking(ask: Ask, exercise: str, part: str, made: Kernel) -> Callable[..., object]:

@@ -13,13 +13,21 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from IPython.core.getipython import get_ipython
 
 from playground.diagnostics import CompileError
 from playground.marking.snapshot import snapshot
+from playground.notebook.cell import Cell
 from playground.notebook.exercises import ANSWERS
+from playground.notebook.rollback import Rollback
+from playground.notebook.scope import Scope
 from playground.runtime import backends, foreign, geometry
 from playground.workshop import catalogue
+from playground.workshop.attempts import simulate
+from playground.workshop.sizes import chosen
+
+_rollback: list[Rollback] = []  # of the latest cell
 
 
 class _Discard(io.TextIOWrapper):
@@ -42,6 +50,16 @@ def install() -> None:
     if teachers_file := os.environ.get(catalogue.FILE_VARIABLE):
         catalogue.names()  # runs the file before a learner's module can stand in for its imports
         sys.path.append(os.path.dirname(teachers_file))  # the notebook may import it too
+
+
+def begin(source: str) -> None:
+    """Comes before an exercise's cell."""
+    _rollback[:] = [Rollback(Cell.from_magic("", source), Scope(_shell()))]
+
+
+def roll_back() -> None:
+    """Comes after a failure, of which the magic knows nothing: it has only defined the kernel."""
+    _rollback.pop().restore()
 
 
 def answer(exercise: str) -> dict[str, object]:
@@ -68,6 +86,13 @@ def launch(exercise: str, part: str, given: dict[str, object]) -> tuple[int, ...
     kernel = _kernel(exercise)
     values = {**kernel._definition.defaults, **kernel._presets, **given}
     return geometry.resolve(part, getattr(kernel._settings, part), values, kernel._definition.span)
+
+
+def confirm(exercise: str, seed: int) -> None:
+    """Raises if the notebook refuses the kernel, for a cause that a snapshot does not keep."""
+    task = catalogue.find(exercise)._task
+    size, _ = chosen(task.patterns, np.random.default_rng(seed))[0]
+    simulate(task, _kernel(exercise), task.case(size, seed))
 
 
 def _kernel(exercise: str) -> Any:

@@ -31,7 +31,7 @@ from playground.ir.types import Type
 from playground.marking.snapshot import Node, is_special, library
 
 _LAST_LINE = 1_000_000
-# The compiler's own Python would call these, and a kernel never does.
+# The compiler's own Python would call these. A kernel that would is refused by `listener.confirm`.
 _LEFT_OUT = (
     *("__getattr__", "__getattribute__", "__del__", "__dir__", "__hash__", "__len__", "__iter__"),
     *("__init_subclass__", "__array__", "__dlpack__"),
@@ -62,6 +62,10 @@ class _Recorded(property):
         if instance is not None and self.name not in vars(instance):
             raise AttributeError(self.name)
         return self if instance is None else vars(instance)[self.name]
+
+
+class _Table(dict[object, object]):
+    """A dict that can have attributes, as those that hold settings often do."""
 
 
 def _uncallable(*_: object) -> None:
@@ -109,11 +113,11 @@ class _Reader:
                 made: list[object] = []
                 self.unfilled.append(lambda: made.extend(self._values(items)))
                 return made
-            case ["dict", keys, items]:
-                table: dict[object, object] = {}
+            case ["dict", keys, items, attributes]:
+                table = _Table()
                 pairs = zip(map(self.value, keys), map(self.value, items), strict=True)
-                self.unfilled.append(lambda: table.update(pairs))
-                return table
+                self.unfilled.append(lambda: dict.update(table, pairs))
+                return self._with(table, attributes)
             case ["library", name]:
                 return library()[name]
             case ["method", function, owner]:
@@ -169,7 +173,7 @@ class _Reader:
         self.texts[function] = text
 
         def fill() -> None:
-            variables.update(self._by_name(outer))
+            variables.update({name: self.value(number) for name, number in outer.items()})
             for name, cell in cells.items():
                 cell.cell_contents = self.value(enclosed[name])
             given, arguments = self._by_name(defaults), node.args

@@ -128,13 +128,11 @@ def _run(cells: Sequence[Cell], kernel: _Kernel, journal: Journal) -> tuple[Endi
     needs_last = any(re.search(r"\.last\b", cell.source) for cell in cells)
     for cell in cells:
         journal.write("cell", cell.number)
-        source = cell.source
-        if cell.exercise and not needs_last and "--define" not in source:
-            source = re.sub(r"(?m)^[^#\n]*?%%kernel", r"\g<0> --define", source, count=1)
         try:
-            error = kernel.run(source)
-            if cell.exercise and not error:
-                error = _judge(cell, kernel, journal)
+            if cell.exercise:
+                error = _attempt(cell, kernel, journal, needs_last)
+            else:
+                error = kernel.run(cell.source)
         except DeadKernelError:
             return "crashed", kernel.cause_of_death()
         if error:
@@ -142,14 +140,16 @@ def _run(cells: Sequence[Cell], kernel: _Kernel, journal: Journal) -> tuple[Endi
     return "complete", ""
 
 
-def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> str | None:
-    """The error that kept it from a verdict, if one did."""
+def _attempt(cell: Cell, kernel: _Kernel, journal: Journal, needs_last: bool) -> str | None:
+    """Runs and judges an exercise's cell. It gives the error that kept it from a verdict."""
+    source = cell.source
+    if not needs_last and "--define" not in source:
+        source = re.sub(r"(?m)^[^#\n]*?%%kernel", r"\g<0> --define", source, count=1)
     try:
-        attempt = judge.Attempt.read(cell.source)
-        answer = kernel.ask("answer", attempt.task.name)
-        if answer["namesake"]:
-            journal.write("namesake", attempt.task.name)
-        grade = judge.grade(attempt, answer, kernel.ask)
+        kernel.ask("begin", source)
+        if raised := kernel.run(source):
+            return raised
+        _judge(cell, kernel, journal)
     except DeadKernelError:
         raise
     except BrokenExercise as error:
@@ -159,9 +159,20 @@ def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> str | None:
     except Exception as error:
         message = error._message if isinstance(error, KernelError) else error
         return f"{type(error).__name__}: {message}"
-    else:
-        journal.write("grade", cell.number, attempt.task.name, grade.ok, grade.reason)
     return None
+
+
+def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> None:
+    attempt, has_passed = judge.Attempt.read(cell.source), False
+    try:
+        answer = kernel.ask("answer", attempt.task.name)
+        if answer["namesake"]:
+            journal.write("namesake", attempt.task.name)
+        grade = judge.grade(attempt, answer, kernel.ask)
+        journal.write("grade", cell.number, attempt.task.name, has_passed := grade.ok, grade.reason)
+    finally:
+        if not has_passed and not isinstance(sys.exception(), DeadKernelError):
+            kernel.ask("roll_back")
 
 
 def _receive(pipe: IO[bytes], orders: SimpleQueue[bytes]) -> None:

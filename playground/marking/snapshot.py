@@ -138,7 +138,8 @@ class _Writer:
                 return ["list" if isinstance(thing, list) else "tuple", self._refs(thing)]
             case dict():
                 keys = [key for key in thing if isinstance(key, str | int | np.integer)]
-                return ["dict", self._refs(keys), self._refs(thing[key] for key in keys)]
+                attributes = {} if type(thing) is dict else self._attributes(thing)
+                return ["dict", self._refs(keys), self._refs(thing[k] for k in keys), attributes]
         return None
 
     def _behaviour(self, thing: Any) -> Node:
@@ -210,14 +211,12 @@ class _Writer:
             options = kind.__dataclass_params__
             fields = [self._field(field) for field in dataclasses.fields(kind)]
             form = ["dataclass", fields, options.eq, options.order, options.frozen]
-        is_struct, wanted = field_names(kind) is not None, self._mentioned
-        members = {
-            name: self._member(kind, name)
-            for name in own
-            if (is_struct and defines(kind, name[2:-2]) if is_special(name) else name in wanted)
-        }
-        if inspect.getattr_static(kind, "__call__", None) is not None and not is_struct:
-            members["__call__"] = self._member(kind, "__call__")
+        names = [name for name in own if name in self._mentioned and not is_special(name)]
+        if is_struct := field_names(kind) is not None:  # its bases need not be structs
+            names += [name for name in dir(kind) if is_special(name) and defines(kind, name[2:-2])]
+        elif inspect.getattr_static(kind, "__call__", None) is not None:
+            names.append("__call__")
+        members = {name: self._member(kind, name) for name in names}
         types = {name: type.value for name, type in annotated_types(kind)} if is_struct else {}
         return ["class", kind.__name__, self._refs(bases), form, types, members]
 

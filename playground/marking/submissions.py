@@ -6,6 +6,7 @@ and the files that a course site has named after one learner.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import re
@@ -96,8 +97,7 @@ class _Search:
         inner._charge(
             file
             for folders, file in members
-            if (is_notebook(file) or _is_archive(file))
-            and not any(map(_LITTER.fullmatch, (*folders, file.name)))
+            if _is_work(file) and not any(map(_LITTER.fullmatch, (*folders, file.name)))
         )
         return inner, files.tree(members)
 
@@ -193,12 +193,19 @@ def _is_archive(entry: File | Folder) -> bool:
     return isinstance(entry, File) and (is_zip or bool(_OTHER_ARCHIVE.search(entry.name)))
 
 
+def _is_work(file: File) -> bool:
+    return is_notebook(file) or _is_archive(file)
+
+
 def _is_used(entry: File | Folder, notebooks: Sequence[Submission]) -> bool:
-    """Whether one of them opens or imports the file, which is then part of that hand-in."""
+    """Whether one of them opens, runs or imports it, so that it is part of that hand-in."""
     name, module = re.escape(entry.name), re.escape(entry.name.removesuffix(".py"))
-    use = re.compile(rf"""['"/]{name}['"]|\b(from|import) +{module}\b""")
+    opened = (
+        rf"""['"/]{name}['"]|%run +{name}""" if isinstance(entry, File) else rf"""['"]{name}/"""
+    )
+    use = re.compile(rf"{opened}|\b(from|import) +{module}\b")
     cells = (cell for each in notebooks if not isinstance(each.cells, str) for cell in each.cells)
-    return isinstance(entry, File) and any(use.search(cell.source) for cell in cells)
+    return any(use.search(cell.source) for cell in cells)
 
 
 def _learner(entry: File | Folder) -> str:
@@ -208,7 +215,7 @@ def _learner(entry: File | Folder) -> str:
 
 def _by_learner(entries: Sequence[File | Folder]) -> dict[str, list[File | Folder]]:
     """Those of nobody are under "". A data file's name alone does not make a course site."""
-    work = (e for e in entries if isinstance(e, Folder) or is_notebook(e) or _is_archive(e))
+    work = (e for e in entries if isinstance(e, Folder) or _is_work(e))
     is_from_site = any(map(_learner, work))
     groups: dict[str, list[File | Folder]] = {}
     for entry in entries:
@@ -217,8 +224,24 @@ def _by_learner(entries: Sequence[File | Folder]) -> dict[str, list[File | Folde
 
 
 def _named(entries: Sequence[File | Folder], without_prefix: bool = False) -> dict[str, File]:
-    data = (entry for entry in entries if isinstance(entry, File) and not is_notebook(entry))
-    return {_SITE_PREFIX.sub("", f.name, count=1) if without_prefix else f.name: f for f in data}
+    """The files that a notebook beside these gets, with those of folders that hold no work."""
+    found: dict[str, File] = {}
+    for entry in entries:
+        name = _SITE_PREFIX.sub("", entry.name, count=1) if without_prefix else entry.name
+        if isinstance(entry, File):
+            found |= {} if is_notebook(entry) else {name: entry}
+        elif name and not any(_is_work(file) for _, file in _files_in(entry, name)):
+            found |= dict(_files_in(entry, name))
+    return found
+
+
+def _files_in(folder: Folder, path: str) -> Iterator[tuple[str, File]]:
+    with contextlib.suppress(Unreadable):
+        for entry in () if folder.name.startswith(".") else folder.entries():
+            if _LITTER.fullmatch(entry.name):
+                continue
+            inner = f"{path}/{entry.name}"
+            yield from [(inner, entry)] if isinstance(entry, File) else _files_in(entry, inner)
 
 
 def _numbered(found: Sequence[Submission]) -> Iterator[Submission]:

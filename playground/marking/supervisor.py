@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from playground.marking.processes import Family
 
 _POLL_SECONDS = 0.1
 _MOST_COPIED_BYTES = 50 * 2**20
+_DISK_BLOCK = 4096  # the least that a file counts as, which bounds their number
 
 
 @dataclass(frozen=True)
@@ -109,19 +111,21 @@ class _Runner:
 
 
 def _copy_neighbours(neighbours: Mapping[str, File], work: Path) -> None:
-    """The data and modules that lie beside the notebook, smallest first."""
+    """The data and modules that lie beside the notebook, smallest first, and then in folders."""
     work.mkdir()
-    total = 0
-    for name, file in sorted(neighbours.items(), key=lambda pair: pair[1].size):
-        if not _hides_module(name, file) and (total := total + file.size) <= _MOST_COPIED_BYTES:
+    total, hiding = 0, {name.split("/")[0] for name, f in neighbours.items() if _hides(name, f)}
+    for name, file in sorted(neighbours.items(), key=lambda pair: ("/" in pair[0], pair[1].size)):
+        size = max(file.size, _DISK_BLOCK)
+        if name.split("/")[0] not in hiding and total + size <= _MOST_COPIED_BYTES:
+            total += size
             files.copy(file, work, name)
 
 
-def _hides_module(name: str, file: File) -> bool:
+def _hides(name: str, file: File) -> bool:
     """In a folder that the class shares, one learner's numpy.py would break every notebook."""
-    if (module := name.removesuffix(".py")) == name:
+    if not (found := re.fullmatch(r"([^/]+?)(/__init__)?\.py", name)):
         return False
-    beside = file.path and file.path.parent.resolve()
+    beside = file.path and file.path.parents[name.count("/")].resolve()
     installed = [folder for folder in sys.path if Path(folder).resolve() != beside]
-    found = importlib.machinery.PathFinder.find_spec(module, installed)
-    return found is not None or module == "playground"  # an editable install may be off the path
+    spec = importlib.machinery.PathFinder.find_spec(found[1], installed)
+    return spec is not None or found[1] == "playground"  # an editable install may be off the path

@@ -110,6 +110,21 @@ HONEST = {
         """,
         storing("Box(x[i]).scaled()"),
     ),
+    "inherited operator": (
+        """
+        from dataclasses import dataclass
+        class Scalable:
+            def __mul__(self, by): return self.v * by
+        @dataclass
+        class Box(Scalable):
+            v: float
+        """,
+        storing("Box(x[i]) * N"),
+    ),
+    "dict with attributes": (
+        "class Bunch(dict):\n    __getattr__ = dict.__getitem__\nB, __ONE__ = Bunch(a=N, b=1), 1",
+        storing("B.a * B['b'] * __ONE__ * x[i]"),
+    ),
     "objects": (
         """
         import enum, types
@@ -176,6 +191,7 @@ def test_a_notebooks_own_loop_budget_holds(shell):
 
 RIGHT = "def right(x, y):\n    y[index()] = 2 * x[index()]\n"
 FILL = "def fill(x, y):\n    y[:] = 2 * x\n    return x.size\n"
+STRUCT = "import typing\nclass P(typing.NamedTuple):\n    a: float\n    def __{}__(self): return 0"
 
 
 @pytest.mark.parametrize(
@@ -186,8 +202,11 @@ FILL = "def fill(x, y):\n    y[:] = 2 * x\n    return x.size\n"
         ("", storing("np.sys.f_locals"), "cannot use f_locals"),
         ("", storing("2 * x[i]", "--rtol 1"), "cannot be used here"),
         ("def f(v):\n    with v: pass", storing("f(x[i])"), "cannot use a with"),
+        (STRUCT.format("len"), storing("2 * x[i] * len(P(0))"), "has a method __len__"),
+        (STRUCT.format("iter"), storing("2 * x[i]\n    (a,) = P(2)"), "__iter__"),
+        ("M = np.ma.array([2], dtype='f4')", storing("M[0] * x[i]"), "is a masked array"),
     ],
-    ids=["decorator", "flag", "frames", "refused flag", "refused syntax"],
+    ids=["decorator", "flag", "frames", "refused flag", "refused syntax", "len", "iter", "mask"],
 )
 def test_what_gains_no_mark(shell, before, cell, reason):
     try:

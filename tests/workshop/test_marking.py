@@ -250,12 +250,15 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
     )
     (course.folder / "sign.json").write_text("-1")
     shutil.make_archive(course.root / "class/ann", "zip", course.folder)
-    course.submit("../class/bob.ipynb", LOAD, answer("negate", "SIGN"), answer("twice", 2))
+    # As in Jupyter, a cell that fails gives back the helper that its def has replaced.
+    helper, wrong = "def scale(v): return v", answer("thrice", 4)
+    user = answer("twice", "scale(2)").replace("def scale", "def k")
+    course.submit("../class/bob.ipynb", LOAD, helper, answer("negate", "SIGN"), wrong, user)
     assert cli.main(["grade", str(course.root / "class"), *course.arguments[2:], *course.own]) == 0
     row = rows(course.csv)["ann.zip/a.ipynb"]
     assert (row["score"], row["status"], results(row)) == ("1", "complete", ["fail"] * 2 + ["pass"])
     assert row["remarks"].endswith("failed: twice, thrice") and " raised " not in row["remarks"]
-    assert results(rows(course.csv)["bob.ipynb"]) == ["pass", "missing", "fail"]
+    assert results(rows(course.csv)["bob.ipynb"]) == ["pass", "fail", "fail"]
     assert "thrice: CompileError: the kernel scale is not made from the def" in row["reasons"]
 
 

@@ -158,6 +158,17 @@ def test_a_file_that_a_notebook_uses_is_no_hand_in(find):
     assert list(found) == ["a.ipynb", "b.ipynb", "kernel.py"]
 
 
+def test_packages_and_data_folders_go_with_a_notebook(find, tmp_path):
+    code = "import tools.maths\n%run setup.py\nx = np.load('data/x.npy')"
+    notebook = NOTEBOOK.replace(b'"x = 1"', json.dumps(code).encode())
+    given = ["data/x.npy", "setup.py", "tools/deep/__init__.py", "tools/maths.py"]
+    others = ["bob/b.ipynb", "bob/own.py", "numpy/__init__.py", "numpy/x.py", "tools/.venv/a.py"]
+    found = find(("a.ipynb", notebook), "c.ipynb", *given, *others)
+    assert list(found) == ["a.ipynb", "bob/b.ipynb", "c.ipynb", "numpy/"]
+    supervisor._copy_neighbours(found["a.ipynb"].neighbours, work := tmp_path / "work")
+    assert sorted(work.rglob("*.*")) == [work / name for name in given]
+
+
 def test_a_checkpoint_copy_at_the_top_is_not_hidden_by_another_file(in_zip):
     copy = ".ipynb_checkpoints/a-checkpoint.ipynb"
     assert list(in_zip(zipped(copy, ("b.pdf", b"%PDF")))) == [copy, "b.pdf"]
