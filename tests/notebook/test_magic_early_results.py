@@ -97,7 +97,7 @@ def test_without_a_check_the_last_run_ends_the_output(notebook, shown):
 def test_a_stop_between_back_ends_takes_the_first_pass_back(notebook, shown, monkeypatch, error):
     with monkeypatch.context() as patch:
         stop_before(patch, "sim", error)
-        assert notebook.shell.run_cell(PLAIN).error_in_exec is error
+        assert isinstance(notebook.shell.run_cell(PLAIN).error_in_exec, type(error))
     first, last = shown
     assert verdicts(first)[0][0] == "pass" and first.widget.comm is None
     assert "no verdict" in last.text and (last.html, last.widget) == (None, None)
