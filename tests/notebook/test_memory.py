@@ -69,11 +69,13 @@ def test_editing_a_cell_leaves_nothing_behind(both_backends, edited, kind):
             edited.edit(kind, n)
         return json.loads(edited.run("census()"))
 
-    # 19 + 2 and 24 + 2 have as many ones in binary, so they make fused kernels of one size.
-    heap, counts = census_after([17, 18, 19])
-    heap_later, counts_later = census_after([22, 23, 24])
-    assert {name: n for name, n in counts_later.items() if n > counts.get(name, 0)} == {}
-    assert heap_later - heap < 3 * 150_000  # one compilation by Numba alone leaves 900,000
+    # The last of each pair, plus 2, has three ones in binary: its fused kernel has the same size.
+    heaps, (first, second, third) = zip(
+        *map(census_after, [(17, 19), (18, 20), (22, 24)]), strict=True
+    )
+    # A leak grows each time, unlike something that is made once, on its first use.
+    assert [name for name in first if first[name] < second.get(name, 0) < third.get(name, 0)] == []
+    assert heaps[2] - heaps[0] < 4 * 150_000  # one compilation by Numba alone leaves 900,000
 
 
 def test_large_cells_run_within_a_limit_and_one_too_large_is_refused(both_backends):
