@@ -33,11 +33,13 @@ _NO_HAND_IN = re.compile(r"\..*|pictures|index\.html|.*\.csv", re.IGNORECASE | r
 _OTHER_ARCHIVE = re.compile(r"\.(7z|rar|zipx|tar|t[gbx]z2?|(tar|ipynb)\.(gz|bz2|xz|zst))$", re.I)
 # What course sites put before a file's own name. The group that matches identifies the learner.
 _SITE_PREFIX = re.compile(
-    r"(?:([^_]+_(?:LATE_)?\d{3,})_\d{3,}_"  # Canvas
+    r"(?:([^_]+(?:_[^_\d]+)*_\d{3,})_\d{3,}_"  # Canvas
     r"|(.+_\d+)_assignsubmission_[a-z]+_?"  # Moodle
     r"|(.+_attempt_\d{4}(?:-\d\d){5})_?"  # Blackboard
     r"|(\d+-\d+ - .+?) - .+?(?: - |$))"  # Brightspace
 )
+_UPLOAD_NUMBER = re.compile(r"-\d+(?=\.\w+$)")  # Canvas adds it to a name that is uploaded again
+_OTHER_FORMAT = re.compile(r".*\.(?!(json|txt)$)\w+", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,9 @@ class _Search:
         common = _named(nobodys)
         found, others = [], []
         for own in by_learner.values():
-            neighbours = {**common, **_named(own), **_named(own, without_prefix=True)}
+            given = _named(own, without_prefix=True)
+            unnumbered = {_UPLOAD_NUMBER.sub("", name): file for name, file in given.items()}
+            neighbours = {**unnumbered, **common, **_named(own), **given}
             rows = [row for entry in own for row in self._within(entry, at, neighbours)]
             found += rows
             others += [] if rows else own
@@ -134,7 +138,9 @@ class _Search:
             found = [replace(row, neighbours=common, is_checkpoint=True) for row in rows]
         beside = [row for row in found if others and row.neighbours is common]
         unused = (entry for entry in others if not _is_used(entry, beside))
-        return [*found, *(self._without_notebook(entry, at, common) for entry in unused)]
+        for entry in unused:
+            found += self._misnamed(entry, at) or [self._without_notebook(entry, at, common)]
+        return found
 
     def _is_wanted(self, entry: File | Folder) -> bool:
         path = entry.path if isinstance(entry, File) else None
@@ -161,6 +167,14 @@ class _Search:
         notebooks = sum(isinstance(each, File) and is_notebook(each) for each in entries)
         is_class = is_wrapper and (notebooks > 1 or (folders > 0 and not notebooks))
         return search.among(entries, f"{at}{entry.name}/", is_class)
+
+    def _misnamed(self, entry: File | Folder, at: str) -> list[Submission]:
+        """A folder's notebooks that lack their extension, as those from Google Drive can."""
+        inside = [*filter(self._is_wanted, entry.entries())] if isinstance(entry, Folder) else []
+        maybe = (f for f in inside if isinstance(f, File) and not _OTHER_FORMAT.fullmatch(f.name))
+        neighbours = _named(inside)
+        rows = (self._read(file, _path(entry, at), neighbours) for file in maybe)
+        return [row for row in rows if not isinstance(row.cells, str)]
 
     def _without_notebook(
         self, entry: File | Folder, at: str, neighbours: Mapping[str, File]

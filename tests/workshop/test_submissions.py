@@ -142,6 +142,19 @@ def test_a_course_sites_download(find, site):
     assert found[f"{bob}a.ipynb"].neighbours["helper.py"].read() == b"bob's"
 
 
+def test_canvas_may_number_a_file_and_put_underscores_in_a_name(find):
+    ann = "de_la_cruz_ann_late_101_"
+    found = find(f"{ann}901_a-1.ipynb", (f"{ann}902_helper-1.py", b"ann's"), "bob_102_903_a.ipynb")
+    assert not problems(found) and not found["bob_102_903_a.ipynb"].neighbours
+    for name in ("helper.py", "helper-1.py"):
+        assert found[f"{ann}901_a-1.ipynb"].neighbours[name].read() == b"ann's"
+
+
+def test_a_notebook_without_its_extension_is_found_in_a_learners_folder(find):
+    found = find("ann/Copy of week1", ("ann/notes.txt", b"hi"), "bob/a.ipynb", "bob/a.json")
+    assert list(found) == ["ann/Copy of week1", "bob/a.ipynb"] and not problems(found)
+
+
 def test_a_learners_data_is_no_hand_in(find):
     data = "img_256_256_a.npy", ("more.zip", zipped("x.npy"))
     found = find(("ann.zip", zipped("a.ipynb", *data)), "bob/a.ipynb", ("bob/d.zip", zipped("x")))
