@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from playground.diagnostics import CompileError, Source, Span
 from playground.frontend.definition import Definition
 from playground.frontend.limits import MAX_EXPRESSIONS, MAX_NESTING, MAX_STATEMENTS
-from playground.frontend.signature import Dependency
+from playground.frontend.signature import Dependency, ScalarKind
 from playground.frontend.values import (
     Formula,
     Scalar,
@@ -77,6 +77,18 @@ class Memory:
     helpers: dict[object, Definition] = field(default_factory=dict)
 
 
+@dataclass
+class Table:
+    """A tuple that is in memory, so that it can take a run-time index."""
+
+    items: tuple[Value, ...]  # which keeps its id in use
+    shape: tuple[int, ...]
+    kind: ScalarKind
+    array: ir.Array
+    leading: tuple[ir.Expression, ...]  # the indices of the items, if they are a row of the array
+    row: Value  # has the form of any one item
+
+
 Inliner = Callable[["Context", Definition, dict[str, Value], ast.expr | ast.stmt], Value]
 
 
@@ -102,6 +114,9 @@ class Context:
         self.results: set[ir.Variable] = set()  # made for that name, which may take them over
         self.unpacking: list[Value] = []  # values whose items have yet to be given names
         self.has_jumped = False  # some threads may have left the code that follows
+        # A long tuple of numbers may be read in each of thousands of unrolled trips.
+        self.global_tuples: dict[Hashable, Value] = {}  # by dependency
+        self.tables: dict[int, Table] = {}  # by the id of such a tuple
         self.calls_made: Counter[Hashable] = Counter()
         self.depth = 0
         self.loop_depth = 0
@@ -154,19 +169,17 @@ class Context:
     def count_step(self, node: ast.stmt) -> None:
         self.steps += 1
         if self.steps > MAX_STATEMENTS:
-            raise self.too_large(node)
+            raise self.too_large(self.span(node))
 
-    def count_expression(self, node: ast.expr) -> None:
-        self.expressions += 1
+    def count_expressions(self, span: Span, count: int = 1) -> None:
+        self.expressions += count
         if self.expressions > MAX_EXPRESSIONS:
-            raise self.too_large(node, f"{MAX_EXPRESSIONS:,} names, numbers and operations")
+            raise self.too_large(span, f"{MAX_EXPRESSIONS:,} names, numbers and operations")
 
-    def too_large(
-        self, node: ast.expr | ast.stmt, limit: str = f"{MAX_STATEMENTS:,} statements"
-    ) -> TooLarge:
+    def too_large(self, span: Span, limit: str = f"{MAX_STATEMENTS:,} statements") -> TooLarge:
         return TooLarge(
             f"unrolled and inlined, the kernel has more than {limit}",
-            self.span(node),
+            span,
             "Each call of a helper and each trip of an unrolled loop is a copy of its code.\n"
             "Use a plain range for the outer loops, and a loop in place of repeated calls.",
         )

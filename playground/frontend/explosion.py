@@ -56,5 +56,5 @@ class CallCounter:
         statements, result = self._known[key]
         self._spared += statements
         if statements > _MARGIN * MAX_STATEMENTS:
-            raise context.too_large(node)
+            raise context.too_large(context.span(node))
         return result

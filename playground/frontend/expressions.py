@@ -43,7 +43,7 @@ _T = TypeVar("_T")
 def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
     """`use` is `shadowing.CALLED` if the value is called, or the name after its dot."""
     span = context.span(node)
-    context.count_expression(node)
+    context.count_expressions(span)
     match node:
         case ast.Constant(value):
             return outside.from_python(context, value, span.text, lambda: value, span)

@@ -25,7 +25,7 @@ from playground.frontend.signature import (
     items_of,
     settled,
 )
-from playground.frontend.values import Range, Static, Struct, Value, View, field_names
+from playground.frontend.values import Range, Static, Struct, Value, View, field_names, leaves
 from playground.ir import build
 from playground.ir import nodes as ir
 from playground.ir.text import Names
@@ -80,6 +80,8 @@ def lookup(context: Context, name: str, span: Span, use: str) -> Value:
 
 def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span) -> Value:
     """Reads a global, or a part of one, which every later launch checks for a change."""
+    if key in context.global_tuples:
+        return context.global_tuples[key]
     found = fetch()
     if isinstance(context.frame.definition.source, numba_names.CallSite):
         return from_python(context, found, label, fetch, span, (key,))
@@ -87,7 +89,14 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
     value = from_python(context, found, label, fetch, span, (key,))
     if not isinstance(value, Static) or isinstance(found, FunctionType | str):
         context.memory.globals_read[label] = fetch
+    if type(value) is tuple and is_plain(value):
+        context.global_tuples[key] = value
     return value
+
+
+def is_plain(value: Value) -> bool:
+    """Whether its numbers are all Python's, which do not record where they were read."""
+    return all(isinstance(leaf, int | float) for leaf in leaves(value))
 
 
 def member(context: Context, owner: Static, name: str, span: Span) -> Value:

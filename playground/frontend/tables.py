@@ -9,7 +9,7 @@ import numpy as np
 
 from playground.diagnostics import CompileError, Span
 from playground.frontend import outside
-from playground.frontend.context import Context
+from playground.frontend.context import Context, Table
 from playground.frontend.conversions import adopt, meeting_kind
 from playground.frontend.values import (
     Value,
@@ -28,6 +28,24 @@ from playground.ir.types import Type
 
 def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, span: Span) -> Value:
     """A number, or for a table of rows a tuple of them."""
+    table = context.tables.get(id(items)) or _table(context, items, span)
+    kind, shape = table.kind, table.shape
+    (index,) = run_time_part(context.reusable(index)) if len(shape) > 1 else (index,)
+    places = iter(np.ndindex(shape[1:]))
+
+    def cell(_: object) -> Weak | ir.Expression:
+        indices = *table.leading, index, *_indices(context, next(places), span)
+        load = ir.Load(table.array, indices, span=span)
+        return (
+            Weak(build.cast(load, kind.type), kind.traits)
+            if kind.weak
+            else build.cast(load, kind.type)
+        )
+
+    return map_leaves(table.row, cell)
+
+
+def _table(context: Context, items: tuple[Value, ...], span: Span) -> Table:
     shape = _shape(items)
     if shape is None:
         raise CompileError(
@@ -43,18 +61,10 @@ def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, sp
         _make(context, cells, shape, span),
         (),
     )
-    (index,) = run_time_part(context.reusable(index)) if len(shape) > 1 else (index,)
-    places = iter(np.ndindex(shape[1:]))
-
-    def cell(_: object) -> Weak | ir.Expression:
-        load = ir.Load(array, (*leading, index, *_indices(context, next(places), span)), span=span)
-        return (
-            Weak(build.cast(load, kind.type), kind.traits)
-            if kind.weak
-            else build.cast(load, kind.type)
-        )
-
-    return map_leaves(reduce(blend, items), cell)
+    table = Table(items, shape, kind, array, leading, reduce(blend, items))
+    if outside.is_plain(items):
+        context.tables[id(items)] = table
+    return table
 
 
 def _shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:

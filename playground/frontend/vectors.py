@@ -77,6 +77,7 @@ def item_by_item(call: Call, function: Callable[..., Value], operands: Sequence[
             call.span,
             "Give them one width. A slice such as v[:2] is a narrower vector.",
         )
+    call.context.count_expressions(call.span, widths[0] * (len(operands) + 1))
     held = [o if isinstance(o, Vector) else map_leaves(o, call.context.reusable) for o in operands]
     columns = (o if isinstance(o, Vector) else [o] * widths[0] for o in held)
     return vector(call, list(map(function, *columns)))

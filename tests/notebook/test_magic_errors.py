@@ -3,6 +3,7 @@
 import pytest
 
 import playground as pg
+from playground.frontend import outside
 from playground.frontend.context import Context
 from playground.frontend.limits import MAX_SOURCE_CHARACTERS
 
@@ -134,6 +135,23 @@ def test_helpers_that_multiply_are_refused_without_being_inlined(notebook, monke
 
 def test_wgsl_functions_that_multiply_are_refused(notebook, both_backends):
     assert "2,147,483,648 calls" in str(notebook.fail(doubling(30, "wgsl")))
+
+
+def test_the_items_of_vectors_count_towards_the_limit(notebook, monkeypatch):
+    monkeypatch.setattr("playground.frontend.context.MAX_EXPRESSIONS", 500)
+    text = cell("v = vec(x[i], width=16)\n    for k in unroll(range(20)): v *= v\n    y[i] = v[0]")
+    assert "more than 500 names, numbers and operations" in str(notebook.fail(text))
+
+
+def test_a_table_is_not_converted_again_in_each_unrolled_trip(notebook, monkeypatch):
+    converted, convert = [], outside.from_python
+    monkeypatch.setattr(outside, "from_python", lambda *a: converted.append(1) or convert(*a))
+    text = cell("y[i] = 0\n    for k in unroll(range(50)): y[i] += TABLE[i + k] - TABLE[k]")
+    for factor in (1, 2):
+        notebook.run(f"TABLE = [{factor} * n for n in range(100)]")
+        notebook.run(text)
+        assert notebook["y"].tolist() == [50 * factor * n for n in range(8)]
+    assert len(converted) < 100 * 50
 
 
 def test_tuples_that_multiply_are_refused(notebook):
