@@ -17,6 +17,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from playground.cuda import signatures
 from playground.cuda.jit import CudaKernel
 from playground.diagnostics import CompileError
+from playground.marking.listener import LAUNCH
 from playground.marking.restore import restore
 from playground.marking.snapshot import text_of
 from playground.notebook import exercises
@@ -30,7 +31,6 @@ from playground.workshop.grade import Grade
 from playground.workshop.task import Task
 
 Ask = Callable[..., Any]  # calls a function of `listener`, by name, in the learner's process
-_LAUNCH = ("grid", "block", "over")
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
     texts = restored.texts.values() if is_decorated else [restored.texts.get(function)]
     if attempt.text not in texts:
         raise CompileError(f"the kernel {attempt.node.name} is not made from the def in its cell")
-    parts = [part for part in _LAUNCH if f"--{part}" in attempt.request.flags]
+    parts = [part for part in LAUNCH if f"--{part}" in attempt.request.flags]
     made = kernel(function)
     if is_decorated:
-        parts = [part for part in _LAUNCH if part in answer["launch"]]
+        parts = [part for part in LAUNCH if part in answer["launch"]]
         if answer["numba"]:
             declared = signatures.parse(list(map(str, answer["signatures"])))
             made = CudaKernel(function, declared, device=False)._sharing(answer["shared_bytes"])

@@ -27,6 +27,7 @@ from playground.workshop import catalogue
 from playground.workshop.attempts import simulate
 from playground.workshop.sizes import chosen
 
+LAUNCH = ("grid", "block", "over")
 _rollback: list[Rollback] = []  # of the latest cell
 
 
@@ -75,7 +76,7 @@ def answer(exercise: str) -> dict[str, object]:
         "numba": definition.numba,
         "shared_bytes": definition.shared_bytes,
         "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
-        "launch": [p for p in ("grid", "block", "over") if getattr(settings, p) is not None],
+        "launch": [p for p in LAUNCH if getattr(settings, p) is not None],
         "budgets": [backends.settings.loop_budget, simulator.steps, simulator.memory],
         "namesake": catalogue.is_overruled_by_a_lesson(exercise),
     }
