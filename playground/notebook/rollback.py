@@ -23,7 +23,11 @@ class Rollback:
         written = _DEFINED.findall(cell.source.text)
         names = {*written, *(unicodedata.normalize("NFKC", name) for name in written)}
         held = {name: scope.variables[name] for name in sorted(names) if scope.defines(name)}
-        self._before = {name: v for name, v in held.items() if not _is_older_version(name, v)}
+        self._before = {
+            name: value
+            for name, value in held.items()
+            if not _is_older_version(name, value, is_kernel=name == self._kernel)
+        }
 
     def replaced(self) -> dict[str, object]:
         """What the user has lost so far."""
@@ -40,10 +44,10 @@ class Rollback:
         return list(replaced)
 
 
-def _is_older_version(name: str, value: object) -> bool:
+def _is_older_version(name: str, value: object, is_kernel: bool) -> bool:
     """Whether it is what a kernel cell makes, which the next run is meant to replace."""
-    if isinstance(value, Kernel | Shader):
-        return True
+    if is_kernel or isinstance(value, Kernel | Shader):
+        return isinstance(value, Kernel | Shader)
     if isinstance(value, type):
         return (value.__module__, value.__name__) == ("__main__", name)
     is_numba = type(value).__module__.startswith("numba.")

@@ -70,6 +70,13 @@ def test_a_kernel_never_runs_with_what_was_put_back_for_its_helper(notebook):
     assert isinstance(notebook.fail("k.over(7)(x, y)"), pg.CompileError)
 
 
+def test_a_helper_from_another_kernel_cell_survives_a_kernel_of_its_name(notebook):
+    helper = "def total(v):\n    return 2 * v\n"
+    notebook.run(f"%%kernel --define\n{helper}def k(x, y):\n    y[index()] = total(x[0])")
+    notebook.fail(RAISING["no colon"])
+    assert notebook["total"](1) == 2
+
+
 def test_a_cell_that_succeeds_says_which_array_it_replaces(notebook):
     with_total(notebook, VALUES[0])
     assert "replaces the array" in notebook.run(f"%%kernel --on sim\ndef total(x, out):\n{STORE}")
