@@ -14,6 +14,7 @@ SOAK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "soak.py"))
 SMALL_BUDGETS = """
 import collections, ctypes, gc, json, linecache
 from playground.backend.cache import Cache
+from playground.backend.wgsl import memory
 from playground.notebook import history
 from playground.views import lifetime
 
@@ -23,7 +24,7 @@ def small(cache, size, start=Cache.__init__):
 Cache.__init__ = small
 for cache in [each for each in gc.get_objects() if type(each) is Cache]:
     cache.__init__(1)
-lifetime._SPARES = lifetime._SPARES_WITH_ARRAYS = history._MOST_VERSIONS = 1
+lifetime._SPARES = lifetime._SPARES_WITH_ARRAYS = history._MOST_VERSIONS = memory._POOL_BUFFERS = 1
 
 class Heap(ctypes.Structure):
     _fields_ = [(f"field_{n}", ctypes.c_size_t) for n in range(10)]
