@@ -24,10 +24,10 @@ import psutil
 import websocket
 
 from benchmarks.local_hub import PATIENCE, Hub, running_hub
-from playground.marking.notebooks import Cell
-from playground.workshop import catalogue
-from playground.workshop.grade import MIME_TYPE
-from playground.workshop.materials import shipped_notebooks
+from playground.teaching import catalogue
+from playground.teaching.grade import MIME_TYPE
+from playground.teaching.marking.notebooks import Cell
+from playground.teaching.materials import shipped_notebooks
 
 MEASURES = ("rss", "pss", "uss")
 

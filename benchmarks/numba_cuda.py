@@ -15,8 +15,8 @@ from numba import float32
 
 import playground as pg
 from benchmarks.timing import Timer, queued, race
-from playground.bench.peers.with_numba_cuda import usable_cuda
 from playground.runtime import backends
+from playground.tools.bench.peers.with_numba_cuda import usable_cuda
 
 TILE = 16
 SIZES = (4096, 3001)

@@ -15,17 +15,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from playground.bench import heat, ours
-from playground.bench.cases import CASES
-from playground.bench.racing import Timer, race
 from playground.runtime import backends
+from playground.tools.bench import ours, worker
+from playground.tools.bench.cases import CASES
+from playground.tools.bench.racing import Timer, race
 
 _MARK = "answer: "
 
 
 def serve(backend: str, threads: int) -> None:
     """Reads `CASE SIZE` to prepare a row, and the name of a clock to time it."""
-    settings = heat.Heat(backend, threads if backend == "cpu" else None, [], quick=False)
+    settings = worker.Heat(backend, threads if backend == "cpu" else None, [], quick=False)
     backends.set_threads(threads)
     timers: dict[str, Timer] = {}
     for line in sys.stdin:
@@ -35,7 +35,7 @@ def serve(backend: str, threads: int) -> None:
             case = next(case for case in CASES if case.name == name)
             work = ours.prepare(name, case.inputs(tuple(map(int, size))), backend)
             timers |= {"device": work.on_device} if work.on_device else {}
-            timers["host"] = heat._host_timer(case, settings, work)
+            timers["host"] = worker._host_timer(case, settings, work)
             backends.wake(backend)
             answer = " ".join(timers)
         else:

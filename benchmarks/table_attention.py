@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 import playground as pg
 from benchmarks.timing import Timer, race, wall
 from playground import ops
-from playground.fusion.operations import Work, operation
-from playground.ops.lookup_attention import attend
-from playground.ops.palettes import Palette, cluster
 from playground.runtime import backends
-from playground.runtime.tensor import DeviceArray
+from playground.runtime.device_array import DeviceArray
+from playground.tensors.operations import Work, operation
+from playground.tensors.ops.lookup_attention import attend
+from playground.tensors.ops.palettes import Palette, cluster
 
 Floats = NDArray[np.floating[Any]]
 random = np.random.default_rng(0)

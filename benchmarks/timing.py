@@ -1,11 +1,11 @@
-"""Prints a race of `playground.bench`, for the benchmarks that are not part of that command."""
+"""Prints a race as `playground bench` does, for the benchmarks that are not part of it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from playground.bench import racing
-from playground.bench.racing import Timer, queued, wall
+from playground.tools.bench import racing
+from playground.tools.bench.racing import Timer, queued, wall
 
 __all__ = ["Timer", "queued", "race", "wall"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from playground.ir.ops import OPS, PYTHON_SYMBOLS, Op, Rule
-from playground.language import MATHS, NAMES, Intrinsic, Namespace
+from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS, Op, Rule
+from playground.compiler.language import MATHS, NAMES, Intrinsic, Namespace
 
 PAGE = Path(__file__).with_name("ops.md")
 

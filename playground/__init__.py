@@ -4,9 +4,10 @@ In a notebook, run `%load_ext playground` and then `%%kernel?`.
 """
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
-from playground.diagnostics import (
+from playground.compiler.diagnostics import (
     BoundsError,
     CompileError,
     FallbackWarning,
@@ -14,15 +15,11 @@ from playground.diagnostics import (
     LaunchError,
     PrecisionWarning,
 )
-from playground.language import NAMES as _LANGUAGE
-from playground.language import Comptime
+from playground.compiler.language import NAMES as _LANGUAGE
+from playground.compiler.language import Comptime
 
 if _typing.TYPE_CHECKING:
     from playground import cuda, ops
-    from playground.checking import Trace, check
-    from playground.comparison import Comparison, compare
-    from playground.fusion.explaining import explain
-    from playground.fusion.tensor import Tensor, sync, tensor
     from playground.runtime.backends import (
         backends,
         set_loop_budget,
@@ -31,8 +28,12 @@ if _typing.TYPE_CHECKING:
         use,
     )
     from playground.runtime.kernel import kernel
-    from playground.sweeping import sweep
-    from playground.workshop.exercise import Exercise
+    from playground.teaching.exercise import Exercise
+    from playground.tensors.tensor import Tensor, sync, tensor
+    from playground.tools.checking import Trace, check
+    from playground.tools.comparison import Comparison, compare
+    from playground.tools.explaining.interface import explain
+    from playground.tools.sweeping import sweep
 
 __all__ = [
     "BoundsError",
@@ -65,13 +66,16 @@ __all__ = [
 _HOMES = {
     "runtime.backends": ("backends", "set_loop_budget", "set_sim_budget", "set_threads", "use"),
     "runtime.kernel": ("kernel",),
-    "fusion.tensor": ("Tensor", "sync", "tensor"),
-    "fusion.explaining": ("explain",),
-    "checking": ("Trace", "check"),
-    "comparison": ("Comparison", "compare"),
-    "sweeping": ("sweep",),
-    "workshop.exercise": ("Exercise",),
+    "tensors.tensor": ("Tensor", "sync", "tensor"),
+    "tools.explaining.interface": ("explain",),
+    "tools.checking": ("Trace", "check"),
+    "tools.comparison": ("Comparison", "compare"),
+    "tools.sweeping": ("sweep",),
+    "teaching.exercise": ("Exercise",),
 }
+
+# A tensor's pickle calls `playground.runtime.tensor.tensor`, which is thereby `pg.tensor`.
+_sys.modules[f"{__name__}.runtime.tensor"] = _sys.modules[__name__]
 
 
 def __getattr__(name: str) -> _typing.Any:
@@ -93,6 +97,6 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(ipython: _typing.Any) -> None:
     """What `%load_ext playground` calls."""
-    from playground.notebook import load
+    from playground.ui.notebook import load
 
     load(ipython)

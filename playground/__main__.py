@@ -1,5 +1,5 @@
 """`python -m playground` is the `playground` command."""
 
-from playground.cli import main
+from playground.ui.cli import main
 
 raise SystemExit(main())

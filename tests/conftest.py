@@ -80,7 +80,7 @@ def each_form(request, monkeypatch):
 
 
 def make_portable(assign=setattr):
-    from playground.backend.wgsl.target import Target
+    from playground.devices.wgsl.codegen.target import Target
     from playground.runtime import backends
 
     gpu = backends.find("wgsl")._gpu

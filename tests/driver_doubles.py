@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from playground.backend.wgsl import native, queue
-from playground.backend.wgsl.backend import WgslBackend
-from playground.diagnostics import Source
+from playground.compiler.diagnostics import Source
+from playground.devices.wgsl import native, queue
+from playground.devices.wgsl.device import WgslBackend
 from playground.runtime import backends
-from playground.shaders.declarations import Module
-from playground.shaders.shader import compile_shader
+from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.shader import compile_shader
 
 
 def own_backend(monkeypatch):

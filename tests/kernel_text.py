@@ -8,8 +8,8 @@ import textwrap
 import numpy as np
 
 import playground as pg
-from playground.ir.ops import OPS, PYTHON_SYMBOLS
-from playground.language import Intrinsic
+from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
+from playground.compiler.language import Intrinsic
 
 _numbers = itertools.count()
 # Users reach these ops only through `random`, and through an index in a kernel of Numba's.

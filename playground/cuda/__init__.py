@@ -4,6 +4,8 @@ Use it as `from playground import cuda`, or make it `numba.cuda` with `install()
 notebook is `%load_ext playground.cuda`.
 """
 
+from playground.compiler.language import cuda as _in_kernels
+from playground.compiler.language.cuda import *  # noqa: F403
 from playground.cuda import cudadrv, random
 from playground.cuda import installation as _installation
 from playground.cuda import refusals as _refusals
@@ -47,8 +49,6 @@ from playground.cuda.refusals import (
     open_ipc_array,
 )
 from playground.cuda.streams import default_stream, event, event_elapsed_time, stream, synchronize
-from playground.language import cuda as _in_kernels
-from playground.language.cuda import *  # noqa: F403
 
 reduce = Reduce
 legacy_default_stream = per_thread_default_stream = default_stream

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.cuda.refusals import UnsupportedError, absence, refuse_cuda_memory
-from playground.fusion import layout, operands
-from playground.fusion.elementwise import build, converted
-from playground.fusion.evaluation import array_of
-from playground.fusion.graph import COPY, Node
-from playground.fusion.operands import host_array
-from playground.fusion.places import home, place_named
-from playground.fusion.tensor import Tensor
-from playground.runtime.tensor import DeviceArray
+from playground.runtime.device_array import DeviceArray
+from playground.tensors import layout, operands
+from playground.tensors.elementwise import build, converted
+from playground.tensors.evaluation import array_of
+from playground.tensors.graph import COPY, Node
+from playground.tensors.operands import host_array
+from playground.tensors.places import home, place_named
+from playground.tensors.tensor import Tensor
 
 _UPLOADED_BYTES = 1 << 20  # fewer zeros than this are sent sooner than a kernel is compiled
 

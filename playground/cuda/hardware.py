@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
-from playground.backend import host_memory
 from playground.cuda.refusals import UnsupportedError, absence
 from playground.cuda.streams import synchronize
+from playground.devices import host_memory
 from playground.runtime import backends
 from playground.runtime.layout import MAX_ELEMENTS
 

@@ -11,16 +11,16 @@ from functools import cache, partial
 from types import FunctionType
 from typing import Any, Self
 
+from playground.compiler.diagnostics import CompileError, KernelError, LaunchError, suggestion
+from playground.compiler.frontend.definition import read_definition
+from playground.compiler.ir.printer import print_kernel
 from playground.cuda import signatures
-from playground.diagnostics import CompileError, KernelError, LaunchError, suggestion
-from playground.frontend.definition import read_definition
-from playground.fusion.places import warn_once
-from playground.ir.printer import print_kernel
 from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.compilation import Compiler
+from playground.runtime.device_array import OnDevice
 from playground.runtime.kernel import Kernel
-from playground.runtime.tensor import OnDevice
+from playground.tensors.places import warn_once
 
 # These tune or debug NVIDIA's compiler, and change no result that a program may count on.
 _IGNORED = (

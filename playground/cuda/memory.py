@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.frontend.captures import element_type
 from playground.cuda import arrays
 from playground.cuda.arrays import DeviceNDArray
 from playground.cuda.refusals import refuse_cuda_memory
 from playground.cuda.states import STATE, RandomStates
-from playground.frontend.outside import element_type
-from playground.fusion.operands import host_array
-from playground.fusion.tensor import Tensor
+from playground.tensors.operands import host_array
+from playground.tensors.tensor import Tensor
 
 Axes = tuple[int, ...]  # the order in which an array's axes are stored, slowest first
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import numbers as _numbers
 import operator as _operator
 
-from playground.cuda import memory as _memory
-from playground.cuda import refusals as _refusals
-from playground.cuda import states as _states
-from playground.cuda import xoroshiro as _xoroshiro
-from playground.language.cuda_random import (
+from playground.compiler.language.cuda_random import (
     xoroshiro128p_next,
     xoroshiro128p_normal_float32,
     xoroshiro128p_normal_float64,
     xoroshiro128p_uniform_float32,
     xoroshiro128p_uniform_float64,
 )
+from playground.cuda import memory as _memory
+from playground.cuda import refusals as _refusals
+from playground.cuda import states as _states
+from playground.cuda import xoroshiro as _xoroshiro
 
 __all__ = [
     "create_xoroshiro128p_states",

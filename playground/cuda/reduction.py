@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from playground.compiler.language.cuda import grid
 from playground.cuda.arrays import DeviceNDArray, zeros
 from playground.cuda.jit import jit
 from playground.cuda.memory import to_device
-from playground.language.cuda import grid
 
 _RUN = 16  # neighbouring elements that one thread folds
 _THREADS = 256

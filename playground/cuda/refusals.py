@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
-from playground.diagnostics import KernelError, suggestion
+from playground.compiler.diagnostics import KernelError, suggestion
 
 _FOREIGN = (
     "CuPy arrays and other CUDA memory",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.cuda.arrays import DeviceNDArray, check_match, check_target
-from playground.fusion.layout import stand_in
+from playground.tensors.layout import stand_in
 
 STATE = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
 

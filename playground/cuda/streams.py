@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from playground.fusion.tensor import sync
+from playground.tensors.tensor import sync
 
 if TYPE_CHECKING:
     import asyncio

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.diagnostics import LaunchError, Span
-from playground.frontend.definition import Definition, Parameter
-from playground.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
-from playground.frontend.outside import array_rank, element_type
-from playground.frontend.signature import (
+from playground.compiler.diagnostics import LaunchError, Span
+from playground.compiler.frontend.captures import array_rank, element_type
+from playground.compiler.frontend.definition import Definition, Parameter
+from playground.compiler.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
+from playground.compiler.frontend.signature import (
     AliasKind,
     ArrayKind,
     ConstantKind,
@@ -24,10 +24,10 @@ from playground.frontend.signature import (
     item_names,
     items_of,
 )
-from playground.frontend.values import field_names
-from playground.ir.types import Number, Type, smallest_holding
+from playground.compiler.frontend.values import field_names
+from playground.compiler.ir.types import Number, Type, smallest_holding
 from playground.runtime import layout
-from playground.runtime.tensor import OnDevice
+from playground.runtime.device_array import OnDevice
 
 AnyArray = NDArray[Any] | OnDevice
 

@@ -9,15 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from playground.backend.cpu.workers import MAX_WORKERS
-from playground.backend.protocol import Backend, Device, Limits
-from playground.diagnostics import LaunchError, suggestion
-from playground.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import LaunchError, suggestion
+from playground.compiler.diagnostics.errors import DeviceError
+from playground.devices.cpu.workers import MAX_WORKERS
+from playground.devices.protocol import Backend, Device, Limits
 
 if TYPE_CHECKING:
-    from playground.backend.cpu.backend import CpuBackend
-    from playground.backend.sim.backend import SimBackend
-    from playground.backend.wgsl.backend import WgslBackend
+    from playground.devices.cpu.device import CpuBackend
+    from playground.devices.sim.device import SimBackend
+    from playground.devices.wgsl.device import WgslBackend
 
 _T = TypeVar("_T")
 NAMES = ("wgsl", "cpu", "sim")
@@ -52,15 +52,15 @@ def find(name: str) -> Backend:
     if check_name(name) not in _opened:
         with _opening:
             if name == "wgsl":
-                from playground.backend.wgsl.backend import WgslBackend
+                from playground.devices.wgsl.device import WgslBackend
 
                 _opened.setdefault(name, WgslBackend())
             elif name == "sim":
-                from playground.backend.sim.backend import SimBackend
+                from playground.devices.sim.device import SimBackend
 
                 _opened.setdefault(name, SimBackend())
             else:
-                from playground.backend.cpu.backend import CpuBackend
+                from playground.devices.cpu.device import CpuBackend
 
                 _opened.setdefault(name, CpuBackend())
     return _opened[name]
@@ -81,10 +81,10 @@ def device(name: str) -> Device:
     return usable(name).device()
 
 
-def is_drowsy(name: str) -> bool:
+def is_downclocked(name: str) -> bool:
     """Whether the back end is on a GPU that has lowered its clock for want of work."""
     gpu = _usable_gpu(name)
-    return gpu is not None and gpu.is_drowsy()
+    return gpu is not None and gpu.is_downclocked()
 
 
 def wake(name: str) -> None:

@@ -12,20 +12,20 @@ from typing import Any, cast
 
 import numpy as np
 
-from playground.backend.protocol import Backend, Job
-from playground.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
-from playground.frontend.signature import AliasKind, Kind
-from playground.ir import nodes as ir
-from playground.ir.launch import Launch, layout_values
-from playground.ir.types import Number, Type
+from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
+from playground.compiler.frontend.signature import AliasKind, Kind
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.launch import Launch, layout_values
+from playground.compiler.ir.types import Number, Type
+from playground.devices.protocol import Backend, Job
 from playground.runtime import backends, foreign, geometry, layout, limits
 from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify
 from playground.runtime.compilation import Compiler, Plan, Typed
+from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.runtime.faults import explain
 from playground.runtime.layout import packed
 from playground.runtime.printout import Printout
-from playground.runtime.repeats import Repeat, repeat_key
-from playground.runtime.tensor import DeviceArray, OnDevice
+from playground.runtime.repeats import CachedLaunch, repeat_key
 
 _MOST_GAPS = 4
 
@@ -253,7 +253,7 @@ class Call:
             jobs[backend.key] = Job(code, program, numbers, total, partial(explain, launch))
         return jobs[backend.key]
 
-    def repeat(self, arguments: Sequence[object], kind: type) -> Repeat | None:
+    def repeat(self, arguments: Sequence[object], kind: type) -> CachedLaunch | None:
         """For a call that has run, if its arrays are of this type and all among the arguments."""
         backend, places = backends.find(self.backend_name()), {}
         job, plain = self.job(backend), self._as_given and not self._lowered.global_arrays
@@ -266,7 +266,9 @@ class Call:
             if isinstance(array, np.ndarray) and not layout.is_packed(array):
                 return None
             places[name] = found[0]
-        return Repeat(backend, job, self._lowered, tuple(places[a.name] for a in job.code.arrays))
+        return CachedLaunch(
+            backend, job, self._lowered, tuple(places[a.name] for a in job.code.arrays)
+        )
 
     def bound(self, backend: Backend) -> tuple[Job, list[Any]]:
         """The job and its buffers, for timing a call whose arrays are all on the device."""

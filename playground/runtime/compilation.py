@@ -13,32 +13,37 @@ from typing import Any
 
 import numpy as np
 
-from playground.analysis.access import arrays_in, arrays_read, arrays_written, own_element_arrays
-from playground.analysis.alignment import aligned_vectors
-from playground.analysis.precision import Precision
-from playground.analysis.ranges import Magnitudes, Proofs, measure, prove
-from playground.backend.cache import Cache
-from playground.backend.host_memory import cache_entries, require_to_compile
-from playground.backend.protocol import Backend, Code, Variant
-from playground.frontend.definition import Definition
-from playground.frontend.lower import Lowered, lower
-from playground.frontend.signature import Kind
-from playground.ir import nodes as ir
-from playground.ir import walk
-from playground.ir.launch import Launch
-from playground.ir.types import Type
-from playground.ir.verifier import verify
-from playground.passes.elements import elements_to_blocks
-from playground.passes.flat import resolve_flat
-from playground.passes.jumps import flatten_scopes
-from playground.passes.narrowing import narrow
-from playground.passes.overflow import spell_out_overflow
-from playground.passes.overlays import resolve_overlays
-from playground.passes.printing import Log, record_prints
-from playground.passes.specialise import mark_aligned, specialise
-from playground.runtime.geometry import Cover
+from playground.compiler.analysis.access import (
+    arrays_in,
+    arrays_read,
+    arrays_written,
+    own_element_arrays,
+)
+from playground.compiler.analysis.alignment import aligned_vectors
+from playground.compiler.analysis.precision import Precision
+from playground.compiler.analysis.ranges import Magnitudes, Proofs, measure, prove
+from playground.compiler.frontend.definition import Definition
+from playground.compiler.frontend.lower import Lowered, lower
+from playground.compiler.frontend.signature import Kind
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
+from playground.compiler.ir.launch import Launch
+from playground.compiler.ir.types import Type
+from playground.compiler.ir.verifier import verify
+from playground.compiler.passes.elements import elements_to_blocks
+from playground.compiler.passes.flat import resolve_flat
+from playground.compiler.passes.jumps import flatten_scopes
+from playground.compiler.passes.narrowing import narrow
+from playground.compiler.passes.overflow import spell_out_overflow
+from playground.compiler.passes.overlays import resolve_overlays
+from playground.compiler.passes.printing import Log, record_prints
+from playground.compiler.passes.specialise import mark_aligned, specialise
+from playground.devices.cache import Cache
+from playground.devices.host_memory import cache_entries, require_to_compile
+from playground.devices.protocol import Backend, Code, Variant
+from playground.runtime.geometry import GridInference
 from playground.runtime.limits import check_limits, check_local_memory
-from playground.runtime.repeats import Repeat
+from playground.runtime.repeats import CachedLaunch
 
 _SHORT_ROW = 16
 
@@ -77,7 +82,7 @@ class Typed:
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
         as_written = flatten_scopes(lowered.kernel)
-        self.cover = Cover(
+        self.cover = GridInference(
             narrow(as_written, Magnitudes(), Type.I32) if lowered.numba else as_written
         )
         self.flat = frozenset(a.name for a in arrays_in(as_written, ir.Space.GLOBAL) if a.whole)
@@ -146,7 +151,7 @@ class Compiler:
         """`sealed` says that helpers and globals are read once for each set of argument types."""
         self.definition, self.sealed = definition, sealed
         self.prepared: Cache[Hashable, Any] = Cache(64)  # by `Call`, for launches that are alike
-        self.repeats: Cache[Hashable, Repeat] = Cache(64)
+        self.repeats: Cache[Hashable, CachedLaunch] = Cache(64)
         self._typed: Cache[Hashable, list[Typed]] = Cache(cache_entries(512 << 10, 128))
 
     def every_typed(self) -> list[Typed]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from playground.backend.protocol import Fault
-from playground.diagnostics import BoundsError, KernelError
-from playground.diagnostics.errors import KernelAssertionError
-from playground.ir import nodes as ir
-from playground.ir.launch import Launch, Triple
-from playground.ir.types import Type
+from playground.compiler.diagnostics import BoundsError, KernelError
+from playground.compiler.diagnostics.errors import KernelAssertionError
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.launch import Launch, Triple
+from playground.compiler.ir.types import Type
+from playground.devices.protocol import Fault
 
 _WORDS = {ir.Load: ("read", "read"), ir.Store: ("wrote", "write"), ir.Atomic: ("updated", "update")}
 

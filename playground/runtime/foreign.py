@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.diagnostics import LaunchError, Span
-from playground.frontend.definition import Definition
+from playground.compiler.diagnostics import LaunchError, Span
+from playground.compiler.frontend.definition import Definition
+from playground.runtime.device_array import OnDevice
 from playground.runtime.layout import same_storage
-from playground.runtime.tensor import OnDevice
 
 _OWN = (np.ndarray, OnDevice, int, float, np.generic, tuple, type)
 

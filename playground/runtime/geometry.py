@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from playground.analysis.access import builtins_used, covered_axes, needs_blocks
-from playground.diagnostics import KernelError, LaunchError, Span
-from playground.ir import nodes as ir
-from playground.ir.launch import Triple
-from playground.ir.types import Type
+from playground.compiler.analysis.access import builtins_used, covered_axes, needs_blocks
+from playground.compiler.diagnostics import KernelError, LaunchError, Span
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.launch import Triple
+from playground.compiler.ir.types import Type
 from playground.runtime.layout import MAX_ELEMENTS
 
 Shape = tuple[int, ...]
@@ -79,7 +79,7 @@ def _call_with(
         ) from None
 
 
-class Cover:
+class GridInference:
     """What a kernel's own text says about its launch."""
 
     def __init__(self, kernel: ir.Kernel) -> None:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from playground.diagnostics import CompileError, KernelError, LaunchError
-from playground.frontend.definition import Definition, read_definition
+from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
+from playground.compiler.frontend.definition import Definition, read_definition
 from playground.runtime import backends
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
@@ -19,7 +19,7 @@ from playground.runtime.configurable import Configurable
 from playground.runtime.repeats import repeat_key
 
 if TYPE_CHECKING:
-    from playground.tuning.tuned import TunedKernel
+    from playground.tools.tuning.tuned import TunedKernel
 
 
 class Kernel(Configurable):
@@ -122,7 +122,7 @@ class Kernel(Configurable):
         rejected; `ref`, `rtol`, `atol` and `partial` are as in `pg.compare`. The winner is
         remembered on disk, and `force=True` times them again. Other keywords go to the kernel.
         """
-        from playground.tuning.interface import tune_kernel
+        from playground.tools.tuning.interface import tune_kernel
 
         try:
             return tune_kernel(self, args, kwargs)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.diagnostics import LaunchError, Span
+from playground.compiler.diagnostics import LaunchError, Span
 
 # Up to here indices are i32, with room for a last block or group of lanes to reach past the end.
 MAX_ELEMENTS = 2**31 - 2**21

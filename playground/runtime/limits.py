@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from playground.analysis.access import arrays_in
-from playground.backend.protocol import Backend, Code, Limits, Variant
-from playground.diagnostics import LaunchError, Span
-from playground.ir import nodes as ir
-from playground.ir.types import Type
+from playground.compiler.analysis.access import arrays_in
+from playground.compiler.diagnostics import LaunchError, Span
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+from playground.devices.protocol import Backend, Code, Limits, Variant
 from playground.runtime.arguments import AnyArray
 from playground.runtime.layout import MAX_ELEMENTS
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from playground.backend.protocol import Backend
-from playground.passes.printing import Log
+from playground.compiler.passes.printing import Log
+from playground.devices.protocol import Backend
 
 
 class Printout:

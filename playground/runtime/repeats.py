@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.backend.protocol import Backend, Job
-from playground.frontend.lower import Lowered
-from playground.frontend.signature import fingerprint
-from playground.runtime.tensor import OnDevice
+from playground.compiler.frontend.lower import Lowered
+from playground.compiler.frontend.signature import fingerprint
+from playground.devices.protocol import Backend, Job
+from playground.runtime.device_array import OnDevice
 
 
-class Repeat(NamedTuple):
+class CachedLaunch(NamedTuple):
     """A launch that needs no copy, prints nothing and warns of nothing."""
 
     backend: Backend

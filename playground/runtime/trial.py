@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.diagnostics import KernelError, Listing
-from playground.ir.printer import print_kernel
+from playground.compiler.diagnostics import KernelError, Listing
+from playground.compiler.ir.printer import print_kernel
 from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.printout import Printout

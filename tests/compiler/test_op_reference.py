@@ -3,8 +3,8 @@
 import runpy
 from pathlib import Path
 
-from playground.frontend.calls import _FUNCTIONS, _ON_NUMBERS
-from playground.ir.ops import OPS
+from playground.compiler.frontend.calls import _FUNCTIONS, _ON_NUMBERS
+from playground.compiler.ir.ops import OPS
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -7,7 +7,7 @@ import pytest
 from kernel_text import from_body
 
 import playground as pg
-from playground.ir.types import Type
+from playground.compiler.ir.types import Type
 
 twice = from_body("y[i] = 2 * x[i]")
 BASE = np.arange(35, dtype=np.float32).reshape(5, 7)

@@ -5,7 +5,7 @@ import pytest
 from kernel_text import from_body, from_text, target_of
 
 import playground as pg
-from playground.ir.types import Type
+from playground.compiler.ir.types import Type
 
 UFUNCS = {
     **{"add": np.add, "sub": np.subtract, "min": np.minimum, "max": np.maximum},

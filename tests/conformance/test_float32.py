@@ -7,9 +7,9 @@ import pytest
 from float_samples import assert_same_bits, operand_pairs
 from kernel_text import from_body, target_of
 
-from playground.backend.wgsl.emitter import emit
-from playground.backend.wgsl.probes import probed
-from playground.backend.wgsl.target import Division, Target
+from playground.devices.wgsl.codegen.emitter import emit
+from playground.devices.wgsl.codegen.target import Division, Target
+from playground.devices.wgsl.probes import probed
 
 TINY = np.finfo(np.float32).tiny
 

@@ -9,8 +9,8 @@ from float_samples import any_bits, assert_same_bits, edges, operand_pairs, ulps
 from kernel_text import from_body, from_text, spelling, target_of
 
 import playground as pg
-from playground.ir.ops import OPS, Rule
-from playground.ir.types import Type
+from playground.compiler.ir.ops import OPS, Rule
+from playground.compiler.ir.types import Type
 
 EXACT = [
     *("add", "subtract", "multiply", "divide", "sqrt", "negative", "abs", "copysign", "sign"),

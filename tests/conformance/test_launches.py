@@ -91,7 +91,7 @@ def test_a_heavy_launch_of_one_block_earns_a_place_in_the_queue(backend, monkeyp
     gpu = backends.find(backend)._gpu
     monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=job.work / 2))
     for threshold in ("_QUICK", "_SLOW"):
-        monkeypatch.setattr(f"playground.backend.wgsl.slices.{threshold}", np.inf)
+        monkeypatch.setattr(f"playground.devices.wgsl.slices.{threshold}", np.inf)
     kernel(y)
     assert job.program.history.allowance >= job.work and (y.numpy() == 550).all()
 

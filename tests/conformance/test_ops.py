@@ -8,8 +8,8 @@ import pytest
 from kernel_text import from_body, spelling
 
 import playground as pg
-from playground.ir.ops import OPS, Rule
-from playground.ir.types import Type
+from playground.compiler.ir.ops import OPS, Rule
+from playground.compiler.ir.types import Type
 from playground.runtime import backends
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in cast")

@@ -7,7 +7,7 @@ import pytest
 from kernel_text import from_body, from_text
 
 import playground as pg
-from playground.ir.types import Type
+from playground.compiler.ir.types import Type
 
 
 class Pair(NamedTuple):

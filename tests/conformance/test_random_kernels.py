@@ -24,7 +24,7 @@ import pytest
 from kernel_text import from_text
 from kernel_writer import TAPE_BYTES, TAPES, tapes, write_case
 
-from playground.backend.cpu import machine
+from playground.devices.cpu import machine
 
 KERNELS = int(os.environ.get("PLAYGROUND_RANDOM_KERNELS", 40))
 SHARDS = math.ceil(KERNELS / (20 if KERNELS > 200 else 10))

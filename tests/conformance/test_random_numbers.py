@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from kernel_text import from_body
 
-from playground.ir.ops import OPS
+from playground.compiler.ir.ops import OPS
 
 SIZE = 200_000
 

@@ -28,7 +28,7 @@ from playground import (
     unroll,
     vec,
 )
-from playground.ir.types import Type
+from playground.compiler.ir.types import Type
 
 
 @pg.kernel

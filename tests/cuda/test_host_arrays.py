@@ -34,7 +34,7 @@ def positions(rows, columns):
 
 
 def test_the_default_back_end_gives_no_warning(monkeypatch):
-    monkeypatch.setattr("playground.fusion.places._warned", set())
+    monkeypatch.setattr("playground.tensors.places._warned", set())
     for array in (cuda.to_device([1]), cuda.device_array(1)):
         assert array.device == backends.default_name()
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numba_text import kernel_of
 
-from playground.analysis.ranges import measure
+from playground.compiler.analysis.ranges import measure
 from playground.runtime import compilation
 
 FACTOR = int(os.environ.get("PLAYGROUND_RANDOM_NARROWING", 1))

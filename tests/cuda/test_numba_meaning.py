@@ -332,8 +332,8 @@ def test_inspect_types_shows_a_promotion(capsys):
 
 
 def test_cpu_takes_a_launch_that_the_default_gpu_cannot(both_backends, monkeypatch):
-    from playground.fusion import places
     from playground.runtime import backends
+    from playground.tensors import places
 
     monkeypatch.delenv("PLAYGROUND_BACKEND", raising=False)
     monkeypatch.setattr(backends, "why_no_gpu", lambda: None)

@@ -65,7 +65,7 @@ def test_installing_replaced_none_of_colabs_versions():
 def test_kernels_are_compiled_for_aarch64():
     from llvmlite import binding
 
-    from playground.backend.cpu.machine import vector_unit
+    from playground.devices.cpu.machine import vector_unit
 
     assert platform.machine() == "aarch64"
     assert binding.get_process_triple().startswith("aarch64-")

@@ -1,4 +1,4 @@
-/** What Python says with its reply to each cell. `playground/notebook/bulletins.py` writes it. */
+/** What Python says with its reply to each cell. `playground/ui/notebook/lab_messages.py` writes it. */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
 import type { Kernel } from "@jupyterlab/services";

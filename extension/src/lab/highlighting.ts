@@ -10,7 +10,7 @@ import {
 
 import { wgsl } from "./wgsl";
 
-// As in `playground/notebook/flags.py`: a flag in a string or a comment does not count.
+// As in `playground/ui/notebook/flags.py`: a flag in a string or a comment does not count.
 const TOKEN = /"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*'|#.*|(?<lang>\s--lang[\s="']+wgsl(?![\w-]))/g;
 const WGSL = Prec.highest(wgsl);
 const OWN: Extension = [];

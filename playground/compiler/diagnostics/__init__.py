@@ -1,0 +1,25 @@
+"""Source text, spans, and messages as data."""
+
+from playground.compiler.diagnostics.errors import (
+    BoundsError,
+    CompileError,
+    FallbackWarning,
+    KernelError,
+    LaunchError,
+    PrecisionWarning,
+    suggestion,
+)
+from playground.compiler.diagnostics.source import Listing, Source, Span
+
+__all__ = [
+    "BoundsError",
+    "CompileError",
+    "FallbackWarning",
+    "KernelError",
+    "LaunchError",
+    "Listing",
+    "PrecisionWarning",
+    "Source",
+    "Span",
+    "suggestion",
+]

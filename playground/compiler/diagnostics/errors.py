@@ -1,0 +1,106 @@
+"""Errors and warnings. An error shows the user's line, what is wrong, and what to do."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import unicodedata
+from collections.abc import Iterable
+
+from playground.compiler.diagnostics.source import Span
+
+_EXCERPT_WIDTH = 160
+
+
+class KernelError(Exception):
+    """Something is wrong with a kernel or its launch. `line` is the line in the cell or file."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str = "") -> None:
+        super().__init__(message, span, hint)
+        self._message = message
+        self._span = span
+        self._hint = hint
+
+    @property
+    def line(self) -> int | None:
+        return self._span.line if self._span else None
+
+    def __str__(self) -> str:
+        lines = [self._message]
+        if self._span:
+            lines += excerpt(self._span)
+        lines += [f"  {line}" for line in self._hint.splitlines()]
+        return "\n".join(lines)
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the compiler."""
+        return as_traceback(type(self), self)
+
+
+class CompileError(KernelError):
+    """The kernel's text is not in the language, or its types do not fit."""
+
+
+class LaunchError(KernelError):
+    """The arguments, the launch shape or the device cannot run this kernel."""
+
+
+class DeviceMemoryError(LaunchError, MemoryError):
+    """The device has no room for a buffer."""
+
+
+class DeviceError(LaunchError):
+    """The GPU is busy or was reset, which says nothing of the kernel that met that."""
+
+
+class BoundsError(KernelError):
+    """A thread used an index outside an array."""
+
+
+class KernelAssertionError(KernelError, AssertionError):
+    """A thread found the condition of an `assert` false."""
+
+
+class PrecisionWarning(UserWarning):
+    """A kernel computes something less precisely than its author is likely to expect."""
+
+
+class FallbackWarning(UserWarning):
+    """Work runs on another back end than the default one."""
+
+
+def as_traceback(kind: type, error: KernelError) -> list[str]:
+    """In one piece, because `%xmode Plain` and `Minimal` put no line break between pieces."""
+    return [f"\x1b[31m{kind.__name__}\x1b[0m: {error}"]
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A hint that names the closest known spelling, or an empty string."""
+    close = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.7)
+    return f"Did you mean {close[0]}?" if close else ""
+
+
+def excerpt(span: Span) -> list[str]:
+    text, column = span.source.line(span.line).rstrip(), span.column
+    if column > _EXCERPT_WIDTH:
+        dropped = column - _EXCERPT_WIDTH // 2
+        text, column = "..." + text[dropped:], column - dropped + 3
+    marked = text[column : column + min(len(span.text), _EXCERPT_WIDTH)]
+    if len(text) > column + _EXCERPT_WIDTH:
+        text = text[: column + _EXCERPT_WIDTH] + "..."
+    margin = f"  line {span.line} | "
+    lines = [
+        margin + text.replace("\t", "    "),
+        " " * (len(margin) + width(text[:column])) + "^" * max(1, width(marked)),
+    ]
+    if os.path.isfile(span.source.name):
+        lines.append(f"  (in {span.source.name})")
+    return lines
+
+
+def width(text: str) -> int:
+    """Columns that the text fills in a monospaced font."""
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text.replace("\t", "    ")
+    )

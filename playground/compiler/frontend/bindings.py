@@ -1,0 +1,220 @@
+"""Reads and assigns local names, through the webs of `variables`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+
+from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.frontend.classes import is_mutable
+from playground.compiler.frontend.context import Context, Frame, TooLarge
+from playground.compiler.frontend.conversions import adopt, convert
+from playground.compiler.frontend.limits import MAX_NESTED_ITEMS
+from playground.compiler.frontend.syntax import names_changed, names_lent
+from playground.compiler.frontend.values import (
+    Origin,
+    Scalar,
+    Struct,
+    Value,
+    Vector,
+    View,
+    Weak,
+    blend,
+    leaf_names,
+    leaves,
+    map_leaves,
+    map_origins,
+    run_time_part,
+    within,
+)
+from playground.compiler.frontend.variables import UNASSIGNED, Binding, Carried, Web
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+
+
+def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
+    """Makes this the one assignment of the name that reaches what follows. Emits nothing."""
+    frame = context.frame
+    if isinstance(value, tuple) and sum(1 for _ in within(value)) > MAX_NESTED_ITEMS:
+        message = f"{name} holds more than {MAX_NESTED_ITEMS:,} items"
+        raise TooLarge(message, span, "Keep them in an array.")
+    binding = context.webs.bind((frame.path, site, name), name, value, span)
+    binding.time = context.steps
+    frame.environment = {**(frame.environment or {}), name: frozenset([binding])}
+    return binding
+
+
+def assign(
+    context: Context,
+    name: str,
+    value: Value,
+    site: Hashable,
+    span: Span,
+    *,
+    is_parameter: bool = False,
+    updates: Value | None = None,
+) -> None:
+    """`updates` is the old value in an augmented assignment, whose variable is kept if it fits."""
+    binding = bind(context, name, value, site, span)
+    web, value = binding.web, binding.value
+    if binding.model and isinstance(value, Vector) and len(set(map(id, value))) == 1:
+        value = Vector([context.reusable(value[0])] * len(value))
+    if not web.stored and is_parameter:
+        scalars = (part for leaf in leaves(value) for part in run_time_part(leaf))
+        body = context.frame.definition.body
+        changes = len(context.frames) > 1 and name in may_change(body, {name: [value]})
+        if not changes and not any(
+            walk.operands(part) or walk.loads_memory(part) for part in scalars
+        ):
+            context.transparent.add(binding)
+            return
+    context.transparent.discard(binding)
+    if web not in context.variables:
+        _take_over(context, web, name, value, updates)
+    # These come first, since the value may read the variable that it is about to replace.
+    for position, type in binding.wider_forms:
+        form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
+        context.emit(ir.Assign(form, convert(list(leaves(value))[position], type, span), span=span))
+    assignments: dict[ir.Variable, ir.Expression] = {}
+    for variable, leaf in zip(variables_of(context, web), leaves(value), strict=True):
+        if web.stored or not _is_constant(leaf):
+            new = adopt(context, leaf, variable.type, span)
+            if walk.variables_read(new) & assignments.keys():  # as in `z = Pair(z.b, z.a)`
+                new = context.temporary(new, f"next_{variable.name}")
+            if new != build.read(variable, span):
+                assignments[variable] = new
+        for part in run_time_part(leaf):
+            copied = isinstance(part, ir.Read) and part.variable in context.unchanging
+            if copied or isinstance(part, ir.Builtin):
+                context.unchanging.add(variable)
+    context.emit(*(ir.Assign(variable, new, span=span) for variable, new in assignments.items()))
+
+
+def _take_over(context: Context, web: Web, name: str, value: Value, old: Value | None) -> None:
+    """Gives the web variables that exist already, where that spares the generated code a copy."""
+    types = [kind.type for kind in context.webs.kinds(web)]
+    reads = (part for leaf in leaves(value if old is None else old) for part in run_time_part(leaf))
+    variables = tuple(leaf.variable for leaf in reads if isinstance(leaf, ir.Read))
+    if not types or [variable.type for variable in variables] != types:
+        return
+    if old is None:
+        free = not web.stored and context.results.issuperset(variables)
+    else:
+        free = all(context.owners.get(v) == name and v not in context.unchanging for v in variables)
+    if free and len(set(variables)) == len(variables):
+        context.variables[web] = variables
+        context.owners.update(dict.fromkeys(variables, name))
+        context.results.difference_update(variables)
+
+
+def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:
+    types = [kind.type for kind in context.webs.kinds(web)]
+    # Types that differ from earlier in this pass mean that another pass will follow.
+    if [variable.type for variable in context.variables.get(web, ())] != types or not types:
+        name, value = web.members[0].name, web.members[0].value
+        stem = f"{context.frame.definition.name.strip('_')}_result" if name == "return" else name
+        context.variables[web] = tuple(map(ir.Variable, leaf_names(value, stem), types))
+        context.owners.update(dict.fromkeys(context.variables[web], name))
+    return context.variables[web]
+
+
+def may_change(nodes: Sequence[ast.AST], values: Mapping[str, list[Value]]) -> frozenset[str]:
+    """The names that this code may assign, whole or in part, given what they may now hold."""
+    composites = {
+        n for n, held in values.items() if any(isinstance(v, Vector | Struct) for v in held)
+    }
+    mutable = {n for n in composites if any(map(is_mutable, values[n]))}
+    changed = names_changed(nodes, composites)
+    return changed | (names_lent(nodes) & mutable) if mutable else changed
+
+
+def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:
+    """What the assignments that may reach here gave the name. It records no read."""
+    reaching = (frame.environment or {}).get(name, UNASSIGNED)
+    return [binding.value for binding in context.webs.expand(reaching)[0]]
+
+
+def timed_values(context: Context, frame: Frame, name: str) -> list[tuple[int, Value]]:
+    """`possible_values`, each with the latest time at which it may have been assigned."""
+    reaching = (frame.environment or {}).get(name, UNASSIGNED)
+    return [
+        (item.time, binding.value)
+        for item in filter(None, reaching)
+        for binding in context.webs.expand(frozenset([item]))[0]
+    ]
+
+
+def read(context: Context, name: str, span: Span) -> Value | None:
+    """The value of a local name, or None if nothing can have assigned it yet."""
+    reaching = (context.frame.environment or {}).get(name, UNASSIGNED)
+    bindings, maybe_unassigned = context.webs.expand(reaching)
+    carried = [item for item in reaching if isinstance(item, Carried)]
+    if not bindings:
+        # The first pass has yet to see what an earlier trip assigns.
+        unseen = any(not item.sources for item in carried)
+        return Weak(context.temporary(context.index(0, span))) if unseen else None
+    binding = bindings[0]
+    direct = len(bindings) == 1 and not maybe_unassigned and not carried
+    if direct and binding in context.transparent:
+        return map_leaves(binding.value, lambda leaf: _relocate(leaf, span))
+    if carried and not context.memory.made_in_loops.isdisjoint(_arrays(binding.value)):
+        raise CompileError(
+            f"{name} is a local array that an earlier trip of a loop made",
+            span,
+            "Each trip makes it afresh in the same memory. Make it before the loop.",
+        )
+    web = binding.web if direct else context.webs.join(bindings, maybe_unassigned)
+    variables = variables_of(context, web)
+    if maybe_unassigned:
+        context.frame.undeclared.update(dict.fromkeys(variables))
+    slots = enumerate(zip(variables, context.webs.kinds(web), strict=True))
+
+    def current(leaf: Scalar) -> Scalar:
+        position, (variable, kind) = next(slots)
+        if direct and _is_constant(leaf):
+            return _relocate(leaf, span)
+        value = build.read(variable, span)
+        if direct and kind.weak and isinstance(leaf, Weak):
+            recompute = partial(_retype, context, binding, position, value)
+            return replace(leaf, natural=value, recompute=recompute)
+        return Weak(value, kind.traits) if kind.weak else value
+
+    value = reduce(blend, (other.value for other in bindings))
+    if carried and isinstance(value, tuple):
+        start = min(item.time for item in carried)
+        value = map_origins(value, lambda origin: Origin(origin.site, min(origin.time, start)))
+    return map_leaves(value, current)
+
+
+def _retype(
+    context: Context, binding: Binding, position: int, stored: ir.Read, type: Type
+) -> ir.Expression:
+    """A named Python number in another type, as exact as it would be without the name."""
+    leaf = list(leaves(binding.value))[position]
+    if isinstance(leaf, Weak):
+        if leaf.formula and not (leaf.natural.type.is_integer and type is Type.I32):
+            return leaf.retype(type)
+        if (leaf.rounded and type.is_float) or (leaf.needs_double and type is Type.F64):
+            if form := context.wider_forms.get((binding, position, type)):
+                return build.read(form, stored.span)
+            binding.wider_forms[position, type] = None
+            context.webs.changed = True
+    return build.cast(stored, type)
+
+
+def _is_constant(leaf: Scalar) -> bool:
+    return isinstance(leaf, int | float | ir.Const)
+
+
+def _arrays(value: Value) -> list[ir.Array]:
+    return [part.array for part in within(value) if isinstance(part, View)]
+
+
+def _relocate(leaf: Scalar, span: Span) -> Scalar:
+    """Messages point at where a value is used, not at where it came from."""
+    if isinstance(leaf, Weak):
+        return replace(leaf, natural=replace(leaf.natural, span=span))
+    return replace(leaf, span=span) if isinstance(leaf, ir.Node) else leaf

@@ -1,0 +1,320 @@
+"""Calls: of the language's functions, their NumPy and `math` spellings, casts and helpers."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import math
+import operator
+import sys
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from types import FunctionType, MethodType
+from typing import TypeGuard
+
+import numpy as np
+
+from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend import (
+    atomics,
+    captures,
+    functions,
+    iteration,
+    numba_names,
+    overlaps,
+    printing,
+    random_numbers,
+    shadowing,
+    structs,
+    subgroups,
+    vectors,
+)
+from playground.compiler.frontend.arithmetic import operate
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.conversions import as_scalar, convert
+from playground.compiler.frontend.definition import MISSING, Definition, read_definition
+from playground.compiler.frontend.values import (
+    Method,
+    Static,
+    Value,
+    Vector,
+    View,
+    describe,
+    field_names,
+    is_scalar,
+)
+from playground.compiler.ir.ops import OPS
+from playground.compiler.ir.types import Type
+from playground.compiler.language import MATHS, Intrinsic
+
+_NUMPY_NAMES = {
+    **{name: name for name in (*MATHS, "add", "subtract", "multiply", "divide", "floor_divide")},
+    **{name: name for name in ("negative", "where", "square", "radians", "degrees")},
+    **{name: name for name in ("equal", "not_equal", "less", "less_equal", "greater", "invert")},
+    **{f"bitwise_{name}": name for name in ("and", "or", "xor")},
+    "greater_equal": "greater_equal",
+    "bitwise_count": "bit_count",
+    "left_shift": "shift_left",
+    "right_shift": "shift_right",
+    "mod": "modulo",
+    "fabs": "abs",
+    "round": "rint",
+    "around": "rint",
+    "clip": "clamp",
+    "deg2rad": "radians",
+    "rad2deg": "degrees",
+    "finfo": "finfo",
+    "iinfo": "iinfo",
+}
+_MATH_NAMES = {
+    **{name: name for name in (*MATHS, "radians", "degrees")},
+    **{name: f"whole_{name}" for name in ("floor", "ceil", "trunc")},
+    "pow": "float_pow",
+    "fabs": "abs",
+}
+_OPERATOR_NAMES = {
+    **{name: name for name in ("add", "pow", "xor", "abs", "invert")},
+    **{"sub": "subtract", "mul": "multiply", "truediv": "divide", "floordiv": "floor_divide"},
+    **{"mod": "modulo", "neg": "negative", "and_": "and", "or_": "or", "matmul": "dot"},
+    **{"lshift": "shift_left", "rshift": "shift_right", "eq": "equal", "ne": "not_equal"},
+    **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"},
+}
+_PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
+SPELLINGS: dict[int, str] = {
+    **{id(getattr(np, n)): own for n, own in _NUMPY_NAMES.items() if hasattr(np, n)},
+    **{id(getattr(math, n)): own for n, own in _MATH_NAMES.items() if hasattr(math, n)},
+    **{id(getattr(operator, n)): own for n, own in _OPERATOR_NAMES.items()},
+    **{
+        id(function): function.__name__
+        for function in (*_PYTHON, type, isinstance, dataclasses.replace)
+    },
+}
+_NUMBA_TYPES = {type.dtype.name: type for type in Type}
+_ON_NUMBERS = functions.ON_NUMBERS | random_numbers.FUNCTIONS
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **functions.FUNCTIONS,
+    **vectors.FUNCTIONS,
+    **atomics.FUNCTIONS,
+    **subgroups.FUNCTIONS,
+    **printing.FUNCTIONS,
+    **structs.FUNCTIONS,
+    **overlaps.FUNCTIONS,
+}
+
+_ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
+_LOOP = (
+    "A thread works on single elements. Loop over them, and keep a running value.\n"
+    "To combine the values of several threads, use subgroup.sum or atomic.add."
+)
+_RANDOM = "Use random.uniform(seed, counter) or random.normal(seed, counter)."
+_TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
+_COUNT = "Loop over a range, as in for k in range(len(a)) or range(n - 1, -1, -1)."
+_ADVICE = {
+    **dict.fromkeys(("zeros", "ones", "empty", "full", "array", "asarray", "list"), _ALLOCATE),
+    **dict.fromkeys(("zeros_like", "ones_like", "empty_like", "full_like", "copy"), _ALLOCATE),
+    **dict.fromkeys(("sum", "mean", "dot", "matmul", "any", "all", "prod", "argmax"), _LOOP),
+    **dict.fromkeys(("std", "var", "cumsum", "argmin", "norm", "sort", "sorted"), _LOOP),
+    **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
+    **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
+    **dict.fromkeys(("str", "repr", "format"), _TEXT),
+    "complex": "Keep the real and imaginary parts in a NamedTuple, which may define + and *.",
+    **dict.fromkeys(("max", "min"), "Use the built-in max and min on single values, in a loop."),
+    **dict.fromkeys(("enumerate", "zip", "reversed", "arange"), _COUNT),
+}
+
+
+def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(callee, Method):
+        return call(site, callee[0], [callee[1], *args], keywords)
+    if isinstance(callee, Type):
+        return _on_numbers(site, partial(_invoke, partial(_cast, callee), site), args, keywords)
+    if method := structs.special_method(site, callee, "call"):
+        return call(site, method, args, keywords)
+    if not isinstance(callee, Static) or not callable(function := callee.thing):
+        hint = "Index an array with square brackets." if isinstance(callee, View) else ""
+        hint = "Leave out the parentheses." if is_scalar(callee) else hint
+        raise CompileError(f"{describe(callee)} cannot be called", site.callee_span, hint)
+    name = function.name if isinstance(function, Intrinsic) else SPELLINGS.get(id(function))
+    if name == "abs" and len(args) == 1 and (method := structs.special_method(site, args[0], name)):
+        return call(site, method, [], keywords)
+    # Fusion passes a chain of element-wise work to a library kernel as a struct.
+    if name == "load" and args and (method := structs.special_method(site, args[0], "kernel_load")):
+        return call(site, method, args[1:], keywords)
+    if name in _FUNCTIONS:
+        return _invoke(_FUNCTIONS[name], site, args, keywords)
+    if name in _ON_NUMBERS:
+        return _on_numbers(site, partial(_invoke, _ON_NUMBERS[name], site), args, keywords)
+    if name:
+        return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
+    if isinstance(function, type) and field_names(function) is not None:
+        return structs.construct(site, function, args, keywords)
+    if isinstance(function, MethodType) and is_helper(function.__func__):
+        owner = Static(function.__self__, callee.label.rpartition(".")[0])
+        return call(site, Static(function.__func__), [owner, *args], keywords)
+    if is_helper(function):
+        return _call_helper(site, function, args, keywords)
+    if site.context.numba and (function is zip or function is enumerate):
+        return _invoke(iteration.FUNCTIONS[function], site, args, keywords)
+    if text := numba_names.python_function(function, with_maths=site.context.numba):
+        return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
+    if unwrapped := _unwrapped(site, callee):
+        inner, first, defaults = unwrapped
+        return call(site, inner, [*first, *args], defaults | keywords)
+    if clash := shadowing.clash(site.title, function):
+        hint = clash
+    elif type(function).__name__ == "Kernel":
+        hint = "A helper is a plain def, with no decorator, above the kernel or in another cell."
+    else:
+        general = "A kernel can call the language's functions and your own plain Python functions."
+        if isinstance(function, type) and function.__module__ != "builtins":
+            general = "To make values of a class in a kernel, make it a NamedTuple or a dataclass."
+        hint = _ADVICE.get(getattr(function, "__name__", ""), general)
+        if hint is _LOOP and any(isinstance(argument, Vector) for argument in args):
+            hint = "For vectors there are sum(v), any(v), all(v) and dot(v, w), with no np."
+        if hint is _ALLOCATE and site.context.numba:
+            hint = "Pass arrays in as arguments, or use cuda.local.array or cuda.shared.array."
+    raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
+
+
+def _unwrapped(site: Call, callee: Static) -> tuple[Value, list[Value], dict[str, Value]] | None:
+    """The function that a callable object passes a call on to, and the arguments that it adds."""
+    thing = callee.thing
+
+    def part(label: str, fetch: Callable[[], object]) -> Value:
+        key, name = (id(thing), label), f"{callee.label}.{label}"
+        return captures.track(site.context, key, name, fetch, site.span)
+
+    if type(thing) is partial:
+        first = [
+            part(f"args[{n}]", partial(thing.args.__getitem__, n)) for n in range(len(thing.args))
+        ]
+        named = {name: part(name, partial(thing.keywords.get, name)) for name in thing.keywords}
+        return part("func", lambda: thing.func), first, named
+    if isinstance(thing, np.vectorize) and thing.otypes is None and thing.signature is None:
+        return part("pyfunc", lambda: thing.pyfunc), [], {}
+    method = inspect.getattr_static(type(thing), "__call__", None)
+    if is_helper(method) and not str(method.__module__).startswith(("playground.", "numba.")):
+        return part("__call__", lambda: type(thing).__call__), [callee], {}
+    return None
+
+
+def is_helper(function: object) -> TypeGuard[FunctionType]:
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
+    return isinstance(function, FunctionType) and not library
+
+
+def _on_numbers(
+    site: Call,
+    function: Callable[[list[Value], dict[str, Value]], Value],
+    args: list[Value],
+    keywords: dict[str, Value],
+) -> Value:
+    def on_items(*items: Value) -> Value:
+        named = dict(zip(keywords, items[len(args) :], strict=True))
+        return function(list(items[: len(args)]), named)
+
+    return vectors.item_by_item(site, on_items, [*args, *keywords.values()])
+
+
+def _cast(type: Type, call: Call, value: Value, /) -> Value:
+    if isinstance(value, Static) and isinstance(value.thing, str) and type.is_float:
+        value = _ON_NUMBERS["float"](call, value)
+    return convert(as_scalar(value, call.span), type, call.span)
+
+
+_signature = cache(inspect.signature)
+
+
+def _invoke(
+    function: Callable[..., Value],
+    site: Call,
+    args: list[Value],
+    keywords: dict[str, Value],
+) -> Value:
+    plain, bound = (
+        (function.func, function.args) if isinstance(function, partial) else (function, ())
+    )
+    signature = _signature(plain)
+    try:
+        signature.bind(*bound, site, *args, **keywords)
+    except TypeError as problem:
+        shown = (
+            f"{p.name}, ..."
+            if p.kind is p.VAR_POSITIONAL
+            else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
+            for p in list(signature.parameters.values())[len(bound) + 1 :]
+        )
+        hint = f"Write {site.title}({', '.join(shown)})."
+        raise CompileError(f"{site.title}(): {problem}", site.span, hint) from None
+    return function(site, *args, **keywords)
+
+
+def _apply_op(site: Call, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    op = OPS[name]
+    variadic = name == "hypot" and len(args) > 2
+    if keywords or (len(args) != op.arity and not variadic):
+        count = f"{op.arity} argument{'s' * (op.arity > 1)}"
+        raise CompileError(f"{site.title}() takes {count} and no keywords", site.span, op.help)
+    operands = site.scalars(args)
+    if variadic:
+        return reduce(lambda a, b: operate(site.context, name, [a, b], site.span), operands)
+    return operate(site.context, name, operands, site.span)
+
+
+def _call_declared(
+    site: Call,
+    function: FunctionType,
+    types: list[str],
+    args: list[Value],
+    keywords: dict[str, Value],
+) -> Value:
+    """Calls a function of Numba's, with the casts that its signature asks for."""
+
+    def cast(value: Value, name: str) -> Value:
+        type = _NUMBA_TYPES.get(name)
+        return convert(value, type, site.span) if type and is_scalar(value) else value
+
+    result, *parameters = types + [""] * (1 + len(args))
+    return cast(_call_helper(site, function, list(map(cast, args, parameters)), keywords), result)
+
+
+def _call_helper(
+    site: Call, function: FunctionType, args: list[Value], keywords: dict[str, Value]
+) -> Value:
+    context = site.context
+    if any(frame.definition.function is function for frame in context.frames):
+        raise CompileError(
+            f"{function.__name__} calls itself, and kernels cannot recurse",
+            site.span,
+            "GPU threads have no call stack. Write it as a loop.",
+        )
+    if function not in context.memory.helpers:
+        context.memory.helpers[function] = read_definition(function, site.span)
+    definition = context.memory.helpers[function]
+    if context.numba and numba_names.is_library(function):
+        definition = numba_names.placed_at(definition, site.span)
+    try:
+        given: dict[str, Value] = definition.signature.bind(*args, **keywords).arguments
+    except TypeError as problem:
+        raise CompileError(
+            f"{definition.name}(): {problem}", site.span, _usage(definition)
+        ) from None
+    for parameter in definition.parameters:
+        if parameter.name not in given and parameter.default is not MISSING:
+            label = f"{definition.name}.{parameter.name}"
+            fetch = partial(_default, function, parameter.name)
+            given[parameter.name] = captures.track(
+                context, (function, label), label, fetch, site.span
+            )
+    return context.inline(context, definition, given, site.node)
+
+
+def _usage(definition: Definition) -> str:
+    if isinstance(definition.source, numba_names.CallSite):
+        return f"It takes {', '.join(p.name for p in definition.parameters) or 'no arguments'}."
+    return f"It is {definition.span.text}"
+
+
+def _default(function: FunctionType, name: str) -> object:
+    return inspect.signature(function, follow_wrapped=False).parameters[name].default

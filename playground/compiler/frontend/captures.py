@@ -1,0 +1,265 @@
+"""Brings in what a kernel reads from outside itself, and records it as a dependency."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Hashable
+from functools import partial
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
+from playground.compiler.frontend import numba_names
+from playground.compiler.frontend.context import Context
+from playground.compiler.frontend.definition import MISSING
+from playground.compiler.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
+from playground.compiler.frontend.shadowing import LANGUAGE, binding
+from playground.compiler.frontend.signature import (
+    Dependency,
+    Resident,
+    fingerprint,
+    item_names,
+    items_of,
+    settled,
+)
+from playground.compiler.frontend.values import (
+    Range,
+    Static,
+    Struct,
+    Value,
+    View,
+    field_names,
+    leaves,
+)
+from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.text import Names
+from playground.compiler.ir.types import Type, type_of_dtype
+from playground.compiler.language.cuda import Refused
+
+Fetch = Callable[[], object]
+
+_MODULES = {"math": math, "np": np}
+_FROM_CUDA = {
+    "threadIdx": "thread_idx",
+    "blockIdx": "block_idx",
+    "blockDim": "block_dim",
+    "gridDim": "grid_dim",
+    "syncthreads": "barrier",
+    "__syncthreads": "barrier",
+    "atomicAdd": "atomic.add(a, index, v)",
+    "atomicCAS": "atomic.cas(a, index, old, new)",
+    "cuda": "`from playground import cuda` first",
+    "printf": "print",
+    "warpSize": "subgroup.size",
+    "laneid": "subgroup.lane",
+    **dict.fromkeys(("vec2", "vec3", "vec4", "float2", "float4"), "vec(a, b, ...)"),
+    "pi": "math.pi",
+    "inf": "math.inf",
+    "nan": "math.nan",
+}
+
+
+def lookup(context: Context, name: str, span: Span, use: str) -> Value:
+    """A name that is not local. Under Numba's rules any variable comes before the language's."""
+    definition = context.frame.definition
+    # An unbound name is one dependency for all its uses, since every launch looks at each.
+    found = definition.outer(name)
+    contested = found is not MISSING and found is not LANGUAGE.get(name, found)
+    use = use if contested and not context.numba else ""
+    fetch = partial(binding, definition, name, use) if use else partial(definition.outer, name)
+    enclosed = name in definition.function.__code__.co_freevars
+    key = definition.function if enclosed else id(definition.function.__globals__), name, use
+    if fetch() is not MISSING:
+        return track(context, key, name, fetch, span)
+    context.memory.dependencies[key] = Dependency(name, fetch, fingerprint(MISSING))
+    for table in (LANGUAGE, _MODULES, vars(builtins)):
+        if name in table:
+            return from_python(context, table[name], name, partial(table.get, name), span)
+    known = {*LANGUAGE, *definition.locals, *definition.function.__globals__}
+    hint = f"Write {_FROM_CUDA[name]}." if name in _FROM_CUDA else suggestion(name, known)
+    raise CompileError(
+        f"{name} is not defined", span, hint or "Define it first, or make it a parameter."
+    )
+
+
+def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span) -> Value:
+    """Reads a global, or a part of one, which every later launch checks for a change."""
+    if key in context.global_tuples:
+        return context.global_tuples[key]
+    found = fetch()
+    if isinstance(context.frame.definition.source, numba_names.CallSite):
+        return from_python(context, found, label, fetch, span, (key,))
+    context.memory.dependencies[key] = Dependency(label, fetch, fingerprint(found))
+    value = from_python(context, found, label, fetch, span, (key,))
+    if not isinstance(value, Static) or isinstance(found, FunctionType | str):
+        context.memory.globals_read[label] = fetch
+    if type(value) is tuple and is_plain(value):
+        context.global_tuples[key] = value
+    return value
+
+
+def is_plain(value: Value) -> bool:
+    """Whether its numbers are all Python's, which do not record where they were read."""
+    return all(isinstance(leaf, int | float) for leaf in leaves(value))
+
+
+def member(context: Context, owner: Static, name: str, span: Span) -> Value:
+    thing, label = owner.thing, f"{owner.label}.{name}"
+    if module_within := numba_names.member(thing, name):
+        return Static(module_within, label)
+    if getattr(thing, name, MISSING) is MISSING:
+        raise CompileError(
+            f"{owner.label or 'this'} has no attribute {name}", span, suggestion(name, dir(thing))
+        )
+
+    def fetch() -> object:
+        return getattr(thing, name, MISSING)
+
+    module = getattr(thing, "__name__", None) if isinstance(thing, ModuleType) else None
+    fixed = module in ("math", "numpy", "playground") or numba_names.is_library(thing)
+    if fixed or isinstance(thing, np.finfo | np.iinfo):
+        return from_python(context, fetch(), label, fetch, span)
+    return track(context, (id(thing), name), label, fetch, span)
+
+
+def from_python(
+    context: Context,
+    thing: object,
+    label: str,
+    fetch: Fetch,
+    span: Span,
+    place: tuple[Hashable, ...] = (),
+) -> Value:
+    """`place` says where the thing was read: a dependency's key, then positions in tuples."""
+    if isinstance(thing := settled(thing), np.number | np.bool_):
+        return build.const(thing.item(), element_type(thing.dtype, label, span), span)
+    if isinstance(thing, bool):
+        return build.const(thing, Type.BOOL, span)
+    if isinstance(thing, int):
+        if thing.bit_length() > MAX_CONSTANT_BITS:
+            raise CompileError(f"this integer has more than {MAX_CONSTANT_BITS:,} bits", span)
+        return int(thing)
+    if isinstance(thing, float):
+        return float(thing)
+    if isinstance(thing, range):
+        return Range((thing.start, thing.stop, thing.step))
+    if isinstance(thing, np.ndarray | Resident):
+        element, rank = element_type(thing.dtype, label, span), array_rank(thing.shape, label, span)
+        if element is Type.F64 and context.default_float is not Type.F64:
+            context.webs.default_float, context.webs.changed = Type.F64, True
+        return View(implicit_array(context, place, label, fetch, element, rank))
+    if isinstance(thing, tuple | list):
+        if len(thing) > MAX_UNROLL or len(place) > 8:
+            raise CompileError(
+                f"{label} is too large to compile in; the limit is {MAX_UNROLL:,} items",
+                span,
+                "Make it an array with np.array(...).",
+            )
+        return _items(context, thing, label, fetch, span, place)
+    if items_of(thing) and _holds_only_numbers(thing, len(place)):
+        return _items(context, thing, label, fetch, span, place)
+    if isinstance(thing, np.dtype):
+        return element_type(thing, label, span)
+    if isinstance(thing, type) and thing in np.sctypeDict.values():
+        return element_type(np.dtype(thing), label, span)
+    return _from_numba(context, thing, label, span) or Static(thing, label)
+
+
+def _from_numba(context: Context, thing: object, label: str, span: Span) -> Value | None:
+    if isinstance(ours := numba_names.from_cuda(thing) or thing, Refused):
+        raise CompileError(ours.message, span, ours.alternative)
+    if numba_names.from_cuda(thing) and not context.numba:
+        raise numba_names.NeedsNumba
+    if ours is ir.Quantity.LANE:
+        return context.coordinate(ir.Quantity.LANE, 0, span)
+    if (dtype := numba_names.dtype_of(thing)) is not None:
+        return element_type(dtype, label, span)
+    if context.numba and (isinstance(thing, complex) or thing is complex):
+        hint = "Keep the real and imaginary parts in two variables, or in a NamedTuple."
+        raise CompileError("complex numbers are not supported", span, hint)
+    return None if ours is thing else Static(ours, label)
+
+
+def _items(
+    context: Context,
+    thing: Any,
+    label: str,
+    fetch: Fetch,
+    span: Span,
+    place: tuple[Hashable, ...],
+) -> Value:
+    given = thing if isinstance(thing, list) else items_of(thing) or []
+    items = (
+        from_python(context, given[n], name, partial(_item, fetch, n), span, (*place, n))
+        for n, name in enumerate(item_names(label, len(given), type(thing)))
+    )
+    if field_names(type(thing)) is None:
+        return tuple(items)
+    return Struct(type(thing), items, host=Static(thing, label))
+
+
+def _item(fetch: Fetch, position: int) -> object:
+    sequence: Any = fetch()
+    return sequence[position]
+
+
+def _holds_only_numbers(thing: object, depth: int) -> bool:
+    """A dataclass that holds anything else stays an object, of which a kernel reads attributes."""
+    if (items := items_of(thing)) is None:
+        if isinstance(thing, np.generic):
+            return type_of_dtype(thing.dtype) is not None
+        return isinstance(thing, float) or (isinstance(thing, int) and thing.bit_length() <= 64)
+    small = depth < 4 and len(items) <= MAX_UNROLL
+    return small and all(_holds_only_numbers(item, depth + 1) for item in items)
+
+
+def element_type(dtype: np.dtype[Any], label: str, span: Span | None) -> Type:
+    if type := type_of_dtype(dtype):
+        return type
+    kinds = {"U": "string", "S": "string", "T": "string", "O": "object", "V": "structured"}
+    hints = {
+        "c": "Pass its real and imaginary parts as two arrays.",
+        "M": "Pass its ticks as integers, with .view(np.int64).",
+        "m": "Pass its ticks as integers, with .view(np.int64).",
+        "V": "Pass each field as an array of its own.",
+    }
+    raise LaunchError(
+        f"{label} has the dtype {kinds.get(dtype.kind, dtype.name)}, which kernels cannot use",
+        span,
+        hints.get(
+            dtype.kind, "Convert it to bools, integers or floats of up to 64 bits with .astype()."
+        ),
+    )
+
+
+def array_rank(shape: tuple[int, ...], label: str, span: Span) -> int:
+    if len(shape) > ir.MAX_RANK:
+        raise LaunchError(
+            f"{label} has {len(shape)} axes; the limit is {ir.MAX_RANK}", span, "Reshape it."
+        )
+    return len(shape)
+
+
+def implicit_array(
+    context: Context,
+    key: Hashable,
+    label: str,
+    fetch: Fetch,
+    type: Type,
+    rank: int,
+    shape: tuple[int, ...] = (),
+    value_range: tuple[int, int] | None = None,
+) -> ir.Array:
+    """A read-only argument that the caller does not pass. `shape` is given if it cannot change."""
+    memory = context.memory
+    if key not in memory.arrays:
+        parameters = (parameter.name for parameter in context.frames[0].definition.parameters)
+        name = Names([*parameters, *(array.name for array in memory.global_arrays)]).fresh(label)
+        array = ir.Array(name, type, ir.Space.GLOBAL, rank, shape, value_range=value_range)
+        memory.arrays[key] = array
+        memory.global_arrays[array] = fetch
+    return memory.arrays[key]

@@ -1,0 +1,213 @@
+"""Finds and parses the text of a Python function."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import warnings
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from types import CodeType, FunctionType
+from typing import get_args
+
+from playground.compiler.diagnostics import CompileError, Source, Span
+from playground.compiler.frontend.limits import MAX_SOURCE_CHARACTERS
+from playground.compiler.frontend.loaded_text import loaded_text
+from playground.compiler.frontend.syntax import check_syntax, names_assigned
+from playground.compiler.language import Comptime
+
+MISSING = inspect.Parameter.empty
+_TIMED = ("<timed exec>", "<magic-timeit>")
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    default: object
+    comptime: bool
+    span: Span
+    kind: type | None = None  # the T of `Comptime[T]`, where that is bool, int, float or str
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    function: FunctionType
+    source: Source
+    node: FunctionNode
+    body: list[ast.stmt]
+    numba: bool = False  # a kernel with Numba's meaning, which its helpers then have too
+    shared_bytes: int = 0  # of dynamic shared memory
+    shared_unit: int = 0  # the size of its smallest element, if the kernel gives it several types
+
+    @property
+    def name(self) -> str:
+        return self.node.name if isinstance(self.node, ast.FunctionDef) else "lambda"
+
+    @cached_property
+    def span(self) -> Span:
+        """The first line of the definition."""
+        whole = self.source.span(self.node)
+        return replace(whole, end_line=whole.line, end_column=whole.column + len(whole.text))
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function, follow_wrapped=False)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        arguments = self.node.args
+        return tuple(
+            self._parameter(argument)
+            for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+        )
+
+    @cached_property
+    def defaults(self) -> dict[str, object]:
+        return {p.name: p.default for p in self.parameters if p.default is not MISSING}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters)
+
+    def takes_by_name(self, positional: int, names: Iterable[str]) -> bool:
+        """Whether a call may give these by name, after so many arguments by position."""
+        first = max(positional, len(self.node.args.posonlyargs))
+        return not names or set(self.names[first:]).issuperset(names)
+
+    @cached_property
+    def assigned(self) -> frozenset[str]:
+        return names_assigned(self.body)
+
+    @cached_property
+    def locals(self) -> frozenset[str]:
+        return self.assigned | {parameter.name for parameter in self.parameters}
+
+    def outer(self, name: str) -> object:
+        """The present value of a name of an enclosing function or the module, or MISSING."""
+        free = self.function.__code__.co_freevars
+        if name not in free:
+            return self.function.__globals__.get(name, MISSING)
+        try:
+            return (self.function.__closure__ or ())[free.index(name)].cell_contents
+        except ValueError:
+            return MISSING
+
+    def _parameter(self, argument: ast.arg) -> Parameter:
+        annotation = argument.annotation
+        if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
+            module = _parse(annotation.value)
+            first = module.body[0] if module and module.body else None
+            annotation = first.value if isinstance(first, ast.Expr) else None
+        kind = None
+        if isinstance(annotation, ast.Subscript):
+            kinds = {"bool": bool, "int": int, "float": float, "str": str}
+            kind, annotation = kinds.get(getattr(annotation.slice, "id", "")), annotation.value
+        spelling = getattr(annotation, "id", None) or getattr(annotation, "attr", "")
+        alias = self.outer(spelling)
+        comptime = spelling == "Comptime" or any(m is Comptime for m in (alias, *get_args(alias)))
+        default = self.signature.parameters[argument.arg].default
+        span = self.source.span(argument)
+        return Parameter(argument.arg, default, comptime, span, kind if comptime else None)
+
+
+# Text is read once for each code object, so that editing its file later changes nothing. Equal code
+# objects may come from different cells, hence the identity.
+_parsed: dict[int, tuple[Source, FunctionNode, list[ast.stmt]]] = {}
+
+
+def read_definition(function: FunctionType, caller: Span | None = None) -> Definition:
+    code = function.__code__
+    if id(code) not in _parsed:
+        source, node = _find(function, caller)
+        if isinstance(node, ast.Lambda):
+            body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node.body)]
+        else:
+            body = node.body
+        check_syntax(node, source)
+        _parsed[id(code)] = source, node, body
+        weakref.finalize(code, _parsed.pop, id(code), None)
+    return Definition(function, *_parsed[id(code)])
+
+
+def _find(function: FunctionType, caller: Span | None) -> tuple[Source, FunctionNode]:
+    lines, code = loaded_text(function, caller)
+    lines = lines or _timed_cell(code)
+    source = Source(function.__code__.co_filename, "".join(lines))
+    first = code.co_firstlineno
+    module = None
+    if code.co_name == "<lambda>":
+        # A lambda may sit anywhere in a statement, so it takes the whole text, less any magics.
+        module = _parse("".join("\n" if n.lstrip()[:1] == "%" else n for n in lines))
+    if module is None and first <= len(lines):
+        module = _parse_block(lines, first, source)
+    found: Iterable[ast.AST] = (n for n in ast.walk(module) if _defines(n, code)) if module else ()
+    if code.co_name == "<lambda>":  # the innermost comes first
+        found = sorted(found, key=lambda n: -getattr(n, "col_offset", 0))
+    for node in found:
+        if isinstance(node, ast.AsyncFunctionDef):
+            raise CompileError("a kernel cannot be async", source.span(node), "Write a plain def.")
+        if isinstance(node, FunctionNode):
+            return source, node
+    raise CompileError(
+        f"the text of {code.co_name} cannot be found",
+        caller,
+        "Kernels and their helpers are compiled from their text. Define it in a notebook cell or "
+        "a file,\nnot at the plain python prompt or with exec.",
+    )
+
+
+def _timed_cell(code: CodeType) -> list[str]:
+    """`%%time` and `%%timeit` keep their text nowhere but in a variable of their own."""
+    frame = inspect.currentframe() if code.co_filename in _TIMED else None
+    while frame and not frame.f_globals.get("__name__", "").endswith("magics.execution"):
+        frame = frame.f_back
+    while frame and not isinstance(frame.f_locals.get("cell"), str):
+        frame = frame.f_back
+    return frame.f_locals["cell"].lstrip("\n").splitlines(keepends=True) if frame else []
+
+
+def _parse_block(lines: list[str], first: int, source: Source) -> ast.Module | None:
+    """The statement that starts on line `first`, with the positions that it has in the file."""
+    end = first
+    try:
+        end = first - 1 + len(inspect.getblock(lines[first - 1 :]))
+    except Exception:  # the tokenizer has many ways to refuse a text
+        return None
+    text = "".join(lines[first - 1 : end])
+    if len(text) > MAX_SOURCE_CHARACTERS:
+        raise CompileError(
+            f"this function has {len(text):,} characters; the limit is {MAX_SOURCE_CHARACTERS:,}",
+            Span(source, first, 0, first + 1, 0),
+            "Use loops for repeated code, and pass tables of numbers as arrays.",
+        )
+    if text[:1] in " \t":
+        return _parse("\n" * (first - 2) + "if True:\n" + text)
+    return _parse("\n" * (first - 1) + text)
+
+
+@lru_cache(maxsize=8)
+def _parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python has given them once already
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _defines(node: ast.AST, code: CodeType) -> bool:
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        return False
+    names = [a.arg for a in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
+    if names != list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]):
+        return False
+    if not isinstance(node, ast.Lambda):
+        first = min(part.lineno for part in (node, *node.decorator_list))
+        return node.name == code.co_name and first == code.co_firstlineno
+    # Several lambdas may share a line; the instructions' positions tell them apart.
+    start = node.body.lineno, node.body.col_offset
+    end = node.body.end_lineno or 0, node.body.end_col_offset or 0
+    places = [(line or 0, column or 0) for line, _, column, last in code.co_positions() if last]
+    return node.lineno == code.co_firstlineno and any(start <= place < end for place in places)

@@ -1,0 +1,255 @@
+"""Lowers expressions, in Python's order of evaluation."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from playground.compiler.frontend import bindings, captures, shadowing
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.calls import call
+from playground.compiler.frontend.classes import items_in
+from playground.compiler.frontend.context import Context
+from playground.compiler.frontend.conversions import compile_time_integer, truth
+from playground.compiler.frontend.operators import apply, binary, comparison, limited, unary
+from playground.compiler.frontend.selection import choose
+from playground.compiler.frontend.structs import special_method, struct_attribute
+from playground.compiler.frontend.subscripts import Subscript, attribute, entries_of, subscript
+from playground.compiler.frontend.values import (
+    NONE,
+    Alternatives,
+    AxesError,
+    Cut,
+    Formatted,
+    Static,
+    Struct,
+    Value,
+    Vector,
+    View,
+    describe,
+    is_scalar,
+    map_leaves,
+)
+from playground.compiler.frontend.vectors import vector
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+
+_T = TypeVar("_T")
+
+
+def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
+    """`use` is `shadowing.CALLED` if the value is called, or the name after its dot."""
+    span = context.span(node)
+    context.count_expressions(span)
+    match node:
+        case ast.Constant(value):
+            return captures.from_python(context, value, span.text, lambda: value, span)
+        case ast.Name(name):
+            return _name(context, name, node, use)
+        case ast.Tuple(items) | ast.List(items):
+            return tuple(evaluate_all(context, items))
+        case ast.BinOp():
+            return _binary_chain(context, node)
+        case ast.UnaryOp(ast.Not(), operand):
+            return build.negate(condition(context, operand))
+        case ast.UnaryOp(op, operand):
+            return unary(Call(context, node), op, evaluate(context, operand))
+        case ast.BoolOp():
+            return _logic(context, node, node.values, partial(evaluate, context))
+        case ast.Compare():
+            return _comparisons(context, node, evaluate(context, node.left), 0)
+        case ast.IfExp(test, then, otherwise):
+            arms = partial(evaluate, context, then), partial(evaluate, context, otherwise)
+            return choose(context, condition(context, test), *arms, node)
+        case ast.Attribute(base, name):
+            return _attribute(Call(context, node), evaluate(context, base, name), name)
+        case ast.JoinedStr():
+            return _formatted(context, node)
+        case ast.Subscript(base, ast.Slice() as cut):
+            return _slice(context, evaluate(context, base), cut)
+        case ast.Subscript(base, inside):
+            owner, entries = after(
+                context, evaluate(context, base), partial(subscripts, context, inside)
+            )
+            if method := special_method(Call(context, node), owner, "getitem"):
+                key = tuple(entry.value for entry in entries)
+                return call(Call(context, node), method, [key[0] if len(key) == 1 else key], {})
+            return subscript(context, owner, entries, span)
+        case ast.Call():
+            return _call(context, node)
+        case ast.Slice() if context.numba:
+            return _cut(context, node)
+        case ast.Slice():
+            raise _no_slices(context, node)
+    raise context.error(node, "a kernel cannot use this kind of expression here")
+
+
+def condition(context: Context, node: ast.expr) -> ir.Expression:
+    if isinstance(node, ast.BoolOp):
+        value = _logic(context, node, node.values, partial(condition, context))
+    else:
+        value = evaluate(context, node)
+    return truth(value, context.span(node))
+
+
+def after(context: Context, earlier: Value, later: Callable[[], _T]) -> tuple[Value, _T]:
+    """Runs `later`. If that writes memory, the loads in `earlier` are done first."""
+    with context.capture() as statements:
+        result = later()
+    if any(isinstance(n, ir.Store | ir.Atomic | ir.Barrier) for n in walk.statements(statements)):
+        earlier = context.hold_loads(earlier)
+    context.emit(*statements)
+    return earlier, result
+
+
+def evaluate_all(context: Context, nodes: Sequence[ast.expr]) -> list[Value]:
+    values: list[Value] = []
+    for node in nodes:
+        inner = node.value if isinstance(node, ast.Starred) else node
+        earlier = tuple(values)
+        held, value = after(context, earlier, partial(evaluate, context, inner))
+        if held is not earlier and isinstance(held, tuple):
+            values = list(held)
+        if not isinstance(node, ast.Starred):
+            values.append(value)
+        elif isinstance(value, tuple):
+            values += items_in(value, context.span(node))
+        else:
+            hint = "Name a row's items first: a, b, c = row." if isinstance(value, View) else ""
+            raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node), hint)
+        limited(Call(context, node), tuple(values))
+    return values
+
+
+def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
+    """The entries between brackets. A tuple among them, such as `index()`, gives several."""
+    nodes = inside.elts if isinstance(inside, ast.Tuple) else [inside]
+    nodes = [node.value if isinstance(node, ast.Starred) else node for node in nodes]
+    if len(nodes) == 1 and isinstance(nodes[0], ast.Constant) and nodes[0].value is ...:
+        return []
+    pairs = zip(evaluate_all(context, nodes), nodes, strict=True)
+    return [entry for value, node in pairs for entry in entries_of(context, value, node)]
+
+
+def _attribute(site: Call, base: Value, name: str) -> Value:
+    if not isinstance(base, Struct):
+        return attribute(site.context, base, name, site.span)
+    found, is_property = struct_attribute(site, base, name)
+    return call(site, found, [], {}) if is_property else found
+
+
+def _formatted(context: Context, node: ast.JoinedStr) -> Formatted:
+    gaps = [part for part in node.values if isinstance(part, ast.FormattedValue)]
+    values = iter(evaluate_all(context, [gap.value for gap in gaps]))
+    pieces: list[Value] = []
+    for part in node.values:
+        if isinstance(part, ast.FormattedValue):
+            spec = evaluate(context, part.format_spec) if part.format_spec else Static("")
+            pieces.append((next(values), Static(chr(max(0, part.conversion)).strip("\0")), spec))
+        else:
+            pieces.append(evaluate(context, part))
+    return Formatted(pieces)
+
+
+def _binary_chain(context: Context, node: ast.BinOp) -> Value:
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    value = evaluate(context, chain[-1].left)
+    for link in reversed(chain):
+        value, right = after(context, value, partial(evaluate, context, link.right))
+        value = binary(Call(context, link), link.op, value, right)
+    return value
+
+
+def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
+    span = context.span(node)
+    if name in context.frame.definition.locals:
+        value = bindings.read(context, name, span)
+        # A number cannot be called, so `max = max(a, b)` can only mean the function.
+        hidden = shadowing.means_language(name, use) and not context.numba
+        if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
+            context.frame.reads.append((name, value))
+            return value
+        if not hidden:
+            raise context.error(
+                node,
+                f"{name} is read before anything is assigned to it",
+                f"Give it a first value above, such as {name} = 0. A name that the function "
+                "assigns anywhere is its own, never a global.",
+            )
+    return captures.lookup(context, name, span, use)
+
+
+def _logic(
+    context: Context, node: ast.BoolOp, operands: list[ast.expr], lower: Callable[[ast.expr], Value]
+) -> Value:
+    if len(operands) == 1:
+        return lower(operands[0])
+    # Both operators are associative, and halves keep a long chain shallow.
+    half = (len(operands) + 1) // 2 if len(operands) > 8 else len(operands) - 1
+    left = _logic(context, node, operands[:half], lower)
+    right = partial(_logic, context, node, operands[half:], lower)
+    is_and, span = isinstance(node.op, ast.And), context.span(node)
+    if isinstance(left, ir.Node) and left.type is Type.BOOL:
+        decided: Value = build.const(not is_and, Type.BOOL, span)
+    else:
+        left = decided = map_leaves(left, context.reusable)
+    if is_and:
+        return choose(context, truth(left, span), right, lambda: decided, node)
+    return choose(context, truth(left, span), lambda: decided, right, node)
+
+
+def _comparisons(context: Context, node: ast.Compare, left: Value, position: int) -> Value:
+    span = context.span(node)
+    left, right = after(context, left, partial(evaluate, context, node.comparators[position]))
+    if position == len(node.ops) - 1:
+        return comparison(Call(context, node), node.ops[position], left, right)
+    right = map_leaves(right, context.reusable)
+    holds = truth(comparison(Call(context, node), node.ops[position], left, right), span)
+    rest = partial(_comparisons, context, node, right, position + 1)
+    return truth(choose(context, holds, rest, lambda: truth(0, span), node), span)
+
+
+def _cut(context: Context, cut: ast.Slice) -> Cut:
+    return Cut(evaluate(context, n) if n else NONE for n in (cut.lower, cut.upper, cut.step))
+
+
+def _slice(context: Context, base: Value, cut: ast.Slice) -> Value:
+    if context.numba and isinstance(base, View | Alternatives):
+        span = context.span(cut)
+        return subscript(context, base, [Subscript(_cut(context, cut), span)], span)
+    if not isinstance(base, tuple):
+        raise _no_slices(context, cut)
+    start, stop, step = (
+        None if bound == NONE else compile_time_integer(bound, "a slice", context.span(cut))
+        for bound in _cut(context, cut)
+    )
+    if step == 0:
+        raise context.error(cut, "the step of this slice is 0")
+    items = base[start:stop:step]
+    return vector(Call(context, cut), items) if isinstance(base, Vector) else items
+
+
+def _no_slices(context: Context, node: ast.expr) -> Exception:
+    return context.error(
+        node,
+        "a kernel cannot slice an array",
+        "Loop over the elements, or slice the argument before the launch.\n"
+        "a[i] gives a row, and load(a, i, 4) four neighbours as a vector.",
+    )
+
+
+def _call(context: Context, node: ast.Call) -> Value:
+    callee = evaluate(context, node.func, shadowing.CALLED)
+    names = [keyword.arg for keyword in node.keywords if keyword.arg]
+    if len(names) < len(node.keywords):
+        raise context.error(node, "a kernel cannot use **", "Name each argument.")
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    callee, values = after(context, callee, partial(evaluate_all, context, arguments))
+    count = len(values) - len(names)
+    keywords = dict(zip(names, values[count:], strict=True))
+    return apply(Call(context, node), callee, values[:count], keywords)

@@ -1,0 +1,299 @@
+"""The language's functions that are more than one op."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+
+from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend.arithmetic import round_to_integer
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.classes import items_in, refuse_methods
+from playground.compiler.frontend.conversions import (
+    as_integer,
+    as_scalar,
+    compile_time_integer,
+    convert,
+    natural,
+    truth,
+)
+from playground.compiler.frontend.numba_names import NeedsOverlays
+from playground.compiler.frontend.selection import choose, combine
+from playground.compiler.frontend.subscripts import shape_of
+from playground.compiler.frontend.values import (
+    NONE,
+    Alternatives,
+    AxesError,
+    Range,
+    Static,
+    Traits,
+    Value,
+    View,
+    Weak,
+    constant_of,
+    describe,
+)
+from playground.compiler.frontend.vectors import item_by_item
+from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+
+
+def _index(call: Call) -> Value:
+    call.context.uses_index = True
+    axes = range(call.context.index_rank)
+    parts = tuple(call.context.coordinate(ir.Quantity.INDEX, axis, call.span) for axis in axes)
+    return parts[0] if len(parts) == 1 else parts
+
+
+def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
+    context, role = call.context, f"the shape of a {space.value} array"
+    lengths = shape if isinstance(shape, tuple) else (shape,)
+    sizes = tuple(compile_time_integer(length, role, call.span) for length in lengths)
+    type = call.dtype(dtype)
+    name = context.item_names.get(call.node) or context.target_name or f"{space.value}_array"
+    if context.numba and space is ir.Space.SHARED and sizes == (0,):
+        return _dynamic_shared(call, name, type)
+    if len(sizes) > ir.MAX_RANK or min(sizes, default=1) < 1 or math.prod(sizes) > Type.I32.highest:
+        raise CompileError(
+            f"{role} cannot be {sizes}",
+            call.span,
+            f"It takes up to {ir.MAX_RANK} lengths of 1 or more, within the device's memory limit.",
+        )
+    # As in a plain loop, every trip of an unrolled loop means the same shared array.
+    path = context.frame.calls if space is ir.Space.SHARED else context.frame.path
+    array = ir.Array(name, type, space, len(sizes), sizes, call.span)
+    array = context.memory.arrays.setdefault((path, call.node, sizes, type), array)
+    if space is ir.Space.LOCAL:
+        context.emit(ir.Allocate(array, span=call.span))
+        context.memory.made_in_loops |= {array} if context.loop_depth else set()
+    return View(array)
+
+
+def _dynamic_shared(call: Call, name: str, type: Type) -> Value:
+    context = call.context
+    if not (length := context.frames[0].definition.shared_bytes // type.size):
+        raise CompileError(
+            "a shared array of shape 0 takes its size from the launch, which gives it none",
+            call.span,
+            "Give the bytes as the fourth item: kernel[blocks, threads, 0, shared_bytes](...).",
+        )
+    arrays, definition = context.memory.arrays, context.frames[0].definition
+    made = [other for other in Type if ("dynamic", other) in arrays and other is not type]
+    unit = min(other.size for other in (type, *made))
+    if made and not 0 < definition.shared_unit <= unit:
+        raise NeedsOverlays(unit)
+    array = ir.Array(name, type, ir.Space.SHARED, 1, (length,), call.span)
+    if unit := definition.shared_unit:
+        # It is padded so that each block's copy starts at a whole element of any type.
+        shape = ((definition.shared_bytes + 7) // 8 * 8 // unit,)
+        base = replace(array, name="dynamic_shared", type=Type(f"u{8 * unit}"), shape=shape)
+        array = replace(array, base=arrays.setdefault("dynamic", base))
+    return View(arrays.setdefault(("dynamic", type), array))
+
+
+def _barrier(for_subgroup: bool, call: Call) -> Value:
+    call.context.emit(ir.Barrier(for_subgroup, span=call.span))
+    return NONE
+
+
+def _range(call: Call, *bounds: Value) -> Value:
+    if not 1 <= len(bounds) <= 3:
+        raise CompileError("range() takes 1 to 3 arguments", call.span, "range(start, stop, step)")
+    given = [as_integer(call.context, bound, "a range's bound", call.span) for bound in bounds]
+    start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
+    step = call.context.reusable(step)
+    call.context.fault_if(
+        truth(call.operate("equal", step, 0), call.span),
+        "the step of this range is 0",
+        "Such a loop would never move. Give it a positive or a negative step.",
+        call.span,
+    )
+    return Range((start, stop, step))
+
+
+def _unroll(call: Call, values: Value, /, when: Value = 1) -> Value:
+    flag = truth(when, call.span)
+    if not isinstance(flag, ir.Const):
+        raise CompileError(
+            "when= must be known at compile time", call.span, "Mark it as Comptime[bool]."
+        )
+    if isinstance(values, Range):
+        return Range(values.bounds, unrolled=bool(flag.value))
+    if isinstance(values, tuple):
+        return values
+    raise CompileError(
+        f"unroll() takes a range, not {describe(values)}", call.span, "Write unroll(range(n))."
+    )
+
+
+def _bitcast(call: Call, value: Value, dtype: Value) -> Value:
+    scalar, type = as_scalar(value, call.span), call.dtype(dtype)
+    if isinstance(scalar, int | Weak) and call.type_of(scalar).is_integer and type.bits == 32:
+        # A Python int has no size of its own, so it gives its low bits.
+        scalar = convert(scalar, Type.I32, call.span)
+    source = natural(call.context, scalar, call.span)
+    if source.type.bits != type.bits or Type.BOOL in (source.type, type):
+        raise CompileError(
+            f"bitcast() needs numbers of one size, not {source.type} and {type}",
+            call.span,
+            f"To convert the value rather than its bits, write {type}(v).",
+        )
+    return build.bitcast(source, type, call.span)
+
+
+def _clamp(call: Call, x: Value, low: Value, high: Value) -> Value:
+    x = x if low == NONE else call.operate("maximum", x, low)
+    return x if high == NONE else call.operate("minimum", x, high)
+
+
+def _where(call: Call, condition: Value, a: Value, b: Value) -> Value:
+    test = truth(condition, call.span)
+    first, second = (call.context.hold_loads(arm) for arm in call.scalars([a, b]))
+    return choose(call.context, test, lambda: first, lambda: second, call.node)
+
+
+def _extreme(op: str, call: Call, *values: Value) -> Value:
+    items = _items(call, values[0]) if len(values) == 1 and isinstance(values[0], tuple) else values
+    if not items or (len(items) == 1 and items is values):
+        raise CompileError(
+            f"{op[:3]}() takes two or more numbers",
+            call.span,
+            f"For an array, loop over it: m = {op[:3]}(m, a[k]).",
+        )
+    return reduce(lambda a, b: item_by_item(call, partial(call.operate, op), [a, b]), items)
+
+
+def _items(call: Call, values: Value) -> tuple[Value, ...]:
+    if not isinstance(values, tuple):
+        raise CompileError(
+            f"{call.title}() takes a tuple or a vector, not {describe(values)}",
+            call.span,
+            "A thread works on single elements. Loop over them, and keep a running value.\n"
+            "To combine the values of several threads, use subgroup.sum or atomic.add.",
+        )
+    return items_in(values, call.span)
+
+
+def _sum(call: Call, values: Value, /, start: Value = NONE) -> Value:
+    items = _items(call, values)
+    if start != NONE or len(items) < 2:
+        items = (0 if start == NONE else start, *items)
+    return reduce(lambda a, b: item_by_item(call, partial(call.operate, "add"), [a, b]), items)
+
+
+def _quantify(word: str, call: Call, values: Value, /) -> Value:
+    tests = [truth(call.context.hold_loads(item), call.span) for item in _items(call, values)]
+    return combine(word, tests, call.span)
+
+
+def _len(call: Call, value: Value, /) -> Value:
+    if isinstance(value, tuple):
+        refuse_methods(value, call.span, "len")
+        return len(value)
+    if isinstance(value, View | Alternatives) and value.rank:
+        return call.context.python_int(shape_of(value, call.span)[0])
+    raise AxesError(f"{describe(value)} has no length", call.span)
+
+
+def _int(call: Call, value: Value, /) -> Value:
+    if isinstance(value, int | float) and abs(value) < 2**63:
+        return int(value)
+    if not call.context.numba:
+        return _whole("trunc", call, value)
+    type = call.type_of(value)
+    return convert(as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span)
+
+
+def _float(call: Call, value: Value, /) -> Value:
+    if isinstance(value, Static) and isinstance(value.thing, str):
+        try:
+            return float(value.thing)
+        except ValueError:
+            raise CompileError(f"{value.thing!r} is not a number", call.span) from None
+    if isinstance(value, int | float):
+        return float(value)
+    context, type = call.context, call.type_of(value)
+    if type.is_float and (context.numba or type.bits >= context.default_float.bits):
+        return value
+    is_data = type.is_integer and type.bits >= 32 and constant_of(value) is None
+    if is_data and isinstance(value, ir.Node) and not context.numba:
+        single = build.cast(value, context.default_float)
+        return Weak(single, Traits.WIDE | Traits.DOUBLE, partial(build.cast, value))
+    return convert(as_scalar(value, call.span), context.default_float, call.span)
+
+
+def _whole(op: str, call: Call, x: Value, /) -> Value:
+    return round_to_integer(call.context, op, as_scalar(x, call.span), call.span)
+
+
+def _round(call: Call, x: Value, /, ndigits: Value = NONE) -> Value:
+    if ndigits == NONE:
+        return _whole("rint", call, x)
+    digits = compile_time_integer(ndigits, "the number of digits", call.span)
+    if not call.type_of(x).is_float or abs(digits) > 30:
+        raise CompileError("round(x, n) takes a float, and n from -30 to 30", call.span)
+    there, back = ("multiply", "divide") if digits >= 0 else ("divide", "multiply")
+    scale = 10.0 ** abs(digits)
+    return call.operate(back, call.operate("rint", call.operate(there, x, scale)), scale)
+
+
+def _divmod(call: Call, a: Value, b: Value, /) -> Value:
+    left, right = map(call.context.reusable, call.scalars([a, b]))
+    return call.operate("floor_divide", left, right), call.operate("modulo", left, right)
+
+
+def _log(call: Call, x: Value, base: Value = NONE, /) -> Value:
+    logarithm = call.operate("log", x)
+    return (
+        logarithm if base == NONE else call.operate("divide", logarithm, call.operate("log", base))
+    )
+
+
+def _type_info(kind: str, call: Call, dtype: Value, /) -> Value:
+    type = call.dtype(dtype)
+    if not (type.is_float if kind == "finfo" else type.is_integer):
+        raise CompileError(f"np.{kind} does not describe {type}", call.span)
+    return Static(getattr(np, kind)(type.dtype), f"np.{kind}({type})")
+
+
+# These take numbers, and so vectors too.
+ON_NUMBERS: dict[str, Callable[..., Value]] = {
+    "bitcast": _bitcast,
+    "clamp": _clamp,
+    "where": _where,
+    "int": _int,
+    "float": _float,
+    "bool": lambda call, x, /: truth(x, call.span),
+    "round": _round,
+    "whole_floor": partial(_whole, "floor"),
+    "whole_ceil": partial(_whole, "ceil"),
+    "whole_trunc": partial(_whole, "trunc"),
+    "log": _log,
+    "float_pow": lambda call, x, y, /: call.operate("pow", _float(call, x), y),
+    "square": lambda call, x, /: call.operate("pow", x, 2),
+    "radians": lambda call, x, /: call.operate("multiply", x, math.pi / 180),
+    "degrees": lambda call, x, /: call.operate("multiply", x, 180 / math.pi),
+}
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "index": _index,
+    "shared": partial(_allocate, ir.Space.SHARED),
+    "local": partial(_allocate, ir.Space.LOCAL),
+    "barrier": partial(_barrier, False),
+    "warp_barrier": partial(_barrier, True),
+    "range": _range,
+    "unroll": _unroll,
+    "min": partial(_extreme, "minimum"),
+    "max": partial(_extreme, "maximum"),
+    "sum": _sum,
+    "any": partial(_quantify, "or"),
+    "all": partial(_quantify, "and"),
+    "len": _len,
+    "divmod": _divmod,
+    "finfo": partial(_type_info, "finfo"),
+    "iinfo": partial(_type_info, "iinfo"),
+}

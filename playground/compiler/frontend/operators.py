@@ -1,0 +1,179 @@
+"""Python's operators on whatever they meet: numbers, vectors, tuples, and structs' own methods."""
+
+from __future__ import annotations
+
+import ast
+import operator as operators
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.calls import call
+from playground.compiler.frontend.classes import refuse_methods
+from playground.compiler.frontend.conversions import as_scalar, truth
+from playground.compiler.frontend.limits import MAX_UNROLL
+from playground.compiler.frontend.selection import COMPARISONS, choose, compare
+from playground.compiler.frontend.structs import special_method
+from playground.compiler.frontend.values import (
+    NONE,
+    Static,
+    Struct,
+    Value,
+    Vector,
+    constant_of,
+    describe,
+    map_leaves,
+)
+from playground.compiler.frontend.vectors import dot, item_by_item
+from playground.compiler.ir import build
+
+_LONGEST_TEXT = 10_000
+# Each operator's op, and the name of the method that a struct defines it with.
+_BINARY = {
+    ast.Add: ("add", "add"),
+    ast.Sub: ("subtract", "sub"),
+    ast.Mult: ("multiply", "mul"),
+    ast.Div: ("divide", "truediv"),
+    ast.FloorDiv: ("floor_divide", "floordiv"),
+    ast.Mod: ("modulo", "mod"),
+    ast.Pow: ("pow", "pow"),
+    ast.LShift: ("shift_left", "lshift"),
+    ast.RShift: ("shift_right", "rshift"),
+    ast.BitAnd: ("and", "and"),
+    ast.BitOr: ("or", "or"),
+    ast.BitXor: ("xor", "xor"),
+    ast.MatMult: ("", "matmul"),
+}
+_UNARY = {ast.USub: ("negative", "neg"), ast.Invert: ("invert", "invert"), ast.UAdd: ("", "pos")}
+# A comparison's method on its left side, and on its right.
+_COMPARISON_METHODS = {
+    ast.Eq: ("eq", "eq"),
+    ast.NotEq: ("ne", "ne"),
+    ast.Lt: ("lt", "gt"),
+    ast.LtE: ("le", "ge"),
+    ast.Gt: ("gt", "lt"),
+    ast.GtE: ("ge", "le"),
+}
+
+
+def limited(site: Call, items: tuple[Value, ...]) -> Value:
+    if len(items) > MAX_UNROLL:
+        raise CompileError(
+            f"a tuple can have up to {MAX_UNROLL:,} items", site.span, "Use an array."
+        )
+    return items
+
+
+def unary(site: Call, operator: ast.unaryop, value: Value) -> Value:
+    op, name = _UNARY[type(operator)]
+    if method := special_method(site, value, name):
+        return call(site, method, [], {})
+    return item_by_item(
+        site, partial(site.operate, op) if op else lambda v: site.scalars([v])[0], [value]
+    )
+
+
+def _by_method(site: Call, names: tuple[str, str], left: Value, right: Value) -> Value | None:
+    for name, owner, other in zip(names, (left, right), (right, left), strict=True):
+        if method := special_method(site, owner, name):
+            return call(site, method, [other], {})
+    return None
+
+
+def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Value:
+    op, name = _BINARY[type(operator)]
+    if (result := _by_method(site, (name, f"r{name}"), left, right)) is not None:
+        return result
+    if op == "add" and _is_sequence(left) and _is_sequence(right):
+        return limited(site, (*left, *right))  # type: ignore[misc]
+    for side, method in ((left, name), (right, f"r{name}")):
+        if isinstance(side, Struct):
+            raise CompileError(
+                f"this operator is not defined for {describe(side)}",
+                site.span,
+                f"Give the class a method __{method}__(self, other), or work on its fields.",
+            )
+    if not op:
+        if isinstance(left, Vector) or isinstance(right, Vector):
+            return dot(site, left, right)
+        hint = "A thread computes one element: sum a[i, k] * b[k, j]."
+        raise CompileError("a kernel cannot use @, except on two vectors", site.span, hint)
+    if (text := _text(op, left, right)) is not None:
+        return Static(text)
+    if op == "multiply" and isinstance(getattr(site.node, "left", None), ast.List):
+        hint = "Use local(shape, dtype). For vectors, load and store its rows."
+        raise CompileError("a kernel cannot build a list", site.span, hint)
+    if op == "modulo" and isinstance(left, Static) and isinstance(left.thing, str):
+        hint = 'Write an f-string: print(f"{x:.3f}").'
+        raise CompileError("a kernel cannot format with %", site.span, hint)
+    node = site.node
+    sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node, node)
+    operands = [
+        value if isinstance(value, Vector) else as_scalar(value, site.context.span(side))
+        for value, side in zip((left, right), sides, strict=True)
+    ]
+    return item_by_item(site, partial(site.operate, op), operands)
+
+
+def update(site: Call, operator: ast.operator, old: Value, change: Value) -> Value:
+    refuse_methods(old, site.span, f"i{_BINARY[type(operator)][1]}")
+    return binary(site, operator, old, change)
+
+
+def _text(op: str, left: Value, right: Value) -> str | None:
+    """Strings can be joined and repeated at compile time."""
+    a, b = (side.thing if isinstance(side, Static) else constant_of(side) for side in (left, right))
+    if op == "add" and isinstance(a, str) and isinstance(b, str) and len(a + b) <= _LONGEST_TEXT:
+        return a + b
+    a, b = (b, a) if isinstance(b, str) else (a, b)
+    if op == "multiply" and isinstance(a, str) and isinstance(b, int):
+        return a * max(0, b) if max(1, len(a)) * b <= _LONGEST_TEXT else None
+    return None
+
+
+def _is_sequence(value: Value) -> bool:
+    return type(value) is tuple or (isinstance(value, Struct) and issubclass(value.kind, tuple))
+
+
+def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Value:
+    if type(operator) in COMPARISONS:
+        own, reflected = _COMPARISON_METHODS[type(operator)]
+        # Between tuples, the left one's inherited comparison answers before the right is asked.
+        inherited = _is_sequence(left) and _is_sequence(right)
+        result = _by_method(site, (own, "" if inherited else reflected), left, right)
+        if result is not None:
+            return result
+        # A tuple has a != of its own, which an __eq__ does not change.
+        is_not = isinstance(operator, ast.NotEq) and not _is_sequence(left)
+        if is_not and (equal := _by_method(site, ("eq", "eq"), left, right)) is not None:
+            return build.negate(truth(equal, site.span))
+        if any(isinstance(side, Vector) for side in (left, right)) and NONE not in (left, right):
+            op = COMPARISONS[type(operator)]
+            return item_by_item(site, partial(site.operate, op), [left, right])
+    return compare(site.context, operator, left, right, site.span)
+
+
+def apply(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    """A call. `max`, `sum` and `operator.add` take tuples and structs through their operators."""
+    function = callee.thing if isinstance(callee, Static) else None
+    items: Sequence[Value] = args
+    if any(function is fold for fold in (sum, min, max)) and args and type(args[0]) is tuple:
+        items = (*args[1:], *args[0]) if function is sum or len(args) == 1 else args
+    if keywords or not any(type(item) in (tuple, Struct) for item in items):
+        return call(site, callee, args, keywords)
+    if function is sum and items is not args:
+        return reduce(partial(binary, site, ast.Add()), items)
+    if (function is min or function is max) and (items is not args or len(args) > 1):
+        return reduce(partial(_better, site, ast.Lt() if function is min else ast.Gt()), items)
+    for operator, (_, name) in _BINARY.items():
+        if len(args) == 2 and function is getattr(operators, f"__{name}__"):
+            return binary(site, operator(), *args)
+    return call(site, callee, args, keywords)
+
+
+def _better(site: Call, beats: ast.cmpop, best: Value, other: Value) -> Value:
+    context = site.context
+    best, other = (map_leaves(value, context.hold) for value in (best, other))
+    wins = truth(comparison(site, beats, other, best), site.span)
+    return choose(context, wins, lambda: other, lambda: best, site.node)

@@ -1,0 +1,208 @@
+"""Slices of arrays, which Numba's kernels have."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial, reduce
+from itertools import product
+from typing import cast
+
+from playground.compiler.diagnostics import Span
+from playground.compiler.frontend.context import Context
+from playground.compiler.frontend.conversions import as_index, as_integer, convert, saturate
+from playground.compiler.frontend.values import (
+    NONE,
+    Axis,
+    Cut,
+    Value,
+    View,
+    map_leaves,
+    run_time_part,
+)
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.messages import Field, Message
+from playground.compiler.ir.types import Type
+
+
+def _reusable(context: Context, value: ir.Expression) -> ir.Expression:
+    return run_time_part(context.reusable(value))[0]
+
+
+def _times(value: ir.Expression, factor: ir.Expression) -> ir.Expression:
+    if build.is_constant(factor, 1):
+        return value
+    return build.apply("multiply", value, factor, span=value.span)
+
+
+def _at(axis: Axis, index: ir.Expression) -> ir.Expression:
+    start, _, step = axis
+    moved = _times(index, step)
+    return (
+        moved if build.is_constant(start, 0) else build.apply("add", start, moved, span=index.span)
+    )
+
+
+def _cut(context: Context, axis: Axis, cut: Cut, span: Span) -> Axis:
+    """As Python does it: a negative end counts from the back, and all are held to the length."""
+    apply, number = partial(build.apply, span=span), partial(context.index, span=span)
+    length = _reusable(context, axis[1])
+    start, stop, step = (
+        None if bound == NONE else _reusable(context, as_index(context, bound, span))
+        for bound in cut
+    )
+    if start is stop is step is None:
+        return axis
+    step = step or number(1)
+    context.fault_if(
+        apply("equal", step, number(0)), "the step of this slice is 0", "Leave it out.", span
+    )
+    forward = apply("greater", step, number(0))
+
+    def either(ahead: ir.Expression, back: ir.Expression) -> ir.Expression:
+        return build.choice(forward, ahead, back, span)
+
+    low, high = either(number(0), number(-1)), either(length, apply("subtract", length, number(1)))
+
+    def end(bound: ir.Expression | None, default: ir.Expression) -> ir.Expression:
+        held = bound and apply("minimum", apply("from_end", bound, length), high)
+        return _reusable(context, apply("maximum", held, low) if held else default)
+
+    first, last = end(start, either(low, high)), end(stop, either(high, low))
+    count = either(apply("subtract", last, first), apply("subtract", first, last))
+    if start and stop and build.is_constant(step, 1) and (width := _width(context, cut, span)):
+        # The same number, in a form whose range shows that x[k : k + 4] has four elements.
+        plain = apply("greater_equal", apply("minimum", start, stop), number(0))
+        count = build.choice(
+            plain, apply("minimum", width, apply("subtract", length, first)), count, span
+        )
+    if not build.is_constant(step, 1):
+        steps = apply("floor_divide", apply("subtract", count, number(1)), apply("abs", step))
+        count = apply("add", steps, number(1))
+    return _at(axis, first), apply("maximum", count, number(0)), _times(step, axis[2])
+
+
+def _width(context: Context, cut: Cut, span: Span) -> ir.Expression | None:
+    """stop - start, if at most one term of it is left once the others cancel."""
+    start, stop = (
+        convert(as_integer(context, b, "an index", span), Type.I64, span) for b in cut[:2]
+    )
+    if walk.loads_memory(start, stop):
+        return None
+    terms = _terms(stop)
+    terms.subtract(_terms(start))
+    match [(factors, count) for factors, count in terms.items() if count]:
+        case [(factors, count)]:
+            width = reduce(_times, (*factors, build.const(count, Type.I64, span)))
+            return saturate(context, width, context.index(0, span).type, span)
+    return None
+
+
+def _terms(node: ir.Expression) -> Counter[tuple[ir.Expression, ...]]:
+    """A sum of products, with the constant factor of each."""
+    match node:
+        case ir.Const(value):
+            return Counter({(): int(value)})
+        case ir.Apply("add" | "subtract" as op, (left, right)):
+            total = _terms(left)
+            (total.update if op == "add" else total.subtract)(_terms(right))
+            return total
+        case ir.Apply("multiply", operands) if sum(1 for _ in walk.parts(node)) < 32:
+            total = Counter()
+            for (a, m), (b, n) in product(*(_terms(side).items() for side in operands)):
+                total[a + b] += m * n
+            return total
+    return Counter({(node,): 1})
+
+
+def _name_at(span: Span, array: ir.Array) -> str:
+    """What the text calls the array that it indexes."""
+    with suppress(SyntaxError):
+        match ast.parse(span.text, mode="eval").body:
+            case ast.Subscript(owner, key) if not isinstance(key, ast.Slice):
+                return ast.unparse(owner)
+            case ast.Call(_, [owner, _, *_]):
+                return ast.unparse(owner)
+    return f"{array.name}[...]"
+
+
+def _check(
+    context: Context, view: View, axis: int, index: ir.Expression, length: ir.Expression, span: Span
+) -> None:
+    """The array's own check would let an index past a slice reach the elements beside it."""
+    zero, name, number = context.index(0, span), _name_at(span, view.array), Field(index.type)
+    outside = build.either(
+        build.apply("less", index, zero, span=span),
+        build.apply("greater_equal", index, length, span=span),
+        span,
+    )
+    if build.is_constant(outside, False):
+        return
+    if view.rank == 1:
+        pieces = f"{name}[", number, f"] is outside {name}, which has shape (", number, ",)"
+    else:
+        pieces = (
+            "index ",
+            number,
+            f" is outside axis {axis} of {name}, which has length ",
+            number,
+            "",
+        )
+    size = f"{name}.size" if view.rank == 1 else f"{name}.shape[{axis}]"
+    hint = f"Keep the index below {size}. CUDA would reach other memory here, with no error."
+    fault = ir.Fault("", hint, Message(pieces), (index, length), view.array, span=span)
+    context.emit(ir.If(outside, (fault,), span=span))
+
+
+def narrowed(
+    context: Context, view: View, entries: Sequence[tuple[Value, Span]], access: Span | None
+) -> View:
+    """Indexes or slices the view's first axes. A negative index counts from the end.
+
+    `access` is the place of the whole subscript, or None if the indices are known to be inside.
+    """
+    array, pending = view.array, list(entries)
+    span = entries[0][1]
+    whole = [
+        (context.index(0, span), build.extent(array, axis, span), context.index(1, span))
+        for axis in range(len(view.indices), array.rank)
+    ]
+    axes: list[Axis] = []
+    for axis, uncut in zip(view.window or whole, whole, strict=True):
+        if len(axis) > 1 and pending:
+            value, span = pending.pop(0)
+            if isinstance(value, Cut):
+                axis = _cut(context, axis, value, span)
+            else:
+                index = as_index(context, value, span)
+                if not (isinstance(index, ir.Const) and index.value >= 0):
+                    index = build.apply("from_end", index, axis[1], span=span)
+                if access and (axis != uncut or array.base):
+                    index = _reusable(context, index)
+                    _check(context, view, len(entries) - len(pending) - 1, index, axis[1], access)
+                axis = (_at(axis, index),)
+        axes.append(axis)
+    fixed = next((n for n, axis in enumerate(axes) if len(axis) > 1), len(axes))
+    window = () if axes[fixed:] == whole[fixed:] else tuple(axes[fixed:])
+    return View(array, (*view.indices, *(axis[0] for axis in axes[:fixed])), window=window)
+
+
+def following(
+    context: Context, view: View, entries: Sequence[tuple[Value, Span]], count: int, span: Span
+) -> list[View]:
+    """An element of a slice, and those after it along the slice's last axis."""
+    *leading, (value, place) = entries
+    row = narrowed(context, view, leading, span) if leading else view
+    row = cast(View, map_leaves(row, context.reusable))
+    extent = build.extent(row.array, row.array.rank - 1, span)
+    length = next((axis[1] for axis in row.window if len(axis) > 1), extent)
+    start = build.apply("from_end", as_index(context, value, place), length, span=place)
+    start = _reusable(context, start)
+    steps = (context.index(n, span) for n in range(1, count))
+    indices = [start, *(build.apply("add", start, step, span=place) for step in steps)]
+    for index in (start, indices[-1]):
+        _check(context, view, len(leading), index, length, span)
+    return [narrowed(context, row, [(index, place)], None) for index in indices]

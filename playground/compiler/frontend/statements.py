@@ -1,0 +1,373 @@
+"""Lowers statements and control flow, and inlines helpers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.frontend import bindings
+from playground.compiler.frontend.assignments import (
+    assign_all,
+    lower_annotated,
+    lower_assignment,
+    lower_update,
+)
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.classes import items_in
+from playground.compiler.frontend.context import Context, Frame, Loop
+from playground.compiler.frontend.conversions import adopt, compile_time_range, meeting_kind
+from playground.compiler.frontend.definition import Definition
+from playground.compiler.frontend.expressions import condition, evaluate
+from playground.compiler.frontend.iteration import item_of, length_of
+from playground.compiler.frontend.limits import MAX_LOOP_NESTING, MAX_UNROLL
+from playground.compiler.frontend.parts import borrowed, one_by_one
+from playground.compiler.frontend.printing import failed_assert
+from playground.compiler.frontend.promotion import kind_of
+from playground.compiler.frontend.syntax import NO_EXCEPTIONS
+from playground.compiler.frontend.values import (
+    NONE,
+    Alternatives,
+    Method,
+    Range,
+    Static,
+    Traits,
+    Value,
+    View,
+    Zipped,
+    describe,
+    map_leaves,
+)
+from playground.compiler.frontend.variables import UNASSIGNED, Carried, Environment, merge
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+
+
+def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) -> ir.Block:
+    definition = frame.definition
+    context.frames.append(frame)
+    context.sources[definition.span.source] = None
+    with context.capture() as statements:
+        for parameter in definition.parameters:
+            value, span = arguments[parameter.name], parameter.span
+            bindings.assign(context, parameter.name, value, "parameter", span, is_parameter=True)
+        _lower_block(context, definition.body)
+        end = merge([*frame.ends, frame.environment])
+        if frame.returns:
+            frame.result = _merged_result(context)
+        frame.environment = end
+        for parameter_name, name in frame.borrowed.items():
+            if (last := bindings.read(context, parameter_name, definition.span)) is not None:
+                frame.changed[name] = last
+    context.frames.pop()
+    return (*(ir.Declare(v, span=definition.span) for v in frame.undeclared), *statements)
+
+
+def inline(
+    context: Context, definition: Definition, arguments: dict[str, Value], node: ast.expr | ast.stmt
+) -> Value:
+    caller, span = context.frame, context.span(node)
+    label = ir.Label(span.text if span.line == span.end_line else f"{definition.name}(...)")
+    # One node can make several calls, as a chain of comparisons does.
+    site = node, context.calls_made[caller.path, node]
+    context.calls_made[caller.path, node] += 1
+    target = context.target_name, context.target_source
+    with context.nested(node):
+        frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
+        frame.borrowed = borrowed(context, definition, arguments, node)
+        body = lower_function(context, frame, arguments)
+    context.target_name, context.target_source = target
+    if body:
+        context.emit(ir.Scope(label, body, span=span))
+    result = NONE if frame.result is None else frame.result
+    if frame.changed:
+        result = map_leaves(result, context.hold)
+    for name, value in frame.changed.items():
+        bindings.assign(context, name, value, site, span)
+    return result
+
+
+def _merged_result(context: Context) -> Value | None:
+    frame = context.frame
+    falls_off = frame.environment is not None
+    frame.environment = merge(frame.returns)
+    result = bindings.read(context, "return", frame.definition.span)
+    if falls_off and result != NONE:
+        raise CompileError(
+            f"{frame.definition.name} returns a value on some paths but not on all",
+            frame.definition.span,
+            "End it with a return statement.",
+        )
+    return result
+
+
+def _lower_block(context: Context, body: Sequence[ast.stmt]) -> None:
+    for node in body:
+        if context.frame.environment is None:
+            return
+        context.count_step(node)
+        context.frame.statement, context.frame.reads = node, []
+        _lower(context, node)
+
+
+def _lower(context: Context, node: ast.stmt) -> None:
+    match node:
+        case ast.Assign(targets, value):
+            lower_assignment(context, targets, value)
+        case ast.AnnAssign(_, _, value) if value:
+            lower_annotated(context, node, value)
+        case ast.AugAssign():
+            lower_update(context, node)
+        case ast.If():
+            _lower_if(context, node)
+        case ast.For():
+            _lower_for(context, node)
+        case ast.While():
+            _lower_while(context, node)
+        case ast.Break() | ast.Continue():
+            _lower_jump(context, node)
+        case ast.Return():
+            _lower_return(context, node)
+        case ast.Assert():
+            _lower_assert(context, node)
+        case ast.Raise():
+            _lower_raise(context, node)
+        case ast.Pass() | ast.AnnAssign() | ast.Expr(ast.Constant()):
+            pass
+        case ast.Expr(value):
+            with context.capture() as effects:
+                result = evaluate(context, value)
+            context.emit(*effects)
+            acts = effects and isinstance(value, ast.Call | ast.BoolOp)
+            if result != NONE and not acts and not context.numba:
+                hints = {ast.Compare: "To assign, write one =.", ast.Name: "To call it, add ()."}
+                hint = hints.get(type(value), "Assign the value, or store it in an array.")
+                raise context.error(node, "this line has no effect", hint)
+        case _:
+            raise context.error(node, "a kernel cannot use this kind of statement")
+
+
+def _header(context: Context, node: ast.stmt, last: ast.expr) -> Span:
+    """The span of a compound statement up to the end of its condition or range."""
+    end = context.span(last)
+    return replace(context.span(node), end_line=end.end_line, end_column=end.end_column)
+
+
+def _lower_if(context: Context, node: ast.If) -> None:
+    test, frame = condition(context, node.test), context.frame
+    if isinstance(test, ir.Const):
+        _lower_block(context, node.body if test.value else node.orelse)
+        return
+    before, arms, ends = frame.environment, [], []
+    for body in (node.body, node.orelse):
+        frame.environment = before
+        with context.nested(node) as statements:
+            _lower_block(context, body)
+        arms.append(tuple(statements))
+        ends.append(frame.environment)
+    frame.environment = merge(ends)
+    context.emit(ir.If(test, arms[0], arms[1], span=_header(context, node, node.test)))
+
+
+def _lower_assert(context: Context, node: ast.Assert) -> None:
+    """A thread that fails it returns, so that what follows can rely on it."""
+    span = context.span(node)
+    if isinstance(node.test, ast.Tuple) and node.test.elts:
+        hint = "Leave out the parentheses around the condition and the message."
+        raise context.error(node.test, "this asserts a tuple, which is always true", hint)
+    test = condition(context, node.test)
+    if build.is_constant(test, True):
+        return
+    with context.capture() as failure:
+        message = evaluate(context, node.msg) if node.msg else Static("")
+        fault = failed_assert(Call(context, node), message)
+        context.emit(fault, ir.Return(span=span))
+    if not isinstance(test, ir.Const):
+        context.emit(ir.If(build.negate(test), tuple(failure), span=span))
+    elif context.is_conditional or fault.values:
+        context.emit(*failure)
+        context.frame.environment, context.has_jumped = None, True
+    else:
+        hint = "Its condition is false already at compile time."
+        raise CompileError(f"{fault.message}{fault.assertion}", span, hint)
+
+
+def _lower_raise(context: Context, node: ast.Raise) -> None:
+    span = context.span(node)
+    if not context.numba:
+        raise CompileError("a kernel cannot use exceptions", span, NO_EXCEPTIONS)
+    raised = ast.unparse(node.exc) if node.exc else "an exception"
+    fault = ir.Fault(f"the kernel raised {raised[:200]}", "", span=span)
+    context.emit(fault, ir.Return(span=span))
+    context.frame.environment, context.has_jumped = None, True
+
+
+def _lower_jump(context: Context, node: ast.Break | ast.Continue) -> None:
+    context.has_jumped |= context.is_conditional
+    frame, span = context.frame, context.span(node)
+    loop, environment = frame.loops[-1], frame.environment or {}
+    if isinstance(node, ast.Break):
+        loop.breaks.append(environment)
+        label, jump = loop.break_label, ir.Break(span=span)
+        context.emit(ir.Exit(label, span=span) if label else jump)
+    else:
+        loop.continues.append(environment)
+        label = loop.continue_label
+        context.emit(ir.Exit(label, span=span) if label else ir.Continue(span=span))
+    frame.environment = None
+
+
+def _lower_return(context: Context, node: ast.Return) -> None:
+    frame, span = context.frame, context.span(node)
+    value = evaluate(context, node.value) if node.value else NONE
+    context.has_jumped |= context.is_conditional
+    frame.ends.append(frame.environment or {})
+    if frame.label is None:
+        if value != NONE:
+            raise context.error(
+                node, "a kernel cannot return a value", "Store it in an array: out[i] = value."
+            )
+        context.emit(ir.Return(span=span))
+    elif context.depth == frame.depth and not frame.returns and not frame.loops:
+        frame.result = value
+    else:
+        bindings.assign(context, "return", value, node, span)
+        frame.returns.append(frame.environment or {})
+        context.emit(ir.Exit(frame.label, span=span))
+    frame.environment = None
+
+
+def _begin_loop(context: Context, node: ast.For | ast.While) -> dict[str, Carried]:
+    """Lets what the loop assigns reach its top."""
+    if context.loop_depth >= MAX_LOOP_NESTING:
+        raise context.error(node, f"loops are nested more than {MAX_LOOP_NESTING} deep here")
+    frame = context.frame
+    before = frame.environment or {}
+    held = {name: bindings.possible_values(context, frame, name) for name in before}
+    changed = bindings.may_change([node], held)
+    carried = {name: context.webs.carried((frame.path, node, name)) for name in changed}
+    for item in carried.values():
+        item.time = context.steps
+    frame.environment = before | {n: before.get(n, UNASSIGNED) | {c} for n, c in carried.items()}
+    frame.loops.append(Loop())
+    context.loop_depth += 1
+    return carried
+
+
+def _end_loop(context: Context, carried: dict[str, Carried], finished: Environment | None) -> None:
+    frame = context.frame
+    loop = frame.loops.pop()
+    context.loop_depth -= 1
+    again = merge([frame.environment, *loop.continues]) or {}
+    for name, item in carried.items():
+        context.webs.carry(item, again.get(name, frozenset()) | {item})
+    frame.environment = merge([finished, *loop.breaks])
+
+
+def _lower_while(context: Context, node: ast.While) -> None:
+    span = _header(context, node, node.test)
+    carried = _begin_loop(context, node)
+    top = context.frame.environment
+    with context.nested(node) as body:
+        test = condition(context, node.test)
+        if body:  # the condition needs statements, which must run before every trip
+            context.emit(ir.If(build.negate(test), (ir.Break(span=span),), span=span))
+        header = build.const(True, test.type, span) if body else test
+        if not build.is_constant(test, False):
+            _lower_block(context, node.body)
+    _end_loop(context, carried, None if build.is_constant(test, True) else top)
+    context.emit(ir.While(header, tuple(body), span=span))
+
+
+def _lower_for(context: Context, node: ast.For) -> None:
+    span = _header(context, node, node.iter)
+    values = evaluate(context, node.iter)
+    if isinstance(values, Zipped) or (isinstance(values, View | Alternatives) and values.rank):
+        whole = Range((0, length_of(Call(context, node.iter), values), 1))
+        _count(context, node, whole, map_leaves(values, context.hold), span)
+    elif isinstance(values, tuple) and not isinstance(values, Method):
+        held = map_leaves(items_in(values, span), context.hold)
+        _unroll(context, node, one_by_one(context, held if isinstance(held, tuple) else ()))
+    elif isinstance(values, Range) and values.unrolled:
+        trips = compile_time_range(values, context.span(node.iter))
+        if len(trips[: MAX_UNROLL + 1]) > MAX_UNROLL:
+            raise context.error(
+                node.iter,
+                f"a loop can be unrolled for up to {MAX_UNROLL:,} trips",
+                "Use a plain range, or unroll only an inner loop.",
+            )
+        _unroll(context, node, (context.index(n, span) if context.numba else n for n in trips))
+    elif isinstance(values, Range):
+        _count(context, node, values, None, span)
+    else:
+        raise context.error(
+            node.iter, f"a loop cannot run over {describe(values)}", "Write for k in range(n)."
+        )
+
+
+def _count(context: Context, node: ast.For, trips: Range, array: Value | None, span: Span) -> None:
+    """A run-time loop over a range, or over the first axis of `array`."""
+    kinds = [kind_of(bound, context.default_float) for bound in trips.bounds]
+    wide = any(kind.wide or not (kind.weak or Type.I32.includes(kind.type)) for kind in kinds)
+    traits = Traits.WIDE if wide else Traits.NONE
+    huge = any(kind.type is Type.U64 for kind in kinds) and not context.numba
+    type = meeting_kind(context, trips.bounds, span).type if huge else Type.I64
+    start, stop, step = (adopt(context, bound, type, span) for bound in trips.bounds)
+    carried = _begin_loop(context, node)
+    top = context.frame.environment
+    name = node.target.id if isinstance(node.target, ast.Name) and array is None else ""
+    counter = ir.Variable(name or "k", type)
+    context.unchanging.add(counter)
+    value: Value = (position := context.python_int(build.read(counter, span), traits))
+    with context.nested(node) as body:
+        if array is not None:
+            value = item_of(Call(context, node.iter), array, position)
+        binding = name and bindings.bind(
+            context, name, value, node.target, context.span(node.target)
+        )
+        if binding and not binding.web.stored:
+            context.variables[binding.web] = (counter,)
+            context.owners[counter] = name
+        else:  # the name lives on after the loop, or something else assigns it too
+            assign_all(context, [node.target], value)
+        _lower_block(context, node.body)
+    _end_loop(context, carried, top)
+    changing = walk.variables_assigned(body)
+    stop, step = (
+        context.temporary(bound, role)
+        if walk.loads_memory(bound) or walk.variables_read(bound) & changing
+        else bound
+        for bound, role in ((stop, "stop"), (step, "step"))
+    )
+    context.emit(ir.For(counter, start, stop, step, tuple(body), span=span))
+
+
+def _unroll(context: Context, node: ast.For, values: Iterable[Value]) -> None:
+    frame, span = context.frame, _header(context, node, node.iter)
+    path, whole = frame.path, ir.Label("")
+    loop = Loop(break_label=whole)
+    frame.loops.append(loop)
+    with context.capture() as trips:
+        for number, value in enumerate(values):
+            if frame.environment is None:
+                break
+            context.count_step(node)
+            frame.path = (*path, node, number)
+            loop.continue_label, loop.continues = ir.Label(""), []
+            with context.capture() as trip:
+                assign_all(context, [node.target], value)
+                _lower_block(context, node.body)
+            _emit_scope(context, loop.continue_label if loop.continues else None, trip, span)
+            frame.environment = merge([frame.environment, *loop.continues])
+    frame.path = path
+    frame.loops.pop()
+    _emit_scope(context, whole if loop.breaks else None, trips, span)
+    frame.environment = merge([frame.environment, *loop.breaks])
+
+
+def _emit_scope(
+    context: Context, label: ir.Label | None, body: list[ir.Statement], span: Span
+) -> None:
+    context.emit(*([ir.Scope(label, tuple(body), span=span)] if label else body))

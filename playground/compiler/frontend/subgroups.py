@@ -1,0 +1,107 @@
+"""`subgroup.sum` and its relatives, in terms of the IR's few collectives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.conversions import as_integer, as_scalar, natural, saturate, truth
+from playground.compiler.frontend.promotion import kind_of, python_int_of
+from playground.compiler.frontend.values import Scalar, Value, View, map_leaves, within
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+
+
+def _exchange(call: Call, op: str, type: Type, *operands: ir.Expression) -> ir.Expression:
+    context, span = call.context, call.span
+    held = tuple(context.temporary(o) if walk.loads_memory(o) else o for o in operands)
+    result = call.result(type, "shuffled" if op == "shuffle" else f"lanes_{op}")
+    context.emit(ir.Collective(result, op, held, build.const(True, Type.BOOL, span), span=span))
+    return build.read(result, span)
+
+
+def _each_number(
+    call: Call, value: Value, exchange: Callable[[ir.Expression], ir.Expression]
+) -> Value:
+    """Vectors, tuples and structs are exchanged number by number. Python ints stay so."""
+    if not isinstance(value, tuple):
+        value = as_scalar(value, call.span)
+    for part in within(value):
+        if isinstance(part, View):
+            raise CompileError(f"{call.title}() exchanges numbers, not arrays", call.span)
+
+    def exchanged(leaf: Scalar) -> Scalar:
+        kind = kind_of(leaf, call.context.default_float)
+        result = exchange(natural(call.context, leaf, call.span))
+        widened = result.type is not kind.type and not call.context.numba
+        if kind.type.is_float or not (kind.weak or widened):
+            return result
+        return call.context.python_int(result, python_int_of([kind]).traits)
+
+    return map_leaves(value, exchanged)
+
+
+def _fold(op: str, call: Call, v: Value) -> Value:
+    def exchange(value: ir.Expression) -> ir.Expression:
+        type = value.type.widened
+        result = _exchange(call, op, type, build.cast(value, type))
+        return build.cast(result, value.type) if value.type.is_float else result
+
+    return _each_number(call, v, exchange)
+
+
+def _prefix_sum(call: Call, v: Value, exclusive: Value = 0) -> Value:
+    flag = truth(exclusive, call.span)
+    if not isinstance(flag, ir.Const):
+        raise CompileError("exclusive= must be known at compile time", call.span)
+    return _fold("exclusive_sum" if flag.value else "prefix_sum", call, v)
+
+
+def _lane(call: Call, value: Value) -> ir.Expression:
+    return saturate(
+        call.context, as_integer(call.context, value, "a lane", call.span), Type.I32, call.span
+    )
+
+
+def _shuffle(call: Call, v: Value, lane: Value) -> Value:
+    source = _lane(call, lane)
+    if walk.loads_memory(source) or (isinstance(v, tuple) and walk.operands(source)):
+        source = call.context.temporary(source, "lane")
+
+    def exchange(value: ir.Expression) -> ir.Expression:
+        type = value.type.widened
+        shuffled = _exchange(call, "shuffle", type, build.cast(value, type), source)
+        return build.cast(shuffled, value.type)
+
+    return _each_number(call, v, exchange)
+
+
+def _relative(op: str, call: Call, v: Value, distance: Value) -> Value:
+    own = ir.Builtin(ir.Quantity.LANE, 0, Type.I64, span=call.span)
+    source = build.apply(op, build.cast(own, Type.I32), _lane(call, distance), span=call.span)
+    return _shuffle(call, v, source)
+
+
+def _ballot(call: Call, condition: Value) -> ir.Expression:
+    return _exchange(call, "ballot", Type.U32, truth(condition, call.span))
+
+
+def _all(call: Call, condition: Value) -> Value:
+    return call.operate("equal", _ballot(call, build.negate(truth(condition, call.span))), 0)
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **{f"subgroup.{op}": partial(_fold, op) for op in ("sum", "min", "max")},
+    "subgroup.prefix_sum": _prefix_sum,
+    "subgroup.broadcast": lambda call, v, lane=0: _shuffle(call, v, lane),
+    "subgroup.shuffle": _shuffle,
+    "subgroup.shuffle_xor": lambda call, v, mask: _relative("xor", call, v, mask),
+    "subgroup.shuffle_up": lambda call, v, delta: _relative("subtract", call, v, delta),
+    "subgroup.shuffle_down": lambda call, v, delta: _relative("add", call, v, delta),
+    "subgroup.any": lambda call, condition: truth(_ballot(call, condition), call.span),
+    "subgroup.all": _all,
+    "subgroup.ballot": _ballot,
+}

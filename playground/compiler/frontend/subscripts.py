@@ -1,0 +1,266 @@
+"""Indexing and attributes: of arrays, tuples, coordinates and outside objects."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+from playground.compiler.diagnostics import CompileError, Span, suggestion
+from playground.compiler.frontend import captures, slices
+from playground.compiler.frontend.alternatives import picked
+from playground.compiler.frontend.context import Context
+from playground.compiler.frontend.conversions import as_index, as_scalar, meeting_kind, natural
+from playground.compiler.frontend.definition import MISSING
+from playground.compiler.frontend.tables import look_up
+from playground.compiler.frontend.values import (
+    Alternatives,
+    AxesError,
+    Cut,
+    Method,
+    Static,
+    Value,
+    Vector,
+    View,
+    Weak,
+    constant_of,
+    describe,
+    is_scalar,
+    map_leaves,
+    run_time_part,
+    within,
+)
+from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+from playground.compiler.language import Coordinates, Intrinsic, Namespace
+
+_COUNTS = ("bit_count", "bit_length")
+AXES = "xyzw"  # the names of a vector's first items
+
+
+@dataclass(frozen=True)
+class Subscript:
+    """One entry between the brackets."""
+
+    value: Value
+    span: Span
+    negative_literal: bool = False
+    inside: bool = False  # it is the counter of a loop over the array
+
+
+def narrow_array(
+    context: Context, array: View | Alternatives, entries: Sequence[Subscript], span: Span
+) -> View | Alternatives:
+    if isinstance(array, View):
+        return narrow_view(context, array, entries, span)
+    held = [replace(entry, value=map_leaves(entry.value, context.reusable)) for entry in entries]
+    views = []
+    for flag, view in zip(array.flags, array.views, strict=True):
+        with context.capture() as steps:
+            views.append(narrow_view(context, view, held, span))
+        for step in steps:  # a check concerns only the threads that chose this view
+            if isinstance(step, ir.If):
+                step = replace(step, condition=build.both(flag, step.condition, span))
+            context.emit(step)
+    return replace(array, views=tuple(views))
+
+
+def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span: Span) -> View:
+    if len(entries) > view.rank:
+        if view.flat or view.array.whole:
+            raise AxesError(f"{view.array.name}.flat takes one index, not {len(entries)}", span)
+        name, rank = view.array.name, view.array.rank
+        raise AxesError(
+            f"{name} has {rank} {'axis' if rank == 1 else 'axes'}, but gets "
+            f"{rank - view.rank + len(entries)} indices here",
+            span,
+            "Give one index for each axis." if rank else f"Its one element is {name}[()].",
+        )
+    if context.numba and not view.flat:
+        pairs = [(entry.value, entry.span) for entry in entries]
+        access = None if all(entry.inside for entry in entries) else span
+        return slices.narrowed(context, view, pairs, access) if pairs else view
+    indices = []
+    for axis, entry in enumerate(entries):
+        index = as_index(context, entry.value, entry.span)
+        if entry.negative_literal:
+            back = build.apply("negative", index, span=entry.span)
+            index = build.apply("subtract", shape_of(view, entry.span)[axis], back, span=entry.span)
+        indices.append(index)
+    if view.flat and indices:
+        (position,) = run_time_part(context.reusable(indices[0]))
+        indices = list(build.unravel(position, shape_of(replace(view, flat=False), span)))
+    return View(view.array, (*view.indices, *indices), view.flat and not indices)
+
+
+def entries_of(context: Context, value: Value, node: ast.expr) -> list[Subscript]:
+    """A tuple, such as `index()`, gives several entries."""
+    span = context.span(node)
+    if not isinstance(value, tuple) or isinstance(value, Vector | Method | Cut):
+        literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
+        return [Subscript(value, span, literal and isinstance(value, int) and value < 0)]
+    written = node.elts if isinstance(node, ast.Tuple) else []
+    if len(written) != len(value) or any(isinstance(item, tuple) for item in value):
+        return [Subscript(item, span) for item in value]
+    return [entries_of(context, *pair)[0] for pair in zip(value, written, strict=True)]
+
+
+def check_writable(context: Context, array: View | Alternatives, span: Span) -> None:
+    for view in within(array):
+        if isinstance(view, View) and view.array.storage in context.memory.global_arrays:
+            raise CompileError(
+                f"{view.array.name} is a global array, which a kernel can only read",
+                span,
+                "Make it a parameter of the kernel.",
+            )
+
+
+def subscript(context: Context, base: Value, entries: Sequence[Subscript], span: Span) -> Value:
+    if isinstance(base, View | Alternatives):
+        view = narrow_array(context, base, entries, span)
+        return view if view.rank else as_scalar(view, span)
+    if isinstance(base, tuple) and len(entries) == 1:
+        return _tuple_item(context, base, entries[0], span)
+    if isinstance(base, Static) and isinstance(table := base.thing, dict) and len(entries) == 1:
+        key = getattr(entries[0].value, "thing", constant_of(entries[0].value))
+        if isinstance(key, str | int) and key not in table:
+            hint = suggestion(str(key), map(str, table))
+            raise CompileError(f"{base.label} has no key {key!r}", span, hint)
+        if not isinstance(key, str | int):
+            raise CompileError(f"a key of {base.label} is needed here, at compile time", span)
+        label = f"{base.label}[{key!r}]"
+        return captures.track(
+            context, (id(table), key), label, lambda: table.get(key, MISSING), span
+        )
+    if isinstance(base, tuple):
+        raise AxesError("a tuple or list takes one index at a time", span, "Write t[i][j].")
+    hint = ""
+    if is_scalar(base):
+        hint = "Only arrays and tuples have items. Check the argument and its number of axes."
+    elif isinstance(base, Static) and isinstance(base.thing, Coordinates):
+        hint = f"Write {base.thing}.x, .y or .z."
+    elif isinstance(base, Static) and hasattr(type(base.thing), "__array__"):
+        hint = "A global array must be NumPy's. Pass this one as an argument, or use np.asarray."
+    raise AxesError(f"{describe(base)} cannot be indexed", span, hint)
+
+
+def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, span: Span) -> Value:
+    index = as_index(context, entry.value, entry.span)
+    if context.numba:
+        index = build.apply("from_end", index, context.index(len(items), span), span=entry.span)
+        entry = replace(entry, negative_literal=False)
+    if isinstance(index, ir.Const):
+        position = int(index.value) + (len(items) if entry.negative_literal else 0)
+        if not 0 <= position < len(items):
+            raise AxesError(
+                f"index {index.value} is outside this tuple of {len(items)}",
+                span,
+                "Only a negative literal counts from the end." if index.value < 0 else "",
+            )
+        return items[position]
+    if context.numba and (arrays := _one_of(context, items, index, span)):
+        return arrays
+    return look_up(context, items, index, span)
+
+
+def _one_of(
+    context: Context, items: tuple[Value, ...], index: ir.Expression, span: Span
+) -> Alternatives | None:
+    views = tuple(item for item in items if isinstance(item, View))
+    if len(views) < len(items) or len({(view.rank, view.type) for view in views}) != 1:
+        return None
+    (position,) = run_time_part(context.reusable(index))
+    numbers = (context.index(n, span) for n in range(len(views)))
+    flags = tuple(build.apply("equal", position, number, span=span) for number in numbers)
+    outside = build.negate(reduce(partial(build.either, span=span), flags))
+    context.fault_if(outside, f"this index is outside the tuple of {len(views)}", "", span)
+    return Alternatives(flags, views)
+
+
+def shape_of(view: View | Alternatives, span: Span) -> tuple[ir.Expression, ...]:
+    if isinstance(view, Alternatives):
+        lengths = (partial(_length, axis=axis, span=span) for axis in range(view.rank))
+        return tuple(picked(view, length, span) for length in lengths)
+    if view.window:
+        return tuple(axis[1] for axis in view.window if len(axis) > 1)
+    axes = range(len(view.indices), view.array.rank)
+    shape = tuple(build.extent(view.array, axis, span) for axis in axes)
+    return (_size(shape, span),) if view.flat else shape
+
+
+def _length(view: View, axis: int, span: Span) -> ir.Expression:
+    return shape_of(view, span)[axis]
+
+
+def _size(shape: Sequence[ir.Expression], span: Span) -> ir.Expression:
+    return reduce(
+        lambda a, b: build.apply("multiply", a, b, span=span),
+        shape or [build.const(1, Type.I64, span)],
+    )
+
+
+def _flat(context: Context, view: View) -> View:
+    """A whole global array's is an array in its own right, which needs no division to index."""
+    array = view.array
+    if array.base:  # it has one axis, on which `slices` checks its indices
+        return view
+    if array.whole or view.indices or array.space is not ir.Space.GLOBAL or array.shape:
+        return replace(view, flat=view.rank > 0 and not array.whole)
+    flat = replace(array, rank=1, whole=array)
+    return View(context.memory.arrays.setdefault(("flat", array), flat))
+
+
+def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
+    known: dict[str, Value] = {}
+    hint = ""
+    match base:
+        case View(array) | Alternatives(_, (View(array), *_)):
+            shape = shape_of(base, span)
+            shape = shape[:-1] if array in context.memory.random_states else shape
+            size, *lengths = map(context.python_int, (_size(shape, span), *shape))
+            known = {"shape": (*lengths,), "size": size, "ndim": len(shape), "dtype": array.type}
+            if isinstance(base, View) and not base.window:
+                known["flat"] = _flat(context, base)
+            if context.numba:
+                known["itemsize"] = array.type.size
+            hint = (
+                "A thread works on single elements: loop over them, or do this before the launch."
+            )
+        case Vector() if name in _COUNTS:
+            return Method((Static(Intrinsic(name)), base))
+        case Vector():
+            known = dict(zip(AXES, base, strict=False))
+            known |= {"size": len(base), "dtype": meeting_kind(context, base, span).type}
+        case Static(Coordinates(quantity)):
+            known = {a: context.coordinate(quantity, n, span) for n, a in enumerate("xyz")}
+        case Static(Namespace() as namespace):
+            lane = context.coordinate(ir.Quantity.LANE, 0, span)
+            for key, member in vars(namespace).items():
+                if isinstance(member, Intrinsic):
+                    known[key] = Static(member, member.name)
+                elif not key.startswith("_"):
+                    known[key] = member if isinstance(member, int) else lane
+        case Static():
+            return captures.member(context, base, name, span)
+        case Type():
+            known = {"type": base, "itemsize": base.size, "kind": Static(base.dtype.kind)}
+        case ir.Node() | int() | float() if context.numba and name in ("dtype", "ndim"):
+            known = {"dtype": natural(context, base, span).type, "ndim": 0}
+        case tuple() if context.numba:
+            known = {"ndim": 1}
+        case ir.Node() | Weak() | int():
+            known = {} if isinstance(base, int) else {"dtype": natural(context, base, span).type}
+            if name in _COUNTS:
+                return Method((Static(Intrinsic(name)), base))
+            hint = "For a cast, call the type: f32(v)." if name == "astype" else ""
+    if name in known:
+        return known[name]
+    offer = f"It has {', '.join('.' + option for option in known)}. " if known else ""
+    subject = base.thing if isinstance(base, Static) else describe(base)
+    raise CompileError(
+        f"in a kernel, {subject} has no .{name}",
+        span,
+        suggestion(name, known) or (offer + hint).strip(),
+    )

@@ -1,0 +1,150 @@
+"""Refuses Python that is not in the language, saying what to write instead."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence, Set
+from weakref import WeakKeyDictionary
+
+from playground.compiler.diagnostics import CompileError, Source
+from playground.compiler.frontend.limits import MAX_EXPRESSION_NESTING
+
+_LOOP_INSTEAD = "Write a for loop. For a thread's own list of values, use local(shape, dtype)."
+_DEFINE_OUTSIDE = "Define it above the kernel, and pass it what it needs."
+NO_EXCEPTIONS = 'To stop with an error, write assert condition, "message".'
+_NO_CONTAINERS = "Use a tuple, or local(shape, dtype)."
+
+_REFUSED: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = {
+    (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp): ("a comprehension", _LOOP_INSTEAD),
+    (ast.Dict, ast.Set): ("a dict or set", _NO_CONTAINERS),
+    (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda): ("a nested function", _DEFINE_OUTSIDE),
+    ast.ClassDef: ("a class", "Define it above the kernel, as a NamedTuple or a dataclass."),
+    (ast.Try, ast.TryStar): ("exceptions", NO_EXCEPTIONS),
+    (ast.With, ast.AsyncWith): ("a with statement", "Write its body without it."),
+    (ast.Import, ast.ImportFrom): ("an import", "Import above the kernel."),
+    (ast.Global, ast.Nonlocal): (
+        "global or nonlocal",
+        "Globals can be read without it. To give a result, store it in an array.",
+    ),
+    ast.Delete: ("del", "Leave it out: variables cost nothing."),
+    ast.Match: ("match", "Use if and elif."),
+    ast.NamedExpr: ("the := operator", "Assign on a line of its own."),
+    ast.JoinedStr: (
+        "an f-string as a value",
+        "Kernels compute with numbers. Write the f-string directly in a print or an assert.",
+    ),
+    (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor): (
+        "yield, await or async",
+        "Store results in an array.",
+    ),
+}
+_REFUSAL_OF = {
+    kind: words
+    for kinds, words in _REFUSED.items()
+    for kind in (kinds if isinstance(kinds, tuple) else [kinds])
+}
+
+
+def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None:
+    if starred := function.args.vararg or function.args.kwarg:
+        raise CompileError(
+            "a kernel or helper cannot take *args or **kwargs",
+            source.span(starred),
+            "Name each parameter.",
+        )
+    body = function.body if isinstance(function.body, list) else [function.body]
+    pending: list[tuple[ast.AST, int]] = [(node, 0) for node in reversed(body)]
+    shown: set[ast.AST | None] = set()
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, ast.Raise):  # Numba's kernels may, so lowering decides
+            continue
+        shown.update(_shown_parts(node))
+        if isinstance(node, ast.expr | ast.stmt) and not (
+            isinstance(node, ast.JoinedStr) and node in shown
+        ):
+            _check_node(node, depth, source)
+        for child in reversed(list(ast.iter_child_nodes(node))):
+            # A long sum leans left, and is lowered by a loop.
+            chained = isinstance(node, ast.BinOp) and child is node.left
+            if child._fields or isinstance(child, ast.stmt):  # not an operator, or Load or Store
+                pending.append((child, depth + (isinstance(child, ast.expr) and not chained)))
+
+
+def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
+    """The children that may be f-strings."""
+    match node:
+        case ast.Call(ast.Name("print"), args):
+            return args
+        case ast.Assert(_, message) | ast.FormattedValue(_, _, message):
+            return [message]
+    return []
+
+
+def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
+    if refusal := _REFUSAL_OF.get(type(node)):
+        raise CompileError(f"a kernel cannot use {refusal[0]}", source.span(node), refusal[1])
+    if isinstance(node, ast.For | ast.While) and node.orelse:
+        raise CompileError(
+            "a loop in a kernel cannot have an else",
+            source.span(node),
+            "Set a flag before the break, and test it after the loop.",
+        )
+    if depth > MAX_EXPRESSION_NESTING:
+        raise CompileError(
+            f"this expression is nested more than {MAX_EXPRESSION_NESTING} deep",
+            source.span(node),
+            "Give its parts names on lines of their own.",
+        )
+
+
+def names_assigned(nodes: Sequence[ast.AST]) -> frozenset[str]:
+    return names_changed(nodes, frozenset())
+
+
+def root_name(node: ast.expr) -> str:
+    """The `a` of `a[i].x`, or an empty string."""
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def names_changed(nodes: Sequence[ast.AST], composites: Set[str]) -> frozenset[str]:
+    """Those that are assigned, and those of `composites` that have an item or a field assigned."""
+    targets = (target for node in nodes for target in _targets(node))
+    return frozenset(name for name, whole in targets if name and (whole or name in composites))
+
+
+# Each call of a helper asks about each of its parameters.
+_known_targets: WeakKeyDictionary[ast.AST, frozenset[tuple[str, bool]]] = WeakKeyDictionary()
+
+
+def _targets(node: ast.AST) -> frozenset[tuple[str, bool]]:
+    if node in _known_targets:
+        return _known_targets[node]
+    found, pending = set(), [node]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ast.Subscript | ast.Attribute | ast.Name):
+            if isinstance(part.ctx, ast.Store):
+                found.add((root_name(part), isinstance(part, ast.Name)))
+        elif isinstance(part, ast.stmt | ast.Tuple | ast.List | ast.Starred):
+            pending += ast.iter_child_nodes(part)  # no other expression assigns, as := is refused
+    return _known_targets.setdefault(node, frozenset(found))
+
+
+def lent_by(statement: ast.AST) -> list[str]:
+    """The names that a call gets as they are, if it is all that the statement evaluates."""
+    match statement:
+        case ast.Expr(ast.Call() as call) | ast.Assign([ast.Name()], ast.Call() as call):
+            given = [
+                getattr(call.func, "value", None),
+                *call.args,
+                *(k.value for k in call.keywords),
+            ]
+            return [node.id for node in given if isinstance(node, ast.Name)]
+    return []
+
+
+def names_lent(nodes: Sequence[ast.AST]) -> frozenset[str]:
+    return frozenset(name for node in nodes for part in ast.walk(node) for name in lent_by(part))

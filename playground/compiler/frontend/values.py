@@ -1,0 +1,369 @@
+"""What an expression evaluates to while a kernel is lowered.
+
+Only numbers exist at run time. Tuples, vectors, structs, arrays, types and functions are resolved
+here, and leave nothing in the IR but the numbers inside them.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from types import FunctionType, ModuleType
+from typing import NamedTuple, TypeAlias, TypeGuard, cast
+
+from playground.compiler.diagnostics import CompileError
+from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Number, Type
+
+
+class AxesError(CompileError):
+    """A mistake that another number of axes for `index()` might not make."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A value that the host can work out from the scalar arguments, in Python's own precision."""
+
+    text: str
+    compute: Callable[[Mapping[str, Number]], Number]
+
+
+class Traits(enum.Flag):
+    """What a weak number has from the numbers that it is made of."""
+
+    NONE = 0
+    WIDE = enum.auto()  # it meets a narrower type in its own, as a constant past 32 bits does
+    WRAPS = enum.auto()  # it is made of 8- or 16-bit integers, so a store is expected to wrap it
+    DOUBLE = enum.auto()  # a float made of long integers, which gives an integer by way of float64
+
+
+@dataclass(frozen=True)
+class Weak:
+    """A Python int or float that is known only at run time. It takes the type of what it meets."""
+
+    natural: ir.Expression  # in the type that it has when it meets nothing
+    traits: Traits = Traits.NONE
+    # Works it out in another type, where that is more exact than a cast of `natural`.
+    recompute: Callable[[Type], ir.Expression] | None = None
+    formula: Formula | None = None
+    rounded: bool = False  # an int made of whole floats, from which `recompute` makes a float
+
+    @property
+    def needs_double(self) -> bool:
+        return Traits.DOUBLE in self.traits and self.recompute is not None and not self.formula
+
+    def retype(self, type: Type) -> ir.Expression:
+        if type.is_integer and self.needs_double:
+            return build.cast(self.retype(Type.F64), type)
+        if self.recompute and type is not self.natural.type:
+            return self.recompute(type)
+        return build.cast(self.natural, type)
+
+
+# Of a slice: (index,), or (start, length, step).
+Axis = tuple[ir.Expression, ...]
+
+
+@dataclass(frozen=True)
+class View:
+    """An array, or the part of it that its leading indices select."""
+
+    array: ir.Array
+    indices: tuple[ir.Expression, ...] = ()
+    flat: bool = False  # one index runs through all the axes that are left
+    window: tuple[Axis, ...] = ()  # those axes, if it is a slice
+
+    @property
+    def rank(self) -> int:
+        if self.window:
+            return sum(len(axis) > 1 for axis in self.window)
+        return 1 if self.flat else self.array.rank - len(self.indices)
+
+    @property
+    def type(self) -> Type:
+        return self.array.type
+
+
+@dataclass(frozen=True)
+class Alternatives:
+    """The one of these views, of one rank and type, whose flag is set."""
+
+    flags: tuple[ir.Expression, ...]
+    views: tuple[View, ...]
+
+    @property
+    def rank(self) -> int:
+        return self.views[0].rank
+
+    @property
+    def type(self) -> Type:
+        return self.views[0].type
+
+
+@dataclass(frozen=True)
+class Range:
+    bounds: tuple[Scalar, Scalar, Scalar]
+    unrolled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Static:
+    """Any other Python object: a function, a module, a string, None."""
+
+    thing: object
+    label: str = ""
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Static):
+            return False
+        both_text = isinstance(self.thing, str) and isinstance(other.thing, str)
+        return self.thing == other.thing if both_text else self.thing is other.thing
+
+    def __hash__(self) -> int:
+        return hash(type(self.thing))
+
+
+# A plain int or float is a weak constant. A bool is never weak: it is an `ir.Const`.
+Scalar: TypeAlias = "int | float | Weak | ir.Expression"
+Value: TypeAlias = "Scalar | View | Alternatives | Range | Type | Static | tuple[Value, ...]"
+
+NONE = Static(None)
+
+
+class Vector(tuple[Scalar, ...]):
+    """Numbers of one type, to which operators and functions apply item by item."""
+
+
+class Method(tuple[Value, ...]):
+    """A function, and the value before the dot that becomes its first argument."""
+
+
+class Cut(tuple[Value, ...]):
+    """The start, stop and step between an array's brackets."""
+
+
+class Zipped(tuple[Value, ...]):
+    """Arrays, ranges and tuples that a loop runs over together."""
+
+
+class Formatted(tuple[Value, ...]):
+    """An f-string: strings, and for each gap a tuple of its value, conversion and format spec."""
+
+
+class Origin(NamedTuple):
+    """Where a struct may have been made, and the earliest time at which it may have been.
+
+    Time is the count of statements lowered. All earlier trips of a loop have the time of its start.
+    """
+
+    site: Hashable  # None for the host
+    time: int = 0
+
+
+class Struct(tuple[Value, ...]):
+    """The fields of a NamedTuple or a dataclass."""
+
+    kind: type
+    origins: frozenset[Origin]
+    host: Static | None  # the Python object itself, while it is known to be that one
+
+    def __new__(
+        cls,
+        kind: type,
+        items: Iterable[Value],
+        origins: frozenset[Origin] = frozenset([Origin(None)]),
+        host: Static | None = None,
+    ) -> Struct:
+        made = super().__new__(cls, items)
+        made.kind, made.origins, made.host = kind, origins, host
+        return made
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return field_names(self.kind) or ()
+
+    @property
+    def sites(self) -> set[Hashable]:
+        return {origin.site for origin in self.origins}
+
+
+def field_names(kind: object) -> tuple[str, ...] | None:
+    """None unless this is a NamedTuple or dataclass type."""
+    if not isinstance(kind, type):
+        return None
+    if issubclass(kind, tuple):
+        return getattr(kind, "_fields", None)
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else None
+
+
+def like(model: tuple[Value, ...], items: Iterable[Value]) -> tuple[Value, ...]:
+    """The same kind of tuple, with other items."""
+    if isinstance(model, Struct):
+        return Struct(model.kind, items, model.origins, model.host)
+    return type(model)(items)
+
+
+def map_origins(value: Value, change: Callable[[Origin], Origin]) -> Value:
+    if not isinstance(value, tuple):
+        return value
+    items = (map_origins(item, change) for item in value)
+    if isinstance(value, Struct):
+        return Struct(value.kind, items, frozenset(map(change, value.origins)), value.host)
+    return like(value, items)
+
+
+def within(value: Value) -> Iterator[Value]:
+    """The value, and all that are in it."""
+    yield value
+    if isinstance(value, tuple | Alternatives):
+        for item in value.views if isinstance(value, Alternatives) else value:
+            yield from within(item)
+
+
+def is_scalar(value: Value) -> TypeGuard[Scalar]:
+    return isinstance(value, int | float | Weak | ir.Node)
+
+
+def constant_of(value: Value) -> Number | None:
+    if isinstance(value, ir.Const):
+        return value.value
+    return value if isinstance(value, int | float) else None
+
+
+def run_time_part(scalar: Scalar) -> tuple[ir.Expression, ...]:
+    if isinstance(scalar, int | float):
+        return ()
+    return (scalar.natural if isinstance(scalar, Weak) else scalar,)
+
+
+def leaves(value: Value) -> Iterator[Scalar]:
+    """The numbers inside a value."""
+    if isinstance(value, tuple):
+        for item in value:
+            yield from leaves(item)
+    elif isinstance(value, View):
+        yield from leaves((value.indices, value.window))
+    elif isinstance(value, Alternatives):
+        yield from leaves((value.flags, value.views))
+    elif isinstance(value, Range):
+        yield from value.bounds
+    elif is_scalar(value):
+        yield value
+
+
+def map_leaves(value: Value, change: Callable[[Scalar], Scalar]) -> Value:
+    if isinstance(value, tuple):
+        return like(value, (map_leaves(item, change) for item in value))
+
+    def changed(parts: tuple[ir.Expression, ...]) -> tuple[ir.Expression, ...]:
+        return tuple(new for part in parts for new in run_time_part(change(part)))
+
+    if isinstance(value, View):
+        indices = changed(value.indices)
+        return replace(value, indices=indices, window=tuple(map(changed, value.window)))
+    if isinstance(value, Alternatives):
+        flags = changed(value.flags)
+        return Alternatives(flags, tuple(cast(View, map_leaves(v, change)) for v in value.views))
+    if isinstance(value, Range):
+        start, stop, step = map(change, value.bounds)
+        return Range((start, stop, step), value.unrolled)
+    return change(value) if is_scalar(value) else value
+
+
+def outline(value: Value) -> object:
+    """The value without its numbers. Values can share a variable only if their outlines agree."""
+    if isinstance(value, tuple):
+        kind = value.kind if isinstance(value, Struct) else type(value)
+        named = isinstance(value, Struct) and _acts_as_tuple(kind)
+        return tuple if named else kind, tuple(map(outline, value))
+    if isinstance(value, View):
+        return value.array, len(value.indices), value.flat, *map(len, value.window)
+    if isinstance(value, Alternatives):
+        return Alternatives, *map(outline, value.views)
+    if isinstance(value, Range):
+        return Range, value.unrolled
+    return None if is_scalar(value) else value
+
+
+def _acts_as_tuple(kind: type) -> bool:
+    """Whether a value of the class can become a plain tuple with no change to what it does."""
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return issubclass(kind, tuple) and not any(
+        name.startswith("__")
+        and isinstance(member, FunctionType)
+        and member.__module__ != "collections"
+        for name, member in members
+    )
+
+
+def blend(first: Value, second: Value) -> Value:
+    """`first`, with only what is known of a value that may be either. Their outlines agree."""
+    if not (isinstance(first, tuple) and isinstance(second, tuple)):
+        return first
+    items = map(blend, first, second)
+    if not isinstance(first, Struct):
+        return like(first, items)
+    if isinstance(second, Struct) and first.kind is second.kind:
+        return Struct(first.kind, items, first.origins | second.origins)
+    return tuple(items)
+
+
+def filled(value: Value, model: Value) -> Value:
+    """The value with each number repeated where the model has a vector, as in `total = 0`."""
+    if isinstance(model, Vector) and is_scalar(value):
+        return Vector([value] * len(model))
+    if isinstance(value, tuple) and isinstance(model, tuple) and len(value) == len(model):
+        return like(value, map(filled, value, model))
+    return value
+
+
+def leaf_names(value: Value, stem: str) -> list[str]:
+    """A name for each of `leaves`."""
+    count = sum(1 for _ in leaves(value))
+    if not isinstance(value, Struct):
+        return [stem] if count == 1 else [f"{stem}_{position}" for position in range(count)]
+    named = zip(value.names, value, strict=True)
+    return [name for field, item in named for name in leaf_names(item, f"{stem}_{field}")]
+
+
+def describe(value: Value) -> str:
+    """A noun phrase for messages."""
+    match value:
+        case int() | float():
+            return f"the number {value!r}"
+        case Weak():
+            return "a Python float" if value.natural.type.is_float else "a Python int"
+        case Vector():
+            return f"a vector of {len(value)}"
+        case Struct():
+            return f"a {value.kind.__name__}"
+        case Zipped():
+            return "an iterator"
+        case Method():
+            return "a method"
+        case Formatted():
+            return "a string"
+        case tuple():
+            return f"a tuple of {len(value)}"
+        case View(array, indices):
+            whole = "part of the array" if indices else f"the {array.rank}-D array"
+            return f"{'a slice of the array' if value.window else whole} {array.name}"
+        case Alternatives(_, views):
+            return f"one of the arrays {', '.join(view.array.name for view in views)}"
+        case Range():
+            return "a range"
+        case Type():
+            return f"the type {value}"
+        case Static(None):
+            return "None"
+        case Static(str()):
+            return "a string"
+        case Static(ModuleType() as module):
+            return f"the module {module.__name__}"
+        case Static(thing):
+            if isinstance(thing, FunctionType) or type(thing).__name__ in ("Intrinsic", "ufunc"):
+                return "a function"
+            return f"an object of type {type(thing).__name__}"
+    return f"a value of type {value.type}"

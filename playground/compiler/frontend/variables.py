@@ -1,0 +1,192 @@
+"""Decides which assignments are one variable, and what type it has.
+
+Assignments that can reach the same read form a *web*, which becomes one IR variable for each
+number that it holds. A read that only one assignment reaches sees that assignment's constants
+directly. Inside a loop, a read can be reached by assignments that stand after it, so the kernel is
+lowered again until a pass learns nothing new. This class holds what the passes have learnt.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.frontend.alternatives import united
+from playground.compiler.frontend.numba_types import unified
+from playground.compiler.frontend.promotion import common_kind, kind_of
+from playground.compiler.frontend.signature import ScalarKind
+from playground.compiler.frontend.values import (
+    Struct,
+    Value,
+    Vector,
+    describe,
+    filled,
+    leaves,
+    outline,
+    within,
+)
+from playground.compiler.ir.types import Type
+
+
+@dataclass(eq=False)
+class Web:
+    members: list[Binding]
+    stored: bool = False  # a read needs it at run time, so its constants must be assigned too
+    maybe_unassigned: bool = False
+
+
+@dataclass(eq=False)
+class Binding:
+    """One assignment to a name, in one inlined helper and one unrolled trip."""
+
+    name: str
+    span: Span
+    value: Value
+    kinds: tuple[ScalarKind, ...]
+    web: Web = field(init=False)
+    time: int = 0  # as that of an `Origin`
+    model: Value = ()  # the form that its web has shown it to need, such as a vector for a number
+    # Its numbers, by position, that some read needs in a type wider than their variable's.
+    wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.web = Web([self])
+
+
+@dataclass(eq=False)
+class Carried:
+    """Stands, at the top of a loop, for the assignments that come round from an earlier trip."""
+
+    sources: frozenset[Reaching] = frozenset()
+    time: int = 0  # of the loop's start
+
+
+# None stands for no assignment at all.
+Reaching = Binding | Carried | None
+Environment = dict[str, frozenset[Reaching]]
+UNASSIGNED: frozenset[Reaching] = frozenset([None])
+
+
+def merge(environments: Iterable[Environment | None]) -> Environment | None:
+    """Where several paths meet. None is a path that cannot get there."""
+    live = [environment for environment in environments if environment is not None]
+    if not live:
+        return None
+    names = {name for environment in live for name in environment}
+    return {name: frozenset().union(*(e.get(name, UNASSIGNED) for e in live)) for name in names}
+
+
+class Webs:
+    def __init__(self, default_float: Type, *, numba: bool) -> None:
+        self.default_float, self.numba = default_float, numba
+        self.changed = False
+        self._bindings: dict[Hashable, Binding] = {}
+        self._carried: dict[Hashable, Carried] = {}
+        self._kinds: dict[Web, tuple[ScalarKind, ...]] = {}
+
+    def bind(self, key: Hashable, name: str, value: Value, span: Span) -> Binding:
+        binding = self._bindings.get(key)
+        value = self.conformed(value, binding.model, span) if binding else value
+        kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
+        if binding is None:
+            binding = self._bindings[key] = Binding(name, span, value, kinds)
+        elif binding.kinds != kinds or _form(binding.value) != _form(value):
+            self._kinds.pop(binding.web, None)
+            self.changed = True
+        binding.value, binding.kinds = value, kinds
+        return binding
+
+    def conformed(self, value: Value, model: Value, span: Span) -> Value:
+        """The value in a form that can share variables with the model, if it has one."""
+        return filled(united(value, model, span) if self.numba else value, model)
+
+    def common_kind(self, kinds: Iterable[ScalarKind], span: Span) -> ScalarKind:
+        if self.numba:
+            return ScalarKind(unified(kinds), weak=False)
+        return common_kind(kinds, self.default_float, span)
+
+    def carried(self, key: Hashable) -> Carried:
+        return self._carried.setdefault(key, Carried())
+
+    def carry(self, carried: Carried, sources: frozenset[Reaching]) -> None:
+        if not sources <= carried.sources:
+            carried.sources |= sources
+            self.changed = True
+
+    def expand(self, reaching: frozenset[Reaching]) -> tuple[list[Binding], bool]:
+        """The assignments behind a set, in source order, and whether there may be none."""
+        seen, pending = set(reaching), list(reaching)
+        while pending:
+            if isinstance(item := pending.pop(), Carried):
+                pending += item.sources - seen
+                seen |= item.sources
+        bindings = [item for item in seen if isinstance(item, Binding)]
+        return sorted(bindings, key=lambda b: (b.span.line, b.span.column, b.time)), None in seen
+
+    def join(self, bindings: list[Binding], maybe_unassigned: bool) -> Web:
+        """Records that one read is reached by all of these."""
+        web = max((binding.web for binding in bindings), key=lambda w: len(w.members))
+        for binding in bindings:
+            if (other := binding.web) is not web:
+                web.members += other.members
+                web.maybe_unassigned |= other.maybe_unassigned
+                for member in other.members:
+                    member.web = web
+                self._kinds.pop(web, None)
+                self.changed = True
+        if not web.stored or (maybe_unassigned and not web.maybe_unassigned):
+            web.stored = self.changed = True
+            web.maybe_unassigned |= maybe_unassigned
+        return web
+
+    def kinds(self, web: Web) -> tuple[ScalarKind, ...]:
+        """The type of each number in the web."""
+        if web not in self._kinds:
+            first, *others = members = sorted(web.members, key=lambda b: b.span.line)
+            self._conform(members)
+            for other in others:
+                if outline(other.value) != outline(first.value):
+                    raise _mismatch(first, other)
+            kinds: list[ScalarKind] = []
+            for count in _runs_of_one_type(first.value):
+                run = slice(len(kinds), len(kinds) + count)
+                given = (kind for member in members for kind in member.kinds[run])
+                kinds += [self.common_kind(given, members[-1].span)] * count
+            self._kinds[web] = tuple(kinds)
+        return self._kinds[web]
+
+    def _conform(self, members: list[Binding]) -> None:
+        conformed = partial(self.conformed, span=members[0].span)
+        model = reduce(conformed, (member.value for member in members))
+        for member in members:
+            if outline(value := conformed(member.value, model)) != outline(member.value):
+                member.value = member.model = value
+                member.kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
+                self.changed = True
+
+
+def _form(value: Value) -> object:
+    structs = (part for part in within(value) if isinstance(part, Struct))
+    return outline(value), [(struct.kind, struct.origins) for struct in structs]
+
+
+def _runs_of_one_type(value: Value) -> list[int]:
+    if isinstance(value, Vector):
+        return [len(value)]
+    if isinstance(value, tuple):
+        return [count for item in value for count in _runs_of_one_type(item)]
+    return [1 for _ in leaves(value)]
+
+
+def _mismatch(first: Binding, second: Binding) -> CompileError:
+    subject = "the result" if first.name == "return" else first.name
+    now, before = describe(second.value), describe(first.value)
+    before = "one that holds other kinds of things" if now == before else before
+    return CompileError(
+        f"{subject} is {now} here, but {before} on line {first.span.line}",
+        second.span,
+        "Only numbers, and like tuples, vectors or structs of them, can depend on a branch or a "
+        "loop.\nUse a name for each, or move the code that uses them into the branches.",
+    )

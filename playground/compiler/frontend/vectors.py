@@ -1,0 +1,184 @@
+"""Vectors: making them, applying functions to their items, and moving them to and from arrays.
+
+They leave only scalars in the IR, which is also how GPUs compute them. What makes them fast is the
+single wide access, so their loads and stores stay marked as one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+
+from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend import slices
+from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.classes import items_in
+from playground.compiler.frontend.conversions import (
+    adopt,
+    as_element,
+    as_scalar,
+    compile_time_integer,
+    meeting_kind,
+)
+from playground.compiler.frontend.subscripts import Subscript, check_writable, narrow_view
+from playground.compiler.frontend.values import (
+    NONE,
+    AxesError,
+    Scalar,
+    Value,
+    Vector,
+    View,
+    describe,
+    is_scalar,
+    map_leaves,
+)
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+
+WIDTHS = (2, 4, 8, 16)
+
+
+def _check_width(call: Call, width: int) -> int:
+    if width not in WIDTHS:
+        hint = "For three, add a fourth that is zero. A tuple or a struct can have any length."
+        raise CompileError(f"a vector has 2, 4, 8 or 16 items, not {width}", call.span, hint)
+    return width
+
+
+def vector(call: Call, items: Sequence[Value]) -> Vector:
+    """The items in the type that they meet in. Python numbers stay weak among themselves."""
+    _check_width(call, len(items))
+    context, scalars = call.context, call.scalars(items)
+    kind = meeting_kind(context, scalars, call.span)
+
+    def typed(scalar: Scalar) -> Scalar:
+        if not kind.weak:
+            return adopt(context, scalar, kind.type, call.span)
+        if kind.type.is_integer:
+            return (
+                context.python_int(scalar, kind.traits) if isinstance(scalar, ir.Node) else scalar
+            )
+        if call.type_of(scalar).is_float:
+            return scalar
+        return call.operate("multiply", scalar, 1.0)
+
+    return Vector(map(typed, scalars))
+
+
+def item_by_item(call: Call, function: Callable[..., Value], operands: Sequence[Value]) -> Value:
+    """The function of the operands or, if any is a vector, of each item. A number goes with all."""
+    widths = sorted({len(operand) for operand in operands if isinstance(operand, Vector)})
+    if not widths:
+        return function(*operands)
+    if len(widths) > 1:
+        raise CompileError(
+            f"vectors of {widths[0]} and {widths[1]} items meet here",
+            call.span,
+            "Give them one width. A slice such as v[:2] is a narrower vector.",
+        )
+    call.context.count_expressions(call.span, widths[0] * (len(operands) + 1))
+    held = [o if isinstance(o, Vector) else map_leaves(o, call.context.reusable) for o in operands]
+    columns = (o if isinstance(o, Vector) else [o] * widths[0] for o in held)
+    return vector(call, list(map(function, *columns)))
+
+
+def _vec(call: Call, *items: Value, width: Value = NONE) -> Value:
+    flat = [
+        part
+        for item in items
+        for part in (items_in(item, call.span) if isinstance(item, tuple) else [item])
+    ]
+    if any(isinstance(item, View) and item.rank for item in flat):
+        hint = "To read a row as a vector, write load(a, (i, 0), width)."
+        raise CompileError("vec() takes numbers, not an array", call.span, hint)
+    if width != NONE:
+        count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
+        if len(flat) == 1:
+            flat = [call.context.reusable(as_scalar(flat[0], call.span))] * count
+        if len(flat) != count:
+            raise CompileError(f"{len(flat)} items do not fill a width of {count}", call.span)
+    elif len(flat) == 1 and is_scalar(flat[0]):
+        hint = "To repeat one number, give the width: vec(0.0, width=4)."
+        raise CompileError("a vector has 2, 4, 8 or 16 items, not 1", call.span, hint)
+    return call.context.hold_loads(vector(call, flat))
+
+
+def dot(call: Call, a: Value, b: Value, /) -> Value:
+    if not (isinstance(a, Vector) and isinstance(b, Vector)):
+        raise CompileError(
+            f"a dot product takes two vectors, not {describe(a)} and {describe(b)}",
+            call.span,
+            "Make them with vec(...) or load(a, index, width). For arrays, write a loop.",
+        )
+    products = item_by_item(call, partial(call.operate, "multiply"), [a, b])
+    return reduce(partial(call.operate, "add"), products if isinstance(products, tuple) else ())
+
+
+def _elements(
+    call: Call, array: Value, index: Value, width: int
+) -> list[tuple[View, ir.Part | None]]:
+    """The neighbours along the last axis that a vector moves to or from."""
+    context, span, view = call.context, call.span, call.array(array)
+    entries = call.index(index)
+    if len(entries) != view.rank or not entries:
+        name = view.array.name
+        raise AxesError(
+            f"{describe(view)} needs {view.rank} {'index' if view.rank == 1 else 'indices'}, "
+            f"but gets {len(entries)} here",
+            span,
+            f"Give a tuple with an index for each axis, or one index into {name}.flat.",
+        )
+    # A flat part of an array is first indexed as if it were a row.
+    row = View(replace(view.array, rank=1, shape=(1,))) if view.flat else view
+    if view.flat and entries[0].negative_literal:
+        raise CompileError(
+            "here an index cannot count from the end", span, "Subtract it from .size."
+        )
+    if view.window or view.array.base:
+        pairs = [(entry.value, entry.span) for entry in entries]
+        return [(element, None) for element in slices.following(context, view, pairs, width, span)]
+    first = call.array(map_leaves(narrow_view(context, row, entries, span), context.reusable))
+    *leading, start = first.indices
+    steps = (context.index(n, span) for n in range(1, width))
+    positions = [start, *(build.apply("add", start, step, span=start.span) for step in steps)]
+    if view.flat:
+        held = call.array(map_leaves(view, context.reusable))
+        return [(narrow_view(context, held, [Subscript(p, span)], span), None) for p in positions]
+    return [(View(view.array, (*leading, p)), ir.Part(n, width)) for n, p in enumerate(positions)]
+
+
+def _load(call: Call, a: Value, index: Value, width: Value) -> Value:
+    count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
+    items = []
+    for position, (element, part) in enumerate(_elements(call, a, index, count)):
+        variable = call.result(element.array.type, element.array.name, f"_{position}")
+        loaded = ir.Load(element.array, element.indices, part=part, span=call.span)
+        call.context.emit(ir.Assign(variable, loaded, span=call.span))
+        items.append(build.read(variable, call.span))
+    return Vector(items)
+
+
+def _store(call: Call, a: Value, index: Value, v: Value) -> Value:
+    context, span, view = call.context, call.span, call.array(a)
+    check_writable(context, view, span)
+    if not isinstance(v, Vector):
+        raise CompileError(
+            f"store() writes a vector, not {describe(v)}",
+            span,
+            f"Make one with vec(...). For one number, write {view.array.name}[index] = value.",
+        )
+    elements = _elements(call, view, index, len(v))
+    values = [as_element(context, item, view.array.type, span) for item in v]
+    values = [context.temporary(value) if walk.loads_memory(value) else value for value in values]
+    for (element, part), value in zip(elements, values, strict=True):
+        context.emit(ir.Store(element.array, element.indices, value, part=part, span=span))
+    return NONE
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "vec": _vec,
+    "dot": dot,
+    "load": _load,
+    "store": _store,
+}

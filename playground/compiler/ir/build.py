@@ -1,0 +1,153 @@
+"""Builders of expressions, which fold constants as they go."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from playground.compiler.diagnostics import Span
+from playground.compiler.ir.nodes import (
+    Apply,
+    Array,
+    Bitcast,
+    Cast,
+    Choice,
+    Const,
+    Expression,
+    Extent,
+    Overflow,
+    Read,
+    Space,
+    Variable,
+)
+from playground.compiler.ir.ops import OPS
+from playground.compiler.ir.types import Number, Type
+
+_OPPOSITES = {
+    "equal": "not_equal",
+    "not_equal": "equal",
+    "less": "greater_equal",
+    "greater_equal": "less",
+    "greater": "less_equal",
+    "less_equal": "greater",
+}
+
+
+def const(value: Number, type: Type, span: Span) -> Const:
+    return _const(type.convert(value), value, type, span)
+
+
+def _const(value: Number, intended: Number, type: Type, span: Span) -> Const:
+    rounded = type.is_float and value != intended
+    return Const(value, type, Type.F64.convert(intended) if rounded else None, span=span)
+
+
+def read(variable: Variable, span: Span) -> Read:
+    return Read(variable, span=span)
+
+
+def extent(array: Array, axis: int, span: Span) -> Expression:
+    if array.space is Space.GLOBAL:
+        return Extent(array, axis, Type.I64, span=span)
+    return const(array.shape[axis], Type.I64, span)
+
+
+def apply(
+    name: str, *operands: Expression, span: Span, overflow: Overflow = Overflow.WRAP
+) -> Expression:
+    op, type = OPS[name], operands[0].type
+    result = op.rule.result(type)
+    constants = [operand for operand in operands if isinstance(operand, Const)]
+    if len(constants) == len(operands):
+        intended = value = op.evaluate(type, *(each.value for each in constants))
+        if result.is_float:
+            intended = op.evaluate(Type.F64, *(each.intended for each in constants))
+        return _const(value, intended, result, span)
+    return Apply(name, operands, result, span=span, overflow=overflow)
+
+
+def cast(value: Expression, type: Type, overflow: Overflow = Overflow.WRAP) -> Expression:
+    if value.type is type:
+        return value
+    if isinstance(value, Const):
+        return _const(type.convert(value.value), value.intended, type, value.span)
+    match value:
+        case Choice(condition, Const(int(a)), Const(int(b))) if type.is_integer:
+            if type.holds(a) and type.holds(b):
+                return choice(
+                    condition, cast(value.then, type), cast(value.otherwise, type), value.span
+                )
+    if type.is_integer and not value.type.is_float and type.includes(value.type):
+        overflow = Overflow.WRAP
+    return Cast(value, type, span=value.span, overflow=overflow)
+
+
+def bitcast(value: Expression, type: Type, span: Span) -> Expression:
+    if value.type is type:
+        return value
+    if value.type.is_integer and type.is_integer:
+        return cast(value, type)
+    if isinstance(value, Const):
+        bits = np.array(value.value, value.type.dtype).view(type.dtype)
+        return Const(bits.item(), type, span=span)
+    return Bitcast(value, type, span=span)
+
+
+def choice(
+    condition: Expression, then: Expression, otherwise: Expression, span: Span
+) -> Expression:
+    if isinstance(condition, Const):
+        return then if condition.value else otherwise
+    if is_constant(then, True) and is_constant(otherwise, False) and then.type is Type.BOOL:
+        return condition
+    return Choice(condition, then, otherwise, then.type, span=span)
+
+
+def unravel(position: Expression, lengths: Sequence[Expression]) -> tuple[Expression, ...]:
+    """Row-major indices. A position outside the shape gives an index outside it."""
+    span, indices = position.span, []
+    for length in reversed(lengths[1:]):
+        indices.append(apply("modulo", position, length, span=span))
+        position = apply("floor_divide", position, length, span=span)
+    return position, *reversed(indices)
+
+
+def ravel(axes: Sequence[tuple[Expression, Expression]]) -> Expression:
+    """The row-major position, from each axis's index and length."""
+    total = axes[0][0]
+    for index, length in axes[1:]:
+        row = apply("multiply", total, length, span=index.span)
+        total = apply("add", row, index, span=index.span)
+    return total
+
+
+def both(left: Expression, right: Expression, span: Span) -> Expression:
+    return choice(left, right, const(False, Type.BOOL, span), span)
+
+
+def either(left: Expression, right: Expression, span: Span) -> Expression:
+    return choice(left, const(True, Type.BOOL, span), right, span)
+
+
+def negate(condition: Expression) -> Expression:
+    match condition:
+        case Apply("invert", (inner,)):
+            return inner
+        case Apply(op, (left, right)) if op in _OPPOSITES and left.type.is_integer:
+            return apply(_OPPOSITES[op], left, right, span=condition.span)
+    return apply("invert", condition, span=condition.span)
+
+
+def is_constant(expression: Expression, value: Number) -> bool:
+    return isinstance(expression, Const) and expression.value == value
+
+
+def as_logic(expression: Expression) -> tuple[str, Expression, Expression] | None:
+    """("and", a, b) or ("or", a, b) if the expression is a choice that means that."""
+    if isinstance(expression, Choice) and expression.type is Type.BOOL:
+        if is_constant(expression.otherwise, False):
+            return "and", expression.condition, expression.then
+        if is_constant(expression.then, True):
+            return "or", expression.condition, expression.otherwise
+    return None

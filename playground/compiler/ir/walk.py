@@ -1,0 +1,219 @@
+"""Traversal and rewriting of IR trees."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.nodes import Block, Expression, Statement
+
+_nodes_of: WeakKeyDictionary[ir.Kernel, tuple[Statement | Expression, ...]] = WeakKeyDictionary()
+
+
+# Every pass asks this of every node, and a table is quicker than a `match` on classes.
+_OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
+    ir.Apply: operator.attrgetter("operands"),
+    ir.Load: operator.attrgetter("indices"),
+    ir.Choice: operator.attrgetter("condition", "then", "otherwise"),
+    **dict.fromkeys((ir.Cast, ir.Bitcast), lambda node: (node.value,)),
+}
+
+
+def operands(expression: Expression) -> tuple[Expression, ...]:
+    return get(expression) if (get := _OPERANDS.get(type(expression))) else ()
+
+
+def with_operands(expression: Expression, new: tuple[Expression, ...]) -> Expression:
+    if all(map(operator.is_, operands(expression), new)):
+        return expression
+    match expression:
+        case ir.Apply():
+            span, overflow = expression.span, expression.overflow
+            return build.apply(expression.op, *new, span=span, overflow=overflow)
+        case ir.Load():
+            return replace(expression, indices=new)
+        case ir.Cast():
+            return build.cast(new[0], expression.type, expression.overflow)
+        case ir.Bitcast():
+            return build.bitcast(new[0], expression.type, expression.span)
+    return build.choice(new[0], new[1], new[2], expression.span)
+
+
+def inputs(statement: Statement) -> tuple[Expression, ...]:
+    """The statement's own expressions, without those of its nested blocks."""
+    match statement:
+        case ir.Assign():
+            return (statement.value,)
+        case ir.Store():
+            return statement.value, *statement.indices
+        case ir.Atomic():
+            return *statement.indices, *statement.operands
+        case ir.Collective():
+            return statement.present, *statement.operands
+        case ir.Print() | ir.Fault():
+            return statement.values
+        case ir.If() | ir.While() | ir.Vote():
+            return (statement.condition,)
+        case ir.For():
+            return statement.start, statement.stop, statement.step
+    return ()
+
+
+def with_inputs(statement: Statement, new: tuple[Expression, ...]) -> Statement:
+    if all(map(operator.is_, inputs(statement), new)):
+        return statement
+    match statement:
+        case ir.Assign():
+            return replace(statement, value=new[0])
+        case ir.Store():
+            return replace(statement, value=new[0], indices=new[1:])
+        case ir.Atomic(indices=indices):
+            return replace(statement, indices=new[: len(indices)], operands=new[len(indices) :])
+        case ir.Collective():
+            return replace(statement, present=new[0], operands=new[1:])
+        case ir.Print() | ir.Fault():
+            return replace(statement, values=new)
+        case ir.If() | ir.While() | ir.Vote():
+            return replace(statement, condition=new[0])
+        case ir.For():
+            return replace(statement, start=new[0], stop=new[1], step=new[2])
+    return statement
+
+
+def target(node: ir.Node) -> ir.Variable | None:
+    """The variable that a statement gives a value."""
+    assigns = isinstance(node, ir.Assign | ir.Vote | ir.Atomic | ir.Collective)
+    return getattr(node, "variable", None) if assigns else None
+
+
+def blocks(statement: Statement) -> tuple[Block, ...]:
+    match statement:
+        case ir.If():
+            return statement.then, statement.otherwise
+        case ir.For() | ir.While() | ir.Scope():
+            return (statement.body,)
+    return ()
+
+
+def map_blocks(statement: Statement, change: Callable[[Block], Block]) -> Statement:
+    match statement:
+        case ir.If():
+            then, otherwise = change(statement.then), change(statement.otherwise)
+            return replace(statement, then=then, otherwise=otherwise)
+        case ir.For() | ir.While() | ir.Scope():
+            return replace(statement, body=change(statement.body))
+    return statement
+
+
+def statements(block: Iterable[Statement]) -> Iterator[Statement]:
+    """Every statement at any depth, in source order."""
+    pending = list(block)[::-1]
+    while pending:
+        statement = pending.pop()
+        yield statement
+        for inner in reversed(blocks(statement)):
+            pending.extend(reversed(inner))
+
+
+def parts(*roots: Expression) -> Iterator[Expression]:
+    """These expressions and all within them."""
+    pending = list(reversed(roots))
+    while pending:
+        expression = pending.pop()
+        yield expression
+        pending.extend(reversed(operands(expression)))
+
+
+def own_nodes(statement: Statement) -> tuple[Statement | Expression, ...]:
+    """The statement and all its expressions, without its nested blocks."""
+    return (*parts(*inputs(statement)), statement)
+
+
+def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
+    for statement in statements(block):
+        yield from parts(*inputs(statement))
+        yield statement
+
+
+def every_node(kernel: ir.Kernel) -> tuple[Statement | Expression, ...]:
+    """`nodes` of its body. They are kept, since a dozen analyses go through them."""
+    if kernel not in _nodes_of:
+        _nodes_of[kernel] = tuple(nodes(kernel.body))
+    return _nodes_of[kernel]
+
+
+def accesses(kernel: ir.Kernel) -> Iterator[ir.Access]:
+    return (node for node in every_node(kernel) if isinstance(node, ir.Access))
+
+
+def loads_memory(*roots: Expression) -> bool:
+    return any(isinstance(part, ir.Load) for part in parts(*roots))
+
+
+def variables_read(*roots: Expression) -> set[ir.Variable]:
+    return {part.variable for part in parts(*roots) if isinstance(part, ir.Read)}
+
+
+def variables_assigned(block: Iterable[Statement]) -> set[ir.Variable]:
+    return set(filter(None, map(target, statements(block))))
+
+
+def has_barrier(*block: Statement) -> bool:
+    return any(isinstance(statement, ir.Barrier | ir.Vote) for statement in statements(block))
+
+
+def has_collective(*block: Statement) -> bool:
+    return any(isinstance(statement, ir.Collective) for statement in statements(block))
+
+
+def threads_meet(*block: Statement) -> bool:
+    return has_barrier(*block) or has_collective(*block)
+
+
+def vector_run(block: Block, position: int) -> list[ir.Load | ir.Store]:
+    """The accesses of the vector load or store whose statements start here, if one does."""
+    run: list[ir.Load | ir.Store] = []
+    for offset in range(position, len(block)):
+        node = block[offset]
+        access = node.value if isinstance(node, ir.Assign) else node
+        if not isinstance(access, ir.Load | ir.Store) or not access.part:
+            break
+        if access.part.position != len(run):
+            break
+        run.append(access)
+        if len(run) == access.part.width:
+            return run
+    return []
+
+
+def rewrite(
+    block: Block,
+    expression: Callable[[Expression, Expression], Expression] | None = None,
+    statement: Callable[[Statement, Statement], Iterable[Statement]] | None = None,
+) -> Block:
+    """Rebuild a block from the leaves up.
+
+    Each callback gets the original node, by which analyses know it, and the node with its children
+    already rewritten. It returns what takes its place.
+    """
+
+    def visit(node: Expression) -> Expression:
+        old = operands(node)
+        rebuilt = with_operands(node, tuple(map(visit, old))) if old else node
+        return expression(node, rebuilt) if expression else rebuilt
+
+    def visit_block(old: Block) -> Block:
+        new: list[Statement] = []
+        for node in old:
+            rebuilt = map_blocks(node, visit_block)
+            if expression:
+                rebuilt = with_inputs(rebuilt, tuple(visit(value) for value in inputs(node)))
+            new.extend(statement(node, rebuilt) if statement else (rebuilt,))
+        return tuple(new)
+
+    return visit_block(block)

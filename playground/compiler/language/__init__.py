@@ -1,0 +1,144 @@
+"""The names that kernel authors use. The front end gives them their meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir.nodes import Quantity
+from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
+from playground.compiler.ir.types import Type
+
+
+@dataclass(frozen=True)
+class Intrinsic:
+    """A function that exists only inside kernels."""
+
+    name: str
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        """Outside a kernel, the maths functions work on tensors."""
+        tensor: Any = next((arg for arg in args if hasattr(type(arg), "_apply_by_name")), None)
+        if tensor is not None and not kwargs and self.name in (*MATHS, "where", "clamp"):
+            return tensor._apply_by_name(self.name, *args)
+        hint = "Put this code in a %%kernel cell or under @pg.kernel, or use NumPy here."
+        if self.name == "ceil":  # most often for a grid, which would refuse NumPy's float too
+            hint += " To divide and round up, write (n + size - 1) // size."
+        raise KernelError(f"{self.name}() works only inside a kernel", hint=hint)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A thread's or block's `.x`, `.y` and `.z`."""
+
+    quantity: Quantity
+
+    def __repr__(self) -> str:
+        return self.quantity.value
+
+
+class Namespace(SimpleNamespace):
+    """Names that stand behind a dot, as in `atomic.add`."""
+
+    def __repr__(self) -> str:
+        return str(self.__name__)
+
+
+if TYPE_CHECKING:
+    _T = TypeVar("_T")
+    Comptime: TypeAlias = Annotated[_T, "Comptime"]
+else:
+
+    class Comptime:
+        """Annotates a parameter whose value is compiled into the kernel: `n: Comptime[int]`."""
+
+        def __class_getitem__(cls, kind: object) -> object:
+            return Annotated[kind, cls]
+
+
+def _intrinsic(name: str, help: str) -> Intrinsic:
+    intrinsic = Intrinsic(name)
+    object.__setattr__(intrinsic, "__doc__", help)
+    return intrinsic
+
+
+def _namespace(name: str, functions: Mapping[str, str], **values: object) -> Namespace:
+    members = {key: _intrinsic(f"{name}.{key}", help) for key, help in functions.items()}
+    return Namespace(__name__=name, __doc__="\n".join(functions.values()), **members, **values)
+
+
+# The ops that have a name of their own in the language; the others are operators.
+MATHS = (
+    *("abs", "sign", "minimum", "maximum", "floor", "ceil", "trunc", "rint", "fmod", "copysign"),
+    *("fma", "sqrt", "rsqrt", "hypot", "pow", "exp", "exp2", "expm1", "log", "log2", "log10"),
+    *("log1p", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"),
+    *("erf", "sigmoid", "isnan", "isinf", "isfinite"),
+)
+_SPECIAL = {
+    "index": "index(): this thread's NumPy index: an int in one dimension, else a tuple.",
+    "shared": "shared(shape, dtype): an array of zeros that the threads of a block share.",
+    "local": "local(shape, dtype): an array of zeros that belongs to one thread.",
+    "barrier": "barrier(): waits for the block's threads, and orders their earlier accesses.",
+    "unroll": "unroll(range(n), when=True): repeats the loop's body at compile time.",
+    "bitcast": "bitcast(v, dtype): the same bits as a value of another type of that size.",
+    "clamp": "clamp(x, low, high): x, or the end of the range that it passes.",
+    "where": "where(condition, a, b): a or b. Both are evaluated.",
+    "vec": "vec(a, b, ...): a vector of 2, 4, 8 or 16 numbers. vec(a, width=n) repeats one.",
+    "load": "load(a, index, width): a vector of the elements from a[index] along the last axis.",
+    "store": "store(a, index, v): writes a vector to the elements from a[index] on.",
+    "dot": "dot(a, b): the sum of the products of two vectors' items, as is a @ b.",
+}
+_ATOMIC = {
+    "add": "atomic.add(a, index, v): adds v to a[index].",
+    "sub": "atomic.sub(a, index, v): subtracts v from a[index].",
+    "min": "atomic.min(a, index, v): keeps the smaller of a[index] and v.",
+    "max": "atomic.max(a, index, v): keeps the larger of a[index] and v.",
+    "and_": "atomic.and_(a, index, v): a[index] &= v.",
+    "or_": "atomic.or_(a, index, v): a[index] |= v.",
+    "xor": "atomic.xor(a, index, v): a[index] ^= v.",
+    "exch": "atomic.exch(a, index, v): stores v in a[index].",
+    "cas": "atomic.cas(a, index, old, new): stores new in a[index] if that has the bits of old.",
+}
+_SUBGROUP = {
+    "sum": "subgroup.sum(v): the sum of the lanes' values.",
+    "min": "subgroup.min(v): the smallest of the lanes' values.",
+    "max": "subgroup.max(v): the largest of the lanes' values.",
+    "prefix_sum": "subgroup.prefix_sum(v, exclusive=False): the sum over lanes up to this one.",
+    "broadcast": "subgroup.broadcast(v, lane=0): the value of one lane, for all.",
+    "shuffle": "subgroup.shuffle(v, lane): the value of that lane.",
+    "shuffle_xor": "subgroup.shuffle_xor(v, mask): the value of lane subgroup.lane ^ mask.",
+    "shuffle_up": "subgroup.shuffle_up(v, delta): the value of lane subgroup.lane - delta.",
+    "shuffle_down": "subgroup.shuffle_down(v, delta): the value of lane subgroup.lane + delta.",
+    "any": "subgroup.any(condition): whether it holds in any lane.",
+    "all": "subgroup.all(condition): whether it holds in every lane.",
+    "ballot": "subgroup.ballot(condition): a u32 whose bit k is set if it holds in lane k.",
+}
+_RANDOM = {
+    "uniform": "random.uniform(seed, counter): a float in [0, 1) that depends on these two alone.",
+    "normal": "random.normal(seed, counter): a float from the standard normal distribution.",
+}
+_COORDINATES = (
+    Quantity.THREAD_IDX,
+    Quantity.BLOCK_IDX,
+    Quantity.BLOCK_DIM,
+    Quantity.GRID_DIM,
+    Quantity.GLOBAL_IDX,
+)
+
+NAMES: Mapping[str, object] = {
+    **{name: _intrinsic(name, OPS[name].help) for name in MATHS},
+    **{name: _intrinsic(name, help) for name, help in _SPECIAL.items()},
+    **{quantity.value: Coordinates(quantity) for quantity in _COORDINATES},
+    **{type.value: type.dtype.type for type in Type if type is not Type.BOOL},
+    **{type.dtype.name: type.dtype.type for type in Type if type is not Type.BOOL},
+    "atomic": _namespace("atomic", _ATOMIC),
+    "subgroup": _namespace("subgroup", _SUBGROUP, size=SUBGROUP_SIZE, lane=Quantity.LANE),
+    "random": _namespace("random", _RANDOM),
+    "Comptime": Comptime,
+}

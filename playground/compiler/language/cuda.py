@@ -1,0 +1,342 @@
+"""Numba-CUDA's names for use inside kernels, written in our own language.
+
+The front end inlines these like any helper, under Numba's typing rules, but places all that they do
+at the line that calls them.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, NoReturn
+
+from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir.nodes import Quantity
+from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.language import NAMES, Intrinsic, formulas
+
+__all__ = [
+    *("threadIdx", "blockIdx", "blockDim", "gridDim", "laneid", "warpsize", "grid", "gridsize"),
+    *("shared", "local", "const", "atomic", "syncthreads", "syncwarp", "syncthreads_count"),
+    *("syncthreads_and", "syncthreads_or", "shfl_sync", "shfl_up_sync", "shfl_down_sync"),
+    *("shfl_xor_sync", "ballot_sync", "all_sync", "any_sync", "eq_sync", "match_any_sync"),
+    *("match_all_sync", "activemask", "lanemask_lt", "popc", "clz", "ffs", "brev", "fma", "cbrt"),
+    *("selp", "nanosleep", "threadfence", "threadfence_block", "threadfence_system", "cg", "fp16"),
+    "libdevice",
+]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+own: Any = ModuleType("playground")
+vars(own).update(NAMES, **{n: Intrinsic(n) for n in ("warp_barrier", "may_overlap", "place_in")})
+
+threadIdx, blockIdx = own.thread_idx, own.block_idx
+blockDim, gridDim = own.block_dim, own.grid_dim
+laneid, warpsize = Quantity.LANE, SUBGROUP_SIZE
+syncthreads, fma = own.barrier, own.fma
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A feature that no back end of ours can give."""
+
+    name: str
+    feature: str
+    alternative: str
+
+    @property
+    def message(self) -> str:
+        return f"cuda.{self.name} is not supported: {self.feature}"
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise KernelError(self.message, hint=self.alternative)
+
+
+_FENCE = "WebGPU has no memory fences"
+_TWO_LAUNCHES = "End the kernel and launch a second one, or combine the values with cuda.atomic."
+threadfence = Refused("threadfence", _FENCE, _TWO_LAUNCHES)
+threadfence_system = Refused("threadfence_system", _FENCE, _TWO_LAUNCHES)
+threadfence_block = Refused("threadfence_block", _FENCE, "Use cuda.syncthreads().")
+cg = Refused("cg", "WebGPU has no grid-wide sync or cooperative groups", _TWO_LAUNCHES)
+fp16 = Refused("fp16", "its intrinsics are NVIDIA's", "Use operators and math on float16 values.")
+libdevice = Refused("libdevice", "it is NVIDIA's library", "Use the functions of math.")
+
+
+def grid(ndim: int) -> Any:
+    """This thread's position in the whole grid: a number, or a tuple of 2 or 3, x first."""
+    assert ndim in (1, 2, 3), "cuda.grid takes 1, 2 or 3"
+    if ndim == 1:
+        return own.i64(own.global_idx.x)
+    return (own.i64(own.global_idx.x), own.i64(own.global_idx.y), own.i64(own.global_idx.z))[:ndim]
+
+
+def gridsize(ndim: int) -> Any:
+    """The number of threads in the whole grid: a number, or a tuple of 2 or 3, x first."""
+    assert ndim in (1, 2, 3), "cuda.gridsize takes 1, 2 or 3"
+    return (
+        blockDim.x * gridDim.x
+        if ndim == 1
+        else (blockDim.x * gridDim.x, blockDim.y * gridDim.y, blockDim.z * gridDim.z)[:ndim]
+    )
+
+
+class shared:
+    @staticmethod
+    def array(shape: Any, dtype: Any, alignment: Any = None) -> Any:
+        """An array for the block. A shape of 0 takes the launch's dynamic shared memory."""
+        return own.shared(shape, dtype)
+
+
+class local:
+    @staticmethod
+    def array(shape: Any, dtype: Any, alignment: Any = None) -> Any:
+        """An array for the thread."""
+        return own.local(shape, dtype)
+
+
+class const:
+    @staticmethod
+    def array_like(ndarray: Any) -> Any:
+        """A global array, which the kernel can only read."""
+        return ndarray
+
+
+class atomic:
+    """Each updates ary[idx] in one step, and gives its old value."""
+
+    @staticmethod
+    def add(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.add(ary, idx, ary.dtype(val))
+
+    @staticmethod
+    def sub(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.sub(ary, idx, ary.dtype(val))
+
+    @staticmethod
+    def and_(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.and_(ary, idx, ary.dtype(val))
+
+    @staticmethod
+    def or_(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.or_(ary, idx, ary.dtype(val))
+
+    @staticmethod
+    def xor(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.xor(ary, idx, ary.dtype(val))
+
+    @staticmethod
+    def exch(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.exch(ary, idx, ary.dtype(val))
+
+    @staticmethod
+    def cas(ary: Any, idx: Any, old: Any, val: Any) -> Any:
+        return own.atomic.cas(ary, idx, ary.dtype(old), ary.dtype(val))
+
+    @staticmethod
+    def compare_and_swap(ary: Any, old: Any, val: Any) -> Any:
+        return own.atomic.cas(ary, 0, ary.dtype(old), ary.dtype(val))
+
+    @staticmethod
+    def max(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.max(ary, idx, _unless_nan(ary.dtype(val), -math.inf))
+
+    @staticmethod
+    def min(ary: Any, idx: Any, val: Any) -> Any:
+        return own.atomic.min(ary, idx, _unless_nan(ary.dtype(val), math.inf))
+
+    @staticmethod
+    def nanmax(ary: Any, idx: Any, val: Any) -> Any:
+        return _swap(ary, idx, val, max)
+
+    @staticmethod
+    def nanmin(ary: Any, idx: Any, val: Any) -> Any:
+        return _swap(ary, idx, val, min)
+
+    @staticmethod
+    def inc(ary: Any, idx: Any, val: Any) -> Any:
+        return _swap(ary, idx, val, _up_to)
+
+    @staticmethod
+    def dec(ary: Any, idx: Any, val: Any) -> Any:
+        return _swap(ary, idx, val, _down_from)
+
+
+def _unless_nan(value: Any, otherwise: float) -> Any:
+    if value.dtype.kind == "f":
+        return value.dtype(otherwise) if own.isnan(value) else value
+    return value
+
+
+def _up_to(old: Any, limit: Any) -> Any:
+    return 0 if old >= limit else old + 1
+
+
+def _down_from(old: Any, limit: Any) -> Any:
+    return limit if old == 0 or old > limit else old.dtype(old - 1)
+
+
+def _swap(ary: Any, idx: Any, val: Any, change: Any) -> Any:
+    """Tries again whenever another thread has come between the read and the write."""
+    expected = ary.dtype(0)
+    while True:
+        seen = own.atomic.cas(ary, idx, expected, ary.dtype(change(expected, ary.dtype(val))))
+        if _bits(seen) == _bits(expected):
+            return seen
+        expected = seen
+
+
+def syncwarp(mask: Any = 0) -> None:
+    """Orders the accesses of a warp's lanes."""
+    own.warp_barrier()
+
+
+def syncthreads_count(predicate: Any) -> Any:
+    """`syncthreads`, which gives the number of threads whose predicate holds."""
+    votes = own.shared(1, own.i32)
+    # Any thread may have returned, so each that is left clears the count.
+    own.atomic.exch(votes, 0, 0)
+    own.barrier()
+    if predicate:
+        own.atomic.add(votes, 0, 1)
+    own.barrier()
+    count = votes[0]
+    own.barrier()
+    return count
+
+
+def syncthreads_and(predicate: Any) -> Any:
+    return own.i32(syncthreads_count(not predicate) == 0)
+
+
+def syncthreads_or(predicate: Any) -> Any:
+    return own.i32(syncthreads_count(predicate) != 0)
+
+
+def shfl_sync(mask: Any, value: Any, src_lane: Any) -> Any:
+    return own.subgroup.shuffle(value, src_lane & 31)
+
+
+def shfl_up_sync(mask: Any, value: Any, delta: Any) -> Any:
+    return own.subgroup.shuffle_up(value, delta & 31)
+
+
+def shfl_down_sync(mask: Any, value: Any, delta: Any) -> Any:
+    return own.subgroup.shuffle_down(value, delta & 31)
+
+
+def shfl_xor_sync(mask: Any, value: Any, lane_mask: Any) -> Any:
+    return own.subgroup.shuffle_xor(value, lane_mask & 31)
+
+
+def ballot_sync(mask: Any, predicate: Any) -> Any:
+    return own.i32(own.subgroup.ballot(predicate) & own.u32(mask))
+
+
+def any_sync(mask: Any, predicate: Any) -> Any:
+    return ballot_sync(mask, predicate) != 0
+
+
+def all_sync(mask: Any, predicate: Any) -> Any:
+    return ballot_sync(mask, not predicate) == 0
+
+
+def eq_sync(mask: Any, predicate: Any) -> Any:
+    return all_sync(mask, predicate) | all_sync(mask, not predicate)
+
+
+def activemask() -> Any:
+    return own.subgroup.ballot(True)
+
+
+def lanemask_lt() -> Any:
+    return own.u32((1 << own.subgroup.lane) - 1)
+
+
+def match_any_sync(mask: Any, value: Any) -> Any:
+    """The lanes of the mask that hold this lane's value."""
+    bits, same = _bits(value), 0
+    for lane in range(SUBGROUP_SIZE):
+        same |= (own.subgroup.shuffle(bits, lane) == bits) << lane
+    return own.i32(same & ballot_sync(mask, True))
+
+
+def match_all_sync(mask: Any, value: Any) -> Any:
+    agree = match_any_sync(mask, value) == ballot_sync(mask, True)
+    return own.i32(mask if agree else 0), agree
+
+
+def _bits(x: Any) -> Any:
+    """As the unsigned type of its size."""
+    return own.bitcast(x, (own.u8, own.u16, own.u32, None, own.u64)[x.dtype.itemsize // 2])
+
+
+def popc(x: Any) -> Any:
+    """The number of bits that are set."""
+    return x.dtype(_bits(x).bit_count())
+
+
+def clz(x: Any) -> Any:
+    """The number of zeros above the highest set bit."""
+    return x.dtype(8 * x.dtype.itemsize - _bits(x).bit_length())
+
+
+def ffs(x: Any) -> Any:
+    """The place of the lowest set bit, counted from 1; or 0."""
+    return own.u32(_bits(x.dtype(x & (0 - x))).bit_length())
+
+
+def brev(x: Any) -> Any:
+    """The bits in the opposite order."""
+    bits = own.u64(_bits(x))
+    for width in (1, 2, 4, 8, 16, 32):
+        lower = own.u64((2**64 - 1) // (2**width + 1))
+        bits = (bits >> width) & lower | (bits & lower) << width
+    return _bits(x).dtype(bits >> 64 - 8 * x.dtype.itemsize)
+
+
+def cbrt(x: Any) -> Any:
+    return x.dtype(formulas.cbrt(x)) if x.dtype.kind == "f" else formulas.cbrt(own.f64(x))
+
+
+def selp(predicate: Any, a: Any, b: Any) -> Any:
+    return own.where(predicate, a, b)
+
+
+def nanosleep(ns: Any) -> None:
+    """A pause changes no result, so there is none."""
+
+
+def fill(part: Any, value: Any) -> None:
+    """What assigning a number, a tuple or an array to a slice does."""
+    assert part.ndim <= 2, "only a slice of one or two axes can be assigned"
+    if value.ndim:
+        assert value.ndim <= part.ndim, "the value has more axes than the slice"
+        shape = (len(value),) if value.ndim == 1 else value.shape
+        assert shape == part.shape[-value.ndim :], "the value's shape is not that of the slice"
+    backwards = own.may_overlap(part, value) and _must_copy_backwards(part, value)
+    for row in range(len(part)):
+        i = len(part) - 1 - row if backwards else row
+        if part.ndim == 1:
+            part[i] = value if value.ndim == 0 else value[i]
+        else:
+            for column in range(part.shape[1]):
+                j = part.shape[1] - 1 - column if backwards else column
+                part[i, j] = value if value.ndim == 0 else value[(i, j)[2 - value.ndim :]]
+
+
+def _must_copy_backwards(part: Any, value: Any) -> Any:
+    """As in x[1:] = x[:-1], where a copy from the front would overwrite what it has yet to read."""
+    too_early, too_late, width = False, False, value.shape[-1]
+    for k in range(part.size):
+        source = (k // width, k % width)[2 - value.ndim :]
+        written = own.place_in(part, value[source])
+        if written >= 0:
+            too_early, too_late = too_early or written < k, too_late or written > k
+    assert not (too_early and too_late), (
+        "these slices overlap both ways: copy through a local array"
+    )
+    return too_early

@@ -1,0 +1,85 @@
+"""Rewrites of kernels that call `index()`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+
+from playground.compiler.analysis.access import arrays_in, builtin_copies
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+
+
+def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
+    """For a launch by block: `index()` is `global_idx` reversed, and threads outside return."""
+    rank, span = kernel.index_rank, kernel.span
+    if rank is None:
+        return kernel
+
+    def coordinate(axis: int) -> ir.Builtin:
+        return kernel.builtin(ir.Quantity.GLOBAL_IDX, rank - 1 - axis)
+
+    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX:
+            return replace(coordinate(node.axis), span=node.span)
+        return node
+
+    # Axes of the launch that `index()` lacks are one element long.
+    outside: ir.Expression | None = None
+    for axis in range(rank - 1, rank - 4, -1):
+        length: ir.Expression = build.const(1, kernel.index_type, span)
+        if axis >= 0:
+            length = kernel.builtin(ir.Quantity.OVER, axis)
+        beyond = build.apply("greater_equal", coordinate(axis), length, span=span)
+        outside = build.either(outside, beyond, span) if outside else beyond
+    guard = [ir.If(outside, (ir.Return(span=span),), span=span)] if outside else []
+    return replace(kernel, body=(*guard, *walk.rewrite(kernel.body, expression)), index_rank=None)
+
+
+def merge_last_axes(kernel: ir.Kernel) -> ir.Kernel:
+    """The last two axes of `index()` as one, from which the kernel works both out."""
+    last = (kernel.index_rank or 0) - 1
+    position = kernel.builtin(ir.Quantity.INDEX, last - 1)
+    length = kernel.builtin(ir.Quantity.OVER, last)
+    ops = {last - 1: "quotient", last: "remainder"}
+
+    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX and node.axis in ops:
+            return build.apply(ops[node.axis], position, length, span=node.span)
+        return node
+
+    return replace(kernel, body=walk.rewrite(kernel.body, expression), index_rank=last)
+
+
+def merge_all_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | None:
+    """The kernel with all axes of `index()` as one, or None if it could tell the difference.
+
+    `aligned` holds the arrays that have the launch's shape and are touched only at `index()`.
+    """
+    flat = {array: replace(array, rank=1) for array in aligned}
+    copies = {v for v, b in builtin_copies(kernel).items() if b.quantity is ir.Quantity.INDEX}
+    element = ir.Variable("element", kernel.index_type)
+
+    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if isinstance(node, ir.Load) and node.array in flat:
+            return replace(node, array=flat[node.array], indices=(build.read(element, node.span),))
+        return node
+
+    def statement(_: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
+        if isinstance(node, ir.Store) and node.array in flat:
+            own = (build.read(element, node.span),)
+            return [replace(node, array=flat[node.array], indices=own)]
+        return [] if isinstance(node, ir.Assign) and node.variable in copies else [node]
+
+    merged = replace(kernel, body=walk.rewrite(kernel.body, expression, statement))
+    for node in walk.every_node(merged):
+        uses_index = isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX
+        if uses_index or (isinstance(node, ir.Read) and node.variable in copies):
+            return None
+    index = kernel.builtin(ir.Quantity.INDEX)
+    return replace(
+        merged,
+        arrays=tuple(arrays_in(merged, ir.Space.GLOBAL)),
+        body=(ir.Assign(element, index, span=kernel.span), *merged.body),
+        index_rank=1,
+    )

@@ -1,0 +1,148 @@
+"""Turns the arrays of several types that lie over one shared memory into one array of words.
+
+The front end has checked their indices already, in each array's own terms.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.ops import ATOMICS
+from playground.compiler.ir.types import Type
+
+# On integers of one size, these give the same bits whether signed or not.
+_SIGNLESS = ("add", "sub", "and", "or", "xor")
+
+
+def resolve_overlays(kernel: ir.Kernel) -> ir.Kernel:
+    accesses = [node for node in walk.accesses(kernel) if node.array.base]
+    if not accesses:
+        return kernel
+    base = accesses[0].array.storage
+    # An atomic cannot span two words.
+    size = max([4, *(node.array.type.size for node in accesses if isinstance(node, ir.Atomic))])
+    length = base.shape[0] * base.type.size // size
+    words = _Words(replace(base, type=Type(f"u{8 * size}"), shape=(length,)))
+
+    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if isinstance(node, ir.Load) and node.array.base:
+            return _from_bits(words.load(node, node.indices[0]), node.type)
+        return node
+
+    def statement(_: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
+        if not (isinstance(node, ir.Store | ir.Atomic) and node.array.base):
+            return [node]
+        inputs = [ir.Variable("operand", value.type) for value in walk.inputs(node)]
+        pairs = zip(inputs, walk.inputs(node), strict=True)
+        held = [ir.Assign(variable, value, span=node.span) for variable, value in pairs]
+        reads = [build.read(variable, node.span) for variable in inputs]
+        if isinstance(node, ir.Store):
+            return [*held, *words.store(node, reads[1], _bits(reads[0]))]
+        return [*held, *words.update(node, reads[0], reads[1:])]
+
+    return replace(kernel, body=walk.rewrite(kernel.body, expression, statement))
+
+
+def _unsigned(type: Type) -> Type:
+    return Type(f"u{type.bits}")
+
+
+def _bits(value: ir.Expression) -> ir.Expression:
+    convert = _unsigned(value.type)
+    is_float = value.type.is_float
+    return build.bitcast(value, convert, value.span) if is_float else build.cast(value, convert)
+
+
+def _from_bits(bits: ir.Expression, type: Type) -> ir.Expression:
+    """Of the low bits."""
+    low = build.cast(bits, _unsigned(type))
+    return build.bitcast(low, type, bits.span) if type.is_float else build.cast(low, type)
+
+
+def _apply(op: str, left: ir.Expression, right: ir.Expression | int) -> ir.Expression:
+    other = build.const(right, left.type, left.span) if isinstance(right, int) else right
+    return build.apply(op, left, build.cast(other, left.type), span=left.span)
+
+
+@dataclass(frozen=True)
+class _Words:
+    """Little-endian, as CUDA's memory is."""
+
+    array: ir.Array
+
+    def _halves(self, index: ir.Expression) -> tuple[ir.Expression, ir.Expression]:
+        low = _apply("multiply", index, 2)
+        return low, _apply("add", low, 1)
+
+    def _field(self, type: Type, index: ir.Expression) -> tuple[ir.Expression, ir.Expression]:
+        """The word that holds an element, and the number of bits below the element there."""
+        if (count := self.array.type.size // type.size) == 1:
+            return index, build.const(0, index.type, index.span)
+        shift = _apply("multiply", _apply("and", index, count - 1), type.bits)
+        return _apply("shift_right", index, count.bit_length() - 1), shift
+
+    def _placed(self, bits: ir.Expression, shift: ir.Expression) -> ir.Expression:
+        return _apply("shift_left", build.cast(bits, self.array.type), shift)
+
+    def load(self, node: ir.Load, index: ir.Expression) -> ir.Expression:
+        def word(at: ir.Expression) -> ir.Expression:
+            return ir.Load(self.array, (at,), span=node.span)
+
+        if node.type.size > self.array.type.size:
+            low, high = (build.cast(word(at), Type.U64) for at in self._halves(index))
+            return _apply("or", low, _apply("shift_left", high, 32))
+        at, shift = self._field(node.type, index)
+        return word(at) if at is index else _apply("shift_right", word(at), shift)
+
+    def store(self, node: ir.Store, index: ir.Expression, bits: ir.Expression) -> ir.Block:
+        array, span = self.array, node.span
+        if bits.type is array.type:
+            return (ir.Store(array, (index,), bits, span=span),)
+        if bits.type.size > array.type.size:
+            halves = zip(self._halves(index), (bits, _apply("shift_right", bits, 32)), strict=True)
+            return tuple(
+                ir.Store(array, (at,), build.cast(v, Type.U32), span=span) for at, v in halves
+            )
+        # Other threads may be storing the rest of the word.
+        at, shift = self._field(bits.type, index)
+        ones = self._placed(build.const(-1, bits.type, span), shift)
+        steps = ("and", build.apply("invert", ones, span=span)), ("or", self._placed(bits, shift))
+        return tuple(ir.Atomic(op, array, (at,), (v,), None, span=span) for op, v in steps)
+
+    def update(self, node: ir.Atomic, index: ir.Expression, operands: list[ir.Read]) -> ir.Block:
+        array, type, span = self.array, node.array.type, node.span
+        at, shift = self._field(type, index)
+        seen, expected = (
+            build.read(ir.Variable(n, array.type), span) for n in ("seen", "expected")
+        )
+        old = _from_bits(_apply("shift_right", seen, shift), type)
+        result = [ir.Assign(node.variable, old, span=span)] if node.variable else []
+        on_bits = ATOMICS[node.op] is None or (type.is_integer and node.op in _SIGNLESS)
+        if on_bits and type.size == array.type.size:
+            given = tuple(map(_bits, operands))
+            return ir.Atomic(node.op, array, (at,), given, seen.variable, span=span), *result
+        new = _bits(_updated(node.op, old, operands))
+        changes = self._placed(_apply("xor", build.cast(new, array.type), _bits(old)), shift)
+        swap = expected, _apply("xor", seen, changes)
+        attempt = (
+            ir.Assign(expected.variable, seen, span=span),
+            ir.Atomic("cas", array, (at,), swap, seen.variable, span=span),
+        )
+        return (
+            ir.Assign(seen.variable, build.const(0, array.type, span), span=span),
+            ir.Assign(expected.variable, build.const(1, array.type, span), span=span),
+            ir.While(_apply("not_equal", seen, expected), attempt, span=span),
+            *result,
+        )
+
+
+def _updated(op: str, old: ir.Expression, operands: list[ir.Read]) -> ir.Expression:
+    if combine := ATOMICS[op]:
+        return build.cast(_apply(combine, build.cast(old, old.type.widened), operands[0]), old.type)
+    if op == "exch":
+        return operands[0]
+    same = _apply("equal", build.cast(_bits(old), _unsigned(old.type.widened)), _bits(operands[0]))
+    return build.choice(same, operands[1], old, old.span)

@@ -1,0 +1,91 @@
+"""Applies what a launch proves: drops needless checks, and guards the loops that need it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from playground.compiler.analysis.ranges import Proofs
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.launch import Triple
+from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.passes.blocks import thread_number
+from playground.compiler.passes.loops import add_budgets, range_to_while
+
+_Node = TypeVar("_Node", ir.Expression, ir.Statement)
+_UNSIGNED_DIVISIONS = {"floor_divide": "quotient", "modulo": "remainder"}
+
+
+def mark_aligned(kernel: ir.Kernel, aligned: frozenset[int]) -> ir.Kernel:
+    """`aligned` comes from `analysis.alignment`."""
+
+    def marked(original: ir.Node, node: _Node) -> _Node:
+        if id(original) in aligned and isinstance(node, ir.Load | ir.Store) and node.part:
+            return replace(node, part=node.part._replace(aligned=True))
+        return node
+
+    if not aligned:
+        return kernel
+    return replace(kernel, body=walk.rewrite(kernel.body, marked, lambda *pair: [marked(*pair)]))
+
+
+def specialise(
+    kernel: ir.Kernel, proofs: Proofs, block: Triple | None, *, checked: bool
+) -> ir.Kernel:
+    unbounded: list[ir.Statement] = []  # kept alive, so that their ids stay theirs
+    read = {node.variable for node in walk.every_node(kernel) if isinstance(node, ir.Read)}
+
+    def keeps_check(original: ir.Node, node: ir.Access) -> bool:
+        if id(original) not in proofs.unsafe_accesses:
+            return False
+        # A shader with a constant index outside a fixed array does not compile at all.
+        return checked or any(
+            isinstance(index, ir.Const) and not 0 <= index.value < length
+            for index, length in zip(
+                node.indices, node.array.shape or [math.inf] * node.array.rank, strict=True
+            )
+        )
+
+    def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
+        match node:
+            case ir.Load() if isinstance(original, ir.Load):
+                return replace(node, checked=keeps_check(original, node))
+            case ir.Builtin(ir.Quantity.BLOCK_DIM, axis) if block:
+                return build.const(block[axis], node.type, node.span)
+            case ir.Builtin(ir.Quantity.LANE) if block:
+                number = thread_number(kernel, block)
+                size = build.const(SUBGROUP_SIZE, node.type, node.span)
+                return build.apply("remainder", number, size, span=node.span)
+            case ir.Apply(op) if op in _UNSIGNED_DIVISIONS and isinstance(original, ir.Apply):
+                # A constant divisor of 0 stands only in code that the launch never reaches.
+                by_zero = build.is_constant(node.operands[1], 0)
+                if id(original) not in proofs.signed_divisions and not by_zero:
+                    return replace(node, op=_UNSIGNED_DIVISIONS[op])
+        return node
+
+    def statement(original: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
+        new: tuple[ir.Statement, ...] = (node,)
+        match node:
+            case ir.Atomic(variable=result) if result not in read:
+                return [replace(node, variable=None, checked=keeps_check(original, node))]
+            case ir.Store() | ir.Atomic():
+                return [replace(node, checked=keeps_check(original, node))]
+            case ir.Fault() if id(original) not in proofs.reachable_faults:
+                return []
+            case ir.Fault(sliced=ir.Array()) if not checked:
+                return []
+            case ir.If(condition, (), ()) if not walk.loads_memory(condition):
+                return []
+            case ir.For() if id(original) in proofs.not_ascending:
+                steady = id(original) not in proofs.not_descending
+                new = (replace(node, descending=True),) if steady else range_to_while(node)
+        if id(original) in proofs.unbounded_loops:
+            unbounded.append(new[-1])
+        return new
+
+    body = walk.rewrite(kernel.body, expression, statement)
+    marked = set(map(id, unbounded))
+    return replace(kernel, body=add_budgets(body, lambda loop: id(loop) in marked))

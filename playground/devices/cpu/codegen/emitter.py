@@ -1,0 +1,224 @@
+"""Writes a kernel as the Numba function that each worker runs: a loop over tiles of the launch."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Set
+from dataclasses import dataclass
+from functools import partial
+
+from playground.compiler.analysis.access import arrays_in
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
+from playground.compiler.ir.launch import LaunchValue, Triple, layout_values
+from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
+from playground.compiler.ir.text import Writer
+from playground.compiler.ir.types import Type
+from playground.compiler.passes.barriers import make_barriers_uniform
+from playground.compiler.passes.blocks import flatten_block
+from playground.compiler.passes.choices import branch_guarded_loads
+from playground.compiler.passes.elements import merge_all_axes, merge_last_axes
+from playground.compiler.passes.jumps import structure_jumps
+from playground.compiler.passes.registers import locals_to_variables
+from playground.devices.cpu import frame as slots
+from playground.devices.cpu.codegen.regions import Regions
+from playground.devices.cpu.codegen.scratch import Scratch
+from playground.devices.cpu.codegen.statements import Statements
+from playground.devices.cpu.codegen.streams import streamed_arrays
+from playground.devices.emission import value_note
+from playground.devices.protocol import Code, Variant
+
+_LIGHT_KERNEL = 100  # nodes; beyond them, wider vectors only take longer to compile
+_MOST_LANES = 32  # a mask must fit in a word
+
+
+@dataclass(frozen=True)
+class NumbaCode(Code):
+    function: str
+    lanes: int
+    scratch_bytes: int
+    row_axes: int  # how many of the launch's last axes make up one row
+    flattened: Triple | None  # the block, if the code runs all its threads along x
+
+
+def emit(variant: Variant, register_lanes: int) -> NumbaCode:
+    kernel, block = locals_to_variables(variant.kernel), variant.block
+    rank = kernel.index_rank or 0
+    # The end of a row leaves lanes idle, and its accesses take the slow way.
+    if not block and rank > 1 and (merged := merge_all_axes(kernel, variant.aligned)):
+        kernel = merged
+    elif variant.short_rows:
+        kernel = merge_last_axes(kernel)
+    row_axes = rank - (kernel.index_rank or 0) + 1
+    subgroups, flattened = walk.has_collective(*kernel.body), None
+    if subgroups and block and block[0] % SUBGROUP_SIZE and block[0] < math.prod(block):
+        kernel, flattened, block = flatten_block(kernel, block), block, (math.prod(block), 1, 1)
+    kernel = make_barriers_uniform(structure_jumps(kernel))
+    kernel = branch_guarded_loads(kernel, short_circuits=False)
+    lanes = _lanes(kernel, block, register_lanes)
+    emitter = _Emitter(kernel, SUBGROUP_SIZE if subgroups else lanes)  # a group is then a subgroup
+    if block:
+        emitter.blocks(block, variant.grid_rank)
+    else:
+        emitter.elements(row_axes)
+    return emitter.finish(row_axes, flattened, variant.strided)
+
+
+def _lanes(kernel: ir.Kernel, block: Triple | None, register_lanes: int) -> int:
+    """A group fills several registers, which hide the latency of each other's instructions."""
+    if block:  # lanes run along x, so more of them than a block is wide would idle
+        return min(2 * register_lanes, max(2, 1 << (block[0] - 1).bit_length()))
+    nodes = list(walk.every_node(kernel))
+    # Loops keep more values alive, wide types take twice the room, and branches part more lanes.
+    is_light = len(nodes) <= _LIGHT_KERNEL and not any(
+        isinstance(node, ir.For | ir.While | ir.If)
+        or (isinstance(node, ir.Expression) and node.type.size == 8)
+        for node in nodes
+    )
+    return min((4 if is_light else 2) * register_lanes, _MOST_LANES)
+
+
+class _Emitter:
+    def __init__(self, kernel: ir.Kernel, lanes: int) -> None:
+        self.kernel = kernel
+        self.statements = Statements(kernel, lanes)
+        self.expressions = self.statements.expressions
+        self.call = self.expressions.call
+        self.scratch = Scratch(self.statements)
+        self.arrays = arrays_in(kernel, ir.Space.GLOBAL)
+        for array in self.arrays:  # the user's names come first
+            self.expressions.name(array)
+        for variable in self.statements.uniformity.scopes.homes:
+            self.expressions.name(variable)
+        self.tile = self.expressions.names.fresh("tile")
+        self.setup: list[str] = []
+        self.tile_body = Writer()
+
+    def builtin(self, quantity: ir.Quantity, axis: int) -> str:
+        return self.expressions.typed(self.kernel.builtin(quantity, axis), "").text
+
+    def unravel(self, position: str, axes: list[tuple[str, ir.Builtin]]) -> None:
+        """Splits a position into named coordinates, given fastest first with their lengths."""
+        for number, (name, length) in enumerate(axes):
+            if number == len(axes) - 1:
+                self.tile_body.line(f"{name} = {position}")
+            else:
+                size = self.expressions.launch_value(length)
+                self.tile_body.line(f"{name} = {self.call('remainder', position, size)}")
+                position = self.call("quotient", position, size)
+
+    def blocks(self, block: Triple, grid_rank: int) -> None:
+        Regions(self.kernel, block, self.statements, self.scratch).block(self.kernel.body, ())
+        out, zero = self.tile_body, partial(self.call, self.kernel.index_type.value, 0)
+        axes = [
+            (self.builtin(ir.Quantity.BLOCK_IDX, n), self.kernel.builtin(ir.Quantity.GRID_DIM, n))
+            for n in range(grid_rank)
+        ]
+        self.unravel(self.tile, axes)
+        for axis in range(grid_rank, 3):
+            if (ir.Quantity.BLOCK_IDX, axis) in self.expressions.coordinates:
+                out.line(f"{self.builtin(ir.Quantity.BLOCK_IDX, axis)} = {zero()}")
+        for array in arrays_in(self.kernel, ir.Space.SHARED):
+            out.line(self.call("clear", self.scratch.declare(array), self.statements.size(array)))
+        out.extend(self.statements.out)
+
+    def elements(self, row_axes: int) -> None:
+        """A tile is a piece of one row, and the lanes run along it."""
+        out, rank = self.tile_body, self.kernel.index_rank or 0
+        active, row, start, stop, first, length, per_row = map(
+            self.expressions.names.fresh,
+            ("active", "row", "start", "stop", "first", "tile_length", "tiles_per_row"),
+        )
+        self.statements.block(self.kernel.body, (), active)
+        for array in arrays_in(self.kernel, ir.Space.LOCAL):
+            self.scratch.declare(array)
+        type = self.expressions.type_name(self.kernel.index_type)
+        self.setup.append(f"{length} = {self.call('argument', 'frame', slots.TILE_LENGTH, type)}")
+        piece = self.tile
+        if rank > 1:
+            self.setup.append(
+                f"{per_row} = {self.call('argument', 'frame', slots.TILES_PER_ROW, type)}"
+            )
+            out.line(f"{row} = {self.call('quotient', self.tile, per_row)}")
+            piece = self.call("remainder", self.tile, per_row)
+        leading = [
+            (self.builtin(ir.Quantity.INDEX, n), self.kernel.builtin(ir.Quantity.OVER, n))
+            for n in reversed(range(rank - 1))
+        ]
+        self.unravel(row, leading)
+        along_row = range(rank - 1, rank - 1 + row_axes) if rank else ()
+        columns = " * ".join(self.builtin(ir.Quantity.OVER, axis) for axis in along_row) or "1"
+        out.line(f"{start} = {piece} * {length}")
+        out.line(f"{stop} = {start} + {self.call('minimum', length, f'{columns} - {start}')}")
+        out.line(f"for {first} in {self.call('steps', start, stop, 'LANES')}:")
+        with out.indented():
+            out.line(f"{active} = {self.call('lanes_below', f'{stop} - {first}', 'LANES')}")
+            if rank:
+                along = self.call("consecutive", first, "LANES")
+                out.line(f"{self.builtin(ir.Quantity.INDEX, rank - 1)} = {along}")
+            if self.expressions.sites:
+                position = f"{row} * {columns} + {first}" if rank > 1 else first
+                out.line(self.call("note_thread", "frame", position, 0, 0))
+            out.extend(self.statements.out)
+
+    def layout(self, array: ir.Array) -> str:
+        name, span, whole = self.expressions.name(array), self.kernel.span, array.storage
+        first, *strides = layout_values(array, self.kernel.index_type, span)
+        lengths = [ir.Extent(whole, axis, first.type, span=span) for axis in range(whole.rank)]
+        values: list[LaunchValue] = [*lengths, *strides]
+        numbers = ", ".join(map(self.expressions.launch_value, values))
+        start = self.expressions.launch_value(first)
+        return f"{name} = {self.call('strided', name, start, f'({numbers})')}"
+
+    def finish(self, row_axes: int, flattened: Triple | None, strided: Set[ir.Array]) -> NumbaCode:
+        expressions, kernel, body = self.expressions, self.kernel, Writer()
+        slot, streams = slots.ARGUMENTS, streamed_arrays(kernel) - strided
+        for array in self.arrays:
+            type = expressions.type_name(array.type)
+            made = self.call("global_array", "frame", slot, type, array.rank)
+            if array in streams:
+                made = self.call("streamed", made)
+            body.line(f"{expressions.name(array)} = {made}", kernel.span)
+            slot += 1 + array.rank
+        layouts = [self.layout(array) for array in self.arrays if array in strided]
+        for number, (value, name) in enumerate(expressions.values.items(), slot):
+            made = self.call("argument", "frame", number, expressions.type_name(value.type))
+            body.line(
+                f"{name} = {made}{value_note(value, '#')}",
+                kernel.span if isinstance(value, ir.Parameter) else None,
+            )
+        for line in (*layouts, *self.setup, *self.scratch.declarations):
+            body.line(line)
+        body.line("while True:")
+        with body.indented():
+            claim = "claim_tile" if kernel.index_type is Type.I32 else "claim_tile_i64"
+            body.line(f"{self.tile} = {self.call(claim, 'frame')}")
+            body.line(f"if {self.tile} < 0:\n    return")
+            body.extend(self.tile_body)
+
+        out, lanes = Writer(), self.statements.lanes
+        # A kernel may share its name with an op, such as `sigmoid`, that it does not use.
+        is_free = kernel.name in OPS and kernel.name not in expressions.imports
+        function = kernel.name if is_free else expressions.names.fresh(kernel.name)
+        imports = textwrap.fill(", ".join(sorted(expressions.imports)) + ",", 84)
+        out.line(
+            f"from playground.devices.cpu.lanes import (\n{textwrap.indent(imports, '    ')}\n)"
+        )
+        out.line(f"\nLANES = {lanes}  # threads that run together, one in each SIMD lane\n\n")
+        out.line(f"@worker\ndef {function}(frame):", kernel.span)
+        with out.indented():
+            out.extend(body)
+        return NumbaCode(
+            out.listing("python"),
+            tuple(self.arrays),
+            tuple(expressions.values),
+            tuple(expressions.sites),
+            sum(map(self.statements.size, arrays_in(kernel, ir.Space.SHARED))),
+            kernel.span,
+            function,
+            lanes,
+            self.scratch.size,
+            row_axes,
+            flattened,
+        )

@@ -1,0 +1,204 @@
+"""The CPU back end: compiles generated text with Numba and spreads its tiles over workers."""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+import os
+import time
+from array import array
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import Listing
+from playground.compiler.ir.launch import Launch
+from playground.compiler.ir.types import Type
+from playground.devices import background
+from playground.devices.cache import Cache
+from playground.devices.cpu import frame as slots
+from playground.devices.cpu import machine, programs, workers
+from playground.devices.cpu.codegen.emitter import NumbaCode, emit
+from playground.devices.cpu.programs import Program
+from playground.devices.disk import Entries
+from playground.devices.host_memory import cache_entries
+from playground.devices.protocol import HOST_LIMITS, Device, Fault, Job, Limits, Variant
+
+# Amounts of work, in the additions that `Job.work` counts.
+_WORTH_A_WORKER = 1e6  # waking a thread costs about as much
+_PER_TILE = 1e5
+_UNINTERRUPTED = 1e9  # the calling thread takes part in launches up to this size
+# It also takes part in these, if their last run was as quick as this.
+_PERHAPS_BRIEF, _BRIEF_SECONDS = 2e10, 0.05
+_ALIGNED_FROM = 1 << 16  # bytes
+
+_WARM_UP = """
+from playground.devices.cpu.lanes import *
+@worker
+def warm_up(frame):
+    x = global_array(frame, 0, f32, 1)
+    for first in steps(0, claim_tile(frame), 4):
+        i, active = consecutive(first, 4), lanes_below(first, 4)
+        if first < 1:
+            x[active, i] = -x[active, i] * 2.0 + 1.0
+"""
+
+
+@dataclass
+class Packed:
+    frame: array[int]
+    places: list[int]  # the slots that take the arrays' addresses
+    seconds: float = math.inf  # of the last run
+
+
+class CpuBackend:
+    name = key = "cpu"
+    turn = nullcontext()  # a launch raises its own fault
+
+    def __init__(self) -> None:
+        self.threads = min(machine.usable_cores(), workers.MAX_WORKERS)
+        self._programs: Cache[str, Future[Program]] = Cache(cache_entries(128 << 10, 512))
+        self._warmed = False
+        self._workers = workers.Workers()
+        self._problem = None
+        if importlib.util.find_spec("numba") is None:
+            self._problem = "Numba is not installed"
+        elif os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
+            self._problem = "NUMBA_DISABLE_JIT is set"
+
+    def unavailable(self) -> str | None:
+        return self._problem
+
+    def device(self) -> Device:
+        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        unit, lanes = machine.vector_unit()
+        return Device(
+            f"{machine.processor_name()}, {unit}, {threads}", lanes=lanes, threads=self.threads
+        )
+
+    def describe(self) -> list[tuple[str, dict[str, str]]]:
+        unit, lanes = machine.vector_unit()
+        facts = {
+            "processor": machine.processor_name(),
+            "vector width": f"{unit}, {lanes * 32} bits, {lanes} float32 lanes",
+            "workers": str(self.threads),
+        }
+        return [("CPU", facts)]
+
+    def limits(self) -> Limits:
+        return HOST_LIMITS
+
+    def clock(self) -> str:
+        return "host clock"
+
+    def generate(self, variant: Variant) -> NumbaCode:
+        return emit(variant, machine.vector_unit()[1])
+
+    def warm_up(self) -> None:
+        """Pays for Numba's import and first compilation in the background."""
+        if not self._warmed:
+            self._warmed = True
+            work = background.in_background(lambda: programs.compiled(_WARM_UP, "warm_up"))
+            work.add_done_callback(lambda _: workers.mailboxes())
+
+    def compile(self, code: NumbaCode) -> tuple[Program, bool]:
+        text, entries = code.listing.text, Entries("cpu")
+        known = text in self._programs
+        build = partial(programs.build, text, code.function, entries)
+        program = background.wait(self._programs.get(text, lambda: background.in_background(build)))
+        return program, known or program.was_stored
+
+    def listings(self, program: Program) -> dict[str, Callable[[], Listing]]:
+        write = program.assembly  # a report keeps its listings, but need not keep the code loaded
+
+        def assembly() -> Listing:
+            text = write()
+            return Listing("asm", text, (None,) * text.count("\n"))
+
+        return {"Assembly": assembly}
+
+    def allocate(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """A large array starts on a cache line, or each of its widest vectors would span two."""
+        if (size := count * dtype.itemsize) < _ALIGNED_FROM:
+            return np.empty(count, dtype)
+        memory = np.empty(size + machine.CACHE_LINE, np.uint8)
+        return np.ndarray(count, dtype, memory, -workers.address_of(memory) % machine.CACHE_LINE)
+
+    def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> NDArray[Any]:
+        if borrow:
+            return array
+        buffer = self.allocate(array.size, array.dtype).reshape(array.shape)
+        buffer[...] = array
+        return buffer
+
+    def download(self, buffer: NDArray[Any], into: NDArray[Any]) -> None:
+        if buffer is not into:
+            into[...] = buffer.reshape(into.shape)
+
+    def abandon(self, job: Job) -> None:
+        """An interrupted launch has stopped by the time that `launch` raises."""
+
+    def sync(self) -> None:
+        """Launches end before `launch` returns, so there is nothing to wait for."""
+
+    def pack(self, code: NumbaCode, launch: Launch, work: float) -> Packed:
+        frame, places = [0] * slots.ARGUMENTS, []
+        if launch.grid:
+            frame[slots.TILES] = math.prod(launch.grid)
+        else:
+            frame[slots.TILE_LENGTH] = length = (
+                math.ceil(_PER_TILE / work / code.lanes) * code.lanes
+            )
+            frame[slots.TILES_PER_ROW] = per_row = -(
+                -math.prod(launch.over[-code.row_axes :]) // length
+            )
+            frame[slots.TILES] = per_row * math.prod(launch.over[: -code.row_axes])
+        for bound in code.arrays:
+            places.append(len(frame))
+            frame += [0, *launch.shape(bound)]
+        for node in code.values:
+            value = launch.value(node)
+            if node.type.is_float:
+                value = int(node.type.widened.dtype.type(value).view(f"i{node.type.widened.size}"))
+            frame.append(int(Type.I64.convert(value)))
+        return Packed(array("q", frame), places)
+
+    def measure(self, job: Job, buffers: Sequence[NDArray[Any]]) -> float:
+        workers.mailboxes()  # compiled before the clock starts
+        start = time.perf_counter()
+        self.launch(job, buffers)
+        return time.perf_counter() - start
+
+    def launch(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
+        code: NumbaCode = job.code
+        packed: Packed = job.packed
+        frame = packed.frame[:]
+        for place, buffer in zip(packed.places, buffers, strict=True):
+            frame[place] = workers.address_of(buffer)
+        count = int(max(1, min(self.threads, job.work // _WORTH_A_WORKER, frame[slots.TILES])))
+        frame[slots.BATCH] = max(1, frame[slots.TILES] // (count * 8))
+        most = _PERHAPS_BRIEF if packed.seconds < _BRIEF_SECONDS else _UNINTERRUPTED
+        brief, packed.seconds = job.work < most and not code.open_ended, math.inf
+        start = time.perf_counter()
+        faulted = self._workers.run(job.program, frame, code.scratch_bytes, count, join_in=brief)
+        if faulted:
+            faults = (_fault(code, frame) for frame in faulted)
+            raise job.explain(min(faults, key=lambda fault: fault.thread[::-1]))
+        packed.seconds = time.perf_counter() - start
+
+
+def _fault(code: NumbaCode, frame: list[int]) -> Fault:
+    x, y, z = frame[slots.FAULT_THREAD : slots.FAULT_INDEX]
+    if block := code.flattened:
+        column, number = divmod(x, math.prod(block))
+        x = column * block[0] + number % block[0]
+        y = y * block[1] + number // block[0] % block[1]
+        z = z * block[2] + number // (block[0] * block[1])
+    index = tuple(frame[slots.FAULT_INDEX : slots.ARGUMENTS])
+    return Fault(code.sites[frame[slots.FAULT_SITE] - 1], (x, y, z), index)

@@ -1,0 +1,1 @@
+"""The LLVM instructions behind each name in `lanes`."""

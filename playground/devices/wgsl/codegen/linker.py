@@ -1,0 +1,112 @@
+"""Collects the library functions that a shader calls, and expands what is not yet WGSL in them.
+
+`POLYNOMIAL(name, x)` is a float32 fit of `polynomials.py`, and `HORNER(name)` a float64 one.
+Between backticks is a formula: a Python expression on float64 values, which is spelt for the
+target like a kernel's own. Each of its operations is rounded once, and is never fused or regrouped.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cache
+
+from playground.compiler.ir.ops import OPS
+from playground.compiler.ir.types import Type
+from playground.devices.emission import Text, float_digits
+from playground.devices.polynomials import coefficients, float64_coefficients
+from playground.devices.wgsl.codegen.functions import library
+from playground.devices.wgsl.codegen.spelling import LOGIC, UNARY, call, spell_cast, spell_op
+from playground.devices.wgsl.codegen.target import Target
+
+_CALL = re.compile(r"\b(\w+)\(")
+_POLYNOMIAL = re.compile(r"POLYNOMIAL\((\w+), (\w+)\)")
+_FLOAT64_POLYNOMIAL = re.compile(r"HORNER\((\w+)\)")
+_FORMULA = re.compile(r"`(.*?)`")
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Eq: "equal",
+    ast.Lt: "less",
+    ast.Gt: "greater",
+}
+
+
+def functions_called(text: str, target: Target) -> list[str]:
+    """The text of the library functions that this text needs, callers first."""
+    available = library(target)
+    needed: dict[str, str] = {}
+    pending = [text]
+    while pending:
+        for name in _CALL.findall(re.sub("//.*", "", pending.pop(0))):
+            if name in available and name not in needed:
+                needed[name] = _expanded(name, target)
+                pending.append(needed[name])
+    return list(needed.values())
+
+
+@cache
+def _expanded(name: str, target: Target) -> str:
+    text = _POLYNOMIAL.sub(_horner, library(target)[name])
+    text = _FLOAT64_POLYNOMIAL.sub(lambda found: _float64_horner(found[1], target), text)
+    return _FORMULA.sub(
+        lambda found: _spell(ast.parse(found[1], mode="eval").body, target).text, text
+    )
+
+
+def _horner(call: re.Match[str]) -> str:
+    *lower, highest = (float_digits(Type.F32.convert(c), Type.F32) for c in coefficients(call[1]))
+    text = f"{lower.pop()} + {call[2]} * {highest}"
+    for coefficient in reversed(lower):
+        text = f"{coefficient} + {call[2]} * ({text})"
+    return text
+
+
+def _float64_horner(name: str, target: Target) -> str:
+    """The body of a function of `x`. It has no loop, and so spends none of Mesa's loop cap."""
+    exact = float64_coefficients(name)[::-1]
+    if target.float64:
+        first, *others = (target.literal(float(c), Type.F64) for c in exact)
+        opening, step, result = "let t = unforeseen_f64(x);", "fma", "total"
+    else:
+        first, *others = (target.literal(round(c * 2**63), Type.I64) for c in exact)
+        opening, step = "let t = fixed_from_f64(x);", "fixed_multiply_add"
+        result = "f64_from_fixed(total)"
+    steps = (f"total = {step}(total, t, {coefficient});" for coefficient in others)
+    return "\n    ".join([opening, f"var total = {first};", *steps, f"return {result};"])
+
+
+def _spell(node: ast.expr, target: Target) -> Text:
+    def each(*nodes: ast.expr) -> list[Text]:
+        return [_spell(part, target) for part in nodes]
+
+    if re.fullmatch(r"-?(inf|nan|\d[\d.]*(e[-+]\d+)?)", source := ast.unparse(node)):
+        return Text(target.literal(float(source), Type.F64), UNARY)
+    match node:
+        case ast.Name() | ast.Subscript():
+            return Text(source)
+        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+            op = _OPERATORS[type(operator)]
+            if f"strict_{op}" in library(target):
+                return call(f"strict_{op}", *each(left, right))
+            return spell_op(op, Type.F64, each(left, right), target)
+        case ast.UnaryOp(ast.USub(), operand):
+            return spell_op("negative", Type.F64, each(operand), target)
+        case ast.UnaryOp(ast.Not(), operand):
+            return spell_op("invert", Type.BOOL, each(operand), target)
+        case ast.BoolOp(word, values):
+            symbol = " && " if isinstance(word, ast.And) else " || "
+            return Text(symbol.join(side.at_least(LOGIC + 1) for side in each(*values)), LOGIC)
+        case ast.IfExp(condition, then, otherwise):
+            return call("select", *each(otherwise, then, condition))
+        case ast.Call(ast.Name("f64"), [integer]):
+            return spell_cast(_spell(integer, target), Type.I32, Type.F64, target)
+        case ast.Call(ast.Name("f32" | "i32" as name), [value]):
+            return spell_cast(_spell(value, target), Type.F64, Type(name), target)
+        case ast.Call(ast.Name(name), arguments) if name in OPS:
+            return spell_op(name, Type.F64, each(*arguments), target)
+        case ast.Call(ast.Name(name), arguments):
+            return call(name, *each(*arguments))
+    raise ValueError(f"{source} cannot be in a formula")

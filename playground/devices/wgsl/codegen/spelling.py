@@ -1,0 +1,124 @@
+"""How ops and casts are written in WGSL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from playground.compiler.ir.types import Type
+from playground.devices.emission import Text
+from playground.devices.wgsl.codegen.functions import library
+from playground.devices.wgsl.codegen.target import Target, is_pair
+
+LOGIC, BITS, COMPARISON, SUM, PRODUCT, UNARY = range(1, 7)
+
+INFIX = {
+    "add": ("+", SUM),
+    "subtract": ("-", SUM),
+    "multiply": ("*", PRODUCT),
+    "divide": ("/", PRODUCT),
+    "quotient": ("/", PRODUCT),
+    "remainder": ("%", PRODUCT),
+    "and": ("&", BITS),
+    "or": ("|", BITS),
+    "xor": ("^", BITS),
+    "equal": ("==", COMPARISON),
+    "not_equal": ("!=", COMPARISON),
+    "less": ("<", COMPARISON),
+    "less_equal": ("<=", COMPARISON),
+    "greater": (">", COMPARISON),
+    "greater_equal": (">=", COMPARISON),
+}
+_BUILT_IN = {
+    **{name: name for name in ("abs", "floor", "ceil", "trunc", "fma", "exp", "exp2")},
+    "minimum": "min",
+    "maximum": "max",
+    "rint": "round",
+    "rsqrt": "inverseSqrt",
+}
+
+
+def call(function: str, *arguments: Text) -> Text:
+    # In `f(a < b, c > d)`, WGSL would take the middle for a template list.
+    texts = (
+        a.at_least(SUM) if len(arguments) > 1 and " < " in a.text else a.text for a in arguments
+    )
+    return Text(f"{function}({', '.join(texts)})")
+
+
+def infix(symbol: str, binding: int, left: Text, right: Text) -> Text:
+    # WGSL gives bit operators no precedence, and comparisons do not chain.
+    least_left, least_right = {BITS: (UNARY, UNARY), COMPARISON: (SUM, SUM)}.get(
+        binding, (binding, binding + 1)
+    )
+    return Text(f"{left.at_least(least_left)} {symbol} {right.at_least(least_right)}", binding)
+
+
+def spell_op(op: str, type: Type, operands: Sequence[Text], target: Target) -> Text:
+    """`type` is the operands' working type."""
+    if f"{op}_{type}" in library(target):
+        return call(f"{op}_{type}", *operands)
+    first = operands[0]
+    if op == "invert":
+        return Text(("!" if type is Type.BOOL else "~") + first.at_least(UNARY + 1), UNARY)
+    if op == "negative" and type.is_unsigned:
+        return infix("-", SUM, Text(target.literal(0, type)), first)
+    if op == "negative":
+        return Text("-" + first.at_least(UNARY + 1), UNARY)
+    if op == "abs" and type.is_unsigned:
+        return first
+    if op in INFIX:
+        symbol, binding = INFIX["not_equal" if op == "xor" and type is Type.BOOL else op]
+        return infix(symbol, binding, first, operands[1])
+    return call(_BUILT_IN[op], *operands)
+
+
+def spell_cast(value: Text, source: Type, type: Type, target: Target) -> Text:
+    if type is Type.BOOL:
+        source = target.working_type(source)
+        return spell_op("not_equal", source, [value, Text(target.literal(0, source))], target)
+    if type is Type.F16:
+        if source is Type.F64:
+            return call("round_f16", call("sticky_f32", value))
+        return call("round_f16", spell_cast(value, source, Type.F32, target))
+    if type.bits < 32:
+        return _narrow(spell_cast(value, source, Type.I32, target), source, type)
+    source, type = target.working_type(source), target.working_type(type)
+    if source is type or (is_pair(source) and is_pair(type)):
+        return value
+    if f"{type}_from_{source}" in library(target):
+        return call(f"{type}_from_{source}", value)
+    if source is Type.BOOL and type.bits == 64:
+        return spell_cast(call("u32", value), Type.U32, type, target)
+    return call(str(type), value)
+
+
+def spell_bitcast(value: Text, source: Type, type: Type, target: Target) -> Text:
+    if source is Type.F16:
+        return _narrow(call("i32", call("bits_of_f16", value)), Type.U16, type)
+    if type is Type.F16:
+        return call("f16_from_bits", call("u32", value))
+    if source is Type.F64:
+        return to_words(value, source, target)
+    if type is Type.F64:
+        return from_words(value, type, target)
+    return call(f"bitcast<{type}>", value)
+
+
+def to_words(value: Text, type: Type, target: Target) -> Text:
+    """A value that is held in 64 bits, as a low and a high u32."""
+    return value if target.in_words(type) else call("words_of_f64", value)
+
+
+def from_words(words: Text, type: Type, target: Target) -> Text:
+    return words if target.in_words(type) else call("f64_from_words", words)
+
+
+def _narrow(value: Text, source: Type, type: Type) -> Text:
+    """An i32 brought into the range of an 8- or 16-bit type."""
+    if source.is_float:
+        return call("clamp", value, Text(str(type.lowest)), Text(str(type.highest)))
+    if type.includes(source):
+        return value
+    if type.is_unsigned:
+        return infix("&", BITS, value, Text(f"{type.highest:#x}"))
+    return call(f"wrap_{type}", value)

@@ -1,0 +1,126 @@
+"""Arrays that stay on a back end's device between launches, as a launch sees them."""
+
+from __future__ import annotations
+
+import abc
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from playground.compiler.frontend.signature import Resident
+from playground.devices.protocol import Backend
+from playground.runtime.layout import packed
+
+
+class OnDevice(Resident):
+    """A `DeviceArray`, or a tensor that stands for one."""
+
+    __slots__ = ()
+    _holds_states = False  # of `cuda.random`
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    @abc.abstractmethod
+    def _backend(self) -> Backend: ...
+
+    @property
+    def _writable(self) -> bool:
+        return True
+
+    @property
+    def _movable(self) -> bool:
+        """Whether a launch may take a copy of it to cpu, where another array has had to stay."""
+        return False
+
+    @property
+    def _memory(self) -> object:
+        """The same object for all that may have elements in common."""
+        return self
+
+    def _is_same(self, other: Any) -> bool:
+        """Whether the two are the same elements in the same order."""
+        return other is self
+
+    def _overlaps(self, other: Any) -> bool:
+        return other is self
+
+    @staticmethod
+    def _compute_together(arrays: Sequence[Any]) -> None:
+        """Comes before a launch asks these arrays, one by one, for their elements."""
+
+    @abc.abstractmethod
+    def _for_reading(self, backend: Backend) -> DeviceArray: ...
+
+    def _for_writing(self, backend: Backend) -> DeviceArray:
+        """It holds the present values. `_written` must follow the launch."""
+        return self._for_reading(backend)
+
+    def _written(self, array: DeviceArray) -> None:
+        """Takes the results, if the launch had to write them into a copy."""
+
+
+class DeviceArray(OnDevice):
+    """A back end's buffer, with its elements in C order."""
+
+    __slots__ = ("__weakref__", "_dtype", "_home", "_shape", "buffer")
+
+    def __init__(
+        self, backend: Backend, buffer: Any, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self._home, self.buffer, self._shape, self._dtype = backend, buffer, shape, dtype
+
+    @classmethod
+    def empty(cls, backend: Backend, shape: Sequence[int], dtype: DTypeLike) -> Self:
+        shape, dtype = tuple(shape), np.dtype(dtype)
+        return cls(backend, backend.allocate(math.prod(shape), dtype), shape, dtype)
+
+    @classmethod
+    def holding(cls, backend: Backend, array: NDArray[Any]) -> Self:
+        native = packed(array)
+        buffer = backend.upload(native, "the data", borrow=native is not array)
+        return cls(backend, buffer, native.shape, native.dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def _backend(self) -> Backend:
+        return self._home
+
+    def _for_reading(self, backend: Backend) -> DeviceArray:
+        return self
+
+    def reshape(self, *shape: Any) -> DeviceArray:
+        """The same buffer. One length may be -1."""
+        lengths = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
+        if lengths == self._shape:
+            return self
+        if -1 in lengths or math.prod(lengths) != self.size:
+            lengths = np.broadcast_to(False, self._shape).reshape(*shape).shape
+        return DeviceArray(self._home, self.buffer, lengths, self._dtype)
+
+    def moved_to(self, backend: Backend) -> DeviceArray:
+        return self if backend is self._home else DeviceArray.holding(backend, self.numpy())
+
+    def numpy(self) -> NDArray[Any]:
+        array = np.empty(self._shape, self._dtype)
+        self._home.download(self.buffer, array)
+        return array
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.numpy(), dtype)

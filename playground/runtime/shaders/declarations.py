@@ -1,0 +1,146 @@
+"""Finds a shader's declarations. Whether they are valid is for wgpu's compiler to say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from playground.compiler.diagnostics import CompileError, Source
+from playground.runtime.shaders.tokens import (
+    MARKER,
+    Token,
+    Tokens,
+    closing,
+    find,
+    only,
+    scan,
+    split,
+)
+
+_DIRECTIVES = ("enable", "requires", "diagnostic", "const_assert", ";")
+_KEYWORDS = ("var", "const", "override", "alias", "struct", "fn")
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    keyword: str  # empty for a struct's member or a function's parameter
+    name: Token
+    tokens: Tokens  # all of it, from its first attribute
+    attributes: Mapping[str, Tokens]  # each from its @ on
+    space: tuple[str, ...] = ()  # of a variable, with its access mode
+    type: Tokens = ()
+    value: Tokens = ()  # or a function's body
+    members: tuple[Declaration, ...] = ()  # or a function's parameters
+
+    def arguments(self, attribute: str) -> list[Tokens]:
+        return split(self.attributes.get(attribute, ())[3:-1])
+
+    def constants(self) -> Iterator[Declaration]:
+        """Those that a function's body declares."""
+        for at, token in enumerate(self.value):
+            if token.text == "const":
+                yield _plain(self.value[at : find(self.value, at, ";")], "const")
+
+
+@dataclass
+class Module:
+    source: Source
+    code: list[Token]
+    annotations: list[Token]
+    declarations: dict[str, Declaration] = field(default_factory=dict)
+
+    @classmethod
+    def scan(cls, source: Source, first_line: int) -> Module:
+        tokens = list(scan(source, first_line))
+        code = [token for token in tokens if not token.text.startswith(MARKER)]
+        code = _without_subgroups(code)
+        return cls(source, code, [token for token in tokens if token.text.startswith(MARKER)])
+
+    @cached_property
+    def text(self) -> str:
+        """What wgpu compiles, with the cell's own lines and columns."""
+        return only(self.code, self.source)
+
+    @property
+    def entry_name(self) -> str | None:
+        """That of the last compute entry point, found in a way that survives a syntax error."""
+        texts, name, marked = [token.text for token in self.code], None, False
+        for pair in pairwise(texts):
+            marked = marked or pair == ("@", "compute")
+            if marked and pair[0] == "fn" and pair[1].isidentifier():
+                name, marked = pair[1], False
+        return name
+
+    def parse(self) -> None:
+        self.declarations = {each.name.text: each for each in _declarations(self.code)}
+
+    def all(self, keyword: str) -> list[Declaration]:
+        return [each for each in self.declarations.values() if each.keyword == keyword]
+
+    def entry_points(self) -> list[Declaration]:
+        return [each for each in self.all("fn") if "compute" in each.attributes]
+
+
+def _without_subgroups(code: list[Token]) -> list[Token]:
+    """The standard asks for `enable subgroups;`. wgpu has subgroups, but refuses those words."""
+    texts = [token.text for token in code]
+    for at in (at for at, text in enumerate(texts) if text == "subgroups"):
+        start = at - 1
+        while start > 1 and texts[start] == ",":
+            start -= 2
+        if start >= 0 and texts[start] == "enable":
+            if start < at - 1:
+                return code[: at - 1] + code[at + 1 :]
+            alone = texts[at + 1 : at + 2] == [";"]
+            return code[: start if alone else at] + code[at + 2 :]
+    return code
+
+
+def _declarations(code: Tokens) -> Iterator[Declaration]:
+    start = 0
+    while start < len(code):
+        _, at = _attributes(code, start)
+        keyword = code[min(at, len(code) - 1)]
+        if keyword.text not in (*_DIRECTIVES, *_KEYWORDS):
+            raise CompileError("a declaration is expected here", keyword.span)
+        has_body = keyword.text in ("struct", "fn")
+        end = find(code, at, "{" if has_body else ";")
+        if end == len(code):
+            raise CompileError("this declaration never ends", keyword.span)
+        if has_body:
+            yield _with_body(code[start : closing(code, end) + 1], end - start)
+            end = closing(code, end)
+        elif keyword.text in _KEYWORDS:
+            yield _plain(code[start:end], keyword.text)
+        start = end + 1
+
+
+def _attributes(tokens: Tokens, at: int) -> tuple[dict[str, Tokens], int]:
+    found = {}
+    while at + 2 < len(tokens) and tokens[at].text == "@":
+        end = closing(tokens, at + 2) + 1 if tokens[at + 2].text == "(" else at + 2
+        found[tokens[at + 1].text], at = tokens[at:end], end
+    return found, at
+
+
+def _plain(tokens: Tokens, keyword: str = "") -> Declaration:
+    attributes, at = _attributes(tokens, 0)
+    at += bool(keyword)
+    space: tuple[str, ...] = ()
+    if tokens[at].text == "<":
+        end = closing(tokens, at)
+        space, at = tuple(token.text for token in tokens[at:end] if token.is_name), end + 1
+    equals = find(tokens, at, "=")
+    type, value = tokens[at + 2 : equals], tokens[equals + 1 :]
+    return Declaration(keyword, tokens[at], tokens, attributes, space, type, value)
+
+
+def _with_body(tokens: Tokens, brace: int) -> Declaration:
+    attributes, at = _attributes(tokens, 0)
+    members = tuple(map(_plain, split(tokens[at + 3 : closing(tokens, at + 2)])))
+    body = tokens[brace:] if tokens[at].text == "fn" else ()
+    return Declaration(
+        tokens[at].text, tokens[at + 1], tokens, attributes, value=body, members=members
+    )

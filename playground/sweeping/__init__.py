@@ -1,5 +1,0 @@
-"""Checks and times kernels over a range of sizes, and finds where one overtakes another."""
-
-from playground.sweeping.interface import sweep
-
-__all__ = ["sweep"]

@@ -1,0 +1,173 @@
+"""Runs a kernel on one case of an exercise, and says what is wrong, if anything is."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from playground.compiler.diagnostics import BoundsError, LaunchError, suggestion
+from playground.compiler.diagnostics.errors import DeviceError
+from playground.runtime.kernel import Kernel
+from playground.teaching.budgets import Account, accounts
+from playground.teaching.task import Case, Task
+from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.findings import Finding
+from playground.tools.comparison.checks import carried_out, judged
+from playground.tools.comparison.copies import array_view
+from playground.tools.comparison.experiment import Experiment, Outcome, run_comparison
+from playground.tools.comparison.job import Candidate
+from playground.tools.comparison.reference import Reference
+from playground.tools.comparison.report import CheckReport
+from playground.tools.comparison.running import Options
+
+_FINDINGS = {
+    "race": "a race",
+    "out_of_bounds": "an index out of bounds",
+    "uninitialized_read": "an uninitialized read",
+    "divergent_barrier": "a divergent barrier",
+    "negative_index": "a negative index",
+    "redundant_write": "a redundant write",
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    case: Case
+    outcome: Outcome
+    accounts: tuple[Account, ...]
+    fault: str | None  # a phrase, such as "a race on lines 4 and 6"
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether it ended in an error that may have taken long to reach, as a loop's does."""
+        errors = (run.error for run in self.outcome.report.runs if run.error)
+        return any(not isinstance(error, BoundsError | AssertionError) for error in errors)
+
+
+def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
+    outcome = _conduct(task, kernel, case, ("sim",), timed=False)
+    (job,), (run,) = outcome.jobs, outcome.report.runs
+    if isinstance(run.error, LaunchError):
+        raise run.error
+    attempt = Attempt(case, outcome, (), run.reason)
+    if attempt.was_stopped:
+        return attempt
+    check = carried_out(job, CheckReport(None, "pending", ""), whole=True, progress=None)
+    checkup = check.checkup
+    if checkup is None or not (checkup.complete or checkup.errors or run.error):
+        return _concluded(attempt, check, f"the check could not finish: {check.reason}")
+
+    spent = tuple(accounts(case.limits, checkup))
+    outputs = {job.storage.get(name) for name in (*case.expected, *case.scratch)}
+    overspent = [
+        f"over budget: {account.spending.words}, and the limit is {account.limit:,.10g}"
+        for account in spent
+        if account.over
+    ]
+    # Where the numbers are right, the reference has wrapped in the same way.
+    mistakes = [finding for finding in checkup.findings if finding.kind != "overflow"]
+    faults = [
+        *map(_phrase, checkup.errors),
+        *([run.reason] if run.error else []),
+        *(
+            f"it stores into {name}, which is an input"
+            for name in sorted(checkup.written - outputs)
+        ),
+        *([run.reason] if run.verdict != "pass" else []),
+        # A warning alone can mislead: where every thread does all the work, the budget says so.
+        *("; and ".join([_phrase(finding), *overspent[:1]]) for finding in mistakes),
+        *overspent,
+        *filter(None, (rule(kernel, checkup) for rule in task.rules)),
+    ]
+    return _concluded(replace(attempt, accounts=spent), check, faults[0] if faults else None)
+
+
+def on_devices(
+    task: Task, kernel: Kernel, simulated: Attempt, backends: tuple[str, ...] | None
+) -> Attempt:
+    """The same case again, timed. It keeps the simulator's check."""
+    for _ in range(2):  # a GPU that was reset is opened again
+        outcome = _conduct(task, kernel, simulated.case, backends, timed=True)
+        troubles = [r.error for r in outcome.report.runs if isinstance(r.error, DeviceError)]
+        if not troubles:
+            break
+    else:
+        raise troubles[0]
+    failed = (f"on {r.backend}, {r.reason}" for r in outcome.report.runs if r.verdict != "pass")
+    report = replace(outcome.report, checks=simulated.outcome.report.checks)
+    return replace(simulated, outcome=replace(outcome, report=report), fault=next(failed, None))
+
+
+def _concluded(attempt: Attempt, check: CheckReport, fault: str | None) -> Attempt:
+    """The run's verdict must not say pass under a grade that does not."""
+    run = judged(attempt.outcome.report.runs[0], check)
+    if fault and run.verdict == "pass":
+        run = replace(run, verdict="fail", reason=f"{run.reason}; but {fault}")
+    if run.error and _explains(check.checkup, run.error):
+        run = replace(run, error=None, verdict="fail", reason=f"it was stopped by {fault}")
+    report = replace(attempt.outcome.report, runs=(run,), checks=(check,))
+    return replace(attempt, outcome=replace(attempt.outcome, report=report), fault=fault)
+
+
+def _explains(checkup: Checkup | None, error: Exception) -> bool:
+    """Whether a finding says all that the error does."""
+    kinds = {finding.kind for finding in checkup.findings} if checkup else set()
+    return isinstance(error, BoundsError) and "out_of_bounds" in kinds
+
+
+def _phrase(finding: Finding) -> str:
+    lines = " and ".join(map(str, finding.lines))
+    return f"{_FINDINGS[finding.kind]} on line{'s' * (len(finding.lines) > 1)} {lines}"
+
+
+def _conduct(
+    task: Task, kernel: Kernel, case: Case, backends: tuple[str, ...] | None, timed: bool
+) -> Outcome:
+    values, origins = bound(task, kernel, case)
+    for part, shape in case.launch.items():
+        kernel = getattr(kernel, part)(shape)
+    created = frozenset(case.expected.keys() - values.keys())
+    text, names = "the exercise's reference", frozenset(case.arguments)
+    reference = Reference(task.results, names, case.arguments, text, timed=False, code=task.ref)
+    options = Options(backends, task.rtol, task.atol, task.partial, timed=timed, advised=False)
+    outcome = run_comparison(
+        Experiment((Candidate(kernel, values, None, created),), reference, options, origins)
+    ).settled()
+    inputs = {
+        name: np.asarray(array)
+        for name, value in case.arguments.items()
+        if (array := array_view(value)) is not None
+    }
+    report = replace(outcome.report, controls=(), rerun=None, inputs=inputs)
+    return replace(outcome, report=report)
+
+
+def bound(task: Task, kernel: Kernel, case: Case) -> tuple[dict[str, object], dict[str, str]]:
+    """The values of the parameters but for new outputs, and the origins of all."""
+    definition, values, origins = kernel._definition, {}, {}
+    defaults = {p.name: p.default for p in definition.parameters} | dict(kernel._presets)
+    expected = f"Start with def {kernel.__name__}({', '.join(case.names)}):"
+    for parameter in definition.parameters:
+        name = parameter.name
+        if name in case.arguments:
+            values[name], origins[name] = case.arguments[name], "the exercise"
+        elif name in case.expected:
+            origins[name] = "created like the reference"
+        elif defaults[name] is not inspect.Parameter.empty:
+            values[name], origins[name] = defaults[name], "default"
+        else:
+            close = suggestion(name, set(case.names) - defaults.keys())
+            raise LaunchError(
+                f"the exercise {task.name} has no argument named {name}",
+                parameter.span,
+                f"{close} {expected}".strip(),
+            )
+    if missing := [name for name in case.expected if name not in origins]:
+        raise LaunchError(
+            f"the exercise {task.name} wants its result in {missing[0]}, which is no parameter",
+            definition.span,
+            expected,
+        )
+    return values, origins

@@ -1,0 +1,110 @@
+"""What an exercise can limit, measured on a check, with words for going over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from playground.compiler.diagnostics import Source
+from playground.runtime.faults import thread_name
+from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.counters import NAMES
+from playground.tools.checking.hardware import LineCosts
+from playground.ui.views.wording import counted
+
+
+@dataclass(frozen=True)
+class Spending:
+    used: int
+    words: str  # such as "thread 3 makes 5 global reads"
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    take: Callable[[Checkup], Spending]
+
+
+@dataclass(frozen=True)
+class Account:
+    title: str
+    spending: Spending
+    limit: float
+
+    @property
+    def over(self) -> bool:
+        return self.spending.used > self.limit
+
+
+def _noun(name: str) -> str:
+    return name.replace("_", " ").removesuffix("s")
+
+
+def _accesses(used: int, name: str, checkup: Checkup, scope: str = "") -> str:
+    has_atomics = any(costs.atomics for costs in checkup.lines.values())
+    return counted(used, _noun(name)) + scope + " (an atomic reads and writes)" * has_atomics
+
+
+def _by_one_thread(name: str, checkup: Checkup) -> Spending:
+    counts, threads = checkup.counts[name], checkup.simulation.threads
+    if not counts.size:
+        return Spending(0, "")
+    thread = int(counts.argmax())
+    who, used = thread_name(threads.launch, threads.global_idx(thread)), int(counts[thread])
+    return Spending(used, f"{who[0].lower()}{who[1:]} makes {_accesses(used, name, checkup)}")
+
+
+def _by_all_threads(name: str, checkup: Checkup) -> Spending:
+    used = int(checkup.counts[name].sum(dtype="i8"))
+    return Spending(used, f"the threads make {_accesses(used, name, checkup, ' in all')}")
+
+
+def _worst_line(checkup: Checkup, cost: Callable[[LineCosts], int]) -> tuple[int, str]:
+    def words(source: Source, line: int) -> str:
+        return f"line {line}{'' if source == checkup.sources[0] else ' of a helper'}"
+
+    lines = ((cost(costs), words(*place)) for place, costs in checkup.lines.items())
+    return max(lines, key=lambda pair: pair[0], default=(0, ""))
+
+
+def _sectors(checkup: Checkup) -> Spending:
+    used, line = _worst_line(checkup, lambda costs: costs.worst_sectors)
+    return Spending(used, f"a request on {line} touches {counted(used, 'sector')}")
+
+
+def _bank_conflicts(checkup: Checkup) -> Spending:
+    ways, line = _worst_line(checkup, lambda costs: costs.worst_conflict)
+    extra = max(ways - 1, 0)
+    passes = f"{extra} extra pass{'es' * (extra != 1)}"
+    return Spending(extra, f"{line} has a {ways}-way bank conflict, which takes {passes}")
+
+
+def _atomics(checkup: Checkup) -> Spending:
+    used = sum(costs.atomics for costs in checkup.lines.values())
+    _, line = _worst_line(checkup, lambda costs: costs.atomics)
+    return Spending(used, f"the threads make {counted(used, 'atomic update')}, most on {line}")
+
+
+def _divergent_branches(checkup: Checkup) -> Spending:
+    used = sum(costs.divergent_branches for costs in checkup.lines.values())
+    _, line = _worst_line(checkup, lambda costs: costs.divergent_branches)
+    return Spending(used, f"warps diverge {counted(used, 'time')}, most often on {line}")
+
+
+MEASURES: Mapping[str, Measure] = {
+    **{n: Measure(f"{_noun(n)}s by one thread", partial(_by_one_thread, n)) for n in NAMES},
+    **{
+        f"total_{name}": Measure(f"{_noun(name)}s in all", partial(_by_all_threads, name))
+        for name in ("global_reads", "global_writes")
+    },
+    "atomics": Measure("atomic updates in all", _atomics),
+    "sectors": Measure("sectors in the worst request", _sectors),
+    "bank_conflicts": Measure("extra passes from bank conflicts", _bank_conflicts),
+    "divergent_branches": Measure("divergent branches", _divergent_branches),
+}
+
+
+def accounts(limits: Mapping[str, float], checkup: Checkup) -> Iterator[Account]:
+    for name, limit in limits.items():
+        yield Account(MEASURES[name].title, MEASURES[name].take(checkup), limit)

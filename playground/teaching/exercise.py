@@ -1,0 +1,143 @@
+"""`pg.Exercise`: a task's definition, checked as it is made."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from playground.compiler.diagnostics import KernelError, suggestion
+from playground.runtime.kernel import Kernel
+from playground.teaching import grading
+from playground.teaching.budgets import MEASURES
+from playground.teaching.grade import Grade
+from playground.teaching.rules import Rule
+from playground.teaching.sizes import Pattern, patterns
+from playground.teaching.task import Task, checked_limit
+from playground.tools.comparison.experiment import checked_tolerance
+from playground.ui.views.wording import counted
+
+MADE: dict[str, Exercise] = {}  # by users of this process; `catalogue` looks here
+
+
+class Exercise:
+    """A task that `%%kernel --exercise NAME` grades.
+
+    `inputs(rng, *size)` gives a dict of arguments, and `ref`, which takes any of them by name, a
+    dict of the expected outputs. `sizes` is an integer, a range, a tuple of those, or a list of
+    any. `grid`, `block`, `over` and the limits in `budget` are values, or functions of any
+    arguments and outputs. The limits are global_reads, global_writes, shared_reads and
+    shared_writes for one thread; total_global_reads and total_global_writes; atomics,
+    sectors, bank_conflicts and divergent_branches.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        inputs: Callable[..., Mapping[str, object]],
+        ref: Callable[..., Mapping[str, object]],
+        sizes: object = range(1, 1001),
+        grid: object = None,
+        block: object = None,
+        over: object = None,
+        budget: Mapping[str, Any] | None = None,
+        hints: Sequence[str] = (),
+        solution: str | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        partial: bool = False,
+    ) -> None:
+        if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]*", name)):
+            raise ValueError(f"an exercise's name has letters, digits, - and _, not {name!r:.60}")
+        if not callable(inputs):
+            raise TypeError("inputs must be a function, such as lambda rng, n: {'x': ...}")
+        if not callable(ref):
+            raise TypeError("ref must be a function, such as lambda x: {'y': 2 * x}")
+        hints = (hints,) if isinstance(hints, str) else tuple(hints)
+        if not all(
+            isinstance(text, str) for text in (*hints, "" if solution is None else solution)
+        ):
+            raise TypeError("each hint, and the solution, must be a string")
+        launch = {"grid": grid, "block": block, "over": over}
+        self._task = Task(
+            name,
+            inputs,
+            ref,
+            _taken_by(inputs, patterns(sizes)),
+            {part: setting for part, setting in launch.items() if setting is not None},
+            _checked_budget({} if budget is None else budget),
+            hints,
+            textwrap.dedent(solution).strip("\n") if solution else None,
+            None if rtol is None else checked_tolerance("rtol", rtol),
+            None if atol is None else checked_tolerance("atol", atol),
+            bool(partial),
+        )
+        self._announce()
+
+    def _announce(self) -> None:
+        MADE[self.name] = self
+
+    @property
+    def name(self) -> str:
+        return self._task.name
+
+    def grade(
+        self,
+        kernel: Kernel,
+        /,
+        *,
+        on: str | Iterable[str] | None = None,
+        seed: int | None = None,
+    ) -> Grade:
+        """Grades the kernel as a cell would. A kernel that does not compile or launch raises."""
+        try:
+            return grading.grade(self._task, kernel, on, seed)
+        except KernelError as error:
+            raise error.with_traceback(None) from error.__cause__
+
+    def __repr__(self) -> str:
+        return f"<exercise {self.name}>"
+
+
+class Shipped(Exercise):
+    """One of the lessons', which must never take the place of a teacher's own."""
+
+    def _announce(self) -> None:
+        pass
+
+    def requiring(self, *rules: Rule) -> Self:
+        self._task = replace(self._task, rules=rules)
+        return self
+
+
+def _taken_by(inputs: Callable[..., object], sizes: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
+    try:
+        signature = inspect.signature(inputs)
+    except ValueError:  # some functions written in C have none
+        return sizes
+    for size in sizes:
+        try:
+            signature.bind("rng", *size)
+        except TypeError:
+            raise TypeError(
+                f"inputs takes ({', '.join(signature.parameters)}), but would be given rng and "
+                f"{counted(len(size), 'length')}. In sizes, a list such as [10, 100] holds "
+                "several sizes, and a tuple such as (10, 100) the lengths of one"
+            ) from None
+    return sizes
+
+
+def _checked_budget(budget: object) -> dict[str, Any]:
+    if not isinstance(budget, Mapping):
+        raise TypeError("budget must be a dict, such as {'global_reads': 2}")
+    for name, limit in budget.items():
+        if name not in MEASURES:
+            hint = suggestion(str(name), MEASURES) or f"The limits are {', '.join(MEASURES)}."
+            raise ValueError(f"a budget cannot limit {name!r}. {hint}")
+        if not callable(limit):
+            checked_limit(name, limit)
+    return dict(budget)

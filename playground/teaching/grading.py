@@ -1,0 +1,90 @@
+"""Grades a kernel: every size in the simulator, smallest first, and then the largest for real."""
+
+from __future__ import annotations
+
+import ast
+import numbers
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from playground.compiler.diagnostics import LaunchError
+from playground.runtime.kernel import Kernel, adopted
+from playground.teaching.attempts import Attempt, bound, on_devices, simulate
+from playground.teaching.grade import Grade
+from playground.teaching.sizes import Pattern, Size, chosen, narrow, smallness
+from playground.teaching.task import Task
+from playground.tools.comparison.arguments import summary
+from playground.tools.comparison.experiment import checked_backends
+from playground.tools.comparison.interface import listed
+from playground.tools.comparison.job import stored_by
+from playground.tools.comparison.printing import printed_text
+
+
+def grade(task: Task, kernel: Kernel, on: str | Iterable[str] | None, seed: int | None) -> Grade:
+    if not isinstance(kernel := adopted(kernel), Kernel):
+        raise LaunchError(
+            f"an exercise grades a kernel written in Python, not {summary(kernel)}",
+            hint="Make one with @pg.kernel or %%kernel.",
+        )
+    if seed is not None and not (isinstance(seed, numbers.Integral) and seed >= 0):
+        raise LaunchError(f"the seed must be an integer of 0 or more, not {summary(seed)}")
+    backends = None if on is None else checked_backends(listed("on", on, "cpu"))
+    drawn = secrets.randbits(32) if seed is None else int(seed)
+    sizes = chosen(task.patterns, np.random.default_rng(drawn))
+    kernel = kernel._with(checked=True)
+    if (unstarted := _unstarted(task, kernel, sizes[0][0], drawn)) is not None:
+        return unstarted
+
+    for size, pattern in sizes:
+        attempt = simulate(task, kernel, task.case(size, drawn))
+        if attempt.fault:
+            attempt = _smallest(task, kernel, attempt, pattern, drawn)
+            break
+    else:
+        task.check_decisive(attempt.case)
+        attempt = on_devices(task, kernel, attempt, backends)
+    return Grade(task, drawn, attempt.fault, attempt.case, attempt, len(sizes))
+
+
+def rehearse(task: Task) -> None:
+    """Raises `BrokenExercise` if the definition fails on inputs such as a grading would draw."""
+    for size, _ in chosen(task.patterns, np.random.default_rng(0)):
+        case = task.case(size, 0)
+    task.check_decisive(case)
+
+
+def _smallest(task: Task, kernel: Kernel, failure: Attempt, pattern: Pattern, seed: int) -> Attempt:
+    failures = [failure]
+
+    def fails(size: Size) -> bool:
+        attempt = simulate(task, kernel, task.case(size, seed))
+        failures.extend([attempt] if attempt.fault else [])
+        return attempt.fault is not None
+
+    if not failure.was_stopped:
+        narrow(failure.case.size, pattern, fails)
+    return min(failures, key=lambda attempt: smallness(attempt.case.size))
+
+
+def _unstarted(task: Task, kernel: Kernel, size: Size, seed: int) -> Grade | None:
+    """A starter that stores nothing has no result to show, and may give no clue to its launch."""
+    if stored_by(kernel):
+        return None
+    case = task.case(size, seed)
+    bound(task, kernel, case)  # a wrong signature is an error all the same
+    with suppress(LaunchError):
+        simulated = simulate(task, kernel, case)
+        if simulated.outcome.jobs[0].call.written or printed_text(simulated.outcome.report.runs):
+            return None
+    fault = f"it stores nothing into {', '.join(case.expected)} yet"
+    for name in sorted(_assigned(kernel) & case.expected.keys())[:1]:
+        fault += f". To store an element, assign to {name}[...], not to the name {name}"
+    return Grade(task, seed, fault, case)
+
+
+def _assigned(kernel: Kernel) -> set[str]:
+    names = (node for node in ast.walk(kernel._definition.node) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}

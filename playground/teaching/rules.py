@@ -1,0 +1,52 @@
+"""Ways in which a right answer can still miss the point of one of the lessons' exercises."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from playground.runtime.kernel import Kernel
+from playground.tools.checking.checkup import Checkup
+
+Rule = Callable[[Kernel, Checkup], str | None]  # gives a phrase if the kernel breaks it
+
+
+def without_index(_: Kernel, checkup: Checkup) -> str | None:
+    if checkup.simulation.kernel.index_rank is None:
+        return None
+    return (
+        "the numbers are right, but index() finds the element and guards it for you. "
+        "Do both yourself here, with global_idx and an if"
+    )
+
+
+def own_grid(output: str) -> Rule:
+    """The grid follows the output's shape. `n // size + 1` can leave one block spare, and may."""
+
+    def rule(kernel: Kernel, checkup: Checkup) -> str | None:
+        launch = checkup.simulation.threads.launch
+        if kernel._settings.grid is None or not (launch.grid and launch.block):
+            return "the numbers are right, but the grid is yours to work out: give it with --grid"
+        lengths = (*reversed(launch.shapes[output]), 1, 1)
+        for axis, blocks, size, length in zip(
+            "xyz", launch.grid, launch.block, lengths, strict=False
+        ):
+            if blocks > (enough := -(-length // size)) + 1:
+                return (
+                    f"the numbers are right, but the grid has {blocks:,} blocks along {axis}, "
+                    f"where {enough:,} would do. Divide the length of {output} by that of a "
+                    "block, and round up"
+                )
+        return None
+
+    return rule
+
+
+def no_exp_in_a_loop(_: Kernel, checkup: Checkup) -> str | None:
+    threads = checkup.simulation.threads.launch.threads
+    used = sum(n for (op, _), n in checkup.tally.operations.items() if op in ("exp", "exp2"))
+    if used <= 2 * threads:
+        return None
+    return (
+        f"the numbers are right, but {threads:,} threads work out exp {used:,} times. "
+        "Do it once for each centre, before the loop over the keys"
+    )

@@ -1,0 +1,174 @@
+"""An exercise as plain data, and the cases that its author's functions make."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import LaunchError
+from playground.devices.protocol import HOST_LIMITS
+from playground.teaching.rules import Rule
+from playground.teaching.sizes import Pattern, Size
+from playground.tools.comparison.copies import array_view, host_copy, map_arrays, python_copy
+
+
+class BrokenExercise(LaunchError):
+    """The fault is in the exercise's definition, and not in the learner's kernel."""
+
+
+@dataclass(frozen=True)
+class Case:
+    size: Size
+    arguments: Mapping[str, object]
+    expected: Mapping[str, NDArray[Any]]
+    scratch: frozenset[str]
+    launch: Mapping[str, object]
+    limits: Mapping[str, float]
+
+    @property
+    def names(self) -> list[str]:
+        return list({**self.arguments, **self.expected})
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    inputs: Callable[..., object]
+    ref: Callable[..., object]
+    patterns: tuple[Pattern, ...]
+    launch: Mapping[str, object]  # the parts of it that the exercise fixes
+    budget: Mapping[str, Any]
+    hints: tuple[str, ...]
+    solution: str | None
+    rtol: float | None
+    atol: float | None
+    partial: bool
+    rules: tuple[Rule, ...] = ()
+
+    def case(self, size: Size, seed: int) -> Case:
+        with self._blaming("inputs", size):
+            arguments = _by_name(self.inputs(np.random.default_rng([seed, *size]), *size), "x")
+            for name in (name for name, value in arguments.items() if isinstance(value, list)):
+                raise TypeError(f"{name} is a list. Give np.array({name}, np.float32), or a tuple")
+        with self._blaming("ref", size):
+            # On copies, so that a reference which works in place changes nothing.
+            copies = {name: map_arrays(python_copy, value) for name, value in arguments.items()}
+            results = self.results(copies)
+            expected = {n: _numbers(n, value) for n, value in results.items() if value is not None}
+            if not expected:
+                raise ValueError("it gives no output, so every kernel would pass")
+            for name in results.keys() - expected.keys() - arguments.keys():
+                raise ValueError(f"it gives None for {name}, which is not among the inputs")
+            for name in expected.keys() & arguments.keys():
+                expected[name] = self._fitted(name, expected[name], arguments[name])
+        known = {name: np.zeros_like(array) for name, array in expected.items()} | arguments
+        launch, limits = {}, {}
+        for part, setting in self.launch.items():
+            with self._blaming(part, size):
+                launch[part] = _checked_shape(part, _value(setting, known))
+        for name, limit in self.budget.items():
+            with self._blaming("budget", size):
+                limits[name] = checked_limit(name, _value(limit, known))
+        return Case(size, arguments, expected, frozenset(results.keys() - expected), launch, limits)
+
+    def results(self, arguments: Mapping[str, object]) -> dict[str, Any]:
+        return _by_name(_value(self.ref, arguments), "y")
+
+    def check_decisive(self, largest: Case) -> None:
+        with self._blaming("ref", largest.size):
+            if all(np.isnan(array).all() for array in largest.expected.values()):
+                raise ValueError("its outputs are empty or all NaN, so a wrong kernel would pass")
+
+    def _fitted(self, name: str, expected: NDArray[Any], given: object) -> NDArray[Any]:
+        if (array := array_view(given)) is None:
+            raise TypeError(f"{name} is an output, so inputs must give it as an array, or omit it")
+        if array.dtype.kind != "f" and self.atol is None and _has_fractions(expected):
+            raise TypeError(f"it gives {name} fractions, but inputs makes {name} {array.dtype}")
+        if expected.ndim == 0:
+            return np.full(array.shape, expected)
+        if expected.shape != array.shape:
+            raise ValueError(
+                f"it gives {name} the shape {expected.shape}, but inputs gives {array.shape}"
+            )
+        return expected
+
+    @contextmanager
+    def _blaming(self, part: str, size: Size) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise BrokenExercise(
+                f"the exercise {self.name} is at fault, not the kernel: "
+                f"its {part} failed at the size {size_text(size)}",
+                hint=f"{type(error).__name__}: {error}\nWhoever wrote it must mend that.",
+            ) from error
+
+
+def size_text(size: Size) -> str:
+    return " x ".join(f"{length:,}" for length in size) or "()"
+
+
+def checked_limit(name: str, limit: Any) -> float:
+    if not (isinstance(limit, numbers.Real) and float(limit) >= 0):
+        raise ValueError(f"the limit of {name} must be a number of 0 or more, not {limit!r:.60}")
+    return float(limit)
+
+
+def _value(setting: object, known: Mapping[str, object]) -> object:
+    """The setting, or what it gives for those of the known values that it asks for by name."""
+    if not callable(setting):
+        return setting
+    wanted = inspect.signature(setting).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted):
+        return setting(**known)
+    for parameter in wanted:
+        if parameter.name not in known and parameter.default is parameter.empty:
+            raise TypeError(f"it takes {parameter.name}, but the names are {', '.join(known)}")
+    return setting(**{p.name: known[p.name] for p in wanted if p.name in known})
+
+
+def _by_name(given: object, example: str) -> dict[str, Any]:
+    if not (isinstance(given, Mapping) and all(isinstance(name, str) for name in given)):
+        raise TypeError(
+            f"it must give a dict by name, such as {{{example!r}: ...}}, not {type(given).__name__}"
+        )
+    for name in given:
+        if not name.isidentifier() or keyword.iskeyword(name):
+            raise ValueError(f"{name!r} cannot be the name of a kernel's parameter")
+    return dict(given)
+
+
+def _numbers(name: str, value: object) -> NDArray[Any]:
+    array = host_copy(value)
+    if array.dtype.kind not in "biuf" or np.ma.is_masked(value):
+        raise TypeError(f"{name} must be an array of real numbers")
+    return array
+
+
+def _has_fractions(array: NDArray[Any]) -> bool:
+    return array.dtype.kind == "f" and bool((array != array.round()).any())
+
+
+def _checked_shape(part: str, value: Any) -> object:
+    """The launch would refuse it too, but at the learner's line."""
+    lengths = list(value) if np.ndim(value) == 1 else [value]
+    least = int(part == "block")
+    if not all(isinstance(n, numbers.Integral) and int(n) >= least for n in lengths):
+        raise ValueError(
+            f"it must be a positive integer or a tuple of them, not {value!r:.60}. "
+            "To divide and round up, write (n + size - 1) // size"
+        )
+    if part != "over" and not 1 <= len(lengths) <= 3:
+        raise ValueError(f"it must have 1 to 3 axes, not {len(lengths)}")
+    if part == "block" and math.prod(lengths) > HOST_LIMITS.threads:
+        raise ValueError(f"a block has at most {HOST_LIMITS.threads:,} threads, not {value}")
+    return value

@@ -1,0 +1,129 @@
+"""Runs those of NumPy's functions that have no kernel, on copies of the tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import operator
+from collections import UserList, deque
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.tensors import layout
+from playground.tensors.elementwise import Unsupported
+from playground.tensors.storage import Stored
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+class _HostCopy:
+    """A tensor's elements with the tensor's own strides.
+
+    NumPy then takes a view of it exactly where it would of the tensor, and the view's strides and
+    address say which of the storage's elements it has.
+    """
+
+    def __init__(self, tensor: Stored) -> None:
+        self.tensor, self.array, view = tensor, tensor.numpy(), tensor._layout
+        if view.strides != layout.c_order(view.shape).strides:
+            reaches = [(n - 1) * step for n, step in zip(view.shape, view.strides, strict=True)]
+            room = np.empty(1 + sum(map(abs, reaches)), tensor.dtype)
+            spread = view._replace(first=-sum(min(reach, 0) for reach in reaches)).view_of(room)
+            spread[...] = self.array
+            self.array = spread
+        if not tensor._writable:
+            self.array.flags.writeable = False
+        self._before = self.array.tobytes() if tensor._writable else None
+
+    def write_back(self) -> None:
+        if self._before is not None and self.array.tobytes() != self._before:
+            cast(Any, self.tensor)[...] = self.array
+
+    def standing_for(self, view: NDArray[Any]) -> Any:
+        """The same view of the tensor. If there is none, the array is made read-only."""
+        if view is self.array:
+            return self.tensor
+        address, read_only = view.__array_interface__["data"]
+        steps = address - self.array.__array_interface__["data"][0], *view.strides
+        aligned = not any(step % view.itemsize for step in steps)
+        if type(view) is not np.ndarray or view.dtype != self.array.dtype or not aligned:
+            view.flags.writeable = False
+            return view
+        first, *strides = (step // view.itemsize for step in steps)
+        made = self.tensor._viewed_as(
+            layout.layout(view.shape, strides, self.tensor._layout.first + first)
+        )
+        made._read_only |= read_only
+        return made
+
+
+def on_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """The result is NumPy's own, except that a view of a tensor's copy is a view of the tensor.
+
+    What the function writes into a copy reaches its tensor.
+    """
+    copies: dict[int, _HostCopy] = {}
+
+    def fetched(value: Any) -> Any:
+        if isinstance(value, tuple | list | deque | UserList):
+            items = list(map(fetched, value))
+            if not all(map(operator.is_, items, value)):
+                return tuple(items) if isinstance(value, tuple) else items
+        if not isinstance(value, Stored):
+            return value
+        if value._is_scalar and not any(value is output for output in outputs):
+            return np.asarray(value._as_number())  # a number has no views
+        if id(value) not in copies:
+            copies[id(value)] = _HostCopy(value)
+        return copies[id(value)].array
+
+    def returned(value: Any) -> Any:
+        if type(value) in (tuple, list):
+            return type(value)(map(returned, value))
+        for copy in copies.values() if isinstance(value, np.ndarray) else ():
+            is_output = value is copy.array and any(copy.tensor is output for output in outputs)
+            if is_output or np.may_share_memory(value, copy.array):
+                return copy.standing_for(value)
+        return value
+
+    out = kwargs.get("out")
+    outputs = out if isinstance(out, tuple) else (out,)
+    result = function(*fetched(args), **{name: fetched(value) for name, value in kwargs.items()})
+    for copy in copies.values():
+        copy.write_back()
+    return returned(result)
+
+
+def attribute(tensor: Stored, name: str) -> Any:
+    """One of a read-only copy."""
+    array = tensor.numpy()
+    array.flags.writeable = False
+    return getattr(array[()] if tensor._is_scalar else array, name)
+
+
+def or_on_host(method: _Method) -> _Method:
+    """Leaves to NumPy's method of that name the calls that this one cannot take."""
+
+    @functools.wraps(method)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if parameters_filled(method, len(args), tuple(kwargs)):
+            with contextlib.suppress(Unsupported):
+                return method(*args, **kwargs)
+        return on_host(getattr(np.ndarray, method.__name__), *args, **kwargs)
+
+    return cast(_Method, call)
+
+
+@functools.cache
+def parameters_filled(function: Any, count: int, keywords: tuple[str, ...]) -> tuple[str, ...]:
+    """Those that such a call fills, in its order; none if the function cannot take it."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*range(count), **dict.fromkeys(keywords))
+    except TypeError:
+        return ()
+    return (*list(signature.parameters)[:count], *keywords)

@@ -1,0 +1,186 @@
+"""`table_attention`: an approximation in which each score is one lookup by two byte codes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from playground.runtime.device_array import DeviceArray
+from playground.tensors.operations import Work, operation, tensors
+from playground.tensors.ops.attention_kernels import GRID, merge_attention, softmax_times_values
+from playground.tensors.ops.cosines import CosineTable, binned
+from playground.tensors.ops.exact_attention import (
+    checked_causal,
+    checked_operands,
+    checked_scale,
+    columns_per_thread,
+    in_parts,
+)
+from playground.tensors.ops.library import library_kernel, op
+from playground.tensors.ops.palettes import (
+    Palette,
+    assign_codes,
+    choose_centres,
+    cluster,
+    move_centres,
+)
+from playground.tensors.ops.row_arguments import integer
+from playground.tensors.ops.stacks import expanded
+from playground.tensors.ops.vocabulary import (
+    Array,
+    Comptime,
+    Vector,
+    block_idx,
+    fma,
+    global_idx,
+    index,
+    isfinite,
+    sqrt,
+    unroll,
+    vec,
+)
+from playground.tensors.tensor import Tensor
+
+
+@library_kernel(over="table.shape")
+def score_centres(
+    queries: Array,
+    keys: Array,
+    table: Array,
+    scale: float,
+    cosines: Array = None,
+    reach: float = 1.0,
+) -> None:
+    """The score of every key centre with every query centre: a dot product, or a binned cosine."""
+    n, key, query = index()
+    total = table.dtype(0)
+    for d in range(keys.shape[2]):
+        a, b = queries[n, query, d], keys[n, key, d]
+        total = fma(a, b, total) if cosines is None else fma(a - b, a - b, total)
+    table[n, key, query] = scale * (
+        total if cosines is None else table.dtype(binned(cosines, sqrt(total), reach))
+    )
+
+
+def looked_up(operands: Any, key: int, is_first: bool) -> Vector:
+    table, query_code, key_codes, KEYS = operands
+    scores = vec(table.dtype(0), width=KEYS)
+    for j in unroll(range(KEYS)):
+        scores[j] = table[key_codes[min(key + j, key_codes.shape[0] - 1)], query_code]
+    return scores
+
+
+@library_kernel(block="32, 8", grid=GRID, choices={"KEYS": (4, 8)})
+def attend_by_table(
+    query_codes: Array,
+    key_codes: Array,
+    table: Array,
+    v: Array,
+    out: Array,
+    causal: bool = False,
+    norms: Array = None,
+    parts: int = 1,
+    KEYS: Comptime[int] = 4,
+    COLUMNS: Comptime[int] = 8,
+    ALIGNED: Comptime[bool] = False,
+) -> None:
+    """`fused_attention` with table[key's code, query's code] in place of each dot product."""
+    n = block_idx.z // parts
+    code = query_codes[n, min(global_idx.x, out.shape[1] - 1)]
+    operands = table[n], code, key_codes[n], KEYS
+    softmax_times_values(
+        looked_up, operands, v[n], out, norms, parts, causal, KEYS, COLUMNS, ALIGNED
+    )
+
+
+@library_kernel(over="y.shape")
+def mark_uncoded(x: Array, nearest: Array, y: Array) -> None:
+    """Copies x, with NaN for the rows that no centre is near. A byte has no code to spare."""
+    n, row, column = index()
+    y[n, row, column] = x[n, row, column] if isfinite(nearest[n, row]) else math.nan
+
+
+@op(
+    attend_by_table,
+    score_centres,
+    choose_centres,
+    assign_codes,
+    move_centres,
+    mark_uncoded,
+    merge_attention,
+)
+def table_attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    *,
+    palette: int = 256,
+    scale: float | None = None,
+    causal: bool = False,
+    iterations: int = 4,
+    seed: int = 0,
+    cosine: CosineTable | None = None,
+) -> Tensor:
+    """`attention`, with each row of q and of k replaced by the nearest of `palette` centres.
+
+    It is exact if neither has more distinct rows than that, and can be far off otherwise. The
+    centres come from `iterations` rounds of k-means. Given a `cosine_table`, a score is `scale`
+    (by default 1) times its cosine for the distance between the two centres.
+    """
+    (q, k, v), shape = checked_operands("table_attention", q, k, v)
+    size, rounds = integer("palette", palette), integer("iterations", iterations)
+    seed = integer("seed", seed)
+    if not 1 <= size <= 256:
+        raise ValueError(f"table_attention: a code is one byte, so palette is 1 to 256, not {size}")
+    if rounds < 0:
+        raise ValueError(f"table_attention: iterations must be 0 or more, not {rounds}")
+    if not 0 <= seed < 2**31:
+        raise ValueError(f"table_attention: seed must be from 0 to 2**31 - 1, not {seed}")
+    if not isinstance(cosine, CosineTable | None):
+        raise TypeError("table_attention: cosine must be None or what ops.cosine_table returns")
+    factor = checked_scale(scale, 1.0 if cosine else 1 / math.sqrt(max(q.shape[-1], 1)))
+    masked, reach = checked_causal(causal), cosine.reach if cosine else 1.0
+
+    count, wide = math.prod(shape[:-2]), np.result_type(v.dtype, np.float32)
+    q, k, v = (expanded(x, shape[:-2]).reshape(count, *x.shape[-2:]) for x in (q, k, v))
+    operands = [q.astype(wide).swapaxes(1, 2), k.astype(wide).swapaxes(1, 2), v]
+
+    def steps(
+        work: Work, q: DeviceArray, k: DeviceArray, v: DeviceArray, bins: DeviceArray | None = None
+    ) -> DeviceArray:
+        queries, keys = (cluster(work, x, size, rounds, seed) for x in (q, k))
+        return attend(work, queries, keys, v, factor, masked, bins, reach)
+
+    if cosine:
+        operands = tensors(*operands, cosine.table)
+    return operation("table_attention", operands, shape, v.dtype, steps)
+
+
+def attend(
+    work: Work,
+    queries: Palette,
+    keys: Palette,
+    v: DeviceArray,
+    scale: float,
+    causal: bool,
+    bins: DeviceArray | None = None,
+    reach: float = 1.0,
+) -> DeviceArray:
+    """All that follows the clustering."""
+    count, size, _ = keys.centres.shape
+    table = work.empty((count, size, queries.centres.shape[1]), keys.centres.dtype)
+    score_centres.run(work, queries.centres, keys.centres, table, scale, bins, reach)
+    values = work.empty(v.shape, v.dtype)
+    mark_uncoded.run(work, v, keys.nearest, values)
+
+    def launch(out: DeviceArray, norms: DeviceArray | None, parts: int) -> None:
+        arguments = queries.codes, keys.codes, table, values, out, causal, norms, parts
+        aligned = work.backend != "cpu" and v.shape[2] % 4 == 0
+        attend_by_table.run(work, *arguments, COLUMNS=columns_per_thread(v), ALIGNED=aligned)
+
+    out = in_parts(work, launch, (*queries.codes.shape, v.shape[2]), v)
+    marked = work.empty(out.shape, out.dtype)
+    mark_uncoded.run(work, out, queries.nearest, marked)
+    return marked

@@ -1,0 +1,145 @@
+"""Ops that rescale each line of a tensor by what the whole line holds.
+
+A row that fits in a block's registers takes one launch. Anything else is written with reductions
+and tensor arithmetic, which fuses into them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from playground.tensors.operations import operation, tensors
+from playground.tensors.ops import reductions
+from playground.tensors.ops.axes import Axes, Split
+from playground.tensors.ops.library import op
+from playground.tensors.ops.normalising_kernels import layer_norm_rows, softmax_rows
+from playground.tensors.ops.reducing import (
+    SMALL,
+    SUBGROUP,
+    power_of_two,
+    row_threads,
+    suits_rows,
+    total_type,
+    working_type,
+)
+from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
+from playground.tensors.ops.row_arguments import float_type, real_number
+
+if TYPE_CHECKING:
+    from playground.runtime.device_array import DeviceArray
+    from playground.tensors.operations import Work
+    from playground.tensors.tensor import Tensor
+
+_LONGEST_ROW = 2**14  # 64 registers for each of 256 threads
+
+
+@op(softmax_rows, reduce_rows, reduce_columns)
+def softmax(x: ArrayLike, axis: Axes = -1) -> Tensor:
+    """exp(x) over its sum along the axis, without overflow. An element of -inf gives 0."""
+    (given,) = tensors(x)
+    split, dtype = Split.of(given.shape, axis), float_type(given)
+    if given.size == 0:
+        return given.astype(dtype)
+    if not _fits_a_block(split):
+        values = given.astype(working_type(dtype))
+        powers = np.exp(values - reductions.max(values, axis, keepdims=True))
+        shares: Tensor = powers / reductions.sum(powers, axis, keepdims=True)
+        return shares.astype(dtype)
+
+    def steps(work: Work, x: DeviceArray) -> DeviceArray:
+        y = work.empty(x.shape, dtype)
+        softmax_rows.run(work, x, y, **_row_settings(work, y))
+        return y
+
+    rows = split.rows(given)
+    return split.from_rows(operation("softmax", [rows], rows.shape, dtype, steps, fuses=True))
+
+
+@op(layer_norm_rows, reduce_rows, reduce_columns)
+def layer_norm(
+    x: ArrayLike,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+    axis: Axes = -1,
+) -> Tensor:
+    """(x - mean) / sqrt(var + eps) * weight + bias, with the mean and variance along the axis.
+
+    The weight and the bias have the shape of that axis, or of those axes in rising order.
+    """
+    named = {name: v for name, v in (("weight", weight), ("bias", bias)) if v is not None}
+    given, *others = tensors(x, *named.values())
+    split, factors = Split.of(given.shape, axis), dict(zip(named, others, strict=True))
+    eps = real_number("eps", eps)
+    _check_layer_norm(split, factors, eps)
+    dtype = np.result_type(float_type(given), *(factor.dtype for factor in others))
+    if given.size == 0:
+        return given.astype(dtype)
+    if not _fits_a_block(split):
+        values = given.astype(working_type(dtype))
+        return _layer_norm_by_reductions(values, split, factors, eps).astype(dtype)
+
+    def steps(work: Work, x: DeviceArray, *arrays: DeviceArray) -> DeviceArray:
+        y, by_name = work.empty(x.shape, dtype), dict(zip(named_only, arrays, strict=True))
+        affine = by_name.get("weight"), by_name.get("bias")
+        layer_norm_rows.run(work, x, y, *affine, eps, **_row_settings(work, y))
+        return y
+
+    rows, named_only = split.rows(given), tuple(named)
+    operands = [rows, *(factor.reshape(factor.size) for factor in others)]
+    # A kernel that takes in a chain has room for two other arrays, and one is the result.
+    result = operation("layer_norm", operands, rows.shape, dtype, steps, fuses=len(others) < 2)
+    return split.from_rows(result)
+
+
+def _check_layer_norm(split: Split, factors: dict[str, Tensor], eps: float) -> None:
+    if not eps >= 0:
+        raise ValueError(f"eps must be 0 or more, not {eps}")
+    expected = tuple(split.shape[axis] for axis in sorted(split.axes))
+    for name, factor in factors.items():
+        if factor.shape != expected:
+            like_torch = name == "weight" and factor.dtype.kind == "i" and factor.ndim < 2
+            raise ValueError(
+                f"the {name} has shape {factor.shape}, but needs {expected}: that of the axes "
+                f"along which x, of shape {split.shape}, is normalised"
+                + ". There is no normalized_shape as in PyTorch: choose axes with axis="
+                * like_torch
+            )
+
+
+def _layer_norm_by_reductions(
+    x: Tensor, split: Split, factors: dict[str, Tensor], eps: float
+) -> Tensor:
+    first = tuple(slice(1 if axis in split.axes else None) for axis in range(x.ndim))
+    along = tuple(n if axis in split.axes else 1 for axis, n in enumerate(x.shape))
+    # Distances from the first element keep the digits that a large mean would round away.
+    shifted = x - x[first]
+    mean = reductions.mean(shifted, split.axes, keepdims=True)
+    variance = reductions.var(x, split.axes, keepdims=True)
+    # Dividing by a variance that has overflowed would give plausible zeros.
+    y: Tensor = (shifted - mean) / np.sqrt(np.where(np.isinf(variance), np.nan, variance) + eps)
+    if "weight" in factors:
+        y = y * factors["weight"].reshape(along)
+    return y + factors["bias"].reshape(along) if "bias" in factors else y
+
+
+def _fits_a_block(split: Split) -> bool:
+    outer, n, inner = split.sizes
+    return n <= _LONGEST_ROW and (suits_rows(split) or outer * n * inner <= SMALL)
+
+
+def _row_settings(work: Work, y: DeviceArray) -> dict[str, Any]:
+    n, on_cpu = y.shape[1], work.backend == "cpu"
+    width = 1 if on_cpu or n % 4 else 4
+    # Each capacity compiles anew, which takes long on `cpu`. A GPU computes even the unused places.
+    grain = max(power_of_two(n), 1024) if on_cpu else max(power_of_two(n) // 8, SUBGROUP * width)
+    return {
+        "TOTAL": total_type(work, y.dtype),
+        "CAPACITY": -(-n // grain) * grain,
+        "WIDTH": width,
+        "UNROLL": not on_cpu,
+        **row_threads(work, n // width, 16 // width),
+    }

@@ -1,0 +1,81 @@
+"""The language's names, for library kernels to import so that linters and type checkers know them.
+
+A `%%kernel` cell needs none of this, and a kernel's `.cell` leaves these annotations out.
+"""
+
+from typing import Any, TypeAlias
+
+from playground.compiler.language import NAMES
+from playground.compiler.language import Comptime as Comptime
+
+# The kernel compiler checks these values' types; Python's type checkers cannot.
+Array: TypeAlias = Any
+Number: TypeAlias = Any
+Vector: TypeAlias = Any
+
+sign: Any = NAMES["sign"]
+minimum: Any = NAMES["minimum"]
+maximum: Any = NAMES["maximum"]
+floor: Any = NAMES["floor"]
+ceil: Any = NAMES["ceil"]
+trunc: Any = NAMES["trunc"]
+rint: Any = NAMES["rint"]
+fmod: Any = NAMES["fmod"]
+copysign: Any = NAMES["copysign"]
+fma: Any = NAMES["fma"]
+sqrt: Any = NAMES["sqrt"]
+rsqrt: Any = NAMES["rsqrt"]
+hypot: Any = NAMES["hypot"]
+exp: Any = NAMES["exp"]
+exp2: Any = NAMES["exp2"]
+expm1: Any = NAMES["expm1"]
+log: Any = NAMES["log"]
+log2: Any = NAMES["log2"]
+log10: Any = NAMES["log10"]
+log1p: Any = NAMES["log1p"]
+sin: Any = NAMES["sin"]
+cos: Any = NAMES["cos"]
+tan: Any = NAMES["tan"]
+asin: Any = NAMES["asin"]
+acos: Any = NAMES["acos"]
+atan: Any = NAMES["atan"]
+atan2: Any = NAMES["atan2"]
+sinh: Any = NAMES["sinh"]
+cosh: Any = NAMES["cosh"]
+tanh: Any = NAMES["tanh"]
+erf: Any = NAMES["erf"]
+sigmoid: Any = NAMES["sigmoid"]
+isnan: Any = NAMES["isnan"]
+isinf: Any = NAMES["isinf"]
+isfinite: Any = NAMES["isfinite"]
+index: Any = NAMES["index"]
+shared: Any = NAMES["shared"]
+local: Any = NAMES["local"]
+barrier: Any = NAMES["barrier"]
+unroll: Any = NAMES["unroll"]
+bitcast: Any = NAMES["bitcast"]
+clamp: Any = NAMES["clamp"]
+where: Any = NAMES["where"]
+vec: Any = NAMES["vec"]
+load: Any = NAMES["load"]
+store: Any = NAMES["store"]
+dot: Any = NAMES["dot"]
+thread_idx: Any = NAMES["thread_idx"]
+block_idx: Any = NAMES["block_idx"]
+block_dim: Any = NAMES["block_dim"]
+grid_dim: Any = NAMES["grid_dim"]
+global_idx: Any = NAMES["global_idx"]
+i8: Any = NAMES["i8"]
+i16: Any = NAMES["i16"]
+i32: Any = NAMES["i32"]
+i64: Any = NAMES["i64"]
+u8: Any = NAMES["u8"]
+u16: Any = NAMES["u16"]
+u32: Any = NAMES["u32"]
+u64: Any = NAMES["u64"]
+f16: Any = NAMES["f16"]
+f32: Any = NAMES["f32"]
+f64: Any = NAMES["f64"]
+atomic: Any = NAMES["atomic"]
+subgroup: Any = NAMES["subgroup"]
+random: Any = NAMES["random"]

@@ -1,0 +1,153 @@
+"""What a tensor is underneath: a view of a storage, which a write gives a new value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.devices.protocol import Backend
+from playground.runtime.device_array import DeviceArray, OnDevice
+from playground.tensors import backlog, places
+from playground.tensors.elementwise import build, view
+from playground.tensors.evaluation import LOCK, array_of, compute, contiguous_source, scatter
+from playground.tensors.graph import COPY, Node, View
+from playground.tensors.layout import Layout, c_order, overlap
+
+# Fetching this much that is not wanted costs less than compiling a kernel to leave it behind.
+_SPARE_BYTES = 1 << 20
+
+
+class Storage:
+    """No other storage has its node, and that is never a view or a number."""
+
+    __slots__ = ("__weakref__", "node")
+
+    def __init__(self, node: Node) -> None:
+        self.hold(node)
+
+    def hold(self, node: Node) -> None:
+        self.node = node
+        if node.array is None:
+            backlog.storages.add(self)
+
+    def for_writing(self) -> Node:
+        """Its node, computed. Pending work that reads the old one is left a copy of its own."""
+        with LOCK:
+            compute([self.node])
+            if self.node.is_read:
+                copy = build(COPY, [self.node], self.node.dtype)
+                compute([copy])
+                self.node = copy
+            self.node.past = None
+            return self.node
+
+
+class Stored(OnDevice):
+    _storage: Storage
+    _layout: Layout
+    _read_only = False
+    _is_scalar = False  # it stands for one of NumPy's numbers, which `+=` replaces
+
+    @classmethod
+    def _holding(cls, node: Node) -> Self:
+        made = object.__new__(cls)
+        made._storage, made._layout = Storage(node), c_order(node.shape)
+        return made
+
+    def _viewed_as(self, layout: Layout) -> Self:
+        made = object.__new__(type(self))
+        made._storage, made._layout, made._read_only = self._storage, layout, self._read_only
+        return made
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._storage.node.dtype
+
+    @property
+    def _node(self) -> Node:
+        """Its present value."""
+        node = self._storage.node
+        return node if self._layout == c_order(node.shape) else view(node, View(self._layout))
+
+    @property
+    def _is_whole(self) -> bool:
+        return self._layout.is_all_of(self._storage.node.size)
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host. It waits for earlier launches, and raises their errors."""
+        with LOCK:
+            node = self._node
+            part = node.operands[0] if node.recipe is COPY and not node.shape else node
+            if not isinstance(part.recipe, View) or (self._is_whole and part is node):
+                return array_of(node).numpy()
+            (whole,), layout = part.operands, part.recipe.layout
+            spare = _SPARE_BYTES + part.nbytes if whole.array else 0
+            if part.size and whole.nbytes <= part.nbytes + spare:
+                return layout.view_of(array_of(whole).numpy()).copy()
+            return array_of(node).numpy()
+
+    def _assign(self, value: Node) -> None:
+        """The value has this shape and dtype, and could be a storage's node."""
+        if self._read_only:
+            raise ValueError("assignment destination is read-only: it is a broadcast view")
+        with LOCK:
+            storage = self._storage
+            if value.place.backend is not self._backend:
+                places.meeting([storage.node.place, value.place])
+            if self._is_whole:
+                value.place = storage.node.place
+                storage.hold(value)
+            elif self.size:
+                if storage.node.is_read:  # the value may be the only one, and then spares a copy
+                    compute([value])
+                scatter(value, storage.for_writing(), self._layout)
+
+    @property
+    def _backend(self) -> Backend:
+        node = self._storage.node
+        return places.home(node.place, node.nbytes)
+
+    @property
+    def _writable(self) -> bool:
+        return not self._read_only
+
+    @property
+    def _memory(self) -> object:
+        return self._storage
+
+    def _is_same(self, other: Any) -> bool:
+        shared = isinstance(other, Stored) and other._storage is self._storage
+        return shared and other._layout == self._layout
+
+    def _overlaps(self, other: Any) -> bool:
+        shared = isinstance(other, Stored) and other._storage is self._storage
+        return shared and overlap(self._layout, other._layout)
+
+    @staticmethod
+    def _compute_together(arrays: Sequence[Any]) -> None:
+        whole = (array for array in arrays if array._storage.node.array is None and array._is_whole)
+        if nodes := [contiguous_source(array._node) for array in whole]:
+            compute(nodes)
+
+    @property
+    def _movable(self) -> bool:
+        return self._storage.node.place.movable
+
+    def _for_reading(self, backend: Backend) -> DeviceArray:
+        return array_of(self._node).moved_to(backend)
+
+    def _for_writing(self, backend: Backend) -> DeviceArray:
+        if self._is_whole:
+            self._storage.for_writing()
+        return self._for_reading(backend)
+
+    def _written(self, array: DeviceArray) -> None:
+        if not self._is_whole or array._backend is not self._backend:
+            self._assign(Node.holding(array.moved_to(self._backend), self._storage.node.place))

@@ -1,0 +1,419 @@
+"""`pg.Tensor`: NumPy's operators, views and methods on lazy values."""
+
+from __future__ import annotations
+
+import json
+import numbers
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from playground.compiler.frontend.signature import settled
+from playground.compiler.ir.types import type_of_dtype
+from playground.runtime import backends
+from playground.tensors import elementwise, host, layout
+from playground.tensors.backlog import pending_nodes, watch_summary
+from playground.tensors.evaluation import compute
+from playground.tensors.graph import COPY, Node
+from playground.tensors.operands import host_array, operands, uploaded
+from playground.tensors.places import place_named
+from playground.tensors.spellings import NUMPY_NAMES, is_spelt
+from playground.tensors.storage import Storage, Stored
+
+# Methods that are NumPy's functions of the same name.
+_FUNCTIONS = ("sum", "mean", "max", "min", "var", "std", "argmax", "argmin", "cumsum", "any", "all")
+_OF_MEMORY = ("resize", "setflags")  # on a copy, these methods would do nothing
+_PLAIN = {
+    ufunc: ufunc.__name__
+    for ufunc in vars(np).values()
+    if isinstance(ufunc, np.ufunc) and is_spelt(ufunc.__name__) and ufunc is not np.power
+}
+_QUICK = frozenset((Node, int, float))
+_SEQUENCES = list, tuple, str
+
+
+def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
+    """NumPy's mixin gives the same result, by way of the ufunc and three more calls."""
+    general, reflected = getattr(np.lib.mixins.NDArrayOperatorsMixin, name), name.startswith("__r")
+
+    def method(self: Tensor, other: Any, /) -> Any:
+        given = other._node if type(other) in _OWN else other
+        if type(given) not in _QUICK:
+            repeats = ufunc is np.multiply and self._is_scalar and isinstance(other, _SEQUENCES)
+            return other * self._as_number() if repeats else general(self, other)
+        pair = (given, self._node) if reflected else (self._node, given)
+        return Tensor._result(elementwise.apply_ufunc(ufunc.__name__, pair))
+
+    return method
+
+
+class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
+    """An array on a device. Make one with `pg.tensor`, and use it as you would NumPy's.
+
+    Arithmetic is recorded, and runs as one kernel when a value is needed.
+    """
+
+    def __init__(self, data: ArrayLike, on: str | None = None) -> None:
+        array = host_array(data)
+        self._storage = Storage(uploaded(array, place_named(on)))
+        self._layout = layout.c_order(array.shape)
+
+    @staticmethod
+    def _result(node: Node) -> Tensor:
+        return (Tensor if node.shape else _SCALARS[node.dtype.kind])._holding(node)
+
+    @property
+    def device(self) -> str:
+        """The name of its back end."""
+        return self._backend.name
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def source(self) -> str:
+        """The generated text of the kernel that computes it, or of each if there are several."""
+        from playground.tensors.replay import source_of
+
+        return source_of(self)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(stride * self.itemsize for stride in self._layout.strides)
+
+    flat, imag = (property(partial(host.attribute, name=name)) for name in ("flat", "imag"))
+
+    @property
+    def real(self) -> Tensor:
+        return self
+
+    def _derived(self, node: Node) -> Tensor:
+        return Tensor._result(node) if self._is_scalar else Tensor._holding(node)
+
+    @host.or_on_host
+    def copy(self) -> Tensor:
+        return self._derived(elementwise.build(COPY, [self._node], self.dtype))
+
+    @host.or_on_host
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+        """From a float to an integer it truncates and saturates, and NaN gives 0."""
+        if (type := type_of_dtype(np.dtype(dtype))) is None:
+            raise elementwise.Unsupported
+        if type.dtype == self.dtype:
+            return self.copy() if copy else self
+        node = self._node
+        return self._derived(elementwise.converted(node, type.dtype, node.place))
+
+    @host.or_on_host
+    def clip(self, min: object = None, max: object = None) -> Any:
+        return np.clip(self, min, max)  # type: ignore[call-overload]
+
+    @host.or_on_host
+    def reshape(self, *shape: Any) -> Tensor:
+        lengths = layout.stand_in(self.shape).reshape(*shape).shape
+        found = layout.reshaped(self._layout, lengths)
+        return self._viewed_as(found) if found else self.copy().reshape(lengths)
+
+    @host.or_on_host
+    def ravel(self) -> Tensor:
+        in_order = self._layout.strides == layout.c_order(self.shape).strides
+        return self.reshape(-1) if in_order else self.flatten()
+
+    @host.or_on_host
+    def flatten(self) -> Tensor:
+        return self.copy().reshape(-1)
+
+    def transpose(self, *axes: Any) -> Tensor:
+        layout.stand_in(self.shape).transpose(*axes)
+        given = axes[0] if len(axes) == 1 else axes or None
+        order = range(self.ndim)[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
+        return self._viewed_as(layout.transposed(self._layout, order))
+
+    @property
+    def T(self) -> Tensor:
+        return self.transpose()
+
+    @property
+    def mT(self) -> Tensor:
+        return self.swapaxes(-1, -2)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Tensor:
+        order = list(range(self.ndim))
+        a, b = normalize_axis_index(axis1, self.ndim), normalize_axis_index(axis2, self.ndim)
+        order[a], order[b] = b, a
+        return self.transpose(order)
+
+    def squeeze(self, axis: Any = None) -> Tensor:
+        return self.reshape(layout.stand_in(self.shape).squeeze(axis).shape)
+
+    def _broadcast_to(self, shape: Any) -> Tensor:
+        lengths = np.broadcast_to(layout.stand_in(self.shape), shape).shape
+        spread = self._viewed_as(layout.broadcast(self._layout, lengths))
+        spread._read_only = True
+        return spread
+
+    def __getitem__(self, key: Any) -> Tensor:
+        parts = _parts(key)
+        if not layout.is_basic(parts):
+            picked = np.asarray(host.on_host(operator.getitem, self, key))
+            return Tensor._result(uploaded(picked, self._storage.node.place))
+        part = self._viewed_as(layout.indexed(self._layout, parts))
+        if part.shape or any(entry is Ellipsis for entry in parts):
+            return part
+        return Tensor._result(watch_summary(elementwise.build(COPY, [part._node], self.dtype)))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        parts = _parts(key)
+        if layout.is_basic(parts):
+            self._viewed_as(layout.indexed(self._layout, parts))._fill(value)
+        elif _is_mask(key, self.shape) and np.ndim(value) == 0:
+            cast = value.astype(self.dtype) if isinstance(value, Tensor) else self._cast(value)
+            self._fill(self._apply_by_name("where", key, cast, self))
+        else:
+            host.on_host(operator.setitem, self, key, value)
+
+    def _cast(self, value: Any) -> NDArray[Any]:
+        array = np.empty(np.shape(value), self.dtype)
+        array[...] = value
+        return array
+
+    def _fill(self, value: Any) -> None:
+        if self._is_same(value) and self._writable:
+            return
+        given = value if isinstance(value, Tensor) else self._cast(value)
+        while given.ndim > self.ndim and given.shape[0] == 1:
+            given = given[0, ...]
+        if not _spreads(given.shape, self.shape):
+            raise ValueError(
+                f"could not broadcast input array from shape {given.shape} into shape {self.shape}"
+            )
+        place = self._storage.node.place
+        node = elementwise.converted(operands([given, self])[0], self.dtype, place)
+        if isinstance(given, Tensor) or not given.ndim or given.shape != self.shape:
+            node = elementwise.build(COPY, [node], self.dtype, self.shape)
+        self._assign(node)
+
+    def _apply_by_name(self, name: str, *arguments: object) -> Tensor:
+        """A function of the kernel language. The tensor is one of the arguments."""
+        from playground.tensors.dispatch import language_function
+
+        return language_function(NUMPY_NAMES.get(name, name), arguments)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if ufunc in _PLAIN and method == "__call__" and not kwargs:  # the usual case, in few steps
+            given = [thing._node if type(thing) in _OWN else thing for thing in inputs]
+            if _QUICK.issuperset(map(type, given)):
+                return Tensor._result(elementwise.apply_ufunc(_PLAIN[ufunc], given))
+        from playground.tensors.dispatch import call_ufunc
+
+        return call_ufunc(ufunc, method, inputs, kwargs)
+
+    def __array_function__(
+        self, function: Any, types: object, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        from playground.tensors.dispatch import call_function
+
+        return call_function(function, args, kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _FUNCTIONS:
+            return partial(getattr(np, name), self)
+        found = None if name.startswith("_") or name in _OF_MEMORY else vars(np.ndarray).get(name)
+        if not callable(found):
+            raise AttributeError(f"'Tensor' object has no attribute {name!r}", name=name, obj=self)
+        return partial(host.on_host, found, self)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *_FUNCTIONS, "item", "tolist"]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a tensor cannot be seen as a NumPy array without a copy")
+        return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
+
+    def __pow__(self, exponent: Any, /) -> Any:
+        # NumPy's operator squares, which for bools gives another dtype than np.power does.
+        squares = type(exponent) is int and exponent == 2 and not self._is_scalar
+        return np.square(self) if squares and self.dtype == bool else super().__pow__(exponent)
+
+    def __eq__(self, other: object) -> Any:
+        return super().__eq__(other) if _is_numeric(other) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return super().__ne__(other) if _is_numeric(other) else NotImplemented
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    __add__, __radd__ = _operator("__add__", np.add), _operator("__radd__", np.add)
+    __sub__, __rsub__ = _operator("__sub__", np.subtract), _operator("__rsub__", np.subtract)
+    __mul__, __rmul__ = _operator("__mul__", np.multiply), _operator("__rmul__", np.multiply)
+    __lt__, __gt__ = _operator("__lt__", np.less), _operator("__gt__", np.greater)
+
+    def __len__(self) -> int:
+        return len(layout.stand_in(self.shape))
+
+    def __iter__(self) -> Iterator[Any]:
+        """Gives views of the rows, or for one axis the numbers of a copy on the host."""
+        return iter(self.numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: object) -> bool:
+        return bool(host.on_host(operator.contains, self, value))
+
+    def _as_one(self) -> NDArray[Any]:
+        """With any other number of elements, an array that NumPy refuses in its own words."""
+        return self.numpy() if self.size == 1 else layout.stand_in(self.shape, self.dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self._as_one())
+
+    def __float__(self) -> float:
+        return float(self._as_one())
+
+    def __int__(self) -> int:
+        return int(self._as_one())
+
+    def __index__(self) -> int:
+        return operator.index(layout.stand_in(self.shape) if self.shape else self.numpy())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._as_one().item(), digits)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.numpy(), specification) if specification else str(self)
+
+    def __str__(self) -> str:
+        return str(self.numpy())
+
+    def __repr__(self) -> str:
+        return f"Tensor(shape={self.shape}, dtype={self.dtype}, on={self.device!r})"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from playground.ui.views.tensors import tensor_bundle
+
+        return tensor_bundle(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copies and pickles get storage of their own."""
+        state = {"_is_scalar": True} if self._is_scalar else None
+        return tensor, (self.numpy(), self.device), state
+
+    def __setstate__(self, state: dict[str, bool]) -> None:
+        if state["_is_scalar"]:
+            self.__class__ = _SCALARS[self.dtype.kind]
+
+    __copy__ = copy
+
+    def __deepcopy__(self, _: object) -> Tensor:
+        return self.copy()
+
+
+class Scalar(Tensor):
+    """An element or a total. It stays lazy in arithmetic, and is NumPy's number for all else."""
+
+    _is_scalar = True
+    __iter__ = __len__ = None  # type: ignore[assignment]
+
+    def _as_number(self) -> Any:
+        return self.numpy()[()]
+
+    def _viewed_as(self, view: layout.Layout) -> Any:
+        """Of a copy, since a number never changes."""
+        copied = elementwise.build(COPY, [self._node], self.dtype)
+        return Tensor._holding(copied)._viewed_as(view)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._as_number()[key] = value  # NumPy refuses it
+
+    def __getattr__(self, name: str) -> Any:
+        own = name.startswith("_") or name in _FUNCTIONS or not hasattr(self.dtype.type, name)
+        return super().__getattr__(name) if own else getattr(self._as_number(), name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(n for n in dir(self.dtype.type) if not n.startswith("_"))]
+
+    def __hash__(self) -> int:
+        return hash(self._as_number())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._as_number(), digits)
+
+    def __trunc__(self) -> int:
+        return int(self.item())
+
+    def __repr__(self) -> str:
+        return repr(self._as_number())
+
+
+class RealScalar(Scalar):
+    """One of a float dtype."""
+
+
+class IntegralScalar(Scalar):
+    """One of an integer dtype."""
+
+
+# `np.isscalar` and many other libraries ask these classes what is a number.
+numbers.Number.register(Scalar)
+numbers.Real.register(RealScalar)
+numbers.Integral.register(IntegralScalar)
+_SCALARS = {"b": Scalar, "f": RealScalar, "i": IntegralScalar, "u": IntegralScalar}
+_OWN = frozenset((Tensor, *_SCALARS.values()))
+_encode_unknown = json.JSONEncoder.default
+
+
+def _encode(self: json.JSONEncoder, o: object) -> Any:
+    return o._as_number() if isinstance(o, Scalar) else _encode_unknown(self, o)
+
+
+# `json` has no protocol for numbers. It takes only a subclass of float or int, whose value is
+# fixed when it is made, so that every total would have to be computed and waited for at once.
+json.JSONEncoder.default = _encode  # type: ignore[method-assign]
+
+
+def _parts(key: object) -> tuple[object, ...]:
+    return tuple(map(settled, key if isinstance(key, tuple) else (key,)))
+
+
+def _is_numeric(value: object) -> bool:
+    return isinstance(value, int | float | complex | list | tuple | range) or hasattr(
+        value, "__array__"
+    )
+
+
+def _is_mask(key: object, shape: tuple[int, ...]) -> bool:
+    return isinstance(key, Tensor | np.ndarray) and key.dtype == bool and key.shape == shape
+
+
+def _spreads(shape: tuple[int, ...], over: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(over), strict=False)
+    return len(shape) <= len(over) and all(length in (1, wanted) for length, wanted in pairs)
+
+
+def tensor(data: ArrayLike, on: str | None = None) -> Tensor:
+    """Copies the data to the device of a back end, by default the default one."""
+    return Tensor(data, on)
+
+
+tensor.__module__ = "playground.runtime.tensor"  # as version 1 of the pickle names it
+
+
+def sync(*tensors: Tensor) -> None:
+    """Computes these tensors, or with none given all that are pending, and waits for the device.
+
+    Those of one shape share a kernel. It raises the first error of any launch on tensors.
+    """
+    for each in tensors:
+        if not isinstance(each, Tensor):
+            raise TypeError(f"pg.sync takes tensors, not {type(each).__name__}")
+    compute([t._storage.node for t in tensors] if tensors else pending_nodes())
+    backends.sync()

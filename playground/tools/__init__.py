@@ -1,0 +1,1 @@
+"""What users do with a kernel besides running it: check, compare, sweep, tune and explain."""

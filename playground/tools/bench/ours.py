@@ -1,0 +1,140 @@
+"""Each case as a user would write it with us: a plain kernel, an expression or an op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import matmul
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from playground.compiler.language import NAMES, Comptime
+from playground.devices.protocol import DEVICE_CLOCK
+from playground.runtime import backends
+from playground.runtime.call import Call
+from playground.runtime.kernel import Kernel, kernel
+from playground.tensors import ops
+from playground.tensors.evaluation import compute
+from playground.tensors.ops.vocabulary import clamp, exp, index
+from playground.tensors.replay import Replay
+from playground.tensors.tensor import Tensor, sync, tensor
+from playground.tools.bench.cases import Array, Work, chain
+from playground.tools.bench.edits import edited
+
+if TYPE_CHECKING:
+    from playground.devices.wgsl.device import WgslBackend
+
+
+@kernel
+def apply(x: Any, y: Any, function: Comptime[Any]) -> None:
+    at = index()
+    y[at] = function(x[at])
+
+
+def logistic(value: Any) -> Any:
+    return 1 / (1 + exp(-value))
+
+
+@kernel
+def naive_matmul(a: Any, b: Any, c: Any) -> None:
+    i, j = index()
+    total = 0
+    for k in range(a.shape[1]):
+        total += a[i, k] * b[k, j]
+    c[i, j] = total
+
+
+@kernel
+def blur(x: Any, y: Any) -> None:
+    i, j = index()
+    rows, columns = x.shape
+    total = 0
+    for di in range(-2, 3):
+        for dj in range(-2, 3):
+            total += x[clamp(i + di, 0, rows - 1), clamp(j + dj, 0, columns - 1)]
+    y[i, j] = total / 25
+
+
+_SIGMOID = """
+def sigmoid(x, y):
+    i = index()
+    y[i] = 1 / (1 + exp(-min(x[i], {limit})))
+"""
+_FUNCTIONS = {
+    **{name: NAMES.get(name, abs) for name in ("exp", "log", "sin", "cos", "sqrt", "abs")},
+    "sigmoid": logistic,
+    "launch": abs,
+}
+_EXPRESSIONS: Mapping[str, Callable[..., Any]] = {
+    "chain": chain,
+    "sum": np.sum,
+    "var": np.var,
+    "cumsum": lambda x: x.cumsum(1),
+    "matmul": matmul,
+    **{n: getattr(ops, n) for n in ("softmax", "layer_norm", "transpose", "conv2d", "attention")},
+}
+
+
+def prepare(name: str, arrays: list[Array], backend: str) -> Work:
+    if name in _EXPRESSIONS:
+        return _expression(_EXPRESSIONS[name], [tensor(array, on=backend) for array in arrays])
+    if name == "edit":
+        return _edit(arrays[0], backend)
+    if name == "read_back":
+        return Work(tensor(arrays[0], on=backend).numpy)
+    if name in _FUNCTIONS:
+        return _launch(apply, [*arrays, np.zeros_like(arrays[0])], [_FUNCTIONS[name]], backend)
+    shape = len(arrays[0]), arrays[-1].shape[1]
+    chosen = {"naive_matmul": naive_matmul, "blur": blur}[name]
+    return _launch(chosen, [*arrays, np.zeros(shape, np.float32)], [], backend)
+
+
+def _launch(chosen: Kernel, arrays: list[Array], others: list[object], backend: str) -> Work:
+    """The last array is the output. On `cpu` they are NumPy's own, and elsewhere tensors."""
+    given = arrays if backend == "cpu" else [tensor(array, on=backend) for array in arrays]
+    launch = chosen.on(backend)
+
+    def start() -> object:
+        launch(*given, *others)
+        return given[-1]
+
+    if backend == "cpu" or not _has_timestamps(backend):
+        return Work(start, backends.find(backend).sync)
+    call = launch._prepare(launch._bind((*given, *others), {}), on_copies=False)
+    return Work(start, sync, on_device=partial(_device_seconds, [call]))
+
+
+def _edit(array: Array, backend: str) -> Work:
+    x, y = tensor(array, on=backend), tensor(np.zeros_like(array), on=backend)
+
+    def start() -> Tensor:
+        kernel(edited(_SIGMOID))(x, y)
+        return y
+
+    return Work(start, x._backend.sync)
+
+
+def _expression(function: Callable[..., Tensor], tensors: list[Tensor]) -> Work:
+    """It is written anew for each run, as it is with an eager library."""
+
+    def start() -> Tensor:
+        result = function(*tensors)
+        compute([result._storage.node])
+        return result
+
+    wait = tensors[0]._backend.sync
+    if not _has_timestamps(tensors[0]._backend.name):
+        return Work(start, wait)
+    calls = [launched.call for launched in Replay([function(*tensors)], dry=False).run()]
+    return Work(start, wait, on_device=partial(_device_seconds, calls))
+
+
+def _device_seconds(calls: Sequence[Call]) -> float:
+    """Timed as the peers are: all the kernels of one run, straight after those of another."""
+    backend = cast("WgslBackend", backends.find("wgsl"))
+    return backend.measure_in_a_row([call.bound(backend) for call in calls if call.launch.threads])
+
+
+def _has_timestamps(backend: str) -> bool:
+    return backends.find(backend).clock() == DEVICE_CLOCK

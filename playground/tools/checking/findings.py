@@ -1,0 +1,134 @@
+"""What a check found. Repeats of one mistake collapse into one finding with a count."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from playground.compiler.diagnostics import Span
+from playground.compiler.diagnostics.errors import excerpt
+from playground.compiler.ir import nodes as ir
+from playground.devices.sim.threads import Threads
+from playground.runtime.faults import thread_name
+
+Kind = Literal[
+    "race",
+    "out_of_bounds",
+    "uninitialized_read",
+    "divergent_barrier",
+    "redundant_write",
+    "negative_index",
+    "overflow",
+]
+_MOST_OF_A_KIND = 100
+_WARNINGS = ("divergent_barrier", "redundant_write", "negative_index", "overflow")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One mistake, with its first example.
+
+    `threads` holds one or two thread numbers, which index `Trace.counts`. `array` and `index` name
+    the element, if there is one. `count` is how many accesses, or arrivals of a block, it covers.
+    """
+
+    kind: Kind
+    message: str
+    hint: str
+    threads: tuple[int, ...]
+    array: str | None
+    index: tuple[int, ...] | None
+    count: int
+    _spans: tuple[Span, ...] = field(repr=False)
+    _array: ir.Array | None = field(repr=False, compare=False)
+
+    @property
+    def severity(self) -> Literal["error", "warning"]:
+        return "warning" if self.kind in _WARNINGS else "error"
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        """In the cell or file, in rising order and each once."""
+        return tuple(sorted({span.line for span in self._spans}))
+
+    def __str__(self) -> str:
+        times = f" ({self.count:,} times)" if self.count > 1 else ""
+        places = sorted(set(self._spans), key=lambda span: (span.line, span.column))
+        lines = [f"{self.severity}: {self.kind}: {self.message}{times}"]
+        lines += [line for span in places for line in excerpt(span)]
+        return "\n".join([*lines, *(f"  {line}" for line in self.hint.splitlines())])
+
+
+def excused(race: Finding) -> Finding:
+    """The warning for a race in which no store changes anything."""
+    assert race._array is not None and race.index is not None
+    message = f"{element(race._array, race.index)} is stored again with the value that it holds"
+    hint = (
+        f"{race.hint.splitlines()[0]}\nEvery order gives one result, on this input and on others "
+        "that were tried. Skip that store, under an if."
+    )
+    return replace(race, kind="redundant_write", message=message, hint=hint)
+
+
+def by_importance(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Errors first, then by line."""
+    return tuple(sorted(findings, key=lambda finding: (finding.severity, finding.lines)))
+
+
+class Findings:
+    """Collects them, and has the words for threads and elements."""
+
+    def __init__(self, threads: Threads, aliases: Mapping[str, str]) -> None:
+        self.threads, self._aliases = threads, aliases
+        self._first: dict[tuple[Kind, object, object], Finding] = {}
+        self._of_kind: Counter[Kind] = Counter()
+        self._counts: dict[tuple[Kind, object, object], int] = {}
+
+    def add(
+        self,
+        kind: Kind,
+        subject: object,
+        spans: Sequence[Span],
+        count: int,
+        example: Callable[[], tuple[str, str, Sequence[int], tuple[int, ...] | None]],
+    ) -> None:
+        """`example` gives the message, the hint, the threads and the index, if they are needed."""
+        key = kind, subject, frozenset((span.source, span.line) for span in spans)
+        self._counts[key] = self._counts.get(key, 0) + int(count)
+        if key not in self._first and self._of_kind[kind] < _MOST_OF_A_KIND:
+            self._of_kind[kind] += 1
+            message, hint, threads, index = example()
+            array = subject if isinstance(subject, ir.Array) else None
+            distinct = tuple(dict.fromkeys(map(int, threads)))
+            name = array.name if array else None
+            self._first[key] = Finding(
+                kind, message, hint, distinct, name, index, 0, (*spans,), array
+            )
+
+    def all(self) -> tuple[Finding, ...]:
+        """A race says all that there is to say of its lines."""
+        raced = {key[1:] for key, finding in self._first.items() if finding.kind == "race"}
+        kept = (
+            replace(finding, count=self._counts[key])
+            for key, finding in self._first.items()
+            if finding.kind != "redundant_write" or key[1:] not in raced
+        )
+        return by_importance(kept)
+
+    def other_names(self, array: ir.Array) -> list[str]:
+        is_global = array.space is ir.Space.GLOBAL
+        return [name for name, first in self._aliases.items() if is_global and first == array.name]
+
+    def who(self, thread: int) -> str:
+        return thread_name(self.threads.launch, self.threads.global_idx(int(thread)))
+
+    def index(self, array: ir.Array, offset: int) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(offset, self.threads.launch.shape(array))))
+
+
+def element(array: ir.Array, index: Sequence[int]) -> str:
+    return f"{array.name}[{', '.join(map(str, index)) or '()'}]"

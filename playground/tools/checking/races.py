@@ -1,0 +1,177 @@
+"""Finds accesses to one element that nothing orders, of which one writes and not both are atomic.
+
+It looks at who touched what, so it finds a race even where this run happened to go well.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
+from playground.devices.sim.budget import Budget
+from playground.devices.sim.events import MODES, Access, Mode, Observer
+from playground.devices.sim.memory import cell_count
+from playground.devices.sim.numbers import bits_of
+from playground.devices.sim.threads import Batch, Lanes
+from playground.tools.checking.findings import Findings, Kind, element
+from playground.tools.checking.shadows import Conflicts, Shadow, Touches
+
+_COMPARISON_COST = 8  # steps
+_VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
+
+
+def _may_race(a: Mode, b: Mode) -> bool:
+    return a is not b or a is Mode.WRITE
+
+
+class Races(Observer):
+    def __init__(self, kernel: ir.Kernel, findings: Findings, budget: Budget) -> None:
+        self._findings, self._budget = findings, budget
+        self._per_block = findings.threads.per_block
+        self._witness_type = np.int32 if findings.threads.count < 2**30 else np.int64
+        modes: dict[ir.Array, set[Mode]] = defaultdict(set)
+        for node in walk.accesses(kernel):
+            modes[node.array.storage].add(MODES[type(node)])
+        self._shadows: dict[ir.Array, dict[object, Shadow]] = {
+            array: {}
+            for array, used in modes.items()
+            if array.space is not ir.Space.LOCAL and (len(used) > 1 or Mode.WRITE in used)
+        }
+        self._shared = [s for a, s in self._shadows.items() if a.space is ir.Space.SHARED]
+        self.raced: set[ir.Array] = set()
+
+    def begin(self, batch: Batch) -> None:
+        self._batch, self._epochs = batch, np.zeros(len(batch.blocks), np.int32)
+        self._witnesses = (batch.thread + self._per_block).astype(self._witness_type)
+        self._blocks = (batch.blocks + 1).astype(self._witness_type)[batch.slot]
+        self._lane_epochs = np.zeros(batch.size, np.int32)
+        for shadows in self._shared:
+            shadows.clear()
+
+    def barrier(self, node: ir.Barrier, lanes: Lanes) -> None:
+        passes = np.zeros(len(self._epochs), bool)
+        passes[self._batch.take(self._batch.slot, lanes)] = True
+        self._epochs += passes
+        self._lane_epochs = self._epochs[self._batch.slot]
+        if passes.all():
+            for shadows in self._shared:
+                for shadow in shadows.values():
+                    shadow.expire()
+
+    def access(self, access: Access) -> None:
+        if (shadows := self._shadows.get(access.array)) is None:
+            return
+        span, take = access.node.span, partial(self._batch.take, lanes=access.lanes)
+        witnesses, blocks, epochs = map(take, (self._witnesses, self._blocks, self._lane_epochs))
+        new = Touches(access.cells, witnesses, blocks, epochs, bits_of(access.values))
+        if (key := (span, access.mode)) not in shadows:
+            size = cell_count(access.array, self._batch)
+            self._budget.hold((access.array, key), size * Shadow.bytes_per_cell(key[1], new), span)
+            shadows[key] = Shadow(access.mode, span, size, self._per_block, new)
+        is_shared = access.array.space is ir.Space.SHARED
+        shadows[key].note(new, may_wait=is_shared and access.mode is Mode.READ)
+        # An access pays for a few shadows by itself. Many places on one array cost more.
+        self._budget.spend(_COMPARISON_COST * max(0, len(shadows) - 4), len(access.lanes), span)
+        counted: dict[object, Lanes] = {}
+        for shadow in shadows.values():
+            if _may_race(access.mode, shadow.mode):
+                both_write = access.mode is shadow.mode
+                if found := shadow.conflicts(new, compare_values=both_write):
+                    self._report(access, shadow, found, counted)
+
+    def _report(
+        self, access: Access, shadow: Shadow, found: Conflicts, counted: dict[object, Lanes]
+    ) -> None:
+        """A lane counts once for a line, though it may race with its reads and its writes."""
+        kinds: tuple[tuple[Kind, Lanes], ...] = (
+            ("race", np.flatnonzero(~found.same_value)),
+            ("redundant_write", np.flatnonzero(found.same_value)),
+        )
+        for kind, chosen in kinds:
+            if len(chosen):
+                other = int(found.witnesses[chosen[0]]) - self._per_block
+                example = partial(
+                    self._example, kind, access, shadow, found.lanes[chosen[0]], other
+                )
+                spans = shadow.span, access.node.span
+                lanes, key = found.lanes[chosen], (kind, shadow.span.source, shadow.span.line)
+                before = counted.get(key, lanes[:0])
+                counted[key] = np.union1d(before, lanes) if len(before) else lanes
+                count = len(counted[key]) - len(before)
+                self._findings.add(kind, access.array, spans, count, example)
+                if kind == "race":
+                    self.raced.add(access.array)
+
+    def _example(
+        self, kind: Kind, access: Access, shadow: Shadow, position: int, other: int
+    ) -> tuple[str, str, Sequence[int], tuple[int, ...]]:
+        findings, array, thread = self._findings, access.array, int(access.threads[position])
+        index = findings.index(array, access.offsets[position])
+        sides = [
+            (shadow.span.line, other, shadow.mode),
+            (access.node.span.line, thread, access.mode),
+        ]
+        sides.sort(key=lambda side: side[:2])
+        first, second = (f"{findings.who(t)} {_VERBS[m]} {{}} on line {n}" for n, t, m in sides)
+        story = (
+            f"{first.replace('{}', element(array, index))}, and t{second[1:].replace('{}', 'it')}"
+        )
+        threads = [side[1] for side in sides]
+        if kind == "redundant_write":
+            hint = (
+                "If they always agree, let one thread make the write, under an if. If other data "
+                "could make them differ, it is a race."
+            )
+            return (
+                f"several threads store one value in {element(array, index)}",
+                f"{story}.\n{hint}",
+                threads,
+                index,
+            )
+        hint = f"{story}, in no fixed order.\n"
+        if others := findings.other_names(array):
+            hint += f"One array is passed as both {array.name} and {' and '.join(others)}.\n"
+        one_block = thread // self._per_block == other // self._per_block
+        writers = access.threads[access.cells == access.cells[position]]
+        contested = access.mode is Mode.WRITE and len(writers) > 1
+        hint += _advice(access, shadow, one_block and not findings.threads.by_element, contested)
+        return f"threads race for {element(array, index)}", hint, threads, index
+
+
+def _advice(access: Access, earlier: Shadow, one_block: bool, contested: bool) -> str:
+    """`contested` says that several threads write the element here, which no barrier can order."""
+    modes, span = {access.mode, earlier.mode}, access.node.span
+    if Mode.ATOMIC in modes:
+        wait = "Put a barrier() between them" if one_block else "Do one in another launch"
+        return f"An atomic is safe only beside other atomics. {wait}, or make both atomic."
+    own = "Give each thread an element of its own, or use atomic.add, atomic.max and the like."
+    if modes == {Mode.WRITE}:
+        between = " If one is meant to follow the other, put a barrier() between them."
+        can_wait = one_block and span != earlier.span
+        return f"Either value may be the one that stays. {own}{between * can_wait}"
+    same_text = (span.text, span.line) == (earlier.span.text, earlier.span.line)
+    if contested or (access.mode is Mode.WRITE and same_text):
+        return f"An update is a read and then a write, so one can undo another. {own}"
+    if not one_block:
+        return (
+            "Only the threads of one block can wait for each other, at a barrier. Here, read one "
+            "array and write another,\nor use two launches. To combine many values in one element, "
+            "use an atomic."
+        )
+    if span.line == earlier.span.line and span.source == earlier.span.source:
+        return (
+            "Read into a variable, call barrier(), and then write. In a loop, each trip needs a "
+            "barrier() at its end too."
+        )
+    if span.line < earlier.span.line and span.source == earlier.span.source:
+        return (
+            f"One thread can be at line {span.line} again while another is still at line "
+            f"{earlier.span.line}. Put a barrier() after that line, before the next trip."
+        )
+    lines = f"lines {earlier.span.line} and {span.line}"
+    return f"Put a barrier() between {lines}, where every thread reaches it."

@@ -1,0 +1,107 @@
+"""What one thread touched, and who touched one element, found by running the check again."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import Source
+from playground.compiler.ir import nodes as ir
+from playground.devices.sim.events import MODES, Access, Mode, Observer
+from playground.devices.sim.threads import Batch, Lanes
+from playground.tools.checking.checkup import Checkup
+
+_MOST_MEMBERS = 4_096  # in one group
+_MOST_IN_ALL = 32_768
+
+
+@dataclass(frozen=True)
+class Touches:
+    """The accesses of one kind that one line made to one array."""
+
+    array: ir.Array
+    source: Source
+    line: int
+    mode: Mode
+    outside: bool  # the indices were out of bounds, so there are no members
+    count: int
+    members: tuple[int, ...]  # a thread's elements or an element's threads, rising and each once
+    cut: bool  # there are more members than these
+
+
+class _Collector(Observer):
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[ir.Array, Source, int, Mode, bool]] = Counter()
+        self._members: dict[object, set[int]] = defaultdict(set)
+
+    def add(self, node: ir.Access, members: NDArray[Any] | None) -> None:
+        """The members differ from each other. None is one access out of bounds."""
+        span = node.span
+        key = node.array.storage, span.source, span.line, MODES[type(node)], members is None
+        self._counts[key] += 1 if members is None else len(members)
+        if members is not None and len(self._members[key]) <= _MOST_MEMBERS:
+            self._members[key].update(members[: _MOST_MEMBERS + 1].tolist())
+
+    def groups(self) -> tuple[Touches, ...]:
+        """In the order in which they first happened."""
+        most = min(_MOST_MEMBERS, _MOST_IN_ALL // max(1, len(self._counts)))
+        members = {key: sorted(self._members[key]) for key in self._counts}
+        return tuple(
+            Touches(*key, count, tuple(members[key][:most]), len(members[key]) > most)
+            for key, count in self._counts.items()
+        )
+
+
+class _OneThread(_Collector):
+    def __init__(self, block: int, within: int) -> None:
+        super().__init__()
+        self._block, self._within = block, within
+
+    def begin(self, batch: Batch) -> None:
+        self._lane = batch.slot_of(self._block) * batch.stride + self._within
+
+    def access(self, access: Access) -> None:
+        first, end = access.lanes.searchsorted([self._lane, self._lane + 1])
+        if first < end and access.array.space is not ir.Space.LOCAL:
+            self.add(access.node, access.offsets[first:end])
+
+    def outside(self, node: ir.Access, lanes: Lanes, indices: Sequence[NDArray[Any]]) -> None:
+        if self._lane in lanes:
+            self.add(node, None)
+
+
+class _OneElement(_Collector):
+    def __init__(self, array: ir.Array, offset: int, block: int | None) -> None:
+        super().__init__()
+        self._array, self._offset, self._block = array, offset, block
+
+    def access(self, access: Access) -> None:
+        if access.array is not self._array:
+            return
+        hits = access.offsets == self._offset
+        if self._block is not None:
+            hits &= access.slots == access.batch.slot_of(self._block)
+        if hits.any():
+            self.add(access.node, access.batch.thread[access.lanes[np.flatnonzero(hits)]])
+
+
+def touched_by(checkup: Checkup, thread: int) -> tuple[Touches, ...]:
+    """The members are row-major positions in global and shared arrays."""
+    block, within = divmod(thread, checkup.simulation.threads.per_block)
+    collector = _OneThread(block, within)
+    checkup.replay([collector], block)
+    return collector.groups()
+
+
+def touching(
+    checkup: Checkup, array: ir.Array, offset: int, block: int | None
+) -> tuple[Touches, ...]:
+    """The members are threads of that block, which a shared array needs, or of all that ran."""
+    collector = _OneElement(array, offset, block)
+    checkup.replay([collector], block)
+    return collector.groups()

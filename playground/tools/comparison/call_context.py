@@ -1,0 +1,160 @@
+"""What the user's Python finds around it while a comparison runs it."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from types import CellType, CodeType, FunctionType
+from typing import TYPE_CHECKING, Any, cast
+
+from playground.compiler.diagnostics import FallbackWarning, KernelError
+from playground.runtime import backends
+from playground.runtime.kernel import Kernel
+from playground.tensors import places
+from playground.tensors.backlog import pending_nodes
+from playground.tensors.evaluation import compute
+from playground.tensors.tensor import Tensor, tensor
+
+if TYPE_CHECKING:
+    from playground.devices.wgsl.device import WgslBackend
+
+_Variable = tuple[object, Callable[[], object], Callable[[object], None]]  # identity, get and set
+
+
+@contextmanager
+def as_default(backend: str) -> Iterator[None]:
+    default, backends.settings.backend = backends.settings.backend, backend
+    try:
+        yield
+    finally:
+        backends.settings.backend = default
+
+
+@contextmanager
+def without_fallback_warnings() -> Iterator[None]:
+    """Each is given once in a process, so it is kept for the user's own tensors."""
+    given = set(places._warned)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FallbackWarning):
+            yield
+    finally:
+        places._warned.intersection_update(given)
+
+
+def tensors_in(value: object) -> list[Tensor]:
+    """The value itself, or the parts of a tuple or dict."""
+    parts = (
+        value.values() if isinstance(value, dict) else value if type(value) is tuple else [value]
+    )
+    return [part for part in parts if isinstance(part, Tensor)]
+
+
+class NewWork:
+    """What a call leaves unfinished: work that tensors still wait for, and the GPU's queue."""
+
+    def __init__(self) -> None:
+        self._earlier = {node.serial for node in pending_nodes()}
+        self._queued: list[str] = []
+
+    @contextmanager
+    def watched(self) -> Iterator[NewWork]:
+        gpu = cast("WgslBackend", backends.find("wgsl"))
+        with (
+            watching(gpu, "upload", self._queued),
+            watching(gpu, "launch", self._queued),
+            watching(gpu.handwritten, "run", self._queued),
+        ):
+            yield self
+
+    def finish(self) -> bool:
+        """Whether there was any. Even an idle GPU takes longer to answer than a small function."""
+        if nodes := [node for node in pending_nodes() if node.serial not in self._earlier]:
+            compute(nodes)
+        if self._queued:
+            backends.sync()
+        return bool(nodes or self._queued)
+
+
+@contextmanager
+def watching(owner: object, method: str, calls: list[str]) -> Iterator[None]:
+    """A back end keeps no count of its work, so an attribute hides its method for a while."""
+    original, before = getattr(owner, method), vars(owner).get(method)
+
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        calls.append(method)
+        return original(*args, **kwargs)
+
+    setattr(owner, method, watched)
+    try:
+        yield
+    finally:
+        if before is None:
+            delattr(owner, method)
+        else:
+            setattr(owner, method, before)
+
+
+class Guests:
+    """Copies on one back end of the tensors that a function reads from others, by name."""
+
+    def __init__(self, function: object, backend: str) -> None:
+        copies: dict[int, Tensor] = {}
+        self._swaps = []
+        for _, get, put in {each[0]: each for each in _variables(function, set())}.values():
+            if isinstance(own := get(), Tensor) and own.device != backend:
+                if id(own) not in copies:
+                    copies[id(own)] = tensor(own, on=backend)
+                self._swaps.append((get, put, own, copies[id(own)]))
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for get, put, own, copy in self._swaps:
+                if get() is own:
+                    stack.callback(put, own)
+                    put(copy)
+            yield
+
+
+def values_read(function: object) -> list[object]:
+    """What a function and its helpers find in globals and closures. Empty for anything else."""
+    return [get() for _, get, _ in _variables(function, set())]
+
+
+def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
+    """The globals and closure cells that it names, and those of its helpers and kernels."""
+    if isinstance(function, Kernel):
+        with suppress(KernelError):
+            function = function._definition.function
+    if not isinstance(function, FunctionType) or function in seen:
+        return
+    seen.add(function)
+    scope, found = function.__globals__, list[_Variable]()
+    for name in _names(function.__code__) & scope.keys():
+        put = functools.partial(scope.__setitem__, name)
+        found.append(((id(scope), name), functools.partial(scope.get, name), put))
+    for cell in function.__closure__ or ():
+        put = functools.partial(setattr, cell, "cell_contents")
+        found.append((id(cell), functools.partial(_contents, cell), put))
+    for variable in found:
+        yield variable
+        # A library's functions name no tensor of the user's, and lead on to many more.
+        value = variable[1]()
+        if isinstance(value, Kernel) or (
+            isinstance(value, FunctionType) and value.__globals__ is scope
+        ):
+            yield from _variables(value, seen)
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _contents(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the variable has no value yet
+        return None

@@ -1,0 +1,143 @@
+"""Adds the simulator's checks to a comparison. A finding that is an error fails a good run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from playground.compiler.diagnostics import KernelError
+from playground.runtime import backends
+from playground.runtime.shaders.call import ShaderCall
+from playground.tools.checking.checkup import Check, Checkup, run_check
+from playground.tools.checking.coverage import corners
+from playground.tools.checking.findings import Finding
+from playground.tools.comparison.functions import FunctionCall
+from playground.tools.comparison.job import Job
+from playground.tools.comparison.report import CheckReport, Report, RunReport
+
+Progress = Callable[[int, int], None]
+
+_NOUNS = {
+    "race": "a race",
+    "out_of_bounds": "an index out of bounds",
+    "uninitialized_read": "a read of something never written",
+}
+
+
+def planned(job: Job, runs: list[RunReport], wanted: bool | None, awaited: bool) -> CheckReport:
+    label = job.entrant.label
+    if wanted is False:
+        return CheckReport(label, "off", "not checked for races, as asked")
+    if isinstance(job.call, FunctionCall):
+        kind = "an op" if job.call.subject.is_op else "a plain function"
+        return CheckReport(label, "off", f"not checked for races, since it is {kind}")
+    if isinstance(job.call, ShaderCall):
+        return CheckReport(label, "off", "not checked for races, since it is hand-written WGSL")
+    if awaited:
+        return CheckReport(label, "pending", "will check for races after the runs")
+    if all(run.error is not None for run in runs if run.kernel_label == label):
+        return CheckReport(label, "off", "not checked for races, since it did not finish")
+    return CheckReport(label, "pending", "checking for races")
+
+
+def carried_out(
+    job: Job, check: CheckReport, whole: bool, progress: Progress | None
+) -> CheckReport:
+    """Unless it must cover the `whole` launch, it takes about a second at most."""
+    if check.state != "pending" or isinstance(job.call, FunctionCall | ShaderCall):
+        return check
+    try:
+        checkup, _ = run_check(job.call, job.originals, quick=not whole, progress=progress)
+    except KernelError as error:  # a launch beyond the simulator's limits
+        return CheckReport(check.label, "off", f"not checked for races: {error._message}")
+    return _reported(check.label, checkup)
+
+
+def _reported(label: str | None, checkup: Checkup) -> CheckReport:
+    found, threads = _summary(checkup), checkup.simulation.threads
+    if checkup.complete:
+        return CheckReport(label, "complete", found or "checked: no findings", checkup)
+    reason = _coverage(checkup)
+    if checkup.stopped and not checkup.gave_up:
+        reason += f": {checkup.stopped._message}"
+    else:
+        reason += "; all would take too long, but --check (check=True) checks them all"
+        needed = checkup.steps * threads.blocks // max(1, len(checkup.checked))
+        if checkup.batches and needed > backends.simulator().steps:
+            reason += f", after pg.set_sim_budget(steps={2 * needed:_})"
+    return CheckReport(label, "partial", f"{found}; {reason}" if found else reason, checkup)
+
+
+def _coverage(checkup: Checkup) -> str:
+    threads, done = checkup.simulation.threads, checkup.threads_checked
+    if not done:
+        return "no thread was checked to its end"
+    share = f"{done:,} of {threads.count:,} threads were checked"
+    if checkup.checked[-1] < len(checkup.checked):
+        return f"only the first {share}"
+    ends = corners(threads)
+    if not np.isin(ends, checkup.checked).all():
+        return f"only {share}"
+    which = "first, last and corner" if len(set(ends)) > 3 else "first and last"
+    return f"only {share}, the {which} blocks among them"
+
+
+def has_rest(check: CheckReport) -> bool:
+    """Whether a longer check would cover more."""
+    return check.checkup is not None and check.checkup.gave_up
+
+
+class RestOfCheck:
+    """Carries one of a report's partial checks through, and yields the share that is done.
+
+    It starts again in the same order, since a finished check keeps no shadows. So it finds all that
+    the partial check found.
+    """
+
+    def __init__(self, report: Report, place: int) -> None:
+        self.report, self.place = report, place
+        before = report.checks[place].checkup
+        assert before is not None
+        self._before, self._check = before, Check(before, "patient", before.in_order)
+        self.cancel = self._check.cancel
+
+    def __iter__(self) -> Iterator[float]:
+        """At its end `report` has the new findings and verdicts."""
+        before, report = self._before, self.report
+        yield from (done / before.simulation.threads.blocks for done in self._check)
+        if len(self._check.result.batches) < len(before.batches):
+            return
+        check = _reported(report.checks[self.place].label, self._check.result)
+        checks = (*report.checks[: self.place], check, *report.checks[self.place + 1 :])
+        runs = tuple(
+            judged(run, check) if run.kernel_label == check.label and not before.errors else run
+            for run in report.runs
+        )
+        self.report = replace(report, runs=runs, checks=checks)
+
+
+def _summary(checkup: Checkup) -> str:
+    errors = len(checkup.errors)
+    counts = {"error": errors, "warning": len(checkup.findings) - errors}
+    parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
+    return f"found {' and '.join(parts)}" if parts else ""
+
+
+def phrase(finding: Finding) -> str:
+    lines = " and ".join(map(str, finding.lines))
+    return f"{_NOUNS[finding.kind]} on line{'s' * (len(finding.lines) > 1)} {lines}"
+
+
+def quickly(job: Job) -> CheckReport:
+    return carried_out(job, CheckReport(job.entrant.label, "pending", ""), False, None)
+
+
+def judged(run: RunReport, check: CheckReport) -> RunReport:
+    errors = check.checkup.errors if check.checkup else []
+    if not errors or run.error is not None:
+        return run
+    joint = "and" if run.verdict in ("fail", "differ") else "but"
+    reason = f"{run.reason}, {joint} the check found {phrase(errors[0])}"
+    return replace(run, verdict="fail", reason=reason)

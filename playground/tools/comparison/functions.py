@@ -1,0 +1,264 @@
+"""A plain function as an entrant: it runs on the host, and may launch kernels of its own."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import io
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
+from playground.runtime import backends
+from playground.tensors.evaluation import compute
+from playground.tensors.tensor import Tensor, tensor
+from playground.tensors.work import Journal
+from playground.tools.comparison.call_context import Guests, NewWork, as_default
+from playground.tools.comparison.copies import (
+    array_view,
+    holding,
+    host_copy,
+    map_arrays,
+    python_copy,
+    same_array,
+)
+from playground.tools.comparison.report import RETURNED
+from playground.tools.explaining.costs import run_again
+
+_QUICKEST_COMPILATION = 0.005  # seconds
+
+
+@dataclass(frozen=True)
+class Function:
+    function: Callable[..., object]
+
+    @property
+    def __name__(self) -> str:
+        return str(getattr(self.function, "__name__", "function"))
+
+    @property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @property
+    def is_op(self) -> bool:
+        """Whether it is one of `pg.ops`, a layer that this one cannot import."""
+        function = self.function
+        inner = function.func if isinstance(function, functools.partial) else function
+        return type(inner).__module__ == "playground.tensors.ops.library"
+
+    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
+        try:
+            parameters = self.signature.parameters.values()
+            if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+                raise TypeError("its outputs have no names, because it takes * or ** arguments")
+            bound = self.signature.bind(*args, **kwargs)
+        except (TypeError, ValueError) as error:
+            raise LaunchError(
+                f"cannot compare {self.__name__}: {error}",
+                hint="Give a function with one named parameter for each argument.",
+            ) from None
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    def prepare(
+        self,
+        values: Mapping[str, object],
+        named: Collection[str],
+        zero: Collection[str],
+        places: Sequence[str],
+    ) -> FunctionCall:
+        """Calls it once to find its outputs: the arrays it changes, and any that it returns."""
+        arrays: dict[str, NDArray[Any] | Tensor] = {}
+        aliases = {}
+        for name, value in values.items():
+            if (view := array_view(value)) is not None:
+                first = next((key for key in arrays if same_array(values[key], value)), None)
+                if first is None:
+                    arrays[name] = view
+                else:
+                    aliases[name] = first
+
+        everything = frozenset(arrays)
+        before = {name: host_copy(array) for name, array in arrays.items()}
+        for name in zero:
+            before[aliases.get(name, name)][...] = 0
+        faults: dict[str, tuple[KernelError, str | None]] = {}
+        for backend in places:
+            trial = FunctionTrial(FunctionCall(self, values, arrays, aliases, everything), backend)
+            try:
+                trial.upload(before)
+                trial.run()
+                break
+            except Exception as error:
+                if isinstance(error, CompileError) or not isinstance(error, KernelError):
+                    print(trial.printed or "", end="")  # no report will carry it
+                    raise
+                faults[backend] = error, trial.printed
+        else:
+            return FunctionCall(self, values, arrays, aliases, frozenset(), faults)
+        after, _ = trial.download()
+        # A table that gains a column no longer lines up with what it was, so it is no output.
+        alike = (name for name in before if before[name].shape == after[name].shape)
+        written = {name for name in alike if before[name].tobytes() != after[name].tobytes()}
+        wanted = {aliases.get(name, name) for name in named} & everything
+        # One that changes nothing may return its version of the one array that is named.
+        shapes = [before[name].shape for name in wanted]
+        if written or RETURNED not in after or shapes != [after[RETURNED].shape]:
+            written |= wanted
+        if RETURNED in after:
+            arrays[RETURNED] = after[RETURNED]
+            written.add(RETURNED)
+        if not written:
+            raise LaunchError(
+                f"{self.__name__} changed no array and returned none, so it has no output",
+                hint="If its output already held the result, name it, as in ref={'y': expected}.",
+            )
+        return FunctionCall(
+            self, values, arrays, aliases, frozenset(written), faults, (backend, trial.first)
+        )
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    """The counterpart of a kernel's `Call`. Nothing is known of its reads, so all arrays count."""
+
+    subject: Function
+    values: Mapping[str, object]
+    arrays: dict[str, NDArray[Any] | Tensor]
+    aliases: Mapping[str, str]
+    written: frozenset[str]  # empty if it finishes on no back end
+    # By back end: the error, and what was printed before it.
+    faults: Mapping[str, tuple[KernelError, str | None]] = field(default_factory=dict)
+    warmed: tuple[str, float] | None = None  # where it has been called, and that call's seconds
+
+    @property
+    def read(self) -> frozenset[str]:
+        return frozenset(self.arrays)
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.read - {RETURNED}
+
+
+class FunctionTrial:
+    """Calls the function on copies, with one back end as the default and the home of tensors."""
+
+    def __init__(self, call: FunctionCall, backend: str) -> None:
+        self.printed: str | None = None  # by the first run that prints
+        self._call = call
+        self._backend = backend
+        self._arrays: dict[str, object] = {}
+        self._result: object = None
+        self._is_op = call.subject.is_op
+        self.first = self._latest = 0.0  # whole calls, by the host's clock
+
+    @functools.cached_property
+    def _guests(self) -> Guests:
+        return Guests(self._call.subject.function, self._backend)
+
+    @property
+    def clock(self) -> str:
+        """An op does nothing but launch, so it can be timed just as a kernel is."""
+        return backends.usable(self._backend).clock() if self._is_op else "host clock, whole call"
+
+    @property
+    def compile_seconds(self) -> float:
+        """How much longer the first call took, unless that could be noise."""
+        extra = self.first - self._latest
+        return extra if extra > max(_QUICKEST_COMPILATION, self._latest / 10) else 0.0
+
+    def warm_up(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Compiles its kernels, since a first call may be slow enough to be the only one timed."""
+        if self._call.warmed and self._call.warmed[0] == self._backend:
+            self.first = self._call.warmed[1]
+        else:
+            self.upload(arrays)
+            self.run()
+
+    def notes(self, label: str) -> tuple[str, ...]:
+        if not isinstance(result := self._result, Tensor):
+            return ()
+        if result.device != self._backend:
+            return (
+                f"{label} on {self._backend} returned a tensor on {result.device}, so that is "
+                "where its work ran. Pass it its tensors as arguments.",
+            )
+        if self._arrays and not any(isinstance(each, Tensor) for each in self._arrays.values()):
+            return (
+                f"The time of {label} includes copying its arrays to the device, which a kernel's "
+                "does not. Pass tensors to leave that out.",
+            )
+        return ()
+
+    def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
+        started = perf_counter()
+        for name in arrays.keys() - {RETURNED}:
+            model, data = self._call.values[name], arrays[name]
+            self._arrays[name] = (
+                tensor(data, on=self._backend)
+                if isinstance(model, Tensor) or self._is_op
+                else holding(model, data)
+            )
+        if any(isinstance(each, Tensor) for each in self._arrays.values()):
+            backends.usable(self._backend).sync()
+        return perf_counter() - started
+
+    def _copy(self, array: object) -> object:
+        return tensor(array, on=self._backend) if isinstance(array, Tensor) else python_copy(array)
+
+    def run(self) -> float:
+        call = self._call
+        if self._backend in call.faults:
+            error, self.printed = call.faults[self._backend]
+            raise error
+        bound = call.subject.signature.bind_partial()
+        for name, value in call.values.items():
+            if (key := call.aliases.get(name, name)) in self._arrays:
+                bound.arguments[name] = self._arrays[key]
+            elif not self._is_implied(name, value):
+                bound.arguments[name] = map_arrays(self._copy, value)
+        backends.raise_earlier_faults()
+        self._result, text, journal = None, io.StringIO(), Journal(dry=False)
+        try:
+            with (
+                as_default(self._backend),
+                self._guests.in_place(),
+                redirect_stdout(text),
+                NewWork().watched() as work,
+            ):
+                args, kwargs, started = bound.args, bound.kwargs, perf_counter()
+                self._result = call.subject.function(*args, **kwargs)
+                if self._is_op and isinstance(self._result, Tensor):
+                    compute([self._result._storage.node], journal)
+                returned = perf_counter()
+                self._latest = (perf_counter() if work.finish() else returned) - started
+        finally:
+            self.printed = self.printed or text.getvalue() or None
+        self.first = self.first or self._latest
+        return sum(map(run_again, journal.launches)) if self._is_op else self._latest
+
+    def _is_implied(self, name: str, value: object) -> bool:
+        """A built-in, such as a ufunc, may refuse its own defaults if they are spelled out."""
+        parameter = self._call.subject.signature.parameters[name]
+        return parameter.kind is parameter.KEYWORD_ONLY and value is parameter.default
+
+    def download(self) -> tuple[dict[str, NDArray[Any]], float]:
+        started = perf_counter()
+        names = self._call.written - {RETURNED}
+        values = {name: host_copy(self._arrays[name]) for name in names}
+        if self._result is not None and all(self._result is not a for a in self._arrays.values()):
+            if isinstance(self._result, tuple) or (
+                (result := host_copy(self._result)).dtype.kind not in "biuf"
+            ):
+                raise LaunchError(
+                    f"{self._call.subject.__name__} returned a {type(self._result).__name__}",
+                    hint="Return one array or number, or write the results into arguments.",
+                )
+            values[RETURNED] = result
+        return values, perf_counter() - started

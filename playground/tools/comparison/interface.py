@@ -1,0 +1,165 @@
+"""`pg.compare`: its keywords, checked and turned into an experiment."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, suggestion
+from playground.devices import host_memory
+from playground.runtime.kernel import Kernel, adopted
+from playground.runtime.shaders.shader import Shader, cannot
+from playground.tools.comparison.arguments import summary
+from playground.tools.comparison.candidates import entrants, parameter_names
+from playground.tools.comparison.copies import is_array
+from playground.tools.comparison.experiment import (
+    Experiment,
+    all_values,
+    checked_backends,
+    checked_tolerance,
+    run_comparison,
+)
+from playground.tools.comparison.functions import Function
+from playground.tools.comparison.printing import printed_text
+from playground.tools.comparison.reference import Reference
+from playground.tools.comparison.result import Comparison
+from playground.tools.comparison.running import Options
+
+
+def compare(
+    kernel: Callable[..., object] | Mapping[Any, Callable[..., object]],
+    /,
+    *args: object,
+    ref: object = None,
+    on: str | Iterable[str] | None = None,
+    grid: Any = None,
+    block: Any = None,
+    over: Any = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    partial: bool = False,
+    zero: str | Iterable[str] = (),
+    unchecked: bool = False,
+    **kwargs: object,
+) -> Comparison:
+    """Run a kernel on each back end, time it, and compare its outputs. No argument is changed.
+
+    `kernel` is a kernel, a function or op, or a dict of them by label. `ref` is the
+    expected output: an array, a tuple or dict of arrays, or a function of any of the
+    parameters, by name. The other keywords follow the flags of `%%kernel`, and any not listed
+    here go to the kernel. `check=True` or `False` is `--check` or `--no-check`, unless the kernel
+    has a parameter of that name.
+    """
+    labels = {str(label): label for label in kernel} if isinstance(kernel, Mapping) else {}
+    labelled: dict[str | None, object] = (
+        {text: kernel[label] for text, label in labels.items()}
+        if isinstance(kernel, Mapping)
+        else {None: kernel}
+    )
+    if isinstance(kernel, Mapping) and len(labels) < len(kernel):
+        raise LaunchError("two labels in the dict of kernels read alike", hint="Rename one.")
+    if not labelled:
+        raise LaunchError("there is nothing to compare: the dict of kernels is empty")
+    launch = {"grid": grid, "block": block, "over": over}
+    subjects = {label: _subject(each, launch, unchecked) for label, each in labelled.items()}
+
+    known = {name for subject in subjects.values() for name in parameter_names(subject)}
+    has_kernel = any(isinstance(subject, Kernel | Shader) for subject in subjects.values())
+    functions = (subject for subject in subjects.values() if isinstance(subject, Function))
+    takes_any = any(
+        p.kind is p.VAR_KEYWORD for f in functions for p in f.signature.parameters.values()
+    )
+    theirs = "check" in known or (takes_any and not has_kernel)
+    check = None if theirs else kwargs.pop("check", None)
+    if not (check is None or isinstance(check, bool)):
+        raise LaunchError(f"check takes True, False or None, not {summary(check)}")
+    if check and all(isinstance(subject, Shader) for subject in subjects.values()):
+        raise cannot("check", None)
+    entered, origins = entrants(subjects, args, kwargs)
+
+    options = Options(
+        backends=None if on is None else checked_backends(listed("on", on, "cpu")),
+        rtol=None if rtol is None else checked_tolerance("rtol", rtol),
+        atol=None if atol is None else checked_tolerance("atol", atol),
+        partial=partial,
+        zero=listed("zero", zero, "y"),
+        check=check,
+    )
+    reference = _reference(ref, all_values(entered))
+    experiment = Experiment(tuple(entered), reference, options, origins)
+    try:
+        outcome = host_memory.freeing_on_failure(
+            lambda: run_comparison(experiment).settled().checked(whole=bool(check))
+        )
+        if check and (stopped := outcome.unfinished_check()):
+            raise stopped
+    except KernelError as error:
+        raise error.with_traceback(None) from None
+    print(printed_text(outcome.report.runs) or "", end="")
+    for message in dict.fromkeys(text for run in outcome.report.runs for text in run.warnings):
+        warnings.warn(message, PrecisionWarning, stacklevel=2)
+    keys = (key if isinstance(key, str) else (labels[str(key[0])], key[1]) for key in outcome.keys)
+    return Comparison(outcome.report, keys)
+
+
+def _subject(
+    given: object, launch: Mapping[str, Any], unchecked: bool
+) -> Kernel | Shader | Function:
+    settings = {name: value for name, value in launch.items() if value is not None}
+    if isinstance(given := adopted(given), Kernel | Shader):
+        kernel = given
+        for name, value in settings.items():
+            kernel = getattr(kernel, name)(value)
+        return kernel.unchecked() if unchecked else kernel
+    if not callable(given):
+        raise LaunchError(
+            f"pg.compare needs a kernel first, not {summary(given)}",
+            hint="Call it as pg.compare(kernel, x, y, ref=expected).",
+        )
+    function = Function(given)
+    if settings or unchecked:
+        raise LaunchError(
+            f"{function.__name__} is a plain function, so it has no launch to configure",
+            hint="Decorate it with @pg.kernel, or configure the kernels that it launches.",
+        )
+    return function
+
+
+def listed(keyword: str, given: object, example: str) -> tuple[str, ...]:
+    if isinstance(given, str):
+        return tuple(given.replace(",", " ").split())
+    if isinstance(given, Iterable) and not is_array(given):
+        names = tuple(given)
+        if all(isinstance(name, str) for name in names):
+            return names
+    raise LaunchError(
+        f"{keyword} takes a name or a list of names, not {summary(given)}",
+        hint=f"For example: {keyword}={example!r}. Pass a kernel's own {keyword} by position.",
+    )
+
+
+def _reference(ref: object, parameters: Collection[str]) -> Reference | None:
+    if ref is None:
+        return None
+    if not callable(ref):
+        return Reference(lambda values: ref, timed=False)
+
+    try:
+        wanted = list(inspect.signature(ref).parameters.values())
+    except (TypeError, ValueError):
+        wanted = [inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)]
+    for each in wanted:
+        variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        by_name = each.name in parameters and each.kind is not each.POSITIONAL_ONLY
+        if each.default is each.empty and not variadic and not by_name:
+            raise LaunchError(
+                f"the reference function needs {each.name}, which it cannot be given by name",
+                hint=suggestion(each.name, set(parameters) - {each.name})
+                or f"Name its parameters after the kernel's: lambda {', '.join(parameters)}: ...",
+            )
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted)
+    names = frozenset(n for n in parameters if takes_all or any(n == each.name for each in wanted))
+    text = getattr(ref, "__name__", "<lambda>").replace("<lambda>", "ref")
+    return Reference(lambda values: ref(**values), names, text=text, code=ref)

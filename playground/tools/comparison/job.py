@@ -1,0 +1,264 @@
+"""Makes a kernel and its arguments ready to run: creates outputs and takes copies."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import CompileError, LaunchError, suggestion
+from playground.compiler.frontend.usage import stored_parameters
+from playground.runtime.arguments import same_elements
+from playground.runtime.call import Call
+from playground.runtime.foreign import as_array, is_foreign
+from playground.runtime.kernel import Kernel
+from playground.runtime.shaders.call import ShaderCall
+from playground.runtime.shaders.shader import Shader
+from playground.tensors.tensor import Tensor
+from playground.tools.comparison.copies import (
+    array_view,
+    holding,
+    host_copy,
+    is_array,
+    map_arrays,
+    python_copy,
+)
+from playground.tools.comparison.functions import Function, FunctionCall
+from playground.tools.comparison.reference import Expectation, Expected, Reference
+from playground.tools.comparison.report import RETURNED
+
+
+def stored_by(subject: Kernel | Shader) -> frozenset[str]:
+    """The parameters that its text stores into."""
+    if isinstance(subject, Shader):
+        return subject._definition.stored
+    return stored_parameters(subject._definition)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A kernel or a function with its arguments. The `created` ones are made like the reference."""
+
+    subject: Kernel | Shader | Function
+    values: Mapping[str, object]
+    label: str | None = None
+    created: frozenset[str] = frozenset()
+
+    def arrays(self) -> dict[str, NDArray[Any] | Tensor]:
+        """The arguments that it takes as arrays, with foreign ones seen as NumPy's."""
+        views = {name: array_view(value) for name, value in self.values.items()}
+        if isinstance(self.subject, Kernel):
+            for parameter in self.subject._definition.parameters:
+                name = parameter.name
+                if is_foreign(value := self.values.get(name)):
+                    views[name] = (
+                        None if parameter.comptime else as_array(value, name, parameter.span)
+                    )
+        return {name: view for name, view in views.items() if view is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """An array passed twice has one key in `originals`, and two names in `storage`."""
+
+    entrant: Candidate
+    call: Call | ShaderCall | FunctionCall
+    values: Mapping[str, object]  # the caller's own objects, and the created arrays
+    originals: Mapping[str, NDArray[Any]]  # what every run starts from
+    storage: Mapping[str, str]
+    outputs: tuple[str, ...]
+    expected: Mapping[str, NDArray[Any]]
+    # The same from float64 inputs, where that can be had; and whether it stayed in float64.
+    widened: Callable[[], tuple[Mapping[str, NDArray[Any]], bool]]
+    by_name: bool  # the reference names its outputs
+    read_by_reference: frozenset[str]
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.call.inputs if isinstance(self.call, FunctionCall) else self.call.read
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.originals.values())
+
+    @property
+    def float_inputs(self) -> dict[str, NDArray[Any]]:
+        arrays = ((key, self.originals[key]) for key in sorted(self.inputs))
+        return {key: array for key, array in arrays if array.dtype.kind == "f"}
+
+    def frozen(self) -> Candidate:
+        """The entrant on private copies, out of reach of changes to the caller's objects."""
+        given = self.entrant.values
+        if isinstance(self.call, FunctionCall):
+            # A function can tell a tensor or a subclass from an array, and can take lists of them.
+            values = {
+                name: self.originals[name]
+                if type(value) is np.ndarray
+                else map_arrays(_private, value)
+                for name, value in given.items()
+                if name not in self.call.aliases
+            }
+            values = {name: values[self.call.aliases.get(name, name)] for name in given}
+        else:
+            values = self._frozen_for_kernel()
+        return Candidate(self.entrant.subject, values, self.entrant.label, self.entrant.created)
+
+    def _frozen_for_kernel(self) -> dict[str, object]:
+        """A foreign array keeps its class for the reference, and its aliases keep its memory."""
+        given = self.entrant.values
+        foreign = {
+            key: map_arrays(python_copy, given[name])
+            for name, key in self.storage.items()
+            if is_foreign(given.get(name))
+        }
+        values: dict[str, object] = {}
+        for name, value in given.items():
+            if (key := self.storage.get(name)) is None:
+                values[name] = map_arrays(lambda array: array, value)
+            elif key in foreign:
+                values[name] = foreign[key] if is_foreign(value) else array_view(foreign[key])
+            else:
+                values[name] = self.originals[key]
+        return values
+
+
+def _private(array: object) -> object:
+    return copy.deepcopy(array) if is_array(array) else python_copy(array)
+
+
+def cleared(entrant: Candidate, zero: Sequence[str]) -> dict[str, object]:
+    """The entrant's values, with new zeros for the named arrays and for their aliases."""
+    values = dict(entrant.values)
+    arrays = entrant.arrays()  # refuses a bad argument before the reference trips over it
+    for name in zero:
+        if name in arrays:
+            zeros = np.zeros(arrays[name].shape, arrays[name].dtype)
+            for alias, array in arrays.items():
+                if same_elements(array, arrays[name]):
+                    model = values[alias]
+                    values[alias] = holding(model, zeros) if is_foreign(model) else zeros
+        elif name not in entrant.created:
+            raise LaunchError(
+                f"cannot clear {name}: {entrant.subject.__name__} has no such array parameter",
+                hint=suggestion(name, arrays) or f"The arrays are {', '.join(arrays) or 'none'}.",
+            )
+    return values
+
+
+def prepare(
+    entrant: Candidate,
+    reference: Reference | None,
+    expectation: Expectation | None,
+    zero: Sequence[str],
+    places: Sequence[str],
+) -> Job:
+    subject, values = entrant.subject, dict(entrant.values)
+    expected = expectation.arrays if expectation else None
+    call: Call | ShaderCall | FunctionCall
+    if isinstance(subject, Function):
+        cleared(entrant, zero)  # refuses a name that is no array
+        named = expected.keys() if isinstance(expected, dict) else ()
+        call = subject.prepare(values, named, zero, places)
+        order = stored = [*call.arrays, *call.aliases]
+        places_in_text: list[str | None] = []
+    else:
+        order = [parameter.name for parameter in subject._definition.parameters]
+        stores = stored_by(subject)
+        stored = [name for name in order if name in stores]
+        # An optional output that is None need not have a place in the reference.
+        places_in_text = [None if values.get(name, name) is None else name for name in stored]
+        stored = [name for name in places_in_text if name is not None]
+        if entrant.created and reference is not None and expected is not None:
+            present = _without_absent(expected, places_in_text)
+            values, call = _with_created(subject, entrant, reference, present, stored)
+        else:
+            call = subject._prepare(values)
+
+    storage = {name: call.aliases.get(name, name) for name in order}
+    storage = {name: key for name, key in storage.items() if key in call.arrays}
+    originals = {key: host_copy(array) for key, array in call.arrays.items()}
+    for name in storage.keys() & zero:
+        originals[storage[name]][...] = 0
+
+    stored = [name for name in stored if name in storage]
+    outputs = [name for name in stored if storage[name] in call.written]
+    outputs += sorted(call.written - {storage[name] for name in outputs})
+
+    def by_output(given: Expected | None) -> dict[str, NDArray[Any]]:
+        faulted = isinstance(call, FunctionCall) and not call.written
+        if reference is None or given is None or faulted:
+            return {}
+        if isinstance(given, dict) and len(given) == 1 and call.written == {RETURNED}:
+            (given,) = given.values()  # under the name of another entrant's output
+        given = _without_absent(given, places_in_text)
+        # A store in a branch that is dead for these values still has its place in a tuple.
+        count = len(given) if isinstance(given, tuple) else 1
+        by_text = count != len(outputs) and count == len(stored)
+        arrays = {name: originals[key] for name, key in storage.items()}
+        targets = stored if by_text else outputs
+        # So has an output that the kernel forgets, which is then found to be never written.
+        unread = [name for name, key in storage.items() if name in targets or key not in call.read]
+        numbers = isinstance(given, tuple) and all(p is not None and not p.ndim for p in given)
+        if count > len(targets) > 0 and count == len(unread) and not numbers:
+            targets = unread
+        assigned = reference.assign(given, targets)
+        return {name: reference.fit(name, part, arrays, values) for name, part in assigned.items()}
+
+    def widened() -> tuple[dict[str, NDArray[Any]], bool]:
+        wide, exact = expectation.widened() if expectation else (None, False)
+        with suppress(LaunchError):  # its shape depends on the width of its inputs
+            return by_output(wide), exact
+        return {}, False
+
+    wanted = by_output(expected)
+    names = tuple(name for name in storage if name in outputs or name in wanted)
+    given = storage.keys() & entrant.values.keys()
+    seen = reference.reads(entrant.values, given) if reference else frozenset()
+    by_name = isinstance(expected, dict)
+    return Job(entrant, call, values, originals, storage, names, wanted, widened, by_name, seen)
+
+
+def _without_absent(expected: Expected, places: Sequence[str | None]) -> Expected:
+    if isinstance(expected, tuple) and len(expected) == len(places):
+        return tuple(part for name, part in zip(places, expected, strict=True) if name)
+    return expected
+
+
+def _with_created(
+    kernel: Kernel | Shader,
+    entrant: Candidate,
+    reference: Reference,
+    expected: Expected,
+    stored: list[str],
+) -> tuple[dict[str, object], Call | ShaderCall]:
+    models = reference.assign(expected, stored)
+    if uncovered := sorted(entrant.created - models.keys()):
+        raise MissingOutputs(uncovered)
+    zeros = {name: np.zeros_like(models[name]) for name in entrant.created}
+    if isinstance(kernel, Shader):
+        zeros = {name: kernel._zeros_like(name, model) for name, model in zeros.items()}
+    values = {**entrant.values, **zeros}
+    try:
+        return values, kernel._prepare(values)
+    except CompileError as error:
+        if all(array.ndim for array in zeros.values()):
+            raise
+        # A reference such as x.sum() does not say whether the kernel writes out[()] or out[0].
+        values.update({name: np.atleast_1d(array) for name, array in zeros.items()})
+        try:
+            return values, kernel._prepare(values)
+        except CompileError as second:
+            raise (second if (second.line or 0) > (error.line or 0) else error) from None
+
+
+class MissingOutputs(LaunchError):
+    """The reference says nothing of an output that was to be created like it."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(f"the reference gives no value for {', '.join(names)}")
+        self.names = names

@@ -1,0 +1,102 @@
+"""Compares one array with what was expected, element by element."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.tools.comparison.report import OutputReport, Tolerance
+
+_LOW_BITS = 2**11 - 1  # what float64 cannot hold of a 64-bit integer
+
+
+def match(
+    values: NDArray[Any],
+    expected: NDArray[Any],
+    tolerance: Tolerance,
+    unwritten: NDArray[np.bool_] | None = None,
+    partial: bool = False,
+) -> OutputReport:
+    """Never-written elements are compared only if `partial`; otherwise they are their own fault."""
+    errors = absolute_errors(values, expected)
+    if unwritten is not None and not partial:
+        errors[unwritten.reshape(-1)] = 0
+    mismatched = beyond(errors, expected, tolerance)
+    found = bool(mismatched.any())
+
+    if found:
+        worst = int(np.where(mismatched, errors, 0).argmax())
+    elif unwritten is not None and not partial:
+        worst = int(unwritten.argmax())
+    else:
+        worst = int(errors.argmax()) if errors.size else 0
+    return OutputReport(
+        values,
+        expected,
+        tolerance,
+        mismatched.reshape(values.shape) if found else None,
+        unwritten,
+        float(errors.max(initial=0)),
+        position(worst, values.shape) if values.size else None,
+    )
+
+
+def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
+    """Flat and never NaN: NaN or an infinity is at 0 from its like and at inf from all else."""
+    values, expected = values.reshape(-1), expected.reshape(-1)
+    if values.dtype.kind != "f" and expected.dtype.kind != "f":
+        return _integer_distance(values, expected)
+
+    with np.errstate(all="ignore"):
+        if values.dtype.kind != "f" and values.itemsize == 8:
+            low = values & _LOW_BITS
+            errors = ((values - low).astype(np.float64) - expected) + low
+        else:
+            errors = np.subtract(values, expected, dtype=np.result_type(values, expected, "f4"))
+        np.abs(errors, out=errors)
+        if not np.isfinite(errors.max(initial=0)):
+            special = np.flatnonzero(~np.isfinite(errors))
+            got, wanted = values[special], expected[special]
+            if values.dtype.kind == "f":
+                wanted = wanted.astype(values.dtype)  # too large for the output: inf is right
+            alike = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+            errors[special] = np.where(alike, 0, np.inf)
+        if values.dtype.kind != "f":
+            apart = np.flatnonzero(errors)
+            errors[apart[errors[apart] <= _rounding_of_whole(expected[apart])]] = 0
+    return np.asarray(errors)
+
+
+def _rounding_of_whole(expected: NDArray[Any]) -> NDArray[Any]:
+    """A float stands for a whole number if it is within its last digits, or can come no nearer."""
+    unit = np.nan_to_num(np.spacing(np.maximum(np.abs(expected), 1)))
+    return np.asarray(np.where(unit >= 2, unit / 2, np.minimum(4 * unit, 0.25)))
+
+
+def beyond(errors: NDArray[Any], expected: NDArray[Any], tolerance: Tolerance) -> NDArray[np.bool_]:
+    """Which of the flat errors exceed the tolerance."""
+    if tolerance.rtol == 0:
+        return np.asarray(errors > tolerance.atol)
+    with np.errstate(all="ignore"):
+        allowed = np.abs(expected.reshape(-1), dtype=errors.dtype)
+        allowed *= tolerance.rtol
+        allowed += tolerance.atol
+    return np.asarray((errors > allowed) | np.isinf(errors))
+
+
+def position(flat_index: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(int(index) for index in np.unravel_index(flat_index, shape))
+
+
+def _integer_distance(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
+    """Subtracts before converting, so that 2**62 and 2**62 + 1 stay apart."""
+    errors = np.zeros(values.size)
+    differing = np.flatnonzero(values != expected)
+    got, wanted = values[differing], expected[differing]
+    wrapped = got.astype(np.uint64) - wanted.astype(np.uint64)
+    near = np.abs(wrapped.view(np.int64).astype(np.float64))
+    far = np.abs(got.astype(np.float64) - wanted.astype(np.float64))
+    errors[differing] = np.where(far < 2.0**62, near, far)
+    return errors

@@ -1,0 +1,114 @@
+"""Runs compiled work once for its results, finds what it never wrote, and times it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.tools.comparison.report import Samples
+from playground.tools.comparison.timing import KERNEL_BUDGET, NEW_KERNEL_BUDGET, Budget, repeat
+
+Arrays = Mapping[str, NDArray[Any]]
+
+# Two unlikely values for each kind and width. Those for 64 bits fit in 32, since some adapters
+# narrow such arrays, and none is NaN, whose bits a device need not keep.
+_POISONS: Mapping[tuple[str, int], tuple[float, float]] = {
+    ("b", 1): (True, False),
+    ("i", 1): (0x5B, 0x6D),
+    ("i", 2): (0x5B6D, 0x6D5B),
+    ("i", 4): (0x5B6D7E1F, 0x6D5B1F7E),
+    ("f", 2): (-31424.0, 27184.0),
+    ("f", 4): (-0xB6D7E1 * 2.0**77, 0xD5B1F7 * 2.0**77),
+}
+
+
+class Runner(Protocol):
+    printed: str | None  # by the first run
+
+    def upload(self, arrays: Arrays) -> float: ...
+    def run(self) -> float: ...
+    def download(self) -> tuple[dict[str, NDArray[Any]], float]: ...
+
+
+@dataclass(frozen=True)
+class Measurement:
+    values: Arrays  # the written arrays, as one run from the original arguments leaves them
+    unwritten: Mapping[str, NDArray[np.bool_]]  # only for write-only arrays with such elements
+    upload: float
+    kernel: Samples
+    download: float
+
+
+def measure(
+    runner: Runner,
+    originals: Arrays,
+    read: Set[str],
+    written: Set[str],
+    new: bool,
+    budget: Budget | None = None,
+) -> Measurement:
+    """An element is unwritten if it keeps one poison value, and in a second run another.
+
+    Only arrays that the work never reads are poisoned, so its first run prints what a plain launch
+    would. `new` says that the work has just been compiled.
+    """
+    write_only = {name: originals[name] for name in written - read}
+    updated = {name: originals[name] for name in written & read}
+
+    upload = runner.upload({**originals, **_poisoned(write_only, 0)})
+    first = runner.run()
+    values, download = runner.download()
+
+    suspects = {name: _holds_poison(values[name], 0) for name in write_only}
+    unwritten = {}
+    budget = budget or (NEW_KERNEL_BUDGET if new else KERNEL_BUDGET)
+    if any(mask.any() for mask in suspects.values()):
+        runner.upload({**updated, **_poisoned(write_only, 1)})
+        first, budget = runner.run(), min(budget, KERNEL_BUDGET, key=lambda each: each.slow)
+        again, _ = runner.download()
+        for name, suspected in suspects.items():
+            mask = np.asarray(suspected & _holds_poison(again[name], 1))
+            if mask.any():
+                unwritten[name] = mask
+                np.copyto(values[name], originals[name], where=mask)
+
+    def timed_run() -> float:
+        if updated:  # what a write-only array holds cannot affect the run
+            runner.upload(updated)
+        return runner.run()
+
+    return Measurement(values, unwritten, upload, repeat(timed_run, first, budget), download)
+
+
+def never_changed(runner: Runner, originals: Arrays, name: str) -> NDArray[np.bool_]:
+    """The elements of an array that the work reads too, which keep whatever they start with.
+
+    The markers are of a modest size, so that an addition to one shows, and lie on both sides of
+    zero for the sake of a minimum or a maximum.
+    """
+    array = originals[name]
+    kept = np.ones(array.shape, bool)
+    for marker in (93, -93 if array.dtype.kind in "if" else 0):
+        marked = np.full(array.shape, marker).astype(array.dtype)
+        runner.upload({**originals, name: marked})
+        runner.run()
+        kept &= runner.download()[0][name] == marked
+        if not kept.any():
+            break
+    return kept
+
+
+def _poison(dtype: np.dtype[Any], attempt: int) -> float:
+    return _POISONS[dtype.kind.replace("u", "i"), min(dtype.itemsize, 4)][attempt]
+
+
+def _poisoned(arrays: Arrays, attempt: int) -> Arrays:
+    return {name: np.full_like(a, _poison(a.dtype, attempt)) for name, a in arrays.items()}
+
+
+def _holds_poison(array: NDArray[Any], attempt: int) -> NDArray[np.bool_]:
+    return np.asarray(array == _poison(array.dtype, attempt))

@@ -1,0 +1,173 @@
+"""Measures the rounding of work that has no IR to widen: a shader, a plain function or an op.
+
+Along a line of evenly spaced inputs the true result is nearly a cubic, whose fourth difference is
+zero. What the fourth difference of the computed results holds is therefore rounding error.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.runtime.shaders.call import ShaderCall
+from playground.tools.comparison import long_sums
+from playground.tools.comparison.job import Job
+from playground.tools.comparison.measurement import Arrays
+from playground.tools.comparison.report import OutputReport
+from playground.tools.comparison.reruns import LAST_DIGITS, last_digit_changed, nudged
+from playground.tools.comparison.rounding import (
+    BEARABLE,
+    CANCELLED,
+    EPS32,
+    EPS64,
+    Floats,
+    Mask,
+    Places,
+    Ruling,
+    Standard,
+    bearable,
+    distance,
+    finite,
+    float64_digits,
+    is_few,
+    like_jumps,
+    needs_float64,
+)
+from playground.tools.comparison.tolerance import (
+    least,
+    magnitudes,
+    narrowest,
+    sample,
+    typical_magnitude,
+)
+
+_Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
+
+_LINES = 8
+_DEVIATIONS = 6
+_FOURTH_DIFFERENCE = {-2: 1, -1: -4, 1: -4, 2: 1}  # and 6 at 0
+# A GPU's own maths functions are out by an amount that varies smoothly, which no probe can see.
+_COARSEST, _COARSEST_ERROR = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2"}, 2.0**-11
+_COARSE = _COARSEST | {
+    *("exp", "exp2", "log", "log2", "pow"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+}
+
+
+def rule_by_probing(job: Job, output: OutputReport, standard: Standard, run: _Run) -> Ruling:
+    values = output.values
+    errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
+    if values.dtype.kind == "f":
+        errors -= _last_digits(job, output, standard)
+        errors -= 4 * finite(distance(standard.expected, standard.wide))
+    at = np.flatnonzero(errors > 0)
+    if at.size and values.dtype.kind == "f":
+        at = at[_beyond_noise(job, values, standard, run, at, errors[at])]
+    if at.size and not long_sums.explains(standard.wide, values):
+        if _calls(job, _COARSEST) and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1):
+            return Ruling("coarse", at)
+        return _rule_on_jumps(job, values, standard, run, at, errors[at])
+    if output.mismatched is None:
+        return Ruling()
+    return Ruling("rounding" if values.dtype.kind == "f" else "threshold")
+
+
+def _beyond_noise(
+    job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
+) -> Mask:
+    wrong = np.ones(at.size, bool)
+    if not job.float_inputs or np.isinf(errors).any() or not _is_repeatable(job, values, run):
+        return wrong
+    size = narrowest([values.dtype, *(a.dtype for a in job.float_inputs.values())]).dtype.itemsize
+    ceiling = bearable(job, values.dtype, standard.wide, at, BEARABLE[size])
+    squares, response = np.zeros(values.size), np.zeros(at.size)
+    doubles, digits = _has_float64_data(job, values, standard), np.zeros(at.size)
+    for line in range(1, _LINES + 1):
+        squares += _noise(job, values, run, line) ** 2
+        changes = nudged(job, line)
+        response = np.maximum(response, finite(distance(run(changes), values, at)))
+        if doubles:  # each input has the last digits of its own dtype
+            narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
+            part = finite(distance(run(narrow), values, at)) if narrow else 0
+            digits = np.maximum(digits, 16 * (part + response * EPS64 / EPS32))
+        deviation = np.sqrt(squares / line)
+        usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
+        allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
+        allowed = np.maximum(allowed, LAST_DIGITS * (digits if doubles else response))
+        allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
+        wrong = errors > allowed
+        if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
+            break
+    return wrong
+
+
+def _last_digits(job: Job, output: OutputReport, standard: Standard) -> Floats:
+    assert output.tolerance is not None
+    relative, coarse = output.tolerance.rtol, _calls(job, _COARSE)
+    precision = narrowest([output.values.dtype, standard.wide.dtype])
+    if precision.bits == 32 and job.float_inputs and not coarse:
+        relative = 8 * float(precision.eps)
+    elif _has_float64_data(job, output.values, standard) and not coarse:
+        relative = float64_digits(job, accumulates=True)
+    floor = max(relative * typical_magnitude(standard.wide), least(precision))
+    return relative * magnitudes(standard.wide) + floor
+
+
+def _calls(job: Job, names: set[str]) -> bool:
+    """Whether it is a shader that uses any of these built-in functions."""
+    functions = job.call.interface.usage.functions if isinstance(job.call, ShaderCall) else ()
+    return any(token.text in names for each in functions for token in each.tokens)
+
+
+def _has_float64_data(job: Job, values: NDArray[Any], standard: Standard) -> bool:
+    given = any(array.itemsize == 8 for array in job.float_inputs.values())
+    return given and needs_float64(values, standard.expected)
+
+
+def _is_repeatable(job: Job, values: NDArray[Any], run: _Run) -> bool:
+    """A race looks like noise too. Only atomic additions of floats may vary from run to run."""
+    if not isinstance(job.call, ShaderCall) or job.call.adders:
+        return True
+    usage = job.call.interface.usage
+    swaps = (t.text == "atomicCompareExchangeWeak" for f in usage.functions for t in f.tokens)
+    return any(swaps) or not distance(run({}), values).any()
+
+
+def _noise(job: Job, values: NDArray[Any], run: _Run, line: int) -> Floats:
+    """A sample of each element's rounding error."""
+    random, steps = np.random.default_rng(line), {}
+    total = 6 * values.reshape(-1).astype(np.float64)
+    with np.errstate(all="ignore"):
+        for key, array in job.float_inputs.items():
+            # A step follows the spread of the data where that is small beside their offset.
+            numbers = sample(array).astype(np.float64)
+            spread = float(numbers[np.isfinite(numbers)].std()) if np.isfinite(numbers).any() else 0
+            reach = np.minimum(magnitudes(array).reshape(array.shape), spread or math.inf)
+            reach = reach * 2.0 ** (-5 if array.itemsize == 2 else -9)
+            moved = np.asarray(array + reach * (random.random(array.shape) - 0.5), array.dtype)
+            steps[key] = np.nan_to_num(moved - array)
+        for place, weight in _FOURTH_DIFFERENCE.items():
+            result = run(
+                {key: np.asarray(job.originals[key] + place * step) for key, step in steps.items()}
+            )
+            total += weight * result.reshape(-1).astype(np.float64)
+    return magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
+
+
+def _rule_on_jumps(
+    job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
+) -> Ruling:
+    large = errors > bearable(job, values.dtype, standard.wide, at, BEARABLE[4])
+    steps = values.dtype.kind != "f" or large.all()
+    if steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size):
+        jumps = finite(distance(standard.expected, standard.wide))
+        for changes in last_digit_changed(job):
+            jumps = np.maximum(jumps, finite(distance(run(changes), values)))
+        jumps[jumps < errors.min() / 4] = 0
+        if like_jumps(errors, jumps):
+            return Ruling("threshold")
+    return Ruling("unexplained", at)

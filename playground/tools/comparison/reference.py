@@ -1,0 +1,228 @@
+"""Evaluates the reference, and pairs what it gives with the kernel's outputs."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import LaunchError, Span, suggestion
+from playground.tensors.tensor import sync
+from playground.tools.comparison.call_context import (
+    tensors_in,
+    values_read,
+    without_fallback_warnings,
+)
+from playground.tools.comparison.copies import (
+    holds_any_of,
+    host_copy,
+    is_array_object,
+    map_arrays,
+    python_copy,
+)
+from playground.tools.comparison.report import Samples
+from playground.tools.comparison.timing import REFERENCE_BUDGET, repeat
+from playground.tools.comparison.widening import stays_wide, widened
+
+_Array = NDArray[Any]
+Expected = _Array | tuple[_Array | None, ...] | dict[str, _Array]
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What a reference gives for one set of arguments."""
+
+    arrays: Expected
+    time: Samples | None
+    # The same from float64 inputs, or None; and whether nothing in it was rounded on the way.
+    widened: Callable[[], tuple[Expected | None, bool]]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`function` gets `constants`, and the value of each parameter that is among `names`."""
+
+    function: Callable[[dict[str, object]], object]
+    names: frozenset[str] = frozenset()
+    constants: Mapping[str, object] = field(default_factory=dict)
+    text: str | None = None
+    span: Span | None = None
+    timed: bool = True  # false for a value computed earlier, whose look-up is no baseline
+    look_up: Callable[[frozenset[str]], Mapping[str, object]] | None = None  # present values
+    code: object = None  # the user's function or compiled expression, unless it computes nothing
+
+    def following(self, names: frozenset[str]) -> Reference:
+        """The reference with the present values of these constants."""
+        if self.look_up is None:
+            return self
+        present = self.look_up(names.intersection(self.constants))
+        return replace(self, constants={**self.constants, **present})
+
+    def refreshed(self, arrays: Sequence[object]) -> Reference:
+        """The reference with new copies of the constants that hold any of these arrays."""
+        present = self.look_up(frozenset(self.constants)) if self.look_up else {}
+        changed = {
+            name: map_arrays(python_copy, value)
+            for name, value in present.items()
+            if any(holds_any_of(value, array) for array in arrays)
+        }
+        return replace(self, constants={**self.constants, **changed})
+
+    def reads(self, values: Mapping[str, object], names: Iterable[str]) -> frozenset[str]:
+        """Those of these arguments that it sees, under any name or through a function's globals."""
+        seen = [value for name, value in values.items() if name in self.names]
+        seen += self.look_up(frozenset(self.constants)).values() if self.look_up else ()
+        seen += [value for function in (self.code, *seen) for value in values_read(function)]
+        return frozenset(n for n in names if any(holds_any_of(each, values[n]) for each in seen))
+
+    def evaluate(self, values: Mapping[str, object]) -> Expectation:
+        visible = {**self.constants, **{name: values[name] for name in self.names & set(values)}}
+        wide = cache(partial(self._widened, visible, values))
+
+        def once() -> tuple[object, float]:
+            # On copies, so that a reference which works in place changes nothing.
+            copies = {name: map_arrays(python_copy, value) for name, value in visible.items()}
+            with without_fallback_warnings():
+                started = perf_counter()
+                if lazy := tensors_in(result := self.function(copies)):
+                    sync(*lazy)
+                return result, perf_counter() - started
+
+        result, seconds = once()
+        expected = self._converted(result)
+        if not self.timed:
+            return Expectation(expected, None, wide)
+        # The first evaluation has given any warning, and printed any text.
+        with np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
+            if tensors_in(result):  # it has also compiled their kernels
+                seconds = once()[1]
+            return Expectation(expected, repeat(lambda: once()[1], seconds, REFERENCE_BUDGET), wide)
+
+    def _widened(
+        self, visible: Mapping[str, object], values: Mapping[str, object]
+    ) -> tuple[Expected | None, bool]:
+        if self.code is None:
+            return None, False
+        try:
+            with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+                copies = {n: map_arrays(python_copy, widened(v)) for n, v in visible.items()}
+                with without_fallback_warnings():
+                    expected = self._converted(self.function(copies))
+        except Exception:  # as from a model whose weights are float32
+            return None, False
+        return expected, stays_wide(self.code, self.constants.values(), [*values.values()])
+
+    def assign(self, expected: Expected, outputs: Sequence[str]) -> dict[str, _Array]:
+        """The expected arrays by output. `outputs` are in the order of the signature."""
+        if isinstance(expected, dict):
+            return expected
+        if not outputs:
+            raise LaunchError(
+                "the kernel writes no array, so the reference has nothing to check",
+                self.span,
+                "Store the result in a parameter, as in y[i] = ...",
+            )
+        parts = expected if isinstance(expected, tuple) else (expected,)
+        if all(part is None for part in parts):
+            raise LaunchError(
+                f"the reference gives no value for {', '.join(outputs)}",
+                self.span,
+                "Give the expected output.",
+            )
+        if len(parts) == len(outputs):
+            return {n: part for n, part in zip(outputs, parts, strict=True) if part is not None}
+        if len(outputs) == 1 and all(part is not None and part.ndim == 0 for part in parts):
+            return {outputs[0]: np.array(parts)}
+        example = ", ".join(f"{name!r}: ..." for name in outputs)
+        hint = f"Give a tuple in that order, or a dict by name: {{{example}}}."
+        if len(parts) > len(outputs):
+            hint = (
+                "The reference has one array for each output. Is a store missing from the kernel?"
+            )
+        raise LaunchError(
+            f"the reference gives {len(parts)} array{'s' * (len(parts) != 1)}, "
+            f"but the kernel writes {', '.join(outputs)}",
+            self.span,
+            hint,
+        )
+
+    def fit(
+        self,
+        name: str,
+        expected: _Array,
+        arrays: Mapping[str, _Array],
+        values: Mapping[str, object],
+    ) -> _Array:
+        """Only a single number is broadcast: stretching a row could hide a mistake in shapes."""
+        if name not in arrays:
+            raise LaunchError(
+                f"the reference names {name!r}, which is not an array parameter of the kernel",
+                self.span,
+                suggestion(name, arrays) or f"The arrays are {', '.join(arrays)}.",
+            )
+        shape = arrays[name].shape
+        if expected.shape == shape:
+            return expected
+        if expected.ndim == 0 or expected.size == arrays[name].size == 1:
+            return np.full(shape, expected.reshape(()))
+        visible = {**self.constants, **values}
+        lists = sorted(each for each in self.names if isinstance(visible.get(each), list))
+        if expected.shape == shape[::-1]:
+            hint = "One is the transpose of the other: check the order of the axes."
+        elif expected.size == arrays[name].size:
+            hint = f"They have as many elements: add .reshape{shape} to the reference."
+        elif lists and expected.size > arrays[name].size:
+            hint = f"{lists[0]} is a list, which * repeats and + joins. Write np.array({lists[0]})."
+        else:
+            hint = f"Give {name} the shape of the result, or slice or pad the reference to fit."
+        raise LaunchError(
+            f"the reference has shape {expected.shape}, but {name} has shape {shape}",
+            self.span,
+            hint,
+        )
+
+    def _converted(self, result: object) -> Expected:
+        if isinstance(result, Mapping):
+            parts = {str(n): self._array(part) for n, part in result.items() if part is not None}
+            if parts:
+                return parts
+        elif not isinstance(result, tuple):
+            return self._array(result)
+        elif any(part is not None for part in result):
+            return tuple(None if part is None else self._array(part) for part in result)
+        raise LaunchError("the reference holds no array", self.span, "Give the expected output.")
+
+    def _array(self, value: object) -> _Array:
+        if np.ma.is_masked(value):
+            raise LaunchError(
+                "the reference is a masked array",
+                self.span,
+                "Say what belongs in the masked elements, with .filled(value).",
+            )
+        try:
+            array = host_copy(value)
+        except LaunchError as error:
+            message = f"the reference is not an array: {error._message.partition(': ')[2]}"
+            hint = "It must give plain numbers on the CPU. For PyTorch, add .detach().cpu()."
+            raise LaunchError(message, self.span, hint) from None
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise LaunchError(f"the reference is not an array: {error}", self.span) from None
+        if array.dtype.kind in "biuf":
+            return array
+        what = (
+            f"an array of {array.dtype}" if is_array_object(value) else f"a {type(value).__name__}"
+        )
+        hint = "It must give real numbers: the values that the output should hold."
+        if value is None:
+            what, hint = "None", "A function used as a reference must return its result."
+        elif callable(value):
+            hint = "Call it with its arguments, as in f(x)."
+        raise LaunchError(f"the reference is {what}", self.span, hint)

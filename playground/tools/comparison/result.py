@@ -1,0 +1,195 @@
+"""What `pg.compare` returns. Every public name here is part of the stable interface."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.tools.comparison.footprint import Footprint, footprint
+from playground.tools.comparison.report import Report, RunReport, Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+RunKey = str | tuple[Hashable, str]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds. `kernel` is the median of the runs after a warm-up."""
+
+    compile: float
+    upload: float
+    kernel: float
+    download: float
+
+
+class Run:
+    """One kernel on one back end."""
+
+    def __init__(self, report: RunReport) -> None:
+        self._report = report
+
+    @property
+    def ok(self) -> bool:
+        """It finished, wrote all that it should, and matched whatever it was compared with."""
+        return self._report.verdict in ("pass", "agree", "ran")
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "pass", "fail", "agree", "differ", "ran" and "error"."""
+        return self._report.verdict
+
+    @property
+    def reason(self) -> str:
+        """A sentence that explains the verdict. Its wording is not stable."""
+        return self._report.reason
+
+    @property
+    def outputs(self) -> dict[str, NDArray[Any]]:
+        """The written arrays, by parameter name."""
+        return {name: output.values for name, output in self._report.outputs.items()}
+
+    @property
+    def max_abs_error(self) -> float | None:
+        """The largest distance from an expected value, or None if nothing was expected."""
+        errors = (output.max_abs_error for output in self._report.outputs.values())
+        return max((error for error in errors if error is not None), default=None)
+
+    @property
+    def mismatches(self) -> int:
+        """How many elements lie outside the tolerance."""
+        return _count(output.mismatched for output in self._report.outputs.values())
+
+    @property
+    def unwritten(self) -> int:
+        """How many elements of write-only outputs no thread wrote."""
+        return _count(output.unwritten for output in self._report.outputs.values())
+
+    @property
+    def source(self) -> str | None:
+        """The generated text that ran, or None if there is none."""
+        return self._report.listing.text if self._report.listing else None
+
+    @property
+    def error(self) -> KernelError | None:
+        """What stopped the run, if anything did."""
+        return self._report.error
+
+    @property
+    def timing(self) -> Timing:
+        """A stage that the run never reached counts as 0."""
+        report = self._report
+        kernel = report.kernel.median if report.kernel else 0.0
+        return Timing(report.compile, report.upload, kernel, report.download)
+
+    def __repr__(self) -> str:
+        return f"<Run {self._report.label}: {self._report.verdict}: {self._report.reason}>"
+
+
+class Comparison:
+    """The runs of one comparison. In a notebook it displays as the widget."""
+
+    def __init__(self, report: Report, keys: Iterable[RunKey]) -> None:
+        self._report = report
+        self._runs = {key: Run(run) for key, run in zip(keys, report.runs, strict=True)}
+
+    @cached_property
+    def _footprint(self) -> Footprint:
+        return footprint(self._report)
+
+    def _released(self) -> Comparison:
+        return _ReleasedComparison(self)
+
+    def _revise(self, report: Report) -> Report:
+        """Takes its own report again, after a longer check."""
+        vars(self).pop("_footprint", None)
+        self._report = report
+        self._runs = {key: Run(run) for key, run in zip(self._runs, report.runs, strict=True)}
+        return report
+
+    @property
+    def ok(self) -> bool:
+        """Whether every run is ok."""
+        return all(run.ok for run in self._runs.values())
+
+    @property
+    def runs(self) -> Mapping[RunKey, Run]:
+        """By back end, or by (label, back end) for a dict of kernels, in the order they ran."""
+        return dict(self._runs)
+
+    def figure(self) -> Figure:
+        """The reference, the results and their errors as a matplotlib figure."""
+        from playground.ui.views.figure import figure
+
+        return figure(self._report)
+
+    def __bool__(self) -> bool:
+        # An object is true by default, which would let `assert pg.compare(...)` pass on a failure.
+        return self.ok
+
+    def __repr__(self) -> str:
+        from playground.ui.views.text import text_table
+
+        return text_table(self._report)
+
+    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
+        from playground.ui.views.markup import in_terminal
+
+        if in_terminal():
+            return {"text/plain": repr(self)}, {}  # a terminal would discard the widget
+
+        from playground.ui.views.bundle import mimebundle
+
+        return mimebundle(self._report, on_rechecked=self._revise)
+
+
+class _ReleasedRun(Run):
+    max_abs_error: float | None = None
+    mismatches = unwritten = 0
+
+    def __init__(self, run: Run) -> None:
+        error = copy.copy(run.error)  # without its traceback, whose frames hold arrays
+        super().__init__(replace(run._report, outputs={}, extra_listings={}, error=error))
+        self.max_abs_error = run.max_abs_error
+        self.mismatches, self.unwritten = run.mismatches, run.unwritten
+
+    @property
+    def outputs(self) -> dict[str, NDArray[Any]]:
+        raise _arrays_are_gone()
+
+
+class _ReleasedComparison(Comparison):
+    """All of a comparison but its arrays."""
+
+    def __init__(self, whole: Comparison) -> None:
+        self._runs = {key: _ReleasedRun(run) for key, run in whole._runs.items()}
+        self._report = Report(whole._report.name, (), (), {})
+        self._text = repr(whole)
+
+    def figure(self) -> Figure:
+        raise _arrays_are_gone()
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {"text/plain": self._text}, {}
+
+
+def _arrays_are_gone() -> LaunchError:
+    return LaunchError(
+        "this result has let go of its arrays, to make room for newer ones",
+        hint="Run its cell again. A result in a variable, as after `kept = name.last`, keeps them.",
+    )
+
+
+def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:
+    return sum(int(np.count_nonzero(mask)) for mask in masks if mask is not None)

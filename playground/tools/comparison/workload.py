@@ -1,0 +1,99 @@
+"""The work of a whole launch, from a check that may have covered only some of its blocks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir.types import Type
+from playground.devices.sim.budget import Budget
+from playground.devices.sim.events import Mode
+from playground.devices.sim.threads import Blocks
+from playground.runtime import backends
+from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.coverage import others, scattered
+from playground.tools.checking.tally import Tally
+
+SAMPLE_STEPS = 200_000  # about a second
+_MOST_SAMPLES = 128
+_UNEVEN = 1.5
+
+
+@dataclass(frozen=True)
+class Workload:
+    operations: Mapping[str, float]  # on floats, by op
+    requested: float  # bytes of global memory, as the threads ask for them
+    compulsory: float  # the same, but no array more than once in each direction
+    footprint: float  # the same, but no array more than once at all
+    doubles: bool  # some of the operations are on float64
+    threads_counted: int
+    threads: int
+    uneven: bool  # the sampled blocks differ in their work, so the estimate is rough
+
+    @property
+    def flops(self) -> float:
+        return sum(self.operations.values())
+
+    @property
+    def estimated(self) -> bool:
+        return self.threads_counted < self.threads
+
+
+def workload(checkup: Checkup) -> Workload | None:
+    """Simulates a sample of the blocks that the check left out. None if not even one ends.
+
+    A few runs of blocks would misjudge a triangle of work, or the edge of a fractal.
+    """
+    threads = checkup.simulation.threads
+    # The counts of a check that was stopped include a part of a batch.
+    counted = checkup.checked[:0] if checkup.stopped else checkup.checked
+    checked = threads.count_in(counted)
+    parts, sampled = [(checkup.tally, 1.0)] if checked else [], 0
+    samples = list(_samples(checkup, counted))
+    if checked < threads.count:
+        if not (sampled := sum(count for _, count in samples)):
+            return None
+        parts += [(tally, (threads.count - checked) / sampled) for tally, _ in samples]
+
+    operations: dict[str, float] = defaultdict(float)
+    requested: dict[tuple[str, Mode], float] = defaultdict(float)
+    for tally, scale in parts:
+        for (op, _), count in tally.operations.items():
+            operations[op] += count * scale
+        for way, count in tally.requested.items():
+            requested[way] += count * scale
+    once = {way: min(size, checkup.originals[way[0]].nbytes) for way, size in requested.items()}
+    names = {name for name, _ in once}
+    efforts = [(t.operations.total() + t.requested.total()) / count for t, count in samples]
+    return Workload(
+        operations=dict(operations),
+        requested=sum(requested.values()),
+        compulsory=sum(once.values()),
+        footprint=sum(max(once.get((name, mode), 0) for mode in Mode) for name in names),
+        doubles=any(type is Type.F64 for tally, _ in parts for _, type in tally.operations),
+        threads_counted=checked + sampled,
+        threads=threads.count,
+        uneven=bool(efforts) and max(efforts) > _UNEVEN * min(efforts),
+    )
+
+
+def _samples(checkup: Checkup, counted: Blocks) -> Iterator[tuple[Tally, int]]:
+    """The counts of other blocks, and their numbers of threads, for as long as the steps last."""
+    simulation, threads = checkup.simulation, checkup.simulation.threads
+    if len(counted) == threads.blocks:
+        return
+    arrays, stop = checkup.copies(), checkup.outcome()
+    budget = Budget(SAMPLE_STEPS, backends.simulator().memory)
+    places = np.array([*islice(scattered(threads.blocks - len(counted)), _MOST_SAMPLES)])
+    for block in others(counted, places).reshape(-1, 1):
+        tally = Tally()
+        try:
+            simulation.run(block, arrays, [tally, stop], budget)
+        except KernelError:
+            return
+        yield tally, threads.count_in(block)

@@ -1,0 +1,1 @@
+"""`pg.explain`: the graph behind a tensor, its kernels, and what fusion saves."""

@@ -1,0 +1,133 @@
+"""Times work that has been checked: its kernels alone, and a whole call on NumPy arrays."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.runtime.kernel import Kernel
+from playground.runtime.shaders.call import ShaderCall
+from playground.runtime.shaders.shader import Shader
+from playground.runtime.shaders.trial import ShaderTrial
+from playground.runtime.trial import Trial
+from playground.tensors.tensor import sync
+from playground.tools.comparison.call_context import tensors_in, without_fallback_warnings
+from playground.tools.comparison.copies import map_arrays, python_copy
+from playground.tools.comparison.functions import FunctionCall, FunctionTrial
+from playground.tools.comparison.job import Job
+from playground.tools.comparison.measurement import Runner
+from playground.tools.comparison.reference import Reference
+from playground.tools.comparison.report import Samples
+from playground.tools.sweeping.functions import WholeCall, tensor_inputs
+
+Timer = Callable[[], float]  # does the work once, and gives its seconds
+
+# Even slow work is repeated, since a crossover must lie beyond the spread.
+_FEWEST_SLOW, _FEWEST, _MOST = 3, 7, 31
+_BRIEF, _SLOW = 0.02, 0.3  # seconds spent on one point
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """The run that checks the work has already printed and warned of all that it has to."""
+    with (
+        without_fallback_warnings(),
+        warnings.catch_warnings(action="ignore"),
+        redirect_stdout(io.StringIO()),
+    ):
+        yield
+
+
+@quiet()
+def sample(timer: Timer) -> Samples:
+    timer()  # whatever is left to compile, such as the code for a strided array, is compiled here
+    started, times = perf_counter(), list[float]()
+    while len(times) < _MOST:
+        times.append(timer())
+        spent = perf_counter() - started
+        if (len(times) >= _FEWEST and spent > _BRIEF) or (
+            len(times) >= _FEWEST_SLOW and spent > _SLOW
+        ):
+            break
+    low, median, high = (float(value) for value in np.quantile(times, [0.25, 0.5, 0.75]))
+    return Samples(median, low, high, len(times))
+
+
+def kernel_timer(job: Job, backend: str) -> Timer | None:
+    """None for a function on NumPy arrays, whose transfers are its own affair."""
+    call = job.call
+    runner: Runner
+    if isinstance(call, FunctionCall):
+        if not call.inputs or tensor_inputs(call) != call.inputs:
+            return None
+        if not call.subject.is_op:
+            return partial(WholeCall(job, call, backend).seconds, transfers=False)
+        runner = FunctionTrial(call, backend)
+    else:
+        runner = ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
+    runner.upload(job.originals)
+    updated = {name: job.originals[name] for name in call.written & call.read}
+
+    def once() -> float:
+        if updated:
+            runner.upload(updated)
+        return runner.run()
+
+    return once
+
+
+def call_timer(job: Job, backend: str) -> Timer:
+    subject = job.entrant.subject
+    if isinstance(job.call, FunctionCall):
+        return partial(WholeCall(job, job.call, backend).seconds, transfers=True)
+    assert isinstance(subject, Kernel | Shader)
+    arrays, written = _host_arrays(job), job.call.written
+    values = {**job.values, **{name: arrays[key] for name, key in job.storage.items()}}
+    launch, args, kwargs = subject.on(backend), tuple[object, ...](), values
+    if isinstance(subject, Kernel):
+        bound = inspect.BoundArguments(subject._definition.signature, values)
+        args, kwargs = bound.args, bound.kwargs
+
+    def once() -> float:
+        for key in written & job.call.read:
+            arrays[key][...] = job.originals[key]
+        started = perf_counter()
+        launch(*args, **kwargs)
+        return perf_counter() - started
+
+    return once
+
+
+def _host_arrays(job: Job) -> dict[str, NDArray[Any]]:
+    """Written arrays are copies. The others stay as they are, since their layout has a cost."""
+    arrays = {}
+    for key in set(job.storage.values()):
+        given = job.call.arrays[key]
+        if not isinstance(given, np.ndarray):
+            arrays[key] = job.originals[key].copy()
+        elif key in job.call.written:
+            arrays[key] = np.empty_like(given)
+            arrays[key][...] = job.originals[key]
+        else:
+            arrays[key] = given
+    return arrays
+
+
+def reference_timer(reference: Reference, values: Mapping[str, object]) -> Timer:
+    def once() -> float:
+        copies = {name: map_arrays(python_copy, values[name]) for name in reference.names}
+        started = perf_counter()
+        if lazy := tensors_in(reference.function(copies)):
+            sync(*lazy)
+        return perf_counter() - started
+
+    return once

@@ -1,0 +1,69 @@
+"""A function or op in a sweep: what a whole call of it costs, and where it gives work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from time import perf_counter
+
+from playground.runtime import backends
+from playground.runtime.shaders.trial import wgsl
+from playground.tensors.evaluation import compute
+from playground.tensors.tensor import Tensor, tensor
+from playground.tools.comparison.call_context import as_default, watching
+from playground.tools.comparison.copies import holding, map_arrays
+from playground.tools.comparison.functions import FunctionCall, FunctionTrial
+from playground.tools.comparison.job import Job
+
+
+def tensor_inputs(call: FunctionCall) -> set[str]:
+    return {n for n in call.inputs if call.subject.is_op or isinstance(call.values[n], Tensor)}
+
+
+class WholeCall(FunctionTrial):
+    """Times a function by the host's clock, and waits for no back end but its own."""
+
+    def __init__(self, job: Job, call: FunctionCall, backend: str) -> None:
+        super().__init__(call, backend)
+        self._job = job
+
+    def seconds(self, transfers: bool) -> float:
+        """With `transfers`, the time includes making its tensors and reading its results back."""
+        call, job, sent = self._call, self._job, tensor_inputs(self._call)
+        own = {name: holding(call.values[name], job.originals[name]) for name in call.inputs - sent}
+        bound = call.subject.signature.bind_partial()
+        for name, value in call.values.items():
+            if name not in job.storage and not self._is_implied(name, value):
+                bound.arguments[name] = map_arrays(self._copy, value)
+        backend = backends.usable(self._backend)
+        backend.sync()
+        with as_default(self._backend), self._guests.in_place():
+            started = perf_counter()
+            own |= {name: tensor(job.originals[name], on=self._backend) for name in sent}
+            uploading = perf_counter() - started
+            if not transfers:
+                backend.sync()
+            bound.arguments |= {name: own[key] for name, key in job.storage.items() if key in own}
+            args, kwargs, written = bound.args, bound.kwargs, [own[n] for n in call.written & sent]
+
+            started = perf_counter()
+            result = call.subject.function(*args, **kwargs)
+            if isinstance(result, Tensor) and all(result is not each for each in written):
+                written.append(result)
+            if transfers:
+                for each in written:
+                    each.numpy()
+            else:
+                compute([each._storage.node for each in written])
+                backend.sync()
+            return perf_counter() - started + uploading * transfers
+
+
+def launches_on(backend: str, work: Callable[[], object]) -> bool:
+    launches: list[str] = []
+    with ExitStack() as stack:
+        stack.enter_context(watching(backends.usable(backend), "launch", launches))
+        if backend == "wgsl":
+            stack.enter_context(watching(wgsl().handwritten, "run", launches))
+        work()
+    return bool(launches)

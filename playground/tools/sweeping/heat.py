@@ -1,0 +1,86 @@
+"""Checks and times the series at one size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from playground.runtime import backends
+from playground.tools.comparison.caveats import caveats
+from playground.tools.comparison.checks import judged
+from playground.tools.comparison.job import Job
+from playground.tools.comparison.judge import Judge
+from playground.tools.comparison.report import CheckReport, RunReport
+from playground.tools.comparison.running import Baseline, Options, run_job
+from playground.tools.comparison.verdict import advice
+from playground.tools.sweeping import clocks, cost_estimate
+from playground.tools.sweeping.records import Point, Series, Status, Stop
+
+
+class Heat:
+    """Without a reference a point's status depends on the others, so `settle` hands them out."""
+
+    def __init__(self, size: int, options: Options, note: Callable[..., None]) -> None:
+        self.size, self._options, self._note = size, options, note
+        self._first: Baseline | None = None
+        self._judge = Judge(options.partial)
+        self.jobs: list[Job] = []
+        self._agreed = False
+        self._dispute: str | None = None
+        self._points: dict[Series, Point] = {}
+
+    def run(self, series: Series, job: Job, backend: str, check: CheckReport | None) -> None:
+        run = replace(run_job(job, backend, self._options, self._first), label=series.name)
+        run = self._judge.settled(job, run, self._first)
+        run = judged(run, check) if check else run
+        if run.error is not None:
+            series.stop = cost_estimate.stopped_by(run.error, self.size)
+            return
+        self._note(*run.warnings, *caveats(job, run, self._first.run if self._first else None))
+        if run.printed:
+            self._note(f"{series.label} prints, which takes time. pg.compare shows the text.")
+        for name, output in run.outputs.items():
+            self._note(*advice(name, output, self._options.partial))
+        status = self._status(job, run)
+
+        if status in ("fail", "differ"):  # so that it is reported even if the timing never ends
+            series.stop = Stop(self.size, run.reason, fault=True)
+        timer = clocks.kernel_timer(job, backend) if series.backend else None
+        backends.wake(backend)
+        kernel = backends.by_one_clock(backend, partial(clocks.sample, timer)) if timer else None
+        note = backends.clock_note(backend)
+        series.clock = backends.usable(backend).clock() if note else run.clock
+        self._note(*[note] if note else [])
+        del timer  # its buffers make room for those of the call
+        total = clocks.sample(clocks.call_timer(job, backend))
+        kernel = kernel if series.backend else total
+        self._points[series] = Point(self.size, status, run.reason, kernel, total)
+        series.stop = None
+
+    def _status(self, job: Job, run: RunReport) -> Status:
+        match run.verdict:
+            case "ran":
+                self._first = self._first or Baseline(job, run)
+                return "unchecked"
+            case "agree":
+                self._agreed = True
+                return "agree"
+            case "differ":
+                self._dispute = self._dispute or run.label
+                return "differ"
+            case "pass":
+                return "pass"
+            case "fail" | "error":
+                return "fail"
+
+    def settle(self) -> None:
+        for series, point in self._points.items():
+            is_first = self._first is not None and series.name == self._first.run.label
+            if self._dispute and (is_first or point.status == "agree"):
+                # Two back ends agree on a kernel's mistake, so a majority proves nothing.
+                reason = f"it differs from {self._dispute}, and no reference says which is right"
+                point = replace(point, status="differ", reason=reason)
+            elif is_first and self._agreed:
+                point = replace(point, status="agree", reason="the others match it")
+            series.points.append(point)

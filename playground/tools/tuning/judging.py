@@ -1,0 +1,136 @@
+"""Runs candidates once each, and decides which of them give the right output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.compiler.diagnostics.errors import DeviceError
+from playground.tools.comparison import judge
+from playground.tools.comparison.checks import phrase, quickly
+from playground.tools.comparison.job import Candidate, prepare
+from playground.tools.comparison.reference import Expectation, Reference
+from playground.tools.comparison.report import OutputReport
+from playground.tools.comparison.running import Baseline, Options, run_job
+from playground.tools.comparison.targets import retargeted
+from playground.tools.tuning.space import Config, Space, label
+
+
+class WrongOutput(LaunchError):
+    """A candidate ran to its end, but its output is not the standard's."""
+
+
+class _Mismatch(WrongOutput):
+    """It wrote every element that it should, with other values."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    standard: str
+    accepted: list[str]
+    rejected: dict[str, KernelError]
+
+
+class Judge:
+    """The standard is the reference, else the kernel's default configuration, else unanimity.
+
+    A majority settles nothing: tiles that are too large often go wrong in the same way.
+    """
+
+    def __init__(
+        self, space: Space, backend: str, reference: Reference | None, options: Options
+    ) -> None:
+        self._space, self._backend, self._options = space, backend, replace(options, timed=False)
+        self._reference = reference and replace(reference, timed=False)
+        self._expected: Expectation | None = None
+        self._verdicts = judge.Judge(options.partial)
+        self._untuned = None if reference else self._default()
+
+    @property
+    def has_standard(self) -> bool:
+        return bool(self._reference or self._untuned)
+
+    def rule(self, labels: Iterable[str], starting: Callable[[str], None]) -> Ruling:
+        """With no standard, the first that runs stands in, and `dissent` says who differs."""
+        baseline, accepted, rejected = self._untuned, [], {}
+        unchecked: set[str] = set()
+        for name in labels:
+            starting(name)
+            config = self._space.candidates[name]
+            expected = self._evaluate(config)  # its errors are not the candidate's
+            try:
+                result = self._run(config, name, baseline, expected)
+            except DeviceError:
+                raise
+            except KernelError as error:
+                rejected[name] = type(error)(*error.args)  # with no traceback to hold the arrays
+                continue
+            baseline = None if self._reference else baseline or result
+            unchecked.update(name for name, o in result.run.outputs.items() if o.expected is None)
+            accepted.append(name)
+        if self.has_standard:
+            gap = f", which leaves out {', '.join(sorted(unchecked))}" * bool(unchecked)
+            standard = self._untuned.run.label if self._untuned else "the reference"
+            return Ruling(standard + gap, accepted, rejected)
+        return Ruling("each other" if len(accepted) > 1 else "nothing", accepted, rejected)
+
+    def finding(self, name: str) -> KernelError | None:
+        """An error that the quick check finds in a candidate, which may have been right by luck."""
+        kernel, values = self._space.configured(self._space.candidates[name])
+        checkup = quickly(prepare(Candidate(kernel, values), None, None, (), ())).checkup
+        if checkup is None or not checkup.errors:
+            return None
+        return WrongOutput(f"the check found {phrase(checkup.errors[0])}")
+
+    def dissent(self, ruling: Ruling) -> dict[str, KernelError]:
+        """The candidates whose only fault is to differ from another, which may be the wrong one."""
+        rejected = {} if self.has_standard else ruling.rejected
+        return {name: error for name, error in rejected.items() if isinstance(error, _Mismatch)}
+
+    def _default(self) -> Baseline | None:
+        if (config := self._space.default) is None:
+            return None
+        name = "the untuned kernel" + f" ({label(config)})" * bool(config)
+        try:
+            return self._run(config, name, None, None)
+        except DeviceError:
+            raise
+        except KernelError:
+            return None
+
+    def _evaluate(self, config: Config) -> Expectation | None:
+        if (reference := self._reference) is None:
+            return None
+        if self._expected is None or reference.names & config.keys():
+            self._expected = reference.evaluate(self._space.configured(config)[1])
+        return self._expected
+
+    def _run(
+        self, config: Config, name: str, baseline: Baseline | None, expected: Expectation | None
+    ) -> Baseline:
+        """The run, if it is right. Bounds are always checked, so no candidate can crash."""
+        kernel, values = self._space.configured(config)
+        entrant = Candidate(kernel._with(checked=True), values)
+        job = retargeted(prepare(entrant, self._reference, expected, (), [self._backend]))
+        if baseline:
+            # An array that only one of the two writes must keep its values.
+            names = tuple(dict.fromkeys([*baseline.job.outputs, *job.outputs]))
+            job, theirs = replace(job, outputs=names), dict(baseline.run.outputs)
+            for other in set(names) - theirs.keys():
+                kept = job.originals[job.storage[other]]
+                theirs[other] = OutputReport(kept, None, None, None, None, None, None)
+            baseline = Baseline(baseline.job, replace(baseline.run, outputs=theirs))
+        run = run_job(job, self._backend, self._options, baseline)
+        if run.error:
+            raise run.error
+        run = self._verdicts.settled(job, run, baseline)
+        self._verdicts.forget(job)
+        if run.verdict in ("fail", "differ"):
+            if not self._options.partial and any(
+                o.unwritten is not None for o in run.outputs.values()
+            ):
+                raise WrongOutput(run.reason)
+            hint = "" if self._reference else "If the untuned kernel is wrong, pass ref=."
+            raise _Mismatch(run.reason, hint=hint)
+        return Baseline(job, replace(run, label=name))

@@ -1,0 +1,112 @@
+"""Grades a cell from its submitted text, in a process that runs none of the learner's code.
+
+The learner's process supplies what the text refers to, as a snapshot, before any input is drawn.
+After that it is asked for launch shapes, since `--grid` and the like are Python. Last, it may
+refuse a pass, and cannot grant one.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from playground.compiler.diagnostics import CompileError
+from playground.cuda import signatures
+from playground.cuda.jit import CudaKernel
+from playground.runtime import backends
+from playground.runtime.kernel import Kernel, kernel
+from playground.teaching import grading
+from playground.teaching.grade import Grade
+from playground.teaching.task import Task
+from playground.ui.grader.listener import LAUNCH
+from playground.ui.grader.restore import restore
+from playground.ui.grader.snapshot import text_of
+from playground.ui.notebook import exercises
+from playground.ui.notebook.cell import Cell, keep_preamble
+from playground.ui.notebook.request import Request
+from playground.ui.notebook.statements import kernel_definition
+
+Ask = Callable[..., Any]  # calls a function of `listener`, by name, in the learner's process
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What the cell's text alone says."""
+
+    task: Task
+    request: Request
+    node: ast.FunctionDef
+    text: str  # of its def
+
+    @classmethod
+    def read(cls, source: str) -> Attempt:
+        cell = _kernel_cell(source)
+        cell.check_size()
+        request = Request.parse(cell.flags)
+        task, node = exercises.task_for(request), kernel_definition(cell, cell.parse())
+        if "--define" in request.flags:
+            raise CompileError("a cell with --define is not graded")
+        return cls(task, request, node, text_of(node, cell.source.lines))
+
+
+def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
+    """A cell that does not compile or launch raises, and so does a malformed answer."""
+    restored = restore(answer["snapshot"])
+    function, defaults = restored.root
+    # Only a decorator can make a kernel of another function, which must then use the def.
+    is_decorated = bool(attempt.node.decorator_list)
+    texts = restored.texts.values() if is_decorated else [restored.texts.get(function)]
+    if attempt.text not in texts:
+        raise CompileError(f"the kernel {attempt.node.name} is not made from the def in its cell")
+    parts = [part for part in LAUNCH if f"--{part}" in attempt.request.flags]
+    made = kernel(function)
+    if is_decorated:
+        parts = [part for part in LAUNCH if part in answer["launch"]]
+        if answer["numba"]:
+            declared = signatures.parse(list(map(str, answer["signatures"])))
+            made = CudaKernel(function, declared, device=False)._sharing(answer["shared_bytes"])
+    optional = made._definition.names if is_decorated else made._definition.defaults
+    made._presets = {name: value for name, value in defaults.items() if name in optional}
+    for part in parts:
+        made = getattr(made, part)(_asking(ask, attempt.task.name, part, made))
+
+    # These decide how long a kernel may take, and never whether it is right.
+    loops, steps, memory = answer["budgets"]
+    backends.set_loop_budget(loops)
+    backends.set_sim_budget(steps=steps, memory=memory)
+    # A submission must not fail because the teacher's machine lacks the back end that it names.
+    result = grading.grade(attempt.task, made, None, None)
+    if result.ok:
+        ask("confirm", attempt.task.name, result.seed)
+    return result
+
+
+def _asking(ask: Ask, exercise: str, part: str, made: Kernel) -> Callable[..., object]:
+    own = made._presets  # the learner's process has the originals
+
+    def shape(**values: object) -> object:
+        given = {n: value for n, value in values.items() if n not in own or value is not own[n]}
+        return ask("launch", exercise, part, given)
+
+    return shape
+
+
+def _kernel_cell(source: str) -> Cell:
+    """As IPython hands it to the magic, from within `%%time` and the like too."""
+    transformer: Any = TransformerManager()  # type: ignore[no-untyped-call]
+    transformer.cleanup_transforms.insert(0, keep_preamble)
+    match ast.parse(transformer.transform_cell(source)).body:
+        case [
+            ast.Expr(
+                ast.Call(
+                    ast.Attribute(attr="run_cell_magic"),
+                    [ast.Constant(magic), ast.Constant(str(line)), ast.Constant(str(body))],
+                )
+            )
+        ]:
+            return Cell.from_magic(line, body) if magic == "kernel" else _kernel_cell(body)
+    raise CompileError("the cell does not start with %%kernel")

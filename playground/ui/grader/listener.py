@@ -1,0 +1,106 @@
+"""The runner's calls into a submission's kernel. The learner's code can replace any of them.
+
+So a reply is only part of an answer. It is JSON in a file, where no display hook can alter it.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from IPython.core.getipython import get_ipython
+
+from playground.compiler.diagnostics import CompileError
+from playground.runtime import backends, foreign, geometry
+from playground.teaching import catalogue
+from playground.teaching.attempts import simulate
+from playground.teaching.sizes import chosen
+from playground.ui.grader.snapshot import snapshot
+from playground.ui.notebook.cell import Cell
+from playground.ui.notebook.exercises import ANSWERS
+from playground.ui.notebook.rollback import Rollback
+from playground.ui.notebook.scope import Scope
+
+LAUNCH = ("grid", "block", "over")
+_rollback: list[Rollback] = []  # of the latest cell
+
+
+class _Discard(io.TextIOWrapper):
+    def __setattr__(self, name: str, value: object) -> None:
+        """IPython would replace `write` with one that keeps all the text in memory."""
+
+
+def serve(mailbox: str) -> None:
+    """Replaces the call in the file with its result."""
+    name, *arguments = pickle.loads(Path(mailbox).read_bytes())
+    Path(mailbox).write_text(json.dumps(globals()[name](*arguments)), "ascii")
+
+
+def install() -> None:
+    """Runs before the first cell."""
+    shell = _shell()
+    shell.display_pub.register_hook(lambda message: None)  # which drops the message
+    shell.ask_exit = lambda: None  # a stray exit() should not cost the later exercises
+    sys.stdout = sys.stderr = _Discard(io.FileIO(os.devnull, "w"), "utf-8", "replace")
+    if teachers_file := os.environ.get(catalogue.FILE_VARIABLE):
+        catalogue.names()  # runs the file before a learner's module can stand in for its imports
+        sys.path.append(os.path.dirname(teachers_file))  # the notebook may import it too
+
+
+def begin(source: str) -> None:
+    """Comes before an exercise's cell."""
+    _rollback[:] = [Rollback(Cell.from_magic("", source), Scope(_shell()))]
+
+
+def roll_back() -> None:
+    """Comes after a failure, of which the magic knows nothing: it has only defined the kernel."""
+    _rollback.pop().restore()
+
+
+def answer(exercise: str) -> dict[str, object]:
+    kernel, simulator = _kernel(exercise), backends.simulator()
+    definition, settings = kernel._definition, kernel._settings
+    declared = getattr(kernel, "_declared", [])
+    own = {**definition.defaults, **kernel._presets}
+    for name in (p.name for p in definition.parameters if not p.comptime):
+        if foreign.is_foreign(own.get(name)):
+            own[name] = foreign.as_array(own[name], name)
+    return {
+        "snapshot": snapshot((definition.function, own)),
+        "numba": definition.numba,
+        "shared_bytes": definition.shared_bytes,
+        "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
+        "launch": [p for p in LAUNCH if getattr(settings, p) is not None],
+        "budgets": [backends.settings.loop_budget, simulator.steps, simulator.memory],
+        "namesake": catalogue.is_overruled_by_a_lesson(exercise),
+    }
+
+
+def launch(exercise: str, part: str, given: dict[str, object]) -> tuple[int, ...] | None:
+    """The kernel's grid, block or shape to cover, for these arguments."""
+    kernel = _kernel(exercise)
+    values = {**kernel._definition.defaults, **kernel._presets, **given}
+    return geometry.resolve(part, getattr(kernel._settings, part), values, kernel._definition.span)
+
+
+def confirm(exercise: str, seed: int) -> None:
+    """Raises if the notebook refuses the kernel, for a cause that a snapshot does not keep."""
+    task = catalogue.find(exercise)._task
+    size, _ = chosen(task.patterns, np.random.default_rng(seed))[0]
+    simulate(task, _kernel(exercise), task.case(size, seed))
+
+
+def _kernel(exercise: str) -> Any:
+    if exercise not in ANSWERS:
+        raise CompileError("its cell made no kernel")
+    return _shell().user_ns[ANSWERS[exercise]]
+
+
+def _shell() -> Any:
+    return get_ipython()

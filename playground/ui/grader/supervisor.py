@@ -1,0 +1,131 @@
+"""Runs each submission in a folder and a kernel of its own, and holds it to the limits."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import json
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from playground.teaching.marking import files
+from playground.teaching.marking.files import File
+from playground.teaching.marking.journal import Ending, Journal, Run
+from playground.teaching.marking.notebooks import Cell
+from playground.ui.grader.processes import Family
+
+_POLL_SECONDS = 0.1
+_MOST_COPIED_BYTES = 50 * 2**20
+_DISK_BLOCK = 4096  # the least that a file counts as, which bounds their number
+
+
+@dataclass(frozen=True)
+class Conditions:
+    seconds: float
+    megabytes: float
+    exercises: Path | None = None
+
+
+class Supervisor:
+    """It takes one submission at a time. Its runner is kept for the next, with the compilers that
+    it has loaded, unless something went wrong."""
+
+    def __init__(self, conditions: Conditions, abandon: threading.Event) -> None:
+        self._conditions, self._abandon = conditions, abandon
+        self._runner: _Runner | None = None
+
+    def run(self, cells: Sequence[Cell], neighbours: Mapping[str, File]) -> Run:
+        with tempfile.TemporaryDirectory(prefix="playground-", ignore_cleanup_errors=True) as name:
+            home = Path(name).absolute()
+            journal = Journal(home / "journal", secrets.token_hex())
+            _copy_neighbours(neighbours, home / "work")
+            runner = self._runner = self._runner or _Runner(self._conditions.exercises)
+            run = Run()
+            try:
+                runner.send([str(home), journal.key, [astuple(cell) for cell in cells]])
+                run = self._watch(runner, journal)
+            finally:
+                runner.family.kill_all_but(run.runner)
+                # Compilers keep memory, which must not count against a later submission.
+                is_lean = runner.family.resident_bytes(run.runner)[0] < self._most_bytes / 2
+                if not (run.ending == "complete" and run.runner and is_lean):
+                    self.close()
+            return run
+
+    def close(self) -> None:
+        if self._runner:
+            self._runner.close()
+        self._runner = None
+
+    @property
+    def _most_bytes(self) -> float:
+        return self._conditions.megabytes * 2**20
+
+    def _watch(self, runner: _Runner, journal: Journal) -> Run:
+        conditions = self._conditions
+        deadline = time.monotonic() + conditions.seconds
+        while not self._abandon.wait(_POLL_SECONDS):
+            status = runner.process.poll()
+            so_far = journal.read()
+            if so_far.ending:
+                return so_far
+            if status is not None:
+                ending: Ending = "crashed" if so_far.last_cell else "not graded"
+                return replace(so_far, ending=ending, why=f"the runner ended with status {status}")
+            if max(runner.family.resident_bytes(so_far.runner)) > self._most_bytes:
+                return replace(so_far, ending="memory limit", why=f"{conditions.megabytes:g} MB")
+            if time.monotonic() > deadline:
+                return replace(so_far, ending="time limit", why=f"{conditions.seconds:g} s")
+        return Run(ending="not graded", why="grading was interrupted")
+
+
+class _Runner:
+    def __init__(self, exercises: Path | None) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "playground.ui.grader.runner", exercises or ""],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for us alone
+        )
+        self.family = Family(psutil.Process(self.process.pid))
+
+    def send(self, order: object) -> None:
+        """It holds a key, and other processes can read a command line or an environment."""
+        assert self.process.stdin
+        self.process.stdin.write(json.dumps(order).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def close(self) -> None:
+        self.family.kill()
+        self.process.communicate()
+
+
+def _copy_neighbours(neighbours: Mapping[str, File], work: Path) -> None:
+    """The data and modules that lie beside the notebook, smallest first, and then in folders."""
+    work.mkdir()
+    total, hiding = 0, {name.split("/")[0] for name, f in neighbours.items() if _hides(name, f)}
+    for name, file in sorted(neighbours.items(), key=lambda pair: ("/" in pair[0], pair[1].size)):
+        size = max(file.size, _DISK_BLOCK)
+        if name.split("/")[0] not in hiding and total + size <= _MOST_COPIED_BYTES:
+            total += size
+            files.copy(file, work, name)
+
+
+def _hides(name: str, file: File) -> bool:
+    """In a folder that the class shares, one learner's numpy.py would break every notebook."""
+    if not (found := re.fullmatch(r"([^/]+?)(/__init__)?\.py", name)):
+        return False
+    beside = file.path and file.path.parents[name.count("/")].resolve()
+    installed = [folder for folder in sys.path if Path(folder).resolve() != beside]
+    spec = importlib.machinery.PathFinder.find_spec(found[1], installed)
+    return spec is not None or found[1] == "playground"  # an editable install may be off the path

@@ -1,0 +1,176 @@
+"""Completion (Tab) and help (Shift+Tab) inside `%%kernel` cells, for any front end."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from IPython.core.completer import (
+    CompletionContext,
+    SimpleCompletion,
+    SimpleMatcherResult,
+    context_matcher,
+)
+from IPython.utils.tokenutil import token_at_cursor
+
+from playground.compiler.diagnostics import KernelError, Source, Span
+from playground.teaching import catalogue
+from playground.ui.notebook import glossary
+from playground.ui.notebook.flags import _TOKEN, FLAGS, is_wgsl
+from playground.ui.notebook.scope import Scope
+
+_HEAD = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%kernel(?=\s|$)(?P<flags>.*)")
+# What comes before it must not be a dot, or this is an attribute of something else.
+_NAME = re.compile(r"(?<![\w.])(?:(?P<owner>[^\W\d]\w*)\.)?(?P<word>[^\W\d]\w*|)$")
+_CODE = re.compile(r"""(?:[^#'"]|'[^']*'|"[^"]*")*""")  # ends outside comments and strings
+
+
+@dataclass(frozen=True)
+class _Place:
+    """The cursor in a `%%kernel` cell."""
+
+    flags: str  # all of the line after the magic's name
+    before: str  # the flags up to the cursor, or the body up to it
+    in_flags: bool
+
+    @classmethod
+    def find(cls, text: str, offset: int) -> _Place | None:
+        head = _HEAD.match(text)
+        if head is None or offset <= head.start("flags"):
+            return None
+        in_flags = offset <= head.end()
+        return cls(
+            head["flags"], text[head.start("flags") if in_flags else head.end() : offset], in_flags
+        )
+
+    @property
+    def line(self) -> str:
+        return self.before.rpartition("\n")[2]
+
+    @property
+    def in_python(self) -> bool:
+        wgsl = is_wgsl(Span(Source("", self.flags), 1, 0, 1, len(self.flags)))
+        return not self.in_flags and not wgsl
+
+    @property
+    def in_function(self) -> bool:
+        """Whether the latest statement at the cell's own level is a def."""
+        lines = textwrap.dedent(f"{self.before}.").split("\n")
+        outer = [line for line in lines if line[:1].strip() and line[0] not in "#)"]
+        return bool(outer) and outer[-1].startswith("def ")
+
+    def flag_and_value(self) -> tuple[str, str] | None:
+        """The last flag before the cursor and the text since it. None in a comment."""
+        flag, end = "", 0
+        for token in _TOKEN.finditer(self.before):
+            if token.lastgroup == "comment":
+                return None
+            if token.lastgroup == "flag":
+                flag, end = token.group(), token.end()
+        return flag, self.before[end:]
+
+
+class Assistant:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    # Going first, it can spare the wait for Jedi.
+    @context_matcher(priority=100)  # type: ignore[untyped-decorator, unused-ignore]
+    def complete(self, context: CompletionContext) -> SimpleMatcherResult:
+        above = context.full_text.split("\n")[: context.cursor_line]
+        offset = sum(len(line) + 1 for line in above) + context.cursor_position
+        word, kinds = "", dict[str, str]()
+        if (place := _Place.find(context.full_text, offset)) is not None:
+            word, kinds = self._flag_choices(place) if place.in_flags else self._name_choices(place)
+        found = [
+            SimpleCompletion(name, type=kind)
+            for name, kind in kinds.items()
+            if name.startswith(word)
+        ]
+        return {"completions": found, "matched_fragment": word, "suppress": True}
+
+    def help(self, text: str, offset: int) -> str | None:
+        whole_word = re.compile(r"[\w-]*").match(text, offset)
+        place = _Place.find(text, offset)
+        if place is not None and place.in_python:
+            name = token_at_cursor(place.before + text[offset:], len(place.before))
+            entry = glossary.language().get(name)
+            return entry.help if entry and self._is_ours(name) else None
+        place = _Place.find(text, whole_word.end() if whole_word else offset)
+        if place is None or not place.in_flags:
+            return None
+        flag, _ = place.flag_and_value() or ("", "")
+        if flag not in FLAGS:
+            return "\n".join(map(glossary.flag_help, FLAGS))
+        values = glossary.BACKENDS.values() if flag == "--on" else ()
+        return "\n".join([glossary.flag_help(flag), *values])
+
+    def _flag_choices(self, place: _Place) -> tuple[str, dict[str, str]]:
+        """There are none where a value is Python, which IPython completes."""
+        if (current := place.flag_and_value()) is None:
+            return "", {}
+        flag, value = current
+        word = re.split(r"[^\w-]", place.before)[-1]
+        begun = bool(value.strip(" \t=\"'"))
+        takes_value = flag in FLAGS and bool(FLAGS[flag].example)
+        ended = not word and value[-1:].isspace() and not value.rstrip().endswith(",")
+        starts_flag = word.startswith("-") and place.before[-len(word) - 1].isspace()
+        if (starts_flag or (ended and (begun or not takes_value))) and _balanced(place.before):
+            given = {token.group() for token in _TOKEN.finditer(place.flags)} - {word}
+            return word, {name: "flag" for name in FLAGS if name not in given}
+        return word, dict.fromkeys(_values(flag), "value")
+
+    def _name_choices(self, place: _Place) -> tuple[str, dict[str, str]]:
+        name = _NAME.search(place.line)
+        if not (name and place.in_python and place.in_function and _CODE.fullmatch(place.line)):
+            return "", {}
+        owner, word = name["owner"], name["word"]
+        ours = {
+            whole.rpartition(".")[2]: entry.kind
+            for whole, entry in glossary.language().items()
+            if whole.rpartition(".")[0] == (owner or "")
+        }
+        if owner or not any(each.startswith(word) for each in ours):
+            return word, ours
+        # These stand in for Jedi's, whose first answer comes too late for JupyterLab.
+        earlier = re.findall(r"\b[^\W\d]\w*", place.before.removesuffix(word))
+        variables = filter(self._scope.defines, list(self._scope.variables))
+        plain = (*earlier, *variables, *dir(builtins))
+        others = {each: "instance" for each in plain if not each.startswith("_")}
+        return word, others | dict.fromkeys(keyword.kwlist, "keyword") | ours
+
+    def _is_ours(self, name: str) -> bool:
+        """A plain function of the user's hides the language's."""
+        return not isinstance(self._scope.variables.get(name), FunctionType)
+
+
+def with_help(assistant: Assistant, inspect: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps a kernel's `do_inspect`. IPython's own hooks see a name, but not the cell around it."""
+
+    def do_inspect(code: str, cursor_pos: int, *arguments: Any, **options: Any) -> Any:
+        if (text := assistant.help(code, cursor_pos)) is None:
+            return inspect(code, cursor_pos, *arguments, **options)
+        return {"status": "ok", "found": True, "data": {"text/plain": text}, "metadata": {}}
+
+    return do_inspect
+
+
+def _values(flag: str) -> Iterable[str]:
+    if flag == "--exercise":
+        try:
+            return catalogue.names()
+        except KernelError:  # running the cell says what is wrong with the teacher's file
+            return ()
+    return {"--on": glossary.BACKENDS, "--lang": ("python", "wgsl")}.get(flag, ())
+
+
+def _balanced(flags: str) -> bool:
+    marks = [token.group() for token in _TOKEN.finditer(flags) if token.lastgroup == "other"]
+    opened = sum(mark in "([{" for mark in marks) - sum(mark in ")]}" for mark in marks)
+    return opened <= 0 and not {"'", '"'} & set(marks)

@@ -1,0 +1,128 @@
+"""The text of a `%%kernel` cell, numbered as the user sees it, and its syntax tree."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import re
+import textwrap
+from dataclasses import dataclass
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from playground.compiler.diagnostics import CompileError, Source, Span
+from playground.compiler.diagnostics.lookalikes import named, plain_form, remedy
+from playground.compiler.frontend.limits import MAX_SOURCE_CHARACTERS
+
+NAME_PREFIX = "<kernel cell "  # of a cell's source
+_MAGIC = re.compile(r"\s*%%kernel(?=\s|$)")
+# Comments and long strings match too, without a name, so that a def inside one is passed over.
+_DEFINITION = re.compile(r"#[^\n]*|(\"{3}|'{3}).*?\1|^def\s+(\w+)", re.MULTILINE | re.DOTALL)
+
+
+def keep_preamble(lines: list[str]) -> list[str]:
+    """An input transformer that lets comments and blank lines precede the magic.
+
+    IPython refuses the first and drops the second, which would shift line numbers. They reach the
+    magic at the start of its `line`, where a line break cannot otherwise occur.
+    """
+    for number, text in enumerate(lines):
+        if _MAGIC.match(text) and not (number == 0 and text.startswith("%%kernel ")):
+            head = "".join(lines[:number]) + text.rstrip() + "\n"
+            body = "".join(lines[number + 1 :]) or "\n"
+            return [f"get_ipython().run_cell_magic('kernel', {head!r}, {body!r})\n"]
+        if text.strip() and not text.lstrip().startswith("#"):
+            break
+    return lines
+
+
+# A terminal skips such transformers while it decides whether the cell is still being typed.
+keep_preamble.__dict__["has_side_effects"] = True
+
+
+@dataclass(frozen=True)
+class Cell:
+    source: Source
+    flag_line: int
+
+    @classmethod
+    def from_magic(cls, line: str, body: str) -> Cell:
+        head = _unix(line).rstrip("\n") if line.endswith("\n") else f"%%kernel {line}".rstrip()
+        body = _unix(body)
+        if re.match(r"\n*[ \t]+\S", body):
+            body = textwrap.dedent(body)
+        text = f"{head}\n{body}"
+        # Named by content, so that running a cell again adds nothing to `linecache`.
+        name = f"{NAME_PREFIX}{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}>"
+        return cls(Source(name, text), head.count("\n") + 1)
+
+    @property
+    def flags(self) -> Span:
+        """The flag line, after the magic's name."""
+        text = self.source.line(self.flag_line)
+        start = text.index("%%kernel") + len("%%kernel")
+        return Span(self.source, self.flag_line, start, self.flag_line, len(text))
+
+    @property
+    def kernel_name(self) -> str | None:
+        """The name of the last def, found in a way that survives a syntax error."""
+        names = [name for _, name in _DEFINITION.findall(self.source.text) if name]
+        return names[-1] if names else None
+
+    def check_size(self) -> None:
+        if len(self.source.text) > MAX_SOURCE_CHARACTERS:
+            raise CompileError(
+                f"the cell has {len(self.source.text):,} characters; "
+                f"the limit is {MAX_SOURCE_CHARACTERS:,}",
+                hint="Put data in an array in another cell, and repeated code in a loop or helper.",
+            )
+
+    def parse(self) -> ast.Module:
+        lines = [f"{line}\n" for line in self.source.lines]
+        body = ["\n"] * self.flag_line + lines[self.flag_line :]
+        try:
+            return parse("".join(body), self.source)
+        except CompileError:
+            if not any(line.lstrip().startswith(("%", "!")) or "= %" in line for line in body):
+                raise
+        # Line magics and shell escapes are not Python until IPython has rewritten them.
+        body = TransformerManager().do_token_transforms(body)  # type: ignore[no-untyped-call]
+        return parse("".join(body), self.source)
+
+
+def parse(text: str, source: Source) -> ast.Module:
+    try:
+        return ast.parse(text, "<cell>")  # under its own name, Python would quote `linecache`
+    except SyntaxError as error:
+        raise syntax_error(error, source) from None
+    except ValueError as error:
+        raise CompileError(f"the cell is not valid Python: {error}") from None
+    except (RecursionError, MemoryError):
+        raise CompileError(
+            "the cell nests too deeply for Python to read",
+            hint="Split the longest expression into several assignments.",
+        ) from None
+
+
+def syntax_error(error: SyntaxError, source: Source) -> CompileError:
+    line = min(error.lineno or 1, len(source.lines))
+    while line > 1 and not source.line(line).strip():
+        line -= 1
+    column = max((error.offset or 1) - 1, 0)
+    end = (error.end_offset or 0) - 1 if error.end_lineno == error.lineno else 0
+    found = re.search(r"U\+([0-9A-F]{4,6})", error.msg) if "invalid" in error.msg else None
+    if found and (plain := plain_form(character := chr(int(found[1], 16)))) is not None:
+        place = Span(source, line, column, line, column + 1)
+        return CompileError(f"the cell contains {named(character)}", place, remedy(plain))
+    if isinstance(error, TabError):
+        hint = "Some lines are indented with tabs and others with spaces. Use only spaces."
+    elif isinstance(error, IndentationError):
+        hint = "Indent the lines of a block alike, and further than the line that opens it."
+    else:
+        hint = "The cell must be valid Python: look at the marked place, and just before it."
+    span = Span(source, line, column, line, max(end, column + 1)) if error.lineno else None
+    return CompileError(f"syntax error: {error.msg}", span, hint)
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

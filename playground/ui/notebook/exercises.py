@@ -1,0 +1,79 @@
+"""The part of a `%%kernel` cell's run that `--exercise` changes."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import Any
+
+from IPython.display import publish_display_data
+
+from playground.compiler.diagnostics import KernelError, LaunchError, Span
+from playground.runtime.kernel import Kernel
+from playground.teaching import card, catalogue, grading
+from playground.teaching.grade import MIME_TYPE, Grade
+from playground.teaching.task import BrokenExercise, Task
+from playground.ui.notebook.flags import exercise_name
+from playground.ui.notebook.request import Request
+
+_REFUSED = {
+    **dict.fromkeys(("--args", "--zero"), "supplies the arguments"),
+    **dict.fromkeys(("--ref", "--partial"), "says what the result must be"),
+    **dict.fromkeys(("--rtol", "--atol"), "sets the tolerances"),
+    **dict.fromkeys(("--no-check", "--unchecked"), "needs the checks"),
+}
+ANSWERS: dict[
+    str, str
+] = {}  # by exercise, the name of the latest kernel; a decorator may choose it
+
+
+def task_for(request: Request) -> Task:
+    place = request.flags["--exercise"]
+    name = unicodedata.normalize("NFC", place.text)  # an accent may be pasted apart from its letter
+    if not re.fullmatch(r"[\w-]+", name):
+        raise LaunchError("--exercise takes one name", place, "For example: --exercise double")
+    task = catalogue.find(name, place)._task
+    refused = _REFUSED | {f"--{part}": f"sets the launch's {part}" for part in task.launch}
+    if "--lang" in request.flags and request.flags["--lang"].text == "wgsl":
+        refused["--lang"] = "needs the simulator, which runs only Python kernels"
+    for flag, value in request.flags.items():
+        if flag in refused:
+            raise LaunchError(
+                f"{flag} cannot be used here, because the exercise {refused[flag]}",
+                value,
+                f"Remove {flag}. To experiment, copy the kernel to a cell without --exercise.",
+            )
+    return task
+
+
+def launched_as(task: Task, kernel: Kernel) -> Kernel:
+    ANSWERS[task.name] = kernel.__name__
+    for part, setting in task.launch.items():
+        kernel = getattr(kernel, part)(setting)
+    return kernel
+
+
+def graded(task: Task, kernel: Kernel, request: Request) -> Grade:
+    # A submission must not fail because the teacher's machine lacks the back end that it names.
+    backends = None if catalogue.is_marking() else request.backends()
+    grade = grading.grade(task, kernel, backends, None)
+    _publish(grade)
+    return grade
+
+
+def report_error(flags: Span, error: Exception) -> None:
+    """A cell that raises is still an attempt, and its hints may be just what is needed."""
+    name = exercise_name(flags)
+    if name is None or isinstance(error, BrokenExercise):
+        return
+    try:
+        task = catalogue.find(name)._task
+    except KernelError:
+        return
+    message = error._message if isinstance(error, KernelError) else str(error)
+    _publish(Grade(task, None, f"{type(error).__name__}: {message}"))
+
+
+def _publish(grade: Grade) -> None:
+    publish: Any = publish_display_data
+    publish({**card.bundle(grade._card()), MIME_TYPE: grade._record()})

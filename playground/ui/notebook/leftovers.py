@@ -1,0 +1,246 @@
+"""Takes back what a cell wrote into the user's arrays, where it would sway a later verdict.
+
+Otherwise a histogram would double, and a kernel that has been broken would pass on the values that
+its last version left.
+"""
+
+from __future__ import annotations
+
+import weakref
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
+from playground.runtime.arguments import is_writable
+from playground.runtime.call import Call
+from playground.runtime.kernel import Kernel
+from playground.runtime.shaders.call import ShaderCall
+from playground.runtime.shaders.shader import Shader
+from playground.tools.comparison.copies import array_view, host_copy
+from playground.tools.comparison.experiment import Experiment
+from playground.tools.comparison.job import Job, prepare, stored_by
+from playground.tools.comparison.reference import Expectation
+from playground.tools.comparison.running import are_alike, held_expected
+
+_MOST_COPIES = 8  # of one array, in the records of all its views
+
+
+@dataclass(frozen=True)
+class _Leftover:
+    owner: weakref.ref[Any]  # of the memory; the record goes with it
+    before: NDArray[Any]
+    digest: int  # of what the cell left
+    kernel: str
+    reference: str | None
+    variables: int  # the digest of the other arrays that the reference read
+    overwritten: NDArray[Any] | None  # what it held before runs that failed wrote into it
+
+    def is_from(self, experiment: Experiment) -> bool:
+        """Whether it is the work of this cell, perhaps before an edit or under another name."""
+        (entrant,), text = experiment.entrants, experiment.reference and experiment.reference.text
+        return self.kernel == entrant.subject.__name__ or bool(text and text == self.reference)
+
+
+class Leftovers:
+    def __init__(self) -> None:
+        self._records: dict[object, _Leftover] = {}
+        self._taken_back: dict[object, tuple[Any, NDArray[Any]]] = {}  # arrays, and what they held
+
+    def remember(
+        self, experiment: Experiment, job: Job, name: str, result: NDArray[Any], failed: bool
+    ) -> None:
+        """Comes with each array that is written back."""
+        if name not in job.entrant.values:
+            return
+        owner, place = _identity(job.values[name])
+        self._taken_back.pop(place, None)
+        before, earlier = job.originals[job.storage[name]], self._records.get(place)
+        # A reference that does not read the array fits only the values that this run started from.
+        tied = _carries(job.call, name, experiment.options.partial) and not goes_on(job, name)
+        own = earlier and earlier.is_from(experiment) and not tied
+        overwritten = before if failed else None
+        if earlier and own and earlier.digest == _digest(before):
+            before = earlier.before
+            if failed and earlier.overwritten is not None:
+                overwritten = earlier.overwritten
+        text = experiment.reference.text if experiment.reference else None
+        with suppress(TypeError):  # some libraries' objects take no weak reference
+            alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
+            kernel = job.entrant.subject.__name__
+            variables = _variables_digest(experiment, job)
+            self._records.pop(place, None)  # the latest comes last
+            self._records[place] = _Leftover(
+                alive, before, _digest(result), kernel, text, variables, overwritten
+            )
+            self._forget_oldest_views(owner)
+
+    def _forget_oldest_views(self, owner: object) -> None:
+        """An edit of a slice's bounds gives a new view, whose record would outlast its use."""
+        if not isinstance(owner, np.ndarray):
+            return
+        room = _MOST_COPIES * owner.nbytes
+        for place, record in reversed([*self._records.items()]):
+            if record.owner() is owner and (room := room - record.before.nbytes) < 0:
+                self._records.pop(place, None)
+
+    def mend_inputs(self, kernel: Kernel | Shader, values: Mapping[str, object]) -> list[str]:
+        """Undoes what a failed run of this kernel wrote into arrays that it no longer writes.
+
+        The store was then a slip, such as `x[i] = y[i]` for `y[i] = x[i]`. It gives their names.
+        """
+        mended = []
+        for name in values.keys() - stored_by(kernel) if self._records else ():
+            record = self._records.get(place := _identity(values[name])[1])
+            if record and record.overwritten is not None and record.kernel == kernel.__name__:
+                array: Any = array_view(values[name])
+                if is_writable(array) and record.digest == _digest(host_copy(array)):
+                    array[...] = record.overwritten
+                    del self._records[place]
+                    mended.append(name)
+        return sorted(mended)
+
+    @contextmanager
+    def taken_back(self, experiment: Experiment) -> Iterator[Experiment]:
+        """The experiment on the arrays as they were. Those that get no new result are restored."""
+        (entrant,), origins = experiment.entrants, dict(experiment.origins)
+        try:
+            stale, expected, notes = self._stale(experiment)
+            for name, record in stale.items():
+                array: Any = entrant.arrays()[name]
+                self._taken_back[_identity(entrant.values[name])[1]] = array, host_copy(array)
+                array[...] = record.before
+                origins[name] += ", as it was before the last run"
+            reference = experiment.reference
+            if reference and self._taken_back:
+                reference = reference.refreshed([array for array, _ in self._taken_back.values()])
+            experiment = replace(experiment, notes=(*experiment.notes, *notes))
+            yield replace(experiment, origins=origins, reference=reference, expected=expected)
+        finally:
+            while self._taken_back:
+                _, (array, held) = self._taken_back.popitem()
+                array[...] = held
+
+    def _stale(
+        self, experiment: Experiment
+    ) -> tuple[dict[str, _Leftover], Expectation | None, list[str]]:
+        """What to take back; the reference's value, if it is known and still holds; and notes."""
+        (entrant,), options = experiment.entrants, experiment.options
+        reference = experiment.reference
+        places = {n: _identity(v)[1] for n, v in entrant.values.items() if n not in options.zero}
+        records = {n: self._records[place] for n, place in places.items() if place in self._records}
+        if not records:
+            return {}, None, []
+        try:
+            if not entrant.created:  # most cells stop here, before the reference is evaluated
+                call = entrant.subject._prepare(entrant.values)  # type: ignore[union-attr]
+                records = {n: r for n, r in records.items() if _carries(call, n, options.partial)}
+            arrays = entrant.arrays()
+            records = {
+                n: r for n, r in records.items() if r.digest == _digest(host_copy(arrays[n]))
+            }
+            if not records:
+                return {}, None, []
+            expected = reference.evaluate(entrant.values) if reference else None
+            job = prepare(entrant, reference, expected, (), ())
+        except KernelError:  # the run itself raises it
+            return {}, None, []
+
+        def is_stale(name: str, record: _Leftover) -> bool:
+            if not _carries(job.call, name, options.partial) or not is_writable(arrays[name]):
+                return False
+            if not record.is_from(experiment):
+                return held_expected(job, name)
+            if _only_atomics(job, name):
+                return True
+            # An array such as `expected` may have been computed anew, from the last result.
+            renewed = record.variables != _variables_digest(experiment, job)
+            return not (goes_on(job, name) or renewed) or held_expected(job, name)
+
+        stale = {name: record for name, record in records.items() if is_stale(name, record)}
+        others = {name: record for name, record in stale.items() if not record.is_from(experiment)}
+        if others and not _are_restored(experiment, job, others):
+            stale = {name: record for name, record in stale.items() if name not in others}
+        holds = job.read_by_reference.isdisjoint([*stale, *options.zero])
+        notes = [
+            f"{name} starts with the result that {record.kernel} left in it."
+            for name, record in records.items()
+            if name not in stale and name in job.expected.keys() - job.read_by_reference
+            if _carries(job.call, name, partial=False) and _only_atomics(job, name)
+        ]
+        return stale, expected if holds else None, notes
+
+
+def _are_restored(experiment: Experiment, job: Job, records: Mapping[str, _Leftover]) -> bool:
+    """Whether a right kernel gives these results of another cell again, so that none is lost."""
+    (entrant,), reference = experiment.entrants, experiment.reference
+    if any(goes_on(job, name) for name in job.outputs if name not in job.expected):
+        return False
+    if reference is None or job.read_by_reference.isdisjoint(records):
+        return True
+    arrays: dict[str, Any] = entrant.arrays()
+    try:
+        for name, record in records.items():
+            arrays[name][...] = record.before
+        reference = replace(reference.refreshed([arrays[name] for name in records]), timed=False)
+        with np.errstate(all="ignore"):
+            earlier = prepare(entrant, reference, reference.evaluate(entrant.values), (), ())
+        return all(are_alike(earlier.expected[name], now) for name, now in job.expected.items())
+    except Exception:  # the user's reference may refuse the earlier values in any way
+        return False
+    finally:
+        for name in records:
+            arrays[name][...] = job.originals[job.storage[name]]
+
+
+def goes_on(job: Job, name: str) -> bool:
+    """Whether it is an update in place, such as `x[i] += 1`, which starts from its last result.
+
+    Even that starts afresh if the reference would not change the result, as after a sort.
+    """
+    updated = _carries(job.call, name, partial=False) and not _only_atomics(job, name)
+    return updated and (name not in job.expected or name in job.read_by_reference)
+
+
+def _carries(call: Any, name: str, partial: bool) -> bool:
+    """Whether what the array holds before a run can show in it afterwards."""
+    key = call.aliases.get(name, name)
+    return key in call.written and (partial or key in call.read)
+
+
+def _only_atomics(job: Job, name: str) -> bool:
+    call, key = job.call, job.storage[name]
+    if isinstance(call, ShaderCall):
+        return any(slot.name == key and slot.field.atomic for slot in call.interface.slots)
+    assert isinstance(call, Call)
+    accesses = (
+        each for each in walk.accesses(call.kernel) if each.array.storage in call.kernel.arrays
+    )
+    return all(isinstance(each, ir.Atomic) for each in accesses if each.array.name == key)
+
+
+def _identity(value: Any) -> tuple[object, object]:
+    """The object that keeps these elements alive, and a key that their other views share."""
+    if not isinstance(value, np.ndarray):
+        return value, id(value)
+    owner = value
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    return owner, (value.ctypes.data, value.shape, value.strides, value.dtype)
+
+
+def _variables_digest(experiment: Experiment, job: Job) -> int:
+    constants = experiment.reference.constants if experiment.reference else {}
+    views = (array_view(constants[name]) for name in sorted(constants.keys() - job.values.keys()))
+    return hash(tuple(_digest(np.asarray(view)) for view in views if view is not None))
+
+
+def _digest(array: NDArray[Any]) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

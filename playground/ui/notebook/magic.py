@@ -1,0 +1,296 @@
+"""One run of a `%%kernel` cell: define, run, write back, show."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from playground.compiler.diagnostics import CompileError, KernelError, suggestion
+from playground.compiler.diagnostics.errors import DeviceError
+from playground.devices import host_memory
+from playground.runtime.kernel import Kernel, adopted, kernel
+from playground.runtime.shaders.shader import Shader
+from playground.tools.comparison.copies import is_array_object
+from playground.tools.comparison.experiment import Experiment, Outcome, run_comparison
+from playground.tools.comparison.job import Candidate, MissingOutputs
+from playground.tools.comparison.printing import printed_text, whole_lines
+from playground.tools.comparison.report import Report
+from playground.ui.notebook import exercises
+from playground.ui.notebook.binding import Binding, CreatedArrays, bind
+from playground.ui.notebook.cell import Cell
+from playground.ui.notebook.editing import WgslCell
+from playground.ui.notebook.failures import present
+from playground.ui.notebook.flags import exercise_name, expects_error, is_wgsl
+from playground.ui.notebook.history import History
+from playground.ui.notebook.leftovers import Leftovers
+from playground.ui.notebook.request import Request
+from playground.ui.notebook.results import (
+    abandoned,
+    delivered,
+    delivered_run,
+    is_worth_showing,
+    with_delivery_notes,
+    write_back,
+)
+from playground.ui.notebook.rollback import Rollback
+from playground.ui.notebook.scope import Scope
+from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
+from playground.ui.notebook.wgsl_cells import define_shader, following_fields, take_structs
+from playground.ui.views.lifetime import KEEPER
+from playground.ui.views.outputs import NotebookOutput, Output, TerminalOutput
+
+
+class KernelMagic:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._scope = Scope(shell)
+        self._created = CreatedArrays()
+        self._leftovers = Leftovers()
+        self._history = History()
+        self.on_error: Callable[[Exception, Cell], None] = lambda error, cell: None
+
+    def run(self, line: str, body: str) -> None:
+        cell = Cell.from_magic(line, body)
+        try:
+            host_memory.freeing_on_failure(lambda: self._run_or_roll_back(cell))
+        except KeyboardInterrupt as interrupt:
+            present(interrupt, "the cell was stopped", None, "")
+            raise
+        except Exception as error:
+            self.on_error(error, cell)
+            exercises.report_error(cell.flags, error)
+            # Anything else is a fault of ours, which no flag should hide.
+            if not (hasattr(error, "_render_traceback_") and expects_error(cell.flags)):
+                raise
+            print("\n".join(error._render_traceback_()))
+        else:
+            if expects_error(cell.flags):
+                _warn("--expect-error is given, but the cell raised no error.")
+
+    def _run_or_roll_back(self, cell: Cell) -> None:
+        rollback = Rollback(cell, self._scope)
+        try:
+            succeeded = self._run(cell)
+        except BaseException:
+            rollback.restore()
+            raise
+        if not succeeded:
+            for name in rollback.restore():
+                _warn(f"{name} keeps its earlier value, because the cell failed. Rename the def.")
+        for name, value in rollback.replaced().items():
+            if is_array_object(value):
+                _warn(f"The def {name} replaces the array of that name.")
+
+    def _run(self, cell: Cell) -> bool:
+        """Whether the kernel ran, if it was to, and did not fail."""
+        wgsl = is_wgsl(cell.flags)
+        if exercise_name(cell.flags) is not None and wgsl:
+            exercises.task_for(Request.parse(cell.flags))  # refuses it
+        request, defined, notes = define_shader(cell, self._scope) if wgsl else self._define(cell)
+        if "--exercise" in request.flags and isinstance(defined, Kernel):
+            return self._grade(request, defined)
+        name = defined.__name__
+        try:
+            parameters = [parameter.name for parameter in defined._definition.parameters]
+            if "--define" in request.flags:
+                return True
+            binding = bind(
+                defined,
+                request.flags.get("--args"),
+                request.expressions.get("--ref"),
+                "--partial" in request.flags,
+                self._scope,
+                self._created,
+            )
+            if isinstance(defined, Shader):
+                take_structs(defined, binding)
+                parameters = [*binding.values, *binding.like_reference]
+            notes += tuple(
+                f"{each} has its values back, which a failed run of this kernel had overwritten."
+                for each in self._leftovers.mend_inputs(defined, binding.values)
+            )
+            reference = request.reference(parameters, binding.values, self._scope)
+        finally:
+            # Only now, because the flags may use a variable or function that had this name.
+            self._scope.variables[name] = defined
+        if binding.missing:
+            self._report_missing(defined, binding.missing)
+            return False
+
+        options = request.options(binding.values, binding.like_reference, self._scope)
+        # A copy, or `last` would close a cycle that keeps large arrays alive after the next run.
+        entrant = Candidate(
+            copy.copy(defined), binding.values, None, frozenset(binding.like_reference)
+        )
+        experiment = Experiment((entrant,), reference, options, binding.origins, notes)
+        if isinstance(defined, Kernel):
+            cell_text = WgslCell(copy.copy(defined), request, binding.variables, self._scope)
+            experiment = replace(experiment, wgsl_cell=cell_text)
+        elif reference:
+            experiment = replace(experiment, reference=following_fields(defined, reference))
+        KEEPER.watch(defined)
+        with self._leftovers.taken_back(experiment) as experiment:
+            return self._conduct(cell, defined, experiment, binding)
+
+    def _conduct(
+        self, cell: Cell, defined: Kernel | Shader, experiment: Experiment, binding: Binding
+    ) -> bool:
+        # A warning about these would have to stand above the widget.
+        warns = bool(self._replaced_kernels(binding))
+
+        def on_run(report: Report) -> None:
+            if not warns and is_worth_showing(report, self._history.unchanged(cell.source, report)):
+                output.show(report)
+
+        with closing(self._output()) as output:
+            try:
+                outcome = run_comparison(experiment, on_run)
+            except MissingOutputs as missing:
+                self._report_missing(defined, [binding.variables[each] for each in missing.names])
+                return False
+            except CompileError as error:
+                self._scope.variables[defined.__name__] = Kernel._failed(defined.__name__, error)
+                raise
+            print(whole_lines(printed_text(outcome.report.runs) or ""), end="", flush=True)
+            whole = bool(experiment.options.check)
+            errors = [run.error for run in outcome.report.runs if run.error is not None]
+            if len(errors) < len(outcome.report.runs):
+                outcome = self._conclude(cell, defined, experiment, outcome, binding, output)
+            else:
+                defined.last = outcome.comparison()
+        if whole and (stopped := outcome.unfinished_check()):
+            errors.append(stopped)
+        if errors:
+            # An endless loop may have had the GPU reset, and then cpu's error names the cause.
+            raise min(errors, key=lambda error: isinstance(error, DeviceError))
+        return not any(run.verdict in ("fail", "differ") for run in outcome.report.runs)
+
+    def _grade(self, request: Request, defined: Kernel) -> bool:
+        name = defined.__name__
+        self._scope.variables[name] = defined
+        task = exercises.task_for(request)
+        self._scope.variables[name] = defined = exercises.launched_as(task, defined)
+        if "--define" in request.flags:
+            return True
+        try:
+            grade = exercises.graded(task, copy.copy(defined), request)
+        except CompileError as error:
+            self._scope.variables[name] = Kernel._failed(name, error)
+            raise
+        if (comparison := grade._comparison()) is not None:
+            KEEPER.watch(defined)
+            defined.last, report = comparison, comparison._report
+            print(whole_lines(printed_text(report.runs) or ""), end="", flush=True)
+            with closing(self._output()) as output:
+                output.show(report)
+                output.finish(report)
+        return grade.ok
+
+    def _define(self, cell: Cell) -> tuple[Request, Kernel, tuple[str, ...]]:
+        name = cell.kernel_name
+        try:
+            cell.check_size()
+            request = Request.parse(cell.flags)
+            module = cell.parse()
+            node = kernel_definition(cell, module)
+            name = node.name
+            function = adopted(execute(module, node, cell.source, self._scope))
+            defined = function if isinstance(function, Kernel) else kernel(function)
+            defined = request.configure(defined, self._scope)
+        except Exception as error:
+            # The kernel of an earlier run must not go on answering to this name.
+            if name is not None:
+                failure = error if isinstance(error, KernelError) else _undefined(name, error)
+                self._scope.variables[name] = Kernel._failed(name, failure)
+            raise
+        notes = tuple(uncalled_helpers(module, node, request.names))
+        replaced = self._scope.holds_data(name) and callable(self._scope.variables[name])
+        if replaced and name in request.names:
+            notes += (
+                f"The kernel replaces the function {name}, which the flags use, so they will not "
+                "find it when the cell runs again. Rename one of the two.",
+            )
+        for note in notes:
+            _warn(note)
+        return request, defined, notes
+
+    def _conclude(
+        self,
+        cell: Cell,
+        defined: Kernel | Shader,
+        experiment: Experiment,
+        outcome: Outcome,
+        binding: Binding,
+        output: Output,
+    ) -> Outcome:
+        """Shows the results, settles and checks them, and only then writes any back."""
+        whole = bool(experiment.options.check)
+        for variable in self._replaced_kernels(binding):
+            _warn(f"The new array {variable} replaces the kernel of that name.")
+        if any(run.provisional for run in outcome.report.runs):
+            output.show(outcome.report)
+        outcome = outcome.settled()
+        output.show(with_delivery_notes(outcome).report)
+        try:
+            outcome = outcome.checked(whole, output.progress if whole else None)
+        except BaseException:
+            outcome = abandoned(outcome)
+            raise
+        finally:
+            outcome = with_delivery_notes(outcome)
+            self._deliver(experiment, outcome, binding)
+            report = replace(outcome.report, versions=self._history.record(cell.source, outcome))
+            defined.last = last = replace(outcome, report=report).comparison()
+            output.finish(report, lambda rechecked: last._revise(self._history.revise(rechecked)))
+        return outcome
+
+    def _deliver(self, experiment: Experiment, outcome: Outcome, binding: Binding) -> None:
+        (job,), failed = outcome.jobs, delivered_run(outcome).verdict == "fail"
+        for name, values in delivered(outcome).items():
+            write_back(job, name, values)
+            if name not in binding.variables:
+                self._leftovers.remember(experiment, job, name, values, failed)
+        for parameter, variable in binding.variables.items():
+            array = job.values[parameter]
+            assert isinstance(array, np.ndarray)
+            self._scope.variables[variable] = array
+            self._created.remember(variable, array, job.entrant.subject.__name__)
+
+    def _replaced_kernels(self, binding: Binding) -> list[str]:
+        held = ((name, self._scope.variables.get(name)) for name in binding.variables.values())
+        return [name for name, value in held if isinstance(value, Kernel | Shader)]
+
+    def _output(self) -> Output:
+        if getattr(self._shell, "kernel", None) is None:
+            return TerminalOutput()
+        message = self._shell.get_parent() if hasattr(self._shell, "get_parent") else None
+        metadata = (message or {}).get("metadata", {})
+        return NotebookOutput(metadata.get("cellId") or metadata.get("colab", {}).get("cell_id"))
+
+    def _report_missing(self, defined: Kernel | Shader, names: Sequence[str]) -> None:
+        have = "has" if len(names) == 1 else "have"
+        print(f"Defined {defined.__name__} but did not run it: {', '.join(names)} {have} no value.")
+        known = [name for name in self._scope.variables if self._scope.defines(name)]
+        for name in names:
+            if close := suggestion(name, set(known) - {defined.__name__}):
+                print(f"  {name}: {close}")
+        print(
+            "  Set variables of these names, or use --args. With --ref, outputs are made for you."
+        )
+
+
+def _undefined(name: str, error: Exception) -> CompileError:
+    return CompileError(
+        f"{name} is not defined, because its cell raised {type(error).__name__}: {error}",
+        hint="Mend that cell and run it again.",
+    )
+
+
+def _warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,157 @@
+"""What a cell's flags ask for, in the terms of the runtime and of a comparison."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from playground.compiler.diagnostics import LaunchError, Span, suggestion
+from playground.runtime.foreign import as_array, is_foreign
+from playground.runtime.kernel import Kernel
+from playground.runtime.shaders.shader import Shader
+from playground.tools.comparison.copies import (
+    holding,
+    is_array,
+    is_array_object,
+    map_arrays,
+    python_copy,
+    same_array,
+)
+from playground.tools.comparison.experiment import checked_backends, checked_tolerance
+from playground.tools.comparison.reference import Reference
+from playground.tools.comparison.running import Options
+from playground.ui.notebook.expressions import Expression, parse_call
+from playground.ui.notebook.flags import listed_names, parse_flags
+from playground.ui.notebook.scope import Scope
+
+_Subject = TypeVar("_Subject", Kernel, Shader)
+_LAUNCH = ("--grid", "--block", "--over")
+_EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
+
+
+@dataclass(frozen=True)
+class Request:
+    flags: Mapping[str, Span]
+    expressions: Mapping[str, Expression]
+    names: frozenset[str]  # all that the flags' Python text mentions
+
+    @classmethod
+    def parse(cls, line: Span) -> Request:
+        flags = parse_flags(line)
+        if "--check" in flags and "--no-check" in flags:
+            raise LaunchError(
+                "--check and --no-check are both given", flags["--no-check"], "Keep one."
+            )
+        if "--lang" in flags and flags["--lang"].text not in ("python", "wgsl"):
+            raise LaunchError(
+                f"there is no language {flags['--lang'].text}",
+                flags["--lang"],
+                "A cell is python, which is the default, or wgsl.",
+            )
+        expressions = {f: Expression.parse(f, flags[f]) for f in _EXPRESSIONS if f in flags}
+        names = {name for expression in expressions.values() for name in expression.names}
+        if "--args" in flags:
+            names |= Expression("--args", parse_call(flags["--args"]), flags["--args"]).names
+        return cls(flags, expressions, frozenset(names))
+
+    def configure(self, kernel: _Subject, scope: Scope) -> _Subject:
+        for flag in _LAUNCH:
+            if flag in self.expressions:
+                at_launch = _at_launch(self.expressions[flag], scope)
+                kernel = getattr(kernel, flag.removeprefix("--"))(at_launch)
+        return kernel.unchecked() if "--unchecked" in self.flags else kernel
+
+    def reference(
+        self, parameters: Collection[str], values: Mapping[str, object], scope: Scope
+    ) -> Reference | None:
+        """It keeps the variables that it reads as they are now, for the controls' sake."""
+        expression = self.expressions.get("--ref")
+        if expression is None:
+            return None
+        zeroed = [values[name] for name in self._zero() if _can_be_array(values.get(name))]
+
+        def kept(value: object) -> object:
+            # The reference may know a cleared argument by its name in the notebook.
+            if any(same_array(value, other) for other in zeroed):
+                return _zeros_like(value)
+            return python_copy(value) if is_array_object(value) else map_arrays(kept, value)
+
+        variables = scope.look_up(expression.names - set(parameters))
+        constants = {name: kept(value) for name, value in variables.items()}
+        computes = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare
+        timed = any(isinstance(node, computes) for node in ast.walk(expression.node))
+        return Reference(
+            lambda values: expression.evaluate(scope, values),
+            expression.names,
+            constants,
+            expression.span.text,
+            expression.span,
+            timed=timed,
+            look_up=scope.look_up,
+            code=expression.code if timed else None,
+        )
+
+    def backends(self) -> tuple[str, ...] | None:
+        if "--on" not in self.flags:
+            return None
+        listed = listed_names(self.flags["--on"])
+        for name, place in listed.items():
+            with _pointing_at(place):
+                checked_backends([name])
+        with _pointing_at(self.flags["--on"]):
+            return checked_backends(list(listed))
+
+    def options(self, values: Mapping[str, object], new: Collection[str], scope: Scope) -> Options:
+        """`new` are the outputs that have no value yet."""
+        backends = self.backends()
+        tolerances = {}
+        for flag in self.expressions.keys() & {"--rtol", "--atol"}:
+            value = self.expressions[flag].evaluate(scope, values)
+            with _pointing_at(self.flags[flag]):
+                tolerances[flag] = checked_tolerance(flag, value)
+
+        zero = self._zero()
+        arrays = [*(name for name, value in values.items() if _can_be_array(value)), *new]
+        for name, place in zero.items():
+            if name not in arrays:
+                hint = suggestion(name, arrays) or f"The arrays are {', '.join(arrays) or 'none'}."
+                raise LaunchError(f"--zero names {name}, which is no array parameter", place, hint)
+
+        partial = "--partial" in self.flags
+        rtol, atol = tolerances.get("--rtol"), tolerances.get("--atol")
+        check = (
+            None
+            if self.flags.keys().isdisjoint(("--check", "--no-check"))
+            else "--check" in self.flags
+        )
+        return Options(backends, rtol, atol, partial, tuple(zero), check)
+
+    def _zero(self) -> dict[str, Span]:
+        return listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}
+
+
+def _can_be_array(value: object) -> bool:
+    return is_array(value) or is_foreign(value)
+
+
+def _zeros_like(value: object) -> object:
+    if is_array(value):
+        return np.zeros(value.shape, value.dtype)
+    return holding(value, np.zeros_like(as_array(value, "the array that --zero names")))
+
+
+def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:
+    return lambda **parameters: expression.evaluate(scope, parameters)
+
+
+@contextmanager
+def _pointing_at(place: Span) -> Iterator[None]:
+    try:
+        yield
+    except LaunchError as error:
+        raise LaunchError(error._message, place, error._hint) from None

@@ -1,0 +1,40 @@
+"""The threads on which native compilers run."""
+
+import os
+import threading
+
+import pytest
+
+from playground.devices import background
+
+
+def test_work_that_was_left_behind_holds_up_no_other():
+    release = threading.Event()
+    stuck = background.in_background(release.wait)
+    try:
+        assert background.in_background(lambda: 7).result(timeout=60) == 7
+        assert not stuck.done()
+    finally:
+        release.set()
+
+
+def test_threads_are_used_again_even_after_an_error():
+    def fail():
+        raise KeyError(threading.current_thread())
+
+    errors = [background.in_background(fail).exception(timeout=60) for _ in range(200)]
+    assert len({error.args[0] for error in errors}) < 100
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_does_not_wait_for_its_parents_thread():
+    while not background._idle:
+        background.wait(background.in_background(int))
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            status = background.in_background(lambda: 7).result(timeout=20)
+        finally:
+            os._exit(status)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7

@@ -1,0 +1,86 @@
+"""The tours run top to bottom in a real Jupyter kernel, with the verdicts that they promise."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+TOUR = Path(__file__).parents[3] / "notebooks" / "tour.ipynb"
+LANGUAGE = TOUR.with_name("language.ipynb")
+TENSORS = TOUR.with_name("tensors.ipynb")
+VERDICTS = {
+    "sigmoid": "pass",
+    "blur": "pass",
+    "edges": "pass",
+    "shade": "pass",
+    "off-by-one": "fail",
+    "matmul": "pass",
+    "race": "fail",
+}
+
+
+def verdicts(shown):
+    assert "application/vnd.jupyter.widget-view+json" in shown.data
+    assert "data:image/" in shown.data["text/html"]
+    return re.findall(r"^  (wgsl|cpu) +(\w+)", shown.data["text/plain"], re.MULTILINE)
+
+
+def test_the_tour(both_backends, tmp_path):
+    tour = nbformat.read(TOUR, as_version=4)
+    cells = {cell.id: cell for cell in tour.cells}
+    assert {name for name in cells if "%%kernel " in cells[name].source} == {*VERDICTS, "bounds"}
+    mended = cells["off-by-one"].source.replace("(-radius, radius)", "(-radius, radius + 1)")
+    tour.cells.append(nbformat.v4.new_code_cell(mended, id="mended"))
+    ordered = cells["race"].source.replace("    mirrored[", "    barrier()\n    mirrored[")
+    tour.cells.append(nbformat.v4.new_code_cell(ordered, id="ordered"))
+    NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
+
+    outputs = {cell.id: cell.get("outputs", []) for cell in tour.cells}
+    for name, verdict in {**VERDICTS, "mended": "pass", "ordered": "pass"}.items():
+        (shown,) = outputs[name]
+        assert verdicts(shown) == [(backend, verdict) for backend in both_backends], name
+    assert "a race on lines 5 and 6" in outputs["race"][0].data["text/plain"]
+    (message,) = outputs["bounds"]
+    assert "BoundsError" in message.text and "line 4" in message.text
+    assert "image/png" in outputs["reuse"][0].data
+
+
+def test_the_language_tour(both_backends, tmp_path):
+    assert f"]({LANGUAGE.name})" in nbformat.read(TOUR, as_version=4).cells[-1].source
+    tour = nbformat.read(LANGUAGE, as_version=4)
+    NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
+
+    outputs = {cell.id: cell.outputs for cell in tour.cells if cell.source.startswith("%%kernel")}
+    (message,) = outputs.pop("assert")
+    assert "KernelAssertionError" in message.text and "line 4" in message.text
+    printed = outputs["print"].pop(0)
+    assert printed.name == "stdout" and len(printed.text.splitlines()) == 4
+    assert len(outputs) == 7
+    for name, (shown,) in outputs.items():
+        assert verdicts(shown) == [(backend, "pass") for backend in both_backends], name
+
+
+def test_the_tensor_tour(tmp_path):
+    assert f"]({TENSORS.name})" in nbformat.read(TOUR, as_version=4).cells[-1].source
+    tour = nbformat.read(TENSORS, as_version=4)
+    NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
+
+    outputs = {cell.id: cell.outputs for cell in tour.cells if cell.get("outputs")}
+    assert sum("FallbackWarning" in str(shown) for shown in outputs.values()) <= 1
+    shown = {name: each[-1].data["text/plain"] for name, each in outputs.items()}
+    assert "data:image/png" in outputs["setup"][-1].data["text/html"]
+    assert shown["explain"].startswith("7 ops in 1 kernel")
+    assert "activity = mean(" in shown["layer"] and shown["kernels"].startswith("%%kernel")
+    raced = re.findall(r"^  ([\w ]+) on \w+ +(\w+)", shown["race"], re.MULTILINE)
+    assert raced == [(label, "pass") for label in ("naive", "tiled", "four rows", "library")]
+    assert "rejected TILE=64" in shown["tune"]
+    assert re.search(r"table on \w+ +differ", shown["attention"])
+
+
+@pytest.mark.parametrize("path", [TOUR, LANGUAGE, TENSORS], ids=lambda path: path.stem)
+def test_a_tour_is_shipped_without_outputs(path):
+    tour = nbformat.read(path, as_version=4)
+    nbformat.validate(tour)
+    assert not any(cell.get("outputs") for cell in tour.cells)
