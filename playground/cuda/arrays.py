@@ -34,22 +34,22 @@ class DeviceNDArray(Tensor):
     @staticmethod
     def _sharing(tensor: Tensor) -> DeviceNDArray:
         made = object.__new__(DeviceNDArray)
-        made._storage, made._layout = tensor._storage, tensor._layout
-        made._read_only = tensor._read_only
+        made.storage, made.layout = tensor.storage, tensor.layout
+        made.read_only = tensor.read_only
         return made
 
     @property
     def _tensor(self) -> Tensor:
         """The same elements, with NumPy's habits."""
         made = object.__new__(Tensor)
-        made._storage, made._layout, made._read_only = self._storage, self._layout, self._read_only
+        made.storage, made.layout, made.read_only = self.storage, self.layout, self.read_only
         return made
 
     @property
     def strides(self) -> tuple[int, ...]:
         if any(self.flags.values()):  # a layout keeps no stride for an axis of length 1
             return dense_strides(self.shape, self.dtype, order_of(self))
-        return tuple(step * self.dtype.itemsize for step in self._layout.strides)
+        return tuple(step * self.dtype.itemsize for step in self.layout.strides)
 
     @property
     def flags(self) -> dict[str, bool]:
@@ -60,10 +60,10 @@ class DeviceNDArray(Tensor):
         return self.nbytes
 
     def is_c_contiguous(self) -> bool:
-        return _is_dense(self._layout)
+        return _is_dense(self.layout)
 
     def is_f_contiguous(self) -> bool:
-        return _is_dense(self._tensor.T._layout)
+        return _is_dense(self._tensor.T.layout)
 
     def copy_to_host(self, ary: NDArray[Any] | None = None, stream: object = 0) -> NDArray[Any]:
         """Gives the elements in `ary`, or else in a new NumPy array."""
@@ -83,7 +83,7 @@ class DeviceNDArray(Tensor):
 
     def __getitem__(self, key: Any) -> Any:
         part = self._tensor[key]
-        return part.numpy()[()] if part._is_scalar else self._sharing(part)
+        return part.numpy()[()] if part.is_scalar else self._sharing(part)
 
     def getitem(self, item: Any, stream: object = 0) -> Any:
         return self[item]
@@ -151,7 +151,7 @@ def uploaded(array: NDArray[Any]) -> DeviceNDArray:
     """A copy on the default back end, which keeps Fortran order."""
     if order_of(array) == "F":
         return DeviceNDArray._sharing(uploaded(array.T)._tensor.T)
-    return DeviceNDArray._holding(
+    return DeviceNDArray.holding(
         operands.uploaded(host_array(array), place_named(None, quiet=True))
     )
 
@@ -164,7 +164,7 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], on: str | None = None) -
         buffer = array_of(build(COPY, [converted(0, dtype, place)], dtype, shape)).buffer
     else:
         buffer = backend.upload(np.zeros(shape, dtype), "the device array", borrow=True)
-    return DeviceNDArray._holding(Node.holding(DeviceArray(backend, buffer, shape, dtype), place))
+    return DeviceNDArray.holding(Node.holding(DeviceArray(backend, buffer, shape, dtype), place))
 
 
 def dtype_from(dtype: Any) -> np.dtype[Any]:

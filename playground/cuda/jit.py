@@ -48,7 +48,7 @@ class CudaKernel(Kernel):
         super().__init__(function.__name__, compiler(0))
         self.py_func, self.__doc__ = function, function.__doc__
         self._declared, self._device, self._compiler_for = declared, device, compiler
-        self._is_kernel = not device
+        self.is_kernel = not device
         names = [parameter.name for parameter in definition.parameters]
         for signature in declared:
             if len(signature) != 1 + len(names):
@@ -65,10 +65,10 @@ class CudaKernel(Kernel):
         if not isinstance(launch, tuple) or not 2 <= len(launch) <= 4:
             raise LaunchError(
                 "the brackets take blocks and threads, and optionally a stream and shared bytes",
-                self._definition.span,
+                self.definition.span,
                 f"Write {self.__name__}[blocks, threads](...), with tuples for several axes.",
             )
-        configured = self._with(grid=launch[0], block=launch[1], over=None)
+        configured = self.with_settings(grid=launch[0], block=launch[1], over=None)
         return configured._sharing(launch[3] if len(launch) == 4 else 0)
 
     def _sharing(self, shared_bytes: Any) -> Self:
@@ -76,7 +76,7 @@ class CudaKernel(Kernel):
             message = (
                 f"the shared memory's size must be a number of bytes, not {shared_bytes!r:.60}"
             )
-            raise LaunchError(message, self._definition.span)
+            raise LaunchError(message, self.definition.span)
         changed = copy.copy(self)
         changed._compiler_or_error = self._compiler_for(operator.index(shared_bytes))
         return changed
@@ -93,21 +93,21 @@ class CudaKernel(Kernel):
         return self
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
-        if self._settings.grid is None and self._settings.over is None and not self._device:
+        if self.settings.grid is None and self.settings.over is None and not self._device:
             raise LaunchError(
                 f"{self.__name__} was called without a launch configuration",
-                self._definition.span,
+                self.definition.span,
                 f"Write {self.__name__}[blocks, threads](...).",
             )
         try:
-            call = self._prepare(self._bind(args, kwargs), on_copies=False)
-            call.run(None if self._settings.backend else _stand_in(call))
+            call = self.prepare(self.bind_arguments(args, kwargs), on_copies=False)
+            call.run(None if self.settings.backend else _stand_in(call))
         except KernelError as error:
             raise error.with_traceback(None) from None
 
     def inspect_types(self, file: Any = None, **_: object) -> None:
         """Prints the typed form of the kernel, for each set of types that it has been given."""
-        for typed in self._compiler.every_typed():
+        for typed in self.compiler.every_typed():
             print(print_kernel(typed.lowered.kernel).text, file=file)
 
     def __getattr__(self, name: str) -> Any:
@@ -115,21 +115,23 @@ class CudaKernel(Kernel):
         shown = hint if name.startswith(("inspect_", "get_")) or name in ("ptx", "sass") else ""
         raise AttributeError(f"a kernel has no {name} here.{shown}")
 
-    def _bind(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> dict[str, object]:
-        return self._converted(super()._bind(args, kwargs))
+    def bind_arguments(
+        self, args: tuple[object, ...], kwargs: Mapping[str, object]
+    ) -> dict[str, object]:
+        return self._converted(super().bind_arguments(args, kwargs))
 
-    def _prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
+    def prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
         if self._device:
             raise LaunchError(
                 f"{self.__name__} is a device function, which only a kernel can call",
-                self._definition.span,
+                self.definition.span,
                 f"To run it as plain Python, call {self.__name__}.py_func(...).",
             )
-        return super()._prepare(self._converted(values), on_copies=on_copies)
+        return super().prepare(self._converted(values), on_copies=on_copies)
 
     def _converted(self, values: Mapping[str, Any]) -> dict[str, object]:
         given = {}
-        for parameter in self._definition.parameters:
+        for parameter in self.definition.parameters:
             name, value = parameter.name, values[parameter.name]
             if hasattr(type(value), "_as_kernel_argument"):
                 value = value._as_kernel_argument()
@@ -156,7 +158,7 @@ class CudaKernel(Kernel):
             raise LaunchError(
                 f"{self.__name__} is declared for {wanted}, "
                 f"but gets ({', '.join(map(str, shown))})",
-                self._definition.span,
+                self.definition.span,
                 "Convert the arrays with .astype(...), or leave out the signature.",
             )
         return {n: each.cast(given[n]) for n, each in zip(given, signature[1:], strict=True)}
@@ -167,13 +169,13 @@ def _stand_in(call: Call) -> str | None:
     arrays = (array for array in call.arrays.values() if isinstance(array, OnDevice))
     if backends.chosen_name() or call.backend_name() != "wgsl":
         return None
-    if not all(array._movable for array in arrays):
+    if not all(array.movable for array in arrays):
         return None
     try:
         if (reason := call.job(backends.usable("wgsl")).code.shortfall) is None:
             return None
     except LaunchError as refusal:
-        reason = refusal._message
+        reason = refusal.message
     warn_once(reason, f"A kernel runs on cpu, because {reason}.")
     return "cpu"
 

@@ -20,7 +20,7 @@ class RandomStates:
 
     def __init__(self, words: DeviceNDArray) -> None:
         self._words = words
-        words._holds_states = True
+        words.holds_states = True
 
     def _as_kernel_argument(self) -> DeviceNDArray:
         return self._words

@@ -93,7 +93,7 @@ def _array_kind(parameter: Parameter, value: AnyArray, earlier: dict[str, AnyArr
     name, span = parameter.name, parameter.span
     check_array(value, name, span)
     type, rank = element_type(value.dtype, name, span), array_rank(value.shape, name, span)
-    kind = ArrayKind(type, rank, isinstance(value, OnDevice) and value._holds_states)
+    kind = ArrayKind(type, rank, isinstance(value, OnDevice) and value.holds_states)
     for first, other in earlier.items():
         if same_elements(value, other) and is_writable(value) == is_writable(other):
             return AliasKind(first)
@@ -103,16 +103,16 @@ def _array_kind(parameter: Parameter, value: AnyArray, earlier: dict[str, AnyArr
 
 def same_elements(a: object, b: object) -> bool:
     """Whether these are one object, or views of the same elements in the same order."""
-    return a._is_same(b) if isinstance(a, OnDevice) else layout.same_storage(a, b)
+    return a.is_same(b) if isinstance(a, OnDevice) else layout.same_storage(a, b)
 
 
 def is_writable(array: AnyArray) -> bool:
-    return array.flags.writeable if isinstance(array, np.ndarray) else array._writable
+    return array.flags.writeable if isinstance(array, np.ndarray) else array.writable
 
 
 def _overlap(a: AnyArray, b: AnyArray) -> bool:
     if isinstance(a, OnDevice):
-        return a._overlaps(b)
+        return a.overlaps(b)
     return isinstance(b, np.ndarray) and (a is b or layout.may_overlap(a, b))
 
 

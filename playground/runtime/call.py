@@ -68,7 +68,7 @@ class Call:
         self, compiler: Compiler, settings: Settings, values: Mapping[str, Any], *, on_copies: bool
     ) -> None:
         """`on_copies` says that a `Trial` will run it, on C-ordered copies of the arrays."""
-        self._definition = definition = compiler.definition
+        self.definition = definition = compiler.definition
         self._settings, self._on_copies = settings, on_copies
         given, values = values, foreign.with_arrays(definition, values)
         self._as_given = values is given
@@ -100,7 +100,7 @@ class Call:
         values: Mapping[str, object],
         *shapes: geometry.Shape | None,
     ) -> _Prepared:
-        arguments = classify(self._definition, values)
+        arguments = classify(self.definition, values)
         rank = None if shapes[0] is None else len(shapes[0])
         self.arrays = dict(arguments.arrays)
         typed = compiler.typed(arguments.kinds, rank)
@@ -114,7 +114,7 @@ class Call:
         scalars |= {name: f.compute(scalars) for name, f in typed.lowered.formulas.items()}
         strided = [a for a in typed.lowered.kernel.arrays if self._stays_strided(a.name, typed)]
         for array in strided:
-            names = (node.name for node in layout_values(array, index_type, self._definition.span))
+            names = (node.name for node in layout_values(array, index_type, self.definition.span))
             numbers = layout.layout_numbers(np.asarray(self.arrays[array.name]))
             scalars.update(zip(names, numbers, strict=True))
         shape = typed.cover.geometry(sizes, index_type, *shapes)
@@ -127,7 +127,7 @@ class Call:
     def _add_globals(self, typed: Typed) -> None:
         for name, fetch in typed.lowered.global_arrays.items():
             found = cast(AnyArray, fetch())
-            check_array(found, name, self._definition.span)
+            check_array(found, name, self.definition.span)
             self.arrays[name] = found if isinstance(found, OnDevice) else np.asarray(found)
 
     def _stays_strided(self, name: str, typed: Typed) -> bool:
@@ -193,15 +193,13 @@ class Call:
         return call
 
     def span_of(self, name: str) -> Span:
-        spans = (p.span for p in self._definition.parameters if p.name == name)
-        return next(spans, self._definition.span)
+        spans = (p.span for p in self.definition.parameters if p.name == name)
+        return next(spans, self.definition.span)
 
     def backend_name(self) -> str:
         """The back end asked for, else the one where the tensors live, else the default."""
         chosen, reason = self._settings.backend, "the launch is"
-        homes = {
-            n: a._backend.name for n, a in self.arrays.items() if not isinstance(a, np.ndarray)
-        }
+        homes = {n: a.backend.name for n, a in self.arrays.items() if not isinstance(a, np.ndarray)}
         for name, home in homes.items():
             if chosen != home != "cpu" and "cpu" in homes.values() and self._may_move(name):
                 continue
@@ -218,14 +216,14 @@ class Call:
     def _may_move(self, name: str) -> bool:
         """Whether the tensor follows one that the default back end has had to leave on cpu."""
         tensors = [array for array in self.arrays.values() if isinstance(array, OnDevice)]
-        stayed = any(tensor._movable and tensor._backend.name == "cpu" for tensor in tensors)
-        return stayed and cast(OnDevice, self.arrays[name])._movable
+        stayed = any(tensor.movable and tensor.backend.name == "cpu" for tensor in tensors)
+        return stayed and cast(OnDevice, self.arrays[name]).movable
 
     def upload(self, backend: Backend, name: str, array: AnyArray, borrow: bool) -> object:
         try:
             return backend.upload(packed(np.asarray(array)), name, borrow=borrow)
         except LaunchError as error:
-            raise type(error)(error._message, self.span_of(name), error._hint) from None
+            raise type(error)(error.message, self.span_of(name), error.hint) from None
 
     def program(self, backend: Backend) -> tuple[object, bool]:
         """The compiled program, and whether it was there already."""
@@ -281,12 +279,12 @@ class Call:
         given = {name: array for name, array in bound if isinstance(array, OnDevice)}
         if not given:
             return {}
-        next(iter(given.values()))._compute_together(list(given.values()))
+        next(iter(given.values())).compute_together(list(given.values()))
         found = {
-            name: a._for_reading(backend) for name, a in given.items() if name not in self.written
+            name: a.for_reading(backend) for name, a in given.items() if name not in self.written
         }
         return found | {
-            name: a._for_writing(backend) for name, a in given.items() if name in self.written
+            name: a.for_writing(backend) for name, a in given.items() if name in self.written
         }
 
     def run(self, instead: str | None = None) -> None:
@@ -319,7 +317,7 @@ class Call:
             try:
                 backend.launch(job, buffers)
                 for name in self.written & on_device.keys():
-                    cast(OnDevice, self.arrays[name])._written(on_device[name])
+                    cast(OnDevice, self.arrays[name]).written(on_device[name])
                 for buffer, host, array in outputs:
                     backend.download(buffer, host)
                     if host is not array:

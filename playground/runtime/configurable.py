@@ -20,11 +20,11 @@ class Configurable:
     """It is pickled as a function is, and a copy as the public calls that make it from that."""
 
     __name__: str
-    _settings: Settings
+    settings: Settings
 
-    def _with(self, **changes: Any) -> Self:
+    def with_settings(self, **changes: Any) -> Self:
         changed = copy.copy(self)
-        changed._settings = replace(self._settings, **changes)
+        changed.settings = replace(self.settings, **changes)
         return changed
 
     def __copy__(self) -> Self:
@@ -46,9 +46,9 @@ class Configurable:
                 "level of a module"
             )
         if route.changed:
-            name, settings = route.changed[0], vars(self._settings)
+            name, settings = route.changed[0], vars(self.settings)
             call = ["unchecked"] if name == "checked" else [_METHODS[name], settings[name]]
-            before = self._with(**{name: vars(route.origin._settings)[name]})
+            before = self.with_settings(**{name: vars(route.origin.settings)[name]})
             return operator.methodcaller(*call), (before,)
         if route.origin is not self:
             return copy.copy, (route.origin,)
@@ -57,12 +57,12 @@ class Configurable:
         return pkgutil.resolve_name, (f"{route.module}:{route.name}",)
 
     def _routes(self, modules: Iterable[str]) -> Iterator[_Route]:
-        own = vars(self._settings)
+        own = vars(self.settings)
         for module in modules:
             for name, origin in [*getattr(sys.modules.get(module), "__dict__", {}).items()]:
                 if type(origin) is not type(self) or not self._differs_in_settings(origin):
                     continue
-                theirs = vars(origin._settings)
+                theirs = vars(origin.settings)
                 changed = [each for each in (*_METHODS, "checked") if own[each] is not theirs[each]]
                 if any(own[each] is None or own[each] is True for each in changed):
                     continue  # no method takes a setting back
@@ -74,7 +74,7 @@ class Configurable:
 
     def _differs_in_settings(self, other: Self) -> bool:
         """Whether that is all that it may differ in, beside its last results."""
-        theirs, fixed = vars(other), vars(self).keys() - {"_settings", "last"}
+        theirs, fixed = vars(other), vars(self).keys() - {"settings", "last"}
         return all(name in theirs and theirs[name] is vars(self)[name] for name in fixed)
 
 

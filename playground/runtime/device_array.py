@@ -19,7 +19,7 @@ class OnDevice(Resident):
     """A `DeviceArray`, or a tensor that stands for one."""
 
     __slots__ = ()
-    _holds_states = False  # of `cuda.random`
+    holds_states = False  # of `cuda.random`
 
     @property
     def ndim(self) -> int:
@@ -31,41 +31,41 @@ class OnDevice(Resident):
 
     @property
     @abc.abstractmethod
-    def _backend(self) -> Backend: ...
+    def backend(self) -> Backend: ...
 
     @property
-    def _writable(self) -> bool:
+    def writable(self) -> bool:
         return True
 
     @property
-    def _movable(self) -> bool:
+    def movable(self) -> bool:
         """Whether a launch may take a copy of it to cpu, where another array has had to stay."""
         return False
 
     @property
-    def _memory(self) -> object:
+    def memory(self) -> object:
         """The same object for all that may have elements in common."""
         return self
 
-    def _is_same(self, other: Any) -> bool:
+    def is_same(self, other: Any) -> bool:
         """Whether the two are the same elements in the same order."""
         return other is self
 
-    def _overlaps(self, other: Any) -> bool:
+    def overlaps(self, other: Any) -> bool:
         return other is self
 
     @staticmethod
-    def _compute_together(arrays: Sequence[Any]) -> None:
+    def compute_together(arrays: Sequence[Any]) -> None:
         """Comes before a launch asks these arrays, one by one, for their elements."""
 
     @abc.abstractmethod
-    def _for_reading(self, backend: Backend) -> DeviceArray: ...
+    def for_reading(self, backend: Backend) -> DeviceArray: ...
 
-    def _for_writing(self, backend: Backend) -> DeviceArray:
-        """It holds the present values. `_written` must follow the launch."""
-        return self._for_reading(backend)
+    def for_writing(self, backend: Backend) -> DeviceArray:
+        """It holds the present values. `written` must follow the launch."""
+        return self.for_reading(backend)
 
-    def _written(self, array: DeviceArray) -> None:
+    def written(self, array: DeviceArray) -> None:
         """Takes the results, if the launch had to write them into a copy."""
 
 
@@ -99,10 +99,10 @@ class DeviceArray(OnDevice):
         return self._dtype
 
     @property
-    def _backend(self) -> Backend:
+    def backend(self) -> Backend:
         return self._home
 
-    def _for_reading(self, backend: Backend) -> DeviceArray:
+    def for_reading(self, backend: Backend) -> DeviceArray:
         return self
 
     def reshape(self, *shape: Any) -> DeviceArray:

@@ -60,7 +60,7 @@ def with_arrays(definition: Definition, values: Mapping[str, Any]) -> Mapping[st
     numbers = {
         name: number
         for name, value in values.items()
-        if isinstance(value, OnDevice) and (number := value._as_number()) is not value
+        if isinstance(value, OnDevice) and (number := value.as_number()) is not value
     }
     return {**values, **arrays, **numbers} if arrays or numbers else values
 

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class Kernel(Configurable):
     """A kernel and how to launch it. Its methods return a changed copy, and chain in any order."""
 
-    _is_kernel = True  # so its name hides none of the language's
-    _presets: Mapping[str, object] = MappingProxyType({})  # these replace parameters' defaults
+    is_kernel = True  # so its name hides none of the language's
+    presets: Mapping[str, object] = MappingProxyType({})  # these replace parameters' defaults
 
     def __init__(self, name: str, compiler: Compiler | KernelError) -> None:
         self.__name__ = name
@@ -34,7 +34,7 @@ class Kernel(Configurable):
             self.__module__ = compiler.definition.function.__module__
         self.last: Any = None
         self._compiler_or_error = compiler
-        self._settings = Settings()
+        self.settings = Settings()
 
     @staticmethod
     def _failed(name: str, error: KernelError) -> Kernel:
@@ -42,63 +42,63 @@ class Kernel(Configurable):
         return Kernel(name, copy.copy(error))  # without its traceback, whose frames hold arrays
 
     @property
-    def _compiler(self) -> Compiler:
+    def compiler(self) -> Compiler:
         if isinstance(self._compiler_or_error, KernelError):
             raise self._compiler_or_error.with_traceback(None)
         return self._compiler_or_error
 
     @property
-    def _definition(self) -> Definition:
-        return self._compiler.definition
+    def definition(self) -> Definition:
+        return self.compiler.definition
 
     def on(self, backend: str) -> Kernel:
         """Runs on this back end, and never on another."""
-        return self._with(backend=backends.check_name(backend))
+        return self.with_settings(backend=backends.check_name(backend))
 
     def over(self, *shape: object) -> Kernel:
         """Covers this shape, in NumPy's order. It may be a function of the parameters."""
-        return self._with(over=_one(shape))
+        return self.with_settings(over=_one(shape))
 
     def grid(self, *blocks: object) -> Kernel:
         """Runs this many blocks, in x, y, z order. It may be a function of the parameters."""
-        return self._with(grid=_one(blocks))
+        return self.with_settings(grid=_one(blocks))
 
     def block(self, *threads: object) -> Kernel:
         """Gives each block these threads, in x, y, z order, or a function of the parameters."""
-        return self._with(block=_one(threads))
+        return self.with_settings(block=_one(threads))
 
     def unchecked(self) -> Kernel:
         """Drops all bounds checks. A wrong index may then crash the process."""
-        return self._with(checked=False)
+        return self.with_settings(checked=False)
 
     def __getitem__(self, launch: tuple[object, object]) -> Kernel:
         if not isinstance(launch, tuple) or len(launch) != 2:
             raise LaunchError(
                 "the brackets take a grid and a block",
-                self._definition.span,
+                self.definition.span,
                 f"Write {self.__name__}[blocks, threads](...), with tuples for several axes.",
             )
-        return self._with(grid=launch[0], block=launch[1])
+        return self.with_settings(grid=launch[0], block=launch[1])
 
     __iter__ = None  # brackets configure a launch; a kernel is no sequence
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
         try:
-            self._start(self._bind(args, kwargs))
+            self._start(self.bind_arguments(args, kwargs))
         except KernelError as error:
             raise error.with_traceback(None) from None
 
     def _start(self, values: Mapping[str, object]) -> None:
         """On `cpu`, checking a launch on NumPy arrays can take longer than running it."""
-        settings, repeats, arguments = self._settings, self._compiler.repeats, [*values.values()]
+        settings, repeats, arguments = self.settings, self.compiler.repeats, [*values.values()]
         similar = repeat_key(arguments) if settings.key else None
         key = similar, settings.key, backends.settings.loop_budget
         repeat = repeats.peek(key)
         on_cpu = repeat and (settings.backend or backends.default_name()) == "cpu"
-        if repeat and on_cpu and (self._compiler.sealed or repeat.lowered.is_current()):
+        if repeat and on_cpu and (self.compiler.sealed or repeat.lowered.is_current()):
             repeat.backend.launch(repeat.job, repeat.arrays(arguments))
             return
-        call = self._prepare(values, on_copies=False)
+        call = self.prepare(values, on_copies=False)
         call.run()
         hosted = similar is not None and np.ndarray in map(type, arguments)
         on_cpu = hosted and call.backend_name() == "cpu"
@@ -108,8 +108,8 @@ class Kernel(Configurable):
     def source(self, /, *args: object, **kwargs: object) -> str:
         """The text that this call would run. It needs no device."""
         try:
-            call = self._prepare(self._bind(args, kwargs), on_copies=False)
-            backend = backends.find(self._settings.backend or call.backend_name())
+            call = self.prepare(self.bind_arguments(args, kwargs), on_copies=False)
+            backend = backends.find(self.settings.backend or call.backend_name())
             return call.plan.code(backend).listing.text
         except KernelError as error:
             raise error.with_traceback(None) from None
@@ -132,20 +132,22 @@ class Kernel(Configurable):
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
 
-    def _bind(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> dict[str, object]:
-        definition = self._definition
+    def bind_arguments(
+        self, args: tuple[object, ...], kwargs: Mapping[str, object]
+    ) -> dict[str, object]:
+        definition = self.definition
         names, positional = definition.names, definition.function.__code__.co_argcount
         if len(args) == positional == len(names) and not kwargs:
             return dict(zip(names, args, strict=True))
         if len(args) <= positional and definition.takes_by_name(len(args), kwargs):
             given = dict(zip(names, args, strict=False))
-            values = {**definition.defaults, **self._presets, **given, **kwargs}
+            values = {**definition.defaults, **self.presets, **given, **kwargs}
             if len(values) == len(names):
                 return {name: values[name] for name in names}
         try:
-            if self._presets:
+            if self.presets:
                 bound = definition.signature.bind_partial(*args, **kwargs)
-                bound.arguments = {**self._presets, **bound.arguments}
+                bound.arguments = {**self.presets, **bound.arguments}
                 bound.apply_defaults()
                 args, kwargs = bound.args, bound.kwargs
             bound = definition.signature.bind(*args, **kwargs)
@@ -157,8 +159,8 @@ class Kernel(Configurable):
         bound.apply_defaults()
         return dict(bound.arguments)
 
-    def _prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
-        return Call(self._compiler, self._settings, values, on_copies=on_copies)
+    def prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
+        return Call(self.compiler, self.settings, values, on_copies=on_copies)
 
 
 def _one(sizes: tuple[object, ...]) -> object:

@@ -44,9 +44,9 @@ def repeat_key(values: Sequence[Any]) -> Hashable | None:
             key.append((value.dtype, value.shape, flags.num))
             hosted.append(value)
         elif isinstance(value, OnDevice):
-            if (memory := id(value._memory)) in memories:
+            if (memory := id(value.memory)) in memories:
                 return None
-            key.append((kind, value.dtype, value.shape, value._writable, value._holds_states))
+            key.append((kind, value.dtype, value.shape, value.writable, value.holds_states))
             memories.append(memory)
         elif isinstance(value, np.ndarray):
             return None

@@ -146,8 +146,8 @@ def _conduct(
 
 def bound(task: Task, kernel: Kernel, case: Case) -> tuple[dict[str, object], dict[str, str]]:
     """The values of the parameters but for new outputs, and the origins of all."""
-    definition, values, origins = kernel._definition, {}, {}
-    defaults = {p.name: p.default for p in definition.parameters} | dict(kernel._presets)
+    definition, values, origins = kernel.definition, {}, {}
+    defaults = {p.name: p.default for p in definition.parameters} | dict(kernel.presets)
     expected = f"Start with def {kernel.__name__}({', '.join(case.names)}):"
     for parameter in definition.parameters:
         name = parameter.name

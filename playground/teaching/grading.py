@@ -34,7 +34,7 @@ def grade(task: Task, kernel: Kernel, on: str | Iterable[str] | None, seed: int 
     backends = None if on is None else checked_backends(listed("on", on, "cpu"))
     drawn = secrets.randbits(32) if seed is None else int(seed)
     sizes = chosen(task.patterns, np.random.default_rng(drawn))
-    kernel = kernel._with(checked=True)
+    kernel = kernel.with_settings(checked=True)
     if (unstarted := _unstarted(task, kernel, sizes[0][0], drawn)) is not None:
         return unstarted
 
@@ -86,5 +86,5 @@ def _unstarted(task: Task, kernel: Kernel, size: Size, seed: int) -> Grade | Non
 
 
 def _assigned(kernel: Kernel) -> set[str]:
-    names = (node for node in ast.walk(kernel._definition.node) if isinstance(node, ast.Name))
+    names = (node for node in ast.walk(kernel.definition.node) if isinstance(node, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}

@@ -24,7 +24,7 @@ def own_grid(output: str) -> Rule:
 
     def rule(kernel: Kernel, checkup: Checkup) -> str | None:
         launch = checkup.simulation.threads.launch
-        if kernel._settings.grid is None or not (launch.grid and launch.block):
+        if kernel.settings.grid is None or not (launch.grid and launch.block):
             return "the numbers are right, but the grid is yours to work out: give it with --grid"
         lengths = (*reversed(launch.shapes[output]), 1, 1)
         for axis, blocks, size, length in zip(

@@ -29,7 +29,7 @@ _OPS = {
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     (out, *_), name = kwargs.get("out") or (None,), ufunc.__name__
-    if isinstance(out, Tensor) and out._is_scalar and out is inputs[0]:
+    if isinstance(out, Tensor) and out.is_scalar and out is inputs[0]:
         out = None
     try:
         plain = method == "__call__" and kwargs.keys() <= {"out", "dtype"}
@@ -60,7 +60,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
             f"shape {result.shape}"
         )
     if (result.shape, result.dtype) == (out.shape, out.dtype) and ufunc is not np.matmul:
-        out._assign(result._node)
+        out._assign(result.node)
     else:
         out._fill(result)
     return out
@@ -126,7 +126,7 @@ def _op(name: str) -> Any:
 
 
 def _where(condition: Any, x: Any, y: Any, /) -> Tensor:
-    return Tensor._holding(elementwise.where(*operands([condition, x, y])))
+    return Tensor.holding(elementwise.where(*operands([condition, x, y])))
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
@@ -190,7 +190,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "squeeze": lambda a, axis=None: a.squeeze(axis),
     "expand_dims": lambda a, axis: a.reshape(np.expand_dims(stand_in(a.shape), axis).shape),
     "broadcast_to": lambda array, shape: array._broadcast_to(shape),
-    **dict.fromkeys(("shares_memory", "may_share_memory"), lambda a, b, /: a._overlaps(b)),
+    **dict.fromkeys(("shares_memory", "may_share_memory"), lambda a, b, /: a.overlaps(b)),
     "full_like": _full_like,
     "zeros_like": lambda a, dtype=None: _full_like(a, 0, dtype),
     "ones_like": lambda a, dtype=None: _full_like(a, 1, dtype),

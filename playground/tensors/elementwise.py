@@ -166,4 +166,4 @@ def clip(x: Operand, low: Operand | None, high: Operand | None) -> Node:
 
 def apply_maths(name: str, tensor: Any) -> Any:
     """One of the language's functions, of a tensor."""
-    return tensor._apply_by_name(name, tensor)
+    return tensor.apply_by_name(name, tensor)

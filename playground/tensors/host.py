@@ -28,16 +28,16 @@ class _HostCopy:
     """
 
     def __init__(self, tensor: Stored) -> None:
-        self.tensor, self.array, view = tensor, tensor.numpy(), tensor._layout
+        self.tensor, self.array, view = tensor, tensor.numpy(), tensor.layout
         if view.strides != layout.c_order(view.shape).strides:
             reaches = [(n - 1) * step for n, step in zip(view.shape, view.strides, strict=True)]
             room = np.empty(1 + sum(map(abs, reaches)), tensor.dtype)
             spread = view._replace(first=-sum(min(reach, 0) for reach in reaches)).view_of(room)
             spread[...] = self.array
             self.array = spread
-        if not tensor._writable:
+        if not tensor.writable:
             self.array.flags.writeable = False
-        self._before = self.array.tobytes() if tensor._writable else None
+        self._before = self.array.tobytes() if tensor.writable else None
 
     def write_back(self) -> None:
         if self._before is not None and self.array.tobytes() != self._before:
@@ -55,9 +55,9 @@ class _HostCopy:
             return view
         first, *strides = (step // view.itemsize for step in steps)
         made = self.tensor._viewed_as(
-            layout.layout(view.shape, strides, self.tensor._layout.first + first)
+            layout.layout(view.shape, strides, self.tensor.layout.first + first)
         )
-        made._read_only |= read_only
+        made.read_only |= read_only
         return made
 
 
@@ -75,8 +75,8 @@ def on_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
                 return tuple(items) if isinstance(value, tuple) else items
         if not isinstance(value, Stored):
             return value
-        if value._is_scalar and not any(value is output for output in outputs):
-            return np.asarray(value._as_number())  # a number has no views
+        if value.is_scalar and not any(value is output for output in outputs):
+            return np.asarray(value.as_number())  # a number has no views
         if id(value) not in copies:
             copies[id(value)] = _HostCopy(value)
         return copies[id(value)].array
@@ -102,7 +102,7 @@ def attribute(tensor: Stored, name: str) -> Any:
     """One of a read-only copy."""
     array = tensor.numpy()
     array.flags.writeable = False
-    return getattr(array[()] if tensor._is_scalar else array, name)
+    return getattr(array[()] if tensor.is_scalar else array, name)
 
 
 def or_on_host(method: _Method) -> _Method:

@@ -34,13 +34,13 @@ def uploaded(array: NDArray[Any], place: places.Place) -> Node:
 
 def place_among(things: Sequence[object]) -> places.Place:
     """That of the tensors among them, else the default."""
-    found = [thing._storage.node.place for thing in things if isinstance(thing, Stored)]
+    found = [thing.storage.node.place for thing in things if isinstance(thing, Stored)]
     return places.meeting(found) if found else places.place_named(None)
 
 
 def operands(things: Sequence[object]) -> list[Operand]:
     """Arrays are copied to the tensors' device now, so a later change to one has no effect."""
-    return [thing._node if isinstance(thing, Stored) else _other(thing, things) for thing in things]
+    return [thing.node if isinstance(thing, Stored) else _other(thing, things) for thing in things]
 
 
 def _other(thing: object, beside: Sequence[object]) -> Operand:

@@ -25,15 +25,15 @@ def tensors(*things: Any) -> list[Tensor]:
     """Arrays, lists and numbers go to the device of the tensors among them."""
     place = place_among(things)
     return [
-        thing if isinstance(thing, Tensor) else Tensor._holding(uploaded(host_array(thing), place))
+        thing if isinstance(thing, Tensor) else Tensor.holding(uploaded(host_array(thing), place))
         for thing in things
     ]
 
 
 def filled(shape: Sequence[int], value: Any, dtype: DTypeLike, like: Tensor) -> Tensor:
     wanted = element_type(np.dtype(dtype), "the result", None).dtype
-    number = elementwise.converted(value, wanted, like._storage.node.place)
-    return Tensor._holding(elementwise.build(COPY, [number], wanted, tuple(shape)))
+    number = elementwise.converted(value, wanted, like.storage.node.place)
+    return Tensor.holding(elementwise.build(COPY, [number], wanted, tuple(shape)))
 
 
 def operation(
@@ -52,14 +52,14 @@ def operation(
     kernel can only read: by a full index or with `load`, beside at most two other arrays.
     """
     wanted = element_type(np.dtype(dtype), "the result", None).dtype
-    nodes, recipe = tuple(operand._node for operand in operands), Operation(name, steps, fuses)
+    nodes, recipe = tuple(operand.node for operand in operands), Operation(name, steps, fuses)
     node = Node(recipe, nodes, tuple(shape), wanted, elementwise.place_of(nodes))
     return Tensor._result(watch_summary(lighten(node)))
 
 
 def retune(result: Tensor) -> list[Any]:
     """Runs the steps of the op that is to give this result, and tunes each of their kernels."""
-    node = viewed(result._node)
+    node = viewed(result.node)
     if not isinstance(node.recipe, Operation) or not node.size:
         return []
     work = Work(node.place.backend, [node])

@@ -25,7 +25,7 @@ class Replay:
         self.has_stand_ins = False  # some input is gone, and ones take its place
         with LOCK:
             made: dict[Node, GraphSnapshot] = {}
-            self.roots = [self._copy(_sketch(t, made), t._storage.node) for t in tensors]
+            self.roots = [self._copy(_sketch(t, made), t.storage.node) for t in tensors]
 
     def _copy(self, sketch: GraphSnapshot, beside: Node) -> Node:
         if (key := identity(sketch)) not in self._copies:
@@ -80,8 +80,8 @@ def identity(sketch: GraphSnapshot) -> tuple[int, bool]:
 
 
 def _sketch(tensor: Stored, made: dict[Node, GraphSnapshot]) -> GraphSnapshot:
-    stored = tensor._storage.node
-    node = stored if tensor._is_whole else tensor._node
+    stored = tensor.storage.node
+    node = stored if tensor.is_whole else tensor.node
     if node.array is None:
         return made.get(node) or GraphSnapshot(node, made)
     if node.past is None:

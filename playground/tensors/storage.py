@@ -46,46 +46,46 @@ class Storage:
 
 
 class Stored(OnDevice):
-    _storage: Storage
-    _layout: Layout
-    _read_only = False
-    _is_scalar = False  # it stands for one of NumPy's numbers, which `+=` replaces
+    storage: Storage
+    layout: Layout
+    read_only = False
+    is_scalar = False  # it stands for one of NumPy's numbers, which `+=` replaces
 
     @classmethod
-    def _holding(cls, node: Node) -> Self:
+    def holding(cls, node: Node) -> Self:
         made = object.__new__(cls)
-        made._storage, made._layout = Storage(node), c_order(node.shape)
+        made.storage, made.layout = Storage(node), c_order(node.shape)
         return made
 
     def _viewed_as(self, layout: Layout) -> Self:
         made = object.__new__(type(self))
-        made._storage, made._layout, made._read_only = self._storage, layout, self._read_only
+        made.storage, made.layout, made.read_only = self.storage, layout, self.read_only
         return made
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._layout.shape
+        return self.layout.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._storage.node.dtype
+        return self.storage.node.dtype
 
     @property
-    def _node(self) -> Node:
+    def node(self) -> Node:
         """Its present value."""
-        node = self._storage.node
-        return node if self._layout == c_order(node.shape) else view(node, View(self._layout))
+        node = self.storage.node
+        return node if self.layout == c_order(node.shape) else view(node, View(self.layout))
 
     @property
-    def _is_whole(self) -> bool:
-        return self._layout.is_all_of(self._storage.node.size)
+    def is_whole(self) -> bool:
+        return self.layout.is_all_of(self.storage.node.size)
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. It waits for earlier launches, and raises their errors."""
         with LOCK:
-            node = self._node
+            node = self.node
             part = node.operands[0] if node.recipe is COPY and not node.shape else node
-            if not isinstance(part.recipe, View) or (self._is_whole and part is node):
+            if not isinstance(part.recipe, View) or (self.is_whole and part is node):
                 return array_of(node).numpy()
             (whole,), layout = part.operands, part.recipe.layout
             spare = _SPARE_BYTES + part.nbytes if whole.array else 0
@@ -95,59 +95,59 @@ class Stored(OnDevice):
 
     def _assign(self, value: Node) -> None:
         """The value has this shape and dtype, and could be a storage's node."""
-        if self._read_only:
+        if self.read_only:
             raise ValueError("assignment destination is read-only: it is a broadcast view")
         with LOCK:
-            storage = self._storage
-            if value.place.backend is not self._backend:
+            storage = self.storage
+            if value.place.backend is not self.backend:
                 places.meeting([storage.node.place, value.place])
-            if self._is_whole:
+            if self.is_whole:
                 value.place = storage.node.place
                 storage.hold(value)
             elif self.size:
                 if storage.node.is_read:  # the value may be the only one, and then spares a copy
                     compute([value])
-                scatter(value, storage.for_writing(), self._layout)
+                scatter(value, storage.for_writing(), self.layout)
 
     @property
-    def _backend(self) -> Backend:
-        node = self._storage.node
+    def backend(self) -> Backend:
+        node = self.storage.node
         return places.home(node.place, node.nbytes)
 
     @property
-    def _writable(self) -> bool:
-        return not self._read_only
+    def writable(self) -> bool:
+        return not self.read_only
 
     @property
-    def _memory(self) -> object:
-        return self._storage
+    def memory(self) -> object:
+        return self.storage
 
-    def _is_same(self, other: Any) -> bool:
-        shared = isinstance(other, Stored) and other._storage is self._storage
-        return shared and other._layout == self._layout
+    def is_same(self, other: Any) -> bool:
+        shared = isinstance(other, Stored) and other.storage is self.storage
+        return shared and other.layout == self.layout
 
-    def _overlaps(self, other: Any) -> bool:
-        shared = isinstance(other, Stored) and other._storage is self._storage
-        return shared and overlap(self._layout, other._layout)
+    def overlaps(self, other: Any) -> bool:
+        shared = isinstance(other, Stored) and other.storage is self.storage
+        return shared and overlap(self.layout, other.layout)
 
     @staticmethod
-    def _compute_together(arrays: Sequence[Any]) -> None:
-        whole = (array for array in arrays if array._storage.node.array is None and array._is_whole)
-        if nodes := [contiguous_source(array._node) for array in whole]:
+    def compute_together(arrays: Sequence[Any]) -> None:
+        whole = (array for array in arrays if array.storage.node.array is None and array.is_whole)
+        if nodes := [contiguous_source(array.node) for array in whole]:
             compute(nodes)
 
     @property
-    def _movable(self) -> bool:
-        return self._storage.node.place.movable
+    def movable(self) -> bool:
+        return self.storage.node.place.movable
 
-    def _for_reading(self, backend: Backend) -> DeviceArray:
-        return array_of(self._node).moved_to(backend)
+    def for_reading(self, backend: Backend) -> DeviceArray:
+        return array_of(self.node).moved_to(backend)
 
-    def _for_writing(self, backend: Backend) -> DeviceArray:
-        if self._is_whole:
-            self._storage.for_writing()
-        return self._for_reading(backend)
+    def for_writing(self, backend: Backend) -> DeviceArray:
+        if self.is_whole:
+            self.storage.for_writing()
+        return self.for_reading(backend)
 
-    def _written(self, array: DeviceArray) -> None:
-        if not self._is_whole or array._backend is not self._backend:
-            self._assign(Node.holding(array.moved_to(self._backend), self._storage.node.place))
+    def written(self, array: DeviceArray) -> None:
+        if not self.is_whole or array.backend is not self.backend:
+            self._assign(Node.holding(array.moved_to(self.backend), self.storage.node.place))

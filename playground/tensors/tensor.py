@@ -42,11 +42,11 @@ def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
     general, reflected = getattr(np.lib.mixins.NDArrayOperatorsMixin, name), name.startswith("__r")
 
     def method(self: Tensor, other: Any, /) -> Any:
-        given = other._node if type(other) in _OWN else other
+        given = other.node if type(other) in _OWN else other
         if type(given) not in _QUICK:
-            repeats = ufunc is np.multiply and self._is_scalar and isinstance(other, _SEQUENCES)
-            return other * self._as_number() if repeats else general(self, other)
-        pair = (given, self._node) if reflected else (self._node, given)
+            repeats = ufunc is np.multiply and self.is_scalar and isinstance(other, _SEQUENCES)
+            return other * self.as_number() if repeats else general(self, other)
+        pair = (given, self.node) if reflected else (self.node, given)
         return Tensor._result(elementwise.apply_ufunc(ufunc.__name__, pair))
 
     return method
@@ -60,17 +60,17 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __init__(self, data: ArrayLike, on: str | None = None) -> None:
         array = host_array(data)
-        self._storage = Storage(uploaded(array, place_named(on)))
-        self._layout = layout.c_order(array.shape)
+        self.storage = Storage(uploaded(array, place_named(on)))
+        self.layout = layout.c_order(array.shape)
 
     @staticmethod
     def _result(node: Node) -> Tensor:
-        return (Tensor if node.shape else _SCALARS[node.dtype.kind])._holding(node)
+        return (Tensor if node.shape else _SCALARS[node.dtype.kind]).holding(node)
 
     @property
     def device(self) -> str:
         """The name of its back end."""
-        return self._backend.name
+        return self.backend.name
 
     @property
     def nbytes(self) -> int:
@@ -88,7 +88,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def strides(self) -> tuple[int, ...]:
-        return tuple(stride * self.itemsize for stride in self._layout.strides)
+        return tuple(stride * self.itemsize for stride in self.layout.strides)
 
     flat, imag = (property(partial(host.attribute, name=name)) for name in ("flat", "imag"))
 
@@ -97,11 +97,11 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return self
 
     def _derived(self, node: Node) -> Tensor:
-        return Tensor._result(node) if self._is_scalar else Tensor._holding(node)
+        return Tensor._result(node) if self.is_scalar else Tensor.holding(node)
 
     @host.or_on_host
     def copy(self) -> Tensor:
-        return self._derived(elementwise.build(COPY, [self._node], self.dtype))
+        return self._derived(elementwise.build(COPY, [self.node], self.dtype))
 
     @host.or_on_host
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
@@ -110,7 +110,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
             raise elementwise.Unsupported
         if type.dtype == self.dtype:
             return self.copy() if copy else self
-        node = self._node
+        node = self.node
         return self._derived(elementwise.converted(node, type.dtype, node.place))
 
     @host.or_on_host
@@ -120,12 +120,12 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     @host.or_on_host
     def reshape(self, *shape: Any) -> Tensor:
         lengths = layout.stand_in(self.shape).reshape(*shape).shape
-        found = layout.reshaped(self._layout, lengths)
+        found = layout.reshaped(self.layout, lengths)
         return self._viewed_as(found) if found else self.copy().reshape(lengths)
 
     @host.or_on_host
     def ravel(self) -> Tensor:
-        in_order = self._layout.strides == layout.c_order(self.shape).strides
+        in_order = self.layout.strides == layout.c_order(self.shape).strides
         return self.reshape(-1) if in_order else self.flatten()
 
     @host.or_on_host
@@ -136,7 +136,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         layout.stand_in(self.shape).transpose(*axes)
         given = axes[0] if len(axes) == 1 else axes or None
         order = range(self.ndim)[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
-        return self._viewed_as(layout.transposed(self._layout, order))
+        return self._viewed_as(layout.transposed(self.layout, order))
 
     @property
     def T(self) -> Tensor:
@@ -157,27 +157,27 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def _broadcast_to(self, shape: Any) -> Tensor:
         lengths = np.broadcast_to(layout.stand_in(self.shape), shape).shape
-        spread = self._viewed_as(layout.broadcast(self._layout, lengths))
-        spread._read_only = True
+        spread = self._viewed_as(layout.broadcast(self.layout, lengths))
+        spread.read_only = True
         return spread
 
     def __getitem__(self, key: Any) -> Tensor:
         parts = _parts(key)
         if not layout.is_basic(parts):
             picked = np.asarray(host.on_host(operator.getitem, self, key))
-            return Tensor._result(uploaded(picked, self._storage.node.place))
-        part = self._viewed_as(layout.indexed(self._layout, parts))
+            return Tensor._result(uploaded(picked, self.storage.node.place))
+        part = self._viewed_as(layout.indexed(self.layout, parts))
         if part.shape or any(entry is Ellipsis for entry in parts):
             return part
-        return Tensor._result(watch_summary(elementwise.build(COPY, [part._node], self.dtype)))
+        return Tensor._result(watch_summary(elementwise.build(COPY, [part.node], self.dtype)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         parts = _parts(key)
         if layout.is_basic(parts):
-            self._viewed_as(layout.indexed(self._layout, parts))._fill(value)
+            self._viewed_as(layout.indexed(self.layout, parts))._fill(value)
         elif _is_mask(key, self.shape) and np.ndim(value) == 0:
             cast = value.astype(self.dtype) if isinstance(value, Tensor) else self._cast(value)
-            self._fill(self._apply_by_name("where", key, cast, self))
+            self._fill(self.apply_by_name("where", key, cast, self))
         else:
             host.on_host(operator.setitem, self, key, value)
 
@@ -187,7 +187,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return array
 
     def _fill(self, value: Any) -> None:
-        if self._is_same(value) and self._writable:
+        if self.is_same(value) and self.writable:
             return
         given = value if isinstance(value, Tensor) else self._cast(value)
         while given.ndim > self.ndim and given.shape[0] == 1:
@@ -196,13 +196,13 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
             raise ValueError(
                 f"could not broadcast input array from shape {given.shape} into shape {self.shape}"
             )
-        place = self._storage.node.place
+        place = self.storage.node.place
         node = elementwise.converted(operands([given, self])[0], self.dtype, place)
         if isinstance(given, Tensor) or not given.ndim or given.shape != self.shape:
             node = elementwise.build(COPY, [node], self.dtype, self.shape)
         self._assign(node)
 
-    def _apply_by_name(self, name: str, *arguments: object) -> Tensor:
+    def apply_by_name(self, name: str, *arguments: object) -> Tensor:
         """A function of the kernel language. The tensor is one of the arguments."""
         from playground.tensors.dispatch import language_function
 
@@ -210,7 +210,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if ufunc in _PLAIN and method == "__call__" and not kwargs:  # the usual case, in few steps
-            given = [thing._node if type(thing) in _OWN else thing for thing in inputs]
+            given = [thing.node if type(thing) in _OWN else thing for thing in inputs]
             if _QUICK.issuperset(map(type, given)):
                 return Tensor._result(elementwise.apply_ufunc(_PLAIN[ufunc], given))
         from playground.tensors.dispatch import call_ufunc
@@ -242,7 +242,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __pow__(self, exponent: Any, /) -> Any:
         # NumPy's operator squares, which for bools gives another dtype than np.power does.
-        squares = type(exponent) is int and exponent == 2 and not self._is_scalar
+        squares = type(exponent) is int and exponent == 2 and not self.is_scalar
         return np.square(self) if squares and self.dtype == bool else super().__pow__(exponent)
 
     def __eq__(self, other: object) -> Any:
@@ -304,7 +304,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __reduce__(self) -> tuple[object, ...]:
         """Copies and pickles get storage of their own."""
-        state = {"_is_scalar": True} if self._is_scalar else None
+        state = {"_is_scalar": True} if self.is_scalar else None
         return tensor, (self.numpy(), self.device), state
 
     def __setstate__(self, state: dict[str, bool]) -> None:
@@ -320,38 +320,38 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 class Scalar(Tensor):
     """An element or a total. It stays lazy in arithmetic, and is NumPy's number for all else."""
 
-    _is_scalar = True
+    is_scalar = True
     __iter__ = __len__ = None  # type: ignore[assignment]
 
-    def _as_number(self) -> Any:
+    def as_number(self) -> Any:
         return self.numpy()[()]
 
     def _viewed_as(self, view: layout.Layout) -> Any:
         """Of a copy, since a number never changes."""
-        copied = elementwise.build(COPY, [self._node], self.dtype)
-        return Tensor._holding(copied)._viewed_as(view)
+        copied = elementwise.build(COPY, [self.node], self.dtype)
+        return Tensor.holding(copied)._viewed_as(view)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._as_number()[key] = value  # NumPy refuses it
+        self.as_number()[key] = value  # NumPy refuses it
 
     def __getattr__(self, name: str) -> Any:
         own = name.startswith("_") or name in _FUNCTIONS or not hasattr(self.dtype.type, name)
-        return super().__getattr__(name) if own else getattr(self._as_number(), name)
+        return super().__getattr__(name) if own else getattr(self.as_number(), name)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(n for n in dir(self.dtype.type) if not n.startswith("_"))]
 
     def __hash__(self) -> int:
-        return hash(self._as_number())
+        return hash(self.as_number())
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self._as_number(), digits)
+        return round(self.as_number(), digits)
 
     def __trunc__(self) -> int:
         return int(self.item())
 
     def __repr__(self) -> str:
-        return repr(self._as_number())
+        return repr(self.as_number())
 
 
 class RealScalar(Scalar):
@@ -372,7 +372,7 @@ _encode_unknown = json.JSONEncoder.default
 
 
 def _encode(self: json.JSONEncoder, o: object) -> Any:
-    return o._as_number() if isinstance(o, Scalar) else _encode_unknown(self, o)
+    return o.as_number() if isinstance(o, Scalar) else _encode_unknown(self, o)
 
 
 # `json` has no protocol for numbers. It takes only a subclass of float or int, whose value is
@@ -415,5 +415,5 @@ def sync(*tensors: Tensor) -> None:
     for each in tensors:
         if not isinstance(each, Tensor):
             raise TypeError(f"pg.sync takes tensors, not {type(each).__name__}")
-    compute([t._storage.node for t in tensors] if tensors else pending_nodes())
+    compute([t.storage.node for t in tensors] if tensors else pending_nodes())
     backends.sync()

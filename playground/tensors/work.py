@@ -80,16 +80,16 @@ class Work:
 
     def launch(self, kernel: Kernel, /, *args: object, **keywords: object) -> None:
         """The kernel's grid and block depend on nothing but its arguments' shapes and numbers."""
-        arguments, own = (*args, *keywords.values()), kernel._settings
+        arguments, own = (*args, *keywords.values()), kernel.settings
         if FusedInput not in map(type, arguments):
 
             def make() -> Call:
-                values = kernel._bind(args, keywords)
-                return self._call(kernel._compiler, values, own.over, own.grid, own.block)
+                values = kernel.bind_arguments(args, keywords)
+                return self._call(kernel.compiler, values, own.over, own.grid, own.block)
 
-            self._run(kernel._compiler, (kernel, *keywords), arguments, make)
+            self._run(kernel.compiler, (kernel, *keywords), arguments, make)
             return
-        values, definition = kernel._bind(args, keywords), kernel._definition
+        values, definition = kernel.bind_arguments(args, keywords), kernel.definition
         roles = "over", "grid", "block"
         sizes = [geometry.resolve(r, getattr(own, r), values, definition.span) for r in roles]
         name, (chain, arrays, *_) = next(
@@ -162,7 +162,7 @@ def on_best_backend(
     except LaunchError as refusal:
         if not place.movable or isinstance(refusal, MemoryError | DeviceError):
             raise
-        reason = refusal._message
+        reason = refusal.message
     cause = "size" if "binding limit" in reason else reason
     places.warn_once(cause, f"Some work on tensors runs on cpu, because {reason}.")
     results = job(Work(backends.usable("cpu"), nodes, journal))

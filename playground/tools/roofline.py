@@ -81,7 +81,7 @@ def _measured(backend: str, _device: str) -> Ceilings:
 
 def _best(measured: Kernel, values: Mapping[str, Any], backend: str) -> float:
     """A ceiling is the most that was reached, so the quickest run counts."""
-    trial = Trial(measured._prepare(values), backend)
+    trial = Trial(measured.prepare(values), backend)
     trial.upload(values)
     backends.wake(backend)
     return max(min(trial.run() for _ in range(_RUNS)), 1e-9)

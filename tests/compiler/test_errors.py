@@ -112,8 +112,8 @@ def compile_error(kernel_or_body, **names):
 def test_mistakes(body, line, message, hint):
     error = compile_error(body, G=np.zeros(3))
     assert error.line == line
-    assert message in error._message
-    assert hint in error._hint
+    assert message in error.message
+    assert hint in error.hint
     assert body.split("\n")[line - 3].strip() in str(error)
 
 

@@ -188,7 +188,7 @@ def test_a_negated_comparison_is_true_for_nan(each_form, symbol):
 def test_a_compiler_that_flips_comparisons_sees_none_without_a_test_for_nan(body):
     kernel = from_body("a, b = x[i], x[0]\nif i >= 9:\n    return\n" + body.replace("OP", ">="))
     arguments = np.zeros(20, np.float32), np.zeros(20, np.int32)
-    variant = kernel._prepare(kernel._bind(arguments, {})).plan.variant
+    variant = kernel.prepare(kernel.bind_arguments(arguments, {})).plan.variant
     guarded = emit(variant, Target()).listing.text
     function, _, helpers = guarded.partition("@compute")
     assert "i >= 9" in function

@@ -201,7 +201,7 @@ def test_a_changed_global_gives_its_new_value_and_type(backend):
         (True, -(2.0**31)),
         (-(2**30), -(2**30)),
     ):
-        kernel._definition.function.__globals__["C"] = value
+        kernel.definition.function.__globals__["C"] = value
         kernel(x, y)
         assert y[0] == expected
 

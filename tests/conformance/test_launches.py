@@ -87,7 +87,7 @@ def test_each_block_runs_once_when_a_slice_is_as_wide_as_the_grid(backend, grid,
 def test_a_heavy_launch_of_one_block_earns_a_place_in_the_queue(backend, monkeypatch):
     kernel = from_body("for _ in range(50):\n    y[i] += 11", "y").on(backend)
     y = pg.tensor(np.zeros(9, np.int32), on=backend)
-    job = kernel._prepare({"y": y}, on_copies=False).job(backends.find(backend))
+    job = kernel.prepare({"y": y}, on_copies=False).job(backends.find(backend))
     gpu = backends.find(backend)._gpu
     monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=job.work / 2))
     for threshold in ("_QUICK", "_SLOW"):
@@ -190,7 +190,7 @@ def test_a_launch_beyond_the_portable_limits_runs_and_says_so(backend):
     arguments = [y, *np.ones((9, 512), np.float32)]
     kernel.on(backend)(*arguments)
     assert (y == 9).all()
-    notes = Trial(kernel._prepare(kernel._bind(arguments, {})), backend).beyond_portable
+    notes = Trial(kernel.prepare(kernel.bind_arguments(arguments, {})), backend).beyond_portable
     facts = ["512 threads", "20,000 bytes", "10 arrays"] if backend == "wgsl" else []
     assert all(fact in note for fact, note in zip(facts, notes, strict=True))
 

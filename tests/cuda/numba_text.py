@@ -17,7 +17,7 @@ def kernel_of(body, parameters="x, y", **names):
     """`i` is `cuda.grid(1)`, and the body starts on line 3."""
     lines = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
     text = f"def kernel({parameters}):\n    i = cuda.grid(1)\n{lines}"
-    return cuda.jit(from_text(text, **NAMES, **names)._definition.function)
+    return cuda.jit(from_text(text, **NAMES, **names).definition.function)
 
 
 def numba_of(body, parameters="x, y"):

@@ -249,7 +249,7 @@ def test_mistakes_point_at_the_users_line(body, error, words):
     x = np.zeros(4, np.float32)
     with pytest.raises(error, match=words) as caught:
         kernel_of(body, "x, y, z").on("cpu")[1, 4](x, x.copy(), x.astype(int))
-    assert caught.value.line == 3 and "test kernel" in caught.value._span.source.name
+    assert caught.value.line == 3 and "test kernel" in caught.value.span.source.name
 
 
 def test_signatures_cast_numbers_and_check_arrays():

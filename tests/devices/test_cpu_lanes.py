@@ -51,7 +51,7 @@ def test_masks_loops_and_checks_compile_to_vector_instructions():
     kernel = from_body(
         "for k in range(i % 5):\n    if x[i + k] > 0:\n        y[i] += exp(x[i + k])"
     )
-    trial = Trial(kernel._prepare({"x": x, "y": x.copy()}), "cpu")
+    trial = Trial(kernel.prepare({"x": x, "y": x.copy()}), "cpu")
     assembly = trial.extra_listings["Assembly"]().text
     register = {"AVX-512": "zmm", "AVX2": "ymm", "SSE2": "mulps", "NEON": ".4s"}
     assert "checked(x" in trial.listing.text
@@ -150,7 +150,7 @@ def test_the_caller_joins_a_large_launch_only_after_a_brief_run(monkeypatch):
     monkeypatch.setattr(cpu._workers, "run", lambda *_, join_in: joined.append(join_in))
     kernel = from_body("for k in range(n):\n    y[i] += k", "y, n").on("cpu")
     for trips, last_seconds in [(100, None), (10**6, None), (10**6, 1e-3), (10**6, 1), (10**9, 0)]:
-        call = kernel._prepare({"y": np.zeros(1000, np.int32), "n": trips}, on_copies=False)
+        call = kernel.prepare({"y": np.zeros(1000, np.int32), "n": trips}, on_copies=False)
         if last_seconds is not None:
             call.job(cpu).packed.seconds = last_seconds
         call.run()

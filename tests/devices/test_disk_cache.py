@@ -21,7 +21,7 @@ from kernel_text import from_body
 from playground.runtime.trial import Trial
 for body in sys.argv[1:]:
     arrays = {"x": np.arange(1, 4, dtype="f4"), "y": np.zeros(3, "f4")}
-    trial = Trial(from_body(body)._prepare(arrays), "cpu")
+    trial = Trial(from_body(body).prepare(arrays), "cpu")
     trial.upload(arrays), trial.run()
     print(trial.cached, *trial.download()[0]["y"].astype(int))
 """
@@ -55,7 +55,7 @@ def test_processes_share_programs_and_never_confuse_those_of_one_name(cache_fold
 def fresh_trial():
     backends.find("cpu")._programs.clear()
     arrays = {"x": np.arange(3, dtype="f4"), "y": np.zeros(3, "f4")}
-    trial = Trial(from_body("y[i] = x[i + 1]").over(2)._prepare(arrays), "cpu")
+    trial = Trial(from_body("y[i] = x[i + 1]").over(2).prepare(arrays), "cpu")
     trial.upload(arrays)
     trial.run()
     assert trial.download()[0]["y"].tolist() == [1, 2, 0]

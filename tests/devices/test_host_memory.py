@@ -115,7 +115,7 @@ def test_a_run_that_faults_keeps_no_buffers(both_backends):
 def test_machine_code_lasts_as_long_as_its_kernel():
     x, y = np.ones((2, 8), np.float32)
     kernel, cpu = from_body("y[i] = 7 * x[i]").on("cpu"), backends.find("cpu")
-    engine = weakref.ref(kernel._prepare({"x": x, "y": y}).program(cpu)[0].engine)
+    engine = weakref.ref(kernel.prepare({"x": x, "y": y}).program(cpu)[0].engine)
     cpu._programs.clear()
     gc.collect()
     kernel(x, y)
@@ -132,7 +132,7 @@ def test_a_kernel_runs_on_while_its_programs_are_dropped():
     kernel(x, y)
     launches.start()
     while launches.is_alive():
-        kernel._compiler.drop_programs()
+        kernel.compiler.drop_programs()
         backends.find("cpu")._programs.clear()
         launches.join(0.002)
     assert y.tolist() == [12] * 256
@@ -145,7 +145,7 @@ def test_only_the_last_cells_kernels_keep_their_programs(backend, monkeypatch):
     for kernel in kernels:
         keeper.watch(kernel)
         kernel(x, y)
-        plans.append(weakref.ref(kernel._prepare({"x": x, "y": y}).plan))
+        plans.append(weakref.ref(kernel.prepare({"x": x, "y": y}).plan))
     gc.collect()
     assert [plan() is not None for plan in plans] == [False, True]
     kernels[0](x, y)

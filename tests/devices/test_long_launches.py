@@ -70,7 +70,7 @@ def test_the_first_slice_of_a_naive_matmul_is_under_a_gigaflop(backend, monkeypa
     body = "i, j = index()\ns = 0.0\nfor k in range(4096):\n    s += a[i, k] * a[k, j]\nc[i, j] = s"
     kernel = from_text("def matmul(a, c):\n    " + body.replace("\n", "\n    ")).on(backend)
     a = np.zeros((4096, 4096), np.float32)
-    job = kernel._prepare({"a": a, "c": a.copy()}).job(backends.usable(backend))
+    job = kernel.prepare({"a": a, "c": a.copy()}).job(backends.usable(backend))
     blocks = Slicer(INTEGRATED, History(), job.packed.load).blocks
     assert 0 < blocks * 256 * 2 * 4096 < 1e9
 

@@ -127,7 +127,7 @@ CASES = {
 
 
 def variant_of(kernel, *arguments):
-    return kernel._prepare(kernel._bind(arguments, {})).plan.variant
+    return kernel.prepare(kernel.bind_arguments(arguments, {})).plan.variant
 
 
 def check(name, text):
@@ -152,7 +152,7 @@ def test_snapshot_of_tangled_control_flow():
 def other_features():
     kernel = from_text(OTHER_FEATURES).block(40)
     arrays = zeros((4, 9)).T, zeros(9, "i2"), zeros(9, "i8"), zeros(1, "u8"), zeros(9)
-    return kernel._prepare(kernel._bind(arrays, {}), on_copies=False).plan.variant
+    return kernel.prepare(kernel.bind_arguments(arrays, {}), on_copies=False).plan.variant
 
 
 def test_snapshot_of_other_features():
@@ -183,7 +183,7 @@ def test_snapshot_of_every_op():
 @pytest.mark.parametrize("name", CASES)
 def test_line_maps_lead_back_to_every_statement(name):
     kernel, *arguments = CASES[name]()
-    variant, source = variant_of(kernel, *arguments), kernel._definition.source
+    variant, source = variant_of(kernel, *arguments), kernel.definition.source
     stores = {n for n, line in enumerate(source.lines, 1) if "] = " in line and "def " not in line}
     stores |= {n for n, line in enumerate(source.lines, 1) if "barrier()" in line or "+=" in line}
     for code in (wgsl_emitter.emit(variant, Target()), numba_emitter.emit(variant, 16)):

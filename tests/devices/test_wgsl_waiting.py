@@ -12,7 +12,7 @@ def shader(body, threads=64, **features):
     lines = "\n".join(f"    {line}" for line in body.split("\n"))
     kernel = from_text(f"def kernel(x, y, n):\n    t = thread_idx.x\n{lines}")[1, threads]
     arguments = np.zeros(64, np.float32), np.zeros(64, np.float32), 3
-    variant = kernel._prepare(kernel._bind(arguments, {})).plan.variant
+    variant = kernel.prepare(kernel.bind_arguments(arguments, {})).plan.variant
     return emit(variant, Target(**features)).listing.text
 
 

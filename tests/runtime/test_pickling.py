@@ -50,7 +50,7 @@ def test_a_launch_keeps_its_settings_in_another_process():
     kernels = [fill.on("sim"), fill.unchecked().over(2).on("sim"), number[1, 3].on("sim")]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert list(pool.map(launched, kernels)) == [[1] * 4, [1, 1, 0, 0], [0, 1, 2, 0]]
-    assert pickle.loads(pickle.dumps(kernels[1]))._settings == kernels[1]._settings
+    assert pickle.loads(pickle.dumps(kernels[1])).settings == kernels[1].settings
     assert b"playground" not in pickle.dumps(kernels)
 
 
@@ -59,7 +59,7 @@ def test_a_kernel_with_no_such_name_is_refused_and_not_taken_for_another():
     for kernel in (pg.kernel(plain), tuned, number[1, 3, 0, 64]):
         with pytest.raises(pickle.PicklingError, match="a name at the top level"):
             pickle.dumps(kernel)
-        assert copy.deepcopy(kernel)._settings == kernel._settings
+        assert copy.deepcopy(kernel).settings == kernel.settings
 
 
 def test_a_tuned_kernel_may_have_its_name_in_another_module(monkeypatch):

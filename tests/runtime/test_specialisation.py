@@ -62,7 +62,7 @@ def test_an_unchanged_kernel_is_never_compiled_again(backend):
     def cached(body, size, scale):
         kernel = from_body(body, "x, y, scale")
         return Trial(
-            kernel._prepare({"x": floats(size), "y": floats(size), "scale": scale}), backend
+            kernel.prepare({"x": floats(size), "y": floats(size), "scale": scale}), backend
         ).cached
 
     body = "y[i] = x[i] * scale + 918.273"
@@ -114,7 +114,7 @@ def test_the_default_back_end_and_its_overrides(both_backends, monkeypatch):
 
 
 def test_the_verifier_refuses_a_broken_invariant():
-    span = from_body("pass")._definition.span
+    span = from_body("pass").definition.span
     variable = ir.Variable("v", Type.F32)
     for value in (ir.Const(1, Type.I32, span=span), ir.Read(variable, span=span)):
         with pytest.raises(InvalidIRError):

@@ -169,7 +169,7 @@ def test_a_history_of_small_results_does_not_keep_each_array(summary):
         u = u * 0.5
         pg.sync(u)
         history.append(eval(summary))
-        arrays.append(weakref.ref(u._storage.node.array))
+        arrays.append(weakref.ref(u.storage.node.array))
     assert sum(array() is not None for array in arrays) <= 10
     assert [float(each / history[0]) for each in history] == [0.5**n for n in range(40)]
 

@@ -47,7 +47,7 @@ def test_a_chain_pending_and_computed(backend):
     y = np.tanh(2 * x) * x
     for computed in (False, True):
         result = pg.explain(y)
-        assert (y._storage.node.array is not None) == computed
+        assert (y.storage.node.array is not None) == computed
         assert (result.fused.launches, result.fused.bytes) == (1, 2 * x.nbytes)
         assert (result.unfused.launches, result.unfused.bytes) == (3, 7 * x.nbytes)
         assert formulas(result) == ["v1 = 2 * x", "v2 = tanh(v1)", "y = v2 * x"]
@@ -89,7 +89,7 @@ def test_any_spelling_of_a_view_gives_that_view():
     names = {"t": data, "broadcast_to": np.broadcast_to}
     for key in itertools.product(parts, repeat=3):
         for order in itertools.permutations(range(data[key].ndim)):
-            text = spelt("t", t[(*key, ...)].transpose(order)._layout, t.shape)
+            text = spelt("t", t[(*key, ...)].transpose(order).layout, t.shape)
             if not text.startswith("view("):
                 np.testing.assert_array_equal(eval(text, names), data[key].transpose(order), text)
 
@@ -133,7 +133,7 @@ def test_an_op_that_two_kernels_work_out_is_in_both(x):
 
 def test_inputs_that_are_gone_have_stand_ins_and_none_is_kept_alive():
     x = pg.tensor(DATA, on="cpu")
-    y, array = x + 1, weakref.ref(x._storage.node.array)
+    y, array = x + 1, weakref.ref(x.storage.node.array)
     # Before Python 3.13, reading a frame's locals keeps them alive until it ends.
     before = (lambda: pg.explain(y))()
     y.numpy()

@@ -17,19 +17,19 @@ class KernelError(Exception):
 
     def __init__(self, message: str, span: Span | None = None, hint: str = "") -> None:
         super().__init__(message, span, hint)
-        self._message = message
-        self._span = span
-        self._hint = hint
+        self.message = message
+        self.span = span
+        self.hint = hint
 
     @property
     def line(self) -> int | None:
-        return self._span.line if self._span else None
+        return self.span.line if self.span else None
 
     def __str__(self) -> str:
-        lines = [self._message]
-        if self._span:
-            lines += excerpt(self._span)
-        lines += [f"  {line}" for line in self._hint.splitlines()]
+        lines = [self.message]
+        if self.span:
+            lines += excerpt(self.span)
+        lines += [f"  {line}" for line in self.hint.splitlines()]
         return "\n".join(lines)
 
     def _render_traceback_(self) -> list[str]:

@@ -64,7 +64,7 @@ def binding(definition: Definition, name: str, use: str) -> object:
 
 
 def _is_own_function(thing: object, name: str, variables: Mapping[str, object]) -> bool:
-    if not callable(thing) or getattr(thing, "_is_kernel", False) is True:
+    if not callable(thing) or getattr(thing, "is_kernel", False) is True:
         return False
     # `from numpy import *` binds `max`, `sum` and `load` without the user's having chosen them.
     if thing is vars(np).get(name) and all(sign in variables for sign in _SIGNS_OF_STAR_IMPORT):

@@ -34,13 +34,13 @@ class Resident:
     @abc.abstractmethod
     def dtype(self) -> np.dtype[Any]: ...
 
-    def _as_number(self) -> object:
+    def as_number(self) -> object:
         """The number that it stands for, if it is a result such as a sum. Else itself."""
         return self
 
 
 def settled(value: object) -> object:
-    return value._as_number() if isinstance(value, Resident) else value
+    return value.as_number() if isinstance(value, Resident) else value
 
 
 @dataclass(frozen=True)

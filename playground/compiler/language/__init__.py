@@ -21,9 +21,9 @@ class Intrinsic:
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
         """Outside a kernel, the maths functions work on tensors."""
-        tensor: Any = next((arg for arg in args if hasattr(type(arg), "_apply_by_name")), None)
+        tensor: Any = next((arg for arg in args if hasattr(type(arg), "apply_by_name")), None)
         if tensor is not None and not kwargs and self.name in (*MATHS, "where", "clamp"):
-            return tensor._apply_by_name(self.name, *args)
+            return tensor.apply_by_name(self.name, *args)
         hint = "Put this code in a %%kernel cell or under @pg.kernel, or use NumPy here."
         if self.name == "ceil":  # most often for a grid, which would refuse NumPy's float too
             hint += " To divide and round up, write (n + size - 1) // size."

@@ -48,43 +48,43 @@ def cannot(what: str, span: Span | None) -> LaunchError:
 class Shader(Configurable):
     """A shader and how to launch it. Its methods return a changed copy, as a kernel's do."""
 
-    _is_kernel = True  # so its name hides none of the language's
+    is_kernel = True  # so its name hides none of the language's
 
     def __init__(self, interface: Interface) -> None:
         self.__name__, self.__module__ = interface.name, "__main__"  # a cell makes it
         self.last: Any = None
-        self._definition, self._cover = interface, WorkgroupInference(interface)
-        self._settings = Settings(backend="wgsl")
+        self.definition, self._cover = interface, WorkgroupInference(interface)
+        self.settings = Settings(backend="wgsl")
 
     def on(self, backend: str) -> Shader:
         """Only wgsl runs a shader."""
         if backends.check_name(backend) != "wgsl":
-            raise cannot("on", self._definition.span)
-        return self._with()
+            raise cannot("on", self.definition.span)
+        return self.with_settings()
 
     def over(self, *shape: object) -> Shader:
         """Covers this shape, in NumPy's order. It may be a function of the parameters."""
-        return self._with(over=shape[0] if len(shape) == 1 else shape)
+        return self.with_settings(over=shape[0] if len(shape) == 1 else shape)
 
     def grid(self, *workgroups: object) -> Shader:
         """Runs this many workgroups, in x, y, z order. It may be a function of the parameters."""
-        return self._with(grid=workgroups[0] if len(workgroups) == 1 else workgroups)
+        return self.with_settings(grid=workgroups[0] if len(workgroups) == 1 else workgroups)
 
     def block(self, *threads: object) -> NoReturn:
         """A shader's @workgroup_size decides that."""
-        raise cannot("block", self._definition.span)
+        raise cannot("block", self.definition.span)
 
     def tune(self, /, *args: object, **kwargs: object) -> NoReturn:
         """Only Python kernels are tuned."""
-        raise cannot("tune", self._definition.span)
+        raise cannot("tune", self.definition.span)
 
     def unchecked(self) -> Shader:
         """Drops the loop budget. wgpu's own checks stay."""
-        return self._with(checked=False)
+        return self.with_settings(checked=False)
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
         try:
-            trial = ShaderTrial(self._prepare(self._bind(args, kwargs)))
+            trial = ShaderTrial(self.prepare(self.bind_arguments(args, kwargs)))
             for message in trial.warnings:
                 warnings.warn(message, PrecisionWarning, stacklevel=caller_level())
             trial.run_in_place()
@@ -94,8 +94,10 @@ class Shader(Configurable):
     def __repr__(self) -> str:
         return f"<shader {self.__name__}>"
 
-    def _bind(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> dict[str, object]:
-        interface = self._definition
+    def bind_arguments(
+        self, args: tuple[object, ...], kwargs: Mapping[str, object]
+    ) -> dict[str, object]:
+        interface = self.definition
         defaults = {parameter.name: parameter.default for parameter in interface.parameters}
 
         def refuse(problem: str, hint: str = "") -> LaunchError:
@@ -124,16 +126,16 @@ class Shader(Configurable):
 
     def _without_placeholders(self, values: Mapping[str, object]) -> dict[str, object]:
         """None stands for a struct that comes field by field, and for what nothing uses."""
-        optional = {each.name for each in self._definition.parameters if each.default is None}
-        optional -= self._definition.listed
+        optional = {each.name for each in self.definition.parameters if each.default is None}
+        optional -= self.definition.listed
         return {n: v for n, v in values.items() if v is not None or n not in optional}
 
-    def _prepare(self, values: Mapping[str, object]) -> ShaderCall:
-        return ShaderCall(self._definition, self._cover, self._settings, values)
+    def prepare(self, values: Mapping[str, object]) -> ShaderCall:
+        return ShaderCall(self.definition, self._cover, self.settings, values)
 
     def _zeros_like(self, name: str, model: NDArray[Any]) -> NDArray[Any]:
         """A new output has the dtype of its binding, whatever the reference's."""
-        slot = next(slot for slot in self._definition.slots if slot.name == name)
+        slot = next(slot for slot in self.definition.slots if slot.name == name)
         return np.zeros(model.shape or (1,) * bool(slot.field.shape), slot.type.dtype)
 
 

@@ -178,7 +178,7 @@ class ShaderTrial:
         written: list[tuple[OnDevice, DeviceArray]] = []
         for packing, tensor in resident.items():
             writes = packing.slots[0].written
-            array = (tensor._for_writing if writes else tensor._for_reading)(self._backend)
+            array = (tensor.for_writing if writes else tensor.for_reading)(self._backend)
             self._buffers[packing.binding.name] = array.buffer, packing.size
             written += [(tensor, array)] * writes
         try:
@@ -186,7 +186,7 @@ class ShaderTrial:
         finally:
             print(self.printed or "", end="")
         for tensor, array in written:
-            tensor._written(array)
+            tensor.written(array)
         for packing in others:
             for name, values in self._download(packing).items():
                 cast(Any, self._contents[name])[...] = values
@@ -197,11 +197,11 @@ class ShaderTrial:
         for packing in self._call.packings:
             slot = packing.plain
             tensor = self._contents[slot.name] if slot else None
-            if not isinstance(tensor, OnDevice) or tensor._backend is not self._backend:
+            if not isinstance(tensor, OnDevice) or tensor.backend is not self._backend:
                 continue
             # Any bytes that fill up the last word must be zeros, which a buffer's padding is not.
             fits = packing.size <= tensor.size * tensor.dtype.itemsize
             # wgpu refuses a buffer that is bound twice, if either binding may write.
-            if fits and all(other._memory is not tensor._memory for other in found.values()):
+            if fits and all(other.memory is not tensor.memory for other in found.values()):
                 found[packing] = tensor
         return found

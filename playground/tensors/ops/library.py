@@ -36,12 +36,12 @@ class LibraryKernel(Kernel):
         self._function, self._launch = function, launch
         self._names = ChainMap(function.__globals__, {"blocks": blocks})
         sizes: dict[str, Any] = {role: _at_launch(t, self._names) for role, t in launch.items()}
-        self._settings = Settings(**sizes)
+        self.settings = Settings(**sizes)
         # Reading the text waits for the first use, and configured copies share the result.
         self._read = functools.cache(lambda: Compiler(read_definition(function), sealed=True))
 
     @property
-    def _compiler(self) -> Compiler:
+    def compiler(self) -> Compiler:
         return self._read()
 
     @property
@@ -155,9 +155,9 @@ class Op(Generic[_Arguments]):
         # With the operands computed, the pending ops are this call's. It may be made of several.
         if given := [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]:
             sync(*given)
-        made = reachable([self(*args, **kwargs)._node])
+        made = reachable([self(*args, **kwargs).node])
         own = sorted((n for n in made if isinstance(n.recipe, Operation)), key=lambda n: n.serial)
-        return Tunings(tuned for node in own for tuned in retune(Tensor._holding(node)))
+        return Tunings(tuned for node in own for tuned in retune(Tensor.holding(node)))
 
     def __reduce__(self) -> str:
         return self.__name__

@@ -101,7 +101,7 @@ def _launch(chosen: Kernel, arrays: list[Array], others: list[object], backend: 
 
     if backend == "cpu" or not _has_timestamps(backend):
         return Work(start, backends.find(backend).sync)
-    call = launch._prepare(launch._bind((*given, *others), {}), on_copies=False)
+    call = launch.prepare(launch.bind_arguments((*given, *others), {}), on_copies=False)
     return Work(start, sync, on_device=partial(_device_seconds, [call]))
 
 
@@ -112,7 +112,7 @@ def _edit(array: Array, backend: str) -> Work:
         kernel(edited(_SIGMOID))(x, y)
         return y
 
-    return Work(start, x._backend.sync)
+    return Work(start, x.backend.sync)
 
 
 def _expression(function: Callable[..., Tensor], tensors: list[Tensor]) -> Work:
@@ -120,11 +120,11 @@ def _expression(function: Callable[..., Tensor], tensors: list[Tensor]) -> Work:
 
     def start() -> Tensor:
         result = function(*tensors)
-        compute([result._storage.node])
+        compute([result.storage.node])
         return result
 
-    wait = tensors[0]._backend.sync
-    if not _has_timestamps(tensors[0]._backend.name):
+    wait = tensors[0].backend.sync
+    if not _has_timestamps(tensors[0].backend.name):
         return Work(start, wait)
     calls = [launched.call for launched in Replay([function(*tensors)], dry=False).run()]
     return Work(start, wait, on_device=partial(_device_seconds, calls))

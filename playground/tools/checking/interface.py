@@ -31,7 +31,7 @@ def check(
         hint = "Check one of the kernels behind it: op.kernels lists them."
         raise LaunchError("pg.check takes a kernel, and this is an op", hint=hint)
     if isinstance(kernel, Shader):
-        raise cannot("check", kernel._definition.span)
+        raise cannot("check", kernel.definition.span)
     if not isinstance(kernel, Kernel):
         raise LaunchError(
             f"pg.check needs a kernel first, not a {type(kernel).__name__}",
@@ -40,8 +40,8 @@ def check(
     for name, setting in {"grid": grid, "block": block, "over": over}.items():
         kernel = kernel if setting is None else getattr(kernel, name)(setting)
     try:
-        values = kernel._bind(args, kwargs)
-        call = kernel._prepare(values)
+        values = kernel.bind_arguments(args, kwargs)
+        call = kernel.prepare(values)
         # Copies, so that the trace can run again whatever becomes of the arguments.
         originals = {name: packed(np.asarray(array)).copy() for name, array in call.arrays.items()}
         checkup, outputs = run_check(call, originals)
@@ -50,6 +50,6 @@ def check(
     print(checkup.printed, end="")
     if stopped := checkup.stopped:
         earlier = [f"Before that, it found this.\n{finding}" for finding in checkup.errors[:1]]
-        raise type(stopped)(stopped._message, stopped._span, "\n".join([stopped._hint, *earlier]))
+        raise type(stopped)(stopped.message, stopped.span, "\n".join([stopped.hint, *earlier]))
     storage = {name: call.aliases.get(name, name) for name in values}
     return Trace(checkup, {name: outputs[key] for name, key in storage.items() if key in outputs})

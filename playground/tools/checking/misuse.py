@@ -41,7 +41,7 @@ class Bounds(Checker):
             threads, index = self.findings.threads, tuple(int(axis[0]) for axis in indices)
             place = threads.global_idx(self.examples(lanes)[0])
             error = explain(threads.launch, Fault(node, place, index))
-            return error._message, error._hint, self.examples(lanes), index
+            return error.message, error.hint, self.examples(lanes), index
 
         self.findings.add("out_of_bounds", node.array.storage, [node.span], len(lanes), example)
 
@@ -53,7 +53,7 @@ class Bounds(Checker):
             threads, first = self.findings.threads, [each(v, lanes)[0].item() for v in values]
             place = threads.global_idx(self.examples(lanes)[0])
             error = explain(threads.launch, Fault(node, place, tuple(message.encode(first))))
-            return error._message, error._hint, self.examples(lanes), None
+            return error.message, error.hint, self.examples(lanes), None
 
         self.findings.add("out_of_bounds", node.sliced.storage, [node.span], len(lanes), example)
 

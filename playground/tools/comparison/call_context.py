@@ -127,7 +127,7 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
     """The globals and closure cells that it names, and those of its helpers and kernels."""
     if isinstance(function, Kernel):
         with suppress(KernelError):
-            function = function._definition.function
+            function = function.definition.function
     if not isinstance(function, FunctionType) or function in seen:
         return
     seen.add(function)

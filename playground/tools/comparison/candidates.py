@@ -19,7 +19,7 @@ _Arguments = tuple[Sequence[object], Mapping[str, object]]
 def parameter_names(subject: Kernel | Shader | Function) -> Sequence[str]:
     if isinstance(subject, Function):
         return list(subject.signature.parameters)
-    return [parameter.name for parameter in subject._definition.parameters]
+    return [parameter.name for parameter in subject.definition.parameters]
 
 
 def entrants(
@@ -33,7 +33,7 @@ def entrants(
         names = parameter_names(subject)
         own = {name: v for name, v in kwargs.items() if name in names or name not in known}
         if isinstance(subject, Kernel | Shader):
-            given, named, values = args, dict(own), subject._bind(tuple(args), own)
+            given, named, values = args, dict(own), subject.bind_arguments(tuple(args), own)
         else:
             given, more = _share(subject, subjects, args, own)
             values = subject.bind(given, named := {**more, **own})
@@ -41,7 +41,7 @@ def entrants(
         for index, name in enumerate(names):
             origins[name] = "argument" if index < len(given) or name in named else "default"
         if isinstance(subject, Shader):  # a struct's fields come with it
-            origins |= dict.fromkeys(names[len(subject._definition.positional) :], "argument")
+            origins |= dict.fromkeys(names[len(subject.definition.positional) :], "argument")
     return made, origins
 
 

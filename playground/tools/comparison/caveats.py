@@ -28,6 +28,6 @@ def caveats(job: Job, run: RunReport, first: RunReport | None) -> Iterator[str]:
                 "would pass too. Try it on other values."
             )
     if isinstance(subject, Shader):
-        for slot in subject._definition.slots:
+        for slot in subject.definition.slots:
             if not slot.used and slot.name in job.storage:
                 yield f"{label} never uses {slot.name}."

@@ -51,7 +51,7 @@ def carried_out(
     try:
         checkup, _ = run_check(job.call, job.originals, quick=not whole, progress=progress)
     except KernelError as error:  # a launch beyond the simulator's limits
-        return CheckReport(check.label, "off", f"not checked for races: {error._message}")
+        return CheckReport(check.label, "off", f"not checked for races: {error.message}")
     return _reported(check.label, checkup)
 
 
@@ -61,7 +61,7 @@ def _reported(label: str | None, checkup: Checkup) -> CheckReport:
         return CheckReport(label, "complete", found or "checked: no findings", checkup)
     reason = _coverage(checkup)
     if checkup.stopped and not checkup.gave_up:
-        reason += f": {checkup.stopped._message}"
+        reason += f": {checkup.stopped.message}"
     else:
         reason += "; all would take too long, but --check (check=True) checks them all"
         needed = checkup.steps * threads.blocks // max(1, len(checkup.checked))

@@ -54,7 +54,7 @@ def holds_any_of(value: object, array: object) -> bool:
         if isinstance(view, np.ndarray) and isinstance(other, np.ndarray):
             if np.may_share_memory(view, other):
                 return True
-        elif isinstance(view, Tensor) and view._overlaps(other):
+        elif isinstance(view, Tensor) and view.overlaps(other):
             return True
     return value is array or any(each is array for each in found)
 

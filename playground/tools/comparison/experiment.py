@@ -240,15 +240,15 @@ def checked_tolerance(name: str, value: object) -> float:
 def _backends(entrant: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:
     if isinstance(entrant.subject, Shader) and options.backends not in (None, ("wgsl",)):
         if "wgsl" not in (options.backends or ()):
-            raise cannot("on", entrant.subject._definition.span)
+            raise cannot("on", entrant.subject.definition.span)
         notes.append(
             f"{entrant.label or entrant.subject.__name__} is WGSL, so it runs only on wgsl."
         )
         return ("wgsl",)
     if options.backends is not None:
         return options.backends
-    if not isinstance(entrant.subject, Function) and entrant.subject._settings.backend:
-        return (entrant.subject._settings.backend,)
+    if not isinstance(entrant.subject, Function) and entrant.subject.settings.backend:
+        return (entrant.subject.settings.backend,)
     reasons = {n: backends.unavailable(n) or backends.why_busy(n) for n in backends.COMPILED}
     notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
     return tuple(name for name, why in reasons.items() if why is None) or backends.COMPILED
@@ -296,7 +296,7 @@ def _controls(jobs: Sequence[Job]) -> Iterator[Control]:
     found: dict[str, Control | None] = {}
     for job in jobs:
         subject = job.entrant.subject
-        parameters = () if isinstance(subject, Function) else subject._definition.parameters
+        parameters = () if isinstance(subject, Function) else subject.definition.parameters
         comptime = {parameter.name for parameter in parameters if parameter.comptime}
         for name, value in job.entrant.values.items():
             candidate = control(name, value, name in comptime)

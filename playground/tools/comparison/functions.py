@@ -235,7 +235,7 @@ class FunctionTrial:
                 args, kwargs, started = bound.args, bound.kwargs, perf_counter()
                 self._result = call.subject.function(*args, **kwargs)
                 if self._is_op and isinstance(self._result, Tensor):
-                    compute([self._result._storage.node], journal)
+                    compute([self._result.storage.node], journal)
                 returned = perf_counter()
                 self._latest = (perf_counter() if work.finish() else returned) - started
         finally:

@@ -36,8 +36,8 @@ from playground.tools.comparison.report import RETURNED
 def stored_by(subject: Kernel | Shader) -> frozenset[str]:
     """The parameters that its text stores into."""
     if isinstance(subject, Shader):
-        return subject._definition.stored
-    return stored_parameters(subject._definition)
+        return subject.definition.stored
+    return stored_parameters(subject.definition)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Candidate:
         """The arguments that it takes as arrays, with foreign ones seen as NumPy's."""
         views = {name: array_view(value) for name, value in self.values.items()}
         if isinstance(self.subject, Kernel):
-            for parameter in self.subject._definition.parameters:
+            for parameter in self.subject.definition.parameters:
                 name = parameter.name
                 if is_foreign(value := self.values.get(name)):
                     views[name] = (
@@ -167,7 +167,7 @@ def prepare(
         order = stored = [*call.arrays, *call.aliases]
         places_in_text: list[str | None] = []
     else:
-        order = [parameter.name for parameter in subject._definition.parameters]
+        order = [parameter.name for parameter in subject.definition.parameters]
         stores = stored_by(subject)
         stored = [name for name in order if name in stores]
         # An optional output that is None need not have a place in the reference.
@@ -177,7 +177,7 @@ def prepare(
             present = _without_absent(expected, places_in_text)
             values, call = _with_created(subject, entrant, reference, present, stored)
         else:
-            call = subject._prepare(values)
+            call = subject.prepare(values)
 
     storage = {name: call.aliases.get(name, name) for name in order}
     storage = {name: key for name, key in storage.items() if key in call.arrays}
@@ -244,14 +244,14 @@ def _with_created(
         zeros = {name: kernel._zeros_like(name, model) for name, model in zeros.items()}
     values = {**entrant.values, **zeros}
     try:
-        return values, kernel._prepare(values)
+        return values, kernel.prepare(values)
     except CompileError as error:
         if all(array.ndim for array in zeros.values()):
             raise
         # A reference such as x.sum() does not say whether the kernel writes out[()] or out[0].
         values.update({name: np.atleast_1d(array) for name, array in zeros.items()})
         try:
-            return values, kernel._prepare(values)
+            return values, kernel.prepare(values)
         except CompileError as second:
             raise (second if (second.line or 0) > (error.line or 0) else error) from None
 

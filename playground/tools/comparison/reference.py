@@ -210,7 +210,7 @@ class Reference:
         try:
             array = host_copy(value)
         except LaunchError as error:
-            message = f"the reference is not an array: {error._message.partition(': ')[2]}"
+            message = f"the reference is not an array: {error.message.partition(': ')[2]}"
             hint = "It must give plain numbers on the CPU. For PyTorch, add .detach().cpu()."
             raise LaunchError(message, self.span, hint) from None
         except (TypeError, ValueError, RuntimeError) as error:

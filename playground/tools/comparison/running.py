@@ -98,7 +98,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         if not options.partial:
             measured = _without_leftovers(job, runner, measured)
     except KernelError as error:
-        reason = f"{type(error).__name__}: {error._message}"
+        reason = f"{type(error).__name__}: {error.message}"
         # The report keeps the error, whose frames must not keep the device's buffers.
         printed, runner = runner.printed if runner else None, None
         host_memory.clear_frames(error)
@@ -146,7 +146,7 @@ def timed_awake(job: Job, run: RunReport) -> RunReport:
         timing = partial(measure, runner, job.originals, call.read, call.written, False, budget)
         again = backends.by_one_clock(run.backend, timing)
     except KernelError as error:  # it faults only sometimes, which is worse than always
-        reason = f"{type(error).__name__}: {error._message}"
+        reason = f"{type(error).__name__}: {error.message}"
         return replace(
             run,
             verdict="error",
@@ -196,7 +196,7 @@ def _without_leftovers(job: Job, runner: Runner, measured: Measurement) -> Measu
             continue
         before = job.originals[key]
         # A marker that serves as an index could crash a kernel that has no bounds checks.
-        unsafe = not (isinstance(subject, Function) or subject._settings.checked)
+        unsafe = not (isinstance(subject, Function) or subject.settings.checked)
         if before.any() and not (unsafe and before.dtype.kind != "f"):
             with suppress(KernelError):
                 kept = never_changed(runner, job.originals, key) & (before != 0)

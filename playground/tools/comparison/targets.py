@@ -76,7 +76,7 @@ def _unused(job: Job) -> list[str]:
         return [
             name for name in idle if name not in job.read_by_reference and name in _bound(subject)
         ]
-    nodes = [node for statement in subject._definition.body for node in ast.walk(statement)]
+    nodes = [node for statement in subject.definition.body for node in ast.walk(statement)]
     measured: set[ast.AST] = set()
     for node in nodes:
         match node:
@@ -92,5 +92,5 @@ def _unused(job: Job) -> list[str]:
 def _bound(subject: Kernel | Shader) -> set[str]:
     """A shader's own arrays, without those that only its annotations use."""
     return (
-        {slot.name for slot in subject._definition.slots} if isinstance(subject, Shader) else set()
+        {slot.name for slot in subject.definition.slots} if isinstance(subject, Shader) else set()
     )

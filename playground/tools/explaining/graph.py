@@ -28,10 +28,10 @@ def variable_names(scopes: Iterable[Mapping[str, object]]) -> dict[int, str]:
             # IPython keeps every output under a name such as _3.
             if isinstance(name, str) and name[:1] != "_" and issubclass(type(value), Stored):
                 assert isinstance(value, Stored)
-                node = value._storage.node
-                if value._is_whole and value.shape == node.shape:
+                node = value.storage.node
+                if value.is_whole and value.shape == node.shape:
                     whole.setdefault(node.serial, name)
-                elif value._is_whole:
+                elif value.is_whole:
                     viewed[node.serial] = name
                 else:
                     viewed.setdefault(node.serial, f"{name}.base")

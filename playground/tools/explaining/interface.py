@@ -80,8 +80,8 @@ def _check(tensors: Sequence[object]) -> None:
 
 
 def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
-    backend = tensors[0]._storage.node.place.backend
-    for other in {tensor._storage.node.place.backend for tensor in tensors} - {backend}:
+    backend = tensors[0].storage.node.place.backend
+    for other in {tensor.storage.node.place.backend for tensor in tensors} - {backend}:
         raise LaunchError(
             f"pg.explain was given a tensor on {backend.name} and one on {other.name}",
             hint="They share no kernel, so explain each by itself.",
@@ -193,7 +193,7 @@ def _add(version: _Version, batch: list[Launched], replay: Replay, budget: float
 
 def _text(launched: Launched) -> KernelText:
     call = launched.call
-    definition = call._definition
+    definition = call.definition
     if costs.is_generated(launched):
         python = call.sources[0].text
     else:

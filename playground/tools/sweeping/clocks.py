@@ -94,7 +94,7 @@ def call_timer(job: Job, backend: str) -> Timer:
     values = {**job.values, **{name: arrays[key] for name, key in job.storage.items()}}
     launch, args, kwargs = subject.on(backend), tuple[object, ...](), values
     if isinstance(subject, Kernel):
-        bound = inspect.BoundArguments(subject._definition.signature, values)
+        bound = inspect.BoundArguments(subject.definition.signature, values)
         args, kwargs = bound.args, bound.kwargs
 
     def once() -> float:

@@ -60,8 +60,8 @@ def stopped_by(error: Exception, size: int) -> Stop:
             return Stop(size, "the machine ran out of memory")
         return Stop(size, f"{type(error).__name__}: {error}", fault=True)
     # The runtime has no class for a device's limits, but each of its messages names one.
-    at_limit = isinstance(error, LaunchError) and " limit " in error._message
+    at_limit = isinstance(error, LaunchError) and " limit " in error.message
     if at_limit or isinstance(error, MemoryError | BudgetError):
-        return Stop(size, error._message)
+        return Stop(size, error.message)
     line = f" (line {error.line})" if error.line else ""
-    return Stop(size, f"{type(error).__name__}: {error._message}{line}", fault=True)
+    return Stop(size, f"{type(error).__name__}: {error.message}{line}", fault=True)

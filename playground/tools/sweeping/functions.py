@@ -54,7 +54,7 @@ class WholeCall(FunctionTrial):
                 for each in written:
                     each.numpy()
             else:
-                compute([each._storage.node for each in written])
+                compute([each.storage.node for each in written])
                 backend.sync()
             return perf_counter() - started + uploading * transfers
 

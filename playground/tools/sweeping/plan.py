@@ -50,8 +50,8 @@ class Plan:
         try:
             return entrants(self.subjects, args, given if isinstance(given, Mapping) else {})[0]
         except LaunchError as error:
-            message = f"what inputs({size}) returned does not fit: {error._message}"
-            raise LaunchError(message, error._span, error._hint) from None
+            message = f"what inputs({size}) returned does not fit: {error.message}"
+            raise LaunchError(message, error.span, error.hint) from None
 
 
 def argument_bytes(entered: list[Candidate]) -> int:

@@ -40,7 +40,7 @@ def remembered(
     """
     if not choices:
         return None
-    pairs = zip(kernel._definition.parameters, args, strict=False)
+    pairs = zip(kernel.definition.parameters, args, strict=False)
     question = (
         kernel,
         *[fingerprint(value) if p.comptime else likeness(value) for p, value in pairs],

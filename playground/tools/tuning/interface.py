@@ -21,7 +21,7 @@ _OPTIONS = (*LAUNCH, "on", "ref", "rtol", "atol", "partial", "force")
 def tune_kernel(
     kernel: Kernel, args: tuple[object, ...], keywords: Mapping[str, Any]
 ) -> TunedKernel:
-    parameters = kernel._definition.parameters
+    parameters = kernel.definition.parameters
     names = [parameter.name for parameter in parameters]
     # A parameter that still needs a value has the first claim on a keyword.
     own = {n: v for n, v in keywords.items() if n in _OPTIONS and n not in names[len(args) :]}
@@ -43,23 +43,23 @@ def tune_kernel(
     if twice := [name for name in launch if name in choices]:
         raise LaunchError(
             f"both the parameter {twice[0]} and the launch's {twice[0]} have candidates",
-            kernel._definition.span,
+            kernel.definition.span,
             "Rename the parameter.",
         )
     if not (choices or launch):
-        kernel._bind(args, theirs)  # refuses a misspelt name
+        kernel.bind_arguments(args, theirs)  # refuses a misspelt name
         comptime = [p.name for p in parameters if p.comptime and not isinstance(p.default, str)]
         comptime.sort(key=lambda name: name not in theirs)
         raise LaunchError(
             "there is nothing to tune",
-            kernel._definition.span,
+            kernel.definition.span,
             "Give a list of candidates for a Comptime parameter, or for block, grid or over:\n"
             f"{kernel.__name__}.tune(..., {[*comptime, 'block'][0]}=[32, 64, 128]). "
             "A tuple is one value, and so is a set or an array: put list() round it.",
         )
 
     settled = {role: own[role] for role in LAUNCH if own.get(role) is not None}
-    kernel = kernel._with(**{role: v for role, v in settled.items() if role not in launch})
+    kernel = kernel.with_settings(**{role: v for role, v in settled.items() if role not in launch})
     kernel = kernel if own.get("on") is None else kernel.on(own["on"])
     # A list that repeats a positional argument stays, for the kernel to refuse.
     fixed = {n: v for n, v in theirs.items() if n not in choices or n in names[: len(args)]}

@@ -111,7 +111,7 @@ class Judge:
     ) -> Baseline:
         """The run, if it is right. Bounds are always checked, so no candidate can crash."""
         kernel, values = self._space.configured(config)
-        entrant = Candidate(kernel._with(checked=True), values)
+        entrant = Candidate(kernel.with_settings(checked=True), values)
         job = retargeted(prepare(entrant, self._reference, expected, (), [self._backend]))
         if baseline:
             # An array that only one of the two writes must keep its values.

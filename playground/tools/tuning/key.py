@@ -30,7 +30,7 @@ class Key:
     """
 
     def __init__(self, space: Space, backend: str) -> None:
-        definition = space.kernel._definition
+        definition = space.kernel.definition
         comptime = {parameter.name for parameter in definition.parameters if parameter.comptime}
         values = {
             name: value if name in comptime else typical(_as_array(name, value))
@@ -40,7 +40,7 @@ class Key:
         self.labels = frozenset(space.candidates)
         sizes = {n: _describe(v) for n, v in values.items() if n in comptime or has_shape(v)}
         device = backends.device(backend).name  # for cpu, with the number of threads
-        checked = space.kernel._settings.checked
+        checked = space.kernel.settings.checked
         self.outline = _digest(backend, device, checked, sizes, sorted(self.labels))
 
     @cached_property
@@ -54,19 +54,19 @@ class Key:
 
 def _content(kernel: Kernel, values: Mapping[str, object]) -> Iterator[object]:
     """The IR holds the helpers and the constants, and no comments or line numbers."""
-    definition, launch = kernel._definition, {}
+    definition, launch = kernel.definition, {}
     for role in LAUNCH:
         try:
-            setting = getattr(kernel._settings, role)
+            setting = getattr(kernel.settings, role)
             launch[role] = geometry.resolve(role, setting, values, definition.span)
         except KernelError:
             launch[role] = None
     yield launch
     rank = None if launch["over"] is None else len(launch["over"])
     try:
-        lowered = kernel._compiler.typed(classify(definition, values).kinds, rank).lowered
+        lowered = kernel.compiler.typed(classify(definition, values).kinds, rank).lowered
     except KernelError as error:
-        yield error._message
+        yield error.message
         return
     # Stored digests are of the form with 32-bit indices, which is also the one that is timed.
     yield print_kernel(replace(narrow(lowered.kernel, Magnitudes(), Type.I32), name="")).text

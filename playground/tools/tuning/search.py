@@ -64,7 +64,7 @@ def search(
 
 def _call(space: Space, config: Config) -> Call:
     kernel, values = space.configured(config)
-    return kernel._prepare(values)
+    return kernel.prepare(values)
 
 
 def _backend(space: Space) -> str:
@@ -135,14 +135,14 @@ def _results(space: Space, record: Record) -> tuple[Result, ...]:
 
 def _reason(error: KernelError) -> str:
     if isinstance(error, WrongOutput):
-        return error._message
-    return f"{type(error).__name__}: {error._message}" + f" (line {error.line})" * bool(error.line)
+        return error.message
+    return f"{type(error).__name__}: {error.message}" + f" (line {error.line})" * bool(error.line)
 
 
 def _all_rejected(space: Space, errors: Mapping[str, KernelError]) -> LaunchError:
     first = next(iter(errors.values()))
     message = f"every candidate for {space.kernel.__name__} was rejected:\n{_listed(errors)}"
-    return LaunchError(message, first._span, first._hint)
+    return LaunchError(message, first.span, first.hint)
 
 
 def _listed(errors: Mapping[str, KernelError]) -> str:

@@ -32,10 +32,12 @@ class Space:
 
     def configured(self, config: Config) -> tuple[Kernel, dict[str, object]]:
         """The kernel with the launch settings among these, and the values of all its parameters."""
-        kernel = self.kernel._with(**{name: config[name] for name in self.launch & config.keys()})
+        kernel = self.kernel.with_settings(
+            **{name: config[name] for name in self.launch & config.keys()}
+        )
         chosen = {name: value for name, value in config.items() if name not in self.launch}
         values = {**self.values, **chosen}
-        return kernel, {p.name: values[p.name] for p in kernel._definition.parameters}
+        return kernel, {p.name: values[p.name] for p in kernel.definition.parameters}
 
 
 def make_space(
@@ -49,14 +51,14 @@ def make_space(
 
     A keyword that is also among the choices replaces its parameter's default.
     """
-    parameters = {parameter.name: parameter for parameter in kernel._definition.parameters}
+    parameters = {parameter.name: parameter for parameter in kernel.definition.parameters}
     if launch is None:
         launch = frozenset(LAUNCH).intersection(choices).difference(parameters)
     tuned = [name for name in choices if name not in launch]
     by_position = list(parameters)[: len(args)]
     placeholders = {name: None for name in tuned if name not in by_position}
-    values = kernel._bind(args, {**keywords, **placeholders})
-    known = {**{name: p.default for name, p in parameters.items()}, **kernel._presets, **keywords}
+    values = kernel.bind_arguments(args, {**keywords, **placeholders})
+    known = {**{name: p.default for name, p in parameters.items()}, **kernel.presets, **keywords}
     default = {name: known[name] for name in tuned}
     return Space(
         kernel,

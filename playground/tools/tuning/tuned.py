@@ -17,11 +17,11 @@ class TunedKernel(Kernel):
     """A kernel with the winning configuration preset. It displays as a plot of the candidates."""
 
     def __init__(self, winner: Kernel, values: Mapping[str, object], summary: Summary) -> None:
-        super().__init__(winner.__name__, winner._compiler)
+        super().__init__(winner.__name__, winner.compiler)
         self.__doc__ = winner.__doc__
-        self._settings = winner._settings
+        self.settings = winner.settings
         # The fixed ones too, since the winner was checked and timed with no others.
-        self._presets = {p.name: values[p.name] for p in self._definition.parameters if p.comptime}
+        self.presets = {p.name: values[p.name] for p in self.definition.parameters if p.comptime}
         self._summary = summary
 
     @property
@@ -67,4 +67,4 @@ class TunedKernel(Kernel):
         return page(self._summary)
 
     def _checking_like(self, other: Kernel) -> Self:
-        return self._with(checked=other._settings.checked)
+        return self.with_settings(checked=other.settings.checked)

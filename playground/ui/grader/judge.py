@@ -69,8 +69,8 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
         if answer["numba"]:
             declared = signatures.parse(list(map(str, answer["signatures"])))
             made = CudaKernel(function, declared, device=False)._sharing(answer["shared_bytes"])
-    optional = made._definition.names if is_decorated else made._definition.defaults
-    made._presets = {name: value for name, value in defaults.items() if name in optional}
+    optional = made.definition.names if is_decorated else made.definition.defaults
+    made.presets = {name: value for name, value in defaults.items() if name in optional}
     for part in parts:
         made = getattr(made, part)(_asking(ask, attempt.task.name, part, made))
 
@@ -86,7 +86,7 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
 
 
 def _asking(ask: Ask, exercise: str, part: str, made: Kernel) -> Callable[..., object]:
-    own = made._presets  # the learner's process has the originals
+    own = made.presets  # the learner's process has the originals
 
     def shape(**values: object) -> object:
         given = {n: value for n, value in values.items() if n not in own or value is not own[n]}

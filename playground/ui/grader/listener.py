@@ -65,9 +65,9 @@ def roll_back() -> None:
 
 def answer(exercise: str) -> dict[str, object]:
     kernel, simulator = _kernel(exercise), backends.simulator()
-    definition, settings = kernel._definition, kernel._settings
+    definition, settings = kernel.definition, kernel.settings
     declared = getattr(kernel, "_declared", [])
-    own = {**definition.defaults, **kernel._presets}
+    own = {**definition.defaults, **kernel.presets}
     for name in (p.name for p in definition.parameters if not p.comptime):
         if foreign.is_foreign(own.get(name)):
             own[name] = foreign.as_array(own[name], name)
@@ -85,8 +85,8 @@ def answer(exercise: str) -> dict[str, object]:
 def launch(exercise: str, part: str, given: dict[str, object]) -> tuple[int, ...] | None:
     """The kernel's grid, block or shape to cover, for these arguments."""
     kernel = _kernel(exercise)
-    values = {**kernel._definition.defaults, **kernel._presets, **given}
-    return geometry.resolve(part, getattr(kernel._settings, part), values, kernel._definition.span)
+    values = {**kernel.definition.defaults, **kernel.presets, **given}
+    return geometry.resolve(part, getattr(kernel.settings, part), values, kernel.definition.span)
 
 
 def confirm(exercise: str, seed: int) -> None:

@@ -153,11 +153,11 @@ def _attempt(cell: Cell, kernel: _Kernel, journal: Journal, needs_last: bool) ->
     except DeadKernelError:
         raise
     except BrokenExercise as error:
-        journal.write("broken", cell.number, error._message)
+        journal.write("broken", cell.number, error.message)
     except _NotebookError as error:
-        return error._message
+        return error.message
     except Exception as error:
-        message = error._message if isinstance(error, KernelError) else error
+        message = error.message if isinstance(error, KernelError) else error
         return f"{type(error).__name__}: {message}"
     return None
 

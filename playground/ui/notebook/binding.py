@@ -64,7 +64,7 @@ def bind(
     stored = stored_by(kernel)
     given = _given(kernel, arguments, stored, scope) if arguments else {}
     binding = Binding()
-    for parameter in kernel._definition.parameters:
+    for parameter in kernel.definition.parameters:
         name = parameter.name
         has_default = parameter.default is not inspect.Parameter.empty
         variable = given[name].variable if name in given else name
@@ -115,7 +115,7 @@ def bind(
 def _given(
     kernel: Kernel | Shader, text: Span, stored: frozenset[str], scope: Scope
 ) -> dict[str, _Given]:
-    names = [parameter.name for parameter in kernel._definition.parameters]
+    names = [parameter.name for parameter in kernel.definition.parameters]
     signature = f"{kernel.__name__}({', '.join(names)})"
     given: dict[str, _Given] = {}
     for keyword, expression, unpacked in _pieces(parse_call(text), text, scope):

@@ -25,7 +25,7 @@ class WgslCell:
     scope: Scope
 
     def __call__(self, values: Mapping[str, object], origins: Mapping[str, str]) -> str:
-        parameters, defaults = self.kernel._definition.parameters, self._defaults()
+        parameters, defaults = self.kernel.definition.parameters, self._defaults()
         given = dict(self._arguments(values, origins))
         # Comptime values are in the text by now, so the flags get them as constants.
         constants = {
@@ -34,7 +34,7 @@ class WgslCell:
             if p.comptime
         }
         own = {p.name: values[p.name] for p in parameters if not p.comptime}
-        call = self.kernel._prepare(values)
+        call = self.kernel.prepare(values)
         export = Export(call, own, self.scope.variables)
 
         texts = {
@@ -64,7 +64,7 @@ class WgslCell:
         return f"{' '.join(flags)}\n{body}\n"
 
     def _defaults(self) -> dict[str, str]:
-        definition = self.kernel._definition
+        definition = self.kernel.definition
         arguments = definition.node.args
         positional = [*arguments.posonlyargs, *arguments.args]
         pairs = [

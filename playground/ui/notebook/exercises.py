@@ -70,7 +70,7 @@ def report_error(flags: Span, error: Exception) -> None:
         task = catalogue.find(name)._task
     except KernelError:
         return
-    message = error._message if isinstance(error, KernelError) else str(error)
+    message = error.message if isinstance(error, KernelError) else str(error)
     _publish(Grade(task, None, f"{type(error).__name__}: {message}"))
 
 

@@ -46,8 +46,8 @@ class Expression:
             # One dict of globals, because comprehensions and lambdas do not see locals.
             return eval(self.code, {**scope.look_up(self.names), **values})
         except KernelError as error:
-            place = error._span or locate(error, self.span.source)
-            raise LaunchError(f"in {self.flag}: {error._message}", place, error._hint) from error
+            place = error.span or locate(error, self.span.source)
+            raise LaunchError(f"in {self.flag}: {error.message}", place, error.hint) from error
         except Exception as error:
             source = self.span.source
             place = locate(error, source) or self.span

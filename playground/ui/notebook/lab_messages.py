@@ -47,8 +47,8 @@ class Bulletins:
         if len(self._cells) > _MOST_CELLS:
             del self._cells[next(iter(self._cells))]
         error = result.error_in_exec if result else None
-        if isinstance(error, KernelError) and error._span is not None:
-            self._note([error_mark(error, error._span)])
+        if isinstance(error, KernelError) and error.span is not None:
+            self._note([error_mark(error, error.span)])
         bulletin = {"origin": origin, "cells": self._underlines(), "device": device_status()}
         self._shell.payload_manager.write_payload(
             {"source": SOURCE, "version": VERSION, **bulletin}

@@ -97,7 +97,7 @@ class KernelMagic:
             return self._grade(request, defined)
         name = defined.__name__
         try:
-            parameters = [parameter.name for parameter in defined._definition.parameters]
+            parameters = [parameter.name for parameter in defined.definition.parameters]
             if "--define" in request.flags:
                 return True
             binding = bind(

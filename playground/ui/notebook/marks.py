@@ -25,7 +25,7 @@ class Mark:
 
 
 def error_mark(error: KernelError, span: Span) -> Mark:
-    return Mark(span, "error", type(error).__name__, error._message, error._hint)
+    return Mark(span, "error", type(error).__name__, error.message, error.hint)
 
 
 def cell_error_mark(error: Exception, cell: Cell, variables: Iterable[str]) -> Mark:
@@ -34,15 +34,15 @@ def cell_error_mark(error: Exception, cell: Cell, variables: Iterable[str]) -> M
     name = replace(flags, column=flags.column - len("%%kernel"), end_column=flags.column)
     place = locate(error, cell.source) or name
     if isinstance(error, KernelError):
-        return error_mark(error, error._span or place)
+        return error_mark(error, error.span or place)
     hint = explain(error, cell.source, variables)
     return Mark(place, "error", type(error).__name__, str(error), hint)
 
 
 def report_marks(report: Report) -> Iterator[Mark]:
     for run in report.runs:
-        if run.error is not None and run.error._span is not None:
-            yield error_mark(run.error, run.error._span)
+        if run.error is not None and run.error.span is not None:
+            yield error_mark(run.error, run.error.span)
     for checkup in (check.checkup for check in report.checks if check.checkup):
         for finding in checkup.findings:
             for span in finding._spans:

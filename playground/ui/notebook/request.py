@@ -154,4 +154,4 @@ def _pointing_at(place: Span) -> Iterator[None]:
     try:
         yield
     except LaunchError as error:
-        raise LaunchError(error._message, place, error._hint) from None
+        raise LaunchError(error.message, place, error.hint) from None

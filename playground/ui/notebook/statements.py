@@ -51,7 +51,7 @@ def execute(module: ast.Module, kernel: ast.FunctionDef, source: Source, scope: 
         return _define(kernel, source, scope)
     except KernelError as error:
         if error.line is None:
-            present(error, error._message, locate(error, source), error._hint)
+            present(error, error.message, locate(error, source), error.hint)
         raise
     except Exception as error:
         if isinstance(error, SyntaxError) and error.filename == source.name:

@@ -51,7 +51,7 @@ def _check_flags(flags: Mapping[str, Span]) -> None:
 
 def take_structs(shader: Shader, binding: Binding) -> None:
     """A struct's own value comes before variables named like its fields, and after --args."""
-    for struct in shader._definition.bindings:
+    for struct in shader.definition.bindings:
         whole = binding.values.get(struct.name)
         if not struct.is_struct or whole is None:
             continue
@@ -70,7 +70,7 @@ def take_structs(shader: Shader, binding: Binding) -> None:
 
 def following_fields(shader: Shader, reference: Reference) -> Reference:
     """A reference that names a struct sees what the controls have made of its fields."""
-    interface, function = shader._definition, reference.function
+    interface, function = shader.definition, reference.function
     structs = (each for each in interface.bindings if each.name in reference.names)
     return replace(
         reference,

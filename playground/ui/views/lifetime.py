@@ -101,7 +101,7 @@ class Keeper:
         with self._lock:
             self._add(_Result(lambda: getattr(held(), "last", None), write))
             if isinstance(kernel, Kernel):
-                self._limit_programs(kernel._compiler)
+                self._limit_programs(kernel.compiler)
 
     def watch_output(self, shell: Any) -> None:
         """For the running cell's value, if it has one, which IPython keeps as `Out[n]`."""

@@ -38,7 +38,7 @@ _STYLES: tuple[tuple[Any, str], ...] = (
 
 def source_lines(report: Report) -> list[dict[str, Any]]:
     """The parts of the user's sources that matter. Each line's `origin` names the line itself."""
-    faults = [run.error._span for run in report.runs if run.error and run.error._span]
+    faults = [run.error.span for run in report.runs if run.error and run.error.span]
     return _user_lines(report.name, _sources(report), list(_origins(report)), faults)
 
 

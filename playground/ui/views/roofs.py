@@ -44,7 +44,7 @@ def _measure(backend: str) -> Roof:
 
     found = ceilings(backend)
     values = {"x": np.ones(1, np.float32), "y": np.ones(1, np.float32)}
-    trial = Trial(copy._prepare(values), backend)
+    trial = Trial(copy.prepare(values), backend)
     trial.upload(values)
     backends.wake(backend)
     overhead = statistics.median(trial.run() for _ in range(_EMPTY_LAUNCHES))

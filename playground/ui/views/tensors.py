@@ -36,7 +36,7 @@ def tensor_bundle(tensor: Tensor) -> dict[str, str]:
             "text/plain": f"Tensor({value}, dtype={tensor.dtype}, on={tensor.device!r})",
             "text/html": output(f'<b>{value}</b> <span style="{FAINT}">{kind}</span>'),
         }
-    if tensor._storage.node.nbytes <= _LARGEST_COMPUTED:
+    if tensor.storage.node.nbytes <= _LARGEST_COMPUTED:
         sync(tensor)
     key = _sample(tensor.shape) if tensor.size > _MOST_FETCHED else ()
     values = (tensor[key] if key else tensor).numpy()

@@ -24,8 +24,8 @@ def test_a_random_kernel(shader, capsys, seed):
     kernel(**expected)
     printed = capsys.readouterr().out
 
-    own = {p.name: found[p.name] for p in kernel._definition.parameters if not p.comptime}
-    call = kernel._prepare(kernel._bind((), found))
+    own = {p.name: found[p.name] for p in kernel.definition.parameters if not p.comptime}
+    call = kernel.prepare(kernel.bind_arguments((), found))
     exported = shader(Export(call, own, {}).text(", ".join(own), "exported"))
     exported = exported.over(call.launch.over)
     (exported.grid(launch.grid) if launch.grid else exported)(**own)

@@ -211,7 +211,7 @@ def test_a_value_of_another_type_is_refused(shader, type, value, words):
     use = "x[0]" if "array" in type else "x"
     with pytest.raises(pg.LaunchError, match=words) as raised:
         shader(of(type) + Y, f"let v = {use}; y[0] = 1;")(value, floats(1))
-    assert raised.value._span.text == "x"
+    assert raised.value.span.text == "x"
 
 
 def test_outputs_need_memory_of_their_own(shader):
@@ -245,7 +245,7 @@ def test_one_tensor_for_two_inputs(shader):
     ],
 )
 def test_what_counts_as_read_and_as_written(shader, body, read, written):
-    call = shader(X + Y, body).grid(1)._prepare({"x": floats(1), "y": floats(1)})
+    call = shader(X + Y, body).grid(1).prepare({"x": floats(1), "y": floats(1)})
     assert (call.read, call.written) == (set(read), set(written))
 
 

@@ -35,7 +35,7 @@ def small_budget(monkeypatch):
 def test_a_compile_error_has_its_line_and_column(shader, body, marked, words):
     with pytest.raises(pg.CompileError, match=words) as raised:
         shader(Y, body)
-    span = raised.value._span
+    span = raised.value.span
     assert (span.line, span.text) == (4, marked)
     assert span.column == (body.index(marked) if marked == "/*" else body.rindex(marked))
 
@@ -98,7 +98,7 @@ def test_a_store_outside_its_array_raises(shader, y, body, words):
     )
     with pytest.raises(pg.BoundsError, match=words) as raised:
         shader(Y + declarations, body).grid(1)(y)
-    assert body in raised.value._span.source.line(raised.value.line) and not y.any()
+    assert body in raised.value.span.source.line(raised.value.line) and not y.any()
 
 
 def test_a_read_whose_value_is_discarded_may_be_outside(shader, y):

@@ -146,5 +146,5 @@ def test_large_tiles_go_through_the_longest_run_on_a_device(backend, width):
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_the_defaults_fit_every_webgpu_device(backend, name, arguments):
     kernel = KERNELS[name].on(backend)
-    call = kernel._prepare(kernel._bind((), arguments))
+    call = kernel.prepare(kernel.bind_arguments((), arguments))
     assert call.beyond_portable(backends.usable(backend)) == []

@@ -15,7 +15,7 @@ from playground.tools.comparison.checks import RestOfCheck, has_rest
 
 
 def prepared(kernel, *args):
-    return kernel._prepare(kernel._bind(args, {}))
+    return kernel.prepare(kernel.bind_arguments(args, {}))
 
 
 def checked(kernel, *args, quick=True):

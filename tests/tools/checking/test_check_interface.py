@@ -308,7 +308,7 @@ def test_setting_one_budget_keeps_the_other():
 
 def run_check(kernel, x, y, **options):
     arrays = {"x": x, "y": y}
-    return checkups.run_check(kernel._prepare(arrays), arrays, **options)[0]
+    return checkups.run_check(kernel.prepare(arrays), arrays, **options)[0]
 
 
 LATE_RACE = from_body("y[i % (y.size - 1)] = x[i]")

@@ -119,7 +119,7 @@ def test_the_time_covers_the_functions_own_lazy_work_and_no_compiling(clock):
     x, y = (pg.tensor(A, on="sim") for _ in range(2))
     unrelated = x * 5
     result = pg.compare(both, x, y, ref={"y": A + 1, "return": 2 * A[0]}, on=["sim", "cpu"])
-    assert result.ok and unrelated._storage.node.array is None
+    assert result.ok and unrelated.storage.node.array is None
     assert [(run.timing.kernel, run.timing.compile) for run in result.runs.values()] == [
         (2, 100)
     ] * 2
@@ -167,7 +167,7 @@ def test_a_reference_that_is_an_op_is_computed_inside_its_time(monkeypatch):
         return results[-1]
 
     assert pg.compare(row_sums, A, np.zeros(3, np.float32), ref=ref, on="sim").ok
-    assert len(results) > 1 and all(each._storage.node.array for each in results)
+    assert len(results) > 1 and all(each.storage.node.array for each in results)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_each_kind_of_failure_has_its_reason(backend, monkeypatch):
 def test_an_unchecked_kernel_is_still_checked_before_it_is_timed(backend):
     tuned = faulty.on(backend).unchecked().tune(*arrays(), TILE=[2, 4])
     assert reasons(tuned)[2].startswith("BoundsError")
-    assert not tuned._settings.checked
+    assert not tuned.settings.checked
 
 
 def test_an_earlier_launchs_fault_is_not_blamed_on_a_candidate(backend):

@@ -216,7 +216,7 @@ def test_ops_find_what_they_tuned(backend, monkeypatch):
 
     assert look_up() is None
     tuned = tuning.tune(scale, (x, y), {"alpha": 2.0}, CHOICES, backend)
-    assert tuned._settings.checked
+    assert tuned.settings.checked
     monkeypatch.setattr(backends.find(backend), "generate", None)
     assert look_up() == look_up(x) == tuned.best == {"TILE": 8}
     assert look_up(SimpleNamespace(shape=(33,), dtype=x.dtype)) is None
@@ -240,7 +240,7 @@ def test_a_miss_lowers_nothing():
     def fresh(y, TILE: Comptime[int] = 4):
         y[pg.global_idx.x] = 1
 
-    fresh._compiler.typed = lambda *_: pytest.fail("it was lowered")
+    fresh.compiler.typed = lambda *_: pytest.fail("it was lowered")
     tune()
     assert tuning.remembered(fresh, arrays()[:1], {}, CHOICES, "sim") is None
 
@@ -259,7 +259,7 @@ def test_a_look_up_lowers_only_the_winner_and_tells_kernels_apart(stopwatch):
     request = arrays()[:1], {}, {"TILE": (4, 8, 16)}, "sim"
     tuning.tune(make(1), *request)
     assert look_up(fresh := make(1)) == {"TILE": 8}
-    assert len(fresh._compiler._typed._entries) == 1
+    assert len(fresh.compiler._typed._entries) == 1
     stopwatch.seconds = lambda threads: threads * 1e-3
     tuning.tune(make(2), *request)
     assert [look_up(make(rare)) for rare in (1, 2, 3)] == [{"TILE": 8}, {"TILE": 4}, None]

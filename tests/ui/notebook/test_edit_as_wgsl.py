@@ -182,8 +182,8 @@ def test_a_fault_is_reported_at_its_line_of_wgsl(notebook, body, marked):
     before = notebook.fail(python_cell("", "x, y", body))
     cell = notebook.report("k").wgsl_cell().replace("\nfn k(", "\n\n// An edit.\nfn k(")
     after = notebook.fail(cell)
-    assert (type(after), after._message) == (type(before), before._message)
-    assert marked in cell.split("\n")[after.line - 1] and "Thread 7" in after._hint
+    assert (type(after), after.message) == (type(before), before.message)
+    assert marked in cell.split("\n")[after.line - 1] and "Thread 7" in after.hint
     assert (notebook["y"] == -1).all()
 
 

@@ -91,4 +91,4 @@ def test_a_pending_tensor_that_could_not_be_stored_is_computed_only_where_it_is_
     ramp = pg.tensor(np.arange(10**6, dtype=np.float32), on="cpu")
     outer = ramp[:40_000, None] + ramp[:40_000]
     assert "sampled at [::79, ::79]: 0 to 79948" in page(outer)
-    assert outer._storage.node.array is None
+    assert outer.storage.node.array is None

@@ -30,7 +30,7 @@ class Subject:
 
     def kernel(self, text, **names):
         made = from_text(text, f32=pg.f32, f64=pg.f64, **names)
-        made._settings = self.settings
+        made.settings = self.settings
         return made
 
     @property
@@ -86,7 +86,7 @@ def _uniform(*shape, dtype=F4):
 def _library(name, ref, **values):
     found = (k for op in ops.__all__ for k in getattr(getattr(ops, op), "kernels", ()))
     kernel = next(kernel for kernel in found if kernel.__name__ == name)
-    return Subject(kernel.cell.partition("\n")[2], values, ref, replace(kernel._settings))
+    return Subject(kernel.cell.partition("\n")[2], values, ref, replace(kernel.settings))
 
 
 def _own(body, ref, over=None, **values):
