@@ -9,7 +9,7 @@ import { buildLab } from "./lab.mjs";
 import { buildWidget } from "./widget.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const BUILDS = { "../playground/ui/views/static": buildWidget, prebuilt: buildLab };
+const BUILDS = { "../playground/ui/views/widget/static": buildWidget, prebuilt: buildLab };
 
 /** Each file's text, by its path within the folder. */
 async function contents(folder) {

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from playground.compiler.diagnostics import Source
+from playground.compiler.diagnostics import Source, counted
 from playground.runtime.faults import thread_name
 from playground.tools.checking.checkup import Checkup
 from playground.tools.checking.counters import NAMES
 from playground.tools.checking.hardware import LineCosts
-from playground.ui.views.wording import counted
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from playground.compiler.diagnostics import KernelError, suggestion
+from playground.compiler.diagnostics import KernelError, counted, suggestion
 from playground.runtime.kernel import Kernel
 from playground.teaching import grading
 from playground.teaching.budgets import MEASURES
@@ -18,7 +18,6 @@ from playground.teaching.rules import Rule
 from playground.teaching.sizes import Pattern, patterns
 from playground.teaching.task import Task, checked_limit
 from playground.tools.comparison.experiment import checked_tolerance
-from playground.ui.views.wording import counted
 
 MADE: dict[str, Exercise] = {}  # by users of this process; `catalogue` looks here
 

@@ -1,15 +1,13 @@
-"""The result of grading. Its public names are part of the stable interface."""
+"""The result of grading. A grade's `ok`, `reason`, `size` and `seed` are stable."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from playground.teaching import card
+from playground.compiler.diagnostics import counted
+from playground.runtime.display import render
 from playground.teaching.attempts import Attempt
 from playground.teaching.sizes import Size
 from playground.teaching.task import Case, Task
 from playground.tools.comparison.result import Comparison
-from playground.ui.views.wording import counted
 
 MIME_TYPE = "application/vnd.kernel-playground.grade+json"
 VERSION = 1
@@ -27,8 +25,9 @@ class Grade:
         attempt: Attempt | None = None,
         sizes_tried: int = 0,
     ) -> None:
-        self._task, self._seed, self._fault, self._case = task, seed, fault, case
-        self._attempt, self._sizes_tried = attempt, sizes_tried
+        self.task, self.case, self._seed, self._fault = task, case, seed, fault
+        self._sizes_tried, self._attempt = sizes_tried, attempt
+        self.accounts = attempt.accounts if attempt else ()
 
     @property
     def ok(self) -> bool:
@@ -37,14 +36,14 @@ class Grade:
     @property
     def reason(self) -> str:
         """What is wrong, or what was seen to be right."""
-        budget = " and within budget" * bool(self._task.budget)
+        budget = " and within budget" * bool(self.task.budget)
         passed = f"right at {counted(self._sizes_tried, 'size')}, with a clean check{budget}"
         return self._fault or passed
 
     @property
     def size(self) -> Size | None:
         """That of the smallest failing input, or after a pass that of the largest."""
-        return self._case.size if self._case else None
+        return self.case.size if self.case else None
 
     @property
     def seed(self) -> int | None:
@@ -56,27 +55,18 @@ class Grade:
         return self.ok
 
     def __repr__(self) -> str:
-        return card.text(self._card())
+        return render("grade", "text", self)
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
+        render("grade", "output", self)
 
-        shown: Any = display
-        shown(card.bundle(self._card()), raw=True)
-        if (comparison := self._comparison()) is not None:
-            shown(comparison)
-
-    def _card(self) -> card.Card:
-        spent = self._attempt.accounts if self._attempt else ()
-        return card.Card(self._task, self.ok, self.reason, self._case, spent)
-
-    def _comparison(self) -> Comparison | None:
+    def comparison(self) -> Comparison | None:
         return self._attempt.outcome.comparison() if self._attempt else None
 
-    def _record(self) -> dict[str, object]:
+    def record(self) -> dict[str, object]:
         return {
             "version": VERSION,
-            "exercise": self._task.name,
+            "exercise": self.task.name,
             "ok": self.ok,
             "reason": self.reason,
             "size": None if self.size is None else list(self.size),

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from playground.compiler.frontend.signature import settled
 from playground.compiler.ir.types import type_of_dtype
 from playground.runtime import backends
+from playground.runtime.display import MimeBundle, render
 from playground.tensors import elementwise, host, layout
 from playground.tensors.backlog import pending_nodes, watch_summary
 from playground.tensors.evaluation import compute
@@ -297,10 +298,8 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"Tensor(shape={self.shape}, dtype={self.dtype}, on={self.device!r})"
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        from playground.ui.views.tensors import tensor_bundle
-
-        return tensor_bundle(self)
+    def _repr_mimebundle_(self, **_: object) -> MimeBundle:
+        return render("tensor", "mimebundle", self)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Copies and pickles get storage of their own."""

@@ -13,7 +13,7 @@ import playground as pg
 from playground.devices import host_memory
 from playground.runtime import backends
 from playground.tools.comparison.footprint import footprint
-from playground.ui.views.lifetime import Keeper
+from playground.ui.views.widget.lifetime import Keeper
 
 MB = 1_000_000
 SERVICE = "sys/fs/cgroup/system.slice/hub.service"

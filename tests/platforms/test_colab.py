@@ -129,7 +129,7 @@ def test_a_wgsl_cell(colab, backend):
 
 
 def test_each_output_brings_the_whole_script_since_it_has_a_frame_of_its_own(colab):
-    script = (files("playground.ui.views") / "static" / "widget.js").read_bytes()
+    script = (files("playground.ui.views.widget") / "static" / "widget.js").read_bytes()
     for cell in ("first", "second"):
         view = colab.models[colab.find(colab.show(SCALE, cell), _model_name="AnyModel")]
         assert gzip.decompress(base64.b64decode(view["_script"])) == script

@@ -7,11 +7,12 @@ import pytest
 from kernel_text import from_text
 
 import playground as pg
-from playground.teaching import card, catalogue, exercise
+from playground.teaching import catalogue, exercise
 from playground.teaching.sizes import chosen, patterns
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.exercises import task_for
 from playground.ui.notebook.request import Request
+from playground.ui.views.grade import bundle
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +42,7 @@ RIGHT = "if i < x.size: y[i] = 2 * x[i]"
 def test_a_right_kernel_passes(backend):
     grade = doubling().grade(by_block(RIGHT), on=backend)
     assert grade.ok and grade and grade.size == (1000,)
-    assert list(grade._comparison().runs) == [backend]
+    assert list(grade.comparison().runs) == [backend]
 
 
 @pytest.mark.parametrize(
@@ -71,14 +72,14 @@ def test_a_failure_is_shown_at_its_smallest_size(lines, size, reason):
     grade = doubling().grade(by_block(*lines), on="sim")
     assert not grade.ok and not grade
     assert grade.size == (size,) and re.search(reason, grade.reason), grade
-    assert not grade._comparison()
+    assert not grade.comparison()
 
 
 def test_inputs_are_fresh_unless_the_seed_is_given():
     task, wrong = doubling(), by_block("if i < x.size: y[i] = 1")
     first, second = task.grade(wrong), task.grade(wrong)
     again = task.grade(wrong, seed=first.seed)
-    x = [grade._case.arguments["x"][0] for grade in (first, second, again)]
+    x = [grade.case.arguments["x"][0] for grade in (first, second, again)]
     assert x[0] == x[2] != x[1]
     remembered = by_block(f"if i < x.size: y[i] = {2 * x[0]}")
     assert doubling(sizes=1).grade(remembered, on="sim", seed=first.seed).ok
@@ -290,11 +291,11 @@ def test_the_learner_is_not_blamed_for_the_exercise(changes, message):
 
 def test_hints_open_in_order_and_stay_text():
     task = doubling(hints=["<b>one</b> `a<b`", "$two$"], solution="  x < 1\n  <script>")
-    page = card.bundle(task.grade(by_block("pass"))._card())["text/html"]
+    page = bundle(task.grade(by_block("pass")))["text/html"]
     order = ["Hint 1 of 2", "&lt;b&gt;one", "<code>a&lt;b</code>", "Hint 2 of 2", "Show the sol"]
     places = [page.index(text) for text in (*order, "x &lt; 1\n&lt;script", "</details>")]
     assert places == sorted(places) and "<script>" not in page
-    solved = card.bundle(task.grade(by_block(RIGHT), on="sim")._card())["text/html"]
+    solved = bundle(task.grade(by_block(RIGHT), on="sim"))["text/html"]
     assert "Hint" not in solved and "Compare with our solution" in solved
 
 

@@ -3,7 +3,7 @@ import type { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import type { ISignal, Signal } from "@lumino/signaling";
 
 export const WIDGET = "application/vnd.jupyter.widget-view+json";
-const VIEW = "playground.ui.views.widget._View";
+const VIEW = "playground.ui.views.widget.live._View";
 
 /** What this needs of ipywidgets. */
 interface Model {

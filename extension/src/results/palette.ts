@@ -1,5 +1,5 @@
 /** Colours for the codes that Python sends. Wrong and special elements have a pattern as well. */
-import table from "../../../playground/ui/views/palette.json";
+import table from "../../../playground/ui/views/heatmaps/palette.json";
 
 interface Ramp {
   first: number;

@@ -1,5 +1,5 @@
 /**
- * The Threads tab's messages. playground/ui/views/threads.py is the other side.
+ * The Threads tab's messages. playground/ui/views/widget/threads.py is the other side.
  * Threads go by their number in the launch, and elements by their row-major offset.
  */
 import type { Line } from "../protocol";

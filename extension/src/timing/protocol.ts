@@ -1,4 +1,4 @@
-/** The Timing tab's messages. playground/ui/views/roofline.py and versions.py are the other side. */
+/** The Timing tab's messages. views/widget/roofline.py and versions.py are the other side. */
 import type { Rates, Tone } from "../protocol";
 
 /** In GB/s and GFLOP/s. */

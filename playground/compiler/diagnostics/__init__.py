@@ -7,6 +7,7 @@ from playground.compiler.diagnostics.errors import (
     KernelError,
     LaunchError,
     PrecisionWarning,
+    counted,
     suggestion,
 )
 from playground.compiler.diagnostics.source import Listing, Source, Span
@@ -21,5 +22,6 @@ __all__ = [
     "PrecisionWarning",
     "Source",
     "Span",
+    "counted",
     "suggestion",
 ]

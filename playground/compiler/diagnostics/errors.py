@@ -104,3 +104,8 @@ def width(text: str) -> int:
         0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
         for c in text.replace("\t", "    ")
     )
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun, such as "1 thread" or "1,024 threads"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.diagnostics import counted
+from playground.runtime.display import MimeBundle, in_terminal, render
 from playground.tools.checking.checkup import Checkup
 from playground.tools.checking.findings import Finding
 
@@ -46,16 +47,11 @@ class Trace:
     def __repr__(self) -> str:
         simulation, findings = self._checkup.simulation, self._checkup.findings
         count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
-        threads = f"{simulation.threads.count:,} thread{'s' * (simulation.threads.count != 1)}"
+        threads = counted(simulation.threads.count, "thread")
         return "\n\n".join([f"{simulation.kernel.name}: {count} in {threads}", *map(str, findings)])
 
-    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
-        ipython = sys.modules.get("IPython")
-        shell = ipython.get_ipython() if ipython else None
-        if shell is not None and not hasattr(shell, "kernel"):
-            return {"text/plain": repr(self)}, {}  # a terminal would discard the widget
-
-        from playground.ui.views.bundle import trace_bundle
-
-        data, metadata = trace_bundle(self._checkup)
+    def _repr_mimebundle_(self, **options: object) -> MimeBundle:
+        if in_terminal():
+            return {"text/plain": repr(self)}, {}
+        data, metadata = render("trace", "mimebundle", self._checkup)
         return {**data, "text/plain": repr(self)}, metadata

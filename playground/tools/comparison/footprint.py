@@ -17,7 +17,7 @@ _CONTAINERS = tuple, list, dict, partial, CellType
 _OURS = (
     "playground.tools.comparison.",
     "playground.tools.checking.checkup",
-    "playground.ui.views.sheets",
+    "playground.ui.views.heatmaps.sheets",
 )
 
 Footprint = dict[int, int]  # bytes, by the id of their owner, so that shared ones count once

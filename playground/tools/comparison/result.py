@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.runtime.display import MimeBundle, in_terminal, render
 from playground.tools.comparison.footprint import Footprint, footprint
 from playground.tools.comparison.report import Report, RunReport, Verdict
 
@@ -127,28 +128,19 @@ class Comparison:
 
     def figure(self) -> Figure:
         """The reference, the results and their errors as a matplotlib figure."""
-        from playground.ui.views.figure import figure
-
-        return figure(self._report)
+        return render("comparison", "figure", self._report)
 
     def __bool__(self) -> bool:
         # An object is true by default, which would let `assert pg.compare(...)` pass on a failure.
         return self.ok
 
     def __repr__(self) -> str:
-        from playground.ui.views.text import text_table
+        return render("comparison", "text", self._report)
 
-        return text_table(self._report)
-
-    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
-        from playground.ui.views.markup import in_terminal
-
+    def _repr_mimebundle_(self, **options: object) -> MimeBundle:
         if in_terminal():
-            return {"text/plain": repr(self)}, {}  # a terminal would discard the widget
-
-        from playground.ui.views.bundle import mimebundle
-
-        return mimebundle(self._report, on_rechecked=self._revise)
+            return {"text/plain": repr(self)}, {}
+        return render("comparison", "mimebundle", self._report, self._revise)
 
 
 class _ReleasedRun(Run):
@@ -180,7 +172,7 @@ class _ReleasedComparison(Comparison):
     def __repr__(self) -> str:
         return self._text
 
-    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _repr_mimebundle_(self, **options: object) -> MimeBundle:
         return {"text/plain": self._text}, {}
 
 

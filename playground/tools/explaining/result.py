@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from playground.compiler.diagnostics import Listing
+from playground.runtime.display import render
 
 Kind = Literal["input", "view", "step", "stored", "result"]
 
@@ -87,11 +88,7 @@ class Explanation:
         return "\n\n".join(dict.fromkeys(kernel.generated.text for kernel in kernels))
 
     def __repr__(self) -> str:
-        from playground.ui.views.explanation import text
-
-        return text(self._account)
+        return render("explanation", "text", self._account)
 
     def _repr_html_(self) -> str:
-        from playground.ui.views.explanation import page
-
-        return page(self._account)
+        return render("explanation", "html", self._account)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from playground.runtime.display import render
 from playground.tools.comparison.report import Samples
 from playground.tools.sweeping.crossovers import Crossover, crossovers
 from playground.tools.sweeping.records import Survey
@@ -48,23 +49,17 @@ class Sweep:
 
     def figure(self) -> Figure:
         """The plot, as a Matplotlib figure."""
-        from playground.ui.views.sweep_figure import figure
-
-        return figure(self._survey)
+        return render("sweep", "figure", self._survey)
 
     def __bool__(self) -> bool:
         # An object is true by default, which would let `assert pg.sweep(...)` pass on a failure.
         return self.ok
 
     def __repr__(self) -> str:
-        from playground.ui.views.sweep import text
-
-        return text(self._survey)
+        return render("sweep", "text", self._survey)
 
     def _repr_html_(self) -> str:
-        from playground.ui.views.sweep import page
-
-        return page(self._survey)
+        return render("sweep", "html", self._survey)
 
 
 def _columns(name: str, times: Samples | None) -> dict[str, float | None]:

@@ -10,6 +10,7 @@ from time import perf_counter
 
 from playground.compiler.diagnostics import KernelError
 from playground.runtime import backends
+from playground.runtime.display import render
 from playground.tools.comparison.checks import quickly
 from playground.tools.comparison.experiment import _backends, _to_clear, all_values
 from playground.tools.comparison.functions import Function
@@ -39,10 +40,8 @@ class Climb:
         self._checking: list[tuple[int, float]] | None = []  # the reference's seconds, while in use
 
     def run(self) -> Survey:
-        from playground.ui.views.tuning_progress import progress_bar
-
         survey, sizes = self._survey, self._plan.sizes
-        with progress_bar(f"Sweeping {survey.name}") as advance:
+        with render("progress", "bar", f"Sweeping {survey.name}") as advance:
             for done, size in enumerate(sizes):
                 try:
                     advance(done / len(sizes), f"size {size:,}")

@@ -9,6 +9,7 @@ from functools import partial
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.runtime import backends
 from playground.runtime.call import Call
+from playground.runtime.display import render
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.job import Candidate
 from playground.tools.comparison.reference import Reference
@@ -33,12 +34,10 @@ def search(
     options: Options | None = None,
     force: bool = False,
 ) -> TunedKernel:
-    from playground.ui.views.tuning_progress import progress_bar
-
     backend = _backend(space)
     backends.usable(backend).sync()  # an earlier launch's fault must not pass for a candidate's
     key = Key(space, backend)
-    with progress_bar(f"Tuning {space.kernel.__name__}") as advance:
+    with render("progress", "bar", f"Tuning {space.kernel.__name__}") as advance:
         advance(0.0, "starting")
         judge = Judge(space, backend, reference, options or Options())
         record = None if force else store.load(key)

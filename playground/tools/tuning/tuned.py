@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from playground.runtime.display import render
 from playground.runtime.kernel import Kernel
 from playground.tools.tuning.results import Result, Summary
 from playground.tools.tuning.space import label
@@ -46,25 +47,19 @@ class TunedKernel(Kernel):
 
     def figure(self) -> Figure:
         """The plot, as a Matplotlib figure."""
-        from playground.ui.views.tuning_figure import figure
-
-        return figure(self._summary)
+        return render("tuning", "figure", self._summary)
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}, tuned: {label(self.best)}>"
 
     def __str__(self) -> str:
-        from playground.ui.views.tuning import table
-
-        return table(self._summary)
+        return render("tuning", "text", self._summary)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def _repr_html_(self) -> str:
-        from playground.ui.views.tuning import page
-
-        return page(self._summary)
+        return render("tuning", "html", self._summary)
 
     def _checking_like(self, other: Kernel) -> Self:
         return self.with_settings(checked=other.settings.checked)

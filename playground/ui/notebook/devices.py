@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from playground.compiler.diagnostics import counted
 from playground.devices.cpu.machine import processor_name
 from playground.runtime import backends
-from playground.ui.views.wording import counted
 
 
 def device_status() -> dict[str, object]:

@@ -10,11 +10,12 @@ from IPython.display import publish_display_data
 
 from playground.compiler.diagnostics import KernelError, LaunchError, Span
 from playground.runtime.kernel import Kernel
-from playground.teaching import card, catalogue, grading
+from playground.teaching import catalogue, grading
 from playground.teaching.grade import MIME_TYPE, Grade
 from playground.teaching.task import BrokenExercise, Task
 from playground.ui.notebook.flags import exercise_name
 from playground.ui.notebook.request import Request
+from playground.ui.views.grade import bundle
 
 _REFUSED = {
     **dict.fromkeys(("--args", "--zero"), "supplies the arguments"),
@@ -76,4 +77,4 @@ def report_error(flags: Span, error: Exception) -> None:
 
 def _publish(grade: Grade) -> None:
     publish: Any = publish_display_data
-    publish({**card.bundle(grade._card()), MIME_TYPE: grade._record()})
+    publish({**bundle(grade), MIME_TYPE: grade.record()})

@@ -13,7 +13,7 @@ from playground.ui.notebook.flags import flag_table
 from playground.ui.notebook.lab_messages import Bulletins
 from playground.ui.notebook.magic import KernelMagic
 from playground.ui.notebook.scope import Scope
-from playground.ui.views import outputs
+from playground.ui.views.widget import outputs
 
 _HELP = f"""Compile a kernel, run it on each back end, and show how the results compare.
 

@@ -42,8 +42,8 @@ from playground.ui.notebook.rollback import Rollback
 from playground.ui.notebook.scope import Scope
 from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
 from playground.ui.notebook.wgsl_cells import define_shader, following_fields, take_structs
-from playground.ui.views.lifetime import KEEPER
-from playground.ui.views.outputs import NotebookOutput, Output, TerminalOutput
+from playground.ui.views.widget.lifetime import KEEPER
+from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
 
 
 class KernelMagic:
@@ -183,7 +183,7 @@ class KernelMagic:
         except CompileError as error:
             self._scope.variables[name] = Kernel._failed(name, error)
             raise
-        if (comparison := grade._comparison()) is not None:
+        if (comparison := grade.comparison()) is not None:
             KEEPER.watch(defined)
             defined.last, report = comparison, comparison._report
             print(whole_lines(printed_text(report.runs) or ""), end="", flush=True)

@@ -14,7 +14,7 @@ from pygments.util import ClassNotFound
 from playground.compiler.diagnostics import Listing, Source, Span
 from playground.tools.checking.checkup import Checkup
 from playground.tools.comparison.report import Report
-from playground.ui.views.places import checked_sources, checked_spans, title
+from playground.ui.views.report.wording import checked_sources, checked_spans, title
 
 LANGUAGES = {"wgsl": "WGSL", "python": "Numba", "numba": "Numba"}
 _WHOLE_SOURCE = 60  # lines; of a longer source only the functions in use are shown

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import base64
 import html
-import sys
 from collections.abc import Iterable
 
 FAINT = "color:#7d8590"
@@ -49,10 +48,3 @@ def code(markup: str, style: str = "") -> str:
     """Lines that keep their columns. An export's `<pre>` is not monospaced by itself."""
     plain = "margin:2px 0;background:none;overflow:auto;white-space:pre;font-family:monospace"
     return f'<pre style="{plain};{style}">{markup}</pre>'
-
-
-def in_terminal() -> bool:
-    """Whether this is an IPython that shows only text."""
-    ipython = sys.modules.get("IPython")
-    shell = ipython.get_ipython() if ipython else None
-    return shell is not None and not hasattr(shell, "kernel")

@@ -14,7 +14,7 @@ from playground.runtime.shaders.shader import compile_shader
 from playground.tensors import places
 from playground.tensors.work import Work
 from playground.tools.comparison import functions
-from playground.ui.views.sheets import make_sheets
+from playground.ui.views.heatmaps.sheets import make_sheets
 
 A = np.arange(12, dtype=np.float32).reshape(3, 4)
 B = np.arange(8, dtype=np.float32).reshape(4, 2)

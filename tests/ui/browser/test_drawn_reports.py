@@ -10,10 +10,10 @@ SETUP = f"""
 import sys
 sys.path.insert(0, {str(Path(__file__).parents[1] / "views")!r})
 from sample_reports import *
-from playground.ui.views.bundle import mimebundle
+from playground.ui.views.widget.bundle import mimebundle
 
 def show(made, key=None):
-    display(mimebundle(made, key)[0], raw=True)
+    display(mimebundle(made, key=key)[0], raw=True)
 """
 
 # How many of a canvas's pixels are within a few levels of a colour.
@@ -156,8 +156,8 @@ def test_a_run_from_a_control_can_be_interrupted(notebook, show, expect):
 
 def test_an_output_that_gave_up_its_arrays_says_so_and_keeps_its_picture(notebook, expect):
     output = notebook.run(
-        "from playground.ui.views.lifetime import Keeper\n"
-        "from playground.ui.views.sheets import make_sheets\n"
+        "from playground.ui.views.widget.lifetime import Keeper\n"
+        "from playground.ui.views.heatmaps.sheets import make_sheets\n"
         "keeper, made = Keeper(total_bytes=0), AWKWARD['rank 4']()\n"
         "display(keeper.open(made, make_sheets(made), None).root)"
     )
@@ -223,7 +223,7 @@ def test_a_tensor_and_an_explanation_survive_in_an_untrusted_notebook(notebook, 
 
 
 TWO_OUTPUTS = """
-from playground.ui.views.outputs import NotebookOutput
+from playground.ui.views.widget.outputs import NotebookOutput
 good, bad = output(ramp(4), ramp(4)), output(ramp(4) + 1, ramp(4))
 runs = run("early", {"y": good, "z": good}), run("late", {"y": good, "z": bad})
 cell = NotebookOutput(None)

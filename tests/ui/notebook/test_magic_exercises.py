@@ -41,7 +41,7 @@ def test_the_manuals_example(notebook, records):
 
 
 def test_a_failure_shows_its_input_and_lets_the_notebook_go_on(notebook, records):
-    from playground.ui.views.sheets import make_sheets
+    from playground.ui.views.heatmaps.sheets import make_sheets
 
     shown = notebook.run(ANSWER.replace("x[i + 1] - x[i]", "x[i] - x[i + 1]"))
     assert "✕ Not solved yet" in shown and re.search(r"x = \[.*,.*\]\n  expected y = \[", shown)

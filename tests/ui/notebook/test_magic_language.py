@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from playground.ui.views.heatmaps.sheets import make_sheets
 from playground.ui.views.listings import source_lines
-from playground.ui.views.sheets import make_sheets
 
 HISTOGRAM = "def histogram(x, bins):\n    atomic.add(bins, x[index()], 1)"
 BINCOUNT = '%%kernel --ref "np.bincount(x, minlength=256)"'

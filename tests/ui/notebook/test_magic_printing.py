@@ -3,8 +3,8 @@
 import pytest
 
 import playground as pg
-from playground.ui.views.page import static_html
-from playground.ui.views.summary import summarise
+from playground.ui.views.report.page import static_html
+from playground.ui.views.widget.summary import summarise
 
 TALK = """
 def talk(x, y, last=1):

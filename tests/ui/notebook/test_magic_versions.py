@@ -6,7 +6,7 @@ import weakref
 import pytest
 
 from playground.ui.notebook import history
-from playground.ui.views.versions import version_diff, version_table
+from playground.ui.views.widget.versions import version_diff, version_table
 
 CELL = """%%kernel --on sim {flags}
 def {name}(x, y):

@@ -14,14 +14,14 @@ from kernel_text import from_text
 import playground as pg
 from playground.tools.checking import checkup
 from playground.tools.comparison.report import CheckReport, Samples
-from playground.ui.views import bundle, outputs
-from playground.ui.views.checks import rates
-from playground.ui.views.lifetime import Keeper
-from playground.ui.views.page import static_html
-from playground.ui.views.sheets import make_sheets
-from playground.ui.views.summary import summarise
-from playground.ui.views.text import text_table
-from playground.ui.views.threads import ThreadAnswers
+from playground.ui.views.heatmaps.sheets import make_sheets
+from playground.ui.views.report.checks import rates
+from playground.ui.views.report.page import static_html
+from playground.ui.views.report.text import text_table
+from playground.ui.views.widget import bundle, outputs
+from playground.ui.views.widget.lifetime import Keeper
+from playground.ui.views.widget.summary import summarise
+from playground.ui.views.widget.threads import ThreadAnswers
 
 RACY = """
     def flip(x, y):

@@ -10,8 +10,8 @@ from sample_reports import HOSTILE, hostile_report
 from traitlets.config import Config
 
 from playground.ui.export import configure
-from playground.ui.views.bundle import mimebundle
 from playground.ui.views.markup import output
+from playground.ui.views.widget.bundle import mimebundle
 
 
 def exported(page, config):

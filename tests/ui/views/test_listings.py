@@ -3,8 +3,8 @@
 from sample_reports import LISTING, failed_run, report, run, span
 
 from playground.compiler.diagnostics import Listing, Source
-from playground.ui.views.answers import answer
 from playground.ui.views.listings import listing_lines, source_lines
+from playground.ui.views.widget.answers import answer
 
 
 def texts(lines):

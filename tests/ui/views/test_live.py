@@ -12,8 +12,8 @@ from sample_reports import ramp, report, run, span
 
 from playground.compiler.diagnostics import CompileError
 from playground.tools.comparison.report import Control
-from playground.ui.views.lifetime import Keeper
-from playground.ui.views.sheets import make_sheets
+from playground.ui.views.heatmaps.sheets import make_sheets
+from playground.ui.views.widget.lifetime import Keeper
 
 
 class Page:

@@ -15,11 +15,11 @@ from playground.tools.checking import checkup
 from playground.tools.comparison import workload as workloads
 from playground.tools.comparison.report import Samples
 from playground.tools.comparison.workload import Workload, workload
-from playground.ui.views import roofs
-from playground.ui.views.lifetime import Keeper
-from playground.ui.views.limits import caveats, limit
-from playground.ui.views.roofline import roofline
-from playground.ui.views.roofs import Roof
+from playground.ui.views.widget import roofs
+from playground.ui.views.widget.lifetime import Keeper
+from playground.ui.views.widget.limits import caveats, limit
+from playground.ui.views.widget.roofline import roofline
+from playground.ui.views.widget.roofs import Roof
 
 ROOF = Roof(bandwidth=10e9, arithmetic=100e9, overhead=1e-5)
 MATMUL = """

@@ -17,10 +17,11 @@ from PIL import Image
 from sample_reports import AWKWARD, HOSTILE, hostile_report, output, ramp, report, run, spoiled
 
 from playground.tools.comparison.report import Control
-from playground.ui.views.bundle import mimebundle
-from playground.ui.views.figure import figure
-from playground.ui.views.palette import WRONG, colour_table
-from playground.ui.views.text import text_table
+from playground.ui import views
+from playground.ui.views.heatmaps.palette import WRONG, colour_table
+from playground.ui.views.report.figure import figure
+from playground.ui.views.report.text import text_table
+from playground.ui.views.widget.bundle import mimebundle
 from playground.ui.views.wording import duration, interval
 
 
@@ -57,15 +58,20 @@ def test_the_text_table_shows_errors_and_spells_out_control_characters():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("text", {"matplotlib", "ipywidgets", "anywidget", "IPython", "pygments"}),
-        ("figure", {"matplotlib.pyplot", "ipywidgets", "anywidget", "IPython"}),
-        ("bundle", {"matplotlib.pyplot"}),
+        ("report.text", {"matplotlib", "ipywidgets", "anywidget", "IPython", "pygments"}),
+        ("report.figure", {"matplotlib.pyplot", "ipywidgets", "anywidget", "IPython"}),
+        ("widget.bundle", {"matplotlib.pyplot"}),
     ],
 )
 def test_a_view_loads_only_what_it_needs(module, unwanted):
     code = f"import sys, playground.ui.views.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not unwanted & set(loaded)
+
+
+@pytest.mark.parametrize(("subject", "form"), views.VIEWS)
+def test_every_view_of_the_display_hook_exists(subject, form):
+    assert callable(views.view(subject, form))
 
 
 def test_numbers_in_words():

@@ -10,12 +10,12 @@ from PIL import Image
 
 import playground as pg
 from playground.runtime.device_array import DeviceArray
-from playground.ui.views.palette import INFINITE, NAN, VALUE, colour_table
+from playground.ui.views.heatmaps.palette import INFINITE, NAN, VALUE, colour_table
 
 
 def page(data):
     tensor = data if isinstance(data, pg.Tensor) else pg.tensor(data, on="cpu")
-    return tensor._repr_mimebundle_()["text/html"]
+    return tensor._repr_mimebundle_()[0]["text/html"]
 
 
 def pictures(html):
@@ -51,7 +51,7 @@ def test_a_small_tensor_shows_its_numbers(data, expected):
 
 
 def test_one_number_and_none():
-    shown = pg.tensor(np.float32(0.1), on="cpu")._repr_mimebundle_()
+    shown = pg.tensor(np.float32(0.1), on="cpu")._repr_mimebundle_()[0]
     assert shown["text/plain"] == "Tensor(0.1, dtype=float32, on='cpu')"
     assert "<b>0.1</b>" in shown["text/html"] and "<img" not in shown["text/html"]
     assert "no elements" in page(np.zeros((0, 3)))
@@ -81,7 +81,7 @@ def test_a_large_tensor_is_sampled_and_its_output_stays_small(shape, monkeypatch
     tensor = pg.tensor(np.random.default_rng(0).random(shape, np.float32), on="cpu")
     fetched, fetch = [], DeviceArray.numpy
     monkeypatch.setattr(DeviceArray, "numpy", lambda a: fetched.append(a.size) or fetch(a))
-    shown = tensor._repr_mimebundle_()
+    shown = tensor._repr_mimebundle_()[0]
     assert 0 < sum(fetched) <= tensor.size // 8
     assert all("sampled at [" in text and len(text) < 130_000 for text in shown.values())
     assert str(shape) in shown["text/html"] and pictures(shown["text/html"])

@@ -8,7 +8,7 @@ from kernel_text import from_text
 
 import playground as pg
 from playground.tools.checking import recording
-from playground.ui.views.threads import ThreadAnswers
+from playground.ui.views.widget.threads import ThreadAnswers
 
 REDUCTION = """
     def total(v, sums):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from playground.tools.comparison.report import Samples, Version, VersionRun
-from playground.ui.views.versions import version_diff, version_table
+from playground.ui.views.widget.versions import version_diff, version_table
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 

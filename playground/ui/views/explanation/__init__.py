@@ -1,0 +1,1 @@
+"""What `pg.explain` returns, as text and as HTML."""

@@ -1,0 +1,1 @@
+"""Turns arrays into heatmaps, for the widget, the static pictures and the figures."""

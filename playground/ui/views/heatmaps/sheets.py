@@ -1,0 +1,258 @@
+"""One sheet for each output: its panels, and the scales that they share."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.tools.comparison.report import RETURNED, OutputReport, Report, RunReport
+from playground.ui.views.heatmaps.arrays import bands, difference, finite_range
+from playground.ui.views.heatmaps.palette import INFINITE, NAN, UNWRITTEN, Special
+from playground.ui.views.wording import interval, number
+
+# Wild results may widen the reference's range this many times before the scale ignores them.
+_WIDEST_SCALE = 4
+_SMALLEST_PICTURE = 5  # pixels a side; a smaller array that ends in 3 or 4 is rarely an image
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One heatmap. An error panel has `expected`, and shows the distance of `values` from it."""
+
+    kind: Literal["reference", "value", "error"]
+    title: str
+    run: int | None  # its place in the report
+    caption: str
+    values: NDArray[Any]
+    extent: tuple[float, float] | None = None  # of the finite values
+    specials: tuple[Special, ...] = ()
+    unwritten: NDArray[np.bool_] | None = None
+    expected: NDArray[Any] | None = None
+    mismatched: NDArray[np.bool_] | None = None
+    largest_close: float = 0.0  # among finite errors within the tolerance
+    largest_wrong: float = 0.0  # and beyond it
+    faults: int = 0
+    worst: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    panels: tuple[Panel, ...]
+    low: float
+    high: float
+    clipped: bool  # some values lie outside `low` to `high`
+    largest_close: float
+    largest_wrong: float
+    picture: tuple[float, float] | None  # black and white, if the last axis can be RGB or RGBA
+    worst: tuple[int, ...] | None
+    faulty: bool
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def specials(self) -> list[Special]:
+        found = {special for panel in self.panels for special in panel.specials}
+        return sorted(found, key=lambda special: special.code)
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """Labels for the ends of the colour bar."""
+        if self.dtype == "bool" and (self.low, self.high) == (0, 1):
+            return "False", "True"
+        low, high = interval(self.low, self.high)
+        return (f"≤ {low}", f"≥ {high}") if self.clipped else (low, high)
+
+
+def make_sheets(report: Report) -> list[Sheet]:
+    # Compared kernels may give one name to outputs of different shapes.
+    groups: dict[tuple[str, tuple[int, ...]], list[Panel]] = {}
+    named = {(n, out.values.shape) for run in report.runs for n, out in run.outputs.items()}
+    written = [(name, shape) for name, shape in named if name != RETURNED]
+    for place, run in enumerate(report.runs):
+        for own, output in run.outputs.items():
+            name, shape = own, output.values.shape
+            # What a function returns belongs beside the one array that the others write.
+            if [*run.outputs] == [RETURNED] and len(written) == 1 and written[0][1] == shape:
+                name = written[0][0]
+            if (name, shape) not in groups:
+                groups[name, shape] = _reference_panels(report.references.get(own), shape)
+            groups[name, shape] += _run_panels(place, run, output, not groups[name, shape])
+    for name, values in report.inputs.items():
+        groups[f"{name} (input)", values.shape] = [_value_panel("input", 0, values, None)]
+    return [_sheet(name, shape, panels) for (name, shape), panels in groups.items()]
+
+
+def value_sheet(values: NDArray[Any]) -> Sheet:
+    """An array on its own, with nothing to compare it with."""
+    return _sheet("", values.shape, [_value_panel("", 0, values, None)])
+
+
+def is_image(shape: tuple[int, ...]) -> bool:
+    return len(shape) >= 3 and shape[-1] in (3, 4) and min(shape[-3:-1]) >= _SMALLEST_PICTURE
+
+
+def first_sheet(sheets: list[Sheet]) -> int:
+    """The place of the sheet to look at first."""
+    return next((place for place, sheet in enumerate(sheets) if sheet.faulty), 0)
+
+
+def _reference_panels(reference: NDArray[Any] | None, shape: tuple[int, ...]) -> list[Panel]:
+    if reference is None:
+        return []
+    try:
+        values = np.broadcast_to(reference, shape)
+    except ValueError:
+        return []
+    return [_value_panel("reference", None, values, None)]
+
+
+def _run_panels(place: int, run: RunReport, output: OutputReport, first: bool) -> list[Panel]:
+    shown = _value_panel(run.label, place, output.values, output.unwritten)
+    # A partial kernel is meant to leave elements, and then its verdict does not blame them.
+    missing = output.unwritten if UNWRITTEN.label in run.reason else None
+    worst = None if output.worst is None else tuple(map(int, output.worst))
+    if output.expected is None or (first and output.expected is output.values):
+        return [replace(shown, faults=_count(missing), worst=worst)]
+    return [shown, replace(_error_panel(shown, output, output.expected, missing), worst=worst)]
+
+
+def _value_panel(
+    title: str, run: int | None, values: NDArray[Any], unwritten: NDArray[np.bool_] | None
+) -> Panel:
+    counts = {UNWRITTEN: _count(unwritten), NAN: 0, INFINITE: 0}
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        written = True if unwritten is None else ~unwritten
+        counts[NAN] = _count(np.isnan(values) & written)
+        counts[INFINITE] = _count(np.isinf(values) & written)
+    extent = finite_range(values)
+    parts = [f"{count:,} {special.label}" for special, count in counts.items() if count]
+    if values.dtype.kind == "b":
+        parts.append(f"{_count(values):,} True")
+    elif extent and not parts:
+        low, high = interval(*extent)
+        if values.dtype.kind in "iu" and low == high:  # float64 merges large neighbours
+            low, high = str(values.min()), str(values.max())
+        parts.append(f"all {low}" if low == high else f"{low} to {high}")
+    return Panel(
+        kind="reference" if run is None else "value",
+        title=title,
+        run=run,
+        caption=", ".join(parts),
+        values=values,
+        extent=extent,
+        specials=tuple(special for special, count in counts.items() if count),
+        unwritten=unwritten,
+    )
+
+
+def _error_panel(
+    shown: Panel, output: OutputReport, expected: NDArray[Any], unwritten: NDArray[np.bool_] | None
+) -> Panel:
+    expected = np.broadcast_to(expected, output.values.shape)
+    wrong, missing = _count(output.mismatched), _count(unwritten)
+    close, beyond = _largest_errors(output, expected, unwritten)
+    if wrong and missing and output.mismatched is not None and unwritten is not None:
+        wrong = _count(output.mismatched & ~unwritten)
+    parts = [f"{wrong:,} wrong"] * bool(wrong) + [f"{missing:,} never written"] * bool(missing)
+    return Panel(
+        kind="error",
+        title=f"{shown.title} error",
+        run=shown.run,
+        caption=", ".join(parts) or (f"at most {number(close)}" if close else "identical"),
+        values=output.values,
+        specials=shown.specials,
+        unwritten=unwritten,
+        expected=expected,
+        mismatched=output.mismatched,
+        largest_close=close,
+        largest_wrong=beyond,
+        faults=wrong + missing,
+    )
+
+
+def _largest_errors(
+    output: OutputReport, expected: NDArray[Any], missing: NDArray[np.bool_] | None
+) -> tuple[float, float]:
+    known = output.max_abs_error
+    if output.mismatched is None and known is not None and math.isfinite(known):
+        return float(known), 0.0
+    nothing = np.broadcast_to(False, expected.shape)
+    masks = [nothing if mask is None else mask for mask in (output.mismatched, missing)]
+    close = beyond = 0.0
+    unbounded = False  # a finite value stands where NaN or an infinity is expected
+    for values, wanted, mismatched, unwritten in bands(output.values, expected, *masks):
+        error = difference(values, wanted)
+        special = ~np.isfinite(error)
+        if special.any():
+            unbounded |= bool((special & mismatched & np.isfinite(values)).any())
+        error[unwritten | special] = 0
+        if mismatched.any():
+            beyond = max(beyond, float((error * mismatched).max()))
+            error *= ~mismatched
+        close = max(close, float(error.max()))
+    return close, beyond or (math.inf if unbounded else 0.0)
+
+
+def _sheet(name: str, shape: tuple[int, ...], panels: list[Panel]) -> Sheet:
+    values = next(panel.values for panel in panels if panel.kind == "value")
+    low, high, clipped = _scale(panels)
+    faulty = any(panel.faults for panel in panels)
+    ranked = sorted(
+        (panel for panel in panels if panel.worst is not None and (faulty or panel.largest_close)),
+        key=lambda panel: (panel.faults > 0, panel.largest_wrong, panel.largest_close),
+        reverse=True,
+    )
+    return Sheet(
+        name=name,
+        shape=shape,
+        dtype=values.dtype.name,
+        panels=tuple(panels),
+        low=low,
+        high=high,
+        clipped=clipped,
+        largest_close=max(panel.largest_close for panel in panels),
+        largest_wrong=max(panel.largest_wrong for panel in panels),
+        picture=_picture_range(values, low, high),
+        worst=ranked[0].worst if ranked else None,
+        faulty=faulty,
+    )
+
+
+def _scale(panels: list[Panel]) -> tuple[float, float, bool]:
+    extents = [panel.extent for panel in panels if panel.extent]
+    if not extents or all(panel.values.dtype.kind == "b" for panel in panels):
+        return 0.0, 1.0, False
+    low, high = min(extent[0] for extent in extents), max(extent[1] for extent in extents)
+    if panels[0].values.size == 1:
+        # From zero, or totals that differ in their last digit would get opposite colours.
+        return min(low, 0.0), max(high, 0.0), False
+    if panels[0].kind == "reference" and panels[0].extent:
+        least, greatest = panels[0].extent
+        if 0 < _WIDEST_SCALE * (greatest - least) < high - low:
+            return least, greatest, True
+    return low, high, False
+
+
+def _picture_range(values: NDArray[Any], low: float, high: float) -> tuple[float, float] | None:
+    if not is_image(values.shape):
+        return None
+    if values.dtype == np.uint8:
+        return 0.0, 255.0
+    # Filters overshoot a little, which should not change an image's exposure.
+    for white in (1.0, 255.0):
+        if low >= -0.1 * white and 0.1 * white <= high <= 1.1 * white:
+            return 0.0, white
+    return low, high
+
+
+def _count(mask: NDArray[Any] | None) -> int:
+    return 0 if mask is None else int(np.count_nonzero(mask))

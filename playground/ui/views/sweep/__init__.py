@@ -1,0 +1,1 @@
+"""What `pg.sweep` returns, as text, as HTML and as a matplotlib figure."""

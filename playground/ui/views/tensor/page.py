@@ -1,0 +1,118 @@
+"""A tensor as static HTML and as text: its numbers if it has few, else a heatmap."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.runtime.display import MimeBundle, in_terminal
+from playground.tensors.tensor import Tensor, sync
+from playground.ui.views.heatmaps.sheets import Sheet, is_image, value_sheet
+from playground.ui.views.heatmaps.windows import Plane, first_plane
+from playground.ui.views.markup import FAINT, output
+from playground.ui.views.tensor.pictures import heatmap, legend, numbers
+from playground.ui.views.wording import exact
+
+_MOST_FETCHED = 2**20  # elements
+_SAMPLED_SIDE = 512
+_MOST_SLICES = 4
+_MOST_NUMBERED = 16  # rows, and columns
+# A pending tensor of more bytes is computed only where it is sampled, since it may not fit at all.
+_LARGEST_COMPUTED = 2**28
+
+
+def tensor_bundle(tensor: Tensor) -> MimeBundle:
+    return _formats(tensor), {}
+
+
+def _formats(tensor: Tensor) -> dict[str, str]:
+    facts = f"{tensor.dtype} {tensor.shape} on {tensor.device}"
+    if not tensor.size:
+        return {"text/plain": repr(tensor), "text/html": output(_heading(facts, "no elements"))}
+    if not tensor.ndim:
+        value, kind = exact(tensor.numpy()[()]), f"{tensor.dtype} on {tensor.device}"
+        return {
+            "text/plain": f"Tensor({value}, dtype={tensor.dtype}, on={tensor.device!r})",
+            "text/html": output(f'<b>{value}</b> <span style="{FAINT}">{kind}</span>'),
+        }
+    if tensor.storage.node.nbytes <= _LARGEST_COMPUTED:
+        sync(tensor)
+    key = _sample(tensor.shape) if tensor.size > _MOST_FETCHED else ()
+    values = (tensor[key] if key else tensor).numpy()
+    sampled = f"sampled at [{', '.join(map(_spelt, key))}]" if key else ""
+    listed = np.array2string(
+        values, threshold=_MOST_NUMBERED**2, edgeitems=3 if values.ndim < 4 else 1
+    )
+    bundle = {"text/plain": "\n".join(filter(None, [repr(tensor), sampled, listed]))}
+    if not in_terminal():
+        bundle["text/html"] = _page(values, tensor.shape, facts, sampled)
+    return bundle
+
+
+def _sample(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Strides through the axes that are drawn, in the slices that are drawn."""
+    long = [axis for axis, length in enumerate(shape) if length > 1]
+    count = 3 if is_image(shape) else 2
+    drawn, sliced = long[-count:], long[:-count][-1:]
+    side = _SAMPLED_SIDE if len(drawn) > 1 else _SAMPLED_SIDE**2
+
+    def part(axis: int, length: int) -> slice:
+        if axis not in drawn:
+            kept = _MOST_SLICES if axis in sliced else 1
+            return slice(kept if kept < length else None)
+        # An odd step does not fall in with the even periods of tiles and interleaved data.
+        return slice(None, None, -(-length // side) | 1 if length > side else None)
+
+    return tuple(itertools.starmap(part, enumerate(shape)))
+
+
+def _spelt(part: slice) -> str:
+    return f"::{part.step}" if part.step else f":{part.stop or ''}"
+
+
+def _page(values: NDArray[Any], shape: tuple[int, ...], facts: str, sampled: str) -> str:
+    sheet = value_sheet(values)
+    first = first_plane(sheet)
+    others = _other_axes(first)
+    indices = itertools.islice(np.ndindex(*(values.shape[axis] for axis in others)), _MOST_SLICES)
+    places = (dict(zip(others, index, strict=True)) for index in indices)
+    planes = [
+        replace(first, index=tuple(place.get(axis, 0) for axis in range(values.ndim)))
+        for place in places
+    ]
+    remarks = [f"{sampled}: " * bool(sampled) + sheet.panels[0].caption]
+    if len(planes) < (count := math.prod(shape[axis] for axis in others)):
+        remarks.append(f"the first {len(planes)} of {count:,} slices")
+    figures = "".join(_figure(sheet, plane, shape, len(planes)) for plane in planes)
+    return output(
+        f"{_heading(facts, '; '.join(remarks))}<div>{figures}</div>{legend(sheet, first)}"
+    )
+
+
+def _other_axes(plane: Plane) -> list[int]:
+    rank = len(plane.index)
+    drawn = plane.row_axis, plane.column_axis, rank - 1 if plane.picture else None
+    return [axis for axis in range(rank) if axis not in drawn]
+
+
+def _figure(sheet: Sheet, plane: Plane, shape: tuple[int, ...], count: int) -> str:
+    rows, columns = (1 if a is None else shape[a] for a in (plane.row_axis, plane.column_axis))
+    if max(rows, columns) <= _MOST_NUMBERED and not plane.picture:
+        drawing = numbers(sheet, plane)
+    else:
+        drawing = heatmap(sheet, plane, rows / columns, small=count > 1)
+    name = plane.name(sheet)
+    title = f'<div style="{FAINT}">{name}</div>' if name else ""
+    style = "display:inline-block;vertical-align:top;padding:4px 12px 4px 0;"
+    style += "max-width:100%;box-sizing:border-box"
+    return f'<div style="{style}">{title}{drawing}</div>'
+
+
+def _heading(facts: str, remark: str) -> str:
+    return f'<div><b>Tensor</b> {facts} <span style="{FAINT}">· {html.escape(remark)}</span></div>'

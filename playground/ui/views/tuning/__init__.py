@@ -1,0 +1,1 @@
+"""A tuned kernel as text, as HTML and as a matplotlib figure."""
