@@ -15,7 +15,7 @@ from numba import float32
 
 import playground as pg
 from benchmarks.timing import Timer, queued, race
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.bench.peers.with_numba_cuda import usable_cuda
 
 TILE = 16
@@ -62,7 +62,7 @@ def verified(cuda: Any, kernel: Any, a: Any, b: Any, expected: Any) -> Timer:
 
 def main(sizes: list[int]) -> None:
     theirs = usable_cuda()
-    print(backends.device(backends.default_name()).name)
+    print(registry.hardware(registry.default_name()).name)
     print(f"Numba-CUDA: {theirs.get_current_device().name if theirs else 'no device'}")
     totals = {"tmp = 0.0": 0.0, "tmp = float32(0)": np.float32(0)}
     ours = {title: tiled_matmul(pg.cuda, zero) for title, zero in totals.items()}

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.bench import ours, worker
 from playground.tools.bench.cases import CASES
 from playground.tools.bench.racing import Timer, race
@@ -26,7 +26,7 @@ _MARK = "answer: "
 def serve(backend: str, threads: int) -> None:
     """Reads `CASE SIZE` to prepare a row, and the name of a clock to time it."""
     settings = worker.Heat(backend, threads if backend == "cpu" else None, [], quick=False)
-    backends.set_threads(threads)
+    registry.set_threads(threads)
     timers: dict[str, Timer] = {}
     for line in sys.stdin:
         name, *size = line.split()
@@ -36,7 +36,7 @@ def serve(backend: str, threads: int) -> None:
             work = ours.prepare(name, case.inputs(tuple(map(int, size))), backend)
             timers |= {"device": work.on_device} if work.on_device else {}
             timers["host"] = worker._host_timer(case, settings, work)
-            backends.wake(backend)
+            registry.wake(backend)
             answer = " ".join(timers)
         else:
             answer = str(timers[name]())
@@ -68,7 +68,7 @@ def _seconds(ask: Callable[[str], str], clock: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path)
-    parser.add_argument("backend", choices=backends.COMPILED)
+    parser.add_argument("backend", choices=registry.COMPILED)
     parser.add_argument("names", metavar="CASE", nargs="*")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=9)

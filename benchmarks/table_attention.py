@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 import playground as pg
 from benchmarks.timing import Timer, race, wall
 from playground import ops
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, operation
 from playground.tensors.ops.lookup_attention import attend
@@ -121,12 +121,12 @@ def report_speed(backend: str, rows: int, depth: int, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--on", choices=("wgsl", "cpu"), default=backends.default_name())
+    parser.add_argument("--on", choices=("wgsl", "cpu"), default=registry.default_name())
     parser.add_argument("--rows", type=int, nargs="+", default=[4096, 16384], help="of q, k and v")
     parser.add_argument("--depth", type=int, default=64, help="the head size")
     parser.add_argument("--rounds", type=int, default=7, help="turns in each race")
     given = parser.parse_args()
-    print(f"{backends.device(given.on).name}, {given.rows[0]:,} rows of {given.depth}, float32\n")
+    print(f"{registry.hardware(given.on).name}, {given.rows[0]:,} rows of {given.depth}, float32\n")
     report_errors(given.on, given.rows[0], given.depth)
     print("\nSpeed: a ratio above 1 means that the table is faster.")
     for rows in given.rows:

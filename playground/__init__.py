@@ -20,7 +20,7 @@ from playground.compiler.language import Comptime
 
 if _typing.TYPE_CHECKING:
     from playground import cuda, ops
-    from playground.runtime.backends import (
+    from playground.devices.registry import (
         backends,
         set_loop_budget,
         set_sim_budget,
@@ -64,7 +64,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "runtime.backends": ("backends", "set_loop_budget", "set_sim_budget", "set_threads", "use"),
+    "devices.registry": ("backends", "set_loop_budget", "set_sim_budget", "set_threads", "use"),
     "runtime.kernel": ("kernel",),
     "tensors.tensor": ("Tensor", "sync", "tensor"),
     "tools.explaining.interface": ("explain",),

@@ -80,11 +80,11 @@ def each_form(request, monkeypatch):
 
 
 def make_portable(assign=setattr):
-    from playground.devices.wgsl.codegen.target import Target
-    from playground.runtime import backends
+    from playground.devices import registry
+    from playground.devices.wgsl.codegen.features import Features
 
-    gpu = backends.find("wgsl")._gpu
-    assign(gpu, "target", Target(loop_cap=gpu.target.loop_cap))
+    gpu = registry.find("wgsl")._gpu
+    assign(gpu, "features", Features(loop_cap=gpu.features.loop_cap))
 
 
 @pytest.fixture
@@ -94,14 +94,14 @@ def both_backends(request):
 
 
 def usable(name, config):
-    from playground.runtime import backends
+    from playground.devices import registry
 
-    if (why := backends.unavailable(name)) is not None:
+    if (why := registry.unavailable(name)) is not None:
         if os.environ.get("PLAYGROUND_REQUIRE_ALL") == "1":
             pytest.fail(f"{name} is required, but unavailable: {why}", pytrace=False)
         pytest.skip(f"{name} is unavailable: {why}")
     expected = config.getoption("--expect-adapter")
-    if name == "wgsl" and expected and expected not in (found := backends.device(name).name):
+    if name == "wgsl" and expected and expected not in (found := registry.hardware(name).name):
         pytest.fail(f"The adapter should be {expected}, but is {found}", pytrace=False)
     if name == "wgsl" and config.getoption("--portable-wgsl"):
         make_portable()

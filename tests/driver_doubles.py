@@ -5,18 +5,18 @@ import re
 import numpy as np
 
 from playground.compiler.diagnostics import Source
+from playground.devices import registry
 from playground.devices.wgsl import native, queue
-from playground.devices.wgsl.device import WgslBackend
-from playground.runtime import backends
+from playground.devices.wgsl.device import WgslDevice
 from playground.runtime.shaders.declarations import Module
 from playground.runtime.shaders.shader import compile_shader
 
 
 def own_backend(monkeypatch):
     """A wgsl back end for one test, which opens its device on first use."""
-    backend = WgslBackend()
+    backend = WgslDevice()
     backend.handwritten._rehearsal.fatal = lambda request: None  # spares a second process
-    monkeypatch.setitem(backends._opened, "wgsl", backend)
+    monkeypatch.setitem(registry.DEVICES, "wgsl", backend)
     return backend
 
 

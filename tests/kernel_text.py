@@ -52,6 +52,6 @@ def spelling(name, type):
 
 
 def target_of(backend):
-    from playground.runtime import backends
+    from playground.devices import registry
 
-    return backends.find(backend)._gpu.target
+    return registry.find(backend)._gpu.features

@@ -4,13 +4,13 @@ import contextlib
 from types import SimpleNamespace
 from unittest import mock
 
-from playground.runtime import backends
+from playground.devices import registry
 
 
 @contextlib.contextmanager
 def watching(name):
     """Gives lists of the texts launched and compiled, and of the buffers allocated."""
-    backend, seen = backends.find(name), SimpleNamespace(launched=[], compiled=[], allocated=[])
+    backend, seen = registry.find(name), SimpleNamespace(launched=[], compiled=[], allocated=[])
 
     def spy(method, record, describe):
         original = getattr(backend, method)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.cuda.refusals import UnsupportedError, absence, refuse_cuda_memory
+from playground.devices.protocol import Kind
 from playground.runtime.device_array import DeviceArray
 from playground.tensors import layout, operands
 from playground.tensors.elementwise import build, converted
@@ -160,7 +161,7 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], on: str | None = None) -
     """Never a bare allocation: a reused buffer may hold the right answer of an earlier run."""
     place = place_named(on, quiet=True)
     backend = home(place, math.prod(shape) * dtype.itemsize)
-    if backend.name == "wgsl" and math.prod(shape) * dtype.itemsize > _UPLOADED_BYTES:
+    if backend.kind is Kind.GPU and math.prod(shape) * dtype.itemsize > _UPLOADED_BYTES:
         buffer = array_of(build(COPY, [converted(0, dtype, place)], dtype, shape)).buffer
     else:
         buffer = backend.upload(np.zeros(shape, dtype), "the device array", borrow=True)

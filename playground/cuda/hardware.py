@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from playground.cuda.refusals import UnsupportedError, absence
 from playground.cuda.streams import synchronize
-from playground.devices import host_memory
-from playground.runtime import backends
+from playground.devices import host_memory, registry
+from playground.devices.protocol import Kind
 from playground.runtime.layout import MAX_ELEMENTS
 
 # Programs size their grids by it. WebGPU does not tell, and this many fill a large GPU.
@@ -26,12 +26,12 @@ class Device:
 
     @property
     def name(self) -> bytes:
-        return backends.device(backends.default_name()).name.encode()
+        return registry.hardware(registry.default_name()).name.encode()
 
     def _attributes(self) -> dict[str, int]:
-        name = backends.default_name()
-        limits, backend = backends.limits(name), backends.usable(name)
-        units = _NOMINAL_MULTIPROCESSORS if name == "wgsl" else getattr(backend, "threads", 1)
+        name = registry.default_name()
+        limits, backend = registry.limits(name), registry.usable(name)
+        units = _NOMINAL_MULTIPROCESSORS if backend.kind is Kind.GPU else backend.hardware().threads
         return {
             "MAX_THREADS_PER_BLOCK": limits.threads,
             **{f"MAX_BLOCK_DIM_{axis}": n for axis, n in zip("XYZ", limits.block, strict=True)},
@@ -74,7 +74,7 @@ class Device:
         return None
 
     def __repr__(self) -> str:
-        return f"<device 0: {self.name.decode()}, on the {backends.default_name()} back end>"
+        return f"<device 0: {self.name.decode()}, on the {registry.default_name()} back end>"
 
 
 _DEVICE = Device()
@@ -110,11 +110,11 @@ class Context:
 
     def get_memory_info(self) -> MemoryInfo:
         """In bytes. It is known only where device arrays lie in the host's memory."""
-        name = backends.default_name()
-        if name == "wgsl":
+        name = registry.default_name()
+        if registry.kind(name) is Kind.GPU:
             raise UnsupportedError(
                 "get_memory_info is not available: WebGPU does not tell how much memory a GPU has",
-                hint=f"One array may hold up to {backends.limits(name).array_bytes:,} bytes here.",
+                hint=f"One array may hold up to {registry.limits(name).array_bytes:,} bytes here.",
             )
         return MemoryInfo(host_memory.spare_bytes(), host_memory.memory_limit())
 
@@ -133,13 +133,13 @@ _CONTEXT = Context()
 
 def is_available() -> bool:
     """Whether kernels can run, as they can on any machine whose default back end works."""
-    return not backends.unavailable(backends.default_name())
+    return not registry.unavailable(registry.default_name())
 
 
 def detect() -> bool:
     """Prints what kernels run on, and tells whether they can."""
-    name = backends.default_name()
-    if reason := backends.unavailable(name):
+    name = registry.default_name()
+    if reason := registry.unavailable(name):
         print(f"Found no device: the {name} back end is not available: {reason}")
         return False
     print(f"Found 1 device: {_DEVICE.name.decode()}, on Kernel Playground's {name} back end")

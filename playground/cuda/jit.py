@@ -15,7 +15,7 @@ from playground.compiler.diagnostics import CompileError, KernelError, LaunchErr
 from playground.compiler.frontend.definition import read_definition
 from playground.compiler.ir.printer import print_kernel
 from playground.cuda import signatures
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice
@@ -167,12 +167,12 @@ class CudaKernel(Kernel):
 def _stand_in(call: Call) -> str | None:
     """A course has to run, so cpu takes a launch that the GPU cannot, unless that was named."""
     arrays = (array for array in call.arrays.values() if isinstance(array, OnDevice))
-    if backends.chosen_name() or call.backend_name() != "wgsl":
+    if registry.chosen_name() or call.backend_name() != "wgsl":
         return None
     if not all(array.movable for array in arrays):
         return None
     try:
-        if (reason := call.job(backends.usable("wgsl")).code.shortfall) is None:
+        if (reason := call.job(registry.usable("wgsl")).code.shortfall) is None:
             return None
     except LaunchError as refusal:
         reason = refusal.message

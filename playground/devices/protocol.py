@@ -1,12 +1,15 @@
-"""What the runtime asks of a back end: text from IR, bytes to and from buffers, and launches."""
+"""A back end is a `Target`, which writes IR as text, and a `Device`, which runs that text."""
 
 from __future__ import annotations
 
+import abc
+import enum
+import time
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +19,7 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, LaunchValue, Triple
 from playground.compiler.passes.printing import Log
 
-DEVICE_CLOCK = "device timestamps"  # as `Backend.clock` names it
+DEVICE_CLOCK = "device timestamps"  # as `Device.clock` names it
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
 
@@ -28,12 +31,20 @@ _EMULATION_NOTE = (
 )
 
 
+class Kind(enum.Enum):
+    """What a device is like. Code outside this package chooses by this, and never by name."""
+
+    GPU = enum.auto()  # it has memory and a queue of its own, and suits many light threads
+    CPU = enum.auto()  # it works in the host's memory, and suits few threads with long loops
+    SIMULATOR = enum.auto()  # its times say nothing of real hardware
+
+
 @dataclass(frozen=True)
-class Device:
+class Hardware:
     name: str
     software: bool = False  # a CPU that imitates a GPU
     lanes: int = 0  # on `cpu`, the float32 values in a vector register
-    threads: int = 0  # on `cpu`, those that share a launch
+    threads: int = 1  # on `cpu`, those that share a launch
 
 
 @dataclass(frozen=True)
@@ -107,69 +118,135 @@ class Job:
 
     code: Any  # the back end's own kind of `Code`
     program: Any
-    packed: Any  # what `Backend.pack` made of the launch
+    packed: Any  # what `Device.pack` made of the launch
     work: float  # roughly the additions that all its threads perform
     explain: Callable[[Fault], KernelError]
 
 
-class Backend(Protocol):
-    """Arrays that cross this line are C-ordered, aligned and in the machine's byte order.
+Pass = Callable[[ir.Kernel], ir.Kernel]
 
-    A strided array crosses it as the whole stretch of memory that holds its elements. A buffer
-    has no shape of its own: a launch or a download gives it one.
+
+class Target(NamedTuple):
+    """Turns a variant into text: its passes in order, and then its writer. It needs no device."""
+
+    passes: Callable[[Variant], Sequence[Pass]]
+    write: Callable[[ir.Kernel, Variant], Code]
+
+    def generate(self, variant: Variant) -> Code:
+        kernel = variant.kernel
+        for rewrite in self.passes(variant):
+            kernel = rewrite(kernel)
+        return self.write(kernel, variant)
+
+
+class Device(abc.ABC):
+    """Buffers and launches. The defaults suit a device that runs at once, in the host's memory.
+
+    Arrays that cross this line are C-ordered, aligned and in the machine's byte order. A strided
+    array crosses it as the whole stretch of memory that holds its elements. A buffer has no shape
+    of its own: a launch or a download gives it one.
     """
 
-    name: str
+    name: str  # as users write it in `.on(...)`
+    kind: Kind
+    summary: str  # for the help on `--on`
 
-    @property
-    def key(self) -> Hashable:
-        """For caches of its code, programs and jobs. It changes when its device is lost."""
-
-    @property
-    def turn(self) -> AbstractContextManager[object]:
-        """Held from a launch until its results are read, so that its fault reaches its caller."""
+    def __init__(self) -> None:
+        # For caches of its code, programs and jobs. It changes when they are no longer valid.
+        self.key: Hashable = object()
+        # Held from a launch until its results are read, so that its fault reaches its caller.
+        self.turn: AbstractContextManager[object] = nullcontext()
+        self.launches = 0  # that it has been given
+        self.submissions = 0  # launches and uploads that it has queued, for `sync` to wait for
 
     def unavailable(self) -> str | None:
-        """Why the back end cannot run here, or None if it can."""
+        """Why it cannot run here, or None if it can."""
+        return None
 
-    def device(self) -> Device: ...
+    @abc.abstractmethod
+    def hardware(self) -> Hardware: ...
 
     def describe(self) -> list[tuple[str, dict[str, str]]]:
         """Titled facts about the hardware, whether or not it is usable."""
+        return []
 
-    def limits(self) -> Limits: ...
+    def limits(self) -> Limits:
+        return HOST_LIMITS
 
-    def clock(self) -> str:
-        """What `measure` reads."""
+    @abc.abstractmethod
+    def target(self) -> Target:
+        """It is there even if the device is unavailable."""
 
-    def generate(self, variant: Variant) -> Code:
-        """Needs no device."""
-
+    @abc.abstractmethod
     def compile(self, code: Any) -> tuple[Any, bool]:
         """A program, and whether one with this text was already there."""
 
     def listings(self, program: Any) -> dict[str, Callable[[], Listing]]:
         """Further forms of a program, made on request."""
+        return {}
 
     def allocate(self, count: int, dtype: np.dtype[Any]) -> Any:
         """A buffer for this many elements, whose values are undefined."""
+        return np.empty(count, dtype)
 
     def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Any:
         """A buffer with these bytes. With `borrow`, it may be the array's own memory."""
+        if borrow:
+            return array
+        buffer = self.allocate(array.size, array.dtype).reshape(array.shape)
+        buffer[...] = array
+        return buffer
 
-    def download(self, buffer: Any, into: NDArray[Any]) -> None: ...
+    def download(self, buffer: Any, into: NDArray[Any]) -> None:
+        if buffer is not into:
+            into[...] = buffer.reshape(into.shape)
 
+    @abc.abstractmethod
     def pack(self, code: Any, launch: Launch, work: float) -> Any:
         """The launch's numbers in the form that the code takes. `work` is that of one thread."""
 
     def launch(self, job: Job, buffers: Sequence[Any]) -> None:
         """Starts the job on buffers for `code.arrays`. Its fault is raised now or by `sync`."""
+        self.launches += 1
+        self.run(job, buffers)
+
+    @abc.abstractmethod
+    def run(self, job: Job, buffers: Sequence[Any]) -> None: ...
 
     def measure(self, job: Job, buffers: Sequence[Any]) -> float:
         """Runs the job to its end, and gives the kernel's seconds."""
+        start = time.perf_counter()
+        self.launch(job, buffers)
+        return time.perf_counter() - start
 
-    def abandon(self, job: Job) -> None:
+    def measure_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Any]]]) -> float:
+        """The seconds for them all, while the device is kept busy."""
+        return sum(self.measure(job, buffers) for job, buffers in launches)
+
+    def clock(self) -> str:
+        """What `measure` reads."""
+        return "host clock"
+
+    def clock_note(self) -> str | None:
+        """What a reader of its times must know, if it has had to give up its own clock."""
+        return None
+
+    def is_downclocked(self) -> bool:
+        """Whether it has lowered its clock for want of work."""
+        return False
+
+    def why_busy(self) -> str | None:
+        """Says so if it still runs an interrupted launch. A comparison then does without it."""
+        return None
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Starts, in the background, whatever would delay its first launch."""
+
+    def wake(self) -> None:  # noqa: B027
+        """Raises its clock before timing. That takes about half a second if it is downclocked."""
+
+    def abandon(self, job: Job) -> None:  # noqa: B027
         """Nobody will see this job's results, so no later `sync` is to raise its fault."""
 
-    def sync(self) -> None:
+    def sync(self) -> None:  # noqa: B027
         """Waits for all launches and uploads, and raises the first fault."""

@@ -17,8 +17,9 @@ from playground.compiler.frontend.signature import AliasKind, Kind
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.types import Number, Type
-from playground.devices.protocol import Backend, Job
-from playground.runtime import backends, foreign, geometry, layout, limits
+from playground.devices import registry
+from playground.devices.protocol import Device, Job
+from playground.runtime import foreign, geometry, layout, limits
 from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify
 from playground.runtime.compilation import Compiler, Plan, Typed
 from playground.runtime.device_array import DeviceArray, OnDevice
@@ -79,7 +80,7 @@ class Call:
             geometry.resolve("block", settings.block, values, definition.span),
         )
         similar = repeat_key([values[parameter.name] for parameter in definition.parameters])
-        key = similar, shapes, settings.checked, backends.settings.loop_budget, on_copies
+        key = similar, shapes, settings.checked, registry.settings.loop_budget, on_copies
         prepared: _Prepared | None = compiler.prepared.peek(key)
         if prepared and (compiler.sealed or prepared.typed.lowered.is_current()):
             self.arrays = {name: values[name] for name in prepared.launch.shapes}
@@ -118,7 +119,7 @@ class Call:
             numbers = layout.layout_numbers(np.asarray(self.arrays[array.name]))
             scalars.update(zip(names, numbers, strict=True))
         shape = typed.cover.geometry(sizes, index_type, *shapes)
-        budget, kept = backends.settings.loop_budget, frozenset(array.name for array in strided)
+        budget, kept = registry.settings.loop_budget, frozenset(array.name for array in strided)
         launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
         plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept, index_type)
         lost = typed.precision.warnings(launch)
@@ -211,7 +212,7 @@ class Call:
                 )
             if chosen is None:
                 chosen, reason = home, f"{name} is"
-        return chosen or backends.default_name()
+        return chosen or registry.default_name()
 
     def _may_move(self, name: str) -> bool:
         """Whether the tensor follows one that the default back end has had to leave on cpu."""
@@ -219,18 +220,18 @@ class Call:
         stayed = any(tensor.movable and tensor.backend.name == "cpu" for tensor in tensors)
         return stayed and cast(OnDevice, self.arrays[name]).movable
 
-    def upload(self, backend: Backend, name: str, array: AnyArray, borrow: bool) -> object:
+    def upload(self, backend: Device, name: str, array: AnyArray, borrow: bool) -> object:
         try:
             return backend.upload(packed(np.asarray(array)), name, borrow=borrow)
         except LaunchError as error:
             raise type(error)(error.message, self.span_of(name), error.hint) from None
 
-    def program(self, backend: Backend) -> tuple[object, bool]:
+    def program(self, backend: Device) -> tuple[object, bool]:
         """The compiled program, and whether it was there already."""
         limits.check_arrays(self._bound_arrays(), backend, self.span_of)
         return self.plan.program(backend)
 
-    def beyond_portable(self, backend: Backend) -> list[str]:
+    def beyond_portable(self, backend: Device) -> list[str]:
         code = self.plan.code(backend)
         return limits.beyond_portable(self.plan.variant, code, self._bound_arrays(), backend)
 
@@ -243,7 +244,7 @@ class Call:
             bound[name] = array.size, sent.size * array.dtype.itemsize
         return bound
 
-    def job(self, backend: Backend) -> Job:
+    def job(self, backend: Device) -> Job:
         jobs, launch, work = self._prepared.jobs, self.launch, self._prepared.work
         if backend.key not in jobs:
             (program, _), code = self.program(backend), self.plan.code(backend)
@@ -253,7 +254,7 @@ class Call:
 
     def repeat(self, arguments: Sequence[object], kind: type) -> CachedLaunch | None:
         """For a call that has run, if its arrays are of this type and all among the arguments."""
-        backend, places = backends.find(self.backend_name()), {}
+        backend, places = registry.find(self.backend_name()), {}
         job, plain = self.job(backend), self._as_given and not self._lowered.global_arrays
         if not plain or not job.work or self.warnings or self.plan.log:
             return None
@@ -268,13 +269,13 @@ class Call:
             backend, job, self._lowered, tuple(places[a.name] for a in job.code.arrays)
         )
 
-    def bound(self, backend: Backend) -> tuple[Job, list[Any]]:
+    def bound(self, backend: Device) -> tuple[Job, list[Any]]:
         """The job and its buffers, for timing a call whose arrays are all on the device."""
         job = self.job(backend)
         arrays = self._device_arrays(job, backend)
         return job, [arrays[array.name].buffer for array in job.code.arrays]
 
-    def _device_arrays(self, job: Job, backend: Backend) -> dict[str, DeviceArray]:
+    def _device_arrays(self, job: Job, backend: Device) -> dict[str, DeviceArray]:
         bound = ((array.name, self.arrays.get(array.name)) for array in job.code.arrays)
         given = {name: array for name, array in bound if isinstance(array, OnDevice)}
         if not given:
@@ -292,7 +293,7 @@ class Call:
 
         `instead` names another back end, to which the tensors are then copied.
         """
-        backend = backends.usable(instead or self.backend_name())
+        backend = registry.usable(instead or self.backend_name())
         job = self.job(backend)
         if not job.work:
             return

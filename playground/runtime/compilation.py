@@ -40,7 +40,7 @@ from playground.compiler.passes.printing import Log, record_prints
 from playground.compiler.passes.specialise import mark_aligned, specialise
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries, require_to_compile
-from playground.devices.protocol import Backend, Code, Variant
+from playground.devices.protocol import Code, Device, Variant
 from playground.runtime.geometry import GridInference
 from playground.runtime.limits import check_limits, check_local_memory
 from playground.runtime.repeats import CachedLaunch
@@ -60,12 +60,12 @@ class Plan:
     def log(self) -> Log | None:
         return self.variant.log
 
-    def code(self, backend: Backend) -> Code:
+    def code(self, backend: Device) -> Code:
         if backend.key not in self.codes:
-            self.codes[backend.key] = backend.generate(self.variant)
+            self.codes[backend.key] = backend.target().generate(self.variant)
         return self.codes[backend.key]
 
-    def program(self, backend: Backend) -> tuple[object, bool]:
+    def program(self, backend: Device) -> tuple[object, bool]:
         """The compiled program, and whether it was there already."""
         if backend.key in self.programs:
             return self.programs[backend.key], True

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from playground.compiler.frontend.signature import Resident
-from playground.devices.protocol import Backend
+from playground.devices.protocol import Device
 from playground.runtime.layout import packed
 
 
@@ -31,7 +31,7 @@ class OnDevice(Resident):
 
     @property
     @abc.abstractmethod
-    def backend(self) -> Backend: ...
+    def backend(self) -> Device: ...
 
     @property
     def writable(self) -> bool:
@@ -59,9 +59,9 @@ class OnDevice(Resident):
         """Comes before a launch asks these arrays, one by one, for their elements."""
 
     @abc.abstractmethod
-    def for_reading(self, backend: Backend) -> DeviceArray: ...
+    def for_reading(self, backend: Device) -> DeviceArray: ...
 
-    def for_writing(self, backend: Backend) -> DeviceArray:
+    def for_writing(self, backend: Device) -> DeviceArray:
         """It holds the present values. `written` must follow the launch."""
         return self.for_reading(backend)
 
@@ -75,17 +75,17 @@ class DeviceArray(OnDevice):
     __slots__ = ("__weakref__", "_dtype", "_home", "_shape", "buffer")
 
     def __init__(
-        self, backend: Backend, buffer: Any, shape: tuple[int, ...], dtype: np.dtype[Any]
+        self, backend: Device, buffer: Any, shape: tuple[int, ...], dtype: np.dtype[Any]
     ) -> None:
         self._home, self.buffer, self._shape, self._dtype = backend, buffer, shape, dtype
 
     @classmethod
-    def empty(cls, backend: Backend, shape: Sequence[int], dtype: DTypeLike) -> Self:
+    def empty(cls, backend: Device, shape: Sequence[int], dtype: DTypeLike) -> Self:
         shape, dtype = tuple(shape), np.dtype(dtype)
         return cls(backend, backend.allocate(math.prod(shape), dtype), shape, dtype)
 
     @classmethod
-    def holding(cls, backend: Backend, array: NDArray[Any]) -> Self:
+    def holding(cls, backend: Device, array: NDArray[Any]) -> Self:
         native = packed(array)
         buffer = backend.upload(native, "the data", borrow=native is not array)
         return cls(backend, buffer, native.shape, native.dtype)
@@ -99,10 +99,10 @@ class DeviceArray(OnDevice):
         return self._dtype
 
     @property
-    def backend(self) -> Backend:
+    def backend(self) -> Device:
         return self._home
 
-    def for_reading(self, backend: Backend) -> DeviceArray:
+    def for_reading(self, backend: Device) -> DeviceArray:
         return self
 
     def reshape(self, *shape: Any) -> DeviceArray:
@@ -114,7 +114,7 @@ class DeviceArray(OnDevice):
             lengths = np.broadcast_to(False, self._shape).reshape(*shape).shape
         return DeviceArray(self._home, self.buffer, lengths, self._dtype)
 
-    def moved_to(self, backend: Backend) -> DeviceArray:
+    def moved_to(self, backend: Device) -> DeviceArray:
         return self if backend is self._home else DeviceArray.holding(backend, self.numpy())
 
     def numpy(self) -> NDArray[Any]:

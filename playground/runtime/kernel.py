@@ -12,7 +12,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
 from playground.compiler.frontend.definition import Definition, read_definition
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.configurable import Configurable
@@ -53,7 +53,7 @@ class Kernel(Configurable):
 
     def on(self, backend: str) -> Kernel:
         """Runs on this back end, and never on another."""
-        return self.with_settings(backend=backends.check_name(backend))
+        return self.with_settings(backend=registry.check_name(backend))
 
     def over(self, *shape: object) -> Kernel:
         """Covers this shape, in NumPy's order. It may be a function of the parameters."""
@@ -92,9 +92,9 @@ class Kernel(Configurable):
         """On `cpu`, checking a launch on NumPy arrays can take longer than running it."""
         settings, repeats, arguments = self.settings, self.compiler.repeats, [*values.values()]
         similar = repeat_key(arguments) if settings.key else None
-        key = similar, settings.key, backends.settings.loop_budget
+        key = similar, settings.key, registry.settings.loop_budget
         repeat = repeats.peek(key)
-        on_cpu = repeat and (settings.backend or backends.default_name()) == "cpu"
+        on_cpu = repeat and (settings.backend or registry.default_name()) == "cpu"
         if repeat and on_cpu and (self.compiler.sealed or repeat.lowered.is_current()):
             repeat.backend.launch(repeat.job, repeat.arrays(arguments))
             return
@@ -109,7 +109,7 @@ class Kernel(Configurable):
         """The text that this call would run. It needs no device."""
         try:
             call = self.prepare(self.bind_arguments(args, kwargs), on_copies=False)
-            backend = backends.find(self.settings.backend or call.backend_name())
+            backend = registry.find(self.settings.backend or call.backend_name())
             return call.plan.code(backend).listing.text
         except KernelError as error:
             raise error.with_traceback(None) from None

@@ -10,7 +10,7 @@ from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import LaunchError, Span
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
-from playground.devices.protocol import Backend, Code, Limits, Variant
+from playground.devices.protocol import Code, Device, Limits, Variant
 from playground.runtime.arguments import AnyArray
 from playground.runtime.layout import MAX_ELEMENTS
 
@@ -44,7 +44,7 @@ def check_local_memory(kernel: ir.Kernel) -> None:
             )
 
 
-def check_arrays(sizes: Sizes, backend: Backend, span_of: Callable[[str], Span]) -> None:
+def check_arrays(sizes: Sizes, backend: Device, span_of: Callable[[str], Span]) -> None:
     if (most := backend.limits().array_bytes) is None:
         return
     for name, (elements, size) in sizes.items():
@@ -82,12 +82,12 @@ def _excesses(variant: Variant, code: Code, limits: Limits) -> Iterator[_Excess]
         yield _Excess(f"this kernel uses {len(code.arrays)} arrays", most, code.span, hint)
 
 
-def check_limits(variant: Variant, code: Code, backend: Backend) -> None:
+def check_limits(variant: Variant, code: Code, backend: Device) -> None:
     for fact, limit, span, hint in _excesses(variant, code, backend.limits()):
         raise LaunchError(f"{fact}; the limit on {backend.name} is {limit:,}", span, hint)
 
 
-def beyond_portable(variant: Variant, code: Code, sizes: Sizes, backend: Backend) -> list[str]:
+def beyond_portable(variant: Variant, code: Code, sizes: Sizes, backend: Device) -> list[str]:
     """A sentence for each way in which a launch that runs here might not on another device."""
     if (portable := backend.limits().portable) is None:
         return []

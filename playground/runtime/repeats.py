@@ -9,14 +9,14 @@ import numpy as np
 
 from playground.compiler.frontend.lower import Lowered
 from playground.compiler.frontend.signature import fingerprint
-from playground.devices.protocol import Backend, Job
+from playground.devices.protocol import Device, Job
 from playground.runtime.device_array import OnDevice
 
 
 class CachedLaunch(NamedTuple):
     """A launch that needs no copy, prints nothing and warns of nothing."""
 
-    backend: Backend
+    backend: Device
     job: Job
     lowered: Lowered
     places: tuple[int, ...]  # among the arguments, of the arrays that the job binds

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, Listing
 from playground.compiler.ir.printer import print_kernel
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.printout import Printout
 
@@ -21,7 +21,7 @@ class Trial:
 
     def __init__(self, call: Call, backend_name: str) -> None:
         self._call = call
-        self._backend = backend = backends.usable(backend_name)
+        self._backend = backend = registry.usable(backend_name)
         start = time.perf_counter()
         program, self.cached = call.program(backend)
         self.compile_seconds = time.perf_counter() - start

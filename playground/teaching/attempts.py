@@ -9,6 +9,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import BoundsError, LaunchError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
+from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.teaching.budgets import Account, accounts
 from playground.teaching.task import Case, Task
@@ -47,7 +48,7 @@ class Attempt:
 
 
 def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
-    outcome = _conduct(task, kernel, case, ("sim",), timed=False)
+    outcome = _conduct(task, kernel, case, (registry.simulator().name,), timed=False)
     (job,), (run,) = outcome.jobs, outcome.report.runs
     if isinstance(run.error, LaunchError):
         raise run.error

@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 
-from playground.devices.protocol import Backend
-from playground.runtime import backends
+from playground.devices import registry
+from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.layout import MAX_ELEMENTS
 from playground.tensors.chain import ENOUGH_FUSINGS, Chain, is_fusable
@@ -87,8 +87,8 @@ def contiguous_source(node: Node) -> Node:
     return node
 
 
-def _most_arrays(backend: Backend) -> int:
-    bindings = backends.limits(backend.name).bindings
+def _most_arrays(backend: Device) -> int:
+    bindings = registry.limits(backend.name).bindings
     return min(_MAX_ARRAYS, bindings - 1 if bindings else _MAX_ARRAYS)  # one may record a fault
 
 

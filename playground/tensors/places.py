@@ -7,31 +7,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from playground.compiler.diagnostics import FallbackWarning, LaunchError
-from playground.devices.protocol import Backend
-from playground.runtime import backends
+from playground.devices import registry
+from playground.devices.protocol import Device
 from playground.runtime.call import caller_level
 
 _warned: set[str] = set()
 
 
 class Place(NamedTuple):
-    backend: Backend
+    backend: Device
     movable: bool = False  # nobody asked for this back end by name, so cpu may stand in
 
 
 def place_named(name: str | None, *, quiet: bool = False) -> Place:
-    if name := backends.chosen_name() if name is None else backends.check_name(name):
-        return Place(backends.usable(name))
-    if (reason := backends.why_no_gpu()) is None:
-        return Place(backends.usable("wgsl"), movable=True)
+    if name := registry.chosen_name() if name is None else registry.check_name(name):
+        return Place(registry.usable(name))
+    if (reason := registry.why_no_gpu()) is None:
+        return Place(registry.webgpu(), movable=True)
     if quiet:
-        return Place(backends.usable("cpu"))
+        return Place(registry.fallback())
     warn_once(
         "no GPU",
         f"Tensors run on cpu, because {reason}. `playground doctor` says how to get a driver; "
         'pg.use("cpu") chooses cpu and ends this warning.',
     )
-    return Place(backends.usable("cpu"))
+    return Place(registry.fallback())
 
 
 def meeting(places: Sequence[Place]) -> Place:
@@ -48,9 +48,9 @@ def meeting(places: Sequence[Place]) -> Place:
     return first
 
 
-def home(place: Place, size: int) -> Backend:
+def home(place: Place, size: int) -> Device:
     """Where a buffer of this many bytes is kept."""
-    limit = backends.limits(place.backend.name).array_bytes if place.movable else None
+    limit = registry.limits(place.backend.name).array_bytes if place.movable else None
     if limit is None or size <= limit:
         return place.backend
     warn_once(
@@ -58,7 +58,7 @@ def home(place: Place, size: int) -> Backend:
         f"A tensor of {size:,} bytes stays on cpu, with the work that uses it, because the "
         f"adapter's binding limit is {limit:,}.",
     )
-    return backends.usable("cpu")
+    return registry.fallback()
 
 
 def warn_once(cause: str, message: str) -> None:

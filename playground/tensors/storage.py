@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.devices.protocol import Backend
+from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.tensors import backlog, places
 from playground.tensors.elementwise import build, view
@@ -110,7 +110,7 @@ class Stored(OnDevice):
                 scatter(value, storage.for_writing(), self.layout)
 
     @property
-    def backend(self) -> Backend:
+    def backend(self) -> Device:
         node = self.storage.node
         return places.home(node.place, node.nbytes)
 
@@ -140,10 +140,10 @@ class Stored(OnDevice):
     def movable(self) -> bool:
         return self.storage.node.place.movable
 
-    def for_reading(self, backend: Backend) -> DeviceArray:
+    def for_reading(self, backend: Device) -> DeviceArray:
         return array_of(self.node).moved_to(backend)
 
-    def for_writing(self, backend: Backend) -> DeviceArray:
+    def for_writing(self, backend: Device) -> DeviceArray:
         if self.is_whole:
             self.storage.for_writing()
         return self.for_reading(backend)

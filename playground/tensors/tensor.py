@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from playground.compiler.frontend.signature import settled
 from playground.compiler.ir.types import type_of_dtype
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.display import MimeBundle, render
 from playground.tensors import elementwise, host, layout
 from playground.tensors.backlog import pending_nodes, watch_summary
@@ -415,4 +415,4 @@ def sync(*tensors: Tensor) -> None:
         if not isinstance(each, Tensor):
             raise TypeError(f"pg.sync takes tensors, not {type(each).__name__}")
     compute([t.storage.node for t in tensors] if tensors else pending_nodes())
-    backends.sync()
+    registry.sync()

@@ -12,8 +12,9 @@ from numpy.typing import DTypeLike
 
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.diagnostics.errors import DeviceError
-from playground.devices.protocol import Backend
-from playground.runtime import backends, geometry
+from playground.devices import registry
+from playground.devices.protocol import Device, Kind
+from playground.runtime import geometry
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import DeviceArray
@@ -31,7 +32,7 @@ class Launched:
     """A launch, and the nodes that it helps to compute."""
 
     call: Call
-    backend: Backend
+    backend: Device
     nodes: tuple[Node, ...]
 
 
@@ -59,7 +60,7 @@ class Work:
 
     def __init__(
         self,
-        backend: Backend,
+        backend: Device,
         nodes: Sequence[Node],
         journal: Journal | None = None,
         *,
@@ -67,16 +68,17 @@ class Work:
     ) -> None:
         """If it is `movable`, float64 in software is refused, since cpu does that much sooner."""
         self.backend, self.tuning = backend.name, False
+        self.on_cpu = backend.kind is Kind.CPU
         self.tunings: list[Any] = []
-        self._backend, self._nodes, self._journal = backend, nodes, journal
+        self.device, self._nodes, self._journal = backend, nodes, journal
         self._movable = movable
         self._dry = journal is not None and journal.dry
 
     def empty(self, shape: Sequence[int] | int, dtype: DTypeLike) -> DeviceArray:
         lengths = (shape,) if isinstance(shape, int) else tuple(shape)
         if self._dry:
-            return DeviceArray(self._backend, None, lengths, np.dtype(dtype))
-        return DeviceArray.empty(self._backend, lengths, dtype)
+            return DeviceArray(self.device, None, lengths, np.dtype(dtype))
+        return DeviceArray.empty(self.device, lengths, dtype)
 
     def launch(self, kernel: Kernel, /, *args: object, **keywords: object) -> None:
         """The kernel's grid and block depend on nothing but its arguments' shapes and numbers."""
@@ -101,7 +103,7 @@ class Work:
 
     def here(self, array: DeviceArray | None) -> DeviceArray:
         assert array is not None
-        return self.empty(array.shape, array.dtype) if self._dry else array.moved_to(self._backend)
+        return self.empty(array.shape, array.dtype) if self._dry else array.moved_to(self.device)
 
     def feed(self, chain: Chain) -> FusedInput:
         (root,), arrays = chain.roots, [self.here(node.array) for node in chain.inputs]
@@ -121,7 +123,7 @@ class Work:
         # The indices are ours, and the simulator checks them in any case.
         settings = Settings(self.backend, *sizes, checked=False)  # type: ignore[misc]
         call = Call(compiler, settings, values, on_copies=False)
-        if self._movable and call.plan.code(self._backend).emulates_float64:
+        if self._movable and call.plan.code(self.device).emulates_float64:
             raise LaunchError("this adapter has no float64")
         return call
 
@@ -129,8 +131,8 @@ class Work:
         self, compiler: Compiler, how: Hashable, arguments: Sequence[Any], make: Callable[[], Call]
     ) -> None:
         """`how` holds all that decides the call beside the arguments, such as their names."""
-        backend, similar = self._backend, None if self._journal else repeat_key(arguments)
-        key = similar, how, backend.key, backends.settings.loop_budget
+        backend, similar = self.device, None if self._journal else repeat_key(arguments)
+        key = similar, how, backend.key, registry.settings.loop_budget
         if repeat := compiler.repeats.peek(key):
             backend.launch(repeat.job, [array.buffer for array in repeat.arrays(arguments)])
             code = repeat.job.code
@@ -146,7 +148,7 @@ class Work:
                 compiler.repeats.put(key, repeat)
             code = call.plan.code(backend)
         # A driver that cuts loops short must not leave a wrong value behind its error.
-        if code.sites and backend.device().software:
+        if code.sites and backend.hardware().software:
             backend.sync()
 
 
@@ -165,7 +167,7 @@ def on_best_backend(
         reason = refusal.message
     cause = "size" if "binding limit" in reason else reason
     places.warn_once(cause, f"Some work on tensors runs on cpu, because {reason}.")
-    results = job(Work(backends.usable("cpu"), nodes, journal))
+    results = job(Work(registry.fallback(), nodes, journal))
     if journal and journal.dry:
         return results
     return [a.moved_to(places.home(place, a.size * a.dtype.itemsize)) for a in results]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from playground.devices import host_memory
-from playground.runtime import backends
+from playground.devices import host_memory, registry
+from playground.devices.protocol import Kind
 from playground.runtime.kernel import Kernel, kernel
 from playground.runtime.trial import Trial
 from playground.tensors.ops.vocabulary import Array, fma, index, unroll, vec
@@ -58,15 +58,15 @@ def multiply_and_add(y: Array, factor: float, addend: float, trips: int) -> None
 
 def ceilings(backend: str) -> Ceilings:
     """Measured once for each device, and on `cpu` for each number of threads."""
-    return _measured(backend, backends.device(backend).name)
+    return _measured(backend, registry.hardware(backend).name)
 
 
 @functools.cache
 def _measured(backend: str, _device: str) -> Ceilings:
-    backends.refuse_if_busy(backend)
-    is_gpu = backend == "wgsl" and not backends.device(backend).software
+    registry.refuse_if_busy(backend)
+    is_gpu = registry.kind(backend) is Kind.GPU and not registry.hardware(backend).software
     size = host_memory.budget(1 / 16, _GPU_BYTES if is_gpu else _HOST_BYTES) // 16 * 16
-    size = min(size, backends.limits(backend).array_bytes or 2**62)
+    size = min(size, registry.limits(backend).array_bytes or 2**62)
     x = np.ones(size // 4, np.float32)
     bandwidth = 2 * size / _best(copy, {"x": x, "y": x.copy()}, backend)
 
@@ -83,5 +83,5 @@ def _best(measured: Kernel, values: Mapping[str, Any], backend: str) -> float:
     """A ceiling is the most that was reached, so the quickest run counts."""
     trial = Trial(measured.prepare(values), backend)
     trial.upload(values)
-    backends.wake(backend)
+    registry.wake(backend)
     return max(min(trial.run() for _ in range(_RUNS)), 1e-9)

@@ -104,9 +104,9 @@ def test_float_extremes_keep_nan_and_infinity(backend):
 @pytest.mark.parametrize("dtype", [np.int32, np.int16, np.float32])
 @pytest.mark.parametrize("place", ["0", "x[i]"])
 def test_cpu_workers_lose_no_update(dtype, place):
-    from playground.runtime import backends
+    from playground.devices import registry
 
-    cpu, size = backends.find("cpu"), 4_000_000
+    cpu, size = registry.find("cpu"), 4_000_000
     before, a = cpu.threads, np.zeros(1, dtype)
     pg.set_threads(8)
     try:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from kernel_text import from_body, from_text
 
-from playground.runtime import backends
+from playground.devices import registry
 
 LOW_BITS = ["V & 1", "V % 2", "i32(V) & 1", "u32(V) % 2", "V & 3", "V << 63", "(V >> 1) & 1"]
 
@@ -137,9 +137,9 @@ def test_an_element_is_unharmed_by_its_neighbours(each_form):
 
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_long_division_hides_its_length_from_a_compiler_that_runs_loops(backend, monkeypatch):
-    gpu = backends.find(backend)._gpu
-    target = replace(gpu.target, int64=False, float64=False, simulates_loops=True)
-    monkeypatch.setattr(gpu, "target", target)
+    gpu = registry.find(backend)._gpu
+    target = replace(gpu.features, int64=False, float64=False, simulates_loops=True)
+    monkeypatch.setattr(gpu, "features", target)
     x, y = np.array([-(2**62), 5, 2**50 + 1]), np.zeros(3, np.int64)
     kernel = from_body("y[i] = x[i] // 1000003").on(backend)
     kernel(x, y)

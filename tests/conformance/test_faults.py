@@ -7,7 +7,7 @@ import pytest
 from kernel_text import from_body, from_text
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 
 
 def floats(*shape):
@@ -123,7 +123,7 @@ def test_an_endless_loop_ends_in_an_error(backend, loop):
 
 
 def test_the_loop_budget_is_adjustable(backend, monkeypatch):
-    monkeypatch.setattr(backends.settings, "loop_budget", backends.settings.loop_budget)
+    monkeypatch.setattr(registry.settings, "loop_budget", registry.settings.loop_budget)
     kernel = from_body("while y[i] < 1000:\n    y[i] += 1", "y").on(backend)
     pg.set_loop_budget(999)
     with pytest.raises(pg.KernelError, match="budget of 999 trips"):
@@ -136,7 +136,7 @@ def test_the_loop_budget_is_adjustable(backend, monkeypatch):
 def test_a_long_loop_counts_every_trip_or_names_the_cap(backend):
     y = np.zeros(1, np.int32)
     kernel = from_body("for k in range(n):\n    y[i] += 1", "y, n").on(backend)
-    if backend == "wgsl" and backends.find(backend)._gpu.target.loop_cap:
+    if backend == "wgsl" and registry.find(backend)._gpu.features.loop_cap:
         with pytest.raises(pg.KernelError, match="loop cap of 65,535"):
             kernel(y, 100_000)
     else:
@@ -150,7 +150,7 @@ def test_a_step_of_zero_is_an_error(backend):
 
 
 def test_loops_that_end_are_not_blamed_for_the_loops_around_or_inside_them(backend, monkeypatch):
-    monkeypatch.setattr(backends.settings, "loop_budget", 2000)
+    monkeypatch.setattr(registry.settings, "loop_budget", 2000)
     y = np.zeros(2, np.int32)
     from_body(
         """

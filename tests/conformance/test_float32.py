@@ -7,8 +7,8 @@ import pytest
 from float_samples import assert_same_bits, operand_pairs
 from kernel_text import from_body, target_of
 
-from playground.devices.wgsl.codegen.emitter import emit
-from playground.devices.wgsl.codegen.target import Division, Target
+from playground.devices.wgsl.codegen.emitter import wgsl_target
+from playground.devices.wgsl.codegen.features import Division, Features
 from playground.devices.wgsl.probes import probed
 
 TINY = np.finfo(np.float32).tiny
@@ -102,7 +102,7 @@ def test_the_probe_trusts_only_what_is_right(fault):
         words[1] += fused and fault == "one significand"
 
     expected = {"nothing": Division.BUILT_IN, "built-in": Division.FUSED}
-    assert probed(Target(), run).division is expected.get(fault, Division.INTEGER)
+    assert probed(Features(), run).division is expected.get(fault, Division.INTEGER)
 
 
 ROUNDINGS = [
@@ -189,11 +189,11 @@ def test_a_compiler_that_flips_comparisons_sees_none_without_a_test_for_nan(body
     kernel = from_body("a, b = x[i], x[0]\nif i >= 9:\n    return\n" + body.replace("OP", ">="))
     arguments = np.zeros(20, np.float32), np.zeros(20, np.int32)
     variant = kernel.prepare(kernel.bind_arguments(arguments, {})).plan.variant
-    guarded = emit(variant, Target()).listing.text
+    guarded = wgsl_target(Features()).generate(variant).listing.text
     function, _, helpers = guarded.partition("@compute")
     assert "i >= 9" in function
     assert "a >= b" not in function
     assert "(a >= b) & !isnan_f32(a) & !isnan_f32(b)" in helpers
-    plain = emit(variant, replace(Target(), flips_comparisons=False)).listing.text
+    plain = wgsl_target(replace(Features(), flips_comparisons=False)).generate(variant).listing.text
     assert "a >= b" in plain
     assert "isnan" not in plain

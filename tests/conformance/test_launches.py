@@ -6,7 +6,7 @@ from kernel_text import from_body, from_text
 
 import playground as pg
 from playground import block_dim, block_idx, global_idx, grid_dim, thread_idx
-from playground.runtime import backends
+from playground.devices import registry
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_each_of_many_blocks_runs_once(backend, grid):
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 @pytest.mark.parametrize("grid", [(2, 9), (8, 9), (8, 1, 9), (1024, 7), (4096, 1, 3), (5, 7, 99)])
 def test_each_block_runs_once_when_a_slice_is_as_wide_as_the_grid(backend, grid, monkeypatch):
-    gpu = backends.find(backend)._gpu
+    gpu = registry.find(backend)._gpu
     monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=1e-3))
     assert (runs_of_each_block(backend, grid) == 1).all()
 
@@ -87,8 +87,8 @@ def test_each_block_runs_once_when_a_slice_is_as_wide_as_the_grid(backend, grid,
 def test_a_heavy_launch_of_one_block_earns_a_place_in_the_queue(backend, monkeypatch):
     kernel = from_body("for _ in range(50):\n    y[i] += 11", "y").on(backend)
     y = pg.tensor(np.zeros(9, np.int32), on=backend)
-    job = kernel.prepare({"y": y}, on_copies=False).job(backends.find(backend))
-    gpu = backends.find(backend)._gpu
+    job = kernel.prepare({"y": y}, on_copies=False).job(registry.find(backend))
+    gpu = registry.find(backend)._gpu
     monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=job.work / 2))
     for threshold in ("_QUICK", "_SLOW"):
         monkeypatch.setattr(f"playground.devices.wgsl.slices.{threshold}", np.inf)

@@ -10,7 +10,7 @@ from kernel_text import from_body, spelling
 import playground as pg
 from playground.compiler.ir.ops import OPS, Rule
 from playground.compiler.ir.types import Type
-from playground.runtime import backends
+from playground.devices import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 
@@ -79,7 +79,7 @@ def results(backend, type, names):
 )
 def test_op(backend, name, type):
     # FXC's time grows with the square of a shader's size, and software float64 is long.
-    alone = type is Type.F64 and backends.device(backend).name.endswith("D3D12")
+    alone = type is Type.F64 and registry.hardware(backend).name.endswith("D3D12")
     a, b, outputs = results(backend, type, (name,) if alone else tuple(OPS))
     op, got = OPS[name], outputs[name]
     half, type = type is Type.F16, working_type(op, type)

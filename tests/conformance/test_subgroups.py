@@ -136,15 +136,15 @@ def test_a_fault_names_its_thread_in_a_block_of_several_axes(backend):
 def test_native_subgroups_of_another_width_raise_and_give_no_wrong_answer(backend, monkeypatch):
     import wgpu
 
-    from playground.runtime import backends
+    from playground.devices import registry
 
-    gpu = backends.find(backend)._gpu
+    gpu = registry.find(backend)._gpu
     adapter = gpu.device.adapter
     if not gpu.identity.software or "subgroup" not in adapter.features:
         pytest.skip("needs lavapipe, whose subgroups are narrower")
     monkeypatch.setitem(adapter.info, "vendor_id", 0x10DE)
     monkeypatch.setattr(wgpu.gpu, "request_adapter_sync", lambda **_: adapter)
-    monkeypatch.setattr(backends, "_opened", {})
+    monkeypatch.setitem(registry.DEVICES, backend, type(registry.webgpu())())
     y = np.zeros((len(FUNCTIONS), 1, 32), np.int64)
     with pytest.raises(pg.KernelError, match="subgroups are not runs of 32 threads"):
         from_text(EVERY_FUNCTION).on(backend)[1, 32](y[0].copy(), np.ones((1, 32), bool), y)

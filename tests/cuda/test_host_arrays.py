@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import playground as pg
 from playground import cuda
-from playground.runtime import backends
+from playground.devices import registry
 
 pytestmark = pytest.mark.filterwarnings("error")
 DeviceNDArray = cuda.cudadrv.devicearray.DeviceNDArray
@@ -18,7 +18,7 @@ DeviceNDArray = cuda.cudadrv.devicearray.DeviceNDArray
 
 @pytest.fixture
 def anywhere(backend, monkeypatch):
-    monkeypatch.setattr(backends.settings, "backend", backend)
+    monkeypatch.setattr(registry.settings, "backend", backend)
     return backend
 
 
@@ -36,7 +36,7 @@ def positions(rows, columns):
 def test_the_default_back_end_gives_no_warning(monkeypatch):
     monkeypatch.setattr("playground.tensors.places._warned", set())
     for array in (cuda.to_device([1]), cuda.device_array(1)):
-        assert array.device == backends.default_name()
+        assert array.device == registry.default_name()
 
 
 @pytest.mark.parametrize(

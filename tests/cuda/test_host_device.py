@@ -10,12 +10,12 @@ import pytest
 import playground as pg
 from playground import cuda
 from playground.cuda import streams
-from playground.runtime import backends
+from playground.devices import registry
 
 
 @pytest.fixture
 def anywhere(backend, monkeypatch):
-    monkeypatch.setattr(backends.settings, "backend", backend)
+    monkeypatch.setattr(registry.settings, "backend", backend)
     return backend
 
 

@@ -332,11 +332,11 @@ def test_inspect_types_shows_a_promotion(capsys):
 
 
 def test_cpu_takes_a_launch_that_the_default_gpu_cannot(both_backends, monkeypatch):
-    from playground.runtime import backends
+    from playground.devices import registry
     from playground.tensors import places
 
     monkeypatch.delenv("PLAYGROUND_BACKEND", raising=False)
-    monkeypatch.setattr(backends, "why_no_gpu", lambda: None)
+    monkeypatch.setattr(registry, "why_no_gpu", lambda: None)
     monkeypatch.setattr(places, "_warned", set())
     kernel = kernel_of("s = cuda.shared.array(60_000, int32)\ns[i] = x[i]\ny[i] += s[i]")[1, 2]
     x, y = cuda.to_device([1, 2]), cuda.to_device([10, 20, 30])

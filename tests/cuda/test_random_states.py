@@ -6,7 +6,7 @@ from numba.cuda import random as numbas
 
 from playground import cuda
 from playground.cuda import random
-from playground.runtime import backends
+from playground.devices import registry
 
 
 def expected_states(count, seed, start=0):
@@ -45,7 +45,7 @@ def draw(states, out):
 
 
 def test_launches_go_on_from_where_the_last_ended(backend, monkeypatch):
-    monkeypatch.setattr(backends.settings, "backend", backend)
+    monkeypatch.setattr(registry.settings, "backend", backend)
     states, expected = random.create_xoroshiro128p_states(40, 9), expected_states(40, 9)
     out = np.zeros(40, np.uint64)
     for first in (0, 8):

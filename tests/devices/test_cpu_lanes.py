@@ -11,9 +11,9 @@ from kernel_text import from_body
 
 import playground as pg
 from playground.compiler.ir.ops import OPS
+from playground.devices import registry
 from playground.devices.cpu import machine
 from playground.devices.cpu.intrinsics.operations import OPERATIONS
-from playground.runtime import backends
 from playground.runtime.trial import Trial
 
 
@@ -62,7 +62,7 @@ def test_masks_loops_and_checks_compile_to_vector_instructions():
 @pytest.mark.parametrize("threads", [1, 2, 7])
 @pytest.mark.smoke
 def test_any_number_of_workers_runs_each_thread_once(threads, monkeypatch):
-    cpu = backends.find("cpu")
+    cpu = registry.find("cpu")
     monkeypatch.setattr(cpu, "threads", cpu.threads)
     pg.set_threads(threads)
     kernel, y = from_body("y[i] += 1", "y").on("cpu"), np.zeros((1500, 2001), np.int32)
@@ -146,7 +146,7 @@ def test_idle_lanes_read_nothing_beyond_an_array(columns):
 
 def test_the_caller_joins_a_large_launch_only_after_a_brief_run(monkeypatch):
     """While it takes part, it cannot be interrupted."""
-    cpu, joined = backends.find("cpu"), []
+    cpu, joined = registry.find("cpu"), []
     monkeypatch.setattr(cpu._workers, "run", lambda *_, join_in: joined.append(join_in))
     kernel = from_body("for k in range(n):\n    y[i] += k", "y, n").on("cpu")
     for trips, last_seconds in [(100, None), (10**6, None), (10**6, 1e-3), (10**6, 1), (10**9, 0)]:
@@ -158,7 +158,7 @@ def test_the_caller_joins_a_large_launch_only_after_a_brief_run(monkeypatch):
 
 
 def test_large_tensors_start_on_a_cache_line():
-    cpu, x = backends.find("cpu"), np.arange(30_001, dtype=np.float32)
+    cpu, x = registry.find("cpu"), np.arange(30_001, dtype=np.float32)
     uploads = [cpu.upload(x, "x") for _ in range(8)]
     assert {buffer.ctypes.data % 64 for buffer in uploads} == {0}
     assert all((buffer == x).all() and not np.shares_memory(buffer, x) for buffer in uploads)

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from kernel_text import from_body
 
-from playground.devices import disk
+from playground.devices import disk, registry
 from playground.devices.cpu import programs
-from playground.runtime import backends
 from playground.runtime.trial import Trial
 
 KEY = "a" * 64
@@ -53,7 +52,7 @@ def test_processes_share_programs_and_never_confuse_those_of_one_name(cache_fold
 
 
 def fresh_trial():
-    backends.find("cpu")._programs.clear()
+    registry.find("cpu")._programs.clear()
     arrays = {"x": np.arange(3, dtype="f4"), "y": np.zeros(3, "f4")}
     trial = Trial(from_body("y[i] = x[i + 1]").over(2).prepare(arrays), "cpu")
     trial.upload(arrays)

@@ -10,8 +10,7 @@ import pytest
 from kernel_text import from_body
 
 import playground as pg
-from playground.devices import host_memory
-from playground.runtime import backends
+from playground.devices import host_memory, registry
 from playground.tools.comparison.footprint import footprint
 from playground.ui.views.widget.lifetime import Keeper
 
@@ -105,7 +104,7 @@ def test_a_result_counts_its_copies_for_controls_and_its_tensors(backend):
 
 def test_a_run_that_faults_keeps_no_buffers(both_backends):
     gc.collect()
-    memory = backends.find("wgsl")._gpu.memory
+    memory = registry.find("wgsl")._gpu.memory
     before, (x, y) = memory.bytes_in_use, np.ones((2, 1000), np.float32)
     result = pg.compare(from_body("y[i] = x[i + 1]"), x, y, on="wgsl")
     assert isinstance(result.runs["wgsl"].error, pg.BoundsError)
@@ -114,7 +113,7 @@ def test_a_run_that_faults_keeps_no_buffers(both_backends):
 
 def test_machine_code_lasts_as_long_as_its_kernel():
     x, y = np.ones((2, 8), np.float32)
-    kernel, cpu = from_body("y[i] = 7 * x[i]").on("cpu"), backends.find("cpu")
+    kernel, cpu = from_body("y[i] = 7 * x[i]").on("cpu"), registry.find("cpu")
     engine = weakref.ref(kernel.prepare({"x": x, "y": y}).program(cpu)[0].engine)
     cpu._programs.clear()
     gc.collect()
@@ -133,7 +132,7 @@ def test_a_kernel_runs_on_while_its_programs_are_dropped():
     launches.start()
     while launches.is_alive():
         kernel.compiler.drop_programs()
-        backends.find("cpu")._programs.clear()
+        registry.find("cpu")._programs.clear()
         launches.join(0.002)
     assert y.tolist() == [12] * 256
 

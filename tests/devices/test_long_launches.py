@@ -9,9 +9,9 @@ import pytest
 from driver_doubles import shader_of
 from kernel_text import from_text
 
+from playground.devices import registry
 from playground.devices.wgsl.handwritten import box
 from playground.devices.wgsl.slices import History, Load, Slicer, pace_for
-from playground.runtime import backends
 
 INTEGRATED = pace_for("IntegratedGPU")
 
@@ -70,7 +70,7 @@ def test_the_first_slice_of_a_naive_matmul_is_under_a_gigaflop(backend, monkeypa
     body = "i, j = index()\ns = 0.0\nfor k in range(4096):\n    s += a[i, k] * a[k, j]\nc[i, j] = s"
     kernel = from_text("def matmul(a, c):\n    " + body.replace("\n", "\n    ")).on(backend)
     a = np.zeros((4096, 4096), np.float32)
-    job = kernel.prepare({"a": a, "c": a.copy()}).job(backends.usable(backend))
+    job = kernel.prepare({"a": a, "c": a.copy()}).job(registry.usable(backend))
     blocks = Slicer(INTEGRATED, History(), job.packed.load).blocks
     assert 0 < blocks * 256 * 2 * 4096 < 1e9
 
@@ -92,7 +92,7 @@ def test_boxes_cover_a_grid_in_order(grid, most):
 def test_a_sliced_shader_sees_the_coordinates_of_the_whole_launch(
     both_backends, monkeypatch, in_struct
 ):
-    gpu = backends.usable("wgsl")._gpu
+    gpu = registry.usable("wgsl")._gpu
     monkeypatch.setattr(gpu, "pace", gpu.pace._replace(first_work=1, fewest_blocks=1))
     inputs = """@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u,
         @builtin(num_workgroups) count: vec3u"""

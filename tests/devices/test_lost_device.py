@@ -19,7 +19,7 @@ from playground.devices.wgsl import adapters, device
 SCRIPT = """
 from driver_doubles import shader_of
 from playground.devices.wgsl import native
-from playground.runtime import backends
+from playground.devices import registry
 
 x, y = np.arange(4, dtype=np.float32), np.zeros(4, np.float32)
 kernel = from_body("y[i] = x[i] + 1").on("wgsl")
@@ -71,7 +71,7 @@ print("whole")
 
 
 def test_a_device_that_is_destroyed(both_backends):
-    lose = "def lose():\n    backends.find('wgsl')._gpu.device.destroy()\n"
+    lose = "def lose():\n    registry.find('wgsl')._gpu.device.destroy()\n"
     assert run(lose + SCRIPT) == ["whole"]
 
 

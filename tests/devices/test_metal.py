@@ -6,7 +6,7 @@ from driver_doubles import Timestamps, own_backend, shader_of, skip_blocks_over
 
 import playground as pg
 from playground import index
-from playground.runtime import backends
+from playground.devices import registry
 
 X = np.arange(2048, dtype=np.float32)
 WRONG_TIMESTAMPS = {
@@ -27,7 +27,7 @@ def double(x, y, SPARE: pg.Comptime[int] = 0):
 
 @pytest.fixture
 def timestamps(both_backends, monkeypatch):
-    if backends.find("wgsl").clock() != "device timestamps":
+    if registry.find("wgsl").clock() != "device timestamps":
         pytest.skip("this adapter has no timestamps")
     own_backend(monkeypatch)
     return Timestamps(monkeypatch)
@@ -47,7 +47,7 @@ def test_timestamps_are_resolved_after_the_wait(timestamps):
 
 @pytest.mark.parametrize("kind", WRONG_TIMESTAMPS)
 def test_impossible_timestamps_give_the_hosts_clock_and_a_note(timestamps, kind):
-    backends.usable("wgsl")  # the clock is right at first
+    registry.usable("wgsl")  # the clock is right at first
     timestamps.wrong = WRONG_TIMESTAMPS[kind]
     run, notes = timed()
     assert run.clock == "host clock" and 1e-6 < run.kernel.low <= run.kernel.high < 100
@@ -56,12 +56,12 @@ def test_impossible_timestamps_give_the_hosts_clock_and_a_note(timestamps, kind)
 
 def test_a_clock_that_is_always_wrong_is_found_on_opening(timestamps):
     timestamps.wrong = WRONG_TIMESTAMPS["zeros"]
-    assert backends.usable("wgsl").clock() == "host clock"
+    assert registry.usable("wgsl").clock() == "host clock"
 
 
 def test_a_tuning_never_mixes_two_clocks(timestamps):
     """For a while the clock says that all is done in a nanosecond, and then that it takes none."""
-    backends.usable("wgsl")
+    registry.usable("wgsl")
     last = timestamps.readings + 20
     timestamps.wrong = lambda n: (100 * n, 100 * n + 1) if n < last else (0, 0)
     tuned = double.on("wgsl").tune(X, np.empty_like(X), SPARE=[0, 1])
@@ -79,7 +79,7 @@ def test_sweeps_and_explanations_name_the_hosts_clock(timestamps):
 
 @pytest.fixture
 def small_pipelines(both_backends, monkeypatch):
-    if backends.limits("wgsl").threads < 1024:
+    if registry.limits("wgsl").threads < 1024:
         pytest.skip("this adapter refuses large blocks by itself")
     own_backend(monkeypatch)
     skip_blocks_over(monkeypatch, 512)

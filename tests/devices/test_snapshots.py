@@ -13,11 +13,11 @@ from kernel_text import from_body, from_text, spelling
 
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Type
-from playground.devices.cpu.codegen import emitter as numba_emitter
-from playground.devices.wgsl.codegen import emitter as wgsl_emitter
+from playground.devices.cpu.codegen.emitter import numba_target
+from playground.devices.wgsl.codegen.emitter import wgsl_target
+from playground.devices.wgsl.codegen.features import TYPICAL, Division, Features
 from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.linker import functions_called
-from playground.devices.wgsl.codegen.target import TYPICAL, Division, Target
 
 FOLDER = Path(__file__).parent.parent / "snapshots"
 
@@ -139,14 +139,14 @@ def check(name, text):
 @pytest.mark.parametrize("name", CASES)
 def test_snapshots(name):
     variant = variant_of(*CASES[name]())
-    check(f"{name}.wgsl", wgsl_emitter.emit(variant, TYPICAL).listing.text)
-    check(f"{name}.numba.txt", numba_emitter.emit(variant, 16).listing.text)
+    check(f"{name}.wgsl", wgsl_target(TYPICAL).generate(variant).listing.text)
+    check(f"{name}.numba.txt", numba_target(16).generate(variant).listing.text)
 
 
 def test_snapshot_of_tangled_control_flow():
     kernel = from_text((FOLDER / "tangled.py.txt").read_text("utf-8"))[2, 16]
     variant = variant_of(kernel, zeros(23, "i4"), zeros(32, "i4"), 3)
-    check("tangled.wgsl", wgsl_emitter.emit(variant, Target()).listing.text)
+    check("tangled.wgsl", wgsl_target(Features()).generate(variant).listing.text)
 
 
 def other_features():
@@ -156,13 +156,13 @@ def other_features():
 
 
 def test_snapshot_of_other_features():
-    check("other_features.wgsl", wgsl_emitter.emit(other_features(), Target()).listing.text)
+    check("other_features.wgsl", wgsl_target(Features()).generate(other_features()).listing.text)
 
 
 def test_snapshot_for_an_adapter_with_every_feature():
     """Browsers want `enable subgroups;`, which wgpu refuses, so they do not get this one."""
-    target = Target(True, True, None, True, True, True, True, True, Division.FUSED, True, False)
-    text = wgsl_emitter.emit(variant_of(*CASES["histogram"]()), target).listing.text
+    target = Features(True, True, None, True, True, True, True, True, Division.FUSED, True, False)
+    text = wgsl_target(target).generate(variant_of(*CASES["histogram"]())).listing.text
     assert "subgroupShuffle" in text
     check("histogram.native.txt", text)
 
@@ -177,7 +177,7 @@ def test_snapshot_of_every_op():
     kernel = from_body("\n".join(lines), ", ".join(["y", *(f"{type}_values" for type in types)]))
     # Over fewer elements than y has, the kernel is not run four times, which compiles slowly.
     variant = variant_of(kernel.over(3), zeros(4), *(zeros(5, type.dtype) for type in types))
-    check("every_op.wgsl", wgsl_emitter.emit(variant, Target()).listing.text)
+    check("every_op.wgsl", wgsl_target(Features()).generate(variant).listing.text)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -186,14 +186,14 @@ def test_line_maps_lead_back_to_every_statement(name):
     variant, source = variant_of(kernel, *arguments), kernel.definition.source
     stores = {n for n, line in enumerate(source.lines, 1) if "] = " in line and "def " not in line}
     stores |= {n for n, line in enumerate(source.lines, 1) if "barrier()" in line or "+=" in line}
-    for code in (wgsl_emitter.emit(variant, Target()), numba_emitter.emit(variant, 16)):
+    for code in (wgsl_target(Features()).generate(variant), numba_target(16).generate(variant)):
         assert len(code.listing.origins) == code.listing.text.count("\n")
         assert stores <= {origin.line for origin in code.listing.origins if origin}
 
 
 def test_only_the_functions_called_are_emitted():
-    called = functions_called("let v = tanh_f32(x); // sin_f32(x)", Target())
-    names = [name for name, text in library(Target()).items() if f"fn {name}(" in "".join(called)]
+    called = functions_called("let v = tanh_f32(x); // sin_f32(x)", Features())
+    names = [name for name, text in library(Features()).items() if f"fn {name}(" in "".join(called)]
     assert sorted(names) == ["copysign_f32", "isnan_f32", "magnitude_bits_f32", "tanh_f32"]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from kernel_text import from_text
 
-from playground.devices.wgsl.codegen.emitter import emit
-from playground.devices.wgsl.codegen.target import Target
+from playground.devices.wgsl.codegen.emitter import wgsl_target
+from playground.devices.wgsl.codegen.features import Features
 
 
 def shader(body, threads=64, **features):
@@ -13,7 +13,7 @@ def shader(body, threads=64, **features):
     kernel = from_text(f"def kernel(x, y, n):\n    t = thread_idx.x\n{lines}")[1, threads]
     arguments = np.zeros(64, np.float32), np.zeros(64, np.float32), 3
     variant = kernel.prepare(kernel.bind_arguments(arguments, {})).plan.variant
-    return emit(variant, Target(**features)).listing.text
+    return wgsl_target(Features(**features)).generate(variant).listing.text
 
 
 @pytest.mark.parametrize(

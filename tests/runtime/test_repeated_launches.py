@@ -11,8 +11,8 @@ from kernel_text import from_body
 from launch_log import watching
 
 import playground as pg
+from playground.devices import registry
 from playground.devices.cpu.workers import address_of
-from playground.runtime import backends
 from playground.runtime.call import Call
 
 OFFSET = 1
@@ -128,13 +128,13 @@ def test_a_repeat_prints_faults_and_follows_the_settings(capsys, monkeypatch):
 
     halving = from_body("while y[i] > 1:\n    y[i] //= 2", "y").on("cpu")
     halving(x * 1000)
-    monkeypatch.setattr(backends.settings, "loop_budget", 3)
+    monkeypatch.setattr(registry.settings, "loop_budget", 3)
     with pytest.raises(pg.KernelError, match="3"):
         halving(x * 1000)
 
     anywhere = from_body("y[i] = 1", "y")
     for name in ("cpu", "sim", "cpu"):
-        monkeypatch.setattr(backends.settings, "backend", name)
+        monkeypatch.setattr(registry.settings, "backend", name)
         with watching(name) as seen:
             twice(anywhere, x)
         assert len(seen.launched) == 2

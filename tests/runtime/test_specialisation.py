@@ -11,7 +11,7 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.ops import OPS, Rule
 from playground.compiler.ir.types import Type
 from playground.compiler.ir.verifier import InvalidIRError, verify
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.trial import Trial
 
 
@@ -100,11 +100,11 @@ def test_vec4_is_used_where_the_pattern_allows(body, vectors):
 
 
 def test_the_default_back_end_and_its_overrides(both_backends, monkeypatch):
-    monkeypatch.setattr(backends.settings, "backend", None)
+    monkeypatch.setattr(registry.settings, "backend", None)
     monkeypatch.delenv("PLAYGROUND_BACKEND", raising=False)
     kernel, y = from_body("y[i] = 1", "y"), floats(1)
     assert pg.backends() == [*both_backends, "sim"]
-    assert ("@compute" in kernel.source(y)) != backends.device("wgsl").software
+    assert ("@compute" in kernel.source(y)) != registry.hardware("wgsl").software
     monkeypatch.setenv("PLAYGROUND_BACKEND", "wgsl")
     assert "@compute" in kernel.source(y)
     pg.use("cpu")

@@ -91,9 +91,9 @@ def test_an_unchecked_kernel_is_checked_all_the_same():
 
 
 def test_an_endless_loop_fails_once(monkeypatch):
-    from playground.runtime import backends
+    from playground.devices import registry
 
-    monkeypatch.setattr(backends.simulator(), "steps", 20_000)
+    monkeypatch.setattr(registry.simulator(), "steps", 20_000)
     sizes = []
     task = doubling(inputs=lambda rng, n: sizes.append(n) or {"x": floats(rng, n)})
     grade = task.grade(by_block(RIGHT, "while x.size > 40: pass"))

@@ -8,7 +8,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 from playground.teaching import exercise
 from playground.ui.grader import judge, listener
 from playground.ui.grader.restore import restore
@@ -19,8 +19,8 @@ FLAGS = "%%kernel --exercise twice"
 
 @pytest.fixture
 def shell(monkeypatch):
-    monkeypatch.setattr(backends, "COMPILED", ("sim",))
-    monkeypatch.setattr(backends.settings, "loop_budget", backends.settings.loop_budget)
+    monkeypatch.setattr(registry, "COMPILED", ("sim",))
+    monkeypatch.setattr(registry.settings, "loop_budget", registry.settings.loop_budget)
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     made = InteractiveShell()
     monkeypatch.setattr(listener, "_shell", lambda: made)

@@ -12,8 +12,8 @@ from kernel_text import from_body
 from launch_log import watching
 
 import playground as pg
-from playground.devices.wgsl.codegen.target import Target
-from playground.runtime import backends
+from playground.devices import registry
+from playground.devices.wgsl.codegen.features import Features
 from playground.tensors import places
 
 X = np.linspace(0, 1, 100, dtype=np.float32)
@@ -23,7 +23,7 @@ X = np.linspace(0, 1, 100, dtype=np.float32)
 def fresh(monkeypatch):
     """No back end is named, and no warning has been given. Gives the list of warnings."""
     monkeypatch.delenv("PLAYGROUND_BACKEND", raising=False)
-    monkeypatch.setattr(backends.settings, "backend", None)
+    monkeypatch.setattr(registry.settings, "backend", None)
     monkeypatch.setattr(places, "_warned", set())
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield caught
@@ -32,8 +32,8 @@ def fresh(monkeypatch):
 @pytest.fixture
 def small_gpu(both_backends, fresh, monkeypatch):
     """The adapter passes for a real GPU, whose arrays hold at most 1,024 bytes."""
-    gpu = backends.usable("wgsl")._gpu
-    monkeypatch.setattr(backends, "why_no_gpu", lambda: None)
+    gpu = registry.usable("wgsl")._gpu
+    monkeypatch.setattr(registry, "why_no_gpu", lambda: None)
     monkeypatch.setattr(gpu, "limits", dataclasses.replace(gpu.limits, array_bytes=1024))
     return fresh
 
@@ -45,7 +45,7 @@ def only_warning(caught):
 
 
 def test_with_no_gpu_there_is_one_warning(fresh, monkeypatch):
-    monkeypatch.setattr(backends.find("wgsl"), "unavailable", lambda: "no GPU adapter was found")
+    monkeypatch.setattr(registry.find("wgsl"), "unavailable", lambda: "no GPU adapter was found")
     results = [pg.tensor(X) + 1, pg.tensor(X) + 1, pg.ops.sigmoid(X)]
     assert [result.device for result in results] == ["cpu"] * 3
     assert results[0].tolist() == (X + 1).tolist()
@@ -62,9 +62,9 @@ def test_a_named_back_end_needs_no_warning(fresh):
 
 @pytest.mark.parametrize("in_software", [False, True])
 def test_float64_functions_keep_their_precision(small_gpu, monkeypatch, in_software):
-    gpu = backends.find("wgsl")._gpu
+    gpu = registry.find("wgsl")._gpu
     if in_software:
-        monkeypatch.setattr(gpu, "target", Target(loop_cap=gpu.target.loop_cap))
+        monkeypatch.setattr(gpu, "features", Features(loop_cap=gpu.features.loop_cap))
     # Another function for each form, since generated code is kept.
     function = np.exp2 if in_software else np.exp
     x = X.astype(float)
@@ -76,7 +76,7 @@ def test_float64_functions_keep_their_precision(small_gpu, monkeypatch, in_softw
     t[1:] = function(t)[1:] * 1
     np.testing.assert_allclose(t.numpy()[1:], function(x[1:]), 1e-14)
     assert y.device == t.device == "wgsl"
-    assert not small_gpu if gpu.target.float64 else "no float64" in only_warning(small_gpu)
+    assert not small_gpu if gpu.features.float64 else "no float64" in only_warning(small_gpu)
 
 
 def test_a_tensor_beyond_the_binding_limit_stays_on_cpu(small_gpu):
@@ -115,7 +115,7 @@ def test_running_out_of_gpu_memory_leaves_tensors_whole(small_gpu, monkeypatch):
     def full(**_):
         raise wgpu.GPUOutOfMemoryError("Not enough memory left")
 
-    t, memory = pg.tensor(X), backends.find("wgsl")._gpu.memory
+    t, memory = pg.tensor(X), registry.find("wgsl")._gpu.memory
     pending = t * 2
     with monkeypatch.context() as patch:
         memory.empty_pool()
@@ -138,7 +138,7 @@ def test_a_result_too_large_for_the_host():
 
 
 def test_ten_thousand_rounds_leave_memory_flat(both_backends):
-    gpu = backends.find("wgsl")._gpu
+    gpu = registry.find("wgsl")._gpu
 
     def rounds(count):
         for n in range(count):

@@ -14,7 +14,7 @@ import pytest
 
 import playground as pg
 from playground.compiler.diagnostics.errors import DeviceMemoryError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.explaining import interface
 from playground.tools.explaining.view_names import spelt
 
@@ -157,7 +157,7 @@ def test_the_unfused_version_holds_only_what_it_still_needs(monkeypatch):
 
 
 def test_a_device_that_runs_out_of_memory(monkeypatch):
-    x, cpu = pg.tensor(DATA, on="cpu"), backends.usable("cpu")
+    x, cpu = pg.tensor(DATA, on="cpu"), registry.usable("cpu")
     allocate = cpu.allocate
 
     def small(count, dtype):

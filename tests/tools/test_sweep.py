@@ -13,7 +13,7 @@ import pytest
 from launch_log import watching
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.comparison.report import Samples
 from playground.tools.sweeping import clocks, cost_estimate, functions
 from playground.tools.sweeping.records import Point, Series, Survey
@@ -225,7 +225,7 @@ def test_functions_and_ops(monkeypatch):
         ("numpy", None, 1e-4),
     ]
     assert result.ok and "numpy launched nothing on sim" in str(result)
-    assert "launch" not in vars(backends.find("sim"))
+    assert "launch" not in vars(registry.find("sim"))
 
     # Only transfers move this clock: 1 for an upload, and 10 for a download.
     now, numpy = [0], pg.Tensor.numpy
@@ -387,7 +387,7 @@ def test_nothing_measured_still_displays():
 
 
 def test_a_device_limit_stops_only_its_back_end(both_backends, monkeypatch):
-    gpu = backends.find("wgsl")._gpu
+    gpu = registry.find("wgsl")._gpu
     monkeypatch.setattr(gpu, "limits", replace(gpu.limits, array_bytes=100))
     result = sweep(on=None)
     assert [len(each) for each in statuses(result).values()] == [2, 4, 4]
@@ -402,7 +402,7 @@ def test_a_function_has_no_series_where_it_launches_nothing(both_backends):
 
 @pytest.mark.parametrize("backend", ["cpu"], indirect=True)
 def test_with_no_adapter_the_manual_plots_cpu_alone(backend, monkeypatch, tmp_path):
-    monkeypatch.setattr(backends, "unavailable", {"wgsl": "there is no adapter"}.get)
+    monkeypatch.setattr(registry, "unavailable", {"wgsl": "there is no adapter"}.get)
     page = (Path(__file__).parents[2] / "docs" / "sweep.md").read_text("utf-8")
     script = tmp_path / "example.py"
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))

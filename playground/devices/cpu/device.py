@@ -9,7 +9,6 @@ import time
 from array import array
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -24,11 +23,11 @@ from playground.devices import background
 from playground.devices.cache import Cache
 from playground.devices.cpu import frame as slots
 from playground.devices.cpu import machine, programs, workers
-from playground.devices.cpu.codegen.emitter import NumbaCode, emit
+from playground.devices.cpu.codegen.emitter import NumbaCode, numba_target
 from playground.devices.cpu.programs import Program
 from playground.devices.disk import Entries
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import HOST_LIMITS, Device, Fault, Job, Limits, Variant
+from playground.devices.protocol import Device, Fault, Hardware, Job, Kind, Target
 
 # Amounts of work, in the additions that `Job.work` counts.
 _WORTH_A_WORKER = 1e6  # waking a thread costs about as much
@@ -57,11 +56,12 @@ class Packed:
     seconds: float = math.inf  # of the last run
 
 
-class CpuBackend:
-    name = key = "cpu"
-    turn = nullcontext()  # a launch raises its own fault
+class CpuDevice(Device):
+    name, kind = "cpu", Kind.CPU
+    summary = "the processor's cores and vector units"
 
     def __init__(self) -> None:
+        super().__init__()
         self.threads = min(machine.usable_cores(), workers.MAX_WORKERS)
         self._programs: Cache[str, Future[Program]] = Cache(cache_entries(128 << 10, 512))
         self._warmed = False
@@ -75,10 +75,10 @@ class CpuBackend:
     def unavailable(self) -> str | None:
         return self._problem
 
-    def device(self) -> Device:
+    def hardware(self) -> Hardware:
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         unit, lanes = machine.vector_unit()
-        return Device(
+        return Hardware(
             f"{machine.processor_name()}, {unit}, {threads}", lanes=lanes, threads=self.threads
         )
 
@@ -91,18 +91,12 @@ class CpuBackend:
         }
         return [("CPU", facts)]
 
-    def limits(self) -> Limits:
-        return HOST_LIMITS
-
-    def clock(self) -> str:
-        return "host clock"
-
-    def generate(self, variant: Variant) -> NumbaCode:
-        return emit(variant, machine.vector_unit()[1])
+    def target(self) -> Target:
+        return numba_target(machine.vector_unit()[1])
 
     def warm_up(self) -> None:
         """Pays for Numba's import and first compilation in the background."""
-        if not self._warmed:
+        if not (self._warmed or self._problem):
             self._warmed = True
             work = background.in_background(lambda: programs.compiled(_WARM_UP, "warm_up"))
             work.add_done_callback(lambda _: workers.mailboxes())
@@ -130,23 +124,6 @@ class CpuBackend:
         memory = np.empty(size + machine.CACHE_LINE, np.uint8)
         return np.ndarray(count, dtype, memory, -workers.address_of(memory) % machine.CACHE_LINE)
 
-    def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> NDArray[Any]:
-        if borrow:
-            return array
-        buffer = self.allocate(array.size, array.dtype).reshape(array.shape)
-        buffer[...] = array
-        return buffer
-
-    def download(self, buffer: NDArray[Any], into: NDArray[Any]) -> None:
-        if buffer is not into:
-            into[...] = buffer.reshape(into.shape)
-
-    def abandon(self, job: Job) -> None:
-        """An interrupted launch has stopped by the time that `launch` raises."""
-
-    def sync(self) -> None:
-        """Launches end before `launch` returns, so there is nothing to wait for."""
-
     def pack(self, code: NumbaCode, launch: Launch, work: float) -> Packed:
         frame, places = [0] * slots.ARGUMENTS, []
         if launch.grid:
@@ -171,11 +148,9 @@ class CpuBackend:
 
     def measure(self, job: Job, buffers: Sequence[NDArray[Any]]) -> float:
         workers.mailboxes()  # compiled before the clock starts
-        start = time.perf_counter()
-        self.launch(job, buffers)
-        return time.perf_counter() - start
+        return super().measure(job, buffers)
 
-    def launch(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
+    def run(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
         code: NumbaCode = job.code
         packed: Packed = job.packed
         frame = packed.frame[:]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.analysis.access import arrays_in
-from playground.compiler.diagnostics import Listing
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import Type
 from playground.devices import host_memory
-from playground.devices.protocol import HOST_LIMITS, Code, Device, Job, Limits, Variant
+from playground.devices.protocol import Code, Device, Hardware, Job, Kind, Target, Variant
 from playground.devices.sim.budget import DEFAULT_BYTES, DEFAULT_STEPS, Budget
 from playground.devices.sim.outcome import Outcome
 from playground.devices.sim.simulation import Simulation
@@ -30,55 +27,28 @@ class InterpretedCode(Code):
     variant: Variant
 
 
-class SimBackend:
-    name = key = "sim"
-    turn = nullcontext()  # a launch raises its own fault
+class SimDevice(Device):
+    name, kind = "sim", Kind.SIMULATOR
+    summary = "the simulator, which is slow and works everywhere"
 
     def __init__(self) -> None:
+        super().__init__()
         self.steps, self.memory = DEFAULT_STEPS, host_memory.budget(1 / 3, DEFAULT_BYTES)
 
-    def unavailable(self) -> str | None:
-        return None
+    def hardware(self) -> Hardware:
+        return Hardware("the simulator, on NumPy")
 
-    def device(self) -> Device:
-        return Device("the simulator, on NumPy")
-
-    def describe(self) -> list[tuple[str, dict[str, str]]]:
-        return []
-
-    def limits(self) -> Limits:
-        return HOST_LIMITS
-
-    def clock(self) -> str:
-        return "host clock"
-
-    def generate(self, variant: Variant) -> InterpretedCode:
-        kernel = variant.original
-        used = dict.fromkeys(array.storage for array in arrays_in(kernel, ir.Space.GLOBAL))
-        bound = (*used, *([variant.log.array] if variant.log else []))
-        shared = sum(math.prod(a.shape) * a.type.size for a in arrays_in(kernel, ir.Space.SHARED))
-        return InterpretedCode(print_kernel(kernel), bound, (), (), shared, kernel.span, variant)
+    def target(self) -> Target:
+        """It has no passes, and runs the IR as the front end made it."""
+        return Target(lambda _: (), lambda _, variant: _listed(variant))
 
     def compile(self, code: InterpretedCode) -> tuple[None, bool]:
         return None, False
 
-    def listings(self, program: None) -> dict[str, Callable[[], Listing]]:
-        return {}
-
-    def allocate(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        return np.empty(count, dtype)
-
-    def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> NDArray[Any]:
-        return array if borrow else array.copy()
-
-    def download(self, buffer: NDArray[Any], into: NDArray[Any]) -> None:
-        if buffer is not into:
-            into[...] = buffer.reshape(into.shape)
-
     def pack(self, code: InterpretedCode, launch: Launch, work: float) -> Simulation:
         return Simulation(code.variant.original, launch, work)
 
-    def launch(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
+    def run(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
         variant: Variant = job.code.variant
         simulation: Simulation = job.packed
         arrays = {array.name: data for array, data in zip(job.code.arrays, buffers, strict=True)}
@@ -96,17 +66,6 @@ class SimBackend:
             if variant.log:
                 variant.log.fill(buffers[-1], outcome.prints, outcome.print_count)
 
-    def measure(self, job: Job, buffers: Sequence[NDArray[Any]]) -> float:
-        start = time.perf_counter()
-        self.launch(job, buffers)
-        return time.perf_counter() - start
-
-    def abandon(self, job: Job) -> None:
-        """An interrupted launch has stopped by the time that `launch` raises."""
-
-    def sync(self) -> None:
-        """Launches end before `launch` returns, so there is nothing to wait for."""
-
 
 def _laid_out(stretch: NDArray[Any], array: ir.Array, simulation: Simulation) -> NDArray[Any]:
     launch = simulation.threads.launch
@@ -115,3 +74,11 @@ def _laid_out(stretch: NDArray[Any], array: ir.Array, simulation: Simulation) ->
     in_bytes = [stride * stretch.itemsize for stride in strides]
     shape = launch.shape(array.storage)
     return np.lib.stride_tricks.as_strided(stretch[first:], shape, in_bytes, writeable=False)
+
+
+def _listed(variant: Variant) -> InterpretedCode:
+    kernel = variant.original
+    used = dict.fromkeys(array.storage for array in arrays_in(kernel, ir.Space.GLOBAL))
+    bound = (*used, *([variant.log.array] if variant.log else []))
+    shared = sum(math.prod(a.shape) * a.type.size for a in arrays_in(kernel, ir.Space.SHARED))
+    return InterpretedCode(print_kernel(kernel), bound, (), (), shared, kernel.span, variant)

@@ -6,9 +6,9 @@ import os
 from functools import partial
 from typing import Any
 
-from playground.devices.protocol import Device, Limits
+from playground.devices.protocol import Hardware, Limits
 from playground.devices.wgsl import native
-from playground.devices.wgsl.codegen.target import Target
+from playground.devices.wgsl.codegen.features import Features
 
 _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "subgroup", "shader-float32-atomic")
 # Its subgroups have 32 lanes, as have Apple's. Other makers' drivers choose for each shader, and
@@ -48,16 +48,16 @@ def _uses_fxc(adapter: Any) -> bool:
     return adapter.info["backend_type"] == "D3D12" and "subgroup" not in adapter.features
 
 
-def choose_target(adapter: Any) -> tuple[Target, list[str]]:
+def choose_features(adapter: Any) -> tuple[Features, list[str]]:
     """What shaders for this adapter may use, and the features to ask it for."""
-    features: list[str] = []
+    names: list[str] = []
 
     def use(feature: str, wanted: bool = True) -> bool:
-        features.extend([feature] if wanted and feature in adapter.features else [])
-        return feature in features
+        names.extend([feature] if wanted and feature in adapter.features else [])
+        return feature in names
 
     info, int64 = adapter.info, use("shader-int64")
-    target = Target(
+    features = Features(
         int64=int64,
         float64=use("shader-f64", int64),
         float16=use("shader-f16"),
@@ -71,12 +71,12 @@ def choose_target(adapter: Any) -> tuple[Target, list[str]]:
         indexes_vectors=not _uses_fxc(adapter),
         simulates_loops=_uses_fxc(adapter),
     )
-    return target, features
+    return features, names
 
 
-def identify(adapter: Any) -> Device:
+def identify(adapter: Any) -> Hardware:
     info = adapter.info
-    return Device(f"{info['device']}, {info['backend_type']}", info["adapter_type"] == "CPU")
+    return Hardware(f"{info['device']}, {info['backend_type']}", info["adapter_type"] == "CPU")
 
 
 def limits_of(device: Any) -> Limits:
@@ -89,7 +89,7 @@ def limits_of(device: Any) -> Limits:
     return Limits(threads, (x, y, z), shared, largest // 16 * 16, _WEBGPU, bindings)
 
 
-def describe_adapters(chosen: Device | None) -> list[tuple[str, dict[str, str]]]:
+def describe_adapters(chosen: Hardware | None) -> list[tuple[str, dict[str, str]]]:
     try:
         adapters = _gpu().enumerate_adapters_sync()
     except Exception:  # whatever keeps wgpu from loading is reported as the back end's reason

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from playground.compiler.diagnostics import LaunchError
 from playground.devices import background
-from playground.devices.wgsl.adapters import choose_adapter, choose_target
+from playground.devices.wgsl.adapters import choose_adapter, choose_features
 from playground.devices.wgsl.bindings import layouts
 
 _DONE = b"rehearsed\n"
@@ -114,7 +114,7 @@ class Rehearsal:
 
 def serve() -> None:
     adapter = choose_adapter()
-    device = adapter.request_device_sync(required_features=choose_target(adapter)[1])
+    device = adapter.request_device_sync(required_features=choose_features(adapter)[1])
     os.write(1, _DONE)
     for line in sys.stdin.buffer:
         # On a thread, as in the notebook, so that the stack is as deep. Errors are met again there.

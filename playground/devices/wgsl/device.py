@@ -14,16 +14,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.diagnostics import LaunchError, Listing, Span
+from playground.compiler.diagnostics import LaunchError, Span
 from playground.compiler.diagnostics.errors import DeviceError, DeviceMemoryError
 from playground.compiler.ir.launch import Launch
 from playground.devices import background
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import DEVICE_CLOCK, Device, Job, Limits, Variant
+from playground.devices.protocol import DEVICE_CLOCK, Device, Hardware, Job, Kind, Limits, Target
 from playground.devices.wgsl import adapters, native
-from playground.devices.wgsl.codegen.emitter import ShaderCode, emit
-from playground.devices.wgsl.codegen.target import TYPICAL
+from playground.devices.wgsl.codegen.emitter import ShaderCode, wgsl_target
+from playground.devices.wgsl.codegen.features import TYPICAL
 from playground.devices.wgsl.gpu import Gpu, Packed, Program, pack
 from playground.devices.wgsl.handwritten import Handwritten
 from playground.devices.wgsl.memory import Buffer, is_out_of_memory
@@ -41,20 +41,21 @@ _CLOCK_NOTE = (
 )
 
 
-class WgslBackend:
-    name = "wgsl"
+class WgslDevice(Device):
+    name, kind = "wgsl", Kind.GPU
+    summary = "the GPU, or a software adapter that imitates one"
 
     def __init__(self) -> None:
+        super().__init__()
         self._gpu: Gpu | None = None
         self._problem: str | None = None
         self._process = 0
         self._was_lost = False
         self._next_attempt = 0.0  # to open the device, by the monotonic clock
         self.turn = threading.RLock()
-        self.key = object()
         kept = cache_entries(256 << 10, 512)
         self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(kept)
-        self.handwritten = Handwritten(self._open)
+        self.handwritten = Handwritten(self, self._open)
 
     def unavailable(self) -> str | None:
         if self._process not in (0, os.getpid()):
@@ -71,6 +72,10 @@ class WgslBackend:
                 pause = _REOPENING_PAUSE if self._was_lost else math.inf
                 self._next_attempt = time.monotonic() + pause if self._problem else 0.0
         return self._problem
+
+    def status(self) -> Hardware | str | None:
+        """Its adapter, or why it has none, or None before it is opened. This never waits."""
+        return gpu.identity if (gpu := self._gpu) else self._problem
 
     @property
     def _is_open(self) -> bool:
@@ -138,12 +143,12 @@ class WgslBackend:
                     raise
         return None
 
-    def device(self) -> Device:
+    def hardware(self) -> Hardware:
         with self._open() as gpu:
             return gpu.identity
 
     def describe(self) -> list[tuple[str, dict[str, str]]]:
-        return adapters.describe_adapters(None if self.unavailable() else self.device())
+        return adapters.describe_adapters(None if self.unavailable() else self.hardware())
 
     def limits(self) -> Limits:
         if gpu := self._gpu:  # asked at each op, which should not wait for another thread's turn
@@ -158,9 +163,9 @@ class WgslBackend:
     def clock_note(self) -> str | None:
         return _CLOCK_NOTE if self._gpu and self._gpu.stopwatch.distrusted else None
 
-    def generate(self, variant: Variant) -> ShaderCode:
+    def target(self) -> Target:
         usable = self.unavailable() is None and self._gpu
-        return emit(variant, usable.target if usable else TYPICAL)
+        return wgsl_target(usable.features if usable else TYPICAL)
 
     def compile(self, code: ShaderCode) -> tuple[Program, bool]:
         with self._open(code.span) as gpu:
@@ -170,9 +175,6 @@ class WgslBackend:
                 key, lambda: background.in_background(lambda: gpu.build(code))
             )
             return background.wait(future), cached
-
-    def listings(self, program: Program) -> dict[str, Callable[[], Listing]]:
-        return {}  # wgpu does not show what the driver makes of a shader
 
     def allocate(self, count: int, dtype: np.dtype[Any]) -> Buffer:
         return self._allocate(count * dtype.itemsize, "the result")
@@ -188,6 +190,7 @@ class WgslBackend:
 
     def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Buffer:
         with self._open() as gpu:
+            self.submissions += 1
             buffer = self._allocate(array.nbytes, name)
             gpu.queue.settle()
             gpu.memory.write(buffer.on(gpu.device), _bytes(array))
@@ -201,7 +204,8 @@ class WgslBackend:
     def pack(self, code: ShaderCode, launch: Launch, work: float) -> Packed:
         return pack(code, launch, work)
 
-    def launch(self, job: Job, buffers: Sequence[Buffer]) -> None:
+    def run(self, job: Job, buffers: Sequence[Buffer]) -> None:
+        self.submissions += 1
         with self._open(job.code.span) as gpu:
             gpu.run(job, buffers, timed=False)
 

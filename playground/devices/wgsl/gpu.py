@@ -22,7 +22,7 @@ from playground.compiler.ir.types import Type
 from playground.devices.cache import Cache
 from playground.devices.protocol import Fault, Job
 from playground.devices.wgsl import native
-from playground.devices.wgsl.adapters import choose_target, identify, limits_of
+from playground.devices.wgsl.adapters import choose_features, identify, limits_of
 from playground.devices.wgsl.bindings import bind_group, layouts
 from playground.devices.wgsl.clock_warmup import Waker, spin_dispatch
 from playground.devices.wgsl.codegen.emitter import FAULT_WORDS, ShaderCode
@@ -70,10 +70,10 @@ class Program:
 class Gpu:
     def __init__(self, adapter: Any) -> None:
         self.identity = identify(adapter)
-        target, features = choose_target(adapter)
+        features, names = choose_features(adapter)
         timed = "timestamp-query" in adapter.features
-        features += ["timestamp-query"] * timed
-        self.device = device = adapter.request_device_sync(required_features=features)
+        names += ["timestamp-query"] * timed
+        self.device = device = adapter.request_device_sync(required_features=names)
         self.queue = Queue(device)
         self.limits = limits_of(device)
         self.pace = pace_for(adapter.info["adapter_type"])
@@ -89,7 +89,7 @@ class Gpu:
         self._last_uniforms: Uniforms | None = None
         self._batch_size, self._batch_work, self._last_launch = 1, 0.0, 0.0
         self._queued_work = 0.0  # since the last wait that its amount has caused
-        self.target = probed(target, self._run_probe)
+        self.features = probed(features, self._run_probe)
 
     @property
     def waker(self) -> Waker | None:
@@ -123,7 +123,7 @@ class Gpu:
         kinds = "uniform", *arrays, *["storage"] * code.has_fault_record
         layout, whole = self._layouts.get(kinds, lambda: layouts(device, kinds))
         # A loop that the driver cuts short could break what the compiler proved of an index.
-        keep = code.checked and code.target.loop_cap is not None
+        keep = code.checked and code.features.loop_cap is not None
         pipeline = device.create_compute_pipeline(
             layout=whole,
             compute={
@@ -323,7 +323,7 @@ def _workgroups(grid: Triple, blocks: int) -> Triple:
 
 
 def pack(code: ShaderCode, launch: Launch, thread_work: float) -> Packed:
-    types = [code.target.working_type(node.type) for node in code.values]
+    types = [code.features.working_type(node.type) for node in code.values]
     values = (t.convert(launch.value(n)) for t, n in zip(types, code.values, strict=True))
     uniforms = struct.pack(_uniform_format(code), *values)
     grid = launch.grid or (-(-launch.threads // code.elements_per_block), 1, 1)
@@ -335,4 +335,4 @@ def pack(code: ShaderCode, launch: Launch, thread_work: float) -> Packed:
 def _uniform_format(code: ShaderCode) -> str:
     """For `struct`, whose native alignment is also WGSL's."""
     formats = {Type.U32: "I", Type.I64: "q", Type.U64: "Q", Type.F32: "f", Type.F64: "d"}
-    return "".join(formats.get(code.target.working_type(node.type), "i") for node in code.values)
+    return "".join(formats.get(code.features.working_type(node.type), "i") for node in code.values)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from playground.compiler.ir.launch import Triple
 from playground.devices import background, host_memory
 from playground.devices.cache import Cache
+from playground.devices.protocol import Device
 from playground.devices.wgsl import native
 from playground.devices.wgsl.compile_probe import Rehearsal, build
 from playground.devices.wgsl.gpu import Gpu, Program
@@ -51,15 +52,15 @@ class Refusal(Exception):
 
 
 class Handwritten:
-    def __init__(self, open_gpu: Callable[[], AbstractContextManager[Gpu]]) -> None:
-        self._open = open_gpu
+    def __init__(self, owner: Device, open_gpu: Callable[[], AbstractContextManager[Gpu]]) -> None:
+        self._owner, self._open = owner, open_gpu
         self._rehearsal = Rehearsal()
         self._programs: Cache[Request, Future[Program | Refusal]] = Cache(128)
 
     @property
     def loop_cap(self) -> int | None:
         with self._open() as gpu:
-            return gpu.target.loop_cap
+            return gpu.features.loop_cap
 
     def forget(self) -> None:
         """After the device is lost. The other process's own may be too."""
@@ -94,6 +95,8 @@ class Handwritten:
     ) -> float:
         """Each buffer is bound with exactly that many bytes, which is what arrayLength counts."""
         with self._open() as gpu:
+            self._owner.launches += 1
+            self._owner.submissions += 1
             gpu.check_program(program)
             bound = [(buffer.on(gpu.device), size) for buffer, size in buffers]
             if launch.sliced:

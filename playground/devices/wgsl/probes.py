@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.devices.wgsl.codegen.features import Division, Features
 from playground.devices.wgsl.codegen.linker import functions_called
-from playground.devices.wgsl.codegen.target import Division, Target
 
 # Runs a shader's `main` on a buffer with these words, in so many workgroups, and reads it back.
 Run = Callable[[str, NDArray[np.uint32], int], None]
@@ -68,29 +68,29 @@ _EVERY_SIGNIFICAND = """
 """
 
 
-def probed(target: Target, run: Run) -> Target:
+def probed(features: Features, run: Run) -> Features:
     """The target with all that the adapter's list of features does not tell."""
     singles, doubles = _operands(np.float32), _operands(np.float64)
 
     def results(body: str, division: Division, word: int, threads: int) -> list[NDArray[np.uint32]]:
-        candidate = replace(target, division=division, float64_division=target.float64)
+        candidate = replace(features, division=division, float64_division=features.float64)
         text = "\n".join([_OPENING + body + "}", *functions_called(body, candidate)])
         rows = np.array([0, word], np.uint32), singles, doubles
         words = np.concatenate([row.view(np.uint32).ravel() for row in rows])
         run(text, words, threads // _THREADS)
         return np.split(words[1:], [1, 1 + singles.size])
 
-    division, body = Division.BUILT_IN, _LOOP + _FLOAT32 + _FLOAT64 * target.float64
+    division, body = Division.BUILT_IN, _LOOP + _FLOAT32 + _FLOAT64 * features.float64
     trips, narrow, wide = results(body, division, 2 * _MESA_LOOP_CAP, _SAMPLES)
     if not _are_right(narrow, singles):
         failed, narrow, _ = results(_EVERY_SIGNIFICAND + _FLOAT32, Division.FUSED, 0, 2**23)
         is_right = not failed[0] and _are_right(narrow, singles)
         division = Division.FUSED if is_right else Division.INTEGER
     return replace(
-        target,
+        features,
         loop_cap=None if trips[0] == 2 * _MESA_LOOP_CAP else _MESA_LOOP_CAP,
         division=division,
-        float64_division=target.float64 and _are_right(wide, doubles),
+        float64_division=features.float64 and _are_right(wide, doubles),
     )
 
 

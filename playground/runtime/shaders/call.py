@@ -11,7 +11,8 @@ import numpy as np
 from playground.compiler.diagnostics import CompileError, LaunchError, Span
 from playground.compiler.ir.launch import Launch
 from playground.compiler.ir.types import Number, Type
-from playground.runtime import backends, geometry
+from playground.devices import registry
+from playground.runtime import geometry
 from playground.runtime.arguments import AnyArray, check_outputs, same_elements
 from playground.runtime.call import Settings
 from playground.runtime.device_array import OnDevice
@@ -84,7 +85,7 @@ class ShaderCall:
     @property
     def launch(self) -> Launch:
         """In the terms of a Python kernel, which numbers its threads as its generated text does."""
-        budget, covers = backends.settings.loop_budget, self.interface.annotations.last("covers")
+        budget, covers = registry.settings.loop_budget, self.interface.annotations.last("covers")
         sizes = covers.evaluate(self.interface.look_up, {}) if covers else self.size
         if isinstance(sizes, int):
             return Launch({}, {}, self.dispatch.over or (), None, None, budget)

@@ -17,8 +17,8 @@ from playground.compiler.ir import walk
 from playground.compiler.ir.launch import LaunchValue
 from playground.compiler.ir.messages import Message
 from playground.compiler.passes.jumps import flatten_scopes
+from playground.devices import registry
 from playground.devices.wgsl.codegen.emitter import ShaderCode
-from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.shaders.host import Host, pieces_of
 from playground.runtime.shaders.tokens import MARKER
@@ -35,7 +35,7 @@ class Export:
     ) -> None:
         """`values` are the run-time parameters, and `variables` the notebook's."""
         self._call, self._launch, self._parameters = call, call.launch, values.keys()
-        self._code = cast(ShaderCode, call.plan.code(backends.find("wgsl")))
+        self._code = cast(ShaderCode, call.plan.code(registry.webgpu()))
         self._variables = variables
         self._host = "_host" if "host" in values else "host"
         arrays = {name: call.arrays[call.aliases.get(name, name)] for name in call.aliases}
@@ -128,7 +128,7 @@ class Export:
         return text
 
     def _value(self, node: LaunchValue) -> str:
-        host, working = self._host, self._code.target.working_type(node.type)
+        host, working = self._host, self._code.features.working_type(node.type)
         wanted = working.convert(self._launch.value(node))
         match node:
             case ir.Extent(array, axis):
@@ -149,7 +149,7 @@ class Export:
                     chosen = candidate
             if node.type.bits < 32 and node.type is not working:  # other values need the cast
                 break
-        if not self._code.target.in_words(node.type):
+        if not self._code.features.in_words(node.type):
             return chosen
         return (
             f"{host}.words({host}.f64({chosen}))"

@@ -16,7 +16,7 @@ from playground.compiler.ir.messages import Field, Message
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Number, Type
 from playground.compiler.passes.printing import Log, log_size
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.faults import thread_name
 from playground.runtime.shaders.interface import Interface
 
@@ -31,7 +31,7 @@ class Host:
     def __init__(self, over: tuple[int, ...] | None, grid: Triple) -> None:
         self.over, self.grid = over, grid
         self.workgroups = grid[0] * grid[1] * grid[2]
-        self.loop_budget = backends.settings.loop_budget
+        self.loop_budget = registry.settings.loop_budget
 
     @staticmethod
     def words(value: float) -> tuple[int, int]:

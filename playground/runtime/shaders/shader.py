@@ -18,8 +18,8 @@ from playground.compiler.diagnostics import (
     suggestion,
 )
 from playground.compiler.frontend.definition import MISSING
+from playground.devices import registry
 from playground.devices.wgsl.handwritten import Refusal, Request
-from playground.runtime import backends
 from playground.runtime.call import Settings, caller_level
 from playground.runtime.configurable import Configurable
 from playground.runtime.shaders.annotations import LookUp
@@ -54,11 +54,11 @@ class Shader(Configurable):
         self.__name__, self.__module__ = interface.name, "__main__"  # a cell makes it
         self.last: Any = None
         self.definition, self._cover = interface, WorkgroupInference(interface)
-        self.settings = Settings(backend="wgsl")
+        self.settings = Settings(backend=registry.webgpu().name)
 
     def on(self, backend: str) -> Shader:
         """Only wgsl runs a shader."""
-        if backends.check_name(backend) != "wgsl":
+        if registry.find(backend) is not registry.webgpu():
             raise cannot("on", self.definition.span)
         return self.with_settings()
 

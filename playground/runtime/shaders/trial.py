@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Listing
-from playground.devices.wgsl.device import WgslBackend
+from playground.devices import registry
+from playground.devices.wgsl.device import WgslDevice
 from playground.devices.wgsl.handwritten import Launch, Refusal, Request
 from playground.devices.wgsl.slices import Load
-from playground.runtime import backends
 from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.runtime.foreign import note_write
 from playground.runtime.shaders import limits
@@ -27,8 +27,8 @@ from playground.runtime.shaders.messages import refusal_error
 from playground.runtime.shaders.packing import Packing
 
 
-def wgsl() -> WgslBackend:
-    return cast(WgslBackend, backends.usable("wgsl"))
+def wgsl() -> WgslDevice:
+    return cast(WgslDevice, registry.usable(registry.webgpu().name))
 
 
 class ShaderTrial:
@@ -39,11 +39,11 @@ class ShaderTrial:
         interface, device = call.interface, self._backend.handwritten
         limits.check_calls(interface)
         limits.check_thread_memory(interface, call.constants)
-        if self._backend.device().name.endswith("OpenGL"):
+        if self._backend.hardware().name.endswith("OpenGL"):
             limits.check_opengl_layouts(interface)
         self.beyond_portable = self._check_limits()
         surplus = {packing.binding.name: packing.surplus for packing in call.packings}
-        budget = backends.settings.loop_budget if call.checked else None
+        budget = registry.settings.loop_budget if call.checked else None
         most = self._backend.limits().bindings or math.inf
         has_room = len(interface.usage.variables("storage")) < most  # for the record of faults
         self._guarded = guarded = Guarded(

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from playground.runtime import backends
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, operation, tensors
 from playground.tensors.ops.arithmetic import blocks
@@ -74,8 +73,8 @@ def conv2d(
         work: Work, x: DeviceArray, weight: DeviceArray, bias: DeviceArray | None = None
     ) -> DeviceArray:
         y, before = work.empty(shape, dtype), (zeros[0] // 2, zeros[1] // 2)
-        tiled = _suits_tiles(work.backend, weight)
-        group, rows = (count, 1) if tiled else _share_of_a_thread(work.backend, weight, y)
+        tiled = not work.on_cpu and _suits_tiles(weight)
+        group, rows = (count, 1) if tiled else _share_of_a_thread(work, weight, y)
         taps = work.empty((blocks(count, group), *weight.shape[2:], weight.shape[1], group), dtype)
         group_filters.run(work, weight, taps)
         given = x, taps, bias, y, before, gaps
@@ -89,22 +88,22 @@ def conv2d(
     return operation("conv2d", operands, shape[-rank:], dtype, steps)
 
 
-def _suits_tiles(backend: str, weight: DeviceArray) -> bool:
+def _suits_tiles(weight: DeviceArray) -> bool:
     """They are about twice as fast on a GPU, so they pay if they are well over half full."""
     filters, channels = weight.shape[:2]
     room = blocks(filters, 64) * 64 * blocks(channels, DEPTH) * DEPTH
-    return backend != "cpu" and filters % 4 == 0 and filters * channels > 0.6 * room
+    return filters % 4 == 0 and filters * channels > 0.6 * room
 
 
-def _share_of_a_thread(backend: str, weight: DeviceArray, y: DeviceArray) -> Pair:
+def _share_of_a_thread(work: Work, weight: DeviceArray, y: DeviceArray) -> Pair:
     """The filters and the rows that it takes: as many totals as the registers hold."""
     filters = y.shape[1]
-    narrow = backend == "cpu" and backends.device(backend).lanes < 16  # it has only 16 registers
+    narrow = work.on_cpu and work.device.hardware().lanes < 16  # it has only 16 registers
     group = 8 if filters > 4 and not narrow else 4 if filters > 1 else 1
     grouped = blocks(filters, group) * group * math.prod(weight.shape[1:]) * weight.dtype.itemsize
-    if grouped > (backends.limits(backend).array_bytes or grouped):
+    if grouped > (work.device.limits().array_bytes or grouped):
         group = 1  # which needs no spare filters
-    ample = backend != "cpu" and y.shape[2] >= 4 and y.size >= 4 * group * _BUSY_THREADS
+    ample = not work.on_cpu and y.shape[2] >= 4 and y.size >= 4 * group * _BUSY_THREADS
     return group, 4 if ample else 1
 
 

@@ -39,7 +39,7 @@ def attention(
 
     def steps(work: Work, q: DeviceArray, k: DeviceArray, v: DeviceArray) -> DeviceArray:
         # A CPU's shared memory is ample, and it gains nothing from loading four at once.
-        on_cpu = work.backend == "cpu"
+        on_cpu = work.on_cpu
         settings = {
             "DEPTH": 128 if on_cpu else 32 if dtype.itemsize == 8 else 64,
             "COLUMNS": columns_per_thread(v),

@@ -177,7 +177,7 @@ def attend(
 
     def launch(out: DeviceArray, norms: DeviceArray | None, parts: int) -> None:
         arguments = queries.codes, keys.codes, table, values, out, causal, norms, parts
-        aligned = work.backend != "cpu" and v.shape[2] % 4 == 0
+        aligned = not work.on_cpu and v.shape[2] % 4 == 0
         attend_by_table.run(work, *arguments, COLUMNS=columns_per_thread(v), ALIGNED=aligned)
 
     out = in_parts(work, launch, (*queries.codes.shape, v.shape[2]), v)

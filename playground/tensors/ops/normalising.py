@@ -132,7 +132,7 @@ def _fits_a_block(split: Split) -> bool:
 
 
 def _row_settings(work: Work, y: DeviceArray) -> dict[str, Any]:
-    n, on_cpu = y.shape[1], work.backend == "cpu"
+    n, on_cpu = y.shape[1], work.on_cpu
     width = 1 if on_cpu or n % 4 else 4
     # Each capacity compiles anew, which takes long on `cpu`. A GPU computes even the unused places.
     grain = max(power_of_two(n), 1024) if on_cpu else max(power_of_two(n) // 8, SUBGROUP * width)

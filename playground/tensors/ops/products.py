@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from playground.runtime import backends
+from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, filled, operation, tensors
 from playground.tensors.ops.arithmetic import blocks
@@ -94,7 +95,7 @@ def _plan(
     backend: str, dtype: np.dtype[Any], count: int, rows: int, inner: int, columns: int
 ) -> tuple[LibraryKernel, dict[str, int], int]:
     """A kernel, its settings, and how much of the inner axis one of its threads may cover."""
-    on_cpu = backend == "cpu"
+    on_cpu = registry.kind(backend) is Kind.CPU
     if rows <= (1 if on_cpu else _THIN):
         # Short runs give a GPU enough threads, and let a CPU read few rows of b at a time.
         return matmul_simple, {}, 16 if on_cpu else 64 * rows
@@ -109,13 +110,13 @@ def _plan(
     run = min(max(inner * tiles // _BUSY_BLOCKS, 512) if tiles < 64 else inner, _LONGEST_RUN)
     # On an H200, moving fours speeds the small tiles up by a tenth, and slows the large ones.
     width = 1 if large or columns % 4 else 4
-    spare = 4 if backends.limits(backend).shared_bytes > _FULL_TILES else 0
+    spare = 4 if registry.limits(backend).shared_bytes > _FULL_TILES else 0
     return matmul_tiled, {"ROWS": side, "COLUMNS": side, "WIDTH": width, "SPARE": spare}, run
 
 
 def _lanes_settings(dtype: np.dtype[Any], count: int, rows: int, columns: int) -> dict[str, int]:
     # A sum takes two registers, or four if it has 64 bits. AVX-512 has 32, and AVX2 only 16.
-    device = backends.device("cpu")
+    device = registry.host().hardware()
     down, across = 6, 2 if device.lanes >= 16 and dtype.itemsize <= 4 and columns > 32 else 1
     # Each band of rows packs the panels anew, so there are only as many as the threads need.
     wanted = blocks(8 * device.threads - 7, count * blocks(columns, 32 * across))

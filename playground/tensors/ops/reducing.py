@@ -52,16 +52,16 @@ def working_type(dtype: np.dtype[Any]) -> type[np.generic]:
 
 def total_type(work: Work, dtype: np.dtype[Any]) -> type[np.generic]:
     """The type of a long sum of them."""
-    return np.float64 if work.backend == "cpu" and dtype.kind == "f" else working_type(dtype)
+    return np.float64 if work.on_cpu and dtype.kind == "f" else working_type(dtype)
 
 
 def column_parts(work: Work, n: int) -> int:
-    return -(-n // (_CPU_COLUMN if work.backend == "cpu" else _GPU_COLUMN))
+    return -(-n // (_CPU_COLUMN if work.on_cpu else _GPU_COLUMN))
 
 
 def row_threads(work: Work, vectors: int, each: int) -> dict[str, int]:
     """LANES and THREADS for rows of this many vectors, of which a GPU thread should get `each`."""
-    if work.backend == "cpu":
+    if work.on_cpu:
         return {"LANES": SUBGROUP, "THREADS": SUBGROUP}
     return {
         "LANES": min(max(power_of_two(vectors) // each, SUBGROUP), GPU_THREADS),
@@ -88,19 +88,19 @@ def summarise_parts(
     length = part_length(x.shape[1], out.shape[1])
     threads = row_threads(work, length // width, RUN if out.size > _FEW_PARTS else 1)
     loads = power_of_two(-(-length // (width * threads["LANES"])))
-    steps = 0 if work.backend == "cpu" else min(loads, RUN)
+    steps = 0 if work.on_cpu else min(loads, RUN)
     settings = {"OP": op, "TOTAL": total, "WIDTH": width, "STEPS": steps}
     reduce_rows.run(work, x, out, *extras, divisor, length, **settings, **threads)
 
 
 def _row_width(work: Work, x_extras: DeviceArray | None) -> int:
-    return 1 if work.backend == "cpu" or x_extras is not None else 4
+    return 1 if work.on_cpu or x_extras is not None else 4
 
 
 def _parts(work: Work, x: DeviceArray, x_extras: DeviceArray | None) -> tuple[int, int]:
     """How many parts a launch makes, and how many of them take turns at one stretch of rows."""
     if x.ndim == 2:
-        longest = _CPU_ROW if work.backend == "cpu" else _GPU_ROW * _row_width(work, x_extras)
+        longest = _CPU_ROW if work.on_cpu else _GPU_ROW * _row_width(work, x_extras)
         return -(-x.shape[1] // longest), 1
     parts, inner = column_parts(work, x.shape[1]), x.shape[2]
     ways = 32 // math.gcd(inner, 32) if parts > 1 and inner < 16 else 1

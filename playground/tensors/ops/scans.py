@@ -43,7 +43,7 @@ def cumsum(
 
 def _scan(work: Work, x: DeviceArray, dtype: np.dtype[Any]) -> DeviceArray:
     """Scans rows or columns, by the rank of x. A long axis first has its parts' sums scanned."""
-    total, n, on_cpu = working_type(dtype), x.shape[1], work.backend == "cpu"
+    total, n, on_cpu = working_type(dtype), x.shape[1], work.on_cpu
     parts = column_parts(work, n) if x.ndim == 3 else -(-n // (_CPU_PART if on_cpu else _GPU_PART))
     totals = None
     if parts > 1:

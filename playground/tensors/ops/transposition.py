@@ -86,7 +86,7 @@ def transpose(a: Any, axes: Sequence[int] | None = None) -> Tensor:
     def steps(work: Work, source: DeviceArray) -> DeviceArray:
         y = work.empty(target, source.dtype)
         # On a CPU, longer rows waste less of the cache lines at their ends.
-        on_cpu = work.backend == "cpu" and kernel is transpose_tiles
+        on_cpu = work.on_cpu and kernel is transpose_tiles
         kernel.run(work, source, y, **({"ROWS": 1, "SIDE": 64} if on_cpu else {}))
         return y
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import matmul
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
 from playground.compiler.language import NAMES, Comptime
-from playground.devices.protocol import DEVICE_CLOCK
-from playground.runtime import backends
+from playground.devices import registry
+from playground.devices.protocol import DEVICE_CLOCK, Kind
 from playground.runtime.call import Call
 from playground.runtime.kernel import Kernel, kernel
 from playground.tensors import ops
@@ -21,9 +21,6 @@ from playground.tensors.replay import Replay
 from playground.tensors.tensor import Tensor, sync, tensor
 from playground.tools.bench.cases import Array, Work, chain
 from playground.tools.bench.edits import edited
-
-if TYPE_CHECKING:
-    from playground.devices.wgsl.device import WgslBackend
 
 
 @kernel
@@ -92,15 +89,16 @@ def prepare(name: str, arrays: list[Array], backend: str) -> Work:
 
 def _launch(chosen: Kernel, arrays: list[Array], others: list[object], backend: str) -> Work:
     """The last array is the output. On `cpu` they are NumPy's own, and elsewhere tensors."""
-    given = arrays if backend == "cpu" else [tensor(array, on=backend) for array in arrays]
+    on_cpu = registry.kind(backend) is Kind.CPU
+    given = arrays if on_cpu else [tensor(array, on=backend) for array in arrays]
     launch = chosen.on(backend)
 
     def start() -> object:
         launch(*given, *others)
         return given[-1]
 
-    if backend == "cpu" or not _has_timestamps(backend):
-        return Work(start, backends.find(backend).sync)
+    if on_cpu or not _has_timestamps(backend):
+        return Work(start, registry.find(backend).sync)
     call = launch.prepare(launch.bind_arguments((*given, *others), {}), on_copies=False)
     return Work(start, sync, on_device=partial(_device_seconds, [call]))
 
@@ -132,9 +130,9 @@ def _expression(function: Callable[..., Tensor], tensors: list[Tensor]) -> Work:
 
 def _device_seconds(calls: Sequence[Call]) -> float:
     """Timed as the peers are: all the kernels of one run, straight after those of another."""
-    backend = cast("WgslBackend", backends.find("wgsl"))
+    backend = registry.find(calls[0].backend_name())
     return backend.measure_in_a_row([call.bound(backend) for call in calls if call.launch.threads])
 
 
 def _has_timestamps(backend: str) -> bool:
-    return backends.find(backend).clock() == DEVICE_CLOCK
+    return registry.find(backend).clock() == DEVICE_CLOCK

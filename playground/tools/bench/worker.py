@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.bench import ours
 from playground.tools.bench.cases import CASES, Array, Case, Shape, Work
 from playground.tools.bench.racing import Timer, queued, race, wall
@@ -46,8 +46,8 @@ class WrongResult(Exception):
 def run(heat: Heat) -> Iterator[dict[str, Any]]:
     """First what the device is, and then a row for each case, size and clock."""
     if heat.threads:
-        backends.set_threads(heat.threads)
-    yield {"device": backends.device(heat.backend).name, **asdict(ceilings(heat.backend))}
+        registry.set_threads(heat.threads)
+    yield {"device": registry.hardware(heat.backend).name, **asdict(ceilings(heat.backend))}
     for case in CASES:
         shapes = case.on_cpu if heat.threads else case.on_gpu
         if case.name in heat.names:
@@ -71,7 +71,7 @@ def _rows(heat: Heat, case: Case, shape: Shape) -> Iterator[dict[str, Any]]:
     for clock, timer_of in clocks.items():
         if timer := timer_of(own):
             timers = {name: found for name, work in peers.items() if (found := timer_of(work))}
-            backends.wake(heat.backend)
+            registry.wake(heat.backend)
             seconds, ratios = race(timer, timers, rounds=3 if heat.quick else 9)
             by_peer = {name: asdict(ratio) for name, ratio in ratios.items()}
             yield {

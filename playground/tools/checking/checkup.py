@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError, Source
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.messages import printout
-from playground.devices import host_memory
+from playground.devices import host_memory, registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Observer
 from playground.devices.sim.outcome import Outcome
 from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Blocks
-from playground.runtime import backends
 from playground.runtime.call import Call
 from playground.runtime.faults import explain
 from playground.tools.checking.counters import Counters
@@ -116,7 +115,7 @@ class Checkup(CheckedLaunch):
                 # Earlier blocks matter only if this one can read what they wrote.
                 if watched or simulation.reads_own_output:
                     steps = self.steps_left if blocks is self.unfinished else sys.maxsize
-                    budget = Budget(steps, backends.simulator().memory)
+                    budget = Budget(steps, registry.simulator().memory)
                     simulation.run(blocks, arrays, [*(observers if watched else ()), stop], budget)
                 if watched and block is not None:
                     return
@@ -143,7 +142,7 @@ class Check:
         self._cancelled = True
 
     def __iter__(self) -> Iterator[int]:
-        launch, sim, quick = self._launch, backends.simulator(), self._extent == "quick"
+        launch, sim, quick = self._launch, registry.simulator(), self._extent == "quick"
         simulation = launch.simulation
         kernel, threads = simulation.kernel, simulation.threads
         memory = min(sim.memory, max(_LEAST_BYTES, host_memory.spare_bytes()))
@@ -228,7 +227,7 @@ def run_check(
     clear that about a second is not enough. `progress` gets the number of blocks that are done,
     and of all.
     """
-    simulation: Simulation = call.job(backends.simulator()).packed
+    simulation: Simulation = call.job(registry.simulator()).packed
     launch = CheckedLaunch(
         simulation, originals, call.written, call.aliases, call.sources, call.named_variables
     )

@@ -22,6 +22,7 @@ from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.types import Number
+from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
 from playground.devices.sim.memory import cell_count
@@ -29,7 +30,6 @@ from playground.devices.sim.numbers import bits_of
 from playground.devices.sim.outcome import Outcome
 from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Batch, Blocks, Threads
-from playground.runtime import backends
 from playground.runtime.faults import explain
 from playground.tools.checking.coverage import corners
 from playground.tools.checking.findings import Finding, Findings
@@ -137,7 +137,7 @@ class SilentStores:
             return
         simulation, inputs, _ = trial
         arrays = {name: a.copy() if name in self._written else a for name, a in inputs.items()}
-        budget = Budget(steps, backends.simulator().memory)
+        budget = Budget(steps, registry.simulator().memory)
         observers: list[Observer] = [_RealRaces(trial, self._suspects, budget)]
         if simulation is self._simulation:  # on random input, a failed assert must hide nothing
             launch = simulation.threads.launch

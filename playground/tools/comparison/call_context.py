@@ -7,29 +7,25 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import CellType, CodeType, FunctionType
-from typing import TYPE_CHECKING, Any, cast
 
 from playground.compiler.diagnostics import FallbackWarning, KernelError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.tensors import places
 from playground.tensors.backlog import pending_nodes
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 
-if TYPE_CHECKING:
-    from playground.devices.wgsl.device import WgslBackend
-
 _Variable = tuple[object, Callable[[], object], Callable[[object], None]]  # identity, get and set
 
 
 @contextmanager
 def as_default(backend: str) -> Iterator[None]:
-    default, backends.settings.backend = backends.settings.backend, backend
+    default, registry.settings.backend = registry.settings.backend, backend
     try:
         yield
     finally:
-        backends.settings.backend = default
+        registry.settings.backend = default
 
 
 @contextmanager
@@ -56,44 +52,19 @@ class NewWork:
 
     def __init__(self) -> None:
         self._earlier = {node.serial for node in pending_nodes()}
-        self._queued: list[str] = []
-
-    @contextmanager
-    def watched(self) -> Iterator[NewWork]:
-        gpu = cast("WgslBackend", backends.find("wgsl"))
-        with (
-            watching(gpu, "upload", self._queued),
-            watching(gpu, "launch", self._queued),
-            watching(gpu.handwritten, "run", self._queued),
-        ):
-            yield self
+        self._submitted = _submissions()
 
     def finish(self) -> bool:
         """Whether there was any. Even an idle GPU takes longer to answer than a small function."""
         if nodes := [node for node in pending_nodes() if node.serial not in self._earlier]:
             compute(nodes)
-        if self._queued:
-            backends.sync()
-        return bool(nodes or self._queued)
+        if queued := _submissions() != self._submitted:
+            registry.sync()
+        return bool(nodes or queued)
 
 
-@contextmanager
-def watching(owner: object, method: str, calls: list[str]) -> Iterator[None]:
-    """A back end keeps no count of its work, so an attribute hides its method for a while."""
-    original, before = getattr(owner, method), vars(owner).get(method)
-
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        calls.append(method)
-        return original(*args, **kwargs)
-
-    setattr(owner, method, watched)
-    try:
-        yield
-    finally:
-        if before is None:
-            delattr(owner, method)
-        else:
-            setattr(owner, method, before)
+def _submissions() -> int:
+    return sum(device.submissions for device in registry.DEVICES.values())
 
 
 class Guests:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.shaders.call import ShaderCall
 from playground.tools.checking.checkup import Check, Checkup, run_check
 from playground.tools.checking.coverage import corners
@@ -65,7 +65,7 @@ def _reported(label: str | None, checkup: Checkup) -> CheckReport:
     else:
         reason += "; all would take too long, but --check (check=True) checks them all"
         needed = checkup.steps * threads.blocks // max(1, len(checkup.checked))
-        if checkup.batches and needed > backends.simulator().steps:
+        if checkup.batches and needed > registry.simulator().steps:
             reason += f", after pg.set_sim_budget(steps={2 * needed:_})"
     return CheckReport(label, "partial", f"{found}; {reason}" if found else reason, checkup)
 

@@ -14,9 +14,8 @@ import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.compiler.frontend.signature import settled
-from playground.devices import host_memory
+from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK
-from playground.runtime import backends
 from playground.runtime.shaders.shader import Shader, cannot
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
 from playground.tools.comparison.caveats import caveats
@@ -144,10 +143,10 @@ def run_comparison(
             on_run(so_far())
         label = job.entrant.label
         key = backend if label is None else (label, backend)
-        drowsy = options.timed and backends.is_downclocked(backend)
+        drowsy = options.timed and registry.is_downclocked(backend)
         runs[key] = run = run_job(job, backend, options, first)
         drowsy = drowsy or (
-            options.timed and backends.is_downclocked(backend)
+            options.timed and registry.is_downclocked(backend)
         )  # after a long compile
         if drowsy and run.kernel and run.kernel.median < _WAKES_IT:
             if skip_wake:
@@ -157,7 +156,7 @@ def run_comparison(
         notes += [*run.beyond_portable, *run.notes]
         first = first or (Baseline(job, run) if run.error is None else None)
     for (job, backend), (done, run) in zip(turns, runs.items(), strict=True):
-        if run.kernel and (note := backends.clock_note(backend)):
+        if run.kernel and (note := registry.clock_note(backend)):
             notes.append(note)
             if run.clock == DEVICE_CLOCK:  # it was given up during this run, or a later one
                 mistimed[done] = job
@@ -222,8 +221,8 @@ def _to_clear(entrant: Candidate, entrants: Sequence[Candidate], zero: Sequence[
 
 def checked_backends(names: Sequence[str]) -> tuple[str, ...]:
     if not names:
-        raise LaunchError("no back end is named", hint=f"Choose from {', '.join(backends.NAMES)}.")
-    return tuple(dict.fromkeys(map(backends.check_name, names)))
+        raise LaunchError("no back end is named", hint=f"Choose from {', '.join(registry.NAMES)}.")
+    return tuple(dict.fromkeys(map(registry.check_name, names)))
 
 
 def checked_tolerance(name: str, value: object) -> float:
@@ -238,20 +237,21 @@ def checked_tolerance(name: str, value: object) -> float:
 
 
 def _backends(entrant: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:
-    if isinstance(entrant.subject, Shader) and options.backends not in (None, ("wgsl",)):
-        if "wgsl" not in (options.backends or ()):
+    only = registry.webgpu().name
+    if isinstance(entrant.subject, Shader) and options.backends not in (None, (only,)):
+        if only not in (options.backends or ()):
             raise cannot("on", entrant.subject.definition.span)
         notes.append(
             f"{entrant.label or entrant.subject.__name__} is WGSL, so it runs only on wgsl."
         )
-        return ("wgsl",)
+        return (only,)
     if options.backends is not None:
         return options.backends
     if not isinstance(entrant.subject, Function) and entrant.subject.settings.backend:
         return (entrant.subject.settings.backend,)
-    reasons = {n: backends.unavailable(n) or backends.why_busy(n) for n in backends.COMPILED}
+    reasons = {n: registry.unavailable(n) or registry.find(n).why_busy() for n in registry.COMPILED}
     notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
-    return tuple(name for name, why in reasons.items() if why is None) or backends.COMPILED
+    return tuple(name for name, why in reasons.items() if why is None) or registry.COMPILED
 
 
 def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:

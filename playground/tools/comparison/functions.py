@@ -14,7 +14,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 from playground.tensors.work import Journal
@@ -165,7 +165,7 @@ class FunctionTrial:
     @property
     def clock(self) -> str:
         """An op does nothing but launch, so it can be timed just as a kernel is."""
-        return backends.usable(self._backend).clock() if self._is_op else "host clock, whole call"
+        return registry.usable(self._backend).clock() if self._is_op else "host clock, whole call"
 
     @property
     def compile_seconds(self) -> float:
@@ -206,7 +206,7 @@ class FunctionTrial:
                 else holding(model, data)
             )
         if any(isinstance(each, Tensor) for each in self._arrays.values()):
-            backends.usable(self._backend).sync()
+            registry.usable(self._backend).sync()
         return perf_counter() - started
 
     def _copy(self, array: object) -> object:
@@ -223,16 +223,16 @@ class FunctionTrial:
                 bound.arguments[name] = self._arrays[key]
             elif not self._is_implied(name, value):
                 bound.arguments[name] = map_arrays(self._copy, value)
-        backends.raise_earlier_faults()
+        registry.raise_earlier_faults()
         self._result, text, journal = None, io.StringIO(), Journal(dry=False)
         try:
             with (
                 as_default(self._backend),
                 self._guests.in_place(),
                 redirect_stdout(text),
-                NewWork().watched() as work,
             ):
-                args, kwargs, started = bound.args, bound.kwargs, perf_counter()
+                args, kwargs, work = bound.args, bound.kwargs, NewWork()
+                started = perf_counter()
                 self._result = call.subject.function(*args, **kwargs)
                 if self._is_op and isinstance(self._result, Tensor):
                     compute([self._result.storage.node], journal)

@@ -21,7 +21,8 @@ from playground.compiler.passes.precision import (
     scale_fractions,
     scale_functions,
 )
-from playground.runtime import backends
+from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.runtime.call import Call
 from playground.runtime.trial import Trial
 from playground.tools.comparison.job import Job
@@ -178,9 +179,10 @@ class Reruns:
             trial.upload(arrays)
             trial.run()
         except KernelError:
-            if self._backend != "sim" or backends.unavailable("cpu"):
+            if registry.kind(self._backend) is not Kind.SIMULATOR or registry.host().unavailable():
                 raise
-            self._backend = "cpu"  # a loop of unknown length has outrun the simulator
+            # A loop of unknown length has outrun the simulator.
+            self._backend = registry.host().name
             return self._run(call, changes)
         outputs = {self.job.storage[name] for name in self.job.outputs}
         return {key: arrays[key] for key in outputs - call.written} | trial.download()[0]
@@ -217,10 +219,11 @@ def last_digit_changed(job: Job) -> Iterator[Arrays]:
 def _engine(call: Call, backend: str) -> str:
     """The host, whose results do not depend on a driver, unless the launch is too large for it."""
     threads = max(call.launch.threads, 1)
-    work = call.job(backends.simulator()).work / threads
+    work = call.job(registry.simulator()).work / threads
     if work * max(threads, _SIM_LANES) <= _SIM_WORK:
-        return "sim"
-    return "cpu" if work * threads <= _CPU_WORK and not backends.unavailable("cpu") else backend
+        return registry.simulator().name
+    host = registry.host()
+    return host.name if work * threads <= _CPU_WORK and not host.unavailable() else backend
 
 
 def _type_of(node: ir.Statement | ir.Expression) -> Type | None:

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
-from playground.devices import host_memory
-from playground.runtime import backends
+from playground.devices import host_memory, registry
 from playground.runtime.shaders.call import ShaderCall
 from playground.runtime.shaders.trial import ShaderTrial
 from playground.runtime.trial import Trial
@@ -70,9 +69,9 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
     )
     runner: FunctionTrial | ShaderTrial | Trial | None = None
     try:
-        device = backends.device(backend)
+        device = registry.hardware(backend)
         report = replace(report, device=device.name, software=device.software)
-        backends.refuse_if_busy(backend)
+        registry.refuse_if_busy(backend)
         written = sum(job.originals[key].nbytes for key in call.written)
         host_memory.require(job.nbytes + 3 * written, f"run on {backend}")
         runner = runner_for(job, backend)
@@ -142,9 +141,9 @@ def timed_awake(job: Job, run: RunReport) -> RunReport:
         runner = runner_for(job, run.backend)
         if isinstance(runner, FunctionTrial):
             runner.warm_up(job.originals)
-        backends.wake(run.backend)
+        registry.wake(run.backend)
         timing = partial(measure, runner, job.originals, call.read, call.written, False, budget)
-        again = backends.by_one_clock(run.backend, timing)
+        again = registry.by_one_clock(run.backend, timing)
     except KernelError as error:  # it faults only sometimes, which is worse than always
         reason = f"{type(error).__name__}: {error.message}"
         return replace(

@@ -11,10 +11,10 @@ import numpy as np
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.types import Type
+from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Mode
 from playground.devices.sim.threads import Blocks
-from playground.runtime import backends
 from playground.tools.checking.checkup import Checkup
 from playground.tools.checking.coverage import others, scattered
 from playground.tools.checking.tally import Tally
@@ -88,7 +88,7 @@ def _samples(checkup: Checkup, counted: Blocks) -> Iterator[tuple[Tally, int]]:
     if len(counted) == threads.blocks:
         return
     arrays, stop = checkup.copies(), checkup.outcome()
-    budget = Budget(SAMPLE_STEPS, backends.simulator().memory)
+    budget = Budget(SAMPLE_STEPS, registry.simulator().memory)
     places = np.array([*islice(scattered(threads.blocks - len(counted)), _MOST_SAMPLES)])
     for block in others(counted, places).reshape(-1, 1):
         tally = Tally()

@@ -8,7 +8,7 @@ from time import perf_counter
 
 import numpy as np
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tensors.chain import Chain
 from playground.tensors.chain import Path as ViewPath
 from playground.tensors.graph import GraphSnapshot, Node, Number, Operation, View
@@ -86,7 +86,7 @@ def run_again(launched: Launched) -> float:
 def median_seconds(launches: Sequence[Launched], budget: float) -> list[float]:
     """For each launch. They have run once already, which was their warm-up."""
     for name in {launched.backend.name for launched in launches}:
-        backends.wake(name)
+        registry.wake(name)
     started, passes = perf_counter(), []
     for count in range(1, _MOST_PASSES + 1):
         passes.append([run_again(launched) for launched in launches])

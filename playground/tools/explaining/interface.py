@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.devices import registry
 from playground.devices.host_memory import memory_limit
-from playground.devices.protocol import Backend
-from playground.runtime import backends
+from playground.devices.protocol import Device, Kind
 from playground.tensors.chain import ENOUGH_FUSINGS
 from playground.tensors.graph import GraphSnapshot, Operation
 from playground.tensors.replay import Replay, identity
@@ -90,11 +90,11 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
     fused, unfused = (_replay(tensors, fuse, None) for fuse in (True, False))
     if not fused.stages:
         notes.append("There are no elements to compute, so no kernel runs.")
-    elif backend.name == "sim":
+    elif backend.kind is Kind.SIMULATOR:
         notes.append("Nothing was timed, since the simulator's speed says nothing of a device's.")
     else:
         # Work that is too large for the adapter moves to cpu, but not for the sake of a contrast.
-        limit = backends.limits(backend.name).array_bytes or sys.maxsize
+        limit = registry.limits(backend.name).array_bytes or sys.maxsize
         fits = unfused.largest_array <= limit or fused.largest_array > limit
         is_same, fused = fused.cost == unfused.cost, _timed(tensors, True, fused, backend)
         if is_same:
@@ -122,20 +122,20 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
     return Account(values, stages, fused.cost, unfused.cost, backend.name, tuple(notes))
 
 
-def _timed(tensors: Sequence[Tensor], fuse: bool, planned: _Version, backend: Backend) -> _Version:
+def _timed(tensors: Sequence[Tensor], fuse: bool, planned: _Version, backend: Device) -> _Version:
     """The plan itself, if there is no room to run it."""
-    on_host = backend.name == "cpu" or backend.device().software
+    on_host = backend.kind is Kind.CPU or backend.hardware().software
     if on_host and planned.peak_bytes > memory_limit() // 2:
         return planned
-    backends.raise_earlier_faults()
+    registry.raise_earlier_faults()
     try:
         budget = _SECONDS if fuse else _SECONDS / len(planned.stages)
-        return backends.by_one_clock(backend.name, lambda: _replay(tensors, fuse, budget))
+        return registry.by_one_clock(backend.name, lambda: _replay(tensors, fuse, budget))
     except MemoryError:
         return planned
 
 
-def _timing_notes(fused: _Version, unfused: _Version, backend: Backend) -> Iterator[str]:
+def _timing_notes(fused: _Version, unfused: _Version, backend: Device) -> Iterator[str]:
     for name, version in (("fused", fused), ("unfused", unfused)):
         if not version.timed:
             yield (
@@ -148,15 +148,15 @@ def _timing_notes(fused: _Version, unfused: _Version, backend: Backend) -> Itera
     used = {stage.backend for stage in (*fused.stages, *unfused.stages)}
     if used != {backend.name}:
         yield "Some kernels fell back to cpu. The copies to it and back are not counted."
-    backend = backend if backend.name in used else backends.usable("cpu")
-    device = backend.device()
+    backend = backend if backend.name in used else registry.host()
+    device = backend.hardware()
     yield (
         f"Times are medians of the kernels alone, after a warm-up, by {backend.clock()} on "
         f"{device.name}."
         + " That is a software adapter, whose times say nothing of a GPU's."
         * device.software
     )
-    if note := backends.clock_note(backend.name):
+    if note := registry.clock_note(backend.name):
         yield note
     if fused.has_stand_ins:
         yield "Some inputs no longer exist, so arrays of ones were timed in their place."

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.tools.sweeping.records import Series
 
 
@@ -35,13 +37,14 @@ def crossovers(series: Sequence[Series]) -> list[Crossover]:
 
 def _contests(series: Sequence[Series]) -> Iterator[tuple[Series, Series, bool]]:
     """wgsl meets its own kernel on cpu, else all on cpu. Then each back end meets plain Python."""
-    on_wgsl, on_cpu, plain = ([s for s in series if s.backend == b] for b in ("wgsl", "cpu", None))
-    for each in on_wgsl:
+    kinds = Kind.GPU, Kind.CPU, None
+    on_gpu, on_cpu, plain = ([s for s in series if registry.kind(s.backend) is k] for k in kinds)
+    for each in on_gpu:
         for rival in [other for other in on_cpu if other.label == each.label] or on_cpu:
             yield each, rival, False
             yield each, rival, True
     for rival in plain:
-        for each in (*on_wgsl, *on_cpu):
+        for each in (*on_gpu, *on_cpu):
             if not on_cpu:  # plain Python is then all that stands for the processor
                 yield each, rival, False
             yield each, rival, True

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from time import perf_counter
 
-from playground.runtime import backends
-from playground.runtime.shaders.trial import wgsl
+from playground.devices import registry
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
-from playground.tools.comparison.call_context import as_default, watching
+from playground.tools.comparison.call_context import as_default
 from playground.tools.comparison.copies import holding, map_arrays
 from playground.tools.comparison.functions import FunctionCall, FunctionTrial
 from playground.tools.comparison.job import Job
@@ -35,7 +33,7 @@ class WholeCall(FunctionTrial):
         for name, value in call.values.items():
             if name not in job.storage and not self._is_implied(name, value):
                 bound.arguments[name] = map_arrays(self._copy, value)
-        backend = backends.usable(self._backend)
+        backend = registry.usable(self._backend)
         backend.sync()
         with as_default(self._backend), self._guests.in_place():
             started = perf_counter()
@@ -60,10 +58,7 @@ class WholeCall(FunctionTrial):
 
 
 def launches_on(backend: str, work: Callable[[], object]) -> bool:
-    launches: list[str] = []
-    with ExitStack() as stack:
-        stack.enter_context(watching(backends.usable(backend), "launch", launches))
-        if backend == "wgsl":
-            stack.enter_context(watching(wgsl().handwritten, "run", launches))
-        work()
-    return bool(launches)
+    device = registry.usable(backend)
+    before = device.launches
+    work()
+    return device.launches != before

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.comparison.caveats import caveats
 from playground.tools.comparison.checks import judged
 from playground.tools.comparison.job import Job
@@ -47,10 +47,10 @@ class Heat:
         if status in ("fail", "differ"):  # so that it is reported even if the timing never ends
             series.stop = Stop(self.size, run.reason, fault=True)
         timer = clocks.kernel_timer(job, backend) if series.backend else None
-        backends.wake(backend)
-        kernel = backends.by_one_clock(backend, partial(clocks.sample, timer)) if timer else None
-        note = backends.clock_note(backend)
-        series.clock = backends.usable(backend).clock() if note else run.clock
+        registry.wake(backend)
+        kernel = registry.by_one_clock(backend, partial(clocks.sample, timer)) if timer else None
+        note = registry.clock_note(backend)
+        series.clock = registry.usable(backend).clock() if note else run.clock
         self._note(*[note] if note else [])
         del timer  # its buffers make room for those of the call
         total = clocks.sample(clocks.call_timer(job, backend))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from playground.compiler.diagnostics import KernelError, LaunchError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.kernel import Kernel, adopted
 from playground.runtime.shaders.shader import Shader
 from playground.tools.comparison.arguments import summary
@@ -72,8 +72,8 @@ def sweep(
         subjects = {label: _subject(k, launch, unchecked) for label, k in _labelled(kernel).items()}
         plan = Plan(subjects, inputs, _sizes(sizes), ref, options, _seconds(max_seconds))
         for name in options.backends or ():
-            backends.usable(name)
-        backends.raise_earlier_faults()
+            registry.usable(name)
+        registry.raise_earlier_faults()
         return Sweep(Climb(plan).run())
     except KernelError as error:
         raise error.with_traceback(None) from error.__cause__

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.tools.comparison.report import Samples
 
 Status = Literal["pass", "agree", "fail", "differ", "unchecked", "reference"]
@@ -58,7 +60,7 @@ class Series:
 
     @property
     def title(self) -> str:
-        if self.backend != "wgsl":
+        if registry.kind(self.backend) is not Kind.GPU:
             return self.name
         return f"{self.name} ({'software adapter' if self.software else 'GPU'})"
 

@@ -9,7 +9,7 @@ from functools import partial
 from time import perf_counter
 
 from playground.compiler.diagnostics import KernelError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.display import render
 from playground.tools.comparison.checks import quickly
 from playground.tools.comparison.experiment import _backends, _to_clear, all_values
@@ -173,6 +173,6 @@ class Climb:
 
 
 def _series(entrant: Candidate, backend: str) -> Series:
-    label, device = entrant.label, backends.device(backend)
+    label, device = entrant.label, registry.hardware(backend)
     name = backend if label is None else f"{label} on {backend}"
     return Series(label or entrant.subject.__name__, backend, name, device.name, device.software)

@@ -11,9 +11,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from playground.compiler.frontend.signature import fingerprint
+from playground.devices import registry
 from playground.devices.cache import Cache
 from playground.devices.disk import FOLDER_VARIABLE
-from playground.runtime import backends
 from playground.runtime.kernel import Kernel
 from playground.tools.tuning import store
 from playground.tools.tuning.buckets import likeness
@@ -47,7 +47,7 @@ def remembered(
         *[(name, fingerprint(value)) for name, value in fixed.items()],
         *[(name, *values) for name, values in choices.items()],
         backend,
-        getattr(backends.find(backend), "threads", None),
+        getattr(registry.find(backend), "threads", None),
         os.environ.get(FOLDER_VARIABLE),
         store.writes(),
     )

@@ -15,7 +15,8 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import Type
 from playground.compiler.passes.narrowing import narrow
-from playground.runtime import backends, foreign, geometry
+from playground.devices import registry
+from playground.runtime import foreign, geometry
 from playground.runtime.arguments import classify
 from playground.runtime.kernel import Kernel
 from playground.tools.tuning.buckets import bucket, has_shape, typical
@@ -39,7 +40,7 @@ class Key:
         self._space = replace(space, values=values)
         self.labels = frozenset(space.candidates)
         sizes = {n: _describe(v) for n, v in values.items() if n in comptime or has_shape(v)}
-        device = backends.device(backend).name  # for cpu, with the number of threads
+        device = registry.hardware(backend).name  # for cpu, with the number of threads
         checked = space.kernel.settings.checked
         self.outline = _digest(backend, device, checked, sizes, sorted(self.labels))
 

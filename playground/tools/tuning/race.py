@@ -11,7 +11,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.diagnostics.errors import DeviceError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.trial import Trial
 from playground.tools.comparison.copies import host_copy
@@ -48,11 +48,11 @@ def race(
 ) -> tuple[dict[str, Timing], dict[str, KernelError]]:
     """The timings, and the errors of those that failed on the way."""
     runners, failures = _warmed_up(calls, backend, advance)
-    backends.wake(backend)  # the first waking is no part of the race's time
+    registry.wake(backend)  # the first waking is no part of the race's time
     samples: dict[str, list[float]] = {label: [] for label in runners}
     running, order, started = list(runners), random.Random(0), perf_counter()
     for rounds in range(1, _MOST_ROUNDS + 1):
-        backends.wake(backend)
+        registry.wake(backend)
         # A new order each round, since a run leaves the caches warm or cold for the next.
         for label in order.sample(running, len(running)):
             try:

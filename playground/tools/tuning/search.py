@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from playground.compiler.diagnostics import KernelError, LaunchError
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.display import render
 from playground.tools.comparison.arguments import summary
@@ -35,7 +35,7 @@ def search(
     force: bool = False,
 ) -> TunedKernel:
     backend = _backend(space)
-    backends.usable(backend).sync()  # an earlier launch's fault must not pass for a candidate's
+    registry.usable(backend).sync()  # an earlier launch's fault must not pass for a candidate's
     key = Key(space, backend)
     with render("progress", "bar", f"Tuning {space.kernel.__name__}") as advance:
         advance(0.0, "starting")
@@ -46,7 +46,7 @@ def search(
         if record is None or standard is None:
             record, standard = _contest(space, backend, judge, advance)
             store.save(key, record)
-    device = backends.device(backend)
+    device = registry.hardware(backend)
     found = Summary(
         name=space.kernel.__name__,
         backend=backend,
@@ -56,7 +56,7 @@ def search(
         has_reference=reference is not None,
         cached=cached,
         results=_results(space, record),
-        clock_note=None if cached else backends.clock_note(backend),
+        clock_note=None if cached else registry.clock_note(backend),
     )
     return TunedKernel(*space.configured(space.candidates[record.winner]), found)
 
@@ -104,7 +104,7 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
             hint="Pass the expected output as ref=.",
         )
     calls = {label: _call(space, space.candidates[label]) for label in ruling.accepted}
-    timings, failures = backends.by_one_clock(backend, partial(race, calls, backend, timing))
+    timings, failures = registry.by_one_clock(backend, partial(race, calls, backend, timing))
     errors = {**ruling.rejected, **failures}
     for winner in sorted(timings, key=lambda each: (timings[each].dropped, timings[each].seconds)):
         if (error := judge.finding(winner)) is None:

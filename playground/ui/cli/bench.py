@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from playground.devices.protocol import Kind
+
 
 def add_command(commands: Any) -> None:
     parser = commands.add_parser(
@@ -49,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _heats(options: argparse.Namespace) -> list[Any]:
     from playground.compiler.diagnostics import suggestion
-    from playground.runtime import backends
+    from playground.devices import registry
     from playground.tools.bench.cases import CASES
     from playground.tools.bench.worker import Heat
 
@@ -59,19 +61,20 @@ def _heats(options: argparse.Namespace) -> list[Any]:
         raise ValueError(f"there is no case {name}. {hint}")
     given = options.on
     if given is None:
-        given = "cpu" if backends.why_no_gpu() else "cpu,wgsl"
+        given = ",".join(dict.fromkeys([registry.host().name, registry.automatic().name]))
     places = dict.fromkeys(given.replace(",", " ").split())
-    if not places or not places.keys() <= set(backends.COMPILED):
+    if not places or not places.keys() <= set(registry.COMPILED):
         raise ValueError(f"--on takes cpu, wgsl or both, not {options.on!r}")
     if options.threads is not None:
-        backends.set_threads(options.threads)
-    cores = int(backends.describe("cpu")[0][1]["workers"])
+        registry.set_threads(options.threads)
+    cores = registry.host().threads
     counts = [cores] if options.threads else sorted({1, cores})
     heats = []
     for place in places:
-        names = [case.name for case in CASES if (case.on_cpu if place == "cpu" else case.on_gpu)]
+        on_cpu = registry.usable(place).kind is Kind.CPU
+        names = [case.name for case in CASES if (case.on_cpu if on_cpu else case.on_gpu)]
         if chosen := [name for name in names if name in (options.names or known)]:
-            each = counts if backends.usable(place).name == "cpu" else [None]
+            each = counts if on_cpu else [None]
             heats += [Heat(place, threads, chosen, options.quick) for threads in each]
     if not heats:
         raise ValueError(f"none of these cases runs on {' or '.join(places)}")

@@ -35,34 +35,34 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 def doctor() -> int:
     """Exits with 1 if a back end that claims to be usable gets a small kernel wrong."""
     from playground.compiler.diagnostics import KernelError
-    from playground.runtime import backends
+    from playground.devices import registry
 
     versions = {name: _version(name) for name in _PACKAGES}
     _section(
         "Software", {"Python": platform.python_version(), "system": platform.platform(), **versions}
     )
-    for name in backends.NAMES:
-        for title, facts in backends.describe(name):
+    for name in registry.NAMES:
+        for title, facts in registry.find(name).describe():
             _section(title, facts)
 
     status, faults = {}, 0
-    for name in backends.NAMES:
-        if (why := backends.unavailable(name)) is not None:
+    for name in registry.NAMES:
+        if (why := registry.unavailable(name)) is not None:
             status[name] = f"unavailable: {why}"
             continue
-        device = backends.device(name)
+        device = registry.hardware(name)
         where = device.name + (" (a software adapter)" if device.software else "")
         fault = _try_kernel(name)
         faults += fault is not None
         status[name] = f"works on {where}" if fault is None else f"FAILS on {where}: {fault}"
     try:
-        status["default"] = backends.default_name()
+        status["default"] = registry.default_name()
     except KernelError as error:
         status["default"] = f"FAILS: {error}"
         faults += 1
     _section("Back ends", status)
 
-    if backends.unavailable("wgsl") is not None or backends.device("wgsl").software:
+    if registry.why_no_gpu():
         print("No GPU is in use. Kernels still run on the CPU. To get a driver:")
         for line in _DRIVERS.get(platform.system(), ("Install a Vulkan driver for your GPU.",)):
             print(f"  {line}")

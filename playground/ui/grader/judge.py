@@ -17,7 +17,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from playground.compiler.diagnostics import CompileError
 from playground.cuda import signatures
 from playground.cuda.jit import CudaKernel
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.kernel import Kernel, kernel
 from playground.teaching import grading
 from playground.teaching.grade import Grade
@@ -76,8 +76,8 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
 
     # These decide how long a kernel may take, and never whether it is right.
     loops, steps, memory = answer["budgets"]
-    backends.set_loop_budget(loops)
-    backends.set_sim_budget(steps=steps, memory=memory)
+    registry.set_loop_budget(loops)
+    registry.set_sim_budget(steps=steps, memory=memory)
     # A submission must not fail because the teacher's machine lacks the back end that it names.
     result = grading.grade(attempt.task, made, None, None)
     if result.ok:

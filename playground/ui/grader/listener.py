@@ -17,7 +17,8 @@ import numpy as np
 from IPython.core.getipython import get_ipython
 
 from playground.compiler.diagnostics import CompileError
-from playground.runtime import backends, foreign, geometry
+from playground.devices import registry
+from playground.runtime import foreign, geometry
 from playground.teaching import catalogue
 from playground.teaching.attempts import simulate
 from playground.teaching.sizes import chosen
@@ -64,7 +65,7 @@ def roll_back() -> None:
 
 
 def answer(exercise: str) -> dict[str, object]:
-    kernel, simulator = _kernel(exercise), backends.simulator()
+    kernel, simulator = _kernel(exercise), registry.simulator()
     definition, settings = kernel.definition, kernel.settings
     declared = getattr(kernel, "_declared", [])
     own = {**definition.defaults, **kernel.presets}
@@ -77,7 +78,7 @@ def answer(exercise: str) -> dict[str, object]:
         "shared_bytes": definition.shared_bytes,
         "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
         "launch": [p for p in LAUNCH if getattr(settings, p) is not None],
-        "budgets": [backends.settings.loop_budget, simulator.steps, simulator.memory],
+        "budgets": [registry.settings.loop_budget, simulator.steps, simulator.memory],
         "namesake": catalogue.is_overruled_by_a_lesson(exercise),
     }
 

@@ -29,8 +29,8 @@ from nbclient.util import run_sync
 from numba import cloudpickle  # an exercise's inputs may hold classes from the teacher's file
 
 from playground.compiler.diagnostics import KernelError
+from playground.devices import registry
 from playground.devices.disk import FOLDER_VARIABLE
-from playground.runtime import backends
 from playground.teaching import catalogue
 from playground.teaching.exercise import MADE
 from playground.teaching.marking.journal import Ending, Journal
@@ -122,7 +122,7 @@ class _Kernel:
 
 def _run(cells: Sequence[Cell], kernel: _Kernel, journal: Journal) -> tuple[Ending, str]:
     if any(cell.exercise for cell in cells):
-        backends.warm_up()
+        registry.warm_up()
     kernel.ask("install")
     # A grade in the notebook takes as long again, and leaves nothing behind but `.last`.
     needs_last = any(re.search(r"\.last\b", cell.source) for cell in cells)

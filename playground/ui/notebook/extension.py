@@ -7,7 +7,7 @@ from typing import Any
 import IPython
 from IPython.core.magic import no_var_expand
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.ui.notebook.cell import keep_preamble
 from playground.ui.notebook.flags import flag_table
 from playground.ui.notebook.lab_messages import Bulletins
@@ -57,7 +57,7 @@ def load(ipython: Any) -> None:
     # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
     if IPython.version_info[:2] >= (8, 6):
         _assist(ipython, magic)
-    backends.warm_up()
+    registry.warm_up()
 
 
 def _assist(ipython: Any, magic: KernelMagic) -> None:

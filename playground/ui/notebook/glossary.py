@@ -11,13 +11,10 @@ import numpy as np
 from playground.compiler.ir.nodes import Quantity
 from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
 from playground.compiler.language import MATHS, NAMES, Coordinates, Intrinsic, Namespace
+from playground.devices import registry
 from playground.ui.notebook.flags import FLAGS
 
-BACKENDS = {
-    "wgsl": "wgsl: the GPU, or a software adapter that imitates one.",
-    "cpu": "cpu: the processor's cores and vector units.",
-    "sim": "sim: the simulator, which is slow and works everywhere.",
-}
+BACKENDS = {name: f"{name}: {device.summary}." for name, device in registry.DEVICES.items()}
 _COORDINATES = {
     Quantity.THREAD_IDX: "this thread's position in its block",
     Quantity.BLOCK_IDX: "this block's position in the grid",

@@ -140,7 +140,7 @@ class Leftovers:
             return {}, None, []
         try:
             if not entrant.created:  # most cells stop here, before the reference is evaluated
-                call = entrant.subject.prepare(entrant.values)  # type: ignore[union-attr,call-arg]
+                call = entrant.subject.prepare(entrant.values)  # type: ignore[call-arg]
                 records = {n: r for n, r in records.items() if _carries(call, n, options.partial)}
             arrays = entrant.arrays()
             records = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.arguments import is_writable
 from playground.runtime.foreign import note_write
 from playground.tools.comparison.experiment import Outcome
@@ -24,7 +24,7 @@ def is_worth_showing(report: Report, unchanged: Version | None) -> bool:
         return False  # if the others fail too, the cell shows only the error
     if any(run.printed is not None for run in report.runs):
         return False  # the text goes above the widget, and depends on what the others print
-    left = [label for label in report.awaited if label in backends.NAMES]
+    left = [label for label in report.awaited if label in registry.NAMES]
     if unchanged is None or not left:  # a GPU's time may be all that is awaited
         return True
     # Nothing is left to compile, and a browser that draws meanwhile would disturb the timing.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from playground.compiler.diagnostics import KernelError, Span
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.declarations import Module
 from playground.runtime.shaders.shader import Shader, cannot, compile_shader
@@ -45,7 +45,7 @@ def _check_flags(flags: Mapping[str, Span]) -> None:
         if flag in flags:
             raise cannot(flag.removeprefix("--"), flags[flag])
     for name, place in listed_names(flags["--on"]).items() if "--on" in flags else ():
-        if name in backends.NAMES and name != "wgsl":
+        if name in registry.NAMES and name != registry.webgpu().name:
             raise cannot("on", place)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 
 X = "@group(0) @binding(0) var<storage> x: array<f32>;"
 Y = "@group(0) @binding(1) var<storage, read_write> y: array<f32>;"
@@ -84,7 +84,7 @@ def test_the_layout_of_a_uniform_struct(shader):
 def test_layouts_that_opengl_lacks_are_right_or_refused(shader, space, fields, a, last):
     k = shader(f"struct S {{ {fields} }}" + of("S", "s", space) + Y, f"y[0] = s.{last} * s.b;")
     y = floats(1)
-    if "OpenGL" in backends.device("wgsl").name and ("@" in fields or space == "uniform"):
+    if "OpenGL" in registry.hardware("wgsl").name and ("@" in fields or space == "uniform"):
         with pytest.raises(pg.LaunchError, match="wrong bytes"):
             k(y=y, a=a, b=5)
     else:
@@ -122,7 +122,7 @@ def test_a_struct_that_ends_in_an_array(shader):
 @pytest.mark.parametrize("length", [0, 1, 3, 5])
 @pytest.mark.parametrize("case", ["f32", "f16", "vec3f", "struct", "tensor"])
 def test_array_length_is_true(shader, case, length):
-    if case == "f16" and not backends.usable("wgsl")._gpu.target.float16:
+    if case == "f16" and not registry.usable("wgsl")._gpu.features.float16:
         with pytest.raises(pg.CompileError, match="lacks a feature"):
             shader("enable f16;" + of("array<f16>") + Y, "y[0] = f32(x[0]);")
         return

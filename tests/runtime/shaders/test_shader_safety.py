@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 
 Y = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;"
 
@@ -19,7 +19,7 @@ def y(shader):
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    monkeypatch.setattr(backends.settings, "loop_budget", 1000)
+    monkeypatch.setattr(registry.settings, "loop_budget", 1000)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_an_endless_loop_ends(shader, y, small_budget, loop):
 
 def test_a_long_loop_is_right_or_raises(shader, y, small_budget):
     k = shader(Y, "for (var n = 0u; n < 70000 + i; n++) { y[i] = y[i] % 1000003 + 1; }").unchecked()
-    if backends.usable("wgsl").handwritten.loop_cap:
+    if registry.usable("wgsl").handwritten.loop_cap:
         with pytest.raises(pg.KernelError, match="loop cap of 65,535"):
             k(y)
     else:
@@ -159,7 +159,7 @@ def test_workgroup_memory_starts_as_zeros(shader):
 
 def test_subgroups_where_the_adapter_has_them(shader, y):
     text = "enable subgroups;" + Y, "y[i] = subgroupMax(7u + i * 0);"
-    if "subgroup" in backends.usable("wgsl")._gpu.device.features:
+    if "subgroup" in registry.usable("wgsl")._gpu.device.features:
         shader(*text)(y)
         assert (y == 7).all()
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 from launch_log import watching
 
-from playground.runtime import backends
+from playground.devices import registry
 
 
 def normal(*shape):
@@ -12,7 +12,7 @@ def normal(*shape):
 
 def share(backend, everything, some):
     """`cpu` and software adapters take up to a second to compile each kernel, and get only some."""
-    slow = backend == "cpu" or (backend == "wgsl" and backends.device(backend).software)
+    slow = backend == "cpu" or (backend == "wgsl" and registry.hardware(backend).software)
     return some if slow else everything
 
 

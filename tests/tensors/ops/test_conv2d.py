@@ -9,7 +9,7 @@ from oracles import sample
 
 import playground as pg
 from playground import ops
-from playground.runtime import backends
+from playground.devices import registry
 
 
 def assert_close(result, expected, dtype=np.float32, rtol=1e-5):
@@ -59,9 +59,9 @@ def test_many_channels_and_filters_go_through_tiles(backend, dtype):
 
 def test_weights_that_only_just_fit_the_device_are_not_padded(monkeypatch):
     x, weight = sample((1, 2, 3, 3)), sample((5, 2, 3, 3))
-    limits = replace(backends.limits("sim"), array_bytes=weight.nbytes)
-    monkeypatch.setattr(backends, "limits", lambda name: limits)
-    sim, sizes = backends.find("sim"), []
+    limits = replace(registry.limits("sim"), array_bytes=weight.nbytes)
+    monkeypatch.setattr(registry.simulator(), "limits", lambda: limits)
+    sim, sizes = registry.find("sim"), []
     monkeypatch.setattr(sim, "allocate", lambda n, dtype: sizes.append(n) or np.empty(n, dtype))
     assert_close(ops.conv2d(pg.tensor(x, on="sim"), weight), oracles.conv2d(x, weight))
     assert max(sizes) == weight.size

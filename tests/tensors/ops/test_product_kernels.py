@@ -9,7 +9,7 @@ from oracles import sample
 
 import playground as pg
 from playground import ops
-from playground.runtime import backends
+from playground.devices import registry
 
 OPS = ops.matmul, ops.transpose, ops.conv2d, ops.attention, ops.table_attention
 KERNELS = {kernel.__name__: kernel for op in OPS for kernel in op.kernels}
@@ -147,4 +147,4 @@ def test_large_tiles_go_through_the_longest_run_on_a_device(backend, width):
 def test_the_defaults_fit_every_webgpu_device(backend, name, arguments):
     kernel = KERNELS[name].on(backend)
     call = kernel.prepare(kernel.bind_arguments((), arguments))
-    assert call.beyond_portable(backends.usable(backend)) == []
+    assert call.beyond_portable(registry.usable(backend)) == []

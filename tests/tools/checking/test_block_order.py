@@ -6,8 +6,8 @@ from kernel_text import from_text
 from planted_faults import PAIRS
 
 import playground as pg
+from playground.devices import registry
 from playground.devices.sim import simulation
-from playground.runtime import backends
 from playground.tools.checking import checkup as checkups
 from playground.tools.checking.coverage import EdgesFirst
 from playground.tools.checking.explorer import Explorer
@@ -34,7 +34,7 @@ def short(monkeypatch):
 def test_every_block_is_taken_once(grid, block, monkeypatch):
     monkeypatch.setattr(simulation, "_MOST_LANES", 2048)
     kernel = from_text("def kernel(x):\n    x[0] = global_idx.z").grid(grid).block(block)
-    simulated = prepared(kernel, np.zeros(100)).job(backends.simulator()).packed
+    simulated = prepared(kernel, np.zeros(100)).job(registry.simulator()).packed
     batches = list(EdgesFirst(simulated))
     assert sorted(np.concatenate(batches)) == list(range(np.prod(grid)))
     assert all(len(blocks) and (np.diff(blocks) > 0).all() for blocks in batches)
@@ -132,7 +132,7 @@ def test_the_rest_needs_no_larger_budget_and_fails_only_its_own_kernel(short, mo
     kernels = {"bad": from_text(FAR_RACE), "good": from_text(FAR_RACE.replace("150_000", "-1"))}
     report = pg.compare(kernels, x + 1, x, ref=lambda x, y: x * y, on="cpu")._report
     assert [run.verdict for run in report.runs] == ["pass", "pass"]
-    monkeypatch.setattr(backends.simulator(), "steps", 3000)
+    monkeypatch.setattr(registry.simulator(), "steps", 3000)
     shares = list(rest := RestOfCheck(report, 0))
     assert shares == sorted(shares) and shares[0] < 0.2 and shares[-1] == 1
     assert [run.verdict for run in rest.report.runs] == ["fail", "pass"]

@@ -5,8 +5,8 @@ import pytest
 from kernel_text import from_body, from_text
 
 import playground as pg
+from playground.devices import registry
 from playground.devices.sim.events import Observer
-from playground.runtime import backends
 from playground.tools.checking import checkup as checkups
 
 DOUBLE = from_body("y[i] = 2 * x[i]")
@@ -29,7 +29,7 @@ def summary(trace):
 
 @pytest.fixture(autouse=True)
 def restored_budgets():
-    sim = backends.simulator()
+    sim = registry.simulator()
     steps, memory = sim.steps, sim.memory
     yield
     pg.set_sim_budget(steps=steps, memory=memory)

@@ -5,7 +5,7 @@ import pytest
 from kernel_text import from_body
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 
 
 @pytest.mark.parametrize(("line", "found"), [("{}", []), ("y[i] = {}", ["uninitialized_read"])])
@@ -15,7 +15,7 @@ def test_an_exchange_reads_only_if_its_result_is_used(line, found):
 
 
 def test_tiny_blocks_are_charged_for_their_threads_alone(monkeypatch):
-    monkeypatch.setattr(backends.simulator(), "memory", 2_000_000)
+    monkeypatch.setattr(registry.simulator(), "memory", 2_000_000)
     assert pg.check(from_body("y[i] = 1", "y"), np.zeros(10_000, np.int32), block=1).ok
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.comparison import measurement
 
 
@@ -187,7 +187,7 @@ def test_a_fault_is_held_by_its_run(backend, x, y):
 
 
 def test_an_unavailable_back_end_is_left_out_unless_named(monkeypatch, x, y):
-    monkeypatch.setattr(backends, "unavailable", {"wgsl": "no adapter", "cpu": None}.get)
+    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cpu": None}.get)
     result = pg.compare(scale, x, y, 2.0)
     assert result.ok and list(result.runs) == ["cpu"] and "no adapter" in repr(result)
     named = pg.compare(scale, x, y, 2.0, on=["wgsl", "cpu"])
@@ -232,13 +232,13 @@ def test_a_dict_of_kernels_and_functions(backend, x, y):
         "numpy": lambda x, y, alpha: alpha * x,
         "wrong": lambda x, y, alpha: alpha + x,
     }
-    default = backends.default_name()
+    default = registry.default_name()
     for ref in (4 * x, None):
         result = pg.compare(variants, x, y, 4.0, ref=ref, on=backend)
         assert {key: run.ok for key, run in result.runs.items()} == {
             (label, backend): label != "wrong" for label in variants
         }
-    assert (y == 7).all() and backends.default_name() == default
+    assert (y == 7).all() and registry.default_name() == default
 
 
 @pytest.mark.parametrize(
@@ -280,7 +280,7 @@ def test_a_fault_in_a_function_goes_in_its_run(backend, x, y):
 
 def test_a_function_that_faults_on_the_first_back_end_runs_on_the_next(both_backends, x, y):
     def uneven(x, y):
-        (shift if backends.default_name() == both_backends[0] else copy_and_mark)(x, y)
+        (shift if registry.default_name() == both_backends[0] else copy_and_mark)(x, y)
 
     assert [run.ok for run in pg.compare(uneven, x, y, ref=x).runs.values()] == [False, True]
 

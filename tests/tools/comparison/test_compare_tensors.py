@@ -8,7 +8,7 @@ import pytest
 
 import playground as pg
 from playground.compiler.diagnostics import Source
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.shaders.declarations import Module
 from playground.runtime.shaders.shader import compile_shader
 from playground.tensors import places
@@ -159,7 +159,7 @@ def test_zero_reaches_two_views_of_the_same_elements():
 
 
 def test_a_reference_that_is_an_op_is_computed_inside_its_time(monkeypatch):
-    monkeypatch.setattr(backends.settings, "backend", None)
+    monkeypatch.setattr(registry.settings, "backend", None)
     results = []
 
     def ref(x):
@@ -173,7 +173,7 @@ def test_a_reference_that_is_an_op_is_computed_inside_its_time(monkeypatch):
 @pytest.fixture
 def waits(monkeypatch, both_backends):
     """A clock that counts the waits for the GPU."""
-    gpu, count = backends.usable("wgsl"), []
+    gpu, count = registry.usable("wgsl"), []
     sync = gpu.sync
     monkeypatch.setattr(gpu, "sync", lambda: count.append(sync()))
     monkeypatch.setattr(functions, "perf_counter", lambda: len(count))

@@ -14,7 +14,7 @@ from mutation.oracle import classify, outputs
 from mutation.subjects import subjects
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 
 SAMPLE = 4
 # A reference that is only an array has rounding of its own, which hides smaller differences.
@@ -33,7 +33,7 @@ def tally():
 @pytest.fixture(autouse=True)
 def short_budgets(monkeypatch):
     """Many mutants never end."""
-    monkeypatch.setattr(backends.simulator(), "steps", 400_000)
+    monkeypatch.setattr(registry.simulator(), "steps", 400_000)
 
 
 def verdict(subject, text, ref):

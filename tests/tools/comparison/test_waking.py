@@ -5,8 +5,8 @@ import pytest
 
 import playground as pg
 from playground import index, ops
+from playground.devices import registry
 from playground.devices.wgsl import clock_warmup
-from playground.runtime import backends
 
 
 class Card:
@@ -67,10 +67,10 @@ def test_a_slow_spell_is_forgotten(monkeypatch):
 
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_the_device_runs_the_spin_and_is_awake_after_waking(backend):
-    gpu = backends.usable(backend)._gpu
+    gpu = registry.usable(backend)._gpu
     assert gpu.stopwatch.time([clock_warmup.spin_dispatch(gpu.device)])[0] > 0
-    backends.wake(backend)
-    assert not backends.is_downclocked(backend) and not backends.is_downclocked("cpu")
+    registry.wake(backend)
+    assert not registry.is_downclocked(backend) and not registry.is_downclocked("cpu")
 
 
 @pg.kernel
@@ -81,14 +81,14 @@ def accumulate(x, y, factor=2.0, SPARE: pg.Comptime[int] = 0):
 @pytest.fixture
 def drowsy(monkeypatch):
     """`cpu` stands in for a GPU whose kernels take 6 ms until it is woken, and then 1 ms."""
-    state, cpu = {"drowsy": True}, backends.find("cpu")
+    state, cpu = {"drowsy": True}, registry.find("cpu")
 
     def measure(job, buffers):
         cpu.launch(job, buffers)
         return 0.006 if state["drowsy"] else 0.001
 
-    monkeypatch.setattr(backends, "is_downclocked", lambda name: state["drowsy"])
-    monkeypatch.setattr(backends, "wake", lambda name: state.update(drowsy=False))
+    monkeypatch.setattr(registry, "is_downclocked", lambda name: state["drowsy"])
+    monkeypatch.setattr(registry, "wake", lambda name: state.update(drowsy=False))
     monkeypatch.setattr(cpu, "measure", measure)
     return state
 
@@ -104,7 +104,7 @@ def test_a_comparison_gives_the_time_at_the_full_clock(drowsy):
 
 def test_even_if_the_gpu_dozes_off_while_the_kernel_compiles(drowsy, monkeypatch):
     answers = iter([False, True])
-    monkeypatch.setattr(backends, "is_downclocked", lambda name: next(answers))
+    monkeypatch.setattr(registry, "is_downclocked", lambda name: next(answers))
     assert pg.compare(accumulate, *arrays(), on="cpu").runs["cpu"].timing.kernel == 0.001
 
 

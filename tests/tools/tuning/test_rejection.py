@@ -6,7 +6,7 @@ from tunable import arrays, no_default, reasons, tiled, whole_tiles
 
 import playground as pg
 from playground import Comptime
-from playground.runtime import backends
+from playground.devices import registry
 
 
 @tiled
@@ -24,7 +24,7 @@ def faulty(x, y, TILE: Comptime[int] = 4):
 
 
 def test_each_kind_of_failure_has_its_reason(backend, monkeypatch):
-    monkeypatch.setattr(backends.settings, "loop_budget", 50)
+    monkeypatch.setattr(registry.settings, "loop_budget", 50)
     x, _ = arrays()
     y = 2 * x  # stale values that look right
     tuned = faulty.on(backend).tune(x, y, TILE=[1, 2, 8, 16, 32, 4096, 0, 4])

@@ -14,7 +14,7 @@ from tunable import arrays, no_default, reasons, scale, tiled, whole_tiles
 
 import playground as pg
 from playground import Comptime
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools import tuning
 from playground.tools.tuning import store
 
@@ -64,7 +64,7 @@ def test_a_launch_that_follows_the_shapes_shares_its_bucket():
 
 def test_each_device_has_its_own_winner(both_backends, monkeypatch):
     assert [tune(on=name).cached for name in (*both_backends, "cpu")] == [False, False, True]
-    cpu, args = backends.find("cpu"), arrays()
+    cpu, args = registry.find("cpu"), arrays()
     tuning.tune(scale, args, {}, CHOICES, "cpu")
     assert tuning.remembered(scale, args, {}, CHOICES, "cpu") == {"TILE": 8}
     monkeypatch.setattr(cpu, "threads", cpu.threads + 1)
@@ -217,7 +217,7 @@ def test_ops_find_what_they_tuned(backend, monkeypatch):
     assert look_up() is None
     tuned = tuning.tune(scale, (x, y), {"alpha": 2.0}, CHOICES, backend)
     assert tuned.settings.checked
-    monkeypatch.setattr(backends.find(backend), "generate", None)
+    monkeypatch.setattr(registry.find(backend), "target", None)
     assert look_up() == look_up(x) == tuned.best == {"TILE": 8}
     assert look_up(SimpleNamespace(shape=(33,), dtype=x.dtype)) is None
     assert look_up(choices={"TILE": [4, 8, 16]}) is look_up(choices={}) is None

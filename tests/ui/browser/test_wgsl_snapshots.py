@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from playground.devices.wgsl.codegen.features import Division, Features
 from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.linker import functions_called
-from playground.devices.wgsl.codegen.target import Division, Target
 
 SNAPSHOTS = sorted((Path(__file__).parents[2] / "snapshots").glob("*.wgsl"))
 
@@ -68,7 +68,7 @@ def test_a_snapshot_compiles_and_makes_a_pipeline(problems, path):
 
 @pytest.mark.parametrize("division", Division)
 def test_every_library_function_compiles(problems, division):
-    target = Target(division=division)
+    target = Features(division=division)
     functions = functions_called("".join(f"{name}()" for name in library(target)), target)
     assert len(functions) == len(library(target))
     params = "struct Params { zero: i32 }\nvar<private> params: Params;"

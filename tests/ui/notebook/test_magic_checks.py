@@ -7,7 +7,7 @@ import pytest
 from kernel_text import from_body
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.checking import checkup
 
 # Every thread stores what is there already, so the numbers are right in any order.
@@ -108,7 +108,7 @@ def test_a_store_of_the_same_value_is_only_a_warning(notebook, backend):
 
 
 def test_a_whole_check_beyond_the_budget_stops_the_cell(notebook, monkeypatch):
-    monkeypatch.setattr(backends.simulator(), "steps", 20)
+    monkeypatch.setattr(registry.simulator(), "steps", 20)
     error = notebook.fail(LATE_RACE.format(flags="--check"))
     assert error.line == 4 and "pg.set_sim_budget(steps=n)" in str(error)
     assert notebook.report("late").checks[0].state == "partial"
@@ -143,7 +143,7 @@ def test_one_new_output_cannot_be_given_twice(notebook):
 
 
 def test_the_hint_names_the_budget_that_a_whole_check_needs(notebook, small_allowance, monkeypatch):
-    monkeypatch.setattr(backends.simulator(), "steps", 5000)
+    monkeypatch.setattr(registry.simulator(), "steps", 5000)
     notebook.run("x = np.zeros(1_000_000, np.float32)")
     (advice,) = re.findall(
         r"pg.set_sim_budget\(steps=\w+\)", notebook.run(LATE_RACE.format(flags=""))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.comparison import experiment
 from playground.ui.notebook import results
 
@@ -59,7 +59,7 @@ def fail_on(monkeypatch, backend):
     def refuse(*_):
         raise pg.LaunchError("this device refuses")
 
-    monkeypatch.setattr(backends.usable(backend), "measure", refuse)
+    monkeypatch.setattr(registry.usable(backend), "measure", refuse)
 
 
 def test_one_output_gains_each_run_and_then_the_check(notebook, shown):
@@ -152,8 +152,8 @@ def test_a_terminal_prints_one_table_or_none(notebook, monkeypatch):
 
 def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypatch):
     at_waking = []
-    monkeypatch.setattr(backends, "is_downclocked", lambda name: name == "cpu")
-    monkeypatch.setattr(backends, "wake", lambda name: at_waking.append(shown[-1]))
+    monkeypatch.setattr(registry, "is_downclocked", lambda name: name == "cpu")
+    monkeypatch.setattr(registry, "wake", lambda name: at_waking.append(shown[-1]))
     notebook.run(PLAIN)
     (state,) = at_waking
     assert verdicts(state)[0][:2] == ["pass", "pass"]
@@ -165,7 +165,7 @@ def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypa
 
 def test_an_awaited_time_is_no_reason_to_draw_while_others_are_timed(notebook, shown, monkeypatch):
     monkeypatch.setattr(results, "_QUICK", 1e9)
-    monkeypatch.setattr(backends, "is_downclocked", lambda name: name == "cpu")
+    monkeypatch.setattr(registry, "is_downclocked", lambda name: name == "cpu")
     notebook.run(PLAIN)
     shown.clear()
     notebook.run(PLAIN)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 
 LOST = "the formula is right, but float32 loses it here"
 
@@ -316,7 +316,7 @@ def test_an_output_that_a_dict_leaves_out_is_unchecked(notebook, cell):
 
 def spoil(monkeypatch, name, factor):
     """Makes one back end's float32 results wrong, as a driver's fault would."""
-    backend = backends.usable(name)
+    backend = registry.usable(name)
     download = backend.download
 
     def faulty(buffer, into):

@@ -10,7 +10,7 @@ from kernel_text import from_body, from_text
 from test_live import Page
 
 import playground as pg
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.checking import checkup
 from playground.tools.comparison import workload as workloads
 from playground.tools.comparison.report import Samples
@@ -157,7 +157,7 @@ def test_a_function_has_no_roofline(measured):
 
 
 def test_a_run_is_not_put_under_the_roof_of_other_threads(measured, monkeypatch):
-    report, cpu = timed(SCALE), backends.find("cpu")
+    report, cpu = timed(SCALE), registry.find("cpu")
     monkeypatch.setattr(cpu, "threads", cpu.threads + 1)
     (chart,) = roofline(report, True)["charts"]
     assert (chart["roof"], chart["runs"], measured) == (None, [], [])

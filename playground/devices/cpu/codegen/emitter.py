@@ -27,7 +27,7 @@ from playground.devices.cpu.codegen.scratch import Scratch
 from playground.devices.cpu.codegen.statements import Statements
 from playground.devices.cpu.codegen.streams import streamed_arrays
 from playground.devices.emission import value_note
-from playground.devices.protocol import Code, Variant
+from playground.devices.protocol import Code, Pass, Target, Variant
 
 _LIGHT_KERNEL = 100  # nodes; beyond them, wider vectors only take longer to compile
 _MOST_LANES = 32  # a mask must fit in a word
@@ -42,22 +42,49 @@ class NumbaCode(Code):
     flattened: Triple | None  # the block, if the code runs all its threads along x
 
 
-def emit(variant: Variant, register_lanes: int) -> NumbaCode:
-    kernel, block = locals_to_variables(variant.kernel), variant.block
-    rank = kernel.index_rank or 0
-    # The end of a row leaves lanes idle, and its accesses take the slow way.
-    if not block and rank > 1 and (merged := merge_all_axes(kernel, variant.aligned)):
-        kernel = merged
-    elif variant.short_rows:
-        kernel = merge_last_axes(kernel)
-    row_axes = rank - (kernel.index_rank or 0) + 1
-    subgroups, flattened = walk.has_collective(*kernel.body), None
-    if subgroups and block and block[0] % SUBGROUP_SIZE and block[0] < math.prod(block):
-        kernel, flattened, block = flatten_block(kernel, block), block, (math.prod(block), 1, 1)
-    kernel = make_barriers_uniform(structure_jumps(kernel))
-    kernel = branch_guarded_loads(kernel, short_circuits=False)
-    lanes = _lanes(kernel, block, register_lanes)
-    emitter = _Emitter(kernel, SUBGROUP_SIZE if subgroups else lanes)  # a group is then a subgroup
+def numba_target(register_lanes: int) -> Target:
+    """For a processor whose vector registers hold so many float32 values."""
+    return Target(_passes, partial(_write, register_lanes=register_lanes))
+
+
+def _passes(variant: Variant) -> list[Pass]:
+    return [
+        locals_to_variables,
+        partial(_merge_axes, variant=variant),
+        partial(_flatten_for_subgroups, block=variant.block),
+        structure_jumps,
+        make_barriers_uniform,
+        partial(branch_guarded_loads, short_circuits=False),
+    ]
+
+
+def _merge_axes(kernel: ir.Kernel, variant: Variant) -> ir.Kernel:
+    """The end of a row leaves lanes idle, and its accesses take the slow way."""
+    several = not variant.block and (kernel.index_rank or 0) > 1
+    if several and (merged := merge_all_axes(kernel, variant.aligned)):
+        return merged
+    return merge_last_axes(kernel) if variant.short_rows else kernel
+
+
+def _needs_flat_block(kernel: ir.Kernel, block: Triple) -> bool:
+    """Whether a subgroup would otherwise span two rows of the block."""
+    ragged = block[0] % SUBGROUP_SIZE != 0 and block[0] < math.prod(block)
+    return ragged and walk.has_collective(*kernel.body)
+
+
+def _flatten_for_subgroups(kernel: ir.Kernel, block: Triple | None) -> ir.Kernel:
+    return flatten_block(kernel, block) if block and _needs_flat_block(kernel, block) else kernel
+
+
+def _write(kernel: ir.Kernel, variant: Variant, register_lanes: int) -> NumbaCode:
+    block, flattened = variant.block, None
+    if block and _needs_flat_block(variant.kernel, block):
+        flattened, block = block, (math.prod(block), 1, 1)
+    row_axes = (variant.kernel.index_rank or 0) - (kernel.index_rank or 0) + 1
+    subgroups = walk.has_collective(*variant.kernel.body)  # a group of lanes is then a subgroup
+    emitter = _Emitter(
+        kernel, SUBGROUP_SIZE if subgroups else _lanes(kernel, block, register_lanes)
+    )
     if block:
         emitter.blocks(block, variant.grid_rank)
     else:

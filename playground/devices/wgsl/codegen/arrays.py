@@ -12,10 +12,10 @@ from playground.compiler.ir import walk
 from playground.compiler.ir.launch import layout_values
 from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
+from playground.devices.wgsl.codegen.features import PAIR
 from playground.devices.wgsl.codegen.spelling import PRODUCT, SUM, call
 from playground.devices.wgsl.codegen.storage_format import Form, choose_cells, unpack
 from playground.devices.wgsl.codegen.symbols import Symbols
-from playground.devices.wgsl.codegen.target import PAIR
 
 _LOCK = "0xfff4c0deu"  # the high word of a signalling NaN, which no arithmetic gives
 _MOST_TRIES = 1 << 22
@@ -27,9 +27,9 @@ class Arrays:
     def __init__(
         self, kernel: ir.Kernel, symbols: Symbols, vectorised: Set[ir.Array], strided: Set[ir.Array]
     ) -> None:
-        self.symbols, self.target = symbols, symbols.target
+        self.symbols, self.features = symbols, symbols.features
         self.written, self.vectorised, self.strided = arrays_written(kernel), vectorised, strided
-        self.cells = choose_cells(kernel, symbols.target, vectorised | strided)
+        self.cells = choose_cells(kernel, symbols.features, vectorised | strided)
         self.accessors: dict[str, str] = {}
         self._lock_sites: dict[ir.Array, str] = {}
         faults = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Fault))
@@ -164,12 +164,12 @@ class Arrays:
         if cell.form is Form.PACKED:
             _, word, bit = self.field(array)
             value = unpack(array.type, f"atomicLoad(&{word})" if cell.atomic else word, bit)
-        signature = f"({self.local('position')}: i32) -> {self.target.spell(array.type)}"
+        signature = f"({self.local('position')}: i32) -> {self.features.spell(array.type)}"
         return self.define(array, "get", signature, f"return {value};")
 
     def setter(self, array: ir.Array) -> str:
         cell, value, shift = self.cells[array], self.local("stored"), self.local("first_bit")
-        signature = f"({self.local('position')}: i32, {value}: {self.target.spell(array.type)})"
+        signature = f"({self.local('position')}: i32, {value}: {self.features.spell(array.type)})"
         if cell.form is Form.QUAD:
             return self.define(array, "set", signature, f"{self._component(array)} = {value};")
         _, word, bit = self.field(array)
@@ -187,7 +187,7 @@ class Arrays:
     def _halves_getter(self, array: ir.Array) -> str:
         place = self.place(array, self.axes(array))
         words = Text(f"vec2(atomicLoad(&{place}[0]), atomicLoad(&{place}[1]))")
-        signature = f"({self.parameters(array).rstrip(', ')}) -> {self.target.spell(array.type)}"
+        signature = f"({self.parameters(array).rstrip(', ')}) -> {self.features.spell(array.type)}"
         if self.has_locks(array):
             return self.define(
                 array, "get", signature, *self.under_lock(array, Text(self.local("old")))
@@ -216,7 +216,7 @@ class Arrays:
         return [
             "// A thread locks the element by leaving a NaN of its own kind in the high word.",
             f"let {zero} = u32(params.zero);",
-            f"var {old} = {self.target.literal(0, array.type)};",
+            f"var {old} = {self.features.literal(0, array.type)};",
             f"for (var {tries} = 1; ; {tries}++) {{",
             f"    let {high} = atomicExchange(&{place}[1], {_LOCK});",
             f"    if ({high} != {_LOCK}) {{",
@@ -236,7 +236,7 @@ class Arrays:
     def _halves_setter(self, array: ir.Array) -> str:
         place, value = self.place(array, self.axes(array)), self.local("stored")
         words = self.cells[array].encode(Text(value)).text
-        signature = f"({self.parameters(array)}{value}: {self.target.spell(array.type)})"
+        signature = f"({self.parameters(array)}{value}: {self.features.spell(array.type)})"
         stores = (f"atomicStore(&{place}[{n}], {words}[{n}]);" for n in range(2))
         return self.define(array, "set", signature, *stores)
 
@@ -260,10 +260,10 @@ class Arrays:
         return self.define(
             array,
             "read",
-            f"({self.parameters(array)}{site}: u32) -> {self.target.spell(array.type)}",
+            f"({self.parameters(array)}{site}: u32) -> {self.features.spell(array.type)}",
             f"if ({self.inside(array)}) {{ return {self.plain_load(array, indices).text}; }}",
             self.report(site, indices),
-            f"return {self.target.literal(0, array.type)};",
+            f"return {self.features.literal(0, array.type)};",
         )
 
     def checked_writer(self, array: ir.Array) -> str:
@@ -272,7 +272,7 @@ class Arrays:
         return self.define(
             array,
             "write",
-            f"({self.parameters(array)}{value}: {self.target.spell(array.type)}, {site}: u32)",
+            f"({self.parameters(array)}{value}: {self.features.spell(array.type)}, {site}: u32)",
             f"if ({self.inside(array)}) {{ {store} return; }}",
             self.report(site, indices),
         )

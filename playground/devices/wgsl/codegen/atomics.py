@@ -21,7 +21,7 @@ _SEPARABLE = ({"add", "sub"}, {"and"}, {"or"}, {"xor"})
 
 class Atomics:
     def __init__(self, kernel: ir.Kernel, arrays: Arrays) -> None:
-        self.arrays, self.symbols, self.target = arrays, arrays.symbols, arrays.target
+        self.arrays, self.symbols, self.features = arrays, arrays.symbols, arrays.features
         self.updates = atomics(kernel)
         updated = {node.array for node in self.updates}
         self.global_locks = any(a.space is ir.Space.GLOBAL and arrays.has_locks(a) for a in updated)
@@ -59,13 +59,16 @@ class Atomics:
 
     def _function(self, node: ir.Atomic) -> str:
         arrays, array, local = self.arrays, node.array, self.arrays.local
-        type, indices = self.target.spell(array.type), arrays.axes(array)
+        type, indices = self.features.spell(array.type), arrays.axes(array)
         operands = [Text(local(name)) for name in ("expected", "operand")[-len(node.operands) :]]
         parameters = [f"{operand.text}: {type}" for operand in operands]
         lines = []
         if node.checked:
             parameters.append(f"{local('site')}: u32")
-            report, zero = arrays.report(local("site"), indices), self.target.literal(0, array.type)
+            report, zero = (
+                arrays.report(local("site"), indices),
+                self.features.literal(0, array.type),
+            )
             lines.append(f"if (!({arrays.inside(array)})) {{ {report} return {zero}; }}")
         if self._may_overflow(array):
             parameters.append(f"{local('overflow_site')}: u32")
@@ -82,18 +85,18 @@ class Atomics:
         return arrays.define(array, verb, signature, *lines)
 
     def _new_value(self, node: ir.Atomic, old: Text, operands: list[Text]) -> Text:
-        target, type = self.target, node.array.type
-        working = target.working_type(type)
+        features, type = self.features, node.array.type
+        working = features.working_type(type)
         if combine := ATOMICS[node.op]:
-            result = spell_op(combine, working, [old, operands[0]], target)
-            return spell_cast(result, working, type, target) if type.bits < 32 else result
+            result = spell_op(combine, working, [old, operands[0]], features)
+            return spell_cast(result, working, type, features) if type.bits < 32 else result
         if node.op == "exch":
             return operands[0]
         sides = [old, operands[0]]
         if type.is_float:
             bits = Type(f"u{working.bits}")
-            working, sides = bits, [spell_bitcast(side, working, bits, target) for side in sides]
-        return call("select", old, operands[1], spell_op("equal", working, sides, target))
+            working, sides = bits, [spell_bitcast(side, working, bits, features) for side in sides]
+        return call("select", old, operands[1], spell_op("equal", working, sides, features))
 
     def _swap_loop(self, word: str, old: Text, steps: list[str]) -> list[str]:
         """`steps` work out `wanted` from `old`, which comes from the word's value in `seen`."""
@@ -141,7 +144,7 @@ class Atomics:
         if node.op in ("add", "sub"):
             amount = operands[0]
             if node.op == "sub":
-                amount = spell_op("negative", array.type, [amount], self.target)
+                amount = spell_op("negative", array.type, [amount], self.features)
             carry = f"{words}.y + u32({seen} + {words}.x < {seen})"
             overflow = report if stays else f"atomicAdd(&{place}[1], {wanted});"
             return [

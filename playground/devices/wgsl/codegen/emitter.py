@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import LaunchError
@@ -16,15 +17,15 @@ from playground.compiler.passes.barriers import make_sync_uniform
 from playground.compiler.passes.choices import branch_guarded_loads
 from playground.compiler.passes.jumps import structure_jumps
 from playground.devices.emission import value_note
-from playground.devices.protocol import Code, Variant
+from playground.devices.protocol import Code, Pass, Target, Variant
 from playground.devices.wgsl.codegen.arrays import Arrays
 from playground.devices.wgsl.codegen.entry import ELEMENT_BLOCK, Entry, vectorised_arrays
 from playground.devices.wgsl.codegen.expressions import Expressions
+from playground.devices.wgsl.codegen.features import Features
 from playground.devices.wgsl.codegen.linker import functions_called
 from playground.devices.wgsl.codegen.statements import Statements
 from playground.devices.wgsl.codegen.subgroups import Subgroups
 from playground.devices.wgsl.codegen.symbols import HEADER, Symbols
-from playground.devices.wgsl.codegen.target import Target
 
 # The fault record's 32-bit words: a flag, the site, the launch's number, the thread, the index.
 FAULT_WORDS = 6 + ir.MAX_FAULT_WORDS
@@ -57,21 +58,32 @@ class ShaderCode(Code):
 
     written: frozenset[ir.Array]
     elements_per_block: int  # of a launch by element
-    target: Target
+    features: Features
     checked: bool
     shortfall: str | None  # why some values will make it fault on this adapter
     one_block_at_a_time: bool
 
 
-def emit(variant: Variant, target: Target) -> ShaderCode:
+def wgsl_target(features: Features) -> Target:
+    return Target(partial(_passes, features=features), partial(_write, features=features))
+
+
+def _passes(variant: Variant, features: Features) -> list[Pass]:
     kernel = variant.kernel
     if kernel.index_type is not Type.I32:
         raise LaunchError("WGSL has only 32-bit indices, and an array here needs more", kernel.span)
-    if walk.threads_meet(*kernel.body):
-        kernel = make_sync_uniform(structure_jumps(kernel), native_subgroups=target.subgroups)
-    kernel = branch_guarded_loads(kernel, short_circuits=True)
+    uniform: list[Pass] = [
+        structure_jumps,
+        partial(make_sync_uniform, native_subgroups=features.subgroups),
+    ]
+    return [
+        *(uniform if walk.threads_meet(*kernel.body) else ()),
+        partial(branch_guarded_loads, short_circuits=True),
+    ]
 
-    symbols = Symbols(target, kernel.span)
+
+def _write(kernel: ir.Kernel, variant: Variant, features: Features) -> ShaderCode:
+    symbols = Symbols(features, kernel.span)
     used = set(arrays_in(kernel, ir.Space.GLOBAL))
     bound = [array for array in kernel.arrays if array in used]
     shared, local = arrays_in(kernel, ir.Space.SHARED), arrays_in(kernel, ir.Space.LOCAL)
@@ -92,13 +104,13 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
     code.extend(entry.write(_loop_cap_site(kernel, so_far, symbols)))
     extras = [*arrays.accessors.values(), *subgroups.functions.values(), *[_VOTE] * entry.votes]
     extras += [_REPORT.format(rank=arrays.fault_rank)] * bool(symbols.sites)
-    for text in (*extras, *functions_called("\n".join([code.text, *extras]), target)):
+    for text in (*extras, *functions_called("\n".join([code.text, *extras]), features)):
         code.line(f"\n{text}")
 
     out = _declarations(symbols, arrays, bound, [*shared, *local], entry, subgroups)
     out.extend(code)
-    element_size = {type: max(4, target.working_type(type).size) for type in Type}
-    emulated = not target.float64 and "fn pack_f64(" in code.text  # all rounding goes through it
+    element_size = {type: max(4, features.working_type(type).size) for type in Type}
+    emulated = not features.float64 and "fn pack_f64(" in code.text  # all rounding goes through it
     return ShaderCode(
         out.listing("wgsl"),
         tuple(bound),
@@ -110,11 +122,11 @@ def emit(variant: Variant, target: Target) -> ShaderCode:
         kernel.span,
         frozenset(arrays.written),
         ELEMENT_BLOCK * (4 if arrays.vectorised else 1),
-        target,
+        features,
         variant.checked,
         statements.atomics.shortfall,
         # A wait for another core's lock could use up the loop cap.
-        one_block_at_a_time=statements.atomics.global_locks and target.loop_cap is not None,
+        one_block_at_a_time=statements.atomics.global_locks and features.loop_cap is not None,
         emulates_float64=emulated,
         large_block=entry.large_block,
     )
@@ -135,7 +147,7 @@ def _declarations(
     with out.indented():
         out.line(" ".join(f"{name}: i32," for name in HEADER))
         for node, member in symbols.values.items():
-            type = "i32" if node.type is Type.BOOL else symbols.target.spell(node.type)
+            type = "i32" if node.type is Type.BOOL else symbols.features.spell(node.type)
             out.line(
                 f"{member}: {type},{value_note(node, '//')}",
                 symbols.span if isinstance(node, ir.Parameter) else None,
@@ -164,8 +176,8 @@ def _declarations(
 
 
 def _loop_cap_site(kernel: ir.Kernel, text: str, symbols: Symbols) -> str | None:
-    cap = symbols.target.loop_cap
-    if not cap or not _LOOP.search(text + "".join(functions_called(text, symbols.target))):
+    cap = symbols.features.loop_cap
+    if not cap or not _LOOP.search(text + "".join(functions_called(text, symbols.features))):
         return None
     loops = (node for node in walk.statements(kernel.body) if isinstance(node, ir.For | ir.While))
     fault = ir.Fault(

@@ -61,7 +61,7 @@ class Entry:
         self.coordinates = [quantity.value for quantity in COORDINATES if quantity in used]
         self.open_ended = ir.Quantity.LOOP_BUDGET in used
         self.subgroups = walk.has_collective(*kernel.body)
-        self.native_subgroups = self.subgroups and self.symbols.target.subgroups
+        self.native_subgroups = self.subgroups and self.symbols.features.subgroups
         waits = walk.threads_meet(*kernel.body)
         self.votes = (waits and self.open_ended) or any(
             isinstance(node, ir.Vote) for node in walk.statements(kernel.body)
@@ -185,7 +185,7 @@ class Entry:
             store = f"{self.symbols.name(array)}[{at}] = {cell.declared}();"
         else:
             parts = unravel(at, [str(n) for n in reversed(array.shape[1:])])[: array.rank]
-            zero = Text(self.symbols.target.literal(0, array.type))
+            zero = Text(self.symbols.features.literal(0, array.type))
             store = self.arrays.plain_store(array, [Text(part) for part in reversed(parts)], zero)
         if size > threads:
             store = (
@@ -253,13 +253,13 @@ class Entry:
         line("\n".join(["}", *stores]))
 
     def component(self, four: str, part: str) -> str:
-        if self.symbols.target.indexes_vectors:
+        if self.symbols.features.indexes_vectors:
             return f"{four}[{part}]"
         low, high = (f"select({four}.{a}, {four}.{b}, {part} == {n})" for a, b, n in ("xy1", "zw3"))
         return f"select({low}, {high}, {part} >= 2)"
 
     def set_component(self, four: str, part: str, value: str) -> str:
-        if self.symbols.target.indexes_vectors:
+        if self.symbols.features.indexes_vectors:
             return f"{four}[{part}] = {value};"
         return f"{four} = select({four}, vec4({value}), vec4({part}) == vec4(0, 1, 2, 3));"
 

@@ -11,6 +11,7 @@ from playground.compiler.ir.types import Type
 from playground.devices.emission import ATOM, Text, value_name
 from playground.devices.wgsl.codegen.algebra import Algebra
 from playground.devices.wgsl.codegen.arrays import Arrays
+from playground.devices.wgsl.codegen.features import is_pair
 from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.spelling import (
     BITS,
@@ -25,7 +26,6 @@ from playground.devices.wgsl.codegen.spelling import (
     spell_op,
 )
 from playground.devices.wgsl.codegen.symbols import Symbols
-from playground.devices.wgsl.codegen.target import is_pair
 
 COORDINATES = (ir.Quantity.THREAD_IDX, ir.Quantity.BLOCK_IDX, ir.Quantity.GLOBAL_IDX)
 _SHIFTS = {"shift_left": "<<", "shift_right": ">>"}
@@ -38,14 +38,14 @@ _BY_POWERS_OF_TWO = {
 
 class Expressions:
     def __init__(self, kernel: ir.Kernel, symbols: Symbols, arrays: Arrays) -> None:
-        self.symbols, self.arrays, self.target = symbols, arrays, symbols.target
+        self.symbols, self.arrays, self.features = symbols, arrays, symbols.features
         self.algebra = Algebra(kernel)
 
     def text(self, node: ir.Expression) -> Text:
-        target = self.target
+        features = self.features
         match node:
             case ir.Const(value, type):
-                literal = target.literal(value, type)
+                literal = features.literal(value, type)
                 return Text(literal, UNARY if literal[0] == "-" else ATOM)
             case ir.Read(variable):
                 return Text(self.symbols.name(variable))
@@ -58,9 +58,9 @@ class Expressions:
             case ir.Apply():
                 return self.apply(node)
             case ir.Cast(operand, type):
-                return spell_cast(self.text(operand), operand.type, type, target)
+                return spell_cast(self.text(operand), operand.type, type, features)
             case ir.Bitcast(operand, type):
-                return spell_bitcast(self.text(operand), operand.type, type, target)
+                return spell_bitcast(self.text(operand), operand.type, type, features)
             case ir.Choice(condition, then, otherwise):
                 if logic := build.as_logic(node):
                     return self.logic(*logic)
@@ -78,35 +78,35 @@ class Expressions:
 
     def operands(self, node: ir.Apply) -> list[Text]:
         texts = [self.text(operand) for operand in node.operands]
-        type = self.target.working_type(node.operands[0].type)
-        if type.is_float and not self.target.in_words(type):
+        type = self.features.working_type(node.operands[0].type)
+        if type.is_float and not self.features.in_words(type):
             for position in self.algebra.to_hide(node):
                 texts[position] = call(f"unforeseen_{type}", texts[position])
         return texts
 
     def apply(self, node: ir.Apply) -> Text:
-        op, last, target = node.op, node.operands[-1], self.target
-        type, operands = target.working_type(last.type), self.operands(node)
+        op, last, features = node.op, node.operands[-1], self.features
+        type, operands = features.working_type(last.type), self.operands(node)
         constant = type.convert(last.value) if isinstance(last, ir.Const) else None
         if op in _SHIFTS and not is_pair(type) and constant in range(type.bits):
             return infix(_SHIFTS[op], BITS, operands[0], Text(f"{constant}u"))
         if op in _BY_POWERS_OF_TWO and is_pair(type) and (bits := _exponent(constant)) is not None:
             simple = _BY_POWERS_OF_TWO[op]
-            literal = target.literal(bits if simple == "shift_right" else (1 << bits) - 1, type)
-            return spell_op(simple, type, [operands[0], Text(literal)], target)
-        if op == "random_bits" and target.loop_cap:
+            literal = features.literal(bits if simple == "shift_right" else (1 << bits) - 1, type)
+            return spell_op(simple, type, [operands[0], Text(literal)], features)
+        if op == "random_bits" and features.loop_cap:
             # Mesa 22 follows every path through the rounds to see whether all threads agree, and
             # never ends if they do.
             self.symbols.needs_own_zero = True
-            zero = spell_cast(Text("own_zero"), Type.U32, type, target)
-            operands[1] = spell_op("xor", type, [zero, operands[1]], target)
-        if type.is_float and not target.in_words(type):
+            zero = spell_cast(Text("own_zero"), Type.U32, type, features)
+            operands[1] = spell_op("xor", type, [zero, operands[1]], features)
+        if type.is_float and not features.in_words(type):
             if op == "divide" and _has_exact_reciprocal(constant):
                 return infix("/", PRODUCT, *operands)
             inverts = op == "divide" and build.is_constant(node.operands[0], 1)
-            if inverts and f"reciprocal_{type}" in library(target):
+            if inverts and f"reciprocal_{type}" in library(features):
                 return call(f"reciprocal_{type}", operands[1])
-        return spell_op(op, type, operands, target)
+        return spell_op(op, type, operands, features)
 
 
 def _has_exact_reciprocal(number: object) -> bool:

@@ -12,7 +12,7 @@ from string import Template
 from playground.compiler.ir.ops import THREEFRY_PARITY, THREEFRY_ROTATIONS
 from playground.compiler.ir.types import Type
 from playground.devices.polynomials import FLOAT64_FITS
-from playground.devices.wgsl.codegen.target import Target, is_pair
+from playground.devices.wgsl.codegen.features import Features, is_pair
 
 _DEFINITION = re.compile(r"^fn (\w+)", re.MULTILINE)
 _ORDERINGS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
@@ -25,10 +25,10 @@ _THREEFRY: dict[str, object] = {
 
 
 @cache
-def library(target: Target) -> dict[str, str]:
+def library(features: Features) -> dict[str, str]:
     """Each function's text by name. A function named `op_type` is that op's spelling."""
     functions = {}
-    for file, fields in _instances(target):
+    for file, fields in _instances(features):
         text = (resources.files(__package__) / "library" / f"{file}.wgsl").read_text("utf-8")
         for piece in Template(text).substitute(fields).strip().split("\n\n"):
             if found := _DEFINITION.search(piece):
@@ -36,31 +36,31 @@ def library(target: Target) -> dict[str, str]:
     return functions
 
 
-def _instances(target: Target) -> Iterator[tuple[str, dict[str, object]]]:
+def _instances(features: Features) -> Iterator[tuple[str, dict[str, object]]]:
     """A later file's function replaces an earlier one of the same name."""
-    floats = [Type.F32, Type.F64] if target.float64 else [Type.F32]
-    held: dict[str, object] = {"F": target.spell(Type.F64)}
+    floats = [Type.F32, Type.F64] if features.float64 else [Type.F32]
+    held: dict[str, object] = {"F": features.spell(Type.F64)}
     for file in ("floats", "maths", "packing", "halves", "doubles", "doubles_maths"):
         yield file, held
     yield from (("doubles_polynomial", {**held, "NAME": name}) for name in FLOAT64_FITS)
-    yield "doubles_native" if target.float64 else "doubles_software", {}
-    yield f"division_{target.division.value}", {"T": Type.F32}
-    if target.float64_division:
+    yield "doubles_native" if features.float64 else "doubles_software", {}
+    yield f"division_{features.division.value}", {"T": Type.F32}
+    if features.float64_division:
         yield "division_built_in", {"T": Type.F64}
-    if target.flips_comparisons:
+    if features.flips_comparisons:
         for type, (name, symbol) in product(floats, _ORDERINGS.items()):
             yield "comparisons", {"T": type, "NAME": name, "SYMBOL": symbol}
     yield "random", _THREEFRY
-    bits = "64 + params.zero" if target.simulates_loops else "64"
-    yield "words" if target.int64 else "long_division", {"BITS": bits}
+    bits = "64 + params.zero" if features.simulates_loops else "64"
+    yield "words" if features.int64 else "long_division", {"BITS": bits}
     for type in (Type.I32, Type.U32, Type.I64, Type.U64):
         fields: dict[str, object] = {
             "T": type,
             "SIGNED": str(type.is_signed).lower(),
             "ABOVE": float(type.highest + 1),
             "BOTTOM": float(type.lowest),
-            "HIGHEST": target.literal(type.highest, type),
-            "LOWEST": target.literal(type.lowest, type),
+            "HIGHEST": features.literal(type.highest, type),
+            "LOWEST": features.literal(type.lowest, type),
             "SIZE": "abs(a)" if type.is_signed else "a",
         }
         yield "pairs" if is_pair(type) else "integers", fields

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
+from playground.devices.wgsl.codegen.features import Features, is_pair
 from playground.devices.wgsl.codegen.functions import library
-from playground.devices.wgsl.codegen.target import Target, is_pair
 
 LOGIC, BITS, COMPARISON, SUM, PRODUCT, UNARY = range(1, 7)
 
@@ -53,15 +53,15 @@ def infix(symbol: str, binding: int, left: Text, right: Text) -> Text:
     return Text(f"{left.at_least(least_left)} {symbol} {right.at_least(least_right)}", binding)
 
 
-def spell_op(op: str, type: Type, operands: Sequence[Text], target: Target) -> Text:
+def spell_op(op: str, type: Type, operands: Sequence[Text], features: Features) -> Text:
     """`type` is the operands' working type."""
-    if f"{op}_{type}" in library(target):
+    if f"{op}_{type}" in library(features):
         return call(f"{op}_{type}", *operands)
     first = operands[0]
     if op == "invert":
         return Text(("!" if type is Type.BOOL else "~") + first.at_least(UNARY + 1), UNARY)
     if op == "negative" and type.is_unsigned:
-        return infix("-", SUM, Text(target.literal(0, type)), first)
+        return infix("-", SUM, Text(features.literal(0, type)), first)
     if op == "negative":
         return Text("-" + first.at_least(UNARY + 1), UNARY)
     if op == "abs" and type.is_unsigned:
@@ -72,45 +72,45 @@ def spell_op(op: str, type: Type, operands: Sequence[Text], target: Target) -> T
     return call(_BUILT_IN[op], *operands)
 
 
-def spell_cast(value: Text, source: Type, type: Type, target: Target) -> Text:
+def spell_cast(value: Text, source: Type, type: Type, features: Features) -> Text:
     if type is Type.BOOL:
-        source = target.working_type(source)
-        return spell_op("not_equal", source, [value, Text(target.literal(0, source))], target)
+        source = features.working_type(source)
+        return spell_op("not_equal", source, [value, Text(features.literal(0, source))], features)
     if type is Type.F16:
         if source is Type.F64:
             return call("round_f16", call("sticky_f32", value))
-        return call("round_f16", spell_cast(value, source, Type.F32, target))
+        return call("round_f16", spell_cast(value, source, Type.F32, features))
     if type.bits < 32:
-        return _narrow(spell_cast(value, source, Type.I32, target), source, type)
-    source, type = target.working_type(source), target.working_type(type)
+        return _narrow(spell_cast(value, source, Type.I32, features), source, type)
+    source, type = features.working_type(source), features.working_type(type)
     if source is type or (is_pair(source) and is_pair(type)):
         return value
-    if f"{type}_from_{source}" in library(target):
+    if f"{type}_from_{source}" in library(features):
         return call(f"{type}_from_{source}", value)
     if source is Type.BOOL and type.bits == 64:
-        return spell_cast(call("u32", value), Type.U32, type, target)
+        return spell_cast(call("u32", value), Type.U32, type, features)
     return call(str(type), value)
 
 
-def spell_bitcast(value: Text, source: Type, type: Type, target: Target) -> Text:
+def spell_bitcast(value: Text, source: Type, type: Type, features: Features) -> Text:
     if source is Type.F16:
         return _narrow(call("i32", call("bits_of_f16", value)), Type.U16, type)
     if type is Type.F16:
         return call("f16_from_bits", call("u32", value))
     if source is Type.F64:
-        return to_words(value, source, target)
+        return to_words(value, source, features)
     if type is Type.F64:
-        return from_words(value, type, target)
+        return from_words(value, type, features)
     return call(f"bitcast<{type}>", value)
 
 
-def to_words(value: Text, type: Type, target: Target) -> Text:
+def to_words(value: Text, type: Type, features: Features) -> Text:
     """A value that is held in 64 bits, as a low and a high u32."""
-    return value if target.in_words(type) else call("words_of_f64", value)
+    return value if features.in_words(type) else call("words_of_f64", value)
 
 
-def from_words(words: Text, type: Type, target: Target) -> Text:
-    return words if target.in_words(type) else call("f64_from_words", words)
+def from_words(words: Text, type: Type, features: Features) -> Text:
+    return words if features.in_words(type) else call("f64_from_words", words)
 
 
 def _narrow(value: Text, source: Type, type: Type) -> Text:

@@ -115,7 +115,7 @@ class Statements:
         name = self.symbols.name(variable)
         match value:
             case ir.Apply(op, (ir.Read(same), _)) if same is variable and op in _COMPOUND:
-                if not self.symbols.target.in_words(variable.type):
+                if not self.symbols.features.in_words(variable.type):
                     old, change = (operand.text for operand in self.expressions.operands(value))
                     if old == name:
                         return f"{name} {_COMPOUND[op]} {change}"

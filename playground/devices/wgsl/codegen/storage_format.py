@@ -13,8 +13,8 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
+from playground.devices.wgsl.codegen.features import Features
 from playground.devices.wgsl.codegen.spelling import call, from_words, to_words
-from playground.devices.wgsl.codegen.target import Target
 
 FLOAT_ATOMICS = ("add", "sub", "exch")
 
@@ -55,7 +55,7 @@ def unpack(type: Type, word: str, first_bit: str) -> str:
 
 
 def choose_cells(
-    kernel: ir.Kernel, target: Target, no_quads: Set[ir.Array]
+    kernel: ir.Kernel, features: Features, no_quads: Set[ir.Array]
 ) -> dict[ir.Array, Cell]:
     written, updates, accesses = (
         arrays_written(kernel),
@@ -66,7 +66,7 @@ def choose_cells(
     wide = {array for array, part in parts if _gains_from_quads(array, part)}
     # A store to one component may write all four, and undo another thread's.
     piecemeal = {n.array for n in accesses if isinstance(n, ir.Store) and not _fills_a_quad(n.part)}
-    if target.exact_components:
+    if features.exact_components:
         piecemeal = {array for array in piecemeal if array.space is not ir.Space.GLOBAL}
     quads = wide - no_quads - piecemeal
     made = (node.array for node in walk.statements(kernel.body) if isinstance(node, ir.Allocate))
@@ -74,20 +74,20 @@ def choose_cells(
     for array in dict.fromkeys([*(node.array for node in accesses), *made]):
         type, is_global = array.type, array.space is ir.Space.GLOBAL
         own = [node for node in updates if node.array is array]
-        if is_global and type is Type.F16 and target.float16 and not own:
+        if is_global and type is Type.F16 and features.float16 and not own:
             cells[array] = Cell("f16", partial(call, "f32"), partial(call, "f16"))
         elif is_global and type.bits < 32:
             encode = partial(call, "bits_of_f16" if type is Type.F16 else "u32")
             cells[array] = Cell("u32", encode=encode, form=Form.PACKED, atomic=array in written)
         elif own:
-            cells[array] = _atomic_cell(array, own, target)
+            cells[array] = _atomic_cell(array, own, features)
         elif type is Type.BOOL:  # NVIDIA's driver loses stores to an array of bool
             cells[array] = Cell(
                 "u32", lambda word: Text(f"({word.text} != 0u)"), partial(call, "u32")
             )
         else:
             quad = type.bits == 32 and array in quads
-            cells[array] = Cell(target.spell(type), form=Form.QUAD if quad else Form.WHOLE)
+            cells[array] = Cell(features.spell(type), form=Form.QUAD if quad else Form.WHOLE)
     return cells
 
 
@@ -102,17 +102,17 @@ def _gains_from_quads(array: ir.Array, part: ir.Part) -> bool:
     return part.begins_quad and array.space is ir.Space.GLOBAL
 
 
-def _atomic_cell(array: ir.Array, updates: list[ir.Atomic], target: Target) -> Cell:
-    type, is_global = target.working_type(array.type), array.space is ir.Space.GLOBAL
-    if type.bits == 64 and not target.atomics64:
-        decode, encode = (partial(f, type=type, target=target) for f in (from_words, to_words))
+def _atomic_cell(array: ir.Array, updates: list[ir.Atomic], features: Features) -> Cell:
+    type, is_global = features.working_type(array.type), array.space is ir.Space.GLOBAL
+    if type.bits == 64 and not features.atomics64:
+        decode, encode = (partial(f, type=type, features=features) for f in (from_words, to_words))
         return Cell("u32", decode, encode, Form.HALVES, atomic=True)
-    if target.in_words(type):
+    if features.in_words(type):
         word = "i64" if type is Type.I64 else "u64"
         return Cell(
             word, partial(call, f"split_{word}"), partial(call, f"join_{word}"), atomic=True
         )
-    native = is_global and target.float_atomics and all(n.op in FLOAT_ATOMICS for n in updates)
+    native = is_global and features.float_atomics and all(n.op in FLOAT_ATOMICS for n in updates)
     if type.is_integer or (type is Type.F32 and native):
         return Cell(str(type), atomic=True)
     word = f"u{type.bits}"

@@ -25,21 +25,21 @@ _LANE = f"let lane = thread_number % {SUBGROUP_SIZE};"
 
 class Subgroups:
     def __init__(self, symbols: Symbols, threads: int) -> None:
-        self.symbols, self.target, self.threads = symbols, symbols.target, threads
+        self.symbols, self.features, self.threads = symbols, symbols.features, threads
         self.functions: dict[str, str] = {}
         self.declarations: dict[str, str] = {}
         self.shared_bytes = 0
 
     def is_plain_shuffle(self, node: ir.Collective) -> bool:
         """One in which every lane takes part, so that it need not ask which do."""
-        whole = self.target.subgroups and self.threads % SUBGROUP_SIZE == 0
+        whole = self.features.subgroups and self.threads % SUBGROUP_SIZE == 0
         return node.op == "shuffle" and whole and build.is_constant(node.present, True)
 
     def function(self, node: ir.Collective) -> str:
         if self.is_plain_shuffle(node):
-            return self._plain_shuffle(self.target.working_type(node.variable.type))
-        op, type = node.op, self.target.working_type(node.operands[0].type)
-        native, held = self.target.subgroups, self.target.spell(type)
+            return self._plain_shuffle(self.features.working_type(node.variable.type))
+        op, type = node.op, self.features.working_type(node.operands[0].type)
+        native, held = self.features.subgroups, self.features.spell(type)
         if op == "ballot":
             lines = ["return subgroupBallot(value && present).x;"] if native else self._ballot()
         elif op == "shuffle":
@@ -50,12 +50,12 @@ class Subgroups:
         name = self.symbols.names.of(("subgroup", stem), stem)
         parameters = f"value: {held}, {'source: i32, ' * (op == 'shuffle')}present: bool"
         body = "".join(f"    {line}\n" for line in lines)
-        result = self.target.spell(node.variable.type)
+        result = self.features.spell(node.variable.type)
         self.functions[name] = f"fn {name}({parameters}) -> {result} {{\n{body}}}"
         return name
 
     def _plain_shuffle(self, type: Type) -> str:
-        stem, held = f"full_shuffle_{type}", self.target.spell(type)
+        stem, held = f"full_shuffle_{type}", self.features.spell(type)
         name = self.symbols.names.of(("subgroup", stem), stem)
         self.functions[name] = (
             f"fn {name}(value: {held}, source: i32) -> {held} {{\n"
@@ -69,13 +69,13 @@ class Subgroups:
         stem = f"lanes_{role or type}"
         name = self.symbols.names.of(("subgroup", stem), stem)
         if name not in self.declarations:
-            held = self.target.spell(type)
+            held = self.features.spell(type)
             self.declarations[name] = f"var<workgroup> {name}: array<{held}, {self.threads}>;"
             self.shared_bytes += type.size * self.threads
         return name
 
     def _nothing(self, op: str, type: Type) -> str:
-        return self.target.literal(identity(FOLDS[op], type), type)
+        return self.features.literal(identity(FOLDS[op], type), type)
 
     def _end(self) -> str:
         """One past the number of the subgroup's last thread."""
@@ -83,7 +83,7 @@ class Subgroups:
 
     def _through_memory(self, type: Type, own: str, first: str, op: str, end: str) -> list[str]:
         lanes = self._lanes(type)
-        step = spell_op(op, type, [Text("total"), Text(f"{lanes}[other]")], self.target)
+        step = spell_op(op, type, [Text("total"), Text(f"{lanes}[other]")], self.features)
         return [
             _LANE,
             f"{lanes}[thread_number] = {own};",
@@ -129,8 +129,8 @@ class Subgroups:
         source = Text(f"u32({lane}) % {SUBGROUP_SIZE}u")
         if type.bits == 32:
             return call("subgroupShuffle", Text(value), source).text
-        words = call("subgroupShuffle", to_words(Text(value), type, self.target), source)
-        return from_words(words, type, self.target).text
+        words = call("subgroupShuffle", to_words(Text(value), type, self.features), source)
+        return from_words(words, type, self.features).text
 
     def _native_shuffle(self, type: Type) -> list[str]:
         return [
@@ -144,7 +144,7 @@ class Subgroups:
         own = f"select({nothing}, value, present)"
         if type is Type.F32 and op in _BUILT_IN:
             return [f"return {_BUILT_IN[op]}({own});"]
-        step = spell_op(FOLDS[op], type, [Text("other"), Text("total")], self.target)
+        step = spell_op(FOLDS[op], type, [Text("other"), Text("total")], self.features)
         result = self._from_lane("total", f"{self._end()} - 1", type)
         if op == "prefix_sum":
             result = "total"

@@ -9,19 +9,19 @@ from playground.compiler.ir.text import Names
 from playground.compiler.ir.types import Type
 from playground.devices.emission import value_name
 from playground.devices.protocol import Site
+from playground.devices.wgsl.codegen.features import Features
 from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.reserved import RESERVED, legalise
-from playground.devices.wgsl.codegen.target import Target
 
 # The uniforms that every shader has, before those of its kernel.
 HEADER = ("first_block", "end_block", "launch_number", "zero")
 
 
 class Symbols:
-    def __init__(self, target: Target, span: Span) -> None:
+    def __init__(self, features: Features, span: Span) -> None:
         self.span = span  # for the nodes that the emitter makes itself
-        self.target = target
-        self.names = Names(RESERVED | library(target).keys(), legalise)
+        self.features = features
+        self.names = Names(RESERVED | library(features).keys(), legalise)
         self._members = Names(RESERVED | set(HEADER), legalise)
         self.values: dict[LaunchValue, str] = {}
         self.sites: list[Site] = []

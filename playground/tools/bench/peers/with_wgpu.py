@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.tools.bench.cases import Array, Work
 
 _SHADER = """
@@ -22,7 +22,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 def prepare(name: str, arrays: list[Array], threads: int | None) -> dict[str, Work]:
     if threads or name not in ("launch", "read_back"):
         return {}
-    backend: Any = backends.usable("wgsl")
+    backend: Any = registry.webgpu()
     device, (x,) = backend._gpu.device, arrays
     queue = device.queue
     source = device.create_buffer_with_data(data=x, usage="STORAGE|COPY_SRC")

@@ -15,6 +15,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 from PIL import Image
 
+from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.tools.sweeping.crossovers import Crossover, crossovers
 from playground.tools.sweeping.records import Series, Survey
 from playground.ui.views.figures import blank_figure
@@ -28,7 +30,7 @@ _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's `$` 
 # marker than there are colours, so that the pairs do not repeat together.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#000000")
 _MARKERS = ("o", "s", "^", "D", "v", "p", "h")
-_DASHES = {"wgsl": "-", "cpu": "--", "sim": "-.", None: ":"}
+_DASHES = {Kind.GPU: "-", Kind.CPU: "--", Kind.SIMULATOR: "-.", None: ":"}
 _WRONG: dict[str, Any] = {"marker": "X", "mec": "#a00010", "ms": 10, "mew": 1.2, "ls": "none"}
 _UNCHECKED: dict[str, Any] = {"mfc": "white", "ls": "none"}
 _RING: dict[str, Any] = {"marker": "o", "ms": 13, "mfc": "none", "color": "#333333", "ls": "none"}
@@ -96,7 +98,7 @@ def _style(series: Series, number: int) -> dict[str, Any]:
     return {
         "color": "#777777" if series.is_reference else _COLOURS[number % len(_COLOURS)],
         "marker": "." if series.is_reference else _MARKERS[number % len(_MARKERS)],
-        "ls": _DASHES[series.backend],
+        "ls": _DASHES[registry.kind(series.backend)],
         "ms": 4.5,
         "lw": 1.4,
     }

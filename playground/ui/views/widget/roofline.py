@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.tools.comparison.report import CheckReport, Report, RunReport
 from playground.tools.comparison.workload import Workload, workload
 from playground.ui.views.report.checks import rate_row
@@ -27,7 +29,7 @@ _WRONG = {
 def has_roof(run: RunReport) -> bool:
     """A function's time holds Python's, and its work need not be on the device at all."""
     timed = run.kernel is not None and run.kernel.median > 0
-    return timed and run.backend != "sim" and run.listing is not None
+    return timed and registry.kind(run.backend) is not Kind.SIMULATOR and run.listing is not None
 
 
 def roofline(report: Report, measure: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.runtime import backends
+from playground.devices import registry
 from playground.runtime.trial import Trial
 from playground.tools.comparison.report import RunReport
 
@@ -34,7 +34,7 @@ def is_measured(run: RunReport) -> bool:
 
 def roof_of(run: RunReport) -> Roof | None:
     """None if the device is no longer the one that ran, as after `pg.set_threads`."""
-    if not is_measured(run) and backends.device(run.backend).name == run.device:
+    if not is_measured(run) and registry.hardware(run.backend).name == run.device:
         _MEASURED[run.backend, run.device] = _measure(run.backend)
     return _MEASURED.get((run.backend, run.device))
 
@@ -46,6 +46,6 @@ def _measure(backend: str) -> Roof:
     values = {"x": np.ones(1, np.float32), "y": np.ones(1, np.float32)}
     trial = Trial(copy.prepare(values), backend)
     trial.upload(values)
-    backends.wake(backend)
+    registry.wake(backend)
     overhead = statistics.median(trial.run() for _ in range(_EMPTY_LAUNCHES))
     return Roof(found.bandwidth, found.arithmetic, overhead)

@@ -32,7 +32,7 @@ class Division(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Target:
+class Features:
     """The defaults describe what every WebGPU adapter has."""
 
     int64: bool = False  # for division, atomics and the bits of floats; see `is_pair`
@@ -83,4 +83,4 @@ class Target:
 
 
 # What generated code is shown for where there is no adapter to run it: a plain GPU on Vulkan.
-TYPICAL = Target(division=Division.FUSED, flips_comparisons=False, indexes_vectors=True)
+TYPICAL = Features(division=Division.FUSED, flips_comparisons=False, indexes_vectors=True)

@@ -1,27 +1,29 @@
-"""The back ends of this process, and the settings that choose and tune them."""
+"""The devices of this process, and the settings that choose and tune them."""
 
 from __future__ import annotations
 
 import operator
 import os
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 from playground.compiler.diagnostics import LaunchError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
+from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.workers import MAX_WORKERS
-from playground.devices.protocol import Backend, Device, Limits
-
-if TYPE_CHECKING:
-    from playground.devices.cpu.device import CpuBackend
-    from playground.devices.sim.device import SimBackend
-    from playground.devices.wgsl.device import WgslBackend
+from playground.devices.protocol import Device, Hardware, Kind, Limits
+from playground.devices.sim.device import SimDevice
+from playground.devices.wgsl.device import WgslDevice
 
 _T = TypeVar("_T")
-NAMES = ("wgsl", "cpu", "sim")
-COMPILED = NAMES[:2]  # those that a comparison runs unless it is told otherwise
+# Making a device is cheap: each opens its driver, and imports its libraries, on first use.
+DEVICES: dict[str, Device] = {
+    device.name: device for device in (WgslDevice(), CpuDevice(), SimDevice())
+}
+NAMES = tuple(DEVICES)
+# Those that a comparison runs unless it is told otherwise.
+COMPILED = tuple(name for name in NAMES if DEVICES[name].kind is not Kind.SIMULATOR)
 _BUSY_HINT = (
     "A GPU cannot be stopped in the middle of a block. pg.sync() waits for it, and cpu is free.\n"
     "If it never ends, restart Python or the notebook's kernel."
@@ -36,8 +38,6 @@ class _Settings:
 
 
 settings = _Settings()
-_opened: dict[str, Backend] = {}
-_opening = threading.Lock()
 
 
 def check_name(name: object) -> str:
@@ -47,79 +47,76 @@ def check_name(name: object) -> str:
     return name
 
 
-def find(name: str) -> Backend:
-    """The back end, whether or not it can run here."""
-    if check_name(name) not in _opened:
-        with _opening:
-            if name == "wgsl":
-                from playground.devices.wgsl.device import WgslBackend
-
-                _opened.setdefault(name, WgslBackend())
-            elif name == "sim":
-                from playground.devices.sim.device import SimBackend
-
-                _opened.setdefault(name, SimBackend())
-            else:
-                from playground.devices.cpu.device import CpuBackend
-
-                _opened.setdefault(name, CpuBackend())
-    return _opened[name]
+def find(name: str) -> Device:
+    """The device, whether or not it can run here."""
+    return DEVICES[check_name(name)]
 
 
-def usable(name: str) -> Backend:
+def usable(name: str) -> Device:
     if reason := unavailable(name):
         hint = "Run `playground doctor` to see what this machine has and how to get a driver."
         raise LaunchError(f"the {name} back end is not available: {reason}", hint=hint)
-    return _opened[name]
+    return DEVICES[name]
 
 
 def unavailable(name: str) -> str | None:
     return find(name).unavailable()
 
 
-def device(name: str) -> Device:
-    return usable(name).device()
+def kind(name: str | None) -> Kind | None:
+    """None for what names no device, such as a plain function's place in a report."""
+    return DEVICES[name].kind if name in DEVICES else None
+
+
+def hardware(name: str) -> Hardware:
+    return usable(name).hardware()
+
+
+def limits(name: str) -> Limits:
+    return find(name).limits()
+
+
+def webgpu() -> WgslDevice:
+    """The device that runs hand-written WGSL, and the default where it is a real GPU."""
+    return cast(WgslDevice, DEVICES["wgsl"])
+
+
+def host() -> CpuDevice:
+    """The device that takes the work which the default one cannot do."""
+    return cast(CpuDevice, DEVICES["cpu"])
+
+
+def fallback() -> Device:
+    """`host`, which must be usable."""
+    return usable(host().name)
+
+
+def simulator() -> SimDevice:
+    return cast(SimDevice, DEVICES["sim"])
 
 
 def is_downclocked(name: str) -> bool:
-    """Whether the back end is on a GPU that has lowered its clock for want of work."""
-    gpu = _usable_gpu(name)
-    return gpu is not None and gpu.is_downclocked()
+    return not unavailable(name) and find(name).is_downclocked()
 
 
 def wake(name: str) -> None:
-    """Comes before timing. For a drowsy GPU it takes about half a second, and else next to none."""
-    if gpu := _usable_gpu(name):
-        gpu.wake()
-
-
-def why_busy(name: str) -> str | None:
-    """A launch would wait for such a back end, but a comparison does without it."""
-    return cast("WgslBackend", find(name)).why_busy() if name == "wgsl" else None
+    if not unavailable(name):
+        find(name).wake()
 
 
 def refuse_if_busy(name: str) -> None:
-    if reason := why_busy(name):
+    if reason := find(name).why_busy():
         raise DeviceError(reason, hint=_BUSY_HINT)
 
 
 def clock_note(name: str) -> str | None:
-    """What a reader of its times must know, if it has had to give up its own clock."""
-    return cast("WgslBackend", find(name)).clock_note() if name == "wgsl" else None
+    return find(name).clock_note()
 
 
 def by_one_clock(name: str, measure: Callable[[], _T]) -> _T:
     """Measures again if the back end gave up its own clock on the way."""
     note, result = clock_note(name), measure()
     return result if clock_note(name) == note else measure()
-
-
-def _usable_gpu(name: str) -> WgslBackend | None:
-    return cast("WgslBackend", find(name)) if name == "wgsl" and not unavailable(name) else None
-
-
-def describe(name: str) -> list[tuple[str, dict[str, str]]]:
-    return find(name).describe()
 
 
 def chosen_name() -> str | None:
@@ -129,31 +126,23 @@ def chosen_name() -> str | None:
 
 
 def why_no_gpu() -> str | None:
-    if not (reason := unavailable("wgsl")) and (found := device("wgsl")).software:
+    if not (reason := unavailable("wgsl")) and (found := hardware("wgsl")).software:
         return f"the only adapter, {found.name}, is software that imitates a GPU"
     return reason
 
 
+def automatic() -> Device:
+    """The default where the user has named none."""
+    return host() if why_no_gpu() else webgpu()
+
+
 def default_name() -> str:
-    return chosen_name() or ("cpu" if why_no_gpu() else "wgsl")
-
-
-def limits(name: str) -> Limits:
-    return find(name).limits()
+    return chosen_name() or automatic().name
 
 
 def warm_up() -> None:
-    """Starts importing and exercising Numba in the background."""
-    if not unavailable("cpu"):
-        _cpu().warm_up()
-
-
-def _cpu() -> CpuBackend:
-    return cast("CpuBackend", find("cpu"))
-
-
-def simulator() -> SimBackend:
-    return cast("SimBackend", find("sim"))
+    for device in DEVICES.values():
+        device.warm_up()
 
 
 def backends() -> list[str]:
@@ -170,20 +159,20 @@ def use(name: str | None) -> None:
 
 def sync() -> None:
     """Waits for every launch on device tensors, and raises the first error among them."""
-    for backend in list(_opened.values()):
-        backend.sync()
+    for device in DEVICES.values():
+        device.sync()
 
 
 def raise_earlier_faults() -> None:
     """Comes before a measurement, whose faults they are not. It may not need the GPU at all."""
-    for name, backend in list(_opened.items()):
-        if not why_busy(name):
-            backend.sync()
+    for device in DEVICES.values():
+        if not device.why_busy():
+            device.sync()
 
 
 def set_threads(n: int) -> None:
     """Sets how many worker threads the cpu back end uses. The default is all usable cores."""
-    _cpu().threads = _count(n, "the number of threads", MAX_WORKERS)
+    host().threads = _count(n, "the number of threads", MAX_WORKERS)
 
 
 def set_loop_budget(n: int) -> None:
