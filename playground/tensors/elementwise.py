@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.ir.ops import PYTHON_SYMBOLS
 from playground.compiler.ir.types import type_of_dtype
 from playground.tensors import spellings
 from playground.tensors.backlog import lighten
@@ -20,7 +19,6 @@ from playground.tensors.places import Place, home, meeting
 # A Python int or float is weak: it takes the type of what it meets.
 Operand = Node | np.generic | int | float
 _BOOL, _SIGNED, _UNSIGNED = np.dtype(bool), np.dtype(np.int64), np.dtype(np.uint64)
-_WHERE = Apply("where", "where({0}, {1}, {2})")
 # These have no ufunc in NumPy, and take the types of the one given here.
 _LIKE = {"erf": np.exp, "sigmoid": np.exp, "rsqrt": np.exp}
 
@@ -75,7 +73,7 @@ def converted(operand: Operand, dtype: np.dtype[Any], place: Place) -> Node:
         return Node(Number(dtype.type(operand)), (), (), dtype, place)
     if operand.dtype == dtype:
         return operand
-    return build(Apply("astype", spellings.cast(dtype)), [operand], dtype)
+    return build(spellings.conversion(dtype), [operand], dtype)
 
 
 def apply_ufunc(name: str, operands: Sequence[Operand], dtype: Any = None) -> Node:
@@ -87,10 +85,10 @@ def apply_ufunc(name: str, operands: Sequence[Operand], dtype: Any = None) -> No
     known = _settled_by_range(name, operands, types) if name in spellings.COMPARISONS else None
     if known is not None:
         number = converted(known, _BOOL, place)
-        return build(Apply(name, "{0}"), [number], result, shape_of(operands))
+        return build(spellings.known_comparison(name), [number], result, shape_of(operands))
     nodes = [converted(o, type, place) for o, type in zip(operands, types, strict=True)]
     if name == "power" and result.kind == "f" and nodes[1].size == 1:
-        recipe = Apply(name, spellings.finished("power({wide})", result, 2, result))
+        recipe = spellings.shared_power(result)
     return build(recipe, nodes, result, place=place)
 
 
@@ -102,18 +100,13 @@ def _resolve(
     if name == "fma":
         result = np.result_type(*(kind(0) if kind in (int, float) else kind for kind in kinds))
         result = _resolve("exp", (result,), None)[2]
-        return Apply(name, spellings.spelling(name, result, 3, result)), (result,) * 3, result
+        return spellings.ufunc(name, (result,) * 3, result), (result,) * 3, result
     ufunc = _LIKE.get(name) or getattr(np, name)
     fixed: Any = {} if wanted is None else {"signature": (*[None] * ufunc.nin, wanted)}
     *types, result = ufunc.resolve_dtypes((*kinds, None), **fixed)
     if any(type_of_dtype(type) is None for type in (*types, result)):
         raise Unsupported(f"a tensor cannot hold {result}")
-    text = spellings.spelling(name, types[0], len(types), result)
-    if types == [_SIGNED, _UNSIGNED]:
-        text = f"compare_mixed({{0}}, {{1}}) {PYTHON_SYMBOLS[name]} 0"
-    elif types == [_UNSIGNED, _SIGNED]:
-        text = f"0 {PYTHON_SYMBOLS[name]} compare_mixed({{1}}, {{0}})"
-    return Apply(name, text), tuple(types), result
+    return spellings.ufunc(name, tuple(types), result), tuple(types), result
 
 
 def _settled_by_range(
@@ -136,7 +129,9 @@ def _samples(operands: Sequence[Operand]) -> list[Any]:
 def where(condition: Operand, a: Operand, b: Operand) -> Node:
     place = place_of([condition, a, b])
     if type(a) is Node and type(b) is Node and a.dtype == b.dtype:
-        return build(_WHERE, [converted(condition, _BOOL, place), a, b], a.dtype, place=place)
+        return build(
+            spellings.WHERE, [converted(condition, _BOOL, place), a, b], a.dtype, place=place
+        )
     samples = _samples([a, b])
     dtype = np.result_type(*samples)
     # NumPy's own conversion of a number, which here may wrap where arithmetic would refuse.
@@ -145,7 +140,7 @@ def where(condition: Operand, a: Operand, b: Operand) -> Node:
         for position, arm in enumerate((a, b))
     ]
     nodes = [converted(condition, _BOOL, place), *(converted(arm, dtype, place) for arm in arms)]
-    return build(_WHERE, nodes, dtype, place=place)
+    return build(spellings.WHERE, nodes, dtype, place=place)
 
 
 def clip(x: Operand, low: Operand | None, high: Operand | None) -> Node:

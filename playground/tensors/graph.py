@@ -11,11 +11,13 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from types import NoneType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from playground.compiler.frontend.trees import Term
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.layout import Layout, Shape
 from playground.tensors.places import Place
@@ -25,11 +27,12 @@ _pruning = threading.RLock()
 _Item = TypeVar("_Item")
 
 
-class Apply(NamedTuple):
-    """An element-wise op. `text` is the kernel language, with {0}, {1}, ... for the operands."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Apply:
+    """An element-wise op. `spellings` makes each one once, so they compare by identity."""
 
     name: str
-    text: str
+    write: Callable[..., Term]  # its syntax tree in the kernel language, from its operands' names
 
 
 class View(NamedTuple):
@@ -49,7 +52,7 @@ class Operation(NamedTuple):
 
 
 Recipe = Apply | View | Number | Operation | None
-COPY = Apply("copy", "{0}")
+COPY = Apply("copy", lambda value: value)
 # Arrays weigh more than ops, because pending work keeps them alive.
 _WEIGHTS: dict[type, int] = {Number: 0, Apply: 1, View: 1, Operation: 4, NoneType: 4}
 

@@ -1,13 +1,17 @@
-"""Each element-wise function's text in the kernel language, under NumPy's name for it."""
+"""How each element-wise function is written in the kernel language, under NumPy's name for it."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from playground.compiler.ir.ops import PYTHON_SYMBOLS
+from playground.compiler.frontend.trees import Term, apply
 from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.language import MATHS
+from playground.tensors.graph import Apply
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 # The language's names that differ from NumPy's.
@@ -16,76 +20,96 @@ NUMPY_NAMES = {
     "pow": "power",
     **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "atan2")},
 }
-_SAME = (
-    *("sign", "minimum", "maximum", "floor", "ceil", "trunc", "rint", "fmod", "copysign", "sqrt"),
-    *("hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan"),
-    *("sinh", "cosh", "tanh", "isnan", "isinf", "isfinite", "erf", "sigmoid", "rsqrt", "fma"),
-)
-_OPERATORS = {
+# The name of an op, or of a function of the language or of `formulas`; else what builds the tree.
+Spelling = str | Callable[..., Term]
+
+# These take several steps, which float16 would round one by one.
+_IN_FLOAT32 = {
+    **{f"arc{name[1:]}": name for name in ("asinh", "acosh", "atanh")},
+    **{name: name for name in ("cbrt", "logaddexp")},
+    **dict.fromkeys(("deg2rad", "radians"), "np.radians"),
+    **dict.fromkeys(("rad2deg", "degrees"), "np.degrees"),
+}
+_ANY: dict[str, Spelling] = {
+    **{NUMPY_NAMES.get(name, name): name for name in MATHS},
     **{name: name for name in ("add", "subtract", "multiply", "divide", "floor_divide")},
-    **{name: name for name in COMPARISONS},
-    **{f"bitwise_{name}": name for name in ("and", "or", "xor")},
-    **{f"logical_{name}": name for name in ("and", "or", "xor")},
+    **{name: name for name in (*COMPARISONS, "negative", "invert", "fmin", "fmax")},
+    **{f"{kind}_{name}": name for kind in ("bitwise", "logical") for name in ("and", "or", "xor")},
+    **_IN_FLOAT32,
+    **dict.fromkeys(("positive", "conjugate"), lambda x: x),
     "remainder": "modulo",
     "left_shift": "shift_left",
     "right_shift": "shift_right",
+    "logical_not": "not",
+    "fabs": "abs",
+    "float_power": "pow",
+    "square": lambda x: apply("multiply", x, x),
+    "reciprocal": lambda x: apply("divide", 1, x),
+    "signbit": lambda x: apply("less", apply("copysign", 1, x), 0),
 }
-# {all} stands for the operands, and {wide} for the same with f16 ones cast to f32.
-_ANY = {
-    **{name: f"{{0}} {PYTHON_SYMBOLS[op]} {{1}}" for name, op in _OPERATORS.items()},
-    **{name: f"{name}({{all}})" for name in _SAME},
-    **{theirs: f"{ours}({{all}})" for ours, theirs in NUMPY_NAMES.items()},
-    **{f"arc{name[1:]}": f"{name}({{wide}})" for name in ("asinh", "acosh", "atanh")},
-    **{name: f"{name}({{wide}})" for name in ("cbrt", "logaddexp")},
-    **dict.fromkeys(("deg2rad", "radians"), "np.radians({wide})"),
-    **dict.fromkeys(("rad2deg", "degrees"), "np.degrees({wide})"),
-    **dict.fromkeys(("positive", "conjugate"), "{0}"),
-    "negative": "-{0}",
-    "invert": "~{0}",
-    "logical_not": "not {0}",
-    "square": "{0} * {0}",
-    "reciprocal": "1 / {0}",
-    "fabs": "abs({0})",
-    "float_power": "pow({0}, {1})",
-    "signbit": "copysign(1, {0}) < 0",
-    "fmin": "{0} if isnan({1}) or {0} < {1} else {1}",
-    "fmax": "{0} if isnan({1}) or {0} > {1} else {1}",
+_INTEGER: dict[str, Spelling] = {
+    **dict.fromkeys(("floor", "ceil", "trunc"), lambda x: x),
+    **dict.fromkeys(("isnan", "isinf"), lambda _: False),
+    "isfinite": lambda _: True,
+    "fmin": "minimum",
+    "fmax": "maximum",
+    "fmod": "integer_fmod",
+    "reciprocal": "integer_reciprocal",
+    "power": lambda a, b: apply("pow", a, apply("max", b, 0)),  # a negative b has been refused
 }
-_WHOLE = {
-    **dict.fromkeys(("floor", "ceil", "trunc"), "{0}"),
-    **dict.fromkeys(("isnan", "isinf"), "False"),
-    "isfinite": "True",
-    "fmin": "minimum({0}, {1})",
-    "fmax": "maximum({0}, {1})",
-    "fmod": "integer_fmod({0}, {1})",
-    "power": "{0} ** max({1}, 0)",  # a negative one has been refused
-    "reciprocal": "{0} if {0} == 1 or {0} + 1 == 0 and {0} < 0 else 0",
+_BOOL: dict[str, Spelling] = {
+    **_INTEGER,
+    **dict.fromkeys(("add", "maximum", "fmax"), "or"),
+    **dict.fromkeys(("multiply", "minimum", "fmin"), "and"),
+    "absolute": lambda x: x,
 }
-_BOOL = {
-    **dict.fromkeys(("add", "maximum", "fmax"), "{0} | {1}"),
-    **dict.fromkeys(("multiply", "minimum", "fmin"), "{0} & {1}"),
-    "absolute": "{0}",
-}
+
+WHERE = Apply("where", partial(apply, "where"))
 
 
 def is_spelt(name: str) -> bool:
     return name in _ANY
 
 
-def cast(dtype: np.dtype[Any], text: str = "{0}") -> str:
-    return f"{type_of_dtype(dtype)}({text})"
+def cast(dtype: np.dtype[Any], value: Term) -> Term:
+    return apply(str(type_of_dtype(dtype)), value)
 
 
-def spelling(name: str, operands: np.dtype[Any], count: int, result: np.dtype[Any]) -> str:
-    text = _ANY[name]
-    if operands.kind != "f":
-        text = (_BOOL.get(name) if operands.kind == "b" else None) or _WHOLE.get(name, text)
-    return finished(text, operands, count, result)
+@cache
+def conversion(dtype: np.dtype[Any]) -> Apply:
+    return Apply("astype", partial(cast, dtype))
 
 
-def finished(text: str, operands: np.dtype[Any], count: int, result: np.dtype[Any]) -> str:
-    fields = [f"{{{n}}}" for n in range(count)]
-    wide = [f"f32({field})" for field in fields] if operands == np.float16 else fields
-    text = text.replace("{all}", ", ".join(fields)).replace("{wide}", ", ".join(wide))
-    # The language computes narrow types in 32 bits, where NumPy wraps or rounds each result.
-    return cast(result, text) if result.itemsize < 4 and result.kind != "b" else text
+@cache
+def known_comparison(name: str) -> Apply:
+    """Its one operand is its result."""
+    return Apply(name, lambda result: result)
+
+
+@cache
+def shared_power(dtype: np.dtype[Any]) -> Apply:
+    """A float to a power that is the same for all elements."""
+    return _recipe("power", "power", dtype, widened=dtype == np.float16)
+
+
+@cache
+def ufunc(name: str, types: tuple[np.dtype[Any], ...], result: np.dtype[Any]) -> Apply:
+    """For operands that have been cast to `types`."""
+    kinds = "".join(type.kind for type in types)
+    if kinds == "iu":
+        return Apply(name, lambda a, b: apply(name, apply("compare_mixed", a, b), 0))
+    if kinds == "ui":
+        return Apply(name, lambda a, b: apply(name, 0, apply("compare_mixed", b, a)))
+    spelling = {"f": _ANY, "b": _BOOL}.get(kinds[0], _INTEGER).get(name, _ANY[name])
+    return _recipe(name, spelling, result, widened=name in _IN_FLOAT32 and result == np.float16)
+
+
+def _recipe(name: str, spelling: Spelling, result: np.dtype[Any], *, widened: bool) -> Apply:
+    build = partial(apply, spelling) if isinstance(spelling, str) else spelling
+
+    def write(*operands: Term) -> Term:
+        value = build(*(apply("f32", each) if widened else each for each in operands))
+        # The language computes narrow types in 32 bits, where NumPy wraps or rounds each result.
+        return cast(result, value) if result.itemsize < 4 and result.kind != "b" else value
+
+    return Apply(name, write)

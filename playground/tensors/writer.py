@@ -1,19 +1,21 @@
-"""Writes a chain in the kernel language: as a kernel, or as the input of a library kernel.
+"""Builds a chain's syntax tree: as a kernel of its own, or as the input of a library kernel.
 
-The text holds no shape, stride or number, so one kernel serves all that differ only in those.
+The tree holds no shape, stride or number, so chains that differ only in those share a kernel.
 """
 
 from __future__ import annotations
 
+import ast
 import itertools
-import linecache
-import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
+from playground.compiler.frontend import trees
 from playground.compiler.frontend.definition import Definition, read_definition
-from playground.compiler.language import Comptime, formulas
+from playground.compiler.frontend.trees import Term, apply, assign, item
+from playground.compiler.language import formulas
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
 from playground.runtime.compilation import Compiler
@@ -25,37 +27,26 @@ from playground.tensors.spellings import cast
 
 _KEPT = cache_entries(512 << 10, 512)
 _compilers: Cache[object, Compiler] = Cache(_KEPT)
-_files = itertools.count(1)
 
-_STRUCT = '''\
+
 @dataclass(frozen=True)
-class Fused:
-    """Looks like an array to the kernel, and works out each element that it reads."""
+class FusedArray:
+    """What a library kernel gets in place of an array. A subclass computes the elements."""
 
-    shape: tuple
-{fields}
-    dtype, ndim = np.dtype("{dtype}"), {rank}
+    shape: Shape
+    dtype: Any
+    operands: tuple[Any, ...]  # the chain's arrays, numbers and strides
 
     @property
-    def size(self):
-        return {size}
+    def ndim(self) -> int:
+        return len(self.shape)
 
-    def __getitem__(self, at):
-        {own} = {selves}
-        {indices} = at
-{reads}
-        return element({operands})
-
-    def __kernel_load__(self, at, width):
-        {own} = {selves}
-        {indices} = at
-{loads}
-        result = vec({zero}, width=width)
-        for n in unroll(range(width)):
-{items}
-            result[n] = element({operands})
-        return result
-'''
+    @property
+    def size(self) -> int:
+        size = 1
+        for length in self.shape:
+            size *= length
+        return size
 
 
 class Written(NamedTuple):
@@ -98,7 +89,6 @@ class _Writer:
     def __init__(self, chain: Chain, shape: Shape) -> None:
         self.chain, self.shape = chain, shape
         self.indices = [*"ijk"[: len(shape)], *(f"i{n}" for n in range(3, len(shape)))]
-        self.index = ", ".join(self.indices)
         self.inputs: dict[tuple[int, Shape], str] = {}
         self.outputs: dict[str, Shape] = {}
         self.constants: dict[str, object] = {}
@@ -115,129 +105,146 @@ class _Writer:
         self.constants[name] = value
         return name
 
-    def finish(self, text: str, name: str, helpers: Mapping[str, Any]) -> Written:
-        compiler = _compilers.get((text, *helpers.values()), lambda: _compile(text, name, helpers))
-        inputs = {name: key for key, name in self.inputs.items()}
-        return Written(compiler, self.shape, inputs, self.outputs, self.constants)
+    def finish(
+        self, declarations: Sequence[trees.Declaration], helpers: Mapping[str, Any]
+    ) -> Written:
+        """The last declaration is the kernel."""
+        module = trees.Module("<fused kernel>", declarations)
 
-    def step(self, step: Step) -> str:
-        return step.recipe.text.format(*(self.names[n] for n in step.operands))
+        def compiler() -> Compiler:
+            namespace = {**vars(formulas), **helpers}
+            module.define(namespace)
+            return Compiler(read_definition(namespace[declarations[-1].name]), sealed=True)
+
+        shared = _compilers.get((module.listing, *helpers.values()), compiler)
+        inputs = {name: key for key, name in self.inputs.items()}
+        return Written(shared, self.shape, inputs, self.outputs, self.constants)
+
+    def step(self, name: str, step: Step) -> ast.stmt:
+        return assign(name, step.recipe.write(*(self.names[n] for n in step.operands)))
 
     def element(
-        self, node: Node, path: Path, label: str, indices: Sequence[str]
-    ) -> tuple[str, str]:
+        self, node: Node, path: Path, label: str, indices: Sequence[Term]
+    ) -> tuple[str, Term]:
         """The name of the array to read, and the index."""
         direct = len(path) == 1 and path[0].is_all_of(node.size)
         key = self.chain.inputs.index(node), self.shape if direct else (node.size,)
-        index = ", ".join(indices) if direct else self.position(path, label, indices, node.size)
+        index = _index(indices) if direct else self.position(path, label, indices, node.size)
         return self.inputs.setdefault(key, f"x{len(self.inputs)}"), index
 
-    def position(self, path: Path, label: str, indices: Sequence[str], size: int) -> str:
-        text = ""
+    def position(self, path: Path, label: str, indices: Sequence[Term], size: int) -> Term:
+        """The place of an element in a flat array of this size."""
+        position: Term = 0
         for level, layout in enumerate(path):
-            label += "_inner" * bool(level)
             if level:
-                indices = self._unravelled(f"({text})", layout.shape, label)
+                label += "_inner"
+                indices = self._unravelled(position, layout.shape, label)
             terms = [
-                index if stride == 1 else f"{index} * {self.argument(f'{label}_step{n}', stride)}"
+                index
+                if stride == 1
+                else apply("multiply", index, self.argument(f"{label}_step{n}", stride))
                 for n, (index, stride) in enumerate(zip(indices, layout.strides, strict=True))
                 if stride
             ]
-            # A part of an array takes its start as an argument even if that is 0, as others will.
+            # Every part of an array takes its start as an argument, so that all share one kernel.
             if layout.first or (level == len(path) - 1 and _reach(layout) < size):
                 terms.insert(0, self.argument(f"{label}_first", layout.first))
-            text = " + ".join(terms) or "0"
-        return text
+            position = reduce(partial(apply, "add"), terms) if terms else 0
+        return position
 
-    def _unravelled(self, position: str, shape: Shape, label: str) -> list[str]:
+    def _unravelled(self, position: Term, shape: Shape, label: str) -> list[Term]:
         indices = []
         for axis in range(len(shape) - 1, 0, -1):
             length = self.argument(f"{label}_length{axis}", shape[axis])
-            indices.append(f"{position} % {length}")
-            position = f"{position} // {length}"
+            indices.append(apply("modulo", position, length))
+            position = apply("floor_divide", position, length)
         return [position, *reversed(indices)]
+
+
+def _index(indices: Sequence[Term]) -> Term:
+    return indices[0] if len(indices) == 1 else indices
 
 
 def _reach(layout: Layout) -> int:
     return 1 + sum((n - 1) * abs(s) for n, s in zip(layout.shape, layout.strides, strict=True))
 
 
-def _lines(lines: Sequence[str], depth: int) -> str:
-    return "\n".join("    " * depth + line for line in lines)
-
-
 def _whole_kernel(chain: Chain, size: int, into: Layout | None) -> Written:
     target, *starts = collapsed(into or c_order(chain.shape), *(r.path[0] for r in chain.reads))
     writer, first_layouts = _Writer(chain, target.shape), iter(starts)
-    lines = [f"{writer.index} = index()"]
+    index = _index(writer.indices)
+    body = [assign(index, apply("index"))]
     for name, value in zip(writer.names, chain.values, strict=True):
         if isinstance(value, Read):
             path = next(first_layouts), *value.path[1:]
-            array, index = writer.element(value.node, path, name, writer.indices)
-            lines.append(f"{name} = {array}[{index}]")
+            body.append(assign(name, item(*writer.element(value.node, path, name, writer.indices))))
         elif isinstance(value, Step):
-            lines.append(f"{name} = {writer.step(value)}")
+            body.append(writer.step(name, value))
     direct = target.is_all_of(size)
-    index = writer.index if direct else writer.position((target,), "y0", writer.indices, size + 1)
+    if not direct:
+        index = writer.position((target,), "y0", writer.indices, size + 1)
     for number, result in enumerate(chain.results):
         writer.outputs[f"y{number}"] = target.shape if direct else (size,)
-        lines.append(f"y{number}[{index}] = {writer.names[result]}")
-    text = f"def fused({', '.join(writer.parameters)}):\n{_lines(lines, 1)}\n"
-    return writer.finish(text, "fused", {})
+        body.append(trees.store(f"y{number}", index, writer.names[result]))
+    return writer.finish([trees.function("fused", writer.parameters, body)], {})
 
 
 def _fed_kernel(chain: Chain, library: Definition, parameter: str) -> Written:
-    writer, dtype = _Writer(chain, chain.shape), chain.roots[0].dtype
-    *leading, last = writer.indices
-    operands, steps, reads, loads, items = [], [], [], [], []
-    for name, value in zip(writer.names, chain.values, strict=True):
-        if isinstance(value, Step):
-            steps.append(f"{name} = {writer.step(value)}")
-            continue
-        operands.append(name)
-        if isinstance(value, Read):
-            array, index = writer.element(value.node, value.path, name, writer.indices)
-            reads.append(f"{name} = {array}[{index}]")
-            if len(value.path) == 1 and value.path[0].strides[-1] == 1:
-                loads.append(f"{name}_all = load({array}, ({index}), width)")
-                items.append(f"{name} = {name}_all[n]")
-            else:
-                index = writer.element(value.node, value.path, name, [*leading, f"({last} + n)"])[1]
-                items.append(f"{name} = {array}[{index}]")
-    own = writer.parameters
-    struct = _STRUCT.format(
-        fields=_lines([f"{name}: object" for name in own], 1),
-        dtype=dtype,
-        rank=len(chain.shape),
-        size=" * ".join(f"self.shape[{axis}]" for axis in range(len(chain.shape))),
-        own=", ".join(own),
-        selves=", ".join(f"self.{name}" for name in own),
-        indices=writer.index,
-        reads=_lines(reads, 2),
-        loads=_lines(loads, 2),
-        items=_lines(items, 3),
-        zero=cast(dtype, "0"),
-        operands=", ".join(operands),
-    )
-    others = [p for p in library.parameters if p.name != parameter]
-    declared = [*own, "fused_shape", *(p.name + ": Comptime" * p.comptime for p in others)]
-    passed = [f"{parameter}=Fused(fused_shape, {', '.join(own)})"]
-    passed += [f"{p.name}={p.name}" for p in others]
-    body = _lines([*steps, f"return {writer.names[chain.results[0]]}"], 1)
-    name = f"fused_{library.name}"
-    text = (
-        f"def element({', '.join(operands)}):\n{body}\n\n{struct}\n"
-        f"def {name}({', '.join(declared)}):\n    {library.name}({', '.join(passed)})\n"
+    writer = _Writer(chain, chain.shape)
+    values = dict(zip(writer.names, chain.values, strict=True))
+    operands = [name for name, value in values.items() if not isinstance(value, Step)]
+    steps = [writer.step(name, value) for name, value in values.items() if isinstance(value, Step)]
+    result = trees.returning(writer.names[chain.results[0]])
+    element = trees.function("element", operands, [*steps, result])
+    about = "Looks like an array to the kernel, and computes each element that it reads."
+    array = trees.subclass("Fused", "FusedArray", about, _accessors(writer, operands))
+
+    own, others = writer.parameters, [name for name in library.names if name != parameter]
+    fused = apply("Fused", "fused_shape", f"np.{chain.roots[0].dtype}", own)
+    passed: dict[str, Term] = {parameter: fused, **{name: name for name in others}}
+    kernel = trees.function(
+        f"fused_{library.name}",
+        [*own, "fused_shape", *others],
+        [ast.Expr(apply(library.name, **passed))],
+        comptime=[p.name for p in library.parameters if p.comptime],
     )
     writer.constants["fused_shape"] = chain.shape
-    return writer.finish(text, name, {library.name: library.function})
+    helpers = {"FusedArray": FusedArray, library.name: library.function}
+    return writer.finish([element, array, kernel], helpers)
 
 
-def _compile(text: str, name: str, helpers: Mapping[str, Any]) -> Compiler:
-    filename = f"<fused kernel {next(_files)}>"
-    linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
-    namespace = {**vars(formulas), "dataclass": dataclass, "Comptime": Comptime, **helpers}
-    exec(compile(text, filename, "exec", dont_inherit=True), namespace)
-    compiler = Compiler(read_definition(namespace[name]), sealed=True)
-    weakref.finalize(compiler, linecache.cache.pop, filename, None)
-    return compiler
+def _accessors(writer: _Writer, operands: Sequence[str]) -> list[ast.FunctionDef]:
+    """The methods that the front end calls for `x[at]` and for `load(x, at, width)`."""
+    *leading, last = writer.indices
+    reads, loads, items = [], [], []
+    for name, value in zip(writer.names, writer.chain.values, strict=True):
+        if not isinstance(value, Read):
+            continue
+        array, index = writer.element(value.node, value.path, name, writer.indices)
+        reads.append(assign(name, item(array, index)))
+        if len(value.path) == 1 and value.path[0].strides[-1] == 1:
+            loads.append(assign(f"{name}_all", apply("load", array, index, "width")))
+            items.append(assign(name, item(f"{name}_all", "n")))
+        else:
+            moved = [*leading, apply("add", last, "n")]
+            items.append(assign(name, item(*writer.element(value.node, value.path, name, moved))))
+
+    def unpacking() -> list[ast.stmt]:
+        return [assign(writer.parameters, "self.operands"), assign(_index(writer.indices), "at")]
+
+    one = [*unpacking(), *reads, trees.returning(apply("element", *operands))]
+    vector = [
+        *unpacking(),
+        *loads,
+        assign("result", apply("vec", cast(writer.chain.roots[0].dtype, 0), width="width")),
+        trees.loop(
+            "n",
+            apply("unroll", apply("range", "width")),
+            [*items, trees.store("result", "n", apply("element", *operands))],
+        ),
+        trees.returning("result"),
+    ]
+    return [
+        trees.function("__getitem__", ["self", "at"], one),
+        trees.function("__kernel_load__", ["self", "at", "width"], vector),
+    ]

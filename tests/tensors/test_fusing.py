@@ -1,5 +1,7 @@
 """What shares a kernel, as counted by launches, compilations and allocations."""
 
+import builtins
+
 import numpy as np
 import pytest
 from kernel_text import from_body
@@ -34,6 +36,20 @@ def test_a_chain_is_one_launch_when_it_is_needed(backend):
 def test_a_chain_moves_as_vectors(both_backends):
     assert "array<vec4<f32>>" in chain(pg.tensor(X, on="wgsl")).source()
     assert "x0[active, i]" in chain(pg.tensor(X, on="cpu")).source()
+
+
+def test_a_chain_is_compiled_from_its_tree(monkeypatch):
+    def both(x):
+        return np.hypot(x, 3) - x, np.hypot(x, x * 5).sum(axis=1)
+
+    x = pg.tensor(X, on="sim")
+    (x + 1).sum(axis=1).source()  # the library's own kernels are read from their files
+    with monkeypatch.context() as patch:
+        for name in ("compile", "exec"):
+            patch.setattr(builtins, name, None)
+        got = [np.asarray(result) for result in both(x)]
+    for result, expected in zip(got, both(X), strict=True):
+        assert_close(result, expected)
 
 
 def test_other_numbers_and_shapes_compile_nothing(backend):

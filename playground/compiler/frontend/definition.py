@@ -127,9 +127,28 @@ def read_definition(function: FunctionType, caller: Span | None = None) -> Defin
         else:
             body = node.body
         check_syntax(node, source)
-        _parsed[id(code)] = source, node, body
-        weakref.finalize(code, _parsed.pop, id(code), None)
+        _remember(code, source, node, body)
     return Definition(function, *_parsed[id(code)])
+
+
+def register_tree(node: ast.FunctionDef, source: Source, names: dict[str, object]) -> FunctionType:
+    """A function with these globals, which the front end reads as this tree."""
+    parameters = tuple(argument.arg for argument in node.args.args)
+    count = len(parameters)
+    code = _kernel_only.__code__.replace(
+        co_name=node.name, co_varnames=parameters, co_argcount=count, co_nlocals=count
+    )
+    _remember(code, source, node, node.body)
+    return FunctionType(code, names)
+
+
+def _kernel_only() -> None:
+    raise TypeError("this function runs only inside a kernel")
+
+
+def _remember(code: CodeType, source: Source, node: FunctionNode, body: list[ast.stmt]) -> None:
+    _parsed[id(code)] = source, node, body
+    weakref.finalize(code, _parsed.pop, id(code), None)
 
 
 def _find(function: FunctionType, caller: Span | None) -> tuple[Source, FunctionNode]:

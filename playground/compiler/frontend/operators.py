@@ -13,8 +13,9 @@ from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.classes import refuse_methods
 from playground.compiler.frontend.conversions import as_scalar, truth
 from playground.compiler.frontend.limits import MAX_UNROLL
-from playground.compiler.frontend.selection import COMPARISONS, choose, compare
+from playground.compiler.frontend.selection import choose, compare
 from playground.compiler.frontend.structs import special_method
+from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import (
     NONE,
     Static,
@@ -29,32 +30,6 @@ from playground.compiler.frontend.vectors import dot, item_by_item
 from playground.compiler.ir import build
 
 _LONGEST_TEXT = 10_000
-# Each operator's op, and the name of the method that a struct defines it with.
-_BINARY = {
-    ast.Add: ("add", "add"),
-    ast.Sub: ("subtract", "sub"),
-    ast.Mult: ("multiply", "mul"),
-    ast.Div: ("divide", "truediv"),
-    ast.FloorDiv: ("floor_divide", "floordiv"),
-    ast.Mod: ("modulo", "mod"),
-    ast.Pow: ("pow", "pow"),
-    ast.LShift: ("shift_left", "lshift"),
-    ast.RShift: ("shift_right", "rshift"),
-    ast.BitAnd: ("and", "and"),
-    ast.BitOr: ("or", "or"),
-    ast.BitXor: ("xor", "xor"),
-    ast.MatMult: ("", "matmul"),
-}
-_UNARY = {ast.USub: ("negative", "neg"), ast.Invert: ("invert", "invert"), ast.UAdd: ("", "pos")}
-# A comparison's method on its left side, and on its right.
-_COMPARISON_METHODS = {
-    ast.Eq: ("eq", "eq"),
-    ast.NotEq: ("ne", "ne"),
-    ast.Lt: ("lt", "gt"),
-    ast.LtE: ("le", "ge"),
-    ast.Gt: ("gt", "lt"),
-    ast.GtE: ("ge", "le"),
-}
 
 
 def limited(site: Call, items: tuple[Value, ...]) -> Value:
@@ -66,7 +41,7 @@ def limited(site: Call, items: tuple[Value, ...]) -> Value:
 
 
 def unary(site: Call, operator: ast.unaryop, value: Value) -> Value:
-    op, name = _UNARY[type(operator)]
+    op, name = UNARY[type(operator)]
     if method := special_method(site, value, name):
         return call(site, method, [], {})
     return item_by_item(
@@ -82,7 +57,7 @@ def _by_method(site: Call, names: tuple[str, str], left: Value, right: Value) ->
 
 
 def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Value:
-    op, name = _BINARY[type(operator)]
+    op, name = BINARY[type(operator)]
     if (result := _by_method(site, (name, f"r{name}"), left, right)) is not None:
         return result
     if op == "add" and _is_sequence(left) and _is_sequence(right):
@@ -117,7 +92,7 @@ def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Val
 
 
 def update(site: Call, operator: ast.operator, old: Value, change: Value) -> Value:
-    refuse_methods(old, site.span, f"i{_BINARY[type(operator)][1]}")
+    refuse_methods(old, site.span, f"i{BINARY[type(operator)][1]}")
     return binary(site, operator, old, change)
 
 
@@ -138,7 +113,7 @@ def _is_sequence(value: Value) -> bool:
 
 def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Value:
     if type(operator) in COMPARISONS:
-        own, reflected = _COMPARISON_METHODS[type(operator)]
+        op, own, reflected = COMPARISONS[type(operator)]
         # Between tuples, the left one's inherited comparison answers before the right is asked.
         inherited = _is_sequence(left) and _is_sequence(right)
         result = _by_method(site, (own, "" if inherited else reflected), left, right)
@@ -149,7 +124,6 @@ def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Va
         if is_not and (equal := _by_method(site, ("eq", "eq"), left, right)) is not None:
             return build.negate(truth(equal, site.span))
         if any(isinstance(side, Vector) for side in (left, right)) and NONE not in (left, right):
-            op = COMPARISONS[type(operator)]
             return item_by_item(site, partial(site.operate, op), [left, right])
     return compare(site.context, operator, left, right, site.span)
 
@@ -166,7 +140,7 @@ def apply(site: Call, callee: Value, args: list[Value], keywords: dict[str, Valu
         return reduce(partial(binary, site, ast.Add()), items)
     if (function is min or function is max) and (items is not args or len(args) > 1):
         return reduce(partial(_better, site, ast.Lt() if function is min else ast.Gt()), items)
-    for operator, (_, name) in _BINARY.items():
+    for operator, (_, name) in BINARY.items():
         if len(args) == 2 and function is getattr(operators, f"__{name}__"):
             return binary(site, operator(), *args)
     return call(site, callee, args, keywords)

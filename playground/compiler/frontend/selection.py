@@ -16,6 +16,7 @@ from playground.compiler.frontend.classes import (
 )
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import adopt, as_scalar, convert, meeting_kind, truth
+from playground.compiler.frontend.syntax import COMPARISONS
 from playground.compiler.frontend.values import (
     NONE,
     Scalar,
@@ -36,14 +37,6 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 
 _LONGEST_ORDERED = 16
-COMPARISONS = {
-    ast.Eq: "equal",
-    ast.NotEq: "not_equal",
-    ast.Lt: "less",
-    ast.LtE: "less_equal",
-    ast.Gt: "greater",
-    ast.GtE: "greater_equal",
-}
 
 
 def choose(
@@ -132,7 +125,7 @@ def compare(
     ):
         result = _equal(context, left, right, span)
     else:
-        return _ordered(context, COMPARISONS[type(op)], left, right, span)
+        return _ordered(context, COMPARISONS[type(op)][0], left, right, span)
     return build.negate(result) if isinstance(op, ast.NotIn | ast.IsNot | ast.NotEq) else result
 
 

@@ -1,4 +1,4 @@
-"""Refuses Python that is not in the language, saying what to write instead."""
+"""What Python's syntax means in a kernel: its operators, what it assigns, and what is refused."""
 
 from __future__ import annotations
 
@@ -8,6 +8,37 @@ from weakref import WeakKeyDictionary
 
 from playground.compiler.diagnostics import CompileError, Source
 from playground.compiler.frontend.limits import MAX_EXPRESSION_NESTING
+
+# Each operator's op, and the name of the method that a struct defines it with.
+BINARY: dict[type[ast.operator], tuple[str, str]] = {
+    ast.Add: ("add", "add"),
+    ast.Sub: ("subtract", "sub"),
+    ast.Mult: ("multiply", "mul"),
+    ast.Div: ("divide", "truediv"),
+    ast.FloorDiv: ("floor_divide", "floordiv"),
+    ast.Mod: ("modulo", "mod"),
+    ast.Pow: ("pow", "pow"),
+    ast.LShift: ("shift_left", "lshift"),
+    ast.RShift: ("shift_right", "rshift"),
+    ast.BitAnd: ("and", "and"),
+    ast.BitOr: ("or", "or"),
+    ast.BitXor: ("xor", "xor"),
+    ast.MatMult: ("", "matmul"),
+}
+UNARY: dict[type[ast.unaryop], tuple[str, str]] = {
+    ast.USub: ("negative", "neg"),
+    ast.Invert: ("invert", "invert"),
+    ast.UAdd: ("", "pos"),
+}
+# Each comparison's op, the method of its left side, and that of its right.
+COMPARISONS: dict[type[ast.cmpop], tuple[str, str, str]] = {
+    ast.Eq: ("equal", "eq", "eq"),
+    ast.NotEq: ("not_equal", "ne", "ne"),
+    ast.Lt: ("less", "lt", "gt"),
+    ast.LtE: ("less_equal", "le", "ge"),
+    ast.Gt: ("greater", "gt", "lt"),
+    ast.GtE: ("greater_equal", "ge", "le"),
+}
 
 _LOOP_INSTEAD = "Write a for loop. For a thread's own list of values, use local(shape, dtype)."
 _DEFINE_OUTSIDE = "Define it above the kernel, and pass it what it needs."

@@ -26,6 +26,18 @@ def integer_fmod(a: Any, b: Any) -> Any:
     return rest - b if rest != 0 and (a < 0) != (b < 0) else rest
 
 
+def integer_reciprocal(x: Any) -> Any:
+    return x if x == 1 or (x + 1 == 0 and x < 0) else 0
+
+
+def fmin(a: Any, b: Any) -> Any:
+    return a if np.isnan(b) or a < b else b
+
+
+def fmax(a: Any, b: Any) -> Any:
+    return a if np.isnan(b) or a > b else b
+
+
 def asinh(x: Any) -> Any:
     size = abs(x)
     near = np.log1p(size + size * size / (1 + np.sqrt(1 + size * size)))
