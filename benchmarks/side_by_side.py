@@ -2,7 +2,8 @@
 
     python -m benchmarks.side_by_side OTHER_CHECKOUT cpu|wgsl [CASE ...] [--threads N] [--rounds N]
 
-Each checkout runs in a process of its own. A ratio is this checkout's time over the other's.
+Each checkout runs its own copy of this script, in a process of its own, so their layouts may
+differ. A ratio is this checkout's time over the other's.
 """
 
 from __future__ import annotations
@@ -44,9 +45,17 @@ def serve(backend: str, threads: int) -> None:
 
 
 def start(checkout: Path, backend: str, threads: int) -> Callable[[str], str]:
+    """A function that sends one request. Its answer is empty if the process has ended."""
     path = os.pathsep.join([str(checkout), os.environ.get("PYTHONPATH", "")])
     worker = subprocess.Popen(
-        [sys.executable, __file__, "-", backend, "--threads", str(threads)],
+        [
+            sys.executable,
+            checkout / "benchmarks" / Path(__file__).name,
+            "-",
+            backend,
+            "--threads",
+            str(threads),
+        ],
         env=os.environ | {"PYTHONPATH": path},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -56,7 +65,7 @@ def start(checkout: Path, backend: str, threads: int) -> Callable[[str], str]:
     def ask(request: str) -> str:
         print(request, file=worker.stdin, flush=True)
         answers = (line for line in worker.stdout or () if line.startswith(_MARK))
-        return next(answers).removeprefix(_MARK)
+        return next(answers, "").removeprefix(_MARK)
 
     return ask
 
@@ -81,7 +90,10 @@ def main() -> None:
         shapes = case.on_cpu if options.backend == "cpu" else case.on_gpu
         for shape in shapes if case.name in (options.names or [case.name]) else ():
             request = " ".join(map(str, (case.name, *shape)))
-            other(request)
+            if not other(request):
+                print(f"{case.name} {shape}: the other checkout cannot run it", flush=True)
+                other = start(checkouts[0], options.backend, options.threads)
+                continue
             for clock in this(request).split():
                 timers = {"this": partial(_seconds, this, clock)}
                 seconds, ratios = race(partial(_seconds, other, clock), timers, options.rounds)

@@ -22,7 +22,6 @@ from playground.ui.cli import main
 def rows(monkeypatch):
     """Runs a quick heat in this process, with only the peers that are always installed."""
     monkeypatch.setattr(worker, "_PEERS", ("numpy", "wgpu"))
-    monkeypatch.setattr(worker, "_QUEUED", 1)
     monkeypatch.setattr(worker, "ceilings", lambda backend: Ceilings(1, 1))
     monkeypatch.setattr(worker.backends, "set_threads", lambda count: None)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
@@ -55,11 +54,11 @@ def test_each_edit_is_compiled_and_run(both_backends):
 def test_the_numba_cuda_peer_is_right_in_numbas_simulator():
     program = (
         "import numpy as np\n"
-        "from playground.tools.bench import cases, heat\n"
+        "from playground.tools.bench import cases, worker\n"
         "from playground.tools.bench.peers.with_numba_cuda import prepare\n"
         "x = np.linspace(-5, 5, 258, dtype=np.float32).reshape(2, -1)\n"
         "for name in 'sigmoid', 'edit':\n"
-        "    heat._checked(prepare(name, [x], None)['Numba-CUDA'], cases.sigmoid(x))"
+        "    worker._checked(prepare(name, [x], None)['Numba-CUDA'], cases.sigmoid(x))"
     )
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)

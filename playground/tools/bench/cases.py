@@ -14,6 +14,8 @@ from playground.tools.bench.racing import Timer
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+HEAT_STEPS = 1000
+_LAST_SCALAR = 2.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Case:
     small: Shape
     shapes: Callable[[Shape], Sequence[Shape]] = lambda shape: [shape]
     positive: bool = False
+    queued: int = 20  # on a GPU, the runs that are started before one wait
 
     def inputs(self, shape: Shape) -> list[Array]:
         random = np.random.default_rng(0)
@@ -45,6 +48,21 @@ class Case:
 def chain(x: Any, library: Any = np) -> Any:
     """Seven element-wise ops."""
     return library.where(x > 0, library.tanh(2 * x + 1) * x, 0.1 * x)
+
+
+def scalars() -> list[float]:
+    """2,000 floats that no launch has seen, but for the last, which decides the result."""
+    return [*np.random.default_rng().random(1999).tolist(), _LAST_SCALAR]
+
+
+def heat_by_slices(u: Any, v: Any) -> Any:
+    """Steps of the heat equation with fixed edges. Both arrays start with the same values."""
+    for _ in range(HEAT_STEPS):
+        centre = u[1:-1, 1:-1]
+        around = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        v[1:-1, 1:-1] = centre + 0.2 * (around - 4 * centre)
+        u, v = v, u
+    return u
 
 
 def sigmoid(x: Array) -> Array:
@@ -117,7 +135,11 @@ CASES = (
         (1, 2, 67, 16),
         lambda shape: [shape] * 3,
     ),
-    Case("edit", sigmoid, [(2**16,)], [(2**16,), (4099,)], (300,)),
-    Case("launch", np.abs, (), [(256,)], (256,)),
-    Case("read_back", np.asarray, (), [(2**26,)], (4099,)),
+    Case("edit", sigmoid, [(2**16,)], [(2**16,), (4099,)], (300,), queued=1),
+    Case("launch", np.abs, (), [(256,)], (256,), queued=200),
+    Case("read_back", np.asarray, (), [(2**26,)], (4099,), queued=1),
+    Case("new_scalar", lambda x: _LAST_SCALAR * x, (), [(4096,)], (256,), queued=1),
+    Case("heat", lambda u: heat_by_slices(u, u.copy()), (), [(512, 512)], (17, 19), queued=1),
+    Case("small_expression", lambda x: 2 * x + 1, (), [(4096,)], (256,), queued=1),
+    Case("small_sum", np.sum, (), [(4096,)], (256,), queued=1),
 )

@@ -19,7 +19,7 @@ from playground.tensors.evaluation import compute
 from playground.tensors.ops.vocabulary import clamp, exp, index
 from playground.tensors.replay import Replay
 from playground.tensors.tensor import Tensor, sync, tensor
-from playground.tools.bench.cases import Array, Work, chain
+from playground.tools.bench.cases import HEAT_STEPS, Array, Work, chain, scalars
 from playground.tools.bench.edits import edited
 
 
@@ -53,6 +53,40 @@ def blur(x: Any, y: Any) -> None:
     y[i, j] = total / 25
 
 
+@kernel
+def scale(a: float, x: Any, y: Any) -> None:
+    i = index()
+    y[i] = a * x[i]
+
+
+@kernel
+def heat_step(u: Any, v: Any) -> None:
+    i, j = index()
+    rows, columns = u.shape
+    if 0 < i < rows - 1 and 0 < j < columns - 1:
+        around = u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]
+        v[i, j] = u[i, j] + 0.2 * (around - 4 * u[i, j])
+
+
+def _new_scalar(x: Tensor, y: Tensor) -> Tensor:
+    for a in scalars():
+        scale(a, x, y)
+    return y
+
+
+def _heat(u: Tensor, v: Tensor) -> Tensor:
+    for _ in range(HEAT_STEPS):
+        heat_step(u, v)
+        u, v = v, u
+    return u
+
+
+def _small_expression(t: Tensor) -> Tensor:
+    result = 2 * t + 1
+    sync(result)
+    return result
+
+
 _SIGMOID = """
 def sigmoid(x, y):
     i = index()
@@ -76,6 +110,14 @@ _EXPRESSIONS: Mapping[str, Callable[..., Any]] = {
 def prepare(name: str, arrays: list[Array], backend: str) -> Work:
     if name in _EXPRESSIONS:
         return _expression(_EXPRESSIONS[name], [tensor(array, on=backend) for array in arrays])
+    if name in ("new_scalar", "heat"):
+        pair = [tensor(arrays[0], on=backend) for _ in range(2)]
+        return Work(partial(_heat if name == "heat" else _new_scalar, *pair), sync)
+    if name == "small_expression":
+        return Work(partial(_small_expression, tensor(arrays[0], on=backend)))
+    if name == "small_sum":
+        t = tensor(arrays[0], on=backend)
+        return Work(lambda: float(t.sum()))
     if name == "edit":
         return _edit(arrays[0], backend)
     if name == "read_back":

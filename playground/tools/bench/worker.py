@@ -26,7 +26,6 @@ from playground.tools.roofline import ceilings
 MARK = "playground bench: "  # starts each line of results, since peers print too
 _PEERS = ("numpy", "numba", "torch", "triton", "numba_cuda", "taichi", "warp", "wgpu")
 _BURST = 0.03  # seconds
-_QUEUED = 20
 # Of the largest expected magnitude. A float32 sum of 2^26 terms needs this much.
 _TOLERANCE = 1e-3
 
@@ -84,9 +83,9 @@ def _rows(heat: Heat, case: Case, shape: Shape) -> Iterator[dict[str, Any]]:
 
 
 def _host_timer(case: Case, heat: Heat, work: Work) -> Timer:
-    if heat.threads or case.name in ("read_back", "edit"):
+    if heat.threads or case.queued == 1:
         return wall(lambda: (work.start(), work.wait()), 0 if heat.quick else _BURST)
-    return queued(work.start, work.wait, _QUEUED * (10 if case.name == "launch" else 1))
+    return queued(work.start, work.wait, 2 if heat.quick else case.queued)
 
 
 def _peers(

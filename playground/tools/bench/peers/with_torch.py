@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from playground.tools.bench.cases import Array, Work, chain
+from playground.tools.bench.cases import Array, Work, chain, heat_by_slices, scalars
 from playground.tools.bench.peers.cuda_clock import device_seconds
 
 torch: Any = importlib.import_module("torch")
@@ -17,6 +17,7 @@ _DELAY_CYCLES = 2_000_000
 _INTO_AN_ARRAY = ("exp", "log", "sin", "cos", "sqrt", "abs", "sigmoid")
 _FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "chain": lambda x: chain(x, torch),
+    "small_expression": lambda x: 2 * x + 1,
     "sum": torch.sum,
     "var": partial(torch.var, correction=0),
     "softmax": lambda x: x.softmax(-1),
@@ -36,6 +37,12 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str,
         return {}
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     given = [torch.from_numpy(array).to("cpu" if threads else "cuda") for array in arrays]
+    if name in ("new_scalar", "heat"):
+        start = partial(heat_by_slices if name == "heat" else _new_scalar, *given, given[0].clone())
+        return {"PyTorch": on_cuda(start)}
+    if name == "small_sum":  # reading the number waits for it
+        (t,) = given
+        return {"PyTorch": Work(lambda: float(t.sum()))}
     functions: dict[str, Callable[..., Any]] = {}
     if name in _INTO_AN_ARRAY:
         functions["PyTorch"] = partial(getattr(torch, name), out=torch.zeros_like(given[0]))
@@ -45,6 +52,12 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str,
         functions["torch.compile"] = torch.compile(_FUNCTIONS[name], dynamic=False)
     work = Work if threads else on_cuda
     return {label: work(partial(function, *given)) for label, function in functions.items()}
+
+
+def _new_scalar(x: Any, y: Any) -> Any:
+    for a in scalars():
+        torch.mul(x, a, out=y)
+    return y
 
 
 def on_cuda(start: Callable[[], Any]) -> Work:
