@@ -8,7 +8,7 @@ from playground.compiler.diagnostics import Source
 from playground.devices import registry
 from playground.devices.wgsl import native, queue
 from playground.devices.wgsl.device import WgslDevice
-from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import compile_shader
 
 

@@ -13,12 +13,12 @@ from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.teaching.budgets import Account, accounts
 from playground.teaching.task import Case, Task
-from playground.tools.checking.checkup import Checkup
 from playground.tools.checking.findings import Finding
+from playground.tools.checking.runner import CheckResult
+from playground.tools.comparison.candidates import Candidate
 from playground.tools.comparison.checks import carried_out, judged
 from playground.tools.comparison.copies import array_view
-from playground.tools.comparison.experiment import Experiment, Outcome, run_comparison
-from playground.tools.comparison.job import Candidate
+from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.report import CheckReport
 from playground.tools.comparison.running import Options
@@ -36,7 +36,7 @@ _FINDINGS = {
 @dataclass(frozen=True)
 class Attempt:
     case: Case
-    outcome: Outcome
+    outcome: ExperimentOutcome
     accounts: tuple[Account, ...]
     fault: str | None  # a phrase, such as "a race on lines 4 and 6"
 
@@ -49,38 +49,38 @@ class Attempt:
 
 def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
     outcome = _conduct(task, kernel, case, (registry.simulator().name,), timed=False)
-    (job,), (run,) = outcome.jobs, outcome.report.runs
+    (setup,), (run,) = outcome.setups, outcome.report.runs
     if isinstance(run.error, LaunchError):
         raise run.error
     attempt = Attempt(case, outcome, (), run.reason)
     if attempt.was_stopped:
         return attempt
-    check = carried_out(job, CheckReport(None, "pending", ""), whole=True, progress=None)
-    checkup = check.checkup
-    if checkup is None or not (checkup.complete or checkup.errors or run.error):
+    check = carried_out(setup, CheckReport(None, "pending", ""), whole=True, progress=None)
+    check_result = check.result
+    if check_result is None or not (check_result.complete or check_result.errors or run.error):
         return _concluded(attempt, check, f"the check could not finish: {check.reason}")
 
-    spent = tuple(accounts(case.limits, checkup))
-    outputs = {job.storage.get(name) for name in (*case.expected, *case.scratch)}
+    spent = tuple(accounts(case.limits, check_result))
+    outputs = {setup.storage.get(name) for name in (*case.expected, *case.scratch)}
     overspent = [
         f"over budget: {account.spending.words}, and the limit is {account.limit:,.10g}"
         for account in spent
         if account.over
     ]
     # Where the numbers are right, the reference has wrapped in the same way.
-    mistakes = [finding for finding in checkup.findings if finding.kind != "overflow"]
+    mistakes = [finding for finding in check_result.findings if finding.kind != "overflow"]
     faults = [
-        *map(_phrase, checkup.errors),
+        *map(_phrase, check_result.errors),
         *([run.reason] if run.error else []),
         *(
             f"it stores into {name}, which is an input"
-            for name in sorted(checkup.written - outputs)
+            for name in sorted(check_result.written - outputs)
         ),
         *([run.reason] if run.verdict != "pass" else []),
         # A warning alone can mislead: where every thread does all the work, the budget says so.
         *("; and ".join([_phrase(finding), *overspent[:1]]) for finding in mistakes),
         *overspent,
-        *filter(None, (rule(kernel, checkup) for rule in task.rules)),
+        *filter(None, (rule(kernel, check_result) for rule in task.rules)),
     ]
     return _concluded(replace(attempt, accounts=spent), check, faults[0] if faults else None)
 
@@ -106,15 +106,15 @@ def _concluded(attempt: Attempt, check: CheckReport, fault: str | None) -> Attem
     run = judged(attempt.outcome.report.runs[0], check)
     if fault and run.verdict == "pass":
         run = replace(run, verdict="fail", reason=f"{run.reason}; but {fault}")
-    if run.error and _explains(check.checkup, run.error):
+    if run.error and _explains(check.result, run.error):
         run = replace(run, error=None, verdict="fail", reason=f"it was stopped by {fault}")
     report = replace(attempt.outcome.report, runs=(run,), checks=(check,))
     return replace(attempt, outcome=replace(attempt.outcome, report=report), fault=fault)
 
 
-def _explains(checkup: Checkup | None, error: Exception) -> bool:
+def _explains(check_result: CheckResult | None, error: Exception) -> bool:
     """Whether a finding says all that the error does."""
-    kinds = {finding.kind for finding in checkup.findings} if checkup else set()
+    kinds = {finding.kind for finding in check_result.findings} if check_result else set()
     return isinstance(error, BoundsError) and "out_of_bounds" in kinds
 
 
@@ -125,7 +125,7 @@ def _phrase(finding: Finding) -> str:
 
 def _conduct(
     task: Task, kernel: Kernel, case: Case, backends: tuple[str, ...] | None, timed: bool
-) -> Outcome:
+) -> ExperimentOutcome:
     values, origins = bound(task, kernel, case)
     for part, shape in case.launch.items():
         kernel = getattr(kernel, part)(shape)

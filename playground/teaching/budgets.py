@@ -8,9 +8,8 @@ from functools import partial
 
 from playground.compiler.diagnostics import Source, counted
 from playground.runtime.faults import thread_name
-from playground.tools.checking.checkup import Checkup
-from playground.tools.checking.counters import NAMES
-from playground.tools.checking.hardware import LineCosts
+from playground.tools.checking.counters import NAMES, LineCosts
+from playground.tools.checking.runner import CheckResult
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Spending:
 @dataclass(frozen=True)
 class Measure:
     title: str
-    take: Callable[[Checkup], Spending]
+    take: Callable[[CheckResult], Spending]
 
 
 @dataclass(frozen=True)
@@ -40,54 +39,54 @@ def _noun(name: str) -> str:
     return name.replace("_", " ").removesuffix("s")
 
 
-def _accesses(used: int, name: str, checkup: Checkup, scope: str = "") -> str:
-    has_atomics = any(costs.atomics for costs in checkup.lines.values())
+def _accesses(used: int, name: str, result: CheckResult, scope: str = "") -> str:
+    has_atomics = any(costs.atomics for costs in result.lines.values())
     return counted(used, _noun(name)) + scope + " (an atomic reads and writes)" * has_atomics
 
 
-def _by_one_thread(name: str, checkup: Checkup) -> Spending:
-    counts, threads = checkup.counts[name], checkup.simulation.threads
+def _by_one_thread(name: str, result: CheckResult) -> Spending:
+    counts, threads = result.counts[name], result.simulation.threads
     if not counts.size:
         return Spending(0, "")
     thread = int(counts.argmax())
     who, used = thread_name(threads.launch, threads.global_idx(thread)), int(counts[thread])
-    return Spending(used, f"{who[0].lower()}{who[1:]} makes {_accesses(used, name, checkup)}")
+    return Spending(used, f"{who[0].lower()}{who[1:]} makes {_accesses(used, name, result)}")
 
 
-def _by_all_threads(name: str, checkup: Checkup) -> Spending:
-    used = int(checkup.counts[name].sum(dtype="i8"))
-    return Spending(used, f"the threads make {_accesses(used, name, checkup, ' in all')}")
+def _by_all_threads(name: str, result: CheckResult) -> Spending:
+    used = int(result.counts[name].sum(dtype="i8"))
+    return Spending(used, f"the threads make {_accesses(used, name, result, ' in all')}")
 
 
-def _worst_line(checkup: Checkup, cost: Callable[[LineCosts], int]) -> tuple[int, str]:
+def _worst_line(result: CheckResult, cost: Callable[[LineCosts], int]) -> tuple[int, str]:
     def words(source: Source, line: int) -> str:
-        return f"line {line}{'' if source == checkup.sources[0] else ' of a helper'}"
+        return f"line {line}{'' if source == result.sources[0] else ' of a helper'}"
 
-    lines = ((cost(costs), words(*place)) for place, costs in checkup.lines.items())
+    lines = ((cost(costs), words(*place)) for place, costs in result.lines.items())
     return max(lines, key=lambda pair: pair[0], default=(0, ""))
 
 
-def _sectors(checkup: Checkup) -> Spending:
-    used, line = _worst_line(checkup, lambda costs: costs.worst_sectors)
+def _sectors(result: CheckResult) -> Spending:
+    used, line = _worst_line(result, lambda costs: costs.worst_sectors)
     return Spending(used, f"a request on {line} touches {counted(used, 'sector')}")
 
 
-def _bank_conflicts(checkup: Checkup) -> Spending:
-    ways, line = _worst_line(checkup, lambda costs: costs.worst_conflict)
+def _bank_conflicts(result: CheckResult) -> Spending:
+    ways, line = _worst_line(result, lambda costs: costs.worst_conflict)
     extra = max(ways - 1, 0)
     passes = f"{extra} extra pass{'es' * (extra != 1)}"
     return Spending(extra, f"{line} has a {ways}-way bank conflict, which takes {passes}")
 
 
-def _atomics(checkup: Checkup) -> Spending:
-    used = sum(costs.atomics for costs in checkup.lines.values())
-    _, line = _worst_line(checkup, lambda costs: costs.atomics)
+def _atomics(result: CheckResult) -> Spending:
+    used = sum(costs.atomics for costs in result.lines.values())
+    _, line = _worst_line(result, lambda costs: costs.atomics)
     return Spending(used, f"the threads make {counted(used, 'atomic update')}, most on {line}")
 
 
-def _divergent_branches(checkup: Checkup) -> Spending:
-    used = sum(costs.divergent_branches for costs in checkup.lines.values())
-    _, line = _worst_line(checkup, lambda costs: costs.divergent_branches)
+def _divergent_branches(result: CheckResult) -> Spending:
+    used = sum(costs.divergent_branches for costs in result.lines.values())
+    _, line = _worst_line(result, lambda costs: costs.divergent_branches)
     return Spending(used, f"warps diverge {counted(used, 'time')}, most often on {line}")
 
 
@@ -104,6 +103,6 @@ MEASURES: Mapping[str, Measure] = {
 }
 
 
-def accounts(limits: Mapping[str, float], checkup: Checkup) -> Iterator[Account]:
+def accounts(limits: Mapping[str, float], result: CheckResult) -> Iterator[Account]:
     for name, limit in limits.items():
-        yield Account(MEASURES[name].title, MEASURES[name].take(checkup), limit)
+        yield Account(MEASURES[name].title, MEASURES[name].take(result), limit)

@@ -17,10 +17,10 @@ from playground.teaching.grade import Grade
 from playground.teaching.sizes import Pattern, Size, chosen, narrow, smallness
 from playground.teaching.task import Task
 from playground.tools.comparison.arguments import summary
+from playground.tools.comparison.candidates import stored_by
 from playground.tools.comparison.experiment import checked_backends
 from playground.tools.comparison.interface import listed
-from playground.tools.comparison.job import stored_by
-from playground.tools.comparison.printing import printed_text
+from playground.tools.comparison.report import printed_text
 
 
 def grade(task: Task, kernel: Kernel, on: str | Iterable[str] | None, seed: int | None) -> Grade:
@@ -77,7 +77,7 @@ def _unstarted(task: Task, kernel: Kernel, size: Size, seed: int) -> Grade | Non
     bound(task, kernel, case)  # a wrong signature is an error all the same
     with suppress(LaunchError):
         simulated = simulate(task, kernel, case)
-        if simulated.outcome.jobs[0].call.written or printed_text(simulated.outcome.report.runs):
+        if simulated.outcome.setups[0].call.written or printed_text(simulated.outcome.report.runs):
             return None
     fault = f"it stores nothing into {', '.join(case.expected)} yet"
     for name in sorted(_assigned(kernel) & case.expected.keys())[:1]:

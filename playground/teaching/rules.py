@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from playground.runtime.kernel import Kernel
-from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.runner import CheckResult
 
-Rule = Callable[[Kernel, Checkup], str | None]  # gives a phrase if the kernel breaks it
+Rule = Callable[[Kernel, CheckResult], str | None]  # gives a phrase if the kernel breaks it
 
 
-def without_index(_: Kernel, checkup: Checkup) -> str | None:
-    if checkup.simulation.kernel.index_rank is None:
+def without_index(_: Kernel, result: CheckResult) -> str | None:
+    if result.simulation.kernel.index_rank is None:
         return None
     return (
         "the numbers are right, but index() finds the element and guards it for you. "
@@ -22,8 +22,8 @@ def without_index(_: Kernel, checkup: Checkup) -> str | None:
 def own_grid(output: str) -> Rule:
     """The grid follows the output's shape. `n // size + 1` can leave one block spare, and may."""
 
-    def rule(kernel: Kernel, checkup: Checkup) -> str | None:
-        launch = checkup.simulation.threads.launch
+    def rule(kernel: Kernel, result: CheckResult) -> str | None:
+        launch = result.simulation.threads.launch
         if kernel.settings.grid is None or not (launch.grid and launch.block):
             return "the numbers are right, but the grid is yours to work out: give it with --grid"
         lengths = (*reversed(launch.shapes[output]), 1, 1)
@@ -41,9 +41,9 @@ def own_grid(output: str) -> Rule:
     return rule
 
 
-def no_exp_in_a_loop(_: Kernel, checkup: Checkup) -> str | None:
-    threads = checkup.simulation.threads.launch.threads
-    used = sum(n for (op, _), n in checkup.tally.operations.items() if op in ("exp", "exp2"))
+def no_exp_in_a_loop(_: Kernel, result: CheckResult) -> str | None:
+    threads = result.simulation.threads.launch.threads
+    used = sum(n for (op, _), n in result.tally.operations.items() if op in ("exp", "exp2"))
     if used <= 2 * threads:
         return None
     return (

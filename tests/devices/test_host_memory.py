@@ -11,7 +11,7 @@ from kernel_text import from_body
 
 import playground as pg
 from playground.devices import host_memory, registry
-from playground.tools.comparison.footprint import footprint
+from playground.tools.comparison.result import footprint
 from playground.ui.views.widget.lifetime import Keeper
 
 MB = 1_000_000

@@ -11,7 +11,7 @@ from playground.teaching import catalogue, exercise
 from playground.teaching.sizes import chosen, patterns
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.exercises import task_for
-from playground.ui.notebook.request import Request
+from playground.ui.notebook.request import CellRequest
 from playground.ui.views.grade import bundle
 
 
@@ -301,7 +301,7 @@ def test_hints_open_in_order_and_stay_text():
 
 def test_an_accent_may_be_pasted_apart_from_its_letter():
     cell = Cell.from_magic("--exercise cafe\N{COMBINING ACUTE ACCENT}", "")
-    assert doubling(name="café")._task is task_for(Request.parse(cell.flags))
+    assert doubling(name="café")._task is task_for(CellRequest.parse(cell.flags))
 
 
 @pytest.mark.parametrize(("spare", "ok"), [(1, True), (2, False)])

@@ -10,8 +10,7 @@ from types import CodeType
 from typing import Any
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
-from playground.runtime.shaders.declarations import Declaration, Module
-from playground.runtime.shaders.tokens import MARKER
+from playground.runtime.shaders.parser import MARKER, Declaration, Module
 
 _ON_DECLARATIONS = ("=", "holds", "faults", "prints")
 _WORDS = (*_ON_DECLARATIONS, "parameters", "requires", "covers", "numbered", "fault", "warning")

@@ -11,8 +11,15 @@ from typing import Any
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.ir.types import Number, Type
-from playground.runtime.shaders.declarations import Declaration, Module
-from playground.runtime.shaders.tokens import Tokens, closing, is_template, spelling, split
+from playground.runtime.shaders.parser import (
+    Declaration,
+    Module,
+    Tokens,
+    closing,
+    is_template,
+    spelling,
+    split,
+)
 
 SCALARS = {str(type): type for type in Type if type.bits >= 32 or type in (Type.F16, Type.BOOL)}
 

@@ -20,9 +20,9 @@ from playground.compiler.passes.jumps import flatten_scopes
 from playground.devices import registry
 from playground.devices.wgsl.codegen.emitter import ShaderCode
 from playground.runtime.call import Call
+from playground.runtime.shaders.arguments import numbers
 from playground.runtime.shaders.host import Host, pieces_of
-from playground.runtime.shaders.tokens import MARKER
-from playground.runtime.shaders.values import numbers
+from playground.runtime.shaders.parser import MARKER
 
 _LONGEST_TABLE = 4_096  # elements that a comment may spell out
 

@@ -20,10 +20,10 @@ from playground.compiler.ir.launch import Triple
 from playground.devices.wgsl.codegen.entry import large_block
 from playground.devices.wgsl.gpu import skipped_block
 from playground.runtime.shaders.constants import Constants
+from playground.runtime.shaders.dispatch import builtin_input
 from playground.runtime.shaders.interface import Interface
-from playground.runtime.shaders.launches import builtin_input
-from playground.runtime.shaders.layouts import Layout, layout_of
-from playground.runtime.shaders.tokens import Tokens, spelling
+from playground.runtime.shaders.layouts import TypeLayout, layout_of
+from playground.runtime.shaders.parser import Tokens, spelling
 
 _CAPPED = 0xFFFFFFFF  # in the record; any other number is that of a loop, from 1
 RECORD_WORDS = 7
@@ -255,7 +255,7 @@ class Guarded:
         return lines
 
     def _clear(
-        self, place: str, layout: Layout, lengths: tuple[int, ...], thread: str, threads: int
+        self, place: str, layout: TypeLayout, lengths: tuple[int, ...], thread: str, threads: int
     ) -> Iterator[str]:
         """The threads share out the elements of the arrays that lead to each scalar or vector."""
         at, outer = f"{self._own}at", math.prod(lengths)
@@ -277,7 +277,7 @@ class Guarded:
                 yield f"for ({header}) {{ {store} }}"
 
 
-def _spelt(layout: Layout) -> str:
+def _spelt(layout: TypeLayout) -> str:
     if (element := layout.element) is None:
         return str(layout.scalar)
     if element.element:

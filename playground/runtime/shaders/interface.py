@@ -13,8 +13,8 @@ from playground.compiler.frontend.definition import MISSING, Parameter
 from playground.compiler.ir.types import Type
 from playground.runtime.shaders.annotations import Annotation, Annotations, LookUp
 from playground.runtime.shaders.constants import Constants
-from playground.runtime.shaders.declarations import Declaration, Module
-from playground.runtime.shaders.layouts import Field, Layout, fields, layout_of
+from playground.runtime.shaders.layouts import StridedField, TypeLayout, fields, layout_of
+from playground.runtime.shaders.parser import Declaration, Module
 from playground.runtime.shaders.usage import Usage
 
 _DTYPES = {type.dtype.name: type for type in Type}
@@ -25,7 +25,7 @@ class Slot:
     """A binding that holds no struct, or one field of one that does."""
 
     name: str
-    field: Field
+    field: StridedField
     used: bool
     read: bool
     written: bool
@@ -42,10 +42,10 @@ class Slot:
 
 
 @dataclass(frozen=True, eq=False)
-class Binding:
+class BufferBinding:
     variable: Declaration
     number: tuple[int, int]  # its group, and its place in that
-    layout: Layout
+    layout: TypeLayout
     slots: tuple[Slot, ...]  # none for the fault record and the log of prints
     used: bool
 
@@ -148,7 +148,7 @@ class Interface:
             return None
         return self._constants.value_of(declaration)
 
-    def _bindings(self) -> list[Binding]:
+    def _bindings(self) -> list[BufferBinding]:
         bindings = []
         for variable in self.module.all("var"):
             used = variable.name.text in self.usage.reached
@@ -161,14 +161,14 @@ class Interface:
             layout = layout_of(variable.type, self._constants)
             ours = any(self.annotations.on(variable, word) for word in ("faults", "prints"))
             slots = () if ours else tuple(map(self._slot, fields(variable, layout)))
-            bindings.append(Binding(variable, (group, place), layout, slots, used))
+            bindings.append(BufferBinding(variable, (group, place), layout, slots, used))
         bindings.sort(key=lambda binding: binding.number)
         taken = Counter(slot.name for binding in bindings for slot in binding.given)
         taken.update(binding.name for binding in bindings if binding.is_struct)
         taken.update(each.name.text for each in self.module.all("override"))
         return [_with_unique_names(binding, taken) for binding in bindings]
 
-    def _slot(self, field: Field) -> Slot:
+    def _slot(self, field: StridedField) -> Slot:
         name, holds = field.names[-1], self._holds(field)
         formula = self.annotations.on(field.path[-1], "=")
         if formula and field.open_ended and formula.value.text in self.listed:
@@ -183,7 +183,7 @@ class Interface:
             raise CompileError(message, formula.value, f"Remove this, and pass an array as {name}.")
         return Slot(name, field, bool(uses), read, written, holds, formula)
 
-    def _holds(self, field: Field) -> Type | None:
+    def _holds(self, field: StridedField) -> Type | None:
         if (annotation := self.annotations.on(field.path[-1], "holds")) is None:
             return None
         if annotation.value.text not in _DTYPES or len(field.path) > 1 or not field.open_ended:
@@ -195,7 +195,7 @@ class Interface:
         return _DTYPES[annotation.value.text]
 
 
-def _with_unique_names(binding: Binding, taken: Counter[str]) -> Binding:
+def _with_unique_names(binding: BufferBinding, taken: Counter[str]) -> BufferBinding:
     """A field whose own name is ambiguous goes by its path, or by its binding if it is alone."""
 
     def named(slot: Slot) -> Slot:

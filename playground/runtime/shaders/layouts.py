@@ -9,25 +9,24 @@ from dataclasses import dataclass, replace
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.ir.types import Type
 from playground.runtime.shaders.constants import SCALARS, Constants
-from playground.runtime.shaders.declarations import Declaration
-from playground.runtime.shaders.tokens import Tokens, spelling, split
+from playground.runtime.shaders.parser import Declaration, Tokens, spelling, split
 
 _SUFFIXES = {"f": Type.F32, "h": Type.F16, "i": Type.I32, "u": Type.U32}
 _COMPOSITE = re.compile(r"(?:vec([234])|mat([234])x([234]))([fhiu]?)")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TypeLayout:
     """A scalar, a run of elements (a vector, matrix or array), or a struct."""
 
     size: int  # with one element for an array of run-time size
     align: int
     scalar: Type | None = None
     atomic: bool = False
-    element: Layout | None = None
+    element: TypeLayout | None = None
     count: int | None = None  # None for an array of run-time size
     is_array: bool = False
-    members: tuple[tuple[Declaration, int, Layout], ...] = ()  # with their offsets
+    members: tuple[tuple[Declaration, int, TypeLayout], ...] = ()  # with their offsets
 
     @property
     def stride(self) -> int:
@@ -36,7 +35,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Field:
+class StridedField:
     """All the numbers that one path of members leads to, as a strided array."""
 
     path: tuple[Declaration, ...]  # the variable, then members
@@ -60,7 +59,7 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def layout_of(tokens: Tokens, constants: Constants) -> Layout:
+def layout_of(tokens: Tokens, constants: Constants) -> TypeLayout:
     name, arguments = tokens[0].text, split(tokens[2:-1])
     declaration = constants.module.declarations.get(name)
     if declaration and declaration.keyword == "alias":
@@ -75,16 +74,16 @@ def layout_of(tokens: Tokens, constants: Constants) -> Layout:
         element = layout_of(arguments[0], constants)
         count = constants.integer(arguments[1], 1) if arguments[1:] else None
         size = element.stride * (count or 1)
-        return Layout(size, element.align, element=element, count=count, is_array=True)
+        return TypeLayout(size, element.align, element=element, count=count, is_array=True)
     if found := _COMPOSITE.fullmatch(name):
         length, columns, rows, suffix = found.groups()
         scalar = _scalar(_SUFFIXES[suffix]) if suffix else layout_of(arguments[0], constants)
         count = int(length or rows)
         align = scalar.size * round_up(count, 2)
-        vector = Layout(scalar.size * count, align, element=scalar, count=count)
+        vector = TypeLayout(scalar.size * count, align, element=scalar, count=count)
         if length:
             return vector
-        return Layout(vector.stride * int(columns), align, element=vector, count=int(columns))
+        return TypeLayout(vector.stride * int(columns), align, element=vector, count=int(columns))
     raise CompileError(
         f"{spelling(tokens)} cannot be given a value",
         tokens[0].span,
@@ -93,12 +92,12 @@ def layout_of(tokens: Tokens, constants: Constants) -> Layout:
     )
 
 
-def _scalar(type: Type) -> Layout:
+def _scalar(type: Type) -> TypeLayout:
     size = 4 if type is Type.BOOL else type.size
-    return Layout(size, size, type)
+    return TypeLayout(size, size, type)
 
 
-def _struct(declaration: Declaration, constants: Constants) -> Layout:
+def _struct(declaration: Declaration, constants: Constants) -> TypeLayout:
     members, end, widest = [], 0, 1
     for member in declaration.members:
         layout = layout_of(member.type, constants)
@@ -109,11 +108,11 @@ def _struct(declaration: Declaration, constants: Constants) -> Layout:
         offset = round_up(end, align)
         members.append((member, offset, layout))
         end, widest = offset + size, max(widest, align)
-    return Layout(round_up(end, widest), widest, members=tuple(members))
+    return TypeLayout(round_up(end, widest), widest, members=tuple(members))
 
 
-def fields(variable: Declaration, layout: Layout) -> Iterator[Field]:
-    def within(layout: Layout, outer: Field) -> Iterator[Field]:
+def fields(variable: Declaration, layout: TypeLayout) -> Iterator[StridedField]:
+    def within(layout: TypeLayout, outer: StridedField) -> Iterator[StridedField]:
         if layout.scalar:
             yield replace(outer, type=layout.scalar, atomic=layout.atomic)
         elif layout.element:
@@ -125,4 +124,4 @@ def fields(variable: Declaration, layout: Layout) -> Iterator[Field]:
             inner = replace(outer, path=(*outer.path, member), offset=outer.offset + offset)
             yield from within(part, inner)
 
-    return within(layout, Field((variable,), Type.U32, False, 0, (), (), 0))
+    return within(layout, StridedField((variable,), Type.U32, False, 0, (), (), 0))

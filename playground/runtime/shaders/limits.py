@@ -10,12 +10,11 @@ from playground.compiler.diagnostics import CompileError, LaunchError, Span
 from playground.compiler.ir.launch import Triple
 from playground.devices.protocol import Limits
 from playground.runtime.limits import MAX_LOCAL_BYTES
+from playground.runtime.shaders.arguments import Packing
 from playground.runtime.shaders.constants import Constants
-from playground.runtime.shaders.declarations import Declaration
 from playground.runtime.shaders.interface import Interface
-from playground.runtime.shaders.layouts import Layout, layout_of, round_up
-from playground.runtime.shaders.packing import Packing
-from playground.runtime.shaders.tokens import closing, is_template
+from playground.runtime.shaders.layouts import TypeLayout, layout_of, round_up
+from playground.runtime.shaders.parser import Declaration, closing, is_template
 
 _UNIFORM_BYTES = 64 << 10
 _PORTABLE_GROUPS = 4
@@ -80,7 +79,7 @@ def check_opengl_layouts(interface: Interface) -> None:
             _in_glsl(binding.layout, binding.variable, 16 if binding.kind == "uniform" else 1)
 
 
-def _in_glsl(layout: Layout, owner: Declaration, least: int) -> tuple[int, int]:
+def _in_glsl(layout: TypeLayout, owner: Declaration, least: int) -> tuple[int, int]:
     """The size and alignment in GLSL, where arrays and structs have at least that alignment."""
 
     def require(ours: int, theirs: int, culprit: Declaration) -> None:
@@ -141,7 +140,7 @@ def _values(interface: Interface, constants: Constants) -> Mapping[Span, int]:
     for use in usage.uses:
         variable = usage.reached[use.token.text]
         if variable.type and not use.pointer:
-            layout: Layout | None = layout_of(variable.type, constants)
+            layout: TypeLayout | None = layout_of(variable.type, constants)
             for step in use.steps:
                 members = {m.name.text: part for m, _, part in layout.members} if layout else {}
                 layout = members.get(step) if isinstance(step, str) else layout and layout.element

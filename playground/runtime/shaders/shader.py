@@ -23,13 +23,12 @@ from playground.devices.wgsl.handwritten import Refusal, Request
 from playground.runtime.call import Settings, caller_level
 from playground.runtime.configurable import Configurable
 from playground.runtime.shaders.annotations import LookUp
-from playground.runtime.shaders.call import ShaderCall
-from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.arguments import field_values
+from playground.runtime.shaders.call import ShaderCall, ShaderTrial, wgsl
+from playground.runtime.shaders.compile_errors import compile_error
+from playground.runtime.shaders.dispatch import WorkgroupInference
 from playground.runtime.shaders.interface import Interface
-from playground.runtime.shaders.launches import WorkgroupInference
-from playground.runtime.shaders.messages import compile_error
-from playground.runtime.shaders.structs import field_values
-from playground.runtime.shaders.trial import ShaderTrial, wgsl
+from playground.runtime.shaders.parser import Module
 
 _PYTHON_ONLY = "Write it as a Python kernel for that."
 _CANNOT = {

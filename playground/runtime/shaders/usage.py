@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from playground.runtime.shaders.declarations import Declaration, Module
-from playground.runtime.shaders.tokens import Token, Tokens, closing, find
+from playground.runtime.shaders.parser import Declaration, Module, Token, Tokens, closing, find
 
 _UPDATES = {"++", "--", *(f"{symbol}=" for symbol in "+-*/%&|^")}
 _THROUGH_POINTER = {"atomicLoad": "r", "atomicStore": "w", "arrayLength": ""}

@@ -1,6 +1,5 @@
 """Checks and counts what a launch does, by watching it in the simulator."""
 
-from playground.tools.checking.interface import check
-from playground.tools.checking.trace import Trace
+from playground.tools.checking.interface import Trace, check
 
 __all__ = ["Trace", "check"]

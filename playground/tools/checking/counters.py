@@ -1,16 +1,31 @@
-"""Counts each thread's accesses."""
+"""Counts each thread's accesses.
+
+Adds up a launch's floating-point operations, and the bytes that it asks of global memory.
+
+A model of NVIDIA hardware: what each line would cost its memory system and its warps.
+
+A *request* is one access by the active threads of one warp, which is 32 threads. Global memory
+serves it in aligned *sectors* of 32 bytes. Shared memory has 32 *banks* of 4-byte words, and in one
+*pass* each bank gives one word, to any number of threads. Each array starts on a boundary of both,
+and a vector's items make one request for each 16 bytes. Caches are left out.
+"""
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.diagnostics import Source, Span
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.ops import OPS, Rule
+from playground.compiler.ir.types import Type
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
-from playground.devices.sim.threads import Batch, Blocks, Threads
+from playground.devices.sim.threads import Batch, Blocks, Lanes, Threads
 
 NAMES = ("global_reads", "global_writes", "shared_reads", "shared_writes")
 
@@ -22,7 +37,7 @@ def count_names(access: Access) -> list[str]:
     return [] if space is ir.Space.LOCAL else [f"{space.value}_{way}" for way in ways]
 
 
-class Counters(Observer):
+class AccessCounters(Observer):
     def __init__(self, threads: Threads, budget: Budget) -> None:
         self._threads, self._budget = threads, budget
         self._blocks: list[Blocks] = []
@@ -57,3 +72,124 @@ class Counters(Observer):
             joined[:, ran.searchsorted(blocks)] = rows
         count = self._threads.count_in(ran)
         return {name: rows.reshape(-1)[:count] for name, rows in zip(NAMES, joined, strict=True)}
+
+
+# These only compare numbers, change their signs, or round them as a cast does.
+_NO_ARITHMETIC = (
+    *("negative", "abs", "copysign", "sign", "minimum", "maximum"),
+    *("floor", "ceil", "trunc", "rint"),
+)
+
+
+class WorkCounters(Observer):
+    def __init__(self) -> None:
+        self.operations: Counter[tuple[str, Type]] = Counter()  # an fma counts as two
+        # By array and direction, as the threads ask for them, whatever a cache would save.
+        self.requested: Counter[tuple[str, Mode]] = Counter()
+
+    def access(self, access: Access) -> None:
+        if (array := access.array).space is ir.Space.GLOBAL:
+            for mode in (Mode.READ, Mode.WRITE) if access.mode is Mode.ATOMIC else (access.mode,):
+                self.requested[array.name, mode] += len(access.lanes) * array.type.size
+
+    def operation(self, op: str, type: Type, count: int) -> None:
+        arithmetic = OPS[op].rule in (Rule.ARITHMETIC, Rule.FLOAT) and op not in _NO_ARITHMETIC
+        if type.is_float and arithmetic:
+            self.operations[op, type] += count * (2 if op == "fma" else 1)
+
+
+_WARP_BITS = 5
+_WARP = 1 << _WARP_BITS
+_SECTOR_BYTES = 32
+_BANKS, _WORD_BYTES = 32, 4
+_WIDEST_ACCESS = 16  # bytes, by one thread
+_WARP_SHIFT = 44  # a key has the warp above this bit, and a sector or a word below
+
+
+@dataclass
+class LineCosts:
+    """Totals over the launch, for one source line."""
+
+    accesses: Counter[str] = field(default_factory=Counter)  # by the names of `Trace.counts`
+    atomics: int = 0
+    global_requests: int = 0
+    sectors: int = 0
+    fewest_sectors: int = 0  # that could hold the bytes asked for
+    worst_sectors: int = 0  # in one request
+    shared_requests: int = 0
+    passes: int = 0
+    fewest_passes: int = 0  # with no bank conflict
+    worst_conflict: int = 0  # n, for an n-way conflict; 1 for none
+    branches: int = 0  # a warp at an `if`, or at the top of a loop
+    divergent_branches: int = 0
+
+
+def _distinct(keys: NDArray[Any]) -> NDArray[Any]:
+    ordered = keys if (keys[1:] >= keys[:-1]).all() else np.sort(keys)
+    distinct: NDArray[Any] = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return distinct
+
+
+def _by_warp(lanes: Lanes, warps: int) -> NDArray[np.intp]:
+    return np.bincount(lanes // _WARP, minlength=warps)
+
+
+class HardwareCounters(Observer):
+    def __init__(self) -> None:
+        self.lines: dict[tuple[Source, int], LineCosts] = defaultdict(LineCosts)
+        self._parts: list[NDArray[Any]] = []
+
+    def _line(self, span: Span) -> LineCosts:
+        return self.lines[span.source, span.line]
+
+    def access(self, access: Access) -> None:
+        array, costs = access.array, self._line(access.node.span)
+        if array.space is ir.Space.LOCAL:
+            return
+        costs.accesses.update(dict.fromkeys(count_names(access), len(access.lanes)))
+        costs.atomics += len(access.lanes) * (access.mode is Mode.ATOMIC)
+        size, part = array.type.size, getattr(access.node, "part", None)
+        keys = (access.lanes >> _WARP_BITS << _WARP_SHIFT) + access.offsets * size
+        if part:
+            together = min(part.width, _WIDEST_ACCESS // size)
+            self._parts = [*(self._parts if part.position % together else []), keys]
+            if (part.position + 1) % together:
+                return
+            keys = np.concatenate(self._parts)
+        if array.space is ir.Space.GLOBAL:
+            self._sectors(costs, _distinct(keys), size)
+        else:
+            wide = np.concatenate([keys, keys + _WORD_BYTES]) if size > _WORD_BYTES else keys
+            words = wide & -_WORD_BYTES
+            # Atomics on one word take turns.
+            self._banks(costs, np.sort(words) if access.mode is Mode.ATOMIC else _distinct(words))
+
+    def _sectors(self, costs: LineCosts, keys: NDArray[Any], size: int) -> None:
+        elements = np.bincount(keys >> _WARP_SHIFT)
+        costs.global_requests += int(np.count_nonzero(elements))
+        sectors = _distinct(keys // _SECTOR_BYTES)
+        by_request = np.bincount(sectors * _SECTOR_BYTES >> _WARP_SHIFT)
+        costs.sectors += len(sectors)
+        costs.worst_sectors = max(costs.worst_sectors, int(by_request.max()))
+        costs.fewest_sectors += int((-(-elements * size // _SECTOR_BYTES)).sum())
+
+    def _banks(self, costs: LineCosts, keys: NDArray[Any]) -> None:
+        warps = keys >> _WARP_SHIFT
+        places = warps * _BANKS + (keys // _WORD_BYTES & _BANKS - 1)
+        words = np.bincount(places, minlength=(warps[-1] + 1) * _BANKS).reshape(-1, _BANKS)
+        passes, fewest = words.max(axis=1), -(-np.bincount(warps) // _BANKS)
+        costs.shared_requests += int(np.count_nonzero(passes))
+        costs.passes += int(passes.sum())
+        costs.fewest_passes += int(fewest.sum())
+        worst = (-(-passes // np.maximum(fewest, 1))).max()
+        costs.worst_conflict = max(costs.worst_conflict, int(worst))
+
+    def branch(self, node: ir.Node, lanes: Lanes, taken: Lanes) -> None:
+        if isinstance(node, ir.If) and any(isinstance(inner, ir.Fault) for inner in node.then):
+            return  # a check of ours, or an assert
+        costs, warps = self._line(node.span), int(lanes[-1]) // _WARP + 1
+        arrived = _by_warp(lanes, warps)
+        costs.branches += int(np.count_nonzero(arrived))
+        if 0 < len(taken) < len(lanes):
+            entered = _by_warp(taken, warps)
+            costs.divergent_branches += int(np.count_nonzero((entered > 0) & (entered < arrived)))

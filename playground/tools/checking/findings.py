@@ -15,7 +15,7 @@ from playground.compiler.ir import nodes as ir
 from playground.devices.sim.threads import Threads
 from playground.runtime.faults import thread_name
 
-Kind = Literal[
+FindingKind = Literal[
     "race",
     "out_of_bounds",
     "uninitialized_read",
@@ -36,7 +36,7 @@ class Finding:
     the element, if there is one. `count` is how many accesses, or arrivals of a block, it covers.
     """
 
-    kind: Kind
+    kind: FindingKind
     message: str
     hint: str
     threads: tuple[int, ...]
@@ -84,13 +84,13 @@ class Findings:
 
     def __init__(self, threads: Threads, aliases: Mapping[str, str]) -> None:
         self.threads, self._aliases = threads, aliases
-        self._first: dict[tuple[Kind, object, object], Finding] = {}
-        self._of_kind: Counter[Kind] = Counter()
-        self._counts: dict[tuple[Kind, object, object], int] = {}
+        self._first: dict[tuple[FindingKind, object, object], Finding] = {}
+        self._of_kind: Counter[FindingKind] = Counter()
+        self._counts: dict[tuple[FindingKind, object, object], int] = {}
 
     def add(
         self,
-        kind: Kind,
+        kind: FindingKind,
         subject: object,
         spans: Sequence[Span],
         count: int,

@@ -1,17 +1,23 @@
-"""`pg.check`."""
+"""`pg.check`.
+
+What `pg.check` returns. Every public name here is part of the stable interface.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.compiler.diagnostics import KernelError, LaunchError, counted
+from playground.runtime.display import MimeBundle, in_terminal, render
 from playground.runtime.kernel import Kernel, adopted
 from playground.runtime.layout import packed
 from playground.runtime.shaders.shader import Shader, cannot
-from playground.tools.checking.checkup import run_check
-from playground.tools.checking.trace import Trace
+from playground.tools.checking.findings import Finding
+from playground.tools.checking.runner import CheckResult, run_check
 
 
 def check(
@@ -44,12 +50,55 @@ def check(
         call = kernel.prepare(values)
         # Copies, so that the trace can run again whatever becomes of the arguments.
         originals = {name: packed(np.asarray(array)).copy() for name, array in call.arrays.items()}
-        checkup, outputs = run_check(call, originals)
+        result, outputs = run_check(call, originals)
     except KernelError as error:
         raise error.with_traceback(None) from None
-    print(checkup.printed, end="")
-    if stopped := checkup.stopped:
-        earlier = [f"Before that, it found this.\n{finding}" for finding in checkup.errors[:1]]
+    print(result.printed, end="")
+    if stopped := result.stopped:
+        earlier = [f"Before that, it found this.\n{finding}" for finding in result.errors[:1]]
         raise type(stopped)(stopped.message, stopped.span, "\n".join([stopped.hint, *earlier]))
     storage = {name: call.aliases.get(name, name) for name in values}
-    return Trace(checkup, {name: outputs[key] for name, key in storage.items() if key in outputs})
+    return Trace(result, {name: outputs[key] for name, key in storage.items() if key in outputs})
+
+
+class Trace:
+    """One launch, as the simulator saw it."""
+
+    def __init__(self, result: CheckResult, outputs: Mapping[str, NDArray[Any]]) -> None:
+        self._result, self._outputs = result, outputs
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is an error."""
+        return not self._result.errors
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Errors first, then by line."""
+        return list(self._result.findings)
+
+    @property
+    def outputs(self) -> dict[str, NDArray[Any]]:
+        """The written arrays, by parameter name."""
+        return dict(self._outputs)
+
+    @property
+    def counts(self) -> dict[str, NDArray[np.int32]]:
+        """`global_reads`, `global_writes`, `shared_reads` and `shared_writes`, for each thread."""
+        return dict(self._result.counts)
+
+    def __bool__(self) -> bool:
+        # An object is true by default, which would let `assert pg.check(...)` pass on a race.
+        return self.ok
+
+    def __repr__(self) -> str:
+        simulation, findings = self._result.simulation, self._result.findings
+        count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
+        threads = counted(simulation.threads.count, "thread")
+        return "\n\n".join([f"{simulation.kernel.name}: {count} in {threads}", *map(str, findings)])
+
+    def _repr_mimebundle_(self, **options: object) -> MimeBundle:
+        if in_terminal():
+            return {"text/plain": repr(self)}, {}
+        data, metadata = render("trace", "mimebundle", self._result)
+        return {**data, "text/plain": repr(self)}, metadata

@@ -1,6 +1,11 @@
 """Finds accesses to one element that nothing orders, of which one writes and not both are atomic.
 
 It looks at who touched what, so it finds a race even where this run happened to go well.
+
+Finds the races between warps that `cuda.syncwarp` hides.
+
+It runs as a barrier of the whole block, but in CUDA it orders only the lanes of one warp. So the
+launch is also watched as if each warp were one thread and there were no `syncwarp`.
 """
 
 from __future__ import annotations
@@ -13,13 +18,14 @@ import numpy as np
 
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
+from playground.compiler.ir.ops import SUBGROUP_SIZE
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import MODES, Access, Mode, Observer
 from playground.devices.sim.memory import cell_count
 from playground.devices.sim.numbers import bits_of
-from playground.devices.sim.threads import Batch, Lanes
-from playground.tools.checking.findings import Findings, Kind, element
-from playground.tools.checking.shadows import Conflicts, Shadow, Touches
+from playground.devices.sim.threads import Batch, Lanes, Threads
+from playground.tools.checking.findings import Finding, FindingKind, Findings, element
+from playground.tools.checking.shadow_memory import Conflicts, LaneAccesses, ShadowMemory
 
 _COMPARISON_COST = 8  # steps
 _VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
@@ -37,7 +43,7 @@ class Races(Observer):
         modes: dict[ir.Array, set[Mode]] = defaultdict(set)
         for node in walk.accesses(kernel):
             modes[node.array.storage].add(MODES[type(node)])
-        self._shadows: dict[ir.Array, dict[object, Shadow]] = {
+        self._shadows: dict[ir.Array, dict[object, ShadowMemory]] = {
             array: {}
             for array, used in modes.items()
             if array.space is not ir.Space.LOCAL and (len(used) > 1 or Mode.WRITE in used)
@@ -68,11 +74,13 @@ class Races(Observer):
             return
         span, take = access.node.span, partial(self._batch.take, lanes=access.lanes)
         witnesses, blocks, epochs = map(take, (self._witnesses, self._blocks, self._lane_epochs))
-        new = Touches(access.cells, witnesses, blocks, epochs, bits_of(access.values))
+        new = LaneAccesses(access.cells, witnesses, blocks, epochs, bits_of(access.values))
         if (key := (span, access.mode)) not in shadows:
             size = cell_count(access.array, self._batch)
-            self._budget.hold((access.array, key), size * Shadow.bytes_per_cell(key[1], new), span)
-            shadows[key] = Shadow(access.mode, span, size, self._per_block, new)
+            self._budget.hold(
+                (access.array, key), size * ShadowMemory.bytes_per_cell(key[1], new), span
+            )
+            shadows[key] = ShadowMemory(access.mode, span, size, self._per_block, new)
         is_shared = access.array.space is ir.Space.SHARED
         shadows[key].note(new, may_wait=is_shared and access.mode is Mode.READ)
         # An access pays for a few shadows by itself. Many places on one array cost more.
@@ -85,10 +93,10 @@ class Races(Observer):
                     self._report(access, shadow, found, counted)
 
     def _report(
-        self, access: Access, shadow: Shadow, found: Conflicts, counted: dict[object, Lanes]
+        self, access: Access, shadow: ShadowMemory, found: Conflicts, counted: dict[object, Lanes]
     ) -> None:
         """A lane counts once for a line, though it may race with its reads and its writes."""
-        kinds: tuple[tuple[Kind, Lanes], ...] = (
+        kinds: tuple[tuple[FindingKind, Lanes], ...] = (
             ("race", np.flatnonzero(~found.same_value)),
             ("redundant_write", np.flatnonzero(found.same_value)),
         )
@@ -108,7 +116,7 @@ class Races(Observer):
                     self.raced.add(access.array)
 
     def _example(
-        self, kind: Kind, access: Access, shadow: Shadow, position: int, other: int
+        self, kind: FindingKind, access: Access, shadow: ShadowMemory, position: int, other: int
     ) -> tuple[str, str, Sequence[int], tuple[int, ...]]:
         findings, array, thread = self._findings, access.array, int(access.threads[position])
         index = findings.index(array, access.offsets[position])
@@ -143,7 +151,7 @@ class Races(Observer):
         return f"threads race for {element(array, index)}", hint, threads, index
 
 
-def _advice(access: Access, earlier: Shadow, one_block: bool, contested: bool) -> str:
+def _advice(access: Access, earlier: ShadowMemory, one_block: bool, contested: bool) -> str:
     """`contested` says that several threads write the element here, which no barrier can order."""
     modes, span = {access.mode, earlier.mode}, access.node.span
     if Mode.ATOMIC in modes:
@@ -175,3 +183,38 @@ def _advice(access: Access, earlier: Shadow, one_block: bool, contested: bool) -
         )
     lines = f"lines {earlier.span.line} and {span.line}"
     return f"Put a barrier() between {lines}, where every thread reaches it."
+
+
+class WarpRaces(Races):
+    def __init__(self, kernel: ir.Kernel, threads: Threads, budget: Budget) -> None:
+        super().__init__(kernel, Findings(threads, {}), budget)
+        barriers = (node for node in walk.every_node(kernel) if isinstance(node, ir.Barrier))
+        several = threads.per_block > SUBGROUP_SIZE
+        self.is_needed = several and any(barrier.for_subgroup for barrier in barriers)
+
+    def begin(self, batch: Batch) -> None:
+        super().begin(batch)
+        lane = batch.thread % self._per_block % SUBGROUP_SIZE
+        self._witnesses = (batch.thread - lane + self._per_block).astype(self._witness_type)
+
+    def barrier(self, node: ir.Barrier, lanes: Lanes) -> None:
+        if not node.for_subgroup:
+            super().barrier(node, lanes)
+
+    def beyond(self, known: Sequence[Finding]) -> list[Finding]:
+        """Its races, but for those of which the other checkers have told."""
+        told = {(f.array, f.lines) for f in known if f.kind in ("race", "redundant_write")}
+        found = self._findings.all()
+        return [f for f in found if f.kind == "race" and (f.array, f.lines) not in told]
+
+    def _example(
+        self, kind: FindingKind, access: Access, shadow: ShadowMemory, position: int, other: int
+    ) -> tuple[str, str, Sequence[int], tuple[int, ...]]:
+        thread = int(access.threads[position])
+        index = self._findings.index(access.array, access.offsets[position])
+        hint = (
+            f"{self._findings.who(thread)} uses it on line {access.node.span.line}, and a thread "
+            f"of warp {other % self._per_block // SUBGROUP_SIZE} on line {shadow.span.line}.\n"
+            "cuda.syncwarp() orders only the lanes of one warp. Use cuda.syncthreads() here."
+        )
+        return f"warps race for {element(access.array, index)}", hint, [thread], index

@@ -31,7 +31,7 @@ from playground.devices.sim.outcome import Outcome
 from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Batch, Blocks, Threads
 from playground.runtime.faults import explain
-from playground.tools.checking.coverage import corners
+from playground.tools.checking.block_order import corners
 from playground.tools.checking.findings import Finding, Findings
 from playground.tools.checking.races import Races
 

@@ -1,81 +1,353 @@
-"""Shares out one list of arguments among kernels and functions that may not all take it."""
+"""Makes a kernel and its arguments ready to run: creates outputs and takes copies.
+
+Finds the output that a reference is meant for, when the kernel writes to its input instead.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import ast
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
-from playground.compiler.diagnostics import LaunchError
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.diagnostics import CompileError, LaunchError, suggestion
+from playground.compiler.frontend.usage import stored_parameters
+from playground.runtime.arguments import same_elements
+from playground.runtime.call import Call
+from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.kernel import Kernel
+from playground.runtime.shaders.call import ShaderCall
 from playground.runtime.shaders.shader import Shader
-from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.functions import Function
-from playground.tools.comparison.job import Candidate, stored_by
+from playground.tensors.tensor import Tensor
+from playground.tools.comparison.copies import (
+    array_view,
+    holding,
+    host_copy,
+    is_array,
+    map_arrays,
+    python_copy,
+)
+from playground.tools.comparison.functions import Function, FunctionCall
+from playground.tools.comparison.reference import Expectation, Expected, Reference
+from playground.tools.comparison.report import RETURNED
 
-Subjects = Mapping[str | None, Kernel | Shader | Function]
-_Arguments = tuple[Sequence[object], Mapping[str, object]]
+
+def stored_by(subject: Kernel | Shader) -> frozenset[str]:
+    """The parameters that its text stores into."""
+    if isinstance(subject, Shader):
+        return subject.definition.stored
+    return stored_parameters(subject.definition)
 
 
-def parameter_names(subject: Kernel | Shader | Function) -> Sequence[str]:
-    if isinstance(subject, Function):
-        return list(subject.signature.parameters)
-    return [parameter.name for parameter in subject.definition.parameters]
+@dataclass(frozen=True)
+class Candidate:
+    """A kernel or a function with its arguments. The `created` ones are made like the reference."""
+
+    subject: Kernel | Shader | Function
+    values: Mapping[str, object]
+    label: str | None = None
+    created: frozenset[str] = frozenset()
+
+    def arrays(self) -> dict[str, NDArray[Any] | Tensor]:
+        """The arguments that it takes as arrays, with foreign ones seen as NumPy's."""
+        views = {name: array_view(value) for name, value in self.values.items()}
+        if isinstance(self.subject, Kernel):
+            for parameter in self.subject.definition.parameters:
+                name = parameter.name
+                if is_foreign(value := self.values.get(name)):
+                    views[name] = (
+                        None if parameter.comptime else as_array(value, name, parameter.span)
+                    )
+        return {name: view for name, view in views.items() if view is not None}
 
 
-def entrants(
-    subjects: Subjects, args: Sequence[object], kwargs: Mapping[str, object]
-) -> tuple[list[Candidate], dict[str, str]]:
-    """The entrants, and where each argument came from."""
-    known = {name for subject in subjects.values() for name in parameter_names(subject)}
-    made, origins = [], {}
-    for label, subject in subjects.items():
-        # A keyword that only some kernels take goes to those; one that none takes is refused.
-        names = parameter_names(subject)
-        own = {name: v for name, v in kwargs.items() if name in names or name not in known}
-        if isinstance(subject, Kernel | Shader):
-            given, named, values = args, dict(own), subject.bind_arguments(tuple(args), own)
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """An array passed twice has one key in `originals`, and two names in `storage`."""
+
+    candidate: Candidate
+    call: Call | ShaderCall | FunctionCall
+    values: Mapping[str, object]  # the caller's own objects, and the created arrays
+    originals: Mapping[str, NDArray[Any]]  # what every run starts from
+    storage: Mapping[str, str]
+    outputs: tuple[str, ...]
+    expected: Mapping[str, NDArray[Any]]
+    # The same from float64 inputs, where that can be had; and whether it stayed in float64.
+    widened: Callable[[], tuple[Mapping[str, NDArray[Any]], bool]]
+    by_name: bool  # the reference names its outputs
+    read_by_reference: frozenset[str]
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.call.inputs if isinstance(self.call, FunctionCall) else self.call.read
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.originals.values())
+
+    @property
+    def float_inputs(self) -> dict[str, NDArray[Any]]:
+        arrays = ((key, self.originals[key]) for key in sorted(self.inputs))
+        return {key: array for key, array in arrays if array.dtype.kind == "f"}
+
+    def frozen(self) -> Candidate:
+        """The candidate on private copies, out of reach of changes to the caller's objects."""
+        given = self.candidate.values
+        if isinstance(self.call, FunctionCall):
+            # A function can tell a tensor or a subclass from an array, and can take lists of them.
+            values = {
+                name: self.originals[name]
+                if type(value) is np.ndarray
+                else map_arrays(_private, value)
+                for name, value in given.items()
+                if name not in self.call.aliases
+            }
+            values = {name: values[self.call.aliases.get(name, name)] for name in given}
         else:
-            given, more = _share(subject, subjects, args, own)
-            values = subject.bind(given, named := {**more, **own})
-        made.append(Candidate(subject, values, label))
-        for index, name in enumerate(names):
-            origins[name] = "argument" if index < len(given) or name in named else "default"
-        if isinstance(subject, Shader):  # a struct's fields come with it
-            origins |= dict.fromkeys(names[len(subject.definition.positional) :], "argument")
-    return made, origins
+            values = self._frozen_for_kernel()
+        return Candidate(
+            self.candidate.subject, values, self.candidate.label, self.candidate.created
+        )
+
+    def _frozen_for_kernel(self) -> dict[str, object]:
+        """A foreign array keeps its class for the reference, and its aliases keep its memory."""
+        given = self.candidate.values
+        foreign = {
+            key: map_arrays(python_copy, given[name])
+            for name, key in self.storage.items()
+            if is_foreign(given.get(name))
+        }
+        values: dict[str, object] = {}
+        for name, value in given.items():
+            if (key := self.storage.get(name)) is None:
+                values[name] = map_arrays(lambda array: array, value)
+            elif key in foreign:
+                values[name] = foreign[key] if is_foreign(value) else array_view(foreign[key])
+            else:
+                values[name] = self.originals[key]
+        return values
 
 
-def _share(
-    function: Function, subjects: Subjects, args: Sequence[object], own: Mapping[str, object]
-) -> _Arguments:
-    """The first choice of the arguments that it can take; else all, for the error's sake."""
-    for given, named in _choices(function, subjects, args):
-        with suppress(LaunchError):
-            function.bind(given, {**named, **own})
-            return given, named
-    return args, {}
+def _private(array: object) -> object:
+    return copy.deepcopy(array) if is_array(array) else python_copy(array)
 
 
-def _choices(
-    function: Function, subjects: Subjects, args: Sequence[object]
-) -> Iterator[_Arguments]:
-    # An op returns its result, and would take a kernel's output for its axis.
-    if not function.is_op:
-        yield args, {}
-    kernels = [each for each in subjects.values() if isinstance(each, Kernel | Shader)]
-    plain = [each for each in subjects.values() if isinstance(each, Function) and not each.is_op]
-    if kernels:
-        given = dict(zip(parameter_names(kernels[0]), args, strict=False))
-        stored = stored_by(kernels[0])
-        inputs = [value for name, value in given.items() if name not in stored]
-        # An op's names are not the user's, so they mean nothing: its `a` may be their second.
-        if not function.is_op:
-            yield (), {name: given[name] for name in parameter_names(function) if name in given}
-        yield inputs, {}
-        yield list(filter(is_array_object, inputs)), {}
-    elif any(len(parameter_names(each)) >= len(args) for each in plain):
-        # Only a call shows what a function writes, but outputs usually come last.
-        parameters = function.signature.parameters.values()
-        required = sum(each.default is each.empty for each in parameters)
-        if all(map(is_array_object, args[required:])):
-            yield args[:required], {}
+def cleared(candidate: Candidate, zero: Sequence[str]) -> dict[str, object]:
+    """The candidate's values, with new zeros for the named arrays and for their aliases."""
+    values = dict(candidate.values)
+    arrays = candidate.arrays()  # refuses a bad argument before the reference trips over it
+    for name in zero:
+        if name in arrays:
+            zeros = np.zeros(arrays[name].shape, arrays[name].dtype)
+            for alias, array in arrays.items():
+                if same_elements(array, arrays[name]):
+                    model = values[alias]
+                    values[alias] = holding(model, zeros) if is_foreign(model) else zeros
+        elif name not in candidate.created:
+            raise LaunchError(
+                f"cannot clear {name}: {candidate.subject.__name__} has no such array parameter",
+                hint=suggestion(name, arrays) or f"The arrays are {', '.join(arrays) or 'none'}.",
+            )
+    return values
+
+
+def prepare(
+    candidate: Candidate,
+    reference: Reference | None,
+    expectation: Expectation | None,
+    zero: Sequence[str],
+    places: Sequence[str],
+) -> Setup:
+    subject, values = candidate.subject, dict(candidate.values)
+    expected = expectation.arrays if expectation else None
+    call: Call | ShaderCall | FunctionCall
+    if isinstance(subject, Function):
+        cleared(candidate, zero)  # refuses a name that is no array
+        named = expected.keys() if isinstance(expected, dict) else ()
+        call = subject.prepare(values, named, zero, places)
+        order = stored = [*call.arrays, *call.aliases]
+        places_in_text: list[str | None] = []
+    else:
+        order = [parameter.name for parameter in subject.definition.parameters]
+        stores = stored_by(subject)
+        stored = [name for name in order if name in stores]
+        # An optional output that is None need not have a place in the reference.
+        places_in_text = [None if values.get(name, name) is None else name for name in stored]
+        stored = [name for name in places_in_text if name is not None]
+        if candidate.created and reference is not None and expected is not None:
+            present = _without_absent(expected, places_in_text)
+            values, call = _with_created(subject, candidate, reference, present, stored)
+        else:
+            call = subject.prepare(values)
+
+    storage = {name: call.aliases.get(name, name) for name in order}
+    storage = {name: key for name, key in storage.items() if key in call.arrays}
+    originals = {key: host_copy(array) for key, array in call.arrays.items()}
+    for name in storage.keys() & zero:
+        originals[storage[name]][...] = 0
+
+    stored = [name for name in stored if name in storage]
+    outputs = [name for name in stored if storage[name] in call.written]
+    outputs += sorted(call.written - {storage[name] for name in outputs})
+
+    def by_output(given: Expected | None) -> dict[str, NDArray[Any]]:
+        faulted = isinstance(call, FunctionCall) and not call.written
+        if reference is None or given is None or faulted:
+            return {}
+        if isinstance(given, dict) and len(given) == 1 and call.written == {RETURNED}:
+            (given,) = given.values()  # under the name of another candidate's output
+        given = _without_absent(given, places_in_text)
+        # A store in a branch that is dead for these values still has its place in a tuple.
+        count = len(given) if isinstance(given, tuple) else 1
+        by_text = count != len(outputs) and count == len(stored)
+        arrays = {name: originals[key] for name, key in storage.items()}
+        targets = stored if by_text else outputs
+        # So has an output that the kernel forgets, which is then found to be never written.
+        unread = [name for name, key in storage.items() if name in targets or key not in call.read]
+        numbers = isinstance(given, tuple) and all(p is not None and not p.ndim for p in given)
+        if count > len(targets) > 0 and count == len(unread) and not numbers:
+            targets = unread
+        assigned = reference.assign(given, targets)
+        return {name: reference.fit(name, part, arrays, values) for name, part in assigned.items()}
+
+    def widened() -> tuple[dict[str, NDArray[Any]], bool]:
+        wide, exact = expectation.widened() if expectation else (None, False)
+        with suppress(LaunchError):  # its shape depends on the width of its inputs
+            return by_output(wide), exact
+        return {}, False
+
+    wanted = by_output(expected)
+    names = tuple(name for name in storage if name in outputs or name in wanted)
+    given = storage.keys() & candidate.values.keys()
+    seen = reference.reads(candidate.values, given) if reference else frozenset()
+    by_name = isinstance(expected, dict)
+    return Setup(candidate, call, values, originals, storage, names, wanted, widened, by_name, seen)
+
+
+def _without_absent(expected: Expected, places: Sequence[str | None]) -> Expected:
+    if isinstance(expected, tuple) and len(expected) == len(places):
+        return tuple(part for name, part in zip(places, expected, strict=True) if name)
+    return expected
+
+
+def _with_created(
+    kernel: Kernel | Shader,
+    candidate: Candidate,
+    reference: Reference,
+    expected: Expected,
+    stored: list[str],
+) -> tuple[dict[str, object], Call | ShaderCall]:
+    models = reference.assign(expected, stored)
+    if uncovered := sorted(candidate.created - models.keys()):
+        raise MissingOutputs(uncovered)
+    zeros = {name: np.zeros_like(models[name]) for name in candidate.created}
+    if isinstance(kernel, Shader):
+        zeros = {name: kernel._zeros_like(name, model) for name, model in zeros.items()}
+    values = {**candidate.values, **zeros}
+    try:
+        return values, kernel.prepare(values)
+    except CompileError as error:
+        if all(array.ndim for array in zeros.values()):
+            raise
+        # A reference such as x.sum() does not say whether the kernel writes out[()] or out[0].
+        values.update({name: np.atleast_1d(array) for name, array in zeros.items()})
+        try:
+            return values, kernel.prepare(values)
+        except CompileError as second:
+            raise (second if (second.line or 0) > (error.line or 0) else error) from None
+
+
+class MissingOutputs(LaunchError):
+    """The reference says nothing of an output that was to be created like it."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(f"the reference gives no value for {', '.join(names)}")
+        self.names = names
+
+
+_MEASURES = ("size", "shape", "ndim", "dtype")
+
+
+def retargeted(setup: Setup, others: Sequence[Setup] = ()) -> Setup:
+    """A reference without names goes with whatever is written, so `x[i] = 2 * x[i]` would pass
+    for `y[i] = 2 * x[i]`. An array of that shape which is plainly an output takes its place."""
+    if setup.by_name or RETURNED in setup.call.written:
+        return setup
+    moves: dict[str, str] = {}
+    for name in setup.expected or setup.outputs:
+        key = setup.storage[name]
+        if key not in setup.call.read:
+            continue
+        for target in (*_written_by_others(setup, name, others), *_unused(setup)):
+            alike = setup.originals[setup.storage[target]].shape == setup.originals[key].shape
+            if alike and target not in (*setup.outputs, *moves.values()):
+                moves.setdefault(name, target)
+    if not moves:
+        return setup
+
+    def moved(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        return {moves.get(name, name): array for name, array in arrays.items()}
+
+    def widened() -> tuple[Mapping[str, NDArray[Any]], bool]:
+        arrays, exact = setup.widened()
+        return moved(arrays), exact
+
+    call, outputs = setup.call, (*setup.outputs, *moves.values())
+    if isinstance(call, FunctionCall):
+        call = replace(call, written=call.written | {setup.storage[n] for n in moves.values()})
+    return replace(
+        setup, call=call, outputs=outputs, expected=moved(setup.expected), widened=widened
+    )
+
+
+def _written_by_others(setup: Setup, name: str, others: Sequence[Setup]) -> Iterator[str]:
+    """The outputs of the candidates for which this array is only an input."""
+    order = list(setup.storage)
+    for other in others:
+        written = {id(other.values.get(output)) for output in other.outputs}
+        if id(setup.values.get(name)) in written:
+            continue
+        for target in order:
+            if target not in setup.values or id(setup.values[target]) not in written:
+                continue
+            if isinstance(setup.call, FunctionCall):  # its reads are unknown, but outputs come last
+                if order.index(target) > order.index(name):
+                    yield target
+            elif setup.storage[target] not in setup.call.read:
+                yield target
+
+
+def _unused(setup: Setup) -> list[str]:
+    """The arrays of which the text takes at most the size. A dead branch counts as a use."""
+    subject = setup.candidate.subject
+    if not setup.expected or not isinstance(subject, Kernel | Shader):
+        return []
+    touched = setup.call.read | setup.call.written
+    idle = [name for name, key in setup.storage.items() if key not in touched]
+    if not idle or isinstance(subject, Shader):
+        return [
+            name for name in idle if name not in setup.read_by_reference and name in _bound(subject)
+        ]
+    nodes = [node for statement in subject.definition.body for node in ast.walk(statement)]
+    measured: set[ast.AST] = set()
+    for node in nodes:
+        match node:
+            case ast.Attribute(array, attribute) if attribute in _MEASURES:
+                measured.add(array)
+            case ast.Call(ast.Name("len"), [array]):
+                measured.add(array)
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in measured)
+    used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
+    return [name for name in idle if name not in used and name not in setup.read_by_reference]
+
+
+def _bound(subject: Kernel | Shader) -> set[str]:
+    """A shader's own arrays, without those that only its annotations use."""
+    return (
+        {slot.name for slot in subject.definition.slots} if isinstance(subject, Shader) else set()
+    )

@@ -10,11 +10,11 @@ import numpy as np
 from playground.compiler.diagnostics import KernelError
 from playground.devices import registry
 from playground.runtime.shaders.call import ShaderCall
-from playground.tools.checking.checkup import Check, Checkup, run_check
-from playground.tools.checking.coverage import corners
+from playground.tools.checking.block_order import corners
 from playground.tools.checking.findings import Finding
+from playground.tools.checking.runner import Check, CheckResult, run_check
+from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.functions import FunctionCall
-from playground.tools.comparison.job import Job
 from playground.tools.comparison.report import CheckReport, Report, RunReport
 
 Progress = Callable[[int, int], None]
@@ -26,14 +26,14 @@ _NOUNS = {
 }
 
 
-def planned(job: Job, runs: list[RunReport], wanted: bool | None, awaited: bool) -> CheckReport:
-    label = job.entrant.label
+def planned(setup: Setup, runs: list[RunReport], wanted: bool | None, awaited: bool) -> CheckReport:
+    label = setup.candidate.label
     if wanted is False:
         return CheckReport(label, "off", "not checked for races, as asked")
-    if isinstance(job.call, FunctionCall):
-        kind = "an op" if job.call.subject.is_op else "a plain function"
+    if isinstance(setup.call, FunctionCall):
+        kind = "an op" if setup.call.subject.is_op else "a plain function"
         return CheckReport(label, "off", f"not checked for races, since it is {kind}")
-    if isinstance(job.call, ShaderCall):
+    if isinstance(setup.call, ShaderCall):
         return CheckReport(label, "off", "not checked for races, since it is hand-written WGSL")
     if awaited:
         return CheckReport(label, "pending", "will check for races after the runs")
@@ -43,42 +43,42 @@ def planned(job: Job, runs: list[RunReport], wanted: bool | None, awaited: bool)
 
 
 def carried_out(
-    job: Job, check: CheckReport, whole: bool, progress: Progress | None
+    setup: Setup, check: CheckReport, whole: bool, progress: Progress | None
 ) -> CheckReport:
     """Unless it must cover the `whole` launch, it takes about a second at most."""
-    if check.state != "pending" or isinstance(job.call, FunctionCall | ShaderCall):
+    if check.state != "pending" or isinstance(setup.call, FunctionCall | ShaderCall):
         return check
     try:
-        checkup, _ = run_check(job.call, job.originals, quick=not whole, progress=progress)
+        result, _ = run_check(setup.call, setup.originals, quick=not whole, progress=progress)
     except KernelError as error:  # a launch beyond the simulator's limits
         return CheckReport(check.label, "off", f"not checked for races: {error.message}")
-    return _reported(check.label, checkup)
+    return _reported(check.label, result)
 
 
-def _reported(label: str | None, checkup: Checkup) -> CheckReport:
-    found, threads = _summary(checkup), checkup.simulation.threads
-    if checkup.complete:
-        return CheckReport(label, "complete", found or "checked: no findings", checkup)
-    reason = _coverage(checkup)
-    if checkup.stopped and not checkup.gave_up:
-        reason += f": {checkup.stopped.message}"
+def _reported(label: str | None, result: CheckResult) -> CheckReport:
+    found, threads = _summary(result), result.simulation.threads
+    if result.complete:
+        return CheckReport(label, "complete", found or "checked: no findings", result)
+    reason = _coverage(result)
+    if result.stopped and not result.gave_up:
+        reason += f": {result.stopped.message}"
     else:
         reason += "; all would take too long, but --check (check=True) checks them all"
-        needed = checkup.steps * threads.blocks // max(1, len(checkup.checked))
-        if checkup.batches and needed > registry.simulator().steps:
+        needed = result.steps * threads.blocks // max(1, len(result.checked))
+        if result.batches and needed > registry.simulator().steps:
             reason += f", after pg.set_sim_budget(steps={2 * needed:_})"
-    return CheckReport(label, "partial", f"{found}; {reason}" if found else reason, checkup)
+    return CheckReport(label, "partial", f"{found}; {reason}" if found else reason, result)
 
 
-def _coverage(checkup: Checkup) -> str:
-    threads, done = checkup.simulation.threads, checkup.threads_checked
+def _coverage(result: CheckResult) -> str:
+    threads, done = result.simulation.threads, result.threads_checked
     if not done:
         return "no thread was checked to its end"
     share = f"{done:,} of {threads.count:,} threads were checked"
-    if checkup.checked[-1] < len(checkup.checked):
+    if result.checked[-1] < len(result.checked):
         return f"only the first {share}"
     ends = corners(threads)
-    if not np.isin(ends, checkup.checked).all():
+    if not np.isin(ends, result.checked).all():
         return f"only {share}"
     which = "first, last and corner" if len(set(ends)) > 3 else "first and last"
     return f"only {share}, the {which} blocks among them"
@@ -86,7 +86,7 @@ def _coverage(checkup: Checkup) -> str:
 
 def has_rest(check: CheckReport) -> bool:
     """Whether a longer check would cover more."""
-    return check.checkup is not None and check.checkup.gave_up
+    return check.result is not None and check.result.gave_up
 
 
 class RestOfCheck:
@@ -98,7 +98,7 @@ class RestOfCheck:
 
     def __init__(self, report: Report, place: int) -> None:
         self.report, self.place = report, place
-        before = report.checks[place].checkup
+        before = report.checks[place].result
         assert before is not None
         self._before, self._check = before, Check(before, "patient", before.in_order)
         self.cancel = self._check.cancel
@@ -118,9 +118,9 @@ class RestOfCheck:
         self.report = replace(report, runs=runs, checks=checks)
 
 
-def _summary(checkup: Checkup) -> str:
-    errors = len(checkup.errors)
-    counts = {"error": errors, "warning": len(checkup.findings) - errors}
+def _summary(result: CheckResult) -> str:
+    errors = len(result.errors)
+    counts = {"error": errors, "warning": len(result.findings) - errors}
     parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
     return f"found {' and '.join(parts)}" if parts else ""
 
@@ -130,12 +130,12 @@ def phrase(finding: Finding) -> str:
     return f"{_NOUNS[finding.kind]} on line{'s' * (len(finding.lines) > 1)} {lines}"
 
 
-def quickly(job: Job) -> CheckReport:
-    return carried_out(job, CheckReport(job.entrant.label, "pending", ""), False, None)
+def quickly(setup: Setup) -> CheckReport:
+    return carried_out(setup, CheckReport(setup.candidate.label, "pending", ""), False, None)
 
 
 def judged(run: RunReport, check: CheckReport) -> RunReport:
-    errors = check.checkup.errors if check.checkup else []
+    errors = check.result.errors if check.result else []
     if not errors or run.error is not None:
         return run
     joint = "and" if run.verdict in ("fail", "differ") else "but"

@@ -1,4 +1,4 @@
-"""A plain function as an entrant: it runs on the host, and may launch kernels of its own."""
+"""A plain function as a candidate: it runs on the host, and may launch kernels of its own."""
 
 from __future__ import annotations
 

@@ -11,8 +11,7 @@ from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionW
 from playground.devices import host_memory
 from playground.runtime.kernel import Kernel, adopted
 from playground.runtime.shaders.shader import Shader, cannot
-from playground.tools.comparison.arguments import summary
-from playground.tools.comparison.candidates import entrants, parameter_names
+from playground.tools.comparison.arguments import make_candidates, parameter_names, summary
 from playground.tools.comparison.copies import is_array
 from playground.tools.comparison.experiment import (
     Experiment,
@@ -22,8 +21,8 @@ from playground.tools.comparison.experiment import (
     run_comparison,
 )
 from playground.tools.comparison.functions import Function
-from playground.tools.comparison.printing import printed_text
 from playground.tools.comparison.reference import Reference
+from playground.tools.comparison.report import printed_text
 from playground.tools.comparison.result import Comparison
 from playground.tools.comparison.running import Options
 
@@ -77,7 +76,7 @@ def compare(
         raise LaunchError(f"check takes True, False or None, not {summary(check)}")
     if check and all(isinstance(subject, Shader) for subject in subjects.values()):
         raise cannot("check", None)
-    entered, origins = entrants(subjects, args, kwargs)
+    entered, origins = make_candidates(subjects, args, kwargs)
 
     options = Options(
         backends=None if on is None else checked_backends(listed("on", on, "cpu")),

@@ -1,8 +1,11 @@
-"""Everything that the views draw, as plain data."""
+"""Everything that the views draw, as plain data.
+
+What the runs of a comparison printed, as one text.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, Listing, Source
-from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.runner import CheckResult
 
 Verdict = Literal["pass", "fail", "agree", "differ", "ran", "error"]
 # Why an output is not close to what was expected. It still passes with the first two.
@@ -99,7 +102,7 @@ class CheckReport:
     label: str | None  # of the kernel, when several are compared
     state: Literal["off", "pending", "partial", "complete"]
     reason: str  # one phrase, such as "found 1 error"
-    checkup: Checkup | None = None
+    result: CheckResult | None = None
 
 
 @dataclass(frozen=True)
@@ -161,3 +164,22 @@ class Report:
     # It raises `KernelError` when the values do not compile or launch.
     rerun: Callable[[Mapping[str, Any]], Report] | None = None
     wgsl_cell: Callable[[], str] | None = None  # a cell that runs the generated WGSL
+
+
+def printed_text(runs: Iterable[RunReport]) -> str | None:
+    """The text once if the runs agree, else each under its runs' names. None if none can print."""
+    labels: dict[str, list[str]] = {}
+    for run in runs:
+        if run.printed is not None:
+            labels.setdefault(run.printed, []).append(run.label)
+    if len(labels) <= 1:
+        return next(iter(labels), None)
+    return "".join(_section(" and ".join(names), text) for text, names in labels.items())
+
+
+def whole_lines(text: str) -> str:
+    return text if not text or text.endswith("\n") else f"{text}\n"
+
+
+def _section(label: str, text: str) -> str:
+    return f"{label} printed:\n{whole_lines(text)}" if text else f"{label} printed nothing.\n"

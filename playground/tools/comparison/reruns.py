@@ -1,4 +1,4 @@
-"""Runs a job again, at another precision or on slightly different numbers, to measure rounding."""
+"""Runs a kernel again, at another precision or on slightly other numbers, to measure rounding."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.call import Call
 from playground.runtime.trial import Trial
-from playground.tools.comparison.job import Job
+from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.measurement import Arrays
 
 # In additions. The simulator does the first in less time than `cpu` takes to compile, however few
@@ -41,8 +41,8 @@ LAST_DIGITS = 2 * 2.0**-23 / NUDGE
 class Reruns:
     """Any method may raise `KernelError`, as when the wider kernel exceeds a device's limits."""
 
-    def __init__(self, job: Job, call: Call, backend: str) -> None:
-        self.job, self._call, self._backend = job, call, _engine(call, backend)
+    def __init__(self, setup: Setup, call: Call, backend: str) -> None:
+        self.setup, self._call, self._backend = setup, call, _engine(call, backend)
         self._nodes = nodes = walk.every_node(call.kernel)
         used = {type for node in nodes if (type := _type_of(node)) and type.is_float}
         self._types = {Type.F32: Type.F64, Type.F64: Type.F64}
@@ -77,7 +77,7 @@ class Reruns:
         limits = [side.value for side in sides if isinstance(side, ir.Const)]
         limits += [self._call.launch.value(s) for s in sides if isinstance(s, ir.Parameter)]
         rounded = [limit for limit in limits if Type.F16.convert(limit) != limit]
-        return sum(int(np.isin(array, rounded).sum()) for array in self.job.float_inputs.values())
+        return sum(int(np.isin(array, rounded).sum()) for array in self.setup.float_inputs.values())
 
     @property
     def accumulates(self) -> bool:
@@ -120,8 +120,8 @@ class Reruns:
         narrow = {float(self._call.launch.scalars[n.name]) for n in given if n.type is not Type.F64}
         literals = (n for n in self._nodes if isinstance(n, ir.Const) and n.type.is_float)
         narrow |= {n.intended for n in literals if n.type is not Type.F64}
-        results = [self.job.originals[self.job.storage[name]] for name in self.job.outputs]
-        doubles = all(a.dtype == np.float64 for a in (*results, *self.job.expected.values()))
+        results = [self.setup.originals[self.setup.storage[name]] for name in self.setup.outputs]
+        doubles = all(a.dtype == np.float64 for a in (*results, *self.setup.expected.values()))
         if self.precision is not Type.F64 and not doubles:
             narrow |= set(values.values())
         steps = {n: v * (2.0**-23 if v in narrow else 2.0**-50) for n, v in values.items()}
@@ -145,7 +145,7 @@ class Reruns:
 
         Their functions move too, since `cos` of a small angle rounds however little it responds.
         """
-        inputs = self.job.float_inputs.items()
+        inputs = self.setup.float_inputs.items()
         narrow = {key: array.astype(np.float64) for key, array in inputs if array.itemsize < 8}
         if not narrow:
             return
@@ -171,7 +171,7 @@ class Reruns:
         return self._call.running(kernel, constants), constants
 
     def _run(self, call: Call, changes: Arrays) -> Arrays:
-        arrays = {**self.job.originals, **changes}
+        arrays = {**self.setup.originals, **changes}
         with np.errstate(all="ignore"):
             arrays = {n: a.astype(call.arrays[n].dtype, copy=False) for n, a in arrays.items()}
         try:
@@ -184,14 +184,14 @@ class Reruns:
             # A loop of unknown length has outrun the simulator.
             self._backend = registry.host().name
             return self._run(call, changes)
-        outputs = {self.job.storage[name] for name in self.job.outputs}
+        outputs = {self.setup.storage[name] for name in self.setup.outputs}
         return {key: arrays[key] for key in outputs - call.written} | trial.download()[0]
 
 
-def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
+def nudged(setup: Setup, turn: int) -> dict[str, NDArray[Any]]:
     """The float inputs, each moved at random by about `NUDGE`, which changes how they round."""
     random, changed = np.random.default_rng(turn), {}
-    for key, array in job.float_inputs.items():
+    for key, array in setup.float_inputs.items():
         size = 4 * NUDGE * (8 if array.itemsize == 2 else 1)
         with np.errstate(all="ignore"):
             factors = 1 + size * (random.random(array.shape, np.float32) - 0.5)
@@ -199,15 +199,15 @@ def nudged(job: Job, turn: int) -> dict[str, NDArray[Any]]:
     return changed
 
 
-def last_digit_changed(job: Job) -> Iterator[Arrays]:
+def last_digit_changed(setup: Setup) -> Iterator[Arrays]:
     """The float inputs moved up by two units in the last place, and then down.
 
     Values such as 0.5, and those that are also arguments, stay: a tie with one is no accident.
     """
-    scalars = [value for value in job.values.values() if isinstance(value, float | np.floating)]
-    for step in (2, -2) if job.float_inputs else ():
+    scalars = [value for value in setup.values.values() if isinstance(value, float | np.floating)]
+    for step in (2, -2) if setup.float_inputs else ():
         changed = {}
-        for key, array in job.float_inputs.items():
+        for key, array in setup.float_inputs.items():
             bits = array.view(f"i{array.itemsize}")
             rounded = (bits & 0x3F != 0) & np.isfinite(array)
             with np.errstate(all="ignore"):

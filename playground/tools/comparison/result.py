@@ -1,11 +1,16 @@
-"""What `pg.compare` returns. Every public name here is part of the stable interface."""
+"""What `pg.compare` returns. Every public name here is part of the stable interface.
+
+Finds the arrays that a result keeps alive, on the host and on a device.
+"""
 
 from __future__ import annotations
 
 import copy
+import gc
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +18,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.runtime.display import MimeBundle, in_terminal, render
-from playground.tools.comparison.footprint import Footprint, footprint
+from playground.tensors.tensor import Tensor
+from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.report import Report, RunReport, Verdict
 
 if TYPE_CHECKING:
@@ -185,3 +191,39 @@ def _arrays_are_gone() -> LaunchError:
 
 def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:
     return sum(int(np.count_nonzero(mask)) for mask in masks if mask is not None)
+
+
+_NUMBER_BYTES = 32  # of a Python number and its place in a list
+_CONTAINERS = tuple, list, dict, partial, CellType
+# Objects of other packages hold no results, or lead to all the notebook's variables.
+_OURS = (
+    "playground.tools.comparison.",
+    "playground.tools.checking.runner",
+    "playground.ui.views.heatmaps.sheets",
+)
+
+Footprint = dict[int, int]  # bytes, by the id of their owner, so that shared ones count once
+
+
+def footprint(*roots: object) -> Footprint:
+    sizes: Footprint = {}
+    pending, seen = list(roots), set()
+    while pending:
+        if id(value := pending.pop()) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, np.ndarray):
+            while isinstance(value.base, np.ndarray):
+                value = value.base
+            sizes[id(value)] = value.nbytes
+        elif isinstance(value, Tensor):
+            sizes[id(value.storage)] = value.storage.node.nbytes
+        elif isinstance(value, list) and value and isinstance(value[0], int | float):
+            sizes[id(value)] = _NUMBER_BYTES * len(value)
+        elif isinstance(value, FunctionType):
+            pending += value.__closure__ or ()
+        elif isinstance(value, _CONTAINERS) or str(type(value).__module__).startswith(_OURS):
+            pending += gc.get_referents(value)
+        elif is_array_object(value):
+            sizes[id(value)] = getattr(value, "nbytes", 0)
+    return sizes

@@ -1,4 +1,4 @@
-"""Runs one job on one back end and reports on it."""
+"""Runs one setup on one back end and reports on it."""
 
 from __future__ import annotations
 
@@ -13,17 +13,21 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import host_memory, registry
-from playground.runtime.shaders.call import ShaderCall
-from playground.runtime.shaders.trial import ShaderTrial
+from playground.runtime.shaders.call import ShaderCall, ShaderTrial
 from playground.runtime.trial import Trial
+from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.functions import Function, FunctionCall, FunctionTrial
-from playground.tools.comparison.job import Job
-from playground.tools.comparison.matching import match, position
+from playground.tools.comparison.matching import (
+    choose_tolerance,
+    match,
+    narrowest,
+    position,
+    typical_magnitude,
+)
 from playground.tools.comparison.measurement import Measurement, Runner, measure, never_changed
 from playground.tools.comparison.report import OutputReport, RunReport, Tolerance
 from playground.tools.comparison.rounding import is_identical
 from playground.tools.comparison.timing import FUNCTION_BUDGET, NO_REPEATS
-from playground.tools.comparison.tolerance import choose_tolerance, narrowest, typical_magnitude
 from playground.tools.comparison.verdict import decide
 
 
@@ -42,22 +46,24 @@ class Options:
 class Baseline(NamedTuple):
     """The run that stands in for a missing reference."""
 
-    job: Job
+    setup: Setup
     run: RunReport
 
 
-def run_label(job: Job, backend: str) -> str:
-    return backend if job.entrant.label is None else f"{job.entrant.label} on {backend}"
+def run_label(setup: Setup, backend: str) -> str:
+    return backend if setup.candidate.label is None else f"{setup.candidate.label} on {backend}"
 
 
-def run_job(job: Job, backend: str, options: Options, first: Baseline | None) -> RunReport:
+def run_candidate(
+    setup: Setup, backend: str, options: Options, first: Baseline | None
+) -> RunReport:
     """Without a reference, the results are compared with those of `first`, if there is one.
 
     The verdict may be provisional.
     """
-    call, label = job.call, job.entrant.label
+    call, label = setup.call, setup.candidate.label
     report = RunReport(
-        label=run_label(job, backend),
+        label=run_label(setup, backend),
         backend=backend,
         kernel_label=label,
         device="unavailable",
@@ -65,19 +71,19 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         verdict="error",
         reason="",
         launch="a call from Python" if isinstance(call, FunctionCall) else call.launch_text,
-        bytes_moved=sum(job.originals[key].nbytes for key in (*job.inputs, *call.written)),
+        bytes_moved=sum(setup.originals[key].nbytes for key in (*setup.inputs, *call.written)),
     )
     runner: FunctionTrial | ShaderTrial | Trial | None = None
     try:
         device = registry.hardware(backend)
         report = replace(report, device=device.name, software=device.software)
         registry.refuse_if_busy(backend)
-        written = sum(job.originals[key].nbytes for key in call.written)
-        host_memory.require(job.nbytes + 3 * written, f"run on {backend}")
-        runner = runner_for(job, backend)
+        written = sum(setup.originals[key].nbytes for key in call.written)
+        host_memory.require(setup.nbytes + 3 * written, f"run on {backend}")
+        runner = runner_for(setup, backend)
         report = replace(report, clock=runner.clock)
         if isinstance(runner, FunctionTrial):
-            runner.warm_up(job.originals)
+            runner.warm_up(setup.originals)
         else:
             report = replace(
                 report,
@@ -92,10 +98,10 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
         budget = budget if options.timed else NO_REPEATS
         measured = measure(
-            runner, job.originals, call.read, call.written, not report.cached, budget
+            runner, setup.originals, call.read, call.written, not report.cached, budget
         )
         if not options.partial:
-            measured = _without_leftovers(job, runner, measured)
+            measured = _without_leftovers(setup, runner, measured)
     except KernelError as error:
         reason = f"{type(error).__name__}: {error.message}"
         # The report keeps the error, whose frames must not keep the device's buffers.
@@ -103,21 +109,21 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         host_memory.clear_frames(error)
         return replace(report, reason=reason, error=error.with_traceback(None), printed=printed)
     if isinstance(runner, FunctionTrial):
-        notes = runner.notes(label or job.entrant.subject.__name__)
+        notes = runner.notes(label or setup.candidate.subject.__name__)
         report = replace(report, compile=runner.compile_seconds, notes=notes)
 
-    baseline = None if job.expected else first
-    expected = job.expected
+    baseline = None if setup.expected else first
+    expected = setup.expected
     if baseline:
-        theirs = counterparts(job, baseline.run)
+        theirs = counterparts(setup, baseline.run)
         expected = {name: baseline.run.outputs[other].values for name, other in theirs.items()}
-    dtypes = [job.originals[key].dtype for key in job.inputs]
+    dtypes = [setup.originals[key].dtype for key in setup.inputs]
     outputs = {
-        name: _first_look(job, name, measured, expected.get(name), dtypes, options)
-        for name in job.outputs
+        name: _first_look(setup, name, measured, expected.get(name), dtypes, options)
+        for name in setup.outputs
     }
     against = baseline.run.label if baseline else "the reference"
-    verdict, reason = decide(outputs, against, bool(job.expected), options.partial)
+    verdict, reason = decide(outputs, against, bool(setup.expected), options.partial)
     gaps = not options.partial and any(each.unwritten is not None for each in outputs.values())
     is_open = options.rtol is None and options.atol is None and not gaps
     return replace(
@@ -125,7 +131,7 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
         verdict=verdict,
         reason=reason,
         outputs=outputs,
-        provisional=is_open and any(needs_measuring(job, o, baseline) for o in outputs.values()),
+        provisional=is_open and any(needs_measuring(setup, o, baseline) for o in outputs.values()),
         printed=runner.printed,
         upload=measured.upload,
         kernel=measured.kernel,
@@ -133,16 +139,16 @@ def run_job(job: Job, backend: str, options: Options, first: Baseline | None) ->
     )
 
 
-def timed_awake(job: Job, run: RunReport) -> RunReport:
+def timed_awake(setup: Setup, run: RunReport) -> RunReport:
     """The run with new times, at its device's full clock."""
-    call = job.call
+    call = setup.call
     budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
     try:
-        runner = runner_for(job, run.backend)
+        runner = runner_for(setup, run.backend)
         if isinstance(runner, FunctionTrial):
-            runner.warm_up(job.originals)
+            runner.warm_up(setup.originals)
         registry.wake(run.backend)
-        timing = partial(measure, runner, job.originals, call.read, call.written, False, budget)
+        timing = partial(measure, runner, setup.originals, call.read, call.written, False, budget)
         again = registry.by_one_clock(run.backend, timing)
     except KernelError as error:  # it faults only sometimes, which is worse than always
         reason = f"{type(error).__name__}: {error.message}"
@@ -160,17 +166,17 @@ def timed_awake(job: Job, run: RunReport) -> RunReport:
     )
 
 
-def runner_for(job: Job, backend: str) -> FunctionTrial | ShaderTrial | Trial:
-    if isinstance(call := job.call, FunctionCall):
+def runner_for(setup: Setup, backend: str) -> FunctionTrial | ShaderTrial | Trial:
+    if isinstance(call := setup.call, FunctionCall):
         return FunctionTrial(call, backend)
     return ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
 
 
-def held_expected(job: Job, name: str) -> bool:
+def held_expected(setup: Setup, name: str) -> bool:
     """Whether the array already has the reference's values before the run."""
-    if (expected := job.expected.get(name)) is None or name not in job.values:
+    if (expected := setup.expected.get(name)) is None or name not in setup.values:
         return False
-    before = job.originals[job.storage[name]]
+    before = setup.originals[setup.storage[name]]
     # Rounding may have left an earlier result further out than the first look allows.
     loose = 1e-3 if before.dtype.kind == "f" else 0.0
     tolerance = Tolerance(loose, loose * typical_magnitude(expected, 0.75))
@@ -186,68 +192,68 @@ def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:
     return values.shape == others.shape and match(values, others, tolerance).mismatched is None
 
 
-def _without_leftovers(job: Job, runner: Runner, measured: Measurement) -> Measurement:
+def _without_leftovers(setup: Setup, runner: Runner, measured: Measurement) -> Measurement:
     """An output that starts out right shows nothing, so the run must be seen to write it."""
     unwritten = dict(measured.unwritten)
-    for name in job.expected.keys() - job.read_by_reference:
-        key, subject = job.storage[name], job.entrant.subject
-        if key not in job.call.read & job.call.written or not held_expected(job, name):
+    for name in setup.expected.keys() - setup.read_by_reference:
+        key, subject = setup.storage[name], setup.candidate.subject
+        if key not in setup.call.read & setup.call.written or not held_expected(setup, name):
             continue
-        before = job.originals[key]
+        before = setup.originals[key]
         # A marker that serves as an index could crash a kernel that has no bounds checks.
         unsafe = not (isinstance(subject, Function) or subject.settings.checked)
         if before.any() and not (unsafe and before.dtype.kind != "f"):
             with suppress(KernelError):
-                kept = never_changed(runner, job.originals, key) & (before != 0)
+                kept = never_changed(runner, setup.originals, key) & (before != 0)
                 unwritten |= {key: np.asarray(kept)} if kept.any() else {}
     return replace(measured, unwritten=unwritten)
 
 
-def needs_measuring(job: Job, output: OutputReport, baseline: Baseline | None) -> bool:
+def needs_measuring(setup: Setup, output: OutputReport, baseline: Baseline | None) -> bool:
     if output.expected is None or is_identical(output):
         return False
     # One kernel cannot differ from itself in its formula.
-    return output.mismatched is not None or not (baseline and baseline.job is job)
+    return output.mismatched is not None or not (baseline and baseline.setup is setup)
 
 
 def _first_look(
-    job: Job,
+    setup: Setup,
     name: str,
     measured: Measurement,
     expected: NDArray[Any] | None,
     dtypes: list[np.dtype[Any]],
     options: Options,
 ) -> OutputReport:
-    key = job.storage[name]
+    key = setup.storage[name]
     unwritten = measured.unwritten.get(key)
     if key in measured.values:
         values = measured.values[key]
     else:
-        values = job.originals[key].copy()
-        if key not in job.call.read and values.size:
+        values = setup.originals[key].copy()
+        if key not in setup.call.read and values.size:
             unwritten = np.ones(values.shape, bool)
     if expected is None:
-        unwritten = None if job.expected else unwritten  # the reference leaves it unchecked
+        unwritten = None if setup.expected else unwritten  # the reference leaves it unchecked
         worst = None if unwritten is None else position(int(unwritten.argmax()), values.shape)
         return OutputReport(values, None, None, None, unwritten, None, worst)
 
     tolerance = choose_tolerance(values, expected, dtypes, options.rtol, options.atol)
     report = match(values, expected, tolerance, unwritten, options.partial)
-    return replace(report, is_read=key in job.inputs)
+    return replace(report, is_read=key in setup.inputs)
 
 
-def counterparts(job: Job, baseline: RunReport) -> Mapping[str, str]:
-    """The baseline's names for this job's outputs, which another kernel may spell otherwise."""
+def counterparts(setup: Setup, baseline: RunReport) -> Mapping[str, str]:
+    """The baseline's names for this setup's outputs, which another kernel may spell otherwise."""
     theirs = {name: name for name in baseline.outputs}
-    if theirs.keys() != set(job.outputs) and len(theirs) == len(job.outputs):
-        theirs = dict(zip(job.outputs, theirs.values(), strict=True))
-    shared = [name for name in job.outputs if name in theirs]
-    if (job.outputs and not shared) or any(
-        baseline.outputs[theirs[name]].values.shape != job.originals[job.storage[name]].shape
+    if theirs.keys() != set(setup.outputs) and len(theirs) == len(setup.outputs):
+        theirs = dict(zip(setup.outputs, theirs.values(), strict=True))
+    shared = [name for name in setup.outputs if name in theirs]
+    if (setup.outputs and not shared) or any(
+        baseline.outputs[theirs[name]].values.shape != setup.originals[setup.storage[name]].shape
         for name in shared
     ):
         raise LaunchError(
-            f"the outputs of {job.entrant.label} do not line up with those of {baseline.label}",
+            f"the outputs of {setup.candidate.label} do not line up with those of {baseline.label}",
             hint="Give outputs the same names and shapes in each, or pass a reference.",
         )
     return {name: theirs[name] for name in shared}

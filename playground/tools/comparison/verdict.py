@@ -1,4 +1,4 @@
-"""Turns a run's compared outputs into a verdict, a sentence that explains it, and advice."""
+"""Turns a run's compared outputs into a verdict, a sentence that explains it, and notes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from playground.tools.comparison.matching import typical_magnitude
 from playground.tools.comparison.report import OutputReport, Verdict
-from playground.tools.comparison.tolerance import typical_magnitude
 
 _CAUSES = {
     "lost": ": the formula is right, but {precision} loses it here",
@@ -47,7 +47,7 @@ def decide(
     return "pass" if reference else "agree", reason
 
 
-def advice(name: str, output: OutputReport, partial: bool) -> Iterator[str]:
+def notes_on_output(name: str, output: OutputReport, partial: bool) -> Iterator[str]:
     """Notes on what the verdict alone does not tell. None says how to make a failure pass."""
     if output.unwritten is not None and not partial:
         yield (

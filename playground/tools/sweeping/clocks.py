@@ -15,15 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.call import ShaderCall
+from playground.runtime.shaders.call import ShaderCall, ShaderTrial
 from playground.runtime.shaders.shader import Shader
-from playground.runtime.shaders.trial import ShaderTrial
 from playground.runtime.trial import Trial
 from playground.tensors.tensor import sync
 from playground.tools.comparison.call_context import tensors_in, without_fallback_warnings
+from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.copies import map_arrays, python_copy
 from playground.tools.comparison.functions import FunctionCall, FunctionTrial
-from playground.tools.comparison.job import Job
 from playground.tools.comparison.measurement import Runner
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.report import Samples
@@ -62,20 +61,20 @@ def sample(timer: Timer) -> Samples:
     return Samples(median, low, high, len(times))
 
 
-def kernel_timer(job: Job, backend: str) -> Timer | None:
+def kernel_timer(setup: Setup, backend: str) -> Timer | None:
     """None for a function on NumPy arrays, whose transfers are its own affair."""
-    call = job.call
+    call = setup.call
     runner: Runner
     if isinstance(call, FunctionCall):
         if not call.inputs or tensor_inputs(call) != call.inputs:
             return None
         if not call.subject.is_op:
-            return partial(WholeCall(job, call, backend).seconds, transfers=False)
+            return partial(WholeCall(setup, call, backend).seconds, transfers=False)
         runner = FunctionTrial(call, backend)
     else:
         runner = ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
-    runner.upload(job.originals)
-    updated = {name: job.originals[name] for name in call.written & call.read}
+    runner.upload(setup.originals)
+    updated = {name: setup.originals[name] for name in call.written & call.read}
 
     def once() -> float:
         if updated:
@@ -85,21 +84,21 @@ def kernel_timer(job: Job, backend: str) -> Timer | None:
     return once
 
 
-def call_timer(job: Job, backend: str) -> Timer:
-    subject = job.entrant.subject
-    if isinstance(job.call, FunctionCall):
-        return partial(WholeCall(job, job.call, backend).seconds, transfers=True)
+def call_timer(setup: Setup, backend: str) -> Timer:
+    subject = setup.candidate.subject
+    if isinstance(setup.call, FunctionCall):
+        return partial(WholeCall(setup, setup.call, backend).seconds, transfers=True)
     assert isinstance(subject, Kernel | Shader)
-    arrays, written = _host_arrays(job), job.call.written
-    values = {**job.values, **{name: arrays[key] for name, key in job.storage.items()}}
+    arrays, written = _host_arrays(setup), setup.call.written
+    values = {**setup.values, **{name: arrays[key] for name, key in setup.storage.items()}}
     launch, args, kwargs = subject.on(backend), tuple[object, ...](), values
     if isinstance(subject, Kernel):
         bound = inspect.BoundArguments(subject.definition.signature, values)
         args, kwargs = bound.args, bound.kwargs
 
     def once() -> float:
-        for key in written & job.call.read:
-            arrays[key][...] = job.originals[key]
+        for key in written & setup.call.read:
+            arrays[key][...] = setup.originals[key]
         started = perf_counter()
         launch(*args, **kwargs)
         return perf_counter() - started
@@ -107,16 +106,16 @@ def call_timer(job: Job, backend: str) -> Timer:
     return once
 
 
-def _host_arrays(job: Job) -> dict[str, NDArray[Any]]:
+def _host_arrays(setup: Setup) -> dict[str, NDArray[Any]]:
     """Written arrays are copies. The others stay as they are, since their layout has a cost."""
     arrays = {}
-    for key in set(job.storage.values()):
-        given = job.call.arrays[key]
+    for key in set(setup.storage.values()):
+        given = setup.call.arrays[key]
         if not isinstance(given, np.ndarray):
-            arrays[key] = job.originals[key].copy()
-        elif key in job.call.written:
+            arrays[key] = setup.originals[key].copy()
+        elif key in setup.call.written:
             arrays[key] = np.empty_like(given)
-            arrays[key][...] = job.originals[key]
+            arrays[key][...] = setup.originals[key]
         else:
             arrays[key] = given
     return arrays

@@ -9,9 +9,9 @@ from playground.devices import registry
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 from playground.tools.comparison.call_context import as_default
+from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.copies import holding, map_arrays
 from playground.tools.comparison.functions import FunctionCall, FunctionTrial
-from playground.tools.comparison.job import Job
 
 
 def tensor_inputs(call: FunctionCall) -> set[str]:
@@ -21,27 +21,29 @@ def tensor_inputs(call: FunctionCall) -> set[str]:
 class WholeCall(FunctionTrial):
     """Times a function by the host's clock, and waits for no back end but its own."""
 
-    def __init__(self, job: Job, call: FunctionCall, backend: str) -> None:
+    def __init__(self, setup: Setup, call: FunctionCall, backend: str) -> None:
         super().__init__(call, backend)
-        self._job = job
+        self._setup = setup
 
     def seconds(self, transfers: bool) -> float:
         """With `transfers`, the time includes making its tensors and reading its results back."""
-        call, job, sent = self._call, self._job, tensor_inputs(self._call)
-        own = {name: holding(call.values[name], job.originals[name]) for name in call.inputs - sent}
+        call, setup, sent = self._call, self._setup, tensor_inputs(self._call)
+        own = {
+            name: holding(call.values[name], setup.originals[name]) for name in call.inputs - sent
+        }
         bound = call.subject.signature.bind_partial()
         for name, value in call.values.items():
-            if name not in job.storage and not self._is_implied(name, value):
+            if name not in setup.storage and not self._is_implied(name, value):
                 bound.arguments[name] = map_arrays(self._copy, value)
         backend = registry.usable(self._backend)
         backend.sync()
         with as_default(self._backend), self._guests.in_place():
             started = perf_counter()
-            own |= {name: tensor(job.originals[name], on=self._backend) for name in sent}
+            own |= {name: tensor(setup.originals[name], on=self._backend) for name in sent}
             uploading = perf_counter() - started
             if not transfers:
                 backend.sync()
-            bound.arguments |= {name: own[key] for name, key in job.storage.items() if key in own}
+            bound.arguments |= {name: own[key] for name, key in setup.storage.items() if key in own}
             args, kwargs, written = bound.args, bound.kwargs, [own[n] for n in call.written & sent]
 
             started = perf_counter()

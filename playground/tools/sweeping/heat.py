@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from playground.devices import registry
-from playground.tools.comparison.caveats import caveats
+from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.checks import judged
-from playground.tools.comparison.job import Job
-from playground.tools.comparison.judge import Judge
+from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.report import CheckReport, RunReport
-from playground.tools.comparison.running import Baseline, Options, run_job
-from playground.tools.comparison.verdict import advice
+from playground.tools.comparison.running import Baseline, Options, run_candidate
+from playground.tools.comparison.verdict import notes_on_output
 from playground.tools.sweeping import clocks, cost_estimate
 from playground.tools.sweeping.records import Point, Series, Status, Stop
 
@@ -24,44 +23,46 @@ class Heat:
     def __init__(self, size: int, options: Options, note: Callable[..., None]) -> None:
         self.size, self._options, self._note = size, options, note
         self._first: Baseline | None = None
-        self._judge = Judge(options.partial)
-        self.jobs: list[Job] = []
+        self._judge = RoundingJudge(options.partial)
+        self.setups: list[Setup] = []
         self._agreed = False
         self._dispute: str | None = None
         self._points: dict[Series, Point] = {}
 
-    def run(self, series: Series, job: Job, backend: str, check: CheckReport | None) -> None:
-        run = replace(run_job(job, backend, self._options, self._first), label=series.name)
-        run = self._judge.settled(job, run, self._first)
+    def run(self, series: Series, setup: Setup, backend: str, check: CheckReport | None) -> None:
+        run = replace(run_candidate(setup, backend, self._options, self._first), label=series.name)
+        run = self._judge.settled(setup, run, self._first)
         run = judged(run, check) if check else run
         if run.error is not None:
             series.stop = cost_estimate.stopped_by(run.error, self.size)
             return
-        self._note(*run.warnings, *caveats(job, run, self._first.run if self._first else None))
+        self._note(
+            *run.warnings, *notes_on_run(setup, run, self._first.run if self._first else None)
+        )
         if run.printed:
             self._note(f"{series.label} prints, which takes time. pg.compare shows the text.")
         for name, output in run.outputs.items():
-            self._note(*advice(name, output, self._options.partial))
-        status = self._status(job, run)
+            self._note(*notes_on_output(name, output, self._options.partial))
+        status = self._status(setup, run)
 
         if status in ("fail", "differ"):  # so that it is reported even if the timing never ends
             series.stop = Stop(self.size, run.reason, fault=True)
-        timer = clocks.kernel_timer(job, backend) if series.backend else None
+        timer = clocks.kernel_timer(setup, backend) if series.backend else None
         registry.wake(backend)
         kernel = registry.by_one_clock(backend, partial(clocks.sample, timer)) if timer else None
         note = registry.clock_note(backend)
         series.clock = registry.usable(backend).clock() if note else run.clock
         self._note(*[note] if note else [])
         del timer  # its buffers make room for those of the call
-        total = clocks.sample(clocks.call_timer(job, backend))
+        total = clocks.sample(clocks.call_timer(setup, backend))
         kernel = kernel if series.backend else total
         self._points[series] = Point(self.size, status, run.reason, kernel, total)
         series.stop = None
 
-    def _status(self, job: Job, run: RunReport) -> Status:
+    def _status(self, setup: Setup, run: RunReport) -> Status:
         match run.verdict:
             case "ran":
-                self._first = self._first or Baseline(job, run)
+                self._first = self._first or Baseline(setup, run)
                 return "unchecked"
             case "agree":
                 self._agreed = True

@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from playground.compiler.diagnostics import LaunchError
-from playground.tools.comparison.arguments import summary
-from playground.tools.comparison.candidates import Subjects, entrants
+from playground.tools.comparison.arguments import Subjects, make_candidates, summary
+from playground.tools.comparison.candidates import Candidate
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.job import Candidate
 from playground.tools.comparison.running import Options
 
 INPUTS_HINT = (
@@ -31,7 +30,7 @@ class Plan:
     def name(self) -> str:
         return ", ".join(label or each.__name__ for label, each in self.subjects.items())
 
-    def entrants(self, size: int) -> list[Candidate]:
+    def candidates(self, size: int) -> list[Candidate]:
         try:
             given = self.inputs(size)
         except MemoryError:
@@ -48,7 +47,9 @@ class Plan:
             )
         args = given if isinstance(given, tuple) else ()
         try:
-            return entrants(self.subjects, args, given if isinstance(given, Mapping) else {})[0]
+            return make_candidates(
+                self.subjects, args, given if isinstance(given, Mapping) else {}
+            )[0]
         except LaunchError as error:
             message = f"what inputs({size}) returned does not fit: {error.message}"
             raise LaunchError(message, error.span, error.hint) from None

@@ -11,13 +11,12 @@ from time import perf_counter
 from playground.compiler.diagnostics import KernelError
 from playground.devices import registry
 from playground.runtime.display import render
+from playground.tools.comparison.candidates import Candidate, Setup, cleared, prepare, retargeted
 from playground.tools.comparison.checks import quickly
 from playground.tools.comparison.experiment import _backends, _to_clear, all_values
 from playground.tools.comparison.functions import Function
 from playground.tools.comparison.interface import _reference
-from playground.tools.comparison.job import Candidate, Job, cleared, prepare
 from playground.tools.comparison.reference import Expectation, Reference
-from playground.tools.comparison.targets import retargeted
 from playground.tools.sweeping import clocks, cost_estimate
 from playground.tools.sweeping.functions import launches_on
 from playground.tools.sweeping.heat import Heat
@@ -79,20 +78,20 @@ class Climb:
         survey.stop = cost_estimate.too_large(size, cost_estimate.forecast(self._bytes, size))
         if survey.stop:
             return
-        entered = plan.entrants(size)
+        entered = plan.candidates(size)
         self._bytes.append((size, argument_bytes(entered)))
         survey.stop = cost_estimate.too_large(size, self._bytes[-1][1])
         if survey.stop:
             return
 
-        zeros = [_to_clear(entrant, entered, plan.options.zero) for entrant in entered]
+        zeros = [_to_clear(candidate, entered, plan.options.zero) for candidate in entered]
         pairs = list(zip(entered, zeros, strict=True))
         values = all_values([replace(e, values=cleared(e, zero)) for e, zero in pairs])
         reference, expected = self._expect(size, values)
         heat = Heat(size, plan.options, survey.note)
         try:
-            for entrant, zero in pairs:
-                self._enter(entrant, heat, partial(prepare, entrant, reference, expected, zero))
+            for candidate, zero in pairs:
+                self._enter(candidate, heat, partial(prepare, candidate, reference, expected, zero))
         finally:
             heat.settle()
 
@@ -129,33 +128,35 @@ class Climb:
         )
         return None, None
 
-    def _enter(self, entrant: Candidate, heat: Heat, make: Callable[[Sequence[str]], Job]) -> None:
-        if is_new := entrant.label not in self._lanes:
+    def _enter(
+        self, candidate: Candidate, heat: Heat, make: Callable[[Sequence[str]], Setup]
+    ) -> None:
+        if is_new := candidate.label not in self._lanes:
             notes: list[str] = []
-            places = _backends(entrant, self._plan.options, notes)
+            places = _backends(candidate, self._plan.options, notes)
             self._survey.note(*notes)
-            self._lanes[entrant.label] = {place: _series(entrant, place) for place in places}
-        lane = self._lanes[entrant.label]
+            self._lanes[candidate.label] = {place: _series(candidate, place) for place in places}
+        lane = self._lanes[candidate.label]
         if not (growing := {place: each for place, each in lane.items() if not each.stop}):
             return
         with self._stopping(heat.size, list(growing.values())):
-            job = retargeted(make(list(growing)), heat.jobs)
-            heat.jobs.append(job)
-            if is_new and isinstance(entrant.subject, Function) and not entrant.subject.is_op:
-                growing = self._lanes[entrant.label] = self._in_use(job, lane, heat.size)
-            check = None if entrant.label in self._too_large_to_check else quickly(job)
+            setup = retargeted(make(list(growing)), heat.setups)
+            heat.setups.append(setup)
+            if is_new and isinstance(candidate.subject, Function) and not candidate.subject.is_op:
+                growing = self._lanes[candidate.label] = self._in_use(setup, lane, heat.size)
+            check = None if candidate.label in self._too_large_to_check else quickly(setup)
             if check and check.state != "complete":
-                self._too_large_to_check.add(entrant.label)
+                self._too_large_to_check.add(candidate.label)
             for place, series in growing.items():
                 with self._stopping(heat.size, [series]):
-                    heat.run(series, job, place, check)
+                    heat.run(series, setup, place, check)
 
-    def _in_use(self, job: Job, lane: dict[str, Series], size: int) -> dict[str, Series]:
+    def _in_use(self, setup: Setup, lane: dict[str, Series], size: int) -> dict[str, Series]:
         """Plain NumPy code, or a launch on cpu, must not be plotted under a GPU's name."""
         idle = []
         for place in lane:
             with clocks.quiet(), suppress(KernelError):  # its run reports this
-                if not launches_on(place, clocks.call_timer(job, place)):
+                if not launches_on(place, clocks.call_timer(setup, place)):
                     idle.append(place)
         place, first = next(iter(lane.items()))
         if len(idle) == len(lane):
@@ -172,7 +173,7 @@ class Climb:
         return {place: each for place, each in lane.items() if place not in idle}
 
 
-def _series(entrant: Candidate, backend: str) -> Series:
-    label, device = entrant.label, registry.hardware(backend)
+def _series(candidate: Candidate, backend: str) -> Series:
+    label, device = candidate.label, registry.hardware(backend)
     name = backend if label is None else f"{label} on {backend}"
-    return Series(label or entrant.subject.__name__, backend, name, device.name, device.software)
+    return Series(label or candidate.subject.__name__, backend, name, device.name, device.software)

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.compiler.diagnostics.errors import DeviceError
 from playground.tools.comparison import judge
+from playground.tools.comparison.candidates import Candidate, prepare, retargeted
 from playground.tools.comparison.checks import phrase, quickly
-from playground.tools.comparison.job import Candidate, prepare
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import OutputReport
-from playground.tools.comparison.running import Baseline, Options, run_job
-from playground.tools.comparison.targets import retargeted
+from playground.tools.comparison.running import Baseline, Options, run_candidate
 from playground.tools.tuning.space import Config, Space, label
 
 
@@ -44,7 +43,7 @@ class Judge:
         self._space, self._backend, self._options = space, backend, replace(options, timed=False)
         self._reference = reference and replace(reference, timed=False)
         self._expected: Expectation | None = None
-        self._verdicts = judge.Judge(options.partial)
+        self._verdicts = judge.RoundingJudge(options.partial)
         self._untuned = None if reference else self._default()
 
     @property
@@ -78,10 +77,10 @@ class Judge:
     def finding(self, name: str) -> KernelError | None:
         """An error that the quick check finds in a candidate, which may have been right by luck."""
         kernel, values = self._space.configured(self._space.candidates[name])
-        checkup = quickly(prepare(Candidate(kernel, values), None, None, (), ())).checkup
-        if checkup is None or not checkup.errors:
+        check_result = quickly(prepare(Candidate(kernel, values), None, None, (), ())).result
+        if check_result is None or not check_result.errors:
             return None
-        return WrongOutput(f"the check found {phrase(checkup.errors[0])}")
+        return WrongOutput(f"the check found {phrase(check_result.errors[0])}")
 
     def dissent(self, ruling: Ruling) -> dict[str, KernelError]:
         """The candidates whose only fault is to differ from another, which may be the wrong one."""
@@ -111,21 +110,21 @@ class Judge:
     ) -> Baseline:
         """The run, if it is right. Bounds are always checked, so no candidate can crash."""
         kernel, values = self._space.configured(config)
-        entrant = Candidate(kernel.with_settings(checked=True), values)
-        job = retargeted(prepare(entrant, self._reference, expected, (), [self._backend]))
+        candidate = Candidate(kernel.with_settings(checked=True), values)
+        setup = retargeted(prepare(candidate, self._reference, expected, (), [self._backend]))
         if baseline:
             # An array that only one of the two writes must keep its values.
-            names = tuple(dict.fromkeys([*baseline.job.outputs, *job.outputs]))
-            job, theirs = replace(job, outputs=names), dict(baseline.run.outputs)
+            names = tuple(dict.fromkeys([*baseline.setup.outputs, *setup.outputs]))
+            setup, theirs = replace(setup, outputs=names), dict(baseline.run.outputs)
             for other in set(names) - theirs.keys():
-                kept = job.originals[job.storage[other]]
+                kept = setup.originals[setup.storage[other]]
                 theirs[other] = OutputReport(kept, None, None, None, None, None, None)
-            baseline = Baseline(baseline.job, replace(baseline.run, outputs=theirs))
-        run = run_job(job, self._backend, self._options, baseline)
+            baseline = Baseline(baseline.setup, replace(baseline.run, outputs=theirs))
+        run = run_candidate(setup, self._backend, self._options, baseline)
         if run.error:
             raise run.error
-        run = self._verdicts.settled(job, run, baseline)
-        self._verdicts.forget(job)
+        run = self._verdicts.settled(setup, run, baseline)
+        self._verdicts.forget(setup)
         if run.verdict in ("fail", "differ"):
             if not self._options.partial and any(
                 o.unwritten is not None for o in run.outputs.values()
@@ -133,4 +132,4 @@ class Judge:
                 raise WrongOutput(run.reason)
             hint = "" if self._reference else "If the untuned kernel is wrong, pass ref=."
             raise _Mismatch(run.reason, hint=hint)
-        return Baseline(job, replace(run, label=name))
+        return Baseline(setup, replace(run, label=name))

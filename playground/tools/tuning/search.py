@@ -11,7 +11,7 @@ from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.display import render
 from playground.tools.comparison.arguments import summary
-from playground.tools.comparison.job import Candidate
+from playground.tools.comparison.candidates import Candidate
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
 from playground.tools.tuning import store

@@ -27,7 +27,7 @@ from playground.ui.grader.restore import restore
 from playground.ui.grader.snapshot import text_of
 from playground.ui.notebook import exercises
 from playground.ui.notebook.cell import Cell, keep_preamble
-from playground.ui.notebook.request import Request
+from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.statements import kernel_definition
 
 Ask = Callable[..., Any]  # calls a function of `listener`, by name, in the learner's process
@@ -38,7 +38,7 @@ class Attempt:
     """What the cell's text alone says."""
 
     task: Task
-    request: Request
+    request: CellRequest
     node: ast.FunctionDef
     text: str  # of its def
 
@@ -46,7 +46,7 @@ class Attempt:
     def read(cls, source: str) -> Attempt:
         cell = _kernel_cell(source)
         cell.check_size()
-        request = Request.parse(cell.flags)
+        request = CellRequest.parse(cell.flags)
         task, node = exercises.task_for(request), kernel_definition(cell, cell.parse())
         if "--define" in request.flags:
             raise CompileError("a cell with --define is not graded")

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.shader import Shader
+from playground.tools.comparison.candidates import stored_by
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.job import stored_by
 from playground.ui.notebook.expressions import Expression, parse_call
 from playground.ui.notebook.scope import Scope
 
@@ -38,7 +38,7 @@ class CreatedArrays:
 
 
 @dataclass
-class Binding:
+class ArgumentBinding:
     values: dict[str, object] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
     like_reference: set[str] = field(default_factory=set)  # outputs that are still to be made
@@ -60,10 +60,10 @@ def bind(
     partial: bool,
     scope: Scope,
     created: CreatedArrays,
-) -> Binding:
+) -> ArgumentBinding:
     stored = stored_by(kernel)
     given = _given(kernel, arguments, stored, scope) if arguments else {}
-    binding = Binding()
+    binding = ArgumentBinding()
     for parameter in kernel.definition.parameters:
         name = parameter.name
         has_default = parameter.default is not inspect.Parameter.empty

@@ -13,14 +13,14 @@ import numpy as np
 
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.export import Export
-from playground.ui.notebook.request import Request
+from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Scope
 
 
 @dataclass(frozen=True)
 class WgslCell:
     kernel: Kernel
-    request: Request
+    request: CellRequest
     created: Mapping[str, str]  # the variable of each output that the Python cell made
     scope: Scope
 

@@ -14,7 +14,7 @@ from playground.teaching import catalogue, grading
 from playground.teaching.grade import MIME_TYPE, Grade
 from playground.teaching.task import BrokenExercise, Task
 from playground.ui.notebook.flags import exercise_name
-from playground.ui.notebook.request import Request
+from playground.ui.notebook.request import CellRequest
 from playground.ui.views.grade import bundle
 
 _REFUSED = {
@@ -28,7 +28,7 @@ ANSWERS: dict[
 ] = {}  # by exercise, the name of the latest kernel; a decorator may choose it
 
 
-def task_for(request: Request) -> Task:
+def task_for(request: CellRequest) -> Task:
     place = request.flags["--exercise"]
     name = unicodedata.normalize("NFC", place.text)  # an accent may be pasted apart from its letter
     if not re.fullmatch(r"[\w-]+", name):
@@ -54,7 +54,7 @@ def launched_as(task: Task, kernel: Kernel) -> Kernel:
     return kernel
 
 
-def graded(task: Task, kernel: Kernel, request: Request) -> Grade:
+def graded(task: Task, kernel: Kernel, request: CellRequest) -> Grade:
     # A submission must not fail because the teacher's machine lacks the back end that it names.
     backends = None if catalogue.is_marking() else request.backends()
     grade = grading.grade(task, kernel, backends, None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from playground.compiler.diagnostics import Source
-from playground.tools.comparison.experiment import Outcome
+from playground.tools.comparison.experiment import ExperimentOutcome
 from playground.tools.comparison.report import Report, RunReport, Version, VersionRun
 
 _MOST_KERNELS, _MOST_VERSIONS = 64, 10
@@ -16,7 +16,7 @@ class History:
     def __init__(self) -> None:
         self._kernels: dict[str, tuple[Version, ...]] = {}  # by name, the last to run last
 
-    def record(self, cell: Source, outcome: Outcome) -> tuple[Version, ...]:
+    def record(self, cell: Source, outcome: ExperimentOutcome) -> tuple[Version, ...]:
         """The kernel's versions, oldest first. The last is that of this outcome."""
         name, new = outcome.report.name, _version(cell, outcome)
         earlier = self._kernels.pop(name, ())
@@ -51,15 +51,15 @@ class History:
         return last if same else None
 
 
-def _version(cell: Source, outcome: Outcome) -> Version:
-    report, (job,) = outcome.report, outcome.jobs
+def _version(cell: Source, outcome: ExperimentOutcome) -> Version:
+    report, (setup,) = outcome.report, outcome.setups
     return Version(
         number=1,
         texts=_texts(cell, report),
         settings=_settings(report),
         reference=report.reference_text,
-        arrays=tuple(sorted((array.dtype.name, array.shape) for array in job.originals.values())),
-        checked=any(check.checkup for check in report.checks),
+        arrays=tuple(sorted((array.dtype.name, array.shape) for array in setup.originals.values())),
+        checked=any(check.result for check in report.checks),
         runs={run.backend: _run(run) for run in report.runs},
     )
 

@@ -16,21 +16,24 @@ from playground.compiler.diagnostics.errors import DeviceError
 from playground.devices import host_memory
 from playground.runtime.kernel import Kernel, adopted, kernel
 from playground.runtime.shaders.shader import Shader
+from playground.tools.comparison.candidates import Candidate, MissingOutputs
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.experiment import Experiment, Outcome, run_comparison
-from playground.tools.comparison.job import Candidate, MissingOutputs
-from playground.tools.comparison.printing import printed_text, whole_lines
-from playground.tools.comparison.report import Report
+from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
+from playground.tools.comparison.report import Report, printed_text, whole_lines
 from playground.ui.notebook import exercises
-from playground.ui.notebook.binding import Binding, CreatedArrays, bind
+from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.editing import WgslCell
 from playground.ui.notebook.failures import present
 from playground.ui.notebook.flags import exercise_name, expects_error, is_wgsl
 from playground.ui.notebook.history import History
-from playground.ui.notebook.leftovers import Leftovers
-from playground.ui.notebook.request import Request
-from playground.ui.notebook.results import (
+from playground.ui.notebook.request import CellRequest
+from playground.ui.notebook.rollback import Rollback
+from playground.ui.notebook.scope import Scope
+from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
+from playground.ui.notebook.wgsl_cells import define_shader, following_fields, take_structs
+from playground.ui.notebook.write_back import (
+    WriteBackLog,
     abandoned,
     delivered,
     delivered_run,
@@ -38,10 +41,6 @@ from playground.ui.notebook.results import (
     with_delivery_notes,
     write_back,
 )
-from playground.ui.notebook.rollback import Rollback
-from playground.ui.notebook.scope import Scope
-from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
-from playground.ui.notebook.wgsl_cells import define_shader, following_fields, take_structs
 from playground.ui.views.widget.lifetime import KEEPER
 from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
 
@@ -51,7 +50,7 @@ class KernelMagic:
         self._shell = shell
         self._scope = Scope(shell)
         self._created = CreatedArrays()
-        self._leftovers = Leftovers()
+        self._leftovers = WriteBackLog()
         self._history = History()
         self.on_error: Callable[[Exception, Cell], None] = lambda error, cell: None
 
@@ -91,7 +90,7 @@ class KernelMagic:
         """Whether the kernel ran, if it was to, and did not fail."""
         wgsl = is_wgsl(cell.flags)
         if exercise_name(cell.flags) is not None and wgsl:
-            exercises.task_for(Request.parse(cell.flags))  # refuses it
+            exercises.task_for(CellRequest.parse(cell.flags))  # refuses it
         request, defined, notes = define_shader(cell, self._scope) if wgsl else self._define(cell)
         if "--exercise" in request.flags and isinstance(defined, Kernel):
             return self._grade(request, defined)
@@ -125,10 +124,10 @@ class KernelMagic:
 
         options = request.options(binding.values, binding.like_reference, self._scope)
         # A copy, or `last` would close a cycle that keeps large arrays alive after the next run.
-        entrant = Candidate(
+        candidate = Candidate(
             copy.copy(defined), binding.values, None, frozenset(binding.like_reference)
         )
-        experiment = Experiment((entrant,), reference, options, binding.origins, notes)
+        experiment = Experiment((candidate,), reference, options, binding.origins, notes)
         if isinstance(defined, Kernel):
             cell_text = WgslCell(copy.copy(defined), request, binding.variables, self._scope)
             experiment = replace(experiment, wgsl_cell=cell_text)
@@ -139,7 +138,7 @@ class KernelMagic:
             return self._conduct(cell, defined, experiment, binding)
 
     def _conduct(
-        self, cell: Cell, defined: Kernel | Shader, experiment: Experiment, binding: Binding
+        self, cell: Cell, defined: Kernel | Shader, experiment: Experiment, binding: ArgumentBinding
     ) -> bool:
         # A warning about these would have to stand above the widget.
         warns = bool(self._replaced_kernels(binding))
@@ -171,7 +170,7 @@ class KernelMagic:
             raise min(errors, key=lambda error: isinstance(error, DeviceError))
         return not any(run.verdict in ("fail", "differ") for run in outcome.report.runs)
 
-    def _grade(self, request: Request, defined: Kernel) -> bool:
+    def _grade(self, request: CellRequest, defined: Kernel) -> bool:
         name = defined.__name__
         self._scope.variables[name] = defined
         task = exercises.task_for(request)
@@ -192,11 +191,11 @@ class KernelMagic:
                 output.finish(report)
         return grade.ok
 
-    def _define(self, cell: Cell) -> tuple[Request, Kernel, tuple[str, ...]]:
+    def _define(self, cell: Cell) -> tuple[CellRequest, Kernel, tuple[str, ...]]:
         name = cell.kernel_name
         try:
             cell.check_size()
-            request = Request.parse(cell.flags)
+            request = CellRequest.parse(cell.flags)
             module = cell.parse()
             node = kernel_definition(cell, module)
             name = node.name
@@ -225,10 +224,10 @@ class KernelMagic:
         cell: Cell,
         defined: Kernel | Shader,
         experiment: Experiment,
-        outcome: Outcome,
-        binding: Binding,
+        outcome: ExperimentOutcome,
+        binding: ArgumentBinding,
         output: Output,
-    ) -> Outcome:
+    ) -> ExperimentOutcome:
         """Shows the results, settles and checks them, and only then writes any back."""
         whole = bool(experiment.options.check)
         for variable in self._replaced_kernels(binding):
@@ -250,19 +249,21 @@ class KernelMagic:
             output.finish(report, lambda rechecked: last._revise(self._history.revise(rechecked)))
         return outcome
 
-    def _deliver(self, experiment: Experiment, outcome: Outcome, binding: Binding) -> None:
-        (job,), failed = outcome.jobs, delivered_run(outcome).verdict == "fail"
+    def _deliver(
+        self, experiment: Experiment, outcome: ExperimentOutcome, binding: ArgumentBinding
+    ) -> None:
+        (setup,), failed = outcome.setups, delivered_run(outcome).verdict == "fail"
         for name, values in delivered(outcome).items():
-            write_back(job, name, values)
+            write_back(setup, name, values)
             if name not in binding.variables:
-                self._leftovers.remember(experiment, job, name, values, failed)
+                self._leftovers.remember(experiment, setup, name, values, failed)
         for parameter, variable in binding.variables.items():
-            array = job.values[parameter]
+            array = setup.values[parameter]
             assert isinstance(array, np.ndarray)
             self._scope.variables[variable] = array
-            self._created.remember(variable, array, job.entrant.subject.__name__)
+            self._created.remember(variable, array, setup.candidate.subject.__name__)
 
-    def _replaced_kernels(self, binding: Binding) -> list[str]:
+    def _replaced_kernels(self, binding: ArgumentBinding) -> list[str]:
         held = ((name, self._scope.variables.get(name)) for name in binding.variables.values())
         return [name for name, value in held if isinstance(value, Kernel | Shader)]
 

@@ -43,8 +43,8 @@ def report_marks(report: Report) -> Iterator[Mark]:
     for run in report.runs:
         if run.error is not None and run.error.span is not None:
             yield error_mark(run.error, run.error.span)
-    for checkup in (check.checkup for check in report.checks if check.checkup):
-        for finding in checkup.findings:
+    for result in (check.result for check in report.checks if check.result):
+        for finding in result.findings:
             for span in finding._spans:
                 yield Mark(span, finding.severity, finding.kind, finding.message, finding.hint)
 

@@ -35,13 +35,13 @@ _EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
 
 
 @dataclass(frozen=True)
-class Request:
+class CellRequest:
     flags: Mapping[str, Span]
     expressions: Mapping[str, Expression]
     names: frozenset[str]  # all that the flags' Python text mentions
 
     @classmethod
-    def parse(cls, line: Span) -> Request:
+    def parse(cls, line: Span) -> CellRequest:
         flags = parse_flags(line)
         if "--check" in flags and "--no-check" in flags:
             raise LaunchError(

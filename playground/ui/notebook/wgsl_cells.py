@@ -8,24 +8,24 @@ from dataclasses import replace
 from playground.compiler.diagnostics import KernelError, Span
 from playground.devices import registry
 from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.arguments import field_values, with_structs
+from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import Shader, cannot, compile_shader
-from playground.runtime.shaders.structs import field_values, with_structs
 from playground.tools.comparison.reference import Reference
-from playground.ui.notebook.binding import Binding
+from playground.ui.notebook.binding import ArgumentBinding
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.flags import listed_names
-from playground.ui.notebook.request import Request
+from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Scope
 
 
-def define_shader(cell: Cell, scope: Scope) -> tuple[Request, Shader, tuple[str, ...]]:
+def define_shader(cell: Cell, scope: Scope) -> tuple[CellRequest, Shader, tuple[str, ...]]:
     name = None
     try:
         cell.check_size()
         module = Module.scan(replace(cell.source, language="wgsl"), cell.flag_line + 1)
         name = module.entry_name
-        request = Request.parse(cell.flags)
+        request = CellRequest.parse(cell.flags)
         _check_flags(request.flags)
         shader = request.configure(compile_shader(module, scope.look_up), scope)
     except KernelError as error:
@@ -49,7 +49,7 @@ def _check_flags(flags: Mapping[str, Span]) -> None:
             raise cannot("on", place)
 
 
-def take_structs(shader: Shader, binding: Binding) -> None:
+def take_structs(shader: Shader, binding: ArgumentBinding) -> None:
     """A struct's own value comes before variables named like its fields, and after --args."""
     for struct in shader.definition.bindings:
         whole = binding.values.get(struct.name)

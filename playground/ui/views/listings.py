@@ -12,7 +12,7 @@ from pygments.token import Token
 from pygments.util import ClassNotFound
 
 from playground.compiler.diagnostics import Listing, Source, Span
-from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import Report
 from playground.ui.views.report.wording import checked_sources, checked_spans, title
 
@@ -42,10 +42,10 @@ def source_lines(report: Report) -> list[dict[str, Any]]:
     return _user_lines(report.name, _sources(report), list(_origins(report)), faults)
 
 
-def checked_lines(checkup: Checkup) -> list[dict[str, Any]]:
+def checked_lines(result: CheckResult) -> list[dict[str, Any]]:
     """The same, for the kernel that the simulator ran."""
-    name = checkup.simulation.kernel.name
-    return _user_lines(name, checked_sources(checkup), checked_spans(checkup), [])
+    name = result.simulation.kernel.name
+    return _user_lines(name, checked_sources(result), checked_spans(result), [])
 
 
 def _user_lines(

@@ -1,7 +1,7 @@
 import pytest
 
 from playground.compiler.diagnostics import Source
-from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import compile_shader
 
 

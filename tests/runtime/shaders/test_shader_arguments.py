@@ -272,15 +272,15 @@ def test_beside_a_python_kernel(shader):
         i = pg.index()
         y[i] = 2 * x[i]
 
-    entrants = {
+    candidates = {
         "python": double,
         "wgsl": shader(X + Y, DOUBLE),
         "short": shader(X + Y, DOUBLE).grid(1),
     }
-    runs = pg.compare(entrants, floats(70), floats(70), on=["cpu", "wgsl"], check=False).runs
+    runs = pg.compare(candidates, floats(70), floats(70), on=["cpu", "wgsl"], check=False).runs
     assert [key for key, run in runs.items() if run.ok] == [
         *(("python", "cpu"), ("python", "wgsl"), ("wgsl", "wgsl"))
     ]
     assert runs["short", "wgsl"].unwritten == 6
     with pytest.raises(pg.LaunchError, match="cannot be checked for races"):
-        pg.check(entrants["wgsl"], floats(1), floats(1))
+        pg.check(candidates["wgsl"], floats(1), floats(1))

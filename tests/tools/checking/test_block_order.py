@@ -8,9 +8,9 @@ from planted_faults import PAIRS
 import playground as pg
 from playground.devices import registry
 from playground.devices.sim import simulation
-from playground.tools.checking import checkup as checkups
-from playground.tools.checking.coverage import EdgesFirst
-from playground.tools.checking.explorer import Explorer
+from playground.tools.checking import runner
+from playground.tools.checking.block_order import EdgesFirst
+from playground.tools.checking.inspector import Inspector
 from playground.tools.comparison.checks import RestOfCheck, has_rest
 
 
@@ -21,12 +21,12 @@ def prepared(kernel, *args):
 def checked(kernel, *args, quick=True):
     call = prepared(kernel, *args)
     originals = {name: np.array(array, order="C") for name, array in call.arrays.items()}
-    return checkups.run_check(call, originals, quick=quick)[0]
+    return runner.run_check(call, originals, quick=quick)[0]
 
 
 @pytest.fixture
 def short(monkeypatch):
-    monkeypatch.setattr(checkups, "QUICK_STEPS", 3000)
+    monkeypatch.setattr(runner, "QUICK_STEPS", 3000)
 
 
 @pytest.mark.parametrize("block", [1, 48, 1024])
@@ -49,9 +49,9 @@ def test_a_fault_at_any_corner_of_the_elements_is_found(shape, short):
     """).over(shape)
     y = np.zeros(shape, np.int8)
     y[np.ix_(*([0, -1] for _ in shape))] = 1
-    checkup = checked(kernel, y, np.zeros(1, np.int8))
-    assert not checkup.complete
-    assert [(f.kind, f.count) for f in checkup.findings] == [("out_of_bounds", 2 ** len(shape))]
+    result = checked(kernel, y, np.zeros(1, np.int8))
+    assert not result.complete
+    assert [(f.kind, f.count) for f in result.findings] == [("out_of_bounds", 2 ** len(shape))]
 
 
 @pytest.mark.parametrize("corner", [(0, 39), (49, 0), (49, 39)])
@@ -66,11 +66,11 @@ def test_a_race_of_a_corner_block_with_its_neighbour_is_found(corner, axis, shor
     neighbour = list(corner)
     neighbour[axis] += -1 if corner[axis] else 1
     target[corner] = target[tuple(neighbour)]
-    checkup = checked(kernel.grid((40, 50)).block(1024), np.zeros(2000), target)
-    (race,) = checkup.findings
-    assert not checkup.complete and race.index == (target[corner],)
+    result = checked(kernel.grid((40, 50)).block(1024), np.zeros(2000), target)
+    (race,) = result.findings
+    assert not result.complete and race.index == (target[corner],)
 
-    explorer = Explorer(checkup)
+    explorer = Inspector(result)
     for group in explorer.element(race._array, race.index[0], 0):
         assert set(group.members) == set(race.threads)
     for thread in race.threads:
@@ -84,14 +84,14 @@ def test_the_ragged_edge_inside_a_grid_that_is_too_large_is_checked(short):
             if global_idx.x <= y.size:
                 y[global_idx.x] = 1
     """)
-    checkup = checked(kernel.grid(8192).block(256), np.zeros(777_777, np.int8))
-    assert not checkup.complete and [f.index for f in checkup.findings] == [(777_777,)]
+    result = checked(kernel.grid(8192).block(256), np.zeros(777_777, np.int8))
+    assert not result.complete and [f.index for f in result.findings] == [(777_777,)]
 
 
 def test_a_sample_spreads_over_the_whole_launch():
-    checkup = checked(from_text("def kernel(y):\n    y[index()] = 1"), np.zeros(2**25, np.int8))
-    assert checkup.gave_up and checkup.steps <= checkups.QUICK_STEPS // 10
-    assert set(checkup.checked * 16 // 2**17) == set(range(16))
+    result = checked(from_text("def kernel(y):\n    y[index()] = 1"), np.zeros(2**25, np.int8))
+    assert result.gave_up and result.steps <= runner.QUICK_STEPS // 10
+    assert set(result.checked * 16 // 2**17) == set(range(16))
 
 
 @pytest.mark.parametrize("version", ["right", "wrong"])
@@ -113,15 +113,15 @@ def test_the_order_changes_no_finding_and_no_count(version, monkeypatch):
 
 def test_blocks_that_wait_for_earlier_ones_are_checked_in_order(monkeypatch):
     monkeypatch.setattr(simulation, "_MOST_LANES", 32)
-    monkeypatch.setattr(checkups, "QUICK_STEPS", 5000)
+    monkeypatch.setattr(runner, "QUICK_STEPS", 5000)
     kernel = from_text("""
         def kernel(turn):
             while atomic.add(turn, 0, 0) < block_idx.x:
                 pass
             atomic.add(turn, 0, 1)
     """)
-    checkup = checked(kernel.grid(9).block(1), np.zeros(1, np.int32))
-    assert checkup.complete and not checkup.findings
+    result = checked(kernel.grid(9).block(1), np.zeros(1, np.int32))
+    assert result.complete and not result.findings
 
 
 FAR_RACE = "def kernel(x, y):\n    i = index()\n    y[i] = x[i] * y[i - (i == 150_000)]"

@@ -7,7 +7,7 @@ from kernel_text import from_body, from_text
 import playground as pg
 from playground.devices import registry
 from playground.devices.sim.events import Observer
-from playground.tools.checking import checkup as checkups
+from playground.tools.checking import runner
 
 DOUBLE = from_body("y[i] = 2 * x[i]")
 MIRROR = from_text("""
@@ -207,7 +207,7 @@ def test_launch_settings_and_keywords():
 )
 def test_an_empty_launch(kernel, shape):
     trace = pg.check(kernel, np.zeros(shape, np.float32), np.zeros(shape, np.float32))
-    assert trace.ok and trace.findings == [] and trace._checkup.complete
+    assert trace.ok and trace.findings == [] and trace._result.complete
     assert trace.outputs["y"].shape == shape
     assert [len(counts) for counts in trace.counts.values()] == [0] * 4
 
@@ -308,7 +308,7 @@ def test_setting_one_budget_keeps_the_other():
 
 def run_check(kernel, x, y, **options):
     arrays = {"x": x, "y": y}
-    return checkups.run_check(kernel.prepare(arrays), arrays, **options)[0]
+    return runner.run_check(kernel.prepare(arrays), arrays, **options)[0]
 
 
 LATE_RACE = from_body("y[i % (y.size - 1)] = x[i]")
@@ -316,29 +316,27 @@ LATE_RACE = from_body("y[i % (y.size - 1)] = x[i]")
 
 @pytest.mark.parametrize("allowance", [1, 300, 1000, 2000, 2500, 3000, 5000, 100_000])
 def test_a_quick_check_is_complete_only_if_it_saw_every_thread(allowance, monkeypatch):
-    monkeypatch.setattr(checkups, "QUICK_STEPS", allowance)
-    checkup = run_check(LATE_RACE, ramp(100_000), ramp(100_000), quick=True)
-    writes = checkup.counts["global_writes"].sum()
-    assert checkup.complete == (writes == 100_000)
-    assert checkup.threads_checked <= writes
-    assert checkup.steps <= allowance + 1000  # the statement that crosses the limit is counted
+    monkeypatch.setattr(runner, "QUICK_STEPS", allowance)
+    result = run_check(LATE_RACE, ramp(100_000), ramp(100_000), quick=True)
+    writes = result.counts["global_writes"].sum()
+    assert result.complete == (writes == 100_000)
+    assert result.threads_checked <= writes
+    assert result.steps <= allowance + 1000  # the statement that crosses the limit is counted
     if allowance in (1, 1000, 100_000):
-        assert checkup.complete == (allowance == 100_000)
+        assert result.complete == (allowance == 100_000)
 
 
 def test_a_full_check_ignores_the_quick_allowance_and_reports_progress(monkeypatch):
-    monkeypatch.setattr(checkups, "QUICK_STEPS", 1)
+    monkeypatch.setattr(runner, "QUICK_STEPS", 1)
     calls = []
-    checkup = run_check(
-        LATE_RACE, ramp(100_000), ramp(100_000), progress=lambda *n: calls.append(n)
-    )
-    assert checkup.complete and checkup.errors
+    result = run_check(LATE_RACE, ramp(100_000), ramp(100_000), progress=lambda *n: calls.append(n))
+    assert result.complete and result.errors
     assert len(calls) > 1 and calls == sorted(set(calls)) and calls[-1] == (391, 391)
 
 
 def test_a_check_that_stops_in_its_last_block_is_not_complete():
-    checkup = run_check(from_body("y[i] = 1\nassert x[i] < 7"), ramp(), ramp(), quick=True)
-    assert not checkup.complete and isinstance(checkup.stopped, AssertionError)
+    result = run_check(from_body("y[i] = 1\nassert x[i] < 7"), ramp(), ramp(), quick=True)
+    assert not result.complete and isinstance(result.stopped, AssertionError)
 
 
 class Recorder(Observer):
@@ -358,9 +356,9 @@ class Recorder(Observer):
         return sum(len(threads) for _, mode, threads, *_ in accesses if mode.value == "write")
 
 
-def replayed(checkup, block=None):
+def replayed(result, block=None):
     recorder = Recorder()
-    checkup.replay([recorder], block)
+    result.replay([recorder], block)
     return recorder
 
 
@@ -368,24 +366,24 @@ def replayed(checkup, block=None):
 def test_a_replay_gives_the_events_of_the_check(body, monkeypatch):
     during = Recorder()
 
-    class Watched(checkups.Hardware):
+    class Watched(runner.HardwareCounters):
         begin, access = during.begin, during.access
 
-    monkeypatch.setattr(checkups, "Hardware", Watched)
+    monkeypatch.setattr(runner, "HardwareCounters", Watched)
     x, y = ramp(70_000), ramp(70_000)
     trace = pg.check(from_body(body), x, y)
     x[:] = y[:] = trace.outputs["y"][:] = -1
     assert len(during.batches) > 2
     for _ in range(2):
-        assert replayed(trace._checkup).events == during.events
+        assert replayed(trace._result).events == during.events
     for blocks, events in zip(during.batches, during.events, strict=True):
         for block in (blocks[0], blocks[-1]):
-            assert replayed(trace._checkup, block).events == [events]
+            assert replayed(trace._result, block).events == [events]
 
 
 def test_a_replay_of_one_block_sees_the_atomics_of_earlier_ones():
-    checkup = pg.check(from_body("atomic.add(y, 0, 1)"), ramp(), ramp(), over=70_000)._checkup
-    assert replayed(checkup, 273).events == replayed(checkup).events[-1:]
+    result = pg.check(from_body("atomic.add(y, 0, 1)"), ramp(), ramp(), over=70_000)._result
+    assert replayed(result, 273).events == replayed(result).events[-1:]
 
 
 @pytest.mark.parametrize(
@@ -399,7 +397,7 @@ def test_a_replay_of_one_block_sees_the_atomics_of_earlier_ones():
     ids=["assert", "endless", "out of steps", "given up"],
 )
 def test_a_replay_ends_quietly_where_the_check_ended(body, monkeypatch):
-    monkeypatch.setattr(checkups, "QUICK_STEPS", 4000)
-    checkup = run_check(from_body(body), ramp(70_000), ramp(70_000), quick=True)
-    assert not checkup.complete
-    assert replayed(checkup).writes() == checkup.counts["global_writes"].sum() > 0
+    monkeypatch.setattr(runner, "QUICK_STEPS", 4000)
+    result = run_check(from_body(body), ramp(70_000), ramp(70_000), quick=True)
+    assert not result.complete
+    assert replayed(result).writes() == result.counts["global_writes"].sum() > 0

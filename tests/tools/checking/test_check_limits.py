@@ -25,12 +25,12 @@ def test_findings_of_a_kind_are_capped_and_their_search_is_charged():
 
     few, many = checked(20), checked(40)
     assert len(many.findings) == 100 and not many.ok
-    assert many._checkup.steps > 3 * few._checkup.steps
+    assert many._result.steps > 3 * few._result.steps
 
 
 def test_atomics_on_one_shared_word_take_turns():
     kernel = from_body("s = shared(1, i32)\natomic.add(s, 0, 1)\ny[i] = 0", "y").block(32)
-    lines = pg.check(kernel, np.zeros(32))._checkup.lines
+    lines = pg.check(kernel, np.zeros(32))._result.lines
     assert [costs.worst_conflict for (_, line), costs in lines.items() if line == 4] == [32]
 
 

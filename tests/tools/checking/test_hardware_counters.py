@@ -8,7 +8,7 @@ import playground as pg
 
 
 def costs(trace, line):
-    (found,) = (cost for (_, number), cost in trace._checkup.lines.items() if number == line)
+    (found,) = (cost for (_, number), cost in trace._result.lines.items() if number == line)
     return found
 
 
@@ -227,7 +227,7 @@ def test_three_reductions_of_128_numbers(test, add, divergent, ways):
     assert trace.outputs["y"][0] == 127 * 128 // 2
     assert (costs(trace, 7).branches, costs(trace, 7).divergent_branches) == (7 * 4, divergent)
     assert costs(trace, 8).worst_conflict == ways
-    assert trace._checkup.flops == 127
+    assert trace._result.flops == 127
 
 
 def test_each_threads_counts():
@@ -256,7 +256,7 @@ def test_each_threads_counts():
         "shared_reads": [0, 1, 2, 0] * 2,
         "shared_writes": [1, 2, 1, 1] * 2,
     }
-    assert trace._checkup.global_bytes == 4 * (22 + 3)
+    assert trace._result.global_bytes == 4 * (22 + 3)
 
 
 def test_threads_are_numbered_block_after_block():
@@ -314,8 +314,8 @@ def test_the_work_of_a_matmul(text, block, each):
     np.testing.assert_array_equal(trace.outputs["c"], a @ b)
     names = "global_reads", "global_writes", "shared_reads", "shared_writes"
     assert counts(trace) == {name: [n] * 16 * 24 for name, n in zip(names, each, strict=True)}
-    assert trace._checkup.flops == 2 * 16 * 24 * 32
-    assert trace._checkup.global_bytes == 16 * 24 * 4 * (each[0] + each[1])
+    assert trace._result.flops == 2 * 16 * 24 * 32
+    assert trace._result.global_bytes == 16 * 24 * 4 * (each[0] + each[1])
 
 
 @pytest.mark.parametrize(
@@ -335,9 +335,9 @@ def test_the_work_of_a_matmul(text, block, each):
 )
 def test_the_flops_of_ten_threads(value, flops):
     x = np.arange(10, dtype=np.float32)
-    assert pg.check(from_body(f"y[i] = {value}"), x, x.copy())._checkup.flops == flops
+    assert pg.check(from_body(f"y[i] = {value}"), x, x.copy())._result.flops == flops
 
 
 def test_bytes_follow_each_arrays_type():
     trace = pg.check(from_body("y[i] = x[i] + x[0]"), np.ones(10, np.uint8), np.zeros(10))
-    assert trace._checkup.global_bytes == 10 * (1 + 1 + 8)
+    assert trace._result.global_bytes == 10 * (1 + 1 + 8)

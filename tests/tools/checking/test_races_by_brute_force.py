@@ -338,7 +338,7 @@ def compare(kernel, case, program):
     covered = {"cases", *(f.kind for f in trace.findings), *(f"in {name}" for name, _ in kinds)}
     if "race" not in covered:
         covered.add("no race")
-    if len(list(trace._checkup.simulation.batches())) > 1:
+    if len(list(trace._result.simulation.batches())) > 1:
         covered.add("several batches")
     return covered
 

@@ -9,7 +9,7 @@ import pytest
 import playground as pg
 from playground.compiler.diagnostics import Source
 from playground.devices import registry
-from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import compile_shader
 from playground.tensors import places
 from playground.tensors.work import Work

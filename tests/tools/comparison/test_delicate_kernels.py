@@ -9,7 +9,7 @@ from kernel_text import from_text
 
 import playground as pg
 from playground.compiler.diagnostics import Source
-from playground.runtime.shaders.declarations import Module
+from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import compile_shader
 
 F2, F4, F8 = np.float16, np.float32, np.float64

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from playground.tools.comparison.matching import match
+from playground.tools.comparison.matching import choose_tolerance, match
 from playground.tools.comparison.report import Tolerance
-from playground.tools.comparison.tolerance import choose_tolerance
 
 
 def judged(values, expected, **tolerances):

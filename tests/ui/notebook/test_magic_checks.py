@@ -8,7 +8,7 @@ from kernel_text import from_body
 
 import playground as pg
 from playground.devices import registry
-from playground.tools.checking import checkup
+from playground.tools.checking import runner
 
 # Every thread stores what is there already, so the numbers are right in any order.
 RACY = """%%kernel --on cpu --ref "dict(y=x)" {flags}
@@ -21,7 +21,7 @@ def copy(x, y):
 
 @pytest.fixture
 def small_allowance(monkeypatch):
-    monkeypatch.setattr(checkup, "QUICK_STEPS", 3000)
+    monkeypatch.setattr(runner, "QUICK_STEPS", 3000)
 
 
 @pytest.mark.parametrize("flags", ["", "--check"])
@@ -94,7 +94,7 @@ def test_a_race_in_the_last_block_alone_fails_by_default(notebook, backend):
     notebook.run(CLAMPED.format(backend=backend))
     (run,), (check,) = notebook.report("row_sums").runs, notebook.report("row_sums").checks
     assert (run.verdict, check.state) == ("fail", "partial")
-    assert [(f.kind, f.index) for f in check.checkup.findings] == [("race", (100_000,))]
+    assert [(f.kind, f.index) for f in check.result.findings] == [("race", (100_000,))]
 
 
 def test_a_store_of_the_same_value_is_only_a_warning(notebook, backend):

@@ -9,7 +9,7 @@ import pytest
 import playground as pg
 from playground.devices import registry
 from playground.tools.comparison import experiment
-from playground.ui.notebook import results
+from playground.ui.notebook import write_back
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 CELL = """%%kernel --on cpu,sim --ref "2 * x" {flags}
@@ -45,14 +45,14 @@ def verdicts(state):
 
 
 def stop_before(monkeypatch, backend, error):
-    run_job = experiment.run_job
+    run_candidate = experiment.run_candidate
 
     def run(job, name, *others):
         if name == backend:
             raise error
-        return run_job(job, name, *others)
+        return run_candidate(job, name, *others)
 
-    monkeypatch.setattr(experiment, "run_job", run)
+    monkeypatch.setattr(experiment, "run_candidate", run)
 
 
 def fail_on(monkeypatch, backend):
@@ -135,7 +135,7 @@ def test_a_kernel_that_prints_is_shown_after_its_text(notebook, shown):
 def test_an_unchanged_cell_is_shown_early_only_if_slow(
     notebook, shown, monkeypatch, quick, awaited
 ):
-    monkeypatch.setattr(results, "_QUICK", quick)
+    monkeypatch.setattr(write_back, "_QUICK", quick)
     notebook.run(PLAIN)
     shown.clear()
     notebook.run(PLAIN)
@@ -164,7 +164,7 @@ def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypa
 
 
 def test_an_awaited_time_is_no_reason_to_draw_while_others_are_timed(notebook, shown, monkeypatch):
-    monkeypatch.setattr(results, "_QUICK", 1e9)
+    monkeypatch.setattr(write_back, "_QUICK", 1e9)
     monkeypatch.setattr(registry, "is_downclocked", lambda name: name == "cpu")
     notebook.run(PLAIN)
     shown.clear()

@@ -12,7 +12,7 @@ import pytest
 from kernel_text import from_text
 
 import playground as pg
-from playground.tools.checking import checkup
+from playground.tools.checking import runner
 from playground.tools.comparison.report import CheckReport, Samples
 from playground.ui.views.heatmaps.sheets import make_sheets
 from playground.ui.views.report.checks import rates
@@ -46,8 +46,8 @@ def racy():
 @pytest.fixture
 def partial(monkeypatch):
     """One of four batches is checked: the first 126 blocks and the last two."""
-    whole = compared(from_text(SCALE), 4 * 32_768).checks[0].checkup
-    monkeypatch.setattr(checkup, "QUICK_STEPS", whole.steps // 2)
+    whole = compared(from_text(SCALE), 4 * 32_768).checks[0].result
+    monkeypatch.setattr(runner, "QUICK_STEPS", whole.steps // 2)
     return compared(from_text(SCALE), 4 * 32_768)
 
 
@@ -71,7 +71,7 @@ def test_a_partial_check_never_looks_complete(partial):
 
 
 def test_only_checked_blocks_are_answered_for(partial):
-    answer = ThreadAnswers(partial.checks[0].checkup).answer
+    answer = ThreadAnswers(partial.checks[0].result).answer
     assert answer({"kind": "outline"})["checked"] == [(0, 126), (510, 512)]
     for thread in (126 * 256 - 1, 510 * 256, 131_071):
         groups = answer({"kind": "thread", "thread": thread})["groups"]
@@ -107,10 +107,8 @@ def test_rates_of_whole_blocks_are_scaled_and_called_an_estimate(partial):
 
 def test_a_check_that_stopped_inside_a_batch_gives_no_rates(partial):
     (check,) = partial.checks
-    stopped = replace(check.checkup, stopped=pg.KernelError("spent"))
-    assert (
-        rates(replace(partial, checks=(replace(check, checkup=stopped),)), timed(partial)) is None
-    )
+    stopped = replace(check.result, stopped=pg.KernelError("spent"))
+    assert rates(replace(partial, checks=(replace(check, result=stopped),)), timed(partial)) is None
 
 
 def test_the_state_of_a_million_threads_is_small():
@@ -121,7 +119,7 @@ def test_the_state_of_a_million_threads_is_small():
 
 def test_a_widget_counts_the_checks_arrays_and_lets_them_go():
     report = compared(from_text(SCALE), 1000)
-    counts = weakref.ref(report.checks[0].checkup.counts["global_reads"])
+    counts = weakref.ref(report.checks[0].result.counts["global_reads"])
     sheets = make_sheets(report)
     bare = Keeper().open(replace(report, checks=()), sheets, None)
     live = Keeper().open(report, sheets, None)
@@ -164,7 +162,7 @@ def test_a_trace_displays_in_three_ways():
 
 
 def test_checking_the_rest_revises_the_comparison_that_is_shown(monkeypatch):
-    monkeypatch.setattr(checkup, "QUICK_STEPS", 3000)
+    monkeypatch.setattr(runner, "QUICK_STEPS", 3000)
     monkeypatch.setattr(bundle, "KEEPER", keeper := Keeper())
     kernel = from_text("def k(x, y):\n    i = index()\n    y[i] = y[i - (i == 150_000)] * x[i]")
     result = pg.compare(kernel, *np.ones((2, 300_000), np.float32), on="cpu")

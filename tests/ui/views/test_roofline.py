@@ -11,10 +11,10 @@ from test_live import Page
 
 import playground as pg
 from playground.devices import registry
-from playground.tools.checking import checkup
-from playground.tools.comparison import workload as workloads
+from playground.tools.checking import runner
+from playground.tools.checking import workload as workloads
+from playground.tools.checking.workload import Workload, workload
 from playground.tools.comparison.report import Samples
-from playground.tools.comparison.workload import Workload, workload
 from playground.ui.views.widget import roofs
 from playground.ui.views.widget.lifetime import Keeper
 from playground.ui.views.widget.limits import caveats, limit
@@ -43,7 +43,7 @@ def ones(*shape, dtype=np.float32):
 
 
 def checked(kernel, *arrays):
-    return pg.compare(kernel, *arrays, on="sim")._report.checks[0].checkup
+    return pg.compare(kernel, *arrays, on="sim")._report.checks[0].result
 
 
 def test_a_matmul_asks_for_its_bytes_many_times_over():
@@ -62,7 +62,7 @@ def test_only_the_part_of_an_array_that_is_asked_for_is_compulsory():
 
 @pytest.mark.parametrize("steps", [3000, 10], ids=["first blocks", "stopped inside them"])
 def test_a_sample_from_all_over_the_launch_sees_uneven_work(monkeypatch, steps):
-    monkeypatch.setattr(checkup, "QUICK_STEPS", steps)
+    monkeypatch.setattr(runner, "QUICK_STEPS", steps)
     partial = checked(from_text(TRIANGLE), ones(16 * 8192))
     assert bool(partial.stopped) == (steps == 10) and not partial.complete
     work = workload(partial)

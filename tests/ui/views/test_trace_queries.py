@@ -29,7 +29,7 @@ ACTIVE, PARTLY, MASKED, RETURNED, ABSENT = "43210"
 
 
 def asker(text, *arguments, **launch):
-    answers = ThreadAnswers(pg.check(from_text(text), *arguments, **launch)._checkup)
+    answers = ThreadAnswers(pg.check(from_text(text), *arguments, **launch)._result)
     return lambda kind, **request: json.loads(json.dumps(answers.answer({"kind": kind, **request})))
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from playground.compiler.diagnostics import Source, Span, counted
-from playground.tools.checking.checkup import Checkup
-from playground.tools.checking.explorer import drawn_arrays
 from playground.tools.checking.findings import Finding
+from playground.tools.checking.inspector import drawn_arrays
+from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.checks import has_rest
 from playground.tools.comparison.report import CheckReport, Report, RunReport
 from playground.ui.views.report.wording import checked_sources, line_label
@@ -60,9 +60,9 @@ def check_rows(report: Report) -> list[CheckRow]:
 
 
 def _row(check: CheckReport) -> CheckRow:
-    checkup = check.checkup
-    findings = checkup.findings if checkup else ()
-    rows = [_finding(checkup, each) for each in findings[:_MOST_FINDINGS]] if checkup else []
+    result = check.result
+    findings = result.findings if result else ()
+    rows = [_finding(result, each) for each in findings[:_MOST_FINDINGS]] if result else []
     left_out = len(findings) - len(rows)
     more = f"and {counted(left_out, 'more finding')}; pg.check(...).findings has them all"
     return CheckRow(
@@ -72,14 +72,14 @@ def _row(check: CheckReport) -> CheckRow:
         check.reason,
         tuple(rows),
         more if left_out else "",
-        checkup is not None,
+        result is not None,
         has_rest(check),
     )
 
 
 def _badge(check: CheckReport) -> tuple[str, str, str]:
     """Only a check of the whole launch can be called clean."""
-    errors = bool(check.checkup and check.checkup.errors)
+    errors = bool(check.result and check.result.errors)
     match check.state:
         case "off":
             return "unchecked", "\N{EN DASH}", "plain"
@@ -90,12 +90,12 @@ def _badge(check: CheckReport) -> tuple[str, str, str]:
         case "complete" if errors:
             return "unsafe", "✕", "bad"
         case "complete":
-            warned = check.checkup and check.checkup.findings
+            warned = check.result and check.result.findings
             return ("warning", "▲", "warn") if warned else ("clean", "✓", "good")
 
 
-def _finding(checkup: Checkup, finding: Finding) -> FindingRow:
-    sources, is_error = checked_sources(checkup), finding.severity == "error"
+def _finding(result: CheckResult, finding: Finding) -> FindingRow:
+    sources, is_error = checked_sources(result), finding.severity == "error"
     spans = {(sources.index(span.source), span.line): span for span in finding._spans}
     return FindingRow(
         severity=finding.severity,
@@ -107,7 +107,7 @@ def _finding(checkup: Checkup, finding: Finding) -> FindingRow:
         places=tuple(_place(sources, spans[key]) for key in sorted(spans)),
         hint=shortened(finding.hint, _LONGEST_TEXT),
         threads=finding.threads,
-        element=_element(checkup, finding),
+        element=_element(result, finding),
     )
 
 
@@ -121,24 +121,24 @@ def _place(sources: list[Source], span: Span) -> Place:
     return Place(origin, line_label(sources, span.source, span.line), (before, marked, after))
 
 
-def _element(checkup: Checkup, finding: Finding) -> tuple[int, int] | None:
-    arrays, array = drawn_arrays(checkup), finding._array
+def _element(result: CheckResult, finding: Finding) -> tuple[int, int] | None:
+    arrays, array = drawn_arrays(result), finding._array
     if array is None or array not in arrays or finding.index is None:
         return None
     if finding.kind == "out_of_bounds":
         return None
-    shape = checkup.simulation.threads.launch.shape(array)
+    shape = result.simulation.threads.launch.shape(array)
     return arrays.index(array), int(np.ravel_multi_index(finding.index, shape)) if shape else 0
 
 
 def rates(report: Report, run: RunReport) -> dict[str, object] | None:
     """None unless the check counted the whole launch, or whole blocks that can stand for it."""
-    checkup = next((c.checkup for c in report.checks if c.label == run.kernel_label), None)
-    if checkup is None or checkup.stopped or not (checkup.batches and run.kernel):
+    result = next((c.result for c in report.checks if c.label == run.kernel_label), None)
+    if result is None or result.stopped or not (result.batches and run.kernel):
         return None
-    scale = checkup.simulation.threads.count / checkup.threads_checked
-    part = None if checkup.complete else "the checked blocks only"
-    return rate_row(checkup.flops * scale, checkup.global_bytes * scale, run.kernel.median, part)
+    scale = result.simulation.threads.count / result.threads_checked
+    part = None if result.complete else "the checked blocks only"
+    return rate_row(result.flops * scale, result.global_bytes * scale, run.kernel.median, part)
 
 
 def rate_row(flops: float, moved: float, seconds: float, part: str | None) -> dict[str, object]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from playground.compiler.diagnostics import KernelError, Source, Span
 from playground.compiler.ir import walk
-from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import Report, RunReport
 from playground.ui.views.wording import duration, number, shortened
 
@@ -133,10 +133,10 @@ def line_label(sources: list[Source], source: Source, line: int) -> str:
     return f"{title(source, place)}, line {line}" if place else f"line {line}"
 
 
-def checked_spans(checkup: Checkup) -> list[Span]:
-    return [node.span for node in walk.every_node(checkup.simulation.kernel)]
+def checked_spans(result: CheckResult) -> list[Span]:
+    return [node.span for node in walk.every_node(result.simulation.kernel)]
 
 
-def checked_sources(checkup: Checkup) -> list[Source]:
+def checked_sources(result: CheckResult) -> list[Source]:
     """The kernel's own comes first."""
-    return list(dict.fromkeys([*checkup.sources, *(s.source for s in checked_spans(checkup))]))
+    return list(dict.fromkeys([*result.sources, *(s.source for s in checked_spans(result))]))

@@ -6,7 +6,7 @@ from IPython.core.getipython import get_ipython
 
 from playground.compiler.diagnostics import counted
 from playground.runtime.display import MimeBundle
-from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import CheckReport, Report
 from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
 from playground.ui.views.report.page import picture_html, static_html
@@ -61,10 +61,10 @@ def mimebundle(
     return bundle.display(report)
 
 
-def trace_bundle(checkup: Checkup) -> MimeBundle:
+def trace_bundle(result: CheckResult) -> MimeBundle:
     """What `pg.check` saw, as a report with no runs."""
-    simulation, count = checkup.simulation, len(checkup.findings)
+    simulation, count = result.simulation, len(result.findings)
     found = counted(count, "finding") if count else "no findings"
     reason = f"{found} in {counted(simulation.threads.count, 'thread')}"
-    check = CheckReport(None, "complete", reason, checkup)
-    return mimebundle(Report(simulation.kernel.name, checkup.sources, (), {}, checks=(check,)))
+    check = CheckReport(None, "complete", reason, result)
+    return mimebundle(Report(simulation.kernel.name, result.sources, (), {}, checks=(check,)))

@@ -17,9 +17,8 @@ from playground.devices import host_memory
 from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.shader import Shader
-from playground.tools.comparison.footprint import Footprint
 from playground.tools.comparison.report import Report
-from playground.tools.comparison.result import Comparison
+from playground.tools.comparison.result import Comparison, Footprint
 
 if TYPE_CHECKING:
     from playground.ui.views.heatmaps.sheets import Sheet

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from playground.compiler.ir.ops import OPS
-from playground.tools.comparison.workload import Workload
+from playground.tools.checking.workload import Workload
 from playground.ui.views.widget.roofs import Roof
 from playground.ui.views.wording import byte_count, duration, three_figures
 

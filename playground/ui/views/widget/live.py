@@ -19,9 +19,8 @@ import traitlets
 
 from playground.compiler.diagnostics import KernelError
 from playground.tools.comparison.checks import RestOfCheck, has_rest
-from playground.tools.comparison.footprint import Footprint, footprint
-from playground.tools.comparison.printing import printed_text
-from playground.tools.comparison.report import Report
+from playground.tools.comparison.report import Report, printed_text
+from playground.tools.comparison.result import Footprint, footprint
 from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
 from playground.ui.views.report.wording import assignments, error_text
 from playground.ui.views.widget.answers import Reply, answer, preview
@@ -207,9 +206,9 @@ class LiveReport:
         if (place := request.get("check")) is None:
             return answer(report, sheets, request)
         if place not in self._threads:
-            if (checkup := report.checks[place].checkup) is None:
+            if (check_result := report.checks[place].result) is None:
                 raise ValueError("this kernel was not checked")
-            self._threads[place] = ThreadAnswers(checkup)
+            self._threads[place] = ThreadAnswers(check_result)
         return self._threads[place].answer(request), []
 
     def _check_rest(self, place: int, revision: int) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from playground.devices import registry
 from playground.devices.protocol import Kind
+from playground.tools.checking.workload import Workload, workload
 from playground.tools.comparison.report import CheckReport, Report, RunReport
-from playground.tools.comparison.workload import Workload, workload
 from playground.ui.views.report.checks import rate_row
 from playground.ui.views.widget.limits import (
     Limit,
@@ -38,7 +38,7 @@ def roofline(report: Report, measure: bool) -> dict[str, Any]:
     if not (measure or all(map(is_measured, runs.values()))):
         return {"charts": None}
     checks = {check.label: check for check in report.checks}
-    works = {label: workload(c.checkup) for label, c in checks.items() if c.checkup}
+    works = {label: workload(c.result) for label, c in checks.items() if c.result}
     charts: dict[str, dict[str, Any]] = {}
     for place, run in runs.items():
         roof, label = roof_of(run), run.kernel_label
@@ -102,7 +102,7 @@ def _point(work: Workload, seconds: float) -> dict[str, Any] | None:
 
 
 def _why_uncounted(run: RunReport, check: CheckReport | None) -> str:
-    if check and check.checkup:
+    if check and check.result:
         return "even one block is too long for the simulator to count its operations"
     if "IR" not in run.extra_listings:  # every Python kernel has one
         return "the simulator, which counts operations, cannot run hand-written WGSL"

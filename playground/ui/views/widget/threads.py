@@ -15,11 +15,10 @@ from playground.compiler.diagnostics import Source, counted
 from playground.compiler.ir import nodes as ir
 from playground.devices.sim.events import Mode
 from playground.devices.sim.threads import Blocks
-from playground.tools.checking.checkup import Checkup
-from playground.tools.checking.explorer import Explorer
-from playground.tools.checking.hardware import LineCosts
-from playground.tools.checking.moments import Moment, moment
-from playground.tools.checking.touches import Touches
+from playground.tools.checking.counters import LineCosts
+from playground.tools.checking.inspector import AccessGroup, Inspector
+from playground.tools.checking.recording import BlockState, moment
+from playground.tools.checking.runner import CheckResult
 from playground.ui.views.listings import checked_lines
 from playground.ui.views.report.wording import checked_sources, line_label
 from playground.ui.views.wording import exact, number
@@ -40,9 +39,9 @@ def _runs(blocks: Blocks) -> list[tuple[int, int]]:
 
 
 class ThreadAnswers:
-    def __init__(self, checkup: Checkup) -> None:
-        self.explorer = Explorer(checkup)
-        self._sources = checked_sources(checkup)
+    def __init__(self, result: CheckResult) -> None:
+        self.explorer = Inspector(result)
+        self._sources = checked_sources(result)
 
     def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
         explorer = self.explorer
@@ -60,14 +59,14 @@ class ThreadAnswers:
                 raise ValueError(f"unknown request {unknown!r}")
 
     def _outline(self) -> dict[str, Any]:
-        checkup, threads = self.explorer.checkup, self.explorer.threads
+        result, threads = self.explorer.result, self.explorer.threads
         axes = zip(threads.grid, threads.block, strict=True)
         rank = max([1, *(axis + 1 for axis, pair in enumerate(axes) if pair != (1, 1))])
         return {
             "over": threads.launch.over if threads.by_element else None,
             "grid": threads.grid[:rank][::-1],
             "block": threads.block[:rank][::-1],
-            "checked": _runs(checkup.checked),
+            "checked": _runs(result.checked),
             "arrays": [
                 {
                     "name": array.name,
@@ -78,10 +77,10 @@ class ThreadAnswers:
                 }
                 for array, title in zip(self.explorer.arrays, self._titles(), strict=True)
             ],
-            "lines": checked_lines(checkup),
+            "lines": checked_lines(result),
             "costs": {
                 self._line(*line)["origin"]: [each and asdict(each) for each in _figures(costs)]
-                for line, costs in checkup.lines.items()
+                for line, costs in result.lines.items()
             },
         }
 
@@ -102,7 +101,7 @@ class ThreadAnswers:
         origin = f"{self._sources.index(source)}:{line}"
         return {"origin": origin, "label": line_label(self._sources, source, line)}
 
-    def _touches(self, found: Sequence[Touches] | None) -> dict[str, Any]:
+    def _touches(self, found: Sequence[AccessGroup] | None) -> dict[str, Any]:
         if found is None:
             return {"groups": None, "more": 0}
         places = {array: place for place, array in enumerate(self.explorer.arrays)}
@@ -160,7 +159,7 @@ class ThreadAnswers:
             "moreVariables": len(variables[_MOST_VARIABLES:]),
         }
 
-    def _moves(self, now: Moment, thread: int) -> list[dict[str, Any]]:
+    def _moves(self, now: BlockState, thread: int) -> list[dict[str, Any]]:
         everyone: dict[tuple[ir.Array, Mode], list[NDArray[Any]]] = defaultdict(list)
         own: dict[tuple[ir.Array, Mode], list[NDArray[Any]]] = defaultdict(list)
         for move in now.moves:
@@ -181,7 +180,7 @@ class ThreadAnswers:
             )
         return moves
 
-    def _values(self, now: Moment) -> list[list[str | None]]:
+    def _values(self, now: BlockState) -> list[list[str | None]]:
         """For each shared array its first elements as text, or None where nothing has written."""
         arrays = [array for array in self.explorer.arrays if array.space is ir.Space.SHARED]
         room, rows = _MOST_VALUES, []

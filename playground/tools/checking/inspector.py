@@ -1,27 +1,78 @@
-"""What one thread touched, and who touched one element, found by running the check again."""
+"""Answers questions about a finished check, and remembers the latest, since each costs a run.
+
+What one thread touched, and who touched one element, found by running the check again.
+"""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import Source
 from playground.compiler.ir import nodes as ir
 from playground.devices.sim.events import MODES, Access, Mode, Observer
 from playground.devices.sim.threads import Batch, Lanes
-from playground.tools.checking.checkup import Checkup
+from playground.tools.checking.recording import Recording, record
+from playground.tools.checking.runner import CheckResult
+
+_REMEMBERED = 8  # threads, and as many elements
+
+
+def drawn_arrays(result: CheckResult) -> list[ir.Array]:
+    """The shared arrays, then the global ones. Two may have one name, so they go by their place."""
+    kernel = result.simulation.kernel
+    arrays = [*arrays_in(kernel, ir.Space.SHARED), *kernel.arrays]
+    return list(dict.fromkeys(array.storage for array in arrays))
+
+
+class Inspector:
+    """Of a block that the check never began, each question gives None."""
+
+    def __init__(self, result: CheckResult) -> None:
+        self.result, self.arrays = result, drawn_arrays(result)
+        self.threads = result.simulation.threads
+        self._touched_by = lru_cache(_REMEMBERED)(partial(touched_by, result))
+        self._touching = lru_cache(_REMEMBERED)(partial(touching, result))
+        self._recorded: tuple[int, Recording] | None = None
+
+    @property
+    def held_bytes(self) -> int:
+        """Beside the result's own."""
+        return self._recorded[1].held_bytes if self._recorded else 0
+
+    def thread(self, thread: int) -> tuple[AccessGroup, ...] | None:
+        return self._touched_by(thread) if self._begun(thread // self.threads.per_block) else None
+
+    def element(self, array: ir.Array, offset: int, block: int) -> tuple[AccessGroup, ...] | None:
+        """The block matters only to a shared array."""
+        if array.space is ir.Space.GLOBAL:
+            return self._touching(array, offset, None)
+        return self._touching(array, offset, block) if self._begun(block) else None
+
+    def recording(self, block: int) -> Recording | None:
+        if not self._begun(block):
+            return None
+        if self._recorded is None or self._recorded[0] != block:
+            self._recorded = block, record(self.result, block)
+        return self._recorded[1]
+
+    def _begun(self, block: int) -> bool:
+        return block in self.result.checked or block in self.result.unfinished
+
 
 _MOST_MEMBERS = 4_096  # in one group
 _MOST_IN_ALL = 32_768
 
 
 @dataclass(frozen=True)
-class Touches:
+class AccessGroup:
     """The accesses of one kind that one line made to one array."""
 
     array: ir.Array
@@ -47,12 +98,12 @@ class _Collector(Observer):
         if members is not None and len(self._members[key]) <= _MOST_MEMBERS:
             self._members[key].update(members[: _MOST_MEMBERS + 1].tolist())
 
-    def groups(self) -> tuple[Touches, ...]:
+    def groups(self) -> tuple[AccessGroup, ...]:
         """In the order in which they first happened."""
         most = min(_MOST_MEMBERS, _MOST_IN_ALL // max(1, len(self._counts)))
         members = {key: sorted(self._members[key]) for key in self._counts}
         return tuple(
-            Touches(*key, count, tuple(members[key][:most]), len(members[key]) > most)
+            AccessGroup(*key, count, tuple(members[key][:most]), len(members[key]) > most)
             for key, count in self._counts.items()
         )
 
@@ -90,18 +141,18 @@ class _OneElement(_Collector):
             self.add(access.node, access.batch.thread[access.lanes[np.flatnonzero(hits)]])
 
 
-def touched_by(checkup: Checkup, thread: int) -> tuple[Touches, ...]:
+def touched_by(result: CheckResult, thread: int) -> tuple[AccessGroup, ...]:
     """The members are row-major positions in global and shared arrays."""
-    block, within = divmod(thread, checkup.simulation.threads.per_block)
+    block, within = divmod(thread, result.simulation.threads.per_block)
     collector = _OneThread(block, within)
-    checkup.replay([collector], block)
+    result.replay([collector], block)
     return collector.groups()
 
 
 def touching(
-    checkup: Checkup, array: ir.Array, offset: int, block: int | None
-) -> tuple[Touches, ...]:
+    result: CheckResult, array: ir.Array, offset: int, block: int | None
+) -> tuple[AccessGroup, ...]:
     """The members are threads of that block, which a shared array needs, or of all that ran."""
     collector = _OneElement(array, offset, block)
-    checkup.replay([collector], block)
+    result.replay([collector], block)
     return collector.groups()

@@ -1,4 +1,6 @@
-"""Takes back what a cell wrote into the user's arrays, where it would sway a later verdict.
+"""What becomes of a cell's results: when they are first shown, and how they are written back.
+
+Takes back what a cell wrote into the user's arrays, where it would sway a later verdict.
 
 Otherwise a histogram would double, and a kernel that has been broken would pass on the values that
 its last version left.
@@ -19,16 +21,87 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
+from playground.devices import registry
 from playground.runtime.arguments import is_writable
 from playground.runtime.call import Call
+from playground.runtime.foreign import note_write
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.call import ShaderCall
 from playground.runtime.shaders.shader import Shader
+from playground.tools.comparison.candidates import Setup, prepare, stored_by
 from playground.tools.comparison.copies import array_view, host_copy
-from playground.tools.comparison.experiment import Experiment
-from playground.tools.comparison.job import Job, prepare, stored_by
+from playground.tools.comparison.experiment import Experiment, ExperimentOutcome
 from playground.tools.comparison.reference import Expectation
+from playground.tools.comparison.report import Report, RunReport, Version
 from playground.tools.comparison.running import are_alike, held_expected
+
+_QUICK = 0.02  # seconds for one launch
+
+
+def is_worth_showing(report: Report, unchanged: Version | None) -> bool:
+    """Whether to show a report that still awaits runs."""
+    if all(run.error for run in report.runs):
+        return False  # if the others fail too, the cell shows only the error
+    if any(run.printed is not None for run in report.runs):
+        return False  # the text goes above the widget, and depends on what the others print
+    left = [label for label in report.awaited if label in registry.NAMES]
+    if unchanged is None or not left:  # a GPU's time may be all that is awaited
+        return True
+    # Nothing is left to compile, and a browser that draws meanwhile would disturb the timing.
+    runs = (unchanged.runs.get(backend) for backend in left)
+    return not all(run and run.times and run.times[-1].median < _QUICK for run in runs)
+
+
+def abandoned(outcome: ExperimentOutcome) -> ExperimentOutcome:
+    reason = "the check was stopped and did not finish, so a race may have been missed"
+    checks = tuple(
+        replace(check, state="partial", reason=reason) if check.state == "pending" else check
+        for check in outcome.report.checks
+    )
+    return replace(outcome, report=replace(outcome.report, checks=checks))
+
+
+def delivered_run(outcome: ExperimentOutcome) -> RunReport:
+    """The first good run, if there is one."""
+    finished = [run for run in outcome.report.runs if run.error is None]
+    return next((run for run in finished if run.verdict != "fail"), finished[0])
+
+
+def delivered(outcome: ExperimentOutcome) -> dict[str, NDArray[Any]]:
+    """What is to be written back, by parameter.
+
+    A failed run leaves what the reference reads, or the next run would be held to its mistake.
+    """
+    (setup,), run = outcome.setups, delivered_run(outcome)
+    results = {name: setup.originals[setup.storage[name]] for name in outcome.options.zero}
+    written = (name for name in run.outputs if setup.storage[name] in setup.call.written)
+    results |= {name: run.outputs[name].values for name in written}
+    kept = setup.read_by_reference if run.verdict == "fail" else ()
+    return {name: values for name, values in results.items() if name not in kept}
+
+
+def write_back(setup: Setup, name: str, values: NDArray[Any]) -> None:
+    target: Any = setup.call.arrays[setup.storage[name]]
+    if is_writable(target):
+        target[...] = values
+        note_write(target)
+
+
+def with_delivery_notes(outcome: ExperimentOutcome) -> ExperimentOutcome:
+    (setup,), results = outcome.setups, delivered(outcome)
+    written = (name for name in setup.outputs if setup.storage[name] in setup.call.written)
+    notes = [
+        f"{name} is left as it was, because the run failed and the reference reads it."
+        for name in written
+        if name not in results
+    ]
+    notes += [
+        f"{name} is updated in place, so running the cell again goes on from this result."
+        for name in results.keys() & setup.candidate.values.keys() - set(outcome.options.zero)
+        if goes_on(setup, name)
+    ]
+    return replace(outcome, report=replace(outcome.report, notes=(*outcome.report.notes, *notes)))
+
 
 _MOST_COPIES = 8  # of one array, in the records of all its views
 
@@ -45,26 +118,29 @@ class _Leftover:
 
     def is_from(self, experiment: Experiment) -> bool:
         """Whether it is the work of this cell, perhaps before an edit or under another name."""
-        (entrant,), text = experiment.entrants, experiment.reference and experiment.reference.text
-        return self.kernel == entrant.subject.__name__ or bool(text and text == self.reference)
+        (candidate,), text = (
+            experiment.candidates,
+            experiment.reference and experiment.reference.text,
+        )
+        return self.kernel == candidate.subject.__name__ or bool(text and text == self.reference)
 
 
-class Leftovers:
+class WriteBackLog:
     def __init__(self) -> None:
         self._records: dict[object, _Leftover] = {}
         self._taken_back: dict[object, tuple[Any, NDArray[Any]]] = {}  # arrays, and what they held
 
     def remember(
-        self, experiment: Experiment, job: Job, name: str, result: NDArray[Any], failed: bool
+        self, experiment: Experiment, setup: Setup, name: str, result: NDArray[Any], failed: bool
     ) -> None:
         """Comes with each array that is written back."""
-        if name not in job.entrant.values:
+        if name not in setup.candidate.values:
             return
-        owner, place = _identity(job.values[name])
+        owner, place = _identity(setup.values[name])
         self._taken_back.pop(place, None)
-        before, earlier = job.originals[job.storage[name]], self._records.get(place)
+        before, earlier = setup.originals[setup.storage[name]], self._records.get(place)
         # A reference that does not read the array fits only the values that this run started from.
-        tied = _carries(job.call, name, experiment.options.partial) and not goes_on(job, name)
+        tied = _carries(setup.call, name, experiment.options.partial) and not goes_on(setup, name)
         own = earlier and earlier.is_from(experiment) and not tied
         overwritten = before if failed else None
         if earlier and own and earlier.digest == _digest(before):
@@ -74,8 +150,8 @@ class Leftovers:
         text = experiment.reference.text if experiment.reference else None
         with suppress(TypeError):  # some libraries' objects take no weak reference
             alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
-            kernel = job.entrant.subject.__name__
-            variables = _variables_digest(experiment, job)
+            kernel = setup.candidate.subject.__name__
+            variables = _variables_digest(experiment, setup)
             self._records.pop(place, None)  # the latest comes last
             self._records[place] = _Leftover(
                 alive, before, _digest(result), kernel, text, variables, overwritten
@@ -110,12 +186,12 @@ class Leftovers:
     @contextmanager
     def taken_back(self, experiment: Experiment) -> Iterator[Experiment]:
         """The experiment on the arrays as they were. Those that get no new result are restored."""
-        (entrant,), origins = experiment.entrants, dict(experiment.origins)
+        (candidate,), origins = experiment.candidates, dict(experiment.origins)
         try:
             stale, expected, notes = self._stale(experiment)
             for name, record in stale.items():
-                array: Any = entrant.arrays()[name]
-                self._taken_back[_identity(entrant.values[name])[1]] = array, host_copy(array)
+                array: Any = candidate.arrays()[name]
+                self._taken_back[_identity(candidate.values[name])[1]] = array, host_copy(array)
                 array[...] = record.before
                 origins[name] += ", as it was before the last run"
             reference = experiment.reference
@@ -132,81 +208,81 @@ class Leftovers:
         self, experiment: Experiment
     ) -> tuple[dict[str, _Leftover], Expectation | None, list[str]]:
         """What to take back; the reference's value, if it is known and still holds; and notes."""
-        (entrant,), options = experiment.entrants, experiment.options
+        (candidate,), options = experiment.candidates, experiment.options
         reference = experiment.reference
-        places = {n: _identity(v)[1] for n, v in entrant.values.items() if n not in options.zero}
+        places = {n: _identity(v)[1] for n, v in candidate.values.items() if n not in options.zero}
         records = {n: self._records[place] for n, place in places.items() if place in self._records}
         if not records:
             return {}, None, []
         try:
-            if not entrant.created:  # most cells stop here, before the reference is evaluated
-                call = entrant.subject.prepare(entrant.values)  # type: ignore[call-arg]
+            if not candidate.created:  # most cells stop here, before the reference is evaluated
+                call = candidate.subject.prepare(candidate.values)  # type: ignore[call-arg]
                 records = {n: r for n, r in records.items() if _carries(call, n, options.partial)}
-            arrays = entrant.arrays()
+            arrays = candidate.arrays()
             records = {
                 n: r for n, r in records.items() if r.digest == _digest(host_copy(arrays[n]))
             }
             if not records:
                 return {}, None, []
-            expected = reference.evaluate(entrant.values) if reference else None
-            job = prepare(entrant, reference, expected, (), ())
+            expected = reference.evaluate(candidate.values) if reference else None
+            setup = prepare(candidate, reference, expected, (), ())
         except KernelError:  # the run itself raises it
             return {}, None, []
 
         def is_stale(name: str, record: _Leftover) -> bool:
-            if not _carries(job.call, name, options.partial) or not is_writable(arrays[name]):
+            if not _carries(setup.call, name, options.partial) or not is_writable(arrays[name]):
                 return False
             if not record.is_from(experiment):
-                return held_expected(job, name)
-            if _only_atomics(job, name):
+                return held_expected(setup, name)
+            if _only_atomics(setup, name):
                 return True
             # An array such as `expected` may have been computed anew, from the last result.
-            renewed = record.variables != _variables_digest(experiment, job)
-            return not (goes_on(job, name) or renewed) or held_expected(job, name)
+            renewed = record.variables != _variables_digest(experiment, setup)
+            return not (goes_on(setup, name) or renewed) or held_expected(setup, name)
 
         stale = {name: record for name, record in records.items() if is_stale(name, record)}
         others = {name: record for name, record in stale.items() if not record.is_from(experiment)}
-        if others and not _are_restored(experiment, job, others):
+        if others and not _are_restored(experiment, setup, others):
             stale = {name: record for name, record in stale.items() if name not in others}
-        holds = job.read_by_reference.isdisjoint([*stale, *options.zero])
+        holds = setup.read_by_reference.isdisjoint([*stale, *options.zero])
         notes = [
             f"{name} starts with the result that {record.kernel} left in it."
             for name, record in records.items()
-            if name not in stale and name in job.expected.keys() - job.read_by_reference
-            if _carries(job.call, name, partial=False) and _only_atomics(job, name)
+            if name not in stale and name in setup.expected.keys() - setup.read_by_reference
+            if _carries(setup.call, name, partial=False) and _only_atomics(setup, name)
         ]
         return stale, expected if holds else None, notes
 
 
-def _are_restored(experiment: Experiment, job: Job, records: Mapping[str, _Leftover]) -> bool:
+def _are_restored(experiment: Experiment, setup: Setup, records: Mapping[str, _Leftover]) -> bool:
     """Whether a right kernel gives these results of another cell again, so that none is lost."""
-    (entrant,), reference = experiment.entrants, experiment.reference
-    if any(goes_on(job, name) for name in job.outputs if name not in job.expected):
+    (candidate,), reference = experiment.candidates, experiment.reference
+    if any(goes_on(setup, name) for name in setup.outputs if name not in setup.expected):
         return False
-    if reference is None or job.read_by_reference.isdisjoint(records):
+    if reference is None or setup.read_by_reference.isdisjoint(records):
         return True
-    arrays: dict[str, Any] = entrant.arrays()
+    arrays: dict[str, Any] = candidate.arrays()
     try:
         for name, record in records.items():
             arrays[name][...] = record.before
         reference = replace(reference.refreshed([arrays[name] for name in records]), timed=False)
         with np.errstate(all="ignore"):
-            earlier = prepare(entrant, reference, reference.evaluate(entrant.values), (), ())
-        return all(are_alike(earlier.expected[name], now) for name, now in job.expected.items())
+            earlier = prepare(candidate, reference, reference.evaluate(candidate.values), (), ())
+        return all(are_alike(earlier.expected[name], now) for name, now in setup.expected.items())
     except Exception:  # the user's reference may refuse the earlier values in any way
         return False
     finally:
         for name in records:
-            arrays[name][...] = job.originals[job.storage[name]]
+            arrays[name][...] = setup.originals[setup.storage[name]]
 
 
-def goes_on(job: Job, name: str) -> bool:
+def goes_on(setup: Setup, name: str) -> bool:
     """Whether it is an update in place, such as `x[i] += 1`, which starts from its last result.
 
     Even that starts afresh if the reference would not change the result, as after a sort.
     """
-    updated = _carries(job.call, name, partial=False) and not _only_atomics(job, name)
-    return updated and (name not in job.expected or name in job.read_by_reference)
+    updated = _carries(setup.call, name, partial=False) and not _only_atomics(setup, name)
+    return updated and (name not in setup.expected or name in setup.read_by_reference)
 
 
 def _carries(call: Any, name: str, partial: bool) -> bool:
@@ -215,8 +291,8 @@ def _carries(call: Any, name: str, partial: bool) -> bool:
     return key in call.written and (partial or key in call.read)
 
 
-def _only_atomics(job: Job, name: str) -> bool:
-    call, key = job.call, job.storage[name]
+def _only_atomics(setup: Setup, name: str) -> bool:
+    call, key = setup.call, setup.storage[name]
     if isinstance(call, ShaderCall):
         return any(slot.name == key and slot.field.atomic for slot in call.interface.slots)
     assert isinstance(call, Call)
@@ -236,9 +312,9 @@ def _identity(value: Any) -> tuple[object, object]:
     return owner, (value.ctypes.data, value.shape, value.strides, value.dtype)
 
 
-def _variables_digest(experiment: Experiment, job: Job) -> int:
+def _variables_digest(experiment: Experiment, setup: Setup) -> int:
     constants = experiment.reference.constants if experiment.reference else {}
-    views = (array_view(constants[name]) for name in sorted(constants.keys() - job.values.keys()))
+    views = (array_view(constants[name]) for name in sorted(constants.keys() - setup.values.keys()))
     return hash(tuple(_digest(np.asarray(view)) for view in views if view is not None))
 
 

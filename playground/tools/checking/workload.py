@@ -15,9 +15,9 @@ from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Mode
 from playground.devices.sim.threads import Blocks
-from playground.tools.checking.checkup import Checkup
-from playground.tools.checking.coverage import others, scattered
-from playground.tools.checking.tally import Tally
+from playground.tools.checking.block_order import others, scattered
+from playground.tools.checking.counters import WorkCounters
+from playground.tools.checking.runner import CheckResult
 
 SAMPLE_STEPS = 200_000  # about a second
 _MOST_SAMPLES = 128
@@ -44,17 +44,17 @@ class Workload:
         return self.threads_counted < self.threads
 
 
-def workload(checkup: Checkup) -> Workload | None:
+def workload(result: CheckResult) -> Workload | None:
     """Simulates a sample of the blocks that the check left out. None if not even one ends.
 
     A few runs of blocks would misjudge a triangle of work, or the edge of a fractal.
     """
-    threads = checkup.simulation.threads
+    threads = result.simulation.threads
     # The counts of a check that was stopped include a part of a batch.
-    counted = checkup.checked[:0] if checkup.stopped else checkup.checked
+    counted = result.checked[:0] if result.stopped else result.checked
     checked = threads.count_in(counted)
-    parts, sampled = [(checkup.tally, 1.0)] if checked else [], 0
-    samples = list(_samples(checkup, counted))
+    parts, sampled = [(result.tally, 1.0)] if checked else [], 0
+    samples = list(_samples(result, counted))
     if checked < threads.count:
         if not (sampled := sum(count for _, count in samples)):
             return None
@@ -67,7 +67,7 @@ def workload(checkup: Checkup) -> Workload | None:
             operations[op] += count * scale
         for way, count in tally.requested.items():
             requested[way] += count * scale
-    once = {way: min(size, checkup.originals[way[0]].nbytes) for way, size in requested.items()}
+    once = {way: min(size, result.originals[way[0]].nbytes) for way, size in requested.items()}
     names = {name for name, _ in once}
     efforts = [(t.operations.total() + t.requested.total()) / count for t, count in samples]
     return Workload(
@@ -82,16 +82,16 @@ def workload(checkup: Checkup) -> Workload | None:
     )
 
 
-def _samples(checkup: Checkup, counted: Blocks) -> Iterator[tuple[Tally, int]]:
+def _samples(result: CheckResult, counted: Blocks) -> Iterator[tuple[WorkCounters, int]]:
     """The counts of other blocks, and their numbers of threads, for as long as the steps last."""
-    simulation, threads = checkup.simulation, checkup.simulation.threads
+    simulation, threads = result.simulation, result.simulation.threads
     if len(counted) == threads.blocks:
         return
-    arrays, stop = checkup.copies(), checkup.outcome()
+    arrays, stop = result.copies(), result.outcome()
     budget = Budget(SAMPLE_STEPS, registry.simulator().memory)
     places = np.array([*islice(scattered(threads.blocks - len(counted)), _MOST_SAMPLES)])
     for block in others(counted, places).reshape(-1, 1):
-        tally = Tally()
+        tally = WorkCounters()
         try:
             simulation.run(block, arrays, [tally, stop], budget)
         except KernelError:

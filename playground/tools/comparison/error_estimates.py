@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.types import Type
+from playground.tools.comparison.matching import typical_magnitude
 from playground.tools.comparison.measurement import Arrays
 from playground.tools.comparison.reruns import (
     LAST_DIGITS,
@@ -33,7 +34,6 @@ from playground.tools.comparison.rounding import (
     finite,
     needs_float64,
 )
-from playground.tools.comparison.tolerance import typical_magnitude
 
 # One measurement of an element's rounding is a random sample, and another may be so much larger.
 SPREAD = 16
@@ -45,25 +45,25 @@ def at_least_usual(sizes: Floats) -> Floats:
     return np.maximum(sizes, typical_magnitude(sizes, 0.75))
 
 
-class Noise:
+class ErrorEstimates:
     """For a float64 kernel the figures are its float32 twin's, and callers scale them."""
 
     def __init__(self, reruns: Reruns, key: str, standard: Standard) -> None:
         self.reruns, self.standard, self._key = reruns, standard, key
         self.wide = reruns.wide[key]
-        self.dtype = reruns.job.originals[key].dtype
+        self.dtype = reruns.setup.originals[key].dtype
         self.is_discrete = self.dtype.kind != "f"
         self.is_double = reruns.precision is Type.F64
         # A float64 result, of which only a part has passed through a narrower float.
         self.is_mixed = not (self.is_double or standard.same_kernel) and needs_float64(
-            reruns.job.originals[key], standard.expected
+            reruns.setup.originals[key], standard.expected
         )
         self.eps = float(np.finfo(reruns.precision.dtype).eps)
         size = reruns.precision.size
         self._bearable, self._cancelled = BEARABLE[size], CANCELLED[size]
-        arrays = standard.expected, *reruns.job.float_inputs.values(), reruns.job.originals[key]
+        arrays = standard.expected, *reruns.setup.float_inputs.values(), reruns.setup.originals[key]
         doubles = all(array.dtype == np.float64 for array in arrays)
-        if doubles and reruns.job.float_inputs and not (self.is_double or standard.same_kernel):
+        if doubles and reruns.setup.float_inputs and not (self.is_double or standard.same_kernel):
             self._bearable = self._cancelled = 0.0  # float64 data must not pass through float32
         self._samples = 0
         self._response = np.zeros(self.wide.size)  # how far nudged inputs move the wide result
@@ -104,7 +104,7 @@ class Noise:
 
     def of_inputs(self, share: float) -> Floats:
         """How far the wide result moves when the inputs change by this share, up or down."""
-        inputs = self.reruns.job.float_inputs.items()
+        inputs = self.reruns.setup.float_inputs.items()
         changes = ({k: a.astype(np.float64) * (1 + s) for k, a in inputs} for s in (share, -share))
         return self._largest_change(partial(self.reruns.widened, each) for each in changes)
 
@@ -117,12 +117,14 @@ class Noise:
     @cached_property
     def possible_jumps(self) -> Floats:
         """The same, with the steps that the last digit of a constant or an input makes."""
-        runs = (partial(self.reruns.widened, each) for each in last_digit_changed(self.reruns.job))
+        runs = (
+            partial(self.reruns.widened, each) for each in last_digit_changed(self.reruns.setup)
+        )
         moved = np.maximum(self._largest_change(runs), self.of_constants)
         return np.maximum(self._steps(moved), self.jumps)
 
     def bearable(self, at: Places) -> Floats:
-        return bearable(self.reruns.job, self.dtype, self.standard.wide, at, self._bearable)
+        return bearable(self.reruns.setup, self.dtype, self.standard.wide, at, self._bearable)
 
     def beyond_rounding(self, at: Places, errors: Floats) -> Mask:
         """Which errors exceed the kernel's rounding, and what its inputs' last digits do."""
@@ -164,7 +166,7 @@ class Noise:
     def _sample(self) -> None:
         """Other inputs round in other ways."""
         turn, self._samples = self._samples + 1, _MOST_SAMPLES
-        if changes := nudged(self.reruns.job, turn):
+        if changes := nudged(self.reruns.setup, turn):
             with suppress(KernelError):  # the inputs steer indices or loops
                 wide = self.reruns.widened(changes)[self._key]
                 narrow = self.reruns.narrowed(changes)[self._key]

@@ -25,7 +25,7 @@ _MOST_WAITING = 1 << 19  # lanes
 
 
 @dataclass(frozen=True)
-class Touches:
+class LaneAccesses:
     """For each lane of one access. Thread t is the witness t + `per_block`, so that 0 is nobody."""
 
     cells: Numbers
@@ -39,29 +39,31 @@ class Touches:
 class Conflicts:
     """For each lane whose access is unordered with one in the shadow."""
 
-    lanes: Numbers  # positions in the `Touches`
+    lanes: Numbers  # positions in the `LaneAccesses`
     witnesses: Numbers
     same_value: NDArray[np.bool_]  # two writes, and nothing else was written there
 
 
-class Shadow:
-    def __init__(self, mode: Mode, span: Span, size: int, per_block: int, like: Touches) -> None:
+class ShadowMemory:
+    def __init__(
+        self, mode: Mode, span: Span, size: int, per_block: int, like: LaneAccesses
+    ) -> None:
         self.mode, self.span, self._per_block = mode, span, per_block
         self._first, self._second = np.zeros((2, size), like.witnesses.dtype)
         self._epoch = np.zeros(size, like.epochs.dtype)  # of the first witness
         self._crossed = np.zeros(size, bool)  # the second is of another block than the first
         self._is_current = False
-        self._waiting: list[Touches] = []
+        self._waiting: list[LaneAccesses] = []
         written = size if mode is Mode.WRITE else 0
         self._bits = np.zeros(written, like.bits.dtype)
         self._mixed, self._ever_mixed = np.zeros((2, written), bool)  # other bits were written too
 
     @staticmethod
-    def bytes_per_cell(mode: Mode, like: Touches) -> int:
+    def bytes_per_cell(mode: Mode, like: LaneAccesses) -> int:
         values = like.bits.itemsize + 2 if mode is Mode.WRITE else 0
         return 2 * like.witnesses.itemsize + like.epochs.itemsize + 1 + values
 
-    def note(self, new: Touches, *, may_wait: bool) -> None:
+    def note(self, new: LaneAccesses, *, may_wait: bool) -> None:
         """Most reads of shared memory meet a barrier before any write, and then need no record."""
         self._is_current = True
         self._waiting.append(new)
@@ -77,7 +79,7 @@ class Shadow:
             self._record(touches)
         self._waiting = []
 
-    def _record(self, new: Touches) -> None:
+    def _record(self, new: LaneAccesses) -> None:
         cells, first = new.cells, self._first[new.cells]
         untouched = restarts = first == 0
         if not untouched.all():
@@ -100,7 +102,7 @@ class Shadow:
             self._second[cells[foreign]] = new.witnesses[foreign]
             self._crossed[cells[foreign]] = True
 
-    def _record_values(self, new: Touches, untouched: Numbers, restarts: Numbers) -> None:
+    def _record_values(self, new: LaneAccesses, untouched: Numbers, restarts: Numbers) -> None:
         changes = ~untouched & (self._bits[new.cells] != new.bits)
         self._bits[new.cells] = new.bits
         loses = self._bits[new.cells] != new.bits
@@ -108,7 +110,7 @@ class Shadow:
         self._mixed[new.cells[(changes & ~restarts) | loses]] = True
         self._ever_mixed[new.cells[changes | loses]] = True
 
-    def conflicts(self, new: Touches, *, compare_values: bool) -> Conflicts | None:
+    def conflicts(self, new: LaneAccesses, *, compare_values: bool) -> Conflicts | None:
         if not self._is_current:
             return None
         self._catch_up()

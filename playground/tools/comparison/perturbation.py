@@ -14,8 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.runtime.shaders.call import ShaderCall
-from playground.tools.comparison import long_sums
-from playground.tools.comparison.job import Job
+from playground.tools.comparison.candidates import Setup
+from playground.tools.comparison.matching import (
+    least,
+    magnitudes,
+    narrowest,
+    sample,
+    typical_magnitude,
+)
 from playground.tools.comparison.measurement import Arrays
 from playground.tools.comparison.report import OutputReport
 from playground.tools.comparison.reruns import LAST_DIGITS, last_digit_changed, nudged
@@ -24,25 +30,19 @@ from playground.tools.comparison.rounding import (
     CANCELLED,
     EPS32,
     EPS64,
+    Diagnosis,
     Floats,
     Mask,
     Places,
-    Ruling,
     Standard,
     bearable,
     distance,
     finite,
     float64_digits,
     is_few,
+    is_long_sum_rounding,
     like_jumps,
     needs_float64,
-)
-from playground.tools.comparison.tolerance import (
-    least,
-    magnitudes,
-    narrowest,
-    sample,
-    typical_magnitude,
 )
 
 _Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
@@ -58,37 +58,41 @@ _COARSE = _COARSEST | {
 }
 
 
-def rule_by_probing(job: Job, output: OutputReport, standard: Standard, run: _Run) -> Ruling:
+def diagnose_by_perturbation(
+    setup: Setup, output: OutputReport, standard: Standard, run: _Run
+) -> Diagnosis:
     values = output.values
     errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
     if values.dtype.kind == "f":
-        errors -= _last_digits(job, output, standard)
+        errors -= _last_digits(setup, output, standard)
         errors -= 4 * finite(distance(standard.expected, standard.wide))
     at = np.flatnonzero(errors > 0)
     if at.size and values.dtype.kind == "f":
-        at = at[_beyond_noise(job, values, standard, run, at, errors[at])]
-    if at.size and not long_sums.explains(standard.wide, values):
-        if _calls(job, _COARSEST) and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1):
-            return Ruling("coarse", at)
-        return _rule_on_jumps(job, values, standard, run, at, errors[at])
+        at = at[_beyond_noise(setup, values, standard, run, at, errors[at])]
+    if at.size and not is_long_sum_rounding(standard.wide, values):
+        if _calls(setup, _COARSEST) and errors.max() < _COARSEST_ERROR * typical_magnitude(
+            values, 1
+        ):
+            return Diagnosis("coarse", at)
+        return _rule_on_jumps(setup, values, standard, run, at, errors[at])
     if output.mismatched is None:
-        return Ruling()
-    return Ruling("rounding" if values.dtype.kind == "f" else "threshold")
+        return Diagnosis()
+    return Diagnosis("rounding" if values.dtype.kind == "f" else "threshold")
 
 
 def _beyond_noise(
-    job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
+    setup: Setup, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
 ) -> Mask:
     wrong = np.ones(at.size, bool)
-    if not job.float_inputs or np.isinf(errors).any() or not _is_repeatable(job, values, run):
+    if not setup.float_inputs or np.isinf(errors).any() or not _is_repeatable(setup, values, run):
         return wrong
-    size = narrowest([values.dtype, *(a.dtype for a in job.float_inputs.values())]).dtype.itemsize
-    ceiling = bearable(job, values.dtype, standard.wide, at, BEARABLE[size])
+    size = narrowest([values.dtype, *(a.dtype for a in setup.float_inputs.values())]).dtype.itemsize
+    ceiling = bearable(setup, values.dtype, standard.wide, at, BEARABLE[size])
     squares, response = np.zeros(values.size), np.zeros(at.size)
-    doubles, digits = _has_float64_data(job, values, standard), np.zeros(at.size)
+    doubles, digits = _has_float64_data(setup, values, standard), np.zeros(at.size)
     for line in range(1, _LINES + 1):
-        squares += _noise(job, values, run, line) ** 2
-        changes = nudged(job, line)
+        squares += _noise(setup, values, run, line) ** 2
+        changes = nudged(setup, line)
         response = np.maximum(response, finite(distance(run(changes), values, at)))
         if doubles:  # each input has the last digits of its own dtype
             narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
@@ -105,44 +109,44 @@ def _beyond_noise(
     return wrong
 
 
-def _last_digits(job: Job, output: OutputReport, standard: Standard) -> Floats:
+def _last_digits(setup: Setup, output: OutputReport, standard: Standard) -> Floats:
     assert output.tolerance is not None
-    relative, coarse = output.tolerance.rtol, _calls(job, _COARSE)
+    relative, coarse = output.tolerance.rtol, _calls(setup, _COARSE)
     precision = narrowest([output.values.dtype, standard.wide.dtype])
-    if precision.bits == 32 and job.float_inputs and not coarse:
+    if precision.bits == 32 and setup.float_inputs and not coarse:
         relative = 8 * float(precision.eps)
-    elif _has_float64_data(job, output.values, standard) and not coarse:
-        relative = float64_digits(job, accumulates=True)
+    elif _has_float64_data(setup, output.values, standard) and not coarse:
+        relative = float64_digits(setup, accumulates=True)
     floor = max(relative * typical_magnitude(standard.wide), least(precision))
     return relative * magnitudes(standard.wide) + floor
 
 
-def _calls(job: Job, names: set[str]) -> bool:
+def _calls(setup: Setup, names: set[str]) -> bool:
     """Whether it is a shader that uses any of these built-in functions."""
-    functions = job.call.interface.usage.functions if isinstance(job.call, ShaderCall) else ()
+    functions = setup.call.interface.usage.functions if isinstance(setup.call, ShaderCall) else ()
     return any(token.text in names for each in functions for token in each.tokens)
 
 
-def _has_float64_data(job: Job, values: NDArray[Any], standard: Standard) -> bool:
-    given = any(array.itemsize == 8 for array in job.float_inputs.values())
+def _has_float64_data(setup: Setup, values: NDArray[Any], standard: Standard) -> bool:
+    given = any(array.itemsize == 8 for array in setup.float_inputs.values())
     return given and needs_float64(values, standard.expected)
 
 
-def _is_repeatable(job: Job, values: NDArray[Any], run: _Run) -> bool:
+def _is_repeatable(setup: Setup, values: NDArray[Any], run: _Run) -> bool:
     """A race looks like noise too. Only atomic additions of floats may vary from run to run."""
-    if not isinstance(job.call, ShaderCall) or job.call.adders:
+    if not isinstance(setup.call, ShaderCall) or setup.call.adders:
         return True
-    usage = job.call.interface.usage
+    usage = setup.call.interface.usage
     swaps = (t.text == "atomicCompareExchangeWeak" for f in usage.functions for t in f.tokens)
     return any(swaps) or not distance(run({}), values).any()
 
 
-def _noise(job: Job, values: NDArray[Any], run: _Run, line: int) -> Floats:
+def _noise(setup: Setup, values: NDArray[Any], run: _Run, line: int) -> Floats:
     """A sample of each element's rounding error."""
     random, steps = np.random.default_rng(line), {}
     total = 6 * values.reshape(-1).astype(np.float64)
     with np.errstate(all="ignore"):
-        for key, array in job.float_inputs.items():
+        for key, array in setup.float_inputs.items():
             # A step follows the spread of the data where that is small beside their offset.
             numbers = sample(array).astype(np.float64)
             spread = float(numbers[np.isfinite(numbers)].std()) if np.isfinite(numbers).any() else 0
@@ -152,22 +156,25 @@ def _noise(job: Job, values: NDArray[Any], run: _Run, line: int) -> Floats:
             steps[key] = np.nan_to_num(moved - array)
         for place, weight in _FOURTH_DIFFERENCE.items():
             result = run(
-                {key: np.asarray(job.originals[key] + place * step) for key, step in steps.items()}
+                {
+                    key: np.asarray(setup.originals[key] + place * step)
+                    for key, step in steps.items()
+                }
             )
             total += weight * result.reshape(-1).astype(np.float64)
     return magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
 
 
 def _rule_on_jumps(
-    job: Job, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
-) -> Ruling:
-    large = errors > bearable(job, values.dtype, standard.wide, at, BEARABLE[4])
+    setup: Setup, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
+) -> Diagnosis:
+    large = errors > bearable(setup, values.dtype, standard.wide, at, BEARABLE[4])
     steps = values.dtype.kind != "f" or large.all()
     if steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size):
         jumps = finite(distance(standard.expected, standard.wide))
-        for changes in last_digit_changed(job):
+        for changes in last_digit_changed(setup):
             jumps = np.maximum(jumps, finite(distance(run(changes), values)))
         jumps[jumps < errors.min() / 4] = 0
         if like_jumps(errors, jumps):
-            return Ruling("threshold")
-    return Ruling("unexplained", at)
+            return Diagnosis("threshold")
+    return Diagnosis("unexplained", at)

@@ -23,17 +23,23 @@ from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Blocks
 from playground.runtime.call import Call
 from playground.runtime.faults import explain
-from playground.tools.checking.counters import Counters
-from playground.tools.checking.coverage import EdgesFirst
+from playground.tools.checking.block_order import EdgesFirst
+from playground.tools.checking.checkers import (
+    Barriers,
+    Bounds,
+    FreshMemory,
+    NegativeIndices,
+    Overflows,
+)
+from playground.tools.checking.counters import (
+    AccessCounters,
+    HardwareCounters,
+    LineCosts,
+    WorkCounters,
+)
 from playground.tools.checking.findings import Finding, Findings, by_importance, excused
-from playground.tools.checking.hardware import Hardware, LineCosts
-from playground.tools.checking.misuse import Barriers, Bounds, FreshMemory
-from playground.tools.checking.negative_indices import NegativeIndices
-from playground.tools.checking.overflow import Overflows
-from playground.tools.checking.races import Races
+from playground.tools.checking.races import Races, WarpRaces
 from playground.tools.checking.silent_stores import SilentStores
-from playground.tools.checking.tally import Tally
-from playground.tools.checking.warp_races import WarpRaces
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -62,7 +68,7 @@ class CheckedLaunch:
 
 
 @dataclass(frozen=True, eq=False)
-class Checkup(CheckedLaunch):
+class CheckResult(CheckedLaunch):
     """All that one check saw. Its figures cover the blocks that ran, which may not be all."""
 
     findings: tuple[Finding, ...]
@@ -75,7 +81,7 @@ class Checkup(CheckedLaunch):
     steps_left: int  # when the last batch began
     counts: Mapping[str, NDArray[np.int32]]
     lines: Mapping[tuple[Source, int], LineCosts]
-    tally: Tally
+    tally: WorkCounters
     printed: str
 
     @property
@@ -128,7 +134,7 @@ class Check:
     "patient" only that budget for each batch, so that an endless loop still ends.
     """
 
-    result: Checkup  # once the iteration has ended
+    result: CheckResult  # once the iteration has ended
 
     def __init__(
         self, launch: CheckedLaunch, extent: Literal["quick", "whole", "patient"], in_order: bool
@@ -147,8 +153,8 @@ class Check:
         kernel, threads = simulation.kernel, simulation.threads
         memory = min(sim.memory, max(_LEAST_BYTES, host_memory.spare_bytes()))
         budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, memory)
-        findings, counters = Findings(threads, launch.aliases), Counters(threads, budget)
-        hardware, tally, outcome = Hardware(), Tally(), launch.outcome()
+        findings, counters = Findings(threads, launch.aliases), AccessCounters(threads, budget)
+        hardware, tally, outcome = HardwareCounters(), WorkCounters(), launch.outcome()
         checkers = Races(kernel, findings, budget), FreshMemory(kernel, findings, budget)
         misuse = Bounds(findings), Barriers(findings), Overflows(findings)
         negatives = NegativeIndices(kernel)
@@ -192,7 +198,7 @@ class Check:
         found = by_importance([*found, *warps.beyond(found)])
         out_of_time = not stopped or (quick and budget.steps_spent > budget.steps)
         shown = [message.render(values) for message, values in outcome.prints]
-        self.result = Checkup(
+        self.result = CheckResult(
             simulation,
             launch.originals,
             launch.written,
@@ -220,7 +226,7 @@ def run_check(
     *,
     quick: bool = False,
     progress: Callable[[int, int], None] | None = None,
-) -> tuple[Checkup, Arrays]:
+) -> tuple[CheckResult, Arrays]:
     """Gives the outputs too. `originals` are the call's arrays in C order, and stay as they are.
 
     A quick check takes the edges of the launch first, and only a sample of the rest once it is

@@ -1,9 +1,22 @@
-"""The checkers for mistakes that one thread or one block makes by itself."""
+"""The checkers for mistakes that one thread or one block makes by itself.
+
+Finds integers that wrap in a type that the user chose.
+
+Finds the indices that count from the end by mistake, in kernels that follow Numba's rules.
+
+`x[-1]`, `x[-k]` and a periodic `x[i - 1]` are meant. A bin or a label that came out negative is
+not, and it lands at the far end of its array with no error. So an index is reported
+
+- if it is worked out from data, and any thread writes there or every thread reads there;
+- if an atomic's is negative in every thread, and is not written as a negative number.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +24,10 @@ from numpy.typing import NDArray
 
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
+from playground.compiler.ir.ops import PYTHON_SYMBOLS
+from playground.compiler.ir.types import Type, type_of_dtype
 from playground.devices.protocol import Fault
+from playground.devices.sim import numbers
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
 from playground.devices.sim.memory import cell_count
@@ -154,3 +170,132 @@ class Barriers(Checker):
 
         if len(split):
             self.findings.add("divergent_barrier", None, [node.span], len(split), example)
+
+
+_SYMBOLS = PYTHON_SYMBOLS | {"pow": "**"}
+
+
+class Overflows(Checker):
+    def may_wrap(
+        self, node: ir.Node, op: str, lanes: Lanes, operands: Sequence[Any], result: Any
+    ) -> None:
+        if isinstance(node, ir.Collective):
+            sums = numbers.collective(op, Type.F64, lanes, [operands[0].astype(np.float64)])
+            wrapped = numbers.far_from(sums, result)
+        else:
+            wrapped = numbers.wrapped(op, operands, result)
+        if not wrapped.any():
+            return
+        places = np.flatnonzero(numbers.each(wrapped, lanes))
+
+        def example() -> Example:
+            *given, got = (numbers.each(v, lanes)[places[0]].item() for v in (*operands, result))
+            threads, type = self.examples(lanes[places]), type_of_dtype(result.dtype)
+            if op == "cast":
+                what = str(given[0])
+                remedy = f"Use an array of a wider type, or write {type}(...) if that is meant."
+            else:
+                what = _spelt(op, given) if isinstance(node, ir.Apply | ir.Atomic) else "this sum"
+                wider = "f64" if type is Type.I64 else "i64"
+                remedy = (
+                    f"NumPy wraps in the same way. Work in {wider}, as in {wider}(a) * b; or, if "
+                    "it is meant to wrap, in an unsigned type."
+                )
+            hint = f"{self.findings.who(threads[0])} gets {got}.\n{remedy}"
+            return f"{what} does not fit in {type}", hint, threads, None
+
+        self.findings.add("overflow", None, [node.span], len(places), example)
+
+
+def _spelt(op: str, operands: Sequence[int]) -> str:
+    if op in _SYMBOLS:
+        return f"{operands[0]} {_SYMBOLS[op]} {operands[1]}"
+    return f"{'-' if op == 'negative' else op}({operands[0]})"
+
+
+@dataclass
+class _Watch:
+    access: ir.Access
+    once_is_enough: bool
+    only_negative: bool = True
+    count: int = 0
+    example: tuple[int, int, int] = (0, 0, 0)  # the thread, the index and the length
+
+
+class NegativeIndices(Observer):
+    def __init__(self, kernel: ir.Kernel) -> None:
+        self._values: dict[ir.Variable, list[ir.Expression]] = defaultdict(list)
+        self._watches: dict[int, _Watch] = {}
+        for node in walk.statements(kernel.body):
+            if isinstance(node, ir.Assign):
+                self._values[node.variable].append(node.value)
+        # An update both reads and writes at one index, and counts as the write.
+        for access in sorted(walk.accesses(kernel), key=lambda a: not isinstance(a, ir.Load)):
+            for part in self._sources(access.indices, _is_addressing):
+                if isinstance(part, ir.Apply) and part.op == "from_end":
+                    self._watch(access, part)
+
+    def _sources(
+        self, roots: tuple[ir.Expression, ...], goes_through: Callable[[ir.Expression], bool]
+    ) -> Iterator[ir.Expression]:
+        """What these expressions are made of, through whatever their variables are assigned."""
+        pending, seen = list(roots), set()
+        while pending:
+            yield (node := pending.pop())
+            if isinstance(node, ir.Read) and node.variable not in seen:
+                seen.add(node.variable)
+                pending += self._values[node.variable]
+            elif goes_through(node):
+                pending += walk.operands(node)
+
+    def _watch(self, access: ir.Access, node: ir.Apply) -> None:
+        index = node.operands[0]
+        if getattr(index, "op", "") == "negative":
+            return
+        is_literal = isinstance(index, ir.Const) and str(index.value) in access.span.text
+        if any(map(_is_data, self._sources((index,), lambda _: True))):
+            self._watches[id(node)] = _Watch(access, not isinstance(access, ir.Load))
+        elif isinstance(access, ir.Atomic) and not is_literal:
+            self._watches[id(node)] = _Watch(access, False)
+
+    def begin(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def from_end(self, node: ir.Apply, lanes: Lanes, index: Any, length: Any) -> None:
+        if (watch := self._watches.get(id(node))) is None:
+            return
+        index, length = each(index, lanes), each(length, lanes)
+        watch.only_negative &= bool((index < 0).all())
+        wrapped = np.flatnonzero((index < 0) & (index >= -length))
+        if len(wrapped) and not watch.count:
+            first = wrapped[0]
+            thread = int(self._batch.thread[lanes[first]])
+            watch.example = thread, int(index[first]), int(length[first])
+        watch.count += len(wrapped)
+
+    def report(self, findings: Findings) -> None:
+        """Once every block has run."""
+        for watch in self._watches.values():
+            if watch.count and (watch.once_is_enough or watch.only_negative):
+                _report(watch, findings)
+
+
+def _report(watch: _Watch, findings: Findings) -> None:
+    (thread, index, length), array = watch.example, watch.access.array
+    often = "in every thread" if watch.only_negative else "in some threads"
+    message = f"an index of {array.name} is negative {often}, and so counts from the end"
+    hint = (
+        f"{findings.who(thread)} has the index {index}, which Numba takes for {index + length}.\n"
+        "Guard or clamp the index. If it is meant to wrap around, take it modulo the length."
+    )
+    example = message, hint, [thread], None
+    findings.add("negative_index", array.storage, [watch.access.span], watch.count, lambda: example)
+
+
+def _is_addressing(node: ir.Expression) -> bool:
+    """Whether it is a step from an index to a place in the array. A slice's ends are clamped."""
+    return isinstance(node, ir.Cast) or getattr(node, "op", "") in ("add", "multiply")
+
+
+def _is_data(node: ir.Expression) -> bool:
+    return isinstance(node, ir.Load) or node.type.is_float

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.ir.launch import Triple
 from playground.runtime.geometry import Shape
+from playground.runtime.shaders.arguments import element_shape
 from playground.runtime.shaders.constants import Constants
 from playground.runtime.shaders.interface import Interface, Slot
-from playground.runtime.shaders.tokens import Tokens, find
-from playground.runtime.shaders.values import element_shape
+from playground.runtime.shaders.parser import Tokens, find
 
 _MOST_ON_AN_AXIS = 65_535
 
