@@ -8,6 +8,7 @@ import textwrap
 from importlib.resources import files
 
 import pytest
+from real_kernel import exchange, started_kernel
 
 pytestmark = [pytest.mark.smoke, pytest.mark.only_on("colab")]
 
@@ -77,37 +78,22 @@ class Colab:
         return self._send("comm_msg", {"comm_id": model, "data": data}, {})
 
     def _send(self, kind, content, metadata):
-        request = self._client.session.msg(kind, content, metadata=metadata)
-        self._client.shell_channel.send(request)
-        messages = []
-        while True:
-            message = self._client.get_iopub_msg(timeout=300)
-            content = message["content"]
-            if message["msg_type"] in ("comm_open", "comm_msg"):
-                state = content["data"].get("state", {})
-                self.models.setdefault(content["comm_id"], {}).update(state)
-            elif message["msg_type"] == "comm_close":
-                del self.models[content["comm_id"]]
-            if message["parent_header"].get("msg_id") == request["msg_id"]:
-                if content.get("execution_state") == "idle":
-                    return messages
-                messages.append(message)
+        return exchange(self._client, kind, content, metadata, self._track_models)[1]
+
+    def _track_models(self, message):
+        content = message["content"]
+        if message["msg_type"] in ("comm_open", "comm_msg"):
+            self.models.setdefault(content["comm_id"], {}).update(content["data"].get("state", {}))
+        elif message["msg_type"] == "comm_close":
+            del self.models[content["comm_id"]]
 
 
 @pytest.fixture(scope="module")
 def colab(tmp_path_factory):
-    from jupyter_client.manager import start_new_kernel
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
-        manager, client = start_new_kernel(startup_timeout=300)
-    try:
+    with started_kernel(tmp_path_factory.mktemp("ipython")) as client:
         colab = Colab(client)
         colab.show(SETUP)
         yield colab
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
 
 
 def test_a_python_cell(colab):

@@ -6,7 +6,8 @@ import shutil
 import uuid
 
 import pytest
-from documents import executed, notebook_of
+
+from benchmarks.lab_driver import executed, notebook_of
 
 SETUP = """%load_ext playground
 import numpy as np, playground as pg
@@ -127,7 +128,7 @@ def test_the_launcher_opens_the_lessons_and_keeps_a_learners_work(notebook, page
 
 
 def test_the_lessons_need_a_login_and_stay_where_playground_lab_put_them(chromium, lab_server):
-    root, address, token = lab_server
+    root, address, token = lab_server.notebooks, lab_server.address, lab_server.token
     context = chromium.new_context()
     (root / "lessons").mkdir()
     (root / "lessons" / "01-threads.ipynb").write_text("my work")
@@ -285,13 +286,13 @@ def test_a_widget_reopens_from_its_saved_state(notebook, page, expect, tmp_path)
 @pytest.mark.parametrize("extension", [True, False])
 def test_another_page_gets_the_live_widget(notebook, page, lab_server, expect, extension):
     # What `jupyter labextension disable` writes. The server reads it for each new page.
-    settings = lab_server[0].with_name("config") / "labconfig" / "page_config.json"
+    settings = lab_server.home / "config" / "labconfig" / "page_config.json"
     settings.parent.mkdir(exist_ok=True)
     settings.write_text(json.dumps({"disabledExtensions": {"kernel-playground": not extension}}))
     notebook.run(RACE)
     page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
     other = type(notebook)(page.context.new_page(), notebook.path)
-    address = f"{lab_server[1]}lab/workspaces/{uuid.uuid4().hex}/tree/{notebook.path.name}"
+    address = f"{lab_server.address}lab/workspaces/{uuid.uuid4().hex}/tree/{notebook.path.name}"
     try:
         other.page.goto(address)
         other.page.get_by_role("tab", name="Source", exact=True).click()

@@ -4,7 +4,7 @@ import re
 import textwrap
 
 import pytest
-from jupyter_client.manager import start_new_kernel
+from real_kernel import exchange, started_kernel
 
 SETUP = """
 %load_ext playground
@@ -32,21 +32,14 @@ class Kernel:
     def run(self, code, cell="cell"):
         """The bulletin of a cell, which is sent as JupyterLab sends it, or with no id."""
         client, metadata = self.client, {"cellId": cell} if cell else {}
-        request = client.session.msg("execute_request", {"code": code, "silent": False})
-        client.shell_channel.send(request | {"metadata": metadata})
-        self.outputs = []
-        while True:
-            message = client.get_iopub_msg(timeout=120)
-            if message["parent_header"].get("msg_id") != request["msg_id"]:
-                continue
-            if message["content"].get("execution_state") == "idle":
-                break
-            if message["msg_type"] in ("display_data", "execute_result", "stream", "error"):
-                self.outputs.append(message["content"])
+        content = {"code": code, "silent": False}
+        request, messages = exchange(client, "execute_request", content, metadata)
+        kinds = "display_data", "execute_result", "stream", "error"
+        self.outputs = [each["content"] for each in messages if each["msg_type"] in kinds]
         # A slow start leaves replies to the client's repeated requests for the kernel's details.
         while (reply := client.get_shell_msg(timeout=120))["msg_type"] != "execute_reply":
             pass
-        assert reply["parent_header"]["msg_id"] == request["msg_id"]
+        assert reply["parent_header"]["msg_id"] == request
         payload = reply["content"]["payload"]
         assert len(payload) == bool(cell), self.outputs
         return payload[0] if payload else None
@@ -64,18 +57,12 @@ class Kernel:
 
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
-        manager, client = start_new_kernel(startup_timeout=120)
-    try:
+    with started_kernel(tmp_path_factory.mktemp("ipython")) as client:
         kernel = Kernel(client)
         kernel.first = kernel.run(SETUP, "setup")
         kernel.run("'wgpu' in sys.modules")
         kernel.opened_gpu = kernel.outputs[0]["data"]["text/plain"]
         yield kernel
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
 
 
 @pytest.mark.parametrize(

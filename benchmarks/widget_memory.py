@@ -1,17 +1,24 @@
-"""Measures what widgets cost in memory and in a saved notebook, with the browser tests' fixtures.
+"""Measures what widgets cost in memory, at two sizes of array, and in a saved notebook.
 
-The test run does not collect it. Run `pytest -s tests/ui/browser/benchmark_memory.py`.
+    python -m benchmarks.widget_memory
+
 The renderers' resident memory includes what Playwright's inspection of the page keeps there.
 """
+
+from __future__ import annotations
 
 import json
 import statistics
 import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import nbformat
 import psutil
-import pytest
-from documents import executed, notebook_of
+
+from benchmarks.first_cell import CELL
+from benchmarks.lab_driver import Notebook, chromium, executed, jupyterlab, notebook_of
 
 SETUP = """
 %load_ext playground
@@ -21,11 +28,6 @@ import numpy as np
 ARRAYS = """
 x = np.random.default_rng(0).standard_normal({shape}, dtype=np.float32)
 y = np.empty_like(x)
-"""
-CELL = """%%kernel --ref "1 / (1 + np.exp(-x))"
-def sigmoid(x, y):
-    i, j = index()
-    y[i, j] = 1 / (1 + exp(-x[i, j]))
 """
 # It fills the panels of errors, and its control is saved too.
 WRONG = """%%kernel --ref "1 / (1 + np.exp(-x))"
@@ -37,17 +39,7 @@ SHAPE, TENFOLD = (1024, 1024), (3238, 3238)
 DRAWN = "() => !!document.querySelector('[aria-busy=false] > .kp-columns')"
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _setup(open_notebook):
-    open_notebook.run(SETUP, again=True)
-
-
-def prepare(notebook, shape):
-    notebook.run(ARRAYS.format(shape=shape))
-    notebook.run(CELL)
-
-
-def run_again(notebook):
+def run_again(notebook: Notebook) -> float:
     """The seconds until the heatmaps are drawn. A locator would keep each output alive."""
     start = time.perf_counter()
     notebook.run(CELL, again=True)
@@ -55,7 +47,7 @@ def run_again(notebook):
     return time.perf_counter() - start
 
 
-def readings(notebook):
+def readings(notebook: Notebook) -> dict[str, float]:
     notebook.page.wait_for_timeout(3000)  # anywidget holds each model for 2 s
     notebook.evaluate("gc.collect()")
     tools = notebook.page.context.new_cdp_session(notebook.page)
@@ -63,6 +55,7 @@ def readings(notebook):
         tools.send("HeapProfiler.collectGarbage")
     heap, nodes = tools.send("Runtime.getHeapUsage"), tools.send("Memory.getDOMCounters")["nodes"]
     tools.detach()
+    assert notebook.page.context.browser
     browser = notebook.page.context.browser.new_browser_cdp_session()
     processes = browser.send("SystemInfo.getProcessInfo")["processInfo"]
     browser.detach()
@@ -75,14 +68,16 @@ def readings(notebook):
     }
 
 
-def resident(processes):
+def resident(processes: Iterable[int]) -> float:
     return sum(psutil.Process(each).memory_info().rss for each in processes) / 1e6
 
 
-def test_time_and_memory_at_ten_times_the_size(notebook, both_backends):
+def at_two_sizes(notebook: Notebook) -> None:
+    notebook.run(SETUP, again=True)
     found = []
     for shape in (SHAPE, TENFOLD):
-        prepare(notebook, shape)
+        notebook.run(ARRAYS.format(shape=shape))
+        notebook.run(CELL)
         seconds = statistics.median(run_again(notebook) for _ in range(7))
         notebook.evaluate("tracemalloc.start()")
         run_again(notebook)
@@ -98,15 +93,27 @@ def test_time_and_memory_at_ten_times_the_size(notebook, both_backends):
         print(f"{name:>18}{small:>18,.2f}{large:>18,.2f}{large / small:>18.1f}")
 
 
-@pytest.mark.parametrize("cell", [CELL, WRONG], ids=["right", "wrong, with a control"])
-def test_the_bytes_that_a_widget_adds_to_a_notebook(cell, request, tmp_path):
-    document = executed(notebook_of(SETUP, ARRAYS.format(shape=SHAPE), cell), tmp_path)
-    with_state = len(nbformat.writes(document).encode())
+def saved_bytes(title: str, cell: str, settings_folder: Path) -> None:
+    writes: Any = nbformat.writes
+    document = executed(notebook_of(SETUP, ARRAYS.format(shape=SHAPE), cell), settings_folder)
+    with_state = len(writes(document).encode())
     assert "sigmoid" in json.dumps(document.metadata.pop("widgets"))
-    without = len(nbformat.writes(document).encode())
+    without = len(writes(document).encode())
     document.cells[-1].outputs.clear()
-    bare = len(nbformat.writes(document).encode())
+    bare = len(writes(document).encode())
     print(
-        f"\na saved widget, {request.node.callspec.id}: {(without - bare) / 1e3:.0f} KB, "
+        f"\na saved widget, {title}: {(without - bare) / 1e3:.0f} KB, "
         f"or {(with_state - bare) / 1e3:.0f} KB with its state"
     )
+
+
+def main() -> None:
+    with chromium() as browser, jupyterlab() as lab:
+        with lab.open(browser, lab.new_notebook()) as notebook:
+            at_two_sizes(notebook)
+        saved_bytes("right", CELL, lab.home / "ipython")
+        saved_bytes("wrong, with a control", WRONG, lab.home / "ipython")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,19 +1,19 @@
-"""Times what a person waits for in JupyterLab. It borrows the browser tests' fixtures.
+"""Times what a person waits for in JupyterLab, from an edit or an interrupt to its result.
 
-The test run does not collect it. Run `pytest -s tests/ui/browser/benchmark_latency.py`.
+python -m benchmarks.cell_latency
 """
+
+from __future__ import annotations
 
 import statistics
 import time
+from collections.abc import Sequence
 
-import pytest
+from playwright.sync_api import expect
 
-SETUP = """
-%load_ext playground
-import numpy as np
-x = np.random.default_rng(0).standard_normal((1024, 1024), dtype=np.float32)
-y = np.empty_like(x)
-"""
+from benchmarks.first_cell import SETUP
+from benchmarks.lab_driver import Notebook, chromium, jupyterlab
+
 CELL = """%%kernel --ref "1 / ({n} + np.exp(-x))"
 def sigmoid(x, y):
     i, j = index()
@@ -25,14 +25,6 @@ def slow(x, y):
     y[i, j] = x[i, j]
     for _ in range(60_000):
         y[i, j] = sin(y[i, j]) + 1
-"""
-
-
-SMALL_SETUP = """
-%load_ext playground
-import numpy as np
-x = np.random.default_rng(0).standard_normal((64, 64), dtype=np.float32)
-y = np.empty_like(x)
 """
 # Runs the last cell with a new text. By the page's clock, it gives the seconds until a frame shows
 # each back end's verdict and heatmap, and until one shows the check's verdict.
@@ -66,12 +58,12 @@ STOPWATCH = """async ([source, marker]) => {
 }"""
 
 
-def report(title, seconds):
-    print(f"\n{title}: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s")
+def report(title: str, seconds: Sequence[float]) -> None:
+    print(f"{title}: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s")
 
 
-def test_from_running_a_cell_to_its_heatmaps(notebook):
-    def run(n):
+def until_heatmaps(notebook: Notebook) -> None:
+    def run(n: int) -> float:
         start = time.perf_counter()
         output = notebook.run(CELL.format(n=n), again=n > 0)
         output.locator("[aria-busy=false] > .kp-columns").wait_for()
@@ -86,8 +78,8 @@ def test_from_running_a_cell_to_its_heatmaps(notebook):
     report("an unchanged cell", [run(16) for _ in range(15)])
 
 
-def test_from_editing_a_small_cell_to_each_result(notebook, both_backends):
-    notebook.run(SMALL_SETUP)
+def until_each_result(notebook: Notebook) -> None:
+    notebook.run(SETUP.replace("1024", "64"))
     notebook.run(CELL.format(n=100))
     edits = []
     for n in range(101, 122):
@@ -98,8 +90,7 @@ def test_from_editing_a_small_cell_to_each_result(notebook, both_backends):
         report(f"an edited 64 x 64 cell, until {stage}", [edit[stage] for edit in edits[1:]])
 
 
-@pytest.mark.parametrize("backend", ["wgsl", "cpu"])
-def test_from_an_interrupt_to_the_prompt(notebook, expect, backend):
+def until_interrupted(notebook: Notebook, backend: str) -> None:
     notebook.run(SETUP)
     seconds = []
     for _ in range(5):
@@ -111,3 +102,19 @@ def test_from_an_interrupt_to_the_prompt(notebook, expect, backend):
         seconds.append(time.perf_counter() - start)
         expect(output).to_contain_text("KeyboardInterrupt")
     report(f"an interrupt on {backend}", seconds)
+
+
+def main() -> None:
+    with (
+        chromium() as browser,
+        jupyterlab() as lab,
+        lab.open(browser, lab.new_notebook()) as notebook,
+    ):
+        until_heatmaps(notebook)
+        until_each_result(notebook)
+        for backend in ("wgsl", "cpu"):
+            until_interrupted(notebook, backend)
+
+
+if __name__ == "__main__":
+    main()

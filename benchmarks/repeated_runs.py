@@ -1,23 +1,30 @@
 """Measures what many runs of one cell leave in memory, beside the emptiest possible widget.
 
-The test run does not collect it. Run `pytest -s tests/ui/browser/benchmark_runs.py`.
+    python -m benchmarks.repeated_runs [--runs N]
+
 Playwright keeps what it sees in the page's process, so this drives a Chromium of its own.
 """
 
+from __future__ import annotations
+
+import argparse
 import json
 import os
 import subprocess
 import time
 import uuid
 from contextlib import closing
+from pathlib import Path
+from typing import Any
 
 import psutil
-import pytest
 import websocket
-from benchmark_memory import ARRAYS, CELL, DRAWN, SETUP, SHAPE
-from documents import notebook_of
 
-WARM_UP, RUNS, READINGS = 100, 500, 5
+from benchmarks.first_cell import CELL
+from benchmarks.lab_driver import CHROMIUM_FLAGS, Lab, find_chromium, jupyterlab
+from benchmarks.widget_memory import ARRAYS, DRAWN, SETUP, SHAPE
+
+READINGS = 5  # after a warm-up of as many runs as lie between two of them
 EMPTY_SETUP = """
 import anywidget
 class Empty(anywidget.AnyWidget):
@@ -41,7 +48,7 @@ HELPERS = """
 class Page:
     """Speaks Chromium's debugging protocol, and turns on none of its recorders."""
 
-    def __init__(self, profile, address):
+    def __init__(self, profile: Path, address: str) -> None:
         marker = profile / "DevToolsActivePort"
         while not marker.exists() or len(marker.read_text().split()) < 2:
             time.sleep(0.1)
@@ -49,13 +56,13 @@ class Page:
         self.socket = websocket.create_connection(
             f"ws://127.0.0.1:{port}{path}", suppress_origin=True, http_no_proxy=["127.0.0.1"]
         )
-        self.session = {}
+        self.session: dict[str, Any] = {}
         target = self.send("Target.createTarget", url=address)
         self.session = self.send("Target.attachToTarget", **target, flatten=True)
         while not self.evaluate("'jupyterapp' in window"):
             time.sleep(0.5)
 
-    def send(self, method, **parameters):
+    def send(self, method: str, **parameters: object) -> Any:
         request = {"id": 1, "method": method, "params": parameters, **self.session}
         self.socket.send(json.dumps(request))
         while "id" not in (reply := json.loads(self.socket.recv())):
@@ -63,22 +70,22 @@ class Page:
         assert "result" in reply and "exceptionDetails" not in reply["result"], reply
         return reply["result"]
 
-    def evaluate(self, script):
+    def evaluate(self, script: str) -> Any:
         reply = self.send("Runtime.evaluate", expression=script, awaitPromise=True)
         return reply["result"].get("value")
 
-    def run_second_cell(self, times, drawn):
+    def run_second_cell(self, times: int, drawn: str) -> None:
         for _ in range(times):
             self.evaluate(
                 "panel().content.activeCellIndex = 1;"
                 f"jupyterapp.commands.execute('notebook:run-cell').then(() => until({drawn}))"
             )
 
-    def close(self):
+    def close(self) -> None:
         self.socket.close()
 
 
-def readings(page, browser, python):
+def readings(page: Page, browser: psutil.Process, python: psutil.Process) -> dict[str, float]:
     time.sleep(3)  # anywidget holds each model for 2 s
     for _ in range(3):
         page.send("HeapProfiler.collectGarbage")
@@ -92,29 +99,39 @@ def readings(page, browser, python):
     }
 
 
-@pytest.mark.parametrize("name", CELLS)
-def test_memory_over_many_runs_of_one_cell(name, chromium_program, lab_server, tmp_path):
-    (folder, address, token), (setup, cell, drawn) = lab_server, CELLS[name]
-    setup += f"\nimport os; open({str(tmp_path / 'pid')!r}, 'w').write(str(os.getpid()));"
-    path = folder / f"{uuid.uuid4().hex}.ipynb"
-    path.write_text(json.dumps(notebook_of(setup, cell)))
-    flags = ["--headless", "--disable-quic", "--disable-background-networking", "--no-first-run"]
-    flags += ["--window-size=1400,1200", "--remote-debugging-port=0", f"--user-data-dir={tmp_path}"]
+def measure(lab: Lab, name: str, runs: int) -> None:
+    (setup, cell, drawn), profile = CELLS[name], lab.home / uuid.uuid4().hex
+    setup += f"\nimport os; open({str(profile / 'pid')!r}, 'w').write(str(os.getpid()));"
+    flags = [*CHROMIUM_FLAGS, "--headless", "--no-first-run", "--window-size=1400,1200"]
+    flags += ["--remote-debugging-port=0", f"--user-data-dir={profile}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    browser = psutil.Popen([chromium_program, *flags], stderr=subprocess.DEVNULL)
+    browser = psutil.Popen([find_chromium() or "chromium", *flags], stderr=subprocess.DEVNULL)
+    step, rows = max(runs // READINGS, 1), {}
     try:
-        link = f"{address}lab/workspaces/{path.stem}/tree/{path.name}?token={token}"
-        with closing(Page(tmp_path, link)) as page:
+        with closing(Page(profile, lab.link(lab.new_notebook(setup, cell)))) as page:
             page.evaluate(HELPERS)
             page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-            python, rows = psutil.Process(int((tmp_path / "pid").read_text())), {}
-            for done in range(0, RUNS + 1, RUNS // READINGS):
-                page.run_second_cell(RUNS // READINGS if done else WARM_UP, drawn)
-                rows[done] = readings(page, browser, python)
-            assert page.evaluate(f"({drawn})()")
+            python = psutil.Process(int((profile / "pid").read_text()))
+            for reading in range(READINGS + 1):
+                page.run_second_cell(step, drawn)
+                rows[str(reading * step)] = readings(page, browser, python)
     finally:
         browser.terminate()
-    rows["for each run"] = {key: (rows[RUNS][key] - rows[0][key]) / RUNS for key in rows[0]}
-    print("\n" + "".join(f"{heading:>18}" for heading in (name, *rows[0])))
+    first, *_, last = rows.values()
+    rows["for each run"] = {key: (last[key] - first[key]) / (step * READINGS) for key in first}
+    print("\n" + "".join(f"{heading:>18}" for heading in (name, *first)))
     for label, row in rows.items():
         print(f"{label:>18}" + "".join(f"{value:>18,.3f}" for value in row.values()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--runs", type=int, default=500)
+    runs = parser.parse_args().runs
+    with jupyterlab() as lab:
+        for name in CELLS:
+            measure(lab, name, runs)
+
+
+if __name__ == "__main__":
+    main()
