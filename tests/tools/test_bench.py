@@ -23,7 +23,7 @@ def rows(monkeypatch):
     """Runs a quick heat in this process, with only the peers that are always installed."""
     monkeypatch.setattr(worker, "_PEERS", ("numpy", "wgpu"))
     monkeypatch.setattr(worker, "ceilings", lambda backend: Ceilings(1, 1))
-    monkeypatch.setattr(worker.backends, "set_threads", lambda count: None)
+    monkeypatch.setattr(worker.registry, "set_threads", lambda count: None)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
 
     def run(backend, *names):
