@@ -17,6 +17,7 @@ from playground.compiler.diagnostics import (
 )
 from playground.compiler.language import NAMES as _LANGUAGE
 from playground.compiler.language import Comptime
+from playground.runtime.tuning import tuner as _tuner
 
 if _typing.TYPE_CHECKING:
     from playground import cuda, ops
@@ -76,6 +77,16 @@ _HOMES = {
 
 # A tensor's pickle calls `playground.runtime.tensor.tensor`, which is thereby `pg.tensor`.
 _sys.modules[f"{__name__}.runtime.tensor"] = _sys.modules[__name__]
+
+
+def _tune(*request: _typing.Any) -> _typing.Any:
+    """Loads the search on first use, since it needs all of `pg.compare`."""
+    from playground.tools.tuning.interface import tune_kernel
+
+    return tune_kernel(*request)
+
+
+_tuner.tune = _tune
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -17,9 +17,10 @@ from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.configurable import Configurable
 from playground.runtime.repeats import repeat_key
+from playground.runtime.tuning import tuner
 
 if TYPE_CHECKING:
-    from playground.tools.tuning.tuned import TunedKernel
+    from playground.runtime.tuning.tuned import TunedKernel
 
 
 class Kernel(Configurable):
@@ -122,10 +123,8 @@ class Kernel(Configurable):
         rejected; `ref`, `rtol`, `atol` and `partial` are as in `pg.compare`. The winner is
         remembered on disk, and `force=True` times them again. Other keywords go to the kernel.
         """
-        from playground.tools.tuning.interface import tune_kernel
-
         try:
-            return tune_kernel(self, args, kwargs)
+            return tuner.tune(self, args, kwargs)
         except KernelError as error:
             raise error.with_traceback(None) from None
 

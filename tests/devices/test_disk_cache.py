@@ -103,7 +103,7 @@ def test_a_cache_that_cannot_be_written_is_done_without(cache_folder):
     ids=["empty", "cut short", "another key's", "open to all", "a folder", "a pipe"],
 )
 def test_what_is_not_our_whole_entry_is_a_miss(cache_folder, spoil):
-    entries = disk.Entries("things")
+    entries = disk.CodeStore("things")
     entries.write(KEY, b"right")
     entries.write("b" * 64, b"other")
     assert entries.read(KEY) == b"right"
@@ -114,7 +114,7 @@ def test_what_is_not_our_whole_entry_is_a_miss(cache_folder, spoil):
 def test_the_entries_used_longest_ago_go_first_and_other_files_stay(cache_folder, monkeypatch):
     monkeypatch.setattr(disk, "_MOST_BYTES", 3500)
     monkeypatch.setattr(disk, "_PRUNE_EVERY", 1)
-    entries, folder = disk.Entries("things"), cache_folder / "things"
+    entries, folder = disk.CodeStore("things"), cache_folder / "things"
     for age, letter in enumerate("abc"):
         entries.write(letter * 64, bytes(1000))
         os.utime(folder / (letter * 64), (age, age))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from launch_log import watching
 
-from playground.tools.bench import driver, ours, worker
+from playground.tools.bench import cases, driver, ours, worker
 from playground.tools.bench.cases import CASES
 from playground.tools.bench.peers import with_numpy
 from playground.tools.bench.racing import race
@@ -24,6 +24,8 @@ def rows(monkeypatch):
     monkeypatch.setattr(worker, "_PEERS", ("numpy", "wgpu"))
     monkeypatch.setattr(worker, "ceilings", lambda backend: Ceilings(1, 1))
     monkeypatch.setattr(worker.registry, "set_threads", lambda count: None)
+    monkeypatch.setattr(cases, "HEAT_STEPS", 3)
+    monkeypatch.setattr(cases, "SCALARS", 3)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
 
     def run(backend, *names):

@@ -25,7 +25,7 @@ from playground.devices.cpu import frame as slots
 from playground.devices.cpu import machine, programs, workers
 from playground.devices.cpu.codegen.emitter import NumbaCode, numba_target
 from playground.devices.cpu.programs import Program
-from playground.devices.disk import Entries
+from playground.devices.disk import CodeStore
 from playground.devices.host_memory import cache_entries
 from playground.devices.protocol import Device, Fault, Hardware, Job, Kind, Target
 
@@ -102,7 +102,7 @@ class CpuDevice(Device):
             work.add_done_callback(lambda _: workers.mailboxes())
 
     def compile(self, code: NumbaCode) -> tuple[Program, bool]:
-        text, entries = code.listing.text, Entries("cpu")
+        text, entries = code.listing.text, CodeStore("cpu")
         known = text in self._programs
         build = partial(programs.build, text, code.function, entries)
         program = background.wait(self._programs.get(text, lambda: background.in_background(build)))

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.devices.disk import Entries
+from playground.devices.disk import CodeStore
 
 _WORKER = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 # The code that gives the generated text its meaning.
@@ -48,7 +48,7 @@ def compiled(text: str, function: str) -> tuple[str, bytes]:
     return symbol, jit.object_code(modules)
 
 
-def build(text: str, function: str, entries: Entries) -> Program:
+def build(text: str, function: str, entries: CodeStore) -> Program:
     from playground.devices.cpu import jit
 
     key = hashlib.sha256(_surroundings() + text.encode(errors="surrogatepass")).hexdigest()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec
 
@@ -13,16 +13,16 @@ from playground.compiler.frontend.definition import read_definition
 from playground.runtime.call import Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
+from playground.runtime.tuning.space import Choices
+from playground.runtime.tuning.store import remembered, tune
 from playground.tensors.ops.arithmetic import blocks
 from playground.tensors.ops.cells import cell_text
-from playground.tools.tuning import remembered, tune
 
 if TYPE_CHECKING:
     from playground.tensors.operations import Work
     from playground.tensors.tensor import Tensor
 
 _Arguments = ParamSpec("_Arguments")
-Choices = Mapping[str, Sequence[object]]
 
 
 class LibraryKernel(Kernel):

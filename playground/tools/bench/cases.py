@@ -14,7 +14,7 @@ from playground.tools.bench.racing import Timer
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
-HEAT_STEPS = 1000
+HEAT_STEPS, SCALARS = 1000, 2000
 _LAST_SCALAR = 2.5
 
 
@@ -51,8 +51,8 @@ def chain(x: Any, library: Any = np) -> Any:
 
 
 def scalars() -> list[float]:
-    """2,000 floats that no launch has seen, but for the last, which decides the result."""
-    return [*np.random.default_rng().random(1999).tolist(), _LAST_SCALAR]
+    """Floats that no launch has seen, but for the last, which decides the result."""
+    return [*np.random.default_rng().random(SCALARS - 1).tolist(), _LAST_SCALAR]
 
 
 def heat_by_slices(u: Any, v: Any) -> Any:

@@ -19,7 +19,8 @@ from playground.tensors.evaluation import compute
 from playground.tensors.ops.vocabulary import clamp, exp, index
 from playground.tensors.replay import Replay
 from playground.tensors.tensor import Tensor, sync, tensor
-from playground.tools.bench.cases import HEAT_STEPS, Array, Work, chain, scalars
+from playground.tools.bench import cases
+from playground.tools.bench.cases import Array, Work, chain, scalars
 from playground.tools.bench.edits import edited
 
 
@@ -75,14 +76,14 @@ def _new_scalar(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _heat(u: Tensor, v: Tensor) -> Tensor:
-    for _ in range(HEAT_STEPS):
+    for _ in range(cases.HEAT_STEPS):
         heat_step(u, v)
         u, v = v, u
     return u
 
 
 def _small_expression(t: Tensor) -> Tensor:
-    result = 2 * t + 1
+    result: Tensor = 2 * t + 1
     sync(result)
     return result
 

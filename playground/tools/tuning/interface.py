@@ -7,13 +7,13 @@ from typing import Any
 
 from playground.compiler.diagnostics import LaunchError
 from playground.runtime.kernel import Kernel
+from playground.runtime.tuning.space import LAUNCH, make_space
+from playground.runtime.tuning.tuned import TunedKernel
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.experiment import checked_tolerance
 from playground.tools.comparison.interface import _reference
 from playground.tools.comparison.running import Options
 from playground.tools.tuning.search import search
-from playground.tools.tuning.space import LAUNCH, make_space
-from playground.tools.tuning.tuned import TunedKernel
 
 _OPTIONS = (*LAUNCH, "on", "ref", "rtol", "atol", "partial", "force")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.compiler.diagnostics.errors import DeviceError
+from playground.runtime.tuning.space import Config, Space, label
 from playground.tools.comparison import judge
 from playground.tools.comparison.candidates import Candidate, prepare, retargeted
 from playground.tools.comparison.checks import phrase, quickly
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import OutputReport
 from playground.tools.comparison.running import Baseline, Options, run_candidate
-from playground.tools.tuning.space import Config, Space, label
 
 
 class WrongOutput(LaunchError):

@@ -10,17 +10,16 @@ from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.display import render
+from playground.runtime.tuning import store
+from playground.runtime.tuning.key import Key
+from playground.runtime.tuning.space import Config, Space
+from playground.runtime.tuning.tuned import Record, Result, Status, Summary, TunedKernel
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.candidates import Candidate
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
-from playground.tools.tuning import store
 from playground.tools.tuning.judging import Judge, WrongOutput
-from playground.tools.tuning.key import Key
 from playground.tools.tuning.race import race
-from playground.tools.tuning.results import Record, Result, Status, Summary
-from playground.tools.tuning.space import Config, Space
-from playground.tools.tuning.tuned import TunedKernel
 
 _CHECKING_SHARE = 0.7  # of the progress bar: compiling takes longer than timing
 _MOST_LISTED = 12
@@ -28,18 +27,13 @@ _MOST_LISTED = 12
 Advance = Callable[[float, str], None]
 
 
-def search(
-    space: Space,
-    reference: Reference | None = None,
-    options: Options | None = None,
-    force: bool = False,
-) -> TunedKernel:
+def search(space: Space, reference: Reference | None, options: Options, force: bool) -> TunedKernel:
     backend = _backend(space)
     registry.usable(backend).sync()  # an earlier launch's fault must not pass for a candidate's
     key = Key(space, backend)
     with render("progress", "bar", f"Tuning {space.kernel.__name__}") as advance:
         advance(0.0, "starting")
-        judge = Judge(space, backend, reference, options or Options())
+        judge = Judge(space, backend, reference, options)
         record = None if force else store.load(key)
         standard = _confirm(record, judge) if record else None
         cached = standard is not None

@@ -14,9 +14,8 @@ from tunable import arrays, no_default, reasons, scale, tiled, whole_tiles
 
 import playground as pg
 from playground import Comptime
-from playground.devices import registry
-from playground.tools import tuning
-from playground.tools.tuning import store
+from playground.devices import disk, registry
+from playground.runtime.tuning import store
 
 CHOICES = {"TILE": (4, 8)}
 
@@ -65,10 +64,10 @@ def test_a_launch_that_follows_the_shapes_shares_its_bucket():
 def test_each_device_has_its_own_winner(both_backends, monkeypatch):
     assert [tune(on=name).cached for name in (*both_backends, "cpu")] == [False, False, True]
     cpu, args = registry.find("cpu"), arrays()
-    tuning.tune(scale, args, {}, CHOICES, "cpu")
-    assert tuning.remembered(scale, args, {}, CHOICES, "cpu") == {"TILE": 8}
+    store.tune(scale, args, {}, CHOICES, "cpu")
+    assert store.remembered(scale, args, {}, CHOICES, "cpu") == {"TILE": 8}
     monkeypatch.setattr(cpu, "threads", cpu.threads + 1)
-    assert tuning.remembered(scale, args, {}, CHOICES, "cpu") is None
+    assert store.remembered(scale, args, {}, CHOICES, "cpu") is None
     assert not tune(on="cpu").cached
 
 
@@ -163,9 +162,18 @@ def test_a_folder_in_the_files_place(cache_folder):
 def test_a_folder_that_cannot_be_written_still_serves_this_process(cache_folder):
     cache_folder.write_text("a file")
     args = arrays()
-    assert tuning.tune(scale, args, {}, CHOICES, "sim").best == {"TILE": 8}
-    assert tuning.remembered(scale, args, {}, CHOICES, "sim") == {"TILE": 8}
+    assert store.tune(scale, args, {}, CHOICES, "sim").best == {"TILE": 8}
+    assert store.remembered(scale, args, {}, CHOICES, "sim") == {"TILE": 8}
     assert cache_folder.read_text() == "a file"
+
+
+def test_with_no_home_folder_winners_last_for_this_process(monkeypatch):
+    def no_home(*args, **kwargs):
+        raise RuntimeError("Could not determine home directory.")
+
+    monkeypatch.delenv("PLAYGROUND_CACHE_DIR")
+    monkeypatch.setattr("platformdirs.user_cache_path", no_home)
+    assert [tune().cached for _ in range(2)] == [False, True]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore XDG_CACHE_HOME")
@@ -179,7 +187,8 @@ def test_the_default_folder_is_the_users_cache(monkeypatch, tmp_path):
 _WRITER = """
 import sys
 from tunable import arrays, scale
-from playground.tools.tuning import store
+from playground.devices import disk
+from playground.runtime.tuning import store
 
 saved, save = [], store.save
 store.save = lambda *pair: saved.extend(pair)
@@ -188,7 +197,7 @@ print(flush=True)
 sys.stdin.read()
 for _ in range(200):
     save(*saved)
-    assert not store._unsaved and store.load(saved[0]) is not None
+    assert not disk._unsaved and store.load(saved[0]) is not None
 """
 
 
@@ -212,10 +221,10 @@ def test_ops_find_what_they_tuned(backend, monkeypatch):
     stand_in = SimpleNamespace(shape=(20,), dtype=x.dtype)
 
     def look_up(first=stand_in, alpha=3.0, choices=CHOICES):
-        return tuning.remembered(scale, (first, y), {"alpha": alpha}, choices, backend)
+        return store.remembered(scale, (first, y), {"alpha": alpha}, choices, backend)
 
     assert look_up() is None
-    tuned = tuning.tune(scale, (x, y), {"alpha": 2.0}, CHOICES, backend)
+    tuned = store.tune(scale, (x, y), {"alpha": 2.0}, CHOICES, backend)
     assert tuned.settings.checked
     monkeypatch.setattr(registry.find(backend), "target", None)
     assert look_up() == look_up(x) == tuned.best == {"TILE": 8}
@@ -224,14 +233,14 @@ def test_ops_find_what_they_tuned(backend, monkeypatch):
 
 
 def test_a_repeated_look_up_does_no_work(monkeypatch):
-    tuning.tune(scale, arrays(), {}, CHOICES, "sim")
+    store.tune(scale, arrays(), {}, CHOICES, "sim")
 
     def look_up(size):
-        return tuning.remembered(scale, (*arrays(size), size / 2), {}, CHOICES, "sim")
+        return store.remembered(scale, (*arrays(size), size / 2), {}, CHOICES, "sim")
 
     look_up(32).clear()
     look_up(64)
-    monkeypatch.setattr(tuning, "make_space", None)
+    monkeypatch.setattr(store, "make_space", None)
     assert (look_up(31), look_up(63)) == ({"TILE": 8}, None)
 
 
@@ -242,7 +251,7 @@ def test_a_miss_lowers_nothing():
 
     fresh.compiler.typed = lambda *_: pytest.fail("it was lowered")
     tune()
-    assert tuning.remembered(fresh, arrays()[:1], {}, CHOICES, "sim") is None
+    assert store.remembered(fresh, arrays()[:1], {}, CHOICES, "sim") is None
 
 
 def test_a_look_up_lowers_only_the_winner_and_tells_kernels_apart(stopwatch):
@@ -254,22 +263,20 @@ def test_a_look_up_lowers_only_the_winner_and_tells_kernels_apart(stopwatch):
         return kernel
 
     def look_up(kernel):
-        return tuning.remembered(kernel, *request)
+        return store.remembered(kernel, *request)
 
     request = arrays()[:1], {}, {"TILE": (4, 8, 16)}, "sim"
-    tuning.tune(make(1), *request)
+    store.tune(make(1), *request)
     assert look_up(fresh := make(1)) == {"TILE": 8}
     assert len(fresh.compiler._typed._entries) == 1
     stopwatch.seconds = lambda threads: threads * 1e-3
-    tuning.tune(make(2), *request)
+    store.tune(make(2), *request)
     assert [look_up(make(rare)) for rare in (1, 2, 3)] == [{"TILE": 8}, {"TILE": 4}, None]
 
 
 def test_a_look_up_imports_little():
-    heavy = "playground.tools.comparison playground.ui numba wgpu matplotlib IPython"
-    script = (
-        f"import sys, playground.tools.tuning.key; print(*set({heavy.split()}) & {{*sys.modules}})"
-    )
+    heavy = "playground.tools playground.ui numba wgpu matplotlib IPython"
+    script = f"import sys, {store.__name__}; print(*set({heavy.split()}) & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
@@ -278,3 +285,15 @@ def test_a_winner_stored_in_version_1_is_found(cache_folder):
     stored = json.loads(only_file(cache_folder).read_text())
     again = tune()
     assert again.cached and f"TILE={again.best['TILE']}" == stored["winner"]
+
+
+def test_old_winners_are_evicted_by_new_ones_and_never_by_compiled_code(cache_folder, monkeypatch):
+    tune(16)
+    os.utime(oldest := only_file(cache_folder), (0, 0))
+    monkeypatch.setattr(disk, "_MOST_BYTES", oldest.stat().st_size * 3 // 2)
+    monkeypatch.setattr(disk, "_PRUNE_EVERY", 1)
+    for letter in "abc":
+        disk.CodeStore("cpu").write(letter * 64, oldest.read_bytes())
+    assert oldest.exists()
+    tune(32)
+    assert only_file(cache_folder) != oldest and tune(32).cached

@@ -38,7 +38,9 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str,
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     given = [torch.from_numpy(array).to("cpu" if threads else "cuda") for array in arrays]
     if name in ("new_scalar", "heat"):
-        start = partial(heat_by_slices if name == "heat" else _new_scalar, *given, given[0].clone())
+        start = partial(
+            heat_by_slices if name == "heat" else _new_scalar, given[0], given[0].clone()
+        )
         return {"PyTorch": on_cuda(start)}
     if name == "small_sum":  # reading the number waits for it
         (t,) = given

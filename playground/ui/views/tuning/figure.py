@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from playground.tools.tuning.results import Summary
+from playground.runtime.tuning.tuned import Summary
 from playground.ui.views.figures import blank_figure
 from playground.ui.views.tuning.page import (
     BEST,

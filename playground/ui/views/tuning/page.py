@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from dataclasses import dataclass
 
-from playground.tools.tuning.results import Result, Summary
+from playground.runtime.tuning.tuned import Result, Summary
 from playground.ui.views import markup
 from playground.ui.views.wording import duration, printable, shortened
 

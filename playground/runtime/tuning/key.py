@@ -1,16 +1,23 @@
-"""What a winner is remembered by: the kernel's content, the candidates, the device and the size."""
+"""What a winner is stored by: the kernel's content, the candidates, the device and the sizes.
+
+Sizes are rounded up to a power of two. The arguments that round alike form a bucket, and share a
+winner.
+"""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.analysis.ranges import Magnitudes
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.frontend.signature import items_of
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import Type
@@ -19,8 +26,7 @@ from playground.devices import registry
 from playground.runtime import foreign, geometry
 from playground.runtime.arguments import classify
 from playground.runtime.kernel import Kernel
-from playground.tools.tuning.buckets import bucket, has_shape, typical
-from playground.tools.tuning.space import LAUNCH, Space, text
+from playground.runtime.tuning.space import LAUNCH, Space, text
 
 
 class Key:
@@ -86,3 +92,36 @@ def _describe(value: Any) -> str:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def rounded(size: int) -> int:
+    """Up to a power of two. Zero stays apart, since an empty launch says nothing of speed."""
+    return 1 << (size - 1).bit_length() if size > 0 else size
+
+
+@lru_cache(maxsize=1024)
+def bucket(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(rounded, shape))
+
+
+def has_shape(value: object) -> bool:
+    """Whether it is an array, or stands in for one."""
+    return isinstance(getattr(value, "dtype", None), np.dtype) and not isinstance(value, np.generic)
+
+
+def likeness(value: Any) -> tuple[object, ...]:
+    """Equal for two run-time arguments that have the same type and bucket."""
+    if value is None or type(value) is float:
+        return (type(value),)
+    if has_shape(value):
+        return value.dtype, bucket(value.shape)
+    if isinstance(value, int | np.integer):
+        return type(value), rounded(int(value))
+    return type(value), *map(likeness, items_of(value) or ())
+
+
+def typical(value: Any) -> object:
+    """The one argument that stands for all in its bucket. An array takes no memory."""
+    if has_shape(value):
+        return np.broadcast_to(np.zeros((), value.dtype), bucket(tuple(value.shape)))
+    return rounded(value) if type(value) is int and value < 2**30 else value

@@ -1,17 +1,69 @@
-"""The kernel that `Kernel.tune` returns."""
+"""The kernel that `Kernel.tune` returns, and what its tuning found, as plain data."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 from playground.runtime.display import render
 from playground.runtime.kernel import Kernel
-from playground.tools.tuning.results import Result, Summary
-from playground.tools.tuning.space import label
+from playground.runtime.tuning.space import label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Status = Literal["best", "timed", "dropped", "rejected"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The median and the quartiles of a candidate's runs, in seconds."""
+
+    seconds: float
+    low: float
+    high: float
+    runs: int
+    dropped: bool  # so far behind that it sat out the later rounds
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is remembered. Candidates go by their labels."""
+
+    winner: str
+    timings: Mapping[str, Timing]
+    rejections: Mapping[str, str]
+    arguments: str  # the arrays that were timed, in words
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one candidate fared. A rejected one has a reason, and no times."""
+
+    config: dict[str, object]
+    label: str
+    status: Status
+    seconds: float | None = None
+    low: float | None = None
+    high: float | None = None
+    runs: int = 0
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All that the views show."""
+
+    name: str
+    backend: str
+    device: str
+    arguments: str
+    standard: str  # what the outputs were checked against
+    has_reference: bool
+    cached: bool
+    results: tuple[Result, ...]  # the winner, the others by speed, then the rejected
+    clock_note: str | None = None
 
 
 class TunedKernel(Kernel):
@@ -60,6 +112,3 @@ class TunedKernel(Kernel):
 
     def _repr_html_(self) -> str:
         return render("tuning", "html", self._summary)
-
-    def _checking_like(self, other: Kernel) -> Self:
-        return self.with_settings(checked=other.settings.checked)

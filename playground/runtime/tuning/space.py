@@ -20,6 +20,7 @@ MOST_CANDIDATES = 1000
 _LONGEST_TEXT = 80
 
 Config = Mapping[str, object]
+Choices = Mapping[str, Sequence[object]]  # the values to try, by name
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def make_space(
     kernel: Kernel,
     args: tuple[object, ...],
     keywords: Mapping[str, object],
-    choices: Mapping[str, Sequence[object]],
+    choices: Choices,
     launch: frozenset[str] | None = None,
 ) -> Space:
     """`launch` defaults to the chosen names that are no parameters.
@@ -85,7 +86,7 @@ def text(value: object) -> str:
     return spelled if len(spelled) <= _LONGEST_TEXT else f"{spelled[: _LONGEST_TEXT - 3]}..."
 
 
-def _product(choices: Mapping[str, Sequence[object]]) -> dict[str, Config]:
+def _product(choices: Choices) -> dict[str, Config]:
     for name, values in choices.items():
         if not values:
             raise LaunchError(f"{name} has no candidates", hint="List at least one value for it.")
