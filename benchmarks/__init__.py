@@ -1,1 +1,1 @@
-"""Benchmarks. docs/performance.md has their results."""
+"""Benchmarks. docs/reference/performance.md has their results."""

@@ -89,7 +89,9 @@ class Hub:
 @contextlib.contextmanager
 def running_hub(home: Path) -> Iterator[Hub]:
     if not (importlib.util.find_spec("jupyterhub") and shutil.which("configurable-http-proxy")):
-        raise SystemExit("This needs JupyterHub and configurable-http-proxy: see docs/hub.md.")
+        raise SystemExit(
+            "This needs JupyterHub and configurable-http-proxy: see docs/how-to/hub.md."
+        )
     addresses, token = _free_addresses(3), secrets.token_hex(32)
     (home / "overrides.py").write_text(
         _OVERRIDES.format(

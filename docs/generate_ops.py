@@ -1,4 +1,4 @@
-"""Writes ops.md from the op table and the language's names: python docs/generate_ops.py"""
+"""Writes reference/ops.md from the op table and the language: python docs/generate_ops.py"""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from pathlib import Path
 from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS, Op, Rule
 from playground.compiler.language import MATHS, NAMES, Intrinsic, Namespace
 
-PAGE = Path(__file__).with_name("ops.md")
+PAGE = Path(__file__).parent / "reference" / "ops.md"
 
 _OPENING = """\
 # Ops and functions
 
-`docs/generate_ops.py` writes this page from the op table. Edit that table, not this page.
+<!-- docs/generate_ops.py writes this page from the op table. Edit that table, not this page. -->
 
 ## Ops
 
 Each applies to numbers, and to vectors item by item. The operands are first brought to
-[one type](language.md#types); an op on floats takes integers as f32, or as f64 if any array is
+[one type](numbers.md); an op on floats takes integers as f32, or as f64 if any array is
 float64. The cost is the compiler's rough estimate, in additions.
 
 | Op | Written | Takes | Gives | Meaning | Cost |

@@ -1,4 +1,4 @@
-"""JupyterHub for a class on one Linux machine. docs/hub.md says how to set it up.
+"""JupyterHub for a class on one Linux machine. docs/how-to/hub.md says how to set it up.
 
 Members of one Unix group log in with their own passwords, and each works under their own account.
 """

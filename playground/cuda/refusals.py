@@ -74,7 +74,7 @@ def absence(owner: str, name: str, known: Iterable[str] = ()) -> str:
     """Why `owner.name` is not there, and what to do."""
     if found := _feature(name):
         return f"{owner}.{name} is not available: pg.cuda does without {found[0]}. {found[1]}"
-    hint = suggestion(name, known) or "docs/numba-cuda.md lists what is."
+    hint = suggestion(name, known) or "docs/how-to/numba-cuda.md lists what is."
     return f"{owner}.{name} is not part of pg.cuda, which stands in for Numba-CUDA. {hint}"
 
 

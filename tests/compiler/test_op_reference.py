@@ -1,4 +1,4 @@
-"""docs/ops.md is what its generator writes, and leaves nothing out."""
+"""docs/reference/ops.md is what its generator writes, and leaves nothing out."""
 
 import runpy
 from pathlib import Path
@@ -7,15 +7,16 @@ from playground.compiler.frontend.calls import _FUNCTIONS, _ON_NUMBERS
 from playground.compiler.ir.ops import OPS
 
 DOCS = Path(__file__).parents[2] / "docs"
+PAGE = DOCS / "reference" / "ops.md"
 
 
 def test_the_page_is_current():
     generated = runpy.run_path(str(DOCS / "generate_ops.py"))["page"]()
-    assert (DOCS / "ops.md").read_text("utf-8") == generated, "run python docs/generate_ops.py"
+    assert PAGE.read_text("utf-8") == generated, "run python docs/generate_ops.py"
 
 
 def test_the_page_has_every_op_and_dotted_function():
-    page = (DOCS / "ops.md").read_text("utf-8")
+    page = PAGE.read_text("utf-8")
     dotted = [f"| `{name}(" for name in (*_FUNCTIONS, *_ON_NUMBERS) if "." in name]
     assert len(dotted) > 20
     assert [row for row in (*dotted, *(f"| {name} |" for name in OPS)) if row not in page] == []

@@ -3,7 +3,6 @@
 import functools
 import os
 import pickle
-import re
 import subprocess
 import sys
 import warnings
@@ -136,13 +135,3 @@ def test_programs_match_numba_on_an_nvidia_gpu(chapter, tmp_path):
 )
 def test_the_comparison_sees_small_differences(actual, expected):
     assert difference([actual], [expected])
-
-
-def test_the_examples_on_the_porting_page(tmp_path):
-    """In a process of their own, since they replace `numba.cuda`."""
-    page = (Path(__file__).parents[2] / "docs" / "numba-cuda.md").read_text(encoding="utf-8")
-    script = tmp_path / "examples.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    process = subprocess.run([sys.executable, script], capture_output=True, text=True)
-    assert process.returncode == 0, process.stderr
-    assert "numba.cuda is now" in process.stdout

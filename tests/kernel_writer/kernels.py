@@ -77,7 +77,7 @@ class Layout:
         self.n, self.h = tape.pick([3, 2, 3, 1]), tape.pick([0.5, -1.25, 2.0])
 
     def choose_atomics(self, array, tape):
-        """Keeps to what docs/atomics-and-subgroups.md promises for every adapter."""
+        """Keeps to what docs/reference/atomics-and-subgroups.md promises for every adapter."""
         type = self.types[array] = tape.pick([type for type in NUMBERS if type != "f64"])
         sums, order, bits = [["add", "sub"]], [["min"], ["max"]], [["xor"], ["or_"], ["and_"]]
         special = {"f16": order, "f32": sums + order, "i64": sums + bits, "u64": sums + bits}

@@ -1,4 +1,4 @@
-"""The types and ops of docs/language.md.
+"""The types and ops of docs/reference/language.md.
 
 A typed number is a NumPy array with an item for each thread. A weak one is a Python number.
 """

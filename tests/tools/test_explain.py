@@ -4,9 +4,7 @@ import base64
 import gc
 import itertools
 import re
-import runpy
 import weakref
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -212,10 +210,3 @@ def test_no_elements(x):
 def test_what_has_no_graph_is_refused(x, arguments, message):
     with pytest.raises(pg.LaunchError, match=message):
         pg.explain(*arguments(x))
-
-
-def test_the_page(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "explain.md").read_text(encoding="utf-8")
-    script = tmp_path / "examples.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    assert "y = where(" in repr(runpy.run_path(str(script))["result"])

@@ -6,11 +6,11 @@ import re
 import runpy
 import weakref
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from launch_log import watching
+from manual import examples
 
 import playground as pg
 from playground.devices import registry
@@ -403,9 +403,8 @@ def test_a_function_has_no_series_where_it_launches_nothing(both_backends):
 @pytest.mark.parametrize("backend", ["cpu"], indirect=True)
 def test_with_no_adapter_the_manual_plots_cpu_alone(backend, monkeypatch, tmp_path):
     monkeypatch.setattr(registry, "unavailable", {"wgsl": "there is no adapter"}.get)
-    page = (Path(__file__).parents[2] / "docs" / "sweep.md").read_text("utf-8")
     script = tmp_path / "example.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    script.write_text(examples("docs/how-to/sweep.md")[0].code)
     result = runpy.run_path(str(script))["result"]
     assert result.ok and list(statuses(result)) == ["cpu", "reference"]
     assert "wgsl is left out: there is no adapter" in str(result)

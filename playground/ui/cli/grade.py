@@ -24,7 +24,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
         help="run submitted notebooks and write their grades",
         description="Run each notebook in DIR, with its sub-folders and zip archives, and grade "
         "its exercises.",
-        epilog="This executes learners' code with your rights. docs/grading.md shows how to "
+        epilog="This executes learners' code with your rights. docs/how-to/grading.md shows how to "
         "isolate it.",
         allow_abbrev=False,
     )

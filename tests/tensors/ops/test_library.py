@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -79,12 +78,3 @@ def test_a_kernel_can_be_tuned_over_its_own_choices(tmp_path, monkeypatch):
 
 def test_an_op_pickles_as_a_function_does():
     assert pickle.loads(pickle.dumps(ops.softmax)) is ops.softmax
-
-
-@pytest.mark.filterwarnings("ignore::playground.FallbackWarning")
-def test_the_manual(tmp_path, monkeypatch):
-    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
-    page = (Path(__file__).parents[3] / "docs" / "library.md").read_text(encoding="utf-8")
-    script = tmp_path / "examples.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    assert not runpy.run_path(str(script))["where_wrong"].ok

@@ -1,4 +1,4 @@
-"""The counters against figures worked out on paper, from the model in docs/checking.md."""
+"""The counters against figures worked out on paper, from docs/reference/checking.md."""
 
 import numpy as np
 import pytest

@@ -108,7 +108,7 @@ class Touch(NamedTuple):
 
 class Program:
     """Writes each statement both as text and as a function from the threads that reach it to
-    those that go on, which runs in lockstep as docs/language.md says."""
+    those that go on, which runs in lockstep as docs/reference/language.md says."""
 
     def __init__(self, case, launch):
         self.case, self.random = case, np.random.default_rng([case.seed, launch])

@@ -2,9 +2,7 @@
 
 import io
 import re
-import runpy
 import sys
-from pathlib import Path
 
 import pytest
 from tunable import arrays, scale
@@ -131,13 +129,3 @@ def test_a_cells_kernel_is_tuned_behind_a_bar_that_is_wiped(shell, stopwatch, mo
     assert run(request).cached
     run("FACTOR = 3")
     assert not run(request).cached
-
-
-def test_the_manuals_examples(tmp_path, monkeypatch):
-    monkeypatch.setenv("PLAYGROUND_BACKEND", "sim")
-    page = (Path(__file__).parents[3] / "docs" / "tuning.md").read_text(encoding="utf-8")
-    script = tmp_path / "examples.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    names = runpy.run_path(str(script))
-    assert [result.status for result in names["tuned"].results].count("rejected") == 1
-    assert (names["b"] == names["a"].T).all()

@@ -1,16 +1,15 @@
 """`%%kernel --exercise`, and cells as people paste them."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from manual import examples
 
 from playground.teaching import exercise
 from playground.teaching.grade import MIME_TYPE
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "exercises.md").read_text("utf-8")
-DEFINITION, ANSWER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[:2]
+DEFINITION, ANSWER = (example.code for example in examples("docs/how-to/exercises.md")[:2])
 
 
 @pytest.fixture

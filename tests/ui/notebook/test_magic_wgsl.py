@@ -1,8 +1,5 @@
 """`%%kernel --lang wgsl` in a real IPython."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -101,9 +98,3 @@ def test_a_compile_error_counts_from_the_top_and_replaces_the_shader(notebook):
     with pytest.raises(pg.CompileError, match="`z`"):
         notebook["scale"](notebook["x"], notebook["y"], alpha=1)
     assert "CompileError" in notebook.run(cell("--expect-error", broken))
-
-
-def test_the_examples_in_the_manual(notebook):
-    page = (Path(__file__).parents[3] / "docs/wgsl-cells.md").read_text("utf-8")
-    outputs = [notebook.run(block) for block in re.findall(r"```python\n(.*?)```", page, re.S)]
-    assert "pass" in "".join(outputs) and "fail" not in "".join(outputs)

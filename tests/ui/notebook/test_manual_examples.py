@@ -1,0 +1,22 @@
+"""Each page's examples run in order in a new notebook, and print what the page shows."""
+
+import pytest
+from manual import PAGES, examples, is_excerpt
+
+from playground import cuda
+
+SET_UP = "%reset -f\nimport numpy as np\nimport playground as pg"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+def test_the_examples_on(page, notebook, monkeypatch, request):
+    if any("wgsl" in code + output for code, output in examples(page)):
+        request.getfixturevalue("both_backends")
+    monkeypatch.setenv("PLAYGROUND_BACKEND", "sim")  # plain calls then compile nothing
+    request.addfinalizer(cuda.uninstall)
+    notebook.run(SET_UP)
+    for code, shown in examples(page):
+        printed = notebook.run(code)
+        assert is_excerpt(shown, printed), f"{code}\nprinted\n{printed}"
+        if code.startswith("%%kernel") and not shown:
+            assert "fail" not in printed and "did not run" not in printed, f"{code}\n{printed}"
