@@ -20,7 +20,7 @@ from playground.devices import registry
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, operation
 from playground.tensors.ops.lookup_attention import attend
-from playground.tensors.ops.palettes import Palette, cluster
+from playground.tensors.ops.lookup_attention import Palette, cluster
 
 Floats = NDArray[np.floating[Any]]
 random = np.random.default_rng(0)

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from numpy.typing import ArrayLike
 
 from playground.tensors.elementwise import apply_maths
 from playground.tensors.operations import tensors
+from playground.tensors.ops.arguments import float_type
 from playground.tensors.ops.library import library_kernel, op
-from playground.tensors.ops.row_arguments import float_type
 from playground.tensors.ops.vocabulary import Array, index
-
-if TYPE_CHECKING:
-    from playground.tensors.tensor import Tensor
+from playground.tensors.tensor import Tensor
 
 
 @library_kernel(over="y.shape")

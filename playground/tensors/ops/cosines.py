@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, operation, tensors
+from playground.tensors.ops.arguments import integer
 from playground.tensors.ops.library import Kernels, library_kernel
-from playground.tensors.ops.row_arguments import integer
 from playground.tensors.ops.vocabulary import Array, Number, index
 from playground.tensors.tensor import Tensor
 

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from playground.runtime.device_array import DeviceArray
+from playground.tensors.layout import Shape
 from playground.tensors.operations import Work, operation, tensors
-from playground.tensors.ops.arithmetic import blocks
-from playground.tensors.ops.attention_kernels import fused_attention, merge_attention
+from playground.tensors.ops.arguments import batch_shape, real_number, stack
+from playground.tensors.ops.attention_kernels import (
+    fused_attention,
+    merge_attention,
+    tiled_attention,
+)
+from playground.tensors.ops.helpers import blocks
 from playground.tensors.ops.library import op
-from playground.tensors.ops.row_arguments import real_number
-from playground.tensors.ops.stacks import Shape, batch_shape, stack
-from playground.tensors.ops.tiled_attention import tiled_attention
 from playground.tensors.tensor import Tensor
 
 _FEW_QUERIES = 32  # up to here, they would fill no more than half a tile

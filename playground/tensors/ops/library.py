@@ -15,8 +15,8 @@ from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
 from playground.runtime.tuning.space import Choices
 from playground.runtime.tuning.store import remembered, tune
-from playground.tensors.ops.arithmetic import blocks
 from playground.tensors.ops.cells import cell_text
+from playground.tensors.ops.helpers import blocks
 
 if TYPE_CHECKING:
     from playground.tensors.operations import Work

@@ -1,4 +1,8 @@
-"""`matmul` and `bmm`: NumPy's rules, and the choice of a kernel for each shape."""
+"""`matmul` and `bmm`: their kernels, NumPy's rules, and the choice of a kernel for each shape.
+
+Each kernel computes `c[n] = a[n] @ b[n]`. A long inner axis is cut into `parts`, and c then has a
+matrix for each part of each product.
+"""
 
 from __future__ import annotations
 
@@ -11,24 +15,204 @@ from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, filled, operation, tensors
-from playground.tensors.ops.arithmetic import blocks
-from playground.tensors.ops.library import LibraryKernel, op
-from playground.tensors.ops.product_kernels import (
-    add_parts,
-    matmul_dots,
-    matmul_lanes,
-    matmul_simple,
+from playground.tensors.ops.arguments import batch_shape, stack
+from playground.tensors.ops.helpers import add_product, blocks, matrix, share, total_type
+from playground.tensors.ops.library import LibraryKernel, library_kernel, op
+from playground.tensors.ops.tiles import (
+    DEPTH,
+    deposit_across,
+    deposit_down,
+    fetch_across,
+    fetch_down,
+    fill,
+    multiply,
+    put,
+    seat,
 )
-from playground.tensors.ops.stacks import batch_shape, stack
-from playground.tensors.ops.tiled_product import matmul_tiled
+from playground.tensors.ops.vocabulary import (
+    Array,
+    Comptime,
+    barrier,
+    block_idx,
+    global_idx,
+    index,
+    local,
+    shared,
+    thread_idx,
+    unroll,
+    vec,
+)
 from playground.tensors.tensor import Tensor
 
-_KERNELS = matmul_tiled, matmul_lanes, matmul_dots, matmul_simple, add_parts
+Repeats = tuple[int, int]
+
 _LONGEST_RUN = 8192  # terms that one thread adds in a row; its rounding error grows with them
 _BUSY_BLOCKS = 128  # about as many as a large GPU has multiprocessors
 _FULL_TILES = 16 << 10  # bytes, which are all the shared memory that some devices have
 _TALLEST_BAND = 528  # rows of a that pass one panel on `cpu`, and stay in its second cache
 _THIN = 4  # rows or columns, up to which a tile would be mostly padding
+
+
+def task(a: Array, b: Array, n: int, parts: int, repeats: Repeats) -> tuple[Array, Array, int, int]:
+    """The two matrices behind c[n], and its range of the inner axis."""
+    left, right = matrix(a, n // parts, repeats[0]), matrix(b, n // parts, repeats[1])
+    first, last = share(a.shape[2], n % parts, parts)
+    return left, right, first, last
+
+
+@library_kernel(over="c.shape")
+def matmul_simple(a: Array, b: Array, c: Array, parts: int = 1, repeats: Repeats = (1, 1)) -> None:
+    """A thread for each element: for small matrices, and for a few rows times a matrix."""
+    n, row, column = index()
+    left, right, first, last = task(a, b, n, parts, repeats)
+    wide = total_type(a)
+    total = wide(0)
+    for k in range(first, last):
+        total = add_product(total, wide(left[row, k]), wide(right[k, column]), a.dtype.kind)
+    c[n, row, column] = total
+
+
+@library_kernel(
+    block="32, ROWS",
+    grid="c.shape[2], blocks(c.shape[1], ROWS), c.shape[0]",
+    choices={"ROWS": (1, 2, 4, 8)},
+)
+def matmul_dots(
+    a: Array,
+    b: Array,
+    c: Array,
+    parts: int = 1,
+    repeats: Repeats = (1, 1),
+    ROWS: Comptime[int] = 8,
+) -> None:
+    """32 threads share each long row: for a matrix times a few columns. c is a @ b.mT here."""
+    wide = total_type(a)
+    totals = shared((ROWS, 32), wide)
+    lane, row, column = thread_idx.x, global_idx.y, block_idx.x
+    left, right, first, last = task(a, b, block_idx.z, parts, repeats)
+    total = wide(0)
+    if row < c.shape[1]:
+        # All lanes make the same trips, so that they need no masks, and then share the tail.
+        tail = last - (last - first) % 128
+        for start in range(first, tail, 128):
+            for step in unroll(range(0, 128, 32)):
+                k = start + step + lane
+                total += wide(left[row, k]) * wide(right[column, k])
+        for k in range(tail + lane, last, 32):
+            total += wide(left[row, k]) * wide(right[column, k])
+    totals[thread_idx.y, lane] = total
+    barrier()
+    if lane == 0 and row < c.shape[1]:
+        for other in range(1, 32):
+            total += totals[thread_idx.y, other]
+        c[block_idx.z, row, column] = total
+
+
+@library_kernel(
+    block="32",
+    grid="blocks(c.shape[2], 32 * COLUMNS), blocks(c.shape[1], height), c.shape[0]",
+    choices={"ROWS": (6, 8), "COLUMNS": (1, 2), "DEPTH": (128, 256)},
+)
+def matmul_lanes(
+    a: Array,
+    b: Array,
+    c: Array,
+    parts: int = 1,
+    repeats: Repeats = (1, 1),
+    height: int = 96,
+    ROWS: Comptime[int] = 6,
+    COLUMNS: Comptime[int] = 1,
+    DEPTH: Comptime[int] = 128,
+) -> None:
+    """For CPUs: columns are SIMD lanes, and ROWS x COLUMNS sums fill the vector registers.
+
+    A block packs a panel of b, and takes `height` rows of a past it. The panels' sums add up in c.
+    """
+    assert ROWS * COLUMNS <= 16, "the registers hold at most 16 sums"
+    wide = total_type(a)
+    panel = local((DEPTH, COLUMNS), wide)  # packed, it stays in a near cache
+    left, right, first, last = task(a, b, block_idx.z, parts, repeats)
+    side, bottom = 32 * COLUMNS * block_idx.x, min((block_idx.y + 1) * height, c.shape[1])
+    for start in range(first, max(last, first + 1), DEPTH):
+        depth = min(DEPTH, last - start)
+        for k in range(depth):
+            for j in unroll(range(COLUMNS)):
+                column = side + 32 * j + thread_idx.x
+                panel[k, j] = right[start + k, column] if column < c.shape[2] else 0
+        for top in range(block_idx.y * height, bottom, ROWS):
+            # Each panel's sum starts from zero, which also keeps rounding errors small.
+            sums = vec(wide(0), width=16)
+            for k in range(depth):
+                for i in unroll(range(ROWS)):
+                    down = wide(left[min(top + i, bottom - 1), start + k])
+                    for j in unroll(range(COLUMNS)):
+                        n = i * COLUMNS + j
+                        sums[n] = add_product(sums[n], down, panel[k, j], a.dtype.kind)
+            for i in unroll(range(ROWS)):
+                for j in unroll(range(COLUMNS)):
+                    column = side + 32 * j + thread_idx.x
+                    if top + i < bottom and column < c.shape[2]:
+                        at = block_idx.z, top + i, column
+                        c[at] = sums[i * COLUMNS + j] + (wide(c[at]) if start > first else 0)
+
+
+@library_kernel(over="totals.shape")
+def add_parts(parts: Array, totals: Array) -> None:
+    """Adds up runs of parts, so that the middle axis shrinks to that of the totals."""
+    n, run, element = index()
+    length = blocks(parts.shape[1], totals.shape[1])
+    total = total_type(parts)(0)
+    for part in range(run * length, min(run * length + length, parts.shape[1])):
+        total += parts[n, part, element]
+    totals[n, run, element] = total
+
+
+@library_kernel(
+    block="256",
+    grid="blocks(c.shape[2], 16 * COLUMNS), blocks(c.shape[1], 16 * ROWS), c.shape[0]",
+    choices={"ROWS": (4, 8), "COLUMNS": (4, 8)},
+)
+def matmul_tiled(
+    a: Array,
+    b: Array,
+    c: Array,
+    parts: int = 1,
+    repeats: Repeats = (1, 1),
+    ROWS: Comptime[int] = 8,
+    COLUMNS: Comptime[int] = 8,
+    WIDTH: Comptime[int] = 1,
+    SPARE: Comptime[int] = 0,
+) -> None:
+    """For GPUs: tiles in shared memory, and ROWS x COLUMNS totals in each thread's registers.
+
+    A WIDTH of 4 moves four elements of b or c at once, and needs rows that hold whole fours.
+    """
+    assert ROWS in (4, 8) and COLUMNS in (4, 8), "ROWS and COLUMNS are 4 or 8"
+    assert WIDTH in (1, 4) and b.shape[2] % WIDTH == 0, "WIDTH is 4 for whole fours, or else 1"
+    wide, height, width = total_type(a), 16 * ROWS, 16 * COLUMNS
+    # SPARE columns spread the stores to the tile of a over more banks.
+    tile_a, tile_b = shared((DEPTH, height + SPARE), wide), shared((DEPTH, width), wide)
+    next_a, next_b = local((ROWS // 4, 4), wide), local((COLUMNS // 4, 4), wide)
+    totals = local((ROWS, COLUMNS), wide)
+    fill(totals, 0)
+
+    (ty, tx), top, side = seat(), block_idx.y * height, block_idx.x * width
+    left, right, first, last = task(a, b, block_idx.z, parts, repeats)
+    fetch_down(next_a, left, top, first, last)
+    fetch_across(next_b, right, side, first, last, WIDTH)
+    for start in range(first, last, DEPTH):
+        deposit_down(tile_a, next_a)
+        deposit_across(tile_b, next_b)
+        barrier()
+        # The next tiles travel from memory while these are multiplied.
+        fetch_down(next_a, left, top, start + DEPTH, last)
+        fetch_across(next_b, right, side, start + DEPTH, last, WIDTH)
+        multiply(totals, tile_a, tile_b, ty, tx)
+        barrier()
+    put(c[block_idx.z], totals, top, side, WIDTH)
+
+
+_KERNELS = matmul_tiled, matmul_lanes, matmul_dots, matmul_simple, add_parts
 
 
 @op(*_KERNELS)

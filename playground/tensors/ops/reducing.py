@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from playground.tensors.operations import operation
+from playground.runtime.device_array import DeviceArray
+from playground.tensors.operations import Work, operation
+from playground.tensors.ops.arguments import Split
+from playground.tensors.ops.helpers import part_length
 from playground.tensors.ops.reduction_kernels import RUN, reduce_columns, reduce_rows
-from playground.tensors.ops.row_access import part_length
-
-if TYPE_CHECKING:
-    from playground.runtime.device_array import DeviceArray
-    from playground.tensors.operations import Work
-    from playground.tensors.ops.axes import Split
-    from playground.tensors.tensor import Tensor
+from playground.tensors.tensor import Tensor
 
 GPU_THREADS = 256
 SUBGROUP = 32
 SHORT_ROW = 32  # up to this length, a row is not worth sharing between threads
-SMALL = 2**16  # up to this size, a launch costs more than reading across the grain
-_FEW_PARTS = 16  # they leave a GPU idle, so each is shared among as many threads as can be
+SMALL = 2**16  # up to this size, a further launch costs more than strided reads do
+_FEW_PARTS = 16  # so few parts leave a GPU idle, so each gets as many threads as it can use
 
 # The most elements that one part has. On a GPU they keep float32 totals to RUN runs of RUN, and
 # every loop far below Mesa's limit; `cpu` adds the runs in float64.
@@ -51,7 +48,7 @@ def working_type(dtype: np.dtype[Any]) -> type[np.generic]:
 
 
 def total_type(work: Work, dtype: np.dtype[Any]) -> type[np.generic]:
-    """The type of a long sum of them."""
+    """The type in which a long sum of these elements is kept."""
     return np.float64 if work.on_cpu and dtype.kind == "f" else working_type(dtype)
 
 
@@ -98,7 +95,7 @@ def _row_width(work: Work, x_extras: DeviceArray | None) -> int:
 
 
 def _parts(work: Work, x: DeviceArray, x_extras: DeviceArray | None) -> tuple[int, int]:
-    """How many parts a launch makes, and how many of them take turns at one stretch of rows."""
+    """How many parts a launch makes, and how many of them are interleaved in one run of rows."""
     if x.ndim == 2:
         longest = _CPU_ROW if work.on_cpu else _GPU_ROW * _row_width(work, x_extras)
         return -(-x.shape[1] // longest), 1
@@ -116,7 +113,7 @@ def reduction(
     dtype: np.dtype[Any],
     divisor: float | None = None,
 ) -> Tensor:
-    """`op` is an `OP` of the kernels. Each answer has at least one element to come from."""
+    """`op` is an `OP` of the kernels. The reduced axes must not be empty."""
     outer, n, inner = split.sizes
     position = np.dtype(np.int32 if n < 2**31 else np.int64)
 

@@ -5,20 +5,17 @@ from __future__ import annotations
 import builtins
 import math
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from playground.tensors.operations import filled
-from playground.tensors.ops.axes import Axes, Split
+from playground.tensors.ops.arguments import Axes, Split, one_axis, operand, real_number, summand
 from playground.tensors.ops.library import op
 from playground.tensors.ops.reducing import reduction
 from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
-from playground.tensors.ops.row_arguments import one_axis, operand, real_number, summand
-
-if TYPE_CHECKING:
-    from playground.tensors.tensor import Tensor
+from playground.tensors.tensor import Tensor
 
 
 @op(reduce_rows, reduce_columns)

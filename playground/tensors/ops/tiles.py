@@ -8,8 +8,7 @@ shared memory, which is read in fours only if it is always stored so.
 
 from __future__ import annotations
 
-from playground.tensors.ops.arithmetic import total_type
-from playground.tensors.ops.row_access import load_as, store_any
+from playground.tensors.ops.helpers import load_as, store_any, total_type
 from playground.tensors.ops.vocabulary import (
     Array,
     Number,
@@ -25,12 +24,12 @@ DEPTH = 16
 
 
 def seat() -> tuple[int, int]:
-    """This thread's row and column. Four neighbours form a square, so that each read serves two."""
+    """This thread's row and column in the block. Four neighbours form a square, to share reads."""
     return thread_idx.x // 32 * 2 + thread_idx.x % 2, thread_idx.x // 2 % 16
 
 
 def own(thread: int, item: int) -> int:
-    """A thread's rows or columns come in fours, 64 apart, so that neighbours use other banks."""
+    """The place of a thread's row or column. Its fours lie 64 apart, against bank conflicts."""
     return 4 * thread + (item // 4 * 64 + item % 4)
 
 
@@ -54,7 +53,7 @@ def fetch_down(held: Array, a: Array, top: int, start: int, last: int) -> None:
 def fetch_across(
     held: Array, b: Array, side: int, start: int, last: int, WIDTH: int, apart: int = 1
 ) -> None:
-    """The same for the right operand, along its rows, which may lie `apart`."""
+    """Reads this thread's pieces of the right operand, from every `apart`th row."""
     wide = total_type(b)
     for piece in unroll(range(len(held))):
         i, j = place(piece, 16 * len(held))
@@ -77,6 +76,7 @@ def deposit_across(tile: Array, held: Array) -> None:
 
 
 def take(items: Array, line: Array, thread: int) -> None:
+    """Copies a thread's items from one line of a tile to its registers."""
     for first in unroll(range(0, len(items), 4)):
         store(items, first, load(line, 4 * thread + 16 * first, 4))
 

@@ -6,9 +6,9 @@ from row_support import normal
 
 import playground as pg
 from playground.tensors.ops.activations import sigmoid_elements
-from playground.tensors.ops.normalising_kernels import layer_norm_rows, softmax_rows
+from playground.tensors.ops.normalising import layer_norm_rows, softmax_rows
 from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
-from playground.tensors.ops.scan_kernels import scan_columns, scan_rows
+from playground.tensors.ops.scans import scan_columns, scan_rows
 
 OPS = ["sum", "min", "argmin", "std"]
 EXTRAS = {"argmin": 1, "std": 2}

@@ -1,15 +1,22 @@
-"""Helpers for kernels whose threads share a row, and take WIDTH neighbouring elements each.
+"""Helpers in the kernel language that several library kernels share.
 
-A GPU needs a width of four to reach its bandwidth. On `cpu` the threads are a vector's lanes
-already, and a width of one is faster.
+Threads that share a row take WIDTH neighbouring elements each. A GPU needs a width of four to reach
+its bandwidth. On a CPU the threads are SIMD lanes already, and a width of one is faster.
 """
+
+from __future__ import annotations
+
+from typing import Any
 
 from playground.tensors.ops.vocabulary import (
     Array,
     Number,
     Vector,
     barrier,
+    f16,
     f32,
+    fma,
+    i32,
     load,
     shared,
     store,
@@ -18,14 +25,40 @@ from playground.tensors.ops.vocabulary import (
 )
 
 
+def blocks(count: int, size: int) -> int:
+    return (count + size - 1) // size
+
+
+def total_type(x: Array) -> Any:
+    """What sums of this array's products are kept in."""
+    if x.dtype == f16:
+        return f32
+    return i32 if x.dtype.itemsize < 4 else x.dtype
+
+
+def add_product(total: Number, a: Number, b: Number, kind: str) -> Number:
+    return fma(a, b, total) if kind == "f" else total + a * b
+
+
+def share(length: int, part: int, parts: int) -> tuple[int, int]:
+    """The range of one part of a long axis. Starting at a multiple of 16 keeps loads aligned."""
+    span = blocks(length, 16 * parts) * 16
+    return min(part * span, length), min(part * span + span, length)
+
+
+def matrix(x: Array, batch: int, repeat: int) -> Array:
+    """Broadcasts a stack: each matrix serves `repeat` batches running, and the stack cycles."""
+    return x[batch // repeat % x.shape[0]]
+
+
 def part_length(length: Number, parts: Number) -> Number:
-    """Every part of a row starts where a vector can. Long ones are whole loads of 256 threads."""
+    """The length of each part of a row: a multiple of 4, or if it is long, of 1,024."""
     grain = 1024 if length // parts >= 4096 else 4
     return ((length - 1) // (grain * parts) + 1) * grain
 
 
 def lane_start(WIDTH: int) -> Number:
-    """With no product, `cpu` can see that the threads' elements are neighbours."""
+    """A thread's first element. With no product, the compiler sees that lanes read neighbours."""
     return thread_idx.x * WIDTH if WIDTH > 1 else thread_idx.x
 
 
