@@ -15,6 +15,7 @@ import numpy as np
 from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
 from playground.compiler.frontend.signature import AliasKind, Kind
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.types import Number, Type
 from playground.devices import registry
@@ -24,9 +25,11 @@ from playground.runtime.arguments import AnyArray, check_array, check_outputs, c
 from playground.runtime.compilation import Compiler, Plan, Typed
 from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.runtime.faults import explain
+from playground.runtime.launchable import BoundCall
 from playground.runtime.layout import packed
 from playground.runtime.printout import Printout
 from playground.runtime.repeats import CachedLaunch, repeat_key
+from playground.runtime.trial import Trial
 
 _MOST_GAPS = 4
 
@@ -64,7 +67,7 @@ class _Prepared:
     jobs: dict[Hashable, Job] = field(default_factory=dict)
 
 
-class Call:
+class Call(BoundCall):
     def __init__(
         self, compiler: Compiler, settings: Settings, values: Mapping[str, Any], *, on_copies: bool
     ) -> None:
@@ -174,6 +177,17 @@ class Call:
     def kernel(self) -> ir.Kernel:
         """As the front end made it."""
         return self._lowered.kernel
+
+    @property
+    def ir_call(self) -> Call:
+        return self
+
+    def is_accumulator(self, name: str) -> bool:
+        own = (each for each in walk.accesses(self.kernel) if each.array.name == name)
+        return all(isinstance(e, ir.Atomic) for e in own if e.array.storage in self.kernel.arrays)
+
+    def trial(self, backend: str) -> Trial:
+        return Trial(self, backend)
 
     def running(self, kernel: ir.Kernel, scalars: Mapping[str, Number]) -> Call:
         """The same launch of a rewritten kernel, for a `Trial`. Its bounds are always checked."""

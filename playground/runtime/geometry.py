@@ -32,8 +32,18 @@ class Geometry:
         if not (self.grid and self.block):
             return f"by element over {self.over}"
         rank = max(self.rank, *(axis + 1 for axis in range(3) if self.block[axis] > 1), 1)
-        grid, block = (" x ".join(map(str, shape[:rank])) for shape in (self.grid, self.block))
-        return f"{grid} block{'s' * (grid != '1')} of {block} thread{'s' * (block != '1')}"
+        return describe(self.grid[:rank], self.block[:rank], "block")
+
+
+def describe(grid: Shape, block: Shape, noun: str) -> str:
+    blocks, threads = (" x ".join(map(str, shape)) for shape in (grid, block))
+    return f"{blocks} {noun}{'s' * (blocks != '1')} of {threads} thread{'s' * (threads != '1')}"
+
+
+def grid_covering(over: Shape, block: Shape) -> Triple:
+    """`over` is in NumPy's order, and the block and the grid are in x, y, z order."""
+    pairs = zip(triple(over[::-1]), triple(block), strict=True)
+    return triple(tuple(-(-length // size) for length, size in pairs))
 
 
 def resolve(role: str, setting: object, values: Mapping[str, object], span: Span) -> Shape | None:
@@ -111,12 +121,12 @@ class GridInference:
         kernel, rank = self._kernel, self._kernel.index_rank
         over = self._inferred(shapes) if over is None else over
         if grid:
-            threads = _triple(block) if block else _DEFAULT_BLOCKS[len(grid)]
+            threads = triple(block) if block else _DEFAULT_BLOCKS[len(grid)]
             if over is None:
-                reach = [blocks * size for blocks, size in zip(_triple(grid), threads, strict=True)]
+                reach = [blocks * size for blocks, size in zip(triple(grid), threads, strict=True)]
                 over = tuple(reversed(reach[: rank or 0]))
             self._check_rank(over if rank else ())
-            return Geometry(over, _triple(grid), threads, len(grid))
+            return Geometry(over, triple(grid), threads, len(grid))
         if over is None:
             raise LaunchError(
                 f"it is not clear how many threads {kernel.name} needs",
@@ -128,9 +138,8 @@ class GridInference:
             return Geometry(over)
         self._check_rank(over)
         axes = max(1, len(over))
-        threads = _triple(block) if block else _DEFAULT_BLOCKS[axes]
-        blocks = [-(-n // size) for n, size in zip(_triple(over[::-1]), threads, strict=True)]
-        return Geometry(over, _triple(tuple(blocks)), threads, axes)
+        threads = triple(block) if block else _DEFAULT_BLOCKS[axes]
+        return Geometry(over, grid_covering(over, threads), threads, axes)
 
     def _inferred(self, shapes: Mapping[str, Shape]) -> Shape | None:
         rank = self._kernel.index_rank
@@ -169,6 +178,6 @@ class GridInference:
         return geometry
 
 
-def _triple(shape: Shape) -> Triple:
+def triple(shape: Shape) -> Triple:
     x, y, z = (*shape, 1, 1, 1)[:3]
     return x, y, z

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType, MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
-from playground.compiler.frontend.definition import Definition, read_definition
+from playground.compiler.frontend import usage
+from playground.compiler.frontend.definition import Definition, Parameter, read_definition
 from playground.devices import registry
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
-from playground.runtime.configurable import Configurable
+from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.repeats import repeat_key
 from playground.runtime.tuning import tuner
 
@@ -23,10 +26,10 @@ if TYPE_CHECKING:
     from playground.runtime.tuning.tuned import TunedKernel
 
 
-class Kernel(Configurable):
+class Kernel(BaseKernel):
     """A kernel and how to launch it. Its methods return a changed copy, and chain in any order."""
 
-    is_kernel = True  # so its name hides none of the language's
+    description = "a Python kernel"
     presets: Mapping[str, object] = MappingProxyType({})  # these replace parameters' defaults
 
     def __init__(self, name: str, compiler: Compiler | KernelError) -> None:
@@ -38,7 +41,7 @@ class Kernel(Configurable):
         self.settings = Settings()
 
     @staticmethod
-    def _failed(name: str, error: KernelError) -> Kernel:
+    def failed(name: str, error: KernelError) -> Kernel:
         """Stands in for a kernel that did not compile, so that no older version runs instead."""
         return Kernel(name, copy.copy(error))  # without its traceback, whose frames hold arrays
 
@@ -52,25 +55,24 @@ class Kernel(Configurable):
     def definition(self) -> Definition:
         return self.compiler.definition
 
-    def on(self, backend: str) -> Kernel:
-        """Runs on this back end, and never on another."""
-        return self.with_settings(backend=registry.check_name(backend))
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return self.definition.parameters
 
-    def over(self, *shape: object) -> Kernel:
-        """Covers this shape, in NumPy's order. It may be a function of the parameters."""
-        return self.with_settings(over=_one(shape))
+    @property
+    def stored_parameters(self) -> frozenset[str]:
+        return usage.stored_parameters(self.definition)
 
-    def grid(self, *blocks: object) -> Kernel:
-        """Runs this many blocks, in x, y, z order. It may be a function of the parameters."""
-        return self.with_settings(grid=_one(blocks))
+    @property
+    def unused_parameters(self) -> frozenset[str]:
+        return usage.unused_parameters(self.definition)
 
-    def block(self, *threads: object) -> Kernel:
-        """Gives each block these threads, in x, y, z order, or a function of the parameters."""
-        return self.with_settings(block=_one(threads))
-
-    def unchecked(self) -> Kernel:
-        """Drops all bounds checks. A wrong index may then crash the process."""
-        return self.with_settings(checked=False)
+    def converted_arrays(self, values: Mapping[str, object]) -> dict[str, NDArray[Any] | None]:
+        return {
+            p.name: None if p.comptime else as_array(values[p.name], p.name, p.span)
+            for p in self.parameters
+            if is_foreign(values.get(p.name))
+        }
 
     def __getitem__(self, launch: tuple[object, object]) -> Kernel:
         if not isinstance(launch, tuple) or len(launch) != 2:
@@ -160,10 +162,6 @@ class Kernel(Configurable):
 
     def prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
         return Call(self.compiler, self.settings, values, on_copies=on_copies)
-
-
-def _one(sizes: tuple[object, ...]) -> object:
-    return sizes[0] if len(sizes) == 1 else sizes
 
 
 def adopted(thing: Any) -> Any:

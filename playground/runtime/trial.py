@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.diagnostics import KernelError, Listing
+from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.printer import print_kernel
 from playground.devices import registry
-from playground.runtime.call import Call
+from playground.runtime.launchable import Arrays, BaseTrial
 from playground.runtime.printout import Printout
 
+if TYPE_CHECKING:
+    from playground.runtime.call import Call
 
-class Trial:
+
+class Trial(BaseTrial):
     """Compiles when it is made. It never touches the caller's arrays or tensors."""
 
     def __init__(self, call: Call, backend_name: str) -> None:
@@ -27,12 +29,9 @@ class Trial:
         self.compile_seconds = time.perf_counter() - start
         code = call.plan.code(backend)
         self.listing, self.warnings = code.listing, call.warnings
-        self.beyond_portable, self.notes = call.beyond_portable(backend), code.notes
-        self.printed: str | None = None  # by the first run, even if that faults
-        # These outlive the trial, so they must not hold on to its arrays.
+        self.beyond_portable, self._notes = call.beyond_portable(backend), code.notes
         kernel = call.plan.variant.kernel
-        self.extra_listings: dict[str, Callable[[], Listing]] = {"IR": lambda: print_kernel(kernel)}
-        self.extra_listings |= backend.listings(program)
+        self.extra_listings = {"IR": lambda: print_kernel(kernel), **backend.listings(program)}
         self._used = {array.name for array in code.arrays}
         self._buffers: dict[str, object] = {}
 
@@ -40,8 +39,10 @@ class Trial:
     def clock(self) -> str:
         return self._backend.clock()
 
-    def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
-        """The first call gives every array; later ones give those to reset."""
+    def notes(self, label: str) -> tuple[str, ...]:
+        return self._notes
+
+    def upload(self, arrays: Arrays) -> float:
         start = time.perf_counter()
         for name in self._used & arrays.keys():
             self._buffers.pop(name, None)  # frees its memory for the new one

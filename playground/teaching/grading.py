@@ -17,7 +17,6 @@ from playground.teaching.grade import Grade
 from playground.teaching.sizes import Pattern, Size, chosen, narrow, smallness
 from playground.teaching.task import Task
 from playground.tools.comparison.arguments import summary
-from playground.tools.comparison.candidates import stored_by
 from playground.tools.comparison.experiment import checked_backends
 from playground.tools.comparison.interface import listed
 from playground.tools.comparison.report import printed_text
@@ -71,7 +70,7 @@ def _smallest(task: Task, kernel: Kernel, failure: Attempt, pattern: Pattern, se
 
 def _unstarted(task: Task, kernel: Kernel, size: Size, seed: int) -> Grade | None:
     """A starter that stores nothing has no result to show, and may give no clue to its launch."""
-    if stored_by(kernel):
+    if kernel.stored_parameters:
         return None
     case = task.case(size, seed)
     bound(task, kernel, case)  # a wrong signature is an error all the same

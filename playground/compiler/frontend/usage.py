@@ -25,6 +25,19 @@ def stored_parameters(definition: Definition) -> frozenset[str]:
     return frozenset(p.name for p in definition.parameters if (p.name,) in stored)
 
 
+def unused_parameters(definition: Definition) -> frozenset[str]:
+    """The parameters of which the text takes at most the size. A dead branch counts as a use."""
+    nodes, measured = _nodes(definition), set[ast.AST]()
+    for node in nodes:
+        match node:
+            case ast.Attribute(array, "size" | "shape" | "ndim" | "dtype"):
+                measured.add(array)
+            case ast.Call(ast.Name("len"), [array]):
+                measured.add(array)
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in measured)
+    return frozenset(definition.names) - {n.id for n in names if isinstance(n.ctx, ast.Load)}
+
+
 def _stored(definition: Definition, callers: tuple[Definition, ...], known: _Known) -> set[_Path]:
     nodes = _nodes(definition)
     stored: set[_Path] = set()

@@ -70,6 +70,7 @@ def choose_features(adapter: Any) -> tuple[Features, list[str]]:
         flips_comparisons=info["backend_type"] not in ("Vulkan", "OpenGL"),
         indexes_vectors=not _uses_fxc(adapter),
         simulates_loops=_uses_fxc(adapter),
+        glsl_layouts=info["backend_type"] == "OpenGL",
     )
     return features, names
 

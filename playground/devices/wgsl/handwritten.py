@@ -18,6 +18,7 @@ from playground.devices import background, host_memory
 from playground.devices.cache import Cache
 from playground.devices.protocol import Device
 from playground.devices.wgsl import native
+from playground.devices.wgsl.codegen.features import Features
 from playground.devices.wgsl.compile_probe import Rehearsal, build
 from playground.devices.wgsl.gpu import Gpu, Program
 from playground.devices.wgsl.memory import Buffer
@@ -58,9 +59,9 @@ class Handwritten:
         self._programs: Cache[Request, Future[Program | Refusal]] = Cache(128)
 
     @property
-    def loop_cap(self) -> int | None:
+    def features(self) -> Features:
         with self._open() as gpu:
-            return gpu.features.loop_cap
+            return gpu.features
 
     def forget(self) -> None:
         """After the device is lost. The other process's own may be too."""

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.diagnostics import CompileError, LaunchError, Listing, Span
+from playground.compiler.diagnostics import CompileError, LaunchError, Span
 from playground.compiler.ir.launch import Launch
 from playground.compiler.ir.types import Number, Type
 from playground.devices import registry
@@ -26,12 +26,13 @@ from playground.runtime import geometry
 from playground.runtime.arguments import AnyArray, check_outputs, same_elements
 from playground.runtime.call import Settings
 from playground.runtime.device_array import DeviceArray, OnDevice
-from playground.runtime.foreign import as_array, is_foreign, note_write
+from playground.runtime.foreign import as_array, is_foreign
+from playground.runtime.launchable import Arrays, BaseTrial, BoundCall
 from playground.runtime.shaders import limits
 from playground.runtime.shaders.arguments import Packing, checked_value, numbers, with_structs
 from playground.runtime.shaders.compile_errors import refusal_error
 from playground.runtime.shaders.constants import Constants
-from playground.runtime.shaders.dispatch import WorkgroupInference, triple
+from playground.runtime.shaders.dispatch import WorkgroupInference
 from playground.runtime.shaders.guards import RECORD_WORDS, Guarded
 from playground.runtime.shaders.host import Host, explain_fault, print_log
 from playground.runtime.shaders.interface import Interface, Slot
@@ -42,11 +43,11 @@ from playground.runtime.shaders.parser import Declaration
 _INFERRED: Mapping[type, Type] = {bool: Type.BOOL, int: Type.I64}
 
 
-class ShaderCall:
+class ShaderCall(BoundCall):
     def __init__(
         self,
         interface: Interface,
-        cover: WorkgroupInference,
+        inference: WorkgroupInference,
         settings: Settings,
         values: Mapping[str, object],
     ) -> None:
@@ -61,6 +62,7 @@ class ShaderCall:
             if slot.formula is None:
                 self._take(slot, values[slot.name])
         self.written = interface.stored
+        self.unbound = {slot.name for slot in interface.slots if not slot.used}
         check_outputs(self.arrays, self.written, self._span_of)
         self._add_unbound(values)
         arrays = {name: self.arrays[key] for name, key in self.aliases.items()} | self.arrays
@@ -68,7 +70,7 @@ class ShaderCall:
 
         self.overrides = self._overrides(values)
         self.constants = Constants(interface.module, self.overrides)
-        self.size = cover.workgroup(self.constants)
+        self.size = inference.workgroup(self.constants)
         for name, override in interface.overrides.items():
             if self.names.get(name) is None:
                 self.names[name] = _value(self.constants, override)
@@ -78,8 +80,7 @@ class ShaderCall:
         over = geometry.resolve("over", settings.over, self.names, interface.span)
         grid = geometry.resolve("grid", settings.grid, self.names, interface.span)
         shapes = {name: array.shape for name, array in self.contents.items()}
-        self.dispatch = dispatch = cover.dispatch(shapes, self.size, over, grid)
-        self.launch_text = dispatch.text
+        self.dispatch = dispatch = inference.dispatch(shapes, self.size, over, grid)
         host = Host(dispatch.over, dispatch.grid)
         self.names = {"host": host, "_host": host, **self.names}
         self._check_requirements()
@@ -90,6 +91,12 @@ class ShaderCall:
         self.read = frozenset(s.name for s in used if s.read and s.name in self.arrays)
         sizes = {name: array.size for name, array in self.contents.items()}
         self.packings = [Packing(b, sizes) for b in interface.bindings if b.used and b.slots]
+        self.functions_called = interface.usage.words
+        # Atomic additions of floats happen in an order that changes from run to run.
+        atomics = (slot.type for slot in used if slot.written and slot.field.atomic)
+        adds_floats = any(type.is_float and type.bits > 16 for type in atomics)
+        swaps = "atomicCompareExchangeWeak" in self.functions_called
+        self.must_be_repeatable = not (adds_floats or swaps)
         self.log = print_log(interface)
         warnings = interface.annotations.all("warning")
         self.warnings = tuple(annotation.value.text for annotation in warnings)
@@ -101,16 +108,17 @@ class ShaderCall:
         sizes = covers.evaluate(self.interface.look_up, {}) if covers else self.size
         if isinstance(sizes, int):
             return Launch({}, {}, self.dispatch.over or (), None, None, budget)
-        return Launch({}, {}, (), self.dispatch.grid, triple(sizes), budget)
+        return Launch({}, {}, (), self.dispatch.grid, geometry.triple(sizes), budget)
 
     @property
-    def adders(self) -> int:
-        """How many threads may add atomically to one float element."""
-        slots = self.interface.slots
-        floats = any(
-            s.written and s.field.atomic and s.type.bits > 16 and s.type.is_float for s in slots
-        )
-        return self.launch.threads if floats else 0
+    def launch_text(self) -> str:
+        return self.dispatch.text
+
+    def is_accumulator(self, name: str) -> bool:
+        return any(slot.name == name and slot.field.atomic for slot in self.interface.slots)
+
+    def trial(self, backend: str) -> ShaderTrial:
+        return ShaderTrial(self)
 
     def _take(self, slot: Slot, value: object) -> None:
         self.contents[slot.name] = array = checked_value(slot, value)
@@ -185,7 +193,7 @@ def wgsl() -> WgslDevice:
     return cast(WgslDevice, registry.usable(registry.webgpu().name))
 
 
-class ShaderTrial:
+class ShaderTrial(BaseTrial):
     """Compiles when it is made."""
 
     def __init__(self, call: ShaderCall) -> None:
@@ -193,8 +201,8 @@ class ShaderTrial:
         interface, device = call.interface, self._backend.handwritten
         limits.check_calls(interface)
         limits.check_thread_memory(interface, call.constants)
-        if self._backend.hardware().name.endswith("OpenGL"):
-            limits.check_opengl_layouts(interface)
+        if device.features.glsl_layouts:
+            limits.check_glsl_layouts(interface)
         self.beyond_portable = self._check_limits()
         surplus = {packing.binding.name: packing.surplus for packing in call.packings}
         budget = registry.settings.loop_budget if call.checked else None
@@ -206,7 +214,7 @@ class ShaderTrial:
             call.size,
             surplus,
             budget,
-            device.loop_cap,
+            device.features.loop_cap,
             check_stores=call.checked and has_room,
         )
         self._bindings = [binding for binding in interface.bindings if binding.used]
@@ -226,8 +234,6 @@ class ShaderTrial:
 
         self.warnings = call.warnings
         self.listing = guarded.listing()
-        self.extra_listings: dict[str, Callable[[], Listing]] = {}
-        self.printed: str | None = None  # by the first run, even if that faults
         self._contents = dict(call.contents)
         self._buffers: dict[str, tuple[Any, int]] = {}  # with the bytes that are bound
 
@@ -253,8 +259,7 @@ class ShaderTrial:
             found.append((str(call.constants.integer(number[0])) if number else name, float(value)))
         return tuple(found)
 
-    def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
-        """The first call gives every array; later ones give those to reset."""
+    def upload(self, arrays: Arrays) -> float:
         start = time.perf_counter()
         self._contents |= arrays
         for packing in self._call.packings:
@@ -343,8 +348,7 @@ class ShaderTrial:
             tensor.written(array)
         for packing in others:
             for name, values in self._download(packing).items():
-                cast(Any, self._contents[name])[...] = values
-                note_write(self._contents[name])
+                self._call.write_back(name, values)
 
     def _resident(self) -> dict[Packing, OnDevice]:
         found: dict[Packing, OnDevice] = {}

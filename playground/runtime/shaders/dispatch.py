@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.ir.launch import Triple
-from playground.runtime.geometry import Shape
+from playground.runtime.geometry import Shape, describe, grid_covering, triple
 from playground.runtime.shaders.arguments import element_shape
 from playground.runtime.shaders.constants import Constants
 from playground.runtime.shaders.interface import Interface, Slot
@@ -23,11 +23,6 @@ class Dispatch:
     grid: Triple  # as asked for
     groups: Triple  # as dispatched, which differs if the shader numbers its workgroups
     text: str
-
-
-def triple(shape: Shape) -> Triple:
-    x, y, z = (*shape, 1, 1, 1)[:3]
-    return x, y, z
 
 
 def builtin_input(interface: Interface, builtin: str) -> tuple[str, ...] | None:
@@ -84,8 +79,7 @@ class WorkgroupInference:
                 raise LaunchError(
                     f"a launch covers at most 3 axes, not {over}", interface.span, hint
                 )
-            lengths = triple((math.prod(over),) if flat else over[::-1])
-            grid = tuple(-(-n // s) for n, s in zip(lengths, triple(covers or size), strict=True))
+            grid = grid_covering((math.prod(over),) if flat else over, covers or size)
         groups = grid = triple(grid)
         if interface.annotations.all("numbered") or not math.prod(grid):
             rows = -(-math.prod(grid) // _MOST_ON_AN_AXIS) or 1
@@ -99,7 +93,9 @@ class WorkgroupInference:
                     "Use larger workgroups, or give a smaller --grid and let each thread loop, in "
                     "steps of\nnum_workgroups.x times the workgroup's size.",
                 )
-        return Dispatch(over, grid, groups, _describe(grid, size) + reason)
+        rank = max([1, *(axis + 1 for axis in range(3) if (grid[axis], size[axis]) != (1, 1))])
+        text = describe(grid[:rank], size[:rank], "workgroup") + reason
+        return Dispatch(over, grid, groups, text)
 
     def _covers(self) -> Shape:
         if (annotation := self._interface.annotations.last("covers")) is None:
@@ -139,9 +135,3 @@ class WorkgroupInference:
         own = any(self._is_own(step) for step in steps if not isinstance(step, str))
         # The bins of a histogram say nothing of its launch.
         return not own, slot.field.atomic, not slot.written
-
-
-def _describe(grid: Triple, size: Triple) -> str:
-    rank = max([1, *(axis + 1 for axis in range(3) if (grid[axis], size[axis]) != (1, 1))])
-    groups, threads = (" x ".join(map(str, shape[:rank])) for shape in (grid, size))
-    return f"{groups} workgroup{'s' * (groups != '1')} of {threads} thread{'s' * (threads != '1')}"

@@ -77,7 +77,7 @@ class Guarded:
         self.has_record = bool(self._stores or self._large or (self._loops and (budget or cap)))
         # Without a loop, a thread's work is bounded by the length of the text.
         self.sliced = bool(self._loops)
-        copies = interface.usage.inlined()
+        copies = interface.usage.inlined
         tokens = sum(len(each.value) * copies[each.name.text] for each in interface.usage.functions)
         self.thread_work = tokens * (_GUESSED_TRIPS if self._loops else 1)
         for number, (_, brace) in enumerate(self._loops if budget else (), 1):

@@ -64,7 +64,7 @@ def excesses(
 
 def check_calls(interface: Interface) -> None:
     """A driver inlines every call, and one that is given millions compiles for hours."""
-    if (calls := sum(interface.usage.inlined().values())) > _MOST_CALLS:
+    if (calls := sum(interface.usage.inlined.values())) > _MOST_CALLS:
         raise CompileError(
             f"inlined, the shader makes {calls:,} calls; the limit is {_MOST_CALLS:,}",
             interface.span,
@@ -72,7 +72,7 @@ def check_calls(interface: Interface) -> None:
         )
 
 
-def check_opengl_layouts(interface: Interface) -> None:
+def check_glsl_layouts(interface: Interface) -> None:
     """On OpenGL, wgpu lets GLSL's rules place the fields, and says nothing where they differ."""
     for binding in interface.bindings:
         if binding.used:

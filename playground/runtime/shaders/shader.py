@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,13 +17,14 @@ from playground.compiler.diagnostics import (
     Span,
     suggestion,
 )
-from playground.compiler.frontend.definition import MISSING
+from playground.compiler.frontend.definition import MISSING, Parameter
 from playground.devices import registry
 from playground.devices.wgsl.handwritten import Refusal, Request
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Settings, caller_level
-from playground.runtime.configurable import Configurable
+from playground.runtime.launchable import Feature
 from playground.runtime.shaders.annotations import LookUp
-from playground.runtime.shaders.arguments import field_values
+from playground.runtime.shaders.arguments import field_values, with_structs
 from playground.runtime.shaders.call import ShaderCall, ShaderTrial, wgsl
 from playground.runtime.shaders.compile_errors import compile_error
 from playground.runtime.shaders.dispatch import WorkgroupInference
@@ -39,47 +40,45 @@ _CANNOT = {
 }
 
 
-def cannot(what: str, span: Span | None) -> LaunchError:
-    fact, hint = _CANNOT[what]
+def cannot(feature: str, span: Span | None) -> LaunchError:
+    fact, hint = _CANNOT[feature]
     return LaunchError(f"a WGSL shader {fact}", span, hint)
 
 
-class Shader(Configurable):
-    """A shader and how to launch it. Its methods return a changed copy, as a kernel's do."""
+class Shader(BaseKernel):
+    """Hand-written WGSL and how to launch it. Its @workgroup_size decides its block."""
 
-    is_kernel = True  # so its name hides none of the language's
+    description = "hand-written WGSL"
 
     def __init__(self, interface: Interface) -> None:
         self.__name__, self.__module__ = interface.name, "__main__"  # a cell makes it
-        self.last: Any = None
-        self.definition, self._cover = interface, WorkgroupInference(interface)
+        self.definition, self._inference = interface, WorkgroupInference(interface)
         self.settings = Settings(backend=registry.webgpu().name)
+        self._structs = {each.name: each for each in interface.bindings if each.is_struct}
+        self.structs = {name: [s.name for s in each.given] for name, each in self._structs.items()}
 
-    def on(self, backend: str) -> Shader:
-        """Only wgsl runs a shader."""
-        if registry.find(backend) is not registry.webgpu():
-            raise cannot("on", self.definition.span)
-        return self.with_settings()
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return self.definition.parameters
 
-    def over(self, *shape: object) -> Shader:
-        """Covers this shape, in NumPy's order. It may be a function of the parameters."""
-        return self.with_settings(over=shape[0] if len(shape) == 1 else shape)
+    @property
+    def stored_parameters(self) -> frozenset[str]:
+        return self.definition.stored
 
-    def grid(self, *workgroups: object) -> Shader:
-        """Runs this many workgroups, in x, y, z order. It may be a function of the parameters."""
-        return self.with_settings(grid=workgroups[0] if len(workgroups) == 1 else workgroups)
+    @property
+    def unused_parameters(self) -> set[str]:
+        return {slot.name for slot in self.definition.slots if not (slot.read or slot.written)}
 
-    def block(self, *threads: object) -> NoReturn:
-        """A shader's @workgroup_size decides that."""
-        raise cannot("block", self.definition.span)
+    @property
+    def backends(self) -> tuple[str, ...]:
+        return (registry.webgpu().name,)
+
+    def refusal(self, feature: Feature) -> LaunchError:
+        return cannot(feature, self.definition.span)
 
     def tune(self, /, *args: object, **kwargs: object) -> NoReturn:
         """Only Python kernels are tuned."""
-        raise cannot("tune", self.definition.span)
-
-    def unchecked(self) -> Shader:
-        """Drops the loop budget. wgpu's own checks stay."""
-        return self.with_settings(checked=False)
+        raise self.refusal("tune")
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
         try:
@@ -113,26 +112,30 @@ class Shader(Configurable):
                 raise refuse(f"there is no parameter {name}", suggestion(name, defaults))
         given |= kwargs
         values = defaults | given
-        for binding in interface.bindings:
-            whole = values.get(binding.name)
-            if binding.is_struct and whole is not None and whole is not MISSING:
-                for name, value in field_values(binding, whole).items():
-                    if name not in given or name == binding.name:
-                        values[name] = value
+        for struct in self.structs:
+            if (whole := values.get(struct)) is not None and whole is not MISSING:
+                fields = self.fields_of(struct, whole)
+                values |= {n: v for n, v in fields.items() if n not in given or n == struct}
         if missing := [name for name, value in values.items() if value is MISSING]:
             raise refuse(f"{', '.join(missing)} {'has' if len(missing) == 1 else 'have'} no value")
-        return self._without_placeholders(values)
+        return self.without_placeholders(values)
 
-    def _without_placeholders(self, values: Mapping[str, object]) -> dict[str, object]:
+    def fields_of(self, struct: str, value: object) -> dict[str, object]:
+        return field_values(self._structs[struct], value)
+
+    def with_structs(self, values: Mapping[str, object]) -> dict[str, object]:
+        return with_structs(self.definition, values)
+
+    def without_placeholders(self, values: Mapping[str, object]) -> dict[str, object]:
         """None stands for a struct that comes field by field, and for what nothing uses."""
         optional = {each.name for each in self.definition.parameters if each.default is None}
         optional -= self.definition.listed
         return {n: v for n, v in values.items() if v is not None or n not in optional}
 
     def prepare(self, values: Mapping[str, object]) -> ShaderCall:
-        return ShaderCall(self.definition, self._cover, self.settings, values)
+        return ShaderCall(self.definition, self._inference, self.settings, values)
 
-    def _zeros_like(self, name: str, model: NDArray[Any]) -> NDArray[Any]:
+    def new_output(self, name: str, model: NDArray[Any]) -> NDArray[Any]:
         """A new output has the dtype of its binding, whatever the reference's."""
         slot = next(slot for slot in self.definition.slots if slot.name == name)
         return np.zeros(model.shape or (1,) * bool(slot.field.shape), slot.type.dtype)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 
 from playground.runtime.shaders.parser import Declaration, Module, Token, Tokens, closing, find
@@ -57,6 +58,12 @@ class Usage:
     def functions(self) -> list[Declaration]:
         return [each for each in self.reached.values() if each.keyword == "fn"]
 
+    @cached_property
+    def words(self) -> set[str]:
+        """The text of every token in its functions."""
+        return {token.text for each in self.functions for token in each.tokens}
+
+    @cached_property
     def inlined(self) -> dict[str, int]:
         """How many copies of each function there are, once a driver has inlined every call."""
         copies = Counter([next(iter(self.reached))])

@@ -13,6 +13,7 @@ from playground.compiler.frontend.definition import read_definition
 from playground.runtime.call import Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
+from playground.runtime.launchable import BaseOp
 from playground.runtime.tuning.space import Choices
 from playground.runtime.tuning.store import remembered, tune
 from playground.tensors.ops.cells import cell_text
@@ -134,7 +135,7 @@ class Tunings(tuple[Any, ...]):
         display(*self)  # type: ignore[no-untyped-call]
 
 
-class Op(Generic[_Arguments]):
+class Op(BaseOp, Generic[_Arguments]):
     """A function on tensors, with the kernels that it may launch."""
 
     __name__: str

@@ -12,16 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError, counted
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.display import MimeBundle, in_terminal, render
-from playground.runtime.kernel import Kernel, adopted
+from playground.runtime.kernel import adopted
+from playground.runtime.launchable import BaseOp
 from playground.runtime.layout import packed
-from playground.runtime.shaders.shader import Shader, cannot
 from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import CheckResult, run_check
 
 
 def check(
-    kernel: Kernel,
+    kernel: BaseKernel,
     /,
     *args: object,
     grid: Any = None,
@@ -33,21 +34,20 @@ def check(
 
     `grid`, `block` and `over` configure the launch. Other keywords go to the kernel.
     """
-    if hasattr(kernel := adopted(kernel), "kernels"):
+    if isinstance(kernel := adopted(kernel), BaseOp):
         hint = "Check one of the kernels behind it: op.kernels lists them."
         raise LaunchError("pg.check takes a kernel, and this is an op", hint=hint)
-    if isinstance(kernel, Shader):
-        raise cannot("check", kernel.definition.span)
-    if not isinstance(kernel, Kernel):
+    if not isinstance(kernel, BaseKernel):
         raise LaunchError(
             f"pg.check needs a kernel first, not a {type(kernel).__name__}",
             hint="Make one with @pg.kernel or %%kernel, and call pg.check(kernel, x, y).",
         )
-    for name, setting in {"grid": grid, "block": block, "over": over}.items():
-        kernel = kernel if setting is None else getattr(kernel, name)(setting)
+    kernel.require("check")
+    kernel = kernel.configured(grid, block, over)
     try:
         values = kernel.bind_arguments(args, kwargs)
-        call = kernel.prepare(values)
+        call = kernel.prepare(values).ir_call
+        assert call is not None
         # Copies, so that the trace can run again whatever becomes of the arguments.
         originals = {name: packed(np.asarray(array)).copy() for name, array in call.arrays.items()}
         result, outputs = run_check(call, originals)

@@ -9,6 +9,7 @@ import math
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,54 +17,42 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.frontend.values import field_names
-from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.shader import Shader
+from playground.runtime.launchable import Launchable
 from playground.tensors.tensor import Tensor
-from playground.tools.comparison.candidates import Candidate, stored_by
+from playground.tools.comparison.candidates import Candidate
 from playground.tools.comparison.copies import is_array, is_array_object
 from playground.tools.comparison.functions import Function
 from playground.tools.comparison.report import Control
 
-Subjects = Mapping[str | None, Kernel | Shader | Function]
+Subjects = Mapping[str | None, Launchable]
 _Arguments = tuple[Sequence[object], Mapping[str, object]]
-
-
-def parameter_names(subject: Kernel | Shader | Function) -> Sequence[str]:
-    if isinstance(subject, Function):
-        return list(subject.signature.parameters)
-    return [parameter.name for parameter in subject.definition.parameters]
 
 
 def make_candidates(
     subjects: Subjects, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[list[Candidate], dict[str, str]]:
     """The candidates, and where each argument came from."""
-    known = {name for subject in subjects.values() for name in parameter_names(subject)}
-    made, origins = [], {}
+    known = {name for subject in subjects.values() for name in subject.parameter_names}
+    made, origins = [], dict[str, str]()
     for label, subject in subjects.items():
         # A keyword that only some kernels take goes to those; one that none takes is refused.
-        names = parameter_names(subject)
+        names = subject.parameter_names
         own = {name: v for name, v in kwargs.items() if name in names or name not in known}
-        if isinstance(subject, Kernel | Shader):
-            given, named, values = args, dict(own), subject.bind_arguments(tuple(args), own)
-        else:
-            given, more = _share(subject, subjects, args, own)
-            values = subject.bind(given, named := {**more, **own})
-        made.append(Candidate(subject, values, label))
-        for index, name in enumerate(names):
-            origins[name] = "argument" if index < len(given) or name in named else "default"
-        if isinstance(subject, Shader):  # a struct's fields come with it
-            origins |= dict.fromkeys(names[len(subject.definition.positional) :], "argument")
+        given, more = _share(subject, subjects, args, own)
+        named = {**more, **own}
+        made.append(Candidate(subject, subject.bind_arguments(tuple(given), named), label))
+        supplied = {*names[: len(given)], *named, *chain(*subject.structs.values())}
+        origins |= {name: "argument" if name in supplied else "default" for name in names}
     return made, origins
 
 
 def _share(
-    function: Function, subjects: Subjects, args: Sequence[object], own: Mapping[str, object]
+    subject: Launchable, subjects: Subjects, args: Sequence[object], own: Mapping[str, object]
 ) -> _Arguments:
-    """The first choice of the arguments that it can take; else all, for the error's sake."""
-    for given, named in _choices(function, subjects, args):
+    """A function gets the first choice of arguments that it can take. Anything else gets all."""
+    for given, named in _choices(subject, subjects, args) if isinstance(subject, Function) else ():
         with suppress(LaunchError):
-            function.bind(given, {**named, **own})
+            subject.bind_arguments(tuple(given), {**named, **own})
             return given, named
     return args, {}
 
@@ -74,18 +63,18 @@ def _choices(
     # An op returns its result, and would take a kernel's output for its axis.
     if not function.is_op:
         yield args, {}
-    kernels = [each for each in subjects.values() if isinstance(each, Kernel | Shader)]
+    kernels = [each for each in subjects.values() if not each.is_host_code]
     plain = [each for each in subjects.values() if isinstance(each, Function) and not each.is_op]
     if kernels:
-        given = dict(zip(parameter_names(kernels[0]), args, strict=False))
-        stored = stored_by(kernels[0])
+        given = dict(zip(kernels[0].parameter_names, args, strict=False))
+        stored = kernels[0].stored_parameters
         inputs = [value for name, value in given.items() if name not in stored]
         # An op's names are not the user's, so they mean nothing: its `a` may be their second.
         if not function.is_op:
-            yield (), {name: given[name] for name in parameter_names(function) if name in given}
+            yield (), {name: given[name] for name in function.parameter_names if name in given}
         yield inputs, {}
         yield list(filter(is_array_object, inputs)), {}
-    elif any(len(parameter_names(each)) >= len(args) for each in plain):
+    elif any(len(each.parameter_names) >= len(args) for each in plain):
         # Only a call shows what a function writes, but outputs usually come last.
         parameters = function.signature.parameters.values()
         required = sum(each.default is each.empty for each in parameters)

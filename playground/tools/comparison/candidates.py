@@ -5,7 +5,6 @@ Finds the output that a reference is meant for, when the kernel writes to its in
 
 from __future__ import annotations
 
-import ast
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,13 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, LaunchError, suggestion
-from playground.compiler.frontend.usage import stored_parameters
 from playground.runtime.arguments import same_elements
-from playground.runtime.call import Call
-from playground.runtime.foreign import as_array, is_foreign
-from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.call import ShaderCall
-from playground.runtime.shaders.shader import Shader
+from playground.runtime.foreign import is_foreign
+from playground.runtime.launchable import BoundCall, Launchable
 from playground.tensors.tensor import Tensor
 from playground.tools.comparison.copies import (
     array_view,
@@ -32,37 +27,28 @@ from playground.tools.comparison.copies import (
     map_arrays,
     python_copy,
 )
-from playground.tools.comparison.functions import Function, FunctionCall
+from playground.tools.comparison.functions import Function
 from playground.tools.comparison.reference import Expectation, Expected, Reference
 from playground.tools.comparison.report import RETURNED
-
-
-def stored_by(subject: Kernel | Shader) -> frozenset[str]:
-    """The parameters that its text stores into."""
-    if isinstance(subject, Shader):
-        return subject.definition.stored
-    return stored_parameters(subject.definition)
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A kernel or a function with its arguments. The `created` ones are made like the reference."""
 
-    subject: Kernel | Shader | Function
+    subject: Launchable
     values: Mapping[str, object]
     label: str | None = None
     created: frozenset[str] = frozenset()
 
+    @property
+    def name(self) -> str:
+        return self.label or self.subject.__name__
+
     def arrays(self) -> dict[str, NDArray[Any] | Tensor]:
         """The arguments that it takes as arrays, with foreign ones seen as NumPy's."""
         views = {name: array_view(value) for name, value in self.values.items()}
-        if isinstance(self.subject, Kernel):
-            for parameter in self.subject.definition.parameters:
-                name = parameter.name
-                if is_foreign(value := self.values.get(name)):
-                    views[name] = (
-                        None if parameter.comptime else as_array(value, name, parameter.span)
-                    )
+        views |= self.subject.converted_arrays(self.values)
         return {name: view for name, view in views.items() if view is not None}
 
 
@@ -71,7 +57,7 @@ class Setup:
     """An array passed twice has one key in `originals`, and two names in `storage`."""
 
     candidate: Candidate
-    call: Call | ShaderCall | FunctionCall
+    call: BoundCall
     values: Mapping[str, object]  # the caller's own objects, and the created arrays
     originals: Mapping[str, NDArray[Any]]  # what every run starts from
     storage: Mapping[str, str]
@@ -83,22 +69,18 @@ class Setup:
     read_by_reference: frozenset[str]
 
     @property
-    def inputs(self) -> frozenset[str]:
-        return self.call.inputs if isinstance(self.call, FunctionCall) else self.call.read
-
-    @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.originals.values())
 
     @property
     def float_inputs(self) -> dict[str, NDArray[Any]]:
-        arrays = ((key, self.originals[key]) for key in sorted(self.inputs))
+        arrays = ((key, self.originals[key]) for key in sorted(self.call.inputs))
         return {key: array for key, array in arrays if array.dtype.kind == "f"}
 
     def frozen(self) -> Candidate:
         """The candidate on private copies, out of reach of changes to the caller's objects."""
         given = self.candidate.values
-        if isinstance(self.call, FunctionCall):
+        if self.candidate.subject.is_host_code:
             # A function can tell a tensor or a subclass from an array, and can take lists of them.
             values = {
                 name: self.originals[name]
@@ -165,7 +147,7 @@ def prepare(
 ) -> Setup:
     subject, values = candidate.subject, dict(candidate.values)
     expected = expectation.arrays if expectation else None
-    call: Call | ShaderCall | FunctionCall
+    call: BoundCall
     if isinstance(subject, Function):
         cleared(candidate, zero)  # refuses a name that is no array
         named = expected.keys() if isinstance(expected, dict) else ()
@@ -173,15 +155,15 @@ def prepare(
         order = stored = [*call.arrays, *call.aliases]
         places_in_text: list[str | None] = []
     else:
-        order = [parameter.name for parameter in subject.definition.parameters]
-        stores = stored_by(subject)
+        order = list(subject.parameter_names)
+        stores = subject.stored_parameters
         stored = [name for name in order if name in stores]
         # An optional output that is None need not have a place in the reference.
         places_in_text = [None if values.get(name, name) is None else name for name in stored]
         stored = [name for name in places_in_text if name is not None]
         if candidate.created and reference is not None and expected is not None:
             present = _without_absent(expected, places_in_text)
-            values, call = _with_created(subject, candidate, reference, present, stored)
+            values, call = _with_created(candidate, reference, present, stored)
         else:
             call = subject.prepare(values)
 
@@ -196,7 +178,7 @@ def prepare(
     outputs += sorted(call.written - {storage[name] for name in outputs})
 
     def by_output(given: Expected | None) -> dict[str, NDArray[Any]]:
-        faulted = isinstance(call, FunctionCall) and not call.written
+        faulted = subject.is_host_code and not call.written
         if reference is None or given is None or faulted:
             return {}
         if isinstance(given, dict) and len(given) == 1 and call.written == {RETURNED}:
@@ -236,18 +218,12 @@ def _without_absent(expected: Expected, places: Sequence[str | None]) -> Expecte
 
 
 def _with_created(
-    kernel: Kernel | Shader,
-    candidate: Candidate,
-    reference: Reference,
-    expected: Expected,
-    stored: list[str],
-) -> tuple[dict[str, object], Call | ShaderCall]:
-    models = reference.assign(expected, stored)
+    candidate: Candidate, reference: Reference, expected: Expected, stored: list[str]
+) -> tuple[dict[str, object], BoundCall]:
+    kernel, models = candidate.subject, reference.assign(expected, stored)
     if uncovered := sorted(candidate.created - models.keys()):
         raise MissingOutputs(uncovered)
-    zeros = {name: np.zeros_like(models[name]) for name in candidate.created}
-    if isinstance(kernel, Shader):
-        zeros = {name: kernel._zeros_like(name, model) for name, model in zeros.items()}
+    zeros = {name: kernel.new_output(name, models[name]) for name in candidate.created}
     values = {**candidate.values, **zeros}
     try:
         return values, kernel.prepare(values)
@@ -268,9 +244,6 @@ class MissingOutputs(LaunchError):
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__(f"the reference gives no value for {', '.join(names)}")
         self.names = names
-
-
-_MEASURES = ("size", "shape", "ndim", "dtype")
 
 
 def retargeted(setup: Setup, others: Sequence[Setup] = ()) -> Setup:
@@ -298,8 +271,9 @@ def retargeted(setup: Setup, others: Sequence[Setup] = ()) -> Setup:
         return moved(arrays), exact
 
     call, outputs = setup.call, (*setup.outputs, *moves.values())
-    if isinstance(call, FunctionCall):
-        call = replace(call, written=call.written | {setup.storage[n] for n in moves.values()})
+    if setup.candidate.subject.is_host_code:  # its trial reads back only what counts as written
+        call = copy.copy(call)
+        call.written |= {setup.storage[name] for name in moves.values()}
     return replace(
         setup, call=call, outputs=outputs, expected=moved(setup.expected), widened=widened
     )
@@ -315,7 +289,7 @@ def _written_by_others(setup: Setup, name: str, others: Sequence[Setup]) -> Iter
         for target in order:
             if target not in setup.values or id(setup.values[target]) not in written:
                 continue
-            if isinstance(setup.call, FunctionCall):  # its reads are unknown, but outputs come last
+            if setup.candidate.subject.is_host_code:  # its reads are unknown, but outputs come last
                 if order.index(target) > order.index(name):
                     yield target
             elif setup.storage[target] not in setup.call.read:
@@ -323,31 +297,10 @@ def _written_by_others(setup: Setup, name: str, others: Sequence[Setup]) -> Iter
 
 
 def _unused(setup: Setup) -> list[str]:
-    """The arrays of which the text takes at most the size. A dead branch counts as a use."""
-    subject = setup.candidate.subject
-    if not setup.expected or not isinstance(subject, Kernel | Shader):
-        return []
+    """The arrays that neither the kernel's text nor the reference uses."""
     touched = setup.call.read | setup.call.written
     idle = [name for name, key in setup.storage.items() if key not in touched]
-    if not idle or isinstance(subject, Shader):
-        return [
-            name for name in idle if name not in setup.read_by_reference and name in _bound(subject)
-        ]
-    nodes = [node for statement in subject.definition.body for node in ast.walk(statement)]
-    measured: set[ast.AST] = set()
-    for node in nodes:
-        match node:
-            case ast.Attribute(array, attribute) if attribute in _MEASURES:
-                measured.add(array)
-            case ast.Call(ast.Name("len"), [array]):
-                measured.add(array)
-    names = (node for node in nodes if isinstance(node, ast.Name) and node not in measured)
-    used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
-    return [name for name in idle if name not in used and name not in setup.read_by_reference]
-
-
-def _bound(subject: Kernel | Shader) -> set[str]:
-    """A shader's own arrays, without those that only its annotations use."""
-    return (
-        {slot.name for slot in subject.definition.slots} if isinstance(subject, Shader) else set()
-    )
+    if not (setup.expected and idle):
+        return []
+    unused = setup.candidate.subject.unused_parameters - setup.read_by_reference
+    return [name for name in idle if name in unused]

@@ -9,12 +9,10 @@ import numpy as np
 
 from playground.compiler.diagnostics import KernelError
 from playground.devices import registry
-from playground.runtime.shaders.call import ShaderCall
 from playground.tools.checking.block_order import corners
 from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import Check, CheckResult, run_check
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.functions import FunctionCall
 from playground.tools.comparison.report import CheckReport, Report, RunReport
 
 Progress = Callable[[int, int], None]
@@ -30,11 +28,9 @@ def planned(setup: Setup, runs: list[RunReport], wanted: bool | None, awaited: b
     label = setup.candidate.label
     if wanted is False:
         return CheckReport(label, "off", "not checked for races, as asked")
-    if isinstance(setup.call, FunctionCall):
-        kind = "an op" if setup.call.subject.is_op else "a plain function"
-        return CheckReport(label, "off", f"not checked for races, since it is {kind}")
-    if isinstance(setup.call, ShaderCall):
-        return CheckReport(label, "off", "not checked for races, since it is hand-written WGSL")
+    if setup.call.ir_call is None:
+        what = setup.candidate.subject.description
+        return CheckReport(label, "off", f"not checked for races, since it is {what}")
     if awaited:
         return CheckReport(label, "pending", "will check for races after the runs")
     if all(run.error is not None for run in runs if run.kernel_label == label):
@@ -46,10 +42,10 @@ def carried_out(
     setup: Setup, check: CheckReport, whole: bool, progress: Progress | None
 ) -> CheckReport:
     """Unless it must cover the `whole` launch, it takes about a second at most."""
-    if check.state != "pending" or isinstance(setup.call, FunctionCall | ShaderCall):
+    if check.state != "pending" or (call := setup.call.ir_call) is None:
         return check
     try:
-        result, _ = run_check(setup.call, setup.originals, quick=not whole, progress=progress)
+        result, _ = run_check(call, setup.originals, quick=not whole, progress=progress)
     except KernelError as error:  # a launch beyond the simulator's limits
         return CheckReport(check.label, "off", f"not checked for races: {error.message}")
     return _reported(check.label, result)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.types import Type
+from playground.runtime.launchable import Arrays
 from playground.tools.comparison.matching import typical_magnitude
-from playground.tools.comparison.measurement import Arrays
 from playground.tools.comparison.reruns import (
     LAST_DIGITS,
     NUDGE,

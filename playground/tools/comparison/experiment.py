@@ -16,11 +16,9 @@ from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.compiler.frontend.signature import settled
 from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK
-from playground.runtime.shaders.shader import Shader, cannot
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
 from playground.tools.comparison.candidates import Candidate, Setup, cleared, prepare, retargeted
 from playground.tools.comparison.checks import Progress, carried_out, judged, planned
-from playground.tools.comparison.functions import Function, FunctionCall
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import Argument, Control, Report, RunReport, Samples
@@ -182,7 +180,7 @@ def _outline(
 ) -> Report:
     """All of a report that no run affects."""
     reference, notes = experiment.reference, []
-    calls = [setup.call for setup in setups if not isinstance(setup.call, FunctionCall)]
+    calls = [setup.call for setup in setups if not setup.candidate.subject.is_host_code]
     if any(not call.written for call in calls):
         notes.append("The kernel stores into no array. A result needs an index: y[i] = ...")
     read_globals = {name: value for call in calls for name, value in call.globals.items()}
@@ -190,7 +188,7 @@ def _outline(
     candidates = tuple(setup.frozen() for setup in setups)
     frozen = replace(experiment, candidates=candidates, globals=roots, expected=None)
     return Report(
-        name=", ".join(e.label or e.subject.__name__ for e in experiment.candidates),
+        name=", ".join(e.name for e in experiment.candidates),
         sources=tuple(dict.fromkeys(source for call in calls for source in call.sources)),
         runs=(),
         references={name: array for setup in setups for name, array in setup.expected.items()},
@@ -223,7 +221,7 @@ def _to_clear(
     candidate: Candidate, candidates: Sequence[Candidate], zero: Sequence[str]
 ) -> list[str]:
     """A function that returns its result need not have the outputs of the others."""
-    if not isinstance(candidate.subject, Function):
+    if not candidate.subject.is_host_code:
         return list(zero)
     theirs = {name: v for name, v in all_values(candidates).items() if name not in candidate.values}
     shared = [
@@ -250,18 +248,19 @@ def checked_tolerance(name: str, value: object) -> float:
 
 
 def _backends(candidate: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:
-    only = registry.webgpu().name
-    if isinstance(candidate.subject, Shader) and options.backends not in (None, (only,)):
-        if only not in (options.backends or ()):
-            raise cannot("on", candidate.subject.definition.span)
-        notes.append(
-            f"{candidate.label or candidate.subject.__name__} is WGSL, so it runs only on wgsl."
-        )
-        return (only,)
+    subject = candidate.subject
     if options.backends is not None:
-        return options.backends
-    if not isinstance(candidate.subject, Function) and candidate.subject.settings.backend:
-        return (candidate.subject.settings.backend,)
+        allowed = tuple(name for name in options.backends if name in subject.backends)
+        if not allowed and (error := subject.refusal("on")):
+            raise error
+        if allowed != options.backends:
+            notes.append(
+                f"{candidate.name} is {subject.description}, so it runs only on "
+                f"{' and '.join(subject.backends)}."
+            )
+        return allowed
+    if subject.settings.backend:
+        return (subject.settings.backend,)
     reasons = {n: registry.unavailable(n) or registry.find(n).why_busy() for n in registry.COMPILED}
     notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
     return tuple(name for name, why in reasons.items() if why is None) or registry.COMPILED
@@ -310,9 +309,7 @@ def _arguments(setups: Sequence[Setup], experiment: Experiment) -> Iterator[Argu
 def _controls(setups: Sequence[Setup]) -> Iterator[Control]:
     found: dict[str, Control | None] = {}
     for setup in setups:
-        subject = setup.candidate.subject
-        parameters = () if isinstance(subject, Function) else subject.definition.parameters
-        comptime = {parameter.name for parameter in parameters if parameter.comptime}
+        comptime = setup.candidate.subject.comptime_parameters
         for name, value in setup.candidate.values.items():
             own = control(name, value, name in comptime)
             earlier = found.setdefault(name, own)

@@ -107,7 +107,7 @@ class Float64Analysis:
         )
         errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
         errors = finite(errors) - MOST_FLOAT64 * magnitudes(standard.wide)
-        wide_data = any(setup.originals[key].itemsize == 8 for key in setup.inputs)
+        wide_data = any(setup.originals[key].itemsize == 8 for key in setup.call.inputs)
         if not (wide_data and setup.float_inputs and (errors > 0).any()):
             return np.zeros(0, np.intp)
         allowed = BEARABLE[estimates.reruns.precision.size] * estimates.narrow_part

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import io
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from time import perf_counter
 from typing import Any
 
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
 from playground.devices import registry
+from playground.runtime.call import Settings
+from playground.runtime.launchable import Arrays, BaseOp, BaseTrial, BoundCall, Launchable
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 from playground.tensors.work import Journal
@@ -33,26 +35,28 @@ from playground.tools.explaining.costs import run_again
 _QUICKEST_COMPILATION = 0.005  # seconds
 
 
-@dataclass(frozen=True)
-class Function:
-    function: Callable[..., object]
+class Function(Launchable):
+    is_host_code = True
+    settings = Settings()
 
-    @property
-    def __name__(self) -> str:
-        return str(getattr(self.function, "__name__", "function"))
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.function, self.__name__ = function, str(getattr(function, "__name__", "function"))
+        self.is_op = isinstance(
+            function.func if isinstance(function, partial) else function, BaseOp
+        )
+        self.description = "an op" if self.is_op else "a plain function"
 
-    @property
+    @cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
 
     @property
-    def is_op(self) -> bool:
-        """Whether it is one of `pg.ops`, a layer that this one cannot import."""
-        function = self.function
-        inner = function.func if isinstance(function, functools.partial) else function
-        return type(inner).__module__ == "playground.tensors.ops.library"
+    def parameter_names(self) -> Sequence[str]:
+        return list(self.signature.parameters)
 
-    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
+    def bind_arguments(
+        self, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> dict[str, object]:
         try:
             parameters = self.signature.parameters.values()
             if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
@@ -69,11 +73,15 @@ class Function:
     def prepare(
         self,
         values: Mapping[str, object],
-        named: Collection[str],
-        zero: Collection[str],
-        places: Sequence[str],
+        named: Collection[str] = (),
+        zero: Collection[str] = (),
+        backends: Sequence[str] = (),
     ) -> FunctionCall:
-        """Calls it once to find its outputs: the arrays it changes, and any that it returns."""
+        """Calls it once to find its outputs: the arrays it changes, and any that it returns.
+
+        `named` are the outputs that a reference names, and `zero` the arrays to clear first. The
+        call is made on the first of the `backends` on which it does not fault.
+        """
         arrays: dict[str, NDArray[Any] | Tensor] = {}
         aliases = {}
         for name, value in values.items():
@@ -89,7 +97,7 @@ class Function:
         for name in zero:
             before[aliases.get(name, name)][...] = 0
         faults: dict[str, tuple[KernelError, str | None]] = {}
-        for backend in places:
+        for backend in backends or [registry.default_name()]:
             trial = FunctionTrial(FunctionCall(self, values, arrays, aliases, everything), backend)
             try:
                 trial.upload(before)
@@ -124,41 +132,43 @@ class Function:
         )
 
 
-@dataclass(frozen=True)
-class FunctionCall:
-    """The counterpart of a kernel's `Call`. Nothing is known of its reads, so all arrays count."""
+@dataclass(eq=False)
+class FunctionCall(BoundCall):
+    """Nothing is known of a function's reads, so every array counts as read."""
 
     subject: Function
     values: Mapping[str, object]
     arrays: dict[str, NDArray[Any] | Tensor]
-    aliases: Mapping[str, str]
+    aliases: Mapping[str, str] = field()
     written: frozenset[str]  # empty if it finishes on no back end
     # By back end: the error, and what was printed before it.
     faults: Mapping[str, tuple[KernelError, str | None]] = field(default_factory=dict)
     warmed: tuple[str, float] | None = None  # where it has been called, and that call's seconds
+    launch_text = "a call from Python"
 
-    @property
-    def read(self) -> frozenset[str]:
-        return frozenset(self.arrays)
+    def __post_init__(self) -> None:
+        self.read = frozenset(self.arrays)
 
     @property
     def inputs(self) -> frozenset[str]:
         return self.read - {RETURNED}
 
+    def trial(self, backend: str) -> FunctionTrial:
+        return FunctionTrial(self, backend)
 
-class FunctionTrial:
+
+class FunctionTrial(BaseTrial):
     """Calls the function on copies, with one back end as the default and the home of tensors."""
 
     def __init__(self, call: FunctionCall, backend: str) -> None:
-        self.printed: str | None = None  # by the first run that prints
         self._call = call
         self._backend = backend
         self._arrays: dict[str, object] = {}
         self._result: object = None
         self._is_op = call.subject.is_op
-        self.first = self._latest = 0.0  # whole calls, by the host's clock
+        self.first = 0.0  # the seconds of the first whole call, by the host's clock
 
-    @functools.cached_property
+    @cached_property
     def _guests(self) -> Guests:
         return Guests(self._call.subject.function, self._backend)
 
@@ -167,13 +177,7 @@ class FunctionTrial:
         """An op does nothing but launch, so it can be timed just as a kernel is."""
         return registry.usable(self._backend).clock() if self._is_op else "host clock, whole call"
 
-    @property
-    def compile_seconds(self) -> float:
-        """How much longer the first call took, unless that could be noise."""
-        extra = self.first - self._latest
-        return extra if extra > max(_QUICKEST_COMPILATION, self._latest / 10) else 0.0
-
-    def warm_up(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def warm_up(self, arrays: Arrays) -> None:
         """Compiles its kernels, since a first call may be slow enough to be the only one timed."""
         if self._call.warmed and self._call.warmed[0] == self._backend:
             self.first = self._call.warmed[1]
@@ -196,7 +200,7 @@ class FunctionTrial:
             )
         return ()
 
-    def upload(self, arrays: Mapping[str, NDArray[Any]]) -> float:
+    def upload(self, arrays: Arrays) -> float:
         started = perf_counter()
         for name in arrays.keys() - {RETURNED}:
             model, data = self._call.values[name], arrays[name]
@@ -237,11 +241,14 @@ class FunctionTrial:
                 if self._is_op and isinstance(self._result, Tensor):
                     compute([self._result.storage.node], journal)
                 returned = perf_counter()
-                self._latest = (perf_counter() if work.finish() else returned) - started
+                seconds = (perf_counter() if work.finish() else returned) - started
         finally:
             self.printed = self.printed or text.getvalue() or None
-        self.first = self.first or self._latest
-        return sum(map(run_again, journal.launches)) if self._is_op else self._latest
+        self.first = self.first or seconds
+        # The first call's extra time is compilation, unless it is small enough to be noise.
+        extra = self.first - seconds
+        self.compile_seconds = extra if extra > max(_QUICKEST_COMPILATION, seconds / 10) else 0.0
+        return sum(map(run_again, journal.launches)) if self._is_op else seconds
 
     def _is_implied(self, name: str, value: object) -> bool:
         """A built-in, such as a ufunc, may refuse its own defaults if they are spelled out."""

@@ -9,9 +9,10 @@ from typing import Any
 
 from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, suggestion
 from playground.devices import host_memory
-from playground.runtime.kernel import Kernel, adopted
-from playground.runtime.shaders.shader import Shader, cannot
-from playground.tools.comparison.arguments import make_candidates, parameter_names, summary
+from playground.runtime.base_kernel import BaseKernel
+from playground.runtime.kernel import adopted
+from playground.runtime.launchable import Launchable
+from playground.tools.comparison.arguments import make_candidates, summary
 from playground.tools.comparison.copies import is_array
 from playground.tools.comparison.experiment import (
     Experiment,
@@ -64,18 +65,13 @@ def compare(
     launch = {"grid": grid, "block": block, "over": over}
     subjects = {label: _subject(each, launch, unchecked) for label, each in labelled.items()}
 
-    known = {name for subject in subjects.values() for name in parameter_names(subject)}
-    has_kernel = any(isinstance(subject, Kernel | Shader) for subject in subjects.values())
-    functions = (subject for subject in subjects.values() if isinstance(subject, Function))
-    takes_any = any(
-        p.kind is p.VAR_KEYWORD for f in functions for p in f.signature.parameters.values()
-    )
-    theirs = "check" in known or (takes_any and not has_kernel)
-    check = None if theirs else kwargs.pop("check", None)
+    known = {name for subject in subjects.values() for name in subject.parameter_names}
+    check = None if "check" in known else kwargs.pop("check", None)
     if not (check is None or isinstance(check, bool)):
         raise LaunchError(f"check takes True, False or None, not {summary(check)}")
-    if check and all(isinstance(subject, Shader) for subject in subjects.values()):
-        raise cannot("check", None)
+    refusals = [error for subject in subjects.values() if (error := subject.refusal("check"))]
+    if check and len(refusals) == len(subjects):
+        raise refusals[0]
     entered, origins = make_candidates(subjects, args, kwargs)
 
     options = Options(
@@ -103,14 +99,9 @@ def compare(
     return Comparison(outcome.report, keys)
 
 
-def _subject(
-    given: object, launch: Mapping[str, Any], unchecked: bool
-) -> Kernel | Shader | Function:
-    settings = {name: value for name, value in launch.items() if value is not None}
-    if isinstance(given := adopted(given), Kernel | Shader):
-        kernel = given
-        for name, value in settings.items():
-            kernel = getattr(kernel, name)(value)
+def _subject(given: object, launch: Mapping[str, Any], unchecked: bool) -> Launchable:
+    if isinstance(given := adopted(given), BaseKernel):
+        kernel = given.configured(**launch)
         return kernel.unchecked() if unchecked else kernel
     if not callable(given):
         raise LaunchError(
@@ -118,7 +109,7 @@ def _subject(
             hint="Call it as pg.compare(kernel, x, y, ref=expected).",
         )
     function = Function(given)
-    if settings or unchecked:
+    if unchecked or any(setting is not None for setting in launch.values()):
         raise LaunchError(
             f"{function.__name__} is a plain function, so it has no launch to configure",
             hint="Decorate it with @pg.kernel, or configure the kernels that it launches.",

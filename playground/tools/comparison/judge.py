@@ -16,12 +16,10 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
 from playground.devices import host_memory
-from playground.runtime.call import Call
-from playground.runtime.shaders.shader import Shader
+from playground.runtime.launchable import Arrays, BaseTrial
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.float64_analysis import Float64Analysis
 from playground.tools.comparison.matching import narrowest, position
-from playground.tools.comparison.measurement import Arrays, Runner
 from playground.tools.comparison.perturbation import diagnose_by_perturbation
 from playground.tools.comparison.report import OutputReport, RunReport
 from playground.tools.comparison.reruns import Reruns
@@ -32,7 +30,6 @@ from playground.tools.comparison.running import (
     counterparts,
     held_expected,
     needs_measuring,
-    runner_for,
 )
 from playground.tools.comparison.verdict import decide
 
@@ -55,12 +52,12 @@ class RoundingJudge:
             host_memory.require(
                 (9 if differs else 5) * setup.nbytes, "judge the results in float64"
             )
-        runner = cache(partial(runner_for, setup, run.backend))
+        trial = cache(partial(setup.call.trial, run.backend))
         outputs = dict(run.outputs)
         with np.errstate(all="ignore"):
             for name, output in run.outputs.items():
                 if needs_measuring(setup, output, baseline):
-                    outputs[name] = self._ruled(setup, name, run, baseline, runner)
+                    outputs[name] = self._ruled(setup, name, run, baseline, trial)
         against = baseline.run.label if baseline else "the reference"
         verdict, reason = decide(outputs, against, bool(setup.expected), self._partial)
         return replace(run, verdict=verdict, reason=reason, outputs=outputs, provisional=False)
@@ -77,7 +74,7 @@ class RoundingJudge:
         name: str,
         run: RunReport,
         baseline: Baseline | None,
-        runner: Callable[[], Runner],
+        trial: Callable[[], BaseTrial],
     ) -> OutputReport:
         output, key = run.outputs[name], setup.storage[name]
         standard = self._standard(setup, name, output, baseline)
@@ -92,9 +89,9 @@ class RoundingJudge:
 
         def rerun(changes: Arrays) -> NDArray[Any]:
             try:
-                runner().upload({**setup.originals, **changes})
-                runner().run()
-                result = runner().download()[0][key]
+                trial().upload({**setup.originals, **changes})
+                trial().run()
+                result = trial().download()[0][key]
             except Exception:  # the user's function may refuse other inputs in any way
                 return output.values
             return result if result.shape == output.values.shape else output.values
@@ -106,9 +103,9 @@ class RoundingJudge:
     def _reruns_of(self, setup: Setup, backend: str) -> Reruns | None:
         if setup not in self._reruns:
             self._reruns[setup] = None
-            if isinstance(setup.call, Call):
+            if call := setup.call.ir_call:
                 with suppress(KernelError):
-                    reruns = Reruns(setup, setup.call, backend)
+                    reruns = Reruns(setup, call, backend)
                     self._reruns[setup] = reruns if reruns.wide else None
         return self._reruns[setup]
 
@@ -146,8 +143,7 @@ def _with_ruling(
 
 def notes_on_run(setup: Setup, run: RunReport, first: RunReport | None) -> Iterator[str]:
     """`first` is the run that stands in for a missing reference."""
-    subject = setup.candidate.subject
-    label = setup.candidate.label or subject.__name__
+    label = setup.candidate.name
     if run.verdict == "agree" and first is not None and len(first.outputs) > len(run.outputs):
         for name in first.outputs:
             if name not in run.outputs:
@@ -161,7 +157,6 @@ def notes_on_run(setup: Setup, run: RunReport, first: RunReport | None) -> Itera
                 f"{name} held the expected values before the run, so a kernel that does nothing "
                 "would pass too. Try it on other values."
             )
-    if isinstance(subject, Shader):
-        for slot in subject.definition.slots:
-            if not slot.used and slot.name in setup.storage:
-                yield f"{label} never uses {slot.name}."
+    for name in setup.storage:
+        if name in setup.call.unbound:
+            yield f"{label} never uses {name}."

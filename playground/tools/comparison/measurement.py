@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.runtime.launchable import Arrays, BaseTrial
 from playground.tools.comparison.report import Samples
 from playground.tools.comparison.timing import KERNEL_BUDGET, NEW_KERNEL_BUDGET, Budget, repeat
-
-Arrays = Mapping[str, NDArray[Any]]
 
 # Two unlikely values for each kind and width. Those for 64 bits fit in 32, since some adapters
 # narrow such arrays, and none is NaN, whose bits a device need not keep.
@@ -26,14 +25,6 @@ _POISONS: Mapping[tuple[str, int], tuple[float, float]] = {
 }
 
 
-class Runner(Protocol):
-    printed: str | None  # by the first run
-
-    def upload(self, arrays: Arrays) -> float: ...
-    def run(self) -> float: ...
-    def download(self) -> tuple[dict[str, NDArray[Any]], float]: ...
-
-
 @dataclass(frozen=True)
 class Measurement:
     values: Arrays  # the written arrays, as one run from the original arguments leaves them
@@ -44,7 +35,7 @@ class Measurement:
 
 
 def measure(
-    runner: Runner,
+    trial: BaseTrial,
     originals: Arrays,
     read: Set[str],
     written: Set[str],
@@ -59,17 +50,17 @@ def measure(
     write_only = {name: originals[name] for name in written - read}
     updated = {name: originals[name] for name in written & read}
 
-    upload = runner.upload({**originals, **_poisoned(write_only, 0)})
-    first = runner.run()
-    values, download = runner.download()
+    upload = trial.upload({**originals, **_poisoned(write_only, 0)})
+    first = trial.run()
+    values, download = trial.download()
 
     suspects = {name: _holds_poison(values[name], 0) for name in write_only}
     unwritten = {}
     budget = budget or (NEW_KERNEL_BUDGET if new else KERNEL_BUDGET)
     if any(mask.any() for mask in suspects.values()):
-        runner.upload({**updated, **_poisoned(write_only, 1)})
-        first, budget = runner.run(), min(budget, KERNEL_BUDGET, key=lambda each: each.slow)
-        again, _ = runner.download()
+        trial.upload({**updated, **_poisoned(write_only, 1)})
+        first, budget = trial.run(), min(budget, KERNEL_BUDGET, key=lambda each: each.slow)
+        again, _ = trial.download()
         for name, suspected in suspects.items():
             mask = np.asarray(suspected & _holds_poison(again[name], 1))
             if mask.any():
@@ -78,13 +69,13 @@ def measure(
 
     def timed_run() -> float:
         if updated:  # what a write-only array holds cannot affect the run
-            runner.upload(updated)
-        return runner.run()
+            trial.upload(updated)
+        return trial.run()
 
     return Measurement(values, unwritten, upload, repeat(timed_run, first, budget), download)
 
 
-def never_changed(runner: Runner, originals: Arrays, name: str) -> NDArray[np.bool_]:
+def never_changed(trial: BaseTrial, originals: Arrays, name: str) -> NDArray[np.bool_]:
     """The elements of an array that the work reads too, which keep whatever they start with.
 
     The markers are of a modest size, so that an addition to one shows, and lie on both sides of
@@ -94,9 +85,9 @@ def never_changed(runner: Runner, originals: Arrays, name: str) -> NDArray[np.bo
     kept = np.ones(array.shape, bool)
     for marker in (93, -93 if array.dtype.kind in "if" else 0):
         marked = np.full(array.shape, marker).astype(array.dtype)
-        runner.upload({**originals, name: marked})
-        runner.run()
-        kept &= runner.download()[0][name] == marked
+        trial.upload({**originals, name: marked})
+        trial.run()
+        kept &= trial.download()[0][name] == marked
         if not kept.any():
             break
     return kept

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.runtime.shaders.call import ShaderCall
+from playground.runtime.launchable import Arrays
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.matching import (
     least,
@@ -22,7 +22,6 @@ from playground.tools.comparison.matching import (
     sample,
     typical_magnitude,
 )
-from playground.tools.comparison.measurement import Arrays
 from playground.tools.comparison.report import OutputReport
 from playground.tools.comparison.reruns import LAST_DIGITS, last_digit_changed, nudged
 from playground.tools.comparison.rounding import (
@@ -70,8 +69,9 @@ def diagnose_by_perturbation(
     if at.size and values.dtype.kind == "f":
         at = at[_beyond_noise(setup, values, standard, run, at, errors[at])]
     if at.size and not is_long_sum_rounding(standard.wide, values):
-        if _calls(setup, _COARSEST) and errors.max() < _COARSEST_ERROR * typical_magnitude(
-            values, 1
+        if (
+            setup.call.functions_called & _COARSEST
+            and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1)
         ):
             return Diagnosis("coarse", at)
         return _rule_on_jumps(setup, values, standard, run, at, errors[at])
@@ -84,7 +84,9 @@ def _beyond_noise(
     setup: Setup, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
 ) -> Mask:
     wrong = np.ones(at.size, bool)
-    if not setup.float_inputs or np.isinf(errors).any() or not _is_repeatable(setup, values, run):
+    if not setup.float_inputs or np.isinf(errors).any():
+        return wrong
+    if setup.call.must_be_repeatable and distance(run({}), values).any():  # a race, not rounding
         return wrong
     size = narrowest([values.dtype, *(a.dtype for a in setup.float_inputs.values())]).dtype.itemsize
     ceiling = bearable(setup, values.dtype, standard.wide, at, BEARABLE[size])
@@ -111,7 +113,7 @@ def _beyond_noise(
 
 def _last_digits(setup: Setup, output: OutputReport, standard: Standard) -> Floats:
     assert output.tolerance is not None
-    relative, coarse = output.tolerance.rtol, _calls(setup, _COARSE)
+    relative, coarse = output.tolerance.rtol, setup.call.functions_called & _COARSE
     precision = narrowest([output.values.dtype, standard.wide.dtype])
     if precision.bits == 32 and setup.float_inputs and not coarse:
         relative = 8 * float(precision.eps)
@@ -121,24 +123,9 @@ def _last_digits(setup: Setup, output: OutputReport, standard: Standard) -> Floa
     return relative * magnitudes(standard.wide) + floor
 
 
-def _calls(setup: Setup, names: set[str]) -> bool:
-    """Whether it is a shader that uses any of these built-in functions."""
-    functions = setup.call.interface.usage.functions if isinstance(setup.call, ShaderCall) else ()
-    return any(token.text in names for each in functions for token in each.tokens)
-
-
 def _has_float64_data(setup: Setup, values: NDArray[Any], standard: Standard) -> bool:
     given = any(array.itemsize == 8 for array in setup.float_inputs.values())
     return given and needs_float64(values, standard.expected)
-
-
-def _is_repeatable(setup: Setup, values: NDArray[Any], run: _Run) -> bool:
-    """A race looks like noise too. Only atomic additions of floats may vary from run to run."""
-    if not isinstance(setup.call, ShaderCall) or setup.call.adders:
-        return True
-    usage = setup.call.interface.usage
-    swaps = (t.text == "atomicCompareExchangeWeak" for f in usage.functions for t in f.tokens)
-    return any(swaps) or not distance(run({}), values).any()
 
 
 def _noise(setup: Setup, values: NDArray[Any], run: _Run, line: int) -> Floats:

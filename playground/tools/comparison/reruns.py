@@ -24,9 +24,8 @@ from playground.compiler.passes.precision import (
 from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.call import Call
-from playground.runtime.trial import Trial
+from playground.runtime.launchable import Arrays
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.measurement import Arrays
 
 # In additions. The simulator does the first in less time than `cpu` takes to compile, however few
 # its threads are, and `cpu` does the second in some seconds.
@@ -175,7 +174,7 @@ class Reruns:
         with np.errstate(all="ignore"):
             arrays = {n: a.astype(call.arrays[n].dtype, copy=False) for n, a in arrays.items()}
         try:
-            trial = Trial(call, self._backend)
+            trial = call.trial(self._backend)
             trial.upload(arrays)
             trial.run()
         except KernelError:

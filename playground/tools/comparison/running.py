@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import host_memory, registry
-from playground.runtime.shaders.call import ShaderCall, ShaderTrial
-from playground.runtime.trial import Trial
+from playground.runtime.launchable import BaseTrial
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.functions import Function, FunctionCall, FunctionTrial
 from playground.tools.comparison.matching import (
     choose_tolerance,
     match,
@@ -24,7 +22,7 @@ from playground.tools.comparison.matching import (
     position,
     typical_magnitude,
 )
-from playground.tools.comparison.measurement import Measurement, Runner, measure, never_changed
+from playground.tools.comparison.measurement import Measurement, measure, never_changed
 from playground.tools.comparison.report import OutputReport, RunReport, Tolerance
 from playground.tools.comparison.rounding import is_identical
 from playground.tools.comparison.timing import FUNCTION_BUDGET, NO_REPEATS
@@ -70,54 +68,40 @@ def run_candidate(
         software=False,
         verdict="error",
         reason="",
-        launch="a call from Python" if isinstance(call, FunctionCall) else call.launch_text,
-        bytes_moved=sum(setup.originals[key].nbytes for key in (*setup.inputs, *call.written)),
+        launch=call.launch_text,
+        bytes_moved=sum(setup.originals[key].nbytes for key in (*setup.call.inputs, *call.written)),
     )
-    runner: FunctionTrial | ShaderTrial | Trial | None = None
+    trial: BaseTrial | None = None
     try:
         device = registry.hardware(backend)
         report = replace(report, device=device.name, software=device.software)
         registry.refuse_if_busy(backend)
         written = sum(setup.originals[key].nbytes for key in call.written)
         host_memory.require(setup.nbytes + 3 * written, f"run on {backend}")
-        runner = runner_for(setup, backend)
-        report = replace(report, clock=runner.clock)
-        if isinstance(runner, FunctionTrial):
-            runner.warm_up(setup.originals)
-        else:
-            report = replace(
-                report,
-                warnings=runner.warnings,
-                notes=runner.notes if isinstance(runner, Trial) else (),
-                beyond_portable=tuple(runner.beyond_portable),
-                listing=runner.listing,
-                extra_listings=runner.extra_listings,
-                compile=runner.compile_seconds,
-                cached=runner.cached,
-            )
-        budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
+        trial = call.trial(backend)
+        report = _with_facts(replace(report, clock=trial.clock), trial, setup.candidate.name)
+        trial.warm_up(setup.originals)
+        budget = FUNCTION_BUDGET if setup.candidate.subject.is_host_code else None
         budget = budget if options.timed else NO_REPEATS
         measured = measure(
-            runner, setup.originals, call.read, call.written, not report.cached, budget
+            trial, setup.originals, call.read, call.written, not report.cached, budget
         )
         if not options.partial:
-            measured = _without_leftovers(setup, runner, measured)
+            measured = _without_leftovers(setup, trial, measured)
     except KernelError as error:
         reason = f"{type(error).__name__}: {error.message}"
         # The report keeps the error, whose frames must not keep the device's buffers.
-        printed, runner = runner.printed if runner else None, None
+        printed, trial = trial.printed if trial else None, None
         host_memory.clear_frames(error)
         return replace(report, reason=reason, error=error.with_traceback(None), printed=printed)
-    if isinstance(runner, FunctionTrial):
-        notes = runner.notes(label or setup.candidate.subject.__name__)
-        report = replace(report, compile=runner.compile_seconds, notes=notes)
+    report = _with_facts(report, trial, setup.candidate.name)  # a function's come with its runs
 
     baseline = None if setup.expected else first
     expected = setup.expected
     if baseline:
         theirs = counterparts(setup, baseline.run)
         expected = {name: baseline.run.outputs[other].values for name, other in theirs.items()}
-    dtypes = [setup.originals[key].dtype for key in setup.inputs]
+    dtypes = [setup.originals[key].dtype for key in setup.call.inputs]
     outputs = {
         name: _first_look(setup, name, measured, expected.get(name), dtypes, options)
         for name in setup.outputs
@@ -132,7 +116,7 @@ def run_candidate(
         reason=reason,
         outputs=outputs,
         provisional=is_open and any(needs_measuring(setup, o, baseline) for o in outputs.values()),
-        printed=runner.printed,
+        printed=trial.printed,
         upload=measured.upload,
         kernel=measured.kernel,
         download=measured.download,
@@ -142,13 +126,12 @@ def run_candidate(
 def timed_awake(setup: Setup, run: RunReport) -> RunReport:
     """The run with new times, at its device's full clock."""
     call = setup.call
-    budget = FUNCTION_BUDGET if isinstance(call, FunctionCall) else None
+    budget = FUNCTION_BUDGET if setup.candidate.subject.is_host_code else None
     try:
-        runner = runner_for(setup, run.backend)
-        if isinstance(runner, FunctionTrial):
-            runner.warm_up(setup.originals)
+        trial = call.trial(run.backend)
+        trial.warm_up(setup.originals)
         registry.wake(run.backend)
-        timing = partial(measure, runner, setup.originals, call.read, call.written, False, budget)
+        timing = partial(measure, trial, setup.originals, call.read, call.written, False, budget)
         again = registry.by_one_clock(run.backend, timing)
     except KernelError as error:  # it faults only sometimes, which is worse than always
         reason = f"{type(error).__name__}: {error.message}"
@@ -162,14 +145,21 @@ def timed_awake(setup: Setup, run: RunReport) -> RunReport:
             provisional=False,
         )
     return replace(
-        run, upload=again.upload, kernel=again.kernel, download=again.download, clock=runner.clock
+        run, upload=again.upload, kernel=again.kernel, download=again.download, clock=trial.clock
     )
 
 
-def runner_for(setup: Setup, backend: str) -> FunctionTrial | ShaderTrial | Trial:
-    if isinstance(call := setup.call, FunctionCall):
-        return FunctionTrial(call, backend)
-    return ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
+def _with_facts(report: RunReport, trial: BaseTrial, name: str) -> RunReport:
+    return replace(
+        report,
+        warnings=trial.warnings,
+        notes=trial.notes(name),
+        beyond_portable=tuple(trial.beyond_portable),
+        listing=trial.listing,
+        extra_listings=dict(trial.extra_listings),
+        compile=trial.compile_seconds,
+        cached=trial.cached,
+    )
 
 
 def held_expected(setup: Setup, name: str) -> bool:
@@ -192,7 +182,7 @@ def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:
     return values.shape == others.shape and match(values, others, tolerance).mismatched is None
 
 
-def _without_leftovers(setup: Setup, runner: Runner, measured: Measurement) -> Measurement:
+def _without_leftovers(setup: Setup, trial: BaseTrial, measured: Measurement) -> Measurement:
     """An output that starts out right shows nothing, so the run must be seen to write it."""
     unwritten = dict(measured.unwritten)
     for name in setup.expected.keys() - setup.read_by_reference:
@@ -201,10 +191,10 @@ def _without_leftovers(setup: Setup, runner: Runner, measured: Measurement) -> M
             continue
         before = setup.originals[key]
         # A marker that serves as an index could crash a kernel that has no bounds checks.
-        unsafe = not (isinstance(subject, Function) or subject.settings.checked)
+        unsafe = not subject.settings.checked
         if before.any() and not (unsafe and before.dtype.kind != "f"):
             with suppress(KernelError):
-                kept = never_changed(runner, setup.originals, key) & (before != 0)
+                kept = never_changed(trial, setup.originals, key) & (before != 0)
                 unwritten |= {key: np.asarray(kept)} if kept.any() else {}
     return replace(measured, unwritten=unwritten)
 
@@ -239,7 +229,7 @@ def _first_look(
 
     tolerance = choose_tolerance(values, expected, dtypes, options.rtol, options.atol)
     report = match(values, expected, tolerance, unwritten, options.partial)
-    return replace(report, is_read=key in setup.inputs)
+    return replace(report, is_read=key in setup.call.inputs)
 
 
 def counterparts(setup: Setup, baseline: RunReport) -> Mapping[str, str]:

@@ -14,16 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.call import ShaderCall, ShaderTrial
-from playground.runtime.shaders.shader import Shader
-from playground.runtime.trial import Trial
 from playground.tensors.tensor import sync
 from playground.tools.comparison.call_context import tensors_in, without_fallback_warnings
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.copies import map_arrays, python_copy
-from playground.tools.comparison.functions import FunctionCall, FunctionTrial
-from playground.tools.comparison.measurement import Runner
+from playground.tools.comparison.functions import FunctionCall
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.report import Samples
 from playground.tools.sweeping.functions import WholeCall, tensor_inputs
@@ -64,15 +61,12 @@ def sample(timer: Timer) -> Samples:
 def kernel_timer(setup: Setup, backend: str) -> Timer | None:
     """None for a function on NumPy arrays, whose transfers are its own affair."""
     call = setup.call
-    runner: Runner
     if isinstance(call, FunctionCall):
         if not call.inputs or tensor_inputs(call) != call.inputs:
             return None
         if not call.subject.is_op:
             return partial(WholeCall(setup, call, backend).seconds, transfers=False)
-        runner = FunctionTrial(call, backend)
-    else:
-        runner = ShaderTrial(call) if isinstance(call, ShaderCall) else Trial(call, backend)
+    runner = call.trial(backend)
     runner.upload(setup.originals)
     updated = {name: setup.originals[name] for name in call.written & call.read}
 
@@ -88,7 +82,7 @@ def call_timer(setup: Setup, backend: str) -> Timer:
     subject = setup.candidate.subject
     if isinstance(setup.call, FunctionCall):
         return partial(WholeCall(setup, setup.call, backend).seconds, transfers=True)
-    assert isinstance(subject, Kernel | Shader)
+    assert isinstance(subject, BaseKernel)
     arrays, written = _host_arrays(setup), setup.call.written
     values = {**setup.values, **{name: arrays[key] for name, key in setup.storage.items()}}
     launch, args, kwargs = subject.on(backend), tuple[object, ...](), values

@@ -9,8 +9,8 @@ from typing import Any
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import registry
-from playground.runtime.kernel import Kernel, adopted
-from playground.runtime.shaders.shader import Shader
+from playground.runtime.base_kernel import BaseKernel
+from playground.runtime.kernel import adopted
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.experiment import checked_backends, checked_tolerance
 from playground.tools.comparison.interface import _subject, listed
@@ -51,7 +51,7 @@ def sweep(
     those of `pg.compare`.
     """
     try:
-        if not callable(inputs) or isinstance(inputs, Kernel | Shader):
+        if not callable(inputs) or isinstance(inputs, BaseKernel):
             message = f"inputs must be a function of the size, not {summary(inputs)}"
             raise LaunchError(message, hint=INPUTS_HINT)
         if not (ref is None or callable(ref)):

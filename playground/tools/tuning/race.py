@@ -13,10 +13,10 @@ from playground.compiler.diagnostics import KernelError
 from playground.compiler.diagnostics.errors import DeviceError
 from playground.devices import registry
 from playground.runtime.call import Call
+from playground.runtime.launchable import Arrays
 from playground.runtime.trial import Trial
 from playground.runtime.tuning.tuned import Timing
 from playground.tools.comparison.copies import host_copy
-from playground.tools.comparison.measurement import Arrays
 
 _MOST_ROUNDS = 41
 # The race ends once it has had this many rounds and has taken this many seconds.

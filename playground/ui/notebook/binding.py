@@ -6,7 +6,7 @@ import ast
 import inspect
 import itertools
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
-from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.shader import Shader
-from playground.tools.comparison.candidates import stored_by
+from playground.runtime.base_kernel import BaseKernel
 from playground.tools.comparison.copies import is_array_object
 from playground.ui.notebook.expressions import Expression, parse_call
 from playground.ui.notebook.scope import Scope
@@ -54,17 +52,17 @@ class _Given:
 
 
 def bind(
-    kernel: Kernel | Shader,
+    kernel: BaseKernel,
     arguments: Span | None,
     reference: Expression | None,
     partial: bool,
     scope: Scope,
     created: CreatedArrays,
 ) -> ArgumentBinding:
-    stored = stored_by(kernel)
+    stored = kernel.stored_parameters
     given = _given(kernel, arguments, stored, scope) if arguments else {}
     binding = ArgumentBinding()
-    for parameter in kernel.definition.parameters:
+    for parameter in kernel.parameters:
         name = parameter.name
         has_default = parameter.default is not inspect.Parameter.empty
         variable = given[name].variable if name in given else name
@@ -109,13 +107,30 @@ def bind(
                 arguments,
                 f"Use two names. To pass one array twice, make {variable} yourself first.",
             )
+    _take_structs(kernel, binding)
     return binding
 
 
-def _given(
-    kernel: Kernel | Shader, text: Span, stored: frozenset[str], scope: Scope
-) -> dict[str, _Given]:
-    names = [parameter.name for parameter in kernel.definition.parameters]
+def _take_structs(kernel: BaseKernel, binding: ArgumentBinding) -> None:
+    """A struct's own value comes before variables named like its fields, and after --args."""
+    for struct in kernel.structs:
+        if (whole := binding.values.get(struct)) is None:
+            continue
+        source = binding.origins[struct]
+        for name, value in kernel.fields_of(struct, whole).items():
+            if name == struct:
+                binding.values[name] = value
+            elif not binding.origins.get(name, "").startswith("--args"):
+                binding.values[name] = value
+                binding.origins[name] = f"field of {struct}" if value is not whole else source
+                binding.like_reference.discard(name)
+                binding.variables.pop(name, None)
+                binding.missing = [each for each in binding.missing if each != name]
+    binding.values = kernel.without_placeholders(binding.values)
+
+
+def _given(kernel: BaseKernel, text: Span, stored: Set[str], scope: Scope) -> dict[str, _Given]:
+    names = kernel.parameter_names
     signature = f"{kernel.__name__}({', '.join(names)})"
     given: dict[str, _Given] = {}
     for keyword, expression, unpacked in _pieces(parse_call(text), text, scope):

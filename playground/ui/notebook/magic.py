@@ -14,8 +14,8 @@ import numpy as np
 from playground.compiler.diagnostics import CompileError, KernelError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
 from playground.devices import host_memory
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel, adopted, kernel
-from playground.runtime.shaders.shader import Shader
 from playground.tools.comparison.candidates import Candidate, MissingOutputs
 from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
@@ -31,7 +31,7 @@ from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.rollback import Rollback
 from playground.ui.notebook.scope import Scope
 from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
-from playground.ui.notebook.wgsl_cells import define_shader, following_fields, take_structs
+from playground.ui.notebook.wgsl_cells import define_shader
 from playground.ui.notebook.write_back import (
     WriteBackLog,
     abandoned,
@@ -39,7 +39,6 @@ from playground.ui.notebook.write_back import (
     delivered_run,
     is_worth_showing,
     with_delivery_notes,
-    write_back,
 )
 from playground.ui.views.widget.lifetime import KEEPER
 from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
@@ -96,7 +95,6 @@ class KernelMagic:
             return self._grade(request, defined)
         name = defined.__name__
         try:
-            parameters = [parameter.name for parameter in defined.definition.parameters]
             if "--define" in request.flags:
                 return True
             binding = bind(
@@ -107,14 +105,13 @@ class KernelMagic:
                 self._scope,
                 self._created,
             )
-            if isinstance(defined, Shader):
-                take_structs(defined, binding)
-                parameters = [*binding.values, *binding.like_reference]
             notes += tuple(
                 f"{each} has its values back, which a failed run of this kernel had overwritten."
                 for each in self._leftovers.mend_inputs(defined, binding.values)
             )
-            reference = request.reference(parameters, binding.values, self._scope)
+            # A copy, or `last` would close a cycle that keeps large arrays alive after a rerun.
+            launched = copy.copy(defined)
+            reference = request.reference(launched, binding, self._scope)
         finally:
             # Only now, because the flags may use a variable or function that had this name.
             self._scope.variables[name] = defined
@@ -123,22 +120,17 @@ class KernelMagic:
             return False
 
         options = request.options(binding.values, binding.like_reference, self._scope)
-        # A copy, or `last` would close a cycle that keeps large arrays alive after the next run.
-        candidate = Candidate(
-            copy.copy(defined), binding.values, None, frozenset(binding.like_reference)
-        )
+        candidate = Candidate(launched, binding.values, None, frozenset(binding.like_reference))
         experiment = Experiment((candidate,), reference, options, binding.origins, notes)
-        if isinstance(defined, Kernel):
-            cell_text = WgslCell(copy.copy(defined), request, binding.variables, self._scope)
+        if isinstance(launched, Kernel):
+            cell_text = WgslCell(launched, request, binding.variables, self._scope)
             experiment = replace(experiment, wgsl_cell=cell_text)
-        elif reference:
-            experiment = replace(experiment, reference=following_fields(defined, reference))
         KEEPER.watch(defined)
         with self._leftovers.taken_back(experiment) as experiment:
             return self._conduct(cell, defined, experiment, binding)
 
     def _conduct(
-        self, cell: Cell, defined: Kernel | Shader, experiment: Experiment, binding: ArgumentBinding
+        self, cell: Cell, defined: BaseKernel, experiment: Experiment, binding: ArgumentBinding
     ) -> bool:
         # A warning about these would have to stand above the widget.
         warns = bool(self._replaced_kernels(binding))
@@ -154,7 +146,7 @@ class KernelMagic:
                 self._report_missing(defined, [binding.variables[each] for each in missing.names])
                 return False
             except CompileError as error:
-                self._scope.variables[defined.__name__] = Kernel._failed(defined.__name__, error)
+                self._scope.variables[defined.__name__] = Kernel.failed(defined.__name__, error)
                 raise
             print(whole_lines(printed_text(outcome.report.runs) or ""), end="", flush=True)
             whole = bool(experiment.options.check)
@@ -180,7 +172,7 @@ class KernelMagic:
         try:
             grade = exercises.graded(task, copy.copy(defined), request)
         except CompileError as error:
-            self._scope.variables[name] = Kernel._failed(name, error)
+            self._scope.variables[name] = Kernel.failed(name, error)
             raise
         if (comparison := grade.comparison()) is not None:
             KEEPER.watch(defined)
@@ -206,7 +198,7 @@ class KernelMagic:
             # The kernel of an earlier run must not go on answering to this name.
             if name is not None:
                 failure = error if isinstance(error, KernelError) else _undefined(name, error)
-                self._scope.variables[name] = Kernel._failed(name, failure)
+                self._scope.variables[name] = Kernel.failed(name, failure)
             raise
         notes = tuple(uncalled_helpers(module, node, request.names))
         replaced = self._scope.holds_data(name) and callable(self._scope.variables[name])
@@ -222,7 +214,7 @@ class KernelMagic:
     def _conclude(
         self,
         cell: Cell,
-        defined: Kernel | Shader,
+        defined: BaseKernel,
         experiment: Experiment,
         outcome: ExperimentOutcome,
         binding: ArgumentBinding,
@@ -254,7 +246,7 @@ class KernelMagic:
     ) -> None:
         (setup,), failed = outcome.setups, delivered_run(outcome).verdict == "fail"
         for name, values in delivered(outcome).items():
-            write_back(setup, name, values)
+            setup.call.write_back(name, values)
             if name not in binding.variables:
                 self._leftovers.remember(experiment, setup, name, values, failed)
         for parameter, variable in binding.variables.items():
@@ -265,7 +257,7 @@ class KernelMagic:
 
     def _replaced_kernels(self, binding: ArgumentBinding) -> list[str]:
         held = ((name, self._scope.variables.get(name)) for name in binding.variables.values())
-        return [name for name, value in held if isinstance(value, Kernel | Shader)]
+        return [name for name, value in held if isinstance(value, BaseKernel)]
 
     def _output(self) -> Output:
         if getattr(self._shell, "kernel", None) is None:
@@ -274,7 +266,7 @@ class KernelMagic:
         metadata = (message or {}).get("metadata", {})
         return NotebookOutput(metadata.get("cellId") or metadata.get("colab", {}).get("cell_id"))
 
-    def _report_missing(self, defined: Kernel | Shader, names: Sequence[str]) -> None:
+    def _report_missing(self, defined: BaseKernel, names: Sequence[str]) -> None:
         have = "has" if len(names) == 1 else "have"
         print(f"Defined {defined.__name__} but did not run it: {', '.join(names)} {have} no value.")
         known = [name for name in self._scope.variables if self._scope.defines(name)]

@@ -11,9 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.foreign import as_array, is_foreign
-from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.shader import Shader
 from playground.tools.comparison.copies import (
     holding,
     is_array,
@@ -25,11 +24,12 @@ from playground.tools.comparison.copies import (
 from playground.tools.comparison.experiment import checked_backends, checked_tolerance
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
+from playground.ui.notebook.binding import ArgumentBinding
 from playground.ui.notebook.expressions import Expression, parse_call
 from playground.ui.notebook.flags import listed_names, parse_flags
 from playground.ui.notebook.scope import Scope
 
-_Subject = TypeVar("_Subject", Kernel, Shader)
+_Subject = TypeVar("_Subject", bound=BaseKernel)
 _LAUNCH = ("--grid", "--block", "--over")
 _EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
 
@@ -60,19 +60,18 @@ class CellRequest:
         return cls(flags, expressions, frozenset(names))
 
     def configure(self, kernel: _Subject, scope: Scope) -> _Subject:
-        for flag in _LAUNCH:
-            if flag in self.expressions:
-                at_launch = _at_launch(self.expressions[flag], scope)
-                kernel = getattr(kernel, flag.removeprefix("--"))(at_launch)
+        given = (flag for flag in _LAUNCH if flag in self.expressions)
+        kernel = kernel.configured(**{f[2:]: _at_launch(self.expressions[f], scope) for f in given})
         return kernel.unchecked() if "--unchecked" in self.flags else kernel
 
     def reference(
-        self, parameters: Collection[str], values: Mapping[str, object], scope: Scope
+        self, kernel: BaseKernel, binding: ArgumentBinding, scope: Scope
     ) -> Reference | None:
         """It keeps the variables that it reads as they are now, for the controls' sake."""
         expression = self.expressions.get("--ref")
         if expression is None:
             return None
+        values = binding.values
         zeroed = [values[name] for name in self._zero() if _can_be_array(values.get(name))]
 
         def kept(value: object) -> object:
@@ -81,13 +80,15 @@ class CellRequest:
                 return _zeros_like(value)
             return python_copy(value) if is_array_object(value) else map_arrays(kept, value)
 
-        variables = scope.look_up(expression.names - set(parameters))
+        variables = scope.look_up(expression.names - {*values, *binding.like_reference})
         constants = {name: kept(value) for name, value in variables.items()}
         computes = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare
         timed = any(isinstance(node, computes) for node in ast.walk(expression.node))
+        # A reference that names a struct sees what the controls have made of its fields.
+        fields = (kernel.structs[name] for name in expression.names & kernel.structs.keys())
         return Reference(
-            lambda values: expression.evaluate(scope, values),
-            expression.names,
+            lambda values: expression.evaluate(scope, kernel.with_structs(values)),
+            expression.names.union(*fields),
             constants,
             expression.span.text,
             expression.span,

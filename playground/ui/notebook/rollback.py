@@ -7,8 +7,8 @@ import unicodedata
 from types import FunctionType
 
 from playground.compiler.diagnostics import CompileError
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.shader import Shader
 from playground.ui.notebook.cell import NAME_PREFIX, Cell
 from playground.ui.notebook.scope import Scope
 
@@ -40,14 +40,14 @@ class Rollback:
             # It would take what has been put back for its helpers.
             message = f"{kernel} is not defined, because its cell failed"
             failure = CompileError(message, hint="Mend that cell and run it again.")
-            self._variables[kernel] = Kernel._failed(kernel, failure)
+            self._variables[kernel] = Kernel.failed(kernel, failure)
         return list(replaced)
 
 
 def _is_older_version(name: str, value: object, is_kernel: bool) -> bool:
     """Whether it is what a kernel cell makes, which the next run is meant to replace."""
-    if is_kernel or isinstance(value, Kernel | Shader):
-        return isinstance(value, Kernel | Shader)
+    if is_kernel or isinstance(value, BaseKernel):
+        return isinstance(value, BaseKernel)
     if isinstance(value, type):
         return (value.__module__, value.__name__) == ("__main__", name)
     is_numba = type(value).__module__.startswith("numba.")

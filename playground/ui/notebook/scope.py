@@ -8,8 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from playground.compiler.language import NAMES
-from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.shader import Shader
+from playground.runtime.base_kernel import BaseKernel
 
 
 class Scope:
@@ -32,9 +31,7 @@ class Scope:
 
     def holds_data(self, name: str) -> bool:
         """Whether the variable can be a run-time argument, as a kernel or a module cannot."""
-        return self.defines(name) and not isinstance(
-            self.variables[name], Kernel | Shader | ModuleType
-        )
+        return self.defines(name) and not isinstance(self.variables[name], BaseKernel | ModuleType)
 
     def language_names(self, names: Iterable[str]) -> dict[str, object]:
         """Those of the names that mean the language's here. A kernel hides none of them."""
@@ -43,7 +40,7 @@ class Scope:
             for name in names
             if name in NAMES
             and not hasattr(builtins, name)
-            and (name not in self.variables or isinstance(self.variables[name], Kernel | Shader))
+            and (name not in self.variables or isinstance(self.variables[name], BaseKernel))
         }
 
     def look_up(self, names: frozenset[str]) -> dict[str, object]:

@@ -19,16 +19,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
 from playground.devices import registry
 from playground.runtime.arguments import is_writable
-from playground.runtime.call import Call
-from playground.runtime.foreign import note_write
-from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.call import ShaderCall
-from playground.runtime.shaders.shader import Shader
-from playground.tools.comparison.candidates import Setup, prepare, stored_by
+from playground.runtime.base_kernel import BaseKernel
+from playground.runtime.launchable import BoundCall
+from playground.tools.comparison.candidates import Setup, prepare
 from playground.tools.comparison.copies import array_view, host_copy
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome
 from playground.tools.comparison.reference import Expectation
@@ -78,13 +73,6 @@ def delivered(outcome: ExperimentOutcome) -> dict[str, NDArray[Any]]:
     results |= {name: run.outputs[name].values for name in written}
     kept = setup.read_by_reference if run.verdict == "fail" else ()
     return {name: values for name, values in results.items() if name not in kept}
-
-
-def write_back(setup: Setup, name: str, values: NDArray[Any]) -> None:
-    target: Any = setup.call.arrays[setup.storage[name]]
-    if is_writable(target):
-        target[...] = values
-        note_write(target)
 
 
 def with_delivery_notes(outcome: ExperimentOutcome) -> ExperimentOutcome:
@@ -167,13 +155,13 @@ class WriteBackLog:
             if record.owner() is owner and (room := room - record.before.nbytes) < 0:
                 self._records.pop(place, None)
 
-    def mend_inputs(self, kernel: Kernel | Shader, values: Mapping[str, object]) -> list[str]:
+    def mend_inputs(self, kernel: BaseKernel, values: Mapping[str, object]) -> list[str]:
         """Undoes what a failed run of this kernel wrote into arrays that it no longer writes.
 
         The store was then a slip, such as `x[i] = y[i]` for `y[i] = x[i]`. It gives their names.
         """
         mended = []
-        for name in values.keys() - stored_by(kernel) if self._records else ():
+        for name in values.keys() - kernel.stored_parameters if self._records else ():
             record = self._records.get(place := _identity(values[name])[1])
             if record and record.overwritten is not None and record.kernel == kernel.__name__:
                 array: Any = array_view(values[name])
@@ -216,7 +204,7 @@ class WriteBackLog:
             return {}, None, []
         try:
             if not candidate.created:  # most cells stop here, before the reference is evaluated
-                call = candidate.subject.prepare(candidate.values)  # type: ignore[call-arg]
+                call = candidate.subject.prepare(candidate.values)
                 records = {n: r for n, r in records.items() if _carries(call, n, options.partial)}
             arrays = candidate.arrays()
             records = {
@@ -285,21 +273,14 @@ def goes_on(setup: Setup, name: str) -> bool:
     return updated and (name not in setup.expected or name in setup.read_by_reference)
 
 
-def _carries(call: Any, name: str, partial: bool) -> bool:
+def _carries(call: BoundCall, name: str, partial: bool) -> bool:
     """Whether what the array holds before a run can show in it afterwards."""
     key = call.aliases.get(name, name)
     return key in call.written and (partial or key in call.read)
 
 
 def _only_atomics(setup: Setup, name: str) -> bool:
-    call, key = setup.call, setup.storage[name]
-    if isinstance(call, ShaderCall):
-        return any(slot.name == key and slot.field.atomic for slot in call.interface.slots)
-    assert isinstance(call, Call)
-    accesses = (
-        each for each in walk.accesses(call.kernel) if each.array.storage in call.kernel.arrays
-    )
-    return all(isinstance(each, ir.Atomic) for each in accesses if each.array.name == key)
+    return setup.call.is_accumulator(setup.storage[name])
 
 
 def _identity(value: Any) -> tuple[object, object]:

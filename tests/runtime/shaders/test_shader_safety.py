@@ -132,7 +132,7 @@ def test_an_endless_loop_ends(shader, y, small_budget, loop):
 
 def test_a_long_loop_is_right_or_raises(shader, y, small_budget):
     k = shader(Y, "for (var n = 0u; n < 70000 + i; n++) { y[i] = y[i] % 1000003 + 1; }").unchecked()
-    if registry.usable("wgsl").handwritten.loop_cap:
+    if registry.usable("wgsl").handwritten.features.loop_cap:
         with pytest.raises(pg.KernelError, match="loop cap of 65,535"):
             k(y)
     else:

@@ -51,6 +51,8 @@ class Features:
     indexes_vectors: bool = False
     # FXC runs a loop of known length while it compiles, which inside other loops takes minutes.
     simulates_loops: bool = False
+    # GLSL's rules place a struct's fields in a buffer, and they differ from WGSL's.
+    glsl_layouts: bool = False
 
     def in_words(self, type: Type) -> bool:
         """Whether values of the type are held as a low and a high word."""

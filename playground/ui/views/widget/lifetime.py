@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from playground.devices import host_memory
+from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
-from playground.runtime.shaders.shader import Shader
 from playground.tools.comparison.report import Report
 from playground.tools.comparison.result import Comparison, Footprint
 
@@ -89,7 +89,7 @@ class Keeper:
             sizes = {owner: size for e in self._entries for owner, size in e.footprint().items()}
         return sum(sizes.values())
 
-    def watch(self, kernel: Kernel | Shader) -> None:
+    def watch(self, kernel: BaseKernel) -> None:
         """Comes before its cell runs, so that its `last` is never released before its widget."""
         held = weakref.ref(kernel)
 
