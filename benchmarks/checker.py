@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 
 import playground as pg
-from benchmarks.timing import race, wall
+from benchmarks.timing import print_ratios
 from playground import barrier, exp, f32, global_idx, index, shared, thread_idx
+from playground.runtime.timing import Budget, interleave
+from playground.tools.bench.ratios import wall
 
 # Numba reads this when it is first imported, and `playground` imports it only for a `cpu` launch.
 os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
@@ -83,8 +85,8 @@ def beside_numba(rounds: int = 5) -> None:
     np.testing.assert_allclose(c, a @ b, atol=1e-4)
     print(f"Tiled matmul, {SIDE} x {SIDE}, with all our checks. Numba's simulator checks no races.")
     peers = {"Numba's simulator": wall(lambda: theirs(a, b, c))}
-    race("compiling included", wall(lambda: ours(pg.kernel(matmul)), 0.2), peers, rounds)
-    race("already compiled", wall(lambda: ours(compiled), 0.2), peers, rounds)
+    print_ratios("compiling included", wall(lambda: ours(pg.kernel(matmul)), 0.2), peers, rounds)
+    print_ratios("already compiled", wall(lambda: ours(compiled), 0.2), peers, rounds)
 
 
 def peak_bytes(x: Any, y: Any) -> int:
@@ -104,13 +106,13 @@ def growth(rounds: int = 5) -> None:
     arguments = [(x, np.zeros_like(x)) for x in inputs]
     peaks = [peak_bytes(x, y) for x, y in arguments]
     timers = [wall(partial(pg.check, sigmoid, x, y)) for x, y in arguments]
-    samples = [[timer() for timer in timers] for _ in range(rounds)]
+    samples = interleave(dict(enumerate(timers)), Budget(rounds))
     print("\nSigmoid by element, already compiled")
     for k, (size, peak) in enumerate(zip(SIZES, peaks, strict=True)):
-        seconds = statistics.median(times[k] for times in samples)
+        seconds = samples[k].median
         line = f"    {size:,} threads: {seconds:.3f} s, {peak / 1e6:,.0f} MB at the peak"
         if k:
-            ratios = [times[k] / times[k - 1] for times in samples]
+            ratios = np.divide(samples[k].times, samples[k - 1].times).tolist()
             low, middle, high = statistics.quantiles(ratios, n=4)
             line += f", {middle:.1f} times as long as the row above ({low:.1f} to {high:.1f})"
         print(line)

@@ -14,9 +14,11 @@ import numpy as np
 from numba import float32
 
 import playground as pg
-from benchmarks.timing import Timer, queued, race
+from benchmarks.timing import print_ratios
 from playground.devices import registry
+from playground.runtime.timing import Timer
 from playground.tools.bench.peers.with_numba_cuda import usable_cuda
+from playground.tools.bench.ratios import queued
 
 TILE = 16
 SIZES = (4096, 3001)
@@ -75,7 +77,7 @@ def main(sizes: list[int]) -> None:
             peers = {"Numba-CUDA": verified(theirs, peer[title], *on_theirs)} if theirs else {}
             for checks, variant in {"checked": kernel, "unchecked": kernel.unchecked()}.items():
                 timer = verified(pg.cuda, variant, *on_ours)
-                race(f"{size}, {title}, {checks}", timer, peers, rounds=7)
+                print_ratios(f"{size}, {title}, {checks}", timer, peers, rounds=7)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,10 @@ from functools import partial
 from pathlib import Path
 
 from playground.devices import registry
+from playground.runtime.timing import Timer
 from playground.tools.bench import ours, worker
 from playground.tools.bench.cases import CASES
-from playground.tools.bench.racing import Timer, race
+from playground.tools.bench.ratios import against_peers
 
 _MARK = "answer: "
 
@@ -37,7 +38,7 @@ def serve(backend: str, threads: int) -> None:
             work = ours.prepare(name, case.inputs(tuple(map(int, size))), backend)
             timers |= {"device": work.on_device} if work.on_device else {}
             timers["host"] = worker._host_timer(case, settings, work)
-            registry.wake(backend)
+            registry.find(backend).wake()
             answer = " ".join(timers)
         else:
             answer = str(timers[name]())
@@ -96,7 +97,9 @@ def main() -> None:
                 continue
             for clock in this(request).split():
                 timers = {"this": partial(_seconds, this, clock)}
-                seconds, ratios = race(partial(_seconds, other, clock), timers, options.rounds)
+                seconds, ratios = against_peers(
+                    partial(_seconds, other, clock), timers, options.rounds
+                )
                 row = f"{case.name} {shape}, {clock}"
                 print(f"{row:45} {seconds * 1e3:9.3f} ms  {ratios['this']}", flush=True)
 

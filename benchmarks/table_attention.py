@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 import playground as pg
-from benchmarks.timing import Timer, race, wall
+from benchmarks.timing import print_ratios
 from playground import ops
 from playground.devices import registry
 from playground.runtime.device_array import DeviceArray
+from playground.runtime.timing import Timer
 from playground.tensors.operations import Work, operation
-from playground.tensors.ops.lookup_attention import attend
-from playground.tensors.ops.lookup_attention import Palette, cluster
+from playground.tensors.ops.lookup_attention import Palette, attend, cluster
+from playground.tools.bench.ratios import wall
 
 Floats = NDArray[np.floating[Any]]
 random = np.random.default_rng(0)
@@ -115,8 +116,8 @@ def report_speed(backend: str, rows: int, depth: int, rounds: int) -> None:
 
     np.testing.assert_array_equal(without_clustering().numpy(), whole().numpy())
     exact = {"ops.attention": timed(lambda: ops.attention(q, k, v))}
-    race(f"{rows:,} rows, clustering included", timed(whole), exact, rounds)
-    race(f"{rows:,} rows, clustering excluded", timed(without_clustering), exact, rounds)
+    print_ratios(f"{rows:,} rows, clustering included", timed(whole), exact, rounds)
+    print_ratios(f"{rows:,} rows, clustering excluded", timed(without_clustering), exact, rounds)
 
 
 def main() -> None:

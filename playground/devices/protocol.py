@@ -19,7 +19,7 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, LaunchValue, Triple
 from playground.compiler.passes.printing import Log
 
-DEVICE_CLOCK = "device timestamps"  # as `Device.clock` names it
+DEVICE_CLOCK, HOST_CLOCK = "device timestamps", "host clock"  # as `Device.clock` names them
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
 
@@ -225,7 +225,7 @@ class Device(abc.ABC):
 
     def clock(self) -> str:
         """What `measure` reads."""
-        return "host clock"
+        return HOST_CLOCK
 
     def clock_note(self) -> str | None:
         """What a reader of its times must know, if it has had to give up its own clock."""

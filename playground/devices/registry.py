@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import cast
 
 from playground.compiler.diagnostics import LaunchError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
@@ -16,7 +15,6 @@ from playground.devices.protocol import Device, Hardware, Kind, Limits
 from playground.devices.sim.device import SimDevice
 from playground.devices.wgsl.device import WgslDevice
 
-_T = TypeVar("_T")
 # Making a device is cheap: each opens its driver, and imports its libraries, on first use.
 DEVICES: dict[str, Device] = {
     device.name: device for device in (WgslDevice(), CpuDevice(), SimDevice())
@@ -95,28 +93,9 @@ def simulator() -> SimDevice:
     return cast(SimDevice, DEVICES["sim"])
 
 
-def is_downclocked(name: str) -> bool:
-    return not unavailable(name) and find(name).is_downclocked()
-
-
-def wake(name: str) -> None:
-    if not unavailable(name):
-        find(name).wake()
-
-
 def refuse_if_busy(name: str) -> None:
     if reason := find(name).why_busy():
         raise DeviceError(reason, hint=_BUSY_HINT)
-
-
-def clock_note(name: str) -> str | None:
-    return find(name).clock_note()
-
-
-def by_one_clock(name: str, measure: Callable[[], _T]) -> _T:
-    """Measures again if the back end gave up its own clock on the way."""
-    note, result = clock_note(name), measure()
-    return result if clock_note(name) == note else measure()
 
 
 def chosen_name() -> str | None:

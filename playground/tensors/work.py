@@ -24,7 +24,7 @@ from playground.tensors import places
 from playground.tensors.chain import Chain
 from playground.tensors.graph import Node
 from playground.tensors.layout import Layout, Shape
-from playground.tensors.writer import fed_kernel, whole_kernel
+from playground.tensors.writer import Written, fed_kernel, whole_kernel
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Launched:
     call: Call
     backend: Device
     nodes: tuple[Node, ...]
+    fused: tuple[Chain, Written] | None  # if its kernel was generated from a chain
 
 
 @dataclass
@@ -99,7 +100,7 @@ class Work:
         )
         written = fed_kernel(chain, definition, name)
         del values[name]
-        self._run_written(written.compiler, values | written.arguments(chain, arrays), *sizes)
+        self._run_written(chain, written, values | written.arguments(chain, arrays), *sizes)
 
     def here(self, array: DeviceArray | None) -> DeviceArray:
         assert array is not None
@@ -113,11 +114,13 @@ class Work:
         arrays = [self.here(node.array) for node in chain.inputs]
         written = whole_kernel(chain, outputs[0].size, into)
         values = written.arguments(chain, arrays, outputs)
-        self._run_written(written.compiler, values, written.shape)
+        self._run_written(chain, written, values, written.shape)
 
-    def _run_written(self, compiler: Compiler, values: Mapping[str, object], *sizes: Any) -> None:
-        make = partial(self._call, compiler, values, *sizes)
-        self._run(compiler, (*sizes, *values), [*values.values()], make)
+    def _run_written(
+        self, chain: Chain, written: Written, values: Mapping[str, object], *sizes: Any
+    ) -> None:
+        make = partial(self._call, written.compiler, values, *sizes)
+        self._run(written.compiler, (*sizes, *values), [*values.values()], make, (chain, written))
 
     def _call(self, compiler: Compiler, values: Mapping[str, object], *sizes: Any) -> Call:
         # The indices are ours, and the simulator checks them in any case.
@@ -128,7 +131,12 @@ class Work:
         return call
 
     def _run(
-        self, compiler: Compiler, how: Hashable, arguments: Sequence[Any], make: Callable[[], Call]
+        self,
+        compiler: Compiler,
+        how: Hashable,
+        arguments: Sequence[Any],
+        make: Callable[[], Call],
+        fused: tuple[Chain, Written] | None = None,
     ) -> None:
         """`how` holds all that decides the call beside the arguments, such as their names."""
         backend, similar = self.device, None if self._journal else repeat_key(arguments)
@@ -141,7 +149,7 @@ class Work:
             if not self._dry:
                 call.run()
             if self._journal:
-                self._journal.launches.append(Launched(call, backend, tuple(self._nodes)))
+                self._journal.launches.append(Launched(call, backend, tuple(self._nodes), fused))
             if self._dry:
                 return
             if similar is not None and (repeat := call.repeat(arguments, DeviceArray)):

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 from launch_log import watching
 
+from playground.devices import registry
+from playground.tools import roofline
 from playground.tools.bench import cases, driver, ours, worker
 from playground.tools.bench.cases import CASES
 from playground.tools.bench.peers import with_numpy
-from playground.tools.bench.racing import race
-from playground.tools.roofline import Ceilings, ceilings
+from playground.tools.bench.ratios import against_peers
 from playground.ui.cli import main
 
 
@@ -22,7 +23,7 @@ from playground.ui.cli import main
 def rows(monkeypatch):
     """Runs a quick heat in this process, with only the peers that are always installed."""
     monkeypatch.setattr(worker, "_PEERS", ("numpy", "wgpu"))
-    monkeypatch.setattr(worker, "ceilings", lambda backend: Ceilings(1, 1))
+    monkeypatch.setattr(roofline, "measure", lambda backend: roofline.Roof(1, 1, 1))
     monkeypatch.setattr(worker.registry, "set_threads", lambda count: None)
     monkeypatch.setattr(cases, "HEAT_STEPS", 3)
     monkeypatch.setattr(cases, "SCALARS", 3)
@@ -89,7 +90,7 @@ def test_a_peer_that_is_wrong_or_broken_is_left_out(rows, monkeypatch):
 
 def test_ratios_are_taken_turn_by_turn_after_a_warm_up():
     own, theirs = iter([99, 1, 10, 100]), iter([1, 2, 30, 400])
-    seconds, ratios = race(own.__next__, {"peer": theirs.__next__}, rounds=3)
+    seconds, ratios = against_peers(own.__next__, {"peer": theirs.__next__}, rounds=3)
     assert seconds == 10 and str(ratios["peer"]) == "3.00 (2.50 to 3.50)"
 
 
@@ -132,8 +133,8 @@ def test_bad_input_is_refused_before_anything_is_timed(arguments, message, capsy
     assert message in capsys.readouterr().err
 
 
-def test_the_roofline_is_the_lower_of_its_ceilings():
-    measured = ceilings("cpu")
-    ridge = measured.arithmetic / measured.bandwidth
-    assert measured.attainable(ridge / 4) == pytest.approx(measured.arithmetic / 4)
-    assert measured.attainable(4 * ridge) == measured.arithmetic and ceilings("cpu") is measured
+def test_a_roof_is_measured_once_and_its_ridge_is_where_its_ceilings_meet():
+    hardware = registry.hardware("cpu").name
+    roof = roofline.roof_of("cpu", hardware)
+    assert roof.bandwidth * roof.ridge == pytest.approx(roof.arithmetic) and roof.overhead > 0
+    assert roofline.roof_of("cpu", hardware) is roof

@@ -14,7 +14,8 @@ from manual import examples
 
 import playground as pg
 from playground.devices import registry
-from playground.tools.comparison.report import Samples
+from playground.runtime import timing
+from playground.runtime.timing import Samples
 from playground.tools.sweeping import clocks, cost_estimate, functions
 from playground.tools.sweeping.records import Point, Series, Survey
 from playground.tools.sweeping.result import Sweep
@@ -62,7 +63,7 @@ def spread(seconds):
 def stopwatch(monkeypatch):
     """Each timer runs once, and is said to take 100 µs."""
 
-    def run_once(timer):
+    def run_once(timer, *device, **clock):
         timer()
         return spread(1e-4)
 
@@ -211,7 +212,7 @@ def test_a_total_is_a_plain_call_with_the_layout_and_values_given(monkeypatch):
 
 def test_the_first_run_is_in_no_point_and_slow_work_still_has_a_spread(monkeypatch):
     times, now = iter([99, 1, 3, 2]), iter(range(100))
-    monkeypatch.setattr(clocks, "perf_counter", lambda: next(now))
+    monkeypatch.setattr(timing, "perf_counter", lambda: next(now))
     assert sample(lambda: next(times)) == Samples(2, 1.5, 2.5, 3)
 
 
@@ -236,7 +237,7 @@ def test_functions_and_ops(monkeypatch):
     monkeypatch.setattr(functions, "perf_counter", lambda: now[-1])
     monkeypatch.setattr(functions, "tensor", costing(1, pg.tensor))
     monkeypatch.setattr(pg.Tensor, "numpy", costing(10, numpy))
-    monkeypatch.setattr(clocks, "sample", lambda timer: spread(timer()))
+    monkeypatch.setattr(clocks, "sample", lambda timer, *device, **clock: spread(timer()))
     entries = {"tensors": lambda a: a.sum(), "op": pg.ops.sum}
     result = sweep(entries, lambda n: (pg.tensor(inputs(n)[0], on="sim"),), [10], ref=None)
     assert [(row["status"], row["total"]) for row in result.rows] == [("agree", 11)] * 2
@@ -244,7 +245,7 @@ def test_functions_and_ops(monkeypatch):
 
 
 def test_a_slow_series_stops_and_a_slow_reference_still_checks(monkeypatch):
-    def slow_if(timer):
+    def slow_if(timer, *device, **clock):
         with watching("sim") as seen:
             timer()
         return spread(1e-4 if any("20" in text for text in seen.launched) else 0.3)

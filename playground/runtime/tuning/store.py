@@ -6,7 +6,7 @@ import json
 import math
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from playground.compiler.frontend.signature import fingerprint
@@ -16,13 +16,34 @@ from playground.devices.disk import FOLDER_VARIABLE, Store
 from playground.runtime.kernel import Kernel
 from playground.runtime.tuning.key import Key, likeness
 from playground.runtime.tuning.space import Choices, Config, make_space
-from playground.runtime.tuning.tuned import Record, Timing, TunedKernel
+from playground.runtime.tuning.tuned import TunedKernel
 
 _VERSION = 1
 _DIGEST = "[0-9a-f]" * 24
 
 _answers: Cache[Hashable, Config] = Cache(1024)  # of `remembered`; an empty one stands for a miss
 _writes = 0
+
+
+@dataclass(frozen=True)
+class StoredTime:
+    """The median and the quartiles of a candidate's runs, in seconds."""
+
+    seconds: float
+    low: float
+    high: float
+    runs: int
+    dropped: bool  # so far behind that it was left out of the later rounds
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is remembered. Candidates go by their labels."""
+
+    winner: str
+    timings: Mapping[str, StoredTime]
+    rejections: Mapping[str, str]
+    arguments: str  # the arrays that were timed, in words
 
 
 def writes() -> int:
@@ -116,7 +137,7 @@ def _record(data: Any, stem: str, key: Key) -> Record | None:
     version = data["version"]
     if type(version) is not int or version != _VERSION or data["key"] != stem:
         return None
-    timings = {label: Timing(**fields) for label, fields in data["timings"].items()}
+    timings = {label: StoredTime(**fields) for label, fields in data["timings"].items()}
     record = Record(data["winner"], timings, data["rejections"], data["arguments"])
     sound = (
         sorted([*timings, *record.rejections]) == sorted(key.labels)
@@ -128,7 +149,7 @@ def _record(data: Any, stem: str, key: Key) -> Record | None:
     return record if sound else None
 
 
-def _is_sound(timing: Timing) -> bool:
+def _is_sound(timing: StoredTime) -> bool:
     return (
         all(type(time) is float for time in (timing.low, timing.seconds, timing.high))
         and 0 <= timing.low <= timing.seconds <= timing.high < math.inf

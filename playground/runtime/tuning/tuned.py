@@ -17,27 +17,6 @@ Status = Literal["best", "timed", "dropped", "rejected"]
 
 
 @dataclass(frozen=True)
-class Timing:
-    """The median and the quartiles of a candidate's runs, in seconds."""
-
-    seconds: float
-    low: float
-    high: float
-    runs: int
-    dropped: bool  # so far behind that it sat out the later rounds
-
-
-@dataclass(frozen=True)
-class Record:
-    """What is remembered. Candidates go by their labels."""
-
-    winner: str
-    timings: Mapping[str, Timing]
-    rejections: Mapping[str, str]
-    arguments: str  # the arrays that were timed, in words
-
-
-@dataclass(frozen=True)
 class Result:
     """How one candidate fared. A rejected one has a reason, and no times."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from playground.tools.bench.racing import Timer
+from playground.runtime.timing import Timer
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]

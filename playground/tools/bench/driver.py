@@ -13,7 +13,7 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
-from playground.tools.bench.racing import Ratio
+from playground.tools.bench.ratios import Ratio
 from playground.tools.bench.worker import MARK, Heat
 
 VERSION = 1

@@ -18,10 +18,11 @@ import numpy as np
 
 from playground.compiler.diagnostics import KernelError
 from playground.devices import registry
+from playground.runtime.timing import Timer
+from playground.tools import roofline
 from playground.tools.bench import ours
 from playground.tools.bench.cases import CASES, Array, Case, Shape, Work
-from playground.tools.bench.racing import Timer, queued, race, wall
-from playground.tools.roofline import ceilings
+from playground.tools.bench.ratios import against_peers, queued, wall
 
 MARK = "playground bench: "  # starts each line of results, since peers print too
 _PEERS = ("numpy", "numba", "torch", "triton", "numba_cuda", "taichi", "warp", "wgpu")
@@ -46,7 +47,7 @@ def run(heat: Heat) -> Iterator[dict[str, Any]]:
     """First what the device is, and then a row for each case, size and clock."""
     if heat.threads:
         registry.set_threads(heat.threads)
-    yield {"device": registry.hardware(heat.backend).name, **asdict(ceilings(heat.backend))}
+    yield {"device": registry.hardware(heat.backend).name, **asdict(roofline.measure(heat.backend))}
     for case in CASES:
         shapes = case.on_cpu if heat.threads else case.on_gpu
         if case.name in heat.names:
@@ -70,8 +71,9 @@ def _rows(heat: Heat, case: Case, shape: Shape) -> Iterator[dict[str, Any]]:
     for clock, timer_of in clocks.items():
         if timer := timer_of(own):
             timers = {name: found for name, work in peers.items() if (found := timer_of(work))}
-            registry.wake(heat.backend)
-            seconds, ratios = race(timer, timers, rounds=3 if heat.quick else 9)
+            seconds, ratios = against_peers(
+                timer, timers, 3 if heat.quick else 9, registry.find(heat.backend)
+            )
             by_peer = {name: asdict(ratio) for name, ratio in ratios.items()}
             yield {
                 **row,

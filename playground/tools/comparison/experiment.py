@@ -16,12 +16,13 @@ from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.compiler.frontend.signature import settled
 from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK
+from playground.runtime.timing import Samples
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
 from playground.tools.comparison.candidates import Candidate, Setup, cleared, prepare, retargeted
 from playground.tools.comparison.checks import Progress, carried_out, judged, planned
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
-from playground.tools.comparison.report import Argument, Control, Report, RunReport, Samples
+from playground.tools.comparison.report import Argument, Control, Report, RunReport
 from playground.tools.comparison.result import Comparison, RunKey
 from playground.tools.comparison.running import (
     Baseline,
@@ -35,7 +36,7 @@ from playground.tools.comparison.verdict import notes_on_output
 _WAKES_IT = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
 # The most that a comparison holds at once, in copies of its arrays. Most of it is for the verdict.
 _PEAK_COPIES = 12
-_DROWSY = (
+_DOWNCLOCKED = (
     "The GPU was idling at a low clock, so its time may be several times too long. "
     "A run of the cell wakes it, which a control does not wait for."
 )
@@ -150,20 +151,20 @@ def run_comparison(
             on_run(so_far())
         label = setup.candidate.label
         key = backend if label is None else (label, backend)
-        drowsy = options.timed and registry.is_downclocked(backend)
+        device = registry.find(backend)
+        downclocked = options.timed and device.is_downclocked()
         runs[key] = run = run_candidate(setup, backend, options, first)
-        drowsy = drowsy or (
-            options.timed and registry.is_downclocked(backend)
-        )  # after a long compile
-        if drowsy and run.kernel and run.kernel.median < _WAKES_IT:
+        # It may also have slowed down during a long compile.
+        downclocked = downclocked or (options.timed and device.is_downclocked())
+        if downclocked and run.kernel and run.kernel.median < _WAKES_IT:
             if skip_wake:
-                notes.append(_DROWSY)
+                notes.append(_DOWNCLOCKED)
             else:
                 mistimed[key] = setup
         notes += [*run.beyond_portable, *run.notes]
         first = first or (Baseline(setup, run) if run.error is None else None)
     for (setup, backend), (done, run) in zip(turns, runs.items(), strict=True):
-        if run.kernel and (note := registry.clock_note(backend)):
+        if run.kernel and (note := registry.find(backend).clock_note()):
             notes.append(note)
             if run.clock == DEVICE_CLOCK:  # it was given up during this run, or a later one
                 mistimed[done] = setup

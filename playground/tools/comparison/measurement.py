@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.devices.protocol import DEVICE_CLOCK, HOST_CLOCK, Device
 from playground.runtime.launchable import Arrays, BaseTrial
-from playground.tools.comparison.report import Samples
-from playground.tools.comparison.timing import KERNEL_BUDGET, NEW_KERNEL_BUDGET, Budget, repeat
+from playground.runtime.timing import Budget, Samples, Timer, sample
+
+# A first result does not wait for an idle GPU to be woken. Its time is taken again afterwards.
+KERNEL_BUDGET = Budget(rounds=50, limits={1: 0.025}, wake=False)
+# A function's arguments are copied afresh for each call, which uses up much of the time.
+FUNCTION_BUDGET = Budget(rounds=50, limits={1: 0.1}, wake=False)
+# Work whose first run takes more seconds is not repeated. New work is allowed more, because a
+# driver may finish compiling during a first launch, which must not pass for the kernel's time.
+_SLOW, _SLOW_WHEN_NEW = 0.1, 1.0
 
 # Two unlikely values for each kind and width. Those for 64 bits fit in 32, since some adapters
 # narrow such arrays, and none is NaN, whose bits a device need not keep.
@@ -36,16 +44,17 @@ class Measurement:
 
 def measure(
     trial: BaseTrial,
+    device: Device,
     originals: Arrays,
     read: Set[str],
     written: Set[str],
     new: bool,
-    budget: Budget | None = None,
+    budget: Budget | None,
 ) -> Measurement:
     """An element is unwritten if it keeps one poison value, and in a second run another.
 
     Only arrays that the work never reads are poisoned, so its first run prints what a plain launch
-    would. `new` says that the work has just been compiled.
+    would. `new` says that the work has just been compiled. Without a budget it is not repeated.
     """
     write_only = {name: originals[name] for name in written - read}
     updated = {name: originals[name] for name in written & read}
@@ -56,10 +65,10 @@ def measure(
 
     suspects = {name: _holds_poison(values[name], 0) for name in write_only}
     unwritten = {}
-    budget = budget or (NEW_KERNEL_BUDGET if new else KERNEL_BUDGET)
+    slow = _SLOW_WHEN_NEW if new else _SLOW
     if any(mask.any() for mask in suspects.values()):
         trial.upload({**updated, **_poisoned(write_only, 1)})
-        first, budget = trial.run(), min(budget, KERNEL_BUDGET, key=lambda each: each.slow)
+        first, slow = trial.run(), _SLOW
         again, _ = trial.download()
         for name, suspected in suspects.items():
             mask = np.asarray(suspected & _holds_poison(again[name], 1))
@@ -67,12 +76,26 @@ def measure(
                 unwritten[name] = mask
                 np.copyto(values[name], originals[name], where=mask)
 
-    def timed_run() -> float:
-        if updated:  # what a write-only array holds cannot affect the run
-            trial.upload(updated)
+    by_host = trial.clock != DEVICE_CLOCK
+    if budget and first <= slow:
+        kernel = sample(
+            launch_timer(trial, originals, updated.keys()), budget, device, by_host=by_host
+        )
+    else:
+        kernel = Samples.of([first], HOST_CLOCK if by_host else DEVICE_CLOCK)
+    return Measurement(values, unwritten, upload, kernel, download)
+
+
+def launch_timer(trial: BaseTrial, originals: Arrays, updated: Set[str]) -> Timer:
+    """Each run starts from the original values of the arrays that it both reads and writes."""
+    reset = {name: originals[name] for name in updated}
+
+    def timer() -> float:
+        if reset:
+            trial.upload(reset)
         return trial.run()
 
-    return Measurement(values, unwritten, upload, repeat(timed_run, first, budget), download)
+    return timer
 
 
 def never_changed(trial: BaseTrial, originals: Arrays, name: str) -> NDArray[np.bool_]:

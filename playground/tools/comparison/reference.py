@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.compiler.frontend.values import field_names
+from playground.runtime.timing import Budget, Samples, sample
 from playground.tensors.tensor import sync
 from playground.tools.comparison.call_context import (
     tensors_in,
@@ -36,8 +37,9 @@ from playground.tools.comparison.copies import (
     map_arrays,
     python_copy,
 )
-from playground.tools.comparison.report import Samples
-from playground.tools.comparison.timing import REFERENCE_BUDGET, repeat
+
+_BUDGET = Budget(rounds=9, limits={1: 0.015})
+_SLOW = 0.05  # seconds; a reference whose first call takes longer is not repeated
 
 _Array = NDArray[Any]
 Expected = _Array | tuple[_Array | None, ...] | dict[str, _Array]
@@ -111,7 +113,9 @@ class Reference:
         with np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
             if tensors_in(result):  # it has also compiled their kernels
                 seconds = once()[1]
-            return Expectation(expected, repeat(lambda: once()[1], seconds, REFERENCE_BUDGET), wide)
+            if seconds > _SLOW:
+                return Expectation(expected, Samples.of([seconds]), wide)
+            return Expectation(expected, sample(lambda: once()[1], _BUDGET), wide)
 
     def _widened(
         self, visible: Mapping[str, object], values: Mapping[str, object]

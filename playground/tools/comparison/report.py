@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, Listing, Source
+from playground.runtime.timing import Samples
 from playground.tools.checking.runner import CheckResult
 
 Verdict = Literal["pass", "fail", "agree", "differ", "ran", "error"]
@@ -28,16 +29,6 @@ Cause = Literal[
     "coarse",  # the same, but by no more than the WGSL built-ins that it calls may be
 ]
 RETURNED = "return"  # the output that a function returns: a keyword, so no parameter's name
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Seconds over repeated runs: the median, and the quartiles as its spread."""
-
-    median: float
-    low: float
-    high: float
-    count: int
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +21,15 @@ from playground.tools.comparison.matching import (
     position,
     typical_magnitude,
 )
-from playground.tools.comparison.measurement import Measurement, measure, never_changed
+from playground.tools.comparison.measurement import (
+    FUNCTION_BUDGET,
+    KERNEL_BUDGET,
+    Measurement,
+    measure,
+    never_changed,
+)
 from playground.tools.comparison.report import OutputReport, RunReport, Tolerance
 from playground.tools.comparison.rounding import is_identical
-from playground.tools.comparison.timing import FUNCTION_BUDGET, NO_REPEATS
 from playground.tools.comparison.verdict import decide
 
 
@@ -81,11 +85,7 @@ def run_candidate(
         trial = call.trial(backend)
         report = _with_facts(replace(report, clock=trial.clock), trial, setup.candidate.name)
         trial.warm_up(setup.originals)
-        budget = FUNCTION_BUDGET if setup.candidate.subject.is_host_code else None
-        budget = budget if options.timed else NO_REPEATS
-        measured = measure(
-            trial, setup.originals, call.read, call.written, not report.cached, budget
-        )
+        measured = _measure(setup, trial, backend, new=not report.cached, timed=options.timed)
         if not options.partial:
             measured = _without_leftovers(setup, trial, measured)
     except KernelError as error:
@@ -125,14 +125,11 @@ def run_candidate(
 
 def timed_awake(setup: Setup, run: RunReport) -> RunReport:
     """The run with new times, at its device's full clock."""
-    call = setup.call
-    budget = FUNCTION_BUDGET if setup.candidate.subject.is_host_code else None
     try:
-        trial = call.trial(run.backend)
+        trial = setup.call.trial(run.backend)
         trial.warm_up(setup.originals)
-        registry.wake(run.backend)
-        timing = partial(measure, trial, setup.originals, call.read, call.written, False, budget)
-        again = registry.by_one_clock(run.backend, timing)
+        registry.find(run.backend).wake()  # for the transfers and the first run too
+        again = _measure(setup, trial, run.backend, new=False, timed=True)
     except KernelError as error:  # it faults only sometimes, which is worse than always
         reason = f"{type(error).__name__}: {error.message}"
         return replace(
@@ -147,6 +144,15 @@ def timed_awake(setup: Setup, run: RunReport) -> RunReport:
     return replace(
         run, upload=again.upload, kernel=again.kernel, download=again.download, clock=trial.clock
     )
+
+
+def _measure(
+    setup: Setup, trial: BaseTrial, backend: str, *, new: bool, timed: bool
+) -> Measurement:
+    call, is_function = setup.call, setup.candidate.subject.is_host_code
+    budget = (FUNCTION_BUDGET if is_function else KERNEL_BUDGET) if timed else None
+    device, new = registry.find(backend), new or is_function
+    return measure(trial, device, setup.originals, call.read, call.written, new, budget)
 
 
 def _with_facts(report: RunReport, trial: BaseTrial, name: str) -> RunReport:

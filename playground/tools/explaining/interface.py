@@ -20,7 +20,7 @@ from playground.tensors.graph import GraphSnapshot, Operation
 from playground.tensors.replay import Replay, identity
 from playground.tensors.tensor import Tensor
 from playground.tensors.work import Launched
-from playground.tools.explaining import costs as costs
+from playground.tools.explaining import costs
 from playground.tools.explaining.graph import Graph, variable_names
 from playground.tools.explaining.result import Account, Cost, Explanation, KernelText, Stage
 
@@ -96,11 +96,14 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
         # Work that is too large for the adapter moves to cpu, but not for the sake of a contrast.
         limit = registry.limits(backend.name).array_bytes or sys.maxsize
         fits = unfused.largest_array <= limit or fused.largest_array > limit
-        is_same, fused = fused.cost == unfused.cost, _timed(tensors, True, fused, backend)
+        is_same, clock = fused.cost == unfused.cost, backend.clock()
+        fused = _timed(tensors, True, fused, backend)
         if is_same:
             unfused = fused
         elif fits and fused.timed:
             unfused = _timed(tensors, False, unfused, backend)
+        if backend.clock() != clock:  # it gave up its own, and the versions must share one
+            return _account(tensors, names)
         notes += _timing_notes(fused, unfused, backend)
 
     graph, results = Graph(names, fused.results), set(map(identity, fused.results))
@@ -129,8 +132,7 @@ def _timed(tensors: Sequence[Tensor], fuse: bool, planned: _Version, backend: De
         return planned
     registry.raise_earlier_faults()
     try:
-        budget = _SECONDS if fuse else _SECONDS / len(planned.stages)
-        return registry.by_one_clock(backend.name, lambda: _replay(tensors, fuse, budget))
+        return _replay(tensors, fuse, _SECONDS if fuse else _SECONDS / len(planned.stages))
     except MemoryError:
         return planned
 
@@ -156,7 +158,7 @@ def _timing_notes(fused: _Version, unfused: _Version, backend: Device) -> Iterat
         + " That is a software adapter, whose times say nothing of a GPU's."
         * device.software
     )
-    if note := registry.clock_note(backend.name):
+    if note := backend.clock_note():
         yield note
     if fused.has_stand_ins:
         yield "Some inputs no longer exist, so arrays of ones were timed in their place."
@@ -178,7 +180,7 @@ def _add(version: _Version, batch: list[Launched], replay: Replay, budget: float
     seconds = iter(costs.median_seconds(batch, budget) if budget else ())
     for nodes, group in itertools.groupby(batch, lambda launched: launched.nodes):
         launches, sketches = list(group), [replay.sketch_of[node] for node in nodes]
-        moved = sum(costs.bytes_moved(launched, replay.sketch_of) for launched in launches)
+        moved = sum(map(costs.bytes_moved, launches))
         cost = Cost(len(launches), moved, None)
         if budget:
             cost = replace(cost, seconds=sum(itertools.islice(seconds, len(launches))))
@@ -194,7 +196,7 @@ def _add(version: _Version, batch: list[Launched], replay: Replay, budget: float
 def _text(launched: Launched) -> KernelText:
     call = launched.call
     definition = call.definition
-    if costs.is_generated(launched):
+    if launched.fused:
         python = call.sources[0].text
     else:
         python = textwrap.dedent(inspect.getsource(definition.function))

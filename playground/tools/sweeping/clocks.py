@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from time import perf_counter
@@ -14,22 +14,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.devices.protocol import Device
+from playground.runtime import timing
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel
+from playground.runtime.timing import Samples, Timer
 from playground.tensors.tensor import sync
 from playground.tools.comparison.call_context import tensors_in, without_fallback_warnings
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.copies import map_arrays, python_copy
 from playground.tools.comparison.functions import FunctionCall
+from playground.tools.comparison.measurement import launch_timer
 from playground.tools.comparison.reference import Reference
-from playground.tools.comparison.report import Samples
 from playground.tools.sweeping.functions import WholeCall, tensor_inputs
 
-Timer = Callable[[], float]  # does the work once, and gives its seconds
-
 # Even slow work is repeated, since a crossover must lie beyond the spread.
-_FEWEST_SLOW, _FEWEST, _MOST = 3, 7, 31
-_BRIEF, _SLOW = 0.02, 0.3  # seconds spent on one point
+_BUDGET = timing.Budget(rounds=31, limits={7: 0.02, 3: 0.3})
 
 
 @contextmanager
@@ -44,18 +44,9 @@ def quiet() -> Iterator[None]:
 
 
 @quiet()
-def sample(timer: Timer) -> Samples:
+def sample(timer: Timer, device: Device | None = None, *, by_host: bool = False) -> Samples:
     timer()  # whatever is left to compile, such as the code for a strided array, is compiled here
-    started, times = perf_counter(), list[float]()
-    while len(times) < _MOST:
-        times.append(timer())
-        spent = perf_counter() - started
-        if (len(times) >= _FEWEST and spent > _BRIEF) or (
-            len(times) >= _FEWEST_SLOW and spent > _SLOW
-        ):
-            break
-    low, median, high = (float(value) for value in np.quantile(times, [0.25, 0.5, 0.75]))
-    return Samples(median, low, high, len(times))
+    return timing.sample(timer, _BUDGET, device, by_host=by_host)
 
 
 def kernel_timer(setup: Setup, backend: str) -> Timer | None:
@@ -68,14 +59,7 @@ def kernel_timer(setup: Setup, backend: str) -> Timer | None:
             return partial(WholeCall(setup, call, backend).seconds, transfers=False)
     runner = call.trial(backend)
     runner.upload(setup.originals)
-    updated = {name: setup.originals[name] for name in call.written & call.read}
-
-    def once() -> float:
-        if updated:
-            runner.upload(updated)
-        return runner.run()
-
-    return once
+    return launch_timer(runner, setup.originals, call.written & call.read)
 
 
 def call_timer(setup: Setup, backend: str) -> Timer:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from playground.devices import registry
+from playground.devices.protocol import DEVICE_CLOCK
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.checks import judged
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
@@ -48,13 +48,12 @@ class Heat:
         if status in ("fail", "differ"):  # so that it is reported even if the timing never ends
             series.stop = Stop(self.size, run.reason, fault=True)
         timer = clocks.kernel_timer(setup, backend) if series.backend else None
-        registry.wake(backend)
-        kernel = registry.by_one_clock(backend, partial(clocks.sample, timer)) if timer else None
-        note = registry.clock_note(backend)
-        series.clock = registry.usable(backend).clock() if note else run.clock
-        self._note(*[note] if note else [])
+        device, by_host = registry.find(backend), run.clock != DEVICE_CLOCK
+        kernel = clocks.sample(timer, device, by_host=by_host) if timer else None
+        series.clock = kernel.clock if kernel and not by_host else run.clock
+        self._note(*filter(None, [device.clock_note()]))
         del timer  # its buffers make room for those of the call
-        total = clocks.sample(clocks.call_timer(setup, backend))
+        total = clocks.sample(clocks.call_timer(setup, backend), device, by_host=True)
         kernel = kernel if series.backend else total
         self._points[series] = Point(self.size, status, run.reason, kernel, total)
         series.stop = None

@@ -7,7 +7,7 @@ from typing import Literal
 
 from playground.devices import registry
 from playground.devices.protocol import Kind
-from playground.tools.comparison.report import Samples
+from playground.runtime.timing import Samples
 
 Status = Literal["pass", "agree", "fail", "differ", "unchecked", "reference"]
 

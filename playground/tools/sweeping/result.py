@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from playground.runtime.display import render
-from playground.tools.comparison.report import Samples
+from playground.runtime.timing import Samples
 from playground.tools.sweeping.crossovers import Crossover, crossovers
 from playground.tools.sweeping.records import Survey
 

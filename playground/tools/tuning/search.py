@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import registry
@@ -13,18 +12,17 @@ from playground.runtime.display import render
 from playground.runtime.tuning import store
 from playground.runtime.tuning.key import Key
 from playground.runtime.tuning.space import Config, Space
-from playground.runtime.tuning.tuned import Record, Result, Status, Summary, TunedKernel
+from playground.runtime.tuning.store import Record
+from playground.runtime.tuning.tuned import Result, Status, Summary, TunedKernel
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.candidates import Candidate
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
+from playground.tools.tuning.benchmark import Advance, benchmark
 from playground.tools.tuning.judging import Judge, WrongOutput
-from playground.tools.tuning.race import race
 
 _CHECKING_SHARE = 0.7  # of the progress bar: compiling takes longer than timing
 _MOST_LISTED = 12
-
-Advance = Callable[[float, str], None]
 
 
 def search(space: Space, reference: Reference | None, options: Options, force: bool) -> TunedKernel:
@@ -50,7 +48,7 @@ def search(space: Space, reference: Reference | None, options: Options, force: b
         has_reference=reference is not None,
         cached=cached,
         results=_results(space, record),
-        clock_note=None if cached else registry.clock_note(backend),
+        clock_note=None if cached else registry.find(backend).clock_note(),
     )
     return TunedKernel(*space.configured(space.candidates[record.winner]), found)
 
@@ -98,7 +96,7 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
             hint="Pass the expected output as ref=.",
         )
     calls = {label: _call(space, space.candidates[label]) for label in ruling.accepted}
-    timings, failures = registry.by_one_clock(backend, partial(race, calls, backend, timing))
+    timings, failures = benchmark(calls, backend, timing)
     errors = {**ruling.rejected, **failures}
     for winner in sorted(timings, key=lambda each: (timings[each].dropped, timings[each].seconds)):
         if (error := judge.finding(winner)) is None:

@@ -69,8 +69,8 @@ def test_a_slow_spell_is_forgotten(monkeypatch):
 def test_the_device_runs_the_spin_and_is_awake_after_waking(backend):
     gpu = registry.usable(backend)._gpu
     assert gpu.stopwatch.time([clock_warmup.spin_dispatch(gpu.device)])[0] > 0
-    registry.wake(backend)
-    assert not registry.is_downclocked(backend) and not registry.is_downclocked("cpu")
+    registry.find(backend).wake()
+    assert not any(registry.find(name).is_downclocked() for name in (backend, "cpu"))
 
 
 @pg.kernel
@@ -87,8 +87,8 @@ def drowsy(monkeypatch):
         cpu.launch(job, buffers)
         return 0.006 if state["drowsy"] else 0.001
 
-    monkeypatch.setattr(registry, "is_downclocked", lambda name: state["drowsy"])
-    monkeypatch.setattr(registry, "wake", lambda name: state.update(drowsy=False))
+    monkeypatch.setattr(cpu, "is_downclocked", lambda: state["drowsy"])
+    monkeypatch.setattr(cpu, "wake", lambda: state.update(drowsy=False))
     monkeypatch.setattr(cpu, "measure", measure)
     return state
 
@@ -104,7 +104,7 @@ def test_a_comparison_gives_the_time_at_the_full_clock(drowsy):
 
 def test_even_if_the_gpu_dozes_off_while_the_kernel_compiles(drowsy, monkeypatch):
     answers = iter([False, True])
-    monkeypatch.setattr(registry, "is_downclocked", lambda name: next(answers))
+    monkeypatch.setattr(registry.find("cpu"), "is_downclocked", lambda: next(answers))
     assert pg.compare(accumulate, *arrays(), on="cpu").runs["cpu"].timing.kernel == 0.001
 
 

@@ -152,8 +152,8 @@ def test_a_terminal_prints_one_table_or_none(notebook, monkeypatch):
 
 def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypatch):
     at_waking = []
-    monkeypatch.setattr(registry, "is_downclocked", lambda name: name == "cpu")
-    monkeypatch.setattr(registry, "wake", lambda name: at_waking.append(shown[-1]))
+    monkeypatch.setattr(registry.find("cpu"), "is_downclocked", lambda: True)
+    monkeypatch.setattr(registry.find("cpu"), "wake", lambda: at_waking.append(shown[-1]))
     notebook.run(PLAIN)
     (state,) = at_waking
     assert verdicts(state)[0][:2] == ["pass", "pass"]
@@ -165,7 +165,7 @@ def test_a_drowsy_gpus_result_shows_before_it_is_woken(notebook, shown, monkeypa
 
 def test_an_awaited_time_is_no_reason_to_draw_while_others_are_timed(notebook, shown, monkeypatch):
     monkeypatch.setattr(write_back, "_QUICK", 1e9)
-    monkeypatch.setattr(registry, "is_downclocked", lambda name: name == "cpu")
+    monkeypatch.setattr(registry.find("cpu"), "is_downclocked", lambda: True)
     notebook.run(PLAIN)
     shown.clear()
     notebook.run(PLAIN)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from playground.compiler.diagnostics import BoundsError, Listing, Source, Span
-from playground.tools.comparison.report import OutputReport, Report, RunReport, Samples, Tolerance
+from playground.runtime.timing import Samples
+from playground.tools.comparison.report import OutputReport, Report, RunReport, Tolerance
 
 CELL = Source("<cell>", "def double(x, y):\n    i = index()\n    y[i] = 2 * x[i]\n")
 

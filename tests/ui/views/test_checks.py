@@ -12,8 +12,9 @@ import pytest
 from kernel_text import from_text
 
 import playground as pg
+from playground.runtime.timing import Samples
 from playground.tools.checking import runner
-from playground.tools.comparison.report import CheckReport, Samples
+from playground.tools.comparison.report import CheckReport
 from playground.ui.views.heatmaps.sheets import make_sheets
 from playground.ui.views.report.checks import rates
 from playground.ui.views.report.page import static_html

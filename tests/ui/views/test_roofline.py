@@ -11,15 +11,15 @@ from test_live import Page
 
 import playground as pg
 from playground.devices import registry
+from playground.runtime.timing import Samples
+from playground.tools import roofline as roofs
 from playground.tools.checking import runner
 from playground.tools.checking import workload as workloads
 from playground.tools.checking.workload import Workload, workload
-from playground.tools.comparison.report import Samples
-from playground.ui.views.widget import roofs
+from playground.tools.roofline import Roof
 from playground.ui.views.widget.lifetime import Keeper
 from playground.ui.views.widget.limits import caveats, limit
 from playground.ui.views.widget.roofline import roofline
-from playground.ui.views.widget.roofs import Roof
 
 ROOF = Roof(bandwidth=10e9, arithmetic=100e9, overhead=1e-5)
 MATMUL = """
@@ -103,9 +103,9 @@ def test_the_limit_in_words(counted, seconds, heading, words):
 def measured(monkeypatch):
     """The threads on which a roof was measured."""
     threads = []
-    monkeypatch.setattr(roofs, "_MEASURED", {})
+    monkeypatch.setattr(roofs, "_measured", {})
     monkeypatch.setattr(
-        roofs, "_measure", lambda backend: threads.append(threading.current_thread()) or ROOF
+        roofs, "measure", lambda backend: threads.append(threading.current_thread()) or ROOF
     )
     return threads
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from playground.tools.comparison.report import Samples, Version, VersionRun
+from playground.runtime.timing import Samples
+from playground.tools.comparison.report import Version, VersionRun
 from playground.ui.views.widget.versions import version_diff, version_table
 
 TIMES = "\N{MULTIPLICATION SIGN}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from playground.compiler.ir.ops import OPS
 from playground.tools.checking.workload import Workload
-from playground.ui.views.widget.roofs import Roof
+from playground.tools.roofline import Roof
 from playground.ui.views.wording import byte_count, duration, three_figures
 
 _MOSTLY_OVERHEAD = 3  # times an empty launch

@@ -8,6 +8,7 @@ from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.tools.checking.workload import Workload, workload
 from playground.tools.comparison.report import CheckReport, Report, RunReport
+from playground.tools.roofline import Roof, is_measured, roof_of
 from playground.ui.views.report.checks import rate_row
 from playground.ui.views.widget.limits import (
     Limit,
@@ -17,7 +18,6 @@ from playground.ui.views.widget.limits import (
     repeats_accesses,
     uncounted_limit,
 )
-from playground.ui.views.widget.roofs import Roof, is_measured, roof_of
 from playground.ui.views.wording import three_figures
 
 _WRONG = {
@@ -35,13 +35,13 @@ def has_roof(run: RunReport) -> bool:
 def roofline(report: Report, measure: bool) -> dict[str, Any]:
     """Unless it may `measure`, it has charts only if all the roofs are known already."""
     runs = {place: run for place, run in enumerate(report.runs) if has_roof(run)}
-    if not (measure or all(map(is_measured, runs.values()))):
+    if not (measure or all(is_measured(run.backend, run.device) for run in runs.values())):
         return {"charts": None}
     checks = {check.label: check for check in report.checks}
     works = {label: workload(c.result) for label, c in checks.items() if c.result}
     charts: dict[str, dict[str, Any]] = {}
     for place, run in runs.items():
-        roof, label = roof_of(run), run.kernel_label
+        roof, label = roof_of(run.backend, run.device), run.kernel_label
         chart = charts.setdefault(run.backend, _chart(run, roof))
         if roof:
             chart["runs"].append(_placed(place, run, roof, works.get(label), checks.get(label)))

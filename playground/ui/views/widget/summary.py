@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from playground.tools.comparison.report import Report, RunReport, Samples
+from playground.runtime.timing import Samples
+from playground.tools.comparison.report import Report, RunReport
 from playground.ui.views.heatmaps.sheets import Sheet, first_sheet
 from playground.ui.views.heatmaps.windows import first_plane
 from playground.ui.views.listings import LANGUAGES, source_title

@@ -1,14 +1,15 @@
-"""Times contenders in turns within one run, since only such ratios survive a noisy machine."""
+"""Times ours and its peers in turns, since only such ratios survive a noisy machine."""
 
 from __future__ import annotations
 
-import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
-Timer = Callable[[], float]
-_MOST_REPEATS = 200
+from playground.devices.protocol import Device
+from playground.runtime.timing import Budget, Samples, Timer, interleave, sample, stopwatch
+
 _PAUSE, _MOST_PAUSES = 0.02, 25
 
 
@@ -36,16 +37,12 @@ def _wait_for_quiet() -> None:
 
 
 def wall(work: Callable[[], object], burst: float = 0.0) -> Timer:
-    """The median of the calls that fit in `burst` seconds."""
+    """The host's clock: the median of the calls that take about `burst` seconds."""
+    budget = Budget(rounds=200, limits={3: burst, 1: 2 * burst})
 
     def timer() -> float:
         _wait_for_quiet()
-        samples: list[float] = []
-        while not samples or (sum(samples) < burst and len(samples) < _MOST_REPEATS):
-            start = time.perf_counter()
-            work()
-            samples.append(time.perf_counter() - start)
-        return statistics.median(samples)
+        return sample(partial(stopwatch, work), budget).median
 
     return timer
 
@@ -53,23 +50,23 @@ def wall(work: Callable[[], object], burst: float = 0.0) -> Timer:
 def queued(launch: Callable[[], object], wait: Callable[[], object], repeats: int = 200) -> Timer:
     """The host's clock over many launches and one wait, for each launch."""
 
-    def timer() -> float:
-        start = time.perf_counter()
+    def work() -> None:
         for _ in range(repeats):
             launch()
         wait()
-        return (time.perf_counter() - start) / repeats
 
-    return timer
+    return lambda: stopwatch(work) / repeats
 
 
-def race(ours: Timer, peers: Mapping[str, Timer], rounds: int) -> tuple[float, dict[str, Ratio]]:
+def against_peers(
+    ours: Timer, peers: Mapping[str, Timer], rounds: int, device: Device | None = None
+) -> tuple[float, dict[str, Ratio]]:
     """Our median time, and each peer's ratio. A first round warms them all and does not count."""
-    turns = [[timer() for timer in (ours, *peers.values())] for _ in range(rounds + 1)]
-    own, *theirs = zip(*turns[1:], strict=True)
+    timers = dict(enumerate([ours, *peers.values()]))
+    interleave(timers, Budget(rounds=1), device)
+    own, *theirs = interleave(timers, Budget(rounds), device).values()
     ratios = {}
-    for name, samples in zip(peers, theirs, strict=True):
-        each = [peer / max(mine, 1e-9) for peer, mine in zip(samples, own, strict=True)]
-        low, middle, high = statistics.quantiles(each, n=4, method="inclusive")
-        ratios[name] = Ratio(middle, low, high, statistics.median(samples))
-    return statistics.median(own), ratios
+    for name, peer in zip(peers, theirs, strict=True):
+        each = Samples.of([a / max(b, 1e-9) for a, b in zip(peer.times, own.times, strict=True)])
+        ratios[name] = Ratio(each.median, each.low, each.high, peer.median)
+    return own.median, ratios
