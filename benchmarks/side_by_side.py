@@ -27,7 +27,9 @@ _MARK = "answer: "
 
 def serve(backend: str, threads: int) -> None:
     """Reads `CASE SIZE` to prepare a row, and the name of a clock to time it."""
-    settings = worker.Heat(backend, threads if backend == "cpu" else None, [], quick=False)
+    settings = worker.WorkerSettings(
+        backend, threads if backend == "cpu" else None, [], quick=False
+    )
     registry.set_threads(threads)
     timers: dict[str, Timer] = {}
     for line in sys.stdin:

@@ -81,7 +81,7 @@ _sys.modules[f"{__name__}.runtime.tensor"] = _sys.modules[__name__]
 
 def _tune(*request: _typing.Any) -> _typing.Any:
     """Loads the search on first use, since it needs all of `pg.compare`."""
-    from playground.tools.tuning.interface import tune_kernel
+    from playground.tools.tuning.search import tune_kernel
 
     return tune_kernel(*request)
 

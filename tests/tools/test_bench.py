@@ -21,7 +21,7 @@ from playground.ui.cli import main
 
 @pytest.fixture
 def rows(monkeypatch):
-    """Runs a quick heat in this process, with only the peers that are always installed."""
+    """Runs a quick worker in this process, with only the peers that are always installed."""
     monkeypatch.setattr(worker, "_PEERS", ("numpy", "wgpu"))
     monkeypatch.setattr(roofline, "measure", lambda backend: roofline.Roof(1, 1, 1))
     monkeypatch.setattr(worker.registry, "set_threads", lambda count: None)
@@ -30,9 +30,9 @@ def rows(monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
 
     def run(backend, *names):
-        return list(worker.run(worker.Heat(backend, 1 if backend == "cpu" else None, names, True)))[
-            1:
-        ]
+        return list(
+            worker.run(worker.WorkerSettings(backend, 1 if backend == "cpu" else None, names, True))
+        )[1:]
 
     return run
 
@@ -109,11 +109,13 @@ def test_the_command_needs_no_jupyter_and_writes_json(tmp_path):
     assert ratio["low"] <= ratio["median"] <= ratio["high"] and f"{ratio['low']:.2f}" in done.stdout
 
 
-def test_a_crash_is_reported_and_the_next_heat_runs(monkeypatch, capsys):
+def test_a_crash_is_reported_and_the_next_worker_runs(monkeypatch, capsys):
     popen, crash = subprocess.Popen, [sys.executable, "-c", "raise SystemExit('it broke')"]
     monkeypatch.setattr(subprocess, "Popen", lambda command, **rest: popen(crash, **rest))
     results = {"heats": []}
-    driver.hold([worker.Heat("cpu", count, ["abs"], True) for count in (1, 2)], results)
+    driver.run_all(
+        [worker.WorkerSettings("cpu", count, ["abs"], True) for count in (1, 2)], results
+    )
     assert capsys.readouterr().out.count("it broke") == 2 and driver.has_faults(results)
 
 

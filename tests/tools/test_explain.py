@@ -14,7 +14,7 @@ import playground as pg
 from playground.compiler.diagnostics.errors import DeviceMemoryError
 from playground.devices import registry
 from playground.tools.explaining import interface
-from playground.tools.explaining.view_names import spelt
+from playground.tools.explaining.graph import view_text
 
 DATA = np.linspace(-1, 1, 48, dtype=np.float32).reshape(6, 8)
 SVG = "{http://www.w3.org/2000/svg}"
@@ -32,7 +32,7 @@ def x():
 
 
 def formulas(result):
-    return [f"{v.name} = {v.formula}" for v in result._account.values if v.formula]
+    return [f"{v.name} = {v.formula}" for v in result._report.values if v.formula]
 
 
 def drawing(result):
@@ -87,7 +87,7 @@ def test_any_spelling_of_a_view_gives_that_view():
     names = {"t": data, "broadcast_to": np.broadcast_to}
     for key in itertools.product(parts, repeat=3):
         for order in itertools.permutations(range(data[key].ndim)):
-            text = spelt("t", t[(*key, ...)].transpose(order).layout, t.shape)
+            text = view_text("t", t[(*key, ...)].transpose(order).layout, t.shape)
             if not text.startswith("view("):
                 np.testing.assert_array_equal(eval(text, names), data[key].transpose(order), text)
 
@@ -125,7 +125,7 @@ def test_work_that_is_needed_again_is_said_to_be_stored(x):
 
 def test_an_op_that_two_kernels_work_out_is_in_both(x):
     e = np.exp(x)
-    values = pg.explain(e / e.sum())._account.values
+    values = pg.explain(e / e.sum())._report.values
     assert [(v.stage, v.kind) for v in values if v.name == "e"] == [(0, "step"), (1, "step")]
 
 
@@ -178,7 +178,7 @@ def test_a_hundred_ops_are_drawn_without_overlap(x):
             [float(box.get(name)) for name in ("x", "y", "width", "height")]
             for box in drawing(result).findall(f"{SVG}rect")
         ]
-        assert len(boxes) == len(result._account.values) > 10
+        assert len(boxes) == len(result._report.values) > 10
         for (x1, y1, w1, h1), (x2, y2, w2, h2) in itertools.combinations(boxes, 2):
             assert x1 + w1 <= x2 or x2 + w2 <= x1 or y1 + h1 <= y2 or y2 + h2 <= y1
         assert len(result._repr_html_()) < 400_000

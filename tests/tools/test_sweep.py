@@ -16,12 +16,11 @@ import playground as pg
 from playground.devices import registry
 from playground.runtime import timing
 from playground.runtime.timing import Samples
-from playground.tools.sweeping import clocks, cost_estimate, functions
-from playground.tools.sweeping.records import Point, Series, Survey
-from playground.tools.sweeping.result import Sweep
+from playground.tools.sweeping import cost_estimate, timers
+from playground.tools.sweeping.result import Point, Series, Sweep, SweepReport
 
 SIZES = [10, 20, 40, 80]
-sample = clocks.sample
+sample = timers.sample
 
 
 @pg.kernel
@@ -67,7 +66,7 @@ def stopwatch(monkeypatch):
         timer()
         return spread(1e-4)
 
-    monkeypatch.setattr(clocks, "sample", run_once)
+    monkeypatch.setattr(timers, "sample", run_once)
 
 
 def series(backend, kernel, total=None, label="k", wrong=(), **facts):
@@ -79,7 +78,7 @@ def series(backend, kernel, total=None, label="k", wrong=(), **facts):
 
 
 def made_up(*all_series):
-    return Sweep(Survey("k", True, list(all_series)))
+    return Sweep(SweepReport("k", True, list(all_series)))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +138,7 @@ def test_a_kernel_meets_itself_on_cpu_and_no_time_counts_unless_it_is_checked():
 def test_labels_stay_text_and_a_software_adapter_is_no_gpu():
     label = "_<i>$\\bad{$\x1b"
     soft = series("wgsl", [4, 0.5, 0.5, 0.5], label=label, software=True, wrong=(80,))
-    result = Sweep(Survey(label, True, [soft, series("cpu", [1, 1, 1, 0], label=label)]))
+    result = Sweep(SweepReport(label, True, [soft, series("cpu", [1, 1, 1, 0], label=label)]))
     page, figure = result._repr_html_(), result.figure()
     assert page.count("data:image/png") == 1 and "mathjax_ignore" in page
     page = re.sub(r'src="[^"]*"', "", page)
@@ -205,7 +204,7 @@ def test_a_total_is_a_plain_call_with_the_layout_and_values_given(monkeypatch):
         return np.ones(2 * n, np.float32)[::2], pg.tensor(np.zeros(n, np.float32), on="sim")
 
     monkeypatch.setattr(type(accumulate), "__call__", spy)
-    monkeypatch.setattr(clocks, "sample", sample)
+    monkeypatch.setattr(timers, "sample", sample)
     assert sweep(accumulate, strided, [10], ref=lambda x, y: x + y).ok
     assert len(seen) >= 4 and set(seen) == {(np.ndarray, (8,), 0)}
 
@@ -234,10 +233,10 @@ def test_functions_and_ops(monkeypatch):
     def costing(seconds, function):
         return lambda *args, **kw: now.append(now[-1] + seconds) or function(*args, **kw)
 
-    monkeypatch.setattr(functions, "perf_counter", lambda: now[-1])
-    monkeypatch.setattr(functions, "tensor", costing(1, pg.tensor))
+    monkeypatch.setattr(timers, "perf_counter", lambda: now[-1])
+    monkeypatch.setattr(timers, "tensor", costing(1, pg.tensor))
     monkeypatch.setattr(pg.Tensor, "numpy", costing(10, numpy))
-    monkeypatch.setattr(clocks, "sample", lambda timer, *device, **clock: spread(timer()))
+    monkeypatch.setattr(timers, "sample", lambda timer, *device, **clock: spread(timer()))
     entries = {"tensors": lambda a: a.sum(), "op": pg.ops.sum}
     result = sweep(entries, lambda n: (pg.tensor(inputs(n)[0], on="sim"),), [10], ref=None)
     assert [(row["status"], row["total"]) for row in result.rows] == [("agree", 11)] * 2
@@ -250,7 +249,7 @@ def test_a_slow_series_stops_and_a_slow_reference_still_checks(monkeypatch):
             timer()
         return spread(1e-4 if any("20" in text for text in seen.launched) else 0.3)
 
-    monkeypatch.setattr(clocks, "sample", slow_if)
+    monkeypatch.setattr(timers, "sample", slow_if)
     result = sweep({"double": double, "short": short})
     assert statuses(result) == {
         "double on sim": ["pass"],
@@ -316,7 +315,7 @@ def test_a_wrong_result_is_reported_though_its_timing_is_interrupted(monkeypatch
         if job.originals["x"].size == 40:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(clocks, "kernel_timer", interrupt)
+    monkeypatch.setattr(timers, "kernel_timer", interrupt)
     result = sweep(short)
     assert not result.ok and "20 of 40 elements of y differ" in str(result)
 

@@ -21,7 +21,7 @@ from playground.runtime.tuning.tuned import TunedKernel
 _VERSION = 1
 _DIGEST = "[0-9a-f]" * 24
 
-_answers: Cache[Hashable, Config] = Cache(1024)  # of `remembered`; an empty one stands for a miss
+_configs: Cache[Hashable, Config] = Cache(1024)  # of `remembered`; an empty one stands for a miss
 _writes = 0
 
 
@@ -38,7 +38,7 @@ class StoredTime:
 
 @dataclass(frozen=True)
 class Record:
-    """What is remembered. Candidates go by their labels."""
+    """What a file holds. Candidates go by their labels."""
 
     winner: str
     timings: Mapping[str, StoredTime]
@@ -47,7 +47,7 @@ class Record:
 
 
 def writes() -> int:
-    """How often this process has stored a winner, so that copies of answers can expire."""
+    """How often this process has stored a winner, so that caches of launches can expire."""
     return _writes
 
 
@@ -60,13 +60,13 @@ def remembered(
 ) -> dict[str, object] | None:
     """The choices that won when `tune` last ran on arguments like these, if it ever did.
 
-    Of an array it needs only `.shape` and `.dtype`. The answer is kept until the next tuning in
+    Of an array it needs only `.shape` and `.dtype`. The result is cached until the next tuning in
     this process, so the kernel's helpers and constants must not change meanwhile.
     """
     if not choices:
         return None
     pairs = zip(kernel.definition.parameters, args, strict=False)
-    question = (
+    cache_key = (
         kernel,
         *[fingerprint(value) if p.comptime else likeness(value) for p, value in pairs],
         *[(name, fingerprint(value)) for name, value in fixed.items()],
@@ -76,12 +76,12 @@ def remembered(
         os.environ.get(FOLDER_VARIABLE),
         _writes,
     )
-    config = _answers.peek(question)
+    config = _configs.peek(cache_key)
     if config is None:
         space = make_space(kernel.on(backend).unchecked(), args, fixed, choices)
         label = winner(Key(space, backend))
         config = {} if label is None else space.candidates[label]
-        _answers.put(question, config)
+        _configs.put(cache_key, config)
     return dict(config) or None
 
 
@@ -139,17 +139,17 @@ def _record(data: Any, stem: str, key: Key) -> Record | None:
         return None
     timings = {label: StoredTime(**fields) for label, fields in data["timings"].items()}
     record = Record(data["winner"], timings, data["rejections"], data["arguments"])
-    sound = (
+    is_valid = (
         sorted([*timings, *record.rejections]) == sorted(key.labels)
         and record.winner in timings
         and all(type(words) is str for words in (record.arguments, *record.rejections.values()))
-        and all(map(_is_sound, timings.values()))
+        and all(map(_is_valid, timings.values()))
         and data["content"] == key.content_of(record.winner)
     )
-    return record if sound else None
+    return record if is_valid else None
 
 
-def _is_sound(timing: StoredTime) -> bool:
+def _is_valid(timing: StoredTime) -> bool:
     return (
         all(type(time) is float for time in (timing.low, timing.seconds, timing.high))
         and 0 <= timing.low <= timing.seconds <= timing.high < math.inf

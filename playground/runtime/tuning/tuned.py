@@ -31,7 +31,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Summary:
+class TuningReport:
     """All that the views show."""
 
     name: str
@@ -48,7 +48,7 @@ class Summary:
 class TunedKernel(Kernel):
     """A kernel with the winning configuration preset. It displays as a plot of the candidates."""
 
-    def __init__(self, winner: Kernel, values: Mapping[str, object], summary: Summary) -> None:
+    def __init__(self, winner: Kernel, values: Mapping[str, object], summary: TuningReport) -> None:
         super().__init__(winner.__name__, winner.compiler)
         self.__doc__ = winner.__doc__
         self.settings = winner.settings

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import linecache
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -143,3 +145,16 @@ CASES = (
     Case("small_expression", lambda x: 2 * x + 1, (), [(4096,)], (256,), queued=1),
     Case("small_sum", np.sum, (), [(4096,)], (256,), queued=1),
 )
+
+
+def edited(text: str, **names: object) -> Any:
+    """The function `sigmoid` of the text, as after an edit, so that no cache has seen it.
+
+    The edit is a new `{limit}`, which no input comes near.
+    """
+    limit = 100 + secrets.randbelow(2**23)
+    source, filename = text.format(limit=float(limit)), f"<edit {limit}>"
+    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+    namespace = {"__name__": __name__, **names}
+    exec(compile(source, filename, "exec", dont_inherit=True), namespace)
+    return namespace["sigmoid"]

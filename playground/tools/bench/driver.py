@@ -1,4 +1,4 @@
-"""Runs the heats one after another, and prints their rows as they come."""
+"""Runs a worker for each device and number of threads, and prints their rows as they come."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from importlib import metadata
 from typing import Any
 
 from playground.tools.bench.ratios import Ratio
-from playground.tools.bench.worker import MARK, Heat
+from playground.tools.bench.worker import MARK, WorkerSettings
 
-VERSION = 1
+VERSION = 1  # of the JSON, in which "heats" has an entry for each worker
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     "NUMBA_NUM_THREADS",
 )
 # These make OpenBLAS choose other kernels than the processor's best.
-_HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_SLOWING_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 _PACKAGES = (
     *("kernel-playground", "numpy", "numba", "wgpu", "torch", "triton", "numba-cuda"),
     *("taichi", "warp-lang"),
@@ -35,13 +35,17 @@ def new_results() -> dict[str, Any]:
     return {"version": VERSION, "system": platform.platform(), "packages": versions, "heats": []}
 
 
-def hold(heats: Sequence[Heat], results: dict[str, Any]) -> None:
+def run_all(workers: Sequence[WorkerSettings], results: dict[str, Any]) -> None:
     """Adds to the results as it goes, so that an interrupt loses none."""
     print("Ratios are the peer's time over ours, with quartiles: above 1, we are faster.")
-    for heat in heats:
-        entry: dict[str, Any] = {"backend": heat.backend, "threads": heat.threads, "rows": []}
+    for settings in workers:
+        entry: dict[str, Any] = {
+            "backend": settings.backend,
+            "threads": settings.threads,
+            "rows": [],
+        }
         results["heats"].append(entry)
-        for record in _records(heat):
+        for record in _records(settings):
             if "case" in record:
                 entry["rows"].append(record)
             else:
@@ -50,15 +54,17 @@ def hold(heats: Sequence[Heat], results: dict[str, Any]) -> None:
 
 
 def has_faults(results: dict[str, Any]) -> bool:
-    heats = results["heats"]
-    return any("crash" in h or any(row.get("wrong") for row in h["rows"]) for h in heats)
+    entries = results["heats"]
+    return any("crash" in e or any(row.get("wrong") for row in e["rows"]) for e in entries)
 
 
-def _records(heat: Heat) -> Iterator[dict[str, Any]]:
-    environment = {name: value for name, value in os.environ.items() if name not in _HANDICAPS}
-    if heat.threads:
-        environment |= dict.fromkeys(_THREAD_VARIABLES, str(heat.threads))
-    command = [sys.executable, "-m", "playground.tools.bench.worker", json.dumps(asdict(heat))]
+def _records(settings: WorkerSettings) -> Iterator[dict[str, Any]]:
+    environment = {
+        name: value for name, value in os.environ.items() if name not in _SLOWING_VARIABLES
+    }
+    if settings.threads:
+        environment |= dict.fromkeys(_THREAD_VARIABLES, str(settings.threads))
+    command = [sys.executable, "-m", "playground.tools.bench.worker", json.dumps(asdict(settings))]
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(

@@ -20,8 +20,7 @@ from playground.tensors.ops.vocabulary import clamp, exp, index
 from playground.tensors.replay import Replay
 from playground.tensors.tensor import Tensor, sync, tensor
 from playground.tools.bench import cases
-from playground.tools.bench.cases import Array, Work, chain, scalars
-from playground.tools.bench.edits import edited
+from playground.tools.bench.cases import Array, Work, chain, edited, scalars
 
 
 @kernel

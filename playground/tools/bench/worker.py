@@ -1,6 +1,6 @@
-"""One heat: every chosen case on one device with one number of threads, in a process of its own.
+"""A process that runs the chosen cases on one device, with one number of threads.
 
-Libraries read their thread counts as they load, and a peer that crashes must cost only its heat.
+Libraries read their thread counts as they load, and a peer that crashes must not end the bench.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import importlib
 import importlib.util
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -32,7 +32,7 @@ _TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Heat:
+class WorkerSettings:
     backend: str
     threads: int | None  # on `cpu`
     names: list[str]
@@ -43,51 +43,46 @@ class WrongResult(Exception):
     pass
 
 
-def run(heat: Heat) -> Iterator[dict[str, Any]]:
+def run(settings: WorkerSettings) -> Iterator[dict[str, Any]]:
     """First what the device is, and then a row for each case, size and clock."""
-    if heat.threads:
-        registry.set_threads(heat.threads)
-    yield {"device": registry.hardware(heat.backend).name, **asdict(roofline.measure(heat.backend))}
+    if settings.threads:
+        registry.set_threads(settings.threads)
+    roof = roofline.measure(settings.backend)
+    yield {"device": registry.hardware(settings.backend).name, **asdict(roof)}
     for case in CASES:
-        shapes = case.on_cpu if heat.threads else case.on_gpu
-        if case.name in heat.names:
-            for shape in [case.small] if heat.quick else shapes:
-                yield from _rows(heat, case, shape)
+        shapes = case.on_cpu if settings.threads else case.on_gpu
+        if case.name in settings.names:
+            for shape in [case.small] if settings.quick else shapes:
+                yield from _rows(settings, case, shape)
 
 
-def _rows(heat: Heat, case: Case, shape: Shape) -> Iterator[dict[str, Any]]:
-    arrays, row = case.inputs(shape), {"case": case.name, "shape": shape}
+def _rows(settings: WorkerSettings, case: Case, shape: Shape) -> Iterator[dict[str, Any]]:
+    row: dict[str, Any] = {"case": case.name, "shape": shape}
+    arrays = case.inputs(shape)
     expected = np.asarray(case.expected(*(array.astype(np.float64) for array in arrays)))
     try:
-        own = _checked(ours.prepare(case.name, arrays, heat.backend), expected)
+        own = _checked(ours.prepare(case.name, arrays, settings.backend), expected)
     except (KernelError, WrongResult) as error:
-        yield {**row, "failure": _words(error), "wrong": isinstance(error, WrongResult)}
+        yield {**row, "failure": _first_line(error), "wrong": isinstance(error, WrongResult)}
         return
-    peers, left_out = _peers(case.name, arrays, heat.threads, expected)
+    peers, row["left_out"] = _peers(case.name, arrays, settings.threads, expected)
+    rounds, device = 3 if settings.quick else 9, registry.find(settings.backend)
     clocks: dict[str, Callable[[Work], Timer | None]] = {
         "device": lambda work: work.on_device,
-        "host": partial(_host_timer, case, heat),
+        "host": partial(_host_timer, case, settings),
     }
     for clock, timer_of in clocks.items():
         if timer := timer_of(own):
             timers = {name: found for name, work in peers.items() if (found := timer_of(work))}
-            seconds, ratios = against_peers(
-                timer, timers, 3 if heat.quick else 9, registry.find(heat.backend)
-            )
+            seconds, ratios = against_peers(timer, timers, rounds, device)
             by_peer = {name: asdict(ratio) for name, ratio in ratios.items()}
-            yield {
-                **row,
-                "clock": clock,
-                "seconds": seconds,
-                "peers": by_peer,
-                "left_out": left_out,
-            }
+            yield {**row, "clock": clock, "seconds": seconds, "peers": by_peer}
 
 
-def _host_timer(case: Case, heat: Heat, work: Work) -> Timer:
-    if heat.threads or case.queued == 1:
-        return wall(lambda: (work.start(), work.wait()), 0 if heat.quick else _BURST)
-    return queued(work.start, work.wait, 2 if heat.quick else case.queued)
+def _host_timer(case: Case, settings: WorkerSettings, work: Work) -> Timer:
+    if settings.threads or case.queued == 1:
+        return wall(lambda: (work.start(), work.wait()), 0 if settings.quick else _BURST)
+    return queued(work.start, work.wait, 2 if settings.quick else case.queued)
 
 
 def _peers(
@@ -96,17 +91,17 @@ def _peers(
     """Those that give the right result, and why each of the others is left out."""
     peers, left_out = {}, {}
     for library in filter(importlib.util.find_spec, _PEERS):
-        label, works = library, dict[str, Work]()
+        works: dict[str, Work] = {}
         try:
             module = importlib.import_module(f"playground.tools.bench.peers.with_{library}")
             works |= module.prepare(name, arrays, threads)
         except Exception as error:
-            left_out[label] = _words(error)
+            left_out[library] = _first_line(error)
         for label, work in works.items():
             try:
                 peers[label] = _checked(work, expected)
             except Exception as error:
-                left_out[label] = _words(error)
+                left_out[label] = _first_line(error)
     return peers, left_out
 
 
@@ -121,14 +116,10 @@ def _checked(work: Work, expected: Array) -> Work:
     return work
 
 
-def _words(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
 
 
-def main(settings: Mapping[str, Any]) -> None:
-    for record in run(Heat(**settings)):
-        print(f"\n{MARK}{json.dumps(record)}", flush=True)
-
-
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]))
+    for record in run(WorkerSettings(**json.loads(sys.argv[1]))):
+        print(f"\n{MARK}{json.dumps(record)}", flush=True)

@@ -92,30 +92,31 @@ class Reference:
         seen += [value for function in (self.code, *seen) for value in values_read(function)]
         return frozenset(n for n in names if any(holds_any_of(each, values[n]) for each in seen))
 
+    def call(self, values: Mapping[str, object]) -> tuple[object, float]:
+        """Its result and its seconds. It gets copies, since it may work in place."""
+        copies = {name: map_arrays(python_copy, v) for name, v in self._visible(values).items()}
+        with without_fallback_warnings():
+            started = perf_counter()
+            if lazy := tensors_in(result := self.function(copies)):
+                sync(*lazy)
+            return result, perf_counter() - started
+
+    def _visible(self, values: Mapping[str, object]) -> dict[str, object]:
+        return {**self.constants, **{name: values[name] for name in self.names & set(values)}}
+
     def evaluate(self, values: Mapping[str, object]) -> Expectation:
-        visible = {**self.constants, **{name: values[name] for name in self.names & set(values)}}
-        wide = cache(partial(self._widened, visible, values))
-
-        def once() -> tuple[object, float]:
-            # On copies, so that a reference which works in place changes nothing.
-            copies = {name: map_arrays(python_copy, value) for name, value in visible.items()}
-            with without_fallback_warnings():
-                started = perf_counter()
-                if lazy := tensors_in(result := self.function(copies)):
-                    sync(*lazy)
-                return result, perf_counter() - started
-
-        result, seconds = once()
+        wide = cache(partial(self._widened, self._visible(values), values))
+        result, seconds = self.call(values)
         expected = self._converted(result)
         if not self.timed:
             return Expectation(expected, None, wide)
         # The first evaluation has given any warning, and printed any text.
         with np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
             if tensors_in(result):  # it has also compiled their kernels
-                seconds = once()[1]
+                seconds = self.call(values)[1]
             if seconds > _SLOW:
                 return Expectation(expected, Samples.of([seconds]), wide)
-            return Expectation(expected, sample(lambda: once()[1], _BUDGET), wide)
+            return Expectation(expected, sample(lambda: self.call(values)[1], _BUDGET), wide)
 
     def _widened(
         self, visible: Mapping[str, object], values: Mapping[str, object]

@@ -1,4 +1,4 @@
-"""`pg.explain`: replays some tensors' work, fused and unfused, and gives an account of it."""
+"""`pg.explain`: replays some tensors' work, fused and unfused, and reports on both."""
 
 from __future__ import annotations
 
@@ -22,7 +22,13 @@ from playground.tensors.tensor import Tensor
 from playground.tensors.work import Launched
 from playground.tools.explaining import costs
 from playground.tools.explaining.graph import Graph, variable_names
-from playground.tools.explaining.result import Account, Cost, Explanation, KernelText, Stage
+from playground.tools.explaining.result import (
+    Cost,
+    Explanation,
+    ExplanationReport,
+    KernelText,
+    Stage,
+)
 
 _SECONDS = 0.2  # to spend on timing each of the two versions
 
@@ -55,7 +61,7 @@ def explain(*tensors: Tensor) -> Explanation:
     caller = sys._getframe(1)
     try:
         _check(tensors)
-        return Explanation(_account(tensors, variable_names([caller.f_locals, caller.f_globals])))
+        return Explanation(_report(tensors, variable_names([caller.f_locals, caller.f_globals])))
     except KernelError as error:
         raise error.with_traceback(None) from None
 
@@ -79,7 +85,7 @@ def _check(tensors: Sequence[object]) -> None:
             )
 
 
-def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
+def _report(tensors: Sequence[Tensor], names: Mapping[int, str]) -> ExplanationReport:
     backend = tensors[0].storage.node.place.backend
     for other in {tensor.storage.node.place.backend for tensor in tensors} - {backend}:
         raise LaunchError(
@@ -93,7 +99,8 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
     elif backend.kind is Kind.SIMULATOR:
         notes.append("Nothing was timed, since the simulator's speed says nothing of a device's.")
     else:
-        # Work that is too large for the adapter moves to cpu, but not for the sake of a contrast.
+        # An unfused array that is too large for the adapter would move that version alone to cpu,
+        # and the two times could not be compared.
         limit = registry.limits(backend.name).array_bytes or sys.maxsize
         fits = unfused.largest_array <= limit or fused.largest_array > limit
         is_same, clock = fused.cost == unfused.cost, backend.clock()
@@ -103,7 +110,7 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
         elif fits and fused.timed:
             unfused = _timed(tensors, False, unfused, backend)
         if backend.clock() != clock:  # it gave up its own, and the versions must share one
-            return _account(tensors, names)
+            return _report(tensors, names)
         notes += _timing_notes(fused, unfused, backend)
 
     graph, results = Graph(names, fused.results), set(map(identity, fused.results))
@@ -112,7 +119,7 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
     stored = (
         each for outputs in fused.outputs for each in outputs if identity(each) not in results
     )
-    if any(sketch.fusings >= ENOUGH_FUSINGS for sketch in stored):
+    if any(snapshot.fusings >= ENOUGH_FUSINGS for snapshot in stored):
         notes.append(
             "What an earlier kernel has worked out is stored this time, and not fused again."
         )
@@ -122,11 +129,11 @@ def _account(tensors: Sequence[Tensor], names: Mapping[int, str]) -> Account:
             "or the result of earlier work that has been computed."
         )
     values, stages = tuple(graph.values), tuple(fused.stages)
-    return Account(values, stages, fused.cost, unfused.cost, backend.name, tuple(notes))
+    return ExplanationReport(values, stages, fused.cost, unfused.cost, backend.name, tuple(notes))
 
 
 def _timed(tensors: Sequence[Tensor], fuse: bool, planned: _Version, backend: Device) -> _Version:
-    """The plan itself, if there is no room to run it."""
+    """The version with its times, or as it was planned if there is no room to run it."""
     on_host = backend.kind is Kind.CPU or backend.hardware().software
     if on_host and planned.peak_bytes > memory_limit() // 2:
         return planned
@@ -179,15 +186,15 @@ def _replay(tensors: Sequence[Tensor], fuse: bool, budget: float | None) -> _Ver
 def _add(version: _Version, batch: list[Launched], replay: Replay, budget: float | None) -> None:
     seconds = iter(costs.median_seconds(batch, budget) if budget else ())
     for nodes, group in itertools.groupby(batch, lambda launched: launched.nodes):
-        launches, sketches = list(group), [replay.sketch_of[node] for node in nodes]
+        launches, snapshots = list(group), [replay.sketch_of[node] for node in nodes]
         moved = sum(map(costs.bytes_moved, launches))
         cost = Cost(len(launches), moved, None)
         if budget:
             cost = replace(cost, seconds=sum(itertools.islice(seconds, len(launches))))
         first, last = version.cost.launches + 1, launches[-1]
         version.stages.append(Stage(first, tuple(map(_text, launches)), cost, last.backend.name))
-        count = 1 if isinstance(sketches[-1].recipe, Operation) else len(last.call.written)
-        version.outputs.append(sketches[-count:])
+        count = 1 if isinstance(snapshots[-1].recipe, Operation) else len(last.call.written)
+        version.outputs.append(snapshots[-count:])
     sizes = [costs.array_bytes(each, name) for each in batch for name in each.call.written]
     version.peak_bytes = max(version.peak_bytes, replay.held_bytes, sum(sizes))
     version.largest_array = max(version.largest_array, *sizes)

@@ -8,7 +8,7 @@ from typing import Literal
 from playground.compiler.diagnostics import Listing
 from playground.runtime.display import render
 
-Kind = Literal["input", "view", "step", "stored", "result"]
+ValueKind = Literal["input", "view", "step", "stored", "result"]
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Cost:
 class Value:
     """A box in the graph. An op that two kernels work out has one in each."""
 
-    kind: Kind
+    kind: ValueKind
     name: str
     formula: str  # empty for an input
     type: str  # such as "float32 (8, 8)"
-    operands: tuple[int, ...]  # places in `Account.values`
+    operands: tuple[int, ...]  # places in `ExplanationReport.values`
     stage: int  # for an input, the first that reads it
 
     @property
@@ -54,7 +54,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Account:
+class ExplanationReport:
     """All that the views draw. It keeps no array alive."""
 
     values: tuple[Value, ...]  # operands come before what reads them
@@ -68,27 +68,27 @@ class Account:
 class Explanation:
     """How some tensors are computed. In a notebook it displays as their graph."""
 
-    def __init__(self, account: Account) -> None:
-        self._account = account
+    def __init__(self, report: ExplanationReport) -> None:
+        self._report = report
 
     @property
     def fused(self) -> Cost:
         """The `launches`, `bytes` and `seconds` of the work as it runs."""
-        return self._account.fused
+        return self._report.fused
 
     @property
     def unfused(self) -> Cost:
         """The same, with each op on its own."""
-        return self._account.unfused
+        return self._report.unfused
 
     @property
     def source(self) -> str:
         """The generated text of each kernel."""
-        kernels = (kernel for stage in self._account.stages for kernel in stage.kernels)
+        kernels = (kernel for stage in self._report.stages for kernel in stage.kernels)
         return "\n\n".join(dict.fromkeys(kernel.generated.text for kernel in kernels))
 
     def __repr__(self) -> str:
-        return render("explanation", "text", self._account)
+        return render("explanation", "text", self._report)
 
     def _repr_html_(self) -> str:
-        return render("explanation", "html", self._account)
+        return render("explanation", "html", self._report)

@@ -15,9 +15,8 @@ from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.experiment import checked_backends, checked_tolerance
 from playground.tools.comparison.interface import _subject, listed
 from playground.tools.comparison.running import Options
-from playground.tools.sweeping.plan import INPUTS_HINT, Plan
 from playground.tools.sweeping.result import Sweep
-from playground.tools.sweeping.run import Climb
+from playground.tools.sweeping.run import INPUTS_HINT, Plan, SweepRunner
 
 _SIZES = tuple(2**power for power in range(4, 25))
 _MOST_SIZES = 1000
@@ -74,7 +73,7 @@ def sweep(
         for name in options.backends or ():
             registry.usable(name)
         registry.raise_earlier_faults()
-        return Sweep(Climb(plan).run())
+        return Sweep(SweepRunner(plan).run())
     except KernelError as error:
         raise error.with_traceback(None) from error.__cause__
 

@@ -1,45 +1,112 @@
-"""One tuning, from its candidates to the tuned kernel."""
+"""`Kernel.tune`: sorts its keywords, checks and times the candidates, and stores the winner."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.display import render
+from playground.runtime.kernel import Kernel
 from playground.runtime.tuning import store
 from playground.runtime.tuning.key import Key
-from playground.runtime.tuning.space import Config, Space
+from playground.runtime.tuning.space import LAUNCH, Config, Space, make_space
 from playground.runtime.tuning.store import Record
-from playground.runtime.tuning.tuned import Result, Status, Summary, TunedKernel
+from playground.runtime.tuning.tuned import Result, Status, TunedKernel, TuningReport
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.candidates import Candidate
+from playground.tools.comparison.experiment import checked_tolerance
+from playground.tools.comparison.interface import _reference
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
 from playground.tools.tuning.benchmark import Advance, benchmark
-from playground.tools.tuning.judging import Judge, WrongOutput
+from playground.tools.tuning.validation import Validator, WrongOutput
 
+_OPTIONS = (*LAUNCH, "on", "ref", "rtol", "atol", "partial", "force")
 _CHECKING_SHARE = 0.7  # of the progress bar: compiling takes longer than timing
 _MOST_LISTED = 12
 
 
-def search(space: Space, reference: Reference | None, options: Options, force: bool) -> TunedKernel:
+def tune_kernel(
+    kernel: Kernel, args: tuple[object, ...], keywords: Mapping[str, Any]
+) -> TunedKernel:
+    parameters = kernel.definition.parameters
+    names = [parameter.name for parameter in parameters]
+    # A keyword that names both an option and a parameter with no value yet is the parameter's.
+    own = {n: v for n, v in keywords.items() if n in _OPTIONS and n not in names[len(args) :]}
+    theirs = {name: value for name, value in keywords.items() if name not in own}
+    given = {**dict(zip(names, args, strict=False)), **theirs}
+
+    choices: dict[str, Sequence[object]] = {}
+    for parameter in parameters:
+        if isinstance(value := given.get(parameter.name), list | range):
+            if parameter.comptime:
+                choices[parameter.name] = value
+            elif isinstance(value, range):
+                raise LaunchError(
+                    f"{parameter.name} is a run-time argument, so it cannot be tuned",
+                    parameter.span,
+                    f"Mark it as {parameter.name}: Comptime.",
+                )
+    launch = {role: own[role] for role in LAUNCH if isinstance(own.get(role), list | range)}
+    if twice := [name for name in launch if name in choices]:
+        raise LaunchError(
+            f"both the parameter {twice[0]} and the launch's {twice[0]} have candidates",
+            kernel.definition.span,
+            "Rename the parameter.",
+        )
+    if not (choices or launch):
+        kernel.bind_arguments(args, theirs)  # refuses a misspelt name
+        comptime = [p.name for p in parameters if p.comptime and not isinstance(p.default, str)]
+        comptime.sort(key=lambda name: name not in theirs)
+        raise LaunchError(
+            "there is nothing to tune",
+            kernel.definition.span,
+            "Give a list of candidates for a Comptime parameter, or for block, grid or over:\n"
+            f"{kernel.__name__}.tune(..., {[*comptime, 'block'][0]}=[32, 64, 128]). "
+            "A tuple is one value, and so is a set or an array: put list() round it.",
+        )
+
+    settled = {role: own[role] for role in LAUNCH if own.get(role) is not None}
+    kernel = kernel.with_settings(**{role: v for role, v in settled.items() if role not in launch})
+    kernel = kernel if own.get("on") is None else kernel.on(own["on"])
+    # A list that repeats a positional argument stays, for the kernel to refuse.
+    fixed = {n: v for n, v in theirs.items() if n not in choices or n in names[: len(args)]}
+    space = make_space(kernel, args, fixed, choices | launch, frozenset(launch))
+    rtol, atol = (
+        None if own.get(name) is None else checked_tolerance(name, own[name])
+        for name in ("rtol", "atol")
+    )
+    options = Options(rtol=rtol, atol=atol, partial=_switch(own, "partial"))
+    return _search(space, _reference(own.get("ref"), names), options, _switch(own, "force"))
+
+
+def _switch(options: Mapping[str, object], name: str) -> bool:
+    if not isinstance(value := options.get(name, False), bool):
+        raise LaunchError(f"{name} takes True or False, not {summary(value)}")
+    return value
+
+
+def _search(
+    space: Space, reference: Reference | None, options: Options, force: bool
+) -> TunedKernel:
     backend = _backend(space)
     registry.usable(backend).sync()  # an earlier launch's fault must not pass for a candidate's
     key = Key(space, backend)
     with render("progress", "bar", f"Tuning {space.kernel.__name__}") as advance:
         advance(0.0, "starting")
-        judge = Judge(space, backend, reference, options)
+        validator = Validator(space, backend, reference, options)
         record = None if force else store.load(key)
-        standard = _confirm(record, judge) if record else None
+        standard = _revalidate(record, validator) if record else None
         cached = standard is not None
         if record is None or standard is None:
-            record, standard = _contest(space, backend, judge, advance)
+            record, standard = _time_candidates(space, backend, validator, advance)
             store.save(key, record)
     device = registry.hardware(backend)
-    found = Summary(
+    found = TuningReport(
         name=space.kernel.__name__,
         backend=backend,
         device=device.name + " (a software adapter)" * device.software,
@@ -59,7 +126,7 @@ def _call(space: Space, config: Config) -> Call:
 
 
 def _backend(space: Space) -> str:
-    """Where a launch would run, which only a candidate that compiles can say."""
+    """The back end that a launch would choose, found from the first candidate that compiles."""
     errors = {}
     for label, config in space.candidates.items():
         try:
@@ -71,15 +138,17 @@ def _backend(space: Space) -> str:
     raise _all_rejected(space, errors)
 
 
-def _confirm(record: Record, judge: Judge) -> str | None:
-    """The standard, if the remembered winner meets it with these arguments too."""
-    witnesses = [] if judge.has_standard else record.timings
-    ruling = judge.rule(dict.fromkeys([record.winner, *witnesses]), lambda label: None)
-    right = record.winner in ruling.accepted and not judge.dissent(ruling)
-    return ruling.standard if right else None
+def _revalidate(record: Record, validator: Validator) -> str | None:
+    """The standard's name, if the stored winner is right with these arguments too."""
+    others = [] if validator.has_standard else record.timings
+    validation = validator.validate(dict.fromkeys([record.winner, *others]), lambda label: None)
+    right = record.winner in validation.accepted and not validator.disputed(validation)
+    return validation.standard if right else None
 
 
-def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tuple[Record, str]:
+def _time_candidates(
+    space: Space, backend: str, validator: Validator, advance: Advance
+) -> tuple[Record, str]:
     numbers, count = itertools.count(), len(space.candidates)
 
     def starting(label: str) -> None:
@@ -89,17 +158,17 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
     def timing(share: float, doing: str) -> None:
         advance(_CHECKING_SHARE + (1 - _CHECKING_SHARE) * share, doing)
 
-    ruling = judge.rule(space.candidates, starting)
-    if dissent := judge.dissent(ruling):
+    validation = validator.validate(space.candidates, starting)
+    if disputed := validator.disputed(validation):
         raise LaunchError(
-            f"the candidates disagree, and nothing says which is right:\n{_listed(dissent)}",
+            f"the candidates disagree, and nothing says which is right:\n{_listed(disputed)}",
             hint="Pass the expected output as ref=.",
         )
-    calls = {label: _call(space, space.candidates[label]) for label in ruling.accepted}
+    calls = {label: _call(space, space.candidates[label]) for label in validation.accepted}
     timings, failures = benchmark(calls, backend, timing)
-    errors = {**ruling.rejected, **failures}
+    errors = {**validation.rejected, **failures}
     for winner in sorted(timings, key=lambda each: (timings[each].dropped, timings[each].seconds)):
-        if (error := judge.finding(winner)) is None:
+        if (error := validator.finding(winner)) is None:
             break
         errors[winner] = error
         del timings[winner]
@@ -108,7 +177,7 @@ def _contest(space: Space, backend: str, judge: Judge, advance: Advance) -> tupl
     arrays = Candidate(*space.configured(space.candidates[winner])).arrays()
     arguments = ", ".join(f"{name}: {summary(array)}" for name, array in arrays.items())
     reasons = {label: _reason(error) for label, error in errors.items()}
-    return Record(winner, timings, reasons, arguments), ruling.standard
+    return Record(winner, timings, reasons, arguments), validation.standard
 
 
 def _results(space: Space, record: Record) -> tuple[Result, ...]:

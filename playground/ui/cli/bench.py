@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
     from playground.tools.bench import driver
 
     try:
-        heats = _heats(options)
+        workers = _workers(options)
         if options.json:
             options.json.open("a").close()  # before the minutes of timing, and it erases nothing
     except (KernelError, OSError, ValueError) as error:
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
         return 2
     results, interrupted = driver.new_results(), False
     try:
-        driver.hold(heats, results)
+        driver.run_all(workers, results)
     except KeyboardInterrupt:
         interrupted = True
     if options.json:
@@ -49,11 +49,11 @@ def run(options: argparse.Namespace) -> int:
     return 130 if interrupted else int(driver.has_faults(results))
 
 
-def _heats(options: argparse.Namespace) -> list[Any]:
+def _workers(options: argparse.Namespace) -> list[Any]:
     from playground.compiler.diagnostics import suggestion
     from playground.devices import registry
     from playground.tools.bench.cases import CASES
-    from playground.tools.bench.worker import Heat
+    from playground.tools.bench.worker import WorkerSettings
 
     known = [case.name for case in CASES]
     for name in set(options.names) - set(known):
@@ -69,13 +69,13 @@ def _heats(options: argparse.Namespace) -> list[Any]:
         registry.set_threads(options.threads)
     cores = registry.host().threads
     counts = [cores] if options.threads else sorted({1, cores})
-    heats = []
+    workers = []
     for place in places:
         on_cpu = registry.usable(place).kind is Kind.CPU
         names = [case.name for case in CASES if (case.on_cpu if on_cpu else case.on_gpu)]
         if chosen := [name for name in names if name in (options.names or known)]:
             each = counts if on_cpu else [None]
-            heats += [Heat(place, threads, chosen, options.quick) for threads in each]
-    if not heats:
+            workers += [WorkerSettings(place, threads, chosen, options.quick) for threads in each]
+    if not workers:
         raise ValueError(f"none of these cases runs on {' or '.join(places)}")
-    return heats
+    return workers

@@ -650,7 +650,7 @@ def test_a_sweep_and_an_exercise_find_one_dropped_term():
         return uniform(n), np.zeros(1, F4), 369
 
     swept = pg.sweep(in_parts.over(369), inputs, [99_999, 100_000], ref=lambda x: x.sum(), on="sim")
-    assert [point.status for point in swept._survey.series[0].points] == ["pass", "fail"]
+    assert [point.status for point in swept._report.series[0].points] == ["pass", "fail"]
 
     for size in (99_999, 100_000):
         exercise = pg.Exercise(

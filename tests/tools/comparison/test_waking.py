@@ -127,5 +127,5 @@ def test_a_tuning_is_at_the_full_clock(drowsy):
 
 
 def test_a_sweep_is_at_the_full_clock(drowsy):
-    (series,) = pg.sweep(accumulate, arrays, sizes=[5], on="cpu")._survey.series
+    (series,) = pg.sweep(accumulate, arrays, sizes=[5], on="cpu")._report.series
     assert series.points[0].kernel.median == 0.001

@@ -9,8 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from playground.tools.bench.cases import Array, Work
-from playground.tools.bench.edits import edited
+from playground.tools.bench.cases import Array, Work, edited
 
 _SIGMOID = """
 def sigmoid(x, y):

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from playground.tools.bench.cases import Array, Work
-from playground.tools.bench.edits import edited
-from playground.tools.bench.peers.cuda_clock import device_seconds
+from playground.tools.bench.cases import Array, Work, edited
+from playground.tools.bench.peers import device_seconds
 
 _BLOCK = 256
 _SIGMOID = """

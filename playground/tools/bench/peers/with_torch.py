@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from playground.tools.bench.cases import Array, Work, chain, heat_by_slices, scalars
-from playground.tools.bench.peers.cuda_clock import device_seconds
+from playground.tools.bench.peers import device_seconds
 
 torch: Any = importlib.import_module("torch")
 _functional = torch.nn.functional

@@ -8,8 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
-from playground.tools.bench.cases import Array, Work
-from playground.tools.bench.edits import edited
+from playground.tools.bench.cases import Array, Work, edited
 from playground.tools.bench.peers.with_torch import on_cuda, torch
 
 triton: Any = importlib.import_module("triton")

@@ -6,7 +6,7 @@ import html
 from collections.abc import Iterator
 
 from playground.compiler.diagnostics import counted
-from playground.tools.explaining.result import Account, Cost, KernelText, Stage
+from playground.tools.explaining.result import Cost, ExplanationReport, KernelText, Stage
 from playground.ui.views.explanation.graph_picture import picture
 from playground.ui.views.listings import LANGUAGES, highlight
 from playground.ui.views.markup import FAINT, code, image, optional, output, table
@@ -24,42 +24,42 @@ _LEGEND = (
 )
 
 
-def text(account: Account) -> str:
-    lines = [_headline(account)]
-    lines += [f"  {value.name}: {value.type}" for value in account.values if value.kind == "input"]
-    for number, stage in enumerate(account.stages):
-        lines.append(f"  {_title(stage, account)}: {_figures(stage.cost)}")
+def text(report: ExplanationReport) -> str:
+    lines = [_headline(report)]
+    lines += [f"  {value.name}: {value.type}" for value in report.values if value.kind == "input"]
+    for number, stage in enumerate(report.stages):
+        lines.append(f"  {_title(stage, report)}: {_figures(stage.cost)}")
         lines += [
             f"    {value.name} = {value.formula}" + f"  -> {value.type}" * value.in_memory
-            for value in account.values
+            for value in report.values
             if value.stage == number and value.kind != "input"
         ]
     rows = [("", "launches", "bytes moved", "time")]
-    rows += [(name, *_cells(cost)) for name, cost in _versions(account)]
+    rows += [(name, *_cells(cost)) for name, cost in _versions(report)]
     lines += [f"  {name:<8}{count:>9}{moved:>13}{time:>11}" for name, count, moved, time in rows]
-    return "\n".join(map(printable, [*lines, *(f"note: {note}" for note in account.notes)]))
+    return "\n".join(map(printable, [*lines, *(f"note: {note}" for note in report.notes)]))
 
 
-def page(account: Account) -> str:
-    parts = [f"<div><b>{html.escape(_headline(account))}</b></div>"]
-    if account.stages:
-        captions = [(_title(stage, account), _figures(stage.cost)) for stage in account.stages]
-        described = "; ".join(f"{v.name} = {v.formula}" for v in account.values if v.formula)
-        drawing = image(picture(account.values, captions), "svg+xml", described, "max-width:none")
+def page(report: ExplanationReport) -> str:
+    parts = [f"<div><b>{html.escape(_headline(report))}</b></div>"]
+    if report.stages:
+        captions = [(_title(stage, report), _figures(stage.cost)) for stage in report.stages]
+        described = "; ".join(f"{v.name} = {v.formula}" for v in report.values if v.formula)
+        drawing = image(picture(report.values, captions), "svg+xml", described, "max-width:none")
         parts += [
-            _table(account),
+            _table(report),
             f'<div style="max-height:720px;overflow:auto;margin:6px 0">{drawing}</div>',
-            *_listings(account),
+            *_listings(report),
         ]
-    notes = [_LEGEND] * bool(account.stages) + [*account.notes]
+    notes = [_LEGEND] * bool(report.stages) + [*report.notes]
     parts += [f'<div style="{FAINT}">{html.escape(note)}</div>' for note in notes]
     return output("".join(parts))
 
 
-def _headline(account: Account) -> str:
-    ops = len({value.name for value in account.values if value.kind not in ("input", "view")})
-    fused, unfused = account.fused, account.unfused
-    line = f"{counted(ops, 'op')} in {counted(fused.launches, 'kernel')} on {account.backend}"
+def _headline(report: ExplanationReport) -> str:
+    ops = len({value.name for value in report.values if value.kind not in ("input", "view")})
+    fused, unfused = report.fused, report.unfused
+    line = f"{counted(ops, 'op')} in {counted(fused.launches, 'kernel')} on {report.backend}"
     if (fused.launches, fused.bytes) == (unfused.launches, unfused.bytes):
         return f"{line}: nothing to fuse"
     if fused.seconds and unfused.seconds:
@@ -68,8 +68,8 @@ def _headline(account: Account) -> str:
     return line
 
 
-def _versions(account: Account) -> list[tuple[str, Cost]]:
-    return [("fused", account.fused), ("unfused", account.unfused)]
+def _versions(report: ExplanationReport) -> list[tuple[str, Cost]]:
+    return [("fused", report.fused), ("unfused", report.unfused)]
 
 
 def _cells(cost: Cost) -> tuple[str, str, str]:
@@ -81,15 +81,15 @@ def _figures(cost: Cost) -> str:
     return ", ".join(_cells(cost)[1 : 2 if cost.seconds is None else 3])
 
 
-def _title(stage: Stage, account: Account) -> str:
+def _title(stage: Stage, report: ExplanationReport) -> str:
     last = stage.first + len(stage.kernels) - 1
     numbers = f"kernel {last}" if last == stage.first else f"kernels {stage.first} to {last}"
-    return numbers + f" on {stage.backend}" * (stage.backend != account.backend)
+    return numbers + f" on {stage.backend}" * (stage.backend != report.backend)
 
 
-def _table(account: Account) -> str:
+def _table(report: ExplanationReport) -> str:
     """A box for each cost, with a bar for each version. The boxes wrap where there is no room."""
-    versions, boxes = _versions(account), []
+    versions, boxes = _versions(report), []
     amounts = [(cost.launches, cost.bytes, cost.seconds or 0) for _, cost in versions]
     for place, title in enumerate(("Launches", "Bytes moved", "Time")):
         most, rows = max(own[place] for own in amounts), []
@@ -103,9 +103,9 @@ def _table(account: Account) -> str:
     return f"<div>{''.join(boxes)}</div>"
 
 
-def _listings(account: Account) -> Iterator[str]:
+def _listings(report: ExplanationReport) -> Iterator[str]:
     numbers: dict[KernelText, list[str]] = {}
-    for stage in account.stages:
+    for stage in report.stages:
         for number, kernel in enumerate(stage.kernels, stage.first):
             numbers.setdefault(kernel, []).append(str(number))
     room = _LISTINGS

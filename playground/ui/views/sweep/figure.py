@@ -17,8 +17,7 @@ from PIL import Image
 
 from playground.devices import registry
 from playground.devices.protocol import Kind
-from playground.tools.sweeping.crossovers import Crossover, crossovers
-from playground.tools.sweeping.records import Series, Survey
+from playground.tools.sweeping.result import Crossover, Series, SweepReport, crossovers
 from playground.ui.views.figures import blank_figure
 from playground.ui.views.sweep import wording as words
 from playground.ui.views.wording import printable, shortened
@@ -37,24 +36,24 @@ _RING: dict[str, Any] = {"marker": "o", "ms": 13, "mfc": "none", "color": "#3333
 _BAND: dict[str, Any] = {"color": "#888888", "alpha": 0.15, "linewidth": 0}
 
 
-def figure(survey: Survey, titled: bool = True) -> Figure:
-    styles = {series: _style(series, number) for number, series in enumerate(survey.series)}
-    found, kind = _marked(survey)
+def figure(report: SweepReport, titled: bool = True) -> Figure:
+    styles = {series: _style(series, number) for number, series in enumerate(report.series)}
+    found, kind = _marked(report)
     legend = _legend(styles, kind * bool(found))
     height = _PLOT_INCHES + _LEGEND_ROW_INCHES * math.ceil(len(legend) / _LEGEND_COLUMNS)
     result = blank_figure(_INCHES, height)
     if titled:
-        result.suptitle(shortened(printable(words.headline(survey)), 110), fontsize=11, **_PLAIN)
+        result.suptitle(shortened(printable(words.headline(report)), 110), fontsize=11, **_PLAIN)
 
     panels: Any = result.subplots(1, 2, sharex=True, sharey=True)
     for axes, transfers in zip(panels, (False, True), strict=True):
-        _frame(axes, _panel_title(survey, transfers))
+        _frame(axes, _panel_title(report, transfers))
         for series, style in styles.items():
             _draw(axes, series, style, transfers)
         for each in found:
             if each.transfers == transfers:
-                _mark(axes, each, survey)
-    if not any(series.points for series in survey.series):
+                _mark(axes, each, report)
+    if not any(series.points for series in report.series):
         panels[0].set(xlim=(1, 1e6), ylim=(1e-6, 1))
     panels[0].set_ylabel("time (median and spread)", fontsize=9)
 
@@ -74,23 +73,23 @@ def figure(survey: Survey, titled: bool = True) -> Figure:
     return result
 
 
-def png(survey: Survey) -> bytes:
+def png(report: SweepReport) -> bytes:
     """Twice as fine as the page needs, on white whatever the user's style, and in few colours."""
     drawn, small = io.BytesIO(), io.BytesIO()
     # A name in a script that the font lacks is drawn as boxes; the table has the text.
     with matplotlib.style.context("default"), warnings.catch_warnings(action="ignore"):
-        figure(survey, titled=False).savefig(drawn, format="png", dpi=2 * PAGE_PIXELS / _INCHES)
+        figure(report, titled=False).savefig(drawn, format="png", dpi=2 * PAGE_PIXELS / _INCHES)
     with Image.open(drawn) as picture:
         picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "png")
     return small.getvalue()
 
 
-def _marked(survey: Survey) -> tuple[list[Crossover], str]:
+def _marked(report: SweepReport) -> tuple[list[Crossover], str]:
     """One kind of crossover is marked, so that neither can be taken for the other."""
-    on_back_ends = [series for series in survey.series if series.backend]
+    on_back_ends = [series for series in report.series if series.backend]
     if found := [each for each in crossovers(on_back_ends) if each.behind]:
         return found, "wgsl overtakes cpu"
-    found = [each for each in crossovers(survey.series) if each.behind]
+    found = [each for each in crossovers(report.series) if each.behind]
     return found, f"overtakes {' or '.join(dict.fromkeys(each.rival for each in found))}"
 
 
@@ -122,10 +121,10 @@ def _legend(styles: dict[Series, dict[str, Any]], crossed: str) -> list[tuple[An
     return entries
 
 
-def _panel_title(survey: Survey, transfers: bool) -> str:
+def _panel_title(report: SweepReport, transfers: bool) -> str:
     if transfers:
         return "With transfers: a whole call on NumPy arrays\nby the host's clock"
-    by_device = any(words.clock(series) == "device clock" for series in survey.series)
+    by_device = any(words.clock(series) == "device clock" for series in report.series)
     clocks = "wgsl kernels by the device's clock, the rest by the host's"
     return "Without transfers: the kernel alone\n" + (
         clocks if by_device else "by the host's clock"
@@ -177,8 +176,8 @@ def _draw(axes: Axes, series: Series, style: dict[str, Any], transfers: bool) ->
             axes.plot(point.size, times.median, **style | (_WRONG if point.wrong else _UNCHECKED))
 
 
-def _mark(axes: Axes, crossover: Crossover, survey: Survey) -> None:
-    series = next(each for each in survey.series if each.name == crossover.series)
+def _mark(axes: Axes, crossover: Crossover, report: SweepReport) -> None:
+    series = next(each for each in report.series if each.name == crossover.series)
     point = next(each for each in series.points if each.size == crossover.ahead)
     if crossover.behind and (times := point.time(crossover.transfers)):
         axes.axvspan(crossover.behind, point.size, **_BAND)

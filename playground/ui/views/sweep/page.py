@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 
-from playground.tools.sweeping.crossovers import crossovers
-from playground.tools.sweeping.records import Point, Series, Survey
+from playground.tools.sweeping.result import Point, Series, SweepReport, crossovers
 from playground.ui.views.markup import FAINT, image, output, scrolling, table
 from playground.ui.views.sweep import wording as words
 from playground.ui.views.wording import duration, printable
@@ -24,8 +23,8 @@ class _Column:
     cells: list[str]
 
 
-def _sizes(survey: Survey) -> list[int]:
-    return sorted({point.size for series in survey.series for point in series.points})
+def _sizes(report: SweepReport) -> list[int]:
+    return sorted({point.size for series in report.series for point in series.points})
 
 
 def _columns(series: Series, sizes: list[int]) -> list[_Column]:
@@ -43,26 +42,26 @@ def _cell(point: Point | None, transfers: bool) -> str:
     return f"{mark} {duration(times.median)}".lstrip()
 
 
-def _key(survey: Survey) -> list[str]:
-    points = [point for series in survey.series for point in series.points]
+def _key(report: SweepReport) -> list[str]:
+    points = [point for series in report.series for point in series.points]
     wrong = any(point.wrong for point in points)
     unchecked = any(point.status == "unchecked" for point in points)
     marks = [f"{words.WRONG} marks a result that failed its check."] * wrong
     marks += [f"{words.UNCHECKED} marks an unchecked result."] * unchecked
-    return [*marks, *words.method(survey), *words.devices(survey)] if points else []
+    return [*marks, *words.method(report), *words.devices(report)] if points else []
 
 
-def text(survey: Survey) -> str:
-    lines = [words.headline(survey), *(f"{words.WRONG} {line}" for line in words.problems(survey))]
-    lines += [*map(str, crossovers(survey.series)), *words.remarks(survey)]
-    if sizes := _sizes(survey):
+def text(report: SweepReport) -> str:
+    lines = [words.headline(report), *(f"{words.WRONG} {line}" for line in words.problems(report))]
+    lines += [*map(str, crossovers(report.series)), *words.remarks(report)]
+    if sizes := _sizes(report):
         blocks = [_padded(["", "", "size", *(f"{size:,}" for size in sizes)])]
-        for series in survey.series:
+        for series in report.series:
             columns = (_padded([c.heading, c.clock, *c.cells]) for c in _columns(series, sizes))
             rows = map("  ".join, zip(*columns, strict=True))
             blocks.append(_padded([printable(series.title), *rows]))
         lines += ["", *map(" | ".join, zip(*blocks, strict=True)), ""]
-    return "\n".join(map(printable, [*lines, *_key(survey)]))
+    return "\n".join(map(printable, [*lines, *_key(report)]))
 
 
 def _padded(cells: list[str]) -> list[str]:
@@ -70,29 +69,29 @@ def _padded(cells: list[str]) -> list[str]:
     return [cell.rjust(width) for cell in cells]
 
 
-def page(survey: Survey) -> str:
-    parts = [f"<div><b>{escape(words.headline(survey))}</b></div>"]
+def page(report: SweepReport) -> str:
+    parts = [f"<div><b>{escape(words.headline(report))}</b></div>"]
     parts += [
         f'<div><b style="{_RED}">{words.WRONG}</b> {escape(line)}</div>'
-        for line in words.problems(survey)
+        for line in words.problems(report)
     ]
-    if sizes := _sizes(survey):
+    if sizes := _sizes(report):
         from playground.ui.views.sweep.figure import PAGE_PIXELS, png
 
         description = "Time against size, without and with transfers. The table has the times."
         style = f"width:{PAGE_PIXELS}px;max-width:100%;margin:6px 0"
-        parts.append(scrolling(image(png(survey), "png", description, style), _LEGIBLE))
-    if found := crossovers(survey.series):
+        parts.append(scrolling(image(png(report), "png", description, style), _LEGIBLE))
+    if found := crossovers(report.series):
         items = "".join(f"<li>{escape(str(each))}</li>" for each in found)
         parts.append(f'<ul style="margin:6px 0">{items}</ul>')
-    parts += [f"<div>{escape(line)}</div>" for line in words.remarks(survey)]
-    parts += [_table(survey, sizes)] if sizes else []
-    parts += [f'<div style="{FAINT}">{escape(line)}</div>' for line in _key(survey)]
+    parts += [f"<div>{escape(line)}</div>" for line in words.remarks(report)]
+    parts += [_table(report, sizes)] if sizes else []
+    parts += [f'<div style="{FAINT}">{escape(line)}</div>' for line in _key(report)]
     return output("".join(parts))
 
 
-def _table(survey: Survey, sizes: list[int]) -> str:
-    columns = [(series, each) for series in survey.series for each in _columns(series, sizes)]
+def _table(report: SweepReport, sizes: list[int]) -> str:
+    columns = [(series, each) for series in report.series for each in _columns(series, sizes)]
     titles = "".join(
         f'<td style="{_CELL};{_TITLE}"><b>{escape(series.title)}</b>'
         f"<div><b>{column.heading}</b></div>{column.clock}</td>"

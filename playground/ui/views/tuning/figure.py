@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from playground.runtime.tuning.tuned import Summary
+from playground.runtime.tuning.tuned import TuningReport
 from playground.ui.views.figures import blank_figure
 from playground.ui.views.tuning.page import (
     BEST,
@@ -26,7 +26,7 @@ _MOST_BARS, _MOST_REJECTED = 40, 12
 _BAR_INCHES, _LINE_INCHES = 0.28, 0.17
 
 
-def figure(summary: Summary) -> Figure:
+def figure(summary: TuningReport) -> Figure:
     timed, axis = bars(summary), axis_seconds(summary)
     shown, lines = timed[:_MOST_BARS], _notes(summary, len(timed) - _MOST_BARS)
     heights = [_BAR_INCHES * len(shown) + 1.0, _LINE_INCHES * (len(lines) + 1)]
@@ -56,7 +56,7 @@ def figure(summary: Summary) -> Figure:
     return result
 
 
-def _notes(summary: Summary, hidden: int) -> list[str]:
+def _notes(summary: TuningReport, hidden: int) -> list[str]:
     refused = [f"Rejected {label}: {reason}" for label, reason in rejections(summary)]
     notes = [f"{hidden} slower candidates are not drawn."] * (hidden > 0) + refused[:_MOST_REJECTED]
     if len(refused) > _MOST_REJECTED:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from dataclasses import dataclass
 
-from playground.runtime.tuning.tuned import Result, Summary
+from playground.runtime.tuning.tuned import Result, TuningReport
 from playground.ui.views import markup
 from playground.ui.views.wording import duration, printable, shortened
 
@@ -31,12 +31,12 @@ class Bar:
     cut: bool
 
 
-def axis_seconds(summary: Summary) -> float:
+def axis_seconds(summary: TuningReport) -> float:
     slowest = max(result.high or 0 for result in summary.results)
     return min(slowest, _WIDEST_RATIO * (summary.results[0].seconds or 0)) or slowest or 1
 
 
-def bars(summary: Summary) -> list[Bar]:
+def bars(summary: TuningReport) -> list[Bar]:
     best, axis, made = summary.results[0], axis_seconds(summary), []
     for result in summary.results:
         if (seconds := result.seconds) is None:
@@ -48,11 +48,11 @@ def bars(summary: Summary) -> list[Bar]:
     return made
 
 
-def headline(summary: Summary) -> str:
+def headline(summary: TuningReport) -> str:
     return f"{summary.name} tuned on {summary.backend}: {summary.results[0].label}"
 
 
-def captions(summary: Summary) -> list[str]:
+def captions(summary: TuningReport) -> list[str]:
     subject = "This time only the winner's outputs" if summary.cached else "Outputs"
     checked = f"{subject} were checked against {summary.standard}."
     if not summary.has_reference:
@@ -63,11 +63,11 @@ def captions(summary: Summary) -> list[str]:
     return [f"Timed {timed}.", *filter(None, [summary.clock_note]), checked]
 
 
-def rejections(summary: Summary) -> list[tuple[str, str]]:
+def rejections(summary: TuningReport) -> list[tuple[str, str]]:
     return [(r.label, shortened(r.reason, 400)) for r in summary.results if r.reason is not None]
 
 
-def table(summary: Summary) -> str:
+def table(summary: TuningReport) -> str:
     rows = [("candidate", "median", "ratio", "runs", "")]
     rows += [
         (printable(bar.result.label), bar.time, bar.ratio, str(bar.result.runs), bar.remark)
@@ -82,7 +82,7 @@ def table(summary: Summary) -> str:
     return "\n".join(map(printable, [*lines, *captions(summary)]))
 
 
-def page(summary: Summary) -> str:
+def page(summary: TuningReport) -> str:
     refused = [
         f'<b style="color:{REJECTED}">✕ rejected</b> {html.escape(label)}: {html.escape(reason)}'
         for label, reason in rejections(summary)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import io
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from time import perf_counter
@@ -14,19 +14,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.devices import registry
 from playground.devices.protocol import Device
 from playground.runtime import timing
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel
 from playground.runtime.timing import Samples, Timer
-from playground.tensors.tensor import sync
-from playground.tools.comparison.call_context import tensors_in, without_fallback_warnings
+from playground.tensors.evaluation import compute
+from playground.tensors.tensor import Tensor, tensor
+from playground.tools.comparison.call_context import (
+    as_default,
+    without_fallback_warnings,
+)
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.copies import map_arrays, python_copy
-from playground.tools.comparison.functions import FunctionCall
+from playground.tools.comparison.copies import holding, map_arrays
+from playground.tools.comparison.functions import FunctionCall, FunctionTrial
 from playground.tools.comparison.measurement import launch_timer
-from playground.tools.comparison.reference import Reference
-from playground.tools.sweeping.functions import WholeCall, tensor_inputs
 
 # Even slow work is repeated, since a crossover must lie beyond the spread.
 _BUDGET = timing.Budget(rounds=31, limits={7: 0.02, 3: 0.3})
@@ -34,7 +37,7 @@ _BUDGET = timing.Budget(rounds=31, limits={7: 0.02, 3: 0.3})
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """The run that checks the work has already printed and warned of all that it has to."""
+    """Hides prints and warnings, which the run that checked the work has already shown."""
     with (
         without_fallback_warnings(),
         warnings.catch_warnings(action="ignore"),
@@ -50,7 +53,7 @@ def sample(timer: Timer, device: Device | None = None, *, by_host: bool = False)
 
 
 def kernel_timer(setup: Setup, backend: str) -> Timer | None:
-    """None for a function on NumPy arrays, whose transfers are its own affair."""
+    """None for a function on NumPy arrays, whose transfers cannot be timed apart."""
     call = setup.call
     if isinstance(call, FunctionCall):
         if not call.inputs or tensor_inputs(call) != call.inputs:
@@ -77,15 +80,13 @@ def call_timer(setup: Setup, backend: str) -> Timer:
     def once() -> float:
         for key in written & setup.call.read:
             arrays[key][...] = setup.originals[key]
-        started = perf_counter()
-        launch(*args, **kwargs)
-        return perf_counter() - started
+        return timing.stopwatch(lambda: launch(*args, **kwargs))
 
     return once
 
 
 def _host_arrays(setup: Setup) -> dict[str, NDArray[Any]]:
-    """Written arrays are copies. The others stay as they are, since their layout has a cost."""
+    """Written arrays are copied. The others stay as they are, since their layout has a cost."""
     arrays = {}
     for key in set(setup.storage.values()):
         given = setup.call.arrays[key]
@@ -99,12 +100,46 @@ def _host_arrays(setup: Setup) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def reference_timer(reference: Reference, values: Mapping[str, object]) -> Timer:
-    def once() -> float:
-        copies = {name: map_arrays(python_copy, values[name]) for name in reference.names}
-        started = perf_counter()
-        if lazy := tensors_in(reference.function(copies)):
-            sync(*lazy)
-        return perf_counter() - started
+def tensor_inputs(call: FunctionCall) -> set[str]:
+    return {n for n in call.inputs if call.subject.is_op or isinstance(call.values[n], Tensor)}
 
-    return once
+
+class WholeCall(FunctionTrial):
+    """Times a function by the host's clock, and waits for no back end but its own."""
+
+    def __init__(self, setup: Setup, call: FunctionCall, backend: str) -> None:
+        super().__init__(call, backend)
+        self._setup = setup
+
+    def seconds(self, transfers: bool) -> float:
+        """With `transfers`, the time includes making its tensors and reading its results back."""
+        call, setup, sent = self._call, self._setup, tensor_inputs(self._call)
+        own = {
+            name: holding(call.values[name], setup.originals[name]) for name in call.inputs - sent
+        }
+        bound = call.subject.signature.bind_partial()
+        for name, value in call.values.items():
+            if name not in setup.storage and not self._is_implied(name, value):
+                bound.arguments[name] = map_arrays(self._copy, value)
+        backend = registry.usable(self._backend)
+        backend.sync()
+        with as_default(self._backend), self._guests.in_place():
+            started = perf_counter()
+            own |= {name: tensor(setup.originals[name], on=self._backend) for name in sent}
+            uploading = perf_counter() - started
+            if not transfers:
+                backend.sync()
+            bound.arguments |= {name: own[key] for name, key in setup.storage.items() if key in own}
+            args, kwargs, written = bound.args, bound.kwargs, [own[n] for n in call.written & sent]
+
+            started = perf_counter()
+            result = call.subject.function(*args, **kwargs)
+            if isinstance(result, Tensor) and all(result is not each for each in written):
+                written.append(result)
+            if transfers:
+                for each in written:
+                    each.numpy()
+            else:
+                compute([each.storage.node for each in written])
+                backend.sync()
+            return perf_counter() - started + uploading * transfers

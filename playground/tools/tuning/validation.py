@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from playground.compiler.diagnostics import KernelError, LaunchError
-from playground.compiler.diagnostics.errors import DeviceError
 from playground.runtime.tuning.space import Config, Space, label
-from playground.tools.comparison import judge
 from playground.tools.comparison.candidates import Candidate, prepare, retargeted
 from playground.tools.comparison.checks import phrase, quickly
+from playground.tools.comparison.judge import RoundingJudge
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import OutputReport
 from playground.tools.comparison.running import Baseline, Options, run_candidate
+from playground.tools.tuning.benchmark import rejecting
 
 
 class WrongOutput(LaunchError):
@@ -25,16 +25,17 @@ class _Mismatch(WrongOutput):
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Validation:
     standard: str
     accepted: list[str]
     rejected: dict[str, KernelError]
 
 
-class Judge:
-    """The standard is the reference, else the kernel's default configuration, else unanimity.
+class Validator:
+    """Compares with a standard: the reference, or else the kernel's default configuration.
 
-    A majority settles nothing: tiles that are too large often go wrong in the same way.
+    With neither, all candidates must agree. A majority is not enough, since tiles that are too
+    large often go wrong in the same way.
     """
 
     def __init__(
@@ -43,36 +44,31 @@ class Judge:
         self._space, self._backend, self._options = space, backend, replace(options, timed=False)
         self._reference = reference and replace(reference, timed=False)
         self._expected: Expectation | None = None
-        self._verdicts = judge.RoundingJudge(options.partial)
+        self._verdicts = RoundingJudge(options.partial)
         self._untuned = None if reference else self._default()
 
     @property
     def has_standard(self) -> bool:
         return bool(self._reference or self._untuned)
 
-    def rule(self, labels: Iterable[str], starting: Callable[[str], None]) -> Ruling:
-        """With no standard, the first that runs stands in, and `dissent` says who differs."""
-        baseline, accepted, rejected = self._untuned, [], {}
+    def validate(self, labels: Iterable[str], starting: Callable[[str], None]) -> Validation:
+        """With no standard, each is compared with the first that runs. See `disputed`."""
+        baseline, accepted, rejected = self._untuned, [], dict[str, KernelError]()
         unchecked: set[str] = set()
         for name in labels:
             starting(name)
             config = self._space.candidates[name]
             expected = self._evaluate(config)  # its errors are not the candidate's
-            try:
+            with rejecting(name, rejected):
                 result = self._run(config, name, baseline, expected)
-            except DeviceError:
-                raise
-            except KernelError as error:
-                rejected[name] = type(error)(*error.args)  # with no traceback to hold the arrays
-                continue
-            baseline = None if self._reference else baseline or result
-            unchecked.update(name for name, o in result.run.outputs.items() if o.expected is None)
-            accepted.append(name)
+                baseline = None if self._reference else baseline or result
+                unchecked.update(n for n, o in result.run.outputs.items() if o.expected is None)
+                accepted.append(name)
         if self.has_standard:
             gap = f", which leaves out {', '.join(sorted(unchecked))}" * bool(unchecked)
             standard = self._untuned.run.label if self._untuned else "the reference"
-            return Ruling(standard + gap, accepted, rejected)
-        return Ruling("each other" if len(accepted) > 1 else "nothing", accepted, rejected)
+            return Validation(standard + gap, accepted, rejected)
+        return Validation("each other" if len(accepted) > 1 else "nothing", accepted, rejected)
 
     def finding(self, name: str) -> KernelError | None:
         """An error that the quick check finds in a candidate, which may have been right by luck."""
@@ -82,21 +78,18 @@ class Judge:
             return None
         return WrongOutput(f"the check found {phrase(check_result.errors[0])}")
 
-    def dissent(self, ruling: Ruling) -> dict[str, KernelError]:
+    def disputed(self, validation: Validation) -> dict[str, KernelError]:
         """The candidates whose only fault is to differ from another, which may be the wrong one."""
-        rejected = {} if self.has_standard else ruling.rejected
+        rejected = {} if self.has_standard else validation.rejected
         return {name: error for name, error in rejected.items() if isinstance(error, _Mismatch)}
 
     def _default(self) -> Baseline | None:
         if (config := self._space.default) is None:
             return None
         name = "the untuned kernel" + f" ({label(config)})" * bool(config)
-        try:
+        with rejecting(name, {}):
             return self._run(config, name, None, None)
-        except DeviceError:
-            raise
-        except KernelError:
-            return None
+        return None
 
     def _evaluate(self, config: Config) -> Expectation | None:
         if (reference := self._reference) is None:
