@@ -12,8 +12,9 @@ from types import FunctionType
 from typing import Any, Self
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError, suggestion
-from playground.compiler.frontend.definition import read_definition
+from playground.compiler.frontend.lower import read_kernel
 from playground.compiler.ir.printer import print_kernel
+from playground.compiler.lowering.dialects import NUMBA
 from playground.cuda import signatures
 from playground.devices import registry
 from playground.runtime.call import Call
@@ -39,7 +40,7 @@ class CudaKernel(Kernel):
     def __init__(
         self, function: FunctionType, declared: list[signatures.Signature], device: bool
     ) -> None:
-        definition = replace(read_definition(function), numba=True)
+        definition = read_kernel(function, NUMBA)
 
         @cache
         def compiler(shared_bytes: int) -> Compiler:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.signature import ArrayKind, Kind, ScalarKind
 from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.lowering.scalars import ScalarKind
+from playground.compiler.lowering.signature import ArrayKind, Kind
 
 _ALIASES = {"boolean": "bool", "float_": "float32", "int_": "int64", "uint": "uint64"}
 _ARRAY = re.compile(r"(?:\w+ )*array\((\w+), (\d)d, \w\)")  # how Numba prints such a type

@@ -11,21 +11,22 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span
 from playground.compiler.frontend.captures import array_rank, element_type
-from playground.compiler.frontend.definition import Definition, Parameter
-from playground.compiler.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
-from playground.compiler.frontend.signature import (
+from playground.compiler.ir.types import Number, Type, smallest_holding
+from playground.compiler.lowering.limits import MAX_CONSTANT_BITS, MAX_UNROLL
+from playground.compiler.lowering.scalars import ScalarKind
+from playground.compiler.lowering.signature import (
     AliasKind,
     ArrayKind,
     ConstantKind,
+    KernelDefinition,
     Kind,
-    ScalarKind,
+    Parameter,
     TupleKind,
+    field_names,
     fingerprint,
     item_names,
     items_of,
 )
-from playground.compiler.frontend.values import field_names
-from playground.compiler.ir.types import Number, Type, smallest_holding
 from playground.runtime import layout
 from playground.runtime.device_array import OnDevice
 
@@ -46,7 +47,7 @@ class Arguments:
     scalars: dict[str, Number] = field(default_factory=dict)
 
 
-def classify(definition: Definition, values: Mapping[str, object]) -> Arguments:
+def classify(definition: KernelDefinition, values: Mapping[str, object]) -> Arguments:
     arguments = Arguments()
     for parameter in definition.parameters:
         name, value = parameter.name, values[parameter.name]

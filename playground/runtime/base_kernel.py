@@ -12,7 +12,7 @@ from dataclasses import replace
 from pickle import PicklingError
 from typing import Any, NamedTuple, Self
 
-from playground.compiler.frontend.definition import Parameter
+from playground.compiler.lowering.signature import Parameter
 from playground.devices import registry
 from playground.runtime.launchable import Feature, Launchable
 

@@ -13,11 +13,11 @@ from typing import Any, cast
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
-from playground.compiler.frontend.signature import AliasKind, Kind
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.types import Number, Type
+from playground.compiler.lowering.signature import AliasKind, Kind
 from playground.devices import registry
 from playground.devices.protocol import Device, Job
 from playground.runtime import foreign, geometry, layout, limits

@@ -22,14 +22,12 @@ from playground.compiler.analysis.access import (
 from playground.compiler.analysis.alignment import aligned_vectors
 from playground.compiler.analysis.precision import Precision
 from playground.compiler.analysis.ranges import Magnitudes, Proofs, measure, prove
-from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.lower import Lowered, lower
-from playground.compiler.frontend.signature import Kind
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.launch import Launch
 from playground.compiler.ir.types import Type
 from playground.compiler.ir.verifier import verify
+from playground.compiler.lowering.signature import KernelDefinition, Kind, Lowered
 from playground.compiler.passes.elements import elements_to_blocks
 from playground.compiler.passes.flat import resolve_flat
 from playground.compiler.passes.jumps import flatten_scopes
@@ -83,7 +81,9 @@ class Typed:
         self.lowered = lowered
         as_written = flatten_scopes(lowered.kernel)
         self.cover = GridInference(
-            narrow(as_written, Magnitudes(), Type.I32) if lowered.numba else as_written
+            as_written
+            if lowered.dialect.weak_numbers
+            else narrow(as_written, Magnitudes(), Type.I32)
         )
         self.flat = frozenset(a.name for a in arrays_in(as_written, ir.Space.GLOBAL) if a.whole)
         self._by_element = kernel = resolve_overlays(resolve_flat(as_written))
@@ -145,9 +145,9 @@ class Typed:
 
 
 class Compiler:
-    """Holds all that has been compiled for one function."""
+    """Holds all that has been compiled for one kernel."""
 
-    def __init__(self, definition: Definition, *, sealed: bool = False) -> None:
+    def __init__(self, definition: KernelDefinition, *, sealed: bool = False) -> None:
         """`sealed` says that helpers and globals are read once for each set of argument types."""
         self.definition, self.sealed = definition, sealed
         self.prepared: Cache[Hashable, Any] = Cache(64)  # by `Call`, for launches that are alike
@@ -169,7 +169,7 @@ class Compiler:
         for typed in known:
             if self.sealed or typed.lowered.is_current():
                 return typed
-        lowered = lower(self.definition, kinds, over_rank)
+        lowered = self.definition.lower(kinds, over_rank)
         if self.sealed:
             frozen = {name: _frozen(fetch()) for name, fetch in lowered.global_arrays.items()}
             lowered = replace(lowered, global_arrays=frozen)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from playground.compiler.frontend.signature import Resident
+from playground.compiler.lowering.signature import Resident
 from playground.devices.protocol import Device
 from playground.runtime.layout import packed
 

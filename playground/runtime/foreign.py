@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span
-from playground.compiler.frontend.definition import Definition
+from playground.compiler.lowering.signature import KernelDefinition
 from playground.runtime.device_array import OnDevice
 from playground.runtime.layout import same_storage
 
@@ -50,7 +50,7 @@ def note_write(array: object) -> None:
         torch.autograd.graph.increment_version(array)
 
 
-def with_arrays(definition: Definition, values: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_arrays(definition: KernelDefinition, values: Mapping[str, Any]) -> Mapping[str, Any]:
     """The same mapping, if none of the run-time arguments is foreign or stands for a number."""
     arrays = {
         p.name: as_array(values[p.name], p.name, p.span)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from types import FunctionType, MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
 from playground.compiler.frontend import usage
-from playground.compiler.frontend.definition import Definition, Parameter, read_definition
+from playground.compiler.frontend.lower import PythonKernel, read_kernel
+from playground.compiler.lowering.dialects import NUMBA
+from playground.compiler.lowering.signature import Parameter
 from playground.devices import registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Call, Settings
@@ -35,7 +36,7 @@ class Kernel(BaseKernel):
     def __init__(self, name: str, compiler: Compiler | KernelError) -> None:
         self.__name__ = name
         if isinstance(compiler, Compiler):
-            self.__module__ = compiler.definition.function.__module__
+            self.__module__ = cast(PythonKernel, compiler.definition).function.__module__
         self.last: Any = None
         self._compiler_or_error = compiler
         self.settings = Settings()
@@ -52,8 +53,8 @@ class Kernel(BaseKernel):
         return self._compiler_or_error
 
     @property
-    def definition(self) -> Definition:
-        return self.compiler.definition
+    def definition(self) -> PythonKernel:
+        return cast(PythonKernel, self.compiler.definition)
 
     @property
     def parameters(self) -> Sequence[Parameter]:
@@ -172,7 +173,7 @@ def adopted(thing: Any) -> Any:
         return adopted(thing.dispatcher)[tuple(thing.griddim), tuple(thing.blockdim)]
     if not isinstance(function := getattr(thing, "py_func", None), FunctionType):
         return thing
-    return Kernel(function.__name__, Compiler(replace(read_definition(function), numba=True)))
+    return Kernel(function.__name__, Compiler(read_kernel(function, NUMBA)))
 
 
 def kernel(function: Callable[..., object]) -> Kernel:
@@ -183,7 +184,7 @@ def kernel(function: Callable[..., object]) -> Kernel:
             hint="Write @pg.kernel, with no parentheses, directly above a def.",
         )
     try:
-        made = Kernel(function.__name__, Compiler(read_definition(function)))
+        made = Kernel(function.__name__, Compiler(read_kernel(function)))
     except KernelError as error:
         raise error.with_traceback(None) from None
     made.__doc__ = function.__doc__

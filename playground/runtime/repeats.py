@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.compiler.frontend.lower import Lowered
-from playground.compiler.frontend.signature import fingerprint
+from playground.compiler.lowering.signature import Lowered, fingerprint
 from playground.devices.protocol import Device, Job
 from playground.runtime.device_array import OnDevice
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from playground.compiler.frontend.signature import settled
 from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.lowering.signature import settled
 from playground.devices import registry
 from playground.runtime.display import MimeBundle, render
 from playground.tensors import elementwise, host, layout

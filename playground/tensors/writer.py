@@ -13,9 +13,11 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from playground.compiler.frontend import trees
-from playground.compiler.frontend.definition import Definition, read_definition
+from playground.compiler.frontend.definition import Definition
+from playground.compiler.frontend.lower import read_kernel
 from playground.compiler.frontend.trees import Term, apply, assign, item
 from playground.compiler.language import formulas
+from playground.compiler.lowering.dialects import PLAYGROUND
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
 from playground.runtime.compilation import Compiler
@@ -114,7 +116,7 @@ class _Writer:
         def compiler() -> Compiler:
             namespace = {**vars(formulas), **helpers}
             module.define(namespace)
-            return Compiler(read_definition(namespace[declarations[-1].name]), sealed=True)
+            return Compiler(read_kernel(namespace[declarations[-1].name], PLAYGROUND), sealed=True)
 
         shared = _compilers.get((module.listing, *helpers.values()), compiler)
         inputs = {name: key for key, name in self.inputs.items()}

@@ -5,7 +5,7 @@ import pytest
 from kernel_text import from_body, from_text
 
 import playground as pg
-from playground.compiler.frontend import limits
+from playground.compiler.lowering import limits
 
 X = np.zeros((4, 4), np.float32)
 Y = np.zeros(4, np.float32)

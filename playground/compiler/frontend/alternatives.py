@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from typing import cast
 
 from playground.compiler.diagnostics import Span
@@ -12,6 +11,7 @@ from playground.compiler.frontend.values import Alternatives, Value, View, like,
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.builder import Builder
 
 
 def _options(value: View | Alternatives, span: Span) -> dict[object, tuple[ir.Expression, View]]:
@@ -49,16 +49,14 @@ def picked(value: Alternatives, of: Callable[[View], ir.Expression], span: Span)
     return result
 
 
-def for_the_one(
-    value: View | Alternatives, statement: Callable[[View], ir.Statement], span: Span
-) -> ir.Statement:
-    """The statement, for whichever array the value is."""
-    if isinstance(value, View):
-        return statement(value)
-    first = value.views[0]
-    if len(value.views) == 1:
-        return statement(first)
-    rest = for_the_one(
-        replace(value, flags=value.flags[1:], views=value.views[1:]), statement, span
-    )
-    return ir.If(value.flags[0], (statement(first),), (rest,), span=span)
+def for_chosen(
+    builder: Builder, value: View | Alternatives, emit: Callable[[View], None], span: Span
+) -> None:
+    """Emits statements for each array that the value may be, under that array's flag."""
+    if isinstance(value, View) or len(value.views) == 1:
+        emit(value if isinstance(value, View) else value.views[0])
+        return
+    with builder.branch(value.flags[0], span):
+        emit(value.views[0])
+    with builder.otherwise():
+        for_chosen(builder, Alternatives(value.flags[1:], value.views[1:]), emit, span)

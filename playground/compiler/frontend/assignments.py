@@ -9,12 +9,12 @@ from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import bindings
-from playground.compiler.frontend.alternatives import for_the_one
+from playground.compiler.frontend.alternatives import for_chosen
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.classes import items_in
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import as_element, as_scalar
+from playground.compiler.frontend.conversions import as_scalar
 from playground.compiler.frontend.expressions import after, evaluate, subscripts
 from playground.compiler.frontend.operators import update
 from playground.compiler.frontend.parts import (
@@ -35,7 +35,6 @@ from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
     Method,
-    Scalar,
     Static,
     Value,
     Vector,
@@ -43,12 +42,11 @@ from playground.compiler.frontend.values import (
     describe,
     leaves,
     map_leaves,
-    run_time_part,
     within,
 )
 from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
 from playground.compiler.language import NAMES, cuda
+from playground.compiler.lowering.scalars import Scalar, run_time_part
 
 
 def lower_assignment(context: Context, targets: list[ast.expr], source: ast.expr) -> None:
@@ -70,7 +68,9 @@ def _named_items(target: ast.expr, source: ast.expr) -> list[tuple[ast.AST, str]
 def lower_annotated(context: Context, node: ast.AnnAssign, source: ast.expr) -> None:
     """`total: f64 = 0` casts the value. Annotations that name no type of ours mean nothing."""
     spelling = getattr(node.annotation, "id", None) or getattr(node.annotation, "attr", "")
-    if not context.numba and (isinstance(NAMES.get(spelling), type) or spelling == "dtype"):
+    if context.dialect.casting_annotations and (
+        isinstance(NAMES.get(spelling), type) or spelling == "dtype"
+    ):
         typed = ast.Call(node.annotation, [source], [])
         source = source if spelling == "Comptime" else ast.copy_location(typed, source)
     lower_assignment(context, [node.target], source)
@@ -216,7 +216,7 @@ def _element(context: Context, target: ast.Subscript) -> View | Alternatives:
         )
     check_writable(context, base, context.span(target))
     element = narrow_array(context, base, entries, context.span(target))
-    if not context.numba:
+    if not context.dialect.slices:
         as_scalar(element, context.span(target))  # refuses a whole row
     return element
 
@@ -229,9 +229,7 @@ def _store(context: Context, element: View | Alternatives, value: Value, target:
     if isinstance(value, Vector) and isinstance(element, View):
         hint = f"To write all its items, use store({element.array.name}, index, v)."
         raise CompileError(f"one element cannot hold {describe(value)}", span, hint)
-    stored = as_element(context, value, element.type, span)
+    stored = as_scalar(value, span)
     if isinstance(element, Alternatives):
-        (stored,) = run_time_part(context.reusable(stored))
-    context.emit(
-        for_the_one(element, lambda v: ir.Store(v.array, v.indices, stored, span=span), span)
-    )
+        stored = context.reusable(context.as_element(stored, element.type, span))
+    for_chosen(context, element, lambda v: context.store(v.array, v.indices, stored, span), span)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.alternatives import for_the_one
+from playground.compiler.frontend.alternatives import for_chosen
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.conversions import as_element, as_scalar
+from playground.compiler.frontend.conversions import as_scalar
 from playground.compiler.frontend.subscripts import check_writable, narrow_array
 from playground.compiler.frontend.values import Alternatives, Value, View, within
 from playground.compiler.ir import build
@@ -53,17 +53,14 @@ def _update(op: str, call: Call, a: Value, index: Value, *operands: Value) -> Va
             _check(call, op, view, operands)
     element = narrow_array(context, array, call.index(index), span)
     as_scalar(element, span)  # refuses a whole row
-    # Adding -1 to a narrow unsigned element is meant to wrap.
-    stepped = array.type.widened if op in ("add", "sub") and array.type.is_integer else array.type
-    values = tuple(build.cast(as_element(context, v, stepped, span), array.type) for v in operands)
-    old = call.result(array.type, "old")
+    values, old = call.scalars(operands), call.result(array.type, "old")
 
-    def update(view: View) -> ir.Atomic:
-        return ir.Atomic(op, view.array, view.indices, values, old, span=span)
+    def update(view: View) -> None:
+        context.atomic(op, view.array, view.indices, values, span, old)
 
     if isinstance(element, Alternatives):
-        context.emit(ir.Assign(old, build.const(0, old.type, span), span=span))
-    context.emit(for_the_one(element, update, span))
+        context.assign(old, 0, span)
+    for_chosen(context, element, update, span)
     return build.read(old, span)
 
 

@@ -10,29 +10,26 @@ from functools import partial, reduce
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend.classes import is_mutable
 from playground.compiler.frontend.context import Context, Frame, TooLarge
-from playground.compiler.frontend.conversions import adopt, convert
-from playground.compiler.frontend.limits import MAX_NESTED_ITEMS
 from playground.compiler.frontend.syntax import names_changed, names_lent
 from playground.compiler.frontend.values import (
     Origin,
-    Scalar,
     Struct,
     Value,
     Vector,
     View,
-    Weak,
     blend,
     leaf_names,
     leaves,
     map_leaves,
     map_origins,
-    run_time_part,
     within,
 )
 from playground.compiler.frontend.variables import UNASSIGNED, Binding, Carried, Web
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.limits import MAX_NESTED_ITEMS
+from playground.compiler.lowering.scalars import Scalar, Weak, convert, run_time_part
 
 
 def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
@@ -77,11 +74,11 @@ def assign(
     # These come first, since the value may read the variable that it is about to replace.
     for position, type in binding.wider_forms:
         form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
-        context.emit(ir.Assign(form, convert(list(leaves(value))[position], type, span), span=span))
+        context.assign(form, convert(list(leaves(value))[position], type, span), span)
     assignments: dict[ir.Variable, ir.Expression] = {}
     for variable, leaf in zip(variables_of(context, web), leaves(value), strict=True):
         if web.stored or not _is_constant(leaf):
-            new = adopt(context, leaf, variable.type, span)
+            new = context.adopt(leaf, variable.type, span)
             if walk.variables_read(new) & assignments.keys():  # as in `z = Pair(z.b, z.a)`
                 new = context.temporary(new, f"next_{variable.name}")
             if new != build.read(variable, span):

@@ -10,15 +10,15 @@ from typing import cast
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.arithmetic import operate
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import as_scalar
-from playground.compiler.frontend.promotion import kind_of
 from playground.compiler.frontend.subscripts import Subscript, entries_of
-from playground.compiler.frontend.values import Scalar, Static, Value, View, describe
+from playground.compiler.frontend.values import Static, Value, View, describe
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.language import NAMES
+from playground.compiler.lowering.arithmetic import operate
+from playground.compiler.lowering.scalars import Scalar
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Call:
         return operate(self.context, op, self.scalars(values), self.span)
 
     def type_of(self, value: Value) -> Type:
-        return kind_of(as_scalar(value, self.span), self.context.default_float).type
+        return self.context.kind(as_scalar(value, self.span)).type
 
     def result(self, type: Type, name: str, suffix: str = "") -> ir.Variable:
         """A variable for what the call gives. It has the user's name for that, if there is one."""
@@ -84,9 +84,9 @@ class Call:
         concrete = isinstance(thing, type) and (thing is bool or thing in np.sctypeDict.values())
         if concrete and (found := type_of_dtype(np.dtype(cast(type, thing)))):
             return found
+        examples = "np.float32, np.int32" if self.context.dialect.numba_library else "f32, i32, u8"
         raise CompileError(
             f"a type is needed here, not {describe(value)}",
             self.span,
-            f"Write {'np.float32, np.int32' if self.context.numba else 'f32, i32, u8'} and so on, "
-            "or a.dtype for the type of an array.",
+            f"Write {examples} and so on, or a.dtype for the type of an array.",
         )

@@ -6,11 +6,9 @@ import dataclasses
 import inspect
 import math
 import operator
-import sys
 from collections.abc import Callable
 from functools import cache, partial, reduce
 from types import FunctionType, MethodType
-from typing import TypeGuard
 
 import numpy as np
 
@@ -29,10 +27,9 @@ from playground.compiler.frontend import (
     subgroups,
     vectors,
 )
-from playground.compiler.frontend.arithmetic import operate
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.conversions import as_scalar, convert
-from playground.compiler.frontend.definition import MISSING, Definition, read_definition
+from playground.compiler.frontend.conversions import as_scalar
+from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.values import (
     Method,
     Static,
@@ -40,12 +37,14 @@ from playground.compiler.frontend.values import (
     Vector,
     View,
     describe,
-    field_names,
     is_scalar,
 )
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Type
 from playground.compiler.language import MATHS, Intrinsic
+from playground.compiler.lowering.arithmetic import operate
+from playground.compiler.lowering.scalars import convert
+from playground.compiler.lowering.signature import MISSING, field_names
 
 _NUMPY_NAMES = {
     **{name: name for name in (*MATHS, "add", "subtract", "multiply", "divide", "floor_divide")},
@@ -153,9 +152,9 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         return call(site, Static(function.__func__), [owner, *args], keywords)
     if is_helper(function):
         return _call_helper(site, function, args, keywords)
-    if site.context.numba and (function is zip or function is enumerate):
+    if site.context.dialect.numba_library and (function is zip or function is enumerate):
         return _invoke(iteration.FUNCTIONS[function], site, args, keywords)
-    if text := numba_names.python_function(function, with_maths=site.context.numba):
+    if text := numba_names.python_function(function, with_maths=site.context.dialect.numba_library):
         return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
     if unwrapped := _unwrapped(site, callee):
         inner, first, defaults = unwrapped
@@ -171,7 +170,7 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         hint = _ADVICE.get(getattr(function, "__name__", ""), general)
         if hint is _LOOP and any(isinstance(argument, Vector) for argument in args):
             hint = "For vectors there are sum(v), any(v), all(v) and dot(v, w), with no np."
-        if hint is _ALLOCATE and site.context.numba:
+        if hint is _ALLOCATE and site.context.dialect.numba_library:
             hint = "Pass arrays in as arguments, or use cuda.local.array or cuda.shared.array."
     raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
 
@@ -196,12 +195,6 @@ def _unwrapped(site: Call, callee: Static) -> tuple[Value, list[Value], dict[str
     if is_helper(method) and not str(method.__module__).startswith(("playground.", "numba.")):
         return part("__call__", lambda: type(thing).__call__), [callee], {}
     return None
-
-
-def is_helper(function: object) -> TypeGuard[FunctionType]:
-    package = (getattr(function, "__module__", None) or "").partition(".")[0]
-    library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
-    return isinstance(function, FunctionType) and not library
 
 
 def _on_numbers(
@@ -292,7 +285,7 @@ def _call_helper(
     if function not in context.memory.helpers:
         context.memory.helpers[function] = read_definition(function, site.span)
     definition = context.memory.helpers[function]
-    if context.numba and numba_names.is_library(function):
+    if context.dialect.numba_library and numba_names.is_library(function):
         definition = numba_names.placed_at(definition, site.span)
     try:
         given: dict[str, Value] = definition.signature.bind(*args, **keywords).arguments

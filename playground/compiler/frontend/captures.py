@@ -14,31 +14,24 @@ import numpy as np
 from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
 from playground.compiler.frontend import numba_names
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.definition import MISSING
-from playground.compiler.frontend.limits import MAX_CONSTANT_BITS, MAX_UNROLL
 from playground.compiler.frontend.shadowing import LANGUAGE, binding
-from playground.compiler.frontend.signature import (
-    Dependency,
-    Resident,
-    fingerprint,
-    item_names,
-    items_of,
-    settled,
-)
-from playground.compiler.frontend.values import (
-    Range,
-    Static,
-    Struct,
-    Value,
-    View,
-    field_names,
-    leaves,
-)
+from playground.compiler.frontend.values import Range, Static, Struct, Value, View, leaves
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.text import Names
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.language.cuda import Refused
+from playground.compiler.lowering.limits import MAX_CONSTANT_BITS, MAX_UNROLL
+from playground.compiler.lowering.signature import (
+    MISSING,
+    Dependency,
+    Resident,
+    field_names,
+    fingerprint,
+    item_names,
+    items_of,
+    settled,
+)
 
 Fetch = Callable[[], object]
 
@@ -64,12 +57,12 @@ _FROM_CUDA = {
 
 
 def lookup(context: Context, name: str, span: Span, use: str) -> Value:
-    """A name that is not local. Under Numba's rules any variable comes before the language's."""
+    """The value of a name that is not local: the user's, the language's or a builtin."""
     definition = context.frame.definition
     # An unbound name is one dependency for all its uses, since every launch looks at each.
     found = definition.outer(name)
     contested = found is not MISSING and found is not LANGUAGE.get(name, found)
-    use = use if contested and not context.numba else ""
+    use = use if contested and context.dialect.language_names_first else ""
     fetch = partial(binding, definition, name, use) if use else partial(definition.outer, name)
     enclosed = name in definition.function.__code__.co_freevars
     key = definition.function if enclosed else id(definition.function.__globals__), name, use
@@ -149,8 +142,8 @@ def from_python(
         return Range((thing.start, thing.stop, thing.step))
     if isinstance(thing, np.ndarray | Resident):
         element, rank = element_type(thing.dtype, label, span), array_rank(thing.shape, label, span)
-        if element is Type.F64 and context.default_float is not Type.F64:
-            context.webs.default_float, context.webs.changed = Type.F64, True
+        if element is Type.F64:
+            context.use_float64()
         return View(implicit_array(context, place, label, fetch, element, rank))
     if isinstance(thing, tuple | list):
         if len(thing) > MAX_UNROLL or len(place) > 8:
@@ -172,13 +165,17 @@ def from_python(
 def _from_numba(context: Context, thing: object, label: str, span: Span) -> Value | None:
     if isinstance(ours := numba_names.from_cuda(thing) or thing, Refused):
         raise CompileError(ours.message, span, ours.alternative)
-    if numba_names.from_cuda(thing) and not context.numba:
-        raise numba_names.NeedsNumba
+    if numba_names.from_cuda(thing) and not context.dialect.numba_library:
+        raise CompileError(
+            f"{label} is Numba's, but the kernel does not name the function that uses it",
+            span,
+            "Put @cuda.jit on the kernel, so that it has Numba's meaning.",
+        )
     if ours is ir.Quantity.LANE:
         return context.coordinate(ir.Quantity.LANE, 0, span)
     if (dtype := numba_names.dtype_of(thing)) is not None:
         return element_type(dtype, label, span)
-    if context.numba and (isinstance(thing, complex) or thing is complex):
+    if context.dialect.numba_library and (isinstance(thing, complex) or thing is complex):
         hint = "Keep the real and imaginary parts in two variables, or in a NamedTuple."
         raise CompileError("complex numbers are not supported", span, hint)
     return None if ours is thing else Static(ours, label)

@@ -1,34 +1,27 @@
-"""The state of one lowering pass: the statements so far, and the function being read."""
+"""The state of one pass over a Python kernel: an IR builder, and the functions being read."""
 
 from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from playground.compiler.diagnostics import CompileError, Source, Span
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.limits import MAX_EXPRESSIONS, MAX_NESTING, MAX_STATEMENTS
-from playground.compiler.frontend.signature import Dependency, ScalarKind
-from playground.compiler.frontend.values import (
-    Formula,
-    Scalar,
-    Traits,
-    Value,
-    Weak,
-    map_leaves,
-    run_time_part,
-)
+from playground.compiler.frontend.values import Value, map_leaves
 from playground.compiler.frontend.variables import Binding, Environment, Web, Webs
-from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.builder import Builder
+from playground.compiler.lowering.limits import MAX_EXPRESSIONS, MAX_STATEMENTS
+from playground.compiler.lowering.scalars import ScalarKind, run_time_part
+from playground.compiler.lowering.signature import Dependency
 
 
 class TooLarge(CompileError):
-    """No other choice of types would mend it."""
+    """The kernel exceeds a limit, whatever types its variables turn out to have."""
 
 
 @dataclass
@@ -65,9 +58,11 @@ class Frame:
 
 @dataclass
 class Memory:
-    """What one pass hands to the next."""
+    """What one lowering pass keeps for the next."""
 
     webs: Webs
+    shared_bytes: int  # of dynamic shared memory
+    shared_unit: int  # the size of its smallest element, if the kernel gives it several types
     arrays: dict[Hashable, ir.Array] = field(default_factory=dict)
     random_states: set[ir.Array] = field(default_factory=set)  # see `ArrayKind`
     made_in_loops: set[ir.Array] = field(default_factory=set)
@@ -92,21 +87,22 @@ class Table:
 Inliner = Callable[["Context", Definition, dict[str, Value], ast.expr | ast.stmt], Value]
 
 
-class Context:
+class Context(Builder):
     def __init__(self, memory: Memory, index_rank: int, inline: Inliner) -> None:
+        super().__init__(memory.webs.dialect, memory.webs.default_float, memory.arrays)
         self.memory = memory
         self.webs = memory.webs
-        self.inline = inline  # calls lead back to statements, which import everything else
+        self.inline = inline  # passed in, since `statements` imports the modules that call it
         self.index_rank = index_rank
         self.uses_index = False
         self.frames: list[Frame] = []
-        self.statements: list[ir.Statement] = []
         self.variables: dict[Web, tuple[ir.Variable, ...]] = {}
-        self.unchanging: set[ir.Variable] = set()  # counters and coordinates, which += leaves be
+        self.unchanging: set[ir.Variable] = (
+            set()
+        )  # counters and coordinates, which += must not reuse
         self.wider_forms: dict[tuple[Binding, int, Type], ir.Variable] = {}
         self.transparent: set[Binding] = set()  # parameters that need no variable of their own
         self.owners: dict[ir.Variable, str] = {}  # the Python name that each one is part of
-        self.formulas: dict[str, Formula] = {}
         self.sources: dict[Source, None] = {}
         self.target_name = ""  # what the statement assigns, to name an array that it makes
         self.target_source: ast.expr | None = None  # the right side of that statement
@@ -118,7 +114,6 @@ class Context:
         self.global_tuples: dict[Hashable, Value] = {}  # by dependency
         self.tables: dict[int, Table] = {}  # by the id of such a tuple
         self.calls_made: Counter[Hashable] = Counter()
-        self.depth = 0
         self.loop_depth = 0
         self.steps = 0
         self.expressions = 0
@@ -128,34 +123,9 @@ class Context:
         return self.frames[-1]
 
     @property
-    def default_float(self) -> Type:
-        return self.webs.default_float
-
-    @property
-    def numba(self) -> bool:
-        """Whether Numba's rules hold where they differ from ours."""
-        return self.webs.numba
-
-    @property
     def is_conditional(self) -> bool:
         """Whether a thread may never come to the code that is being lowered."""
         return self.has_jumped or self.depth >= len(self.frames)
-
-    def index(self, number: int, span: Span) -> ir.Const:
-        return build.const(number, Type.I64, span)
-
-    def python_int(self, value: ir.Expression, traits: Traits = Traits.NONE) -> Scalar:
-        """An integer whose type the user did not choose. Under Numba's rules it is an int64."""
-        value = value if value.type is Type.U64 else build.cast(value, Type.I64)
-        if self.numba:
-            return value
-        return int(value.value) if isinstance(value, ir.Const) else Weak(value, traits)
-
-    def coordinate(self, quantity: ir.Quantity, axis: int, span: Span) -> Scalar:
-        value = ir.Builtin(quantity, axis, Type.I64, span=span)
-        if self.numba and quantity not in (ir.Quantity.GLOBAL_IDX, ir.Quantity.INDEX):
-            return build.cast(value, Type.I32)  # as CUDA's registers are
-        return self.python_int(value)
 
     def span(self, node: ast.expr | ast.stmt) -> Span:
         return self.frame.definition.source.span(node)
@@ -163,8 +133,10 @@ class Context:
     def error(self, node: ast.expr | ast.stmt, message: str, hint: str = "") -> CompileError:
         return CompileError(message, self.span(node), hint)
 
-    def emit(self, *statements: ir.Statement) -> None:
-        self.statements += statements
+    def use_float64(self) -> None:
+        """Makes it the default float, which takes another pass if it was not."""
+        self.webs.changed |= self.default_float is not Type.F64
+        self.default_float = self.webs.default_float = Type.F64
 
     def count_step(self, node: ast.stmt) -> None:
         self.steps += 1
@@ -184,56 +156,7 @@ class Context:
             "Use a plain range for the outer loops, and a loop in place of repeated calls.",
         )
 
-    @contextmanager
-    def capture(self) -> Iterator[list[ir.Statement]]:
-        """Collects what is emitted meanwhile, in place of emitting it."""
-        outer, self.statements = self.statements, []
-        try:
-            yield self.statements
-        finally:
-            self.statements = outer
-
-    @contextmanager
-    def nested(self, node: ast.expr | ast.stmt) -> Iterator[list[ir.Statement]]:
-        """`capture`, for a block one level deeper."""
-        if self.depth >= MAX_NESTING:
-            raise self.error(
-                node,
-                f"branches, loops and helper calls are nested more than {MAX_NESTING} deep here",
-                "Each elif counts as a level. For a long chain, look the value up in an array.",
-            )
-        self.depth += 1
-        with self.capture() as statements:
-            yield statements
-        self.depth -= 1
-
-    def temporary(self, value: ir.Expression, name: str = "value") -> ir.Read:
-        variable = ir.Variable(name, value.type)
-        self.emit(ir.Assign(variable, value, span=value.span))
-        return build.read(variable, value.span)
-
-    def hold(self, scalar: Scalar, name: str = "value") -> Scalar:
-        """The scalar as it is now, safe from what later statements change."""
-        if isinstance(scalar, int | float | ir.Const):
-            return scalar
-        if isinstance(scalar, Weak):
-            return Weak(self.temporary(scalar.natural, name), scalar.traits)
-        return self.temporary(scalar, name)
-
     def hold_loads(self, value: Value, name: str = "value") -> Value:
         return map_leaves(
             value, lambda s: self.hold(s, name) if walk.loads_memory(*run_time_part(s)) else s
         )
-
-    def reusable(self, scalar: Scalar) -> Scalar:
-        """The scalar in a form that may be written twice: short, and free of loads."""
-        parts = () if isinstance(scalar, Weak) and scalar.formula else run_time_part(scalar)
-        if walk.loads_memory(*parts) or sum(1 for _ in walk.parts(*parts)) > 12:
-            return self.hold(scalar)
-        return scalar
-
-    def fault_if(self, condition: ir.Expression, message: str, hint: str, span: Span) -> None:
-        if build.is_constant(condition, True):
-            raise CompileError(message, span, hint)
-        if not isinstance(condition, ir.Const):
-            self.emit(ir.If(condition, (ir.Fault(message, hint, span=span),), span=span))

@@ -4,43 +4,34 @@ from __future__ import annotations
 
 import ast
 import inspect
+import sys
 import warnings
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from types import CodeType, FunctionType
-from typing import get_args
+from typing import TypeGuard, get_args
 
 from playground.compiler.diagnostics import CompileError, Source, Span
-from playground.compiler.frontend.limits import MAX_SOURCE_CHARACTERS
 from playground.compiler.frontend.loaded_text import loaded_text
 from playground.compiler.frontend.syntax import check_syntax, names_assigned
 from playground.compiler.language import Comptime
+from playground.compiler.lowering.limits import MAX_SOURCE_CHARACTERS
+from playground.compiler.lowering.signature import MISSING, Parameter
 
-MISSING = inspect.Parameter.empty
 _TIMED = ("<timed exec>", "<magic-timeit>")
 FunctionNode = ast.FunctionDef | ast.Lambda
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    default: object
-    comptime: bool
-    span: Span
-    kind: type | None = None  # the T of `Comptime[T]`, where that is bool, int, float or str
-
-
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """A kernel or a helper, with its syntax tree."""
+
     function: FunctionType
     source: Source
     node: FunctionNode
     body: list[ast.stmt]
-    numba: bool = False  # a kernel with Numba's meaning, which its helpers then have too
-    shared_bytes: int = 0  # of dynamic shared memory
-    shared_unit: int = 0  # the size of its smallest element, if the kernel gives it several types
 
     @property
     def name(self) -> str:
@@ -129,6 +120,13 @@ def read_definition(function: FunctionType, caller: Span | None = None) -> Defin
         check_syntax(node, source)
         _remember(code, source, node, body)
     return Definition(function, *_parsed[id(code)])
+
+
+def is_helper(function: object) -> TypeGuard[FunctionType]:
+    """Whether a kernel may inline it: a Python function that belongs to no known library."""
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
+    return isinstance(function, FunctionType) and not library
 
 
 def register_tree(node: ast.FunctionDef, source: Source, names: dict[str, object]) -> FunctionType:

@@ -11,9 +11,10 @@ from collections.abc import Hashable
 
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.limits import MAX_STATEMENTS
 from playground.compiler.frontend.statements import inline
-from playground.compiler.frontend.values import Value, constant_of, leaves, outline, run_time_part
+from playground.compiler.frontend.values import Value, leaves, outline
+from playground.compiler.lowering.limits import MAX_STATEMENTS
+from playground.compiler.lowering.scalars import constant_of, run_time_part
 
 _MANY_CALLS, _DEEP = 1_000, 4  # calls multiply only where helpers call helpers
 _MARGIN = 4  # the count is an estimate, so it refuses only what is this many times too large

@@ -80,7 +80,7 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             return subscript(context, owner, entries, span)
         case ast.Call():
             return _call(context, node)
-        case ast.Slice() if context.numba:
+        case ast.Slice() if context.dialect.slices:
             return _cut(context, node)
         case ast.Slice():
             raise _no_slices(context, node)
@@ -170,7 +170,7 @@ def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
     if name in context.frame.definition.locals:
         value = bindings.read(context, name, span)
         # A number cannot be called, so `max = max(a, b)` can only mean the function.
-        hidden = shadowing.means_language(name, use) and not context.numba
+        hidden = shadowing.means_language(name, use) and context.dialect.language_names_first
         if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
             context.frame.reads.append((name, value))
             return value
@@ -219,7 +219,7 @@ def _cut(context: Context, cut: ast.Slice) -> Cut:
 
 
 def _slice(context: Context, base: Value, cut: ast.Slice) -> Value:
-    if context.numba and isinstance(base, View | Alternatives):
+    if context.dialect.slices and isinstance(base, View | Alternatives):
         span = context.span(cut)
         return subscript(context, base, [Subscript(_cut(context, cut), span)], span)
     if not isinstance(base, tuple):

@@ -10,15 +10,12 @@ from functools import partial, reduce
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.arithmetic import round_to_integer
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.classes import items_in, refuse_methods
 from playground.compiler.frontend.conversions import (
     as_integer,
     as_scalar,
     compile_time_integer,
-    convert,
-    natural,
     truth,
 )
 from playground.compiler.frontend.numba_names import NeedsOverlays
@@ -30,17 +27,16 @@ from playground.compiler.frontend.values import (
     AxesError,
     Range,
     Static,
-    Traits,
     Value,
     View,
-    Weak,
-    constant_of,
     describe,
 )
 from playground.compiler.frontend.vectors import item_by_item
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.arithmetic import round_to_integer
+from playground.compiler.lowering.scalars import Traits, Weak, constant_of, convert
 
 
 def _index(call: Call) -> Value:
@@ -56,48 +52,40 @@ def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
     sizes = tuple(compile_time_integer(length, role, call.span) for length in lengths)
     type = call.dtype(dtype)
     name = context.item_names.get(call.node) or context.target_name or f"{space.value}_array"
-    if context.numba and space is ir.Space.SHARED and sizes == (0,):
+    if context.dialect.dynamic_shared and space is ir.Space.SHARED and sizes == (0,):
         return _dynamic_shared(call, name, type)
-    if len(sizes) > ir.MAX_RANK or min(sizes, default=1) < 1 or math.prod(sizes) > Type.I32.highest:
-        raise CompileError(
-            f"{role} cannot be {sizes}",
-            call.span,
-            f"It takes up to {ir.MAX_RANK} lengths of 1 or more, within the device's memory limit.",
-        )
     # As in a plain loop, every trip of an unrolled loop means the same shared array.
     path = context.frame.calls if space is ir.Space.SHARED else context.frame.path
-    array = ir.Array(name, type, space, len(sizes), sizes, call.span)
-    array = context.memory.arrays.setdefault((path, call.node, sizes, type), array)
-    if space is ir.Space.LOCAL:
-        context.emit(ir.Allocate(array, span=call.span))
-        context.memory.made_in_loops |= {array} if context.loop_depth else set()
+    array = context.array(name, type, space, sizes, call.span, key=(path, call.node, sizes, type))
+    if space is ir.Space.LOCAL and context.loop_depth:
+        context.memory.made_in_loops.add(array)
     return View(array)
 
 
 def _dynamic_shared(call: Call, name: str, type: Type) -> Value:
     context = call.context
-    if not (length := context.frames[0].definition.shared_bytes // type.size):
+    if not (length := context.memory.shared_bytes // type.size):
         raise CompileError(
             "a shared array of shape 0 takes its size from the launch, which gives it none",
             call.span,
             "Give the bytes as the fourth item: kernel[blocks, threads, 0, shared_bytes](...).",
         )
-    arrays, definition = context.memory.arrays, context.frames[0].definition
+    arrays, memory = context.arrays, context.memory
     made = [other for other in Type if ("dynamic", other) in arrays and other is not type]
     unit = min(other.size for other in (type, *made))
-    if made and not 0 < definition.shared_unit <= unit:
+    if made and not 0 < memory.shared_unit <= unit:
         raise NeedsOverlays(unit)
     array = ir.Array(name, type, ir.Space.SHARED, 1, (length,), call.span)
-    if unit := definition.shared_unit:
+    if unit := memory.shared_unit:
         # It is padded so that each block's copy starts at a whole element of any type.
-        shape = ((definition.shared_bytes + 7) // 8 * 8 // unit,)
+        shape = ((memory.shared_bytes + 7) // 8 * 8 // unit,)
         base = replace(array, name="dynamic_shared", type=Type(f"u{8 * unit}"), shape=shape)
         array = replace(array, base=arrays.setdefault("dynamic", base))
     return View(arrays.setdefault(("dynamic", type), array))
 
 
 def _barrier(for_subgroup: bool, call: Call) -> Value:
-    call.context.emit(ir.Barrier(for_subgroup, span=call.span))
+    call.context.barrier(call.span, for_subgroup=for_subgroup)
     return NONE
 
 
@@ -136,7 +124,7 @@ def _bitcast(call: Call, value: Value, dtype: Value) -> Value:
     if isinstance(scalar, int | Weak) and call.type_of(scalar).is_integer and type.bits == 32:
         # A Python int has no size of its own, so it gives its low bits.
         scalar = convert(scalar, Type.I32, call.span)
-    source = natural(call.context, scalar, call.span)
+    source = call.context.natural(scalar, call.span)
     if source.type.bits != type.bits or Type.BOOL in (source.type, type):
         raise CompileError(
             f"bitcast() needs numbers of one size, not {source.type} and {type}",
@@ -203,7 +191,7 @@ def _len(call: Call, value: Value, /) -> Value:
 def _int(call: Call, value: Value, /) -> Value:
     if isinstance(value, int | float) and abs(value) < 2**63:
         return int(value)
-    if not call.context.numba:
+    if call.context.dialect.weak_numbers:
         return _whole("trunc", call, value)
     type = call.type_of(value)
     return convert(as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span)
@@ -218,10 +206,12 @@ def _float(call: Call, value: Value, /) -> Value:
     if isinstance(value, int | float):
         return float(value)
     context, type = call.context, call.type_of(value)
-    if type.is_float and (context.numba or type.bits >= context.default_float.bits):
+    if type.is_float and (
+        not context.dialect.weak_numbers or type.bits >= context.default_float.bits
+    ):
         return value
     is_data = type.is_integer and type.bits >= 32 and constant_of(value) is None
-    if is_data and isinstance(value, ir.Node) and not context.numba:
+    if is_data and isinstance(value, ir.Node) and context.dialect.weak_numbers:
         single = build.cast(value, context.default_float)
         return Weak(single, Traits.WIDE | Traits.DOUBLE, partial(build.cast, value))
     return convert(as_scalar(value, call.span), context.default_float, call.span)

@@ -8,16 +8,9 @@ from functools import partial, reduce
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.subscripts import Subscript, shape_of, subscript
-from playground.compiler.frontend.values import (
-    Alternatives,
-    Range,
-    Scalar,
-    Value,
-    View,
-    Zipped,
-    describe,
-)
+from playground.compiler.frontend.values import Alternatives, Range, Value, View, Zipped, describe
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.scalars import Scalar
 
 
 def length_of(call: Call, values: Value) -> Scalar:

@@ -2,82 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from types import FunctionType
 
 from playground.compiler.analysis.access import needs_blocks
-from playground.compiler.diagnostics import CompileError, KernelError, Source
+from playground.compiler.diagnostics import CompileError, KernelError
 from playground.compiler.frontend import captures
 from playground.compiler.frontend.context import Context, Frame, Inliner, Memory, TooLarge
-from playground.compiler.frontend.definition import Definition, Parameter
-from playground.compiler.frontend.demand import relax_overflow
+from playground.compiler.frontend.definition import Definition, read_definition
 from playground.compiler.frontend.explosion import CallCounter, ManyCalls, inline_a_few
-from playground.compiler.frontend.numba_names import NeedsNumba, NeedsOverlays
-from playground.compiler.frontend.numba_types import firm
-from playground.compiler.frontend.python_numbers import from_host
-from playground.compiler.frontend.signature import (
-    AliasKind,
-    ArrayKind,
-    ConstantKind,
-    Dependency,
-    Kind,
-    ScalarKind,
-    TupleKind,
-    fingerprint,
-    item_names,
-)
+from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function
-from playground.compiler.frontend.values import AxesError, Formula, Struct, Value, View
+from playground.compiler.frontend.usage import uses_cuda
+from playground.compiler.frontend.values import AxesError, Struct, Value, View
 from playground.compiler.frontend.variables import Webs
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
-from playground.compiler.ir.verifier import verify
+from playground.compiler.lowering.dialects import NUMBA, PLAYGROUND, Dialect
+from playground.compiler.lowering.python_numbers import from_host
+from playground.compiler.lowering.scalars import Formula, ScalarKind
+from playground.compiler.lowering.signature import (
+    AliasKind,
+    ArrayKind,
+    ConstantKind,
+    Kind,
+    Lowered,
+    Parameter,
+    TupleKind,
+    item_names,
+)
 
 _MAX_PASSES = 200
 
 
-@dataclass(frozen=True)
-class Lowered:
-    kernel: ir.Kernel
-    dependencies: tuple[Dependency, ...]  # the kernel stands while all of these are current
-    global_arrays: Mapping[str, Callable[[], object]]
-    globals_read: Mapping[str, Callable[[], object]]
-    formulas: Mapping[str, Formula]  # parameters of the IR that the host derives from the others
-    sources: tuple[Source, ...]
-    named: frozenset[ir.Variable]  # those that are, or are part of, a variable of the user's
-    numba: bool
+@dataclass(frozen=True, eq=False)
+class PythonKernel(Definition):
+    """The `KernelDefinition` of a Python function."""
 
-    def is_current(self) -> bool:
-        return [fingerprint(item.fetch()) for item in self.dependencies] == self._keys
+    dialect: Dialect | None = None  # None: Numba's if the kernel uses `cuda`, and else our own
+    shared_bytes: int = 0  # of dynamic shared memory
 
-    @cached_property
-    def _keys(self) -> list[object]:
-        return [item.key for item in self.dependencies]
+    def lower(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+        dialect = self.dialect or (NUMBA if uses_cuda(self, kinds.values()) else PLAYGROUND)
+        return _lower(self, dialect, kinds, over_rank)
 
 
-def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
-    """Compiles a kernel for arguments of these kinds.
+def read_kernel(function: FunctionType, dialect: Dialect | None = None) -> PythonKernel:
+    read = read_definition(function)
+    return PythonKernel(function, read.source, read.node, read.body, dialect)
 
-    Where the launch does not say how many axes `index()` has, the kernel's own use of it does:
-    the rank is the first that fits every use. If there is none, the error is that of the attempt
+
+def _lower(
+    definition: PythonKernel,
+    dialect: Dialect,
+    kinds: Mapping[str, Kind],
+    over_rank: int | None,
+    shared_unit: int = 0,
+) -> Lowered:
+    """Where the launch does not say how many axes `index()` has, the kernel's use of it does.
+
+    The rank is the first that fits every use. If there is none, the error is that of the attempt
     that got furthest.
     """
     array_ranks = [kind.rank for kind in kinds.values() if isinstance(kind, ArrayKind)]
     ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
     failures: list[tuple[int, KernelError]] = []
     for rank in dict.fromkeys(ranks):
-        start = partial(_Attempt, definition, kinds, rank, over_rank is not None)
+        start = partial(
+            _Attempt, definition, dialect, kinds, shared_unit, rank, over_rank is not None
+        )
         try:
             with suppress(ManyCalls):
                 return (attempt := start(inline_a_few)).run()
             (attempt := start(CallCounter().inline)).refuse_if_too_large()
             return (attempt := start(inline)).run()
-        except NeedsNumba:
-            return lower(replace(definition, numba=True), kinds, over_rank)
         except NeedsOverlays as need:
-            return lower(replace(definition, shared_unit=need.args[0]), kinds, over_rank)
+            return _lower(definition, dialect, kinds, over_rank, shared_unit=need.args[0])
         except CompileError as error:
             failures.append((attempt.context.steps, error))
             if not isinstance(error, AxesError) or not attempt.context.uses_index:
@@ -92,10 +95,14 @@ def lower(definition: Definition, kinds: Mapping[str, Kind], over_rank: int | No
 
 
 class _Attempt:
+    """Lowers a kernel for one rank of `index()`, in as many passes as its variables need."""
+
     def __init__(
         self,
-        definition: Definition,
+        definition: PythonKernel,
+        dialect: Dialect,
         kinds: Mapping[str, Kind],
+        shared_unit: int,
         rank: int,
         has_shape: bool,
         inliner: Inliner,
@@ -109,8 +116,8 @@ class _Attempt:
             if isinstance(kind, ArrayKind)
         }
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
-        default_float = Type.F64 if doubles or definition.numba else Type.F32
-        self.memory = Memory(Webs(default_float, numba=definition.numba))
+        webs = Webs(dialect, Type.F64 if doubles else dialect.default_float)
+        self.memory = Memory(webs, definition.shared_bytes, shared_unit)
         self.context = Context(self.memory, rank, inliner)
 
     def refuse_if_too_large(self) -> None:
@@ -129,7 +136,7 @@ class _Attempt:
             )
             webs.changed = False
             try:
-                body = self.one_pass()
+                context.emit(*self.one_pass())
             except CompileError as error:
                 # It may stem from a type that the next pass corrects.
                 if webs.changed and not isinstance(error, TooLarge):
@@ -145,19 +152,20 @@ class _Attempt:
             )
         memory, definition = self.memory, self.definition
         arrays = (*self.arrays.values(), *memory.global_arrays)
-        kernel = ir.Kernel(definition.name, arrays, relax_overflow(body), None, definition.span)
-        # A kernel with no coordinates has nothing to guard with, so it covers its shape exactly.
-        if context.uses_index or (self.has_shape and not needs_blocks(kernel)):
+        rank = context.index_rank if context.uses_index else None
+        kernel = context.finish(definition.name, arrays, definition.span, rank)
+        # A kernel with no coordinates cannot guard itself, so it covers the launch's shape exactly.
+        if rank is None and self.has_shape and not needs_blocks(kernel):
             kernel = replace(kernel, index_rank=context.index_rank)
         return Lowered(
-            verify(kernel),
+            kernel,
+            context.dialect,
+            tuple(context.sources),
             tuple(memory.dependencies.values()),
             {array.name: fetch for array, fetch in memory.global_arrays.items()},
             memory.globals_read,
             context.formulas,
-            tuple(context.sources),
             frozenset(context.owners),
-            definition.numba,
         )
 
     def one_pass(self) -> ir.Block:
@@ -187,8 +195,8 @@ class _Attempt:
             named = zip(item_names(name, len(kind.items), kind.struct), kind.items, strict=True)
             items = [self.numbers(label, item, parameter) for label, item in named]
             return Struct(kind.struct, items) if kind.struct else tuple(items)
-        if not kind.weak or self.definition.numba:
-            return ir.Parameter(name, firm(kind), span=parameter.span)
-        type = self.context.default_float if kind.type.is_float else kind.type
+        type = self.context.default_float if kind.weak and kind.type.is_float else kind.type
+        if not (kind.weak and self.context.dialect.weak_numbers):
+            return ir.Parameter(name, type, span=parameter.span)
         formula = Formula(name, lambda scalars: scalars[name])
         return from_host(self.context, formula, replace(kind, type=type), parameter.span)

@@ -20,10 +20,6 @@ _MODULES = {
 _LIBRARY = {module.__name__ for module in (cuda, cuda_maths, cuda_random, double_double, formulas)}
 
 
-class NeedsNumba(Exception):
-    """A kernel has turned out to use `cuda`, and is lowered again by Numba's rules."""
-
-
 class NeedsOverlays(Exception):
     """A kernel has turned out to view dynamic shared memory as several types, and is lowered again.
 

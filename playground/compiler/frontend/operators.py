@@ -12,7 +12,6 @@ from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.classes import refuse_methods
 from playground.compiler.frontend.conversions import as_scalar, truth
-from playground.compiler.frontend.limits import MAX_UNROLL
 from playground.compiler.frontend.selection import choose, compare
 from playground.compiler.frontend.structs import special_method
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
@@ -22,12 +21,13 @@ from playground.compiler.frontend.values import (
     Struct,
     Value,
     Vector,
-    constant_of,
     describe,
     map_leaves,
 )
 from playground.compiler.frontend.vectors import dot, item_by_item
 from playground.compiler.ir import build
+from playground.compiler.lowering.limits import MAX_UNROLL
+from playground.compiler.lowering.scalars import constant_of
 
 _LONGEST_TEXT = 10_000
 

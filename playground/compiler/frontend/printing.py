@@ -9,13 +9,12 @@ from enum import Enum
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.classes import refuse_methods
-from playground.compiler.frontend.conversions import as_scalar, natural
+from playground.compiler.frontend.conversions import as_scalar
 from playground.compiler.frontend.subscripts import attribute
 from playground.compiler.frontend.values import (
     NONE,
     Formatted,
     Method,
-    Scalar,
     Static,
     Struct,
     Value,
@@ -25,10 +24,10 @@ from playground.compiler.frontend.values import (
     is_scalar,
 )
 from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
 from playground.compiler.ir.messages import Field, Message
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Coordinates
+from playground.compiler.lowering.scalars import Scalar
 
 _MAX_PRINTED_NUMBERS = 64
 
@@ -109,16 +108,15 @@ class _Composer:
         if isinstance(scalar, int | float):
             self.constant(repr(scalar) if conversion else scalar, spec)
             return
-        value = natural(self.call.context, scalar, self.call.span)
+        value = self.call.context.natural(scalar, self.call.span)
         field = Field(value.type, spec, as_text=bool(conversion))
         self.tried("" if conversion else value.type.convert(1), spec)
         if isinstance(value, ir.Const):
             self.pieces.append(field.format(value.value))
         else:
             # A load is checked even where its print is dropped.
-            context = self.call.context
             self.pieces.append(field)
-            self.values.append(context.temporary(value) if walk.loads_memory(value) else value)
+            self.values.append(self.call.context.loaded(value))
 
 
 def _text(call: Call, value: Value) -> str:

@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.conversions import as_scalar, convert
-from playground.compiler.frontend.values import Scalar, Value, within
+from playground.compiler.frontend.conversions import as_scalar
+from playground.compiler.frontend.values import Value, within
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.scalars import Scalar, convert
 
 # Changes the key, so that a normal number tells nothing of the uniform one of the same counter.
 _NORMAL_STREAM = 0x9E3779B97F4A7C15

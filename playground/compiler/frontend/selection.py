@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TypeGuard
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.arithmetic import operate
 from playground.compiler.frontend.classes import (
     compared_items,
     dataclass_option,
@@ -15,17 +14,14 @@ from playground.compiler.frontend.classes import (
     refuse_methods,
 )
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import adopt, as_scalar, convert, meeting_kind, truth
+from playground.compiler.frontend.conversions import as_scalar, truth
 from playground.compiler.frontend.syntax import COMPARISONS
 from playground.compiler.frontend.values import (
     NONE,
-    Scalar,
     Static,
     Struct,
-    Traits,
     Value,
     View,
-    Weak,
     blend,
     describe,
     leaves,
@@ -35,6 +31,8 @@ from playground.compiler.frontend.values import (
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.arithmetic import operate
+from playground.compiler.lowering.scalars import Scalar, Traits, Weak, convert
 
 _LONGEST_ORDERED = 16
 
@@ -50,9 +48,9 @@ def choose(
     if isinstance(condition, ir.Const):
         return then() if condition.value else otherwise()
     span = context.span(node)
-    with context.nested(node) as first_statements:
+    with context.nested(span), context.capture() as first_statements:
         first = _element_if_whole(then(), span)
-    with context.nested(node) as second_statements:
+    with context.nested(span), context.capture() as second_statements:
         second = _element_if_whole(otherwise(), span)
     first = context.webs.conformed(first, second, span)
     second = context.webs.conformed(second, first, span)
@@ -65,12 +63,12 @@ def choose(
         )
     first = blend(first, second)
     pairs = list(zip(leaves(first), leaves(second), strict=True))
-    kinds = [meeting_kind(context, pair, span) for pair in pairs]
+    kinds = [context.common_kind(pair, span) for pair in pairs]
     arms = []
     for side, statements in enumerate((first_statements, second_statements)):
         with context.capture() as checks:
             typed = zip(pairs, kinds, strict=True)
-            arms.append([adopt(context, pair[side], kind.type, span) for pair, kind in typed])
+            arms.append([context.adopt(pair[side], kind.type, span) for pair, kind in typed])
         statements += checks
     if len(pairs) == 1 and not first_statements and not second_statements:
         chosen = build.choice(condition, arms[0][0], arms[1][0], span)

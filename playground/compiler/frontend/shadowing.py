@@ -13,8 +13,9 @@ from types import ModuleType
 
 import numpy as np
 
-from playground.compiler.frontend.definition import MISSING, Definition
+from playground.compiler.frontend.definition import Definition
 from playground.compiler.language import MATHS, NAMES, Coordinates
+from playground.compiler.lowering.signature import MISSING
 
 CALLED = "()"
 

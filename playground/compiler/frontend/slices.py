@@ -12,24 +12,13 @@ from typing import cast
 
 from playground.compiler.diagnostics import Span
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import as_index, as_integer, convert, saturate
-from playground.compiler.frontend.values import (
-    NONE,
-    Axis,
-    Cut,
-    Value,
-    View,
-    map_leaves,
-    run_time_part,
-)
+from playground.compiler.frontend.conversions import as_index, as_integer
+from playground.compiler.frontend.values import NONE, Axis, Cut, Value, View, map_leaves
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.messages import Field, Message
 from playground.compiler.ir.types import Type
-
-
-def _reusable(context: Context, value: ir.Expression) -> ir.Expression:
-    return run_time_part(context.reusable(value))[0]
+from playground.compiler.lowering.scalars import convert
 
 
 def _times(value: ir.Expression, factor: ir.Expression) -> ir.Expression:
@@ -49,10 +38,9 @@ def _at(axis: Axis, index: ir.Expression) -> ir.Expression:
 def _cut(context: Context, axis: Axis, cut: Cut, span: Span) -> Axis:
     """As Python does it: a negative end counts from the back, and all are held to the length."""
     apply, number = partial(build.apply, span=span), partial(context.index, span=span)
-    length = _reusable(context, axis[1])
+    length = context.reusable(axis[1])
     start, stop, step = (
-        None if bound == NONE else _reusable(context, as_index(context, bound, span))
-        for bound in cut
+        None if bound == NONE else context.reusable(as_index(context, bound, span)) for bound in cut
     )
     if start is stop is step is None:
         return axis
@@ -69,7 +57,7 @@ def _cut(context: Context, axis: Axis, cut: Cut, span: Span) -> Axis:
 
     def end(bound: ir.Expression | None, default: ir.Expression) -> ir.Expression:
         held = bound and apply("minimum", apply("from_end", bound, length), high)
-        return _reusable(context, apply("maximum", held, low) if held else default)
+        return context.reusable(apply("maximum", held, low) if held else default)
 
     first, last = end(start, either(low, high)), end(stop, either(high, low))
     count = either(apply("subtract", last, first), apply("subtract", first, last))
@@ -97,7 +85,7 @@ def _width(context: Context, cut: Cut, span: Span) -> ir.Expression | None:
     match [(factors, count) for factors, count in terms.items() if count]:
         case [(factors, count)]:
             width = reduce(_times, (*factors, build.const(count, Type.I64, span)))
-            return saturate(context, width, context.index(0, span).type, span)
+            return context.saturate(width, context.index(0, span).type, span)
     return None
 
 
@@ -160,7 +148,7 @@ def _check(
 def narrowed(
     context: Context, view: View, entries: Sequence[tuple[Value, Span]], access: Span | None
 ) -> View:
-    """Indexes or slices the view's first axes. A negative index counts from the end.
+    """Indexes or slices the view's first axes.
 
     `access` is the place of the whole subscript, or None if the indices are known to be inside.
     """
@@ -178,10 +166,11 @@ def narrowed(
                 axis = _cut(context, axis, value, span)
             else:
                 index = as_index(context, value, span)
-                if not (isinstance(index, ir.Const) and index.value >= 0):
+                from_start = isinstance(index, ir.Const) and index.value >= 0
+                if context.dialect.negative_indices and not from_start:
                     index = build.apply("from_end", index, axis[1], span=span)
                 if access and (axis != uncut or array.base):
-                    index = _reusable(context, index)
+                    index = context.reusable(index)
                     _check(context, view, len(entries) - len(pending) - 1, index, axis[1], access)
                 axis = (_at(axis, index),)
         axes.append(axis)
@@ -200,7 +189,7 @@ def following(
     extent = build.extent(row.array, row.array.rank - 1, span)
     length = next((axis[1] for axis in row.window if len(axis) > 1), extent)
     start = build.apply("from_end", as_index(context, value, place), length, span=place)
-    start = _reusable(context, start)
+    start = context.reusable(start)
     steps = (context.index(n, span) for n in range(1, count))
     indices = [start, *(build.apply("add", start, step, span=place) for step in steps)]
     for index in (start, indices[-1]):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import bindings
@@ -17,14 +18,12 @@ from playground.compiler.frontend.assignments import (
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.classes import items_in
 from playground.compiler.frontend.context import Context, Frame, Loop
-from playground.compiler.frontend.conversions import adopt, compile_time_range, meeting_kind
+from playground.compiler.frontend.conversions import compile_time_range
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import condition, evaluate
 from playground.compiler.frontend.iteration import item_of, length_of
-from playground.compiler.frontend.limits import MAX_LOOP_NESTING, MAX_UNROLL
 from playground.compiler.frontend.parts import borrowed, one_by_one
 from playground.compiler.frontend.printing import failed_assert
-from playground.compiler.frontend.promotion import kind_of
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
 from playground.compiler.frontend.values import (
     NONE,
@@ -32,7 +31,6 @@ from playground.compiler.frontend.values import (
     Method,
     Range,
     Static,
-    Traits,
     Value,
     View,
     Zipped,
@@ -40,9 +38,11 @@ from playground.compiler.frontend.values import (
     map_leaves,
 )
 from playground.compiler.frontend.variables import UNASSIGNED, Carried, Environment, merge
-from playground.compiler.ir import build, walk
+from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.limits import MAX_LOOP_NESTING, MAX_UNROLL
+from playground.compiler.lowering.scalars import Traits
 
 
 def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) -> ir.Block:
@@ -74,7 +74,7 @@ def inline(
     site = node, context.calls_made[caller.path, node]
     context.calls_made[caller.path, node] += 1
     target = context.target_name, context.target_source
-    with context.nested(node):
+    with context.nested(span):
         frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
         frame.borrowed = borrowed(context, definition, arguments, node)
         body = lower_function(context, frame, arguments)
@@ -141,7 +141,7 @@ def _lower(context: Context, node: ast.stmt) -> None:
                 result = evaluate(context, value)
             context.emit(*effects)
             acts = effects and isinstance(value, ast.Call | ast.BoolOp)
-            if result != NONE and not acts and not context.numba:
+            if result != NONE and not acts and context.dialect.refuses_unused_values:
                 hints = {ast.Compare: "To assign, write one =.", ast.Name: "To call it, add ()."}
                 hint = hints.get(type(value), "Assign the value, or store it in an array.")
                 raise context.error(node, "this line has no effect", hint)
@@ -160,15 +160,14 @@ def _lower_if(context: Context, node: ast.If) -> None:
     if isinstance(test, ir.Const):
         _lower_block(context, node.body if test.value else node.orelse)
         return
-    before, arms, ends = frame.environment, [], []
-    for body in (node.body, node.orelse):
-        frame.environment = before
-        with context.nested(node) as statements:
-            _lower_block(context, body)
-        arms.append(tuple(statements))
-        ends.append(frame.environment)
-    frame.environment = merge(ends)
-    context.emit(ir.If(test, arms[0], arms[1], span=_header(context, node, node.test)))
+    before = frame.environment
+    with context.nested(context.span(node)):
+        with context.branch(test, _header(context, node, node.test)):
+            _lower_block(context, node.body)
+        after_body, frame.environment = frame.environment, before
+        with context.otherwise():
+            _lower_block(context, node.orelse)
+    frame.environment = merge([after_body, frame.environment])
 
 
 def _lower_assert(context: Context, node: ast.Assert) -> None:
@@ -196,7 +195,7 @@ def _lower_assert(context: Context, node: ast.Assert) -> None:
 
 def _lower_raise(context: Context, node: ast.Raise) -> None:
     span = context.span(node)
-    if not context.numba:
+    if not context.dialect.exceptions:
         raise CompileError("a kernel cannot use exceptions", span, NO_EXCEPTIONS)
     raised = ast.unparse(node.exc) if node.exc else "an exception"
     fault = ir.Fault(f"the kernel raised {raised[:200]}", "", span=span)
@@ -270,15 +269,11 @@ def _lower_while(context: Context, node: ast.While) -> None:
     span = _header(context, node, node.test)
     carried = _begin_loop(context, node)
     top = context.frame.environment
-    with context.nested(node) as body:
-        test = condition(context, node.test)
-        if body:  # the condition needs statements, which must run before every trip
-            context.emit(ir.If(build.negate(test), (ir.Break(span=span),), span=span))
-        header = build.const(True, test.type, span) if body else test
+    evaluate_test = partial(condition, context, node.test)
+    with context.nested(context.span(node)), context.while_loop(evaluate_test, span) as test:
         if not build.is_constant(test, False):
             _lower_block(context, node.body)
     _end_loop(context, carried, None if build.is_constant(test, True) else top)
-    context.emit(ir.While(header, tuple(body), span=span))
 
 
 def _lower_for(context: Context, node: ast.For) -> None:
@@ -298,7 +293,11 @@ def _lower_for(context: Context, node: ast.For) -> None:
                 f"a loop can be unrolled for up to {MAX_UNROLL:,} trips",
                 "Use a plain range, or unroll only an inner loop.",
             )
-        _unroll(context, node, (context.index(n, span) if context.numba else n for n in trips))
+        _unroll(
+            context,
+            node,
+            (n if context.dialect.weak_numbers else context.index(n, span) for n in trips),
+        )
     elif isinstance(values, Range):
         _count(context, node, values, None, span)
     else:
@@ -309,19 +308,21 @@ def _lower_for(context: Context, node: ast.For) -> None:
 
 def _count(context: Context, node: ast.For, trips: Range, array: Value | None, span: Span) -> None:
     """A run-time loop over a range, or over the first axis of `array`."""
-    kinds = [kind_of(bound, context.default_float) for bound in trips.bounds]
+    kinds = [context.kind(bound) for bound in trips.bounds]
     wide = any(kind.wide or not (kind.weak or Type.I32.includes(kind.type)) for kind in kinds)
     traits = Traits.WIDE if wide else Traits.NONE
-    huge = any(kind.type is Type.U64 for kind in kinds) and not context.numba
-    type = meeting_kind(context, trips.bounds, span).type if huge else Type.I64
-    start, stop, step = (adopt(context, bound, type, span) for bound in trips.bounds)
+    huge = any(kind.type is Type.U64 for kind in kinds) and context.dialect.weak_numbers
+    type = context.common_kind(trips.bounds, span).type if huge else Type.I64
     carried = _begin_loop(context, node)
     top = context.frame.environment
     name = node.target.id if isinstance(node.target, ast.Name) and array is None else ""
     counter = ir.Variable(name or "k", type)
     context.unchanging.add(counter)
-    value: Value = (position := context.python_int(build.read(counter, span), traits))
-    with context.nested(node) as body:
+    with (
+        context.range_loop(counter, trips.bounds, span) as read,
+        context.nested(context.span(node)),
+    ):
+        value: Value = (position := context.python_int(read, traits))
         if array is not None:
             value = item_of(Call(context, node.iter), array, position)
         binding = name and bindings.bind(
@@ -334,14 +335,6 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
             assign_all(context, [node.target], value)
         _lower_block(context, node.body)
     _end_loop(context, carried, top)
-    changing = walk.variables_assigned(body)
-    stop, step = (
-        context.temporary(bound, role)
-        if walk.loads_memory(bound) or walk.variables_read(bound) & changing
-        else bound
-        for bound, role in ((stop, "stop"), (step, "step"))
-    )
-    context.emit(ir.For(counter, start, stop, step, tuple(body), span=span))
 
 
 def _unroll(context: Context, node: ast.For, values: Iterable[Value]) -> None:

@@ -16,8 +16,6 @@ from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.classes import defines, refuse_methods
-from playground.compiler.frontend.conversions import convert
-from playground.compiler.frontend.definition import MISSING
 from playground.compiler.frontend.values import (
     Method,
     Origin,
@@ -26,7 +24,6 @@ from playground.compiler.frontend.values import (
     Value,
     View,
     describe,
-    field_names,
     is_scalar,
     map_leaves,
     map_origins,
@@ -35,6 +32,8 @@ from playground.compiler.frontend.values import (
 from playground.compiler.ir import build
 from playground.compiler.ir.types import Type
 from playground.compiler.language import NAMES
+from playground.compiler.lowering.scalars import convert
+from playground.compiler.lowering.signature import MISSING, field_names
 
 
 def _postponed(annotation: str, kind: type) -> object:

@@ -7,17 +7,18 @@ from functools import partial
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.conversions import as_integer, as_scalar, natural, saturate, truth
-from playground.compiler.frontend.promotion import kind_of, python_int_of
-from playground.compiler.frontend.values import Scalar, Value, View, map_leaves, within
+from playground.compiler.frontend.conversions import as_integer, as_scalar, truth
+from playground.compiler.frontend.values import Value, View, map_leaves, within
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.dialects import python_int_of
+from playground.compiler.lowering.scalars import Scalar
 
 
 def _exchange(call: Call, op: str, type: Type, *operands: ir.Expression) -> ir.Expression:
     context, span = call.context, call.span
-    held = tuple(context.temporary(o) if walk.loads_memory(o) else o for o in operands)
+    held = tuple(map(context.loaded, operands))
     result = call.result(type, "shuffled" if op == "shuffle" else f"lanes_{op}")
     context.emit(ir.Collective(result, op, held, build.const(True, Type.BOOL, span), span=span))
     return build.read(result, span)
@@ -34,9 +35,9 @@ def _each_number(
             raise CompileError(f"{call.title}() exchanges numbers, not arrays", call.span)
 
     def exchanged(leaf: Scalar) -> Scalar:
-        kind = kind_of(leaf, call.context.default_float)
-        result = exchange(natural(call.context, leaf, call.span))
-        widened = result.type is not kind.type and not call.context.numba
+        kind = call.context.kind(leaf)
+        result = exchange(call.context.natural(leaf, call.span))
+        widened = result.type is not kind.type and call.context.dialect.weak_numbers
         if kind.type.is_float or not (kind.weak or widened):
             return result
         return call.context.python_int(result, python_int_of([kind]).traits)
@@ -61,8 +62,8 @@ def _prefix_sum(call: Call, v: Value, exclusive: Value = 0) -> Value:
 
 
 def _lane(call: Call, value: Value) -> ir.Expression:
-    return saturate(
-        call.context, as_integer(call.context, value, "a lane", call.span), Type.I32, call.span
+    return call.context.saturate(
+        as_integer(call.context, value, "a lane", call.span), Type.I32, call.span
     )
 
 

@@ -11,8 +11,7 @@ from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures, slices
 from playground.compiler.frontend.alternatives import picked
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import as_index, as_scalar, meeting_kind, natural
-from playground.compiler.frontend.definition import MISSING
+from playground.compiler.frontend.conversions import as_index, as_scalar
 from playground.compiler.frontend.tables import look_up
 from playground.compiler.frontend.values import (
     Alternatives,
@@ -23,18 +22,17 @@ from playground.compiler.frontend.values import (
     Value,
     Vector,
     View,
-    Weak,
-    constant_of,
     describe,
     is_scalar,
     map_leaves,
-    run_time_part,
     within,
 )
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Coordinates, Intrinsic, Namespace
+from playground.compiler.lowering.scalars import Weak, constant_of
+from playground.compiler.lowering.signature import MISSING
 
 _COUNTS = ("bit_count", "bit_length")
 AXES = "xyzw"  # the names of a vector's first items
@@ -78,7 +76,7 @@ def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span
             span,
             "Give one index for each axis." if rank else f"Its one element is {name}[()].",
         )
-    if context.numba and not view.flat:
+    if context.dialect.slices and not view.flat:
         pairs = [(entry.value, entry.span) for entry in entries]
         access = None if all(entry.inside for entry in entries) else span
         return slices.narrowed(context, view, pairs, access) if pairs else view
@@ -90,7 +88,7 @@ def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span
             index = build.apply("subtract", shape_of(view, entry.span)[axis], back, span=entry.span)
         indices.append(index)
     if view.flat and indices:
-        (position,) = run_time_part(context.reusable(indices[0]))
+        position = context.reusable(indices[0])
         indices = list(build.unravel(position, shape_of(replace(view, flat=False), span)))
     return View(view.array, (*view.indices, *indices), view.flat and not indices)
 
@@ -148,7 +146,7 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
 
 def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, span: Span) -> Value:
     index = as_index(context, entry.value, entry.span)
-    if context.numba:
+    if context.dialect.negative_indices:
         index = build.apply("from_end", index, context.index(len(items), span), span=entry.span)
         entry = replace(entry, negative_literal=False)
     if isinstance(index, ir.Const):
@@ -160,7 +158,7 @@ def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, sp
                 "Only a negative literal counts from the end." if index.value < 0 else "",
             )
         return items[position]
-    if context.numba and (arrays := _one_of(context, items, index, span)):
+    if context.dialect.array_variables and (arrays := _one_of(context, items, index, span)):
         return arrays
     return look_up(context, items, index, span)
 
@@ -171,7 +169,7 @@ def _one_of(
     views = tuple(item for item in items if isinstance(item, View))
     if len(views) < len(items) or len({(view.rank, view.type) for view in views}) != 1:
         return None
-    (position,) = run_time_part(context.reusable(index))
+    position = context.reusable(index)
     numbers = (context.index(n, span) for n in range(len(views)))
     flags = tuple(build.apply("equal", position, number, span=span) for number in numbers)
     outside = build.negate(reduce(partial(build.either, span=span), flags))
@@ -209,7 +207,7 @@ def _flat(context: Context, view: View) -> View:
     if array.whole or view.indices or array.space is not ir.Space.GLOBAL or array.shape:
         return replace(view, flat=view.rank > 0 and not array.whole)
     flat = replace(array, rank=1, whole=array)
-    return View(context.memory.arrays.setdefault(("flat", array), flat))
+    return View(context.arrays.setdefault(("flat", array), flat))
 
 
 def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
@@ -223,7 +221,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             known = {"shape": (*lengths,), "size": size, "ndim": len(shape), "dtype": array.type}
             if isinstance(base, View) and not base.window:
                 known["flat"] = _flat(context, base)
-            if context.numba:
+            if context.dialect.numba_library:
                 known["itemsize"] = array.type.size
             hint = (
                 "A thread works on single elements: loop over them, or do this before the launch."
@@ -232,7 +230,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             return Method((Static(Intrinsic(name)), base))
         case Vector():
             known = dict(zip(AXES, base, strict=False))
-            known |= {"size": len(base), "dtype": meeting_kind(context, base, span).type}
+            known |= {"size": len(base), "dtype": context.common_kind(base, span).type}
         case Static(Coordinates(quantity)):
             known = {a: context.coordinate(quantity, n, span) for n, a in enumerate("xyz")}
         case Static(Namespace() as namespace):
@@ -246,12 +244,15 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             return captures.member(context, base, name, span)
         case Type():
             known = {"type": base, "itemsize": base.size, "kind": Static(base.dtype.kind)}
-        case ir.Node() | int() | float() if context.numba and name in ("dtype", "ndim"):
-            known = {"dtype": natural(context, base, span).type, "ndim": 0}
-        case tuple() if context.numba:
+        case ir.Node() | int() | float() if context.dialect.numba_library and name in (
+            "dtype",
+            "ndim",
+        ):
+            known = {"dtype": context.natural(base, span).type, "ndim": 0}
+        case tuple() if context.dialect.numba_library:
             known = {"ndim": 1}
         case ir.Node() | Weak() | int():
-            known = {} if isinstance(base, int) else {"dtype": natural(context, base, span).type}
+            known = {} if isinstance(base, int) else {"dtype": context.natural(base, span).type}
             if name in _COUNTS:
                 return Method((Static(Intrinsic(name)), base))
             hint = "For a cast, call the type: f32(v)." if name == "astype" else ""

@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 from weakref import WeakKeyDictionary
 
 from playground.compiler.diagnostics import CompileError, Source
-from playground.compiler.frontend.limits import MAX_EXPRESSION_NESTING
+from playground.compiler.lowering.limits import MAX_EXPRESSION_NESTING
 
 # Each operator's op, and the name of the method that a struct defines it with.
 BINARY: dict[type[ast.operator], tuple[str, str]] = {

@@ -10,37 +10,24 @@ import numpy as np
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import captures
 from playground.compiler.frontend.context import Context, Table
-from playground.compiler.frontend.conversions import adopt, meeting_kind
-from playground.compiler.frontend.values import (
-    Value,
-    Weak,
-    blend,
-    is_scalar,
-    leaves,
-    map_leaves,
-    outline,
-    run_time_part,
-)
+from playground.compiler.frontend.values import Value, blend, is_scalar, leaves, map_leaves, outline
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.scalars import Weak
 
 
 def look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, span: Span) -> Value:
     """A number, or for a table of rows a tuple of them."""
     table = context.tables.get(id(items)) or _table(context, items, span)
     kind, shape = table.kind, table.shape
-    (index,) = run_time_part(context.reusable(index)) if len(shape) > 1 else (index,)
+    index = context.reusable(index) if len(shape) > 1 else index
     places = iter(np.ndindex(shape[1:]))
 
     def cell(_: object) -> Weak | ir.Expression:
-        indices = *table.leading, index, *_indices(context, next(places), span)
-        load = ir.Load(table.array, indices, span=span)
-        return (
-            Weak(build.cast(load, kind.type), kind.traits)
-            if kind.weak
-            else build.cast(load, kind.type)
-        )
+        load = context.load(table.array, (*table.leading, index, *next(places)), span)
+        value = build.cast(load, kind.type)
+        return Weak(value, kind.traits) if kind.weak else value
 
     return map_leaves(table.row, cell)
 
@@ -54,13 +41,11 @@ def _table(context: Context, items: tuple[Value, ...], span: Span) -> Table:
             "Its items are not all numbers, or rows of one length. Loop with unroll(range(n)).",
         )
     scalars = list(leaves(items))
-    kind = meeting_kind(context, scalars, span)
+    kind = context.common_kind(scalars, span)
     small = kind.weak and not kind.wide and all(isinstance(scalar, int) for scalar in scalars)
-    cells = [adopt(context, scalar, Type.I32 if small else kind.type, span) for scalar in scalars]
-    array, leading = _row_of_table(context, cells, shape) or (
-        _make(context, cells, shape, span),
-        (),
-    )
+    cells = [context.adopt(scalar, Type.I32 if small else kind.type, span) for scalar in scalars]
+    found = _row_of_table(context, cells, shape)
+    array, leading = found or (_make(context, cells, shape, span), ())
     table = Table(items, shape, kind, array, leading, reduce(blend, items))
     if captures.is_plain(items):
         context.tables[id(items)] = table
@@ -77,10 +62,6 @@ def _shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:
     return tuple(shape) if regular and len(shape) <= ir.MAX_RANK else None
 
 
-def _indices(context: Context, place: tuple[int, ...], span: Span) -> tuple[ir.Expression, ...]:
-    return tuple(context.index(n, span) for n in place)
-
-
 def _row_of_table(
     context: Context, cells: list[ir.Expression], shape: tuple[int, ...]
 ) -> tuple[ir.Array, tuple[ir.Expression, ...]] | None:
@@ -90,10 +71,7 @@ def _row_of_table(
     if not isinstance(first, ir.Load) or first.array.shape[-len(shape) :] != shape:
         return None
     array, leading = first.array, first.indices[: -len(shape)]
-    row = [
-        ir.Load(array, leading + _indices(context, p, first.span), span=first.span)
-        for p in np.ndindex(shape)
-    ]
+    row = [context.load(array, (*leading, *place), first.span) for place in np.ndindex(shape)]
     return (array, leading) if cells == row and not walk.loads_memory(*leading) else None
 
 
@@ -109,11 +87,8 @@ def _make(
         ends = (int(min(numbers)), int(max(numbers))) if type.is_integer else None
         rank = len(shape)
         return captures.implicit_array(context, key, name, lambda: data, type, rank, shape, ends)
-    table = context.memory.arrays.setdefault(
-        (context.frame.path, span, shape, type),
-        ir.Array(name, type, ir.Space.LOCAL, len(shape), shape, span),
-    )
-    context.emit(ir.Allocate(table, span=span))
-    for place, cell in zip(np.ndindex(shape), cells, strict=True):
-        context.emit(ir.Store(table, _indices(context, place, span), cell, span=span))
+    place = context.frame.path, span, shape, type
+    table = context.array(name, type, ir.Space.LOCAL, shape, span, key=place)
+    for indices, cell in zip(np.ndindex(shape), cells, strict=True):
+        context.store(table, indices, cell, span)
     return table

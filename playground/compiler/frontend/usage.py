@@ -1,22 +1,114 @@
-"""What a kernel's text says about its parameters before any argument is known."""
+"""What a kernel's text shows before lowering: whether it uses `cuda`, and what it writes."""
 
 from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Iterator, Sequence
-from types import FunctionType, ModuleType
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import suppress
+from itertools import islice
+from types import FunctionType, MemberDescriptorType, ModuleType
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.definition import MISSING, Definition, read_definition
-from playground.compiler.frontend.numba_names import python_function
+from playground.compiler.frontend.definition import Definition, is_helper, read_definition
+from playground.compiler.frontend.numba_names import from_cuda, python_function
 from playground.compiler.frontend.shadowing import CALLED, binding
-from playground.compiler.frontend.values import field_names
+from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.language import NAMES, Intrinsic, Namespace
+from playground.compiler.lowering.limits import MAX_UNROLL
+from playground.compiler.lowering.signature import (
+    MISSING,
+    ConstantKind,
+    Kind,
+    TupleKind,
+    field_names,
+)
 
 # A name and the fields that lead from it to an array: ("y",), or ("self", "data").
 _Path = tuple[str, ...]
 _Known = dict[FunctionType, tuple[list[str], set[_Path]]]  # each helper's parameters and stores
+
+# The attributes that lead from a callable to the function that it calls.
+_WRAPPED = ("func", "args", "keywords", "pyfunc", "py_func", "__func__", "__self__", "fget")
+# The special methods that a kernel may call without naming them.
+_IMPLICIT = (
+    *("call", "getitem", "abs"),
+    *(prefix + method for _, method in BINARY.values() for prefix in ("", "r")),
+    *(method for _, method, *_ in (*UNARY.values(), *COMPARISONS.values())),
+)
+_FOLLOWED = frozenset((*_WRAPPED, *(f"__{method}__" for method in _IMPLICIT)))
+
+
+def uses_cuda(kernel: Definition, kinds: Iterable[Kind]) -> bool:
+    """Whether the kernel, or a helper or method that it may call, names anything of `cuda`."""
+    attributes = set(_FOLLOWED)
+    seen: dict[int, object] = {}
+    pending = [*_objects_in(kinds), *_things_named(kernel, attributes)]
+    while pending:
+        thing = pending.pop()
+        if from_cuda(thing):
+            return True
+        if id(thing) not in seen:
+            seen[id(thing)] = thing
+            pending += _contents(thing, attributes)
+        if not pending:  # later texts may name more attributes of earlier objects
+            members = (m for owner in seen.values() for m in _members(owner, attributes))
+            pending = [member for member in members if id(member) not in seen]
+    return False
+
+
+def _objects_in(kinds: Iterable[Kind]) -> Iterator[object]:
+    for kind in kinds:
+        if isinstance(kind, ConstantKind):
+            yield kind.value
+        elif isinstance(kind, TupleKind):
+            yield from (kind.struct, *_objects_in(kind.items))
+
+
+def _contents(thing: object, attributes: set[str]) -> list[object]:
+    """The items of a container, or what a helper of the user's refers to."""
+    if isinstance(thing, tuple | list | dict):
+        items = islice(thing.values() if isinstance(thing, dict) else thing, MAX_UNROLL)
+        return [item for item in items if not isinstance(item, int | float | str)]
+    if is_helper(thing) and not str(thing.__module__).startswith(("playground.", "numba.")):
+        with suppress(CompileError):  # lowering reports it, if the call is ever reached
+            helper = read_definition(thing)
+            return [*_things_named(helper, attributes), helper.defaults]
+    return []
+
+
+def _things_named(definition: Definition, attributes: set[str]) -> list[object]:
+    """The outside objects that the text uses whole. Adds the attributes that it names."""
+    nodes = _nodes(definition)
+    dots = {node.value: node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    uses = dots | {node.func: CALLED for node in nodes if isinstance(node, ast.Call)}
+    attributes.update(dots.values())
+
+    def meaning(node: ast.AST) -> object:
+        if isinstance(node, ast.Name) and node.id not in definition.locals:
+            return binding(definition, node.id, uses.get(node, ""))
+        if not isinstance(node, ast.Attribute) or (owner := meaning(node.value)) is MISSING:
+            return MISSING
+        if isinstance(owner, ModuleType):
+            return owner if from_cuda(owner) else getattr(owner, node.attr, MISSING)
+        member = next(_members(owner, {node.attr}), MISSING)
+        is_method = isinstance(member, FunctionType | classmethod)
+        return owner if is_method or from_cuda(owner) else member
+
+    things = (meaning(node) for node in nodes if node not in dots)
+    return [thing for thing in things if thing is not MISSING]
+
+
+def _members(owner: object, names: Set[str]) -> Iterator[object]:
+    """The attributes with these names that the owner has, found without running its code."""
+    kind = owner if isinstance(owner, type) else type(owner)
+    tables = [getattr(holder, "__dict__", {}) for holder in (*reversed(kind.__mro__), owner)]
+    members = {name: table[name] for table in tables for name in table.keys() & names}
+    for name, member in members.items():
+        if kind is owner or not isinstance(member, MemberDescriptorType | property):
+            yield member
+        elif isinstance(member, MemberDescriptorType):  # the host evaluates an object's property
+            yield getattr(owner, name, None)
 
 
 def stored_parameters(definition: Definition) -> frozenset[str]:

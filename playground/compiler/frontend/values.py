@@ -6,60 +6,20 @@ here, and leave nothing in the IR but the numbers inside them.
 
 from __future__ import annotations
 
-import enum
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType
 from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Number, Type
+from playground.compiler.ir.types import Type
+from playground.compiler.lowering.scalars import Scalar, Weak, run_time_part
+from playground.compiler.lowering.signature import field_names
 
 
 class AxesError(CompileError):
     """A mistake that another number of axes for `index()` might not make."""
-
-
-@dataclass(frozen=True)
-class Formula:
-    """A value that the host can work out from the scalar arguments, in Python's own precision."""
-
-    text: str
-    compute: Callable[[Mapping[str, Number]], Number]
-
-
-class Traits(enum.Flag):
-    """What a weak number has from the numbers that it is made of."""
-
-    NONE = 0
-    WIDE = enum.auto()  # it meets a narrower type in its own, as a constant past 32 bits does
-    WRAPS = enum.auto()  # it is made of 8- or 16-bit integers, so a store is expected to wrap it
-    DOUBLE = enum.auto()  # a float made of long integers, which gives an integer by way of float64
-
-
-@dataclass(frozen=True)
-class Weak:
-    """A Python int or float that is known only at run time. It takes the type of what it meets."""
-
-    natural: ir.Expression  # in the type that it has when it meets nothing
-    traits: Traits = Traits.NONE
-    # Works it out in another type, where that is more exact than a cast of `natural`.
-    recompute: Callable[[Type], ir.Expression] | None = None
-    formula: Formula | None = None
-    rounded: bool = False  # an int made of whole floats, from which `recompute` makes a float
-
-    @property
-    def needs_double(self) -> bool:
-        return Traits.DOUBLE in self.traits and self.recompute is not None and not self.formula
-
-    def retype(self, type: Type) -> ir.Expression:
-        if type.is_integer and self.needs_double:
-            return build.cast(self.retype(Type.F64), type)
-        if self.recompute and type is not self.natural.type:
-            return self.recompute(type)
-        return build.cast(self.natural, type)
 
 
 # Of a slice: (index,), or (start, length, step).
@@ -125,8 +85,6 @@ class Static:
         return hash(type(self.thing))
 
 
-# A plain int or float is a weak constant. A bool is never weak: it is an `ir.Const`.
-Scalar: TypeAlias = "int | float | Weak | ir.Expression"
 Value: TypeAlias = "Scalar | View | Alternatives | Range | Type | Static | tuple[Value, ...]"
 
 NONE = Static(None)
@@ -189,15 +147,6 @@ class Struct(tuple[Value, ...]):
         return {origin.site for origin in self.origins}
 
 
-def field_names(kind: object) -> tuple[str, ...] | None:
-    """None unless this is a NamedTuple or dataclass type."""
-    if not isinstance(kind, type):
-        return None
-    if issubclass(kind, tuple):
-        return getattr(kind, "_fields", None)
-    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else None
-
-
 def like(model: tuple[Value, ...], items: Iterable[Value]) -> tuple[Value, ...]:
     """The same kind of tuple, with other items."""
     if isinstance(model, Struct):
@@ -224,18 +173,6 @@ def within(value: Value) -> Iterator[Value]:
 
 def is_scalar(value: Value) -> TypeGuard[Scalar]:
     return isinstance(value, int | float | Weak | ir.Node)
-
-
-def constant_of(value: Value) -> Number | None:
-    if isinstance(value, ir.Const):
-        return value.value
-    return value if isinstance(value, int | float) else None
-
-
-def run_time_part(scalar: Scalar) -> tuple[ir.Expression, ...]:
-    if isinstance(scalar, int | float):
-        return ()
-    return (scalar.natural if isinstance(scalar, Weak) else scalar,)
 
 
 def leaves(value: Value) -> Iterator[Scalar]:

@@ -3,7 +3,7 @@
 Assignments that can reach the same read form a *web*, which becomes one IR variable for each
 number that it holds. A read that only one assignment reaches sees that assignment's constants
 directly. Inside a loop, a read can be reached by assignments that stand after it, so the kernel is
-lowered again until a pass learns nothing new. This class holds what the passes have learnt.
+lowered again until a pass learns nothing new. `Webs` holds what the passes have learnt.
 """
 
 from __future__ import annotations
@@ -14,9 +14,6 @@ from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend.alternatives import united
-from playground.compiler.frontend.numba_types import unified
-from playground.compiler.frontend.promotion import common_kind, kind_of
-from playground.compiler.frontend.signature import ScalarKind
 from playground.compiler.frontend.values import (
     Struct,
     Value,
@@ -28,6 +25,8 @@ from playground.compiler.frontend.values import (
     within,
 )
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.dialects import Dialect
+from playground.compiler.lowering.scalars import ScalarKind, kind_of
 
 
 @dataclass(eq=False)
@@ -79,8 +78,8 @@ def merge(environments: Iterable[Environment | None]) -> Environment | None:
 
 
 class Webs:
-    def __init__(self, default_float: Type, *, numba: bool) -> None:
-        self.default_float, self.numba = default_float, numba
+    def __init__(self, dialect: Dialect, default_float: Type) -> None:
+        self.dialect, self.default_float = dialect, default_float
         self.changed = False
         self._bindings: dict[Hashable, Binding] = {}
         self._carried: dict[Hashable, Carried] = {}
@@ -100,12 +99,7 @@ class Webs:
 
     def conformed(self, value: Value, model: Value, span: Span) -> Value:
         """The value in a form that can share variables with the model, if it has one."""
-        return filled(united(value, model, span) if self.numba else value, model)
-
-    def common_kind(self, kinds: Iterable[ScalarKind], span: Span) -> ScalarKind:
-        if self.numba:
-            return ScalarKind(unified(kinds), weak=False)
-        return common_kind(kinds, self.default_float, span)
+        return filled(united(value, model, span) if self.dialect.array_variables else value, model)
 
     def carried(self, key: Hashable) -> Carried:
         return self._carried.setdefault(key, Carried())
@@ -153,7 +147,8 @@ class Webs:
             for count in _runs_of_one_type(first.value):
                 run = slice(len(kinds), len(kinds) + count)
                 given = (kind for member in members for kind in member.kinds[run])
-                kinds += [self.common_kind(given, members[-1].span)] * count
+                kind = self.dialect.common_kind(given, self.default_float, members[-1].span)
+                kinds += [kind] * count
             self._kinds[web] = tuple(kinds)
         return self._kinds[web]
 

@@ -14,18 +14,11 @@ from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import slices
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.classes import items_in
-from playground.compiler.frontend.conversions import (
-    adopt,
-    as_element,
-    as_scalar,
-    compile_time_integer,
-    meeting_kind,
-)
+from playground.compiler.frontend.conversions import as_scalar, compile_time_integer
 from playground.compiler.frontend.subscripts import Subscript, check_writable, narrow_view
 from playground.compiler.frontend.values import (
     NONE,
     AxesError,
-    Scalar,
     Value,
     Vector,
     View,
@@ -33,8 +26,9 @@ from playground.compiler.frontend.values import (
     is_scalar,
     map_leaves,
 )
-from playground.compiler.ir import build, walk
+from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
+from playground.compiler.lowering.scalars import Scalar
 
 WIDTHS = (2, 4, 8, 16)
 
@@ -50,11 +44,11 @@ def vector(call: Call, items: Sequence[Value]) -> Vector:
     """The items in the type that they meet in. Python numbers stay weak among themselves."""
     _check_width(call, len(items))
     context, scalars = call.context, call.scalars(items)
-    kind = meeting_kind(context, scalars, call.span)
+    kind = context.common_kind(scalars, call.span)
 
     def typed(scalar: Scalar) -> Scalar:
         if not kind.weak:
-            return adopt(context, scalar, kind.type, call.span)
+            return context.adopt(scalar, kind.type, call.span)
         if kind.type.is_integer:
             return (
                 context.python_int(scalar, kind.traits) if isinstance(scalar, ir.Node) else scalar
@@ -140,8 +134,7 @@ def _elements(
         return [(element, None) for element in slices.following(context, view, pairs, width, span)]
     first = call.array(map_leaves(narrow_view(context, row, entries, span), context.reusable))
     *leading, start = first.indices
-    steps = (context.index(n, span) for n in range(1, width))
-    positions = [start, *(build.apply("add", start, step, span=start.span) for step in steps)]
+    positions = [start, *(build.apply("add", start, step) for step in range(1, width))]
     if view.flat:
         held = call.array(map_leaves(view, context.reusable))
         return [(narrow_view(context, held, [Subscript(p, span)], span), None) for p in positions]
@@ -153,9 +146,8 @@ def _load(call: Call, a: Value, index: Value, width: Value) -> Value:
     items = []
     for position, (element, part) in enumerate(_elements(call, a, index, count)):
         variable = call.result(element.array.type, element.array.name, f"_{position}")
-        loaded = ir.Load(element.array, element.indices, part=part, span=call.span)
-        call.context.emit(ir.Assign(variable, loaded, span=call.span))
-        items.append(build.read(variable, call.span))
+        loaded = call.context.load(element.array, element.indices, call.span, part)
+        items.append(call.context.assign(variable, loaded, call.span))
     return Vector(items)
 
 
@@ -169,10 +161,9 @@ def _store(call: Call, a: Value, index: Value, v: Value) -> Value:
             f"Make one with vec(...). For one number, write {view.array.name}[index] = value.",
         )
     elements = _elements(call, view, index, len(v))
-    values = [as_element(context, item, view.array.type, span) for item in v]
-    values = [context.temporary(value) if walk.loads_memory(value) else value for value in values]
-    for (element, part), value in zip(elements, values, strict=True):
-        context.emit(ir.Store(element.array, element.indices, value, part=part, span=span))
+    values = [context.as_element(item, view.array.type, span) for item in v]
+    for (element, part), value in zip(elements, list(map(context.loaded, values)), strict=True):
+        context.store(element.array, element.indices, value, span, part)
     return NONE
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from playground.compiler.ir.nodes import (
     Const,
     Expression,
     Extent,
+    Node,
     Overflow,
     Read,
     Space,
@@ -54,9 +56,15 @@ def extent(array: Array, axis: int, span: Span) -> Expression:
 
 
 def apply(
-    name: str, *operands: Expression, span: Span, overflow: Overflow = Overflow.WRAP
+    name: str,
+    *given: Expression | Number,
+    span: Span | None = None,
+    overflow: Overflow = Overflow.WRAP,
 ) -> Expression:
-    op, type = OPS[name], operands[0].type
+    """Plain numbers take the type of the first operand, which also gives the default span."""
+    first = typing.cast(Expression, given[0])
+    op, type, span = OPS[name], first.type, span or first.span
+    operands = tuple([o if isinstance(o, Node) else const(o, type, span) for o in given])
     result = op.rule.result(type)
     constants = [operand for operand in operands if isinstance(operand, Const)]
     if len(constants) == len(operands):

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
-from playground.compiler.frontend.values import field_names
 from playground.compiler.ir.types import Type, type_of_dtype
+from playground.compiler.lowering.signature import field_names
 from playground.runtime.arguments import AnyArray, check_array
 from playground.runtime.device_array import OnDevice
 from playground.runtime.foreign import as_array, is_foreign

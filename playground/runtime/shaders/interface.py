@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.definition import MISSING, Parameter
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.signature import MISSING, Parameter
 from playground.runtime.shaders.annotations import Annotation, Annotations, LookUp
 from playground.runtime.shaders.constants import Constants
 from playground.runtime.shaders.layouts import StridedField, TypeLayout, fields, layout_of

@@ -17,7 +17,7 @@ from playground.compiler.diagnostics import (
     Span,
     suggestion,
 )
-from playground.compiler.frontend.definition import MISSING, Parameter
+from playground.compiler.lowering.signature import MISSING, Parameter
 from playground.devices import registry
 from playground.devices.wgsl.handwritten import Refusal, Request
 from playground.runtime.base_kernel import BaseKernel

@@ -17,10 +17,10 @@ import numpy as np
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.analysis.ranges import Magnitudes
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.frontend.signature import items_of
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.signature import items_of
 from playground.compiler.passes.narrowing import narrow
 from playground.devices import registry
 from playground.runtime import foreign, geometry

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.frontend.definition import MISSING
-from playground.compiler.frontend.signature import fingerprint
+from playground.compiler.lowering.signature import MISSING, fingerprint
 from playground.runtime.kernel import Kernel
 
 LAUNCH = ("block", "grid", "over")

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from playground.compiler.frontend.signature import fingerprint
+from playground.compiler.lowering.signature import fingerprint
 from playground.devices import registry
 from playground.devices.cache import Cache
 from playground.devices.disk import FOLDER_VARIABLE, Store

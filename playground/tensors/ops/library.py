@@ -9,7 +9,8 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec
 
 from playground.compiler.diagnostics import suggestion
-from playground.compiler.frontend.definition import read_definition
+from playground.compiler.frontend.lower import read_kernel
+from playground.compiler.lowering.dialects import PLAYGROUND
 from playground.runtime.call import Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
@@ -39,7 +40,9 @@ class LibraryKernel(Kernel):
         sizes: dict[str, Any] = {role: _at_launch(t, self._names) for role, t in launch.items()}
         self.settings = Settings(**sizes)
         # Reading the text waits for the first use, and configured copies share the result.
-        self._read = functools.cache(lambda: Compiler(read_definition(function), sealed=True))
+        self._read = functools.cache(
+            lambda: Compiler(read_kernel(function, PLAYGROUND), sealed=True)
+        )
 
     @property
     def compiler(self) -> Compiler:

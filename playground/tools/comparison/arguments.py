@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.frontend.values import field_names
+from playground.compiler.lowering.signature import field_names
 from playground.runtime.launchable import Launchable
 from playground.tensors.tensor import Tensor
 from playground.tools.comparison.candidates import Candidate

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.frontend.signature import items_of
+from playground.compiler.lowering.signature import items_of
 from playground.runtime.arguments import same_elements
 from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.layout import same_storage

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError
-from playground.compiler.frontend.signature import settled
+from playground.compiler.lowering.signature import settled
 from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK
 from playground.runtime.timing import Samples

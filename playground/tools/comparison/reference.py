@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
-from playground.compiler.frontend.values import field_names
+from playground.compiler.lowering.signature import field_names
 from playground.runtime.timing import Budget, Samples, sample
 from playground.tensors.tensor import sync
 from playground.tools.comparison.call_context import (

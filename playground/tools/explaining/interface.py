@@ -8,10 +8,12 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.compiler.frontend.lower import PythonKernel
 from playground.devices import registry
 from playground.devices.host_memory import memory_limit
 from playground.devices.protocol import Device, Kind
@@ -206,5 +208,5 @@ def _text(launched: Launched) -> KernelText:
     if launched.fused:
         python = call.sources[0].text
     else:
-        python = textwrap.dedent(inspect.getsource(definition.function))
+        python = textwrap.dedent(inspect.getsource(cast(PythonKernel, definition).function))
     return KernelText(definition.name, python, call.plan.code(launched.backend).listing)

@@ -17,6 +17,7 @@ import numpy as np
 from IPython.core.getipython import get_ipython
 
 from playground.compiler.diagnostics import CompileError
+from playground.compiler.lowering.dialects import NUMBA
 from playground.devices import registry
 from playground.runtime import foreign, geometry
 from playground.teaching import catalogue
@@ -74,7 +75,7 @@ def answer(exercise: str) -> dict[str, object]:
             own[name] = foreign.as_array(own[name], name)
     return {
         "snapshot": snapshot((definition.function, own)),
-        "numba": definition.numba,
+        "numba": definition.dialect == NUMBA,
         "shared_bytes": definition.shared_bytes,
         "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
         "launch": [p for p in LAUNCH if getattr(settings, p) is not None],

@@ -30,13 +30,12 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import numba_names, shadowing
-from playground.compiler.frontend.calls import SPELLINGS, is_helper
+from playground.compiler.frontend.calls import SPELLINGS
 from playground.compiler.frontend.classes import defines
-from playground.compiler.frontend.definition import MISSING, Definition, read_definition
-from playground.compiler.frontend.signature import Resident, settled
+from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.structs import annotated_types
-from playground.compiler.frontend.values import field_names
 from playground.compiler.language import NAMES, Comptime, Namespace, cuda, cuda_random
+from playground.compiler.lowering.signature import MISSING, Resident, field_names, settled
 
 Node = list[Any]
 

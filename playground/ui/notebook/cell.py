@@ -12,7 +12,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from playground.compiler.diagnostics import CompileError, Source, Span
 from playground.compiler.diagnostics.lookalikes import named, plain_form, remedy
-from playground.compiler.frontend.limits import MAX_SOURCE_CHARACTERS
+from playground.compiler.lowering.limits import MAX_SOURCE_CHARACTERS
 
 NAME_PREFIX = "<kernel cell "  # of a cell's source
 _MAGIC = re.compile(r"\s*%%kernel(?=\s|$)")

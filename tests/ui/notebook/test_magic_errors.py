@@ -5,7 +5,7 @@ import pytest
 import playground as pg
 from playground.compiler.frontend import captures
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.limits import MAX_SOURCE_CHARACTERS
+from playground.compiler.lowering.limits import MAX_SOURCE_CHARACTERS
 
 
 def cell(statement, flags=""):

@@ -7,18 +7,17 @@ then, so what is computed from them alone becomes a formula that the host works 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.limits import MAX_CONSTANT_BITS
-from playground.compiler.frontend.signature import ScalarKind
-from playground.compiler.frontend.values import Formula, Scalar, Weak
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
 from playground.compiler.ir.overflow import NO_INTEGER
 from playground.compiler.ir.types import Number, Type
+from playground.compiler.lowering.builder import Builder
+from playground.compiler.lowering.limits import MAX_CONSTANT_BITS
+from playground.compiler.lowering.scalars import Formula, Scalar, ScalarKind, Weak
 
 _LONGEST_FORMULA = 200  # characters
 
@@ -82,7 +81,7 @@ def _formula_of_operand(operand: Scalar) -> Formula | None:
 
 
 def from_host(
-    context: Context,
+    builder: Builder,
     formula: Formula,
     kind: ScalarKind,
     span: Span,
@@ -97,33 +96,14 @@ def from_host(
         direct = wanted if wanted.bits >= 32 or wanted.is_float else kind.type
         if inline and wanted is Type.I32:
             return build.cast(inline, wanted)
-        return build.cast(host_value(context, formula, direct, span), wanted)
+        return build.cast(builder.host_value(formula, direct, span), wanted)
 
-    natural = inline or host_value(context, formula, kind.type, span)
+    natural = inline or builder.host_value(formula, kind.type, span)
     return Weak(natural, kind.traits, recompute, formula)
 
 
-def host_value(context: Context, formula: Formula, type: Type, span: Span) -> ir.Parameter:
-    context.formulas[formula.text] = formula
-    return ir.Parameter(formula.text, type, span=span)
-
-
-def require_fit(
-    context: Context, formula: Formula, type: Type, words: tuple[str, str], span: Span
-) -> None:
-    """The host tests the value, and only a thread that comes here faults."""
-
-    def fits(given: Mapping[str, Number]) -> int:
-        return int(type.lowest <= formula.compute(given) <= type.highest)
-
-    text = f"({type.lowest} <= {formula.text} <= {type.highest})"
-    flag = host_value(context, Formula(text, fits), Type.I32, span)
-    outside = build.apply("equal", flag, build.const(0, flag.type, span), span=span)
-    context.fault_if(outside, *words, span)
-
-
-def integer_from_host(context: Context, whole: Formula, span: Span) -> Weak:
+def integer_from_host(builder: Builder, whole: Formula, span: Span) -> Weak:
     """The Python int for a float that has been rounded."""
-    require_fit(context, whole, Type.I64, NO_INTEGER, span)
+    builder.require_fit(whole, Type.I64, NO_INTEGER, span)
     number = Formula(f"i64({whole.text})", lambda given: Type.I64.convert(whole.compute(given)))
-    return from_host(context, number, ScalarKind.of_int(0), span)
+    return from_host(builder, number, ScalarKind.of_int(0), span)

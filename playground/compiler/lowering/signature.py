@@ -1,27 +1,37 @@
-"""What the front end needs to know of arguments and globals, in a form that keys a cache."""
+"""The interface between a front end and the runtime.
+
+The runtime describes a call's arguments as *kinds*, which can key a cache. A `KernelDefinition`
+lowers itself for those, and says what else the result depends on.
+"""
 
 from __future__ import annotations
 
 import abc
 import inspect
 import struct
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cached_property
 from types import BuiltinFunctionType, FunctionType, MethodType, NoneType
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from playground.compiler.frontend.limits import MAX_UNROLL
-from playground.compiler.frontend.values import Traits, field_names
+from playground.compiler.diagnostics import Source, Span
+from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Intrinsic
+from playground.compiler.lowering.dialects import Dialect
+from playground.compiler.lowering.limits import MAX_UNROLL
+from playground.compiler.lowering.scalars import Formula, ScalarKind
+
+MISSING = inspect.Parameter.empty
 
 
 class Resident:
     """An array that a kernel can use but that NumPy does not hold.
 
-    It is no `ABC`, whose slow `isinstance` every launch would pay for dozens of times.
+    It does not derive from `ABC`, whose `isinstance` is slow and would run in every launch.
     """
 
     __slots__ = ()
@@ -40,6 +50,7 @@ class Resident:
 
 
 def settled(value: object) -> object:
+    """A device's single result, such as a sum, as a number. Anything else stays as it is."""
     return value.as_number() if isinstance(value, Resident) else value
 
 
@@ -58,28 +69,6 @@ class AliasKind:
 
 
 @dataclass(frozen=True)
-class ScalarKind:
-    """A weak scalar is a Python int or float: it takes the type of what it meets.
-
-    Until then an int is held in 64 bits.
-    """
-
-    type: Type
-    weak: bool
-    traits: Traits = Traits.NONE
-
-    @property
-    def wide(self) -> bool:
-        return Traits.WIDE in self.traits
-
-    @staticmethod
-    def of_int(value: int) -> ScalarKind:
-        # An int beyond 64 bits can still meet a float. Meeting an integer type, it is refused.
-        type = Type.I64 if Type.I64.holds(value) else Type.U64
-        return ScalarKind(type, True, Traits.NONE if Type.I32.holds(value) else Traits.WIDE)
-
-
-@dataclass(frozen=True)
 class ConstantKind:
     value: object = field(compare=False)
     key: object
@@ -93,6 +82,15 @@ class TupleKind:
     struct: type | None = None
 
 
+def field_names(kind: object) -> tuple[str, ...] | None:
+    """None unless this is a NamedTuple or dataclass type."""
+    if not isinstance(kind, type):
+        return None
+    if issubclass(kind, tuple):
+        return getattr(kind, "_fields", None)
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else None
+
+
 def item_names(name: str, count: int, struct: type | None) -> list[str]:
     """What a launch calls the items of a tuple or struct."""
     if fields := field_names(struct):
@@ -101,7 +99,7 @@ def item_names(name: str, count: int, struct: type | None) -> list[str]:
 
 
 def items_of(value: object) -> list[object] | None:
-    """Those of a tuple, or the fields of a dataclass."""
+    """The items of a tuple or the fields of a dataclass. None for anything else."""
     if isinstance(value, tuple):
         return list(value)
     names = field_names(type(value))
@@ -129,7 +127,7 @@ _EQUAL_IF_SAME = frozenset((NoneType, int, bool, str, type, BuiltinFunctionType,
 
 def fingerprint(value: object, depth: int = 0) -> object:
     """Equal for two values only if a kernel that reads either compiles to the same IR."""
-    if value is inspect.Parameter.empty:  # a name that is not defined, which is the usual case
+    if value is MISSING:  # a name that is not defined, which is the usual case
         return value
     if type(value) in _EQUAL_IF_SAME:
         return type(value), value
@@ -162,3 +160,50 @@ class Dependency:
     label: str
     fetch: Callable[[], object]
     key: object
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    default: object
+    comptime: bool
+    span: Span
+    kind: type | None = None  # the T of `Comptime[T]`, where that is bool, int, float or str
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A kernel's IR for one set of argument kinds, and what a launch needs beside it."""
+
+    kernel: ir.Kernel
+    dialect: Dialect
+    sources: tuple[Source, ...]  # the kernel's own first
+    dependencies: tuple[Dependency, ...] = ()  # the IR is valid while all of these are current
+    global_arrays: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    globals_read: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    # Parameters of the IR that the host derives from the scalar arguments.
+    formulas: Mapping[str, Formula] = field(default_factory=dict)
+    named: frozenset[ir.Variable] = frozenset()  # those that belong to a variable of the user's
+
+    def is_current(self) -> bool:
+        return [fingerprint(item.fetch()) for item in self.dependencies] == self._keys
+
+    @cached_property
+    def _keys(self) -> list[object]:
+        return [item.key for item in self.dependencies]
+
+
+class KernelDefinition(Protocol):
+    """A kernel in any language, as its front end has read it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def span(self) -> Span: ...
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]: ...
+
+    def lower(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+        """`over_rank` is the number of axes of the launch's shape, if the call gives one."""

@@ -1,70 +1,67 @@
-"""Applies ops to scalars by the language's typing rules, folding what is constant."""
+"""Applies ops to scalars by the dialect's typing rules, and folds constants."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import (
-    adopt,
-    adopt_chosen,
-    convert,
-    meeting_kind,
-    natural,
-    saturate,
-    truth,
-)
-from playground.compiler.frontend.numba_types import firm, operand_type
-from playground.compiler.frontend.promotion import kind_of, python_int_of
-from playground.compiler.frontend.python_numbers import (
+from playground.compiler.ir import build, walk
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
+from playground.compiler.ir.types import Type, smallest_holding
+from playground.compiler.lowering.builder import Builder
+from playground.compiler.lowering.dialects import python_int_of
+from playground.compiler.lowering.python_numbers import (
     EXACT,
     compute,
     formula_of,
     from_host,
     integer_from_host,
 )
-from playground.compiler.frontend.signature import ScalarKind
-from playground.compiler.frontend.values import Scalar, Traits, Weak, constant_of, run_time_part
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
-from playground.compiler.ir.types import Type, smallest_holding
+from playground.compiler.lowering.scalars import (
+    Scalar,
+    ScalarKind,
+    Traits,
+    Weak,
+    constant_of,
+    convert,
+    run_time_part,
+)
 
 # Deeper expressions are cut with a temporary, since shader compilers and Python both recurse.
 _MAX_DEPTH = 24
 _ROUNDINGS = ("floor", "ceil", "trunc", "rint")
 
 
-def operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
-    operands = [context.hold(o) if _is_deep(o) else o for o in operands]
-    if context.numba and not all(isinstance(operand, int | float) for operand in operands):
-        return _as_numba_does(context, op, operands, span)
-    return _operate(context, op, operands, span)
+def operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
+    """Applies an op of the table, after converting the operands to one type."""
+    operands = [builder.hold(o) if _is_deep(o) else o for o in operands]
+    if builder.dialect.weak_numbers or all(isinstance(o, int | float) for o in operands):
+        return _operate(builder, op, operands, span)
+    return _with_fixed_types(builder, op, operands, span)
 
 
-def _as_numba_does(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
-    kinds = [kind_of(operand, context.default_float) for operand in operands]
-    type = operand_type(op, kinds)
-    if type is Type.I64 and OPS[op].rule is Rule.COMPARISON and Type.U64 in map(firm, kinds):
+def _with_fixed_types(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
+    kinds = [builder.kind(operand) for operand in operands]
+    type = builder.dialect.operand_type(op, kinds, span)
+    has_u64 = any(kind.type is Type.U64 for kind in kinds)
+    if type is Type.I64 and OPS[op].rule is Rule.COMPARISON and has_u64:
         type = Type.U64 if any(kind.weak and kind.type is Type.U64 for kind in kinds) else type
         if type is Type.I64 and not all(isinstance(o, ir.Node) for o in operands):
-            return _operate(context, op, operands, span)  # a Python int, compared exactly
+            return _operate(builder, op, operands, span)  # a Python int, compared exactly
         type = Type.F64 if type is Type.I64 else type
-    if op in ("minimum", "maximum") and type.is_integer and Type.U64 in map(firm, kinds):
+    if op in ("minimum", "maximum") and type.is_integer and has_u64:
         # Of a uint64 and a signed integer, a uint64 holds the larger and an int64 the smaller.
         pairs = zip(kinds, map(constant_of, operands), strict=True)
         signed = any(kind.type.is_signed and (known is None or known < 0) for kind, known in pairs)
         type = Type.I64 if signed and op == "minimum" else Type.U64
-        operands = [saturate(context, operand, type, span) for operand in operands]
-    typed: list[Scalar] = [convert(operand, type, span) for operand in operands]
-    if op in ("minimum", "maximum") and type.is_float:  # CUDA's pass over a NaN
-        a, b = (natural(context, context.reusable(operand), span) for operand in typed)
-        unless_nan = partial(_unless_nan, span=span)
-        typed = [unless_nan(a, b), unless_nan(b, a)]
-    result = _operate(context, op, typed, span)
+        operands = [builder.saturate(operand, type, span) for operand in operands]
+    typed = [convert(operand, type, span) for operand in operands]
+    if op in ("minimum", "maximum") and type.is_float:  # CUDA's min and max ignore a NaN
+        a, b = (builder.reusable(operand) for operand in typed)
+        typed = [_unless_nan(a, b, span), _unless_nan(b, a, span)]
+    result = _operate(builder, op, typed, span)
     same = OPS[op].rule.result(type) is type and not op.startswith("bit_")
     return convert(result, type, span) if same else result
 
@@ -74,25 +71,24 @@ def _unless_nan(value: ir.Expression, other: ir.Expression, span: Span) -> ir.Ex
     return build.choice(is_nan, other, value, span)
 
 
-def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
-    if OPS[op].rule is Rule.COMPARISON and (exact := _compare_apart(context, op, operands, span)):
+def _operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
+    if OPS[op].rule is Rule.COMPARISON and (exact := _compare_exactly(builder, op, operands, span)):
         return exact
     is_int = isinstance(first := operands[0], Weak) and first.natural.type.is_integer
     if op == "modulo" and is_int and isinstance(operands[1], int) and operands[1] == 2**64:
         op, operands = "and", [first, 2**64 - 1]  # no type holds the divisor
-    own = kind_of(first, context.default_float)
-    if op in _ROUNDINGS and own.type.is_integer and not (context.numba or isinstance(first, int)):
-        return round_to_integer(context, op, first, span)  # no float may hold it
-    kind = _operand_kind(context, op, operands, span)
+    if op in _ROUNDINGS and builder.kind(first).type.is_integer and not isinstance(first, int):
+        return round_to_integer(builder, op, first, span)  # a float might not hold it
+    kind = _operand_kind(builder, op, operands, span)
     type = kind.type
     if type is Type.F16:  # as NumPy does it: in float32, with the result rounded
         # An integer goes straight to float32, or a count over 65,504 would be infinite.
-        steps = (type if kind_of(o, type).type.is_float else Type.F32 for o in operands)
+        steps = (type if builder.kind(o).type.is_float else Type.F32 for o in operands)
         singles = [
             build.cast(convert(o, step, span), Type.F32)
             for o, step in zip(operands, steps, strict=True)
         ]
-        single = natural(context, operate(context, op, singles, span), span)
+        single = builder.natural(operate(builder, op, singles, span), span)
         return build.cast(single, type) if single.type.is_float else single
     if kind.weak:  # so a constant of a chosen type is an integer, and acts as a Python int
         operands = [int(o.value) if isinstance(o, ir.Const) else o for o in operands]
@@ -101,19 +97,19 @@ def _operate(context: Context, op: str, operands: Sequence[Scalar], span: Span) 
         result = compute(op, type, numbers, span)
         return build.const(result, Type.BOOL, span) if isinstance(result, bool) else result
     if op == "pow":
-        return _power(context, operands[0], operands[1], kind, span)
-    value = _apply(context, op, operands, kind, span)
+        return _power(builder, operands[0], operands[1], kind, span)
+    value = _apply(builder, op, operands, kind, span)
     is_count = op.startswith("bit_") and not kind.weak
-    if is_count and not context.numba:
-        return context.python_int(convert(value, Type.I64, span))
+    if is_count and builder.dialect.weak_numbers:
+        return builder.python_int(convert(value, Type.I64, span))
     return convert(value, Type.I32, span) if is_count else value
 
 
-def _compare_apart(
-    context: Context, op: str, operands: Sequence[Scalar], span: Span
+def _compare_exactly(
+    builder: Builder, op: str, operands: Sequence[Scalar], span: Span
 ) -> ir.Expression | None:
     """Compares a Python int with an integer whose type may not hold it, exactly, as NumPy does."""
-    kinds = [kind_of(operand, context.default_float) for operand in operands]
+    kinds = [builder.kind(operand) for operand in operands]
     if any(kind.type.is_float for kind in kinds):
         return None
     if any(isinstance(o, int) and smallest_holding(o) is None for o in operands):
@@ -127,11 +123,15 @@ def _compare_apart(
     known = constant_of(operands[side])
     if not any(kind.weak for kind in kinds) or (known is not None and known >= 0):
         return None
-    operands = [context.reusable(operand) for operand in operands]
-    negative = truth(operate(context, "less", [operands[side], 0], span), span)
+    operands = [builder.reusable(operand) for operand in operands]
+    negative = _is_negative(builder, operands[side], span)
     below = build.const(EXACT[op](*(-int(is_signed) for is_signed in signed)), Type.BOOL, span)
     unsigned = build.apply(op, *(convert(o, Type.U64, span) for o in operands), span=span)
     return build.choice(negative, below, unsigned, span)
+
+
+def _is_negative(builder: Builder, scalar: Scalar, span: Span) -> ir.Expression:
+    return convert(operate(builder, "less", [scalar, 0], span), Type.BOOL, span)
 
 
 def _is_deep(scalar: Scalar) -> bool:
@@ -142,9 +142,9 @@ def _is_deep(scalar: Scalar) -> bool:
     return True
 
 
-def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: Span) -> ScalarKind:
+def _operand_kind(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) -> ScalarKind:
     rule = OPS[op].rule
-    kinds = [kind_of(operand, context.default_float) for operand in operands]
+    kinds = [builder.kind(operand) for operand in operands]
     floats = [kind.type for kind in kinds if kind.type.is_float]
     weak = all(kind.weak for kind in kinds)
     if floats and rule in (Rule.INTEGER, Rule.BITWISE):
@@ -160,14 +160,14 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
         )
     negative_power = op == "pow" and (constant_of(operands[1]) or 0) < 0
     if not floats and (negative_power or rule in (Rule.FLOAT, Rule.FLOAT_TEST)):
-        kind = ScalarKind(context.default_float, weak)
+        kind = ScalarKind(builder.default_float, weak)
     elif op.startswith("shift") and not kinds[0].weak:
-        # A shift's count only counts, so it may have either signedness.
+        # The count takes no part in the result's value, so it may have either signedness.
         kind, count = kinds
         if count.type.bits == 64 and not count.weak and count.type.includes(kind.type.widened):
             kind = count
     else:
-        kind = meeting_kind(context, operands, span)
+        kind = builder.common_kind(operands, span)
     # These are the Python ints that differ from thread to thread, or from trip to trip.
     counted = any(
         isinstance(o, Weak) and not o.formula and o.natural.type.is_integer for o in operands
@@ -182,7 +182,7 @@ def _operand_kind(context: Context, op: str, operands: Sequence[Scalar], span: S
         return replace(kind, type=Type.I64)
     if kind.type is Type.BOOL and rule is Rule.BITWISE:
         return kind
-    if context.numba:
+    if not builder.dialect.weak_numbers:
         return replace(kind, type=kind.type.widened)
     if rule is Rule.COMPARISON and kind.type.bits <= 32:
         runs = any(isinstance(operand, Weak) for operand in operands)
@@ -199,11 +199,12 @@ def _is_made_of_data(kinds: Sequence[ScalarKind]) -> bool:
 
 
 def _apply(
-    context: Context, op: str, operands: Sequence[Scalar], kind: ScalarKind, span: Span
+    builder: Builder, op: str, operands: Sequence[Scalar], kind: ScalarKind, span: Span
 ) -> Scalar:
     type = kind.type
     typed = [
-        (adopt if kind.weak else adopt_chosen)(context, operand, type, span) for operand in operands
+        (builder.adopt if kind.weak else builder.adopt_chosen)(operand, type, span)
+        for operand in operands
     ]
     overflow = ir.Overflow.WRAP
     if type.is_integer and (op in OVERFLOWING or (op == "invert" and type.is_unsigned)):
@@ -217,7 +218,7 @@ def _apply(
     if not kind.weak or result.type is Type.BOOL:
         return result
     if formula := formula_of(op, type, operands, span):
-        return from_host(context, formula, kind, span, None if type.is_float else result)
+        return from_host(builder, formula, kind, span, None if type.is_float else result)
     if type is Type.U64 and _clears_top_bit(op, typed):  # so that it can go on to be negative
         return Weak(build.cast(result, Type.I64), kind.traits)
     rounded = type.is_integer and _stays_rounded(op, operands)
@@ -234,7 +235,7 @@ def _apply(
 
 
 def _clears_top_bit(op: str, operands: Sequence[ir.Expression]) -> bool:
-    """For an op on u64 values."""
+    """Whether an op on u64 values is sure to give a result below 2**63."""
     small = [
         operand.value <= Type.I64.highest
         if isinstance(operand, ir.Const)
@@ -247,9 +248,9 @@ def _clears_top_bit(op: str, operands: Sequence[ir.Expression]) -> bool:
 
 
 def _stays_rounded(op: str, operands: Sequence[Scalar]) -> bool:
-    """Whether the op may reach a float with no integer on the way, as in `d - n * round(d / n)`.
+    """Whether the op can be done in floats, if a float is wanted, as in `d - n * round(d / n)`.
 
-    It may if no terms can cancel, other than small ones, which floats hold exactly.
+    It can if no terms can cancel, other than small ones, which floats hold exactly.
     """
     if not any(isinstance(operand, Weak) and operand.rounded for operand in operands):
         return False
@@ -266,50 +267,50 @@ def _shift_count(count: ir.Expression, type: Type) -> ir.Expression:
 
 
 def _power(
-    context: Context, base: Scalar, exponent: Scalar, kind: ScalarKind, span: Span
+    builder: Builder, base: Scalar, exponent: Scalar, kind: ScalarKind, span: Span
 ) -> Scalar:
     count = constant_of(exponent)
     if count in (2, 3, 4) and not isinstance(base, int | float):
-        factor = context.reusable(base)
-        square = _apply(context, "multiply", [factor, factor], kind, span)
+        factor = builder.reusable(base)
+        square = _apply(builder, "multiply", [factor, factor], kind, span)
         if count == 2:
             return square
-        return _apply(context, "multiply", [square, factor if count == 3 else square], kind, span)
+        return _apply(builder, "multiply", [square, factor if count == 3 else square], kind, span)
     if count == 0.5 and isinstance(exponent, float):
-        return _apply(context, "sqrt", [base], kind, span)
+        return _apply(builder, "sqrt", [base], kind, span)
     if kind.type.is_signed and count is None:
-        exponent = context.reusable(exponent)
-        context.fault_if(
-            truth(operate(context, "less", [exponent, 0], span), span),
+        exponent = builder.reusable(exponent)
+        builder.fault_if(
+            _is_negative(builder, exponent, span),
             "an integer is raised to a negative power",
             "The result is no integer. Make the base a float, as in 2.0 ** k.",
             span,
         )
-    return _apply(context, "pow", [base, exponent], kind, span)
+    return _apply(builder, "pow", [base, exponent], kind, span)
 
 
-def round_to_integer(context: Context, op: str, scalar: Scalar, span: Span) -> Scalar:
-    """`int`, `round` and `math.floor` give a Python int: an index, or a float again as it was."""
-    type = kind_of(scalar, context.default_float).type
+def round_to_integer(builder: Builder, op: str, scalar: Scalar, span: Span) -> Scalar:
+    """`int`, `round` and `math.floor` give a Python int, which as a float keeps its value."""
+    type = builder.kind(scalar).type
     if not type.is_float:
         if isinstance(scalar, Weak):
             return replace(scalar, traits=scalar.traits & ~Traits.WRAPS)
-        if context.numba or not isinstance(scalar, ir.Node):
+        if not (builder.dialect.weak_numbers and isinstance(scalar, ir.Node)):
             return scalar
-        return context.python_int(scalar, Traits.NONE if Type.I32.includes(type) else Traits.WIDE)
+        return builder.python_int(scalar, Traits.NONE if Type.I32.includes(type) else Traits.WIDE)
     if isinstance(scalar, Weak) and scalar.needs_double:
         scalar = scalar.retype(Type.F64)
-    whole = operate(context, op, [scalar], span)
-    if context.numba and not isinstance(whole, float):  # where math.floor gives a float
+    whole = operate(builder, op, [scalar], span)
+    if not (builder.dialect.weak_numbers or isinstance(whole, float)):  # only `round` gives an int
         return convert(whole, Type.I64, span) if op == "rint" else whole
     if isinstance(number := constant_of(whole), float):
         exact = abs(number) < 2.0**64 and smallest_holding(int(number))
         return int(number) if exact else number
     if isinstance(whole, Weak) and whole.formula:
-        return integer_from_host(context, whole.formula, span)
-    value = natural(context, whole, span)
+        return integer_from_host(builder, whole.formula, span)
+    value = builder.natural(whole, span)
     # A cast to an integer truncates by itself.
-    source = natural(context, scalar, span) if op == "trunc" else value
+    source = builder.natural(scalar, span) if op == "trunc" else value
     integer = build.cast(source, Type.I64, ir.Overflow.FAULT)
 
     def recompute(wanted: Type) -> ir.Expression:

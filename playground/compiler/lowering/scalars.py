@@ -1,0 +1,113 @@
+"""The numbers that a front end computes with: IR expressions, and Python's own ints and floats.
+
+An IR expression has a type. A Python number is *weak*: as in NumPy, it takes the type of the value
+that it is combined with.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from playground.compiler.diagnostics import Span
+from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Number, Type
+from playground.compiler.lowering.demand import relaxed
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A value that the host can work out from the scalar arguments, in Python's own precision."""
+
+    text: str
+    compute: Callable[[Mapping[str, Number]], Number]
+
+
+class Traits(enum.Flag):
+    """What a weak number inherits from its operands."""
+
+    NONE = 0
+    WIDE = enum.auto()  # it needs its own width, so it widens a narrower operand
+    WRAPS = enum.auto()  # it is made of 8- or 16-bit integers, so a store is expected to wrap it
+    DOUBLE = enum.auto()  # a float made of long integers, which gives an integer by way of float64
+
+
+@dataclass(frozen=True)
+class Weak:
+    """A Python int or float that is known only at run time."""
+
+    natural: ir.Expression  # in its default type, for when no other operand gives it one
+    traits: Traits = Traits.NONE
+    # Works it out in another type, where that is more exact than a cast of `natural`.
+    recompute: Callable[[Type], ir.Expression] | None = None
+    formula: Formula | None = None
+    rounded: bool = False  # an int made of whole floats, from which `recompute` makes a float
+
+    @property
+    def needs_double(self) -> bool:
+        return Traits.DOUBLE in self.traits and self.recompute is not None and not self.formula
+
+    def retype(self, type: Type) -> ir.Expression:
+        if type.is_integer and self.needs_double:
+            return build.cast(self.retype(Type.F64), type)
+        if self.recompute and type is not self.natural.type:
+            return self.recompute(type)
+        return build.cast(self.natural, type)
+
+
+# A plain int or float is a weak constant. A bool is never weak: it is an `ir.Const`.
+Scalar: TypeAlias = "int | float | Weak | ir.Expression"
+
+
+@dataclass(frozen=True)
+class ScalarKind:
+    """A scalar's type. That of a weak one is its default, which for an int has 64 bits."""
+
+    type: Type
+    weak: bool
+    traits: Traits = Traits.NONE
+
+    @property
+    def wide(self) -> bool:
+        return Traits.WIDE in self.traits
+
+    @staticmethod
+    def of_int(value: int) -> ScalarKind:
+        # An int beyond 64 bits can be combined with a float, but with no integer type.
+        type = Type.I64 if Type.I64.holds(value) else Type.U64
+        return ScalarKind(type, True, Traits.NONE if Type.I32.holds(value) else Traits.WIDE)
+
+
+def kind_of(scalar: Scalar, default_float: Type) -> ScalarKind:
+    if isinstance(scalar, float):
+        return ScalarKind(default_float, weak=True)
+    if isinstance(scalar, int):
+        return ScalarKind.of_int(scalar)
+    if isinstance(scalar, Weak):
+        return ScalarKind(scalar.natural.type, True, scalar.traits)
+    return ScalarKind(scalar.type, weak=False)
+
+
+def constant_of(value: object) -> Number | None:
+    if isinstance(value, ir.Const):
+        return value.value
+    return value if isinstance(value, int | float) else None
+
+
+def run_time_part(scalar: Scalar) -> tuple[ir.Expression, ...]:
+    if isinstance(scalar, int | float):
+        return ()
+    return (scalar.natural if isinstance(scalar, Weak) else scalar,)
+
+
+def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
+    """An explicit cast. It wraps, which `demand` sees from the cast's node, if there is one."""
+    if isinstance(scalar, int | float):
+        return build.const(scalar, type, span)
+    if not isinstance(scalar, Weak):
+        return build.cast(scalar, type)
+    value = scalar.retype(type)
+    return relaxed(value, exact=False) if type is Type.I64 else value
