@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from playground.compiler.diagnostics import FallbackWarning, LaunchError
@@ -65,3 +66,14 @@ def warn_once(cause: str, message: str) -> None:
     if cause not in _warned:
         warnings.warn(message, FallbackWarning, stacklevel=caller_level())
         _warned.add(cause)
+
+
+@contextmanager
+def without_fallback_warnings() -> Iterator[None]:
+    """Each warning is given once in a process, so one that is hidden here stays to be given."""
+    given = set(_warned)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FallbackWarning):
+            yield
+    finally:
+        _warned.intersection_update(given)

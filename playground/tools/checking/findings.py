@@ -43,8 +43,8 @@ class Finding:
     array: str | None
     index: tuple[int, ...] | None
     count: int
-    _spans: tuple[Span, ...] = field(repr=False)
-    _array: ir.Array | None = field(repr=False, compare=False)
+    spans: tuple[Span, ...] = field(repr=False)
+    ir_array: ir.Array | None = field(repr=False, compare=False)
 
     @property
     def severity(self) -> Literal["error", "warning"]:
@@ -53,11 +53,11 @@ class Finding:
     @property
     def lines(self) -> tuple[int, ...]:
         """In the cell or file, in rising order and each once."""
-        return tuple(sorted({span.line for span in self._spans}))
+        return tuple(sorted({span.line for span in self.spans}))
 
     def __str__(self) -> str:
         times = f" ({self.count:,} times)" if self.count > 1 else ""
-        places = sorted(set(self._spans), key=lambda span: (span.line, span.column))
+        places = sorted(set(self.spans), key=lambda span: (span.line, span.column))
         lines = [f"{self.severity}: {self.kind}: {self.message}{times}"]
         lines += [line for span in places for line in excerpt(span)]
         return "\n".join([*lines, *(f"  {line}" for line in self.hint.splitlines())])
@@ -65,8 +65,8 @@ class Finding:
 
 def excused(race: Finding) -> Finding:
     """The warning for a race in which no store changes anything."""
-    assert race._array is not None and race.index is not None
-    message = f"{element(race._array, race.index)} is stored again with the value that it holds"
+    assert race.ir_array is not None and race.index is not None
+    message = f"{element(race.ir_array, race.index)} is stored again with the value that it holds"
     hint = (
         f"{race.hint.splitlines()[0]}\nEvery order gives one result, on this input and on others "
         "that were tried. Skip that store, under an if."

@@ -107,14 +107,14 @@ class SilentStores:
         self, simulation: Simulation, originals: Arrays, written: Set[str], races: Sequence[Finding]
     ) -> None:
         self._simulation, self._originals, self._written = simulation, originals, written
-        self._suspects = {race._array for race in races if race._array}
+        self._suspects = {race.ir_array for race in races if race.ir_array}
         self._spent = 0.0
         per_block = simulation.threads.per_block
         self._examples = np.unique([t // per_block for race in races for t in race.threads])
 
     def excuses(self, finding: Finding) -> bool:
         """Once `run` has ended."""
-        return finding.kind == "race" and finding._array in self._suspects
+        return finding.kind == "race" and finding.ir_array in self._suspects
 
     def run(self, batches: Sequence[Blocks], steps: int) -> Iterator[None]:
         """Takes the check's batches and the most steps that one took. It yields between runs."""

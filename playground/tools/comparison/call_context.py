@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import CellType, CodeType, FunctionType
 
-from playground.compiler.diagnostics import FallbackWarning, KernelError
+from playground.compiler.diagnostics import KernelError
 from playground.devices import registry
 from playground.runtime.kernel import Kernel
-from playground.tensors import places
 from playground.tensors.backlog import pending_nodes
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
@@ -26,17 +24,6 @@ def as_default(backend: str) -> Iterator[None]:
         yield
     finally:
         registry.settings.backend = default
-
-
-@contextmanager
-def without_fallback_warnings() -> Iterator[None]:
-    """Each is given once in a process, so it is kept for the user's own tensors."""
-    given = set(places._warned)
-    try:
-        with warnings.catch_warnings(action="ignore", category=FallbackWarning):
-            yield
-    finally:
-        places._warned.intersection_update(given)
 
 
 def tensors_in(value: object) -> list[Tensor]:

@@ -29,11 +29,11 @@ from playground.tools.comparison.copies import (
 )
 from playground.tools.comparison.functions import Function
 from playground.tools.comparison.reference import Expectation, Expected, Reference
-from playground.tools.comparison.report import RETURNED
+from playground.tools.comparison.report import RETURNED, ArrayHolder
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(ArrayHolder):
     """A kernel or a function with its arguments. The `created` ones are made like the reference."""
 
     subject: Launchable

@@ -22,7 +22,7 @@ from playground.tools.comparison.candidates import Candidate, Setup, cleared, pr
 from playground.tools.comparison.checks import Progress, carried_out, judged, planned
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
-from playground.tools.comparison.report import Argument, Control, Report, RunReport
+from playground.tools.comparison.report import Argument, ArrayHolder, Control, Report, RunReport
 from playground.tools.comparison.result import Comparison, RunKey
 from playground.tools.comparison.running import (
     Baseline,
@@ -43,7 +43,7 @@ _DOWNCLOCKED = (
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Experiment(ArrayHolder):
     candidates: tuple[Candidate, ...]
     reference: Reference | None
     options: Options

@@ -58,7 +58,16 @@ class Float64Analysis:
         self._chaotic = bool(self._mistakes.size) and is_chaotic(self._estimates, self._mistakes)
         self.exact = is_exact(self._estimates)
 
-    def rule(self, output: OutputReport) -> Diagnosis:
+    def diagnose(self, output: OutputReport) -> Diagnosis:
+        """The first cause that applies, with the elements that any cause has made wrong."""
+        first = self._first_cause(output)
+        if first.cause not in ("formula", "lost") or first.wrong is None:
+            return first
+        faults = self._device_faults(output)
+        wrong = np.unique(np.concatenate([first.wrong, self._overflows(output.values), faults]))
+        return Diagnosis(first.cause, wrong, device_too=bool(faults.size))
+
+    def _first_cause(self, output: OutputReport) -> Diagnosis:
         estimates, values, wrong = self._estimates, output.values, self._mistakes
         standard = estimates.standard
         if not self.exact or estimates.is_discrete or values.size >= FEWEST_EQUAL:
@@ -66,10 +75,7 @@ class Float64Analysis:
         if wrong.size:
             return Diagnosis("chaos" if self._chaotic else "formula", wrong)
 
-        # The reference may have overflowed too, so these can be among the elements that match.
-        lost = np.flatnonzero(~np.isfinite(values))
-        lost = lost[distance(values, standard.wide, lost) > 0]
-        if lost.size and not np.isfinite(estimates.on_host.reshape(-1)[lost]).all():
+        if (lost := self._overflows(values)).size:
             return Diagnosis("lost", lost)
         if estimates.is_mixed and (lost := self._narrowed(values)).size:
             return Diagnosis("lost", lost)
@@ -83,9 +89,8 @@ class Float64Analysis:
                 return Diagnosis("formula", at)
 
         at, errors = self._errors(output, at)
-        unexplained = self._beyond_host(at, errors)
-        if unexplained.any() and not self._are_jumps(errors[unexplained]):
-            return Diagnosis("device", at[unexplained])
+        if (faults := self._unexplained(at, errors)).size:
+            return Diagnosis("device", faults)
 
         large = errors > estimates.bearable(at)
         if not large.any():
@@ -97,6 +102,28 @@ class Float64Analysis:
         if estimates.is_discrete or estimates.beyond_cancellation(at, errors).any():
             return Diagnosis("lost", at)
         return Diagnosis("rounding")
+
+    def _overflows(self, values: NDArray[Any]) -> Places:
+        """Where the result is not finite though it should be, if the host overflows there too.
+
+        The reference may have overflowed as well, so these can be among the elements that match.
+        """
+        at = np.flatnonzero(~np.isfinite(values))
+        at = at[distance(values, self._estimates.standard.wide, at) > 0]
+        return at[:0] if not at.size or np.isfinite(self._estimates.on_host.flat[at]).all() else at
+
+    def _device_faults(self, output: OutputReport) -> Places:
+        """The mismatches that differ from the kernel's own result by more than rounding."""
+        estimates, values = self._estimates, output.values
+        at = np.flatnonzero(False if output.mismatched is None else output.mismatched)
+        errors = np.minimum(*(distance(values, r, at) for r in (estimates.wide, estimates.on_host)))
+        return self._unexplained(at[errors > 0], errors[errors > 0])
+
+    def _unexplained(self, at: Places, errors: Floats) -> Places:
+        """The errors that neither rounding nor a threshold accounts for."""
+        beyond_host = self._beyond_host(at, errors)
+        is_fault = beyond_host.any() and not self._are_jumps(errors[beyond_host])
+        return at[beyond_host] if is_fault else at[:0]
 
     def _narrowed(self, values: NDArray[Any]) -> Places:
         """Where 64-bit data has lost digits, beyond all that the narrower inputs put in."""

@@ -29,13 +29,13 @@ from playground.tools.comparison.copies import (
     python_copy,
     same_array,
 )
-from playground.tools.comparison.report import RETURNED
+from playground.tools.comparison.report import RETURNED, ArrayHolder
 from playground.tools.explaining.costs import run_again
 
 _QUICKEST_COMPILATION = 0.005  # seconds
 
 
-class Function(Launchable):
+class Function(Launchable, ArrayHolder):
     is_host_code = True
     settings = Settings()
 

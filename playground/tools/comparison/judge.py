@@ -84,7 +84,7 @@ class RoundingJudge:
                     self._inquiries[setup, name] = Float64Analysis(reruns, key, standard)
                 inquiry, precision = self._inquiries[setup, name], reruns.precision.dtype.name
                 return _with_ruling(
-                    output, standard, inquiry.rule(output), precision, inquiry.exact
+                    output, standard, inquiry.diagnose(output), precision, inquiry.exact
                 )
 
         def rerun(changes: Arrays) -> NDArray[Any]:
@@ -138,7 +138,8 @@ def _with_ruling(
     mask = np.zeros(output.values.shape, bool)
     mask.reshape(-1)[ruling.wrong] = True
     worst = ruling.wrong[distance(output.values, standard.expected, ruling.wrong).argmax()]
-    return replace(output, mismatched=mask, worst=position(int(worst), mask.shape))
+    place = position(int(worst), mask.shape)
+    return replace(output, mismatched=mask, worst=place, device_too=ruling.device_too)
 
 
 def notes_on_run(setup: Setup, run: RunReport, first: RunReport | None) -> Iterator[str]:

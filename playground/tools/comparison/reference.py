@@ -22,12 +22,9 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.compiler.lowering.signature import field_names
 from playground.runtime.timing import Budget, Samples, sample
+from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import sync
-from playground.tools.comparison.call_context import (
-    tensors_in,
-    values_read,
-    without_fallback_warnings,
-)
+from playground.tools.comparison.call_context import tensors_in, values_read
 from playground.tools.comparison.copies import (
     array_view,
     holds_any_of,
@@ -37,6 +34,7 @@ from playground.tools.comparison.copies import (
     map_arrays,
     python_copy,
 )
+from playground.tools.comparison.report import ArrayHolder
 
 _BUDGET = Budget(rounds=9, limits={1: 0.015})
 _SLOW = 0.05  # seconds; a reference whose first call takes longer is not repeated
@@ -56,7 +54,7 @@ class Expectation:
 
 
 @dataclass(frozen=True)
-class Reference:
+class Reference(ArrayHolder):
     """`function` gets `constants`, and the value of each parameter that is among `names`."""
 
     function: Callable[[dict[str, object]], object]

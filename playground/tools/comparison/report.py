@@ -31,6 +31,10 @@ Cause = Literal[
 RETURNED = "return"  # the output that a function returns: a keyword, so no parameter's name
 
 
+class ArrayHolder:
+    """Marks a class in whose attributes `footprint` looks for arrays."""
+
+
 @dataclass(frozen=True)
 class Tolerance:
     """An element matches where `abs(value - expected) <= atol + rtol * abs(expected)`."""
@@ -40,7 +44,7 @@ class Tolerance:
 
 
 @dataclass(frozen=True)
-class OutputReport:
+class OutputReport(ArrayHolder):
     """One written array after one run. The masks have its shape; None means all False."""
 
     values: NDArray[Any]
@@ -51,13 +55,14 @@ class OutputReport:
     max_abs_error: float | None
     worst: tuple[int, ...] | None  # the element to look at first
     cause: Cause | None = None  # if there is one, measurements have overruled the tolerance
+    device_too: bool = False  # beside that cause, this back end is out by more than rounding
     precision: str = ""  # the dtype whose rounding was measured
     exact: bool = False  # both sides of that measurement were wholly in float64
     is_read: bool = False  # so `unwritten` includes elements that are given the value they held
 
 
 @dataclass(frozen=True)
-class RunReport:
+class RunReport(ArrayHolder):
     """One kernel on one back end."""
 
     label: str  # "wgsl", or "tiled on wgsl" when several kernels are compared
@@ -87,7 +92,7 @@ class RunReport:
 
 
 @dataclass(frozen=True)
-class CheckReport:
+class CheckReport(ArrayHolder):
     """The simulator's checks of one kernel. Only a `complete` one has covered the whole launch."""
 
     label: str | None  # of the kernel, when several are compared
@@ -136,7 +141,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(ArrayHolder):
     name: str
     sources: tuple[Source, ...]  # the kernel's cell or file first, then those of its helpers
     runs: tuple[RunReport, ...]

@@ -1,4 +1,4 @@
-"""What `pg.compare` returns. Every public name here is part of the stable interface.
+"""What `pg.compare` returns. The names that the user docs show are the stable interface.
 
 Finds the arrays that a result keeps alive, on the host and on a device.
 """
@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.runtime.display import MimeBundle, in_terminal, render
 from playground.tensors.tensor import Tensor
+from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.report import Report, RunReport, Verdict
+from playground.tools.comparison.report import ArrayHolder, Report, RunReport, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,83 +43,83 @@ class Run:
     """One kernel on one back end."""
 
     def __init__(self, report: RunReport) -> None:
-        self._report = report
+        self.report = report
 
     @property
     def ok(self) -> bool:
         """It finished, wrote all that it should, and matched whatever it was compared with."""
-        return self._report.verdict in ("pass", "agree", "ran")
+        return self.report.verdict in ("pass", "agree", "ran")
 
     @property
     def verdict(self) -> Verdict:
         """One of "pass", "fail", "agree", "differ", "ran" and "error"."""
-        return self._report.verdict
+        return self.report.verdict
 
     @property
     def reason(self) -> str:
         """A sentence that explains the verdict. Its wording is not stable."""
-        return self._report.reason
+        return self.report.reason
 
     @property
     def outputs(self) -> dict[str, NDArray[Any]]:
         """The written arrays, by parameter name."""
-        return {name: output.values for name, output in self._report.outputs.items()}
+        return {name: output.values for name, output in self.report.outputs.items()}
 
     @property
     def max_abs_error(self) -> float | None:
         """The largest distance from an expected value, or None if nothing was expected."""
-        errors = (output.max_abs_error for output in self._report.outputs.values())
+        errors = (output.max_abs_error for output in self.report.outputs.values())
         return max((error for error in errors if error is not None), default=None)
 
     @property
     def mismatches(self) -> int:
         """How many elements lie outside the tolerance."""
-        return _count(output.mismatched for output in self._report.outputs.values())
+        return _count(output.mismatched for output in self.report.outputs.values())
 
     @property
     def unwritten(self) -> int:
         """How many elements of write-only outputs no thread wrote."""
-        return _count(output.unwritten for output in self._report.outputs.values())
+        return _count(output.unwritten for output in self.report.outputs.values())
 
     @property
     def source(self) -> str | None:
         """The generated text that ran, or None if there is none."""
-        return self._report.listing.text if self._report.listing else None
+        return self.report.listing.text if self.report.listing else None
 
     @property
     def error(self) -> KernelError | None:
         """What stopped the run, if anything did."""
-        return self._report.error
+        return self.report.error
 
     @property
     def timing(self) -> Timing:
         """A stage that the run never reached counts as 0."""
-        report = self._report
+        report = self.report
         kernel = report.kernel.median if report.kernel else 0.0
         return Timing(report.compile, report.upload, kernel, report.download)
 
     def __repr__(self) -> str:
-        return f"<Run {self._report.label}: {self._report.verdict}: {self._report.reason}>"
+        return f"<Run {self.report.label}: {self.report.verdict}: {self.report.reason}>"
 
 
 class Comparison:
     """The runs of one comparison. In a notebook it displays as the widget."""
 
     def __init__(self, report: Report, keys: Iterable[RunKey]) -> None:
-        self._report = report
+        self.report = report
         self._runs = {key: Run(run) for key, run in zip(keys, report.runs, strict=True)}
 
     @cached_property
-    def _footprint(self) -> Footprint:
-        return footprint(self._report)
+    def footprint(self) -> Footprint:
+        return footprint(self.report)
 
-    def _released(self) -> Comparison:
+    def released(self) -> Comparison:
         return _ReleasedComparison(self)
 
-    def _revise(self, report: Report) -> Report:
+    def revise(self, report: Report) -> Report:
         """Takes its own report again, after a longer check."""
-        vars(self).pop("_footprint", None)
-        self._report = report
+        vars(self).pop("footprint", None)
+        self.report = report
         self._runs = {key: Run(run) for key, run in zip(self._runs, report.runs, strict=True)}
         return report
 
@@ -134,19 +135,19 @@ class Comparison:
 
     def figure(self) -> Figure:
         """The reference, the results and their errors as a matplotlib figure."""
-        return render("comparison", "figure", self._report)
+        return render("comparison", "figure", self.report)
 
     def __bool__(self) -> bool:
         # An object is true by default, which would let `assert pg.compare(...)` pass on a failure.
         return self.ok
 
     def __repr__(self) -> str:
-        return render("comparison", "text", self._report)
+        return render("comparison", "text", self.report)
 
     def _repr_mimebundle_(self, **options: object) -> MimeBundle:
         if in_terminal():
             return {"text/plain": repr(self)}, {}
-        return render("comparison", "mimebundle", self._report, self._revise)
+        return render("comparison", "mimebundle", self.report, self.revise)
 
 
 class _ReleasedRun(Run):
@@ -155,7 +156,7 @@ class _ReleasedRun(Run):
 
     def __init__(self, run: Run) -> None:
         error = copy.copy(run.error)  # without its traceback, whose frames hold arrays
-        super().__init__(replace(run._report, outputs={}, extra_listings={}, error=error))
+        super().__init__(replace(run.report, outputs={}, extra_listings={}, error=error))
         self.max_abs_error = run.max_abs_error
         self.mismatches, self.unwritten = run.mismatches, run.unwritten
 
@@ -169,7 +170,7 @@ class _ReleasedComparison(Comparison):
 
     def __init__(self, whole: Comparison) -> None:
         self._runs = {key: _ReleasedRun(run) for key, run in whole._runs.items()}
-        self._report = Report(whole._report.name, (), (), {})
+        self.report = Report(whole.report.name, (), (), {})
         self._text = repr(whole)
 
     def figure(self) -> Figure:
@@ -194,13 +195,8 @@ def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:
 
 
 _NUMBER_BYTES = 32  # of a Python number and its place in a list
-_CONTAINERS = tuple, list, dict, partial, CellType
-# Objects of other packages hold no results, or lead to all the notebook's variables.
-_OURS = (
-    "playground.tools.comparison.",
-    "playground.tools.checking.runner",
-    "playground.ui.views.heatmaps.sheets",
-)
+# Other objects hold no results, or lead to all the notebook's variables.
+_SEARCHED = tuple, list, dict, partial, CellType, CheckResult, ArrayHolder
 
 Footprint = dict[int, int]  # bytes, by the id of their owner, so that shared ones count once
 
@@ -222,7 +218,7 @@ def footprint(*roots: object) -> Footprint:
             sizes[id(value)] = _NUMBER_BYTES * len(value)
         elif isinstance(value, FunctionType):
             pending += value.__closure__ or ()
-        elif isinstance(value, _CONTAINERS) or str(type(value).__module__).startswith(_OURS):
+        elif isinstance(value, _SEARCHED):
             pending += gc.get_referents(value)
         elif is_array_object(value):
             sizes[id(value)] = getattr(value, "nbytes", 0)

@@ -52,6 +52,7 @@ class Standard:
 class Diagnosis:
     cause: Cause | None = None  # None if the output needs no explaining
     wrong: Places | None = None
+    device_too: bool = False  # some of them are out by more than the cause explains
 
 
 def is_identical(output: OutputReport) -> bool:

@@ -9,14 +9,13 @@ import numpy as np
 from playground.tools.comparison.matching import typical_magnitude
 from playground.tools.comparison.report import OutputReport, Verdict
 
+_LOOK = "Look for a race, or for a fault of this back end"
 _CAUSES = {
     "lost": ": the formula is right, but {precision} loses it here",
     "chaos": ": rounding decides this result, as the last digit of an input changes it as much",
-    "device": (
-        ": the formula is right, but rounding does not explain this result. Look for a race, or "
-        "for a fault of this back end"
-    ),
+    "device": f": the formula is right, but rounding does not explain this result. {_LOOK}",
 }
+_DEVICE_TOO = f". Some also differ from the kernel's own result on the host. {_LOOK}"
 
 
 def decide(
@@ -32,6 +31,7 @@ def decide(
     differences = [
         f"{_share(name, output, output.mismatched, 'differs', 'differ')} from {against}"
         + _CAUSES.get(output.cause or "", "").format(precision=output.precision)
+        + _DEVICE_TOO * output.device_too
         for name, output in outputs.items()
         if output.mismatched is not None
     ]
@@ -93,7 +93,7 @@ def notes_on_output(name: str, output: OutputReport, partial: bool) -> Iterator[
 
 
 def _looks_like_rounding(output: OutputReport) -> bool:
-    if output.expected is None or output.values.dtype.kind != "f":
+    if output.device_too or output.expected is None or output.values.dtype.kind != "f":
         return False
     return (output.max_abs_error or 0) < 1e-3 * typical_magnitude(output.expected, 1)
 

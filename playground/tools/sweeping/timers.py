@@ -21,11 +21,9 @@ from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel
 from playground.runtime.timing import Samples, Timer
 from playground.tensors.evaluation import compute
+from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import Tensor, tensor
-from playground.tools.comparison.call_context import (
-    as_default,
-    without_fallback_warnings,
-)
+from playground.tools.comparison.call_context import as_default
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.copies import holding, map_arrays
 from playground.tools.comparison.functions import FunctionCall, FunctionTrial

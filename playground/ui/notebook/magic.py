@@ -176,7 +176,7 @@ class KernelMagic:
             raise
         if (comparison := grade.comparison()) is not None:
             KEEPER.watch(defined)
-            defined.last, report = comparison, comparison._report
+            defined.last, report = comparison, comparison.report
             print(whole_lines(printed_text(report.runs) or ""), end="", flush=True)
             with closing(self._output()) as output:
                 output.show(report)
@@ -238,7 +238,7 @@ class KernelMagic:
             self._deliver(experiment, outcome, binding)
             report = replace(outcome.report, versions=self._history.record(cell.source, outcome))
             defined.last = last = replace(outcome, report=report).comparison()
-            output.finish(report, lambda rechecked: last._revise(self._history.revise(rechecked)))
+            output.finish(report, lambda rechecked: last.revise(self._history.revise(rechecked)))
         return outcome
 
     def _deliver(

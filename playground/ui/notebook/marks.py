@@ -45,7 +45,7 @@ def report_marks(report: Report) -> Iterator[Mark]:
             yield error_mark(run.error, run.error.span)
     for result in (check.result for check in report.checks if check.result):
         for finding in result.findings:
-            for span in finding._spans:
+            for span in finding.spans:
                 yield Mark(span, finding.severity, finding.kind, finding.message, finding.hint)
 
 

@@ -14,7 +14,7 @@ def findings(*lines):
 
 def test_reading_a_neighbour_while_updating_ones_own_needs_a_barrier():
     (race,) = findings("if t: s[t] += s[t - 1]")
-    assert {span.text for span in race._spans} == {"s[t]", "s[t - 1]"}
+    assert {span.text for span in race.spans} == {"s[t]", "s[t - 1]"}
     assert "call barrier(), and then write" in race.hint and "atomic" not in race.hint
 
 

@@ -683,3 +683,30 @@ def test_tuning_and_sweeps_find_a_race_that_gives_the_right_result():
             kernel, lambda n, w=wait: (x, x.copy(), w), [64], ref=lambda x: np.roll(x, 32)
         )
         assert swept.ok is wait
+
+
+@pg.kernel
+def racy_and_mistaken(x, y, scale):
+    """The last 8 elements are scaled, and the first 256 read a tile with no barrier."""
+    tile, t = pg.shared(512, pg.f32), pg.thread_idx.x
+    tile[t] = x[t]
+    y[t] = (5000 + tile[511 - t if t < 256 else t]) * (scale if t >= 504 else 1)
+
+
+@pytest.mark.parametrize("scale", [1.0001, 1e38])
+def test_a_race_is_marked_beside_another_fault(scale):
+    """The simulator runs threads in step, which hides the race. cpu runs them one after another."""
+    x = 1 + uniform(512)
+
+    def ref(x):
+        right = 5000 + np.concatenate([x[:255:-1], x[256:]]).astype(F8)
+        return right if scale < 2 else np.where(np.arange(512) >= 504, scale * right, right)
+
+    kernel = racy_and_mistaken[1, 512]
+    result = pg.compare(kernel, x, x.astype(F8), scale, ref=ref, on=["sim", "cpu"], check=False)
+    in_step, racing = (run.outputs["y"].mismatched for run in result.report.runs)
+    assert np.flatnonzero(in_step).tolist() == [*range(504, 512)]
+    assert np.flatnonzero(racing).tolist() == [*range(256), *range(504, 512)]
+    assert "race" in result.runs["cpu"].reason and "race" not in result.runs["sim"].reason
+    alone = pg.compare(kernel, x, x.astype(F8), scale, ref=ref, on="cpu", check=False)
+    assert not any("are small" in note for note in alone.report.notes)

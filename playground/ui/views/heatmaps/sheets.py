@@ -9,7 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.tools.comparison.report import RETURNED, OutputReport, Report, RunReport
+from playground.tools.comparison.report import (
+    RETURNED,
+    ArrayHolder,
+    OutputReport,
+    Report,
+    RunReport,
+)
 from playground.ui.views.heatmaps.arrays import bands, difference, finite_range
 from playground.ui.views.heatmaps.palette import INFINITE, NAN, UNWRITTEN, Special
 from playground.ui.views.wording import interval, number
@@ -20,7 +26,7 @@ _SMALLEST_PICTURE = 5  # pixels a side; a smaller array that ends in 3 or 4 is r
 
 
 @dataclass(frozen=True)
-class Panel:
+class Panel(ArrayHolder):
     """One heatmap. An error panel has `expected`, and shows the distance of `values` from it."""
 
     kind: Literal["reference", "value", "error"]
@@ -40,7 +46,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Sheet(ArrayHolder):
     name: str
     shape: tuple[int, ...]
     dtype: str

@@ -96,7 +96,7 @@ def _badge(check: CheckReport) -> tuple[str, str, str]:
 
 def _finding(result: CheckResult, finding: Finding) -> FindingRow:
     sources, is_error = checked_sources(result), finding.severity == "error"
-    spans = {(sources.index(span.source), span.line): span for span in finding._spans}
+    spans = {(sources.index(span.source), span.line): span for span in finding.spans}
     return FindingRow(
         severity=finding.severity,
         mark="✕" if is_error else "▲",
@@ -122,7 +122,7 @@ def _place(sources: list[Source], span: Span) -> Place:
 
 
 def _element(result: CheckResult, finding: Finding) -> tuple[int, int] | None:
-    arrays, array = drawn_arrays(result), finding._array
+    arrays, array = drawn_arrays(result), finding.ir_array
     if array is None or array not in arrays or finding.index is None:
         return None
     if finding.kind == "out_of_bounds":

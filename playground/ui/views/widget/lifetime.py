@@ -61,11 +61,11 @@ class _Result:
     spare = False
 
     def footprint(self) -> Footprint:
-        return result._footprint if isinstance(result := self.read(), Comparison) else {}
+        return result.footprint if isinstance(result := self.read(), Comparison) else {}
 
     def release(self) -> None:
-        if isinstance(result := self.read(), Comparison) and result._footprint:
-            self.write(result._released())
+        if isinstance(result := self.read(), Comparison) and result.footprint:
+            self.write(result.released())
 
 
 class Keeper:
