@@ -8,6 +8,7 @@ from typing import Any
 
 from playground.devices.protocol import Hardware, Limits
 from playground.devices.wgsl import native
+from playground.devices.wgsl.c_types import parse_names_quickly
 from playground.devices.wgsl.codegen.features import Features
 
 _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "subgroup", "shader-float32-atomic")
@@ -29,6 +30,7 @@ def _gpu() -> Any:
         os.environ.setdefault("NODEVICE_SELECT", "1")
     import wgpu
 
+    parse_names_quickly(native._api().ffi)
     return wgpu.gpu
 
 
