@@ -69,8 +69,8 @@ _STOPWATCH = """async (pause) => {
 def sample(
     browser: Browser, lab: Lab, checkout: Path, pause: float, cold: bool
 ) -> dict[str, float]:
-    if cold:
-        shutil.rmtree(lab.home / "cache", ignore_errors=True)
+    for cache in ("cache", "mesa") if cold else ():
+        shutil.rmtree(lab.home / cache, ignore_errors=True)
     with lab.open(browser, lab.new_notebook(SETUP, CELL)) as notebook:
         notebook.page.wait_for_timeout(2000)  # JupyterLab goes on loading after its kernel is idle
         seconds: dict[str, float] = notebook.page.evaluate(_STOPWATCH, pause)

@@ -40,7 +40,7 @@ _FOLDERS = {
     "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
     "IPYTHONDIR": "ipython",
     "PLAYGROUND_CACHE_DIR": "cache",
-    "MESA_SHADER_CACHE_DIR": "cache/mesa",
+    "MESA_SHADER_CACHE_DIR": "mesa",
 }
 _nbformat: Any = nbformat  # it has no type annotations
 

@@ -1,12 +1,17 @@
-"""Native compilers cannot be interrupted, so they run on threads that can be left behind."""
+"""Background threads: for native compilers, and for the warm-up that precedes a first launch.
+
+A native compiler cannot be interrupted, so it runs on a thread that can be left behind.
+"""
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -17,8 +22,41 @@ PATIENCE = 0.1
 _Task = tuple[Callable[[], Any], Future[Any]]
 # A driver compiles a tenth sooner on a thread that has compiled before, so one is kept.
 _idle: deque[SimpleQueue[_Task]] = deque()
+# A fork or an exit waits for the warm-up's current step. A child would inherit the locks that the
+# step holds, and a driver may crash if Python ends under it.
+_in_step = threading.RLock()
+_may_step = threading.Event()
+_may_step.set()
+_LONGEST_EXIT = 10.0  # seconds to wait for a driver that hangs
+atexit.register(_in_step.acquire, timeout=_LONGEST_EXIT)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(
+        before=_in_step.acquire, after_in_parent=_in_step.release, after_in_child=_in_step.release
+    )
+
+
+def warm_up(steps: Sequence[Callable[[], object]]) -> Future[None]:
+    """Runs the steps in turn on a thread. A step may run beside the code that needs it."""
+
+    def run() -> None:
+        for step in steps:
+            _may_step.wait()
+            # Whoever needs what a step failed to prepare meets the same error, and reports it.
+            with _in_step, suppress(Exception):
+                step()
+
+    return in_background(run)
+
+
+@contextmanager
+def warm_up_paused() -> Iterator[None]:
+    """No further step starts meanwhile, since it would compete for the GIL and disturb timings."""
+    _may_step.clear()
+    try:
+        yield
+    finally:
+        _may_step.set()
 
 
 def in_background(work: Callable[[], _T]) -> Future[_T]:

@@ -240,7 +240,7 @@ class Device(abc.ABC):
         return None
 
     def warm_up(self) -> None:  # noqa: B027
-        """Starts, in the background, whatever would delay its first launch."""
+        """Does whatever would delay its first launch. It is called on a background thread."""
 
     def wake(self) -> None:  # noqa: B027
         """Raises its clock before timing. That takes about half a second if it is downclocked."""

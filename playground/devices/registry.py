@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import operator
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
 from playground.compiler.diagnostics import LaunchError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
+from playground.devices import background
 from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.workers import MAX_WORKERS
 from playground.devices.protocol import Device, Hardware, Kind, Limits
@@ -119,9 +121,10 @@ def default_name() -> str:
     return chosen_name() or automatic().name
 
 
-def warm_up() -> None:
-    for device in DEVICES.values():
-        device.warm_up()
+def warm_up(*steps: Callable[[], object]) -> None:
+    """Warms up the first device, runs the steps and warms up the others, all in the background."""
+    first, *others = (device.warm_up for device in DEVICES.values())
+    background.warm_up([first, *steps, *others])
 
 
 def backends() -> list[str]:

@@ -1,9 +1,11 @@
 """The threads on which native compilers run."""
 
 import os
+import textwrap
 import threading
 
 import pytest
+from own_process import run
 
 from playground.devices import background
 
@@ -38,3 +40,41 @@ def test_a_forked_child_does_not_wait_for_its_parents_thread():
         finally:
             os._exit(status)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+def test_a_step_that_fails_is_silent_and_the_next_one_runs(capfd):
+    done = []
+    background.warm_up([lambda: 1 / 0, lambda: done.append(1)]).result(timeout=100)
+    assert done == [1] and capfd.readouterr() == ("", "")
+
+
+SLOW_STEP = """
+import threading, time
+from playground.devices import background
+
+started, done = threading.Event(), []
+
+def step():
+    started.set()
+    time.sleep(0.2)
+    done.append(print("stepped", flush=True))
+
+background.warm_up([step])
+started.wait()
+"""
+
+
+def test_an_exit_waits_for_the_current_step():
+    assert run(SLOW_STEP) == ["stepped"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_fork_waits_for_the_current_step_and_leaves_no_lock_held():
+    script = """
+        if (child := os.fork()) == 0:
+            background.warm_up([lambda: print("child", len(done), flush=True)]).result(60)
+            os._exit(0)
+        os.waitpid(child, 0)
+        background.warm_up([lambda: print("parent")]).result(60)
+    """
+    assert run(SLOW_STEP + textwrap.dedent(script)) == ["stepped", "child 1", "parent"]

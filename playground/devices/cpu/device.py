@@ -95,11 +95,11 @@ class CpuDevice(Device):
         return numba_target(machine.vector_unit()[1])
 
     def warm_up(self) -> None:
-        """Pays for Numba's import and first compilation in the background."""
+        """Pays for Numba's import and first compilation."""
         if not (self._warmed or self._problem):
             self._warmed = True
-            work = background.in_background(lambda: programs.compiled(_WARM_UP, "warm_up"))
-            work.add_done_callback(lambda _: workers.mailboxes())
+            programs.compiled(_WARM_UP, "warm_up")
+            workers.mailboxes()
 
     def compile(self, code: NumbaCode) -> tuple[Program, bool]:
         text, entries = code.listing.text, CodeStore("cpu")

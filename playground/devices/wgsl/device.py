@@ -73,6 +73,9 @@ class WgslDevice(Device):
                 self._next_attempt = time.monotonic() + pause if self._problem else 0.0
         return self._problem
 
+    def warm_up(self) -> None:
+        self.unavailable()
+
     def status(self) -> Hardware | str | None:
         """Its adapter, or why it has none, or None before it is opened. This never waits."""
         return gpu.identity if (gpu := self._gpu) else self._problem

@@ -8,11 +8,10 @@ from playground.devices.cpu.machine import processor_name
 
 
 def device_status() -> dict[str, object]:
-    """Only what is known already. Opening an adapter takes time and memory, and after it a forked
-    process cannot use the GPU; asking an open one waits for any thread that is launching."""
+    """It uses only what is known already, so that a cell's end never waits for a device."""
     device = registry.webgpu().status()
     if device is None:
-        label, adapter = "GPU: not opened yet", "opens when a kernel first needs it"
+        label, adapter = "GPU: not opened yet", "it was still opening when the last cell ended"
     elif isinstance(device, str):
         label, adapter = "No GPU: CPU only", device
     elif device.software:

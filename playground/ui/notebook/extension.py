@@ -8,6 +8,7 @@ import IPython
 from IPython.core.magic import no_var_expand
 
 from playground.devices import registry
+from playground.teaching import catalogue
 from playground.ui.notebook.cell import keep_preamble
 from playground.ui.notebook.flags import flag_table
 from playground.ui.notebook.lab_messages import Bulletins
@@ -57,7 +58,10 @@ def load(ipython: Any) -> None:
     # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
     if IPython.version_info[:2] >= (8, 6):
         _assist(ipython, magic)
-    registry.warm_up()
+    # A graded notebook only defines its kernels, and has a limit on its memory.
+    if not catalogue.is_marking():
+        in_notebook = getattr(ipython, "kernel", None) is not None
+        registry.warm_up(*[outputs.load_widgets] * in_notebook)
 
 
 def _assist(ipython: Any, magic: KernelMagic) -> None:

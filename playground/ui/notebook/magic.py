@@ -13,7 +13,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError, KernelError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
-from playground.devices import host_memory
+from playground.devices import background, host_memory
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel, adopted, kernel
 from playground.tools.comparison.candidates import Candidate, MissingOutputs
@@ -56,7 +56,8 @@ class KernelMagic:
     def run(self, line: str, body: str) -> None:
         cell = Cell.from_magic(line, body)
         try:
-            host_memory.freeing_on_failure(lambda: self._run_or_roll_back(cell))
+            with background.warm_up_paused():
+                host_memory.freeing_on_failure(lambda: self._run_or_roll_back(cell))
         except KeyboardInterrupt as interrupt:
             present(interrupt, "the cell was stopped", None, "")
             raise

@@ -15,7 +15,7 @@ VIEWS = {
     ("comparison", "figure"): "report.figure:figure",
     ("comparison", "mimebundle"): "widget.bundle:mimebundle",
     ("trace", "mimebundle"): "widget.bundle:trace_bundle",
-    ("tensor", "mimebundle"): "tensor.page:tensor_bundle",
+    ("tensor", "mimebundle"): "tensor:tensor_bundle",
     ("sweep", "text"): "sweep.page:text",
     ("sweep", "html"): "sweep.page:page",
     ("sweep", "figure"): "sweep.figure:figure",

@@ -9,6 +9,8 @@ import base64
 import html
 from collections.abc import Iterable
 
+# Mid tones, which can be read on a light page and on a dark one.
+GOOD, BAD, WARN, NEUTRAL = "#2e9150", "#dc4840", "#b97a0a", "#7f8fa6"
 FAINT = "color:#7d8590"
 # How all our HTML begins. These classes stop MathJax from typesetting a user's dollar signs.
 OPENING = '<div class="tex2jax_ignore mathjax_ignore"'

@@ -195,7 +195,7 @@ def test_a_saved_notebook_is_small_and_shows_its_static_version(notebook, show, 
     notebook.command("docmanager:open", path="received.ipynb", kernelPreference={"canStart": False})
     received = notebook.page.locator(".jp-NotebookPanel:visible")
     expect(received.locator(".jp-RenderedHTML")).to_contain_text("✕ fail")
-    expect(received.get_by_role("img", name="Heatmaps of y")).to_be_visible()
+    expect(received.get_by_role("img", name="Heatmap of y").first).to_be_visible()
     notebook.command("docmanager:open", path=notebook.path.name)
 
 

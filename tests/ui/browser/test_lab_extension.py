@@ -257,7 +257,7 @@ def test_a_notebook_reopens_with_its_results_in_a_new_kernel(notebook, page, exp
     expect(reopened.locator(".kp-saved")).to_have_count(2 if trusted else 0)
     for text in ("earlier ran", "✕ fail", "error: race"):
         expect(reopened).to_contain_text(text)
-    expect(reopened.get_by_role("img", name="Heatmaps of y")).to_be_visible()
+    expect(reopened.get_by_role("img", name="Heatmap of y").first).to_be_visible()
     assert not re.search("model not found|Loading widget", reopened.text_content())
     assert reopened.locator("progress").count() == 0
 

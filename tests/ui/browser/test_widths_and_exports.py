@@ -42,13 +42,13 @@ TEXTS = (
     *("Tensor float32 (32, 32)", "Bytes moved", "✓ best", "✕ rejected", "host clock", HOSTILE),
     "with scale = 2.0, PAD = 0",
 )
-PICTURES = (
-    "Heatmaps of turned",
-    "Heatmaps of fahrenheit",
-    "Heatmap: 0 to",
-    "exp(t)",
-    "Time against",
-)
+PICTURES = {  # and a width that each exceeds
+    "Heatmap of turned": 128,
+    "Heatmap of fahrenheit": 128,
+    "Heatmap: 0 to": 200,
+    "exp(t)": 200,
+    "Time against": 200,
+}
 
 
 @pytest.fixture(scope="module")
@@ -104,10 +104,10 @@ def test_every_tab_and_output_is_readable_in_a_narrow_window(gallery, expect):
 def check_static_views(root, expect):
     for text in TEXTS:
         expect(root.locator(".jp-OutputArea", has_text=text).first).to_be_visible()
-    for name in PICTURES:
+    for name, width in PICTURES.items():
         picture = root.get_by_role("img", name=name).first
         expect(picture).to_be_visible()
-        assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 200
+        assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > width
     expect(root.get_by_text("✕ fail").first).to_have_css("color", "rgb(220, 72, 64)")
     expect(root.locator(".kp-grade details pre")).to_be_hidden()
     shown = "".join(root.locator(".jp-OutputArea, .jp-MarkdownOutput").all_inner_texts())

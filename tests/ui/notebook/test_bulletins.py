@@ -4,6 +4,7 @@ import re
 import textwrap
 
 import pytest
+from own_process import run
 from real_kernel import exchange, started_kernel
 
 SETUP = """
@@ -59,9 +60,7 @@ class Kernel:
 def kernel(tmp_path_factory):
     with started_kernel(tmp_path_factory.mktemp("ipython")) as client:
         kernel = Kernel(client)
-        kernel.first = kernel.run(SETUP, "setup")
-        kernel.run("'wgpu' in sys.modules")
-        kernel.opened_gpu = kernel.outputs[0]["data"]["text/plain"]
+        kernel.run(SETUP, "setup")
         yield kernel
 
 
@@ -136,8 +135,14 @@ def test_a_bulletin_has_a_version_and_is_no_output(kernel):
     assert kernel.run("1 / 0")["cells"] == []
 
 
-def test_the_status_opens_no_device_and_follows_the_settings(kernel):
-    assert (kernel.first["device"]["label"], kernel.opened_gpu) == ("GPU: not opened yet", "False")
+def test_the_status_opens_no_device():
+    assert run("""
+        from playground.ui.notebook.devices import device_status
+        print(device_status()["label"], "wgpu" in sys.modules)
+    """) == ["GPU: not opened yet False"]
+
+
+def test_the_status_follows_the_settings(kernel):
     device = kernel.run("pg.set_threads(3); pg.backends()")["device"]
     usable = "wgsl" in kernel.outputs[0]["data"]["text/plain"]
     assert re.fullmatch(

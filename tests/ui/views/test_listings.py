@@ -5,6 +5,7 @@ from sample_reports import LISTING, failed_run, report, run, span
 from playground.compiler.diagnostics import Listing, Source
 from playground.ui.views.listings import listing_lines, source_lines
 from playground.ui.views.widget.answers import answer
+from playground.ui.views.widget.summary import listing_names
 
 
 def texts(lines):
@@ -60,3 +61,9 @@ def test_extra_listings_are_made_only_on_request():
     assert not calls
     result, _ = answer(made, [], {"kind": "listing", "run": 0, "listing": 1})
     assert result["text"].startswith("vaddps")
+
+
+def test_the_simulators_listing_is_offered_once():
+    listing = Listing("ir", "kernel", ())
+    simulated = run("sim", {}, listing=listing, extra_listings={"IR": lambda: listing})
+    assert listing_names(simulated) == ["IR"]

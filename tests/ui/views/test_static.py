@@ -25,9 +25,11 @@ from playground.ui.views.widget.bundle import mimebundle
 from playground.ui.views.wording import duration, interval
 
 
-def picture(html):
-    [data] = re.findall(r'src="data:image/png;base64,([^"]+)"', html)
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB"))
+def pictures(html):
+    """The pixels of each panel, by its title."""
+    found = re.findall(r'base64,([^"]+)" alt="Heatmap of y: ([^"]*)', html)
+    opened = ((title, Image.open(io.BytesIO(base64.b64decode(data)))) for data, title in found)
+    return {title: np.asarray(image.convert("RGB")) for title, image in opened}
 
 
 def rendered(drawn):
@@ -60,7 +62,7 @@ def test_the_text_table_shows_errors_and_spells_out_control_characters():
     [
         ("report.text", {"matplotlib", "ipywidgets", "anywidget", "IPython", "pygments"}),
         ("report.figure", {"matplotlib.pyplot", "ipywidgets", "anywidget", "IPython"}),
-        ("widget.bundle", {"matplotlib.pyplot"}),
+        ("widget.bundle", {"matplotlib", "PIL"}),
     ],
 )
 def test_a_view_loads_only_what_it_needs(module, unwanted):
@@ -98,8 +100,7 @@ def test_one_wrong_element_at_the_edge_shows_in_both_pictures():
     reference = np.zeros((2000, 2000), np.float32)
     made = report(reference, spoiled(reference, (1999, 1999), 1))
     colour = colour_table()[WRONG.first + WRONG.count - 1]
-    # The lowest rows of the static picture are its legend, which has this colour too.
-    assert (picture(mimebundle(made)[0]["text/html"])[:-40] == colour).all(axis=2).any()
+    assert (pictures(mimebundle(made)[0]["text/html"])["run0 error"] == colour).all(axis=2).any()
     drawn = figure(made)
     pixels = rendered(drawn)
     [panel] = [axes for axes in drawn.axes if axes.get_title().startswith("run0 error")]
@@ -123,8 +124,10 @@ def test_hostile_names_stay_text_in_html():
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = texts.append
     parser.feed(mimebundle(hostile_report())[0]["text/html"])
-    assert sum(HOSTILE in text for text in texts) == 7
-    assert [tag for tag, _ in tags if tag in ("img", "style", "svg", "script")] == ["img"]
+    assert sum(HOSTILE in text for text in texts) == 10
+    assert not {tag for tag, _ in tags} & {"style", "svg", "script"}
+    sources = [attributes["src"] for tag, attributes in tags if tag == "img"]
+    assert sources and all(source.startswith("data:image/png;") for source in sources)
     assert {name for _, attributes in tags for name in attributes} <= {
         *("style", "class", "src", "alt")
     }
@@ -138,6 +141,7 @@ def test_hostile_names_stay_text_in_the_figure():
 
 def test_the_static_picture_ignores_the_users_style():
     made = AWKWARD["long 1-D"]()
-    plain = picture(mimebundle(made)[0]["text/html"])
+    plain = mimebundle(made)[0]["text/html"]
+    assert pictures(plain)
     with matplotlib.rc_context({"font.size": 40, "figure.facecolor": "k", "lines.linewidth": 9}):
-        np.testing.assert_array_equal(picture(mimebundle(made)[0]["text/html"]), plain)
+        assert mimebundle(made)[0]["text/html"] == plain

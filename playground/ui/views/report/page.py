@@ -6,19 +6,16 @@ import html
 
 from playground.tools.comparison.report import Report
 from playground.ui.views.heatmaps.sheets import Sheet, first_sheet
-from playground.ui.views.heatmaps.thumbnail import thumbnail
-from playground.ui.views.markup import FAINT, code, image, output, scrolling
+from playground.ui.views.markup import BAD, FAINT, GOOD, WARN, code, output
 from playground.ui.views.report.checks import CheckRow, FindingRow, check_rows
 from playground.ui.views.report.wording import VerdictRow, heading, verdict_rows
 from playground.ui.views.wording import shortened
 
-# Mid tones, which can be read on a light page and on a dark one.
-_TONES = {"good": "#2e9150", "bad": "#dc4840", "warn": "#b97a0a", "plain": "inherit"}
+_TONES = {"good": GOOD, "bad": BAD, "warn": WARN, "plain": "inherit"}
 _WRAPPING = '<span style="white-space:pre-wrap;word-break:normal">{}</span>'
 _PLACE = '{} | {}<b style="text-decoration:underline">{}</b>{}'
 _LONGEST_TEXT = 2000
 _MOST_ROWS = 40
-_LEGIBLE = 600  # pixels, the least to which the picture shrinks
 
 
 def static_html(report: Report, picture: str) -> str:
@@ -37,10 +34,9 @@ def static_html(report: Report, picture: str) -> str:
 def picture_html(sheets: list[Sheet]) -> str:
     if not sheets or not (sheet := sheets[first_sheet(sheets)]).size:
         return ""
-    captions = "; ".join(f"{panel.title}: {panel.caption}" for panel in sheet.panels)
-    described = shortened(f"Heatmaps of {sheet.name}. {captions}", _LONGEST_TEXT)
-    picture = image(thumbnail(sheet), "png", described, "max-width:100%;margin:6px 0 0")
-    return scrolling(picture, _LEGIBLE)
+    from playground.ui.views.heatmaps.pictures import thumbnail  # early results do without Pillow
+
+    return thumbnail(sheet)
 
 
 def _check(row: CheckRow) -> str:

@@ -12,6 +12,7 @@ from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
 from playground.ui.views.report.page import picture_html, static_html
 from playground.ui.views.report.text import text_table
 from playground.ui.views.widget.lifetime import KEEPER
+from playground.ui.views.widget.live import LiveReport
 from playground.ui.views.widget.outputs import WATCHERS, Listener
 
 
@@ -21,7 +22,7 @@ class Bundle:
     def __init__(self, report: Report, key: str | None = None) -> None:
         sheets = make_sheets(report)
         # The widget opens first, so that the browser loads it while the static picture is drawn.
-        self.live = KEEPER.open(report, sheets, key)
+        self.live: LiveReport = KEEPER.open(report, sheets, key)
         self._picture = _picture(report, sheets)
 
     def advance(self, report: Report) -> None:

@@ -54,17 +54,23 @@ class Output(ABC):
         """Takes back whatever was shown and never finished, which could pass for a verdict."""
 
 
+def load_widgets() -> type[Bundle]:
+    """Imports ipywidgets and the live view, which are slow to load and of no use in a terminal."""
+    from playground.ui.views.widget.bundle import Bundle
+
+    return Bundle
+
+
 class NotebookOutput(Output):
     def __init__(self, key: str | None) -> None:
+        self._make_bundle = load_widgets()  # while the device may still be opening
         self._key, self._id = key, uuid.uuid4().hex
         self._bundle: Bundle | None = None  # from the first report until the last
         self._pending = self._published = False
 
     def _show(self, report: Report) -> None:
-        from playground.ui.views.widget.bundle import Bundle  # a terminal need not load the widgets
-
         if self._bundle is None:
-            self._bundle = Bundle(report, self._key)
+            self._bundle = self._make_bundle(report, self._key)
         else:
             self._bundle.advance(report)
         self._pending = any(check.state == "pending" for check in report.checks)

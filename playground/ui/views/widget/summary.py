@@ -49,9 +49,8 @@ def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
 
 def listing_names(run: RunReport) -> list[str]:
     """The text that ran, if any, then the ones that are made on request."""
-    if run.listing is None:
-        return list(run.extra_listings)
-    return [LANGUAGES.get(run.listing.language, run.listing.language), *run.extra_listings]
+    ran = [LANGUAGES.get(run.listing.language, run.listing.language)] if run.listing else []
+    return list(dict.fromkeys([*ran, *run.extra_listings]))  # the simulator runs the IR itself
 
 
 def _sheet(sheet: Sheet) -> dict[str, Any]:

@@ -13,15 +13,17 @@ from numpy.typing import NDArray
 
 from playground.runtime.display import MimeBundle, in_terminal
 from playground.tensors.tensor import Tensor, sync
+from playground.ui.views.heatmaps.pictures import heatmap, legend, png
 from playground.ui.views.heatmaps.sheets import Sheet, is_image, value_sheet
-from playground.ui.views.heatmaps.windows import Plane, first_plane
-from playground.ui.views.markup import FAINT, output
-from playground.ui.views.tensor.pictures import heatmap, legend, numbers
-from playground.ui.views.wording import exact
+from playground.ui.views.heatmaps.tiles import make_tile
+from playground.ui.views.heatmaps.windows import Plane, first_plane, fit_window
+from playground.ui.views.markup import FAINT, output, table
+from playground.ui.views.wording import exact, number
 
 _MOST_FETCHED = 2**20  # elements
 _SAMPLED_SIDE = 512
 _MOST_SLICES = 4
+_SIDE, _SMALL_SIDE, _WIDEST, _THINNEST, _LINE_HEIGHT = 256, 144, 512, 32, 90  # pixels
 _MOST_NUMBERED = 16  # rows, and columns
 # A pending tensor of more bytes is computed only where it is sampled, since it may not fit at all.
 _LARGEST_COMPUTED = 2**28
@@ -104,9 +106,9 @@ def _other_axes(plane: Plane) -> list[int]:
 def _figure(sheet: Sheet, plane: Plane, shape: tuple[int, ...], count: int) -> str:
     rows, columns = (1 if a is None else shape[a] for a in (plane.row_axis, plane.column_axis))
     if max(rows, columns) <= _MOST_NUMBERED and not plane.picture:
-        drawing = numbers(sheet, plane)
+        drawing = _numbers(sheet, plane)
     else:
-        drawing = heatmap(sheet, plane, rows / columns, small=count > 1)
+        drawing = _heatmap(sheet, plane, rows / columns, small=count > 1)
     name = plane.name(sheet)
     title = f'<div style="{FAINT}">{name}</div>' if name else ""
     style = "display:inline-block;vertical-align:top;padding:4px 12px 4px 0;"
@@ -116,3 +118,30 @@ def _figure(sheet: Sheet, plane: Plane, shape: tuple[int, ...], count: int) -> s
 
 def _heading(facts: str, remark: str) -> str:
     return f'<div><b>Tensor</b> {facts} <span style="{FAINT}">· {html.escape(remark)}</span></div>'
+
+
+def _numbers(sheet: Sheet, plane: Plane) -> str:
+    panel = sheet.panels[0]
+    values = plane.of(panel.values)[:, :, 0]
+    colours = make_tile(sheet, panel, fit_window(sheet, plane, values.shape)).colours()
+    rows = ("".join(map(_cell, *row)) for row in zip(values, colours, strict=True))
+    return table(rows, margin="0")
+
+
+def _cell(value: Any, colour: NDArray[np.uint8]) -> str:
+    text = number(float(value), 4) if value.dtype.kind == "f" else str(value)
+    ink = "#000" if colour @ (0.299, 0.587, 0.114) > 128 else "#fff"
+    style = (
+        f"padding:3px 6px;white-space:nowrap;color:{ink};background-color:#{bytes(colour).hex()}"
+    )
+    return f'<td title="{exact(value)}" style="{style}">{text}</td>'
+
+
+def _heatmap(sheet: Sheet, plane: Plane, ratio: float, small: bool) -> str:
+    """`ratio` is of rows to columns in the whole tensor, of which the sheet may be a sample."""
+    panel, side = sheet.panels[0], _SMALL_SIDE if small else _SIDE
+    width = round(np.clip(side / ratio, _THINNEST, side if small else _WIDEST))
+    height = round(np.clip(width * ratio, _THINNEST, side))
+    size = (_LINE_HEIGHT, _WIDEST) if plane.row_axis is None else (height, width)
+    described = f"{'Image' if plane.picture else 'Heatmap'}: {panel.caption}"
+    return png(heatmap(sheet, panel, plane, size), described)

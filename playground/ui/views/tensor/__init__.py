@@ -1,1 +1,0 @@
-"""A tensor as text and as HTML."""
