@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--on", choices=("wgsl", "cpu"), default=registry.default_name())
     parser.add_argument("--rows", type=int, nargs="+", default=[4096, 16384], help="of q, k and v")
     parser.add_argument("--depth", type=int, default=64, help="the head size")
-    parser.add_argument("--rounds", type=int, default=7, help="turns in each race")
+    parser.add_argument("--rounds", type=int, default=7, help="turns for each ratio")
     given = parser.parse_args()
     print(f"{registry.hardware(given.on).name}, {given.rows[0]:,} rows of {given.depth}, float32\n")
     report_errors(given.on, given.rows[0], given.depth)

@@ -110,12 +110,12 @@ def run_comparison(
     """
     options, reference, candidates = experiment.options, experiment.reference, experiment.candidates
     notes = list(experiment.notes)
-    places = [_backends(candidate, options, notes) for candidate in experiment.candidates]
+    places = [backends_for(candidate, options, notes) for candidate in experiment.candidates]
 
     size = sum(array.nbytes for candidate in candidates for array in candidate.arrays().values())
     host_memory.make_room(_PEAK_COPIES * size)
     host_memory.require(3 * size, "copy the arrays and evaluate the reference")
-    zeros = [_to_clear(candidate, candidates, options.zero) for candidate in candidates]
+    zeros = [arrays_to_clear(candidate, candidates, options.zero) for candidate in candidates]
     values = all_values(
         [replace(e, values=cleared(e, zero)) for e, zero in zip(candidates, zeros, strict=True)]
     )
@@ -218,7 +218,7 @@ def all_values(candidates: Sequence[Candidate]) -> dict[str, object]:
     return values
 
 
-def _to_clear(
+def arrays_to_clear(
     candidate: Candidate, candidates: Sequence[Candidate], zero: Sequence[str]
 ) -> list[str]:
     """A function that returns its result need not have the outputs of the others."""
@@ -248,7 +248,7 @@ def checked_tolerance(name: str, value: object) -> float:
     )
 
 
-def _backends(candidate: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:
+def backends_for(candidate: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:
     subject = candidate.subject
     if options.backends is not None:
         allowed = tuple(name for name in options.backends if name in subject.backends)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, suggestion
@@ -52,18 +53,9 @@ def compare(
     here go to the kernel. `check=True` or `False` is `--check` or `--no-check`, unless the kernel
     has a parameter of that name.
     """
-    labels = {str(label): label for label in kernel} if isinstance(kernel, Mapping) else {}
-    labelled: dict[str | None, object] = (
-        {text: kernel[label] for text, label in labels.items()}
-        if isinstance(kernel, Mapping)
-        else {None: kernel}
-    )
-    if isinstance(kernel, Mapping) and len(labels) < len(kernel):
-        raise LaunchError("two labels in the dict of kernels read alike", hint="Rename one.")
-    if not labelled:
-        raise LaunchError("there is nothing to compare: the dict of kernels is empty")
+    labelled = by_label(kernel, "compare")
     launch = {"grid": grid, "block": block, "over": over}
-    subjects = {label: _subject(each, launch, unchecked) for label, each in labelled.items()}
+    subjects = {label: as_launchable(each, launch, unchecked) for label, each in labelled.items()}
 
     known = {name for subject in subjects.values() for name in subject.parameter_names}
     check = None if "check" in known else kwargs.pop("check", None)
@@ -74,15 +66,8 @@ def compare(
         raise refusals[0]
     entered, origins = make_candidates(subjects, args, kwargs)
 
-    options = Options(
-        backends=None if on is None else checked_backends(listed("on", on, "cpu")),
-        rtol=None if rtol is None else checked_tolerance("rtol", rtol),
-        atol=None if atol is None else checked_tolerance("atol", atol),
-        partial=partial,
-        zero=listed("zero", zero, "y"),
-        check=check,
-    )
-    reference = _reference(ref, all_values(entered))
+    options = replace(checked_options(on, rtol, atol, partial, zero), check=check)
+    reference = make_reference(ref, all_values(entered))
     experiment = Experiment(tuple(entered), reference, options, origins)
     try:
         outcome = host_memory.freeing_on_failure(
@@ -95,11 +80,33 @@ def compare(
     print(printed_text(outcome.report.runs) or "", end="")
     for message in dict.fromkeys(text for run in outcome.report.runs for text in run.warnings):
         warnings.warn(message, PrecisionWarning, stacklevel=2)
+    labels = {str(label): label for label in kernel} if isinstance(kernel, Mapping) else {}
     keys = (key if isinstance(key, str) else (labels[str(key[0])], key[1]) for key in outcome.keys)
     return Comparison(outcome.report, keys)
 
 
-def _subject(given: object, launch: Mapping[str, Any], unchecked: bool) -> Launchable:
+def by_label(kernel: object, verb: str) -> dict[str | None, object]:
+    """A lone kernel's label is None."""
+    if not isinstance(kernel, Mapping):
+        return {None: kernel}
+    if not kernel:
+        raise LaunchError(f"there is nothing to {verb}: the dict of kernels is empty")
+    if len(set(map(str, kernel))) < len(kernel):
+        raise LaunchError("two labels in the dict of kernels read alike", hint="Rename one.")
+    return {str(label): each for label, each in kernel.items()}
+
+
+def checked_options(on: object, rtol: object, atol: object, partial: bool, zero: object) -> Options:
+    return Options(
+        backends=None if on is None else checked_backends(listed("on", on, "cpu")),
+        rtol=None if rtol is None else checked_tolerance("rtol", rtol),
+        atol=None if atol is None else checked_tolerance("atol", atol),
+        partial=partial,
+        zero=listed("zero", zero, "y"),
+    )
+
+
+def as_launchable(given: object, launch: Mapping[str, Any], unchecked: bool) -> Launchable:
     if isinstance(given := adopted(given), BaseKernel):
         kernel = given.configured(**launch)
         return kernel.unchecked() if unchecked else kernel
@@ -130,7 +137,7 @@ def listed(keyword: str, given: object, example: str) -> tuple[str, ...]:
     )
 
 
-def _reference(ref: object, parameters: Collection[str]) -> Reference | None:
+def make_reference(ref: object, parameters: Collection[str]) -> Reference | None:
     if ref is None:
         return None
     if not callable(ref):

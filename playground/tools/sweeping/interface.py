@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import numbers
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from playground.compiler.diagnostics import KernelError, LaunchError
@@ -12,9 +13,7 @@ from playground.devices import registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import adopted
 from playground.tools.comparison.arguments import summary
-from playground.tools.comparison.experiment import checked_backends, checked_tolerance
-from playground.tools.comparison.interface import _subject, listed
-from playground.tools.comparison.running import Options
+from playground.tools.comparison.interface import as_launchable, by_label, checked_options
 from playground.tools.sweeping.result import Sweep
 from playground.tools.sweeping.run import INPUTS_HINT, Plan, SweepRunner
 
@@ -59,16 +58,11 @@ def sweep(
                 f"not {summary(ref)}",
                 hint="Name its parameters after the kernel's, as in ref=lambda x: 2 * x.",
             )
-        options = Options(
-            backends=None if on is None else checked_backends(listed("on", on, "cpu")),
-            rtol=None if rtol is None else checked_tolerance("rtol", rtol),
-            atol=None if atol is None else checked_tolerance("atol", atol),
-            partial=partial,
-            zero=listed("zero", zero, "y"),
-            timed=False,
-        )
+        options = replace(checked_options(on, rtol, atol, partial, zero), timed=False)
         launch = {"grid": grid, "block": block, "over": over}
-        subjects = {label: _subject(k, launch, unchecked) for label, k in _labelled(kernel).items()}
+        subjects = {
+            label: as_launchable(k, launch, unchecked) for label, k in _labelled(kernel).items()
+        }
         plan = Plan(subjects, inputs, _sizes(sizes), ref, options, _seconds(max_seconds))
         for name in options.backends or ():
             registry.usable(name)
@@ -79,13 +73,7 @@ def sweep(
 
 
 def _labelled(kernel: object) -> dict[str | None, object]:
-    labelled: dict[str | None, object] = {None: kernel}
-    if isinstance(kernel, Mapping):
-        labelled = {str(label): each for label, each in kernel.items()}
-        if len(labelled) < len(kernel):
-            raise LaunchError("two labels in the dict of kernels read alike", hint="Rename one.")
-    if not labelled:
-        raise LaunchError("there is nothing to sweep: the dict of kernels is empty")
+    labelled = by_label(kernel, "sweep")
     for each in labelled.values():
         if not callable(adopted(each)):
             raise LaunchError(

@@ -16,9 +16,9 @@ from playground.tools.comparison.arguments import Subjects, make_candidates, sum
 from playground.tools.comparison.candidates import Candidate, Setup, cleared, prepare, retargeted
 from playground.tools.comparison.checks import judged, quickly
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.experiment import _backends, _to_clear, all_values
+from playground.tools.comparison.experiment import all_values, arrays_to_clear, backends_for
 from playground.tools.comparison.functions import Function
-from playground.tools.comparison.interface import _reference
+from playground.tools.comparison.interface import make_reference
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import CheckReport
@@ -145,7 +145,9 @@ class SweepRunner:
         if report.stop:
             return
 
-        zeros = [_to_clear(candidate, candidates, plan.options.zero) for candidate in candidates]
+        zeros = [
+            arrays_to_clear(candidate, candidates, plan.options.zero) for candidate in candidates
+        ]
         pairs = list(zip(candidates, zeros, strict=True))
         values = all_values([replace(e, values=cleared(e, zero)) for e, zero in pairs])
         reference, expected = self._evaluate_reference(size, values)
@@ -166,7 +168,7 @@ class SweepRunner:
         self, size: int, values: Mapping[str, object]
     ) -> tuple[Reference | None, Expectation | None]:
         """A reference that is too slow to time still checks, for as long as it is quick enough."""
-        reference, baseline = _reference(self._plan.ref, values), self._baseline
+        reference, baseline = make_reference(self._plan.ref, values), self._baseline
         if reference is None or self._reference_seconds is None:
             return None, None
         baseline.stop = baseline.stop or self._too_slow(baseline, size)
@@ -199,7 +201,7 @@ class SweepRunner:
     ) -> None:
         if is_new := candidate.label not in self._series:
             notes: list[str] = []
-            places = _backends(candidate, self._plan.options, notes)
+            places = backends_for(candidate, self._plan.options, notes)
             self._report.note(*notes)
             self._series[candidate.label] = {
                 place: _new_series(candidate, place) for place in places

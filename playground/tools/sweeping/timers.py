@@ -58,9 +58,9 @@ def kernel_timer(setup: Setup, backend: str) -> Timer | None:
             return None
         if not call.subject.is_op:
             return partial(WholeCall(setup, call, backend).seconds, transfers=False)
-    runner = call.trial(backend)
-    runner.upload(setup.originals)
-    return launch_timer(runner, setup.originals, call.written & call.read)
+    trial = call.trial(backend)
+    trial.upload(setup.originals)
+    return launch_timer(trial, setup.originals, call.written & call.read)
 
 
 def call_timer(setup: Setup, backend: str) -> Timer:

@@ -18,8 +18,7 @@ from playground.runtime.tuning.store import Record
 from playground.runtime.tuning.tuned import Result, Status, TunedKernel, TuningReport
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.candidates import Candidate
-from playground.tools.comparison.experiment import checked_tolerance
-from playground.tools.comparison.interface import _reference
+from playground.tools.comparison.interface import checked_options, make_reference
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
 from playground.tools.tuning.benchmark import Advance, benchmark
@@ -76,12 +75,8 @@ def tune_kernel(
     # A list that repeats a positional argument stays, for the kernel to refuse.
     fixed = {n: v for n, v in theirs.items() if n not in choices or n in names[: len(args)]}
     space = make_space(kernel, args, fixed, choices | launch, frozenset(launch))
-    rtol, atol = (
-        None if own.get(name) is None else checked_tolerance(name, own[name])
-        for name in ("rtol", "atol")
-    )
-    options = Options(rtol=rtol, atol=atol, partial=_switch(own, "partial"))
-    return _search(space, _reference(own.get("ref"), names), options, _switch(own, "force"))
+    options = checked_options(None, own.get("rtol"), own.get("atol"), _switch(own, "partial"), ())
+    return _search(space, make_reference(own.get("ref"), names), options, _switch(own, "force"))
 
 
 def _switch(options: Mapping[str, object], name: str) -> bool:
