@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS, Op, Rule
-from playground.compiler.language import MATHS, NAMES, Intrinsic, Namespace
+from playground.compiler.ir.ops import MATHS
+from playground.compiler.language import NAMES, Intrinsic, Namespace
 
 PAGE = Path(__file__).parent / "reference" / "ops.md"
 

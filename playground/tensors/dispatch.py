@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import type_of_dtype
 from playground.tensors import elementwise
 from playground.tensors.elementwise import Unsupported
@@ -90,7 +91,7 @@ def language_function(name: str, arguments: Sequence[Any]) -> Tensor:
         "where": elementwise.where,
         "clamp": elementwise.clip,
     }
-    count = 3 if name in (*special, "fma") else getattr(getattr(np, name, None), "nin", 1)
+    count = 3 if name in special else OPS[name].arity if name in OPS else getattr(np, name).nin
     if len(arguments) != count:
         raise TypeError(f"{name}() takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
     try:

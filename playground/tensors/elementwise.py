@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError
+from playground.compiler.ir.ops import OPS, Rule
 from playground.compiler.ir.types import type_of_dtype
 from playground.tensors import spellings
 from playground.tensors.backlog import lighten
@@ -97,10 +98,13 @@ def _resolve(
     name: str, kinds: tuple[Any, ...], wanted: np.dtype[Any] | None
 ) -> tuple[Apply, tuple[np.dtype[Any], ...], np.dtype[Any]]:
     """The op, the dtypes that its operands are cast to, and that of its result."""
-    if name == "fma":
-        result = np.result_type(*(kind(0) if kind in (int, float) else kind for kind in kinds))
-        result = _resolve("exp", (result,), None)[2]
-        return spellings.ufunc(name, (result,) * 3, result), (result,) * 3, result
+    if name not in _LIKE and not hasattr(np, name):  # a function that only the language has
+        op = OPS[name]
+        common = np.result_type(*(kind(0) if isinstance(kind, type) else kind for kind in kinds))
+        if op.rule in (Rule.FLOAT, Rule.FLOAT_TEST):
+            common = _resolve("exp", (common,), None)[2]
+        result = _BOOL if op.rule in (Rule.COMPARISON, Rule.FLOAT_TEST) else common
+        return spellings.ufunc(name, (common,) * op.arity, result), (common,) * op.arity, result
     ufunc = _LIKE.get(name) or getattr(np, name)
     fixed: Any = {} if wanted is None else {"signature": (*[None] * ufunc.nin, wanted)}
     *types, result = ufunc.resolve_dtypes((*kinds, None), **fixed)

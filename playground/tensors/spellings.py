@@ -9,17 +9,13 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.frontend.trees import Term, apply
+from playground.compiler.ir.ops import MATHS, UFUNCS
 from playground.compiler.ir.types import type_of_dtype
-from playground.compiler.language import MATHS
 from playground.tensors.graph import Apply
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-# The language's names that differ from NumPy's.
-NUMPY_NAMES = {
-    "abs": "absolute",
-    "pow": "power",
-    **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "atan2")},
-}
+# NumPy's name for each op that is one of its ufuncs.
+NUMPY_NAMES = {op: ufunc.__name__ for ufunc, op in UFUNCS.items()} | {"pow": "power"}
 # The name of an op, or of a function of the language or of `formulas`; else what builds the tree.
 Spelling = str | Callable[..., Term]
 
@@ -31,16 +27,11 @@ _IN_FLOAT32 = {
     **dict.fromkeys(("rad2deg", "degrees"), "np.degrees"),
 }
 _ANY: dict[str, Spelling] = {
-    **{NUMPY_NAMES.get(name, name): name for name in MATHS},
-    **{name: name for name in ("add", "subtract", "multiply", "divide", "floor_divide")},
-    **{name: name for name in (*COMPARISONS, "negative", "invert", "fmin", "fmax")},
-    **{f"{kind}_{name}": name for kind in ("bitwise", "logical") for name in ("and", "or", "xor")},
+    **{NUMPY_NAMES.get(op, op): op for op in (*NUMPY_NAMES, *MATHS)},
+    **{f"logical_{name}": name for name in ("and", "or", "xor", "not")},
+    **{name: name for name in ("fmin", "fmax")},
     **_IN_FLOAT32,
     **dict.fromkeys(("positive", "conjugate"), lambda x: x),
-    "remainder": "modulo",
-    "left_shift": "shift_left",
-    "right_shift": "shift_right",
-    "logical_not": "not",
     "fabs": "abs",
     "float_power": "pow",
     "square": lambda x: apply("multiply", x, x),

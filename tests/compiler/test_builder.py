@@ -9,7 +9,9 @@ import playground as pg
 from playground.compiler.diagnostics import Source, Span
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.ops import OPS, Op, Rule
 from playground.compiler.ir.types import Type
+from playground.compiler.language import Intrinsic
 from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.dialects import NUMBA, PLAYGROUND, Dialect
@@ -131,3 +133,21 @@ def test_the_dialect_decides_the_type(dialect, op, types, expected):
 def test_constants_fold_in_the_dialects_type(dialect, expected):
     factor = build.const(2**16, Type.I32, LINE[1])
     assert operate(Builder(dialect), "multiply", [factor, factor], LINE[1]).value == expected
+
+
+def test_an_op_with_a_formula_needs_nothing_of_a_back_end(backend, monkeypatch):
+    def formula(op, x):
+        return op("multiply", x, op("multiply", x, x))
+
+    monkeypatch.setitem(OPS, "cube", Op("cube", 1, Rule.ARITHMETIC, None, 2, "x ** 3", formula))
+    cube = Intrinsic("cube")
+
+    @pg.kernel
+    def cubes(x, small, y, z):
+        i = pg.index()
+        y[i], z[i] = cube(x[i]), cube(small[i]) + cube(i) + cube(2**11)
+
+    x, small = np.array([1.5, -3], np.float32), np.array([255, 7], np.uint8)
+    y, z = np.zeros_like(x), np.zeros(2, np.int64)
+    cubes.on(backend)(x, small, y, z)
+    assert (y.tolist(), z.tolist()) == ([3.375, -27], [255**3 + 2**33, 7**3 + 1 + 2**33])

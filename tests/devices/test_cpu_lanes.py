@@ -18,7 +18,7 @@ from playground.runtime.trial import Trial
 
 
 def test_every_op_has_an_implementation():
-    assert OPERATIONS.keys() == OPS.keys()
+    assert OPERATIONS.keys() == {name for name, op in OPS.items() if not op.formula}
 
 
 def sample():

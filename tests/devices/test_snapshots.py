@@ -171,7 +171,8 @@ def test_snapshot_of_every_op():
     lines, types = [], (Type.I32, Type.U32, Type.I64, Type.F32, Type.F64)
     for type in types:
         lines.append(f"a, b = {type}_values[i], {type}_values[0]")
-        names = [n for n, op in OPS.items() if op.rule.accepts(type) and type is not Type.F64]
+        primitives = (op for op in OPS.values() if not op.formula and type is not Type.F64)
+        names = [op.name for op in primitives if op.rule.accepts(type)]
         lines += [f"y[i] += {spelling(name, type)}" for name in names]
         lines.append(f"{type}_values[i] = y[i]")
     kernel = from_body("\n".join(lines), ", ".join(["y", *(f"{type}_values" for type in types)]))

@@ -104,6 +104,12 @@ def test_powers(backend):
             whole**exponent
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_fma_takes_the_dtypes_that_equal_pythons_types(dtype):
+    t = pg.tensor(np.array([-2, 3], dtype), on="sim")
+    assert_like(pg.fma(t, t, 1), np.array([5.0, 10.0]), "sim")
+
+
 def test_the_languages_functions_take_tensors(backend):
     x = np.float32([-2, 0.25, 3])
     t = pg.tensor(x, on=backend)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import inspect
 import math
@@ -30,6 +31,7 @@ from playground.compiler.frontend import (
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.conversions import as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
+from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import (
     Method,
     Static,
@@ -39,31 +41,18 @@ from playground.compiler.frontend.values import (
     describe,
     is_scalar,
 )
-from playground.compiler.ir.ops import OPS
+from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
 from playground.compiler.ir.types import Type
-from playground.compiler.language import MATHS, Intrinsic
+from playground.compiler.language import Intrinsic
 from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names
 
+# NumPy's names for what is no op, or an op that the table does not define by that ufunc.
 _NUMPY_NAMES = {
-    **{name: name for name in (*MATHS, "add", "subtract", "multiply", "divide", "floor_divide")},
-    **{name: name for name in ("negative", "where", "square", "radians", "degrees")},
-    **{name: name for name in ("equal", "not_equal", "less", "less_equal", "greater", "invert")},
-    **{f"bitwise_{name}": name for name in ("and", "or", "xor")},
-    "greater_equal": "greater_equal",
-    "bitwise_count": "bit_count",
-    "left_shift": "shift_left",
-    "right_shift": "shift_right",
-    "mod": "modulo",
-    "fabs": "abs",
-    "round": "rint",
-    "around": "rint",
-    "clip": "clamp",
-    "deg2rad": "radians",
-    "rad2deg": "degrees",
-    "finfo": "finfo",
-    "iinfo": "iinfo",
+    **{name: name for name in ("pow", "where", "square", "radians", "degrees", "finfo", "iinfo")},
+    **{"round": "rint", "around": "rint", "deg2rad": "radians", "rad2deg": "degrees"},
+    **{"bitwise_count": "bit_count", "fabs": "abs", "clip": "clamp"},
 }
 _MATH_NAMES = {
     **{name: name for name in (*MATHS, "radians", "degrees")},
@@ -71,22 +60,14 @@ _MATH_NAMES = {
     "pow": "float_pow",
     "fabs": "abs",
 }
-_OPERATOR_NAMES = {
-    **{name: name for name in ("add", "pow", "xor", "abs", "invert")},
-    **{"sub": "subtract", "mul": "multiply", "truediv": "divide", "floordiv": "floor_divide"},
-    **{"mod": "modulo", "neg": "negative", "and_": "and", "or_": "or", "matmul": "dot"},
-    **{"lshift": "shift_left", "rshift": "shift_right", "eq": "equal", "ne": "not_equal"},
-    **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"},
-}
+_OPERATORS = (*BINARY.values(), UNARY[ast.USub], UNARY[ast.Invert], *COMPARISONS.values())
 _PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
 SPELLINGS: dict[int, str] = {
-    **{id(getattr(np, n)): own for n, own in _NUMPY_NAMES.items() if hasattr(np, n)},
+    **{id(ufunc): op for ufunc, op in UFUNCS.items()},
+    **{id(getattr(np, name)): own for name, own in _NUMPY_NAMES.items()},
     **{id(getattr(math, n)): own for n, own in _MATH_NAMES.items() if hasattr(math, n)},
-    **{id(getattr(operator, n)): own for n, own in _OPERATOR_NAMES.items()},
-    **{
-        id(function): function.__name__
-        for function in (*_PYTHON, type, isinstance, dataclasses.replace)
-    },
+    **{id(getattr(operator, f"__{method}__")): op or "dot" for op, method, *_ in _OPERATORS},
+    **{id(f): f.__name__ for f in (*_PYTHON, type, isinstance, operator.abs, dataclasses.replace)},
 }
 _NUMBA_TYPES = {type.dtype.name: type for type in Type}
 _ON_NUMBERS = functions.ON_NUMBERS | random_numbers.FUNCTIONS

@@ -14,7 +14,8 @@ from types import ModuleType
 import numpy as np
 
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.language import MATHS, NAMES, Coordinates
+from playground.compiler.ir.ops import MATHS
+from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.lowering.signature import MISSING
 
 CALLED = "()"

@@ -28,7 +28,7 @@ from playground.compiler.frontend.values import (
 )
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
-from playground.compiler.lowering.scalars import Scalar
+from playground.compiler.lowering.arithmetic import promoted
 
 WIDTHS = (2, 4, 8, 16)
 
@@ -45,19 +45,7 @@ def vector(call: Call, items: Sequence[Value]) -> Vector:
     _check_width(call, len(items))
     context, scalars = call.context, call.scalars(items)
     kind = context.common_kind(scalars, call.span)
-
-    def typed(scalar: Scalar) -> Scalar:
-        if not kind.weak:
-            return context.adopt(scalar, kind.type, call.span)
-        if kind.type.is_integer:
-            return (
-                context.python_int(scalar, kind.traits) if isinstance(scalar, ir.Node) else scalar
-            )
-        if call.type_of(scalar).is_float:
-            return scalar
-        return call.operate("multiply", scalar, 1.0)
-
-    return Vector(map(typed, scalars))
+    return Vector(promoted(context, scalar, kind, call.span) for scalar in scalars)
 
 
 def item_by_item(call: Call, function: Callable[..., Value], operands: Sequence[Value]) -> Value:

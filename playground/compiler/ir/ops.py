@@ -1,6 +1,7 @@
 """The op table: each pure operation's type rule, NumPy meaning, cost and help.
 
-An op's operands share one type, which its rule names. The back ends hold the spellings.
+An op's operands share one type, which its rule names. An op with no `formula` is a primitive,
+which each back end must spell.
 """
 
 from __future__ import annotations
@@ -48,6 +49,9 @@ class Op:
     numpy: Callable[..., Any]
     cost: int  # roughly, in additions
     help: str
+    # Computes the op from others: `lambda op, x: op("multiply", x, x)`. Front ends expand it, so
+    # such an op never appears in the IR, and no analysis or back end needs to know it.
+    formula: Callable[..., Any] | None = None
 
     def evaluate(self, type: Type, *values: Number) -> Number:
         with np.errstate(all="ignore"):
@@ -115,75 +119,78 @@ def _random_bits(key: Any, counter: Any) -> Any:
 _A, _F, _I, _B = Rule.ARITHMETIC, Rule.FLOAT, Rule.INTEGER, Rule.BITWISE
 _C, _T = Rule.COMPARISON, Rule.FLOAT_TEST
 
-OPS: dict[str, Op] = {
-    op.name: op
-    for op in (
-        Op("add", 2, _A, np.add, 1, "The sum."),
-        Op("subtract", 2, _A, np.subtract, 1, "The difference."),
-        Op("multiply", 2, _A, np.multiply, 1, "The product."),
-        Op("divide", 2, _F, np.divide, 4, "The quotient."),
-        Op("floor_divide", 2, _A, np.floor_divide, 20, "Rounds down; an integer by zero gives 0."),
-        Op("modulo", 2, _A, np.mod, 20, "Has the sign of b; an integer by zero gives 0."),
-        Op("quotient", 2, _I, np.floor_divide, 10, "a // b, where a >= 0 and b > 0 are proven."),
-        Op("remainder", 2, _I, np.mod, 10, "a % b, where a >= 0 and b > 0 are proven."),
-        Op("from_end", 2, _I, _from_end, 3, "An index: a + b if -b <= a < 0, else a."),
-        Op("pow", 2, _A, _power, 40, "a to the power b."),
-        Op("negative", 1, _A, np.negative, 1, "The other sign."),
-        Op("and", 2, _B, np.bitwise_and, 1, "The bits in both."),
-        Op("or", 2, _B, np.bitwise_or, 1, "The bits in either."),
-        Op("xor", 2, _B, np.bitwise_xor, 1, "The bits in just one."),
-        Op("invert", 1, _B, np.invert, 1, "Flips every bit; `not a` for a bool."),
-        Op("shift_left", 2, _I, np.left_shift, 1, "Bits shifted out are lost."),
-        Op("shift_right", 2, _I, np.right_shift, 1, "Keeps the sign."),
-        Op("bit_count", 1, _I, _bit_count, 1, "The number of ones in the magnitude."),
-        Op("bit_length", 1, _I, _bit_length, 1, "The number of bits that the magnitude needs."),
-        Op(
-            "random_bits", 2, Rule.U64, _random_bits, 80, "Threefry-2x32-20 of a key and a counter."
-        ),
-        Op("equal", 2, _C, np.equal, 1, "False for NaN."),
-        Op("not_equal", 2, _C, np.not_equal, 1, "True for NaN."),
-        Op("less", 2, _C, np.less, 1, "False for NaN."),
-        Op("less_equal", 2, _C, np.less_equal, 1, "False for NaN."),
-        Op("greater", 2, _C, np.greater, 1, "False for NaN."),
-        Op("greater_equal", 2, _C, np.greater_equal, 1, "False for NaN."),
-        Op("abs", 1, _A, np.abs, 1, "The magnitude."),
-        Op("sign", 1, _A, np.sign, 2, "-1, 0 or 1; NaN for NaN."),
-        Op("minimum", 2, _A, np.minimum, 1, "The smaller value; NaN if either is NaN."),
-        Op("maximum", 2, _A, np.maximum, 1, "The larger value; NaN if either is NaN."),
-        Op("floor", 1, _F, np.floor, 1, "The whole float at or below."),
-        Op("ceil", 1, _F, np.ceil, 1, "The whole float at or above."),
-        Op("trunc", 1, _F, np.trunc, 1, "The whole float towards zero."),
-        Op("rint", 1, _F, np.rint, 1, "The nearest whole float; halves go to the even one."),
-        Op("fmod", 2, _F, np.fmod, 40, "The remainder of a / b, with the sign of a."),
-        Op("copysign", 2, _F, np.copysign, 1, "The magnitude of a with the sign of b."),
-        Op("fma", 3, _F, lambda a, b, c: a * b + c, 1, "a * b + c, rounded once or twice."),
-        Op("sqrt", 1, _F, np.sqrt, 4, "The square root."),
-        Op("rsqrt", 1, _F, lambda x: 1 / np.sqrt(x), 4, "1 / sqrt(x)."),
-        Op("hypot", 2, _F, np.hypot, 12, "sqrt(a * a + b * b), without overflow on the way."),
-        Op("exp", 1, _F, np.exp, 12, "e to the power x."),
-        Op("exp2", 1, _F, np.exp2, 12, "2 to the power x."),
-        Op("expm1", 1, _F, np.expm1, 20, "exp(x) - 1, accurate near 0."),
-        Op("log", 1, _F, np.log, 16, "The natural logarithm."),
-        Op("log2", 1, _F, np.log2, 16, "The logarithm to base 2."),
-        Op("log10", 1, _F, np.log10, 16, "The logarithm to base 10."),
-        Op("log1p", 1, _F, np.log1p, 20, "log(1 + x), accurate near 0."),
-        Op("sin", 1, _F, np.sin, 20, "The sine of an angle in radians."),
-        Op("cos", 1, _F, np.cos, 20, "The cosine of an angle in radians."),
-        Op("tan", 1, _F, np.tan, 40, "The tangent of an angle in radians."),
-        Op("asin", 1, _F, np.arcsin, 40, "The angle with this sine."),
-        Op("acos", 1, _F, np.arccos, 40, "The angle with this cosine."),
-        Op("atan", 1, _F, np.arctan, 40, "The angle with this tangent."),
-        Op("atan2", 2, _F, np.arctan2, 40, "The angle of the point with x = b and y = a."),
-        Op("sinh", 1, _F, np.sinh, 30, "The hyperbolic sine."),
-        Op("cosh", 1, _F, np.cosh, 30, "The hyperbolic cosine."),
-        Op("tanh", 1, _F, np.tanh, 24, "The hyperbolic tangent."),
-        Op("erf", 1, _F, _erf, 30, "The error function."),
-        Op("sigmoid", 1, _F, _sigmoid, 18, "1 / (1 + exp(-x))."),
-        Op("isnan", 1, _T, np.isnan, 1, "Whether x is NaN."),
-        Op("isinf", 1, _T, np.isinf, 1, "Whether x is infinite."),
-        Op("isfinite", 1, _T, np.isfinite, 1, "Whether x is neither NaN nor infinite."),
-    )
-}
+# The ops that are written as operators or methods, or that only the compiler uses.
+_OPERATORS = (
+    Op("add", 2, _A, np.add, 1, "The sum."),
+    Op("subtract", 2, _A, np.subtract, 1, "The difference."),
+    Op("multiply", 2, _A, np.multiply, 1, "The product."),
+    Op("divide", 2, _F, np.divide, 4, "The quotient."),
+    Op("floor_divide", 2, _A, np.floor_divide, 20, "Rounds down; an integer by zero gives 0."),
+    Op("modulo", 2, _A, np.mod, 20, "Has the sign of b; an integer by zero gives 0."),
+    Op("quotient", 2, _I, np.floor_divide, 10, "a // b, where a >= 0 and b > 0 are proven."),
+    Op("remainder", 2, _I, np.mod, 10, "a % b, where a >= 0 and b > 0 are proven."),
+    Op("from_end", 2, _I, _from_end, 3, "An index: a + b if -b <= a < 0, else a."),
+    Op("pow", 2, _A, _power, 40, "a to the power b."),
+    Op("negative", 1, _A, np.negative, 1, "The other sign."),
+    Op("and", 2, _B, np.bitwise_and, 1, "The bits in both."),
+    Op("or", 2, _B, np.bitwise_or, 1, "The bits in either."),
+    Op("xor", 2, _B, np.bitwise_xor, 1, "The bits in just one."),
+    Op("invert", 1, _B, np.invert, 1, "Flips every bit; `not a` for a bool."),
+    Op("shift_left", 2, _I, np.left_shift, 1, "Bits shifted out are lost."),
+    Op("shift_right", 2, _I, np.right_shift, 1, "Keeps the sign."),
+    Op("bit_count", 1, _I, _bit_count, 1, "The number of ones in the magnitude."),
+    Op("bit_length", 1, _I, _bit_length, 1, "The number of bits that the magnitude needs."),
+    Op("random_bits", 2, Rule.U64, _random_bits, 80, "Threefry-2x32-20 of a key and a counter."),
+    Op("equal", 2, _C, np.equal, 1, "False for NaN."),
+    Op("not_equal", 2, _C, np.not_equal, 1, "True for NaN."),
+    Op("less", 2, _C, np.less, 1, "False for NaN."),
+    Op("less_equal", 2, _C, np.less_equal, 1, "False for NaN."),
+    Op("greater", 2, _C, np.greater, 1, "False for NaN."),
+    Op("greater_equal", 2, _C, np.greater_equal, 1, "False for NaN."),
+)
+# The ops that are functions of the language, under these names.
+_FUNCTIONS = (
+    Op("abs", 1, _A, np.abs, 1, "The magnitude."),
+    Op("sign", 1, _A, np.sign, 2, "-1, 0 or 1; NaN for NaN."),
+    Op("minimum", 2, _A, np.minimum, 1, "The smaller value; NaN if either is NaN."),
+    Op("maximum", 2, _A, np.maximum, 1, "The larger value; NaN if either is NaN."),
+    Op("floor", 1, _F, np.floor, 1, "The whole float at or below."),
+    Op("ceil", 1, _F, np.ceil, 1, "The whole float at or above."),
+    Op("trunc", 1, _F, np.trunc, 1, "The whole float towards zero."),
+    Op("rint", 1, _F, np.rint, 1, "The nearest whole float; halves go to the even one."),
+    Op("fmod", 2, _F, np.fmod, 40, "The remainder of a / b, with the sign of a."),
+    Op("copysign", 2, _F, np.copysign, 1, "The magnitude of a with the sign of b."),
+    Op("fma", 3, _F, lambda a, b, c: a * b + c, 1, "a * b + c, rounded once or twice."),
+    Op("sqrt", 1, _F, np.sqrt, 4, "The square root."),
+    Op("rsqrt", 1, _F, lambda x: 1 / np.sqrt(x), 4, "1 / sqrt(x)."),
+    Op("hypot", 2, _F, np.hypot, 12, "sqrt(a * a + b * b), without overflow on the way."),
+    Op("exp", 1, _F, np.exp, 12, "e to the power x."),
+    Op("exp2", 1, _F, np.exp2, 12, "2 to the power x."),
+    Op("expm1", 1, _F, np.expm1, 20, "exp(x) - 1, accurate near 0."),
+    Op("log", 1, _F, np.log, 16, "The natural logarithm."),
+    Op("log2", 1, _F, np.log2, 16, "The logarithm to base 2."),
+    Op("log10", 1, _F, np.log10, 16, "The logarithm to base 10."),
+    Op("log1p", 1, _F, np.log1p, 20, "log(1 + x), accurate near 0."),
+    Op("sin", 1, _F, np.sin, 20, "The sine of an angle in radians."),
+    Op("cos", 1, _F, np.cos, 20, "The cosine of an angle in radians."),
+    Op("tan", 1, _F, np.tan, 40, "The tangent of an angle in radians."),
+    Op("asin", 1, _F, np.arcsin, 40, "The angle with this sine."),
+    Op("acos", 1, _F, np.arccos, 40, "The angle with this cosine."),
+    Op("atan", 1, _F, np.arctan, 40, "The angle with this tangent."),
+    Op("atan2", 2, _F, np.arctan2, 40, "The angle of the point with x = b and y = a."),
+    Op("sinh", 1, _F, np.sinh, 30, "The hyperbolic sine."),
+    Op("cosh", 1, _F, np.cosh, 30, "The hyperbolic cosine."),
+    Op("tanh", 1, _F, np.tanh, 24, "The hyperbolic tangent."),
+    Op("erf", 1, _F, _erf, 30, "The error function."),
+    Op("sigmoid", 1, _F, _sigmoid, 18, "1 / (1 + exp(-x))."),
+    Op("isnan", 1, _T, np.isnan, 1, "Whether x is NaN."),
+    Op("isinf", 1, _T, np.isinf, 1, "Whether x is infinite."),
+    Op("isfinite", 1, _T, np.isfinite, 1, "Whether x is neither NaN nor infinite."),
+)
+OPS: dict[str, Op] = {op.name: op for op in (*_OPERATORS, *_FUNCTIONS)}
+MATHS = (*(op.name for op in _FUNCTIONS), "pow")
+# The op that each of NumPy's ufuncs means. Where two share one, it is the first.
+UFUNCS = {op.numpy: op.name for op in reversed(OPS.values()) if isinstance(op.numpy, np.ufunc)}
 
 # The integer ops whose exact result may lie outside their type.
 OVERFLOWING = frozenset(
@@ -217,7 +224,7 @@ FOLDS = {
 
 
 def identity(op: str, type: Type) -> Number:
-    """The value that the op of a fold leaves any other unchanged with."""
+    """The identity element of a fold's op."""
     lowest, highest = (-math.inf, math.inf) if type.is_float else (type.lowest, type.highest)
     return type.convert({"add": 0, "minimum": highest, "maximum": lowest}[op])
 

@@ -86,6 +86,7 @@ def _verify_expression(node: ir.Expression, known: set[ir.Variable]) -> None:
             _require(variable in known, node, f"{variable.name} is assigned or declared first")
         case ir.Apply(name, operands, type):
             op, operand_type = OPS[name], operands[0].type
+            _require(op.formula is None, node, f"{name} is expanded")
             _require(len(operands) == op.arity, node, f"{name} has {op.arity} operands")
             _require(all(o.type is operand_type for o in operands), node, "one operand type")
             _require(op.rule.accepts(operand_type), node, f"{name} takes {op.rule.value}")

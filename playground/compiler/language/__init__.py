@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.nodes import Quantity
-from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
+from playground.compiler.ir.ops import MATHS, OPS, SUBGROUP_SIZE
 from playground.compiler.ir.types import Type
 
 
@@ -73,13 +73,6 @@ def _namespace(name: str, functions: Mapping[str, str], **values: object) -> Nam
     return Namespace(__name__=name, __doc__="\n".join(functions.values()), **members, **values)
 
 
-# The ops that have a name of their own in the language; the others are operators.
-MATHS = (
-    *("abs", "sign", "minimum", "maximum", "floor", "ceil", "trunc", "rint", "fmod", "copysign"),
-    *("fma", "sqrt", "rsqrt", "hypot", "pow", "exp", "exp2", "expm1", "log", "log2", "log10"),
-    *("log1p", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"),
-    *("erf", "sigmoid", "isnan", "isinf", "isfinite"),
-)
 _SPECIAL = {
     "index": "index(): this thread's NumPy index: an int in one dimension, else a tuple.",
     "shared": "shared(shape, dtype): an array of zeros that the threads of a block share.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import build, walk
@@ -92,6 +93,11 @@ def _operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) 
         return build.cast(single, type) if single.type.is_float else single
     if kind.weak:  # so a constant of a chosen type is an integer, and acts as a Python int
         operands = [int(o.value) if isinstance(o, ir.Const) else o for o in operands]
+    if formula := OPS[op].formula:
+        held = [builder.reusable(promoted(builder, operand, kind, span)) for operand in operands]
+        return cast(
+            Scalar, formula(lambda name, *given: operate(builder, name, given, span), *held)
+        )
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
     if len(numbers) == len(operands):
         result = compute(op, type, numbers, span)
@@ -103,6 +109,16 @@ def _operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) 
     if is_count and builder.dialect.weak_numbers:
         return builder.python_int(convert(value, Type.I64, span))
     return convert(value, Type.I32, span) if is_count else value
+
+
+def promoted(builder: Builder, scalar: Scalar, kind: ScalarKind, span: Span) -> Scalar:
+    """The scalar in the common kind of itself and others, which may be weak."""
+    if not kind.weak:
+        return builder.adopt(scalar, kind.type, span)
+    if kind.type.is_integer:
+        return builder.python_int(scalar, kind.traits) if isinstance(scalar, ir.Node) else scalar
+    is_float = builder.kind(scalar).type.is_float
+    return scalar if is_float else operate(builder, "multiply", [scalar, 1.0], span)
 
 
 def _compare_exactly(

@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 
 from playground.compiler.ir.nodes import Quantity
-from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
-from playground.compiler.language import MATHS, NAMES, Coordinates, Intrinsic, Namespace
+from playground.compiler.ir.ops import MATHS, OPS, SUBGROUP_SIZE
+from playground.compiler.language import NAMES, Coordinates, Intrinsic, Namespace
 from playground.devices import registry
 from playground.ui.notebook.flags import FLAGS
 
