@@ -28,12 +28,11 @@ from playground.compiler.ir.launch import Launch
 from playground.compiler.ir.types import Type
 from playground.compiler.ir.verifier import verify
 from playground.compiler.lowering.signature import KernelDefinition, Kind, Lowered
-from playground.compiler.passes.elements import elements_to_blocks
-from playground.compiler.passes.flat import resolve_flat
-from playground.compiler.passes.jumps import flatten_scopes
+from playground.compiler.passes.arrays import resolve_flat, resolve_overlays
+from playground.compiler.passes.control_flow import flatten_scopes
+from playground.compiler.passes.coordinates import elements_to_blocks
+from playground.compiler.passes.hoisting import spell_out_overflow
 from playground.compiler.passes.narrowing import narrow
-from playground.compiler.passes.overflow import spell_out_overflow
-from playground.compiler.passes.overlays import resolve_overlays
 from playground.compiler.passes.printing import Log, record_prints
 from playground.compiler.passes.specialise import mark_aligned, specialise
 from playground.devices.cache import Cache

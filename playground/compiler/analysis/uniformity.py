@@ -1,29 +1,82 @@
-"""Which values and branches differ between threads.
+"""Where each variable lives, and which values and branches differ between threads.
 
 Two questions share one analysis. Across a *block*, the answer decides where barriers may stand, so
 it is at least as cautious as WGSL's own rules. Across the *lanes* of one SIMD group, it decides
 what stays scalar: there only the threads that reach a variable's scope count, and a load at one
 index gives one value.
 
-The kernel's jumps must be structured: see `passes.jumps.structure_jumps`.
+The kernel's jumps must be structured: see `passes.control_flow.structure_jumps`.
 """
 
 from __future__ import annotations
 
 import enum
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from playground.compiler.analysis.scopes import Path, find_scopes, placed
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
+
+# A place in the tree. Entries alternate: a statement's position in its block, then which of that
+# statement's blocks. A statement's path has odd length and a block's path even length.
+Path = tuple[int, ...]
+
+_PER_THREAD = (ir.Quantity.THREAD_IDX, ir.Quantity.GLOBAL_IDX, ir.Quantity.INDEX)
+
+
+@dataclass(frozen=True)
+class Scopes:
+    homes: dict[ir.Variable, Path]
+    first_uses: dict[Path, list[ir.Variable]]  # by the first statement of the home that uses them
+    assignments: Counter[ir.Variable]
+
+
+def _placed(block: ir.Block, path: Path = ()) -> Iterator[tuple[Path, ir.Statement]]:
+    """Every statement with its path, in source order."""
+    for position, statement in enumerate(block):
+        yield (*path, position), statement
+        for arm, inner in enumerate(walk.blocks(statement)):
+            yield from _placed(inner, (*path, position, arm))
+
+
+def find_scopes(body: ir.Block) -> Scopes:
+    """A variable's home is the innermost block that holds all its uses.
+
+    A loop's counter lives in the loop's body, and has no first use.
+    """
+    homes: dict[ir.Variable, Path] = {}
+    first: dict[ir.Variable, Path] = {}
+    counters: dict[ir.Variable, Path] = {}
+    assignments: Counter[ir.Variable] = Counter()
+    for path, statement in _placed(body):
+        used = [p.variable for p in walk.parts(*walk.inputs(statement)) if isinstance(p, ir.Read)]
+        if target := walk.target(statement):
+            used.append(target)
+            assignments[target] += 1
+        elif isinstance(statement, ir.For):
+            counters[statement.counter] = (*path, 0)
+        for variable in used:
+            first.setdefault(variable, path)
+            homes[variable] = _common_block(homes.get(variable, path[:-1]), path[:-1])
+    first_uses: dict[Path, list[ir.Variable]] = defaultdict(list)
+    for variable, home in homes.items():
+        if variable not in counters:
+            first_uses[first[variable][: len(home) + 1]].append(variable)
+    return Scopes(homes | counters, dict(first_uses), assignments)
+
+
+def _common_block(a: Path, b: Path) -> Path:
+    length = 0
+    while length < min(len(a), len(b)) and a[length : length + 2] == b[length : length + 2]:
+        length += 2
+    return a[:length]
 
 
 class Spread(enum.Enum):
     UNIFORM = "uniform"  # one value for all
     LINEAR = "linear"  # lane k holds the first lane's value plus k
     VARYING = "varying"
-
-
-_PER_THREAD = (ir.Quantity.THREAD_IDX, ir.Quantity.GLOBAL_IDX, ir.Quantity.INDEX)
 
 
 def exit_test(statement: ir.Statement) -> ir.Expression | None:
@@ -41,7 +94,7 @@ class Uniformity:
         self._spreads: dict[ir.Variable, Spread] = {}
         self._divergent_blocks: set[Path] = set()
         self.scopes = find_scopes(kernel.body)
-        statements = list(placed(kernel.body))
+        statements = list(_placed(kernel.body))
         before = None
         while before != (after := (dict(self._spreads), len(self._divergent_blocks))):
             before = after

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.classes import is_mutable
 from playground.compiler.frontend.context import Context, Frame, TooLarge
+from playground.compiler.frontend.conversions import is_mutable
 from playground.compiler.frontend.syntax import names_changed, names_lent
 from playground.compiler.frontend.values import (
     Origin,

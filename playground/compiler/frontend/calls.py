@@ -15,17 +15,13 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import (
-    atomics,
     captures,
+    collectives,
     functions,
-    iteration,
+    numba_functions,
     numba_names,
-    overlaps,
     printing,
-    random_numbers,
-    shadowing,
     structs,
-    subgroups,
     vectors,
 )
 from playground.compiler.frontend.call_site import Call
@@ -70,15 +66,13 @@ SPELLINGS: dict[int, str] = {
     **{id(f): f.__name__ for f in (*_PYTHON, type, isinstance, operator.abs, dataclasses.replace)},
 }
 _NUMBA_TYPES = {type.dtype.name: type for type in Type}
-_ON_NUMBERS = functions.ON_NUMBERS | random_numbers.FUNCTIONS
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     **functions.FUNCTIONS,
     **vectors.FUNCTIONS,
-    **atomics.FUNCTIONS,
-    **subgroups.FUNCTIONS,
+    **collectives.FUNCTIONS,
     **printing.FUNCTIONS,
     **structs.FUNCTIONS,
-    **overlaps.FUNCTIONS,
+    **numba_functions.FUNCTIONS,
 }
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
@@ -122,8 +116,8 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
         return call(site, method, args[1:], keywords)
     if name in _FUNCTIONS:
         return _invoke(_FUNCTIONS[name], site, args, keywords)
-    if name in _ON_NUMBERS:
-        return _on_numbers(site, partial(_invoke, _ON_NUMBERS[name], site), args, keywords)
+    if name in functions.ON_NUMBERS:
+        return _on_numbers(site, partial(_invoke, functions.ON_NUMBERS[name], site), args, keywords)
     if name:
         return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
     if isinstance(function, type) and field_names(function) is not None:
@@ -134,13 +128,13 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
     if is_helper(function):
         return _call_helper(site, function, args, keywords)
     if site.context.dialect.numba_library and (function is zip or function is enumerate):
-        return _invoke(iteration.FUNCTIONS[function], site, args, keywords)
+        return _invoke(numba_functions.FUNCTIONS[function.__name__], site, args, keywords)
     if text := numba_names.python_function(function, with_maths=site.context.dialect.numba_library):
         return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
     if unwrapped := _unwrapped(site, callee):
         inner, first, defaults = unwrapped
         return call(site, inner, [*first, *args], defaults | keywords)
-    if clash := shadowing.clash(site.title, function):
+    if clash := captures.clash(site.title, function):
         hint = clash
     elif type(function).__name__ == "Kernel":
         hint = "A helper is a plain def, with no decorator, above the kernel or in another cell."
@@ -193,7 +187,7 @@ def _on_numbers(
 
 def _cast(type: Type, call: Call, value: Value, /) -> Value:
     if isinstance(value, Static) and isinstance(value.thing, str) and type.is_float:
-        value = _ON_NUMBERS["float"](call, value)
+        value = functions.ON_NUMBERS["float"](call, value)
     return convert(as_scalar(value, call.span), type, call.span)
 
 

@@ -1,10 +1,17 @@
-"""Turns values into IR expressions of a wanted type."""
+"""Uses a value as Python would: as a number, as a condition, as items, or as one arm of a choice.
+
+Where Python would call a special method of a struct's class and a kernel does not, it is refused.
+"""
 
 from __future__ import annotations
 
+import ast
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.alternatives import picked
-from playground.compiler.frontend.classes import dataclass_option, refuse_methods
+from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
@@ -16,15 +23,81 @@ from playground.compiler.frontend.values import (
     Value,
     Vector,
     View,
+    blend,
     describe,
     is_scalar,
+    leaves,
+    map_leaves,
+    outline,
+    picked,
 )
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Coordinates
 from playground.compiler.lowering.builder import Builder
-from playground.compiler.lowering.scalars import Scalar, constant_of, convert
+from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_of, convert
+
+# `dataclass` and `NamedTuple` write these themselves, from a string.
+_GENERATED = ("new", "init", "setattr", "eq", "lt", "le", "gt", "ge", "repr")
+
+
+def defines(kind: type, method: str) -> bool:
+    """Whether the user wrote a `__method__` for the class."""
+    found = inspect.getattr_static(kind, f"__{method}__", None)
+    found = found.__func__ if isinstance(found, staticmethod) else found
+    if not isinstance(found, FunctionType) or found.__module__ in ("collections", "dataclasses"):
+        return False
+    return not (method in _GENERATED and inspect.unwrap(found).__code__.co_filename == "<string>")
+
+
+def refuse_methods(value: Value | type, span: Span, *methods: str) -> None:
+    """For a place where Python would call one of these methods, and a kernel does not."""
+    kind = value.kind if isinstance(value, Struct) else value
+    for method in methods:
+        if isinstance(kind, type) and defines(kind, method):
+            raise CompileError(
+                f"{kind.__name__} has a method __{method}__, which a kernel would not call",
+                span,
+                "Do its work in a plain method or a helper, and call that.",
+            )
+
+
+def items_in(value: tuple[Value, ...], span: Span) -> tuple[Value, ...]:
+    """What Python gets by iterating over the value."""
+    by_index = isinstance(value, Struct) and not issubclass(value.kind, tuple)
+    refuse_methods(value, span, "iter", *["getitem"] * by_index)
+    return value
+
+
+def dataclass_option(value: Value, name: str) -> bool | None:
+    """Such as `frozen`. It is None for anything but a dataclass."""
+    options = (
+        getattr(value.kind, "__dataclass_params__", None) if isinstance(value, Struct) else None
+    )
+    return None if options is None else bool(getattr(options, name))
+
+
+def is_mutable(value: Value) -> bool:
+    return dataclass_option(value, "frozen") is False
+
+
+def compared_items(value: tuple[Value, ...], span: Span, method: str) -> tuple[Value, ...]:
+    """What the comparison that Python has built in, or has written, looks at."""
+    refuse_methods(value, span, method)
+    option = "eq" if method == "eq" else "order"
+    if not isinstance(value, Struct) or (enabled := dataclass_option(value, option)) is None:
+        return value
+    if not enabled:
+        raise CompileError(
+            f"{value.kind.__name__} values cannot be compared like this",
+            span,
+            f"Write @dataclass({option}=True), or compare their fields.",
+        )
+    fields = value.kind.__dataclass_fields__  # type: ignore[attr-defined]
+    return tuple(
+        item for name, item in zip(value.names, value, strict=True) if fields[name].compare
+    )
 
 
 def as_scalar(value: Value, span: Span) -> Scalar:
@@ -98,3 +171,66 @@ def compile_time_integer(value: Value, role: str, span: Span) -> int:
 def compile_time_range(value: Range, span: Span) -> range:
     start, stop, step = (compile_time_integer(b, "an unrolled range", span) for b in value.bounds)
     return range(start, stop, step)
+
+
+def choose(
+    context: Context,
+    condition: ir.Expression,
+    then: Callable[[], Value],
+    otherwise: Callable[[], Value],
+    node: ast.expr | ast.stmt,
+) -> Value:
+    """Lowers each arm so that it runs only when it is taken."""
+    if isinstance(condition, ir.Const):
+        return then() if condition.value else otherwise()
+    span = context.span(node)
+    with context.nested(span), context.capture() as first_statements:
+        first = _element_if_whole(then(), span)
+    with context.nested(span), context.capture() as second_statements:
+        second = _element_if_whole(otherwise(), span)
+    first = context.webs.conformed(first, second, span)
+    second = context.webs.conformed(second, first, span)
+    if outline(first) != outline(second):
+        raise CompileError(
+            f"this chooses between {describe(first)} and {describe(second)}",
+            span,
+            "Only numbers, and like tuples or structs of them, can be chosen at run time.\n"
+            "Index first: a[i] if c else b[i]. Or write an if, with the use in each arm.",
+        )
+    first = blend(first, second)
+    pairs = list(zip(leaves(first), leaves(second), strict=True))
+    kinds = [context.common_kind(pair, span) for pair in pairs]
+    arms = []
+    for side, statements in enumerate((first_statements, second_statements)):
+        with context.capture() as checks:
+            typed = zip(pairs, kinds, strict=True)
+            arms.append([context.adopt(pair[side], kind.type, span) for pair, kind in typed])
+        statements += checks
+    if len(pairs) == 1 and not first_statements and not second_statements:
+        chosen = build.choice(condition, arms[0][0], arms[1][0], span)
+        result = (
+            _weak_choice(condition, pairs[0], chosen, kinds[0].traits) if kinds[0].weak else chosen
+        )
+        return map_leaves(first, lambda _: result)
+    variables = [ir.Variable("chosen", kind.type) for kind in kinds]
+    for statements, arm in zip((first_statements, second_statements), arms, strict=True):
+        statements += (ir.Assign(v, e, span=span) for v, e in zip(variables, arm, strict=True))
+    context.emit(ir.If(condition, tuple(first_statements), tuple(second_statements), span=span))
+    reads = (build.read(variable, span) for variable in variables)
+    results = (Weak(r, k.traits) if k.weak else r for r, k in zip(reads, kinds, strict=True))
+    return map_leaves(first, lambda _: next(results))
+
+
+def _element_if_whole(value: Value, span: Span) -> Value:
+    return as_scalar(value, span) if isinstance(value, View) and value.rank == 0 else value
+
+
+def _weak_choice(
+    condition: ir.Expression, arms: tuple[Scalar, Scalar], natural: ir.Expression, traits: Traits
+) -> Weak:
+    def recompute(type: Type) -> ir.Expression:
+        span = natural.span
+        then, otherwise = (convert(arm, type, span) for arm in arms)
+        return build.choice(condition, then, otherwise, span)
+
+    return Weak(natural, traits, recompute)

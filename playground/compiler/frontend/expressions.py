@@ -7,14 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from playground.compiler.frontend import bindings, captures, shadowing
+from playground.compiler.frontend import bindings, captures
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.calls import call
-from playground.compiler.frontend.classes import items_in
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import compile_time_integer, truth
+from playground.compiler.frontend.conversions import choose, compile_time_integer, items_in, truth
 from playground.compiler.frontend.operators import apply, binary, comparison, limited, unary
-from playground.compiler.frontend.selection import choose
 from playground.compiler.frontend.structs import special_method, struct_attribute
 from playground.compiler.frontend.subscripts import Subscript, attribute, entries_of, subscript
 from playground.compiler.frontend.values import (
@@ -41,7 +39,7 @@ _T = TypeVar("_T")
 
 
 def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
-    """`use` is `shadowing.CALLED` if the value is called, or the name after its dot."""
+    """`use` is `captures.CALLED` if the value is called, or the name after its dot."""
     span = context.span(node)
     context.count_expressions(span)
     match node:
@@ -170,7 +168,7 @@ def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
     if name in context.frame.definition.locals:
         value = bindings.read(context, name, span)
         # A number cannot be called, so `max = max(a, b)` can only mean the function.
-        hidden = shadowing.means_language(name, use) and context.dialect.language_names_first
+        hidden = captures.means_language(name, use) and context.dialect.language_names_first
         if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
             context.frame.reads.append((name, value))
             return value
@@ -244,7 +242,7 @@ def _no_slices(context: Context, node: ast.expr) -> Exception:
 
 
 def _call(context: Context, node: ast.Call) -> Value:
-    callee = evaluate(context, node.func, shadowing.CALLED)
+    callee = evaluate(context, node.func, captures.CALLED)
     names = [keyword.arg for keyword in node.keywords if keyword.arg]
     if len(names) < len(node.keywords):
         raise context.error(node, "a kernel cannot use **", "Name each argument.")

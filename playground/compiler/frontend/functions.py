@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,15 +12,16 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.classes import items_in, refuse_methods
 from playground.compiler.frontend.conversions import (
     as_integer,
     as_scalar,
+    choose,
     compile_time_integer,
+    items_in,
+    refuse_methods,
     truth,
 )
 from playground.compiler.frontend.numba_names import NeedsOverlays
-from playground.compiler.frontend.selection import choose, combine
 from playground.compiler.frontend.subscripts import shape_of
 from playground.compiler.frontend.values import (
     NONE,
@@ -30,13 +32,21 @@ from playground.compiler.frontend.values import (
     Value,
     View,
     describe,
+    within,
 )
 from playground.compiler.frontend.vectors import item_by_item
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.compiler.lowering.arithmetic import round_to_integer
-from playground.compiler.lowering.scalars import Traits, Weak, constant_of, convert
+from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_of, convert
+
+# Changes the key, so that a normal number tells nothing of the uniform one of the same counter.
+_NORMAL_STREAM = 0x9E3779B97F4A7C15
+_RANDOM_HINT = (
+    "Give each number its own counter, such as the thread's index, and scale the result:\n"
+    "low + (high - low) * random.uniform(seed, i)."
+)
 
 
 def _index(call: Call) -> Value:
@@ -176,7 +186,7 @@ def _sum(call: Call, values: Value, /, start: Value = NONE) -> Value:
 
 def _quantify(word: str, call: Call, values: Value, /) -> Value:
     tests = [truth(call.context.hold_loads(item), call.span) for item in _items(call, values)]
-    return combine(word, tests, call.span)
+    return build.combine(word, tests, call.span)
 
 
 def _len(call: Call, value: Value, /) -> Value:
@@ -251,6 +261,61 @@ def _type_info(kind: str, call: Call, dtype: Value, /) -> Value:
     return Static(getattr(np, kind)(type.dtype), f"np.{kind}({type})")
 
 
+def _random_word(call: Call, value: Value) -> ir.Expression:
+    if not call.type_of(value).is_integer:
+        raise CompileError(
+            f"{call.title}() takes a seed and a counter, which are integers",
+            call.span,
+            _RANDOM_HINT,
+        )
+    return convert(as_scalar(value, call.span), Type.U64, call.span)
+
+
+def _random_bits(call: Call, seed: Value, counter: Value, stream: int = 0) -> Scalar:
+    """A pure function of both. If the counter is a tuple, each item's bits key the next item."""
+    key = _random_word(call, seed)
+    if stream:
+        key = build.apply("xor", key, build.const(stream, Type.U64, call.span), span=call.span)
+    parts = [part for part in within(counter) if type(part) is not tuple]
+    for part in parts or [counter]:
+        key = _random_word(call, call.operate("random_bits", key, _random_word(call, part)))
+    return key
+
+
+def _fraction(call: Call, bits: Scalar, count: int) -> Scalar:
+    """The top `count` of 64 bits as a float from 0 to 1."""
+    top = convert(call.operate("shift_right", bits, 64 - count), Type.U32, call.span)
+    return call.operate("multiply", build.cast(top, call.context.default_float), 2.0**-count)
+
+
+def _refuse_literals(call: Call, counter: Value, least: Value) -> None:
+    """`random.uniform(0, 1)` is Python's own function, and would give every thread one number."""
+    written = (getattr(node, "operand", node) for node in getattr(call.node, "args", ()))
+    literal = [isinstance(node, ast.Constant) for node in written] == [True, True]
+    if literal and isinstance(counter, int) and isinstance(least, int) and counter > least:
+        raise CompileError(
+            f"{call.title}() takes a seed and a counter, so all threads would get one number here",
+            call.span,
+            _RANDOM_HINT,
+        )
+
+
+def _uniform(call: Call, seed: Value, counter: Value) -> Value:
+    _refuse_literals(call, counter, seed)
+    return _fraction(call, _random_bits(call, seed, counter), 24)  # exact, so the same everywhere
+
+
+def _normal(call: Call, seed: Value, counter: Value) -> Value:
+    """Box and Muller's transform, of the high word and the low one."""
+    _refuse_literals(call, counter, 0)
+    operate = call.operate
+    bits = call.context.hold(_random_bits(call, seed, counter, _NORMAL_STREAM), "bits")
+    high = call.operate("or", bits, 1 << 32)  # never zero
+    radius = operate("sqrt", operate("multiply", operate("log", _fraction(call, high, 32)), -2.0))
+    turn = _fraction(call, operate("shift_left", bits, 32), 24)
+    return operate("multiply", radius, operate("cos", operate("multiply", turn, math.tau)))
+
+
 # These take numbers, and so vectors too.
 ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "bitcast": _bitcast,
@@ -265,6 +330,8 @@ ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "whole_trunc": partial(_whole, "trunc"),
     "log": _log,
     "float_pow": lambda call, x, y, /: call.operate("pow", _float(call, x), y),
+    "random.uniform": _uniform,
+    "random.normal": _normal,
     "square": lambda call, x, /: call.operate("pow", x, 2),
     "radians": lambda call, x, /: call.operate("multiply", x, math.pi / 180),
     "degrees": lambda call, x, /: call.operate("multiply", x, 180 / math.pi),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,17 +14,17 @@ from playground.compiler.diagnostics import CompileError, KernelError
 from playground.compiler.frontend import captures
 from playground.compiler.frontend.context import Context, Frame, Inliner, Memory, TooLarge
 from playground.compiler.frontend.definition import Definition, read_definition
-from playground.compiler.frontend.explosion import CallCounter, ManyCalls, inline_a_few
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function
 from playground.compiler.frontend.usage import uses_cuda
-from playground.compiler.frontend.values import AxesError, Struct, Value, View
+from playground.compiler.frontend.values import AxesError, Struct, Value, View, leaves, outline
 from playground.compiler.frontend.variables import Webs
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
+from playground.compiler.lowering.arithmetic import from_host
 from playground.compiler.lowering.dialects import NUMBA, PLAYGROUND, Dialect
-from playground.compiler.lowering.python_numbers import from_host
-from playground.compiler.lowering.scalars import Formula, ScalarKind
+from playground.compiler.lowering.limits import MAX_STATEMENTS
+from playground.compiler.lowering.scalars import Formula, ScalarKind, constant_of, run_time_part
 from playground.compiler.lowering.signature import (
     AliasKind,
     ArrayKind,
@@ -36,6 +37,9 @@ from playground.compiler.lowering.signature import (
 )
 
 _MAX_PASSES = 200
+
+_MANY_CALLS, _DEEP = 1_000, 4  # calls multiply only where helpers call helpers
+_MARGIN = 4  # the count is an estimate, so it refuses only what is this many times too large
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +79,9 @@ def _lower(
             _Attempt, definition, dialect, kinds, shared_unit, rank, over_rank is not None
         )
         try:
-            with suppress(ManyCalls):
-                return (attempt := start(inline_a_few)).run()
-            (attempt := start(CallCounter().inline)).refuse_if_too_large()
+            with suppress(_ManyCalls):
+                return (attempt := start(_inline_a_few)).run()
+            (attempt := start(_CallCounter().inline)).refuse_if_too_large()
             return (attempt := start(inline)).run()
         except NeedsOverlays as need:
             return _lower(definition, dialect, kinds, over_rank, shared_unit=need.args[0])
@@ -200,3 +204,48 @@ class _Attempt:
             return ir.Parameter(name, type, span=parameter.span)
         formula = Formula(name, lambda scalars: scalars[name])
         return from_host(self.context, formula, replace(kind, type=type), parameter.span)
+
+
+class _ManyCalls(Exception):
+    """The kernel inlines so many calls that its size should be estimated before going on."""
+
+
+def _inline_a_few(
+    context: Context, definition: Definition, arguments: dict[str, Value], node: ast.expr | ast.stmt
+) -> Value:
+    if len(context.calls_made) > _MANY_CALLS and len(context.frames) >= _DEEP:
+        raise _ManyCalls
+    return inline(context, definition, arguments, node)
+
+
+class _CallCounter:
+    """Estimates a kernel's size by inlining only the first of equal calls. Its IR is of no use.
+
+    Thirty helpers that each call the one before twice stand for a billion calls, and merely
+    reaching the limit on statements would take many seconds.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, tuple[int, Value]] = {}  # the statements and the result
+        self._spared = 0
+
+    def inline(
+        self,
+        context: Context,
+        definition: Definition,
+        arguments: dict[str, Value],
+        node: ast.expr | ast.stmt,
+    ) -> Value:
+        values = tuple(arguments.values())
+        numbers = [(constant_of(n), *(p.type for p in run_time_part(n))) for n in leaves(values)]
+        key = definition.function, repr((outline(values), numbers))
+        if key not in self._known:
+            before = context.steps + self._spared
+            result = inline(context, definition, arguments, node)
+            self._known[key] = context.steps + self._spared - before, result
+            return result
+        statements, result = self._known[key]
+        self._spared += statements
+        if statements > _MARGIN * MAX_STATEMENTS:
+            raise context.too_large(context.span(node))
+        return result

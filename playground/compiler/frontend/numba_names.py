@@ -10,14 +10,14 @@ import numpy as np
 
 from playground.compiler.diagnostics import Source, Span
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.language import cuda, cuda_maths, cuda_random, double_double, formulas
+from playground.compiler.language import cuda, cuda_maths, cuda_random, formulas
 
 _MODULES = {
     f"{package}.{name}": module
     for package in ("numba", "playground")
     for name, module in (("cuda", cuda), ("cuda.random", cuda_random))
 }
-_LIBRARY = {module.__name__ for module in (cuda, cuda_maths, cuda_random, double_double, formulas)}
+_LIBRARY = {module.__name__ for module in (cuda, cuda_maths, cuda_random, formulas)}
 
 
 class NeedsOverlays(Exception):

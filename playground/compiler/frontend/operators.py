@@ -6,13 +6,21 @@ import ast
 import operator as operators
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import TypeGuard
 
-from playground.compiler.diagnostics import CompileError
+from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend.call_site import Call
 from playground.compiler.frontend.calls import call
-from playground.compiler.frontend.classes import refuse_methods
-from playground.compiler.frontend.conversions import as_scalar, truth
-from playground.compiler.frontend.selection import choose, compare
+from playground.compiler.frontend.context import Context
+from playground.compiler.frontend.conversions import (
+    as_scalar,
+    choose,
+    compared_items,
+    dataclass_option,
+    items_in,
+    refuse_methods,
+    truth,
+)
 from playground.compiler.frontend.structs import special_method
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import (
@@ -26,10 +34,15 @@ from playground.compiler.frontend.values import (
 )
 from playground.compiler.frontend.vectors import dot, item_by_item
 from playground.compiler.ir import build
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.types import Type
+from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.limits import MAX_UNROLL
 from playground.compiler.lowering.scalars import constant_of
 
 _LONGEST_TEXT = 10_000
+
+_LONGEST_ORDERED = 16
 
 
 def limited(site: Call, items: tuple[Value, ...]) -> Value:
@@ -125,7 +138,7 @@ def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Va
             return build.negate(truth(equal, site.span))
         if any(isinstance(side, Vector) for side in (left, right)) and NONE not in (left, right):
             return item_by_item(site, partial(site.operate, op), [left, right])
-    return compare(site.context, operator, left, right, site.span)
+    return _compare(site.context, operator, left, right, site.span)
 
 
 def apply(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -151,3 +164,87 @@ def _better(site: Call, beats: ast.cmpop, best: Value, other: Value) -> Value:
     best, other = (map_leaves(value, context.hold) for value in (best, other))
     wins = truth(comparison(site, beats, other, best), site.span)
     return choose(context, wins, lambda: other, lambda: best, site.node)
+
+
+def _compare(
+    context: Context, op: ast.cmpop, left: Value, right: Value, span: Span
+) -> ir.Expression:
+    if isinstance(op, ast.In | ast.NotIn):
+        if not isinstance(right, tuple):
+            raise CompileError(
+                f"`in` needs a tuple on its right, not {describe(right)}",
+                span,
+                "For a range, write low <= x < high.",
+            )
+        refuse_methods(items_in(right, span), span, "contains")
+        left = map_leaves(left, context.reusable)
+        result = build.combine("or", [_equal(context, left, item, span) for item in right], span)
+    elif isinstance(op, ast.Is | ast.IsNot):
+        left, right = (getattr(side, "host", None) or side for side in (left, right))
+        if NONE not in (left, right) and not (_is_static(left) and _is_static(right)):
+            raise CompileError("`is` cannot compare numbers or arrays", span, "Write ==.")
+        result = build.const(left == right, Type.BOOL, span)
+    elif isinstance(op, ast.Eq | ast.NotEq) and any(
+        isinstance(side, tuple) or _is_static(side) for side in (left, right)
+    ):
+        result = _equal(context, left, right, span)
+    else:
+        return _ordered(context, COMPARISONS[type(op)][0], left, right, span)
+    return build.negate(result) if isinstance(op, ast.NotIn | ast.IsNot | ast.NotEq) else result
+
+
+def _ordered(context: Context, op: str, left: Value, right: Value, span: Span) -> ir.Expression:
+    """Tuples are ordered by their first items that differ."""
+    if not (_is_record(left) and _is_record(right)) or _unlike(left, right):
+        operands = [as_scalar(left, span), as_scalar(right, span)]
+        return truth(operate(context, op, operands, span), span)
+    method = op[0] + ("e" if op.endswith("equal") else "t")
+    ours, theirs = (compared_items(side, span, method) for side in (left, right))
+    result = truth(operate(context, op, [len(ours), len(theirs)], span), span)
+    if len(ours) > _LONGEST_ORDERED:
+        raise CompileError(f"tuples of up to {_LONGEST_ORDERED} items can be ordered", span)
+    for pair in reversed(list(zip(ours, theirs, strict=False))):
+        a, b = (map_leaves(item, context.reusable) for item in pair)
+        result = build.choice(
+            _equal(context, a, b, span), result, _ordered(context, op, a, b, span), span
+        )
+    return result
+
+
+def _is_record(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    return type(value) in (tuple, Struct)
+
+
+def _unlike(left: Value, right: Value) -> bool:
+    """Whether one is a dataclass, and the other not of its class."""
+    kinds = {side.kind if isinstance(side, Struct) else tuple for side in (left, right)}
+    return len(kinds) > 1 and not all(issubclass(kind, tuple) for kind in kinds)
+
+
+def _is_static(value: Value) -> bool:
+    if isinstance(value, Static):
+        return not type(value.thing).__name__.endswith(("Coordinates", "Intrinsic"))
+    return isinstance(value, Type)
+
+
+def _equal(context: Context, left: Value, right: Value, span: Span) -> ir.Expression:
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        hosts = [getattr(side, "host", None) for side in (left, right)]
+        if all(hosts) and dataclass_option(left, "eq") is False:
+            return build.const(hosts[0] == hosts[1], Type.BOOL, span)
+        unlike = _unlike(left, right)
+        left, right = (compared_items(side, span, "eq") for side in (left, right))
+        if unlike or len(left) != len(right):
+            return build.const(False, Type.BOOL, span)
+        pairs = zip(left, right, strict=True)
+        return build.combine("and", [_equal(context, a, b, span) for a, b in pairs], span)
+    if _is_static(left) and _is_static(right):
+        return build.const(_python_object(left) == _python_object(right), Type.BOOL, span)
+    if NONE in (left, right):
+        return build.const(False, Type.BOOL, span)
+    operands = [as_scalar(left, span), as_scalar(right, span)]
+    return truth(operate(context, "equal", operands, span), span)
+
+
+def _python_object(value: Value) -> object:
+    return value.dtype if isinstance(value, Type) else getattr(value, "thing", None)

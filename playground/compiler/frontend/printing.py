@@ -8,8 +8,7 @@ from enum import Enum
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.classes import refuse_methods
-from playground.compiler.frontend.conversions import as_scalar
+from playground.compiler.frontend.conversions import as_scalar, refuse_methods
 from playground.compiler.frontend.subscripts import attribute
 from playground.compiler.frontend.values import (
     NONE,

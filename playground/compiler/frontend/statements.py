@@ -11,18 +11,18 @@ from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import bindings
 from playground.compiler.frontend.assignments import (
     assign_all,
+    borrowed,
     lower_annotated,
     lower_assignment,
     lower_update,
+    one_by_one,
 )
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.classes import items_in
 from playground.compiler.frontend.context import Context, Frame, Loop
-from playground.compiler.frontend.conversions import compile_time_range
+from playground.compiler.frontend.conversions import compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import condition, evaluate
-from playground.compiler.frontend.iteration import item_of, length_of
-from playground.compiler.frontend.parts import borrowed, one_by_one
+from playground.compiler.frontend.numba_functions import item_of, length_of
 from playground.compiler.frontend.printing import failed_assert
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
 from playground.compiler.frontend.values import (

@@ -15,7 +15,7 @@ import numpy as np
 from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.classes import defines, refuse_methods
+from playground.compiler.frontend.conversions import defines, refuse_methods
 from playground.compiler.frontend.values import (
     Method,
     Origin,

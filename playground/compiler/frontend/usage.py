@@ -10,9 +10,9 @@ from itertools import islice
 from types import FunctionType, MemberDescriptorType, ModuleType
 
 from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend.captures import CALLED, binding
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.numba_names import from_cuda, python_function
-from playground.compiler.frontend.shadowing import CALLED, binding
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.language import NAMES, Intrinsic, Namespace
 from playground.compiler.lowering.limits import MAX_UNROLL

@@ -6,12 +6,14 @@ here, and leave nothing in the IR but the numbers inside them.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType
 from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
-from playground.compiler.diagnostics import CompileError
+from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.compiler.lowering.scalars import Scalar, Weak, run_time_part
@@ -304,3 +306,38 @@ def describe(value: Value) -> str:
                 return "a function"
             return f"an object of type {type(thing).__name__}"
     return f"a value of type {value.type}"
+
+
+def _options(value: View | Alternatives, span: Span) -> dict[object, tuple[ir.Expression, View]]:
+    if isinstance(value, View):
+        value = Alternatives((build.const(True, Type.BOOL, span),), (value,))
+    seen: Counter[object] = Counter()
+    found = {}
+    for flag, view in zip(value.flags, value.views, strict=True):
+        seen[outline(view)] += 1
+        found[outline(view), seen[outline(view)]] = flag, view
+    return cast(dict[object, tuple[ir.Expression, View]], found)
+
+
+def united(value: Value, model: Value, span: Span) -> Value:
+    """The value, with each array in it given the options that the model has there, in its order."""
+    if isinstance(value, tuple) and isinstance(model, tuple) and len(value) == len(model):
+        return like(value, (united(*pair, span) for pair in zip(value, model, strict=True)))
+    if not (isinstance(value, View | Alternatives) and isinstance(model, View | Alternatives)):
+        return value
+    if outline(value) == outline(model) or (value.rank, value.type) != (model.rank, model.type):
+        return value
+    never, zero = build.const(False, Type.BOOL, span), build.const(0, Type.I64, span)
+    absent = {
+        key: (never, cast(View, map_leaves(view, lambda _: zero)))
+        for key, (_, view) in _options(model, span).items()
+    }
+    flags, views = zip(*(absent | _options(value, span)).values(), strict=True)
+    return Alternatives(flags, views)
+
+
+def picked(value: Alternatives, of: Callable[[View], ir.Expression], span: Span) -> ir.Expression:
+    result = of(value.views[-1])
+    for flag, view in zip(value.flags[-2::-1], value.views[-2::-1], strict=True):
+        result = build.choice(flag, of(view), result, span)
+    return result

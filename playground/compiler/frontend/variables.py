@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.alternatives import united
 from playground.compiler.frontend.values import (
     Struct,
     Value,
@@ -22,6 +21,7 @@ from playground.compiler.frontend.values import (
     filled,
     leaves,
     outline,
+    united,
     within,
 )
 from playground.compiler.ir.types import Type

@@ -13,8 +13,7 @@ from functools import partial, reduce
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import slices
 from playground.compiler.frontend.call_site import Call
-from playground.compiler.frontend.classes import items_in
-from playground.compiler.frontend.conversions import as_scalar, compile_time_integer
+from playground.compiler.frontend.conversions import as_scalar, compile_time_integer, items_in
 from playground.compiler.frontend.subscripts import Subscript, check_writable, narrow_view
 from playground.compiler.frontend.values import (
     NONE,

@@ -1,28 +1,16 @@
-"""Builders of expressions, which fold constants as they go."""
+"""Constructors of IR nodes, which fold constants. They convert nothing implicitly."""
 
 from __future__ import annotations
 
 import typing
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir.nodes import (
-    Apply,
-    Array,
-    Bitcast,
-    Cast,
-    Choice,
-    Const,
-    Expression,
-    Extent,
-    Node,
-    Overflow,
-    Read,
-    Space,
-    Variable,
-)
+from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.nodes import Const, Expression, Overflow
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Number, Type
 
@@ -35,6 +23,11 @@ _OPPOSITES = {
     "less_equal": "greater",
 }
 
+NO_INTEGER = (
+    "a float here is NaN, infinite, or too large for an integer of 64 bits",
+    "Test or clamp it first. A cast such as i32(x) saturates, and floor(x) stays a float.",
+)
+
 
 def const(value: Number, type: Type, span: Span) -> Const:
     return _const(type.convert(value), value, type, span)
@@ -45,13 +38,18 @@ def _const(value: Number, intended: Number, type: Type, span: Span) -> Const:
     return Const(value, type, Type.F64.convert(intended) if rounded else None, span=span)
 
 
-def read(variable: Variable, span: Span) -> Read:
-    return Read(variable, span=span)
+def read(variable: ir.Variable, span: Span) -> ir.Read:
+    return ir.Read(variable, span=span)
 
 
-def extent(array: Array, axis: int, span: Span) -> Expression:
-    if array.space is Space.GLOBAL:
-        return Extent(array, axis, Type.I64, span=span)
+def assign(variable: ir.Variable, value: Expression | Number, span: Span) -> ir.Assign:
+    typed = value if isinstance(value, ir.Node) else const(value, variable.type, span)
+    return ir.Assign(variable, typed, span=span)
+
+
+def extent(array: ir.Array, axis: int, span: Span) -> Expression:
+    if array.space is ir.Space.GLOBAL:
+        return ir.Extent(array, axis, Type.I64, span=span)
     return const(array.shape[axis], Type.I64, span)
 
 
@@ -64,7 +62,7 @@ def apply(
     """Plain numbers take the type of the first operand, which also gives the default span."""
     first = typing.cast(Expression, given[0])
     op, type, span = OPS[name], first.type, span or first.span
-    operands = tuple([o if isinstance(o, Node) else const(o, type, span) for o in given])
+    operands = tuple([o if isinstance(o, ir.Node) else const(o, type, span) for o in given])
     result = op.rule.result(type)
     constants = [operand for operand in operands if isinstance(operand, Const)]
     if len(constants) == len(operands):
@@ -72,7 +70,7 @@ def apply(
         if result.is_float:
             intended = op.evaluate(Type.F64, *(each.intended for each in constants))
         return _const(value, intended, result, span)
-    return Apply(name, operands, result, span=span, overflow=overflow)
+    return ir.Apply(name, operands, result, span=span, overflow=overflow)
 
 
 def cast(value: Expression, type: Type, overflow: Overflow = Overflow.WRAP) -> Expression:
@@ -81,14 +79,14 @@ def cast(value: Expression, type: Type, overflow: Overflow = Overflow.WRAP) -> E
     if isinstance(value, Const):
         return _const(type.convert(value.value), value.intended, type, value.span)
     match value:
-        case Choice(condition, Const(int(a)), Const(int(b))) if type.is_integer:
+        case ir.Choice(condition, Const(int(a)), Const(int(b))) if type.is_integer:
             if type.holds(a) and type.holds(b):
                 return choice(
                     condition, cast(value.then, type), cast(value.otherwise, type), value.span
                 )
     if type.is_integer and not value.type.is_float and type.includes(value.type):
         overflow = Overflow.WRAP
-    return Cast(value, type, span=value.span, overflow=overflow)
+    return ir.Cast(value, type, span=value.span, overflow=overflow)
 
 
 def bitcast(value: Expression, type: Type, span: Span) -> Expression:
@@ -99,7 +97,7 @@ def bitcast(value: Expression, type: Type, span: Span) -> Expression:
     if isinstance(value, Const):
         bits = np.array(value.value, value.type.dtype).view(type.dtype)
         return Const(bits.item(), type, span=span)
-    return Bitcast(value, type, span=span)
+    return ir.Bitcast(value, type, span=span)
 
 
 def choice(
@@ -109,7 +107,7 @@ def choice(
         return then if condition.value else otherwise
     if is_constant(then, True) and is_constant(otherwise, False) and then.type is Type.BOOL:
         return condition
-    return Choice(condition, then, otherwise, then.type, span=span)
+    return ir.Choice(condition, then, otherwise, then.type, span=span)
 
 
 def unravel(position: Expression, lengths: Sequence[Expression]) -> tuple[Expression, ...]:
@@ -138,11 +136,20 @@ def either(left: Expression, right: Expression, span: Span) -> Expression:
     return choice(left, const(True, Type.BOOL, span), right, span)
 
 
+def combine(op: str, tests: list[Expression], span: Span) -> Expression:
+    """The "and" or the "or" of the tests, as a balanced tree, so that it stays shallow."""
+    if len(tests) <= 1:
+        return tests[0] if tests else const(op == "and", Type.BOOL, span)
+    half = len(tests) // 2
+    join = both if op == "and" else either
+    return join(combine(op, tests[:half], span), combine(op, tests[half:], span), span)
+
+
 def negate(condition: Expression) -> Expression:
     match condition:
-        case Apply("invert", (inner,)):
+        case ir.Apply("invert", (inner,)):
             return inner
-        case Apply(op, (left, right)) if op in _OPPOSITES and left.type.is_integer:
+        case ir.Apply(op, (left, right)) if op in _OPPOSITES and left.type.is_integer:
             return apply(_OPPOSITES[op], left, right, span=condition.span)
     return apply("invert", condition, span=condition.span)
 
@@ -153,9 +160,36 @@ def is_constant(expression: Expression, value: Number) -> bool:
 
 def as_logic(expression: Expression) -> tuple[str, Expression, Expression] | None:
     """("and", a, b) or ("or", a, b) if the expression is a choice that means that."""
-    if isinstance(expression, Choice) and expression.type is Type.BOOL:
+    if isinstance(expression, ir.Choice) and expression.type is Type.BOOL:
         if is_constant(expression.otherwise, False):
             return "and", expression.condition, expression.then
         if is_constant(expression.then, True):
             return "or", expression.condition, expression.otherwise
     return None
+
+
+def does_not_fit(type: Type) -> tuple[str, str]:
+    wider = "f64" if type.bits == 64 else "i64"
+    return (
+        f"a Python int here does not fit in {type}, the type that it meets",
+        f"ir.Cast the {type} value with {wider}(...), or write {type}(...) to let the int wrap.",
+    )
+
+
+def may_fault(node: ir.Node) -> TypeGuard[ir.Apply | ir.Cast]:
+    return isinstance(node, ir.Apply | ir.Cast) and node.overflow is ir.Overflow.FAULT
+
+
+def overflow_fault(node: ir.Apply | ir.Cast) -> ir.Fault:
+    """The fault of a Python int that overflows, which is the same on every back end."""
+    if isinstance(node, ir.Apply):
+        message = "a Python int here does not fit in 64 bits"
+        hint = (
+            "For a hash, which is meant to wrap, start from a type such as u32(i) or u64(i).\n"
+            "For a large quantity, use a float."
+        )
+    elif node.value.type.is_float:
+        message, hint = NO_INTEGER
+    else:
+        message, hint = does_not_fit(node.type)
+    return ir.Fault(message, hint, span=node.span)

@@ -44,7 +44,7 @@ class Overflow(enum.Enum):
 
     WRAP = "wrap"  # nothing
     WARN = "warn"  # the checker reports it
-    FAULT = "fault"  # the launch raises; `passes.overflow` spells the test out for the back ends
+    FAULT = "fault"  # the launch raises; `passes.hoisting` spells the test out for the back ends
 
 
 class Quantity(enum.Enum):
@@ -79,7 +79,7 @@ class Array:
     origin: Span | None = None  # where a shared or local array is made
     whole: Array | None = None  # the global array of which this is the `.flat`; they share a name
     # The shared memory that this and arrays of other types lie over, from its start. Its elements
-    # have the size of the smallest of theirs. `passes.overlays` leaves only that memory.
+    # have the size of the smallest of theirs. `passes.arrays` leaves only that memory.
     base: Array | None = None
     value_range: tuple[int, int] | None = None  # of a constant table of integers; ends included
 

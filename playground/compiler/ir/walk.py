@@ -217,3 +217,19 @@ def rewrite(
         return tuple(new)
 
     return visit_block(block)
+
+
+def map_accesses(kernel: ir.Kernel, change: Callable[[Any, Any], Any]) -> ir.Kernel:
+    """Rewrites each load, store and atomic. `change` gets two nodes, as in `rewrite`."""
+
+    def visit(original: ir.Node, node: ir.Node) -> Any:
+        return change(original, node) if isinstance(node, ir.Access) else node
+
+    return replace(kernel, body=rewrite(kernel.body, visit, lambda *pair: [visit(*pair)]))
+
+
+def map_builtins(kernel: ir.Kernel, change: Callable[[ir.Builtin], Expression]) -> ir.Kernel:
+    def visit(_: Expression, node: Expression) -> Expression:
+        return change(node) if isinstance(node, ir.Builtin) else node
+
+    return replace(kernel, body=rewrite(kernel.body, visit))

@@ -1,12 +1,18 @@
-"""The functions of `math` that Numba-CUDA has and our language lacks, under their own names."""
+"""The functions of `math` that Numba-CUDA has and our language lacks, under their own names.
+
+Some compute in double-doubles: pairs of a float64 and its rounding error, which together have about
+106 bits (Dekker, 1971).
+"""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-from playground.compiler.language import double_double, formulas
+from playground.compiler.language import formulas
 from playground.compiler.language.cuda import own
+
+_HIGH_HALF = -(1 << 27)  # keeps 26 bits of a significand, so that products of halves are exact
 
 # The Taylor series of 1 / gamma(1 + r), highest power first. It is within 1e-34 for |r| <= 1/2.
 _RECIPROCAL_GAMMA = (
@@ -60,6 +66,44 @@ _SCALED_ERFC = (
 _TINY = 1e-20  # nearer to 0 than this, gamma(z) rounds to 1 / z
 
 
+def _rounded(x: Any) -> Any:
+    """`x`, in a form that keeps a GPU's compiler from fusing or cancelling its rounding away."""
+    return own.where(own.isnan(x), 0.0, x)
+
+
+def _halves(x: Any) -> Any:
+    high = own.bitcast(own.bitcast(x, own.i64) + (1 << 26) & _HIGH_HALF, own.f64)
+    return high, x - high
+
+
+def _normalised(high: Any, low: Any) -> Any:
+    total = _rounded(high + low)
+    return total, low - _rounded(total - high)
+
+
+def _exact_product(a: Any, b: Any) -> Any:
+    product, (a1, a2), (b1, b2) = _rounded(a * b), _halves(a), _halves(b)
+    return product, a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2
+
+
+def _times(pair: Any, factor: Any) -> Any:
+    high, low = _exact_product(pair[0], factor)
+    return _normalised(high, low + pair[1] * factor)
+
+
+def _plus(a: Any, b: Any) -> Any:
+    total = _rounded(a[0] + b[0])
+    part = _rounded(total - a[0])
+    lost = (a[0] - _rounded(total - part)) + (b[0] - part)
+    return _normalised(total, lost + (a[1] + b[1]))
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    first = a[0] / b[0]
+    high, low = _exact_product(first, b[0])
+    return _normalised(first, ((a[0] - high - low) + (a[1] - first * b[1])) / b[0])
+
+
 def _like(x: Any, result: Any) -> Any:
     return x.dtype(result) if x.dtype.kind == "f" else result
 
@@ -85,10 +129,8 @@ def erfc(x: Any) -> Any:
     for coefficient in _SCALED_ERFC:
         series = series * t + coefficient
     # The exponential would magnify the rounding of the square by the square itself.
-    square, square_error = double_double.exact_product(z, z)
-    ratio, ratio_error = double_double.quotient(
-        (series, 0.0), double_double.plus((z, 0.0), (0.5, 0.0))
-    )
+    square, square_error = _exact_product(z, z)
+    ratio, ratio_error = _quotient((series, 0.0), _plus((z, 0.0), (0.5, 0.0)))
     return _like(x, math.exp(-square) * (ratio + (ratio_error - ratio * square_error)))
 
 
@@ -101,12 +143,12 @@ def _scaled_gamma(z: Any, scale: Any) -> Any:
     nearest = own.rint(z)
     rest, series = z - nearest, (0.0, 0.0)
     for power in range(len(_RECIPROCAL_GAMMA)):
-        series = double_double.plus(double_double.times(series, rest), _RECIPROCAL_GAMMA[power])
+        series = _plus(_times(series, rest), _RECIPROCAL_GAMMA[power])
     rising = nearest > 0
     product = (scale, 0.0) if rising else (series[0] * scale, series[1] * scale)
     for step in range(max(0, min(int(abs(nearest - 1)), 201))):
-        product = double_double.times(product, rest + (step + 1 if rising else -step))
-    return double_double.quotient(product if rising else (1.0, 0.0), series if rising else product)
+        product = _times(product, rest + (step + 1 if rising else -step))
+    return _quotient(product if rising else (1.0, 0.0), series if rising else product)
 
 
 def gamma(x: Any) -> Any:

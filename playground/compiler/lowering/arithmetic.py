@@ -9,24 +9,22 @@ from typing import cast
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.build import NO_INTEGER
 from playground.compiler.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
 from playground.compiler.ir.types import Type, smallest_holding
 from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.dialects import python_int_of
-from playground.compiler.lowering.python_numbers import (
-    EXACT,
-    compute,
-    formula_of,
-    from_host,
-    integer_from_host,
-)
 from playground.compiler.lowering.scalars import (
+    EXACT,
+    Formula,
     Scalar,
     ScalarKind,
     Traits,
     Weak,
+    compute,
     constant_of,
     convert,
+    formula_of,
     run_time_part,
 )
 
@@ -323,7 +321,7 @@ def round_to_integer(builder: Builder, op: str, scalar: Scalar, span: Span) -> S
         exact = abs(number) < 2.0**64 and smallest_holding(int(number))
         return int(number) if exact else number
     if isinstance(whole, Weak) and whole.formula:
-        return integer_from_host(builder, whole.formula, span)
+        return _integer_from_host(builder, whole.formula, span)
     value = builder.natural(whole, span)
     # A cast to an integer truncates by itself.
     source = builder.natural(scalar, span) if op == "trunc" else value
@@ -333,3 +331,32 @@ def round_to_integer(builder: Builder, op: str, scalar: Scalar, span: Span) -> S
         return build.cast(value if wanted.is_float else integer, wanted)
 
     return Weak(integer, recompute=recompute, rounded=True)
+
+
+def from_host(
+    builder: Builder,
+    formula: Formula,
+    kind: ScalarKind,
+    span: Span,
+    inline: ir.Expression | None = None,
+) -> Weak:
+    """The host converts the value straight to the type that is wanted, and so loses nothing.
+
+    `inline` is the same integer as code, which a reader knows at a glance.
+    """
+
+    def recompute(wanted: Type) -> ir.Expression:
+        direct = wanted if wanted.bits >= 32 or wanted.is_float else kind.type
+        if inline and wanted is Type.I32:
+            return build.cast(inline, wanted)
+        return build.cast(builder.host_value(formula, direct, span), wanted)
+
+    natural = inline or builder.host_value(formula, kind.type, span)
+    return Weak(natural, kind.traits, recompute, formula)
+
+
+def _integer_from_host(builder: Builder, whole: Formula, span: Span) -> Weak:
+    """The Python int for a float that has been rounded."""
+    builder.require_fit(whole, Type.I64, NO_INTEGER, span)
+    number = Formula(f"i64({whole.text})", lambda given: Type.I64.convert(whole.compute(given)))
+    return from_host(builder, number, ScalarKind.of_int(0), span)

@@ -20,7 +20,7 @@ from typing import cast, overload
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.overflow import does_not_fit
+from playground.compiler.ir.build import does_not_fit
 from playground.compiler.ir.types import Number, Type
 from playground.compiler.ir.verifier import verify
 from playground.compiler.lowering.demand import relax_overflow

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
+from playground.compiler.ir.build import may_fault
 from playground.compiler.ir.ops import MODULAR
-from playground.compiler.ir.overflow import may_fault
 
 
 def relax_overflow(body: ir.Block) -> ir.Block:

@@ -2,20 +2,58 @@
 
 An IR expression has a type. A Python number is *weak*: as in NumPy, it takes the type of the value
 that it is combined with.
+
+Arithmetic on Python's numbers alone is done as Python does it, with exact integers and 64-bit
+floats. Constants fold during lowering. Scalar arguments are not known then, so what is computed
+from them becomes a `Formula` that the host evaluates at each launch.
 """
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from playground.compiler.diagnostics import Span
+from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
 from playground.compiler.ir.types import Number, Type
 from playground.compiler.lowering.demand import relaxed
+from playground.compiler.lowering.limits import MAX_CONSTANT_BITS
+
+_LONGEST_FORMULA = 200  # characters
+
+EXACT: dict[str, Callable[..., Number]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "floor_divide": lambda a, b: a // b if b else 0,
+    "modulo": lambda a, b: a % b if b else 0,
+    "from_end": lambda a, b: a + b if -b <= a < 0 else a,
+    "pow": lambda a, b: a ** max(b, 0),
+    "negative": operator.neg,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "invert": operator.invert,
+    "shift_left": lambda a, b: a << b if b >= 0 else 0,
+    "shift_right": lambda a, b: a >> b if b >= 0 else -(a < 0),
+    "bit_count": int.bit_count,
+    "bit_length": int.bit_length,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "abs": abs,
+    "sign": lambda a: (a > 0) - (a < 0),
+    "minimum": min,
+    "maximum": max,
+}
 
 
 @dataclass(frozen=True)
@@ -111,3 +149,32 @@ def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
         return build.cast(scalar, type)
     value = scalar.retype(type)
     return relaxed(value, exact=False) if type is Type.I64 else value
+
+
+def compute(op: str, type: Type, numbers: Sequence[Number], span: Span) -> Number:
+    if type.is_float:
+        return OPS[op].evaluate(Type.F64, *numbers)
+    grows = op in ("pow", "shift_left") and abs(numbers[0]) > (op == "pow")
+    result = None if grows and numbers[1] > MAX_CONSTANT_BITS else EXACT[op](*numbers)
+    if result is None or int(result).bit_length() > MAX_CONSTANT_BITS:
+        message = f"this integer has more than {MAX_CONSTANT_BITS:,} bits"
+        raise CompileError(message, span, "Use a float.")
+    return result
+
+
+def formula_of(op: str, type: Type, operands: Sequence[Scalar], span: Span) -> Formula | None:
+    """None unless every operand is a constant or has a formula."""
+    parts = [part for operand in operands if (part := _formula_of_operand(operand))]
+    if len(parts) < len(operands) or any(len(part.text) > _LONGEST_FORMULA for part in parts):
+        return None
+    if op in PYTHON_SYMBOLS:
+        text = f"({parts[0].text} {PYTHON_SYMBOLS[op]} {parts[1].text})"
+    else:
+        text = f"{op}({', '.join(part.text for part in parts)})"
+    return Formula(text, lambda given: compute(op, type, [p.compute(given) for p in parts], span))
+
+
+def _formula_of_operand(operand: Scalar) -> Formula | None:
+    if isinstance(operand, int | float):
+        return Formula(repr(operand), lambda _: operand)
+    return operand.formula if isinstance(operand, Weak) else None

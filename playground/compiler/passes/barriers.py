@@ -17,8 +17,7 @@ from playground.compiler.analysis.uniformity import Uniformity, exit_test
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
-from playground.compiler.passes.jumps import break_unless
-from playground.compiler.passes.loops import range_to_while
+from playground.compiler.passes.control_flow import break_unless, range_to_while
 
 
 def make_barriers_uniform(kernel: ir.Kernel) -> ir.Kernel:

@@ -16,8 +16,8 @@ from dataclasses import replace
 from playground.compiler.analysis.ranges import Magnitudes
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.build import may_fault
 from playground.compiler.ir.ops import MODULAR, OPS, Rule
-from playground.compiler.ir.overflow import may_fault
 from playground.compiler.ir.types import Type
 
 _LONG = (Type.I64, Type.U64)

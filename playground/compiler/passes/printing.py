@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import Span
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.build import apply
 from playground.compiler.ir.launch import Triple
 from playground.compiler.ir.messages import MAX_PRINTS, Message, printout
 from playground.compiler.ir.text import Names
 from playground.compiler.ir.types import Number, Type
-from playground.compiler.passes.blocks import thread_number
+from playground.compiler.passes.coordinates import thread_number
 
 _LOW_BITS = 10  # of a thread's number, enough for any block
 _POOLS = _LOW_BITS + 33
@@ -59,10 +60,8 @@ class Log:
         words[:2] = total & 0xFFFFFFFF, total >> 32
         records = words[_COUNTS:].reshape(-1, self.record_words)
         for record, (message, values) in zip(records, prints, strict=False):
-            record[2 : _HEADER + message.words] = (
-                self.messages.index(message),
-                *message.encode(values),
-            )
+            record[2] = self.messages.index(message)
+            record[_HEADER : _HEADER + message.words] = message.encode(values)
 
 
 def _record_words(messages: Iterable[Message]) -> int:
@@ -101,14 +100,11 @@ def _words(values: Sequence[ir.Expression], word: Type) -> tuple[ir.Expression, 
             words.append(build.bitcast(wide, word, span))
             continue
         if wide.type is Type.I64 and isinstance(wide, ir.Cast) and wide.value.type is Type.I32:
-            sign = build.apply(
-                "shift_right", wide.value, build.const(31, Type.I32, span), span=span
-            )
+            sign = apply("shift_right", wide.value, 31)
             words += [build.cast(wide.value, word), build.cast(sign, word)]
             continue
         bits = build.bitcast(wide, Type.U64, span)
-        high = build.apply("shift_right", bits, build.const(32, Type.U64, span), span=span)
-        words += [build.cast(bits, word), build.cast(high, word)]
+        words += [build.cast(bits, word), build.cast(apply("shift_right", bits, 32), word)]
     return tuple(words)
 
 
@@ -116,24 +112,19 @@ class _Recorder:
     def __init__(self, kernel: ir.Kernel, messages: tuple[Message, ...]) -> None:
         self.kernel, self.type = kernel, kernel.index_type
         name = Names(array.name for array in kernel.arrays).fresh("print_log")
-        size = log_size(messages)
-        array = ir.Array(name, Type.U32, ir.Space.GLOBAL, 1, (size,))
+        array = ir.Array(name, Type.U32, ir.Space.GLOBAL, 1, (log_size(messages),))
         self.log = Log(array, messages)
         names = ("printer_high", "printer_low", "print_pool")
         self.high, self.low, self.pool = (
             build.read(ir.Variable(name, self.type), kernel.span) for name in names
         )
 
-    def apply(self, op: str, left: ir.Expression, right: ir.Expression | int) -> ir.Expression:
-        other = build.const(right, left.type, left.span) if isinstance(right, int) else right
-        return build.apply(op, left, other, span=left.span)
-
     def position(self, index: ir.Quantity, length: ir.Quantity, axes: range) -> ir.Expression:
         pairs = [(self.kernel.builtin(index, n), self.kernel.builtin(length, n)) for n in axes]
         return build.ravel(pairs) if pairs else build.const(0, self.type, self.kernel.span)
 
     def start(self, block: Triple | None) -> list[ir.Statement]:
-        span, apply = self.kernel.span, self.apply
+        span = self.kernel.span
         if block:
             high = self.position(ir.Quantity.BLOCK_IDX, ir.Quantity.GRID_DIM, range(2, -1, -1))
             low = thread_number(self.kernel, block)
@@ -143,9 +134,7 @@ class _Recorder:
             element = self.position(ir.Quantity.INDEX, ir.Quantity.OVER, axes)
             high = apply("shift_right", element, low_bits)
             low = apply("and", element, (1 << low_bits) - 1)
-        high_length, low_length = (
-            build.apply("bit_length", part, span=span) for part in (self.high, self.low)
-        )
+        high_length, low_length = apply("bit_length", self.high), apply("bit_length", self.low)
         later = apply("minimum", apply("add", high_length, low_bits), _POOLS - 1)
         pool = build.choice(apply("greater", self.high, 0), later, low_length, span)
         values = ((self.high, high), (self.low, low), (self.pool, pool))
@@ -155,18 +144,17 @@ class _Recorder:
         ]
 
     def count(self, word: int, result: ir.Variable | None, span: Span) -> ir.Atomic:
-        place = self.apply("multiply", self.pool, 2)
-        place = self.apply("add", place, word) if word else place
+        place = apply("multiply", self.pool, 2)
+        place = apply("add", place, word) if word else place
         one = build.const(1, Type.U32, span)
         return ir.Atomic("add", self.log.array, (place,), (one,), result, False, span=span)
 
     def record(self, node: ir.Print) -> list[ir.Statement]:
-        span, apply = node.span, self.apply
+        span = node.span
         slot, at = ir.Variable("print_slot", Type.U32), ir.Variable("print_at", self.type)
         taken, first = build.read(slot, span), build.read(at, span)
-        number = apply(
-            "add", apply("multiply", self.pool, MAX_PRINTS), build.cast(taken, self.type)
-        )
+        pool_start = apply("multiply", self.pool, MAX_PRINTS)
+        number = apply("add", pool_start, build.cast(taken, self.type))
         offset = apply("add", apply("multiply", number, self.log.record_words), _COUNTS)
         message = build.const(self.log.messages.index(node.message), Type.U32, span)
         thread = (build.cast(part, Type.U32) for part in (self.high, self.low))

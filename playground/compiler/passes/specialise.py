@@ -5,31 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 from playground.compiler.analysis.ranges import Proofs
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Triple
 from playground.compiler.ir.ops import SUBGROUP_SIZE
-from playground.compiler.passes.blocks import thread_number
-from playground.compiler.passes.loops import add_budgets, range_to_while
+from playground.compiler.passes.control_flow import add_budgets, range_to_while
+from playground.compiler.passes.coordinates import thread_number
 
-_Node = TypeVar("_Node", ir.Expression, ir.Statement)
 _UNSIGNED_DIVISIONS = {"floor_divide": "quotient", "modulo": "remainder"}
 
 
 def mark_aligned(kernel: ir.Kernel, aligned: frozenset[int]) -> ir.Kernel:
     """`aligned` comes from `analysis.alignment`."""
 
-    def marked(original: ir.Node, node: _Node) -> _Node:
+    def marked(original: ir.Access, node: ir.Access) -> ir.Access:
         if id(original) in aligned and isinstance(node, ir.Load | ir.Store) and node.part:
             return replace(node, part=node.part._replace(aligned=True))
         return node
 
-    if not aligned:
-        return kernel
-    return replace(kernel, body=walk.rewrite(kernel.body, marked, lambda *pair: [marked(*pair)]))
+    return walk.map_accesses(kernel, marked) if aligned else kernel
 
 
 def specialise(
@@ -42,12 +38,8 @@ def specialise(
         if id(original) not in proofs.unsafe_accesses:
             return False
         # A shader with a constant index outside a fixed array does not compile at all.
-        return checked or any(
-            isinstance(index, ir.Const) and not 0 <= index.value < length
-            for index, length in zip(
-                node.indices, node.array.shape or [math.inf] * node.array.rank, strict=True
-            )
-        )
+        axes = zip(node.indices, node.array.shape or [math.inf] * node.array.rank, strict=True)
+        return checked or any(isinstance(i, ir.Const) and not 0 <= i.value < n for i, n in axes)
 
     def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
         match node:
@@ -57,8 +49,7 @@ def specialise(
                 return build.const(block[axis], node.type, node.span)
             case ir.Builtin(ir.Quantity.LANE) if block:
                 number = thread_number(kernel, block)
-                size = build.const(SUBGROUP_SIZE, node.type, node.span)
-                return build.apply("remainder", number, size, span=node.span)
+                return build.apply("remainder", number, SUBGROUP_SIZE, span=node.span)
             case ir.Apply(op) if op in _UNSIGNED_DIVISIONS and isinstance(original, ir.Apply):
                 # A constant divisor of 0 stands only in code that the launch never reaches.
                 by_zero = build.is_constant(node.operands[1], 0)

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
+from playground.compiler.ir.build import overflow_fault
 from playground.compiler.ir.ops import ATOMICS, FOLDS, OPS, OVERFLOWING
-from playground.compiler.ir.overflow import overflow_fault
 from playground.devices.sim import numbers
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Observer

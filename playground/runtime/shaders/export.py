@@ -16,7 +16,7 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.launch import LaunchValue
 from playground.compiler.ir.messages import Message
-from playground.compiler.passes.jumps import flatten_scopes
+from playground.compiler.passes.control_flow import flatten_scopes
 from playground.devices import registry
 from playground.devices.wgsl.codegen.emitter import ShaderCode
 from playground.runtime.call import Call

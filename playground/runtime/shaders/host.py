@@ -14,7 +14,7 @@ from playground.compiler.ir.launch import Launch, Triple
 from playground.compiler.ir.messages import Field, Message
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Number, Type
-from playground.compiler.lowering.python_numbers import EXACT
+from playground.compiler.lowering.scalars import EXACT
 from playground.compiler.passes.printing import Log, log_size
 from playground.devices import registry
 from playground.runtime.faults import thread_name

@@ -29,9 +29,9 @@ from typing import Any, get_args
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend import numba_names, shadowing
+from playground.compiler.frontend import captures, numba_names
 from playground.compiler.frontend.calls import SPELLINGS
-from playground.compiler.frontend.classes import defines
+from playground.compiler.frontend.conversions import defines
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.structs import annotated_types
 from playground.compiler.language import NAMES, Comptime, Namespace, cuda, cuda_random
@@ -186,8 +186,8 @@ class _Writer:
         outer, enclosed = {}, function.__code__.co_freevars
         for name, use in _names_in(definition):
             self.found.add(use)
-            is_outer = name not in definition.locals or name in shadowing.LANGUAGE
-            if is_outer and shadowing.binding(definition, name, use) is not MISSING:
+            is_outer = name not in definition.locals or name in captures.LANGUAGE
+            if is_outer and captures.binding(definition, name, use) is not MISSING:
                 outer[name] = definition.outer(name)
         return [
             "function",
@@ -246,7 +246,7 @@ def text_of(node: ast.FunctionDef | ast.Lambda, lines: list[str]) -> str:
 
 
 def _names_in(definition: Definition) -> Iterator[tuple[str, str]]:
-    """Each name with its use, as `shadowing.binding` takes it. A dot after no name has ""."""
+    """Each name with its use, as `captures.binding` takes it. A dot after no name has ""."""
     for statement in definition.body:
         for parent in ast.walk(statement):
             for child in ast.iter_child_nodes(parent):
@@ -255,7 +255,7 @@ def _names_in(definition: Definition) -> Iterator[tuple[str, str]]:
                     yield name, parent.attr
                 elif name:
                     is_called = isinstance(parent, ast.Call) and child is parent.func
-                    yield name, shadowing.CALLED * is_called
+                    yield name, captures.CALLED * is_called
     for argument in ast.walk(definition.node.args):
         if isinstance(argument, ast.arg) and argument.annotation:  # an alias of Comptime, perhaps
             yield from ((name, "") for name in re.findall(r"\w+", ast.unparse(argument.annotation)))

@@ -15,12 +15,11 @@ from playground.compiler.ir.launch import LaunchValue, Triple, layout_values
 from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
 from playground.compiler.ir.text import Writer
 from playground.compiler.ir.types import Type
+from playground.compiler.passes.arrays import locals_to_variables
 from playground.compiler.passes.barriers import make_barriers_uniform
-from playground.compiler.passes.blocks import flatten_block
-from playground.compiler.passes.choices import branch_guarded_loads
-from playground.compiler.passes.elements import merge_all_axes, merge_last_axes
-from playground.compiler.passes.jumps import structure_jumps
-from playground.compiler.passes.registers import locals_to_variables
+from playground.compiler.passes.control_flow import structure_jumps
+from playground.compiler.passes.coordinates import flatten_block, merge_all_axes, merge_last_axes
+from playground.compiler.passes.hoisting import branch_guarded_loads
 from playground.devices.cpu import frame as slots
 from playground.devices.cpu.codegen.regions import Regions
 from playground.devices.cpu.codegen.scratch import Scratch

@@ -12,8 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from playground.compiler.analysis.access import arrays_in
-from playground.compiler.analysis.scopes import Path
-from playground.compiler.analysis.uniformity import Spread, Uniformity, exit_test
+from playground.compiler.analysis.uniformity import Path, Spread, Uniformity, exit_test
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Triple

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
-from playground.compiler.passes.loops import Loop, is_short
+from playground.compiler.passes.control_flow import Loop, is_short
 
 _MOST_ACCESSES = 4  # more to one array, as in a stencil, would ask for the same memory many times
 

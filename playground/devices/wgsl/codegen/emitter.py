@@ -14,8 +14,8 @@ from playground.compiler.ir import walk
 from playground.compiler.ir.text import Writer
 from playground.compiler.ir.types import Type
 from playground.compiler.passes.barriers import make_sync_uniform
-from playground.compiler.passes.choices import branch_guarded_loads
-from playground.compiler.passes.jumps import structure_jumps
+from playground.compiler.passes.control_flow import structure_jumps
+from playground.compiler.passes.hoisting import branch_guarded_loads
 from playground.devices.emission import value_note
 from playground.devices.protocol import Code, Pass, Target, Variant
 from playground.devices.wgsl.codegen.arrays import Arrays

@@ -11,7 +11,7 @@ from playground.compiler.ir.launch import Triple
 from playground.compiler.ir.ops import SUBGROUP_SIZE
 from playground.compiler.ir.text import Writer
 from playground.compiler.ir.types import Type
-from playground.compiler.passes.loops import Loop, is_short
+from playground.compiler.passes.control_flow import Loop, is_short
 from playground.devices.emission import Text, value_name
 from playground.devices.protocol import Variant
 from playground.devices.wgsl.codegen.arrays import Arrays, unravel

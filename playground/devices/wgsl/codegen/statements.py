@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import dropwhile
 
 from playground.compiler.analysis.access import arrays_written
-from playground.compiler.analysis.scopes import Path, find_scopes
+from playground.compiler.analysis.uniformity import Path, find_scopes
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.text import Writer

@@ -1,23 +1,100 @@
-"""Turns the arrays of several types that lie over one shared memory into one array of words.
-
-The front end has checked their indices already, in each array's own terms.
-"""
+"""Rewrites how arrays are stored and indexed."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from playground.compiler.analysis.access import arrays_in
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.ops import ATOMICS
 from playground.compiler.ir.types import Type
 
+_MOST_ELEMENTS = 16  # more would not fit in the registers, and would only take longer to compile
 # On integers of one size, these give the same bits whether signed or not.
 _SIGNLESS = ("add", "sub", "and", "or", "xor")
 
 
+def resolve_flat(kernel: ir.Kernel) -> ir.Kernel:
+    """Leaves each global array with one way of being indexed: by its axes, or as its `.flat`."""
+    used = arrays_in(kernel, ir.Space.GLOBAL)
+    flats = {array.whole: array for array in used if array.whole}
+    if not flats:
+        return kernel
+    # An array with no axes has none on which to check a flat index.
+    kept = {whole: flat for whole, flat in flats.items() if whole not in used or not whole.rank}
+
+    def access(_: ir.Access, node: ir.Access) -> ir.Access:
+        array, span = node.array, node.span
+        if array in kept:
+            first = build.const(0, kernel.index_type, span)
+            return replace(node, array=kept[array], indices=(first,))
+        if array.whole and array.whole not in kept:
+            lengths = [build.extent(array.whole, n, span) for n in range(array.whole.rank)]
+            indices = build.unravel(node.indices[0], lengths)
+            node = replace(node, array=array.whole, indices=indices)
+            # A vector may run on into the next row.
+            return node if isinstance(node, ir.Atomic) else replace(node, part=None)
+        return node
+
+    arrays = tuple(kept.get(array, array) for array in kernel.arrays)
+    return replace(walk.map_accesses(kernel, access), arrays=arrays)
+
+
+def locals_to_variables(kernel: ir.Kernel) -> ir.Kernel:
+    """Turns small local arrays into variables, where every index is a constant.
+
+    GPU drivers do this themselves. LLVM cannot, as local arrays lie in a worker's scratch memory.
+    """
+    small = [a for a in arrays_in(kernel, ir.Space.LOCAL) if math.prod(a.shape) <= _MOST_ELEMENTS]
+    if not small:
+        return kernel
+    moving = {access.array for access in walk.accesses(kernel) if _place(access) is None}
+    variables = {
+        array: {
+            place: ir.Variable("_".join(map(str, (array.name, *place))), array.type)
+            for place in np.ndindex(array.shape)
+        }
+        for array in small
+        if array not in moving
+    }
+
+    def variable(access: ir.Access) -> ir.Variable:
+        return variables[access.array][_place(access) or ()]
+
+    def expression(original: ir.Expression, node: ir.Expression) -> ir.Expression:
+        if isinstance(node, ir.Load) and node.array in variables:
+            return build.read(variable(node), node.span)
+        return node
+
+    def statement(original: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
+        match node:
+            case ir.Store(array, _, value) if array in variables:
+                return [ir.Assign(variable(node), value, span=node.span)]
+            case ir.Allocate(array) if array in variables:
+                return [build.assign(each, 0, node.span) for each in variables[array].values()]
+        return [node]
+
+    return replace(kernel, body=walk.rewrite(kernel.body, expression, statement))
+
+
+def _place(access: ir.Access) -> tuple[int, ...] | None:
+    """The index of a plain access to one fixed element."""
+    if isinstance(access, ir.Atomic) or access.checked:
+        return None
+    place = tuple(int(index.value) for index in access.indices if isinstance(index, ir.Const))
+    return place if len(place) == len(access.indices) else None
+
+
 def resolve_overlays(kernel: ir.Kernel) -> ir.Kernel:
+    """Turns the arrays of several types that overlay one shared memory into one array of words.
+
+    The front end has checked their indices already, each against its own array.
+    """
     accesses = [node for node in walk.accesses(kernel) if node.array.base]
     if not accesses:
         return kernel
@@ -57,19 +134,18 @@ def _bits(value: ir.Expression) -> ir.Expression:
 
 
 def _from_bits(bits: ir.Expression, type: Type) -> ir.Expression:
-    """Of the low bits."""
+    """The value that the low bits hold."""
     low = build.cast(bits, _unsigned(type))
     return build.bitcast(low, type, bits.span) if type.is_float else build.cast(low, type)
 
 
 def _apply(op: str, left: ir.Expression, right: ir.Expression | int) -> ir.Expression:
-    other = build.const(right, left.type, left.span) if isinstance(right, int) else right
-    return build.apply(op, left, build.cast(other, left.type), span=left.span)
+    return build.apply(op, left, right if isinstance(right, int) else build.cast(right, left.type))
 
 
 @dataclass(frozen=True)
 class _Words:
-    """Little-endian, as CUDA's memory is."""
+    """Accesses elements of any type in an array of words. It is little-endian, as CUDA is."""
 
     array: ir.Array
 
@@ -132,8 +208,8 @@ class _Words:
             ir.Atomic("cas", array, (at,), swap, seen.variable, span=span),
         )
         return (
-            ir.Assign(seen.variable, build.const(0, array.type, span), span=span),
-            ir.Assign(expected.variable, build.const(1, array.type, span), span=span),
+            build.assign(seen.variable, 0, span),
+            build.assign(expected.variable, 1, span),
             ir.While(_apply("not_equal", seen, expected), attempt, span=span),
             *result,
         )

@@ -1,13 +1,47 @@
-"""Rewrites of kernels that call `index()`."""
+"""Rewrites how threads are numbered: within a block, and by `index()`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Set
 from dataclasses import replace
+from functools import partial, reduce
 
 from playground.compiler.analysis.access import arrays_in, builtin_copies
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir.launch import Triple
+
+
+def thread_number(kernel: ir.Kernel, block: Triple) -> ir.Expression:
+    """Counts a block's threads with x fastest. Each run of 32 is a subgroup."""
+    axes = [axis for axis in (2, 1, 0) if block[axis] > 1] or [0]
+    lengths = (build.const(block[axis], kernel.index_type, kernel.span) for axis in axes)
+    indices = (kernel.builtin(ir.Quantity.THREAD_IDX, axis) for axis in axes)
+    return build.ravel(list(zip(indices, lengths, strict=True)))
+
+
+def flatten_block(kernel: ir.Kernel, block: Triple) -> ir.Kernel:
+    """The kernel for a block with all its threads along x, from which it works out the rest."""
+    number = kernel.builtin(ir.Quantity.THREAD_IDX)
+    row = build.apply("quotient", number, block[0])
+    thread = (
+        build.apply("remainder", number, block[0]),
+        build.apply("remainder", row, block[1]) if block[2] > 1 else row,
+        build.apply("quotient", row, block[1]),
+    )
+
+    def builtin(node: ir.Builtin) -> ir.Expression:
+        match node:
+            case ir.Builtin(ir.Quantity.THREAD_IDX, axis):
+                return thread[axis]
+            case ir.Builtin(ir.Quantity.GLOBAL_IDX, axis):
+                first = build.apply(
+                    "multiply", kernel.builtin(ir.Quantity.BLOCK_IDX, axis), block[axis]
+                )
+                return build.apply("add", first, thread[axis], span=node.span)
+        return node
+
+    return walk.map_builtins(kernel, builtin)
 
 
 def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
@@ -19,21 +53,18 @@ def elements_to_blocks(kernel: ir.Kernel) -> ir.Kernel:
     def coordinate(axis: int) -> ir.Builtin:
         return kernel.builtin(ir.Quantity.GLOBAL_IDX, rank - 1 - axis)
 
-    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
-        if isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX:
-            return replace(coordinate(node.axis), span=node.span)
-        return node
+    def builtin(node: ir.Builtin) -> ir.Builtin:
+        is_index = node.quantity is ir.Quantity.INDEX
+        return replace(coordinate(node.axis), span=node.span) if is_index else node
 
-    # Axes of the launch that `index()` lacks are one element long.
-    outside: ir.Expression | None = None
-    for axis in range(rank - 1, rank - 4, -1):
-        length: ir.Expression = build.const(1, kernel.index_type, span)
-        if axis >= 0:
-            length = kernel.builtin(ir.Quantity.OVER, axis)
-        beyond = build.apply("greater_equal", coordinate(axis), length, span=span)
-        outside = build.either(outside, beyond, span) if outside else beyond
-    guard = [ir.If(outside, (ir.Return(span=span),), span=span)] if outside else []
-    return replace(kernel, body=(*guard, *walk.rewrite(kernel.body, expression)), index_rank=None)
+    def beyond(axis: int) -> ir.Expression:
+        # Axes of the launch that `index()` lacks are one element long.
+        length = kernel.builtin(ir.Quantity.OVER, axis) if axis >= 0 else 1
+        return build.apply("greater_equal", coordinate(axis), length)
+
+    outside = reduce(partial(build.either, span=span), map(beyond, range(rank - 1, rank - 4, -1)))
+    guard = ir.If(outside, (ir.Return(span=span),), span=span)
+    return replace(kernel, body=(guard, *walk.map_builtins(kernel, builtin).body), index_rank=None)
 
 
 def merge_last_axes(kernel: ir.Kernel) -> ir.Kernel:
@@ -43,12 +74,12 @@ def merge_last_axes(kernel: ir.Kernel) -> ir.Kernel:
     length = kernel.builtin(ir.Quantity.OVER, last)
     ops = {last - 1: "quotient", last: "remainder"}
 
-    def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
-        if isinstance(node, ir.Builtin) and node.quantity is ir.Quantity.INDEX and node.axis in ops:
+    def builtin(node: ir.Builtin) -> ir.Expression:
+        if node.quantity is ir.Quantity.INDEX and node.axis in ops:
             return build.apply(ops[node.axis], position, length, span=node.span)
         return node
 
-    return replace(kernel, body=walk.rewrite(kernel.body, expression), index_rank=last)
+    return replace(walk.map_builtins(kernel, builtin), index_rank=last)
 
 
 def merge_all_axes(kernel: ir.Kernel, aligned: Set[ir.Array]) -> ir.Kernel | None:
