@@ -15,7 +15,7 @@ import numpy as np
 from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Blocks, Threads
 
-# Its multiples spread evenly at any count, and fall in step with no row length.
+# Its multiples spread evenly at any count, and line up with no row length.
 _GOLDEN = (5**0.5 - 1) / 2
 _MOST_AXES = 6  # of a launch by element, whose corners double with each
 

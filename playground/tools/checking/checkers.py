@@ -1,15 +1,4 @@
-"""The checkers for mistakes that one thread or one block makes by itself.
-
-Finds integers that wrap in a type that the user chose.
-
-Finds the indices that count from the end by mistake, in kernels that follow Numba's rules.
-
-`x[-1]`, `x[-k]` and a periodic `x[i - 1]` are meant. A bin or a label that came out negative is
-not, and it lands at the far end of its array with no error. So an index is reported
-
-- if it is worked out from data, and any thread writes there or every thread reads there;
-- if an atomic's is negative in every thread, and is not written as a negative number.
-"""
+"""The checkers for all mistakes but races. Each observes the simulator and adds findings."""
 
 from __future__ import annotations
 
@@ -17,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +16,7 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.ops import PYTHON_SYMBOLS
 from playground.compiler.ir.types import Type, type_of_dtype
-from playground.devices.protocol import Fault
+from playground.devices.protocol import Fault, Site
 from playground.devices.sim import numbers
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
@@ -34,9 +24,7 @@ from playground.devices.sim.memory import cell_count
 from playground.devices.sim.numbers import each
 from playground.devices.sim.threads import Batch, Lanes
 from playground.runtime.faults import explain
-from playground.tools.checking.findings import Findings, element
-
-Example = tuple[str, str, Sequence[int], tuple[int, ...] | None]
+from playground.tools.checking.findings import Example, Findings, Index, element
 
 
 class Checker(Observer):
@@ -47,34 +35,33 @@ class Checker(Observer):
         self.batch = batch
 
     def examples(self, lanes: Lanes) -> list[int]:
+        """The threads of the first lane and the last."""
         threads: list[int] = self.batch.thread[lanes[[0, -1]]].tolist()
         return threads
 
 
 class Bounds(Checker):
     def outside(self, node: ir.Access, lanes: Lanes, indices: Sequence[NDArray[Any]]) -> None:
-        def example() -> Example:
-            threads, index = self.findings.threads, tuple(int(axis[0]) for axis in indices)
-            place = threads.global_idx(self.examples(lanes)[0])
-            error = explain(threads.launch, Fault(node, place, index))
-            return error.message, error.hint, self.examples(lanes), index
-
-        self.findings.add("out_of_bounds", node.array.storage, [node.span], len(lanes), example)
+        index = tuple(int(axis[0]) for axis in indices)
+        self._add(node, node.array, lanes, index, index)
 
     def fault(self, node: ir.Fault, lanes: Lanes, values: Sequence[Any]) -> None:
-        if not (node.sliced and (message := node.assertion)):
-            return
+        if node.sliced and node.assertion:
+            words = node.assertion.encode([each(v, lanes)[0].item() for v in values])
+            self._add(node, node.sliced, lanes, tuple(words), None)
 
+    def _add(
+        self, site: Site, array: ir.Array, lanes: Lanes, words: Index, at: Index | None
+    ) -> None:
         def example() -> Example:
-            threads, first = self.findings.threads, [each(v, lanes)[0].item() for v in values]
-            place = threads.global_idx(self.examples(lanes)[0])
-            error = explain(threads.launch, Fault(node, place, tuple(message.encode(first))))
-            return error.message, error.hint, self.examples(lanes), None
+            threads, examples = self.findings.threads, self.examples(lanes)
+            error = explain(threads.launch, Fault(site, threads.global_idx(examples[0]), words))
+            return error.message, error.hint, examples, at
 
-        self.findings.add("out_of_bounds", node.sliced.storage, [node.span], len(lanes), example)
+        self.findings.add("out_of_bounds", array.storage, [site.span], len(lanes), example)
 
 
-class FreshMemory(Checker):
+class UninitializedReads(Checker):
     def __init__(self, kernel: ir.Kernel, findings: Findings, budget: Budget) -> None:
         super().__init__(findings)
         self._read = {n.variable for n in walk.every_node(kernel) if isinstance(n, ir.Read)}
@@ -98,13 +85,8 @@ class FreshMemory(Checker):
         written = self._written[array]
         if not self._only_writes(access) and not written[access.cells].all():
             fresh = np.flatnonzero(~written[access.cells])
-            self.findings.add(
-                "uninitialized_read",
-                array,
-                [span],
-                len(fresh),
-                lambda: self._example(access, fresh),
-            )
+            example = partial(self._example, access, fresh)
+            self.findings.add("uninitialized_read", array, [span], len(fresh), example)
         if access.mode is not Mode.READ:
             written[access.cells] = True
 
@@ -176,6 +158,8 @@ _SYMBOLS = PYTHON_SYMBOLS | {"pow": "**"}
 
 
 class Overflows(Checker):
+    """Finds integers that wrap in a type that the user chose."""
+
     def may_wrap(
         self, node: ir.Node, op: str, lanes: Lanes, operands: Sequence[Any], result: Any
     ) -> None:
@@ -222,8 +206,18 @@ class _Watch:
     example: tuple[int, int, int] = (0, 0, 0)  # the thread, the index and the length
 
 
-class NegativeIndices(Observer):
-    def __init__(self, kernel: ir.Kernel) -> None:
+class NegativeIndices(Checker):
+    """Finds the indices that count from the end by mistake, in kernels that follow Numba's rules.
+
+    `x[-1]`, `x[-k]` and a periodic `x[i - 1]` are meant. A bin or a label that came out negative is
+    not, and it lands at the far end of its array with no error. So an index is reported
+
+    - if it is worked out from data, and any thread writes there or every thread reads there;
+    - if an atomic's is negative in every thread, and is not written as a negative number.
+    """
+
+    def __init__(self, kernel: ir.Kernel, findings: Findings) -> None:
+        super().__init__(findings)
         self._values: dict[ir.Variable, list[ir.Expression]] = defaultdict(list)
         self._watches: dict[int, _Watch] = {}
         for node in walk.statements(kernel.body):
@@ -258,9 +252,6 @@ class NegativeIndices(Observer):
         elif isinstance(access, ir.Atomic) and not is_literal:
             self._watches[id(node)] = _Watch(access, False)
 
-    def begin(self, batch: Batch) -> None:
-        self._batch = batch
-
     def from_end(self, node: ir.Apply, lanes: Lanes, index: Any, length: Any) -> None:
         if (watch := self._watches.get(id(node))) is None:
             return
@@ -269,27 +260,28 @@ class NegativeIndices(Observer):
         wrapped = np.flatnonzero((index < 0) & (index >= -length))
         if len(wrapped) and not watch.count:
             first = wrapped[0]
-            thread = int(self._batch.thread[lanes[first]])
+            thread = int(self.batch.thread[lanes[first]])
             watch.example = thread, int(index[first]), int(length[first])
         watch.count += len(wrapped)
 
-    def report(self, findings: Findings) -> None:
-        """Once every block has run."""
+    def report(self) -> None:
+        """Adds its findings, once every block has run."""
         for watch in self._watches.values():
             if watch.count and (watch.once_is_enough or watch.only_negative):
-                _report(watch, findings)
+                array, spans = watch.access.array.storage, [watch.access.span]
+                example = partial(self._example, watch)
+                self.findings.add("negative_index", array, spans, watch.count, example)
 
-
-def _report(watch: _Watch, findings: Findings) -> None:
-    (thread, index, length), array = watch.example, watch.access.array
-    often = "in every thread" if watch.only_negative else "in some threads"
-    message = f"an index of {array.name} is negative {often}, and so counts from the end"
-    hint = (
-        f"{findings.who(thread)} has the index {index}, which Numba takes for {index + length}.\n"
-        "Guard or clamp the index. If it is meant to wrap around, take it modulo the length."
-    )
-    example = message, hint, [thread], None
-    findings.add("negative_index", array.storage, [watch.access.span], watch.count, lambda: example)
+    def _example(self, watch: _Watch) -> Example:
+        (thread, index, length), name = watch.example, watch.access.array.name
+        often = "in every thread" if watch.only_negative else "in some threads"
+        hint = (
+            f"{self.findings.who(thread)} has the index {index}, which Numba takes for "
+            f"{index + length}.\n"
+            "Guard or clamp the index. If it is meant to wrap around, take it modulo the length."
+        )
+        message = f"an index of {name} is negative {often}, and so counts from the end"
+        return message, hint, [thread], None
 
 
 def _is_addressing(node: ir.Expression) -> bool:

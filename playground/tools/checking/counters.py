@@ -1,14 +1,4 @@
-"""Counts each thread's accesses.
-
-Adds up a launch's floating-point operations, and the bytes that it asks of global memory.
-
-A model of NVIDIA hardware: what each line would cost its memory system and its warps.
-
-A *request* is one access by the active threads of one warp, which is 32 threads. Global memory
-serves it in aligned *sectors* of 32 bytes. Shared memory has 32 *banks* of 4-byte words, and in one
-*pass* each bank gives one word, to any number of threads. Each array starts on a boundary of both,
-and a vector's items make one request for each 16 bytes. Caches are left out.
-"""
+"""Observers that count what a launch does: by thread, in all, and by source line."""
 
 from __future__ import annotations
 
@@ -38,6 +28,8 @@ def count_names(access: Access) -> list[str]:
 
 
 class AccessCounters(Observer):
+    """Counts each thread's accesses."""
+
     def __init__(self, threads: Threads, budget: Budget) -> None:
         self._threads, self._budget = threads, budget
         self._blocks: list[Blocks] = []
@@ -55,7 +47,7 @@ class AccessCounters(Observer):
         self._counts = dict(zip(NAMES, counts.reshape(len(NAMES), -1), strict=True))
 
     def _finish_batch(self) -> None:
-        """Lets go of the lanes that pad its blocks."""
+        """Frees the counts of the lanes that only pad its blocks."""
         if self._rows:
             self._rows[-1] = np.ascontiguousarray(self._rows[-1])
 
@@ -82,6 +74,8 @@ _NO_ARITHMETIC = (
 
 
 class WorkCounters(Observer):
+    """Adds up the floating-point operations, and the bytes that are asked of global memory."""
+
     def __init__(self) -> None:
         self.operations: Counter[tuple[str, Type]] = Counter()  # an fma counts as two
         # By array and direction, as the threads ask for them, whatever a cache would save.
@@ -135,6 +129,14 @@ def _by_warp(lanes: Lanes, warps: int) -> NDArray[np.intp]:
 
 
 class HardwareCounters(Observer):
+    """A model of NVIDIA hardware: what each line would cost its memory system and its warps.
+
+    A *request* is one access by the active threads of one warp, which is 32 threads. Global memory
+    serves it in aligned *sectors* of 32 bytes. Shared memory has 32 *banks* of 4-byte words, and in
+    one *pass* each bank gives one word, to any number of threads. Each array starts on a boundary
+    of both, and a vector's items make one request for each 16 bytes. Caches are left out.
+    """
+
     def __init__(self) -> None:
         self.lines: dict[tuple[Source, int], LineCosts] = defaultdict(LineCosts)
         self._parts: list[NDArray[Any]] = []
@@ -186,7 +188,7 @@ class HardwareCounters(Observer):
 
     def branch(self, node: ir.Node, lanes: Lanes, taken: Lanes) -> None:
         if isinstance(node, ir.If) and any(isinstance(inner, ir.Fault) for inner in node.then):
-            return  # a check of ours, or an assert
+            return  # an assert or a generated check, which is no branch of the user's
         costs, warps = self._line(node.span), int(lanes[-1]) // _WARP + 1
         arrived = _by_warp(lanes, warps)
         costs.branches += int(np.count_nonzero(arrived))

@@ -24,6 +24,9 @@ FindingKind = Literal[
     "negative_index",
     "overflow",
 ]
+Index = tuple[int, ...]
+Example = tuple[str, str, Sequence[int], Index | None]  # a message, a hint, threads and an index
+_Key = tuple[FindingKind, object, object]  # with the array or the name, and the lines
 _MOST_OF_A_KIND = 100
 _WARNINGS = ("divergent_barrier", "redundant_write", "negative_index", "overflow")
 
@@ -63,7 +66,7 @@ class Finding:
         return "\n".join([*lines, *(f"  {line}" for line in self.hint.splitlines())])
 
 
-def excused(race: Finding) -> Finding:
+def as_redundant_write(race: Finding) -> Finding:
     """The warning for a race in which no store changes anything."""
     assert race.ir_array is not None and race.index is not None
     message = f"{element(race.ir_array, race.index)} is stored again with the value that it holds"
@@ -80,13 +83,13 @@ def by_importance(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 class Findings:
-    """Collects them, and has the words for threads and elements."""
+    """Collects the findings of one check, and names threads and elements for their messages."""
 
     def __init__(self, threads: Threads, aliases: Mapping[str, str]) -> None:
         self.threads, self._aliases = threads, aliases
-        self._first: dict[tuple[FindingKind, object, object], Finding] = {}
+        self._first: dict[_Key, Finding] = {}
+        self._counts: Counter[_Key] = Counter()
         self._of_kind: Counter[FindingKind] = Counter()
-        self._counts: dict[tuple[FindingKind, object, object], int] = {}
 
     def add(
         self,
@@ -94,11 +97,11 @@ class Findings:
         subject: object,
         spans: Sequence[Span],
         count: int,
-        example: Callable[[], tuple[str, str, Sequence[int], tuple[int, ...] | None]],
+        example: Callable[[], Example],
     ) -> None:
-        """`example` gives the message, the hint, the threads and the index, if they are needed."""
+        """`example` is called only for the first finding of this kind, subject and lines."""
         key = kind, subject, frozenset((span.source, span.line) for span in spans)
-        self._counts[key] = self._counts.get(key, 0) + int(count)
+        self._counts[key] += int(count)
         if key not in self._first and self._of_kind[kind] < _MOST_OF_A_KIND:
             self._of_kind[kind] += 1
             message, hint, threads, index = example()
@@ -110,7 +113,7 @@ class Findings:
             )
 
     def all(self) -> tuple[Finding, ...]:
-        """A race says all that there is to say of its lines."""
+        """A redundant write is left out where a race is reported on the same lines."""
         raced = {key[1:] for key, finding in self._first.items() if finding.kind == "race"}
         kept = (
             replace(finding, count=self._counts[key])

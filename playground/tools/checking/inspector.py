@@ -1,7 +1,4 @@
-"""Answers questions about a finished check, and remembers the latest, since each costs a run.
-
-What one thread touched, and who touched one element, found by running the check again.
-"""
+"""What one thread touched, and which threads touched one element, found by replaying a check."""
 
 from __future__ import annotations
 
@@ -33,7 +30,10 @@ def drawn_arrays(result: CheckResult) -> list[ir.Array]:
 
 
 class Inspector:
-    """Of a block that the check never began, each question gives None."""
+    """Answers questions about a finished check, and caches the latest, since each costs a run.
+
+    For a block that the check never began, each answer is None.
+    """
 
     def __init__(self, result: CheckResult) -> None:
         self.result, self.arrays = result, drawn_arrays(result)
@@ -44,7 +44,7 @@ class Inspector:
 
     @property
     def held_bytes(self) -> int:
-        """Beside the result's own."""
+        """Not counting those of the check's result."""
         return self._recorded[1].held_bytes if self._recorded else 0
 
     def thread(self, thread: int) -> tuple[AccessGroup, ...] | None:

@@ -1,7 +1,4 @@
-"""`pg.check`.
-
-What `pg.check` returns. Every public name here is part of the stable interface.
-"""
+"""`pg.check`, and the `Trace` that it returns."""
 
 from __future__ import annotations
 
@@ -93,7 +90,7 @@ class Trace:
 
     def __repr__(self) -> str:
         simulation, findings = self._result.simulation, self._result.findings
-        count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
+        count = counted(len(findings), "finding") if findings else "no findings"
         threads = counted(simulation.threads.count, "thread")
         return "\n\n".join([f"{simulation.kernel.name}: {count} in {threads}", *map(str, findings)])
 

@@ -1,9 +1,7 @@
-"""Records one block's run as steps, by running the check again.
+"""Records one block's run as steps, by replaying the check, and gives its state after any step.
 
 A step is what one set of threads does on one line, in one trip of a loop. It holds only what
-changed; `moments.py` adds the steps up. Threads are numbered within the block.
-
-The state of a block after some of its recorded steps.
+changed; `block_state` adds the steps up. Threads are numbered within the block.
 """
 
 from __future__ import annotations
@@ -30,7 +28,7 @@ _MOST_BYTES = 32 << 20
 _EVENT_BYTES = 500  # for the Python objects around an event's numbers
 
 
-class Move(NamedTuple):
+class RecordedAccess(NamedTuple):
     array: ir.Array
     mode: Mode
     threads: NDArray[Any]
@@ -48,7 +46,7 @@ class Change(NamedTuple):
 class Step:
     span: Span
     threads: NDArray[Any]
-    moves: list[Move] = field(default_factory=list)
+    moves: list[RecordedAccess] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     barrier: bool = False
     returns: bool = False
@@ -128,7 +126,9 @@ class _Recorder(Observer):
             offsets = access.offsets[part].copy()
             stored = access.values[part].copy() if stores else None
             self._hold(threads, offsets, stored)
-            self.steps[-1].moves.append(Move(access.array, access.mode, threads, offsets, stored))
+            self.steps[-1].moves.append(
+                RecordedAccess(access.array, access.mode, threads, offsets, stored)
+            )
 
     def assign(self, variable: ir.Variable, lanes: Lanes, values: Any) -> None:
         part, threads = self._ours(lanes)
@@ -168,19 +168,19 @@ class Activity(enum.IntEnum):
     ACTIVE = 4
 
 
-class Contents(NamedTuple):
+class SharedContents(NamedTuple):
     """A shared array, as a row."""
 
     values: NDArray[Any]
     written: NDArray[np.bool_]
 
 
-class Held(NamedTuple):
+class VariableState(NamedTuple):
     """A variable's value, and the step that gave it."""
 
     value: Any
     span: Span
-    fresh: bool  # the step is one of the moment's own
+    fresh: bool  # that step is among the state's `steps`
 
 
 @dataclass(frozen=True)
@@ -189,16 +189,16 @@ class BlockState:
 
     steps: Sequence[Step]
     activity: NDArray[Any]  # an `Activity` for each thread of the block
-    shared: Mapping[ir.Array, Contents]  # less the arrays that nothing has written yet
-    variables: Mapping[str, Held]  # of one thread
+    shared: Mapping[ir.Array, SharedContents]  # less the arrays that nothing has written yet
+    variables: Mapping[str, VariableState]  # of one thread
 
     @property
-    def moves(self) -> list[Move]:
+    def moves(self) -> list[RecordedAccess]:
         return [move for step in self.steps for move in step.moves]
 
 
 def moment(recording: Recording, first: int, last: int, thread: int) -> BlockState:
-    """Of the steps from `first` to `last`, with both."""
+    """After the steps from `first` to `last`, inclusive. The variables are those of `thread`."""
     so_far = recording.steps[: last + 1]
     activity = _activity(recording, so_far[:first], so_far[first:])
     return BlockState(so_far[first:], activity, _shared(so_far), _variables(so_far, first, thread))
@@ -216,21 +216,23 @@ def _activity(recording: Recording, before: Sequence[Step], steps: Sequence[Step
     return activity
 
 
-def _shared(steps: Sequence[Step]) -> dict[ir.Array, Contents]:
-    shared: dict[ir.Array, Contents] = {}
+def _shared(steps: Sequence[Step]) -> dict[ir.Array, SharedContents]:
+    shared: dict[ir.Array, SharedContents] = {}
     for array, _, _, offsets, stored in (move for step in steps for move in step.moves):
         if stored is not None:
             if array not in shared:
                 size = math.prod(array.shape)
-                shared[array] = Contents(np.zeros(size, array.type.dtype), np.zeros(size, bool))
+                shared[array] = SharedContents(
+                    np.zeros(size, array.type.dtype), np.zeros(size, bool)
+                )
             shared[array].values[offsets] = stored
             shared[array].written[offsets] = True
     return shared
 
 
-def _variables(steps: Sequence[Step], first: int, thread: int) -> dict[str, Held]:
+def _variables(steps: Sequence[Step], first: int, thread: int) -> dict[str, VariableState]:
     """One name can stand for several variables of the IR, and the last to be assigned counts."""
-    held: dict[str, Held] = {}
+    held: dict[str, VariableState] = {}
     owners: dict[str, ir.Variable] = {}
     for at, step in enumerate(steps):
         for variable, threads, values in step.changes:
@@ -238,7 +240,7 @@ def _variables(steps: Sequence[Step], first: int, thread: int) -> dict[str, Held
             if place == len(threads) or threads[place] != thread:
                 continue
             if values is not None:
-                held[variable.name] = Held(values[place], step.span, at >= first)
+                held[variable.name] = VariableState(values[place], step.span, at >= first)
                 owners[variable.name] = variable
             elif owners.get(variable.name) is variable:
                 held.pop(variable.name, None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -23,13 +23,14 @@ from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Blocks
 from playground.runtime.call import Call
 from playground.runtime.faults import explain
+from playground.runtime.launchable import Arrays
 from playground.tools.checking.block_order import EdgesFirst
 from playground.tools.checking.checkers import (
     Barriers,
     Bounds,
-    FreshMemory,
     NegativeIndices,
     Overflows,
+    UninitializedReads,
 )
 from playground.tools.checking.counters import (
     AccessCounters,
@@ -37,14 +38,12 @@ from playground.tools.checking.counters import (
     LineCosts,
     WorkCounters,
 )
-from playground.tools.checking.findings import Finding, Findings, by_importance, excused
+from playground.tools.checking.findings import Finding, Findings, as_redundant_write, by_importance
 from playground.tools.checking.races import Races, WarpRaces
 from playground.tools.checking.silent_stores import SilentStores
 
-Arrays = Mapping[str, NDArray[Any]]
-
 QUICK_STEPS = 200_000  # about a second
-_SAMPLE_SHARE = 0.1  # of those, for a launch that they cannot cover
+_SAMPLE_SHARE = 0.1  # of those steps, spent on a launch that they cannot cover
 _LEAST_BYTES = 32 << 20  # so that a small check, as an exercise's is, never depends on the machine
 _NO_BLOCKS: Blocks = np.zeros(0, np.intp)
 
@@ -155,9 +154,9 @@ class Check:
         budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, memory)
         findings, counters = Findings(threads, launch.aliases), AccessCounters(threads, budget)
         hardware, tally, outcome = HardwareCounters(), WorkCounters(), launch.outcome()
-        checkers = Races(kernel, findings, budget), FreshMemory(kernel, findings, budget)
+        checkers = Races(kernel, findings, budget), UninitializedReads(kernel, findings, budget)
         misuse = Bounds(findings), Barriers(findings), Overflows(findings)
-        negatives = NegativeIndices(kernel)
+        negatives = NegativeIndices(kernel, findings)
         observers = [*checkers, *misuse, negatives, counters, tally, hardware, outcome]
         warps = WarpRaces(kernel, threads, budget)
         observers += [warps] * warps.is_needed
@@ -188,35 +187,30 @@ class Check:
             if self._cancelled or (quick and too_long and spent):
                 break
 
-        negatives.report(findings)
+        negatives.report()
         found = findings.all()
         if races := [finding for finding in found if finding.kind == "race"]:
-            probes = SilentStores(simulation, launch.originals, launch.written, races)
+            silent = SilentStores(simulation, launch.originals, launch.written, races)
             ran = [*batches, unfinished] if stopped else batches
-            yield from (done for _ in probes.run(ran, int(max(costs))))
-            found = by_importance(excused(f) if probes.excuses(f) else f for f in found)
+            yield from (done for _ in silent.run(ran, int(max(costs))))
+            found = by_importance(as_redundant_write(f) if silent.excuses(f) else f for f in found)
         found = by_importance([*found, *warps.beyond(found)])
         out_of_time = not stopped or (quick and budget.steps_spent > budget.steps)
         shown = [message.render(values) for message, values in outcome.prints]
         self.result = CheckResult(
-            simulation,
-            launch.originals,
-            launch.written,
-            launch.aliases,
-            launch.sources,
-            launch.named,
-            found,
-            self._in_order,
-            tuple(batches),
-            unfinished,
-            stopped,
-            out_of_time and done < threads.blocks,
-            int(sum(costs)),
-            steps_left,
-            counters.per_thread(),
-            dict(hardware.lines),
-            tally,
-            printout(shown, outcome.print_count),
+            **{each.name: getattr(launch, each.name) for each in fields(CheckedLaunch)},
+            findings=found,
+            in_order=self._in_order,
+            batches=tuple(batches),
+            unfinished=unfinished,
+            stopped=stopped,
+            gave_up=out_of_time and done < threads.blocks,
+            steps=int(sum(costs)),
+            steps_left=steps_left,
+            counts=counters.per_thread(),
+            lines=dict(hardware.lines),
+            tally=tally,
+            printed=printout(shown, outcome.print_count),
         )
 
 
@@ -242,7 +236,7 @@ def run_check(
         for done in check:
             if progress:
                 progress(done, simulation.threads.blocks)
-        # A block that waits for an earlier one has waited in vain if that was left for later.
+        # A block that spins on an earlier one never ends if that runs later, so retry in order.
         if in_order or check.result.errors or not (check.result.stopped and simulation.may_wait):
             break
     return check.result, {name: check.arrays[name] for name in call.written}

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -31,20 +31,17 @@ from playground.devices.sim.outcome import Outcome
 from playground.devices.sim.simulation import Simulation
 from playground.devices.sim.threads import Batch, Blocks, Threads
 from playground.runtime.faults import explain
+from playground.runtime.launchable import Arrays
 from playground.tools.checking.block_order import corners
 from playground.tools.checking.findings import Finding, Findings
 from playground.tools.checking.races import Races
 
-Arrays = Mapping[str, NDArray[Any]]
-
-_PERIOD = 10_007  # of the random inputs: a prime, so that it falls in step with no row length
+_PERIOD = 10_007  # of the random inputs: a prime, so that it is no multiple of a row length
 _MOST_STEPS = 400_000  # after which no further input is tried
-_FEWEST_STEPS = (
-    20_000  # for one batch, which needs a limit since other data may make a loop very long
-)
+_FEWEST_STEPS = 20_000  # as the limit of one batch, since other data may make a loop very long
 
 
-class _Trial(NamedTuple):
+class _Input(NamedTuple):
     simulation: Simulation
     inputs: Arrays
     # No input is zero, so a zero in shared memory is padding, which a larger size would fill.
@@ -58,10 +55,10 @@ class _Settled(Exception):
 class _RealRaces(Races):
     """Takes silent stores for reads, and removes from `suspects` each array that still races."""
 
-    def __init__(self, trial: _Trial, suspects: set[ir.Array], budget: Budget) -> None:
-        simulation = trial.simulation
+    def __init__(self, given: _Input, suspects: set[ir.Array], budget: Budget) -> None:
+        simulation = given.simulation
         super().__init__(simulation.kernel, Findings(simulation.threads, {}), budget)
-        self._trial, self._suspects = trial, suspects
+        self._given, self._suspects = given, suspects
         # What each array holds, and for a shared one whether anything has written it.
         self._contents: dict[ir.Array, tuple[NDArray[Any], NDArray[np.bool_]]] = {}
 
@@ -72,7 +69,7 @@ class _RealRaces(Races):
                 size = cell_count(array, batch)
                 self._contents[array] = np.zeros(size, array.type.dtype), np.zeros(size, bool)
             elif array not in self._contents:
-                values = self._trial.inputs[array.name].flatten()
+                values = self._given.inputs[array.name].flatten()
                 self._contents[array] = values, np.ones(values.size, bool)
 
     def access(self, access: Access) -> None:
@@ -90,7 +87,7 @@ class _RealRaces(Races):
         if access.mode is Mode.WRITE:
             silent = written[cells] & (bits_of(values[cells]) == bits_of(access.values))
             is_shared = access.array.space is ir.Space.SHARED
-            if self._trial.zeros_are_padding and is_shared and values.dtype != bool:
+            if self._given.zeros_are_padding and is_shared and values.dtype != bool:
                 silent &= access.values != 0
         if access.mode is not Mode.READ:
             values[cells], written[cells] = access.values, True
@@ -113,32 +110,30 @@ class SilentStores:
         self._examples = np.unique([t // per_block for race in races for t in race.threads])
 
     def excuses(self, finding: Finding) -> bool:
-        """Once `run` has ended."""
+        """Whether it is a race that cannot matter. Valid once `run` has ended."""
         return finding.kind == "race" and finding.ir_array in self._suspects
 
     def run(self, batches: Sequence[Blocks], steps: int) -> Iterator[None]:
         """Takes the check's batches and the most steps that one took. It yields between runs."""
         simulation, steps = self._simulation, max(_FEWEST_STEPS, 2 * steps)
-        given = _Trial(simulation, self._originals)
+        given = _Input(simulation, self._originals)
         # Nearly every race is real, which its own two blocks soon show.
         yield from self._watch(given, [self._examples], steps)
         yield from self._watch(given, batches, steps)
-        few, limit = (
-            np.union1d(self._examples, corners(simulation.threads)),
-            self._spent + _MOST_STEPS,
-        )
-        for trial in _other_inputs(simulation, self._originals) if self._suspects else ():
-            yield from self._watch(trial, [few], steps)
+        few = np.union1d(self._examples, corners(simulation.threads))
+        limit = self._spent + _MOST_STEPS
+        for other in _other_inputs(simulation, self._originals) if self._suspects else ():
+            yield from self._watch(other, [few], steps)
             if not self._suspects or self._spent > limit:
                 return
 
-    def _watch(self, trial: _Trial, batches: Sequence[Blocks], steps: int) -> Iterator[None]:
+    def _watch(self, given: _Input, batches: Sequence[Blocks], steps: int) -> Iterator[None]:
         if not self._suspects:
             return
-        simulation, inputs, _ = trial
+        simulation, inputs, _ = given
         arrays = {name: a.copy() if name in self._written else a for name, a in inputs.items()}
         budget = Budget(steps, registry.simulator().memory)
-        observers: list[Observer] = [_RealRaces(trial, self._suspects, budget)]
+        observers: list[Observer] = [_RealRaces(given, self._suspects, budget)]
         if simulation is self._simulation:  # on random input, a failed assert must hide nothing
             launch = simulation.threads.launch
             observers.append(Outcome(partial(explain, launch), stop_outside=False))
@@ -148,11 +143,11 @@ class SilentStores:
                 simulation.run(blocks, arrays, observers, budget)
                 yield
         self._spent += budget.steps_spent
-        if budget.is_short_of_memory:  # what could not be watched is not excused
+        if budget.is_short_of_memory:  # a race that could not be watched stays an error
             self._suspects.clear()
 
 
-def _other_inputs(simulation: Simulation, originals: Arrays) -> Iterator[_Trial]:
+def _other_inputs(simulation: Simulation, originals: Arrays) -> Iterator[_Input]:
     """All the arguments changed, and then each alone, since a new index or mask may skip a line."""
     launch, nodes = simulation.threads.launch, walk.every_node(simulation.kernel)
     used = {node.name for node in nodes if isinstance(node, ir.Parameter)}
@@ -170,7 +165,7 @@ def _other_inputs(simulation: Simulation, originals: Arrays) -> Iterator[_Trial]
             numbers = {name: value for name, value in scalars.items() if name in names}
             changed.threads = Threads(replace(launch, scalars={**launch.scalars, **numbers}))
             inputs = {n: arrays[n] if n in names else a for n, a in originals.items()}
-            yield _Trial(changed, inputs, (scale, kept) == (1, 0) and names >= arrays.keys())
+            yield _Input(changed, inputs, (scale, kept) == (1, 0) and names >= arrays.keys())
 
 
 def _other_number(value: Number) -> Number:

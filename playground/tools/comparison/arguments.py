@@ -1,7 +1,4 @@
-"""Shares out one list of arguments among kernels and functions that may not all take it.
-
-Describes arguments for the views, and takes their controls' changes.
-"""
+"""Binds one list of arguments to each candidate, describes them, and applies controls to them."""
 
 from __future__ import annotations
 
@@ -60,6 +57,7 @@ def _share(
 def _choices(
     function: Function, subjects: Subjects, args: Sequence[object]
 ) -> Iterator[_Arguments]:
+    """The subsets of the arguments that a function may be meant to take, likeliest first."""
     # An op returns its result, and would take a kernel's output for its axis.
     if not function.is_op:
         yield args, {}
@@ -69,7 +67,7 @@ def _choices(
         given = dict(zip(kernels[0].parameter_names, args, strict=False))
         stored = kernels[0].stored_parameters
         inputs = [value for name, value in given.items() if name not in stored]
-        # An op's names are not the user's, so they mean nothing: its `a` may be their second.
+        # The user did not choose an op's parameter names, so a match of names means nothing.
         if not function.is_op:
             yield (), {name: given[name] for name in function.parameter_names if name in given}
         yield inputs, {}

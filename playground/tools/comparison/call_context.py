@@ -1,10 +1,11 @@
-"""What the user's Python finds around it while a comparison runs it."""
+"""What the user's Python sees while a comparison runs it: its default device and its globals."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from types import CellType, CodeType, FunctionType
 
 from playground.compiler.diagnostics import KernelError
@@ -34,7 +35,7 @@ def tensors_in(value: object) -> list[Tensor]:
     return [part for part in parts if isinstance(part, Tensor)]
 
 
-class NewWork:
+class PendingWork:
     """What a call leaves unfinished: work that tensors still wait for, and the GPU's queue."""
 
     def __init__(self) -> None:
@@ -42,7 +43,10 @@ class NewWork:
         self._submitted = _submissions()
 
     def finish(self) -> bool:
-        """Whether there was any. Even an idle GPU takes longer to answer than a small function."""
+        """Waits for it, and says whether there was any.
+
+        It syncs only if work was queued, as even an idle GPU answers slower than a small function.
+        """
         if nodes := [node for node in pending_nodes() if node.serial not in self._earlier]:
             compute(nodes)
         if queued := _submissions() != self._submitted:
@@ -54,8 +58,8 @@ def _submissions() -> int:
     return sum(device.submissions for device in registry.DEVICES.values())
 
 
-class Guests:
-    """Copies on one back end of the tensors that a function reads from others, by name."""
+class TensorCopies:
+    """Copies, on one back end, of the tensors in a function's globals and closures."""
 
     def __init__(self, function: object, backend: str) -> None:
         copies: dict[int, Tensor] = {}
@@ -90,7 +94,7 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
         return
     seen.add(function)
     scope, found = function.__globals__, list[_Variable]()
-    for name in _names(function.__code__) & scope.keys():
+    for name in scope.keys() & chain(*(code.co_names for code in nested_code(function.__code__))):
         put = functools.partial(scope.__setitem__, name)
         found.append(((id(scope), name), functools.partial(scope.get, name), put))
     for cell in function.__closure__ or ():
@@ -98,7 +102,7 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
         found.append((id(cell), functools.partial(_contents, cell), put))
     for variable in found:
         yield variable
-        # A library's functions name no tensor of the user's, and lead on to many more.
+        # Functions of other modules are skipped: they are many, and name no user's tensor.
         value = variable[1]()
         if isinstance(value, Kernel) or (
             isinstance(value, FunctionType) and value.__globals__ is scope
@@ -106,9 +110,10 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
             yield from _variables(value, seen)
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*inner)
+def nested_code(code: CodeType) -> list[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    inner = (nested_code(each) for each in code.co_consts if isinstance(each, CodeType))
+    return [code, *chain(*inner)]
 
 
 def _contents(cell: CellType) -> object:

@@ -1,11 +1,9 @@
-"""Makes a kernel and its arguments ready to run: creates outputs and takes copies.
-
-Finds the output that a reference is meant for, when the kernel writes to its input instead.
-"""
+"""Makes a candidate ready to run: creates outputs, takes copies, and assigns expected values."""
 
 from __future__ import annotations
 
 import copy
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,8 +26,9 @@ from playground.tools.comparison.copies import (
     python_copy,
 )
 from playground.tools.comparison.functions import Function
+from playground.tools.comparison.matching import match, typical_magnitude
 from playground.tools.comparison.reference import Expectation, Expected, Reference
-from playground.tools.comparison.report import RETURNED, ArrayHolder
+from playground.tools.comparison.report import RETURNED, ArrayHolder, Tolerance
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,7 @@ class Candidate(ArrayHolder):
     values: Mapping[str, object]
     label: str | None = None
     created: frozenset[str] = frozenset()
+    zero: Sequence[str] = ()  # the arrays to clear before each run
 
     @property
     def name(self) -> str:
@@ -54,19 +54,25 @@ class Candidate(ArrayHolder):
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """An array passed twice has one key in `originals`, and two names in `storage`."""
+    """A candidate that is ready to run, with what it starts from and what is expected of it.
+
+    An array passed twice has one key in `originals`, and two names in `storage`.
+    """
 
     candidate: Candidate
     call: BoundCall
     values: Mapping[str, object]  # the caller's own objects, and the created arrays
     originals: Mapping[str, NDArray[Any]]  # what every run starts from
-    storage: Mapping[str, str]
+    storage: Mapping[str, str]  # the key of each array parameter
     outputs: tuple[str, ...]
     expected: Mapping[str, NDArray[Any]]
     # The same from float64 inputs, where that can be had; and whether it stayed in float64.
     widened: Callable[[], tuple[Mapping[str, NDArray[Any]], bool]]
     by_name: bool  # the reference names its outputs
     read_by_reference: frozenset[str]
+
+    def original(self, name: str) -> NDArray[Any]:
+        return self.originals[self.storage[name]]
 
     @property
     def nbytes(self) -> int:
@@ -77,24 +83,33 @@ class Setup:
         arrays = ((key, self.originals[key]) for key in sorted(self.call.inputs))
         return {key: array for key, array in arrays if array.dtype.kind == "f"}
 
+    def starts_as_expected(self, name: str) -> bool:
+        """Whether the array already has the reference's values before the run."""
+        if (expected := self.expected.get(name)) is None or name not in self.values:
+            return False
+        before = self.original(name)
+        # Rounding may have left an earlier result further out than the default tolerance.
+        loose = 1e-3 if before.dtype.kind == "f" else 0.0
+        tolerance = Tolerance(loose, loose * typical_magnitude(expected, 0.75))
+        starts = before.reshape(-1)[:256], expected.flat[:256]  # enough to rule out most arrays
+        parts = starts, (before, expected)
+        return all(match(*pair, tolerance).mismatched is None for pair in parts)
+
     def frozen(self) -> Candidate:
-        """The candidate on private copies, out of reach of changes to the caller's objects."""
-        given = self.candidate.values
-        if self.candidate.subject.is_host_code:
-            # A function can tell a tensor or a subclass from an array, and can take lists of them.
-            values = {
-                name: self.originals[name]
-                if type(value) is np.ndarray
-                else map_arrays(_private, value)
-                for name, value in given.items()
-                if name not in self.call.aliases
-            }
-            values = {name: values[self.call.aliases.get(name, name)] for name in given}
-        else:
-            values = self._frozen_for_kernel()
-        return Candidate(
-            self.candidate.subject, values, self.candidate.label, self.candidate.created
-        )
+        """The candidate on private copies, which changes to the caller's objects cannot affect."""
+        is_function = self.candidate.subject.is_host_code
+        values = self._frozen_for_function() if is_function else self._frozen_for_kernel()
+        return replace(self.candidate, values=values)
+
+    def _frozen_for_function(self) -> dict[str, object]:
+        """A function can tell a tensor or a subclass from an array, and can take lists of them."""
+        given, aliases = self.candidate.values, self.call.aliases
+        values = {
+            name: self.originals[name] if type(value) is np.ndarray else map_arrays(_private, value)
+            for name, value in given.items()
+            if name not in aliases
+        }
+        return {name: values[aliases.get(name, name)] for name in given}
 
     def _frozen_for_kernel(self) -> dict[str, object]:
         """A foreign array keeps its class for the reference, and its aliases keep its memory."""
@@ -119,11 +134,30 @@ def _private(array: object) -> object:
     return copy.deepcopy(array) if is_array(array) else python_copy(array)
 
 
-def cleared(candidate: Candidate, zero: Sequence[str]) -> dict[str, object]:
-    """The candidate's values, with new zeros for the named arrays and for their aliases."""
+def all_values(candidates: Sequence[Candidate]) -> dict[str, object]:
+    """What a reference may ask for. The first candidate to have a name decides its value."""
+    values: dict[str, object] = {}
+    for candidate in candidates:
+        values |= {name: v for name, v in _cleared(candidate).items() if name not in values}
+    return values
+
+
+def with_zero(candidates: Sequence[Candidate], zero: Sequence[str]) -> list[Candidate]:
+    """A function that returns its result is not asked to clear the outputs of the others."""
+    values = ChainMap(*(dict(each.values) for each in candidates))
+
+    def applies(name: str, to: Candidate) -> bool:
+        is_others = to.subject.is_host_code and name in values and name not in to.values
+        return not is_others or any(values[name] is own for own in to.values.values())
+
+    return [replace(each, zero=[n for n in zero if applies(n, each)]) for each in candidates]
+
+
+def _cleared(candidate: Candidate) -> dict[str, object]:
+    """The candidate's values, with new zeros for the arrays to clear and for their aliases."""
     values = dict(candidate.values)
-    arrays = candidate.arrays()  # refuses a bad argument before the reference trips over it
-    for name in zero:
+    arrays = candidate.arrays()  # refuses a bad argument before the reference fails on it
+    for name in candidate.zero:
         if name in arrays:
             zeros = np.zeros(arrays[name].shape, arrays[name].dtype)
             for alias, array in arrays.items():
@@ -140,18 +174,16 @@ def cleared(candidate: Candidate, zero: Sequence[str]) -> dict[str, object]:
 
 def prepare(
     candidate: Candidate,
-    reference: Reference | None,
-    expectation: Expectation | None,
-    zero: Sequence[str],
-    places: Sequence[str],
+    reference: Reference | None = None,
+    expectation: Expectation | None = None,
+    backends: Sequence[str] = (),
 ) -> Setup:
-    subject, values = candidate.subject, dict(candidate.values)
+    subject, values, zero = candidate.subject, dict(candidate.values), candidate.zero
     expected = expectation.arrays if expectation else None
     call: BoundCall
     if isinstance(subject, Function):
-        cleared(candidate, zero)  # refuses a name that is no array
         named = expected.keys() if isinstance(expected, dict) else ()
-        call = subject.prepare(values, named, zero, places)
+        call = subject.prepare(values, named, zero, backends)
         order = stored = [*call.arrays, *call.aliases]
         places_in_text: list[str | None] = []
     else:
@@ -189,7 +221,7 @@ def prepare(
         by_text = count != len(outputs) and count == len(stored)
         arrays = {name: originals[key] for name, key in storage.items()}
         targets = stored if by_text else outputs
-        # So has an output that the kernel forgets, which is then found to be never written.
+        # An output that the kernel forgets has one too, and is then reported as never written.
         unread = [name for name, key in storage.items() if name in targets or key not in call.read]
         numbers = isinstance(given, tuple) and all(p is not None and not p.ndim for p in given)
         if count > len(targets) > 0 and count == len(unread) and not numbers:
@@ -247,8 +279,11 @@ class MissingOutputs(LaunchError):
 
 
 def retargeted(setup: Setup, others: Sequence[Setup] = ()) -> Setup:
-    """A reference without names goes with whatever is written, so `x[i] = 2 * x[i]` would pass
-    for `y[i] = 2 * x[i]`. An array of that shape which is plainly an output takes its place."""
+    """Finds the output that a reference is meant for, when the kernel writes to its input.
+
+    A reference without names goes with whatever is written, so `x[i] = 2 * x[i]` would pass for
+    `y[i] = 2 * x[i]`. An array of that shape which is plainly an output is compared instead.
+    """
     if setup.by_name or RETURNED in setup.call.written:
         return setup
     moves: dict[str, str] = {}
@@ -257,7 +292,7 @@ def retargeted(setup: Setup, others: Sequence[Setup] = ()) -> Setup:
         if key not in setup.call.read:
             continue
         for target in (*_written_by_others(setup, name, others), *_unused(setup)):
-            alike = setup.originals[setup.storage[target]].shape == setup.originals[key].shape
+            alike = setup.original(target).shape == setup.originals[key].shape
             if alike and target not in (*setup.outputs, *moves.values()):
                 moves.setdefault(name, target)
     if not moves:
@@ -270,13 +305,11 @@ def retargeted(setup: Setup, others: Sequence[Setup] = ()) -> Setup:
         arrays, exact = setup.widened()
         return moved(arrays), exact
 
-    call, outputs = setup.call, (*setup.outputs, *moves.values())
+    call = copy.copy(setup.call)
     if setup.candidate.subject.is_host_code:  # its trial reads back only what counts as written
-        call = copy.copy(call)
         call.written |= {setup.storage[name] for name in moves.values()}
-    return replace(
-        setup, call=call, outputs=outputs, expected=moved(setup.expected), widened=widened
-    )
+    outputs, expected = (*setup.outputs, *moves.values()), moved(setup.expected)
+    return replace(setup, call=call, outputs=outputs, expected=expected, widened=widened)
 
 
 def _written_by_others(setup: Setup, name: str, others: Sequence[Setup]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from playground.compiler.diagnostics import KernelError
+from playground.compiler.diagnostics import KernelError, counted
 from playground.devices import registry
 from playground.tools.checking.block_order import corners
 from playground.tools.checking.findings import Finding
@@ -41,7 +41,7 @@ def planned(setup: Setup, runs: list[RunReport], wanted: bool | None, awaited: b
 def carried_out(
     setup: Setup, check: CheckReport, whole: bool, progress: Progress | None
 ) -> CheckReport:
-    """Unless it must cover the `whole` launch, it takes about a second at most."""
+    """Runs a pending check, for about a second at most unless it must cover the `whole` launch."""
     if check.state != "pending" or (call := setup.call.ir_call) is None:
         return check
     try:
@@ -86,10 +86,10 @@ def has_rest(check: CheckReport) -> bool:
 
 
 class RestOfCheck:
-    """Carries one of a report's partial checks through, and yields the share that is done.
+    """Completes one of a report's partial checks, and yields the share that is done.
 
-    It starts again in the same order, since a finished check keeps no shadows. So it finds all that
-    the partial check found.
+    It starts again in the same order, since a finished check keeps no shadow memory. So it finds
+    all that the partial check found.
     """
 
     def __init__(self, report: Report, place: int) -> None:
@@ -117,7 +117,7 @@ class RestOfCheck:
 def _summary(result: CheckResult) -> str:
     errors = len(result.errors)
     counts = {"error": errors, "warning": len(result.findings) - errors}
-    parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
     return f"found {' and '.join(parts)}" if parts else ""
 
 
@@ -131,6 +131,7 @@ def quickly(setup: Setup) -> CheckReport:
 
 
 def judged(run: RunReport, check: CheckReport) -> RunReport:
+    """The run, failed if the check found an error."""
     errors = check.result.errors if check.result else []
     if not errors or run.error is not None:
         return run

@@ -1,4 +1,4 @@
-"""Copies of arguments: plain ones for the back ends, and faithful ones for the user's Python."""
+"""Copies of arguments: plain arrays for the back ends, and ones of the same class for Python."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def host_copy(value: object) -> NDArray[Any]:
 
 
 def python_copy(value: Any) -> Any:
-    """A host copy for the user's own Python, to which a mask, a class or an index has a meaning."""
+    """A host copy for the user's own Python. It keeps a mask, a class or a pandas index."""
     if type(value) is np.ndarray or isinstance(value, Tensor):
         return host_copy(value)
     if isinstance(value, np.ndarray):
@@ -77,10 +77,9 @@ def python_copy(value: Any) -> Any:
         return copy.deepcopy(value)
     except Exception:  # each library refuses in its own way
         view = array_view(value)
-        # Only memory that it lends is at risk, and only that is worth the loss of its class.
-        return (
-            host_copy(view) if same_storage(view, array_view(value)) and is_array(view) else value
-        )
+        # A plain copy loses the class, so take one only if the object's memory could be written.
+        is_shared = is_array(view) and same_storage(view, array_view(value))
+        return host_copy(view) if is_shared else value
 
 
 def holding(model: Any, data: NDArray[Any]) -> Any:
@@ -94,7 +93,7 @@ def holding(model: Any, data: NDArray[Any]) -> Any:
         with contextlib.suppress(ValueError):  # the view is read-only
             np.asarray(array_view(copied))[...] = data
         if not _holds(copied, data):
-            with contextlib.suppress(Exception):  # pandas lends no memory, but takes this
+            with contextlib.suppress(Exception):  # pandas gives no writable view, but takes this
                 copied[:] = data
     return copied if _holds(copied, data) else host_copy(data)
 

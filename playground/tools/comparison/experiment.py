@@ -18,7 +18,14 @@ from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK
 from playground.runtime.timing import Samples
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
-from playground.tools.comparison.candidates import Candidate, Setup, cleared, prepare, retargeted
+from playground.tools.comparison.candidates import (
+    Candidate,
+    Setup,
+    all_values,
+    prepare,
+    retargeted,
+    with_zero,
+)
 from playground.tools.comparison.checks import Progress, carried_out, judged, planned
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
@@ -33,7 +40,7 @@ from playground.tools.comparison.running import (
 )
 from playground.tools.comparison.verdict import notes_on_output
 
-_WAKES_IT = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
+_SELF_WAKING = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
 # The most that a comparison holds at once, in copies of its arrays. Most of it is for the verdict.
 _PEAK_COPIES = 12
 _DOWNCLOCKED = (
@@ -67,10 +74,8 @@ class ExperimentOutcome:
 
     def settled(self) -> ExperimentOutcome:
         """With final verdicts in place of the provisional ones, and with their notes."""
-        judge, setups = (
-            RoundingJudge(self.options.partial),
-            {setup.candidate.label: setup for setup in self.setups},
-        )
+        judge = RoundingJudge(self.options.partial)
+        setups = {setup.candidate.label: setup for setup in self.setups}
         runs, notes = [], list(self.report.notes)
         first: Baseline | None = None
         for run in self.report.runs:
@@ -105,31 +110,23 @@ def run_comparison(
     """Changes no argument. A fault of one back end goes in its run; any other is raised.
 
     Verdicts are left provisional and checks pending, so that the results can be shown first.
-    `on_run` gets the report so far after each run but the last. A drowsy GPU is woken and timed
-    again after all the runs, unless the caller sets `skip_wake`.
+    `on_run` gets the report so far after each run but the last. A downclocked GPU is woken and
+    timed again after all the runs, unless the caller sets `skip_wake`.
     """
-    options, reference, candidates = experiment.options, experiment.reference, experiment.candidates
-    notes = list(experiment.notes)
-    places = [backends_for(candidate, options, notes) for candidate in experiment.candidates]
+    options, reference, notes = experiment.options, experiment.reference, list(experiment.notes)
+    candidates = with_zero(experiment.candidates, options.zero)
+    backends = {each.label: backends_for(each, options, notes) for each in candidates}
 
     size = sum(array.nbytes for candidate in candidates for array in candidate.arrays().values())
     host_memory.make_room(_PEAK_COPIES * size)
     host_memory.require(3 * size, "copy the arrays and evaluate the reference")
-    zeros = [arrays_to_clear(candidate, candidates, options.zero) for candidate in candidates]
-    values = all_values(
-        [replace(e, values=cleared(e, zero)) for e, zero in zip(candidates, zeros, strict=True)]
-    )
+    values = all_values(candidates)
     expected = experiment.expected or (reference.evaluate(values) if reference else None)
-    setups = [
-        prepare(candidate, reference, expected, zero, names)
-        for candidate, zero, names in zip(candidates, zeros, places, strict=True)
-    ]
+    setups = [prepare(each, reference, expected, backends[each.label]) for each in candidates]
     setups = [retargeted(setup, setups) for setup in setups]
 
     outline = _outline(experiment, setups, expected.time if expected else None)
-    turns = [
-        (setup, backend) for setup, names in zip(setups, places, strict=True) for backend in names
-    ]
+    turns = [(setup, backend) for setup in setups for backend in backends[setup.candidate.label]]
     runs: dict[RunKey, RunReport] = {}
     mistimed: dict[RunKey, Setup] = {}
 
@@ -156,7 +153,7 @@ def run_comparison(
         runs[key] = run = run_candidate(setup, backend, options, first)
         # It may also have slowed down during a long compile.
         downclocked = downclocked or (options.timed and device.is_downclocked())
-        if downclocked and run.kernel and run.kernel.median < _WAKES_IT:
+        if downclocked and run.kernel and run.kernel.median < _SELF_WAKING:
             if skip_wake:
                 notes.append(_DOWNCLOCKED)
             else:
@@ -166,7 +163,7 @@ def run_comparison(
     for (setup, backend), (done, run) in zip(turns, runs.items(), strict=True):
         if run.kernel and (note := registry.find(backend).clock_note()):
             notes.append(note)
-            if run.clock == DEVICE_CLOCK:  # it was given up during this run, or a later one
+            if run.clock == DEVICE_CLOCK:  # the device has since abandoned that clock
                 mistimed[done] = setup
     if on_run and mistimed:
         on_run(so_far())
@@ -205,30 +202,9 @@ def _outline(
 
 
 def _wgsl_cell(frozen: Experiment, setup: Setup) -> Callable[[], str] | None:
-    created = {name: setup.originals[setup.storage[name]] for name in setup.candidate.created}
+    created = {name: setup.original(name) for name in setup.candidate.created}
     values = {**frozen.candidates[0].values, **created}
     return partial(frozen.wgsl_cell, values, frozen.origins) if frozen.wgsl_cell else None
-
-
-def all_values(candidates: Sequence[Candidate]) -> dict[str, object]:
-    """What a reference may ask for. The first candidate to have a name decides its value."""
-    values: dict[str, object] = {}
-    for candidate in candidates:
-        values |= {name: v for name, v in candidate.values.items() if name not in values}
-    return values
-
-
-def arrays_to_clear(
-    candidate: Candidate, candidates: Sequence[Candidate], zero: Sequence[str]
-) -> list[str]:
-    """A function that returns its result need not have the outputs of the others."""
-    if not candidate.subject.is_host_code:
-        return list(zero)
-    theirs = {name: v for name, v in all_values(candidates).items() if name not in candidate.values}
-    shared = [
-        name for name, v in theirs.items() if any(v is own for own in candidate.values.values())
-    ]
-    return [name for name in zero if name not in theirs or name in shared]
 
 
 def checked_backends(names: Sequence[str]) -> tuple[str, ...]:
@@ -268,14 +244,12 @@ def backends_for(candidate: Candidate, options: Options, notes: list[str]) -> tu
 
 
 def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
-    before = {
-        name: v for candidate in experiment.candidates for name, v in candidate.values.items()
-    }
+    before = {name: v for each in experiment.candidates for name, v in each.values.items()}
     moved = {name: v for name, v in changes.items() if name in before and v != before[name]}
     candidates = tuple(replace(e, values=changed(e.values, moved)) for e in experiment.candidates)
     origins = {**experiment.origins, **dict.fromkeys(moved, "control")}
     # A kernel reads its globals at each launch, so the reference must see the same values.
-    reference = experiment.reference and experiment.reference.following(experiment.globals)
+    reference = experiment.reference and experiment.reference.with_current(experiment.globals)
     again = replace(experiment, candidates=candidates, origins=origins, reference=reference)
     outcome = run_comparison(again, skip_wake=True).settled()
     # A control must answer soon, so even --check gets only the quick check.
@@ -293,7 +267,7 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
 
 def _arguments(setups: Sequence[Setup], experiment: Experiment) -> Iterator[Argument]:
     summaries = {
-        name: array_summary(value, setup.originals[setup.storage[name]])
+        name: array_summary(value, setup.original(name))
         if name in setup.storage
         else summary(value)
         for setup in setups

@@ -20,7 +20,7 @@ from playground.runtime.launchable import Arrays, BaseOp, BaseTrial, BoundCall, 
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 from playground.tensors.work import Journal
-from playground.tools.comparison.call_context import Guests, NewWork, as_default
+from playground.tools.comparison.call_context import PendingWork, TensorCopies, as_default
 from playground.tools.comparison.copies import (
     array_view,
     holding,
@@ -105,7 +105,7 @@ class Function(Launchable, ArrayHolder):
                 break
             except Exception as error:
                 if isinstance(error, CompileError) or not isinstance(error, KernelError):
-                    print(trial.printed or "", end="")  # no report will carry it
+                    print(trial.printed or "", end="")  # there will be no report to show it
                     raise
                 faults[backend] = error, trial.printed
         else:
@@ -115,7 +115,7 @@ class Function(Launchable, ArrayHolder):
         alike = (name for name in before if before[name].shape == after[name].shape)
         written = {name for name in alike if before[name].tobytes() != after[name].tobytes()}
         wanted = {aliases.get(name, name) for name in named} & everything
-        # One that changes nothing may return its version of the one array that is named.
+        # A function that changes nothing may instead return the one array that is named.
         shapes = [before[name].shape for name in wanted]
         if written or RETURNED not in after or shapes != [after[RETURNED].shape]:
             written |= wanted
@@ -143,7 +143,7 @@ class FunctionCall(BoundCall):
     written: frozenset[str]  # empty if it finishes on no back end
     # By back end: the error, and what was printed before it.
     faults: Mapping[str, tuple[KernelError, str | None]] = field(default_factory=dict)
-    warmed: tuple[str, float] | None = None  # where it has been called, and that call's seconds
+    first_call: tuple[str, float] | None = None  # its back end and its seconds
     launch_text = "a call from Python"
 
     def __post_init__(self) -> None:
@@ -169,8 +169,8 @@ class FunctionTrial(BaseTrial):
         self.first = 0.0  # the seconds of the first whole call, by the host's clock
 
     @cached_property
-    def _guests(self) -> Guests:
-        return Guests(self._call.subject.function, self._backend)
+    def _tensor_copies(self) -> TensorCopies:
+        return TensorCopies(self._call.subject.function, self._backend)
 
     @property
     def clock(self) -> str:
@@ -179,8 +179,8 @@ class FunctionTrial(BaseTrial):
 
     def warm_up(self, arrays: Arrays) -> None:
         """Compiles its kernels, since a first call may be slow enough to be the only one timed."""
-        if self._call.warmed and self._call.warmed[0] == self._backend:
-            self.first = self._call.warmed[1]
+        if self._call.first_call and self._call.first_call[0] == self._backend:
+            self.first = self._call.first_call[1]
         else:
             self.upload(arrays)
             self.run()
@@ -230,12 +230,8 @@ class FunctionTrial(BaseTrial):
         registry.raise_earlier_faults()
         self._result, text, journal = None, io.StringIO(), Journal(dry=False)
         try:
-            with (
-                as_default(self._backend),
-                self._guests.in_place(),
-                redirect_stdout(text),
-            ):
-                args, kwargs, work = bound.args, bound.kwargs, NewWork()
+            with as_default(self._backend), self._tensor_copies.in_place(), redirect_stdout(text):
+                args, kwargs, work = bound.args, bound.kwargs, PendingWork()
                 started = perf_counter()
                 self._result = call.subject.function(*args, **kwargs)
                 if self._is_op and isinstance(self._result, Tensor):

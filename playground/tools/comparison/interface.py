@@ -17,7 +17,6 @@ from playground.tools.comparison.arguments import make_candidates, summary
 from playground.tools.comparison.copies import is_array
 from playground.tools.comparison.experiment import (
     Experiment,
-    all_values,
     checked_backends,
     checked_tolerance,
     run_comparison,
@@ -64,11 +63,13 @@ def compare(
     refusals = [error for subject in subjects.values() if (error := subject.refusal("check"))]
     if check and len(refusals) == len(subjects):
         raise refusals[0]
-    entered, origins = make_candidates(subjects, args, kwargs)
+    candidates, origins = make_candidates(subjects, args, kwargs)
 
     options = replace(checked_options(on, rtol, atol, partial, zero), check=check)
-    reference = make_reference(ref, all_values(entered))
-    experiment = Experiment(tuple(entered), reference, options, origins)
+    reference = make_reference(
+        ref, [*dict.fromkeys(name for each in candidates for name in each.values)]
+    )
+    experiment = Experiment(tuple(candidates), reference, options, origins)
     try:
         outcome = host_memory.freeing_on_failure(
             lambda: run_comparison(experiment).settled().checked(whole=bool(check))

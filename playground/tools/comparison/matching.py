@@ -1,6 +1,6 @@
-"""Compares one array with what was expected, element by element.
+"""Compares an array with the expected one, element by element, within a tolerance.
 
-The plain test of closeness. Without given tolerances it is only a first look: see `rounding`.
+Unless the user gives the tolerance, this is only a first test: `judge` settles what it leaves open.
 """
 
 from __future__ import annotations
@@ -45,6 +45,13 @@ def match(
         float(errors.max(initial=0)),
         position(worst, values.shape) if values.size else None,
     )
+
+
+def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:
+    """Whether they are equal but for their last digits."""
+    share = 4 * float(narrowest([values.dtype]).eps) if values.dtype.kind == "f" else 0.0
+    tolerance = Tolerance(share, share * typical_magnitude(others))
+    return values.shape == others.shape and match(values, others, tolerance).mismatched is None
 
 
 def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.devices.protocol import DEVICE_CLOCK, HOST_CLOCK, Device
+from playground.compiler.diagnostics import KernelError
+from playground.devices import registry
+from playground.devices.protocol import DEVICE_CLOCK, HOST_CLOCK
 from playground.runtime.launchable import Arrays, BaseTrial
 from playground.runtime.timing import Budget, Samples, Timer, sample
+from playground.tools.comparison.candidates import Setup
 
 # A first result does not wait for an idle GPU to be woken. Its time is taken again afterwards.
 KERNEL_BUDGET = Budget(rounds=50, limits={1: 0.025}, wake=False)
@@ -42,20 +46,14 @@ class Measurement:
     download: float
 
 
-def measure(
-    trial: BaseTrial,
-    device: Device,
-    originals: Arrays,
-    read: Set[str],
-    written: Set[str],
-    new: bool,
-    budget: Budget | None,
-) -> Measurement:
+def measure(setup: Setup, trial: BaseTrial, backend: str, *, new: bool, timed: bool) -> Measurement:
     """An element is unwritten if it keeps one poison value, and in a second run another.
 
     Only arrays that the work never reads are poisoned, so its first run prints what a plain launch
-    would. `new` says that the work has just been compiled. Without a budget it is not repeated.
+    would. `new` says that the work has just been compiled. Unless `timed`, it is not repeated.
     """
+    originals, read, written = setup.originals, setup.call.read, setup.call.written
+    is_function = setup.candidate.subject.is_host_code
     write_only = {name: originals[name] for name in written - read}
     updated = {name: originals[name] for name in written & read}
 
@@ -65,7 +63,7 @@ def measure(
 
     suspects = {name: _holds_poison(values[name], 0) for name in write_only}
     unwritten = {}
-    slow = _SLOW_WHEN_NEW if new else _SLOW
+    slow = _SLOW_WHEN_NEW if new or is_function else _SLOW
     if any(mask.any() for mask in suspects.values()):
         trial.upload({**updated, **_poisoned(write_only, 1)})
         first, slow = trial.run(), _SLOW
@@ -77,10 +75,10 @@ def measure(
                 np.copyto(values[name], originals[name], where=mask)
 
     by_host = trial.clock != DEVICE_CLOCK
-    if budget and first <= slow:
-        kernel = sample(
-            launch_timer(trial, originals, updated.keys()), budget, device, by_host=by_host
-        )
+    if timed and first <= slow:
+        timer = launch_timer(trial, originals, updated.keys())
+        budget = FUNCTION_BUDGET if is_function else KERNEL_BUDGET
+        kernel = sample(timer, budget, registry.find(backend), by_host=by_host)
     else:
         kernel = Samples.of([first], HOST_CLOCK if by_host else DEVICE_CLOCK)
     return Measurement(values, unwritten, upload, kernel, download)
@@ -98,7 +96,22 @@ def launch_timer(trial: BaseTrial, originals: Arrays, updated: Set[str]) -> Time
     return timer
 
 
-def never_changed(trial: BaseTrial, originals: Arrays, name: str) -> NDArray[np.bool_]:
+def with_unchanged_elements(setup: Setup, trial: BaseTrial, measured: Measurement) -> Measurement:
+    """Finds the unwritten elements of outputs that are read too, and were right before the run."""
+    unwritten = dict(measured.unwritten)
+    for name in setup.expected.keys() - setup.read_by_reference:
+        key, before = setup.storage[name], setup.original(name)
+        if key not in setup.call.read & setup.call.written or not setup.starts_as_expected(name):
+            continue
+        # A marker that serves as an index could crash a kernel that has no bounds checks.
+        if before.any() and (setup.candidate.subject.settings.checked or before.dtype.kind == "f"):
+            with suppress(KernelError):
+                kept = _never_changed(trial, setup.originals, key) & (before != 0)
+                unwritten |= {key: np.asarray(kept)} if kept.any() else {}
+    return replace(measured, unwritten=unwritten)
+
+
+def _never_changed(trial: BaseTrial, originals: Arrays, name: str) -> NDArray[np.bool_]:
     """The elements of an array that the work reads too, which keep whatever they start with.
 
     The markers are of a modest size, so that an addition to one shows, and lie on both sides of

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.runtime.launchable import Arrays
-from playground.tools.comparison.candidates import Setup
+from playground.tools.comparison.error_estimates import LAST_DIGITS, last_digit_changed, perturbed
 from playground.tools.comparison.matching import (
     least,
     magnitudes,
@@ -23,33 +23,29 @@ from playground.tools.comparison.matching import (
     typical_magnitude,
 )
 from playground.tools.comparison.report import OutputReport
-from playground.tools.comparison.reruns import LAST_DIGITS, last_digit_changed, nudged
 from playground.tools.comparison.rounding import (
-    BEARABLE,
+    ACCEPTABLE,
     CANCELLED,
     EPS32,
     EPS64,
     Diagnosis,
     Floats,
+    Indices,
     Mask,
-    Places,
-    Standard,
-    bearable,
+    Oracle,
     distance,
     finite,
-    float64_digits,
     is_few,
     is_long_sum_rounding,
     like_jumps,
-    needs_float64,
 )
 
 _Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
 
-_LINES = 8
-_DEVIATIONS = 6
+_LINES = 8  # the most samples of the rounding
+_DEVIATIONS = 6  # an error of more standard deviations is a mistake
 _FOURTH_DIFFERENCE = {-2: 1, -1: -4, 1: -4, 2: 1}  # and 6 at 0
-# A GPU's own maths functions are out by an amount that varies smoothly, which no probe can see.
+# The error of a GPU's own maths functions varies smoothly, so differences cannot show it.
 _COARSEST, _COARSEST_ERROR = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2"}, 2.0**-11
 _COARSE = _COARSEST | {
     *("exp", "exp2", "log", "log2", "pow"),
@@ -57,83 +53,82 @@ _COARSE = _COARSEST | {
 }
 
 
-def diagnose_by_perturbation(
-    setup: Setup, output: OutputReport, standard: Standard, run: _Run
-) -> Diagnosis:
-    values = output.values
-    errors = np.minimum(distance(values, standard.expected), distance(values, standard.wide))
-    if values.dtype.kind == "f":
-        errors -= _last_digits(setup, output, standard)
-        errors -= 4 * finite(distance(standard.expected, standard.wide))
-    at = np.flatnonzero(errors > 0)
-    if at.size and values.dtype.kind == "f":
-        at = at[_beyond_noise(setup, values, standard, run, at, errors[at])]
-    if at.size and not is_long_sum_rounding(standard.wide, values):
-        if (
-            setup.call.functions_called & _COARSEST
-            and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1)
-        ):
-            return Diagnosis("coarse", at)
-        return _rule_on_jumps(setup, values, standard, run, at, errors[at])
-    if output.mismatched is None:
-        return Diagnosis()
-    return Diagnosis("rounding" if values.dtype.kind == "f" else "threshold")
+class PerturbationAnalysis:
+    def __init__(self, oracle: Oracle, output: OutputReport, run: _Run) -> None:
+        self._oracle, self._output, self._values, self._run = oracle, output, output.values, run
+        self._setup, self._inputs = oracle.setup, oracle.setup.float_inputs
+        has_doubles = any(array.itemsize == 8 for array in self._inputs.values())
+        self._is_double = has_doubles and oracle.needs_float64
 
+    def diagnose(self) -> Diagnosis:
+        oracle, values, is_float = self._oracle, self._values, self._values.dtype.kind == "f"
+        errors = np.minimum(distance(values, oracle.expected), distance(values, oracle.wide))
+        if is_float:
+            errors -= self._last_digits()
+            errors -= 4 * finite(distance(oracle.expected, oracle.wide))
+        at = np.flatnonzero(errors > 0)
+        if at.size and is_float:
+            at = at[self._beyond_rounding(at, errors[at])]
+        if at.size and not is_long_sum_rounding(oracle.wide, values):
+            is_coarse = self._setup.call.functions_called & _COARSEST
+            if is_coarse and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1):
+                return Diagnosis("coarse", at)
+            if self._are_jumps(at, errors[at]):
+                return Diagnosis("threshold")
+            return Diagnosis("unexplained", at)
+        if self._output.mismatched is None:
+            return Diagnosis()
+        return Diagnosis("rounding" if is_float else "threshold")
 
-def _beyond_noise(
-    setup: Setup, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
-) -> Mask:
-    wrong = np.ones(at.size, bool)
-    if not setup.float_inputs or np.isinf(errors).any():
+    def _change(self, inputs: Arrays, at: Indices | None = None) -> Floats:
+        """How far the result moves with these inputs."""
+        return finite(distance(self._run(inputs), self._values, at))
+
+    def _beyond_rounding(self, at: Indices, errors: Floats) -> Mask:
+        values, wrong = self._values, np.ones(at.size, bool)
+        if not self._inputs or np.isinf(errors).any():
+            return wrong
+        if self._setup.call.must_be_repeatable and distance(self._run({}), values).any():
+            return wrong  # a race, which the fourth difference would take for rounding
+        size = narrowest([values.dtype, *(a.dtype for a in self._inputs.values())]).dtype.itemsize
+        ceiling = self._oracle.acceptable(at, ACCEPTABLE[size])
+        squares, response, digits = np.zeros(values.size), np.zeros(at.size), np.zeros(at.size)
+        for line in range(1, _LINES + 1):
+            squares += self._sample_rounding(line) ** 2
+            changes = perturbed(self._setup, line)
+            response = np.maximum(response, self._change(changes, at))
+            if self._is_double:  # each input has the last digits of its own dtype
+                narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
+                part = self._change(narrow, at) if narrow else 0
+                digits = np.maximum(digits, 16 * (part + response * EPS64 / EPS32))
+            deviation = np.sqrt(squares / line)
+            usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
+            allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
+            allowed = np.maximum(allowed, LAST_DIGITS * (digits if self._is_double else response))
+            allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
+            wrong = errors > allowed
+            if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
+                break
         return wrong
-    if setup.call.must_be_repeatable and distance(run({}), values).any():  # a race, not rounding
-        return wrong
-    size = narrowest([values.dtype, *(a.dtype for a in setup.float_inputs.values())]).dtype.itemsize
-    ceiling = bearable(setup, values.dtype, standard.wide, at, BEARABLE[size])
-    squares, response = np.zeros(values.size), np.zeros(at.size)
-    doubles, digits = _has_float64_data(setup, values, standard), np.zeros(at.size)
-    for line in range(1, _LINES + 1):
-        squares += _noise(setup, values, run, line) ** 2
-        changes = nudged(setup, line)
-        response = np.maximum(response, finite(distance(run(changes), values, at)))
-        if doubles:  # each input has the last digits of its own dtype
-            narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
-            part = finite(distance(run(narrow), values, at)) if narrow else 0
-            digits = np.maximum(digits, 16 * (part + response * EPS64 / EPS32))
-        deviation = np.sqrt(squares / line)
-        usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
-        allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
-        allowed = np.maximum(allowed, LAST_DIGITS * (digits if doubles else response))
-        allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
-        wrong = errors > allowed
-        if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
-            break
-    return wrong
 
+    def _last_digits(self) -> Floats:
+        """How far the result may be out without any measurement."""
+        assert self._output.tolerance is not None
+        relative, wide = self._output.tolerance.rtol, self._oracle.wide
+        precision = narrowest([self._values.dtype, wide.dtype])
+        is_coarse = self._setup.call.functions_called & _COARSE
+        if precision.bits == 32 and self._inputs and not is_coarse:
+            relative = 8 * float(precision.eps)
+        elif self._is_double and not is_coarse:
+            relative = self._oracle.float64_digits(accumulates=True)
+        floor = max(relative * typical_magnitude(wide), least(precision))
+        return relative * magnitudes(wide) + floor
 
-def _last_digits(setup: Setup, output: OutputReport, standard: Standard) -> Floats:
-    assert output.tolerance is not None
-    relative, coarse = output.tolerance.rtol, setup.call.functions_called & _COARSE
-    precision = narrowest([output.values.dtype, standard.wide.dtype])
-    if precision.bits == 32 and setup.float_inputs and not coarse:
-        relative = 8 * float(precision.eps)
-    elif _has_float64_data(setup, output.values, standard) and not coarse:
-        relative = float64_digits(setup, accumulates=True)
-    floor = max(relative * typical_magnitude(standard.wide), least(precision))
-    return relative * magnitudes(standard.wide) + floor
-
-
-def _has_float64_data(setup: Setup, values: NDArray[Any], standard: Standard) -> bool:
-    given = any(array.itemsize == 8 for array in setup.float_inputs.values())
-    return given and needs_float64(values, standard.expected)
-
-
-def _noise(setup: Setup, values: NDArray[Any], run: _Run, line: int) -> Floats:
-    """A sample of each element's rounding error."""
-    random, steps = np.random.default_rng(line), {}
-    total = 6 * values.reshape(-1).astype(np.float64)
-    with np.errstate(all="ignore"):
-        for key, array in setup.float_inputs.items():
+    def _sample_rounding(self, line: int) -> Floats:
+        """The fourth difference along one random line, scaled to the error of a single result."""
+        random, inputs, steps = np.random.default_rng(line), self._inputs, {}
+        total = 6 * self._values.reshape(-1).astype(np.float64)
+        for key, array in inputs.items():
             # A step follows the spread of the data where that is small beside their offset.
             numbers = sample(array).astype(np.float64)
             spread = float(numbers[np.isfinite(numbers)].std()) if np.isfinite(numbers).any() else 0
@@ -142,26 +137,19 @@ def _noise(setup: Setup, values: NDArray[Any], run: _Run, line: int) -> Floats:
             moved = np.asarray(array + reach * (random.random(array.shape) - 0.5), array.dtype)
             steps[key] = np.nan_to_num(moved - array)
         for place, weight in _FOURTH_DIFFERENCE.items():
-            result = run(
-                {
-                    key: np.asarray(setup.originals[key] + place * step)
-                    for key, step in steps.items()
-                }
-            )
-            total += weight * result.reshape(-1).astype(np.float64)
-    return magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
+            point = {key: np.asarray(inputs[key] + place * step) for key, step in steps.items()}
+            total += weight * self._run(point).reshape(-1).astype(np.float64)
+        return magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
 
-
-def _rule_on_jumps(
-    setup: Setup, values: NDArray[Any], standard: Standard, run: _Run, at: Places, errors: Floats
-) -> Diagnosis:
-    large = errors > bearable(setup, values.dtype, standard.wide, at, BEARABLE[4])
-    steps = values.dtype.kind != "f" or large.all()
-    if steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size):
-        jumps = finite(distance(standard.expected, standard.wide))
-        for changes in last_digit_changed(setup):
-            jumps = np.maximum(jumps, finite(distance(run(changes), values)))
+    def _are_jumps(self, at: Indices, errors: Floats) -> bool:
+        """Whether these are a few whole steps, such as the last digit of an input also causes."""
+        oracle, values = self._oracle, self._values
+        large = errors > oracle.acceptable(at, ACCEPTABLE[4])
+        steps = values.dtype.kind != "f" or large.all()
+        if not (steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size)):
+            return False
+        jumps = finite(distance(oracle.expected, oracle.wide))
+        for changes in last_digit_changed(self._setup):
+            jumps = np.maximum(jumps, self._change(changes))
         jumps[jumps < errors.min() / 4] = 0
-        if like_jumps(errors, jumps):
-            return Diagnosis("threshold")
-    return Diagnosis("unexplained", at)
+        return like_jumps(errors, jumps)

@@ -1,14 +1,11 @@
-"""Evaluates the reference, and pairs what it gives with the kernel's outputs.
-
-Gives a reference its inputs in float64, and finds out whether it then stays in float64.
-"""
+"""Evaluates the reference, also in float64, and pairs what it gives with the kernel's outputs."""
 
 from __future__ import annotations
 
 import copy
 import io
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -24,7 +21,7 @@ from playground.compiler.lowering.signature import field_names
 from playground.runtime.timing import Budget, Samples, sample
 from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import sync
-from playground.tools.comparison.call_context import tensors_in, values_read
+from playground.tools.comparison.call_context import nested_code, tensors_in, values_read
 from playground.tools.comparison.copies import (
     array_view,
     holds_any_of,
@@ -66,14 +63,14 @@ class Reference(ArrayHolder):
     look_up: Callable[[frozenset[str]], Mapping[str, object]] | None = None  # present values
     code: object = None  # the user's function or compiled expression, unless it computes nothing
 
-    def following(self, names: frozenset[str]) -> Reference:
-        """The reference with the present values of these constants."""
+    def with_current(self, names: frozenset[str]) -> Reference:
+        """The reference with the current values of these constants."""
         if self.look_up is None:
             return self
         present = self.look_up(names.intersection(self.constants))
         return replace(self, constants={**self.constants, **present})
 
-    def refreshed(self, arrays: Sequence[object]) -> Reference:
+    def with_new_copies(self, arrays: Sequence[object]) -> Reference:
         """The reference with new copies of the constants that hold any of these arrays."""
         present = self.look_up(frozenset(self.constants)) if self.look_up else {}
         changed = {
@@ -290,7 +287,8 @@ def _same(a: object, b: object) -> bool:
 def _is_exact(value: object, depth: int = 0) -> bool:
     match value:
         case CodeType():
-            return _NARROWING.isdisjoint(_words(value))
+            words = (word for code in nested_code(value) for word in code.co_names + code.co_consts)
+            return _NARROWING.isdisjoint(w.lstrip("<=") for w in words if isinstance(w, str))
         case FunctionType():
             defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
             return _is_exact(value.__code__) and _is_exact(defaults, depth + 1)
@@ -305,12 +303,3 @@ def _is_exact(value: object, depth: int = 0) -> bool:
             return value not in (np.float32, np.float16)
     plain = int | str | range | slice | ModuleType | BuiltinFunctionType | np.ufunc | None
     return isinstance(value, plain) or type(value).__module__ == "numpy"
-
-
-def _words(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _words(constant)
-        elif isinstance(constant, str):
-            yield constant.lstrip("<=")

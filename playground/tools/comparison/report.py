@@ -1,7 +1,4 @@
-"""Everything that the views draw, as plain data.
-
-What the runs of a comparison printed, as one text.
-"""
+"""The results of a comparison as plain data, which is all that the views draw from."""
 
 from __future__ import annotations
 

@@ -1,7 +1,4 @@
-"""What `pg.compare` returns. The names that the user docs show are the stable interface.
-
-Finds the arrays that a result keeps alive, on the host and on a device.
-"""
+"""What `pg.compare` returns. The names that the user docs show are the stable interface."""
 
 from __future__ import annotations
 
@@ -43,7 +40,19 @@ class Run:
     """One kernel on one back end."""
 
     def __init__(self, report: RunReport) -> None:
-        self.report = report
+        self.report, self._is_released = report, False
+        outputs = report.outputs.values()
+        errors = (each.max_abs_error for each in outputs if each.max_abs_error is not None)
+        self._max_abs_error = max(errors, default=None)
+        self._mismatches = _count(output.mismatched for output in outputs)
+        self._unwritten = _count(output.unwritten for output in outputs)
+
+    def released(self) -> Run:
+        """A copy without its arrays."""
+        run, error = copy.copy(self), copy.copy(self.error)  # a traceback's frames hold arrays
+        run.report = replace(self.report, outputs={}, extra_listings={}, error=error)
+        run._is_released = True
+        return run
 
     @property
     def ok(self) -> bool:
@@ -63,23 +72,23 @@ class Run:
     @property
     def outputs(self) -> dict[str, NDArray[Any]]:
         """The written arrays, by parameter name."""
+        _refuse_if(self._is_released)
         return {name: output.values for name, output in self.report.outputs.items()}
 
     @property
     def max_abs_error(self) -> float | None:
         """The largest distance from an expected value, or None if nothing was expected."""
-        errors = (output.max_abs_error for output in self.report.outputs.values())
-        return max((error for error in errors if error is not None), default=None)
+        return self._max_abs_error
 
     @property
     def mismatches(self) -> int:
         """How many elements lie outside the tolerance."""
-        return _count(output.mismatched for output in self.report.outputs.values())
+        return self._mismatches
 
     @property
     def unwritten(self) -> int:
         """How many elements of write-only outputs no thread wrote."""
-        return _count(output.unwritten for output in self.report.outputs.values())
+        return self._unwritten
 
     @property
     def source(self) -> str | None:
@@ -108,16 +117,21 @@ class Comparison:
     def __init__(self, report: Report, keys: Iterable[RunKey]) -> None:
         self.report = report
         self._runs = {key: Run(run) for key, run in zip(keys, report.runs, strict=True)}
+        self._text: str | None = None  # set once its arrays are released
 
     @cached_property
     def footprint(self) -> Footprint:
         return footprint(self.report)
 
     def released(self) -> Comparison:
-        return _ReleasedComparison(self)
+        """A copy with the verdicts and the times, but no arrays."""
+        light = Comparison(Report(self.report.name, (), (), {}), ())
+        light._runs = {key: run.released() for key, run in self._runs.items()}
+        light._text = repr(self)
+        return light
 
     def revise(self, report: Report) -> Report:
-        """Takes its own report again, after a longer check."""
+        """Replaces its report with one of the same runs, as after a longer check."""
         vars(self).pop("footprint", None)
         self.report = report
         self._runs = {key: Run(run) for key, run in zip(self._runs, report.runs, strict=True)}
@@ -135,6 +149,7 @@ class Comparison:
 
     def figure(self) -> Figure:
         """The reference, the results and their errors as a matplotlib figure."""
+        _refuse_if(bool(self._text))
         return render("comparison", "figure", self.report)
 
     def __bool__(self) -> bool:
@@ -142,52 +157,21 @@ class Comparison:
         return self.ok
 
     def __repr__(self) -> str:
-        return render("comparison", "text", self.report)
+        return self._text or render("comparison", "text", self.report)
 
     def _repr_mimebundle_(self, **options: object) -> MimeBundle:
-        if in_terminal():
+        if self._text or in_terminal():
             return {"text/plain": repr(self)}, {}
         return render("comparison", "mimebundle", self.report, self.revise)
 
 
-class _ReleasedRun(Run):
-    max_abs_error: float | None = None
-    mismatches = unwritten = 0
-
-    def __init__(self, run: Run) -> None:
-        error = copy.copy(run.error)  # without its traceback, whose frames hold arrays
-        super().__init__(replace(run.report, outputs={}, extra_listings={}, error=error))
-        self.max_abs_error = run.max_abs_error
-        self.mismatches, self.unwritten = run.mismatches, run.unwritten
-
-    @property
-    def outputs(self) -> dict[str, NDArray[Any]]:
-        raise _arrays_are_gone()
-
-
-class _ReleasedComparison(Comparison):
-    """All of a comparison but its arrays."""
-
-    def __init__(self, whole: Comparison) -> None:
-        self._runs = {key: _ReleasedRun(run) for key, run in whole._runs.items()}
-        self.report = Report(whole.report.name, (), (), {})
-        self._text = repr(whole)
-
-    def figure(self) -> Figure:
-        raise _arrays_are_gone()
-
-    def __repr__(self) -> str:
-        return self._text
-
-    def _repr_mimebundle_(self, **options: object) -> MimeBundle:
-        return {"text/plain": self._text}, {}
-
-
-def _arrays_are_gone() -> LaunchError:
-    return LaunchError(
-        "this result has let go of its arrays, to make room for newer ones",
-        hint="Run its cell again. A result in a variable, as after `kept = name.last`, keeps them.",
-    )
+def _refuse_if(is_released: bool) -> None:
+    if is_released:
+        raise LaunchError(
+            "this result has let go of its arrays, to make room for newer ones",
+            hint="Run its cell again. A result in a variable, as after `kept = name.last`, "
+            "keeps them.",
+        )
 
 
 def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:
@@ -202,6 +186,7 @@ Footprint = dict[int, int]  # bytes, by the id of their owner, so that shared on
 
 
 def footprint(*roots: object) -> Footprint:
+    """The arrays that these objects keep alive, on the host and on a device."""
     sizes: Footprint = {}
     pending, seen = list(roots), set()
     while pending:

@@ -1,8 +1,6 @@
-"""The terms in which rounding is told from a mistake, and the limits on what it may do.
+"""The limits on what rounding may do, and the tests that both analyses of an output share.
 
-Recognises a reference array whose rounding is that of adding many terms in order.
-
-NumPy does so in `cumsum` and over any axis but the last, and then loses more than a good kernel.
+`float64_analysis` tells rounding from a mistake in a kernel with IR; `perturbation` in the rest.
 """
 
 from __future__ import annotations
@@ -25,38 +23,68 @@ from playground.tools.comparison.report import Cause, OutputReport
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-Places = NDArray[np.intp]  # flat indices
+Indices = NDArray[np.intp]  # flat indices
 
 EPS32, EPS64 = 2.0**-23, 2.0**-52
-# The share of a result that rounding may take, by the bytes of the narrowest float.
-BEARABLE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
-MOST_FLOAT64 = 1e-12  # the largest share of a float64 result that rounding may take unmeasured
-_FEW = 0.02  # of the elements may sit on a threshold
-# Where terms cancel, no formula keeps the result's digits. An error is then bearable if it is this
-# share of what `nudged` inputs change: for float32, a hundred roundings of the terms.
+# The relative error that rounding may cause, by the bytes of the narrowest float.
+ACCEPTABLE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
+MOST_FLOAT64 = 1e-12  # the largest relative error of a float64 result that passes unmeasured
+_FEW = 0.02  # the share of the elements that may sit on a threshold
+# Where terms cancel, no formula keeps the result's digits. An error then passes if it is this
+# share of what `perturbed` inputs change: for float32, a hundred roundings of the terms.
 CANCELLED = {2: 2.0, 4: 0.05, 8: 1e-8}
-FEWEST_EQUAL = 8  # elements that equal the reference's bit for bit, for that to be no accident
+FEWEST_EQUAL = 8  # with fewer elements, a result may equal the reference bit for bit by chance
+_LONGEST_SUM_ERROR = 1e-5  # about the relative error of a sum of a million terms
 
 
 @dataclass(frozen=True)
-class Standard:
-    """What an output is held to."""
+class Oracle:
+    """What one output is compared with."""
 
+    setup: Setup
+    dtype: np.dtype[Any]  # of the output
     expected: NDArray[Any]
     wide: NDArray[Any]  # the same from float64 inputs, as far as that can be had
     exact: bool = False  # nothing in `wide` was rounded to less than float64
     same_kernel: bool = False  # it is this kernel's result on another back end
 
+    @property
+    def needs_float64(self) -> bool:
+        """Whether the output has room for digits that float32 lacks, and the reference has them."""
+        if not self.dtype == self.expected.dtype == np.float64:
+            return False
+        some = sample(self.expected)
+        return not np.array_equal(some.astype(np.float32), some, equal_nan=True)
+
+    def acceptable(self, at: Indices, share: float) -> Floats:
+        """The largest errors with which these elements are still of use."""
+        usual = typical_magnitude(self.wide, 0.75)
+        if not usual:  # the result should be all zeros, so take the scale from the inputs
+            usual = min(map(typical_magnitude, self.setup.float_inputs.values()), default=1) / 10
+        scale = np.maximum(magnitudes(self.wide.reshape(-1)[at]), usual)
+        if self.dtype.kind == "f":
+            return share * scale
+        # To be out by one matters little in a count or a grey level, but it inverts a mask.
+        return np.maximum(share * scale, float(typical_magnitude(self.wide, 1) >= 8))
+
+    def float64_digits(self, accumulates: bool) -> float:
+        """The relative error of a float64 result that passes without being measured."""
+        terms = max((a.size for a in self.setup.originals.values()), default=0) * accumulates
+        # Equal terms all round the same way, so their errors add up where others mostly cancel.
+        parts = map(sample, self.setup.float_inputs.values())
+        equal = any(8 * np.unique(part).size <= part.size for part in parts)
+        return min((64 + (terms / 8 if equal else math.sqrt(terms))) * EPS64, MOST_FLOAT64)
+
 
 @dataclass(frozen=True)
 class Diagnosis:
     cause: Cause | None = None  # None if the output needs no explaining
-    wrong: Places | None = None
+    wrong: Indices | None = None  # None if it passes
     device_too: bool = False  # some of them are out by more than the cause explains
 
 
 def is_identical(output: OutputReport) -> bool:
-    """Whether it is so plainly right that no measurement could show otherwise."""
+    """Whether it equals the expected values, in enough elements to need no analysis."""
     values = output.values
     if output.max_abs_error != 0:
         return False
@@ -64,45 +92,13 @@ def is_identical(output: OutputReport) -> bool:
     return values.dtype.kind != "f" or (enough and bool(np.isfinite(values).all()))
 
 
-def distance(a: NDArray[Any], b: NDArray[Any], at: Places | None = None) -> Floats:
+def distance(a: NDArray[Any], b: NDArray[Any], at: Indices | None = None) -> Floats:
     a, b = (each.reshape(-1) if at is None else each.reshape(-1)[at] for each in (a, b))
     return absolute_errors(a, b).astype(np.float64, copy=False)
 
 
 def finite(errors: Floats) -> Floats:
     return np.where(np.isinf(errors), 0, errors)
-
-
-def bearable(
-    setup: Setup, dtype: np.dtype[Any], wide: NDArray[Any], at: Places, share: float
-) -> Floats:
-    """The errors that leave these elements of use."""
-    usual = typical_magnitude(wide, 0.75)
-    if not usual:  # a residual that should be all zeros has only its inputs to be small beside
-        usual = min(map(typical_magnitude, setup.float_inputs.values()), default=1) / 10
-    scale = np.maximum(magnitudes(wide.reshape(-1)[at]), usual)
-    if dtype.kind == "f":
-        return share * scale
-    # One step is little in a count or a grey level, and everything in a mask.
-    return np.maximum(share * scale, float(typical_magnitude(wide, 1) >= 8))
-
-
-def needs_float64(values: NDArray[Any], expected: NDArray[Any]) -> bool:
-    """Whether the output has room for digits that float32 lacks, and the reference gives them."""
-    if not values.dtype == expected.dtype == np.float64:
-        return False
-    some = sample(expected)
-    return not np.array_equal(some.astype(np.float32), some, equal_nan=True)
-
-
-def float64_digits(setup: Setup, accumulates: bool) -> float:
-    """The share of a float64 result that a library's functions and sums may take unmeasured."""
-    terms = max((array.size for array in setup.originals.values()), default=0) if accumulates else 0
-    # Equal terms all round the same way, so their errors add up where others mostly cancel.
-    equal = any(
-        8 * np.unique(part).size <= part.size for part in map(sample, setup.float_inputs.values())
-    )
-    return min((64 + (terms / 8 if equal else math.sqrt(terms))) * EPS64, MOST_FLOAT64)
 
 
 def is_few(count: int, size: int) -> bool:
@@ -115,10 +111,11 @@ def like_jumps(errors: Floats, witnessed: Floats) -> bool:
     return errors.size <= 4 * count and bool(errors.max(initial=0) <= 4 * witnessed.max(initial=0))
 
 
-_LARGEST = 1e-5  # about the relative error of a million terms
-
-
 def is_long_sum_rounding(expected: NDArray[Any], result: NDArray[Any]) -> bool:
+    """Whether the reference has the errors that come of adding many float32 terms in order.
+
+    NumPy adds so in `cumsum` and over any axis but the last, and loses more than a good kernel.
+    """
     if expected.dtype != np.float32 or expected.size < 8:
         return False
     errors = expected.astype(np.float64) - result
@@ -155,13 +152,13 @@ def _is_random_walk(errors: NDArray[Any], expected: NDArray[Any], axis: int) -> 
 def _is_scatter(errors: NDArray[Any], expected: NDArray[Any]) -> bool:
     """Separate sums have errors that are small, alike in size, unbiased and unrelated.
 
-    A mistake has a place or a direction.
+    The errors of a mistake gather in some elements, or share a sign.
     """
     sizes = np.maximum(np.abs(expected), typical_magnitude(expected, 0.75))
     shares = (errors * np.sign(expected) / sizes).reshape(-1)
     spread, chance = math.sqrt(np.mean(shares**2)), min(4 / math.sqrt(shares.size), 0.85)
     return bool(
-        spread <= _LARGEST
+        spread <= _LONGEST_SUM_ERROR
         and np.abs(shares).max() <= 12 * np.median(np.abs(shares))
         and abs(shares.mean()) <= chance * spread
         and np.mean(shares[1:] * shares[:-1]) <= chance * spread**2

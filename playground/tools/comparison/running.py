@@ -1,9 +1,8 @@
-"""Runs one setup on one back end and reports on it."""
+"""Runs one candidate on one back end, and compares its outputs within a tolerance."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,18 +16,14 @@ from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.matching import (
     choose_tolerance,
     match,
-    narrowest,
     position,
-    typical_magnitude,
 )
 from playground.tools.comparison.measurement import (
-    FUNCTION_BUDGET,
-    KERNEL_BUDGET,
     Measurement,
     measure,
-    never_changed,
+    with_unchanged_elements,
 )
-from playground.tools.comparison.report import OutputReport, RunReport, Tolerance
+from playground.tools.comparison.report import OutputReport, RunReport
 from playground.tools.comparison.rounding import is_identical
 from playground.tools.comparison.verdict import decide
 
@@ -73,7 +68,7 @@ def run_candidate(
         verdict="error",
         reason="",
         launch=call.launch_text,
-        bytes_moved=sum(setup.originals[key].nbytes for key in (*setup.call.inputs, *call.written)),
+        bytes_moved=sum(setup.originals[key].nbytes for key in (*call.inputs, *call.written)),
     )
     trial: BaseTrial | None = None
     try:
@@ -85,25 +80,22 @@ def run_candidate(
         trial = call.trial(backend)
         report = _with_facts(replace(report, clock=trial.clock), trial, setup.candidate.name)
         trial.warm_up(setup.originals)
-        measured = _measure(setup, trial, backend, new=not report.cached, timed=options.timed)
+        measured = measure(setup, trial, backend, new=not report.cached, timed=options.timed)
         if not options.partial:
-            measured = _without_leftovers(setup, trial, measured)
+            measured = with_unchanged_elements(setup, trial, measured)
     except KernelError as error:
-        reason = f"{type(error).__name__}: {error.message}"
-        # The report keeps the error, whose frames must not keep the device's buffers.
         printed, trial = trial.printed if trial else None, None
-        host_memory.clear_frames(error)
-        return replace(report, reason=reason, error=error.with_traceback(None), printed=printed)
-    report = _with_facts(report, trial, setup.candidate.name)  # a function's come with its runs
+        return _failed(replace(report, printed=printed), error)
+    report = _with_facts(report, trial, setup.candidate.name)  # a function's are known only now
 
     baseline = None if setup.expected else first
     expected = setup.expected
     if baseline:
         theirs = counterparts(setup, baseline.run)
         expected = {name: baseline.run.outputs[other].values for name, other in theirs.items()}
-    dtypes = [setup.originals[key].dtype for key in setup.call.inputs]
+    dtypes = [setup.originals[key].dtype for key in call.inputs]
     outputs = {
-        name: _first_look(setup, name, measured, expected.get(name), dtypes, options)
+        name: _match_output(setup, name, measured, expected.get(name), dtypes, options)
         for name in setup.outputs
     }
     against = baseline.run.label if baseline else "the reference"
@@ -129,30 +121,17 @@ def timed_awake(setup: Setup, run: RunReport) -> RunReport:
         trial = setup.call.trial(run.backend)
         trial.warm_up(setup.originals)
         registry.find(run.backend).wake()  # for the transfers and the first run too
-        again = _measure(setup, trial, run.backend, new=False, timed=True)
-    except KernelError as error:  # it faults only sometimes, which is worse than always
-        reason = f"{type(error).__name__}: {error.message}"
-        return replace(
-            run,
-            verdict="error",
-            reason=reason,
-            error=error,
-            outputs={},
-            kernel=None,
-            provisional=False,
-        )
-    return replace(
-        run, upload=again.upload, kernel=again.kernel, download=again.download, clock=trial.clock
-    )
+        again = measure(setup, trial, run.backend, new=False, timed=True)
+    except KernelError as error:  # it faults only sometimes, so its first results are void
+        return _failed(replace(run, outputs={}, kernel=None, provisional=False), error)
+    run = replace(run, upload=again.upload, kernel=again.kernel, download=again.download)
+    return replace(run, clock=trial.clock)
 
 
-def _measure(
-    setup: Setup, trial: BaseTrial, backend: str, *, new: bool, timed: bool
-) -> Measurement:
-    call, is_function = setup.call, setup.candidate.subject.is_host_code
-    budget = (FUNCTION_BUDGET if is_function else KERNEL_BUDGET) if timed else None
-    device, new = registry.find(backend), new or is_function
-    return measure(trial, device, setup.originals, call.read, call.written, new, budget)
+def _failed(run: RunReport, error: KernelError) -> RunReport:
+    host_memory.clear_frames(error)  # the report keeps the error, but not the device's buffers
+    reason = f"{type(error).__name__}: {error.message}"
+    return replace(run, verdict="error", reason=reason, error=error.with_traceback(None))
 
 
 def _with_facts(report: RunReport, trial: BaseTrial, name: str) -> RunReport:
@@ -168,51 +147,15 @@ def _with_facts(report: RunReport, trial: BaseTrial, name: str) -> RunReport:
     )
 
 
-def held_expected(setup: Setup, name: str) -> bool:
-    """Whether the array already has the reference's values before the run."""
-    if (expected := setup.expected.get(name)) is None or name not in setup.values:
-        return False
-    before = setup.originals[setup.storage[name]]
-    # Rounding may have left an earlier result further out than the first look allows.
-    loose = 1e-3 if before.dtype.kind == "f" else 0.0
-    tolerance = Tolerance(loose, loose * typical_magnitude(expected, 0.75))
-    starts = before.reshape(-1)[:256], expected.flat[:256]  # enough to clear most arrays
-    parts = starts, (before, expected)
-    return all(match(*pair, tolerance).mismatched is None for pair in parts)
-
-
-def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:
-    """Whether they are equal but for their last digits."""
-    share = 4 * float(narrowest([values.dtype]).eps) if values.dtype.kind == "f" else 0.0
-    tolerance = Tolerance(share, share * typical_magnitude(others))
-    return values.shape == others.shape and match(values, others, tolerance).mismatched is None
-
-
-def _without_leftovers(setup: Setup, trial: BaseTrial, measured: Measurement) -> Measurement:
-    """An output that starts out right shows nothing, so the run must be seen to write it."""
-    unwritten = dict(measured.unwritten)
-    for name in setup.expected.keys() - setup.read_by_reference:
-        key, subject = setup.storage[name], setup.candidate.subject
-        if key not in setup.call.read & setup.call.written or not held_expected(setup, name):
-            continue
-        before = setup.originals[key]
-        # A marker that serves as an index could crash a kernel that has no bounds checks.
-        unsafe = not subject.settings.checked
-        if before.any() and not (unsafe and before.dtype.kind != "f"):
-            with suppress(KernelError):
-                kept = never_changed(trial, setup.originals, key) & (before != 0)
-                unwritten |= {key: np.asarray(kept)} if kept.any() else {}
-    return replace(measured, unwritten=unwritten)
-
-
 def needs_measuring(setup: Setup, output: OutputReport, baseline: Baseline | None) -> bool:
+    """Whether only a measurement of its rounding can settle the verdict on this output."""
     if output.expected is None or is_identical(output):
         return False
     # One kernel cannot differ from itself in its formula.
     return output.mismatched is not None or not (baseline and baseline.setup is setup)
 
 
-def _first_look(
+def _match_output(
     setup: Setup,
     name: str,
     measured: Measurement,
@@ -245,8 +188,7 @@ def counterparts(setup: Setup, baseline: RunReport) -> Mapping[str, str]:
         theirs = dict(zip(setup.outputs, theirs.values(), strict=True))
     shared = [name for name in setup.outputs if name in theirs]
     if (setup.outputs and not shared) or any(
-        baseline.outputs[theirs[name]].values.shape != setup.originals[setup.storage[name]].shape
-        for name in shared
+        baseline.outputs[theirs[name]].values.shape != setup.original(name).shape for name in shared
     ):
         raise LaunchError(
             f"the outputs of {setup.candidate.label} do not line up with those of {baseline.label}",

@@ -13,10 +13,17 @@ from playground.devices import registry
 from playground.devices.protocol import DEVICE_CLOCK
 from playground.runtime.display import render
 from playground.tools.comparison.arguments import Subjects, make_candidates, summary
-from playground.tools.comparison.candidates import Candidate, Setup, cleared, prepare, retargeted
+from playground.tools.comparison.candidates import (
+    Candidate,
+    Setup,
+    all_values,
+    prepare,
+    retargeted,
+    with_zero,
+)
 from playground.tools.comparison.checks import judged, quickly
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.experiment import all_values, arrays_to_clear, backends_for
+from playground.tools.comparison.experiment import backends_for
 from playground.tools.comparison.functions import Function
 from playground.tools.comparison.interface import make_reference
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
@@ -145,17 +152,14 @@ class SweepRunner:
         if report.stop:
             return
 
-        zeros = [
-            arrays_to_clear(candidate, candidates, plan.options.zero) for candidate in candidates
-        ]
-        pairs = list(zip(candidates, zeros, strict=True))
-        values = all_values([replace(e, values=cleared(e, zero)) for e, zero in pairs])
+        candidates = with_zero(candidates, plan.options.zero)
+        values = all_values(candidates)
         reference, expected = self._evaluate_reference(size, values)
         size_run = SizeRun(size, plan.options, report.note)
         try:
-            for candidate, zero in pairs:
+            for candidate in candidates:
                 self._run_candidate(
-                    candidate, size_run, partial(prepare, candidate, reference, expected, zero)
+                    candidate, size_run, partial(prepare, candidate, reference, expected)
                 )
         finally:
             size_run.finish()

@@ -121,7 +121,7 @@ class WholeCall(FunctionTrial):
                 bound.arguments[name] = map_arrays(self._copy, value)
         backend = registry.usable(self._backend)
         backend.sync()
-        with as_default(self._backend), self._guests.in_place():
+        with as_default(self._backend), self._tensor_copies.in_place():
             started = perf_counter()
             own |= {name: tensor(setup.originals[name], on=self._backend) for name in sent}
             uploading = perf_counter() - started

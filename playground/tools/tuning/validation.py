@@ -73,7 +73,7 @@ class Validator:
     def finding(self, name: str) -> KernelError | None:
         """An error that the quick check finds in a candidate, which may have been right by luck."""
         kernel, values = self._space.configured(self._space.candidates[name])
-        check_result = quickly(prepare(Candidate(kernel, values), None, None, (), ())).result
+        check_result = quickly(prepare(Candidate(kernel, values))).result
         if check_result is None or not check_result.errors:
             return None
         return WrongOutput(f"the check found {phrase(check_result.errors[0])}")
@@ -104,13 +104,13 @@ class Validator:
         """The run, if it is right. Bounds are always checked, so no candidate can crash."""
         kernel, values = self._space.configured(config)
         candidate = Candidate(kernel.with_settings(checked=True), values)
-        setup = retargeted(prepare(candidate, self._reference, expected, (), [self._backend]))
+        setup = retargeted(prepare(candidate, self._reference, expected, [self._backend]))
         if baseline:
             # An array that only one of the two writes must keep its values.
             names = tuple(dict.fromkeys([*baseline.setup.outputs, *setup.outputs]))
             setup, theirs = replace(setup, outputs=names), dict(baseline.run.outputs)
             for other in set(names) - theirs.keys():
-                kept = setup.originals[setup.storage[other]]
+                kept = setup.original(other)
                 theirs[other] = OutputReport(kept, None, None, None, None, None, None)
             baseline = Baseline(baseline.setup, replace(baseline.run, outputs=theirs))
         run = run_candidate(setup, self._backend, self._options, baseline)

@@ -26,9 +26,9 @@ from playground.runtime.launchable import BoundCall
 from playground.tools.comparison.candidates import Setup, prepare
 from playground.tools.comparison.copies import array_view, host_copy
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome
+from playground.tools.comparison.matching import are_alike
 from playground.tools.comparison.reference import Expectation
 from playground.tools.comparison.report import Report, RunReport, Version
-from playground.tools.comparison.running import are_alike, held_expected
 
 _QUICK = 0.02  # seconds for one launch
 
@@ -68,7 +68,7 @@ def delivered(outcome: ExperimentOutcome) -> dict[str, NDArray[Any]]:
     A failed run leaves what the reference reads, or the next run would be held to its mistake.
     """
     (setup,), run = outcome.setups, delivered_run(outcome)
-    results = {name: setup.originals[setup.storage[name]] for name in outcome.options.zero}
+    results = {name: setup.original(name) for name in outcome.options.zero}
     written = (name for name in run.outputs if setup.storage[name] in setup.call.written)
     results |= {name: run.outputs[name].values for name in written}
     kept = setup.read_by_reference if run.verdict == "fail" else ()
@@ -126,7 +126,7 @@ class WriteBackLog:
             return
         owner, place = _identity(setup.values[name])
         self._taken_back.pop(place, None)
-        before, earlier = setup.originals[setup.storage[name]], self._records.get(place)
+        before, earlier = setup.original(name), self._records.get(place)
         # A reference that does not read the array fits only the values that this run started from.
         tied = _carries(setup.call, name, experiment.options.partial) and not goes_on(setup, name)
         own = earlier and earlier.is_from(experiment) and not tied
@@ -184,7 +184,9 @@ class WriteBackLog:
                 origins[name] += ", as it was before the last run"
             reference = experiment.reference
             if reference and self._taken_back:
-                reference = reference.refreshed([array for array, _ in self._taken_back.values()])
+                reference = reference.with_new_copies(
+                    [array for array, _ in self._taken_back.values()]
+                )
             experiment = replace(experiment, notes=(*experiment.notes, *notes))
             yield replace(experiment, origins=origins, reference=reference, expected=expected)
         finally:
@@ -213,7 +215,7 @@ class WriteBackLog:
             if not records:
                 return {}, None, []
             expected = reference.evaluate(candidate.values) if reference else None
-            setup = prepare(candidate, reference, expected, (), ())
+            setup = prepare(candidate, reference, expected)
         except KernelError:  # the run itself raises it
             return {}, None, []
 
@@ -221,12 +223,12 @@ class WriteBackLog:
             if not _carries(setup.call, name, options.partial) or not is_writable(arrays[name]):
                 return False
             if not record.is_from(experiment):
-                return held_expected(setup, name)
+                return setup.starts_as_expected(name)
             if _only_atomics(setup, name):
                 return True
             # An array such as `expected` may have been computed anew, from the last result.
             renewed = record.variables != _variables_digest(experiment, setup)
-            return not (goes_on(setup, name) or renewed) or held_expected(setup, name)
+            return not (goes_on(setup, name) or renewed) or setup.starts_as_expected(name)
 
         stale = {name: record for name, record in records.items() if is_stale(name, record)}
         others = {name: record for name, record in stale.items() if not record.is_from(experiment)}
@@ -253,15 +255,17 @@ def _are_restored(experiment: Experiment, setup: Setup, records: Mapping[str, _L
     try:
         for name, record in records.items():
             arrays[name][...] = record.before
-        reference = replace(reference.refreshed([arrays[name] for name in records]), timed=False)
+        reference = replace(
+            reference.with_new_copies([arrays[name] for name in records]), timed=False
+        )
         with np.errstate(all="ignore"):
-            earlier = prepare(candidate, reference, reference.evaluate(candidate.values), (), ())
+            earlier = prepare(candidate, reference, reference.evaluate(candidate.values))
         return all(are_alike(earlier.expected[name], now) for name, now in setup.expected.items())
     except Exception:  # the user's reference may refuse the earlier values in any way
         return False
     finally:
         for name in records:
-            arrays[name][...] = setup.originals[setup.storage[name]]
+            arrays[name][...] = setup.original(name)
 
 
 def goes_on(setup: Setup, name: str) -> bool:
