@@ -85,7 +85,7 @@ def until_each_result(notebook: Notebook) -> None:
     for n in range(101, 122):
         time.sleep(0.5)  # a person's edits do not overlap the last one's drawing
         edits.append(notebook.page.evaluate(STOPWATCH, [CELL.format(n=n), f"({n} +"]))
-        assert not any(notebook.evaluate("[run.cached for run in sigmoid.last.report.runs]"))
+        assert not any(notebook.evaluate("[run.cached for run in sigmoid.last._report.runs]"))
     for stage in edits[0]:
         report(f"an edited 64 x 64 cell, until {stage}", [edit[stage] for edit in edits[1:]])
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS, Op, Rule
-from playground.compiler.ir.ops import MATHS
+from playground.compiler.ir.ops import MATHS, OPS, PYTHON_SYMBOLS, Op, Rule
 from playground.compiler.language import NAMES, Intrinsic, Namespace
 
 PAGE = Path(__file__).parent / "reference" / "ops.md"

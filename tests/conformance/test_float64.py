@@ -248,6 +248,6 @@ def test_a_nan_that_looks_like_a_lock_does_not_hang(each_form):
 @pytest.mark.parametrize(("body", "computes"), [("y[i] = x[i] * 3", True), ("y[i] = -x[i]", False)])
 def test_software_arithmetic_gets_a_note(each_form, body, computes):
     with warnings.catch_warnings(action="error"):
-        report = pg.compare(from_body(body), np.ones(3), np.zeros(3), on=each_form).report
+        report = pg.compare(from_body(body), np.ones(3), np.zeros(3), on=each_form)._report
     in_software = each_form == "wgsl" and not target_of("wgsl").float64
     assert sum("done in software" in note for note in report.notes) == (in_software and computes)

@@ -99,7 +99,7 @@ def test_work_that_a_container_would_kill_is_refused(system, backend, spare, wor
 def test_a_result_counts_its_copies_for_controls_and_its_tensors(backend):
     x, y = (pg.tensor(np.ones(1000, np.float32), on=backend) for _ in range(2))
     result = pg.compare(lambda x, y: x + y, x, y, on=backend)
-    assert sum(footprint(result.report).values()) == 3 * 4000
+    assert sum(footprint(result._report).values()) == 3 * 4000
 
 
 def test_a_run_that_faults_keeps_no_buffers(both_backends):
@@ -155,4 +155,4 @@ def test_a_small_check_is_complete_in_a_container_that_is_nearly_full(system):
     system(container(900 * MB, 890 * MB))
     x, y = np.ones((2, 1000), np.float32)
     result = pg.compare(from_body("y[i] = 2 * x[i]"), x, y, ref=2 * x, on="sim", check=True)
-    assert result.ok and result.report.checks[0].state == "complete"
+    assert result.ok and result._report.checks[0].state == "complete"

@@ -35,8 +35,8 @@ def timestamps(both_backends, monkeypatch):
 
 def timed():
     result = pg.compare(double, X, np.empty_like(X), on="wgsl")
-    (run,) = result.report.runs
-    return run, " ".join(result.report.notes)
+    (run,) = result._report.runs
+    return run, " ".join(result._report.notes)
 
 
 def test_timestamps_are_resolved_after_the_wait(timestamps):

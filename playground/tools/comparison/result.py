@@ -1,4 +1,8 @@
-"""What `pg.compare` returns. The names that the user docs show are the stable interface."""
+"""What `pg.compare` returns.
+
+Every public name of its classes is part of the stable interface, so what only the rest of the
+package needs of them is a function of this module.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import copy
 import gc
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -40,40 +44,33 @@ class Run:
     """One kernel on one back end."""
 
     def __init__(self, report: RunReport) -> None:
-        self.report, self._is_released = report, False
+        self._report, self._is_released = report, False
         outputs = report.outputs.values()
         errors = (each.max_abs_error for each in outputs if each.max_abs_error is not None)
         self._max_abs_error = max(errors, default=None)
         self._mismatches = _count(output.mismatched for output in outputs)
         self._unwritten = _count(output.unwritten for output in outputs)
 
-    def released(self) -> Run:
-        """A copy without its arrays."""
-        run, error = copy.copy(self), copy.copy(self.error)  # a traceback's frames hold arrays
-        run.report = replace(self.report, outputs={}, extra_listings={}, error=error)
-        run._is_released = True
-        return run
-
     @property
     def ok(self) -> bool:
         """It finished, wrote all that it should, and matched whatever it was compared with."""
-        return self.report.verdict in ("pass", "agree", "ran")
+        return self._report.verdict in ("pass", "agree", "ran")
 
     @property
     def verdict(self) -> Verdict:
         """One of "pass", "fail", "agree", "differ", "ran" and "error"."""
-        return self.report.verdict
+        return self._report.verdict
 
     @property
     def reason(self) -> str:
         """A sentence that explains the verdict. Its wording is not stable."""
-        return self.report.reason
+        return self._report.reason
 
     @property
     def outputs(self) -> dict[str, NDArray[Any]]:
         """The written arrays, by parameter name."""
         _refuse_if(self._is_released)
-        return {name: output.values for name, output in self.report.outputs.items()}
+        return {name: output.values for name, output in self._report.outputs.items()}
 
     @property
     def max_abs_error(self) -> float | None:
@@ -93,49 +90,32 @@ class Run:
     @property
     def source(self) -> str | None:
         """The generated text that ran, or None if there is none."""
-        return self.report.listing.text if self.report.listing else None
+        return self._report.listing.text if self._report.listing else None
 
     @property
     def error(self) -> KernelError | None:
         """What stopped the run, if anything did."""
-        return self.report.error
+        return self._report.error
 
     @property
     def timing(self) -> Timing:
         """A stage that the run never reached counts as 0."""
-        report = self.report
+        report = self._report
         kernel = report.kernel.median if report.kernel else 0.0
         return Timing(report.compile, report.upload, kernel, report.download)
 
     def __repr__(self) -> str:
-        return f"<Run {self.report.label}: {self.report.verdict}: {self.report.reason}>"
+        return f"<Run {self._report.label}: {self._report.verdict}: {self._report.reason}>"
 
 
 class Comparison:
     """The runs of one comparison. In a notebook it displays as the widget."""
 
     def __init__(self, report: Report, keys: Iterable[RunKey]) -> None:
-        self.report = report
+        self._report = report
         self._runs = {key: Run(run) for key, run in zip(keys, report.runs, strict=True)}
+        self._footprint: Footprint | None = None
         self._text: str | None = None  # set once its arrays are released
-
-    @cached_property
-    def footprint(self) -> Footprint:
-        return footprint(self.report)
-
-    def released(self) -> Comparison:
-        """A copy with the verdicts and the times, but no arrays."""
-        light = Comparison(Report(self.report.name, (), (), {}), ())
-        light._runs = {key: run.released() for key, run in self._runs.items()}
-        light._text = repr(self)
-        return light
-
-    def revise(self, report: Report) -> Report:
-        """Replaces its report with one of the same runs, as after a longer check."""
-        vars(self).pop("footprint", None)
-        self.report = report
-        self._runs = {key: Run(run) for key, run in zip(self._runs, report.runs, strict=True)}
-        return report
 
     @property
     def ok(self) -> bool:
@@ -150,19 +130,48 @@ class Comparison:
     def figure(self) -> Figure:
         """The reference, the results and their errors as a matplotlib figure."""
         _refuse_if(bool(self._text))
-        return render("comparison", "figure", self.report)
+        return render("comparison", "figure", self._report)
 
     def __bool__(self) -> bool:
         # An object is true by default, which would let `assert pg.compare(...)` pass on a failure.
         return self.ok
 
     def __repr__(self) -> str:
-        return self._text or render("comparison", "text", self.report)
+        return self._text or render("comparison", "text", self._report)
 
     def _repr_mimebundle_(self, **options: object) -> MimeBundle:
         if self._text or in_terminal():
             return {"text/plain": repr(self)}, {}
-        return render("comparison", "mimebundle", self.report, self.revise)
+        return render("comparison", "mimebundle", self._report, partial(revise, self))
+
+
+def report_of(comparison: Comparison) -> Report:
+    return comparison._report
+
+
+def revise(comparison: Comparison, report: Report) -> Report:
+    """Replaces its report with one of the same runs, as after a longer check."""
+    comparison._report, comparison._footprint = report, None
+    comparison._runs = dict(zip(comparison._runs, map(Run, report.runs), strict=True))
+    return report
+
+
+def footprint_of(comparison: Comparison) -> Footprint:
+    if comparison._footprint is None:
+        comparison._footprint = footprint(comparison._report)
+    return comparison._footprint
+
+
+def released(comparison: Comparison) -> Comparison:
+    """A copy with the verdicts and the times, but no arrays."""
+    light = Comparison(Report(comparison._report.name, (), (), {}), ())
+    light._text = repr(comparison)
+    for key, whole in comparison._runs.items():
+        light._runs[key] = run = copy.copy(whole)
+        error = copy.copy(run.error)  # without its traceback, whose frames hold arrays
+        run._report = replace(run._report, outputs={}, extra_listings={}, error=error)
+        run._is_released = True
+    return light
 
 
 def _refuse_if(is_released: bool) -> None:

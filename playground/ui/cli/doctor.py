@@ -85,7 +85,7 @@ def _try_kernel(backend: str) -> str | None:
 
     x = np.arange(1001, dtype=np.float32)
     run = compare(kernel(square), x, np.empty_like(x), ref=x * x, on=backend).runs[backend]
-    return None if run.ok else run.report.reason
+    return None if run.ok else run.reason
 
 
 def _version(distribution: str) -> str:

@@ -20,6 +20,7 @@ from playground.tools.comparison.candidates import Candidate, MissingOutputs
 from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
 from playground.tools.comparison.report import Report, printed_text, whole_lines
+from playground.tools.comparison.result import report_of, revise
 from playground.ui.notebook import exercises
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell
@@ -177,7 +178,7 @@ class KernelMagic:
             raise
         if (comparison := grade.comparison()) is not None:
             KEEPER.watch(defined)
-            defined.last, report = comparison, comparison.report
+            defined.last, report = comparison, report_of(comparison)
             print(whole_lines(printed_text(report.runs) or ""), end="", flush=True)
             with closing(self._output()) as output:
                 output.show(report)
@@ -239,7 +240,7 @@ class KernelMagic:
             self._deliver(experiment, outcome, binding)
             report = replace(outcome.report, versions=self._history.record(cell.source, outcome))
             defined.last = last = replace(outcome, report=report).comparison()
-            output.finish(report, lambda rechecked: last.revise(self._history.revise(rechecked)))
+            output.finish(report, lambda rechecked: revise(last, self._history.revise(rechecked)))
         return outcome
 
     def _deliver(

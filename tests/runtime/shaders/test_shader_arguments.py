@@ -179,7 +179,7 @@ def test_overrides(shader):
         size="N",
     )
     result = pg.compare(k, floats(9), N=2, scale=3, ref=12)
-    assert result.ok and result.report.runs[0].launch.startswith("5 workgroups of 2 threads")
+    assert result.ok and result._report.runs[0].launch.startswith("5 workgroups of 2 threads")
     assert pg.compare(k, floats(9), scale=0.5, ref=4).ok
     for wrong in ({"twice": 2.5}, {"N": -1}, {"N": 0}, {"N": 2**40}):
         with pytest.raises(pg.KernelError):
@@ -251,7 +251,7 @@ def test_what_counts_as_read_and_as_written(shader, body, read, written):
 
 def test_default_launches(shader):
     def launch(k, *arguments):
-        return pg.compare(k, *arguments).report.runs[0].launch
+        return pg.compare(k, *arguments)._report.runs[0].launch
 
     bins = "@group(0) @binding(1) var<storage, read_write> bins: array<atomic<u32>>;"
     histogram = shader(X + bins, "let b = u32(x[i]) % 2; atomicAdd(&bins[b], 1u);")

@@ -130,7 +130,7 @@ FAR_RACE = "def kernel(x, y):\n    i = index()\n    y[i] = x[i] * y[i - (i == 15
 def test_the_rest_needs_no_larger_budget_and_fails_only_its_own_kernel(short, monkeypatch):
     x = np.ones(300_000, np.float32)
     kernels = {"bad": from_text(FAR_RACE), "good": from_text(FAR_RACE.replace("150_000", "-1"))}
-    report = pg.compare(kernels, x + 1, x, ref=lambda x, y: x * y, on="cpu").report
+    report = pg.compare(kernels, x + 1, x, ref=lambda x, y: x * y, on="cpu")._report
     assert [run.verdict for run in report.runs] == ["pass", "pass"]
     monkeypatch.setattr(registry.simulator(), "steps", 3000)
     shares = list(rest := RestOfCheck(report, 0))
@@ -141,7 +141,7 @@ def test_the_rest_needs_no_larger_budget_and_fails_only_its_own_kernel(short, mo
 
 def test_a_cancelled_rest_says_how_far_it_came(short):
     x = np.ones(300_000, np.float32)
-    rest = RestOfCheck(pg.compare(from_text(FAR_RACE), x, x.copy(), on="cpu").report, 0)
+    rest = RestOfCheck(pg.compare(from_text(FAR_RACE), x, x.copy(), on="cpu")._report, 0)
     for share in rest:
         if share > 0.2:
             rest.cancel()

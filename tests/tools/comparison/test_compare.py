@@ -94,12 +94,12 @@ def test_one_wrong_element_fails(backend, x, y):
     assert not result.ok and not result
     assert result.runs[backend].mismatches == 1
     assert result.runs[backend].max_abs_error == pytest.approx(0.01, rel=1e-3)
-    assert result.report.runs[0].outputs["y"].worst == (617,)
+    assert result._report.runs[0].outputs["y"].worst == (617,)
 
 
 def test_without_a_reference_back_ends_agree_or_differ(both_backends, x, y):
     def verdicts(*args):
-        return [run.verdict for run in pg.compare(*args).report.runs]
+        return [run.verdict for run in pg.compare(*args)._report.runs]
 
     assert verdicts(scale, x, y, 2.0) == ["ran", "agree"]
     variants = {"right": scale.on("cpu"), "other": copy_some.on("wgsl")}
@@ -122,7 +122,7 @@ def test_writing_the_poison_values_counts_as_writing(backend, dtype):
 
 
 def test_unwritten_elements_fail_without_a_reference_too(backend, x, y):
-    assert pg.compare(copy_some, x, y, 999, on=backend).report.runs[0].verdict == "fail"
+    assert pg.compare(copy_some, x, y, 999, on=backend)._report.runs[0].verdict == "fail"
 
 
 def test_partial_compares_the_values_that_are_kept(backend, x, y):
@@ -135,7 +135,7 @@ def test_partial_compares_the_values_that_are_kept(backend, x, y):
 def test_every_run_starts_from_the_original_arguments(both_backends):
     x = np.arange(10, dtype=np.int32)
     result = pg.compare(increment, x, ref=x + 1)
-    assert result.ok and all(run.kernel.count >= 1 for run in result.report.runs)
+    assert result.ok and all(run.kernel.count >= 1 for run in result._report.runs)
     assert x.tolist() == list(range(10))
 
 
@@ -201,12 +201,12 @@ def test_a_reference_function_cannot_change_the_arguments(backend, x, y):
 
     before = x.copy()
     result = pg.compare(scale, x, y, 2.0, ref=in_place, on=backend)
-    assert result.ok and result.report.reference_time.median > 0
+    assert result.ok and result._report.reference_time.median > 0
     np.testing.assert_array_equal(x, before)
 
 
 def test_controls_run_again_from_the_original_arguments(backend, x, y):
-    report = pg.compare(scale, x, y, 2.0, ref=lambda x, alpha: alpha * x, on=backend).report
+    report = pg.compare(scale, x, y, 2.0, ref=lambda x, alpha: alpha * x, on=backend)._report
     expected = 3 * x
     x[:] = 0
     again = report.rerun({"alpha": 3})
@@ -216,7 +216,7 @@ def test_controls_run_again_from_the_original_arguments(backend, x, y):
 
 
 def test_a_reference_that_ignores_a_control_is_pointed_out(backend, x, y):
-    again = pg.compare(scale, x, y, 2.0, ref=2 * x, on=backend).report.rerun({"alpha": 3.0})
+    again = pg.compare(scale, x, y, 2.0, ref=2 * x, on=backend)._report.rerun({"alpha": 3.0})
     assert again.runs[0].verdict == "fail" and "does not use alpha" in again.notes[-1]
 
 
@@ -305,7 +305,7 @@ def test_a_function_gets_tensors_under_controls_and_when_cleared(backend, x):
     result = pg.compare(
         scaled, t, extra, 2.0, ref=lambda t, alpha: alpha * t, zero="extra", on=backend
     )
-    assert result.ok and result.report.rerun({"alpha": 3.0}).runs[0].verdict == "pass"
+    assert result.ok and result._report.rerun({"alpha": 3.0}).runs[0].verdict == "pass"
 
 
 def test_functions_see_masks():

@@ -74,10 +74,10 @@ def test_a_kernel_beside_an_op_and_a_function(backend):
     c = np.zeros((3, 2), np.float32)
     result = pg.compare(variants, A, B, c, ref=lambda left, right: left @ right, on=backend)
     assert [run.ok for run in result.runs.values()] == [True, True, True, False]
-    clocks = [run.clock for run in result.report.runs]
+    clocks = [run.clock for run in result._report.runs]
     assert clocks[0] == clocks[1] != clocks[2] and result.runs["op", backend].timing.kernel > 0
-    assert [n.split()[3] for n in result.report.notes if "copying" in n] == ["function"]
-    (sheet,) = make_sheets(result.report)
+    assert [n.split()[3] for n in result._report.notes if "copying" in n] == ["function"]
+    (sheet,) = make_sheets(result._report)
     assert sheet.name == "c" and len(sheet.panels) == 9
 
 

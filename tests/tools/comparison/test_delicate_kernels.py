@@ -704,9 +704,9 @@ def test_a_race_is_marked_beside_another_fault(scale):
 
     kernel = racy_and_mistaken[1, 512]
     result = pg.compare(kernel, x, x.astype(F8), scale, ref=ref, on=["sim", "cpu"], check=False)
-    in_step, racing = (run.outputs["y"].mismatched for run in result.report.runs)
+    in_step, racing = (run.outputs["y"].mismatched for run in result._report.runs)
     assert np.flatnonzero(in_step).tolist() == [*range(504, 512)]
     assert np.flatnonzero(racing).tolist() == [*range(256), *range(504, 512)]
     assert "race" in result.runs["cpu"].reason and "race" not in result.runs["sim"].reason
     alone = pg.compare(kernel, x, x.astype(F8), scale, ref=ref, on="cpu", check=False)
-    assert not any("are small" in note for note in alone.report.notes)
+    assert not any("are small" in note for note in alone._report.notes)

@@ -43,7 +43,7 @@ def test_arguments_keep_their_class_and_their_values(backend, subject, zero, sta
     assert result.ok and result.runs[backend].outputs["y"].tolist() == [start + 1, start + 2]
     assert y.data.tolist() == [5, 5]
     y.data[:] = x[:] = 100
-    (run,) = result.report.rerun({"k": 2}).runs
+    (run,) = result._report.rerun({"k": 2}).runs
     assert run.verdict == "pass" and run.outputs["y"].values.tolist() == [start + 2, start + 4]
 
 

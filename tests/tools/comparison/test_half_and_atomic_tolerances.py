@@ -81,7 +81,7 @@ def test_unwritten_halves_are_found_and_drawn_over_their_whole_range(backend):
     result = pg.compare(scale, x, x.copy(), -1.0, 998, ref=x, on=backend)
     run = result.runs[backend]
     assert run.unwritten == 3 and run.max_abs_error == 2 * float(x[-1])
-    assert "3 never written" in mimebundle(result.report)[0]["text/html"]
+    assert "3 never written" in mimebundle(result._report)[0]["text/html"]
     result.figure().canvas.draw()
 
 

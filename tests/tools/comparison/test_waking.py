@@ -114,7 +114,7 @@ def test_so_does_that_of_an_op(drowsy):
 
 
 def test_a_control_does_not_wait_and_says_so(drowsy):
-    report = pg.compare(accumulate, *arrays(), on="cpu").report
+    report = pg.compare(accumulate, *arrays(), on="cpu")._report
     drowsy["drowsy"] = True
     again = report.rerun({"factor": 3.0})
     assert again.runs[0].kernel.median == 0.006 and "low clock" in " ".join(again.notes)

@@ -66,7 +66,7 @@ def test_the_tuned_kernel_goes_wherever_a_kernel_does():
     assert pg.check(tuned, x, y).ok
     compared = pg.compare({"tuned": tuned, "plain": simulated}, x, y, ref=2 * x, check=False)
     assert compared.ok
-    launches = [run.launch for run in compared.report.runs]
+    launches = [run.launch for run in compared._report.runs]
     assert launches == ["4 blocks of 8 threads", "8 blocks of 4 threads"]
     with pytest.raises(pg.LaunchError, match="missing a required argument: 'y'"):
         tuned(x)

@@ -25,7 +25,7 @@ def test_edit_as_wgsl(notebook, expect, both_backends):
     expect(output.get_by_text("The WGSL cell is below this one.")).to_be_visible()
     *_, python, inserted, later = page.evaluate(CELLS)
     assert (python, later) == (SCALE, "later = 1")
-    assert inserted == notebook.evaluate("scale.last.report.wgsl_cell()")
+    assert inserted == notebook.evaluate("scale.last._report.wgsl_cell()")
 
     notebook.command("notebook:run-cell")
     shader = page.locator(".jp-Cell.jp-mod-active .jp-OutputArea")

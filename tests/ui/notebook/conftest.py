@@ -36,7 +36,7 @@ class Notebook:
         return line[carets.index("^") : len(carets)]
 
     def report(self, kernel):
-        return self[kernel].last.report
+        return self[kernel].last._report
 
     def _execute(self, cell):
         result = self.shell.run_cell(textwrap.dedent(cell).removeprefix("\n"))

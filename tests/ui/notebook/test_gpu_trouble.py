@@ -87,7 +87,7 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
         stopwatch.Stopwatch.time = timing
         shell.run_cell({LONG!r})
         shell.run_cell({SMALL!r})
-        print({{run.backend: run.verdict for run in shell.user_ns["small"].last.report.runs}})
+        print({{run.backend: run.verdict for run in shell.user_ns["small"].last._report.runs}})
     """)
     assert any("the cell was stopped" in line for line in printed)
     assert printed[-1] == str({"wgsl": "pass", "cpu": "pass"})

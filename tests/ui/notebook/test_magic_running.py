@@ -190,7 +190,7 @@ def test_controls_evaluate_the_reference_again_and_write_nothing_back(notebook):
     notebook.run("data = x.copy()")
     notebook.run(f"%%kernel --args data, data, 2.0 --ref alpha * data\n{SCALE}")
     last = notebook["scale"].last
-    again = last.report.rerun({"alpha": 5.0})
+    again = last._report.rerun({"alpha": 5.0})
     assert {run.verdict for run in again.runs} == {"pass"}
     assert again.runs[0].outputs["y"].values[1] == 5
     assert notebook["data"][1] == 2 and notebook["scale"].last is last

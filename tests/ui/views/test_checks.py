@@ -36,7 +36,7 @@ SCALE = "def scale(x, y):\n    i = index()\n    y[i] = 2 * x[i] + 1"
 
 def compared(kernel, size):
     x = np.ones(size, np.float32)
-    return pg.compare(kernel, x, np.zeros_like(x), on=["cpu"]).report
+    return pg.compare(kernel, x, np.zeros_like(x), on=["cpu"])._report
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ def ones(*shape, dtype=np.float32):
 
 
 def checked(kernel, *arrays):
-    return pg.compare(kernel, *arrays, on="sim").report.checks[0].result
+    return pg.compare(kernel, *arrays, on="sim")._report.checks[0].result
 
 
 def test_a_matmul_asks_for_its_bytes_many_times_over():
@@ -111,7 +111,7 @@ def measured(monkeypatch):
 
 
 def timed(subject, **options):
-    report = pg.compare(subject, ones(1000), ones(1000), **{"on": "cpu", **options}).report
+    report = pg.compare(subject, ones(1000), ones(1000), **{"on": "cpu", **options})._report
     runs = (replace(run, kernel=Samples(1e-3, 1e-3, 1e-3, 9)) for run in report.runs)
     return replace(report, runs=tuple(runs))
 

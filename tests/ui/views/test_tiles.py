@@ -100,7 +100,7 @@ def first_half(x, y):
 )
 def test_unwritten_elements_are_faults_unless_the_kernel_is_partial(partial, caption, faults):
     result = pg.compare(first_half, ramp(8), ramp(8), ref=ramp(8), on=["cpu"], partial=partial)
-    sheet, _, drawn = tiles(result.report)
+    sheet, _, drawn = tiles(result._report)
     assert sheet.panels[-1].caption == caption
     assert (drawn["cpu"].codes == UNWRITTEN.code).sum() == 4
     assert np.flatnonzero(drawn["cpu error"].codes >= WRONG.first).tolist() == faults

@@ -18,7 +18,7 @@ from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.compilation import Compiler
 from playground.runtime.kernel import Kernel
 from playground.tools.comparison.report import Report
-from playground.tools.comparison.result import Comparison, Footprint
+from playground.tools.comparison.result import Comparison, Footprint, footprint_of, released
 
 if TYPE_CHECKING:
     from playground.ui.views.heatmaps.sheets import Sheet
@@ -61,11 +61,11 @@ class _Result:
     spare = False
 
     def footprint(self) -> Footprint:
-        return result.footprint if isinstance(result := self.read(), Comparison) else {}
+        return footprint_of(result) if isinstance(result := self.read(), Comparison) else {}
 
     def release(self) -> None:
-        if isinstance(result := self.read(), Comparison) and result.footprint:
-            self.write(result.released())
+        if isinstance(result := self.read(), Comparison) and footprint_of(result):
+            self.write(released(result))
 
 
 class Keeper:
