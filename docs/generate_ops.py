@@ -72,7 +72,7 @@ def page() -> str:
     lines += [_row(n, _written(op), *_signature(op), op.help, op.cost) for n, op in OPS.items()]
     lines += ["\n## Functions\n\n| Call | Meaning |\n|---|---|"]
     for function in _functions():
-        call, _, meaning = (function.__doc__ or "").partition("): ")
+        call, _, meaning = str(function.__doc__).splitlines()[0].partition("): ")
         lines.append(_row(f"`{call})`", meaning))
     return "\n".join(lines) + "\n"
 

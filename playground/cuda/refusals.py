@@ -74,7 +74,7 @@ def absence(owner: str, name: str, known: Iterable[str] = ()) -> str:
     """Why `owner.name` is not there, and what to do."""
     if found := _feature(name):
         return f"{owner}.{name} is not available: pg.cuda does without {found[0]}. {found[1]}"
-    hint = suggestion(name, known) or "docs/how-to/numba-cuda.md lists what is."
+    hint = suggestion(name, known) or "docs/reference/cuda.md lists what is."
     return f"{owner}.{name} is not part of pg.cuda, which stands in for Numba-CUDA. {hint}"
 
 
@@ -94,6 +94,12 @@ def refusing(owner: str, name: str) -> Callable[..., NoReturn]:
         raise UnsupportedError(absence(owner, name)) from None
 
     refuse.__name__ = refuse.__qualname__ = name
+    refuse.__doc__ = f"""Is not supported, and raises an error that says what to use instead.
+
+    >>> {owner}.{name}()
+    Traceback (most recent call last):
+    UnsupportedError: {owner}.{name} is not available: ...
+    """
     return refuse
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.nodes import Quantity
-from playground.compiler.ir.ops import MATHS, OPS, SUBGROUP_SIZE
+from playground.compiler.ir.ops import MATHS, OPS, SUBGROUP_SIZE, Op
 from playground.compiler.ir.types import Type
 
 
@@ -56,21 +58,50 @@ if TYPE_CHECKING:
 else:
 
     class Comptime:
-        """Annotates a parameter whose value is compiled into the kernel: `n: Comptime[int]`."""
+        """Annotates a parameter whose value is compiled into the kernel: `n: Comptime[int]`.
+
+        Each new value compiles the kernel again, and can be the size of a shared or local array.
+
+        >>> @pg.kernel
+        ... def fill(y, N: pg.Comptime[int] = 2):
+        ...     values = pg.local(N, pg.i32)
+        ...     y[pg.index()] = values.size
+        >>> fill(y := np.zeros(3, np.int32), N=5)
+        >>> print(y)
+        [5 5 5]
+        """
 
         def __class_getitem__(cls, kind: object) -> object:
             return Annotated[kind, cls]
 
 
-def _intrinsic(name: str, help: str) -> Intrinsic:
-    intrinsic = Intrinsic(name)
-    object.__setattr__(intrinsic, "__doc__", help)
-    return intrinsic
+_EXAMPLES_TEXT = Path(__file__).with_name("examples.txt").read_text("utf-8")
+_EXAMPLES = dict(re.findall(r"^# (\S+)\n((?:.+\n)+)", _EXAMPLES_TEXT, re.MULTILINE))
 
 
-def _namespace(name: str, functions: Mapping[str, str], **values: object) -> Namespace:
+def _documented(thing: object, help: str, example: str) -> object:
+    """The docstring's first paragraph is the help that a notebook and the manual show."""
+    object.__setattr__(thing, "__doc__", f"{help}\n\n{example}")
+    return thing
+
+
+def _intrinsic(name: str, help: str) -> object:
+    return _documented(Intrinsic(name), help, _EXAMPLES[name])
+
+
+def _maths(op: Op) -> object:
+    type = Type.F64 if op.rule.accepts(Type.F64) else Type.I64
+    values = (0.75 if type.is_float else 6, 2, 3)[: op.arity]
+    call = f"{op.name}({', '.join(map(str, values))})"
+    example = _EXAMPLES["maths"].format(call=call, result=op.evaluate(type, *values))
+    names = "x" if op.arity == 1 else ", ".join("abc"[: op.arity])
+    return _documented(Intrinsic(op.name), f"{op.name}({names}): {op.help}", example)
+
+
+def _namespace(name: str, functions: Mapping[str, str], **values: object) -> object:
     members = {key: _intrinsic(f"{name}.{key}", help) for key, help in functions.items()}
-    return Namespace(__name__=name, __doc__="\n".join(functions.values()), **members, **values)
+    namespace = Namespace(__name__=name, **members, **values)
+    return _documented(namespace, "\n".join(functions.values()), _EXAMPLES[name])
 
 
 _SPECIAL = {
@@ -116,18 +147,21 @@ _RANDOM = {
     "uniform": "random.uniform(seed, counter): a float in [0, 1) that depends on these two alone.",
     "normal": "random.normal(seed, counter): a float from the standard normal distribution.",
 }
-_COORDINATES = (
-    Quantity.THREAD_IDX,
-    Quantity.BLOCK_IDX,
-    Quantity.BLOCK_DIM,
-    Quantity.GRID_DIM,
-    Quantity.GLOBAL_IDX,
-)
+COORDINATES = {
+    Quantity.THREAD_IDX: "this thread's position in its block",
+    Quantity.BLOCK_IDX: "this block's position in the grid",
+    Quantity.BLOCK_DIM: "the number of threads in a block",
+    Quantity.GRID_DIM: "the number of blocks in the grid",
+    Quantity.GLOBAL_IDX: "block_idx * block_dim + thread_idx: this thread's position in the launch",
+}
 
 NAMES: Mapping[str, object] = {
-    **{name: _intrinsic(name, OPS[name].help) for name in MATHS},
+    **{name: _maths(OPS[name]) for name in MATHS},
     **{name: _intrinsic(name, help) for name, help in _SPECIAL.items()},
-    **{quantity.value: Coordinates(quantity) for quantity in _COORDINATES},
+    **{
+        q.value: _documented(Coordinates(q), help, _EXAMPLES[q.value])
+        for q, help in COORDINATES.items()
+    },
     **{type.value: type.dtype.type for type in Type if type is not Type.BOOL},
     **{type.dtype.name: type.dtype.type for type in Type if type is not Type.BOOL},
     "atomic": _namespace("atomic", _ATOMIC),

@@ -8,20 +8,12 @@ from functools import cache
 
 import numpy as np
 
-from playground.compiler.ir.nodes import Quantity
-from playground.compiler.ir.ops import MATHS, OPS, SUBGROUP_SIZE
-from playground.compiler.language import NAMES, Coordinates, Intrinsic, Namespace
+from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.language import COORDINATES, NAMES, Coordinates, Intrinsic, Namespace
 from playground.devices import registry
 from playground.ui.notebook.flags import FLAGS
 
 BACKENDS = {name: f"{name}: {device.summary}." for name, device in registry.DEVICES.items()}
-_COORDINATES = {
-    Quantity.THREAD_IDX: "this thread's position in its block",
-    Quantity.BLOCK_IDX: "this block's position in the grid",
-    Quantity.BLOCK_DIM: "the number of threads in a block",
-    Quantity.GRID_DIM: "the number of blocks in the grid",
-    Quantity.GLOBAL_IDX: "block_idx * block_dim + thread_idx: this thread's position in the launch",
-}
 _VALUES = {
     "subgroup.size": f"subgroup.size: the number of lanes, {SUBGROUP_SIZE} on every device.",
     "subgroup.lane": "subgroup.lane: this thread's position in its subgroup.",
@@ -49,14 +41,10 @@ def language() -> Mapping[str, Entry]:
 def _entries(name: str, thing: object) -> Iterator[tuple[str, Entry]]:
     if name in _VALUES:
         yield name, Entry("instance", _VALUES[name])
-    elif name in MATHS:
-        op = OPS[name]
-        operands = "x" if op.arity == 1 else ", ".join("abc"[: op.arity])
-        yield name, Entry("function", f"{name}({operands}): {op.help}")
     elif isinstance(thing, Intrinsic):
-        yield name, Entry("function", str(thing.__doc__))
+        yield name, Entry("function", str(thing.__doc__).partition("\n")[0])
     elif isinstance(thing, Coordinates):
-        meaning = _COORDINATES[thing.quantity]
+        meaning = COORDINATES[thing.quantity]
         yield name, Entry("instance", f"{name}.x, .y, .z: {meaning}.")
         for axis in "xyz":
             yield f"{name}.{axis}", Entry("property", f"{name}.{axis}: {meaning}, along {axis}.")
