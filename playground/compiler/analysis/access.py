@@ -36,7 +36,7 @@ def needs_blocks(kernel: ir.Kernel) -> bool:
     """Whether the kernel can tell how its threads are grouped."""
     return (
         any(node.quantity is not ir.Quantity.INDEX for node in builtins_used(kernel))
-        or walk.threads_meet(*kernel.body)
+        or walk.has_sync(*kernel.body)
         or bool(arrays_in(kernel, ir.Space.SHARED))
     )
 

@@ -1,4 +1,4 @@
-"""Finds two ways in which float32 ruins what Python's floats would get right.
+"""Finds two ways in which float32 gives a wrong result where Python's floats would not.
 
 In a sum such as `c + i * step`, the step may be too small to change the result. In `int(i / 3)`,
 the integer may be too long for a float32.
@@ -40,9 +40,7 @@ class Precision:
     def __init__(self, kernel: ir.Kernel) -> None:
         self._sources: dict[ir.Variable, ir.Expression | ir.For] = {}
         self._sums: list[_Sum] = []
-        self._round_trips: list[
-            tuple[Span, ir.Expression]
-        ] = []  # an int, then a float, then an int
+        self._round_trips: list[tuple[Span, ir.Expression]] = []  # ints that pass through a float
         if not any(_is_sum(node) or _is_truncation(node) for node in walk.every_node(kernel)):
             return
         statements = list(walk.statements(kernel.body))
@@ -84,11 +82,10 @@ class Precision:
         elif not isinstance(node, ir.Read):
             for operand in walk.operands(node):
                 yield from self._integers_in(operand, seen)
-        elif node.variable not in seen and not isinstance(
-            value := self._sources[node.variable], ir.For
-        ):
+        elif node.variable not in seen:
             seen.add(node.variable)
-            yield from self._integers_in(value, seen)
+            if not isinstance(value := self._sources[node.variable], ir.For):
+                yield from self._integers_in(value, seen)
 
     def warnings(self, launch: Launch) -> tuple[str, ...]:
         if not (self._sums or self._round_trips):

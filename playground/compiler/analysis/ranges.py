@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from playground.compiler.analysis import intervals
-from playground.compiler.analysis.intervals import Interval
-from playground.compiler.analysis.invariants import Invariants, Trips
+from playground.compiler.analysis.intervals import Interval, Invariants, Trips
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch
@@ -23,14 +22,14 @@ from playground.compiler.ir.types import Type
 # A loop whose bounds come from data but allow no more trips than this needs no budget.
 _FEW_TRIPS = 65_536
 # What the work estimate assumes for a loop with no known bound.
-_GUESSED_TRIPS = 256
+GUESSED_TRIPS = 256
 
 _P = TypeVar("_P", bound="_Prover")
 
 
 @dataclass(frozen=True)
 class Proofs:
-    """Sets of `id(node)`. They list what is *not* proven, so a node in two places is safe."""
+    """Sets of `id(node)`. Each lists what is *not* proven, so a node that occurs twice is safe."""
 
     unsafe_accesses: frozenset[int]
     signed_divisions: frozenset[int]
@@ -55,7 +54,7 @@ def prove(kernel: ir.Kernel, launch: Launch) -> Proofs:
 
 
 class Magnitudes(NamedTuple):
-    """Sets of `id(node)`. Like `Proofs`, they list what may be so."""
+    """Sets of `id(node)`. Each lists the nodes whose value may have that property."""
 
     large: frozenset[int] = frozenset()  # outside an i32; for a collective, its result
     extreme: frozenset[int] = frozenset()  # outside an i32, or at one of its ends
@@ -111,7 +110,7 @@ class _Prover:
         self.launch, self.invariants = launch, invariants
         self.loops: list[Trips] = []  # those around the statement, outermost first
         self.overflowing: set[int] = set()
-        self.stops: dict[ir.Expression, ir.Expression] = {}  # of rising loops, by counter
+        self.stops: dict[ir.Expression, ir.Expression] = {}  # each ascending counter's stop
         self.unsafe_accesses: set[int] = set()
         self.signed_divisions: set[int] = set()
         self.reachable_faults: set[int] = set()
@@ -151,7 +150,7 @@ class _Prover:
                     self.unbounded_loops.add(id(node))
                     self.enter_loop(node, state, self.launch.loop_budget + 2)
                     self.value(condition, state)
-                    self.repeat(body, self.assume(condition, True, state), _GUESSED_TRIPS, state)
+                    self.repeat(body, self.assume(condition, True, state), GUESSED_TRIPS, state)
                 case ir.Barrier():
                     self.work += 20 * self.repeats
                 case ir.Break() | ir.Continue():
@@ -173,19 +172,14 @@ class _Prover:
             self.count_change(variable, None, state)
             state.forget({variable})
             state.variables[variable] = intervals.anything(variable.type)
-        if (
-            isinstance(node, ir.Collective)
-            and node.op != "ballot"
-            and node.variable.type.is_integer
-        ):
-            state.variables[node.variable] = self.exchanged(node, values[1])
+            if isinstance(node, ir.Collective) and node.op != "ballot" and variable.type.is_integer:
+                state.variables[variable] = self.exchanged(node, values[1])
 
     def exchanged(self, node: ir.Collective, operand: Interval) -> Interval:
         """Every lane that takes part is at this statement, so one interval holds for them all."""
         if node.op.endswith("sum"):
-            operand = intervals.unwrapped(
-                "multiply", Type.I64, [operand, Interval(0, SUBGROUP_SIZE)]
-            )
+            lanes = Interval(0, SUBGROUP_SIZE)
+            operand = intervals.unwrapped("multiply", Type.I64, [operand, lanes])
         return self.fitted(node, operand._replace(known=False), node.variable.type)
 
     def fitted(self, node: ir.Node, exact: Interval, type: Type) -> Interval:
@@ -206,7 +200,7 @@ class _Prover:
     def increment(
         self, variable: ir.Variable, node: ir.Expression, state: _State
     ) -> Interval | None:
-        """What the expression adds to the variable, if it has that form."""
+        """The interval of n, if the expression is `variable + n`."""
         match node:
             case ir.Read(same) if same is variable:
                 return Interval(0, 0)
@@ -247,7 +241,7 @@ class _Prover:
         self.enter_loop(node, state, trips + 1)
         if not known and trips > _FEW_TRIPS:
             self.unbounded_loops.add(id(node))
-            trips = _GUESSED_TRIPS
+            trips = GUESSED_TRIPS
         self.stops.pop(counter := build.read(node.counter, node.span), None)
         if step.low > 0:
             self.stops[counter] = node.stop
@@ -358,10 +352,8 @@ class _Prover:
             gap = int(op == "less")
             a, b = a.within(a.low, b.high - gap), b.within(a.low + gap, b.high)
         state = state.copy()
-        at_stop = (
-            op == "less_equal" and isinstance(right, ir.Read) and self.stops.get(right) == left
-        )
-        if a.low > a.high or b.low > b.high or at_stop:
+        stop = self.stops.get(right) if isinstance(right, ir.Read) else None
+        if a.low > a.high or b.low > b.high or (op == "less_equal" and stop == left):
             state.reachable = False
         else:
             self.narrow(left, a, state)

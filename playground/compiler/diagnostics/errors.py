@@ -50,7 +50,7 @@ class DeviceMemoryError(LaunchError, MemoryError):
 
 
 class DeviceError(LaunchError):
-    """The GPU is busy or was reset, which says nothing of the kernel that met that."""
+    """The GPU is busy or was reset. The kernel that gets this error need not be at fault."""
 
 
 class BoundsError(KernelError):
@@ -70,7 +70,7 @@ class FallbackWarning(UserWarning):
 
 
 def as_traceback(kind: type, error: KernelError) -> list[str]:
-    """In one piece, because `%xmode Plain` and `Minimal` put no line break between pieces."""
+    """One string, because `%xmode Plain` and `Minimal` put no line break between several."""
     return [f"\x1b[31m{kind.__name__}\x1b[0m: {error}"]
 
 

@@ -17,7 +17,7 @@ _PLAIN = {
 
 
 def plain_form(character: str) -> str | None:
-    """What was meant, which is nothing for an invisible mark. None if it imitates nothing."""
+    """The ASCII that the character imitates: "" for an invisible one, or None if there is none."""
     if character.isascii() or character.isalnum():
         return None
     by_category = {"Zs": " ", "Zl": " ", "Zp": " ", "Pd": "-", "Cf": ""}

@@ -33,7 +33,7 @@ class Source:
 
     @cached_property
     def _spans(self) -> dict[object, Span]:
-        """An unrolled loop asks for the same ones thousands of times."""
+        """A cache, since an unrolled loop asks for the same spans thousands of times."""
         return {}
 
     def _column(self, line: int, byte_offset: int | None) -> int:

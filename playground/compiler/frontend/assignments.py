@@ -13,7 +13,7 @@ from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import bindings
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import (
@@ -148,7 +148,7 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
                 _assign(context, part, item)
         case ast.Subscript() | ast.Attribute() if _is_part(context, target):
             value, place = after(context, value, partial(_place, context, target))
-            _assign_part(Call(context, target), *place, value)
+            _assign_part(Site(context, target), *place, value)
         case ast.Subscript():
             value, element = after(context, value, partial(_element, context, target))
             _store(context, element, value, target)
@@ -194,7 +194,7 @@ def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscrip
 
 def lower_update(context: Context, node: ast.AugAssign) -> None:
     target, right = node.target, partial(evaluate, context, node.value)
-    site = Call(context, node)
+    site = Site(context, node)
     if isinstance(target, ast.Name):
         old = evaluate(context, target)
         if isinstance(old, View | Alternatives):
@@ -207,8 +207,8 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
         bindings.assign(context, target.id, new, target, context.span(target), updates=old)
     elif _is_part(context, target):
         name, steps = _place(context, target)
-        old, operand = after(context, _read_part(Call(context, target), name, steps), right)
-        _assign_part(Call(context, target), name, steps, update(site, node.op, old, operand))
+        old, operand = after(context, _read_part(Site(context, target), name, steps), right)
+        _assign_part(Site(context, target), name, steps, update(site, node.op, old, operand))
     elif isinstance(target, ast.Subscript):
         element = _element(context, target)
         element = cast(View | Alternatives, map_leaves(element, context.reusable))
@@ -238,7 +238,7 @@ def _element(context: Context, target: ast.Subscript) -> View | Alternatives:
 def _store(context: Context, element: View | Alternatives, value: Value, target: ast.expr) -> None:
     span = context.span(target)
     if element.rank:
-        call(Call(context, target), Static(cuda.fill), [element, value], {})
+        call(Site(context, target), Static(cuda.fill), [element, value], {})
         return
     if isinstance(value, Vector) and isinstance(element, View):
         hint = f"To write all its items, use store({element.array.name}, index, v)."
@@ -253,14 +253,14 @@ def _has_assignable_parts(value: Value) -> bool:
     return isinstance(value, Vector | Struct)
 
 
-def _whole(call: Call, name: str) -> Value:
+def _whole(call: Site, name: str) -> Value:
     value = bindings.read(call.context, name, call.span)
     if value is None:
-        raise CompileError(f"{name} is read before anything is assigned to it", call.span)
+        raise call.error(f"{name} is read before anything is assigned to it")
     return value
 
 
-def _step(call: Call, value: Value, step: Step) -> Value:
+def _step(call: Site, value: Value, step: Step) -> Value:
     if isinstance(step, Subscript):
         return subscript(call.context, value, [step], call.span)
     if isinstance(value, Struct):
@@ -268,22 +268,22 @@ def _step(call: Call, value: Value, step: Step) -> Value:
     return attribute(call.context, value, step, call.span)
 
 
-def _read_part(call: Call, name: str, steps: Sequence[Step]) -> Value:
+def _read_part(call: Site, name: str, steps: Sequence[Step]) -> Value:
     value = _whole(call, name)
     for step in steps:
         value = _step(call, value, step)
     return value
 
 
-def _assign_part(call: Call, name: str, steps: Sequence[Step], value: Value) -> None:
+def _assign_part(call: Site, name: str, steps: Sequence[Step], value: Value) -> None:
     old = _whole(call, name)
     if not steps:
-        raise CompileError(f"{describe(old)} cannot be assigned as a whole through []", call.span)
+        raise call.error(f"{describe(old)} cannot be assigned as a whole through []")
     new = _with_part(call, name, old, steps, value)
     bindings.assign(call.context, name, new, call.node, call.span, updates=old)
 
 
-def _with_part(call: Call, name: str, whole: Value, steps: Sequence[Step], value: Value) -> Value:
+def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value: Value) -> Value:
     step, *deeper = steps
     if deeper:
         value = _with_part(call, name, _step(call, whole, step), deeper, value)
@@ -294,13 +294,11 @@ def _with_part(call: Call, name: str, whole: Value, steps: Sequence[Step], value
         hint = "Make a new one."
         if isinstance(whole, Struct) and isinstance(step, str):
             hint = f"Make a new one: p = {'replace(p, ' if frozen else 'p._replace('}{step}=...)."
-        raise CompileError(f"{describe(whole)} cannot change", call.span, hint)
+        raise call.error(f"{describe(whole)} cannot change", hint)
     if not isinstance(step, str):
-        raise CompileError(f"the fields of {describe(whole)} are assigned by name", call.span)
+        raise call.error(f"the fields of {describe(whole)} are assigned by name")
     if isinstance(getattr(whole.kind, step, None), property):
-        raise CompileError(
-            f"a kernel cannot assign the property {step}", call.span, "Assign a field."
-        )
+        raise call.error(f"a kernel cannot assign the property {step}", "Assign a field.")
     if step not in whole.names:
         raise no_field(whole, step, call.span)
     _check_unshared(call, name, whole, step)
@@ -310,7 +308,7 @@ def _with_part(call: Call, name: str, whole: Value, steps: Sequence[Step], value
     return from_fields(whole.kind, items, call.span, whole.origins)
 
 
-def _with_item(call: Call, whole: Vector, step: Step, value: Value) -> Vector:
+def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
     context, span, width = call.context, call.span, len(whole)
     if isinstance(step, str):
         if step not in AXES[:width] or len(step) != 1:
@@ -343,8 +341,8 @@ def _holders(value: Value, struct: Struct) -> int:
     return sum(isinstance(p, Struct) and bool(p.sites & struct.sites) for p in within(value))
 
 
-def _check_unshared(call: Call, name: str, struct: Struct, field: str) -> None:
-    """In Python every name for the object would see the change. Here each name has a copy."""
+def _check_unshared(call: Site, name: str, struct: Struct, field: str) -> None:
+    """Refuses to change a struct with an alias. Python would share the change, but we copy."""
     context = call.context
     others = ["the notebook or the caller"] if None in struct.sites else []
     others += ["a tuple that is being unpacked" for v in context.unpacking if _holders(v, struct)]
@@ -357,10 +355,9 @@ def _check_unshared(call: Call, name: str, struct: Struct, field: str) -> None:
             others += [other for value in values if _holders(value, struct) > (other == own)]
         own = frame.borrowed.get(own or "")
     if others:
-        raise CompileError(
+        raise call.error(
             f"this {struct.kind.__name__} may also belong to {min(others)}, which would not see "
             "the change",
-            call.span,
             f"Make a new one with dataclasses.replace(p, {field}=...). A helper or a method can "
             "change\na dataclass that it gets by name, if the call stands on a line of its own.",
         )
@@ -386,7 +383,7 @@ def borrowed(
 
 
 def one_by_one(context: Context, items: tuple[Value, ...]) -> Iterator[Value]:
-    """The items, while the later ones count as names for what they hold."""
+    """Yields the items. Those still to come count as aliases of the dataclasses that they hold."""
     depth, structs = len(context.unpacking), any(map(is_mutable, within(items)))
     for position, item in enumerate(items):
         context.unpacking[depth:] = [items[position + 1 :]] if structs else []

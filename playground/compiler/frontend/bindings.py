@@ -24,7 +24,7 @@ from playground.compiler.frontend.values import (
     map_origins,
     within,
 )
-from playground.compiler.frontend.variables import UNASSIGNED, Binding, Carried, Web
+from playground.compiler.frontend.variables import Binding, Carried, Web
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
@@ -33,7 +33,7 @@ from playground.compiler.lowering.scalars import Scalar, Weak, convert, run_time
 
 
 def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
-    """Makes this the one assignment of the name that reaches what follows. Emits nothing."""
+    """Makes this the name's only reaching assignment. It emits no statement."""
     frame = context.frame
     if isinstance(value, tuple) and sum(1 for _ in within(value)) > MAX_NESTED_ITEMS:
         message = f"{name} holds more than {MAX_NESTED_ITEMS:,} items"
@@ -91,7 +91,7 @@ def assign(
 
 
 def _take_over(context: Context, web: Web, name: str, value: Value, old: Value | None) -> None:
-    """Gives the web variables that exist already, where that spares the generated code a copy."""
+    """Reuses existing variables for the web, where that saves a copy in the generated code."""
     types = [kind.type for kind in context.webs.kinds(web)]
     reads = (part for leaf in leaves(value if old is None else old) for part in run_time_part(leaf))
     variables = tuple(leaf.variable for leaf in reads if isinstance(leaf, ir.Read))
@@ -129,24 +129,22 @@ def may_change(nodes: Sequence[ast.AST], values: Mapping[str, list[Value]]) -> f
 
 
 def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:
-    """What the assignments that may reach here gave the name. It records no read."""
-    reaching = (frame.environment or {}).get(name, UNASSIGNED)
-    return [binding.value for binding in context.webs.expand(reaching)[0]]
+    """The values of the name's reaching assignments. Unlike `read`, it joins no webs."""
+    return [binding.value for binding in context.webs.expand(frame.reaching(name))[0]]
 
 
 def timed_values(context: Context, frame: Frame, name: str) -> list[tuple[int, Value]]:
     """`possible_values`, each with the latest time at which it may have been assigned."""
-    reaching = (frame.environment or {}).get(name, UNASSIGNED)
     return [
         (item.time, binding.value)
-        for item in filter(None, reaching)
+        for item in filter(None, frame.reaching(name))
         for binding in context.webs.expand(frozenset([item]))[0]
     ]
 
 
 def read(context: Context, name: str, span: Span) -> Value | None:
     """The value of a local name, or None if nothing can have assigned it yet."""
-    reaching = (context.frame.environment or {}).get(name, UNASSIGNED)
+    reaching = context.frame.reaching(name)
     bindings, maybe_unassigned = context.webs.expand(reaching)
     carried = [item for item in reaching if isinstance(item, Carried)]
     if not bindings:

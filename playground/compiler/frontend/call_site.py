@@ -22,7 +22,7 @@ from playground.compiler.lowering.scalars import Scalar
 
 
 @dataclass(frozen=True)
-class Call:
+class Site:
     context: Context
     node: ast.expr | ast.stmt
 
@@ -37,6 +37,9 @@ class Call:
     @property
     def title(self) -> str:
         return self.callee_span.text
+
+    def error(self, message: str, hint: str = "") -> CompileError:
+        return CompileError(message, self.span, hint)
 
     def scalars(self, values: Iterable[Value]) -> list[Scalar]:
         return [as_scalar(value, self.span) for value in values]
@@ -61,9 +64,8 @@ class Call:
         if isinstance(value, View):
             return value
         given = "an element" if isinstance(value, ir.Load) else describe(value)
-        raise CompileError(
+        raise self.error(
             f"{self.title}() takes an array first, not {given}",
-            self.span,
             f"Give the array and the index apart: {self.title}(a, i, ...), or (a, (i, j), ...).",
         )
 
@@ -85,8 +87,7 @@ class Call:
         if concrete and (found := type_of_dtype(np.dtype(cast(type, thing)))):
             return found
         examples = "np.float32, np.int32" if self.context.dialect.numba_library else "f32, i32, u8"
-        raise CompileError(
+        raise self.error(
             f"a type is needed here, not {describe(value)}",
-            self.span,
             f"Write {examples} and so on, or a.dtype for the type of an array.",
         )

@@ -24,7 +24,7 @@ from playground.compiler.frontend import (
     structs,
     vectors,
 )
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
@@ -97,7 +97,7 @@ _ADVICE = {
 }
 
 
-def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     if isinstance(callee, Method):
         return call(site, callee[0], [callee[1], *args], keywords)
     if isinstance(callee, Type):
@@ -150,7 +150,7 @@ def call(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value
     raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
 
 
-def _unwrapped(site: Call, callee: Static) -> tuple[Value, list[Value], dict[str, Value]] | None:
+def _unwrapped(site: Site, callee: Static) -> tuple[Value, list[Value], dict[str, Value]] | None:
     """The function that a callable object passes a call on to, and the arguments that it adds."""
     thing = callee.thing
 
@@ -173,7 +173,7 @@ def _unwrapped(site: Call, callee: Static) -> tuple[Value, list[Value], dict[str
 
 
 def _on_numbers(
-    site: Call,
+    site: Site,
     function: Callable[[list[Value], dict[str, Value]], Value],
     args: list[Value],
     keywords: dict[str, Value],
@@ -185,7 +185,7 @@ def _on_numbers(
     return vectors.item_by_item(site, on_items, [*args, *keywords.values()])
 
 
-def _cast(type: Type, call: Call, value: Value, /) -> Value:
+def _cast(type: Type, call: Site, value: Value, /) -> Value:
     if isinstance(value, Static) and isinstance(value.thing, str) and type.is_float:
         value = functions.ON_NUMBERS["float"](call, value)
     return convert(as_scalar(value, call.span), type, call.span)
@@ -196,7 +196,7 @@ _signature = cache(inspect.signature)
 
 def _invoke(
     function: Callable[..., Value],
-    site: Call,
+    site: Site,
     args: list[Value],
     keywords: dict[str, Value],
 ) -> Value:
@@ -214,16 +214,16 @@ def _invoke(
             for p in list(signature.parameters.values())[len(bound) + 1 :]
         )
         hint = f"Write {site.title}({', '.join(shown)})."
-        raise CompileError(f"{site.title}(): {problem}", site.span, hint) from None
+        raise site.error(f"{site.title}(): {problem}", hint) from None
     return function(site, *args, **keywords)
 
 
-def _apply_op(site: Call, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+def _apply_op(site: Site, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     op = OPS[name]
     variadic = name == "hypot" and len(args) > 2
     if keywords or (len(args) != op.arity and not variadic):
         count = f"{op.arity} argument{'s' * (op.arity > 1)}"
-        raise CompileError(f"{site.title}() takes {count} and no keywords", site.span, op.help)
+        raise site.error(f"{site.title}() takes {count} and no keywords", op.help)
     operands = site.scalars(args)
     if variadic:
         return reduce(lambda a, b: operate(site.context, name, [a, b], site.span), operands)
@@ -231,7 +231,7 @@ def _apply_op(site: Call, name: str, args: list[Value], keywords: dict[str, Valu
 
 
 def _call_declared(
-    site: Call,
+    site: Site,
     function: FunctionType,
     types: list[str],
     args: list[Value],
@@ -248,13 +248,12 @@ def _call_declared(
 
 
 def _call_helper(
-    site: Call, function: FunctionType, args: list[Value], keywords: dict[str, Value]
+    site: Site, function: FunctionType, args: list[Value], keywords: dict[str, Value]
 ) -> Value:
     context = site.context
     if any(frame.definition.function is function for frame in context.frames):
-        raise CompileError(
+        raise site.error(
             f"{function.__name__} calls itself, and kernels cannot recurse",
-            site.span,
             "GPU threads have no call stack. Write it as a loop.",
         )
     if function not in context.memory.helpers:
@@ -265,9 +264,7 @@ def _call_helper(
     try:
         given: dict[str, Value] = definition.signature.bind(*args, **keywords).arguments
     except TypeError as problem:
-        raise CompileError(
-            f"{definition.name}(): {problem}", site.span, _usage(definition)
-        ) from None
+        raise site.error(f"{definition.name}(): {problem}", _usage(definition)) from None
     for parameter in definition.parameters:
         if parameter.name not in given and parameter.default is not MISSING:
             label = f"{definition.name}.{parameter.name}"
@@ -275,11 +272,11 @@ def _call_helper(
             given[parameter.name] = captures.track(
                 context, (function, label), label, fetch, site.span
             )
-    return context.inline(context, definition, given, site.node)
+    return context.inline(site, definition, given)
 
 
 def _usage(definition: Definition) -> str:
-    if isinstance(definition.source, numba_names.CallSite):
+    if isinstance(definition.source, numba_names.LibrarySource):
         return f"It takes {', '.join(p.name for p in definition.parameters) or 'no arguments'}."
     return f"It is {definition.span.text}"
 

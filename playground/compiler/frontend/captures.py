@@ -47,15 +47,15 @@ _PYTHON_NAMES = ["len", "min", "max", "round", "int", "float", "bool", "range", 
 _PYTHON_NAMES += ["sum", "any", "all", "print"]
 LANGUAGE = {**NAMES, **{name: getattr(builtins, name) for name in _PYTHON_NAMES}}
 
-# Their names for functions that are the language's, mathematically. PyTorch's sign of NaN is 0.
+# Other libraries' names for functions that equal the language's. PyTorch's `sign` differs for NaN.
 _EQUIVALENT = {
     "playground.tensors.ops": {"sigmoid": "sigmoid"},
     "scipy.special": {"sigmoid": "expit", **{n: n for n in ("erf", "exp2", "expm1", "log1p")}},
     "torch": {name: name for name in MATHS if name != "sign"},
 }
-# They keep a state, which no kernel can have, so `random.uniform` in a kernel never means theirs.
+# These modules keep a state, as no kernel can, so `random.uniform` in a kernel never means theirs.
 _STATEFUL = ("random", "numpy.random")
-# Nobody imports all of these by name.
+# If all of these are defined, the user has run `from numpy import *`.
 _SIGNS_OF_STAR_IMPORT = ("tril_indices_from", "may_share_memory", "busday_offset")
 
 Fetch = Callable[[], object]
@@ -91,7 +91,7 @@ def means_language(name: str, use: str) -> bool:
 
 
 def binding(definition: Definition, name: str, use: str) -> object:
-    """The user's global or closure variable, or MISSING if this use of the name is not of that."""
+    """The user's global or closure variable, or MISSING if this use means the language's name."""
     found = definition.outer(name)
     if found is MISSING or not use or name not in LANGUAGE:
         return found
@@ -165,7 +165,7 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
     if key in context.global_tuples:
         return context.global_tuples[key]
     found = fetch()
-    if isinstance(context.frame.definition.source, numba_names.CallSite):
+    if isinstance(context.frame.definition.source, numba_names.LibrarySource):
         return from_python(context, found, label, fetch, span, (key,))
     context.memory.dependencies[key] = Dependency(label, fetch, fingerprint(found))
     value = from_python(context, found, label, fetch, span, (key,))
@@ -177,7 +177,7 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
 
 
 def is_plain(value: Value) -> bool:
-    """Whether its numbers are all Python's, which do not record where they were read."""
+    """Whether all its numbers are Python constants. Those have no span, so they can be cached."""
     return all(isinstance(leaf, int | float) for leaf in leaves(value))
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import as_integer, as_scalar, truth
 from playground.compiler.frontend.subscripts import check_writable, for_chosen, narrow_array
 from playground.compiler.frontend.values import Alternatives, Value, View, map_leaves, within
@@ -20,33 +19,30 @@ from playground.compiler.lowering.scalars import Scalar
 _BITWISE = ("and", "or", "xor")
 
 
-def _check_atomic(call: Call, op: str, view: View, operands: tuple[Value, ...]) -> None:
+def _check_atomic(call: Site, op: str, view: View, operands: tuple[Value, ...]) -> None:
     name, type = view.array.name, view.array.type
     check_writable(call.context, view, call.span)
     if view.array.space is ir.Space.LOCAL:
-        raise CompileError(
+        raise call.error(
             f"{name} is a local array, which no other thread can reach",
-            call.span,
             f"It needs no atomics: write {name}[index] += v.",
         )
     if type is Type.BOOL or (type.is_float and op in _BITWISE):
-        raise CompileError(
+        raise call.error(
             f"{call.title}() cannot update {name}, which holds {type}",
-            call.span,
             "Use an array of integers, such as int32.",
         )
     if any(isinstance(operand, tuple) for operand in operands):
         hint = "For a vector, update one element for each item, in a loop."
-        raise CompileError(f"{call.title}() updates one element with one number", call.span, hint)
+        raise call.error(f"{call.title}() updates one element with one number", hint)
     if type.is_integer and any(call.type_of(operand).is_float for operand in operands):
-        raise CompileError(
+        raise call.error(
             f"{name} holds {type}, and {call.title}() would drop this float's fraction",
-            call.span,
             "Use an array of floats, or convert the value with int(...).",
         )
 
 
-def _update(op: str, call: Call, a: Value, index: Value, *operands: Value) -> Value:
+def _update(op: str, call: Site, a: Value, index: Value, *operands: Value) -> Value:
     context, span = call.context, call.span
     array = a if isinstance(a, Alternatives) else call.array(a)
     for view in within(array):
@@ -65,11 +61,11 @@ def _update(op: str, call: Call, a: Value, index: Value, *operands: Value) -> Va
     return build.read(old, span)
 
 
-def _with_one(op: str, call: Call, a: Value, index: Value, v: Value) -> Value:
+def _with_one(op: str, call: Site, a: Value, index: Value, v: Value) -> Value:
     return _update(op, call, a, index, v)
 
 
-def _exchange(call: Call, op: str, type: Type, *operands: ir.Expression) -> ir.Expression:
+def _exchange(call: Site, op: str, type: Type, *operands: ir.Expression) -> ir.Expression:
     context, span = call.context, call.span
     held = tuple(map(context.loaded, operands))
     result = call.result(type, "shuffled" if op == "shuffle" else f"lanes_{op}")
@@ -78,14 +74,14 @@ def _exchange(call: Call, op: str, type: Type, *operands: ir.Expression) -> ir.E
 
 
 def _each_number(
-    call: Call, value: Value, exchange: Callable[[ir.Expression], ir.Expression]
+    call: Site, value: Value, exchange: Callable[[ir.Expression], ir.Expression]
 ) -> Value:
     """Vectors, tuples and structs are exchanged number by number. Python ints stay so."""
     if not isinstance(value, tuple):
         value = as_scalar(value, call.span)
     for part in within(value):
         if isinstance(part, View):
-            raise CompileError(f"{call.title}() exchanges numbers, not arrays", call.span)
+            raise call.error(f"{call.title}() exchanges numbers, not arrays")
 
     def exchanged(leaf: Scalar) -> Scalar:
         kind = call.context.kind(leaf)
@@ -98,7 +94,7 @@ def _each_number(
     return map_leaves(value, exchanged)
 
 
-def _fold(op: str, call: Call, v: Value) -> Value:
+def _fold(op: str, call: Site, v: Value) -> Value:
     def exchange(value: ir.Expression) -> ir.Expression:
         type = value.type.widened
         result = _exchange(call, op, type, build.cast(value, type))
@@ -107,20 +103,20 @@ def _fold(op: str, call: Call, v: Value) -> Value:
     return _each_number(call, v, exchange)
 
 
-def _prefix_sum(call: Call, v: Value, exclusive: Value = 0) -> Value:
+def _prefix_sum(call: Site, v: Value, exclusive: Value = 0) -> Value:
     flag = truth(exclusive, call.span)
     if not isinstance(flag, ir.Const):
-        raise CompileError("exclusive= must be known at compile time", call.span)
+        raise call.error("exclusive= must be known at compile time")
     return _fold("exclusive_sum" if flag.value else "prefix_sum", call, v)
 
 
-def _lane(call: Call, value: Value) -> ir.Expression:
+def _lane(call: Site, value: Value) -> ir.Expression:
     return call.context.saturate(
         as_integer(call.context, value, "a lane", call.span), Type.I32, call.span
     )
 
 
-def _shuffle(call: Call, v: Value, lane: Value) -> Value:
+def _shuffle(call: Site, v: Value, lane: Value) -> Value:
     source = _lane(call, lane)
     if walk.loads_memory(source) or (isinstance(v, tuple) and walk.operands(source)):
         source = call.context.temporary(source, "lane")
@@ -133,17 +129,17 @@ def _shuffle(call: Call, v: Value, lane: Value) -> Value:
     return _each_number(call, v, exchange)
 
 
-def _relative(op: str, call: Call, v: Value, distance: Value) -> Value:
+def _relative(op: str, call: Site, v: Value, distance: Value) -> Value:
     own = ir.Builtin(ir.Quantity.LANE, 0, Type.I64, span=call.span)
     source = build.apply(op, build.cast(own, Type.I32), _lane(call, distance), span=call.span)
     return _shuffle(call, v, source)
 
 
-def _ballot(call: Call, condition: Value) -> ir.Expression:
+def _ballot(call: Site, condition: Value) -> ir.Expression:
     return _exchange(call, "ballot", Type.U32, truth(condition, call.span))
 
 
-def _all(call: Call, condition: Value) -> Value:
+def _all(call: Site, condition: Value) -> Value:
     return call.operate("equal", _ballot(call, build.negate(truth(condition, call.span))), 0)
 
 

@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from playground.compiler.diagnostics import CompileError, Source, Span
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.values import Value, map_leaves
-from playground.compiler.frontend.variables import Binding, Environment, Web, Webs
+from playground.compiler.frontend.variables import (
+    UNASSIGNED,
+    Binding,
+    Environment,
+    Reaching,
+    Web,
+    Webs,
+)
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.types import Type
@@ -48,16 +55,19 @@ class Frame:
     returns: list[Environment] = field(default_factory=list)
     result: Value | None = None  # of a helper with one `return`, at its end
     statement: ast.stmt | None = None  # the one being lowered
-    # Parameters that are a dataclass of the caller's, with its name there. It gets their changes.
+    # The caller's name for each dataclass parameter whose changes are copied back on return.
     borrowed: dict[str, str] = field(default_factory=dict)
-    reads: list[tuple[str, Value]] = field(default_factory=list)  # of names, by that statement
-    ends: list[Environment] = field(default_factory=list)  # at every way out
-    changed: dict[str, Value] = field(default_factory=dict)  # those dataclasses, at the end
-    undeclared: dict[ir.Variable, None] = field(default_factory=dict)
+    reads: list[tuple[str, Value]] = field(default_factory=list)  # the names that it has read
+    ends: list[Environment] = field(default_factory=list)  # at each `return`
+    changed: dict[str, Value] = field(default_factory=dict)  # the borrowed values, at the end
+    undeclared: dict[ir.Variable, None] = field(default_factory=dict)  # may be read unassigned
+
+    def reaching(self, name: str) -> frozenset[Reaching]:
+        return (self.environment or {}).get(name, UNASSIGNED)
 
 
 @dataclass
-class Memory:
+class PassMemory:
     """What one lowering pass keeps for the next."""
 
     webs: Webs
@@ -76,19 +86,19 @@ class Memory:
 class Table:
     """A tuple that is in memory, so that it can take a run-time index."""
 
-    items: tuple[Value, ...]  # which keeps its id in use
+    items: tuple[Value, ...]  # kept alive, since `Context.tables` is keyed by its id
     shape: tuple[int, ...]
     kind: ScalarKind
     array: ir.Array
     leading: tuple[ir.Expression, ...]  # the indices of the items, if they are a row of the array
-    row: Value  # has the form of any one item
+    row: Value  # one item, as a model for the structure of a result
 
 
-Inliner = Callable[["Context", Definition, dict[str, Value], ast.expr | ast.stmt], Value]
+Inliner = Callable[..., Value]  # `statements.inline`, or a function that stands in for it
 
 
 class Context(Builder):
-    def __init__(self, memory: Memory, index_rank: int, inline: Inliner) -> None:
+    def __init__(self, memory: PassMemory, index_rank: int, inline: Inliner) -> None:
         super().__init__(memory.webs.dialect, memory.webs.default_float, memory.arrays)
         self.memory = memory
         self.webs = memory.webs
@@ -107,7 +117,7 @@ class Context(Builder):
         self.target_name = ""  # what the statement assigns, to name an array that it makes
         self.target_source: ast.expr | None = None  # the right side of that statement
         self.item_names: dict[ast.AST, str] = {}  # the same for each item of `a, b = ..., ...`
-        self.results: set[ir.Variable] = set()  # made for that name, which may take them over
+        self.results: set[ir.Variable] = set()  # made for the assigned name, which may reuse them
         self.unpacking: list[Value] = []  # values whose items have yet to be given names
         self.has_jumped = False  # some threads may have left the code that follows
         # A long tuple of numbers may be read in each of thousands of unrolled trips.

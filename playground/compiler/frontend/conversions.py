@@ -52,7 +52,7 @@ def defines(kind: type, method: str) -> bool:
 
 
 def refuse_methods(value: Value | type, span: Span, *methods: str) -> None:
-    """For a place where Python would call one of these methods, and a kernel does not."""
+    """Raises if the class defines one of these methods, which Python would call here."""
     kind = value.kind if isinstance(value, Struct) else value
     for method in methods:
         if isinstance(kind, type) and defines(kind, method):
@@ -71,7 +71,7 @@ def items_in(value: tuple[Value, ...], span: Span) -> tuple[Value, ...]:
 
 
 def dataclass_option(value: Value, name: str) -> bool | None:
-    """Such as `frozen`. It is None for anything but a dataclass."""
+    """An option of `@dataclass`, such as `frozen`. None if the value is no dataclass."""
     options = (
         getattr(value.kind, "__dataclass_params__", None) if isinstance(value, Struct) else None
     )
@@ -83,7 +83,7 @@ def is_mutable(value: Value) -> bool:
 
 
 def compared_items(value: tuple[Value, ...], span: Span, method: str) -> tuple[Value, ...]:
-    """What the comparison that Python has built in, or has written, looks at."""
+    """The items that a tuple's or a dataclass's default comparison uses."""
     refuse_methods(value, span, method)
     option = "eq" if method == "eq" else "order"
     if not isinstance(value, Struct) or (enabled := dataclass_option(value, option)) is None:

@@ -275,7 +275,7 @@ def _is_trusted(function: FunctionType) -> bool:
 
 
 def _twin(code: CodeType, text: str) -> CodeType | None:
-    """The text's code that does the same. An edit elsewhere in the file may have moved it."""
+    """The code in the text with the same bytecode. An edit elsewhere may have moved it."""
     named = (other for other in _compiled(text) if other.co_qualname == code.co_qualname)
     wanted = _behaviour(code)
     twins = [other for other in named if _behaviour(other) == wanted]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from playground.compiler.frontend import bindings, captures
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import choose, compile_time_integer, items_in, truth
@@ -19,8 +19,8 @@ from playground.compiler.frontend.values import (
     NONE,
     Alternatives,
     AxesError,
-    Cut,
     Formatted,
+    Slice,
     Static,
     Struct,
     Value,
@@ -54,7 +54,7 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
         case ast.UnaryOp(ast.Not(), operand):
             return build.negate(condition(context, operand))
         case ast.UnaryOp(op, operand):
-            return unary(Call(context, node), op, evaluate(context, operand))
+            return unary(Site(context, node), op, evaluate(context, operand))
         case ast.BoolOp():
             return _logic(context, node, node.values, partial(evaluate, context))
         case ast.Compare():
@@ -63,7 +63,7 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             arms = partial(evaluate, context, then), partial(evaluate, context, otherwise)
             return choose(context, condition(context, test), *arms, node)
         case ast.Attribute(base, name):
-            return _attribute(Call(context, node), evaluate(context, base, name), name)
+            return _attribute(Site(context, node), evaluate(context, base, name), name)
         case ast.JoinedStr():
             return _formatted(context, node)
         case ast.Subscript(base, ast.Slice() as cut):
@@ -72,9 +72,9 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             owner, entries = after(
                 context, evaluate(context, base), partial(subscripts, context, inside)
             )
-            if method := special_method(Call(context, node), owner, "getitem"):
+            if method := special_method(Site(context, node), owner, "getitem"):
                 key = tuple(entry.value for entry in entries)
-                return call(Call(context, node), method, [key[0] if len(key) == 1 else key], {})
+                return call(Site(context, node), method, [key[0] if len(key) == 1 else key], {})
             return subscript(context, owner, entries, span)
         case ast.Call():
             return _call(context, node)
@@ -118,7 +118,7 @@ def evaluate_all(context: Context, nodes: Sequence[ast.expr]) -> list[Value]:
         else:
             hint = "Name a row's items first: a, b, c = row." if isinstance(value, View) else ""
             raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node), hint)
-        limited(Call(context, node), tuple(values))
+        limited(Site(context, node), tuple(values))
     return values
 
 
@@ -132,7 +132,7 @@ def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
     return [entry for value, node in pairs for entry in entries_of(context, value, node)]
 
 
-def _attribute(site: Call, base: Value, name: str) -> Value:
+def _attribute(site: Site, base: Value, name: str) -> Value:
     if not isinstance(base, Struct):
         return attribute(site.context, base, name, site.span)
     found, is_property = struct_attribute(site, base, name)
@@ -159,7 +159,7 @@ def _binary_chain(context: Context, node: ast.BinOp) -> Value:
     value = evaluate(context, chain[-1].left)
     for link in reversed(chain):
         value, right = after(context, value, partial(evaluate, context, link.right))
-        value = binary(Call(context, link), link.op, value, right)
+        value = binary(Site(context, link), link.op, value, right)
     return value
 
 
@@ -205,15 +205,15 @@ def _comparisons(context: Context, node: ast.Compare, left: Value, position: int
     span = context.span(node)
     left, right = after(context, left, partial(evaluate, context, node.comparators[position]))
     if position == len(node.ops) - 1:
-        return comparison(Call(context, node), node.ops[position], left, right)
+        return comparison(Site(context, node), node.ops[position], left, right)
     right = map_leaves(right, context.reusable)
-    holds = truth(comparison(Call(context, node), node.ops[position], left, right), span)
+    holds = truth(comparison(Site(context, node), node.ops[position], left, right), span)
     rest = partial(_comparisons, context, node, right, position + 1)
     return truth(choose(context, holds, rest, lambda: truth(0, span), node), span)
 
 
-def _cut(context: Context, cut: ast.Slice) -> Cut:
-    return Cut(evaluate(context, n) if n else NONE for n in (cut.lower, cut.upper, cut.step))
+def _cut(context: Context, cut: ast.Slice) -> Slice:
+    return Slice(evaluate(context, n) if n else NONE for n in (cut.lower, cut.upper, cut.step))
 
 
 def _slice(context: Context, base: Value, cut: ast.Slice) -> Value:
@@ -229,7 +229,7 @@ def _slice(context: Context, base: Value, cut: ast.Slice) -> Value:
     if step == 0:
         raise context.error(cut, "the step of this slice is 0")
     items = base[start:stop:step]
-    return vector(Call(context, cut), items) if isinstance(base, Vector) else items
+    return vector(Site(context, cut), items) if isinstance(base, Vector) else items
 
 
 def _no_slices(context: Context, node: ast.expr) -> Exception:
@@ -250,4 +250,4 @@ def _call(context: Context, node: ast.Call) -> Value:
     callee, values = after(context, callee, partial(evaluate_all, context, arguments))
     count = len(values) - len(names)
     keywords = dict(zip(names, values[count:], strict=True))
-    return apply(Call(context, node), callee, values[:count], keywords)
+    return apply(Site(context, node), callee, values[:count], keywords)

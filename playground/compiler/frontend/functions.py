@@ -10,8 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import (
     as_integer,
     as_scalar,
@@ -41,7 +40,7 @@ from playground.compiler.ir.types import Type
 from playground.compiler.lowering.arithmetic import round_to_integer
 from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_of, convert
 
-# Changes the key, so that a normal number tells nothing of the uniform one of the same counter.
+# Changes the key, so that the normal and the uniform number of one counter are independent.
 _NORMAL_STREAM = 0x9E3779B97F4A7C15
 _RANDOM_HINT = (
     "Give each number its own counter, such as the thread's index, and scale the result:\n"
@@ -49,14 +48,14 @@ _RANDOM_HINT = (
 )
 
 
-def _index(call: Call) -> Value:
+def _index(call: Site) -> Value:
     call.context.uses_index = True
     axes = range(call.context.index_rank)
     parts = tuple(call.context.coordinate(ir.Quantity.INDEX, axis, call.span) for axis in axes)
     return parts[0] if len(parts) == 1 else parts
 
 
-def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
+def _allocate(space: ir.Space, call: Site, shape: Value, dtype: Value) -> Value:
     context, role = call.context, f"the shape of a {space.value} array"
     lengths = shape if isinstance(shape, tuple) else (shape,)
     sizes = tuple(compile_time_integer(length, role, call.span) for length in lengths)
@@ -72,12 +71,11 @@ def _allocate(space: ir.Space, call: Call, shape: Value, dtype: Value) -> Value:
     return View(array)
 
 
-def _dynamic_shared(call: Call, name: str, type: Type) -> Value:
+def _dynamic_shared(call: Site, name: str, type: Type) -> Value:
     context = call.context
     if not (length := context.memory.shared_bytes // type.size):
-        raise CompileError(
+        raise call.error(
             "a shared array of shape 0 takes its size from the launch, which gives it none",
-            call.span,
             "Give the bytes as the fourth item: kernel[blocks, threads, 0, shared_bytes](...).",
         )
     arrays, memory = context.arrays, context.memory
@@ -94,14 +92,14 @@ def _dynamic_shared(call: Call, name: str, type: Type) -> Value:
     return View(arrays.setdefault(("dynamic", type), array))
 
 
-def _barrier(for_subgroup: bool, call: Call) -> Value:
+def _barrier(for_subgroup: bool, call: Site) -> Value:
     call.context.barrier(call.span, for_subgroup=for_subgroup)
     return NONE
 
 
-def _range(call: Call, *bounds: Value) -> Value:
+def _range(call: Site, *bounds: Value) -> Value:
     if not 1 <= len(bounds) <= 3:
-        raise CompileError("range() takes 1 to 3 arguments", call.span, "range(start, stop, step)")
+        raise call.error("range() takes 1 to 3 arguments", "range(start, stop, step)")
     given = [as_integer(call.context, bound, "a range's bound", call.span) for bound in bounds]
     start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
     step = call.context.reusable(step)
@@ -114,82 +112,75 @@ def _range(call: Call, *bounds: Value) -> Value:
     return Range((start, stop, step))
 
 
-def _unroll(call: Call, values: Value, /, when: Value = 1) -> Value:
+def _unroll(call: Site, values: Value, /, when: Value = 1) -> Value:
     flag = truth(when, call.span)
     if not isinstance(flag, ir.Const):
-        raise CompileError(
-            "when= must be known at compile time", call.span, "Mark it as Comptime[bool]."
-        )
+        raise call.error("when= must be known at compile time", "Mark it as Comptime[bool].")
     if isinstance(values, Range):
         return Range(values.bounds, unrolled=bool(flag.value))
     if isinstance(values, tuple):
         return values
-    raise CompileError(
-        f"unroll() takes a range, not {describe(values)}", call.span, "Write unroll(range(n))."
-    )
+    raise call.error(f"unroll() takes a range, not {describe(values)}", "Write unroll(range(n)).")
 
 
-def _bitcast(call: Call, value: Value, dtype: Value) -> Value:
+def _bitcast(call: Site, value: Value, dtype: Value) -> Value:
     scalar, type = as_scalar(value, call.span), call.dtype(dtype)
     if isinstance(scalar, int | Weak) and call.type_of(scalar).is_integer and type.bits == 32:
         # A Python int has no size of its own, so it gives its low bits.
         scalar = convert(scalar, Type.I32, call.span)
     source = call.context.natural(scalar, call.span)
     if source.type.bits != type.bits or Type.BOOL in (source.type, type):
-        raise CompileError(
+        raise call.error(
             f"bitcast() needs numbers of one size, not {source.type} and {type}",
-            call.span,
             f"To convert the value rather than its bits, write {type}(v).",
         )
     return build.bitcast(source, type, call.span)
 
 
-def _clamp(call: Call, x: Value, low: Value, high: Value) -> Value:
+def _clamp(call: Site, x: Value, low: Value, high: Value) -> Value:
     x = x if low == NONE else call.operate("maximum", x, low)
     return x if high == NONE else call.operate("minimum", x, high)
 
 
-def _where(call: Call, condition: Value, a: Value, b: Value) -> Value:
+def _where(call: Site, condition: Value, a: Value, b: Value) -> Value:
     test = truth(condition, call.span)
     first, second = (call.context.hold_loads(arm) for arm in call.scalars([a, b]))
     return choose(call.context, test, lambda: first, lambda: second, call.node)
 
 
-def _extreme(op: str, call: Call, *values: Value) -> Value:
+def _extreme(op: str, call: Site, *values: Value) -> Value:
     items = _items(call, values[0]) if len(values) == 1 and isinstance(values[0], tuple) else values
     if not items or (len(items) == 1 and items is values):
-        raise CompileError(
+        raise call.error(
             f"{op[:3]}() takes two or more numbers",
-            call.span,
             f"For an array, loop over it: m = {op[:3]}(m, a[k]).",
         )
     return reduce(lambda a, b: item_by_item(call, partial(call.operate, op), [a, b]), items)
 
 
-def _items(call: Call, values: Value) -> tuple[Value, ...]:
+def _items(call: Site, values: Value) -> tuple[Value, ...]:
     if not isinstance(values, tuple):
-        raise CompileError(
+        raise call.error(
             f"{call.title}() takes a tuple or a vector, not {describe(values)}",
-            call.span,
             "A thread works on single elements. Loop over them, and keep a running value.\n"
             "To combine the values of several threads, use subgroup.sum or atomic.add.",
         )
     return items_in(values, call.span)
 
 
-def _sum(call: Call, values: Value, /, start: Value = NONE) -> Value:
+def _sum(call: Site, values: Value, /, start: Value = NONE) -> Value:
     items = _items(call, values)
     if start != NONE or len(items) < 2:
         items = (0 if start == NONE else start, *items)
     return reduce(lambda a, b: item_by_item(call, partial(call.operate, "add"), [a, b]), items)
 
 
-def _quantify(word: str, call: Call, values: Value, /) -> Value:
+def _quantify(word: str, call: Site, values: Value, /) -> Value:
     tests = [truth(call.context.hold_loads(item), call.span) for item in _items(call, values)]
     return build.combine(word, tests, call.span)
 
 
-def _len(call: Call, value: Value, /) -> Value:
+def _len(call: Site, value: Value, /) -> Value:
     if isinstance(value, tuple):
         refuse_methods(value, call.span, "len")
         return len(value)
@@ -198,7 +189,7 @@ def _len(call: Call, value: Value, /) -> Value:
     raise AxesError(f"{describe(value)} has no length", call.span)
 
 
-def _int(call: Call, value: Value, /) -> Value:
+def _int(call: Site, value: Value, /) -> Value:
     if isinstance(value, int | float) and abs(value) < 2**63:
         return int(value)
     if call.context.dialect.weak_numbers:
@@ -207,12 +198,12 @@ def _int(call: Call, value: Value, /) -> Value:
     return convert(as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span)
 
 
-def _float(call: Call, value: Value, /) -> Value:
+def _float(call: Site, value: Value, /) -> Value:
     if isinstance(value, Static) and isinstance(value.thing, str):
         try:
             return float(value.thing)
         except ValueError:
-            raise CompileError(f"{value.thing!r} is not a number", call.span) from None
+            raise call.error(f"{value.thing!r} is not a number") from None
     if isinstance(value, int | float):
         return float(value)
     context, type = call.context, call.type_of(value)
@@ -227,85 +218,81 @@ def _float(call: Call, value: Value, /) -> Value:
     return convert(as_scalar(value, call.span), context.default_float, call.span)
 
 
-def _whole(op: str, call: Call, x: Value, /) -> Value:
+def _whole(op: str, call: Site, x: Value, /) -> Value:
     return round_to_integer(call.context, op, as_scalar(x, call.span), call.span)
 
 
-def _round(call: Call, x: Value, /, ndigits: Value = NONE) -> Value:
+def _round(call: Site, x: Value, /, ndigits: Value = NONE) -> Value:
     if ndigits == NONE:
         return _whole("rint", call, x)
     digits = compile_time_integer(ndigits, "the number of digits", call.span)
     if not call.type_of(x).is_float or abs(digits) > 30:
-        raise CompileError("round(x, n) takes a float, and n from -30 to 30", call.span)
+        raise call.error("round(x, n) takes a float, and n from -30 to 30")
     there, back = ("multiply", "divide") if digits >= 0 else ("divide", "multiply")
     scale = 10.0 ** abs(digits)
     return call.operate(back, call.operate("rint", call.operate(there, x, scale)), scale)
 
 
-def _divmod(call: Call, a: Value, b: Value, /) -> Value:
+def _divmod(call: Site, a: Value, b: Value, /) -> Value:
     left, right = map(call.context.reusable, call.scalars([a, b]))
     return call.operate("floor_divide", left, right), call.operate("modulo", left, right)
 
 
-def _log(call: Call, x: Value, base: Value = NONE, /) -> Value:
+def _log(call: Site, x: Value, base: Value = NONE, /) -> Value:
     logarithm = call.operate("log", x)
-    return (
-        logarithm if base == NONE else call.operate("divide", logarithm, call.operate("log", base))
-    )
+    if base == NONE:
+        return logarithm
+    return call.operate("divide", logarithm, call.operate("log", base))
 
 
-def _type_info(kind: str, call: Call, dtype: Value, /) -> Value:
+def _type_info(kind: str, call: Site, dtype: Value, /) -> Value:
     type = call.dtype(dtype)
     if not (type.is_float if kind == "finfo" else type.is_integer):
-        raise CompileError(f"np.{kind} does not describe {type}", call.span)
+        raise call.error(f"np.{kind} does not describe {type}")
     return Static(getattr(np, kind)(type.dtype), f"np.{kind}({type})")
 
 
-def _random_word(call: Call, value: Value) -> ir.Expression:
+def _random_word(call: Site, value: Value) -> ir.Expression:
     if not call.type_of(value).is_integer:
-        raise CompileError(
-            f"{call.title}() takes a seed and a counter, which are integers",
-            call.span,
-            _RANDOM_HINT,
+        raise call.error(
+            f"{call.title}() takes a seed and a counter, which are integers", _RANDOM_HINT
         )
     return convert(as_scalar(value, call.span), Type.U64, call.span)
 
 
-def _random_bits(call: Call, seed: Value, counter: Value, stream: int = 0) -> Scalar:
+def _random_bits(call: Site, seed: Value, counter: Value, stream: int = 0) -> Scalar:
     """A pure function of both. If the counter is a tuple, each item's bits key the next item."""
     key = _random_word(call, seed)
-    if stream:
-        key = build.apply("xor", key, build.const(stream, Type.U64, call.span), span=call.span)
+    key = build.apply("xor", key, stream, span=call.span) if stream else key
     parts = [part for part in within(counter) if type(part) is not tuple]
     for part in parts or [counter]:
         key = _random_word(call, call.operate("random_bits", key, _random_word(call, part)))
     return key
 
 
-def _fraction(call: Call, bits: Scalar, count: int) -> Scalar:
+def _fraction(call: Site, bits: Scalar, count: int) -> Scalar:
     """The top `count` of 64 bits as a float from 0 to 1."""
     top = convert(call.operate("shift_right", bits, 64 - count), Type.U32, call.span)
     return call.operate("multiply", build.cast(top, call.context.default_float), 2.0**-count)
 
 
-def _refuse_literals(call: Call, counter: Value, least: Value) -> None:
+def _refuse_literals(call: Site, counter: Value, least: Value) -> None:
     """`random.uniform(0, 1)` is Python's own function, and would give every thread one number."""
     written = (getattr(node, "operand", node) for node in getattr(call.node, "args", ()))
     literal = [isinstance(node, ast.Constant) for node in written] == [True, True]
     if literal and isinstance(counter, int) and isinstance(least, int) and counter > least:
-        raise CompileError(
+        raise call.error(
             f"{call.title}() takes a seed and a counter, so all threads would get one number here",
-            call.span,
             _RANDOM_HINT,
         )
 
 
-def _uniform(call: Call, seed: Value, counter: Value) -> Value:
+def _uniform(call: Site, seed: Value, counter: Value) -> Value:
     _refuse_literals(call, counter, seed)
     return _fraction(call, _random_bits(call, seed, counter), 24)  # exact, so the same everywhere
 
 
-def _normal(call: Call, seed: Value, counter: Value) -> Value:
+def _normal(call: Site, seed: Value, counter: Value) -> Value:
     """Box and Muller's transform, of the high word and the low one."""
     _refuse_literals(call, counter, 0)
     operate = call.operate

@@ -1,8 +1,7 @@
-"""The front end's entry point."""
+"""The Python front end's entry point."""
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +11,8 @@ from types import FunctionType
 from playground.compiler.analysis.access import needs_blocks
 from playground.compiler.diagnostics import CompileError, KernelError
 from playground.compiler.frontend import captures
-from playground.compiler.frontend.context import Context, Frame, Inliner, Memory, TooLarge
+from playground.compiler.frontend.call_site import Site
+from playground.compiler.frontend.context import Context, Frame, Inliner, PassMemory, TooLarge
 from playground.compiler.frontend.definition import Definition, read_definition
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function
@@ -37,7 +37,6 @@ from playground.compiler.lowering.signature import (
 )
 
 _MAX_PASSES = 200
-
 _MANY_CALLS, _DEEP = 1_000, 4  # calls multiply only where helpers call helpers
 _MARGIN = 4  # the count is an estimate, so it refuses only what is this many times too large
 
@@ -48,10 +47,38 @@ class PythonKernel(Definition):
 
     dialect: Dialect | None = None  # None: Numba's if the kernel uses `cuda`, and else our own
     shared_bytes: int = 0  # of dynamic shared memory
+    shared_unit: int = 0  # the size of its smallest element, if the kernel gives it several types
 
     def lower(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+        """If the launch does not say how many axes `index()` has, the kernel's use of it does.
+
+        The rank is the first that fits every use. If there is none, the error is that of the
+        attempt that got furthest.
+        """
         dialect = self.dialect or (NUMBA if uses_cuda(self, kinds.values()) else PLAYGROUND)
-        return _lower(self, dialect, kinds, over_rank)
+        array_ranks = [kind.rank for kind in kinds.values() if isinstance(kind, ArrayKind)]
+        ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
+        failures: list[tuple[int, KernelError]] = []
+        for rank in dict.fromkeys(ranks):
+            start = partial(_Attempt, self, dialect, kinds, rank, over_rank is not None)
+            try:
+                with suppress(_ManyCalls):
+                    return (attempt := start(_inline_a_few)).run()
+                (attempt := start(_CallCounter().inline)).refuse_if_too_large()
+                return (attempt := start(inline)).run()
+            except NeedsOverlays as need:
+                return replace(self, shared_unit=need.args[0]).lower(kinds, over_rank)
+            except CompileError as error:
+                failures.append((attempt.context.steps, error))
+                if not isinstance(error, AxesError) or not attempt.context.uses_index:
+                    break
+            except RecursionError:
+                raise CompileError(
+                    "this kernel's expressions and helper calls are nested too deeply",
+                    self.span,
+                    "Give the inner parts names on lines of their own.",
+                ) from None
+        raise CompileError(*max(failures, key=lambda failure: failure[0])[1].args)
 
 
 def read_kernel(function: FunctionType, dialect: Dialect | None = None) -> PythonKernel:
@@ -59,70 +86,27 @@ def read_kernel(function: FunctionType, dialect: Dialect | None = None) -> Pytho
     return PythonKernel(function, read.source, read.node, read.body, dialect)
 
 
-def _lower(
-    definition: PythonKernel,
-    dialect: Dialect,
-    kinds: Mapping[str, Kind],
-    over_rank: int | None,
-    shared_unit: int = 0,
-) -> Lowered:
-    """Where the launch does not say how many axes `index()` has, the kernel's use of it does.
-
-    The rank is the first that fits every use. If there is none, the error is that of the attempt
-    that got furthest.
-    """
-    array_ranks = [kind.rank for kind in kinds.values() if isinstance(kind, ArrayKind)]
-    ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
-    failures: list[tuple[int, KernelError]] = []
-    for rank in dict.fromkeys(ranks):
-        start = partial(
-            _Attempt, definition, dialect, kinds, shared_unit, rank, over_rank is not None
-        )
-        try:
-            with suppress(_ManyCalls):
-                return (attempt := start(_inline_a_few)).run()
-            (attempt := start(_CallCounter().inline)).refuse_if_too_large()
-            return (attempt := start(inline)).run()
-        except NeedsOverlays as need:
-            return _lower(definition, dialect, kinds, over_rank, shared_unit=need.args[0])
-        except CompileError as error:
-            failures.append((attempt.context.steps, error))
-            if not isinstance(error, AxesError) or not attempt.context.uses_index:
-                break
-        except RecursionError:
-            raise CompileError(
-                "this kernel's expressions and helper calls are nested too deeply",
-                definition.span,
-                "Give the inner parts names on lines of their own.",
-            ) from None
-    raise CompileError(*max(failures, key=lambda failure: failure[0])[1].args)
-
-
+@dataclass
 class _Attempt:
     """Lowers a kernel for one rank of `index()`, in as many passes as its variables need."""
 
-    def __init__(
-        self,
-        definition: PythonKernel,
-        dialect: Dialect,
-        kinds: Mapping[str, Kind],
-        shared_unit: int,
-        rank: int,
-        has_shape: bool,
-        inliner: Inliner,
-    ) -> None:
-        self.has_shape = has_shape
-        self.definition = definition
-        self.kinds = kinds
+    definition: PythonKernel
+    dialect: Dialect
+    kinds: Mapping[str, Kind]
+    rank: int
+    has_shape: bool
+    inliner: Inliner
+
+    def __post_init__(self) -> None:
         self.arrays = {
             name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank)
-            for name, kind in kinds.items()
+            for name, kind in self.kinds.items()
             if isinstance(kind, ArrayKind)
         }
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
-        webs = Webs(dialect, Type.F64 if doubles else dialect.default_float)
-        self.memory = Memory(webs, definition.shared_bytes, shared_unit)
-        self.context = Context(self.memory, rank, inliner)
+        webs = Webs(self.dialect, Type.F64 if doubles else self.dialect.default_float)
+        self.memory = PassMemory(webs, self.definition.shared_bytes, self.definition.shared_unit)
+        self.context = Context(self.memory, self.rank, self.inliner)
 
     def refuse_if_too_large(self) -> None:
         try:
@@ -135,9 +119,7 @@ class _Attempt:
     def run(self) -> Lowered:
         webs = self.memory.webs
         for _ in range(_MAX_PASSES):
-            self.context = context = Context(
-                self.memory, self.context.index_rank, self.context.inline
-            )
+            self.context = context = Context(self.memory, self.rank, self.inliner)
             webs.changed = False
             try:
                 context.emit(*self.one_pass())
@@ -180,7 +162,7 @@ class _Attempt:
         return lower_function(self.context, frame, arguments)
 
     def argument(self, parameter: Parameter) -> Value:
-        name = parameter.name
+        name, span = parameter.name, parameter.span
         match self.kinds[name]:
             case ArrayKind(of_states=of_states):
                 self.memory.random_states |= {self.arrays[name]} if of_states else set()
@@ -188,9 +170,7 @@ class _Attempt:
             case AliasKind(first):
                 return View(self.arrays[first])
             case ConstantKind(value):
-                return captures.from_python(
-                    self.context, value, name, lambda: value, parameter.span
-                )
+                return captures.from_python(self.context, value, name, lambda: value, span)
             case ScalarKind() | TupleKind() as kind:
                 return self.numbers(name, kind, parameter)
 
@@ -210,12 +190,10 @@ class _ManyCalls(Exception):
     """The kernel inlines so many calls that its size should be estimated before going on."""
 
 
-def _inline_a_few(
-    context: Context, definition: Definition, arguments: dict[str, Value], node: ast.expr | ast.stmt
-) -> Value:
-    if len(context.calls_made) > _MANY_CALLS and len(context.frames) >= _DEEP:
+def _inline_a_few(site: Site, definition: Definition, arguments: dict[str, Value]) -> Value:
+    if len(site.context.calls_made) > _MANY_CALLS and len(site.context.frames) >= _DEEP:
         raise _ManyCalls
-    return inline(context, definition, arguments, node)
+    return inline(site, definition, arguments)
 
 
 class _CallCounter:
@@ -229,23 +207,17 @@ class _CallCounter:
         self._known: dict[Hashable, tuple[int, Value]] = {}  # the statements and the result
         self._spared = 0
 
-    def inline(
-        self,
-        context: Context,
-        definition: Definition,
-        arguments: dict[str, Value],
-        node: ast.expr | ast.stmt,
-    ) -> Value:
-        values = tuple(arguments.values())
+    def inline(self, site: Site, definition: Definition, arguments: dict[str, Value]) -> Value:
+        context, values = site.context, tuple(arguments.values())
         numbers = [(constant_of(n), *(p.type for p in run_time_part(n))) for n in leaves(values)]
         key = definition.function, repr((outline(values), numbers))
         if key not in self._known:
             before = context.steps + self._spared
-            result = inline(context, definition, arguments, node)
+            result = inline(site, definition, arguments)
             self._known[key] = context.steps + self._spared - before, result
             return result
         statements, result = self._known[key]
         self._spared += statements
         if statements > _MARGIN * MAX_STATEMENTS:
-            raise context.too_large(context.span(node))
+            raise context.too_large(site.span)
         return result

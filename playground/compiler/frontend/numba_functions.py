@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 
-from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.subscripts import Subscript, shape_of, subscript
 from playground.compiler.frontend.values import (
     Alternatives,
@@ -24,24 +23,22 @@ from playground.compiler.ir.types import Type
 from playground.compiler.lowering.scalars import Scalar
 
 
-def length_of(call: Call, values: Value) -> Scalar:
+def length_of(call: Site, values: Value) -> Scalar:
     match values:
         case Zipped():
             lengths = [length_of(call, part) for part in values if not _is_count(part)]
             return reduce(partial(call.operate, "minimum"), lengths)
         case Range((start, stop, step)):
-            return call.operate(
-                "negative",
-                call.operate("floor_divide", call.operate("subtract", start, stop), step),
-            )
+            back = call.operate("floor_divide", call.operate("subtract", start, stop), step)
+            return call.operate("negative", back)
         case View() | Alternatives() if values.rank:
             return shape_of(values, call.span)[0]
         case tuple():
             return len(values)
-    raise CompileError(f"a loop cannot run over {describe(values)}", call.span)
+    raise call.error(f"a loop cannot run over {describe(values)}")
 
 
-def item_of(call: Call, values: Value, position: Scalar) -> Value:
+def item_of(call: Site, values: Value, position: Scalar) -> Value:
     if isinstance(values, Zipped):
         return tuple(item_of(call, part, position) for part in values)
     if isinstance(values, Range):
@@ -54,22 +51,22 @@ def _is_count(values: Value) -> bool:
     return isinstance(values, Range) and values.bounds[1] == Type.I64.highest
 
 
-def _zip(call: Call, first: Value, /, *others: Value) -> Value:
+def _zip(call: Site, first: Value, /, *others: Value) -> Value:
     length_of(call, zipped := Zipped((first, *others)))
     return zipped
 
 
-def _enumerate(call: Call, values: Value, /, start: Value = 0) -> Value:
+def _enumerate(call: Site, values: Value, /, start: Value = 0) -> Value:
     (first,) = call.scalars([start])
     return _zip(call, Range((first, Type.I64.highest, 1)), values)
 
 
-def _may_overlap(call: Call, a: Value, b: Value) -> Value:
+def _may_overlap(call: Site, a: Value, b: Value) -> Value:
     first, second = ({v.array for v in within(side) if isinstance(v, View)} for side in (a, b))
     return build.const(bool(first & second), Type.BOOL, call.span)
 
 
-def _place_in(call: Call, part: View | Alternatives, element: ir.Expression) -> ir.Expression:
+def _place_in(call: Site, part: View | Alternatives, element: ir.Expression) -> ir.Expression:
     """The row-major position in the slice of the element that a load reads, or else -1."""
     span, number = call.span, partial(call.context.index, span=call.span)
     if isinstance(part, Alternatives):
@@ -89,11 +86,7 @@ def _place_in(call: Call, part: View | Alternatives, element: ir.Expression) -> 
         distance = apply("subtract", index, start)
         place = apply("floor_divide", distance, step)
         on_step = apply("equal", apply("multiply", place, step), distance)
-        for test in (
-            on_step,
-            apply("greater_equal", place, number(0)),
-            apply("less", place, length),
-        ):
+        for test in (on_step, apply("greater_equal", place, 0), apply("less", place, length)):
             inside = build.both(inside, test, span)
         places.append((place, length))
     return build.choice(inside, build.ravel(places), number(-1), span)

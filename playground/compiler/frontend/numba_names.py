@@ -1,4 +1,4 @@
-"""Recognises Numba's things by what they are: its cuda module, its types and its functions."""
+"""Recognises Numba's cuda module, types and functions, without importing Numba."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LIBRARY = {module.__name__ for module in (cuda, cuda_maths, cuda_random, formul
 
 
 class NeedsOverlays(Exception):
-    """A kernel has turned out to view dynamic shared memory as several types, and is lowered again.
+    """Restarts the lowering of a kernel that views dynamic shared memory as several types.
 
     Its argument is the size of the smallest.
     """
@@ -39,7 +39,7 @@ def is_library(thing: object) -> bool:
 
 
 def from_cuda(thing: object) -> object | None:
-    """Our own form of the cuda module or one of its members, whoever's it is. Else None."""
+    """Our version of the cuda module or of a member, given Numba's or ours. Else None."""
     home = _home(thing)
     if isinstance(thing, ModuleType):
         return _MODULES.get(home)
@@ -50,19 +50,19 @@ def from_cuda(thing: object) -> object | None:
 
 
 def member(owner: object, name: str) -> object | None:
-    """Submodules, which the vocabulary's own module does not hold."""
+    """`cuda.random`, which is no attribute of our in-kernel cuda module."""
     return cuda_random if owner is cuda and name == "random" else None
 
 
 def dtype_of(thing: object) -> np.dtype[Any] | None:
-    """That of a scalar type such as `numba.float32`."""
+    """The dtype of one of Numba's scalar types, such as `numba.float32`."""
     kind = type(thing)
     scalar = kind.__name__ in ("Integer", "Float", "Boolean", "Complex")
     return np.dtype(str(thing)) if scalar and kind.__module__.startswith("numba.") else None
 
 
 def python_function(callee: Any, *, with_maths: bool = False) -> FunctionType | None:
-    """The text behind an `@njit` or `@cuda.jit` function, or ours for one of `math`'s."""
+    """The Python function in an `@njit` or `@cuda.jit` one, or our version of one of `math`."""
     ours = cuda_maths.FUNCTIONS.get(id(callee)) if with_maths else None
     found = ours or getattr(callee, "py_func", None)
     return found if isinstance(found, FunctionType) else None
@@ -77,8 +77,8 @@ def declared_types(callee: Any) -> list[str]:
 
 
 @dataclass(frozen=True)
-class CallSite(Source):
-    """The text of a library function, all of which stands at the user's call."""
+class LibrarySource(Source):
+    """The source of a library function. Each of its spans is that of the user's call."""
 
     place: Span = field(kw_only=True)
 
@@ -87,4 +87,4 @@ class CallSite(Source):
 
 
 def placed_at(definition: Definition, span: Span) -> Definition:
-    return replace(definition, source=CallSite("", "", place=span))
+    return replace(definition, source=LibrarySource("", "", place=span))

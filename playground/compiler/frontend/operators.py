@@ -1,4 +1,4 @@
-"""Python's operators on whatever they meet: numbers, vectors, tuples, and structs' own methods."""
+"""Python's operators and comparisons: on numbers, vectors, tuples, and structs with methods."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import partial, reduce
 from typing import TypeGuard
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import (
@@ -45,15 +45,13 @@ _LONGEST_TEXT = 10_000
 _LONGEST_ORDERED = 16
 
 
-def limited(site: Call, items: tuple[Value, ...]) -> Value:
+def limited(site: Site, items: tuple[Value, ...]) -> Value:
     if len(items) > MAX_UNROLL:
-        raise CompileError(
-            f"a tuple can have up to {MAX_UNROLL:,} items", site.span, "Use an array."
-        )
+        raise site.error(f"a tuple can have up to {MAX_UNROLL:,} items", "Use an array.")
     return items
 
 
-def unary(site: Call, operator: ast.unaryop, value: Value) -> Value:
+def unary(site: Site, operator: ast.unaryop, value: Value) -> Value:
     op, name = UNARY[type(operator)]
     if method := special_method(site, value, name):
         return call(site, method, [], {})
@@ -62,14 +60,14 @@ def unary(site: Call, operator: ast.unaryop, value: Value) -> Value:
     )
 
 
-def _by_method(site: Call, names: tuple[str, str], left: Value, right: Value) -> Value | None:
+def _by_method(site: Site, names: tuple[str, str], left: Value, right: Value) -> Value | None:
     for name, owner, other in zip(names, (left, right), (right, left), strict=True):
         if method := special_method(site, owner, name):
             return call(site, method, [other], {})
     return None
 
 
-def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Value:
+def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Value:
     op, name = BINARY[type(operator)]
     if (result := _by_method(site, (name, f"r{name}"), left, right)) is not None:
         return result
@@ -77,24 +75,23 @@ def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Val
         return limited(site, (*left, *right))  # type: ignore[misc]
     for side, method in ((left, name), (right, f"r{name}")):
         if isinstance(side, Struct):
-            raise CompileError(
+            raise site.error(
                 f"this operator is not defined for {describe(side)}",
-                site.span,
                 f"Give the class a method __{method}__(self, other), or work on its fields.",
             )
     if not op:
         if isinstance(left, Vector) or isinstance(right, Vector):
             return dot(site, left, right)
         hint = "A thread computes one element: sum a[i, k] * b[k, j]."
-        raise CompileError("a kernel cannot use @, except on two vectors", site.span, hint)
+        raise site.error("a kernel cannot use @, except on two vectors", hint)
     if (text := _text(op, left, right)) is not None:
         return Static(text)
     if op == "multiply" and isinstance(getattr(site.node, "left", None), ast.List):
         hint = "Use local(shape, dtype). For vectors, load and store its rows."
-        raise CompileError("a kernel cannot build a list", site.span, hint)
+        raise site.error("a kernel cannot build a list", hint)
     if op == "modulo" and isinstance(left, Static) and isinstance(left.thing, str):
         hint = 'Write an f-string: print(f"{x:.3f}").'
-        raise CompileError("a kernel cannot format with %", site.span, hint)
+        raise site.error("a kernel cannot format with %", hint)
     node = site.node
     sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node, node)
     operands = [
@@ -104,7 +101,7 @@ def binary(site: Call, operator: ast.operator, left: Value, right: Value) -> Val
     return item_by_item(site, partial(site.operate, op), operands)
 
 
-def update(site: Call, operator: ast.operator, old: Value, change: Value) -> Value:
+def update(site: Site, operator: ast.operator, old: Value, change: Value) -> Value:
     refuse_methods(old, site.span, f"i{BINARY[type(operator)][1]}")
     return binary(site, operator, old, change)
 
@@ -124,7 +121,7 @@ def _is_sequence(value: Value) -> bool:
     return type(value) is tuple or (isinstance(value, Struct) and issubclass(value.kind, tuple))
 
 
-def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Value:
+def comparison(site: Site, operator: ast.cmpop, left: Value, right: Value) -> Value:
     if type(operator) in COMPARISONS:
         op, own, reflected = COMPARISONS[type(operator)]
         # Between tuples, the left one's inherited comparison answers before the right is asked.
@@ -141,7 +138,7 @@ def comparison(site: Call, operator: ast.cmpop, left: Value, right: Value) -> Va
     return _compare(site.context, operator, left, right, site.span)
 
 
-def apply(site: Call, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+def apply(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     """A call. `max`, `sum` and `operator.add` take tuples and structs through their operators."""
     function = callee.thing if isinstance(callee, Static) else None
     items: Sequence[Value] = args
@@ -159,7 +156,7 @@ def apply(site: Call, callee: Value, args: list[Value], keywords: dict[str, Valu
     return call(site, callee, args, keywords)
 
 
-def _better(site: Call, beats: ast.cmpop, best: Value, other: Value) -> Value:
+def _better(site: Site, beats: ast.cmpop, best: Value, other: Value) -> Value:
     context = site.context
     best, other = (map_leaves(value, context.hold) for value in (best, other))
     wins = truth(comparison(site, beats, other, best), site.span)

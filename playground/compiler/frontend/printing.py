@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 
-from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import as_scalar, refuse_methods
 from playground.compiler.frontend.subscripts import attribute
 from playground.compiler.frontend.values import (
@@ -32,7 +31,7 @@ _MAX_PRINTED_NUMBERS = 64
 
 
 class _Composer:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Site) -> None:
         self.call = call
         self.pieces: list[str | Field] = []
         self.values: list[ir.Expression] = []
@@ -50,7 +49,7 @@ class _Composer:
             return
         if isinstance(value, tuple) and conversion and spec:
             hint = "Leave out the conversion, and the format applies to each number."
-            raise CompileError(f"{describe(value)} cannot be padded as a whole", call.span, hint)
+            raise call.error(f"{describe(value)} cannot be padded as a whole", hint)
         refuse_methods(value, call.span, "format", "str", "repr")
         match value:
             case Formatted():
@@ -78,7 +77,7 @@ class _Composer:
                 self.constant(str(thing.__name__), spec)
             case _:
                 hint = "Show its elements, or its .shape." if isinstance(value, View) else ""
-                raise CompileError(f"a kernel cannot show {describe(value)}", call.span, hint)
+                raise call.error(f"a kernel cannot show {describe(value)}", hint)
 
     def items(
         self, before: str, items: Sequence[Value], after: str, spec: str, labels: Sequence[str] = ()
@@ -99,9 +98,7 @@ class _Composer:
                 raise ValueError("a kernel takes widths of up to 999, and no type c")
             return format(thing, spec)
         except (ValueError, OverflowError) as problem:
-            raise CompileError(
-                f"the format {spec!r} does not fit: {problem}", self.call.span
-            ) from None
+            raise self.call.error(f"the format {spec!r} does not fit: {problem}") from None
 
     def number(self, scalar: Scalar, conversion: str, spec: str) -> None:
         if isinstance(scalar, int | float):
@@ -118,21 +115,21 @@ class _Composer:
             self.values.append(self.call.context.loaded(value))
 
 
-def _text(call: Call, value: Value) -> str:
+def _text(call: Site, value: Value) -> str:
     composer = _Composer(call)
     composer.add(value)
     if composer.values:
-        raise CompileError("a format's width must be known at compile time", call.span)
+        raise call.error("a format's width must be known at compile time")
     return str(composer.message)
 
 
 def _print(
-    call: Call, *values: Value, sep: Value = NONE, end: Value = NONE, flush: Value = NONE
+    call: Site, *values: Value, sep: Value = NONE, end: Value = NONE, flush: Value = NONE
 ) -> Value:
     composer = _Composer(call)
     for name, text in (("sep", sep), ("end", end)):
         if not (isinstance(text, Static) and isinstance(text.thing, str | None)):
-            raise CompileError(f"{name}= must be a string, not {describe(text)}", call.span)
+            raise call.error(f"{name}= must be a string, not {describe(text)}")
     for position, value in enumerate(values):
         if position:
             composer.add(Static(" ") if sep == NONE else sep)
@@ -140,18 +137,17 @@ def _print(
     composer.add(Static("\n") if end == NONE else end)
     if len(composer.values) > _MAX_PRINTED_NUMBERS:
         message = f"one print can show up to {_MAX_PRINTED_NUMBERS} numbers"
-        raise CompileError(message, call.span, 'Print them in a loop, with end=" ".')
+        raise call.error(message, 'Print them in a loop, with end=" ".')
     call.context.emit(ir.Print(composer.message, tuple(composer.values), span=call.span))
     return NONE
 
 
-def failed_assert(call: Call, message: Value) -> ir.Fault:
+def failed_assert(call: Site, message: Value) -> ir.Fault:
     composer = _Composer(call)
     composer.add(message)
     if len(composer.values) > ir.MAX_FAULT_NUMBERS:
-        raise CompileError(
+        raise call.error(
             f"an assert can show up to {ir.MAX_FAULT_NUMBERS} numbers",
-            call.span,
             "Print the others before it.",
         )
     headline = "an assert failed" + ": " * bool(composer.message.pieces)

@@ -1,4 +1,4 @@
-"""Slices of arrays, which Numba's kernels have."""
+"""Slices of arrays, for the dialects that have them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import cast
 from playground.compiler.diagnostics import Span
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import as_index, as_integer
-from playground.compiler.frontend.values import NONE, Axis, Cut, Value, View, map_leaves
+from playground.compiler.frontend.values import NONE, Axis, Slice, Value, View, map_leaves
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.messages import Field, Message
@@ -22,21 +22,18 @@ from playground.compiler.lowering.scalars import convert
 
 
 def _times(value: ir.Expression, factor: ir.Expression) -> ir.Expression:
-    if build.is_constant(factor, 1):
-        return value
-    return build.apply("multiply", value, factor, span=value.span)
+    return value if build.is_constant(factor, 1) else build.apply("multiply", value, factor)
 
 
 def _at(axis: Axis, index: ir.Expression) -> ir.Expression:
     start, _, step = axis
     moved = _times(index, step)
-    return (
-        moved if build.is_constant(start, 0) else build.apply("add", start, moved, span=index.span)
-    )
+    is_zero = build.is_constant(start, 0)
+    return moved if is_zero else build.apply("add", start, moved, span=index.span)
 
 
-def _cut(context: Context, axis: Axis, cut: Cut, span: Span) -> Axis:
-    """As Python does it: a negative end counts from the back, and all are held to the length."""
+def _cut(context: Context, axis: Axis, cut: Slice, span: Span) -> Axis:
+    """Slices one axis as Python does: negative bounds count from the end, and all are clamped."""
     apply, number = partial(build.apply, span=span), partial(context.index, span=span)
     length = context.reusable(axis[1])
     start, stop, step = (
@@ -45,15 +42,13 @@ def _cut(context: Context, axis: Axis, cut: Cut, span: Span) -> Axis:
     if start is stop is step is None:
         return axis
     step = step or number(1)
-    context.fault_if(
-        apply("equal", step, number(0)), "the step of this slice is 0", "Leave it out.", span
-    )
-    forward = apply("greater", step, number(0))
+    context.fault_if(apply("equal", step, 0), "the step of this slice is 0", "Leave it out.", span)
+    forward = apply("greater", step, 0)
 
     def either(ahead: ir.Expression, back: ir.Expression) -> ir.Expression:
         return build.choice(forward, ahead, back, span)
 
-    low, high = either(number(0), number(-1)), either(length, apply("subtract", length, number(1)))
+    low, high = either(number(0), number(-1)), either(length, apply("subtract", length, 1))
 
     def end(bound: ir.Expression | None, default: ir.Expression) -> ir.Expression:
         held = bound and apply("minimum", apply("from_end", bound, length), high)
@@ -63,18 +58,18 @@ def _cut(context: Context, axis: Axis, cut: Cut, span: Span) -> Axis:
     count = either(apply("subtract", last, first), apply("subtract", first, last))
     if start and stop and build.is_constant(step, 1) and (width := _width(context, cut, span)):
         # The same number, in a form whose range shows that x[k : k + 4] has four elements.
-        plain = apply("greater_equal", apply("minimum", start, stop), number(0))
+        plain = apply("greater_equal", apply("minimum", start, stop), 0)
         count = build.choice(
             plain, apply("minimum", width, apply("subtract", length, first)), count, span
         )
     if not build.is_constant(step, 1):
-        steps = apply("floor_divide", apply("subtract", count, number(1)), apply("abs", step))
-        count = apply("add", steps, number(1))
-    return _at(axis, first), apply("maximum", count, number(0)), _times(step, axis[2])
+        steps = apply("floor_divide", apply("subtract", count, 1), apply("abs", step))
+        count = apply("add", steps, 1)
+    return _at(axis, first), apply("maximum", count, 0), _times(step, axis[2])
 
 
-def _width(context: Context, cut: Cut, span: Span) -> ir.Expression | None:
-    """stop - start, if at most one term of it is left once the others cancel."""
+def _width(context: Context, cut: Slice, span: Span) -> ir.Expression | None:
+    """`stop - start`, if that simplifies to a single term."""
     start, stop = (
         convert(as_integer(context, b, "an index", span), Type.I64, span) for b in cut[:2]
     )
@@ -85,7 +80,7 @@ def _width(context: Context, cut: Cut, span: Span) -> ir.Expression | None:
     match [(factors, count) for factors, count in terms.items() if count]:
         case [(factors, count)]:
             width = reduce(_times, (*factors, build.const(count, Type.I64, span)))
-            return context.saturate(width, context.index(0, span).type, span)
+            return context.saturate(width, Type.I64, span)
     return None
 
 
@@ -121,24 +116,16 @@ def _check(
     context: Context, view: View, axis: int, index: ir.Expression, length: ir.Expression, span: Span
 ) -> None:
     """The array's own check would let an index past a slice reach the elements beside it."""
-    zero, name, number = context.index(0, span), _name_at(span, view.array), Field(index.type)
-    outside = build.either(
-        build.apply("less", index, zero, span=span),
-        build.apply("greater_equal", index, length, span=span),
-        span,
-    )
+    name, number = _name_at(span, view.array), Field(index.type)
+    apply = partial(build.apply, span=span)
+    outside = build.either(apply("less", index, 0), apply("greater_equal", index, length), span)
     if build.is_constant(outside, False):
         return
     if view.rank == 1:
         pieces = f"{name}[", number, f"] is outside {name}, which has shape (", number, ",)"
     else:
-        pieces = (
-            "index ",
-            number,
-            f" is outside axis {axis} of {name}, which has length ",
-            number,
-            "",
-        )
+        between = f" is outside axis {axis} of {name}, which has length "
+        pieces = "index ", number, between, number, ""
     size = f"{name}.size" if view.rank == 1 else f"{name}.shape[{axis}]"
     hint = f"Keep the index below {size}. CUDA would reach other memory here, with no error."
     fault = ir.Fault("", hint, Message(pieces), (index, length), view.array, span=span)
@@ -162,7 +149,7 @@ def narrowed(
     for axis, uncut in zip(view.window or whole, whole, strict=True):
         if len(axis) > 1 and pending:
             value, span = pending.pop(0)
-            if isinstance(value, Cut):
+            if isinstance(value, Slice):
                 axis = _cut(context, axis, value, span)
             else:
                 index = as_index(context, value, span)
@@ -190,8 +177,7 @@ def following(
     length = next((axis[1] for axis in row.window if len(axis) > 1), extent)
     start = build.apply("from_end", as_index(context, value, place), length, span=place)
     start = context.reusable(start)
-    steps = (context.index(n, span) for n in range(1, count))
-    indices = [start, *(build.apply("add", start, step, span=place) for step in steps)]
+    indices = [start, *(build.apply("add", start, step, span=place) for step in range(1, count))]
     for index in (start, indices[-1]):
         _check(context, view, len(leading), index, length, span)
     return [narrowed(context, row, [(index, place)], None) for index in indices]

@@ -17,7 +17,7 @@ from playground.compiler.frontend.assignments import (
     lower_update,
     one_by_one,
 )
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.context import Context, Frame, Loop
 from playground.compiler.frontend.conversions import compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
@@ -65,10 +65,8 @@ def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) 
     return (*(ir.Declare(v, span=definition.span) for v in frame.undeclared), *statements)
 
 
-def inline(
-    context: Context, definition: Definition, arguments: dict[str, Value], node: ast.expr | ast.stmt
-) -> Value:
-    caller, span = context.frame, context.span(node)
+def inline(call: Site, definition: Definition, arguments: dict[str, Value]) -> Value:
+    context, node, span, caller = call.context, call.node, call.span, call.context.frame
     label = ir.Label(span.text if span.line == span.end_line else f"{definition.name}(...)")
     # One node can make several calls, as a chain of comparisons does.
     site = node, context.calls_made[caller.path, node]
@@ -171,7 +169,7 @@ def _lower_if(context: Context, node: ast.If) -> None:
 
 
 def _lower_assert(context: Context, node: ast.Assert) -> None:
-    """A thread that fails it returns, so that what follows can rely on it."""
+    """A thread that fails the assert returns, so that later code can rely on the condition."""
     span = context.span(node)
     if isinstance(node.test, ast.Tuple) and node.test.elts:
         hint = "Leave out the parentheses around the condition and the message."
@@ -181,7 +179,7 @@ def _lower_assert(context: Context, node: ast.Assert) -> None:
         return
     with context.capture() as failure:
         message = evaluate(context, node.msg) if node.msg else Static("")
-        fault = failed_assert(Call(context, node), message)
+        fault = failed_assert(Site(context, node), message)
         context.emit(fault, ir.Return(span=span))
     if not isinstance(test, ir.Const):
         context.emit(ir.If(build.negate(test), tuple(failure), span=span))
@@ -239,7 +237,7 @@ def _lower_return(context: Context, node: ast.Return) -> None:
 
 
 def _begin_loop(context: Context, node: ast.For | ast.While) -> dict[str, Carried]:
-    """Lets what the loop assigns reach its top."""
+    """Adds the loop's own assignments to those that reach its top."""
     if context.loop_depth >= MAX_LOOP_NESTING:
         raise context.error(node, f"loops are nested more than {MAX_LOOP_NESTING} deep here")
     frame = context.frame
@@ -280,7 +278,7 @@ def _lower_for(context: Context, node: ast.For) -> None:
     span = _header(context, node, node.iter)
     values = evaluate(context, node.iter)
     if isinstance(values, Zipped) or (isinstance(values, View | Alternatives) and values.rank):
-        whole = Range((0, length_of(Call(context, node.iter), values), 1))
+        whole = Range((0, length_of(Site(context, node.iter), values), 1))
         _count(context, node, whole, map_leaves(values, context.hold), span)
     elif isinstance(values, tuple) and not isinstance(values, Method):
         held = map_leaves(items_in(values, span), context.hold)
@@ -324,7 +322,7 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
     ):
         value: Value = (position := context.python_int(read, traits))
         if array is not None:
-            value = item_of(Call(context, node.iter), array, position)
+            value = item_of(Site(context, node.iter), array, position)
         binding = name and bindings.bind(
             context, name, value, node.target, context.span(node.target)
         )

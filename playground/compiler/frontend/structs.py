@@ -14,7 +14,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import defines, refuse_methods
 from playground.compiler.frontend.values import (
     Method,
@@ -62,18 +62,18 @@ def from_fields(
     return Struct(kind, fields, origins)
 
 
-def _origin(call: Call, field: str = "") -> Origin:
+def _origin(call: Site, field: str = "") -> Origin:
     return Origin((call.context.frame.path, call.node, field), call.context.steps)
 
 
-def _made(call: Call, kind: type, fields: Mapping[str, Value]) -> Struct:
+def _made(call: Site, kind: type, fields: Mapping[str, Value]) -> Struct:
     refuse_methods(kind, call.span, "new", "init", "post_init", "setattr", "getattribute")
     # A field may be dropped or read twice, so its loads happen now, and once.
     items = (call.context.hold_loads(fields[name], name) for name in field_names(kind) or ())
     return from_fields(kind, items, call.span, frozenset([_origin(call)]))
 
 
-def construct(call: Call, kind: type, args: list[Value], keywords: dict[str, Value]) -> Struct:
+def construct(call: Site, kind: type, args: list[Value], keywords: dict[str, Value]) -> Struct:
     names = field_names(kind) or ()
     try:
         signature = inspect.signature(kind)
@@ -82,7 +82,7 @@ def construct(call: Call, kind: type, args: list[Value], keywords: dict[str, Val
         given: dict[str, Value] = signature.bind(*args, **keywords).arguments
     except (TypeError, ValueError) as problem:
         hint = f"Its fields are {', '.join(names)}." if names else ""
-        raise CompileError(f"{kind.__name__}(): {problem}", call.span, hint) from None
+        raise call.error(f"{kind.__name__}(): {problem}", hint) from None
     for name in names:
         if name not in given:
             fetch, label = partial(_default, kind, name), f"{kind.__name__}.{name}"
@@ -106,9 +106,9 @@ def _default(kind: Any, name: str) -> object:
     return field.default_factory() if _has_factory(kind, name) else field.default
 
 
-def _replace(call: Call, struct: Value, /, **changes: Value) -> Value:
+def _replace(call: Site, struct: Value, /, **changes: Value) -> Value:
     if not isinstance(struct, Struct):
-        raise CompileError(f"replace() takes a struct, not {describe(struct)}", call.span)
+        raise call.error(f"replace() takes a struct, not {describe(struct)}")
     for name in changes.keys() - struct.names:
         raise no_field(struct, name, call.span)
     return _made(call, struct.kind, dict(zip(struct.names, struct, strict=True)) | changes)
@@ -120,7 +120,7 @@ def no_field(struct: Struct, name: str, span: Span) -> CompileError:
     return CompileError(f"{describe(struct)} has no field {name}", span, hint)
 
 
-def _class_member(call: Call, kind: type, name: str) -> Value:
+def _class_member(call: Site, kind: type, name: str) -> Value:
     def fetch() -> object:
         found = getattr(kind, name, MISSING)
         return found.fget if isinstance(found, property) else found
@@ -128,14 +128,14 @@ def _class_member(call: Call, kind: type, name: str) -> Value:
     return captures.track(call.context, (kind, name), f"{kind.__name__}.{name}", fetch, call.span)
 
 
-def special_method(call: Call, owner: Value, name: str) -> Method | None:
+def special_method(call: Site, owner: Value, name: str) -> Method | None:
     """The struct's `__name__`, if its class defines one."""
     if isinstance(owner, Struct) and defines(owner.kind, name):
         return Method((_class_member(call, owner.kind, f"__{name}__"), owner))
     return None
 
 
-def struct_attribute(call: Call, struct: Struct, name: str) -> tuple[Value, bool]:
+def struct_attribute(call: Site, struct: Struct, name: str) -> tuple[Value, bool]:
     """The attribute, and whether it is a property, which must then be called."""
     if name in struct.names:
         return struct[struct.names.index(name)], False
@@ -153,13 +153,13 @@ def struct_attribute(call: Call, struct: Struct, name: str) -> tuple[Value, bool
     return Method((member, struct)) if bound else member, isinstance(found, property)
 
 
-def _type(call: Call, value: Value, /) -> Value:
+def _type(call: Site, value: Value, /) -> Value:
     if isinstance(value, Struct):
         return Static(value.kind, value.kind.__name__)
     return call.type_of(value)
 
 
-def _isinstance(call: Call, value: Value, kinds: Value, /) -> Value:
+def _isinstance(call: Site, value: Value, kinds: Value, /) -> Value:
     """Known at compile time. Every float counts as a `float`, and every integer as an `int`."""
     type = call.type_of(value) if is_scalar(value) else None
     own: Any = np.ndarray if isinstance(value, View) else getattr(value, "kind", value.__class__)
@@ -172,7 +172,7 @@ def _isinstance(call: Call, value: Value, kinds: Value, /) -> Value:
         if isinstance(kind, Type):
             return kind is type
         if not (isinstance(kind, Static) and inspect.isclass(kind.thing)):
-            raise CompileError(f"isinstance() needs a class, not {describe(kind)}", call.span)
+            raise call.error(f"isinstance() needs a class, not {describe(kind)}")
         return issubclass(own, kind.thing)
 
     options = kinds if isinstance(kinds, tuple) else (kinds,)

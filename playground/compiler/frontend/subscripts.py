@@ -17,8 +17,8 @@ from playground.compiler.frontend.conversions import as_index, as_scalar
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
-    Cut,
     Method,
+    Slice,
     Static,
     Value,
     Vector,
@@ -115,7 +115,7 @@ def for_chosen(
 def entries_of(context: Context, value: Value, node: ast.expr) -> list[Subscript]:
     """A tuple, such as `index()`, gives several entries."""
     span = context.span(node)
-    if not isinstance(value, tuple) or isinstance(value, Vector | Method | Cut):
+    if not isinstance(value, tuple) or isinstance(value, Vector | Method | Slice):
         literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
         return [Subscript(value, span, literal and isinstance(value, int) and value < 0)]
     written = node.elts if isinstance(node, ast.Tuple) else []
@@ -219,7 +219,7 @@ def _size(shape: Sequence[ir.Expression], span: Span) -> ir.Expression:
 
 
 def _flat(context: Context, view: View) -> View:
-    """A whole global array's is an array in its own right, which needs no division to index."""
+    """`.flat`. For a whole global array it is a 1-D array, which needs no division to index."""
     array = view.array
     if array.base:  # it has one axis, on which `slices` checks its indices
         return view

@@ -198,7 +198,7 @@ def _functions(
 
 
 def _methods(name: str, active: Sequence[Definition]) -> list[object]:
-    """The receiver has no type yet: try the structs that the text names, else all in sight."""
+    """Candidates for a method: those of the structs that the text names, else of all globals."""
     named = [
         _meaning(node, definition)
         for definition in active

@@ -21,10 +21,10 @@ from playground.compiler.lowering.signature import field_names
 
 
 class AxesError(CompileError):
-    """A mistake that another number of axes for `index()` might not make."""
+    """An error that may go away if `index()` has another number of axes."""
 
 
-# Of a slice: (index,), or (start, length, step).
+# One axis of a slice: (index,), or (start, length, step).
 Axis = tuple[ir.Expression, ...]
 
 
@@ -50,7 +50,7 @@ class View:
 
 @dataclass(frozen=True)
 class Alternatives:
-    """The one of these views, of one rank and type, whose flag is set."""
+    """An array that is chosen at run time: the view whose flag is set."""
 
     flags: tuple[ir.Expression, ...]
     views: tuple[View, ...]
@@ -100,7 +100,7 @@ class Method(tuple[Value, ...]):
     """A function, and the value before the dot that becomes its first argument."""
 
 
-class Cut(tuple[Value, ...]):
+class Slice(tuple[Value, ...]):
     """The start, stop and step between an array's brackets."""
 
 
@@ -166,7 +166,7 @@ def map_origins(value: Value, change: Callable[[Origin], Origin]) -> Value:
 
 
 def within(value: Value) -> Iterator[Value]:
-    """The value, and all that are in it."""
+    """The value and, recursively, its items."""
     yield value
     if isinstance(value, tuple | Alternatives):
         for item in value.views if isinstance(value, Alternatives) else value:
@@ -212,7 +212,7 @@ def map_leaves(value: Value, change: Callable[[Scalar], Scalar]) -> Value:
 
 
 def outline(value: Value) -> object:
-    """The value without its numbers. Values can share a variable only if their outlines agree."""
+    """A value's structure, without its numbers. Only equal outlines can share a variable."""
     if isinstance(value, tuple):
         kind = value.kind if isinstance(value, Struct) else type(value)
         named = isinstance(value, Struct) and _acts_as_tuple(kind)
@@ -238,7 +238,7 @@ def _acts_as_tuple(kind: type) -> bool:
 
 
 def blend(first: Value, second: Value) -> Value:
-    """`first`, with only what is known of a value that may be either. Their outlines agree."""
+    """`first`, keeping only the struct information that also holds for `second`."""
     if not (isinstance(first, tuple) and isinstance(second, tuple)):
         return first
     items = map(blend, first, second)
@@ -320,7 +320,7 @@ def _options(value: View | Alternatives, span: Span) -> dict[object, tuple[ir.Ex
 
 
 def united(value: Value, model: Value, span: Span) -> Value:
-    """The value, with each array in it given the options that the model has there, in its order."""
+    """The value, with each array widened to `Alternatives` that include the model's arrays."""
     if isinstance(value, tuple) and isinstance(model, tuple) and len(value) == len(model):
         return like(value, (united(*pair, span) for pair in zip(value, model, strict=True)))
     if not (isinstance(value, View | Alternatives) and isinstance(model, View | Alternatives)):
@@ -337,6 +337,7 @@ def united(value: Value, model: Value, span: Span) -> Value:
 
 
 def picked(value: Alternatives, of: Callable[[View], ir.Expression], span: Span) -> ir.Expression:
+    """A chain of choices that gives `of(view)` for the view whose flag is set."""
     result = of(value.views[-1])
     for flag, view in zip(value.flags[-2::-1], value.views[-2::-1], strict=True):
         result = build.choice(flag, of(view), result, span)

@@ -45,8 +45,8 @@ class Binding:
     value: Value
     kinds: tuple[ScalarKind, ...]
     web: Web = field(init=False)
-    time: int = 0  # as that of an `Origin`
-    model: Value = ()  # the form that its web has shown it to need, such as a vector for a number
+    time: int = 0  # in statements lowered, as in `Origin`
+    model: Value = ()  # the structure that its web needs, such as a vector in place of a number
     # Its numbers, by position, that some read needs in a type wider than their variable's.
     wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
 
@@ -56,7 +56,7 @@ class Binding:
 
 @dataclass(eq=False)
 class Carried:
-    """Stands, at the top of a loop, for the assignments that come round from an earlier trip."""
+    """At the top of a loop, it stands for the assignments that reach there by the back edge."""
 
     sources: frozenset[Reaching] = frozenset()
     time: int = 0  # of the loop's start
@@ -69,7 +69,7 @@ UNASSIGNED: frozenset[Reaching] = frozenset([None])
 
 
 def merge(environments: Iterable[Environment | None]) -> Environment | None:
-    """Where several paths meet. None is a path that cannot get there."""
+    """The environment where several paths join. None stands for an unreachable path."""
     live = [environment for environment in environments if environment is not None]
     if not live:
         return None
@@ -110,7 +110,7 @@ class Webs:
             self.changed = True
 
     def expand(self, reaching: frozenset[Reaching]) -> tuple[list[Binding], bool]:
-        """The assignments behind a set, in source order, and whether there may be none."""
+        """The reaching assignments in source order, and whether the name may be unassigned."""
         seen, pending = set(reaching), list(reaching)
         while pending:
             if isinstance(item := pending.pop(), Carried):

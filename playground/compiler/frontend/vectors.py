@@ -12,7 +12,7 @@ from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import slices
-from playground.compiler.frontend.call_site import Call
+from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import as_scalar, compile_time_integer, items_in
 from playground.compiler.frontend.subscripts import Subscript, check_writable, narrow_view
 from playground.compiler.frontend.values import (
@@ -32,30 +32,29 @@ from playground.compiler.lowering.arithmetic import promoted
 WIDTHS = (2, 4, 8, 16)
 
 
-def _check_width(call: Call, width: int) -> int:
+def _check_width(call: Site, width: int) -> int:
     if width not in WIDTHS:
         hint = "For three, add a fourth that is zero. A tuple or a struct can have any length."
-        raise CompileError(f"a vector has 2, 4, 8 or 16 items, not {width}", call.span, hint)
+        raise call.error(f"a vector has 2, 4, 8 or 16 items, not {width}", hint)
     return width
 
 
-def vector(call: Call, items: Sequence[Value]) -> Vector:
-    """The items in the type that they meet in. Python numbers stay weak among themselves."""
+def vector(call: Site, items: Sequence[Value]) -> Vector:
+    """The items in their common type. If all are Python numbers, they stay weak."""
     _check_width(call, len(items))
     context, scalars = call.context, call.scalars(items)
     kind = context.common_kind(scalars, call.span)
     return Vector(promoted(context, scalar, kind, call.span) for scalar in scalars)
 
 
-def item_by_item(call: Call, function: Callable[..., Value], operands: Sequence[Value]) -> Value:
+def item_by_item(call: Site, function: Callable[..., Value], operands: Sequence[Value]) -> Value:
     """The function of the operands or, if any is a vector, of each item. A number goes with all."""
     widths = sorted({len(operand) for operand in operands if isinstance(operand, Vector)})
     if not widths:
         return function(*operands)
     if len(widths) > 1:
-        raise CompileError(
+        raise call.error(
             f"vectors of {widths[0]} and {widths[1]} items meet here",
-            call.span,
             "Give them one width. A slice such as v[:2] is a narrower vector.",
         )
     call.context.count_expressions(call.span, widths[0] * (len(operands) + 1))
@@ -64,7 +63,7 @@ def item_by_item(call: Call, function: Callable[..., Value], operands: Sequence[
     return vector(call, list(map(function, *columns)))
 
 
-def _vec(call: Call, *items: Value, width: Value = NONE) -> Value:
+def _vec(call: Site, *items: Value, width: Value = NONE) -> Value:
     flat = [
         part
         for item in items
@@ -72,24 +71,23 @@ def _vec(call: Call, *items: Value, width: Value = NONE) -> Value:
     ]
     if any(isinstance(item, View) and item.rank for item in flat):
         hint = "To read a row as a vector, write load(a, (i, 0), width)."
-        raise CompileError("vec() takes numbers, not an array", call.span, hint)
+        raise call.error("vec() takes numbers, not an array", hint)
     if width != NONE:
         count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
         if len(flat) == 1:
             flat = [call.context.reusable(as_scalar(flat[0], call.span))] * count
         if len(flat) != count:
-            raise CompileError(f"{len(flat)} items do not fill a width of {count}", call.span)
+            raise call.error(f"{len(flat)} items do not fill a width of {count}")
     elif len(flat) == 1 and is_scalar(flat[0]):
         hint = "To repeat one number, give the width: vec(0.0, width=4)."
-        raise CompileError("a vector has 2, 4, 8 or 16 items, not 1", call.span, hint)
+        raise call.error("a vector has 2, 4, 8 or 16 items, not 1", hint)
     return call.context.hold_loads(vector(call, flat))
 
 
-def dot(call: Call, a: Value, b: Value, /) -> Value:
+def dot(call: Site, a: Value, b: Value, /) -> Value:
     if not (isinstance(a, Vector) and isinstance(b, Vector)):
-        raise CompileError(
+        raise call.error(
             f"a dot product takes two vectors, not {describe(a)} and {describe(b)}",
-            call.span,
             "Make them with vec(...) or load(a, index, width). For arrays, write a loop.",
         )
     products = item_by_item(call, partial(call.operate, "multiply"), [a, b])
@@ -97,7 +95,7 @@ def dot(call: Call, a: Value, b: Value, /) -> Value:
 
 
 def _elements(
-    call: Call, array: Value, index: Value, width: int
+    call: Site, array: Value, index: Value, width: int
 ) -> list[tuple[View, ir.Part | None]]:
     """The neighbours along the last axis that a vector moves to or from."""
     context, span, view = call.context, call.span, call.array(array)
@@ -128,7 +126,7 @@ def _elements(
     return [(View(view.array, (*leading, p)), ir.Part(n, width)) for n, p in enumerate(positions)]
 
 
-def _load(call: Call, a: Value, index: Value, width: Value) -> Value:
+def _load(call: Site, a: Value, index: Value, width: Value) -> Value:
     count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
     items = []
     for position, (element, part) in enumerate(_elements(call, a, index, count)):
@@ -138,7 +136,7 @@ def _load(call: Call, a: Value, index: Value, width: Value) -> Value:
     return Vector(items)
 
 
-def _store(call: Call, a: Value, index: Value, v: Value) -> Value:
+def _store(call: Site, a: Value, index: Value, v: Value) -> Value:
     context, span, view = call.context, call.span, call.array(a)
     check_writable(context, view, span)
     if not isinstance(v, Vector):

@@ -24,7 +24,7 @@ def layout_values(array: ir.Array, type: Type, span: Span) -> list[ir.Parameter]
 
 @dataclass(frozen=True)
 class Launch:
-    """By element it has only `over`; by block it has a grid and a block too."""
+    """A launch by element has only `over`. A launch by block has a grid and a block too."""
 
     shapes: Mapping[str, tuple[int, ...]]
     scalars: Mapping[str, Number]

@@ -40,7 +40,7 @@ class Space(enum.Enum):
 
 
 class Overflow(enum.Enum):
-    """What it means if an integer op or a cast cannot give the exact result. It wraps anyway."""
+    """What happens, besides wrapping, if an integer op or a cast cannot give the exact result."""
 
     WRAP = "wrap"  # nothing
     WARN = "warn"  # the checker reports it

@@ -141,7 +141,7 @@ def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
 
 
 def every_node(kernel: ir.Kernel) -> tuple[Statement | Expression, ...]:
-    """`nodes` of its body. They are kept, since a dozen analyses go through them."""
+    """The `nodes` of the kernel's body. They are cached, since a dozen analyses read them."""
     if kernel not in _nodes_of:
         _nodes_of[kernel] = tuple(nodes(kernel.body))
     return _nodes_of[kernel]
@@ -171,7 +171,8 @@ def has_collective(*block: Statement) -> bool:
     return any(isinstance(statement, ir.Collective) for statement in statements(block))
 
 
-def threads_meet(*block: Statement) -> bool:
+def has_sync(*block: Statement) -> bool:
+    """Whether threads wait for each other in it, at a barrier or a collective."""
     return has_barrier(*block) or has_collective(*block)
 
 

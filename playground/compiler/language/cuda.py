@@ -270,7 +270,7 @@ def match_all_sync(mask: Any, value: Any) -> Any:
 
 
 def _bits(x: Any) -> Any:
-    """As the unsigned type of its size."""
+    """The value's bits, as the unsigned type of its size."""
     return own.bitcast(x, (own.u8, own.u16, own.u32, None, own.u64)[x.dtype.itemsize // 2])
 
 
@@ -307,7 +307,7 @@ def selp(predicate: Any, a: Any, b: Any) -> Any:
 
 
 def nanosleep(ns: Any) -> None:
-    """A pause changes no result, so there is none."""
+    """Does nothing, since a pause changes no result."""
 
 
 def fill(part: Any, value: Any) -> None:

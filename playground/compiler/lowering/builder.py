@@ -23,7 +23,7 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.build import does_not_fit
 from playground.compiler.ir.types import Number, Type
 from playground.compiler.ir.verifier import verify
-from playground.compiler.lowering.demand import relax_overflow
+from playground.compiler.lowering.demanded_bits import relax_overflow
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.limits import MAX_NESTING
 from playground.compiler.lowering.scalars import (

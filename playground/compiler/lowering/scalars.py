@@ -21,7 +21,7 @@ from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
 from playground.compiler.ir.types import Number, Type
-from playground.compiler.lowering.demand import relaxed
+from playground.compiler.lowering.demanded_bits import relaxed
 from playground.compiler.lowering.limits import MAX_CONSTANT_BITS
 
 _LONGEST_FORMULA = 200  # characters
@@ -142,7 +142,7 @@ def run_time_part(scalar: Scalar) -> tuple[ir.Expression, ...]:
 
 
 def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
-    """An explicit cast. It wraps, which `demand` sees from the cast's node, if there is one."""
+    """An explicit cast. It wraps, which `demanded_bits` sees from the cast's node, if there is one."""
     if isinstance(scalar, int | float):
         return build.const(scalar, type, span)
     if not isinstance(scalar, Weak):

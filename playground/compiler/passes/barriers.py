@@ -26,16 +26,16 @@ def make_barriers_uniform(kernel: ir.Kernel) -> ir.Kernel:
 
 
 def make_sync_uniform(kernel: ir.Kernel, *, native_subgroups: bool) -> ir.Kernel:
-    """The same for barriers and collectives. Native subgroups need not wait for one another."""
-    return _Predicator(walk.threads_meet, native_subgroups).run(kernel)
+    """Makes collectives uniform too. With native subgroups, a loop votes within its subgroup."""
+    return _Predicator(walk.has_sync, native_subgroups).run(kernel)
 
 
 class _Predicator:
-    def __init__(self, meets: Callable[..., bool], subgroups_vote: bool) -> None:
-        self.meets, self.subgroups_vote = meets, subgroups_vote
+    def __init__(self, syncs: Callable[..., bool], subgroups_vote: bool) -> None:
+        self.syncs, self.subgroups_vote = syncs, subgroups_vote
 
     def run(self, kernel: ir.Kernel) -> ir.Kernel:
-        if not self.meets(*kernel.body):
+        if not self.syncs(*kernel.body):
             return kernel
         uniformity = Uniformity(kernel, across_lanes=False)
         everyone = build.const(True, Type.BOOL, kernel.span)
@@ -43,7 +43,7 @@ class _Predicator:
         def visit(block: ir.Block) -> ir.Block:
             new: list[ir.Statement] = []
             for node in block:
-                if not self.meets(node):
+                if not self.syncs(node):
                     new.append(node)
                 elif uniformity.diverges(node):
                     new += self.statement(node, everyone)
@@ -55,7 +55,7 @@ class _Predicator:
 
     def block(self, block: ir.Block, active: ir.Read) -> list[ir.Statement]:
         new: list[ir.Statement] = []
-        for special, run in groupby(block, lambda s: self.meets(s) or bool(exit_test(s))):
+        for special, run in groupby(block, lambda s: self.syncs(s) or bool(exit_test(s))):
             nodes = tuple(run)
             if not special:
                 new.append(ir.If(active, nodes, span=nodes[0].span))

@@ -118,7 +118,7 @@ class _Remover:
         return last is not None and self.is_jump(last)
 
     def at_tail(self, block: Block, depth: int) -> Block:
-        """Nothing follows this block, so falling off its end is as good as jumping."""
+        """Removes the jumps of a block that nothing follows, whose end is thus their target."""
         position = next((n for n, node in enumerate(block) if self.may_jump(node)), None)
         if position is None:
             return block
@@ -233,7 +233,7 @@ def add_budgets(body: ir.Block, is_unbounded: Callable[[Loop], bool]) -> ir.Bloc
 class _Budget:
     def __init__(self, loop: Loop, is_nested: bool) -> None:
         self.span, self.is_nested = loop.span, is_nested
-        self.waits = walk.threads_meet(loop)
+        self.waits = walk.has_sync(loop)
         self.trips = ir.Variable("loop_trips", Type.I32)
         # Around a barrier, a count that depended on the thread would make the loop divergent.
         long = any(isinstance(n, Loop) and not is_short(n) for n in walk.statements(loop.body))

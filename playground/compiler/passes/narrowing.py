@@ -43,7 +43,7 @@ def narrow(kernel: ir.Kernel, magnitudes: Magnitudes, index_type: Type) -> ir.Ke
 
 
 class _Narrowing:
-    """Holds every 64-bit variable but the `long` ones saturated, and notes where that loses."""
+    """Saturates each 64-bit variable that is not `long`. `needed` gets those that must be long."""
 
     def __init__(self, magnitudes: Magnitudes, long: frozenset[ir.Variable] = frozenset()) -> None:
         self._large, self._extreme, self._signed, self._overflowing = magnitudes
@@ -111,7 +111,7 @@ class _Narrowing:
         return build.cast(word, node.type) if word else self.whole(node)
 
     def whole(self, node: ir.Expression) -> ir.Expression:
-        """The same, for a node that has no short form itself."""
+        """The value in its own type, with only its operands narrowed."""
         match node:
             case ir.Read(variable) if variable.type in _LONG:
                 self.needed.add(variable)
@@ -177,7 +177,7 @@ class _Narrowing:
         return node.op != "random_bits" and all(map(self.fits, (node, *node.operands)))
 
     def keeps_order(self, node: ir.Apply) -> bool:
-        """Whether it gives its saturated result from saturated operands, which cost nothing."""
+        """Whether the op gives its saturated result from operands that saturate at no cost."""
         ordered = node.op in ("minimum", "maximum", "from_end") and node.type is Type.I64
         return ordered and all(map(self.saturates_freely, node.operands))
 

@@ -110,7 +110,7 @@ def scale_fractions(kernel: ir.Kernel) -> ir.Kernel | None:
 
 
 def scale_functions(kernel: ir.Kernel, arrays: Set[str]) -> ir.Kernel | None:
-    """The same for each maths function, such as `cos`, whose operands use only these arrays."""
+    """The kernel with `FACTOR` on each maths function whose operands use only these arrays."""
 
     def is_other_data(node: ir.Expression) -> bool | None:
         return node.array.name not in arrays if isinstance(node, ir.Load) else None

@@ -15,6 +15,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, pairwise
 
+from playground.compiler.analysis.ranges import GUESSED_TRIPS
 from playground.compiler.diagnostics import BoundsError, KernelError, LaunchError, Listing, Span
 from playground.compiler.ir.launch import Triple
 from playground.devices.wgsl.codegen.entry import large_block
@@ -48,7 +49,6 @@ fn {own}index(index: u32, length: u32, store: u32) -> u32 {{
 _SLICE = """
 struct {own}Slice {{ first: vec3<u32>, workgroups: vec3<u32> }}
 @group(0) @binding({binding}) var<uniform> {own}slice: {own}Slice;"""
-_GUESSED_TRIPS = 256  # of a shader's loops, until a slice has been timed
 
 
 class Guarded:
@@ -79,7 +79,7 @@ class Guarded:
         self.sliced = bool(self._loops)
         copies = interface.usage.inlined
         tokens = sum(len(each.value) * copies[each.name.text] for each in interface.usage.functions)
-        self.thread_work = tokens * (_GUESSED_TRIPS if self._loops else 1)
+        self.thread_work = tokens * (GUESSED_TRIPS if self._loops else 1)
         for number, (_, brace) in enumerate(self._loops if budget else (), 1):
             spent = f"if ({own}trips == 0u) {{ {own}give_up({number}u); break; }}"
             self._changes[brace.start] = f"{{ {spent} {own}trips--;"

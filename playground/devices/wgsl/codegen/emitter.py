@@ -77,7 +77,7 @@ def _passes(variant: Variant, features: Features) -> list[Pass]:
         partial(make_sync_uniform, native_subgroups=features.subgroups),
     ]
     return [
-        *(uniform if walk.threads_meet(*kernel.body) else ()),
+        *(uniform if walk.has_sync(*kernel.body) else ()),
         partial(branch_guarded_loads, short_circuits=True),
     ]
 

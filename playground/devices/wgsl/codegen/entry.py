@@ -62,7 +62,7 @@ class Entry:
         self.open_ended = ir.Quantity.LOOP_BUDGET in used
         self.subgroups = walk.has_collective(*kernel.body)
         self.native_subgroups = self.subgroups and self.symbols.features.subgroups
-        waits = walk.threads_meet(*kernel.body)
+        waits = walk.has_sync(*kernel.body)
         self.votes = (waits and self.open_ended) or any(
             isinstance(node, ir.Vote) for node in walk.statements(kernel.body)
         )

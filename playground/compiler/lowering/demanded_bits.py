@@ -36,7 +36,7 @@ def relax_overflow(body: ir.Block) -> ir.Block:
 
 
 def relaxed(node: ir.Expression, *, exact: bool = True) -> ir.Expression:
-    """Unless it must be `exact`, only the bits that its type has are wanted."""
+    """Drops needless overflow marks. Unless it is `exact`, the value may wrap in its type."""
     operands = tuple(relaxed(operand, exact=flag) for operand, flag in _demands(node, exact))
     if isinstance(node, ir.Apply | ir.Cast) and not exact and _is_modular(node):
         node = replace(node, overflow=ir.Overflow.WRAP)
