@@ -139,7 +139,7 @@ def test_an_op_with_a_formula_needs_nothing_of_a_back_end(backend, monkeypatch):
     def formula(op, x):
         return op("multiply", x, op("multiply", x, x))
 
-    monkeypatch.setitem(OPS, "cube", Op("cube", 1, Rule.ARITHMETIC, None, 2, "x ** 3", formula))
+    monkeypatch.setitem(OPS, "cube", Op("cube", 1, Rule.ARITHMETIC, None, 2, "", formula=formula))
     cube = Intrinsic("cube")
 
     @pg.kernel

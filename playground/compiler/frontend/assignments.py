@@ -13,10 +13,10 @@ from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import bindings
-from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import (
+    Site,
     as_index,
     as_scalar,
     choose,

@@ -24,8 +24,7 @@ from playground.compiler.frontend import (
     structs,
     vectors,
 )
-from playground.compiler.frontend.call_site import Site
-from playground.compiler.frontend.conversions import as_scalar
+from playground.compiler.frontend.conversions import Site, as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import (

@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from playground.compiler.frontend.call_site import Site
-from playground.compiler.frontend.conversions import as_integer, as_scalar, truth
-from playground.compiler.frontend.subscripts import check_writable, for_chosen, narrow_array
+from playground.compiler.frontend.conversions import Site, as_integer, as_scalar, truth
+from playground.compiler.frontend.subscripts import (
+    check_writable,
+    for_chosen,
+    index_argument,
+    narrow_array,
+)
 from playground.compiler.frontend.values import Alternatives, Value, View, map_leaves, within
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
@@ -48,7 +52,7 @@ def _update(op: str, call: Site, a: Value, index: Value, *operands: Value) -> Va
     for view in within(array):
         if isinstance(view, View):
             _check_atomic(call, op, view, operands)
-    element = narrow_array(context, array, call.index(index), span)
+    element = narrow_array(context, array, index_argument(call, index), span)
     as_scalar(element, span)  # refuses a whole row
     values, old = call.scalars(operands), call.result(array.type, "old")
 

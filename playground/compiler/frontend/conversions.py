@@ -1,4 +1,4 @@
-"""Uses a value as Python would: as a number, as a condition, as items, or as one arm of a choice.
+"""Uses a value as Python would: as an operand, a condition, a type, items, or an arm of a choice.
 
 Where Python would call a special method of a struct's class and a kernel does not, it is refused.
 """
@@ -7,8 +7,12 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from types import FunctionType
+from typing import cast
+
+import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend.context import Context
@@ -33,13 +37,82 @@ from playground.compiler.frontend.values import (
 )
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
-from playground.compiler.language import Coordinates
+from playground.compiler.ir.types import Type, type_of_dtype
+from playground.compiler.language import NAMES, Coordinates
+from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_of, convert
 
 # `dataclass` and `NamedTuple` write these themselves, from a string.
 _GENERATED = ("new", "init", "setattr", "eq", "lt", "le", "gt", "ge", "repr")
+
+
+@dataclass(frozen=True)
+class Site:
+    """The place where a function or an operator is applied."""
+
+    context: Context
+    node: ast.expr | ast.stmt
+
+    @property
+    def span(self) -> Span:
+        return self.context.span(self.node)
+
+    @property
+    def callee_span(self) -> Span:
+        return self.context.span(getattr(self.node, "func", self.node))
+
+    @property
+    def title(self) -> str:
+        return self.callee_span.text
+
+    def error(self, message: str, hint: str = "") -> CompileError:
+        return CompileError(message, self.span, hint)
+
+    def scalars(self, values: Iterable[Value]) -> list[Scalar]:
+        return [as_scalar(value, self.span) for value in values]
+
+    def operate(self, op: str, *values: Value) -> Scalar:
+        return operate(self.context, op, self.scalars(values), self.span)
+
+    def type_of(self, value: Value) -> Type:
+        return self.context.kind(as_scalar(value, self.span)).type
+
+    def result(self, type: Type, name: str, suffix: str = "") -> ir.Variable:
+        """A variable for what the call gives. It has the user's name for that, if there is one."""
+        context = self.context
+        named = context.target_source is self.node and context.target_name
+        variable = ir.Variable((named or name) + suffix, type)
+        if named:
+            context.results.add(variable)
+        return variable
+
+    def array(self, value: Value) -> View:
+        """The first argument of a function that takes an array and an index."""
+        if isinstance(value, View):
+            return value
+        given = "an element" if isinstance(value, ir.Load) else describe(value)
+        raise self.error(
+            f"{self.title}() takes an array first, not {given}",
+            f"Give the array and the index apart: {self.title}(a, i, ...), or (a, (i, j), ...).",
+        )
+
+    def dtype(self, value: Value) -> Type:
+        if isinstance(value, Type):
+            return value
+        thing = value.thing if isinstance(value, Static) else None
+        if isinstance(thing, str):
+            thing = NAMES.get(thing, bool if thing == "bool" else None)
+        if thing is float or thing is int:
+            return self.context.default_float if thing is float else Type.I64
+        concrete = isinstance(thing, type) and (thing is bool or thing in np.sctypeDict.values())
+        if concrete and (found := type_of_dtype(np.dtype(cast(type, thing)))):
+            return found
+        examples = "np.float32, np.int32" if self.context.dialect.numba_library else "f32, i32, u8"
+        raise self.error(
+            f"a type is needed here, not {describe(value)}",
+            f"Write {examples} and so on, or a.dtype for the type of an array.",
+        )
 
 
 def defines(kind: type, method: str) -> bool:

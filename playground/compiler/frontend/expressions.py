@@ -8,10 +8,15 @@ from functools import partial
 from typing import TypeVar
 
 from playground.compiler.frontend import bindings, captures
-from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import choose, compile_time_integer, items_in, truth
+from playground.compiler.frontend.conversions import (
+    Site,
+    choose,
+    compile_time_integer,
+    items_in,
+    truth,
+)
 from playground.compiler.frontend.operators import apply, binary, comparison, limited, unary
 from playground.compiler.frontend.structs import special_method, struct_attribute
 from playground.compiler.frontend.subscripts import Subscript, attribute, entries_of, subscript

@@ -10,8 +10,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.conversions import (
+    Site,
     as_integer,
     as_scalar,
     choose,

@@ -11,8 +11,8 @@ from types import FunctionType
 from playground.compiler.analysis.access import needs_blocks
 from playground.compiler.diagnostics import CompileError, KernelError
 from playground.compiler.frontend import captures
-from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.context import Context, Frame, Inliner, PassMemory, TooLarge
+from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition, read_definition
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function

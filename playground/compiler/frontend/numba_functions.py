@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 
-from playground.compiler.frontend.call_site import Site
+from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.subscripts import Subscript, shape_of, subscript
 from playground.compiler.frontend.values import (
     Alternatives,

@@ -9,10 +9,10 @@ from functools import partial, reduce
 from typing import TypeGuard
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import (
+    Site,
     as_scalar,
     choose,
     compared_items,

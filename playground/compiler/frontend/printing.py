@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 
-from playground.compiler.frontend.call_site import Site
-from playground.compiler.frontend.conversions import as_scalar, refuse_methods
+from playground.compiler.frontend.conversions import Site, as_scalar, refuse_methods
 from playground.compiler.frontend.subscripts import attribute
 from playground.compiler.frontend.values import (
     NONE,

@@ -17,9 +17,8 @@ from playground.compiler.frontend.assignments import (
     lower_update,
     one_by_one,
 )
-from playground.compiler.frontend.call_site import Site
 from playground.compiler.frontend.context import Context, Frame, Loop
-from playground.compiler.frontend.conversions import compile_time_range, items_in
+from playground.compiler.frontend.conversions import Site, compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import condition, evaluate
 from playground.compiler.frontend.numba_functions import item_of, length_of

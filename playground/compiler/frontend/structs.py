@@ -14,8 +14,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures
-from playground.compiler.frontend.call_site import Site
-from playground.compiler.frontend.conversions import defines, refuse_methods
+from playground.compiler.frontend.conversions import Site, defines, refuse_methods
 from playground.compiler.frontend.values import (
     Method,
     Origin,

@@ -7,13 +7,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures, slices
 from playground.compiler.frontend.context import Context, Table
-from playground.compiler.frontend.conversions import as_index, as_scalar
+from playground.compiler.frontend.conversions import Site, as_index, as_scalar
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
@@ -122,6 +123,13 @@ def entries_of(context: Context, value: Value, node: ast.expr) -> list[Subscript
     if len(written) != len(value) or any(isinstance(item, tuple) for item in value):
         return [Subscript(item, span) for item in value]
     return [entries_of(context, *pair)[0] for pair in zip(value, written, strict=True)]
+
+
+def index_argument(call: Site, value: Value) -> list[Subscript]:
+    """The second argument of a function that takes an array and an index."""
+    written = getattr(call.node, "args", [])
+    plain = len(written) > 1 and not any(isinstance(n, ast.Starred) for n in written[:2])
+    return entries_of(call.context, value, written[1] if plain else cast(ast.expr, call.node))
 
 
 def check_writable(context: Context, array: View | Alternatives, span: Span) -> None:

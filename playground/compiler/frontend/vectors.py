@@ -12,9 +12,13 @@ from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import slices
-from playground.compiler.frontend.call_site import Site
-from playground.compiler.frontend.conversions import as_scalar, compile_time_integer, items_in
-from playground.compiler.frontend.subscripts import Subscript, check_writable, narrow_view
+from playground.compiler.frontend.conversions import Site, as_scalar, compile_time_integer, items_in
+from playground.compiler.frontend.subscripts import (
+    Subscript,
+    check_writable,
+    index_argument,
+    narrow_view,
+)
 from playground.compiler.frontend.values import (
     NONE,
     AxesError,
@@ -99,7 +103,7 @@ def _elements(
 ) -> list[tuple[View, ir.Part | None]]:
     """The neighbours along the last axis that a vector moves to or from."""
     context, span, view = call.context, call.span, call.array(array)
-    entries = call.index(index)
+    entries = index_argument(call, index)
     if len(entries) != view.rank or not entries:
         name = view.array.name
         raise AxesError(

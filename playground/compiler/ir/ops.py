@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,9 +49,10 @@ class Op:
     numpy: Callable[..., Any]
     cost: int  # roughly, in additions
     help: str
+    symbol: str = ""  # if Python writes it between its operands
     # Computes the op from others: `lambda op, x: op("multiply", x, x)`. Front ends expand it, so
     # such an op never appears in the IR, and no analysis or back end needs to know it.
-    formula: Callable[..., Any] | None = None
+    formula: Callable[..., Any] | None = field(default=None, kw_only=True)
 
     def evaluate(self, type: Type, *values: Number) -> Number:
         with np.errstate(all="ignore"):
@@ -121,32 +122,34 @@ _C, _T = Rule.COMPARISON, Rule.FLOAT_TEST
 
 # The ops that are written as operators or methods, or that only the compiler uses.
 _OPERATORS = (
-    Op("add", 2, _A, np.add, 1, "The sum."),
-    Op("subtract", 2, _A, np.subtract, 1, "The difference."),
-    Op("multiply", 2, _A, np.multiply, 1, "The product."),
-    Op("divide", 2, _F, np.divide, 4, "The quotient."),
-    Op("floor_divide", 2, _A, np.floor_divide, 20, "Rounds down; an integer by zero gives 0."),
-    Op("modulo", 2, _A, np.mod, 20, "Has the sign of b; an integer by zero gives 0."),
+    Op("add", 2, _A, np.add, 1, "The sum.", "+"),
+    Op("subtract", 2, _A, np.subtract, 1, "The difference.", "-"),
+    Op("multiply", 2, _A, np.multiply, 1, "The product.", "*"),
+    Op("divide", 2, _F, np.divide, 4, "The quotient.", "/"),
+    Op(
+        "floor_divide", 2, _A, np.floor_divide, 20, "Rounds down; an integer by zero gives 0.", "//"
+    ),
+    Op("modulo", 2, _A, np.mod, 20, "Has the sign of b; an integer by zero gives 0.", "%"),
     Op("quotient", 2, _I, np.floor_divide, 10, "a // b, where a >= 0 and b > 0 are proven."),
     Op("remainder", 2, _I, np.mod, 10, "a % b, where a >= 0 and b > 0 are proven."),
     Op("from_end", 2, _I, _from_end, 3, "An index: a + b if -b <= a < 0, else a."),
     Op("pow", 2, _A, _power, 40, "a to the power b."),
     Op("negative", 1, _A, np.negative, 1, "The other sign."),
-    Op("and", 2, _B, np.bitwise_and, 1, "The bits in both."),
-    Op("or", 2, _B, np.bitwise_or, 1, "The bits in either."),
-    Op("xor", 2, _B, np.bitwise_xor, 1, "The bits in just one."),
+    Op("and", 2, _B, np.bitwise_and, 1, "The bits in both.", "&"),
+    Op("or", 2, _B, np.bitwise_or, 1, "The bits in either.", "|"),
+    Op("xor", 2, _B, np.bitwise_xor, 1, "The bits in just one.", "^"),
     Op("invert", 1, _B, np.invert, 1, "Flips every bit; `not a` for a bool."),
-    Op("shift_left", 2, _I, np.left_shift, 1, "Bits shifted out are lost."),
-    Op("shift_right", 2, _I, np.right_shift, 1, "Keeps the sign."),
+    Op("shift_left", 2, _I, np.left_shift, 1, "Bits shifted out are lost.", "<<"),
+    Op("shift_right", 2, _I, np.right_shift, 1, "Keeps the sign.", ">>"),
     Op("bit_count", 1, _I, _bit_count, 1, "The number of ones in the magnitude."),
     Op("bit_length", 1, _I, _bit_length, 1, "The number of bits that the magnitude needs."),
     Op("random_bits", 2, Rule.U64, _random_bits, 80, "Threefry-2x32-20 of a key and a counter."),
-    Op("equal", 2, _C, np.equal, 1, "False for NaN."),
-    Op("not_equal", 2, _C, np.not_equal, 1, "True for NaN."),
-    Op("less", 2, _C, np.less, 1, "False for NaN."),
-    Op("less_equal", 2, _C, np.less_equal, 1, "False for NaN."),
-    Op("greater", 2, _C, np.greater, 1, "False for NaN."),
-    Op("greater_equal", 2, _C, np.greater_equal, 1, "False for NaN."),
+    Op("equal", 2, _C, np.equal, 1, "False for NaN.", "=="),
+    Op("not_equal", 2, _C, np.not_equal, 1, "True for NaN.", "!="),
+    Op("less", 2, _C, np.less, 1, "False for NaN.", "<"),
+    Op("less_equal", 2, _C, np.less_equal, 1, "False for NaN.", "<="),
+    Op("greater", 2, _C, np.greater, 1, "False for NaN.", ">"),
+    Op("greater_equal", 2, _C, np.greater_equal, 1, "False for NaN.", ">="),
 )
 # The ops that are functions of the language, under these names.
 _FUNCTIONS = (
@@ -188,6 +191,7 @@ _FUNCTIONS = (
     Op("isfinite", 1, _T, np.isfinite, 1, "Whether x is neither NaN nor infinite."),
 )
 OPS: dict[str, Op] = {op.name: op for op in (*_OPERATORS, *_FUNCTIONS)}
+PYTHON_SYMBOLS = {op.name: op.symbol for op in _OPERATORS if op.symbol}
 MATHS = (*(op.name for op in _FUNCTIONS), "pow")
 # The op that each of NumPy's ufuncs means. Where two share one, it is the first.
 UFUNCS = {op.numpy: op.name for op in reversed(OPS.values()) if isinstance(op.numpy, np.ufunc)}
@@ -227,25 +231,3 @@ def identity(op: str, type: Type) -> Number:
     """The identity element of a fold's op."""
     lowest, highest = (-math.inf, math.inf) if type.is_float else (type.lowest, type.highest)
     return type.convert({"add": 0, "minimum": highest, "maximum": lowest}[op])
-
-
-# The ops that Python, the IR printer and the Numba back end write between their operands.
-PYTHON_SYMBOLS = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
-    "floor_divide": "//",
-    "modulo": "%",
-    "and": "&",
-    "or": "|",
-    "xor": "^",
-    "shift_left": "<<",
-    "shift_right": ">>",
-    "equal": "==",
-    "not_equal": "!=",
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,13 +15,22 @@ from playground.compiler.ir.nodes import Block, Expression, Statement
 
 _nodes_of: WeakKeyDictionary[ir.Kernel, tuple[Statement | Expression, ...]] = WeakKeyDictionary()
 
-
 # Every pass asks this of every node, and a table is quicker than a `match` on classes.
 _OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
     ir.Apply: operator.attrgetter("operands"),
     ir.Load: operator.attrgetter("indices"),
     ir.Choice: operator.attrgetter("condition", "then", "otherwise"),
     **dict.fromkeys((ir.Cast, ir.Bitcast), lambda node: (node.value,)),
+}
+# The fields that hold a statement's expressions, one or a tuple each, in order of evaluation.
+_INPUTS: dict[type, tuple[str, ...]] = {
+    ir.Assign: ("value",),
+    ir.Store: ("value", "indices"),
+    ir.Atomic: ("indices", "operands"),
+    ir.Collective: ("present", "operands"),
+    ir.For: ("start", "stop", "step"),
+    **dict.fromkeys((ir.Print, ir.Fault), ("values",)),
+    **dict.fromkeys((ir.If, ir.While, ir.Vote), ("condition",)),
 }
 
 
@@ -46,43 +56,22 @@ def with_operands(expression: Expression, new: tuple[Expression, ...]) -> Expres
 
 def inputs(statement: Statement) -> tuple[Expression, ...]:
     """The statement's own expressions, without those of its nested blocks."""
-    match statement:
-        case ir.Assign():
-            return (statement.value,)
-        case ir.Store():
-            return statement.value, *statement.indices
-        case ir.Atomic():
-            return *statement.indices, *statement.operands
-        case ir.Collective():
-            return statement.present, *statement.operands
-        case ir.Print() | ir.Fault():
-            return statement.values
-        case ir.If() | ir.While() | ir.Vote():
-            return (statement.condition,)
-        case ir.For():
-            return statement.start, statement.stop, statement.step
-    return ()
+    found: tuple[Expression, ...] = ()
+    for name in _INPUTS.get(type(statement), ()):
+        held = getattr(statement, name)
+        found += held if type(held) is tuple else (held,)
+    return found
 
 
 def with_inputs(statement: Statement, new: tuple[Expression, ...]) -> Statement:
     if all(map(operator.is_, inputs(statement), new)):
         return statement
-    match statement:
-        case ir.Assign():
-            return replace(statement, value=new[0])
-        case ir.Store():
-            return replace(statement, value=new[0], indices=new[1:])
-        case ir.Atomic(indices=indices):
-            return replace(statement, indices=new[: len(indices)], operands=new[len(indices) :])
-        case ir.Collective():
-            return replace(statement, present=new[0], operands=new[1:])
-        case ir.Print() | ir.Fault():
-            return replace(statement, values=new)
-        case ir.If() | ir.While() | ir.Vote():
-            return replace(statement, condition=new[0])
-        case ir.For():
-            return replace(statement, start=new[0], stop=new[1], step=new[2])
-    return statement
+    rest = iter(new)
+    changes: dict[str, Any] = {}
+    for name in _INPUTS[type(statement)]:
+        held = getattr(statement, name)
+        changes[name] = tuple(islice(rest, len(held))) if type(held) is tuple else next(rest)
+    return replace(statement, **changes)
 
 
 def target(node: ir.Node) -> ir.Variable | None:
@@ -135,9 +124,7 @@ def own_nodes(statement: Statement) -> tuple[Statement | Expression, ...]:
 
 
 def nodes(block: Iterable[Statement]) -> Iterator[Statement | Expression]:
-    for statement in statements(block):
-        yield from parts(*inputs(statement))
-        yield statement
+    return (node for statement in statements(block) for node in own_nodes(statement))
 
 
 def every_node(kernel: ir.Kernel) -> tuple[Statement | Expression, ...]:

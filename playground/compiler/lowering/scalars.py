@@ -142,7 +142,7 @@ def run_time_part(scalar: Scalar) -> tuple[ir.Expression, ...]:
 
 
 def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:
-    """An explicit cast. It wraps, which `demanded_bits` sees from the cast's node, if there is one."""
+    """An explicit cast. It wraps, so the operand may overflow in the bits that it drops."""
     if isinstance(scalar, int | float):
         return build.const(scalar, type, span)
     if not isinstance(scalar, Weak):
