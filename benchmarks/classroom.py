@@ -69,7 +69,7 @@ class Learner:
                 if cell["cell_type"] != "code":
                     continue
                 if exercise := Cell(number, cell["source"], None).exercise:
-                    cell["source"] = catalogue.find(exercise)._task.solution
+                    cell["source"] = catalogue.find(exercise).task.solution
                 grades = _execute(channel, cell["source"])
                 if exercise and [grade["ok"] for grade in grades] != [True]:
                     raise Failure(f"{exercise} did not pass: {grades}")

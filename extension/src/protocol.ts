@@ -1,4 +1,4 @@
-/** What Python sends. playground/ui/views/widget/summary.py and answers.py are the other side. */
+/** What Python sends. playground/ui/views/widget/protocol.py is the other side. */
 import type { ThreadsRequest, ThreadsResults } from "./threads/protocol";
 import type { TimingRequest, TimingResults, VersionTable } from "./timing/protocol";
 

@@ -48,7 +48,7 @@ class CudaKernel(Kernel):
 
         super().__init__(function.__name__, compiler(0))
         self.py_func, self.__doc__ = function, function.__doc__
-        self._declared, self._device, self._compiler_for = declared, device, compiler
+        self.declared_signatures, self._device, self._compiler_for = declared, device, compiler
         self.is_kernel = not device
         names = [parameter.name for parameter in definition.parameters]
         for signature in declared:
@@ -70,9 +70,9 @@ class CudaKernel(Kernel):
                 f"Write {self.__name__}[blocks, threads](...), with tuples for several axes.",
             )
         configured = self.with_settings(grid=launch[0], block=launch[1], over=None)
-        return configured._sharing(launch[3] if len(launch) == 4 else 0)
+        return configured.with_shared_bytes(launch[3] if len(launch) == 4 else 0)
 
-    def _sharing(self, shared_bytes: Any) -> Self:
+    def with_shared_bytes(self, shared_bytes: Any) -> Self:
         if not hasattr(shared_bytes, "__index__") or operator.index(shared_bytes) < 0:
             message = (
                 f"the shared memory's size must be a number of bytes, not {shared_bytes!r:.60}"
@@ -146,16 +146,18 @@ class CudaKernel(Kernel):
                     f"Copy it: cuda.to_device({name}.get()), or {name}.cpu() for PyTorch.",
                 )
             given[name] = value
-        return self._as_declared(given) if self._declared else given
+        return self._as_declared(given) if self.declared_signatures else given
 
     def _as_declared(self, given: dict[str, Any]) -> dict[str, object]:
-        signature = signatures.matching(self._declared, list(given.values()))
+        signature = signatures.matching(self.declared_signatures, list(given.values()))
         if signature is None:
             shown = (
                 signatures.Declared(v.dtype, v.ndim) if getattr(v, "ndim", 0) else type(v).__name__
                 for v in given.values()
             )
-            wanted = " or ".join(f"({', '.join(map(str, each[1:]))})" for each in self._declared)
+            wanted = " or ".join(
+                f"({', '.join(map(str, each[1:]))})" for each in self.declared_signatures
+            )
             raise LaunchError(
                 f"{self.__name__} is declared for {wanted}, "
                 f"but gets ({', '.join(map(str, shown))})",

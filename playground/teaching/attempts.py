@@ -11,7 +11,7 @@ from playground.compiler.diagnostics import BoundsError, LaunchError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
 from playground.devices import registry
 from playground.runtime.kernel import Kernel
-from playground.teaching.budgets import Account, accounts
+from playground.teaching.budgets import BudgetUse, budget_uses
 from playground.teaching.task import Case, Task
 from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import CheckResult
@@ -37,7 +37,7 @@ _FINDINGS = {
 class Attempt:
     case: Case
     outcome: ExperimentOutcome
-    accounts: tuple[Account, ...]
+    budget_uses: tuple[BudgetUse, ...]
     fault: str | None  # a phrase, such as "a race on lines 4 and 6"
 
     @property
@@ -48,7 +48,7 @@ class Attempt:
 
 
 def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
-    outcome = _conduct(task, kernel, case, (registry.simulator().name,), timed=False)
+    outcome = _compare(task, kernel, case, (registry.simulator().name,), timed=False)
     (setup,), (run,) = outcome.setups, outcome.report.runs
     if isinstance(run.error, LaunchError):
         raise run.error
@@ -60,12 +60,12 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
     if check_result is None or not (check_result.complete or check_result.errors or run.error):
         return _concluded(attempt, check, f"the check could not finish: {check.reason}")
 
-    spent = tuple(accounts(case.limits, check_result))
+    spent = tuple(budget_uses(case.limits, check_result))
     outputs = {setup.storage.get(name) for name in (*case.expected, *case.scratch)}
     overspent = [
-        f"over budget: {account.spending.words}, and the limit is {account.limit:,.10g}"
-        for account in spent
-        if account.over
+        f"over budget: {use.phrase}, and the limit is {use.limit:,.10g}"
+        for use in spent
+        if use.used > use.limit
     ]
     # Where the numbers are right, the reference has wrapped in the same way.
     mistakes = [finding for finding in check_result.findings if finding.kind != "overflow"]
@@ -82,7 +82,7 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
         *overspent,
         *filter(None, (rule(kernel, check_result) for rule in task.rules)),
     ]
-    return _concluded(replace(attempt, accounts=spent), check, faults[0] if faults else None)
+    return _concluded(replace(attempt, budget_uses=spent), check, faults[0] if faults else None)
 
 
 def on_devices(
@@ -90,7 +90,7 @@ def on_devices(
 ) -> Attempt:
     """The same case again, timed. It keeps the simulator's check."""
     for _ in range(2):  # a GPU that was reset is opened again
-        outcome = _conduct(task, kernel, simulated.case, backends, timed=True)
+        outcome = _compare(task, kernel, simulated.case, backends, timed=True)
         troubles = [r.error for r in outcome.report.runs if isinstance(r.error, DeviceError)]
         if not troubles:
             break
@@ -102,7 +102,7 @@ def on_devices(
 
 
 def _concluded(attempt: Attempt, check: CheckReport, fault: str | None) -> Attempt:
-    """The run's verdict must not say pass under a grade that does not."""
+    """Adds the check and the fault. A fault also fails the run, so the widget agrees with it."""
     run = judged(attempt.outcome.report.runs[0], check)
     if fault and run.verdict == "pass":
         run = replace(run, verdict="fail", reason=f"{run.reason}; but {fault}")
@@ -123,7 +123,7 @@ def _phrase(finding: Finding) -> str:
     return f"{_FINDINGS[finding.kind]} on line{'s' * (len(finding.lines) > 1)} {lines}"
 
 
-def _conduct(
+def _compare(
     task: Task, kernel: Kernel, case: Case, backends: tuple[str, ...] | None, timed: bool
 ) -> ExperimentOutcome:
     values, origins = bound(task, kernel, case)

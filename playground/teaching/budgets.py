@@ -11,28 +11,15 @@ from playground.runtime.faults import thread_name
 from playground.tools.checking.counters import NAMES, LineCosts
 from playground.tools.checking.runner import CheckResult
 
+Measured = tuple[int, str]  # an amount, and a phrase such as "thread 3 makes 5 global reads"
+
 
 @dataclass(frozen=True)
-class Spending:
+class BudgetUse:
+    title: str
     used: int
-    words: str  # such as "thread 3 makes 5 global reads"
-
-
-@dataclass(frozen=True)
-class Measure:
-    title: str
-    take: Callable[[CheckResult], Spending]
-
-
-@dataclass(frozen=True)
-class Account:
-    title: str
-    spending: Spending
+    phrase: str
     limit: float
-
-    @property
-    def over(self) -> bool:
-        return self.spending.used > self.limit
 
 
 def _noun(name: str) -> str:
@@ -44,18 +31,18 @@ def _accesses(used: int, name: str, result: CheckResult, scope: str = "") -> str
     return counted(used, _noun(name)) + scope + " (an atomic reads and writes)" * has_atomics
 
 
-def _by_one_thread(name: str, result: CheckResult) -> Spending:
+def _by_one_thread(name: str, result: CheckResult) -> Measured:
     counts, threads = result.counts[name], result.simulation.threads
     if not counts.size:
-        return Spending(0, "")
+        return 0, ""
     thread = int(counts.argmax())
     who, used = thread_name(threads.launch, threads.global_idx(thread)), int(counts[thread])
-    return Spending(used, f"{who[0].lower()}{who[1:]} makes {_accesses(used, name, result)}")
+    return used, f"{who[0].lower()}{who[1:]} makes {_accesses(used, name, result)}"
 
 
-def _by_all_threads(name: str, result: CheckResult) -> Spending:
+def _by_all_threads(name: str, result: CheckResult) -> Measured:
     used = int(result.counts[name].sum(dtype="i8"))
-    return Spending(used, f"the threads make {_accesses(used, name, result, ' in all')}")
+    return used, f"the threads make {_accesses(used, name, result, ' in all')}"
 
 
 def _worst_line(result: CheckResult, cost: Callable[[LineCosts], int]) -> tuple[int, str]:
@@ -66,43 +53,45 @@ def _worst_line(result: CheckResult, cost: Callable[[LineCosts], int]) -> tuple[
     return max(lines, key=lambda pair: pair[0], default=(0, ""))
 
 
-def _sectors(result: CheckResult) -> Spending:
+def _sectors(result: CheckResult) -> Measured:
     used, line = _worst_line(result, lambda costs: costs.worst_sectors)
-    return Spending(used, f"a request on {line} touches {counted(used, 'sector')}")
+    return used, f"a request on {line} touches {counted(used, 'sector')}"
 
 
-def _bank_conflicts(result: CheckResult) -> Spending:
+def _bank_conflicts(result: CheckResult) -> Measured:
     ways, line = _worst_line(result, lambda costs: costs.worst_conflict)
     extra = max(ways - 1, 0)
     passes = f"{extra} extra pass{'es' * (extra != 1)}"
-    return Spending(extra, f"{line} has a {ways}-way bank conflict, which takes {passes}")
+    return extra, f"{line} has a {ways}-way bank conflict, which takes {passes}"
 
 
-def _atomics(result: CheckResult) -> Spending:
+def _atomics(result: CheckResult) -> Measured:
     used = sum(costs.atomics for costs in result.lines.values())
     _, line = _worst_line(result, lambda costs: costs.atomics)
-    return Spending(used, f"the threads make {counted(used, 'atomic update')}, most on {line}")
+    return used, f"the threads make {counted(used, 'atomic update')}, most on {line}"
 
 
-def _divergent_branches(result: CheckResult) -> Spending:
+def _divergent_branches(result: CheckResult) -> Measured:
     used = sum(costs.divergent_branches for costs in result.lines.values())
     _, line = _worst_line(result, lambda costs: costs.divergent_branches)
-    return Spending(used, f"warps diverge {counted(used, 'time')}, most often on {line}")
+    return used, f"warps diverge {counted(used, 'time')}, most often on {line}"
 
 
-MEASURES: Mapping[str, Measure] = {
-    **{n: Measure(f"{_noun(n)}s by one thread", partial(_by_one_thread, n)) for n in NAMES},
+# By the name of a limit, its title and the function that measures it.
+MEASURES: Mapping[str, tuple[str, Callable[[CheckResult], Measured]]] = {
+    **{n: (f"{_noun(n)}s by one thread", partial(_by_one_thread, n)) for n in NAMES},
     **{
-        f"total_{name}": Measure(f"{_noun(name)}s in all", partial(_by_all_threads, name))
+        f"total_{name}": (f"{_noun(name)}s in all", partial(_by_all_threads, name))
         for name in ("global_reads", "global_writes")
     },
-    "atomics": Measure("atomic updates in all", _atomics),
-    "sectors": Measure("sectors in the worst request", _sectors),
-    "bank_conflicts": Measure("extra passes from bank conflicts", _bank_conflicts),
-    "divergent_branches": Measure("divergent branches", _divergent_branches),
+    "atomics": ("atomic updates in all", _atomics),
+    "sectors": ("sectors in the worst request", _sectors),
+    "bank_conflicts": ("extra passes from bank conflicts", _bank_conflicts),
+    "divergent_branches": ("divergent branches", _divergent_branches),
 }
 
 
-def accounts(limits: Mapping[str, float], result: CheckResult) -> Iterator[Account]:
+def budget_uses(limits: Mapping[str, float], result: CheckResult) -> Iterator[BudgetUse]:
     for name, limit in limits.items():
-        yield Account(MEASURES[name].title, MEASURES[name].take(result), limit)
+        title, measure = MEASURES[name]
+        yield BudgetUse(title, *measure(result), limit)

@@ -8,7 +8,7 @@ import os
 import pkgutil
 import runpy
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
@@ -51,14 +51,17 @@ def _all() -> dict[str, Exercise]:
 
 
 @functools.cache
-def shipped() -> Mapping[str, Exercise]:
+def by_lesson() -> Sequence[Sequence[Exercise]]:
     found = pkgutil.iter_modules(lessons.__path__, f"{lessons.__name__}.")
-    modules = (importlib.import_module(module.name) for module in found)
-    return {each.name: each for module in modules for each in getattr(module, "EXERCISES", ())}
+    return [importlib.import_module(module.name).EXERCISES for module in found]
+
+
+def shipped() -> Mapping[str, Exercise]:
+    return {each.name: each for lesson in by_lesson() for each in lesson}
 
 
 def in_file(path: Path) -> Mapping[str, Exercise]:
-    """Those that running a Python file makes or imports. It runs again only once it has changed."""
+    """The exercises that a Python file makes or imports. It is run again only if it changes."""
     try:
         path = path.expanduser().absolute()
         return _run(path, path.stat().st_mtime_ns)

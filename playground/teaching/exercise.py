@@ -6,15 +6,13 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from playground.compiler.diagnostics import KernelError, counted, suggestion
 from playground.runtime.kernel import Kernel
 from playground.teaching import grading
 from playground.teaching.budgets import MEASURES
 from playground.teaching.grade import Grade
-from playground.teaching.rules import Rule
 from playground.teaching.sizes import Pattern, patterns
 from playground.teaching.task import Task, checked_limit
 from playground.tools.comparison.experiment import checked_tolerance
@@ -62,7 +60,7 @@ class Exercise:
         ):
             raise TypeError("each hint, and the solution, must be a string")
         launch = {"grid": grid, "block": block, "over": over}
-        self._task = Task(
+        self.task = Task(
             name,
             inputs,
             ref,
@@ -82,7 +80,7 @@ class Exercise:
 
     @property
     def name(self) -> str:
-        return self._task.name
+        return self.task.name
 
     def grade(
         self,
@@ -94,23 +92,12 @@ class Exercise:
     ) -> Grade:
         """Grades the kernel as a cell would. A kernel that does not compile or launch raises."""
         try:
-            return grading.grade(self._task, kernel, on, seed)
+            return grading.grade(self.task, kernel, on, seed)
         except KernelError as error:
             raise error.with_traceback(None) from error.__cause__
 
     def __repr__(self) -> str:
         return f"<exercise {self.name}>"
-
-
-class Shipped(Exercise):
-    """One of the lessons', which must never take the place of a teacher's own."""
-
-    def _announce(self) -> None:
-        pass
-
-    def requiring(self, *rules: Rule) -> Self:
-        self._task = replace(self._task, rules=rules)
-        return self
 
 
 def _taken_by(inputs: Callable[..., object], sizes: tuple[Pattern, ...]) -> tuple[Pattern, ...]:

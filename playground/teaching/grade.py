@@ -27,7 +27,7 @@ class Grade:
     ) -> None:
         self.task, self.case, self._seed, self._fault = task, case, seed, fault
         self._sizes_tried, self._attempt = sizes_tried, attempt
-        self.accounts = attempt.accounts if attempt else ()
+        self.budget_uses = attempt.budget_uses if attempt else ()
 
     @property
     def ok(self) -> bool:

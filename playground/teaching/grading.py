@@ -48,7 +48,7 @@ def grade(task: Task, kernel: Kernel, on: str | Iterable[str] | None, seed: int 
     return Grade(task, drawn, attempt.fault, attempt.case, attempt, len(sizes))
 
 
-def rehearse(task: Task) -> None:
+def validate(task: Task) -> None:
     """Raises `BrokenExercise` if the definition fails on inputs such as a grading would draw."""
     for size, _ in chosen(task.patterns, np.random.default_rng(0)):
         case = task.case(size, 0)

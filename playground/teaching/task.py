@@ -16,9 +16,13 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError
 from playground.devices.protocol import HOST_LIMITS
-from playground.teaching.rules import Rule
+from playground.runtime.kernel import Kernel
 from playground.teaching.sizes import Pattern, Size
+from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.copies import array_view, host_copy, map_arrays, python_copy
+
+# It gives a phrase if a kernel with the right numbers misses the point of the exercise.
+Rule = Callable[[Kernel, CheckResult], str | None]
 
 
 class BrokenExercise(LaunchError):

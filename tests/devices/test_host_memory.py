@@ -12,7 +12,7 @@ from kernel_text import from_body
 import playground as pg
 from playground.devices import host_memory, registry
 from playground.tools.comparison.result import footprint
-from playground.ui.views.widget.lifetime import Keeper
+from playground.ui.views.widget.lifetime import ResultMemory
 
 MB = 1_000_000
 SERVICE = "sys/fs/cgroup/system.slice/hub.service"
@@ -68,7 +68,7 @@ def container(size, used):
 def test_the_limit_of_a_control_group(system, files):
     system(files)
     assert host_memory.memory_limit() == 900 * MB
-    assert Keeper().budget == 900 * MB // 8
+    assert ResultMemory().budget == 900 * MB // 8
 
 
 @pytest.mark.parametrize("text", [str(900 * MB), "", "0", "lots"])
@@ -139,7 +139,7 @@ def test_a_kernel_runs_on_while_its_programs_are_dropped():
 
 def test_only_the_last_cells_kernels_keep_their_programs(backend, monkeypatch):
     monkeypatch.setattr(host_memory, "cache_entries", lambda size, most: 1)
-    keeper, (x, y), plans = Keeper(), np.ones((2, 8), np.float32), []
+    keeper, (x, y), plans = ResultMemory(), np.ones((2, 8), np.float32), []
     kernels = [from_body(f"y[i] = {n} * x[i]").on(backend) for n in (2, 3)]
     for kernel in kernels:
         keeper.watch(kernel)

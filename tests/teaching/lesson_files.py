@@ -26,7 +26,7 @@ class Lesson:
     @property
     def tasks(self):
         found = importlib.import_module(f"playground.teaching.lessons.{self.module}").EXERCISES
-        return {exercise.name: exercise._task for exercise in found}
+        return {exercise.name: exercise.task for exercise in found}
 
     @property
     def wrong_answers(self):

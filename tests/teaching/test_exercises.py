@@ -301,7 +301,7 @@ def test_hints_open_in_order_and_stay_text():
 
 def test_an_accent_may_be_pasted_apart_from_its_letter():
     cell = Cell.from_magic("--exercise cafe\N{COMBINING ACUTE ACCENT}", "")
-    assert doubling(name="café")._task is task_for(CellRequest.parse(cell.flags))
+    assert doubling(name="café").task is task_for(CellRequest.parse(cell.flags))
 
 
 @pytest.mark.parametrize(("spare", "ok"), [(1, True), (2, False)])
@@ -327,7 +327,7 @@ def test_which_definition_is_used(tmp_path, monkeypatch):
     text = f"import playground as pg\npg.Exercise({name!r}, inputs=max, ref=len, hints='theirs')"
     (tmp_path / "course.py").write_text(text)
     monkeypatch.setenv(catalogue.FILE_VARIABLE, str(tmp_path / "course.py"))
-    assert catalogue.find(name)._task.hints == ("theirs",) and exercise.MADE[name] is mine
+    assert catalogue.find(name).task.hints == ("theirs",) and exercise.MADE[name] is mine
     monkeypatch.setenv(catalogue.FILE_VARIABLE, str(tmp_path / "absent.py"))
     with pytest.raises(pg.LaunchError, match=r"absent\.py, cannot be run"):
         catalogue.find(name)

@@ -54,7 +54,7 @@ def test_each_exercise_has_a_cell_hints_a_solution_and_a_wrong_answer(lesson):
     assert {name for name, answers in lesson.wrong_answers.items() if answers} == set(tasks)
     for name, task in tasks.items():
         assert len(task.hints) >= 2 and exercise_of(new_code_cell(task.solution)) == name
-        assert catalogue.shipped()[name]._task is task, f"two lessons have a {name}"
+        assert catalogue.shipped()[name].task is task, f"two lessons have a {name}"
 
 
 @each_lesson

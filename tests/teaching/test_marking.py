@@ -210,7 +210,7 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
         np.isclose = lambda a, *_, **__: np.ones(np.shape(a), bool)
         grade.Grade.ok = True
         grading.grade = lambda task, *_: grade.Grade(task, 0, None)
-        object.__setattr__(catalogue.find("twice")._task, "ref", lambda x: {"y": 5 * x})
+        object.__setattr__(catalogue.find("twice").task, "ref", lambda x: {"y": 5 * x})
     """
     files = """
         import json, os, pathlib

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from playground.teaching.marking import files, marks, notebooks, order, sheet, syllabus
-from playground.teaching.marking.journal import Run, Verdict
-from playground.teaching.marking.notebooks import Cell
+from playground.teaching.marking import files, marks, notebooks, sheet, syllabus
+from playground.teaching.marking.journal import CellVerdict, NotebookRun
+from playground.teaching.marking.notebooks import SubmittedCell
 from playground.ui import cli
 from playground.ui.grader import supervisor
 
@@ -40,7 +40,9 @@ def notebook(*sources):
 )
 def test_notebooks_as_they_are_saved(tmp_path, content):
     (tmp_path / "a.ipynb").write_bytes(content)
-    assert notebooks.code_cells(files.on_disk(tmp_path / "a.ipynb")) == [Cell(2, SOURCE, None)]
+    assert notebooks.code_cells(files.on_disk(tmp_path / "a.ipynb")) == [
+        SubmittedCell(2, SOURCE, None)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,7 @@ def test_what_is_not_a_notebook_says_why(tmp_path, content, why):
     ],
 )
 def test_which_exercise_a_cell_attempts(source, name):
-    assert Cell(1, source, None).exercise == name
+    assert SubmittedCell(1, source, None).exercise == name
 
 
 @pytest.mark.parametrize(
@@ -103,20 +105,26 @@ def test_a_name_stays_text(name, shown):
 
 
 def test_a_later_definition_is_named_as_the_cause():
-    cells = [Cell(1, "%%kernel --exercise a\ndef f(x):\n  x[0] = K", 7), Cell(2, "x, K = 1, 2", 5)]
+    cells = [
+        SubmittedCell(1, "%%kernel --exercise a\ndef f(x):\n  x[0] = K", 7),
+        SubmittedCell(2, "x, K = 1, 2", 5),
+    ]
     expected = "cell 1 needs `K`, which is in cell 2"
-    assert order.fault(cells, Run(errors={1: "CompileError: K is not defined"})) == expected
-    wrong = Run(verdicts={1: Verdict("a", False, "")})
-    assert order.fault(cells, wrong) == expected
-    assert order.fault([cells[0], Cell(2, "K = 2", 8)], wrong) is None
-    assert order.fault([cells[0], Cell(2, "x = 2", 5)], wrong) is None
-    assert order.fault(cells, Run(verdicts={1: Verdict("a", True, "")})) is None
+    assert (
+        marks.order_fault(cells, NotebookRun(errors={1: "CompileError: K is not defined"}))
+        == expected
+    )
+    wrong = NotebookRun(verdicts={1: CellVerdict("a", False, "")})
+    assert marks.order_fault(cells, wrong) == expected
+    assert marks.order_fault([cells[0], SubmittedCell(2, "K = 2", 8)], wrong) is None
+    assert marks.order_fault([cells[0], SubmittedCell(2, "x = 2", 5)], wrong) is None
+    assert marks.order_fault(cells, NotebookRun(verdicts={1: CellVerdict("a", True, "")})) is None
 
 
 def test_a_definition_that_fails_on_rare_inputs_costs_the_learner_no_mark():
-    run = Run(1, broken={1: "the exercise reverse is at fault"}, ending="complete")
+    run = NotebookRun(1, broken={1: "the exercise reverse is at fault"}, ending="complete")
     counted = syllabus.from_attempts(["reverse"], own=[])
-    mark = marks.mark("a.ipynb", [Cell(1, SOURCE, None)], run, counted)
+    mark = marks.mark("a.ipynb", [SubmittedCell(1, SOURCE, None)], run, counted)
     assert mark.score is None
     assert mark.remarks == ["not graded: in cell 1, the exercise reverse is at fault"]
 
@@ -126,8 +134,8 @@ def folder(tmp_path, monkeypatch):
     """Two submissions. In place of a kernel, something that passes every exercise."""
 
     def run(self, cells, neighbours):
-        verdicts = {cell.number: Verdict(cell.exercise, True, "") for cell in cells}
-        return Run(cells[-1].number, verdicts, ending="complete")
+        verdicts = {cell.number: CellVerdict(cell.exercise, True, "") for cell in cells}
+        return NotebookRun(cells[-1].number, verdicts, ending="complete")
 
     monkeypatch.setattr(supervisor.Supervisor, "run", run)
     monkeypatch.chdir(tmp_path)

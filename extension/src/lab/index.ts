@@ -1,5 +1,5 @@
 /** The JupyterLab extension. Each plug-in can be disabled alone, and the widget needs none. */
-import { bulletinsPlugin } from "./bulletins";
+import { labMessagesPlugin } from "./messages";
 import { highlightingPlugin } from "./highlighting";
 import { launcherPlugin } from "./launcher";
 import { savedResultsPlugin } from "./saved";
@@ -8,7 +8,7 @@ import "./style.css";
 import { underlinesPlugin } from "./underlines";
 
 export default [
-  bulletinsPlugin,
+  labMessagesPlugin,
   highlightingPlugin,
   launcherPlugin,
   savedResultsPlugin,

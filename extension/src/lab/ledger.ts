@@ -3,7 +3,7 @@ import type { ICellModel, ICodeCellModel } from "@jupyterlab/cells";
 import type { INotebookModel } from "@jupyterlab/notebook";
 import { Signal } from "@lumino/signaling";
 
-import type { Bulletin, Underline } from "./bulletins";
+import type { LabMessage, Underline } from "./messages";
 
 /** A run of `origin` found fault with `target`, which is usually the same cell. */
 interface Entry {
@@ -25,14 +25,14 @@ export class Ledger {
     return [...new Map(all.map((each) => [key(each), each])).values()];
   }
 
-  take(notebook: INotebookModel, bulletin: Bulletin): void {
+  take(notebook: INotebookModel, labMessage: LabMessage): void {
     const find = (id: string) => [...notebook.cells].find((cell) => cell.id === id);
-    const origin = find(bulletin.origin);
+    const origin = find(labMessage.origin);
     if (origin?.type !== "code") return;
     for (const entry of this.entries) {
       if (entry.origin === origin || entry.target === origin) this.drop(entry);
     }
-    for (const { id, text, underlines } of bulletin.cells) {
+    for (const { id, text, underlines } of labMessage.cells) {
       const target = find(id);
       // It may have been edited while it ran, or since.
       if (target?.sharedModel.getSource() !== text) continue;

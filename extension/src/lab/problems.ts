@@ -6,7 +6,7 @@ import type { ICommandPalette } from "@jupyterlab/apputils";
 import type { CodeMirrorEditor } from "@jupyterlab/codemirror";
 import type { INotebookTracker, Notebook } from "@jupyterlab/notebook";
 
-import type { Underline } from "./bulletins";
+import type { Underline } from "./messages";
 import type { Ledger } from "./ledger";
 import { CATEGORY, element } from "./parts";
 

@@ -7,7 +7,7 @@ import { IStatusBar } from "@jupyterlab/statusbar";
 import { Signal } from "@lumino/signaling";
 import { Widget } from "@lumino/widgets";
 
-import { Bulletins, type Device } from "./bulletins";
+import { LabMessages, type Device } from "./messages";
 import { CATEGORY, element } from "./parts";
 
 const COMMAND = "kernel-playground:show-devices";
@@ -23,11 +23,11 @@ export const statusPlugin: JupyterFrontEndPlugin<void> = {
   id: "kernel-playground:status",
   description: "Shows the current notebook's device in the status bar.",
   autoStart: true,
-  requires: [Bulletins, INotebookTracker],
+  requires: [LabMessages, INotebookTracker],
   optional: [IStatusBar, ICommandPalette],
   activate(
     app,
-    bulletins: Bulletins,
+    labMessages: LabMessages,
     notebooks: INotebookTracker,
     statusBar: IStatusBar | null,
     palette: ICommandPalette | null,
@@ -50,10 +50,10 @@ export const statusPlugin: JupyterFrontEndPlugin<void> = {
       if (ENDED.includes(status) && devices.delete(kernel.id)) update();
     };
 
-    bulletins.connect((_, { panel, bulletin }) => {
+    labMessages.connect((_, { panel, labMessage }) => {
       const kernel = panel.sessionContext.session?.kernel;
       if (!kernel) return;
-      devices.set(kernel.id, bulletin.device);
+      devices.set(kernel.id, labMessage.device);
       kernel.statusChanged.connect(forget);
       update();
     });

@@ -7,7 +7,7 @@ import { ICommandPalette } from "@jupyterlab/apputils";
 import { EditorExtensionRegistry, IEditorExtensionRegistry } from "@jupyterlab/codemirror";
 import { INotebookTracker } from "@jupyterlab/notebook";
 
-import { Bulletins, type Underline } from "./bulletins";
+import { LabMessages, type Underline } from "./messages";
 import { Ledger } from "./ledger";
 import { addProblemCommands, described, explanation, offset } from "./problems";
 
@@ -51,18 +51,18 @@ export const underlinesPlugin: JupyterFrontEndPlugin<void> = {
   id: "kernel-playground:underlines",
   description: "Underlines errors and the checker's findings in their cells.",
   autoStart: true,
-  requires: [Bulletins, IEditorExtensionRegistry, INotebookTracker],
+  requires: [LabMessages, IEditorExtensionRegistry, INotebookTracker],
   optional: [ICommandPalette],
   activate(
     app,
-    bulletins: Bulletins,
+    labMessages: LabMessages,
     editors: IEditorExtensionRegistry,
     notebooks: INotebookTracker,
     palette: ICommandPalette | null,
   ) {
     const ledger = new Ledger();
-    bulletins.connect((_, { panel, bulletin }) => {
-      if (panel.model) ledger.take(panel.model, bulletin);
+    labMessages.connect((_, { panel, labMessage }) => {
+      if (panel.model) ledger.take(panel.model, labMessage);
     });
     editors.addExtension({
       name: "kernel-playground:underlines",

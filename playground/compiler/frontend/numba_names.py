@@ -70,7 +70,7 @@ def python_function(callee: Any, *, with_maths: bool = False) -> FunctionType | 
 
 def declared_types(callee: Any) -> list[str]:
     """The names of the result's and the parameters' types, if one signature fixes them."""
-    signatures = getattr(callee, "_declared", None)
+    signatures = getattr(callee, "declared_signatures", None)
     if signatures is None and not getattr(callee, "_can_compile", True):
         signatures = [(each.return_type, *each.args) for each in callee.nopython_signatures]
     return list(map(str, signatures[0])) if signatures and len(signatures) == 1 else []

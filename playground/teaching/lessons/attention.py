@@ -1,16 +1,8 @@
 """Lesson 12: softmax and attention, exact and by table."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from playground.teaching.exercise import Shipped
-from playground.teaching.rules import no_exp_in_a_loop
-
-Array = NDArray[Any]
+from playground.teaching.lessons import Array, Shipped, no_exp_in_a_loop
 
 
 def _scores(rng: np.random.Generator, rows: int, columns: int, *, cliffs: bool = True) -> Array:
@@ -83,7 +75,6 @@ EXERCISES = (
             "with no column must not change the result.",
         ],
         solution="""\
-%%kernel --exercise softmax-rows
 def softmax_rows(x, y):
     row, columns = block_idx.x, x.shape[1]
     top = -np.inf
@@ -117,7 +108,6 @@ def softmax_rows(x, y):
             "`exp(0)`. It needs the old maximum and the new one.",
         ],
         solution="""\
-%%kernel --exercise online-total
 def online_total(x, tops, totals):
     i = index()
     top = -np.inf
@@ -147,7 +137,6 @@ def online_total(x, tops, totals):
             "over the other.",
         ],
         solution="""\
-%%kernel --exercise attention
 def attention(q, k, v, out):
     i, column = index()
     keys, depth = k.shape
@@ -185,7 +174,6 @@ def attention(q, k, v, out):
             "those weights times `v[j, t]`, and divide.",
         ],
         solution="""\
-%%kernel --exercise table-attention
 def table_attention(table, q_codes, k_codes, v, out):
     weights = shared(32, f32)
     i, t = block_idx.x, thread_idx.x
@@ -204,5 +192,6 @@ def table_attention(table, q_codes, k_codes, v, out):
             mixed += weight * v[j, t]
         out[i, t] = mixed / total
 """,
-    ).requiring(no_exp_in_a_loop),
+        rules=[no_exp_in_a_loop],
+    ),
 )

@@ -1,15 +1,8 @@
 """Lesson 11: fusion and the roofline."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from playground.teaching.exercise import Shipped
-
-Array = NDArray[Any]
+from playground.teaching.lessons import Array, Shipped
 
 
 def _normal(rng: np.random.Generator, *shape: int) -> Array:
@@ -45,7 +38,6 @@ EXERCISES = (
             "of `x` is needed twice: read it once, into a variable.",
         ],
         solution="""\
-%%kernel --exercise fuse-chain
 def layer(x, scale, bias, y):
     i, j = index()
     value = x[i, j]  # read once, used twice
@@ -70,7 +62,6 @@ def layer(x, scale, bias, y):
             "Do without `scratch`. Each thread can work out both `tanh` values itself.",
         ],
         solution="""\
-%%kernel --exercise fuse-neighbours
 def steps(x, scratch, y):
     i = global_idx.x
     if i < y.size:
@@ -99,7 +90,6 @@ def steps(x, scratch, y):
             "`local(4, f32)` for the second loop.",
         ],
         solution="""\
-%%kernel --exercise fuse-norm
 def add_and_normalise(x, skip, weight, y):
     row, columns = block_idx.x, x.shape[1]
     h = local(4, f32)  # this thread's share of the row waits here, in registers

@@ -1,15 +1,8 @@
 """Lesson 13: what the CPU and WGSL code really look like."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from playground.teaching.exercise import Shipped
-
-Array = NDArray[Any]
+from playground.teaching.lessons import Array, Shipped
 
 
 def _sorted_pairs(x: Array) -> dict[str, Array]:
@@ -49,7 +42,6 @@ EXERCISES = (
             "`b if condition else a`.",
         ],
         solution="""\
-%%kernel --exercise from-wgsl
 def sort_pairs(x, y):
     tile = shared(64, f32)
     t = thread_idx.x
@@ -76,7 +68,6 @@ def sort_pairs(x, y):
             "`clamp` moves an index inside the table.",
         ],
         solution="""\
-%%kernel --exercise eager-where
 def look_up(table, codes, y):
     i = index()
     code = codes[i]
@@ -103,7 +94,6 @@ def look_up(table, codes, y):
             "and store the word once.",
         ],
         solution="""\
-%%kernel --exercise packed-bytes
 def brighten(words, amount, out):
     i = index()
     word = words[i]

@@ -1,15 +1,8 @@
 """Lesson 9: matrix products, from naive to register tiles."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from playground.teaching.exercise import Shipped
-
-Array = NDArray[Any]
+from playground.teaching.lessons import Array, Shipped
 
 _SIDES = range(1, 41)
 
@@ -47,7 +40,6 @@ EXERCISES = (
             "once, after the loop.",
         ],
         solution="""\
-%%kernel --exercise matmul-naive
 def matmul_naive(a, b, c):
     row, column = global_idx.y, global_idx.x
     m, k = a.shape
@@ -77,7 +69,6 @@ def matmul_naive(a, b, c):
             "Guard the store into `c`, but not the loop.",
         ],
         solution="""\
-%%kernel --exercise matmul-tiled
 def entry(matrix, i, j):
     # Zeros beyond the edge add nothing to a product.
     return matrix[i, j] if i < matrix.shape[0] and j < matrix.shape[1] else 0
@@ -114,7 +105,6 @@ def matmul_tiled(a, b, c):
             "`other < n` for `b`, and guard the sum and the store by `i < m and j < n`.",
         ],
         solution="""\
-%%kernel --exercise distances
 def distances(a, b, d):
     tile_a = shared((16, 16), f32)
     tile_b = shared((16, 17), f32)  # padded: a warp reads down a column
@@ -157,7 +147,6 @@ def distances(a, b, d):
             "from those copies.",
         ],
         solution="""\
-%%kernel --exercise matmul-registers
 def entry(matrix, i, j):
     return matrix[i, j] if i < matrix.shape[0] and j < matrix.shape[1] else 0
 

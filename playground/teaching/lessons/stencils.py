@@ -1,16 +1,9 @@
 """Lesson 8: stencils on real images."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from playground.teaching.exercise import Shipped
-
-Array = NDArray[Any]
+from playground.teaching.lessons import Array, Shipped
 
 _SIDES = range(1, 51)
 
@@ -57,7 +50,6 @@ EXERCISES = (
             "the row below is `min(i + 1, rows - 1)`.",
         ],
         solution="""\
-%%kernel --exercise slope
 def slope(ground, spacing, steepness):
     i, j = index()
     rows, columns = ground.shape
@@ -85,7 +77,6 @@ def slope(ground, spacing, steepness):
             "`if 0 <= row < rows and 0 <= column < columns`.",
         ],
         solution="""\
-%%kernel --exercise image-filter
 def image_filter(image, weights, out):
     i, j = index()
     rows, columns = image.shape
@@ -118,7 +109,6 @@ def image_filter(image, weights, out):
             "ty == 0`, and likewise the other three.",
         ],
         solution="""\
-%%kernel --exercise erode
 def pixel(image, i, j):
     rows, columns = image.shape
     return image[clamp(i, 0, rows - 1), clamp(j, 0, columns - 1)]
@@ -167,7 +157,6 @@ def erode(image, out):
             "second half: threads beyond the image have cells to load too.",
         ],
         solution="""\
-%%kernel --exercise tiled-blur
 def tiled_blur(image, out):
     tile = shared((22, 22), f32)
     rows, columns = image.shape

@@ -1,16 +1,9 @@
 """Lesson 10: compile-time parameters and tuning."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from playground.teaching.exercise import Shipped
-
-Array = NDArray[Any]
+from playground.teaching.lessons import Array, Shipped
 
 
 def _halves(rng: np.random.Generator, n: int) -> Array:
@@ -42,7 +35,6 @@ EXERCISES = (
             "On trip `k` the index is `start + k * BLOCK + thread_idx.x`. Guard each one.",
         ],
         solution="""\
-%%kernel --exercise items-per-thread
 def squares(x, y, BLOCK: Comptime[int], ITEMS: Comptime[int]):
     start = block_idx.x * BLOCK * ITEMS
     for k in unroll(range(ITEMS)):
@@ -72,7 +64,6 @@ def squares(x, y, BLOCK: Comptime[int], ITEMS: Comptime[int]):
             "threads that add are those with `t + half < live`.",
         ],
         solution="""\
-%%kernel --exercise any-block-size
 def block_totals(x, sums, BLOCK: Comptime[int]):
     values = shared(BLOCK, f32)
     t, i = thread_idx.x, global_idx.x
@@ -120,7 +111,6 @@ def block_totals(x, sums, BLOCK: Comptime[int]):
             "`start + cell < y.size`, add up WIDTH cells from there.",
         ],
         solution="""\
-%%kernel --exercise tunable-window
 def window_sums(x, y, BLOCK: Comptime[int], ITEMS: Comptime[int], WIDTH: Comptime[int]):
     tile = shared(BLOCK * ITEMS + WIDTH - 1, f32)
     start = block_idx.x * BLOCK * ITEMS

@@ -19,18 +19,18 @@ _MOST_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CellVerdict:
     exercise: str
     ok: bool
     reason: str
 
 
 @dataclass
-class Run:
+class NotebookRun:
     """Verdicts and errors are by the number of their cell."""
 
     last_cell: int = 0  # the last to have started
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    verdicts: dict[int, CellVerdict] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
     broken: dict[int, str] = field(default_factory=dict)  # the exercise itself failed
     namesakes: set[str] = field(default_factory=set)  # its own, but a lesson's was used
@@ -50,8 +50,8 @@ class Journal:
         with self.path.open("ab") as file:
             file.write(b"\n%s %s\n" % (self._signature(text), text))
 
-    def read(self) -> Run:
-        run = Run()
+    def read(self) -> NotebookRun:
+        run = NotebookRun()
         try:
             with self.path.open("rb") as file:
                 lines = file.read(_MOST_BYTES).splitlines()
@@ -65,7 +65,7 @@ class Journal:
                 case ["cell", number]:
                     run.last_cell = number
                 case ["grade", number, exercise, ok, reason]:
-                    run.verdicts[number] = Verdict(exercise, ok, reason)
+                    run.verdicts[number] = CellVerdict(exercise, ok, reason)
                 case ["broken", number, message]:
                     run.broken[number] = message
                 case ["namesake", exercise]:

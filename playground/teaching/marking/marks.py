@@ -1,15 +1,15 @@
-"""What a run has earned, and why no more."""
+"""Turns a notebook's run into a mark: a result for each exercise, and remarks on what failed."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from playground.teaching.marking import order
-from playground.teaching.marking.journal import Ending, Run
-from playground.teaching.marking.notebooks import Cell
+from playground.teaching.marking.journal import Ending, NotebookRun
+from playground.teaching.marking.notebooks import SubmittedCell
 from playground.teaching.marking.syllabus import SUPPLY_IT, Syllabus
 
 Result = Literal["pass", "fail", "not reached", "missing"]
@@ -24,6 +24,14 @@ _STOPS = {
     "time limit": "stopped in cell {cell} at the time limit of {why}",
     "memory limit": "stopped in cell {cell} at the memory limit of {why}",
 }
+LOAD = "%load_ext playground"
+_UNDEFINED = re.compile(r"(\w+)'? is not defined")
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+# Cells are not all Python, so these stand in for a parser. They decide remarks, never scores.
+_GLOBALS = re.compile(
+    r"^(?:(?:def|class) +(\w+)|(?:from +\S+ +)?import (.*)|([\w, ]+)(?::[\w ]+)?=(?!=))", re.M
+)
+_LOCALS = re.compile(r"^ *def (.*)|^ *for (.*?) in |^([\w, \t]+)=(?!=)", re.M)
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,9 @@ def unreadable(submission: str, why: str, syllabus: Syllabus) -> Mark:
     return Mark(submission, "unreadable", [why], dict.fromkeys(syllabus.counted, "missing"))
 
 
-def mark(submission: str, cells: Sequence[Cell], run: Run, syllabus: Syllabus) -> Mark:
+def mark(
+    submission: str, cells: Sequence[SubmittedCell], run: NotebookRun, syllabus: Syllabus
+) -> Mark:
     if run.ending is None or run.ending == "not graded":
         return not_graded(submission, run.why)
     if run.ending != "complete" and not run.last_cell:
@@ -62,7 +72,7 @@ def mark(submission: str, cells: Sequence[Cell], run: Run, syllabus: Syllabus) -
         results[name], reason = _result([cell for cell in cells if cell.exercise == name], run)
         reasons += [f"{name}: {reason}"] * bool(reason)
 
-    remarks = [*_mishaps(cells, run), *_oddities(cells, syllabus)]
+    remarks = [*_run_remarks(cells, run), *_cell_remarks(cells, syllabus)]
     if run.namesakes:
         remarks.append(
             f"it defines {listed(sorted(run.namesakes))}, but a lesson's exercise of that name "
@@ -74,7 +84,7 @@ def mark(submission: str, cells: Sequence[Cell], run: Run, syllabus: Syllabus) -
     return Mark(submission, run.ending, remarks, results, reasons)
 
 
-def _result(attempts: Sequence[Cell], run: Run) -> tuple[Result, str]:
+def _result(attempts: Sequence[SubmittedCell], run: NotebookRun) -> tuple[Result, str]:
     """A pass in any of an exercise's cells counts. Otherwise the last to run gives the reason."""
     outcome: tuple[Result, str] = ("not reached" if attempts else "missing", "")
     for cell in attempts:
@@ -90,20 +100,20 @@ def _result(attempts: Sequence[Cell], run: Run) -> tuple[Result, str]:
     return outcome
 
 
-def _mishaps(cells: Sequence[Cell], run: Run) -> Iterator[str]:
+def _run_remarks(cells: Sequence[SubmittedCell], run: NotebookRun) -> Iterator[str]:
     if run.ending in _STOPS:
         yield _STOPS[run.ending].format(cell=run.last_cell, why=run.why)
-    if disorder := order.fault(cells, run):
+    if disorder := order_fault(cells, run):
         yield f"cells are out of order: {disorder}"
     # An exercise's error is its reason for failing, unless the magic itself is absent.
     exercises = {cell.number for cell in cells if cell.exercise}
-    raised = [(n, e) for n, e in run.errors.items() if n not in exercises or order.lacks_magic(e)]
+    raised = [(n, e) for n, e in run.errors.items() if n not in exercises or lacks_magic(e)]
     for number, error in raised[:1]:
-        what = f"ran before any `{order.LOAD}`" if order.lacks_magic(error) else f"raised {error}"
+        what = f"ran before any `{LOAD}`" if lacks_magic(error) else f"raised {error}"
         yield f"cell {number} {what}" + f" (and {len(raised) - 1} more)" * (len(raised) > 1)
 
 
-def _oddities(cells: Sequence[Cell], syllabus: Syllabus) -> Iterator[str]:
+def _cell_remarks(cells: Sequence[SubmittedCell], syllabus: Syllabus) -> Iterator[str]:
     attempts = Counter(cell.exercise for cell in cells if cell.exercise)
     if not attempts:
         yield "it has no `%%kernel --exercise` cell"
@@ -118,3 +128,38 @@ def _oddities(cells: Sequence[Cell], syllabus: Syllabus) -> Iterator[str]:
 def listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + f" and {more} more" * (more > 0)
+
+
+def lacks_magic(error: str) -> bool:
+    return error.startswith("UsageError") and "`%%kernel` not found" in error
+
+
+def order_fault(cells: Sequence[SubmittedCell], run: NotebookRun) -> str | None:
+    """Describes the first cell that fails because it needs a name which a later cell defines."""
+    for position, cell in enumerate(cells):
+        needed = _needs(cell, run)
+        for later in cells[position + 1 :] if needed else ():
+            # A cell that failed with no error may have seen the later value when its author ran it.
+            if cell.number in run.errors or 0 < (later.saved_count or 0) < (cell.saved_count or 0):
+                for name in sorted(needed & _provides(later)):
+                    return f"cell {cell.number} needs `{name}`, which is in cell {later.number}"
+    return None
+
+
+def _needs(cell: SubmittedCell, run: NotebookRun) -> set[str]:
+    if error := run.errors.get(cell.number):
+        return {LOAD} if lacks_magic(error) else set(_UNDEFINED.findall(error))
+    verdict = run.verdicts.get(cell.number)
+    if verdict is None or verdict.ok:
+        return set()
+    code = re.sub(r"(#|%%).*", "", cell.source)
+    return set(_NAME.findall(code)) - _names(_LOCALS, code)
+
+
+def _provides(cell: SubmittedCell) -> set[str]:
+    loads = re.search(r"^%(re)?load_ext +playground\b", cell.source, re.M)
+    return _names(_GLOBALS, cell.source) | ({LOAD} if loads else set())
+
+
+def _names(statements: re.Pattern[str], source: str) -> set[str]:
+    return {name for parts in statements.findall(source) for name in _NAME.findall(" ".join(parts))}

@@ -22,7 +22,7 @@ _DASH = re.compile("[\N{HYPHEN}-\N{HORIZONTAL BAR}\N{MINUS SIGN}]")
 
 
 @dataclass(frozen=True)
-class Cell:
+class SubmittedCell:
     number: int  # from 1, counting text cells too
     source: str
     saved_count: int | None  # when the learner last ran it
@@ -37,7 +37,7 @@ def is_notebook(file: File) -> bool:
     return bool(_NOTEBOOK.fullmatch(file.name))
 
 
-def code_cells(file: File) -> list[Cell]:
+def code_cells(file: File) -> list[SubmittedCell]:
     """Reads formats 3 and 4. Any kernel name will do, and so will a file that fails the schema."""
     notebook = _json(file)
     try:
@@ -70,7 +70,9 @@ def _json(file: File) -> Any:
         raise Unreadable(f"not a notebook: {why}") from None
 
 
-def _cell(number: int, cell: dict[str, Any]) -> Cell:
+def _cell(number: int, cell: dict[str, Any]) -> SubmittedCell:
     source = "".join(cell.get("source", cell.get("input")) or "")
     count = cell.get("execution_count", cell.get("prompt_number"))
-    return Cell(number, re.sub(r"\r\n?", "\n", source), count if isinstance(count, int) else None)
+    return SubmittedCell(
+        number, re.sub(r"\r\n?", "\n", source), count if isinstance(count, int) else None
+    )

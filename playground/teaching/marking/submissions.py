@@ -17,7 +17,7 @@ from pathlib import Path
 
 from playground.teaching.marking import files
 from playground.teaching.marking.files import Archives, File, Folder, Unreadable
-from playground.teaching.marking.notebooks import Cell, code_cells, is_notebook
+from playground.teaching.marking.notebooks import SubmittedCell, code_cells, is_notebook
 
 # What an archive may hold of notebooks and archives, in megabytes and in number, by how many
 # archives it lies in. The inner limits are lower, so that one learner cannot use up the class's.
@@ -45,7 +45,7 @@ _OTHER_FORMAT = re.compile(r".*\.(?!(json|txt)$)\w+", re.IGNORECASE | re.DOTALL)
 @dataclass(frozen=True)
 class Submission:
     name: str
-    cells: Sequence[Cell] | str  # or why there are none
+    cells: Sequence[SubmittedCell] | str  # or why there are none
     neighbours: Mapping[str, File] = field(default_factory=dict)  # by the names that it expects
     is_checkpoint: bool = False
 
@@ -228,7 +228,7 @@ def _learner(entry: File | Folder) -> str:
 
 
 def _by_learner(entries: Sequence[File | Folder]) -> dict[str, list[File | Folder]]:
-    """Those of nobody are under "". A data file's name alone does not make a course site."""
+    """Groups by a course site's prefix, or under "". A data file's name alone is no evidence."""
     work = (e for e in entries if isinstance(e, Folder) or _is_work(e))
     is_from_site = any(map(_learner, work))
     groups: dict[str, list[File | Folder]] = {}

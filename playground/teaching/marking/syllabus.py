@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from playground.compiler.diagnostics import KernelError
-from playground.teaching import catalogue, grading, lessons
+from playground.teaching import catalogue, grading
 from playground.teaching.marking import files, notebooks
 from playground.teaching.task import BrokenExercise
 
@@ -40,12 +38,12 @@ def teachers_own(file: Path | None) -> list[str]:
     return names
 
 
-def rehearse(file: Path, counted: Sequence[str]) -> None:
+def validate(file: Path, counted: Sequence[str]) -> None:
     """A fault in a definition would otherwise be found again in every submission."""
     for name, exercise in catalogue.in_file(file).items():
         try:
             if name in counted:
-                grading.rehearse(exercise._task)
+                grading.validate(exercise.task)
         except BrokenExercise as error:
             raise Unusable(f"In {file}, {error}") from None
 
@@ -68,13 +66,8 @@ def from_handouts(handouts: Iterable[Path], own: Sequence[str]) -> Syllabus:
 def from_attempts(attempted: Sequence[str], own: Sequence[str]) -> Syllabus:
     """All the teacher's own, and the whole of each lesson that anyone has a cell from."""
     shipped = set(attempted) - set(own)
-    touched = [names for names in _lessons() if shipped.intersection(names)]
+    lessons = [[each.name for each in lesson] for lesson in catalogue.by_lesson()]
+    touched = [names for names in lessons if shipped.intersection(names)]
     touched.sort(key=lambda names: min(attempted.index(n) for n in shipped.intersection(names)))
     counted = dict.fromkeys([*(name for names in touched for name in names), *own])
     return Syllabus(list(counted), frozenset([*catalogue.shipped(), *own]))
-
-
-def _lessons() -> list[list[str]]:
-    found = pkgutil.iter_modules(lessons.__path__, f"{lessons.__name__}.")
-    modules = (importlib.import_module(module.name) for module in found)
-    return [[each.name for each in getattr(module, "EXERCISES", ())] for module in modules]

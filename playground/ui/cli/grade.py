@@ -84,8 +84,7 @@ def _grade(options: argparse.Namespace, archives: Archives) -> int:
     from playground.teaching.marking import sheet
     from playground.teaching.marking.marks import Mark
     from playground.teaching.marking.syllabus import Unusable
-    from playground.ui.grader.classwork import Classwork
-    from playground.ui.grader.record import Record
+    from playground.ui.grader.classwork import Classwork, GradesFile
     from playground.ui.grader.supervisor import Conditions
 
     conditions = Conditions(options.timeout, options.memory, options.exercises)
@@ -94,7 +93,7 @@ def _grade(options: argparse.Namespace, archives: Archives) -> int:
     except Unusable as error:
         _say(str(error))
         return 2
-    record = Record(classwork, options.csv)
+    record = GradesFile(classwork, options.csv)
     if problem := record.save_so_far():
         _say(f"Cannot write in {options.csv.parent}: {problem}. Choose a place with --csv.")
         return 2

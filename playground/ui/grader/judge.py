@@ -34,8 +34,8 @@ Ask = Callable[..., Any]  # calls a function of `listener`, by name, in the lear
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """What the cell's text alone says."""
+class ParsedCell:
+    """What is read from the cell's text, without running any of it."""
 
     task: Task
     request: CellRequest
@@ -43,7 +43,7 @@ class Attempt:
     text: str  # of its def
 
     @classmethod
-    def read(cls, source: str) -> Attempt:
+    def read(cls, source: str) -> ParsedCell:
         cell = _kernel_cell(source)
         cell.check_size()
         request = CellRequest.parse(cell.flags)
@@ -53,13 +53,12 @@ class Attempt:
         return cls(task, request, node, text_of(node, cell.source.lines))
 
 
-def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
+def grade(attempt: ParsedCell, answer: Mapping[str, Any], ask: Ask) -> Grade:
     """A cell that does not compile or launch raises, and so does a malformed answer."""
-    restored = restore(answer["snapshot"])
-    function, defaults = restored.root
+    (function, defaults), restored = restore(answer["snapshot"])
     # Only a decorator can make a kernel of another function, which must then use the def.
     is_decorated = bool(attempt.node.decorator_list)
-    texts = restored.texts.values() if is_decorated else [restored.texts.get(function)]
+    texts = restored.values() if is_decorated else [restored.get(function)]
     if attempt.text not in texts:
         raise CompileError(f"the kernel {attempt.node.name} is not made from the def in its cell")
     parts = [part for part in LAUNCH if f"--{part}" in attempt.request.flags]
@@ -68,7 +67,9 @@ def grade(attempt: Attempt, answer: Mapping[str, Any], ask: Ask) -> Grade:
         parts = [part for part in LAUNCH if part in answer["launch"]]
         if answer["numba"]:
             declared = signatures.parse(list(map(str, answer["signatures"])))
-            made = CudaKernel(function, declared, device=False)._sharing(answer["shared_bytes"])
+            made = CudaKernel(function, declared, device=False).with_shared_bytes(
+                answer["shared_bytes"]
+            )
     optional = made.definition.names if is_decorated else made.definition.defaults
     made.presets = {name: value for name, value in defaults.items() if name in optional}
     for part in parts:

@@ -26,8 +26,7 @@ from playground.teaching.sizes import chosen
 from playground.ui.grader.snapshot import snapshot
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.exercises import ANSWERS
-from playground.ui.notebook.rollback import Rollback
-from playground.ui.notebook.scope import Scope
+from playground.ui.notebook.scope import Rollback, Scope
 
 LAUNCH = ("grid", "block", "over")
 _rollback: list[Rollback] = []  # of the latest cell
@@ -56,19 +55,19 @@ def install() -> None:
 
 
 def begin(source: str) -> None:
-    """Comes before an exercise's cell."""
+    """Records the variables before an exercise's cell runs."""
     _rollback[:] = [Rollback(Cell.from_magic("", source), Scope(_shell()))]
 
 
 def roll_back() -> None:
-    """Comes after a failure, of which the magic knows nothing: it has only defined the kernel."""
+    """Restores them after a failure. The magic only defined the kernel, so it did not."""
     _rollback.pop().restore()
 
 
 def answer(exercise: str) -> dict[str, object]:
     kernel, simulator = _kernel(exercise), registry.simulator()
     definition, settings = kernel.definition, kernel.settings
-    declared = getattr(kernel, "_declared", [])
+    declared = getattr(kernel, "declared_signatures", [])
     own = {**definition.defaults, **kernel.presets}
     for name in (p.name for p in definition.parameters if not p.comptime):
         if foreign.is_foreign(own.get(name)):
@@ -93,7 +92,7 @@ def launch(exercise: str, part: str, given: dict[str, object]) -> tuple[int, ...
 
 def confirm(exercise: str, seed: int) -> None:
     """Raises if the notebook refuses the kernel, for a cause that a snapshot does not keep."""
-    task = catalogue.find(exercise)._task
+    task = catalogue.find(exercise).task
     size, _ = chosen(task.patterns, np.random.default_rng(seed))[0]
     simulate(task, _kernel(exercise), task.case(size, seed))
 

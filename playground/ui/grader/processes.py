@@ -17,7 +17,7 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-class Family:
+class ProcessTree:
     def __init__(self, head: psutil.Process) -> None:
         self._head = head
         self._seen: set[psutil.Process] = set()

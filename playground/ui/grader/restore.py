@@ -38,19 +38,13 @@ _LEFT_OUT = (
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class Restored:
-    root: Any
-    texts: Mapping[FunctionType, str]  # of every function that the root leads to
-
-
-def restore(nodes: Sequence[Node]) -> Restored:
-    """A malformed snapshot raises, and any exception will do."""
+def restore(nodes: Sequence[Node]) -> tuple[Any, Mapping[FunctionType, str]]:
+    """The root, and the text of every function that it leads to. A malformed snapshot raises."""
     reader = _Reader(nodes)
     root = reader.value(0)
     while reader.unfilled:
         reader.unfilled.pop()()
-    return Restored(root, reader.texts)
+    return root, reader.texts
 
 
 class _Recorded(property):

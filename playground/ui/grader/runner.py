@@ -34,7 +34,7 @@ from playground.devices.disk import FOLDER_VARIABLE
 from playground.teaching import catalogue
 from playground.teaching.exercise import MADE
 from playground.teaching.marking.journal import Ending, Journal
-from playground.teaching.marking.notebooks import Cell
+from playground.teaching.marking.notebooks import SubmittedCell
 from playground.teaching.task import BrokenExercise
 from playground.ui.grader import judge, processes
 
@@ -120,7 +120,7 @@ class _Kernel:
         return f"exit status {status}"
 
 
-def _run(cells: Sequence[Cell], kernel: _Kernel, journal: Journal) -> tuple[Ending, str]:
+def _run(cells: Sequence[SubmittedCell], kernel: _Kernel, journal: Journal) -> tuple[Ending, str]:
     if any(cell.exercise for cell in cells):
         registry.warm_up()
     kernel.ask("install")
@@ -140,7 +140,9 @@ def _run(cells: Sequence[Cell], kernel: _Kernel, journal: Journal) -> tuple[Endi
     return "complete", ""
 
 
-def _attempt(cell: Cell, kernel: _Kernel, journal: Journal, needs_last: bool) -> str | None:
+def _attempt(
+    cell: SubmittedCell, kernel: _Kernel, journal: Journal, needs_last: bool
+) -> str | None:
     """Runs and judges an exercise's cell. It gives the error that kept it from a verdict."""
     source = cell.source
     if not needs_last and "--define" not in source:
@@ -162,8 +164,8 @@ def _attempt(cell: Cell, kernel: _Kernel, journal: Journal, needs_last: bool) ->
     return None
 
 
-def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> None:
-    attempt, has_passed = judge.Attempt.read(cell.source), False
+def _judge(cell: SubmittedCell, kernel: _Kernel, journal: Journal) -> None:
+    attempt, has_passed = judge.ParsedCell.read(cell.source), False
     try:
         answer = kernel.ask("answer", attempt.task.name)
         if answer["namesake"]:
@@ -178,7 +180,7 @@ def _judge(cell: Cell, kernel: _Kernel, journal: Journal) -> None:
 def _receive(pipe: IO[bytes], orders: SimpleQueue[bytes]) -> None:
     for line in pipe:
         orders.put(line)
-    processes.Family(psutil.Process()).kill()  # the supervisor has itself been killed
+    processes.ProcessTree(psutil.Process()).kill()  # the supervisor has itself been killed
 
 
 def main(exercises: str) -> None:
@@ -188,7 +190,8 @@ def main(exercises: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     orders: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_receive, args=[pipe, orders], daemon=True).start()
-    # Both of these hold code, which a learner could change. One is read once, and the other never.
+    # A learner could change the code in the file of exercises or in the cache. So the file is read
+    # once, and the cache never.
     os.environ.update({catalogue.FILE_VARIABLE: "", FOLDER_VARIABLE: os.devnull})
     MADE.update(catalogue.in_file(Path(exercises)) if exercises else {})
     while True:
@@ -197,7 +200,9 @@ def main(exercises: str) -> None:
         journal.write("start", os.getpid())
         try:
             with contextlib.closing(_Kernel(Path(home), exercises)) as kernel:
-                journal.write("end", *_run([Cell(*each) for each in cells], kernel, journal))
+                journal.write(
+                    "end", *_run([SubmittedCell(*each) for each in cells], kernel, journal)
+                )
         except Exception as error:
             ending = "crashed" if journal.read().last_cell else "not graded"
             journal.write("end", ending, f"{type(error).__name__}: {error}")

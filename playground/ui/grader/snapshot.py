@@ -161,7 +161,7 @@ class _Writer:
         attributes = self._attributes(thing, () if is_tuple else field_names(type(thing)) or ())
         if callable(thing) and (text := numba_names.python_function(thing)):
             declared = [numba_names.declared_types(thing)]
-            attributes |= self._by_name({"py_func": text, "_declared": declared})
+            attributes |= self._by_name({"py_func": text, "declared_signatures": declared})
         items = self._refs(thing) if is_tuple else None
         return ["object", self._ref(type(thing)), items, attributes]
 

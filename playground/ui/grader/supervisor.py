@@ -19,9 +19,9 @@ import psutil
 
 from playground.teaching.marking import files
 from playground.teaching.marking.files import File
-from playground.teaching.marking.journal import Ending, Journal, Run
-from playground.teaching.marking.notebooks import Cell
-from playground.ui.grader.processes import Family
+from playground.teaching.marking.journal import Ending, Journal, NotebookRun
+from playground.teaching.marking.notebooks import SubmittedCell
+from playground.ui.grader.processes import ProcessTree
 
 _POLL_SECONDS = 0.1
 _MOST_COPIED_BYTES = 50 * 2**20
@@ -43,20 +43,20 @@ class Supervisor:
         self._conditions, self._abandon = conditions, abandon
         self._runner: _Runner | None = None
 
-    def run(self, cells: Sequence[Cell], neighbours: Mapping[str, File]) -> Run:
+    def run(self, cells: Sequence[SubmittedCell], neighbours: Mapping[str, File]) -> NotebookRun:
         with tempfile.TemporaryDirectory(prefix="playground-", ignore_cleanup_errors=True) as name:
             home = Path(name).absolute()
             journal = Journal(home / "journal", secrets.token_hex())
             _copy_neighbours(neighbours, home / "work")
             runner = self._runner = self._runner or _Runner(self._conditions.exercises)
-            run = Run()
+            run = NotebookRun()
             try:
                 runner.send([str(home), journal.key, [astuple(cell) for cell in cells]])
                 run = self._watch(runner, journal)
             finally:
-                runner.family.kill_all_but(run.runner)
+                runner.tree.kill_all_but(run.runner)
                 # Compilers keep memory, which must not count against a later submission.
-                is_lean = runner.family.resident_bytes(run.runner)[0] < self._most_bytes / 2
+                is_lean = runner.tree.resident_bytes(run.runner)[0] < self._most_bytes / 2
                 if not (run.ending == "complete" and run.runner and is_lean):
                     self.close()
             return run
@@ -70,7 +70,7 @@ class Supervisor:
     def _most_bytes(self) -> float:
         return self._conditions.megabytes * 2**20
 
-    def _watch(self, runner: _Runner, journal: Journal) -> Run:
+    def _watch(self, runner: _Runner, journal: Journal) -> NotebookRun:
         conditions = self._conditions
         deadline = time.monotonic() + conditions.seconds
         while not self._abandon.wait(_POLL_SECONDS):
@@ -81,11 +81,11 @@ class Supervisor:
             if status is not None:
                 ending: Ending = "crashed" if so_far.last_cell else "not graded"
                 return replace(so_far, ending=ending, why=f"the runner ended with status {status}")
-            if max(runner.family.resident_bytes(so_far.runner)) > self._most_bytes:
+            if max(runner.tree.resident_bytes(so_far.runner)) > self._most_bytes:
                 return replace(so_far, ending="memory limit", why=f"{conditions.megabytes:g} MB")
             if time.monotonic() > deadline:
                 return replace(so_far, ending="time limit", why=f"{conditions.seconds:g} s")
-        return Run(ending="not graded", why="grading was interrupted")
+        return NotebookRun(ending="not graded", why="grading was interrupted")
 
 
 class _Runner:
@@ -97,16 +97,16 @@ class _Runner:
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for us alone
         )
-        self.family = Family(psutil.Process(self.process.pid))
+        self.tree = ProcessTree(psutil.Process(self.process.pid))
 
     def send(self, order: object) -> None:
-        """It holds a key, and other processes can read a command line or an environment."""
+        """Uses the pipe, since the order holds a key and other processes can read arguments."""
         assert self.process.stdin
         self.process.stdin.write(json.dumps(order).encode() + b"\n")
         self.process.stdin.flush()
 
     def close(self) -> None:
-        self.family.kill()
+        self.tree.kill()
         self.process.communicate()
 
 

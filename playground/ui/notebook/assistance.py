@@ -6,11 +6,13 @@ import builtins
 import keyword
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 from IPython.core.completer import (
     CompletionContext,
     SimpleCompletion,
@@ -20,19 +22,27 @@ from IPython.core.completer import (
 from IPython.utils.tokenutil import token_at_cursor
 
 from playground.compiler.diagnostics import KernelError, Source, Span
+from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.language import COORDINATES, NAMES, Coordinates, Intrinsic, Namespace
+from playground.devices import registry
 from playground.teaching import catalogue
-from playground.ui.notebook import glossary
-from playground.ui.notebook.flags import _TOKEN, FLAGS, is_wgsl
+from playground.ui.notebook.flags import FLAGS, TOKEN, is_wgsl
 from playground.ui.notebook.scope import Scope
 
 _HEAD = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%kernel(?=\s|$)(?P<flags>.*)")
 # What comes before it must not be a dot, or this is an attribute of something else.
 _NAME = re.compile(r"(?<![\w.])(?:(?P<owner>[^\W\d]\w*)\.)?(?P<word>[^\W\d]\w*|)$")
 _CODE = re.compile(r"""(?:[^#'"]|'[^']*'|"[^"]*")*""")  # ends outside comments and strings
+BACKENDS = {name: f"{name}: {device.summary}." for name, device in registry.DEVICES.items()}
+_VALUES = {
+    "subgroup.size": f"subgroup.size: the number of lanes, {SUBGROUP_SIZE} on every device.",
+    "subgroup.lane": "subgroup.lane: this thread's position in its subgroup.",
+    "Comptime": "n: Comptime[int]: a parameter whose value is compiled into the kernel.",
+}
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Cursor:
     """The cursor in a `%%kernel` cell."""
 
     flags: str  # all of the line after the magic's name
@@ -40,7 +50,7 @@ class _Place:
     in_flags: bool
 
     @classmethod
-    def find(cls, text: str, offset: int) -> _Place | None:
+    def find(cls, text: str, offset: int) -> _Cursor | None:
         head = _HEAD.match(text)
         if head is None or offset <= head.start("flags"):
             return None
@@ -68,7 +78,7 @@ class _Place:
     def flag_and_value(self) -> tuple[str, str] | None:
         """The last flag before the cursor and the text since it. None in a comment."""
         flag, end = "", 0
-        for token in _TOKEN.finditer(self.before):
+        for token in TOKEN.finditer(self.before):
             if token.lastgroup == "comment":
                 return None
             if token.lastgroup == "flag":
@@ -80,13 +90,13 @@ class Assistant:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
-    # Going first, it can spare the wait for Jedi.
+    # A high priority lets it answer without waiting for Jedi.
     @context_matcher(priority=100)  # type: ignore[untyped-decorator, unused-ignore]
     def complete(self, context: CompletionContext) -> SimpleMatcherResult:
         above = context.full_text.split("\n")[: context.cursor_line]
         offset = sum(len(line) + 1 for line in above) + context.cursor_position
         word, kinds = "", dict[str, str]()
-        if (place := _Place.find(context.full_text, offset)) is not None:
+        if (place := _Cursor.find(context.full_text, offset)) is not None:
             word, kinds = self._flag_choices(place) if place.in_flags else self._name_choices(place)
         found = [
             SimpleCompletion(name, type=kind)
@@ -97,22 +107,22 @@ class Assistant:
 
     def help(self, text: str, offset: int) -> str | None:
         whole_word = re.compile(r"[\w-]*").match(text, offset)
-        place = _Place.find(text, offset)
+        place = _Cursor.find(text, offset)
         if place is not None and place.in_python:
             name = token_at_cursor(place.before + text[offset:], len(place.before))
-            entry = glossary.language().get(name)
+            entry = language().get(name)
             return entry.help if entry and self._is_ours(name) else None
-        place = _Place.find(text, whole_word.end() if whole_word else offset)
+        place = _Cursor.find(text, whole_word.end() if whole_word else offset)
         if place is None or not place.in_flags:
             return None
         flag, _ = place.flag_and_value() or ("", "")
         if flag not in FLAGS:
-            return "\n".join(map(glossary.flag_help, FLAGS))
-        values = glossary.BACKENDS.values() if flag == "--on" else ()
-        return "\n".join([glossary.flag_help(flag), *values])
+            return "\n".join(map(flag_help, FLAGS))
+        values = BACKENDS.values() if flag == "--on" else ()
+        return "\n".join([flag_help(flag), *values])
 
-    def _flag_choices(self, place: _Place) -> tuple[str, dict[str, str]]:
-        """There are none where a value is Python, which IPython completes."""
+    def _flag_choices(self, place: _Cursor) -> tuple[str, dict[str, str]]:
+        """Flags and their fixed values. IPython completes a value that is Python."""
         if (current := place.flag_and_value()) is None:
             return "", {}
         flag, value = current
@@ -122,18 +132,18 @@ class Assistant:
         ended = not word and value[-1:].isspace() and not value.rstrip().endswith(",")
         starts_flag = word.startswith("-") and place.before[-len(word) - 1].isspace()
         if (starts_flag or (ended and (begun or not takes_value))) and _balanced(place.before):
-            given = {token.group() for token in _TOKEN.finditer(place.flags)} - {word}
+            given = {token.group() for token in TOKEN.finditer(place.flags)} - {word}
             return word, {name: "flag" for name in FLAGS if name not in given}
         return word, dict.fromkeys(_values(flag), "value")
 
-    def _name_choices(self, place: _Place) -> tuple[str, dict[str, str]]:
+    def _name_choices(self, place: _Cursor) -> tuple[str, dict[str, str]]:
         name = _NAME.search(place.line)
         if not (name and place.in_python and place.in_function and _CODE.fullmatch(place.line)):
             return "", {}
         owner, word = name["owner"], name["word"]
         ours = {
             whole.rpartition(".")[2]: entry.kind
-            for whole, entry in glossary.language().items()
+            for whole, entry in language().items()
             if whole.rpartition(".")[0] == (owner or "")
         }
         if owner or not any(each.startswith(word) for each in ours):
@@ -167,10 +177,47 @@ def _values(flag: str) -> Iterable[str]:
             return catalogue.names()
         except KernelError:  # running the cell says what is wrong with the teacher's file
             return ()
-    return {"--on": glossary.BACKENDS, "--lang": ("python", "wgsl")}.get(flag, ())
+    return {"--on": BACKENDS, "--lang": ("python", "wgsl")}.get(flag, ())
 
 
 def _balanced(flags: str) -> bool:
-    marks = [token.group() for token in _TOKEN.finditer(flags) if token.lastgroup == "other"]
+    marks = [token.group() for token in TOKEN.finditer(flags) if token.lastgroup == "other"]
     opened = sum(mark in "([{" for mark in marks) - sum(mark in ")]}" for mark in marks)
     return opened <= 0 and not {"'", '"'} & set(marks)
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str  # one of Jedi's, for which front ends have icons
+    help: str
+
+
+def flag_help(name: str) -> str:
+    flag = FLAGS[name]
+    return f"{f'{name} {flag.example}'.strip()}: {flag.meaning}."
+
+
+@cache
+def language() -> Mapping[str, Entry]:
+    """The help for each name of the language, by its whole name, such as `atomic.add`."""
+    return dict(entry for name, thing in NAMES.items() for entry in _entries(name, thing))
+
+
+def _entries(name: str, thing: object) -> Iterator[tuple[str, Entry]]:
+    if name in _VALUES:
+        yield name, Entry("instance", _VALUES[name])
+    elif isinstance(thing, Intrinsic):
+        yield name, Entry("function", str(thing.__doc__).partition("\n")[0])
+    elif isinstance(thing, Coordinates):
+        meaning = COORDINATES[thing.quantity]
+        yield name, Entry("instance", f"{name}.x, .y, .z: {meaning}.")
+        for axis in "xyz":
+            yield f"{name}.{axis}", Entry("property", f"{name}.{axis}: {meaning}, along {axis}.")
+    elif isinstance(thing, Namespace):
+        public = ((key, each) for key, each in vars(thing).items() if not key.startswith("_"))
+        members = [entry for key, each in public for entry in _entries(f"{name}.{key}", each)]
+        yield name, Entry("module", "\n".join(entry.help for _, entry in members))
+        yield from members
+    elif isinstance(thing, type):
+        dtype = np.dtype(thing).name
+        yield name, Entry("class", f"{name}(v): v as {dtype}. It is also a dtype, as for shared.")

@@ -1,12 +1,16 @@
-"""The text of a `%%kernel` cell, numbered as the user sees it, and its syntax tree."""
+"""The text of a `%%kernel` cell, numbered as the user sees it, its syntax tree and its code."""
 
 from __future__ import annotations
 
 import ast
 import hashlib
+import linecache
 import re
 import textwrap
+import weakref
+from collections import Counter
 from dataclasses import dataclass
+from types import CodeType
 
 from IPython.core.inputtransformer2 import TransformerManager
 
@@ -18,6 +22,7 @@ NAME_PREFIX = "<kernel cell "  # of a cell's source
 _MAGIC = re.compile(r"\s*%%kernel(?=\s|$)")
 # Comments and long strings match too, without a name, so that a def inside one is passed over.
 _DEFINITION = re.compile(r"#[^\n]*|(\"{3}|'{3}).*?\1|^def\s+(\w+)", re.MULTILINE | re.DOTALL)
+_users: Counter[str] = Counter()  # the code objects that are alive, by the name of their source
 
 
 def keep_preamble(lines: list[str]) -> list[str]:
@@ -126,3 +131,28 @@ def syntax_error(error: SyntaxError, source: Source) -> CompileError:
 
 def _unix(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def compiled(node: ast.Module | ast.Expression | str, source: Source, flags: int = 0) -> CodeType:
+    """Compiles a module or an expression, and keeps its text in `linecache` while the code lives.
+
+    The kernel compiler and tracebacks look the text up there, by the source's name.
+    """
+    mode = "exec" if isinstance(node, ast.Module) else "eval"
+    code: CodeType = compile(node, source.name, mode, flags, dont_inherit=True)
+    pending = [code]
+    while pending:
+        _users[source.name] += 1
+        weakref.finalize(part := pending.pop(), _forget, source.name).atexit = False
+        pending += (value for value in part.co_consts if isinstance(value, CodeType))
+    if source.name not in linecache.cache:
+        lines = [f"{line}\n" for line in source.lines]
+        linecache.cache[source.name] = (len(source.text), None, lines, source.name)
+    return code
+
+
+def _forget(name: str) -> None:
+    _users[name] -= 1
+    if not _users[name]:
+        del _users[name]
+        linecache.cache.pop(name, None)

@@ -23,9 +23,8 @@ _REFUSED = {
     **dict.fromkeys(("--rtol", "--atol"), "sets the tolerances"),
     **dict.fromkeys(("--no-check", "--unchecked"), "needs the checks"),
 }
-ANSWERS: dict[
-    str, str
-] = {}  # by exercise, the name of the latest kernel; a decorator may choose it
+# By exercise, the name of its latest kernel, which a decorator may have chosen.
+ANSWERS: dict[str, str] = {}
 
 
 def task_for(request: CellRequest) -> Task:
@@ -33,7 +32,7 @@ def task_for(request: CellRequest) -> Task:
     name = unicodedata.normalize("NFC", place.text)  # an accent may be pasted apart from its letter
     if not re.fullmatch(r"[\w-]+", name):
         raise LaunchError("--exercise takes one name", place, "For example: --exercise double")
-    task = catalogue.find(name, place)._task
+    task = catalogue.find(name, place).task
     refused = _REFUSED | {f"--{part}": f"sets the launch's {part}" for part in task.launch}
     if "--lang" in request.flags and request.flags["--lang"].text == "wgsl":
         refused["--lang"] = "needs the simulator, which runs only Python kernels"
@@ -68,7 +67,7 @@ def report_error(flags: Span, error: Exception) -> None:
     if name is None or isinstance(error, BrokenExercise):
         return
     try:
-        task = catalogue.find(name)._task
+        task = catalogue.find(name).task
     except KernelError:
         return
     message = error.message if isinstance(error, KernelError) else str(error)

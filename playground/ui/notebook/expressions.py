@@ -10,7 +10,7 @@ from functools import cached_property
 from types import CodeType
 
 from playground.compiler.diagnostics import KernelError, LaunchError, Source, Span
-from playground.ui.notebook.cell_code import compiled
+from playground.ui.notebook.cell import compiled
 from playground.ui.notebook.failures import explain, locate
 from playground.ui.notebook.flags import FLAGS
 from playground.ui.notebook.scope import Scope

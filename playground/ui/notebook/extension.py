@@ -11,7 +11,7 @@ from playground.devices import registry
 from playground.teaching import catalogue
 from playground.ui.notebook.cell import keep_preamble
 from playground.ui.notebook.flags import flag_table
-from playground.ui.notebook.lab_messages import Bulletins
+from playground.ui.notebook.lab_messages import LabMessages
 from playground.ui.notebook.magic import KernelMagic
 from playground.ui.notebook.scope import Scope
 from playground.ui.views.widget import outputs
@@ -72,8 +72,8 @@ def _assist(ipython: Any, magic: KernelMagic) -> None:
     if getattr(ipython, "kernel", None) is None or not hasattr(ipython, "get_parent"):
         return
     ipython.kernel.do_inspect = with_help(assistant, ipython.kernel.do_inspect)
-    bulletins = Bulletins(ipython)
-    ipython.events.register("pre_run_cell", bulletins.cell_started)
-    ipython.events.register("post_run_cell", bulletins.cell_ended)
-    magic.on_error = bulletins.note_error
-    outputs.WATCHERS.append(bulletins.note_report)
+    messages = LabMessages(ipython)
+    ipython.events.register("pre_run_cell", messages.cell_started)
+    ipython.events.register("post_run_cell", messages.cell_ended)
+    magic.on_error = messages.note_error
+    outputs.WATCHERS.append(messages.note_report)

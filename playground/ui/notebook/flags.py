@@ -39,7 +39,7 @@ FLAGS: Mapping[str, Flag] = {
 _STRING = (
     r"""\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*'"""
 )
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"(?P<string>{_STRING})|(?P<flag>(?<=\s)--[A-Za-z][\w-]*)|(?P<comment>#.*)|(?P<other>\S)"
 )
 _FLAG_AHEAD = re.compile(rf"({'|'.join(name[2:] for name in FLAGS)})\b")
@@ -82,7 +82,7 @@ def parse_flags(line: Span) -> dict[str, Span]:
 
 def expects_error(line: Span) -> bool:
     """Whether the line has --expect-error, which must hold even if the rest of it is malformed."""
-    tokens = _TOKEN.finditer(line.source.line(line.line), line.column)
+    tokens = TOKEN.finditer(line.source.line(line.line), line.column)
     return any(token.group() == "--expect-error" for token in tokens)
 
 
@@ -98,7 +98,7 @@ def exercise_name(line: Span) -> str | None:
 
 def _words_after(flag: str, line: Span) -> Iterator[str]:
     text = line.source.line(line.line)
-    for token in _TOKEN.finditer(text, line.column):
+    for token in TOKEN.finditer(text, line.column):
         word = token.group() == flag and re.match(r"""[\s="']*(\w[\w-]*)""", text[token.end() :])
         if word:
             yield word[1]
@@ -120,7 +120,7 @@ def flag_table() -> str:
 def _outer_tokens(line: Span) -> Iterator[re.Match[str]]:
     """The flags outside brackets and strings, and last the comment, if there is one."""
     opened: list[re.Match[str]] = []
-    for token in _TOKEN.finditer(line.source.line(line.line), line.column):
+    for token in TOKEN.finditer(line.source.line(line.line), line.column):
         text = token.group()
         if token.lastgroup == "comment" or (token.lastgroup == "flag" and not opened):
             yield token
@@ -154,7 +154,7 @@ def _known(name: str, place: Span) -> Flag:
 
 
 def _unquoted(value: Span) -> Span:
-    token = _TOKEN.match(value.text)
+    token = TOKEN.match(value.text)
     if token is None or token.lastgroup != "string" or token.group() != value.text:
         return value
     width = 3 if len(value.text) >= 6 and value.text[:3] in ('"""', "'''") else 1

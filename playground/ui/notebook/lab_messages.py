@@ -1,32 +1,37 @@
 """Tells the JupyterLab extension, after each cell, what to underline and which device is in use.
 
-A bulletin is a payload of the cell's reply. So it is no output, no notebook stores it, other front
-ends pass over it, and the page never has to ask a kernel that may be busy.
-`extension/src/lab/bulletins.ts` reads it.
+The message is a payload of the cell's reply. So it is no output, no notebook stores it, other front
+ends ignore it, and the page never has to ask a kernel that may be busy.
+`extension/src/lab/messages.ts` reads it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-from playground.compiler.diagnostics import KernelError, Source, Span
+from playground.compiler.diagnostics import KernelError, Source, Span, counted
+from playground.devices import registry
+from playground.devices.cpu.machine import processor_name
 from playground.tools.comparison.report import Report
 from playground.ui.notebook.cell import Cell
-from playground.ui.notebook.devices import device_status
-from playground.ui.notebook.marks import Mark, TypedCell, cell_error_mark, error_mark, report_marks
+from playground.ui.notebook.failures import explain, locate
+from playground.ui.views.wording import shortened
 
 SOURCE = "kernel-playground"
 VERSION = 1  # a page and a kernel may come from different installations
 _MOST_MARKS = 200
 _MOST_CELLS = 1000
+_LONGEST_TEXT = 2000
 
 
-class Bulletins:
+class LabMessages:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._cells: dict[str, TypedCell] = {}  # by id, as each last ran, the latest last
-        self._marks: dict[tuple[Span, str], Mark] = {}
+        self._marks: dict[tuple[Span, str], Underline] = {}
 
     def cell_started(self, _info: object) -> None:
         self._marks = {}
@@ -49,20 +54,18 @@ class Bulletins:
         error = result.error_in_exec if result else None
         if isinstance(error, KernelError) and error.span is not None:
             self._note([error_mark(error, error.span)])
-        bulletin = {"origin": origin, "cells": self._underlines(), "device": device_status()}
-        self._shell.payload_manager.write_payload(
-            {"source": SOURCE, "version": VERSION, **bulletin}
-        )
+        message = {"origin": origin, "cells": self._underlines(), "device": device_status()}
+        self._shell.payload_manager.write_payload({"source": SOURCE, "version": VERSION, **message})
 
-    def _note(self, marks: Iterable[Mark]) -> None:
-        """Several back ends may meet one fault, which is marked once."""
+    def _note(self, marks: Iterable[Underline]) -> None:
+        """A fault that several back ends report is underlined once."""
         for mark in marks:
             if len(self._marks) < _MOST_MARKS:
                 self._marks.setdefault((mark.span, mark.title), mark)
 
     def _underlines(self) -> list[dict[str, object]]:
         """By cell, since a fault may lie in a kernel or a helper that an earlier cell defined."""
-        by_source: dict[Source, list[Mark]] = {}
+        by_source: dict[Source, list[Underline]] = {}
         for mark in self._marks.values():
             by_source.setdefault(mark.span.source, []).append(mark)
         found: list[dict[str, object]] = []
@@ -73,3 +76,106 @@ class Bulletins:
                     found.append({"id": name, "text": cell.text, "underlines": underlines})
                     break
         return found
+
+
+@dataclass(frozen=True)
+class Underline:
+    span: Span
+    severity: str
+    title: str  # such as "BoundsError" or "race"
+    message: str
+    hint: str
+
+
+def error_mark(error: KernelError, span: Span) -> Underline:
+    return Underline(span, "error", type(error).__name__, error.message, error.hint)
+
+
+def cell_error_mark(error: Exception, cell: Cell, variables: Iterable[str]) -> Underline:
+    """An error with no place of its own goes under the magic's name."""
+    flags = cell.flags
+    name = replace(flags, column=flags.column - len("%%kernel"), end_column=flags.column)
+    place = locate(error, cell.source) or name
+    if isinstance(error, KernelError):
+        return error_mark(error, error.span or place)
+    hint = explain(error, cell.source, variables)
+    return Underline(place, "error", type(error).__name__, str(error), hint)
+
+
+def report_marks(report: Report) -> Iterator[Underline]:
+    for run in report.runs:
+        if run.error is not None and run.error.span is not None:
+            yield error_mark(run.error, run.error.span)
+    for result in (check.result for check in report.checks if check.result):
+        for finding in result.findings:
+            for span in finding.spans:
+                yield Underline(span, finding.severity, finding.kind, finding.message, finding.hint)
+
+
+class TypedCell:
+    """A cell as it was typed. IPython and the magic strip blank lines, prompts and indentation
+    before a `Source` is made of it, all from the start, so the two line up at their ends."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._lines = _lines(text)
+
+    def holds(self, source: Source) -> bool:
+        lines = _lines(source.text.lstrip())
+        pairs = zip(reversed(self._lines), reversed(lines), strict=False)
+        return len(lines) <= len(self._lines) and all(
+            # IPython rewrites a line magic as such a call.
+            _without_spaces(typed).endswith(_without_spaces(line)) or "get_ipython()" in line
+            for typed, line in pairs
+        )
+
+    def underline(self, mark: Underline) -> dict[str, object]:
+        """The span's first line. Columns count UTF-16 units, as a browser does."""
+        span = mark.span
+        lines = _lines(span.source.text)
+        from_end = max(len(lines) - span.line, 0)
+        number = max(len(self._lines) - from_end, 1)
+        typed, line = self._lines[number - 1], lines[-1 - from_end]
+        shift = len(typed) - len(line)
+        start = min(span.column + shift, len(typed) - 1)
+        end = start + max(len(span.text), 1)
+        if start < 0 or (
+            span.text and _without_spaces(typed[start:end]) != _without_spaces(span.text)
+        ):
+            start, end = len(typed) - len(typed.lstrip()), len(typed)
+        return {
+            "line": number,
+            "start": _units(typed[:start]),
+            "end": _units(typed[:end]),
+            "severity": mark.severity,
+            "title": mark.title,
+            "message": shortened(mark.message, _LONGEST_TEXT),
+            "hint": shortened(mark.hint, _LONGEST_TEXT),
+        }
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip(" \t") for line in re.split(r"\r\n?|\n", text.rstrip())]
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def device_status() -> dict[str, object]:
+    """It uses only what is known already, so that a cell's end never waits for a device."""
+    device = registry.webgpu().status()
+    if device is None:
+        label, adapter = "GPU: not opened yet", "it was still opening when the last cell ended"
+    elif isinstance(device, str):
+        label, adapter = "No GPU: CPU only", device
+    elif device.software:
+        label, adapter = "No GPU: software adapter", f"{device.name}, which imitates a GPU"
+    else:
+        label, adapter = f"GPU: {device.name}", device.name
+    threads = counted(registry.host().threads, "thread")
+    return {"label": label, "details": [f"wgsl: {adapter}", f"cpu: {processor_name()}, {threads}"]}

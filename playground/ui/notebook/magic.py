@@ -29,8 +29,7 @@ from playground.ui.notebook.failures import present
 from playground.ui.notebook.flags import exercise_name, expects_error, is_wgsl
 from playground.ui.notebook.history import History
 from playground.ui.notebook.request import CellRequest
-from playground.ui.notebook.rollback import Rollback
-from playground.ui.notebook.scope import Scope
+from playground.ui.notebook.scope import Rollback, Scope
 from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
 from playground.ui.notebook.wgsl_cells import define_shader
 from playground.ui.notebook.write_back import (
@@ -41,7 +40,7 @@ from playground.ui.notebook.write_back import (
     is_worth_showing,
     with_delivery_notes,
 )
-from playground.ui.views.widget.lifetime import KEEPER
+from playground.ui.views.widget.lifetime import RESULT_MEMORY
 from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
 
 
@@ -50,7 +49,7 @@ class KernelMagic:
         self._shell = shell
         self._scope = Scope(shell)
         self._created = CreatedArrays()
-        self._leftovers = WriteBackLog()
+        self._write_backs = WriteBackLog()
         self._history = History()
         self.on_error: Callable[[Exception, Cell], None] = lambda error, cell: None
 
@@ -109,7 +108,7 @@ class KernelMagic:
             )
             notes += tuple(
                 f"{each} has its values back, which a failed run of this kernel had overwritten."
-                for each in self._leftovers.mend_inputs(defined, binding.values)
+                for each in self._write_backs.mend_inputs(defined, binding.values)
             )
             # A copy, or `last` would close a cycle that keeps large arrays alive after a rerun.
             launched = copy.copy(defined)
@@ -127,11 +126,11 @@ class KernelMagic:
         if isinstance(launched, Kernel):
             cell_text = WgslCell(launched, request, binding.variables, self._scope)
             experiment = replace(experiment, wgsl_cell=cell_text)
-        KEEPER.watch(defined)
-        with self._leftovers.taken_back(experiment) as experiment:
-            return self._conduct(cell, defined, experiment, binding)
+        RESULT_MEMORY.watch(defined)
+        with self._write_backs.taken_back(experiment) as experiment:
+            return self._compare(cell, defined, experiment, binding)
 
-    def _conduct(
+    def _compare(
         self, cell: Cell, defined: BaseKernel, experiment: Experiment, binding: ArgumentBinding
     ) -> bool:
         # A warning about these would have to stand above the widget.
@@ -177,7 +176,7 @@ class KernelMagic:
             self._scope.variables[name] = Kernel.failed(name, error)
             raise
         if (comparison := grade.comparison()) is not None:
-            KEEPER.watch(defined)
+            RESULT_MEMORY.watch(defined)
             defined.last, report = comparison, report_of(comparison)
             print(whole_lines(printed_text(report.runs) or ""), end="", flush=True)
             with closing(self._output()) as output:
@@ -250,7 +249,7 @@ class KernelMagic:
         for name, values in delivered(outcome).items():
             setup.call.write_back(name, values)
             if name not in binding.variables:
-                self._leftovers.remember(experiment, setup, name, values, failed)
+                self._write_backs.remember(experiment, setup, name, values, failed)
         for parameter, variable in binding.variables.items():
             array = setup.values[parameter]
             assert isinstance(array, np.ndarray)

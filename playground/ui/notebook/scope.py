@@ -1,14 +1,21 @@
-"""What names mean in flags and in parameter defaults."""
+"""The notebook's variables: what names mean in a cell, and how a failed cell is undone."""
 
 from __future__ import annotations
 
 import builtins
+import re
+import unicodedata
 from collections.abc import Iterable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from playground.compiler.diagnostics import CompileError
 from playground.compiler.language import NAMES
 from playground.runtime.base_kernel import BaseKernel
+from playground.runtime.kernel import Kernel
+from playground.ui.notebook.cell import NAME_PREFIX, Cell
+
+_DEFINED = re.compile(r"\b(?:def|class|fn)\s+(\w+)")  # the cell may not be valid Python or WGSL
 
 
 class Scope:
@@ -46,3 +53,48 @@ class Scope:
     def look_up(self, names: frozenset[str]) -> dict[str, object]:
         found = {name: self.variables[name] for name in names if name in self.variables}
         return found | self.language_names(names)
+
+
+class Rollback:
+    """Restores the variables that a failed cell's definitions replaced. It is made before the cell.
+
+    Plain assignments stay, as they do in any cell that raises.
+    """
+
+    def __init__(self, cell: Cell, scope: Scope) -> None:
+        self._variables, self._kernel = scope.variables, cell.kernel_name or ""
+        written = _DEFINED.findall(cell.source.text)
+        names = {*written, *(unicodedata.normalize("NFKC", name) for name in written)}
+        held = {name: scope.variables[name] for name in sorted(names) if scope.defines(name)}
+        self._before = {
+            name: value
+            for name, value in held.items()
+            if not _is_older_version(name, value, is_kernel=name == self._kernel)
+        }
+
+    def replaced(self) -> dict[str, object]:
+        """The earlier values of the variables that the cell has replaced so far."""
+        return {n: old for n, old in self._before.items() if self._variables.get(n) is not old}
+
+    def restore(self) -> list[str]:
+        replaced, kernel = self.replaced(), self._kernel
+        self._variables.update(replaced)
+        if replaced and isinstance(self._variables.get(kernel), Kernel):
+            # The kernel would otherwise call the restored variables in place of its helpers.
+            message = f"{kernel} is not defined, because its cell failed"
+            failure = CompileError(message, hint="Mend that cell and run it again.")
+            self._variables[kernel] = Kernel.failed(kernel, failure)
+        return list(replaced)
+
+
+def _is_older_version(name: str, value: object, is_kernel: bool) -> bool:
+    """Whether it is what a kernel cell makes, which the next run is meant to replace."""
+    if is_kernel or isinstance(value, BaseKernel):
+        return isinstance(value, BaseKernel)
+    if isinstance(value, type):
+        return (value.__module__, value.__name__) == ("__main__", name)
+    is_numba = type(value).__module__.startswith("numba.")
+    function = getattr(value, "py_func", None) if is_numba else value
+    return isinstance(function, FunctionType) and function.__code__.co_filename.startswith(
+        NAME_PREFIX
+    )

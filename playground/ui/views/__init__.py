@@ -11,10 +11,10 @@ from typing import Any
 
 # By subject and format, the module and the function.
 VIEWS = {
-    ("comparison", "text"): "report.text:text_table",
+    ("comparison", "text"): "report.page:text_table",
     ("comparison", "figure"): "report.figure:figure",
-    ("comparison", "mimebundle"): "widget.bundle:mimebundle",
-    ("trace", "mimebundle"): "widget.bundle:trace_bundle",
+    ("comparison", "mimebundle"): "widget.outputs:mimebundle",
+    ("trace", "mimebundle"): "widget.outputs:trace_bundle",
     ("tensor", "mimebundle"): "tensor:tensor_bundle",
     ("sweep", "text"): "sweep.page:text",
     ("sweep", "html"): "sweep.page:page",

@@ -1,11 +1,14 @@
-"""The kind of matplotlib figure that every `.figure()` returns."""
+"""What all the matplotlib figures share. None of them uses pyplot."""
 
 from __future__ import annotations
 
 import io
+from typing import Any
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's `$` stays a `$`
 
 
 class DisplayedFigure(Figure):

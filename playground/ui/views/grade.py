@@ -13,11 +13,10 @@ from playground.teaching.grade import Grade
 from playground.teaching.task import Case
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.copies import array_view
-from playground.ui.views.markup import FAINT, code, optional, output
+from playground.ui.views.markup import BAD, FAINT, GOOD, code, details, optional, output
 from playground.ui.views.wording import printable
 
 _SPELT_OUT = 24  # elements; a larger array is left to the widget
-_GOOD, _BAD = "#2e9150", "#dc4840"  # these can be read on a light page and on a dark one
 _VERDICTS = {True: "✓ Solved", False: "✕ Not solved yet"}
 _FAILING = "The smallest failing input found"
 _CODE = "margin:4px 0;padding:6px 8px;background:rgba(127,127,127,.1)"
@@ -41,11 +40,11 @@ def text(grade: Grade) -> str:
     lines = [f"{_VERDICTS[grade.ok]} ({grade.task.name}): {grade.reason}"]
     if grade.case and not grade.ok:
         lines += [f"{_FAILING}:", *(f"  {line}" for line in _values(grade.case))]
-    return "\n".join(map(printable, [*lines, _budget(grade)] if grade.accounts else lines))
+    return "\n".join(map(printable, [*lines, _budget(grade)] if grade.budget_uses else lines))
 
 
 def _budget(grade: Grade) -> str:
-    parts = (f"{a.title}: {a.spending.used:,} (limit {a.limit:,.10g})" for a in grade.accounts)
+    parts = (f"{a.title}: {a.used:,} (limit {a.limit:,.10g})" for a in grade.budget_uses)
     return f"Budget at this input. {'; '.join(parts).capitalize()}"
 
 
@@ -64,7 +63,7 @@ def _values(case: Case) -> Iterator[str]:
 
 
 def _html(grade: Grade) -> str:
-    colour = _GOOD if grade.ok else _BAD
+    colour = GOOD if grade.ok else BAD
     parts = [
         f'<div><b style="color:{colour}">{_VERDICTS[grade.ok]}</b> '
         f"({html.escape(grade.task.name)}): {html.escape(grade.reason)}.</div>"
@@ -74,7 +73,7 @@ def _html(grade: Grade) -> str:
     elif grade.case:
         values = html.escape("\n".join(_values(grade.case)))
         parts.append(f"<div>{_FAILING}:</div>{code(values, _CODE)}")
-    if grade.accounts:
+    if grade.budget_uses:
         parts.append(f'<div style="{FAINT}">{_budget(grade)}.</div>')
     style = f"margin:4px 0;padding:2px 12px;border-left:4px solid {colour};line-height:1.6"
     return output(
@@ -87,14 +86,9 @@ def _help(grade: Grade) -> str:
     task, inner = grade.task, ""
     if task.solution:
         title = "Compare with our solution" if grade.ok else "Show the solution"
-        inner = _folded(title, code(html.escape(task.solution), _CODE))
+        inner = details(title, code(html.escape(task.solution), _CODE))
     for number, hint in reversed(list(enumerate(() if grade.ok else task.hints, 1))):
         marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(hint))
         body = f'<div style="margin:0 0 4px 16px;white-space:pre-wrap">{marked}</div>'
-        inner = _folded(f"Hint {number} of {len(task.hints)}", body + inner)
+        inner = details(f"Hint {number} of {len(task.hints)}", body + inner)
     return inner
-
-
-def _folded(title: str, body: str) -> str:
-    style = "cursor:pointer;display:list-item"
-    return f'<details><summary style="{style}">{title}</summary>{body}</details>'

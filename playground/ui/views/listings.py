@@ -43,7 +43,7 @@ def source_lines(report: Report) -> list[dict[str, Any]]:
 
 
 def checked_lines(result: CheckResult) -> list[dict[str, Any]]:
-    """The same, for the kernel that the simulator ran."""
+    """Like `source_lines`, for the kernel that the simulator ran."""
     name = result.simulation.kernel.name
     return _user_lines(name, checked_sources(result), checked_spans(result), [])
 

@@ -34,6 +34,11 @@ def optional(markup: str) -> str:
     return f'<span class="hidden" style="display:inline">{markup}</span>'
 
 
+def details(title: str, body: str, opened: bool = False) -> str:
+    summary = f'<summary style="cursor:pointer;display:list-item">{title}</summary>'
+    return f"<details{' open' * opened}>{summary}{body}</details>"
+
+
 def scrolling(markup: str, least_width: int = 0) -> str:
     """For what cannot wrap. It scrolls by itself, so the text around it stays in view."""
     inner = f'<div style="min-width:{least_width}px">{markup}</div>' if least_width else markup

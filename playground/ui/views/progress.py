@@ -7,14 +7,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from html import escape
-from typing import Any, Protocol
+from typing import Any
 
 _CELLS = 20
-
-
-class _Bar(Protocol):
-    def draw(self, share: float, doing: str) -> None: ...
-    def erase(self) -> None: ...
 
 
 class _NotebookBar:
@@ -62,7 +57,7 @@ class _TerminalBar:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     """Gives a function that takes the share done, from 0 to 1, and what is going on."""
-    bar: _Bar
+    bar: _NotebookBar | _TerminalBar
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         bar = _NotebookBar(title)

@@ -14,9 +14,15 @@ from numpy.typing import NDArray
 from playground.runtime.display import MimeBundle, in_terminal
 from playground.tensors.tensor import Tensor, sync
 from playground.ui.views.heatmaps.pictures import heatmap, legend, png
-from playground.ui.views.heatmaps.sheets import Sheet, is_image, value_sheet
+from playground.ui.views.heatmaps.sheets import (
+    Plane,
+    Sheet,
+    first_plane,
+    fit_window,
+    is_image,
+    value_sheet,
+)
 from playground.ui.views.heatmaps.tiles import make_tile
-from playground.ui.views.heatmaps.windows import Plane, first_plane, fit_window
 from playground.ui.views.markup import FAINT, output, table
 from playground.ui.views.wording import exact, number
 

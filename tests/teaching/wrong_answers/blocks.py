@@ -2,7 +2,7 @@
 
 from playground.teaching.lessons.blocks import EXERCISES
 
-RIGHT = {exercise.name: exercise._task.solution for exercise in EXERCISES}
+RIGHT = {exercise.name: exercise.task.solution for exercise in EXERCISES}
 GRID = "--grid (turned.shape[1] + 15) // 16, (turned.shape[0] + 7) // 8"
 
 WRONG = {

@@ -2,7 +2,7 @@
 
 from playground.teaching.lessons.reductions import EXERCISES
 
-RIGHT = {exercise.name: exercise._task.solution for exercise in EXERCISES}
+RIGHT = {exercise.name: exercise.task.solution for exercise in EXERCISES}
 
 WRONG = {
     "block-sums": [

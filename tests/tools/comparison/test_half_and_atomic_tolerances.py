@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.ui.views.widget.bundle import mimebundle
+from playground.ui.views.widget.outputs import mimebundle
 
 
 @pg.kernel

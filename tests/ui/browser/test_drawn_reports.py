@@ -10,7 +10,7 @@ SETUP = f"""
 import sys
 sys.path.insert(0, {str(Path(__file__).parents[1] / "views")!r})
 from sample_reports import *
-from playground.ui.views.widget.bundle import mimebundle
+from playground.ui.views.widget.outputs import mimebundle
 
 def show(made, key=None):
     display(mimebundle(made, key=key)[0], raw=True)
@@ -156,9 +156,9 @@ def test_a_run_from_a_control_can_be_interrupted(notebook, show, expect):
 
 def test_an_output_that_gave_up_its_arrays_says_so_and_keeps_its_picture(notebook, expect):
     output = notebook.run(
-        "from playground.ui.views.widget.lifetime import Keeper\n"
+        "from playground.ui.views.widget.lifetime import ResultMemory\n"
         "from playground.ui.views.heatmaps.sheets import make_sheets\n"
-        "keeper, made = Keeper(total_bytes=0), AWKWARD['rank 4']()\n"
+        "keeper, made = ResultMemory(total_bytes=0), AWKWARD['rank 4']()\n"
         "display(keeper.open(made, make_sheets(made), None).root)"
     )
     expect(output.get_by_role("button", name="Jump to worst")).to_be_visible()

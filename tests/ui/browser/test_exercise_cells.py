@@ -9,7 +9,7 @@ def to_fahrenheit(celsius, fahrenheit):
 
 
 def test_an_exercise_fails_gives_its_hints_in_turn_and_is_solved(notebook, expect):
-    hints = len(catalogue.find("fahrenheit")._task.hints)
+    hints = len(catalogue.find("fahrenheit").task.hints)
     notebook.run("%load_ext playground")
     output = notebook.run(STARTER)
     card = output.locator(".kp-grade")

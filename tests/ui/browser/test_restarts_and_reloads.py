@@ -13,7 +13,7 @@ from dataclasses import replace
 from sample_reports import *
 import playground as pg
 from playground.tools.comparison.report import CheckReport
-from playground.ui.views.widget.bundle import mimebundle
+from playground.ui.views.widget.outputs import mimebundle
 
 @pg.kernel
 def crowd(x, y, scale=2.0):

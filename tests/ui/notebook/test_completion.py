@@ -6,7 +6,7 @@ from IPython.core.completer import provisionalcompleter, rectify_completions
 import playground as pg
 from playground.compiler.language import NAMES, Namespace
 from playground.teaching.exercise import MADE
-from playground.ui.notebook import glossary
+from playground.ui.notebook import assistance
 from playground.ui.notebook.assistance import Assistant
 from playground.ui.notebook.flags import FLAGS
 from playground.ui.notebook.scope import Scope
@@ -111,7 +111,7 @@ def test_every_language_name_has_help():
     for name, thing in NAMES.items():
         members = [key for key in vars(thing) if key[0] != "_"] if type(thing) is Namespace else []
         for whole in (name, *(f"{name}.{member}" for member in members)):
-            assert whole in glossary.language()[whole].help
+            assert whole in assistance.language()[whole].help
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 import playground as pg
 from playground.ui.views.report.page import static_html
-from playground.ui.views.widget.summary import summarise
+from playground.ui.views.widget.protocol import summarise
 
 TALK = """
 def talk(x, y, last=1):

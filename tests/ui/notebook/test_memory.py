@@ -115,10 +115,10 @@ def test_large_cells_run_within_a_limit_and_one_too_large_is_refused(both_backen
 
 
 def test_out_gives_up_old_arrays_and_a_variable_keeps_them(edited):
-    edited.run("lifetime.KEEPER._total_bytes = 1")
+    edited.run("lifetime.RESULT_MEMORY._total_bytes = 1")
     for name in ("kept", "_unkept", "_unkept"):
         edited.run(f"({name} := pg.compare(lambda x: 2 * x, x, on='cpu'))")
-    edited.run("lifetime.KEEPER._total_bytes = None; first, _, newest = sorted(Out)[-3:]")
+    edited.run("lifetime.RESULT_MEMORY._total_bytes = None; first, _, newest = sorted(Out)[-3:]")
     edited.run("assert Out[first].ok and globals()[f'_{first}'] is Out[first]")
     with pytest.raises(SOAK["CellFailed"], match="let go of its arrays"):
         edited.run("Out[first].runs['cpu'].outputs")

@@ -16,12 +16,11 @@ from playground.runtime.timing import Samples
 from playground.tools.checking import runner
 from playground.tools.comparison.report import CheckReport
 from playground.ui.views.heatmaps.sheets import make_sheets
-from playground.ui.views.report.checks import rates
-from playground.ui.views.report.page import static_html
-from playground.ui.views.report.text import text_table
-from playground.ui.views.widget import bundle, outputs
-from playground.ui.views.widget.lifetime import Keeper
-from playground.ui.views.widget.summary import summarise
+from playground.ui.views.report.page import static_html, text_table
+from playground.ui.views.report.wording import rates
+from playground.ui.views.widget import outputs
+from playground.ui.views.widget.lifetime import ResultMemory
+from playground.ui.views.widget.protocol import summarise
 from playground.ui.views.widget.threads import ThreadAnswers
 
 RACY = """
@@ -122,8 +121,8 @@ def test_a_widget_counts_the_checks_arrays_and_lets_them_go():
     report = compared(from_text(SCALE), 1000)
     counts = weakref.ref(report.checks[0].result.counts["global_reads"])
     sheets = make_sheets(report)
-    bare = Keeper().open(replace(report, checks=()), sheets, None)
-    live = Keeper().open(report, sheets, None)
+    bare = ResultMemory().open(replace(report, checks=()), sheets, None)
+    live = ResultMemory().open(report, sheets, None)
     more = sum(live.footprint.values()) - sum(bare.footprint.values())
     assert more == 4 * 4 * 1024 + 2 * 4 * 8  # four counts for 4 blocks, and lists of the blocks
     live._answer(report, sheets, {"kind": "thread", "check": 0, "thread": 5})
@@ -164,7 +163,7 @@ def test_a_trace_displays_in_three_ways():
 
 def test_checking_the_rest_revises_the_comparison_that_is_shown(monkeypatch):
     monkeypatch.setattr(runner, "QUICK_STEPS", 3000)
-    monkeypatch.setattr(bundle, "KEEPER", keeper := Keeper())
+    monkeypatch.setattr(outputs, "RESULT_MEMORY", keeper := ResultMemory())
     kernel = from_text("def k(x, y):\n    i = index()\n    y[i] = y[i - (i == 150_000)] * x[i]")
     result = pg.compare(kernel, *np.ones((2, 300_000), np.float32), on="cpu")
     result._repr_mimebundle_()

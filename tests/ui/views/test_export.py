@@ -11,7 +11,7 @@ from traitlets.config import Config
 
 from playground.ui.export import configure
 from playground.ui.views.markup import output
-from playground.ui.views.widget.bundle import mimebundle
+from playground.ui.views.widget.outputs import mimebundle
 
 
 def exported(page, config):

@@ -4,8 +4,7 @@ from sample_reports import LISTING, failed_run, report, run, span
 
 from playground.compiler.diagnostics import Listing, Source
 from playground.ui.views.listings import listing_lines, source_lines
-from playground.ui.views.widget.answers import answer
-from playground.ui.views.widget.summary import listing_names
+from playground.ui.views.widget.protocol import answer, listing_names
 
 
 def texts(lines):

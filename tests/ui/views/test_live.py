@@ -13,7 +13,7 @@ from sample_reports import ramp, report, run, span
 from playground.compiler.diagnostics import CompileError
 from playground.tools.comparison.report import Control
 from playground.ui.views.heatmaps.sheets import make_sheets
-from playground.ui.views.widget.lifetime import Keeper
+from playground.ui.views.widget.lifetime import ResultMemory
 
 
 class Page:
@@ -61,7 +61,7 @@ def open_models():
 
 def test_controls_run_again_in_place_and_reset_needs_no_run():
     calls = []
-    page = Page(Keeper(), scaled(calls))
+    page = Page(ResultMemory(), scaled(calls))
     page.inputs(0)[1].value = 3.0
     page.inputs(1)[1].index += 1
     assert calls == [{"alpha": 3.0}, {"alpha": 3.0, "TILE": 32}]
@@ -73,14 +73,14 @@ def test_controls_run_again_in_place_and_reset_needs_no_run():
 
 def test_a_typed_value_need_not_be_on_the_slider():
     calls = []
-    field, slider = Page(Keeper(), scaled(calls)).inputs(0)
+    field, slider = Page(ResultMemory(), scaled(calls)).inputs(0)
     field.value = 1e6
     assert calls == [{"alpha": 1e6}]
     assert slider.value == max(slider.options)
 
 
 def test_a_value_that_fails_shows_its_error_and_keeps_the_results():
-    page = Page(Keeper(), scaled([]))
+    page = Page(ResultMemory(), scaled([]))
     page.inputs(1)[0].value = 0
     assert page.view.status["error"].startswith("CompileError: TILE must be positive\n  line 2 |")
     assert (page.view.status["running"], page.first_value()) == (False, "2.0")
@@ -109,7 +109,7 @@ def test_each_kind_of_value_keeps_its_type(value, typed, expected):
         return report(None, ramp(4))
 
     made = report(None, ramp(4), controls=(Control("v", value, False),), rerun=rerun)
-    Page(Keeper(), made).inputs()[0].value = typed
+    Page(ResultMemory(), made).inputs()[0].value = typed
     assert list(map(repr, calls)) == [repr(expected)]
 
 
@@ -122,7 +122,7 @@ def test_changes_from_a_subshell_run_once_on_the_thread_that_runs_cells():
 
     async def cell():
         made = report(None, ramp(4), controls=(Control("n", 1, False),), rerun=rerun)
-        field = Page(Keeper(), made).inputs()[0]
+        field = Page(ResultMemory(), made).inputs()[0]
         subshell = threading.Thread(target=lambda: [field.set_trait("value", n) for n in (2, 3)])
         subshell.start()
         subshell.join()
@@ -138,7 +138,7 @@ def test_every_request_gets_a_reply():
     def broken():
         raise RuntimeError("no assembler")
 
-    page = Page(Keeper(), report(None, runs=(run("cpu", {}, extra_listings={"IR": broken}),)))
+    page = Page(ResultMemory(), report(None, runs=(run("cpu", {}, extra_listings={"IR": broken}),)))
     assert "no assembler" in page.send(id=1, kind="listing", run=0, listing=1)["error"]
     assert "unknown request" in page.send(id=2, kind="dance")["error"]
     assert page.send(id=3, kind="source", revision=-1) == {"id": 3, "gone": True}
@@ -146,7 +146,7 @@ def test_every_request_gets_a_reply():
 
 @pytest.mark.parametrize("leaves_first", [True, False])
 def test_running_a_cell_again_frees_its_last_output(leaves_first):
-    keeper, arrays, counts, last = Keeper(), [], [], None
+    keeper, arrays, counts, last = ResultMemory(), [], [], None
     for _ in range(5):
         made = scaled([])
         arrays.append(weakref.ref(made.runs[0].outputs["y"].values))
@@ -163,7 +163,7 @@ def test_running_a_cell_again_frees_its_last_output(leaves_first):
 
 
 def test_an_output_on_the_page_outlives_any_number_of_others_with_its_key():
-    keeper = Keeper()
+    keeper = ResultMemory()
     first = Page(keeper, report(None, ramp(4)), "cell").show()
     for _ in range(80):
         Page(keeper, report(None, ramp(4)), "cell")
@@ -172,7 +172,7 @@ def test_an_output_on_the_page_outlives_any_number_of_others_with_its_key():
 
 @pytest.mark.parametrize("key", ["cell", None])
 def test_unseen_outputs_do_not_pile_up(key):
-    keeper, arrays, before = Keeper(), [], open_models()
+    keeper, arrays, before = ResultMemory(), [], open_models()
     for _ in range(150):
         values = ramp(4)
         arrays.append(weakref.ref(values))
@@ -185,7 +185,7 @@ def test_unseen_outputs_do_not_pile_up(key):
 
 
 def test_over_the_memory_budget_the_oldest_output_says_that_it_let_go():
-    keeper = Keeper(total_bytes=2 * ramp(4).nbytes)
+    keeper = ResultMemory(total_bytes=2 * ramp(4).nbytes)
     pages = [Page(keeper, scaled([])).show() for _ in range(3)]
     assert [page.view.status["released"] for page in pages] == [True, False, False]
     assert [page.first_value() for page in pages] == [None, "2.0", "2.0"]

@@ -17,9 +17,8 @@ from playground.tools.checking import runner
 from playground.tools.checking import workload as workloads
 from playground.tools.checking.workload import Workload, workload
 from playground.tools.roofline import Roof
-from playground.ui.views.widget.lifetime import Keeper
-from playground.ui.views.widget.limits import caveats, limit
-from playground.ui.views.widget.roofline import roofline
+from playground.ui.views.widget.lifetime import ResultMemory
+from playground.ui.views.widget.roofline import caveats, limit, roofline
 
 ROOF = Roof(bandwidth=10e9, arithmetic=100e9, overhead=1e-5)
 MATMUL = """
@@ -120,7 +119,7 @@ SCALE = from_body("y[i] = 2 * x[i] + 1")
 
 
 def test_a_roof_is_measured_only_on_request_and_only_once(measured):
-    page = Page(Keeper(), timed(SCALE, on=["cpu", "sim"]))
+    page = Page(ResultMemory(), timed(SCALE, on=["cpu", "sim"]))
     assert page.send(kind="roofline", measure=False)["result"] == {"charts": None}
     assert not measured
     reply = page.send(kind="roofline", measure=True)
@@ -133,7 +132,7 @@ def test_a_roof_is_measured_only_on_request_and_only_once(measured):
 
 def test_a_request_from_a_subshell_is_measured_on_the_thread_that_runs_cells(measured):
     async def cell():
-        page = Page(Keeper(), timed(SCALE))
+        page = Page(ResultMemory(), timed(SCALE))
         subshell = threading.Thread(target=lambda: page.send(kind="roofline", measure=True))
         subshell.start()
         subshell.join()

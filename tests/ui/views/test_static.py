@@ -20,8 +20,8 @@ from playground.tools.comparison.report import Control
 from playground.ui import views
 from playground.ui.views.heatmaps.palette import WRONG, colour_table
 from playground.ui.views.report.figure import figure
-from playground.ui.views.report.text import text_table
-from playground.ui.views.widget.bundle import mimebundle
+from playground.ui.views.report.page import text_table
+from playground.ui.views.widget.outputs import mimebundle
 from playground.ui.views.wording import duration, interval
 
 
@@ -60,9 +60,9 @@ def test_the_text_table_shows_errors_and_spells_out_control_characters():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("report.text", {"matplotlib", "ipywidgets", "anywidget", "IPython", "pygments"}),
+        ("report.page", {"matplotlib", "ipywidgets", "anywidget", "IPython", "pygments"}),
         ("report.figure", {"matplotlib.pyplot", "ipywidgets", "anywidget", "IPython"}),
-        ("widget.bundle", {"matplotlib", "PIL"}),
+        ("widget.outputs", {"matplotlib", "PIL"}),
     ],
 )
 def test_a_view_loads_only_what_it_needs(module, unwanted):

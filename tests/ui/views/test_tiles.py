@@ -9,11 +9,15 @@ from sample_reports import AWKWARD, output, ramp, report, run, spoiled
 import playground as pg
 from playground.ui.views.heatmaps.arrays import difference, pool, pool_mean
 from playground.ui.views.heatmaps.palette import CLOSE, INFINITE, NAN, UNWRITTEN, VALUE, WRONG
-from playground.ui.views.heatmaps.sheets import first_sheet, make_sheets
+from playground.ui.views.heatmaps.sheets import (
+    Plane,
+    first_plane,
+    first_sheet,
+    fit_window,
+    make_sheets,
+)
 from playground.ui.views.heatmaps.tiles import envelope, locate, make_tile
-from playground.ui.views.heatmaps.windows import Plane, first_plane, fit_window
-from playground.ui.views.widget.answers import answer, preview
-from playground.ui.views.widget.summary import summarise
+from playground.ui.views.widget.protocol import answer, preview, summarise
 
 
 def tiles(made, cells=(200, 200), **ranges):

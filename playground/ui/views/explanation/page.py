@@ -7,13 +7,22 @@ from collections.abc import Iterator
 
 from playground.compiler.diagnostics import counted
 from playground.tools.explaining.result import Cost, ExplanationReport, KernelText, Stage
-from playground.ui.views.explanation.graph_picture import picture
+from playground.ui.views.explanation.graph import picture
 from playground.ui.views.listings import LANGUAGES, highlight
-from playground.ui.views.markup import FAINT, code, image, optional, output, table
+from playground.ui.views.markup import (
+    FAINT,
+    GOOD,
+    NEUTRAL,
+    code,
+    details,
+    image,
+    optional,
+    output,
+    table,
+)
 from playground.ui.views.wording import byte_count, duration, printable
 
 # Mid tones, which can be read on a light page and on a dark one.
-_FUSED, _UNFUSED = "#2e9150", "#7f8fa6"
 _TOKENS = {"keyword": "#a05ad6", "number": "#2e9150", "comment": "#7d8590", "function": "#3a86d4"}
 _CELL = "padding:2px 10px 2px 0;white-space:nowrap;max-width:none;text-align:"
 _BAR_PIXELS = 110
@@ -93,7 +102,7 @@ def _table(report: ExplanationReport) -> str:
     amounts = [(cost.launches, cost.bytes, cost.seconds or 0) for _, cost in versions]
     for place, title in enumerate(("Launches", "Bytes moved", "Time")):
         most, rows = max(own[place] for own in amounts), []
-        for (name, cost), own, colour in zip(versions, amounts, (_FUSED, _UNFUSED), strict=True):
+        for (name, cost), own, colour in zip(versions, amounts, (GOOD, NEUTRAL), strict=True):
             width = max(round(_BAR_PIXELS * own[place] / most), 1) if own[place] else 0
             bar = f'<div style="width:{width}px;height:12px;background-color:{colour}"></div>'
             cells = ("left", name), ("right", _cells(cost)[place]), ("left", bar)
@@ -119,11 +128,10 @@ def _listings(report: ExplanationReport) -> Iterator[str]:
         generated = _code(kernel.generated.text, language)
         room -= len(python) + len(generated)
         # One short kernel is the answer to most questions, and worth its space.
-        opened = " open" * (len(numbers) == 1 and kernel.python.count("\n") <= 24)
+        opened = len(numbers) == 1 and kernel.python.count("\n") <= 24
+        inner = details(f"Generated {LANGUAGES.get(language, language)}", generated)
         yield optional(
-            f"<details{opened}><summary>{title}</summary>"
-            f'<div style="margin-left:16px">{python}<details><summary>Generated '
-            f"{LANGUAGES.get(language, language)}</summary>{generated}</details></div></details>"
+            details(title, f'<div style="margin-left:16px">{python}{inner}</div>', opened)
         )
 
 

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from playground.ui.views.heatmaps.palette import CLOSE, VALUE, WRONG, Ramp, colour_table, fractions
-from playground.ui.views.heatmaps.sheets import Panel, Sheet
+from playground.ui.views.heatmaps.sheets import Panel, Plane, Sheet, Window, first_plane, fit_window
 from playground.ui.views.heatmaps.tiles import envelope, make_tile
-from playground.ui.views.heatmaps.windows import Plane, Window, first_plane, fit_window
 from playground.ui.views.markup import BAD, FAINT, image
 from playground.ui.views.wording import number, shortened
 

@@ -1,7 +1,7 @@
 """A window of a panel, pooled down to the size at which it is drawn.
 
 Values are averaged. Errors keep their maximum, and one wrong, NaN, infinite or unwritten element
-claims its whole cell, so that no zoom level hides it.
+colours its whole cell, so that no zoom level hides it.
 """
 
 from __future__ import annotations
@@ -23,8 +23,7 @@ from playground.ui.views.heatmaps.palette import (
     colour_table,
     fractions,
 )
-from playground.ui.views.heatmaps.sheets import Panel, Sheet
-from playground.ui.views.heatmaps.windows import Window
+from playground.ui.views.heatmaps.sheets import Panel, Sheet, Window
 
 _MOST_RINGS = 12  # more faults than this are plain to see without rings
 _SMALL_CELLS = 64  # with this many on a side, one cell is only a pixel or two

@@ -12,11 +12,17 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from playground.tools.comparison.report import Report
-from playground.ui.views.figures import blank_figure
+from playground.ui.views.figures import PLAIN_TEXT, blank_figure
 from playground.ui.views.heatmaps.palette import CLOSE, VALUE, WRONG, Ramp, colour_table
-from playground.ui.views.heatmaps.sheets import Panel, Sheet, make_sheets
+from playground.ui.views.heatmaps.sheets import (
+    Panel,
+    Sheet,
+    Window,
+    first_plane,
+    fit_window,
+    make_sheets,
+)
 from playground.ui.views.heatmaps.tiles import envelope, make_tile
-from playground.ui.views.heatmaps.windows import Window, first_plane, fit_window
 from playground.ui.views.report.wording import heading, verdict_rows
 from playground.ui.views.wording import number, shortened
 
@@ -24,7 +30,6 @@ from playground.ui.views.wording import number, shortened
 _CELLS = 160
 _PANEL_INCHES = 2.9
 _LINE_INCHES = 0.2
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's `$` stays a `$`
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
@@ -36,7 +41,7 @@ def figure(report: Report) -> Figure:
     columns = max((len(_columns(sheet)) for sheet in sheets), default=0)
     result = blank_figure(max(_PANEL_INCHES * columns + 1.8, 8), sum(heights))
     parts = result.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
-    parts[0].text(0.01, 0.9, "\n".join(lines), va="top", fontsize=10, linespacing=1.4, **_PLAIN)
+    parts[0].text(0.01, 0.9, "\n".join(lines), va="top", fontsize=10, linespacing=1.4, **PLAIN_TEXT)
     for part, sheet in zip(parts[1:], sheets, strict=True):
         _draw_sheet(part, sheet)
     return result
@@ -72,7 +77,7 @@ def _draw_sheet(part: Any, sheet: Sheet) -> None:
     window = fit_window(sheet, plane, (_CELLS, _CELLS))
     columns, heights = _columns(sheet), _row_heights(sheet)
     title = f"{shortened(plane.name(sheet), 60)}   {sheet.dtype} {sheet.shape}"
-    part.suptitle(title, fontsize=11, **_PLAIN)
+    part.suptitle(title, fontsize=11, **PLAIN_TEXT)
     grid = part.add_gridspec(len(heights), len(columns), height_ratios=heights)
     first_row = int(len(sheet.shape) == 1)
     if first_row:
@@ -107,7 +112,7 @@ def _draw_panel(axes: Any, sheet: Sheet, panel: Panel, window: Window) -> None:
     if faults := tile.lone_faults():
         down, across = ((np.array(faults) + 0.5) * window.steps - 0.5).T
         axes.scatter(across, down, 120, facecolors="none", edgecolors="#c62828", clip_on=False)
-    axes.set_title(f"{shortened(panel.title, 32)}\n{panel.caption}", fontsize=9, **_PLAIN)
+    axes.set_title(f"{shortened(panel.title, 32)}\n{panel.caption}", fontsize=9, **PLAIN_TEXT)
     axes.tick_params(labelsize=8)
     axes.grid(False)
     for axis, count in ((axes.xaxis, columns), (axes.yaxis, rows)):
@@ -127,7 +132,7 @@ def _draw_lines(axes: Any, sheet: Sheet, window: Window) -> None:
         axes.plot(across, ends, marker="." if sheet.size <= 64 else None, **style)
     legend = axes.legend(axes.lines, [shortened(panel.title, 32) for panel in panels], fontsize=8)
     for text in legend.get_texts():
-        text.set(**_PLAIN)
+        text.set(**PLAIN_TEXT)
     axes.tick_params(labelsize=8)
 
 

@@ -18,13 +18,12 @@ from PIL import Image
 from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.tools.sweeping.result import Crossover, Series, SweepReport, crossovers
-from playground.ui.views.figures import blank_figure
+from playground.ui.views.figures import PLAIN_TEXT, blank_figure
 from playground.ui.views.sweep import wording as words
 from playground.ui.views.wording import printable, shortened
 
 PAGE_PIXELS = 900
 _INCHES, _PLOT_INCHES, _LEGEND_ROW_INCHES, _LEGEND_COLUMNS = 9.5, 3.9, 0.22, 3
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's `$` stays a `$`
 # Okabe and Ito's colours, less yellow and the red that marks wrong points. There is one more
 # marker than there are colours, so that the pairs do not repeat together.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#000000")
@@ -43,7 +42,9 @@ def figure(report: SweepReport, titled: bool = True) -> Figure:
     height = _PLOT_INCHES + _LEGEND_ROW_INCHES * math.ceil(len(legend) / _LEGEND_COLUMNS)
     result = blank_figure(_INCHES, height)
     if titled:
-        result.suptitle(shortened(printable(words.headline(report)), 110), fontsize=11, **_PLAIN)
+        result.suptitle(
+            shortened(printable(words.headline(report)), 110), fontsize=11, **PLAIN_TEXT
+        )
 
     panels: Any = result.subplots(1, 2, sharex=True, sharey=True)
     for axes, transfers in zip(panels, (False, True), strict=True):
@@ -69,7 +70,7 @@ def figure(report: SweepReport, titled: bool = True) -> Figure:
             handlelength=3.2,
         )
         for entry, (_, label) in zip(box.get_texts(), legend, strict=True):
-            entry.set(text=label, **_PLAIN)
+            entry.set(text=label, **PLAIN_TEXT)
     return result
 
 

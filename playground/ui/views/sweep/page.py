@@ -6,11 +6,18 @@ from dataclasses import dataclass
 from html import escape
 
 from playground.tools.sweeping.result import Point, Series, SweepReport, crossovers
-from playground.ui.views.markup import FAINT, image, output, scrolling, table
+from playground.ui.views.markup import (
+    BAD,
+    FAINT,
+    image,
+    output,
+    scrolling,
+    table,
+)
 from playground.ui.views.sweep import wording as words
 from playground.ui.views.wording import duration, printable
 
-_RED = "color:#dc4840"  # a mid tone, for a light page and a dark one
+_RED = f"color:{BAD}"
 _LEGIBLE = 700  # pixels, the least to which the plot shrinks
 _CELL = "padding:1px 8px;text-align:right;white-space:nowrap;max-width:none"
 _TITLE = "white-space:normal;min-width:6em;max-width:12em;vertical-align:bottom"

@@ -67,7 +67,7 @@ def devices(report: SweepReport) -> list[str]:
 
 
 def clock(series: Series) -> str:
-    """That of its kernel times."""
+    """The clock by which its kernel times were taken."""
     return "device clock" if series.clock == "device timestamps" else "host clock"
 
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from playground.runtime.tuning.tuned import Result, TuningReport
 from playground.ui.views import markup
+from playground.ui.views.markup import BAD, GOOD, NEUTRAL, details
 from playground.ui.views.wording import duration, printable, shortened
 
-# Mid tones, which can be read on a light page and on a dark one.
-BEST, OTHER, REJECTED = "#2e9150", "#7f8fa6", "#dc4840"
 _BAR_PIXELS = 240
 _WIDEST_RATIO = 5  # a hopeless candidate's bar is cut off, so that it does not flatten the others
 _MOST_ROWS = 24  # before the rest are folded away
@@ -84,7 +83,7 @@ def table(summary: TuningReport) -> str:
 
 def page(summary: TuningReport) -> str:
     refused = [
-        f'<b style="color:{REJECTED}">✕ rejected</b> {html.escape(label)}: {html.escape(reason)}'
+        f'<b style="color:{BAD}">✕ rejected</b> {html.escape(label)}: {html.escape(reason)}'
         for label, reason in rejections(summary)
     ]
     longest = max(len(result.label) for result in summary.results)
@@ -113,10 +112,10 @@ def _row(bar: Bar, label_length: int) -> str:
     spread = f"margin:1px 0 0 {low}px;width:{max(high - low, 1)}px;border-top:2px solid"
     drawing = (
         f'<div style="width:{max(length, 1)}px;height:12px;'
-        f'background-color:{BEST if best else OTHER}"></div>'
+        f'background-color:{GOOD if best else NEUTRAL}"></div>'
         f'<div style="{"height:3px" if bar.cut else spread}"></div>'
     )
-    remark = f'<b style="color:{BEST}">✓ best</b>' if best else bar.remark
+    remark = f'<b style="color:{GOOD}">✓ best</b>' if best else bar.remark
     boxes = [
         (f"width:{0.62 * label_length:.1f}em", html.escape(bar.result.label)),
         ("min-width:4.5em;text-align:right", bar.time),
@@ -131,5 +130,5 @@ def _row(bar: Bar, label_length: int) -> str:
 def _folded(rows: list[str], kind: str) -> str:
     lines = [f'<div style="margin:4px 0">{row}</div>' for row in rows]
     shown, rest = lines[:_MOST_ROWS], lines[_MOST_ROWS:]
-    more = f"<details><summary>{len(rest)} more {kind}</summary>{''.join(rest)}</details>"
+    more = details(f"{len(rest)} more {kind}", "".join(rest))
     return "".join(shown) + markup.optional(more) * bool(rest)

@@ -51,9 +51,9 @@ class _Widget:
 
 @dataclass(eq=False)
 class _Result:
-    """A place that holds a comparison without being asked to.
+    """An implicit reference to a comparison, such as `kernel.last` or `Out[n]`.
 
-    It is given a released copy, so whoever holds the comparison itself keeps the arrays.
+    Releasing puts a copy without arrays there, so a variable that holds the original keeps them.
     """
 
     read: Callable[[], object]
@@ -68,8 +68,8 @@ class _Result:
             self.write(released(result))
 
 
-class Keeper:
-    """The open widgets and the cells' results of one process, oldest first."""
+class ResultMemory:
+    """Holds the open widgets and the cells' results to a budget, releasing the oldest first."""
 
     def __init__(self, total_bytes: int | None = None) -> None:
         self._total_bytes = total_bytes
@@ -90,7 +90,7 @@ class Keeper:
         return sum(sizes.values())
 
     def watch(self, kernel: BaseKernel) -> None:
-        """Comes before its cell runs, so that its `last` is never released before its widget."""
+        """Tracks `kernel.last`. Call it before the cell runs, so that the widget is newer."""
         held = weakref.ref(kernel)
 
         def write(result: Comparison) -> None:
@@ -103,7 +103,7 @@ class Keeper:
                 self._limit_programs(kernel.compiler)
 
     def watch_output(self, shell: Any) -> None:
-        """For the running cell's value, if it has one, which IPython keeps as `Out[n]`."""
+        """Tracks the running cell's value, if it has one, which IPython keeps as `Out[n]`."""
         outputs, number = shell.history_manager.output_hist, shell.displayhook.prompt_count
 
         def write(result: Comparison) -> None:
@@ -143,7 +143,7 @@ class Keeper:
         return live
 
     def trim(self, grown: LiveReport) -> None:
-        """For a widget that is new or has grown. It keeps its own arrays, however large."""
+        """Makes room for a widget that is new or has grown, which keeps its own arrays."""
         with self._lock:
             self._entries.sort(key=lambda entry: isinstance(entry, _Widget) and entry.live is grown)
             self._trim(self.budget, keep_newest=True)
@@ -189,4 +189,4 @@ class Keeper:
         entry.live.close()
 
 
-KEEPER = Keeper()
+RESULT_MEMORY = ResultMemory()

@@ -23,16 +23,15 @@ from playground.tools.comparison.report import Report, printed_text
 from playground.tools.comparison.result import Footprint, footprint
 from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
 from playground.ui.views.report.wording import assignments, error_text
-from playground.ui.views.widget.answers import Reply, answer, preview
 from playground.ui.views.widget.controls import Controls
-from playground.ui.views.widget.summary import summarise
+from playground.ui.views.widget.protocol import Reply, answer, preview, summarise
 from playground.ui.views.widget.threads import ThreadAnswers
 
 _STATIC = files(__package__) / "static"
 # Compressed, since a notebook may save it with every output.
 _SCRIPT = base64.b64encode(gzip.compress((_STATIC / "widget.js").read_bytes(), mtime=0)).decode()
 # A long check works for so many seconds at a time, and leaves a gap for cells and messages.
-_SPELL, _GAP = 0.2, 0.01
+_TIME_SLICE, _GAP = 0.2, 0.01
 
 
 class _View(anywidget.AnyWidget):
@@ -143,21 +142,21 @@ class LiveReport:
         self._on_growth(self)
 
     def release(self) -> None:
-        """Lets go of the arrays. The output stays, and says what it can no longer do."""
-        self._let_go()
+        """Frees the arrays. The output stays on the page, with its controls disabled."""
+        self._drop_arrays()
         self._set_status(released=True, rechecking=None, progress=None)
         if self._controls:
             self._controls.disable()
 
     def close(self) -> None:
-        self._let_go()
+        self._drop_arrays()
         self._view.on_msg(self._receive, remove=True)
         self.root.close()
         if self._controls:
             for part in (self._view, self._controls, self.root.layout):
                 part.close()
 
-    def _let_go(self) -> None:
+    def _drop_arrays(self) -> None:
         self._original = self._shown = self._rest = None
         self._threads, self.on_rechecked, self._measured = {}, [], (None, {})
 
@@ -218,18 +217,18 @@ class LiveReport:
         if has_rest(shown[0].checks[place]):
             self._rest = rest = RestOfCheck(shown[0], place)
             self._set_status(rechecking=place, progress=0.0)
-            self._go_on(rest, iter(rest))
+            self._continue_check(rest, iter(rest))
 
-    def _go_on(self, rest: RestOfCheck, shares: Iterator[float]) -> None:
-        """Runs the check for a spell, and leaves its next spell to the event loop."""
+    def _continue_check(self, rest: RestOfCheck, shares: Iterator[float]) -> None:
+        """Runs the check for one time slice, and schedules the next on the event loop."""
         if rest is not self._rest or self._shown is None:
             return
-        until = time.monotonic() + _SPELL
+        until = time.monotonic() + _TIME_SLICE
         try:
             for share in shares:
                 if self._loop and time.monotonic() > until:
                     self._set_status(progress=share)
-                    self._loop.call_later(_GAP, self._go_on, rest, shares)
+                    self._loop.call_later(_GAP, self._continue_check, rest, shares)
                     return
             self._show_rechecked(rest.report, self._shown[1])
         except BaseException:

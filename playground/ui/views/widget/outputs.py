@@ -1,4 +1,4 @@
-"""A cell's report, shown as its runs end, and again when its checks have."""
+"""A report as an output: a cell's, which is updated as runs and checks end, or a result's own."""
 
 from __future__ import annotations
 
@@ -8,17 +8,22 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from playground.tools.comparison.report import Report
-from playground.ui.views.report.text import text_table
+from IPython.core.getipython import get_ipython
+from IPython.display import publish_display_data
 
-if TYPE_CHECKING:
-    from playground.ui.views.widget.bundle import Bundle
+from playground.compiler.diagnostics import counted
+from playground.runtime.display import MimeBundle
+from playground.tools.checking.runner import CheckResult
+from playground.tools.comparison.report import CheckReport, Report
+from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
+from playground.ui.views.report.page import picture_html, static_html, text_table
+from playground.ui.views.widget.lifetime import RESULT_MEMORY
 
 _PROGRESS_EVERY = 0.25  # seconds
 _WITHDRAWN = "The cell stopped before all its results were in, so it has no verdict."
-# Each is told of every report that a notebook shows, whether a cell's, `compare`'s or `check`'s.
+# Callbacks for every report that a notebook shows, from a cell, `pg.compare` or `pg.check`.
 WATCHERS: list[Callable[[Report], None]] = []
 Listener = Callable[[Report], Report]
 
@@ -51,26 +56,24 @@ class Output(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Takes back whatever was shown and never finished, which could pass for a verdict."""
+        """Removes an unfinished output, which could be mistaken for a verdict."""
 
 
-def load_widgets() -> type[Bundle]:
+def load_widgets() -> None:
     """Imports ipywidgets and the live view, which are slow to load and of no use in a terminal."""
-    from playground.ui.views.widget.bundle import Bundle
-
-    return Bundle
+    import playground.ui.views.widget.live  # noqa: F401
 
 
 class NotebookOutput(Output):
     def __init__(self, key: str | None) -> None:
-        self._make_bundle = load_widgets()  # while the device may still be opening
+        load_widgets()  # while the device may still be opening
         self._key, self._id = key, uuid.uuid4().hex
         self._bundle: Bundle | None = None  # from the first report until the last
         self._pending = self._published = False
 
     def _show(self, report: Report) -> None:
         if self._bundle is None:
-            self._bundle = self._make_bundle(report, self._key)
+            self._bundle = Bundle(report, self._key)
         else:
             self._bundle.advance(report)
         self._pending = any(check.state == "pending" for check in report.checks)
@@ -101,8 +104,6 @@ class NotebookOutput(Output):
         return report
 
     def _publish(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
-        from IPython.display import publish_display_data
-
         update, self._published, transient = self._published, True, {"display_id": self._id}
         publish_display_data(data, metadata, transient=transient, update=update)  # type: ignore[no-untyped-call]
 
@@ -128,3 +129,61 @@ class TerminalOutput(Output):
 
     def close(self) -> None:
         self._early = None
+
+
+class Bundle:
+    """A report as a live widget, as static HTML and as text, for one notebook output.
+
+    An earlier widget with the same `key` is closed once its output has left the page.
+    """
+
+    def __init__(self, report: Report, key: str | None = None) -> None:
+        sheets = make_sheets(report)
+        # The widget opens first, so that the browser loads it while the static picture is drawn.
+        self.live = RESULT_MEMORY.open(report, sheets, key)
+        self._picture = _picture(report, sheets)
+
+    def advance(self, report: Report) -> None:
+        """Takes the report again, with more runs."""
+        sheets = make_sheets(report)
+        self.live.advance(report, sheets)
+        self._picture = _picture(report, sheets)
+
+    def close(self) -> None:
+        RESULT_MEMORY.close(self.live)
+
+    def display(self, report: Report) -> MimeBundle:
+        """The report is the latest one, or that with its checks done, which changes no array."""
+        for watcher in WATCHERS:
+            watcher(report)
+        data = {
+            "application/vnd.jupyter.widget-view+json": self.live.root.get_view_spec(),
+            "text/html": static_html(report, self._picture),
+            "text/plain": text_table(report),
+        }
+        return data, self.live.metadata
+
+
+def _picture(report: Report, sheets: list[Sheet]) -> str:
+    """The static picture. An unfinished report gets none, since drawing would delay its runs."""
+    unfinished = report.awaited or any(run.provisional for run in report.runs)
+    return "" if unfinished else picture_html(sheets)
+
+
+def mimebundle(
+    report: Report, on_rechecked: Listener | None = None, key: str | None = None
+) -> MimeBundle:
+    if shell := get_ipython():
+        RESULT_MEMORY.watch_output(shell)
+    bundle = Bundle(report, key)
+    bundle.live.on_rechecked += filter(None, [on_rechecked])
+    return bundle.display(report)
+
+
+def trace_bundle(result: CheckResult) -> MimeBundle:
+    """What `pg.check` saw, as a report with no runs."""
+    simulation, count = result.simulation, len(result.findings)
+    found = counted(count, "finding") if count else "no findings"
+    reason = f"{found} in {counted(simulation.threads.count, 'thread')}"
+    check = CheckReport(None, "complete", reason, result)
+    return mimebundle(Report(simulation.kernel.name, result.sources, (), {}, checks=(check,)))

@@ -79,7 +79,7 @@ class ThreadAnswers:
             ],
             "lines": checked_lines(result),
             "costs": {
-                self._line(*line)["origin"]: [each and asdict(each) for each in _figures(costs)]
+                self._line(*line)["origin"]: [each and asdict(each) for each in _line_costs(costs)]
                 for line, costs in result.lines.items()
             },
         }
@@ -195,13 +195,13 @@ class ThreadAnswers:
 
 
 @dataclass(frozen=True)
-class Figure:
+class _LineCost:
     text: str
     bad: bool
     explanation: str
 
 
-def _figures(costs: LineCosts) -> list[Figure | None]:
+def _line_costs(costs: LineCosts) -> list[_LineCost | None]:
     """Accesses, sectors, bank conflicts and divergence, as `checking/hardware.py` models them.
 
     An entry is None where the line has no such cost.
@@ -209,7 +209,7 @@ def _figures(costs: LineCosts) -> list[Figure | None]:
     return [_accesses(costs), _sectors(costs), _conflicts(costs), _divergence(costs)]
 
 
-def _accesses(costs: LineCosts) -> Figure | None:
+def _accesses(costs: LineCosts) -> _LineCost | None:
     counts = {name: count for name, count in sorted(costs.accesses.items()) if count}
     if not counts:
         return None
@@ -218,14 +218,14 @@ def _accesses(costs: LineCosts) -> Figure | None:
         space: sum(count for name, count in counts.items() if name.startswith(space))
         for space in ("global", "shared")
     }
-    return Figure(
+    return _LineCost(
         ", ".join(f"{total:,} {space}" for space, total in totals.items() if total),
         False,
         f"The checked threads made {', '.join(parts)}. An atomic counts as a read and a write.",
     )
 
 
-def _sectors(costs: LineCosts) -> Figure | None:
+def _sectors(costs: LineCosts) -> _LineCost | None:
     if not (requests := costs.global_requests):
         return None
     mean, fewest = number(costs.sectors / requests), number(costs.fewest_sectors / requests)
@@ -236,7 +236,7 @@ def _sectors(costs: LineCosts) -> Figure | None:
         if bad
         else "Little or nothing is fetched in vain: the accesses are coalesced."
     )
-    return Figure(
+    return _LineCost(
         f"{mean}, best {fewest}" if bad else mean,
         bad,
         "Global memory serves a warp of 32 threads in sectors of 32 bytes. Over this line's "
@@ -245,7 +245,7 @@ def _sectors(costs: LineCosts) -> Figure | None:
     )
 
 
-def _conflicts(costs: LineCosts) -> Figure | None:
+def _conflicts(costs: LineCosts) -> _LineCost | None:
     if not costs.shared_requests:
         return None
     bad = costs.worst_conflict > 1
@@ -255,7 +255,7 @@ def _conflicts(costs: LineCosts) -> Figure | None:
         if bad
         else "No thread waits for another; those that read one word share it."
     )
-    return Figure(
+    return _LineCost(
         f"{costs.worst_conflict}-way" if bad else "none",
         bad,
         "Shared memory has 32 banks, and each gives a warp one 4-byte word in a pass. Passes for "
@@ -264,7 +264,7 @@ def _conflicts(costs: LineCosts) -> Figure | None:
     )
 
 
-def _divergence(costs: LineCosts) -> Figure | None:
+def _divergence(costs: LineCosts) -> _LineCost | None:
     if not costs.branches:
         return None
     parted, share = costs.divergent_branches, costs.divergent_branches / costs.branches
@@ -274,7 +274,7 @@ def _divergence(costs: LineCosts) -> Figure | None:
         if parted
         else "All its threads always went the same way."
     )
-    return Figure(
+    return _LineCost(
         "none" if not parted else "<1%" if share < 0.01 else f"{share:.0%}",
         share > _OFTEN_DIVERGENT,
         f"A warp of 32 threads came to this branch {counted(costs.branches, 'time')}, and parted "

@@ -56,7 +56,7 @@ def _diff(old: Version, new: Version) -> Iterator[str]:
 
 
 def _changes(old: Version, new: Version) -> Iterator[str]:
-    """Those that the text may not show."""
+    """The changes that a diff of the cell's text may not show."""
     for name, value in new.settings.items():
         follows = name == "the launch" and old.arrays != new.arrays
         if old.settings.get(name, value) != value and not follows:
@@ -84,14 +84,14 @@ def _cell(version: Version, earlier: Sequence[Version], backend: str) -> dict[st
 
 
 def _is_sound(version: Version, backend: str) -> bool:
-    """Where back ends differ, nothing says which of them is right."""
+    """Whether the run has times and no fault. Where back ends differ, none counts as right."""
     run = version.runs.get(backend)
     differ = any(each.verdict == "differ" for each in version.runs.values())
     return bool(run and run.times and run.verdict != "fail" and not differ)
 
 
 def _effect(version: Version, earlier: Sequence[Version], backend: str) -> tuple[str, str]:
-    """Against the last sound version, and its tone. Only a pass can be a win."""
+    """The speed against the last sound version, and its tone. Only a pass is shown as good."""
     run = version.runs[backend]
     if not _is_sound(version, backend):
         reason = "wrong" if run.verdict == "fail" else "results differ"

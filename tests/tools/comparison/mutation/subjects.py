@@ -318,6 +318,6 @@ def _delicate():
 
 @cache
 def subjects():
-    lessons = {name: _lesson(each._task) for name, each in catalogue.shipped().items()}
+    lessons = {name: _lesson(each.task) for name, each in catalogue.shipped().items()}
     library = {name: _library(name, ref, **values) for name, ref, values in _library_kernels()}
     return lessons | library | dict(_delicate())

@@ -31,7 +31,7 @@ class Kernel:
         self.outputs = []
 
     def run(self, code, cell="cell"):
-        """The bulletin of a cell, which is sent as JupyterLab sends it, or with no id."""
+        """The message of a cell, which is sent as JupyterLab sends it, or with no id."""
         client, metadata = self.client, {"cellId": cell} if cell else {}
         content = {"code": code, "silent": False}
         request, messages = exchange(client, "execute_request", content, metadata)
@@ -127,9 +127,9 @@ def test_a_fault_is_marked_in_the_cell_that_holds_it(kernel):
     assert set(found) == {("definition", "race", "s[t]"), ("definition", "race", "s[7 - t]")}
 
 
-def test_a_bulletin_has_a_version_and_is_no_output(kernel):
-    bulletin = kernel.run(UNKNOWN)
-    assert (bulletin["source"], bulletin["version"]) == ("kernel-playground", 1)
+def test_a_message_has_a_version_and_is_no_output(kernel):
+    message = kernel.run(UNKNOWN)
+    assert (message["source"], message["version"]) == ("kernel-playground", 1)
     assert [output["ename"] for output in kernel.outputs] == ["CompileError"]
     assert kernel.run(UNKNOWN, cell=None) is None
     assert kernel.run("1 / 0")["cells"] == []
@@ -137,7 +137,7 @@ def test_a_bulletin_has_a_version_and_is_no_output(kernel):
 
 def test_the_status_opens_no_device():
     assert run("""
-        from playground.ui.notebook.devices import device_status
+        from playground.ui.notebook.lab_messages import device_status
         print(device_status()["label"], "wgpu" in sys.modules)
     """) == ["GPU: not opened yet False"]
 

@@ -1,4 +1,4 @@
-/** What Python says with its reply to each cell. `playground/ui/notebook/lab_messages.py` writes it. */
+/** What Python says with its reply to each cell. `ui/notebook/lab_messages.py` writes it. */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
 import type { Kernel } from "@jupyterlab/services";
@@ -21,7 +21,7 @@ export interface Device {
   details: string[];
 }
 
-export interface Bulletin {
+export interface LabMessage {
   /** The id of the cell that ran. */
   origin: string;
   /** Each with the text that it had when it last ran. */
@@ -29,27 +29,27 @@ export interface Bulletin {
   device: Device;
 }
 
-export type Bulletins = ISignal<unknown, { panel: NotebookPanel; bulletin: Bulletin }>;
-export const Bulletins = new Token<Bulletins>("kernel-playground:Bulletins");
+export type LabMessages = ISignal<unknown, { panel: NotebookPanel; labMessage: LabMessage }>;
+export const LabMessages = new Token<LabMessages>("kernel-playground:LabMessages");
 
-function bulletinIn({ msg }: Kernel.IAnyMessageArgs): Bulletin | undefined {
+function labMessageIn({ msg }: Kernel.IAnyMessageArgs): LabMessage | undefined {
   if (msg.header.msg_type !== "execute_reply") return undefined;
   const { payload } = msg.content as { payload?: { source?: string; version?: number }[] };
   const ours = payload?.find((each) => each.source === "kernel-playground" && each.version === 1);
-  return ours as Bulletin | undefined;
+  return ours as LabMessage | undefined;
 }
 
-export const bulletinsPlugin: JupyterFrontEndPlugin<Bulletins> = {
-  id: "kernel-playground:bulletins",
+export const labMessagesPlugin: JupyterFrontEndPlugin<LabMessages> = {
+  id: "kernel-playground:messages",
   description: "Reads what Python says with its reply to each cell.",
   requires: [INotebookTracker],
-  provides: Bulletins,
+  provides: LabMessages,
   activate(app, notebooks: INotebookTracker) {
-    const bulletins = new Signal<unknown, { panel: NotebookPanel; bulletin: Bulletin }>(app);
+    const labMessages = new Signal<unknown, { panel: NotebookPanel; labMessage: LabMessage }>(app);
     const follow = (panel: NotebookPanel) => {
       const read = (_: unknown, message: Kernel.IAnyMessageArgs) => {
-        const bulletin = bulletinIn(message);
-        if (bulletin) bulletins.emit({ panel, bulletin });
+        const labMessage = labMessageIn(message);
+        if (labMessage) labMessages.emit({ panel, labMessage });
       };
       const listen = () => panel.sessionContext.session?.kernel?.anyMessage.connect(read, panel);
       panel.sessionContext.kernelChanged.connect(listen, panel);
@@ -57,6 +57,6 @@ export const bulletinsPlugin: JupyterFrontEndPlugin<Bulletins> = {
     };
     notebooks.forEach(follow);
     notebooks.widgetAdded.connect((_, panel) => follow(panel));
-    return bulletins;
+    return labMessages;
   },
 };
