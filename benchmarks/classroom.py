@@ -26,7 +26,7 @@ import websocket
 from benchmarks.local_hub import PATIENCE, Hub, running_hub
 from playground.teaching import catalogue
 from playground.teaching.grade import MIME_TYPE
-from playground.teaching.marking.notebooks import Cell
+from playground.teaching.marking.notebooks import SubmittedCell
 from playground.teaching.materials import shipped_notebooks
 
 MEASURES = ("rss", "pss", "uss")
@@ -68,7 +68,7 @@ class Learner:
             for number, cell in enumerate(file["content"]["cells"], 1):
                 if cell["cell_type"] != "code":
                     continue
-                if exercise := Cell(number, cell["source"], None).exercise:
+                if exercise := SubmittedCell(number, cell["source"], None).exercise:
                     cell["source"] = catalogue.find(exercise).task.solution
                 grades = _execute(channel, cell["source"])
                 if exercise and [grade["ok"] for grade in grades] != [True]:

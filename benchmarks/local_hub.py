@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 import websocket
 
-from playground.ui.grader.processes import Family
+from playground.ui.grader.processes import ProcessTree
 
 CONFIGURATION = Path(__file__).parents[1] / "hub" / "jupyterhub_config.py"
 PATIENCE = 900  # seconds
@@ -111,7 +111,7 @@ def running_hub(home: Path) -> Iterator[Hub]:
             _wait_until_ready(hub, process)
             yield hub
         finally:
-            Family(hub.process).kill()
+            ProcessTree(hub.process).kill()
 
 
 def _free_addresses(count: int) -> list[str]:

@@ -58,7 +58,7 @@ def test_users_text_stays_text():
 
 def test_long_lists_are_folded():
     tuned = scale.on("sim").tune(*arrays(), TILE=range(-29, 3))
-    assert "<summary>6 more rejected</summary>" in tuned._repr_html_()
+    assert ">6 more rejected</summary>" in tuned._repr_html_()
 
 
 class Terminal(io.StringIO):
