@@ -7,7 +7,15 @@ import inspect
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from itertools import islice
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MemberDescriptorType,
+    ModuleType,
+    WrapperDescriptorType,
+)
+
+import numpy as np
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend.captures import CALLED, binding
@@ -37,6 +45,8 @@ _IMPLICIT = (
     *(method for _, method, *_ in (*UNARY.values(), *COMPARISONS.values())),
 )
 _FOLLOWED = frozenset((*_WRAPPED, *(f"__{method}__" for method in _IMPLICIT)))
+# These lead to no function of the user's.
+_OPAQUE = int, float, str, np.ndarray, np.ufunc, BuiltinFunctionType, WrapperDescriptorType
 
 
 def uses_cuda(kernel: Definition, kinds: Iterable[Kind]) -> bool:
@@ -48,12 +58,12 @@ def uses_cuda(kernel: Definition, kinds: Iterable[Kind]) -> bool:
         thing = pending.pop()
         if from_cuda(thing):
             return True
-        if id(thing) not in seen:
+        if id(thing) not in seen and not isinstance(thing, _OPAQUE):
             seen[id(thing)] = thing
             pending += _contents(thing, attributes)
         if not pending:  # later texts may name more attributes of earlier objects
             members = (m for owner in seen.values() for m in _members(owner, attributes))
-            pending = [member for member in members if id(member) not in seen]
+            pending = [m for m in members if id(m) not in seen and not isinstance(m, _OPAQUE)]
     return False
 
 
@@ -69,11 +79,11 @@ def _contents(thing: object, attributes: set[str]) -> list[object]:
     """The items of a container, or what a helper of the user's refers to."""
     if isinstance(thing, tuple | list | dict):
         items = islice(thing.values() if isinstance(thing, dict) else thing, MAX_UNROLL)
-        return [item for item in items if not isinstance(item, int | float | str)]
+        return [item for item in items if not isinstance(item, _OPAQUE)]
     if is_helper(thing) and not str(thing.__module__).startswith(("playground.", "numba.")):
         with suppress(CompileError):  # lowering reports it, if the call is ever reached
             helper = read_definition(thing)
-            return [*_things_named(helper, attributes), helper.defaults]
+            return [*_things_named(helper, attributes), *helper.defaults.values()]
     return []
 
 
@@ -95,8 +105,8 @@ def _things_named(definition: Definition, attributes: set[str]) -> list[object]:
         is_method = isinstance(member, FunctionType | classmethod)
         return owner if is_method or from_cuda(owner) else member
 
-    things = (meaning(node) for node in nodes if node not in dots)
-    return [thing for thing in things if thing is not MISSING]
+    names = (n for n in nodes if isinstance(n, ast.Name | ast.Attribute) and n not in dots)
+    return [thing for thing in map(meaning, names) if thing is not MISSING]
 
 
 def _members(owner: object, names: Set[str]) -> Iterator[object]:

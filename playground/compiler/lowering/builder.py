@@ -326,6 +326,8 @@ class Builder:
         return scalar
 
     def as_index(self, scalar: Scalar, span: Span) -> ir.Expression:
+        if isinstance(scalar, ir.Node) and scalar.type is Type.I64:
+            return scalar
         return self.saturate(self.require_integer(scalar, "an index", span), Type.I64, span)
 
     def saturate(self, integer: Scalar, type: Type, span: Span) -> ir.Expression:

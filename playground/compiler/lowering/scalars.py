@@ -119,6 +119,9 @@ class ScalarKind:
         return ScalarKind(type, True, Traits.NONE if Type.I32.holds(value) else Traits.WIDE)
 
 
+_TYPED = {type: ScalarKind(type, weak=False) for type in Type}
+
+
 def kind_of(scalar: Scalar, default_float: Type) -> ScalarKind:
     if isinstance(scalar, float):
         return ScalarKind(default_float, weak=True)
@@ -126,7 +129,7 @@ def kind_of(scalar: Scalar, default_float: Type) -> ScalarKind:
         return ScalarKind.of_int(scalar)
     if isinstance(scalar, Weak):
         return ScalarKind(scalar.natural.type, True, scalar.traits)
-    return ScalarKind(scalar.type, weak=False)
+    return _TYPED[scalar.type]
 
 
 def constant_of(value: object) -> Number | None:
