@@ -183,7 +183,8 @@ class Call(BoundCall):
         return self
 
     def is_accumulator(self, name: str) -> bool:
-        own = (each for each in walk.accesses(self.kernel) if each.array.name == name)
+        first = self.aliases.get(name, name)
+        own = (each for each in walk.accesses(self.kernel) if each.array.name == first)
         return all(isinstance(e, ir.Atomic) for e in own if e.array.storage in self.kernel.arrays)
 
     def trial(self, backend: str) -> Trial:

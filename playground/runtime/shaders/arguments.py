@@ -1,8 +1,6 @@
-"""Checks a value against its type in the shader. No bytes change their meaning on the way.
+"""Checks a shader's arguments against their types, and lays them out in its buffers.
 
-Between a struct's value, as a user gives it, and the parameters that its fields are.
-
-Lays arrays out in a binding's buffer, with WGSL's gaps, and takes them out again.
+No bytes change their meaning on the way. A struct's fields are parameters of their own.
 """
 
 from __future__ import annotations
@@ -11,12 +9,13 @@ import copy
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
+from playground.compiler.ir.launch import Triple
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.lowering.signature import field_names
 from playground.runtime.arguments import AnyArray, check_array
@@ -24,23 +23,23 @@ from playground.runtime.device_array import OnDevice
 from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.layout import packed, same_storage
 from playground.runtime.shaders.interface import BufferBinding, Interface, Slot
-from playground.runtime.shaders.layouts import TypeLayout, round_up
+from playground.runtime.shaders.layouts import Constants, TypeLayout, round_up
 from playground.runtime.shaders.parser import spelling
 
 
 def checked_value(slot: Slot, value: object) -> AnyArray:
-    """Python's own numbers convert by value. An array must have the very dtype."""
+    """Python's own numbers convert by value. An array must have exactly the declared dtype."""
     name, span = slot.name, slot.span
     array: AnyArray
     if isinstance(value, np.ndarray | OnDevice):
         check_array(value, name, span)
-        array, lends = value if isinstance(value, OnDevice) else np.asarray(value), True
+        array, is_view = value if isinstance(value, OnDevice) else np.asarray(value), True
     elif is_foreign(value) and not isinstance(value, list):
         array = as_array(value, name, span)
-        lends = not (slot.written and array.size) or same_storage(array, as_array(value, name))
+        is_view = not (slot.written and array.size) or same_storage(array, as_array(value, name))
     else:
-        array, lends = numbers(value, slot.type, name, span), False
-    if slot.written and not lends:
+        array, is_view = numbers(value, slot.type, name, span), False
+    if slot.written and not is_view:
         shape = array.shape or 1
         raise LaunchError(
             f"the shader writes to {name}, but this {type(value).__name__} gives it no memory "
@@ -237,6 +236,15 @@ class Packing:
             return np.ndarray(size, slot.holds.dtype, data)
         shape = [self.length if length is None else length for length in slot.field.shape]
         return np.ndarray(shape, slot.type.dtype, data, slot.field.offset, slot.field.strides)
+
+
+class ShaderInstance(NamedTuple):
+    """A shader with the values of its overrides and the sizes of its arrays."""
+
+    interface: Interface
+    constants: Constants
+    size: Triple  # of a workgroup
+    packings: Sequence[Packing]
 
 
 def _length(slot: Slot, size: int) -> int:

@@ -1,7 +1,4 @@
-"""One call of a shader, checked and ready to run.
-
-Compiles a call of a shader and runs it, with each stage timed apart.
-"""
+"""One call of a shader, checked and ready to run, and the trial that compiles and runs it."""
 
 from __future__ import annotations
 
@@ -28,15 +25,20 @@ from playground.runtime.call import Settings
 from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.launchable import Arrays, BaseTrial, BoundCall
-from playground.runtime.shaders import limits
-from playground.runtime.shaders.arguments import Packing, checked_value, numbers, with_structs
+from playground.runtime.shaders.arguments import (
+    Packing,
+    ShaderInstance,
+    checked_value,
+    numbers,
+    with_structs,
+)
 from playground.runtime.shaders.compile_errors import refusal_error
-from playground.runtime.shaders.constants import Constants
 from playground.runtime.shaders.dispatch import WorkgroupInference
-from playground.runtime.shaders.guards import RECORD_WORDS, Guarded
+from playground.runtime.shaders.guards import RECORD_WORDS, GuardedShader
 from playground.runtime.shaders.host import Host, explain_fault, print_log
 from playground.runtime.shaders.interface import Interface, Slot
-from playground.runtime.shaders.layouts import round_up
+from playground.runtime.shaders.layouts import Constants, round_up
+from playground.runtime.shaders.limits import check_limits
 from playground.runtime.shaders.parser import Declaration
 
 # For an override with no declared type. wgpu tells i32 from u32.
@@ -53,7 +55,7 @@ class ShaderCall(BoundCall):
     ) -> None:
         self.interface, self.checked = interface, settings.checked
         self.sources = (interface.module.source,)
-        self.globals: dict[str, object] = {}
+        self.globals: dict[str, object] = {}  # the arrays that annotations compute
         self.aliases: dict[str, str] = {}
         self.arrays: dict[str, AnyArray] = {}  # those that a run takes copies of
         self.contents: dict[str, AnyArray] = {}  # of every slot in use
@@ -103,7 +105,7 @@ class ShaderCall(BoundCall):
 
     @property
     def launch(self) -> Launch:
-        """In the terms of a Python kernel, which numbers its threads as its generated text does."""
+        """As a Python kernel's `Launch`, so that a fault names a thread as it would there."""
         budget, covers = registry.settings.loop_budget, self.interface.annotations.last("covers")
         sizes = covers.evaluate(self.interface.look_up, {}) if covers else self.size
         if isinstance(sizes, int):
@@ -115,7 +117,8 @@ class ShaderCall(BoundCall):
         return self.dispatch.text
 
     def is_accumulator(self, name: str) -> bool:
-        return any(slot.name == name and slot.field.atomic for slot in self.interface.slots)
+        first = self.aliases.get(name, name)
+        return any(slot.name == first and slot.field.atomic for slot in self.interface.slots)
 
     def trial(self, backend: str) -> ShaderTrial:
         return ShaderTrial(self)
@@ -157,15 +160,12 @@ class ShaderCall(BoundCall):
                 )
 
     def _overrides(self, values: Mapping[str, object]) -> dict[str, Number]:
-        """Those that do not have the shader's own value."""
+        """The overrides whose values differ from the shader's defaults."""
         found: dict[str, Number] = {}
         constants = Constants(self.interface.module, {})
         for name, override in self.interface.overrides.items():
-            value, default, span = (
-                values.get(name),
-                self.interface.default(name),
-                override.name.span,
-            )
+            value, default = values.get(name), self.interface.default(name)
+            span = override.name.span
             if not override.value and name not in self.interface.usage.reached:
                 found[name] = 0
             elif not override.value or not (value is None or repr(value) == repr(default)):
@@ -199,24 +199,10 @@ class ShaderTrial(BaseTrial):
     def __init__(self, call: ShaderCall) -> None:
         self._call, self._backend = call, wgsl()
         interface, device = call.interface, self._backend.handwritten
-        limits.check_calls(interface)
-        limits.check_thread_memory(interface, call.constants)
-        if device.features.glsl_layouts:
-            limits.check_glsl_layouts(interface)
-        self.beyond_portable = self._check_limits()
-        surplus = {packing.binding.name: packing.surplus for packing in call.packings}
-        budget = registry.settings.loop_budget if call.checked else None
-        most = self._backend.limits().bindings or math.inf
-        has_room = len(interface.usage.variables("storage")) < most  # for the record of faults
-        self._guarded = guarded = Guarded(
-            interface,
-            call.constants,
-            call.size,
-            surplus,
-            budget,
-            device.features.loop_cap,
-            check_stores=call.checked and has_room,
-        )
+        shader = ShaderInstance(interface, call.constants, call.size, call.packings)
+        here = self._backend.limits()
+        self.beyond_portable = check_limits(shader, here, device.features.glsl_layouts)
+        self._guarded = guarded = GuardedShader(shader, self._backend, call.checked)
         self._bindings = [binding for binding in interface.bindings if binding.used]
         kinds = (*(binding.kind for binding in self._bindings), *["storage"] * guarded.has_record)
         kinds += ("uniform",) * guarded.sliced
@@ -240,16 +226,6 @@ class ShaderTrial(BaseTrial):
     @property
     def clock(self) -> str:
         return self._backend.clock()
-
-    def _check_limits(self) -> list[str]:
-        call, here = self._call, self._backend.limits()
-        facts = call.interface, call.constants, call.size, call.packings
-        for fact, limit, span, hint in limits.excesses(*facts, here):
-            raise LaunchError(f"{fact}; the limit on this adapter is {limit:,}", span, hint)
-        return [
-            f"This runs here, but not on every GPU: {fact}; WebGPU's portable limit is {limit:,}."
-            for fact, limit, _, _ in limits.excesses(*facts, here.portable or here)
-        ]
 
     def _constants(self) -> tuple[tuple[str, float], ...]:
         """wgpu knows an override by its @id, if it has one."""

@@ -58,7 +58,7 @@ def compile_error(
         labels = re.findall(r"^\s+│[ │^╰─]* ([^ │^╭╰─].*)", words, re.MULTILINE)
         message, details = headline[2], [s for s in (*labels, *notes) if s not in headline[2]]
     else:
-        # Validation goes from the function inwards, and its last word is the most exact.
+        # Its notes go from the function inwards, so the last is the most exact.
         message, details = notes[-1] if notes else headline[2], []
         marks.reverse()
     details = [line for line in details if "Naga maintainers" not in line]
@@ -90,9 +90,8 @@ def _marks(words: str, source: Source, lines: list[str]) -> Iterator[Span]:
             margin = len(row.rstrip()) - len(lines[number - 1].rstrip())
             if "╭" in row[:margin]:
                 line = lines[number - 1]
-                yield Span(
-                    source, number, len(line) - len(line.lstrip()), number, len(line.rstrip())
-                )
+                indent = len(line) - len(line.lstrip())
+                yield Span(source, number, indent, number, len(line.rstrip()))
         elif number and "╰" not in row and (carets := re.match(r"[ │╭─-]*(\^+)", row)):
             line = lines[number - 1]
             start, end = (_column(line, edge - margin) for edge in carets.span(1))

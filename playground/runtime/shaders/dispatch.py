@@ -1,4 +1,4 @@
-"""Works out how many workgroups a shader needs, and says how it did."""
+"""Works out how many workgroups a shader needs, and describes the launch."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from playground.compiler.diagnostics import LaunchError
 from playground.compiler.ir.launch import Triple
 from playground.runtime.geometry import Shape, describe, grid_covering, triple
 from playground.runtime.shaders.arguments import element_shape
-from playground.runtime.shaders.constants import Constants
 from playground.runtime.shaders.interface import Interface, Slot
+from playground.runtime.shaders.layouts import Constants
 from playground.runtime.shaders.parser import Tokens, find
 
 _MOST_ON_AN_AXIS = 65_535
@@ -38,7 +38,7 @@ def builtin_input(interface: Interface, builtin: str) -> tuple[str, ...] | None:
 
 
 class WorkgroupInference:
-    """What a shader's own text says about its launch."""
+    """Infers the number of workgroups from the arrays that a shader's threads index."""
 
     def __init__(self, interface: Interface) -> None:
         self._interface, body = interface, interface.entry.value

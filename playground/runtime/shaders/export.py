@@ -90,7 +90,7 @@ class Export:
         return self._first([*whole, f"({lengths.strip()})"], over) or repr(over)
 
     def _evaluate(self, text: str) -> Any:
-        with suppress(Exception):  # whatever fails here is not written
+        with suppress(Exception):  # an expression that fails is not used
             return eval(text, self._names)
         return None
 
@@ -98,10 +98,8 @@ class Export:
         return next((text for text in candidates if self._evaluate(text) == wanted), None)
 
     def _global(self, name: str) -> str:
-        array = np.asarray(self._call.arrays[name])
-        holders = [
-            key for key, value in self._variables.items() if value is self._call.arrays[name]
-        ]
+        array = np.asarray(given := self._call.arrays[name])
+        holders = [key for key, value in self._variables.items() if value is given]
         for text in (name, *(key for key in holders if not key.startswith("_"))):
             with suppress(Exception):
                 value = self._evaluate(text)
@@ -151,14 +149,11 @@ class Export:
                 break
         if not self._code.features.in_words(node.type):
             return chosen
-        return (
-            f"{host}.words({host}.f64({chosen}))"
-            if node.type.is_float
-            else f"{host}.words({chosen})"
-        )
+        bits = f"{host}.f64({chosen})" if node.type.is_float else chosen
+        return f"{host}.words({bits})"
 
     def _requirements(self) -> Iterator[str]:
-        """What the proofs behind this text may rest on."""
+        """The conditions under which the checks that this text leaves out are needless."""
         shapes = []
         for name, array in self._call.arrays.items():
             # An output that is created like a single number may have one axis or none.
@@ -166,11 +161,8 @@ class Export:
             if self._first([f"{self._arrays[name]}.{fact}"], True):
                 shapes.append(f"{self._arrays[name]}.{fact}")
         launch = self._launch
-        shapes.append(
-            f"{self._host}.grid == {launch.grid}"
-            if launch.grid
-            else f"{self._host}.over == {launch.over}"
-        )
+        extent = f"grid == {launch.grid}" if launch.grid else f"over == {launch.over}"
+        shapes.append(f"{self._host}.{extent}")
         nodes = walk.every_node(self._call.plan.variant.original)
         integers = (n.name for n in nodes if isinstance(n, ir.Parameter) and n.type.is_integer)
         known = (name for name in integers if name in self._launch.scalars)

@@ -1,4 +1,4 @@
-"""The text that runs: the user's shader, with what wgpu leaves out.
+"""The text that runs: the user's shader, with the checks that wgpu leaves out.
 
 Its entry point becomes a function. A new one clears workgroup memory, as WGSL promises, calls it,
 and looks whether the driver has cut a loop short. Loops spend a budget, so an endless one ends.
@@ -6,7 +6,7 @@ Stores check their indices, since a driver may move one that is outside to anoth
 bindings move into group 0, in order, with a record of these two faults after them.
 
 A shader that may run for long is dispatched in slices, and the new entry point gives it the
-coordinates of the whole launch. A large workgroup signs the record, to show that it has run.
+coordinates of the whole launch. A large workgroup sets a flag in the record to show that it ran.
 """
 
 from __future__ import annotations
@@ -18,12 +18,13 @@ from itertools import count, pairwise
 from playground.compiler.analysis.ranges import GUESSED_TRIPS
 from playground.compiler.diagnostics import BoundsError, KernelError, LaunchError, Listing, Span
 from playground.compiler.ir.launch import Triple
+from playground.devices import registry
 from playground.devices.wgsl.codegen.entry import large_block
+from playground.devices.wgsl.device import WgslDevice
 from playground.devices.wgsl.gpu import skipped_block
-from playground.runtime.shaders.constants import Constants
+from playground.runtime.shaders.arguments import ShaderInstance
 from playground.runtime.shaders.dispatch import builtin_input
-from playground.runtime.shaders.interface import Interface
-from playground.runtime.shaders.layouts import TypeLayout, layout_of
+from playground.runtime.shaders.layouts import Constants, TypeLayout, layout_of
 from playground.runtime.shaders.parser import Tokens, spelling
 
 _CAPPED = 0xFFFFFFFF  # in the record; any other number is that of a loop, from 1
@@ -51,20 +52,17 @@ struct {own}Slice {{ first: vec3<u32>, workgroups: vec3<u32> }}
 @group(0) @binding({binding}) var<uniform> {own}slice: {own}Slice;"""
 
 
-class Guarded:
-    def __init__(
-        self,
-        interface: Interface,
-        constants: Constants,
-        size: Triple,
-        surplus: Mapping[str, int],
-        budget: int | None,
-        cap: int | None,
-        *,
-        check_stores: bool,
-    ) -> None:
-        """`surplus` is by how much each binding's arrayLength would be too long."""
+class GuardedShader:
+    def __init__(self, shader: ShaderInstance, device: WgslDevice, checked: bool) -> None:
+        interface, constants, size, packings = shader
+        budget = registry.settings.loop_budget if checked else None
+        cap = device.handwritten.features.loop_cap
         self._interface, self._budget, self._cap = interface, budget, cap
+        # By how much each binding's arrayLength would be too long.
+        surplus = {packing.binding.name: packing.surplus for packing in packings}
+        # The record of faults takes a binding of its own.
+        most = device.limits().bindings or math.inf
+        check_stores = checked and len(interface.usage.variables("storage")) < most
         self._loops = interface.usage.loops()
         text = interface.module.text
         self._own = own = next(p for n in count() if (p := f"guard{n or ''}_") not in text)
@@ -95,13 +93,10 @@ class Guarded:
         """The text without the blank lines that keep the cell's numbering."""
         source = self._interface.module.source
         last = self._interface.module.text.count("\n") + 1
-        kept = [
-            (n, line.rstrip()) for n, line in enumerate(self.text.split("\n"), 1) if line.strip()
-        ]
-        origins = (
-            Span(source, n, 0, n, len(source.line(n))) if n <= last else None for n, _ in kept
-        )
-        return Listing("wgsl", "".join(f"{line}\n" for _, line in kept), tuple(origins))
+        numbered = enumerate(self.text.split("\n"), 1)
+        kept = {n: line.rstrip() for n, line in numbered if line.strip()}
+        origins = (Span(source, n, 0, n, len(source.line(n))) if n <= last else None for n in kept)
+        return Listing("wgsl", "".join(f"{line}\n" for line in kept.values()), tuple(origins))
 
     def fault(self, record: Sequence[int]) -> KernelError | None:
         unfinished, _, outside, store, index, length, ran = record
@@ -181,22 +176,16 @@ class Guarded:
                 continue
             layout, arrays = layout_of(variable.type, constants), []
             for step in use.steps:
-                if isinstance(step, str):
-                    parts = (part for member, _, part in layout.members if member.name.text == step)
-                    layout, path = next(parts, layout), f"{path}.{step}"
-                    continue
-                if layout.is_array:
+                if layout.is_array and not isinstance(step, str):
                     arrays.append((path, layout.count, step))
-                layout, path = layout.element or layout, f"{path}[{spelling(step)}]"
+                path += f".{step}" if isinstance(step, str) else f"[{spelling(step)}]"
+                layout = layout.part(step)
             if use.pointer and not layout.atomic:  # it may be only read, or go unused
                 continue
+            extra = surplus.get(use.token.text)
+            less = f" - {extra}u" if extra else ""
             for array, length, subscript in arrays:
-                extra = surplus.get(use.token.text)
-                size = (
-                    f"{length}u"
-                    if length
-                    else f"arrayLength(&{array}){f' - {extra}u' * bool(extra)}"
-                )
+                size = f"{length}u" if length else f"arrayLength(&{array}){less}"
                 opening = module.code[places[subscript[0].start] - 1]
                 closing = module.code[places[subscript[-1].start] + 1]
                 self._changes[opening.start] = f"[{self._own}index(u32("
@@ -264,9 +253,8 @@ class Guarded:
             yield from self._clear(inner, layout.element, (*lengths, layout.count), thread, threads)
         elif layout.members:
             for member, _, part in layout.members:
-                yield from self._clear(
-                    f"{place}.{member.name.text}", part, lengths, thread, threads
-                )
+                inner = f"{place}.{member.name.text}"
+                yield from self._clear(inner, part, lengths, thread, threads)
         else:
             zero = f"{_spelt(layout)}()"
             store = f"atomicStore(&{place}, {zero});" if layout.atomic else f"{place} = {zero};"
@@ -286,6 +274,6 @@ def _spelt(layout: TypeLayout) -> str:
 
 
 def _text(tokens: Tokens) -> str:
-    """Neighbours stay together, since `<<` is two tokens here."""
+    """Adjacent tokens get no space between them, since `<<` is two tokens here."""
     gaps = [False, *(first.end != second.start for first, second in pairwise(tokens))]
     return "".join(" " * gap + token.text for gap, token in zip(gaps, tokens, strict=False))

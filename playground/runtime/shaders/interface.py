@@ -1,21 +1,114 @@
-"""A shader as its caller sees it: parameters, and the place of each in a buffer."""
+"""A shader as its caller sees it: parameters, and the place of each in a buffer.
+
+Annotations, which are comments that start with `//%`, tell the host what WGSL itself cannot say.
+"""
 
 from __future__ import annotations
 
 import ast
+import inspect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
+from types import CodeType
+from typing import Any
 
-from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
 from playground.compiler.ir.types import Type
 from playground.compiler.lowering.signature import MISSING, Parameter
-from playground.runtime.shaders.annotations import Annotation, Annotations, LookUp
-from playground.runtime.shaders.constants import Constants
-from playground.runtime.shaders.layouts import StridedField, TypeLayout, fields, layout_of
-from playground.runtime.shaders.parser import Declaration, Module
+from playground.runtime.shaders.layouts import (
+    Constants,
+    StridedField,
+    TypeLayout,
+    fields,
+    layout_of,
+)
+from playground.runtime.shaders.parser import MARKER, Declaration, Module
 from playground.runtime.shaders.usage import Usage
+
+_ON_DECLARATIONS = ("=", "holds", "faults", "prints")
+_WORDS = (*_ON_DECLARATIONS, "parameters", "requires", "covers", "numbered", "fault", "warning")
+# Gives the present values of those of the names that the notebook has.
+LookUp = Callable[[frozenset[str]], Mapping[str, object]]
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    word: str
+    value: Span  # the text after the word
+    subject: Span  # the code on its line, or else on the next line that has any
+
+    @cached_property
+    def _compiled(self) -> tuple[CodeType, frozenset[str]]:
+        """A list of parameters becomes a lambda that takes them."""
+        is_list = self.word == "parameters"
+        text = f"lambda {self.value.text}: 0" if is_list else self.value.text
+        try:
+            tree = ast.parse(text, mode="eval")
+            code = compile(tree, "<annotation>", "eval", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            message = f"this is not valid Python: {getattr(error, 'msg', error)}"
+            raise CompileError(message, self.value, "An annotation fits on one line.") from None
+        if is_list and not isinstance(tree.body, ast.Lambda):
+            raise CompileError("this is no list of parameters", self.value)
+        return code, frozenset(each.id for each in ast.walk(tree) if isinstance(each, ast.Name))
+
+    def evaluate(self, look_up: LookUp, values: Mapping[str, object]) -> Any:
+        """`values` come before the notebook's variables."""
+        code, names = self._compiled
+        return self.attempt(lambda: eval(code, {**look_up(names), **values}))
+
+    def attempt(self, work: Callable[[], Any]) -> Any:
+        try:
+            return work()
+        except Exception as error:
+            raise LaunchError(
+                f"this annotation raised {type(error).__name__}: {error}",
+                self.value,
+                "It is Python, and sees the shader's parameters and the notebook's variables.",
+            ) from None
+
+
+class Annotations:
+    def __init__(self, module: Module) -> None:
+        self._all: list[Annotation] = []
+        first_on_line = {token.span.line: token.span for token in reversed(module.code)}
+        for token in module.annotations:
+            word, _, rest = token.text.removeprefix(MARKER).strip().partition(" ")
+            if word not in _WORDS:
+                hint = suggestion(word, _WORDS) or f"The annotations are {', '.join(_WORDS)}."
+                raise CompileError(f"there is no annotation {word}", token.span, hint)
+            end = token.span.column + len(token.text.rstrip())
+            value = replace(token.span, column=end - len(rest.strip()), end_column=end)
+            line = min((n for n in first_on_line if n >= value.line), default=None)
+            code = first_on_line[line] if line else value
+            subject = replace(code, end_column=len(module.source.line(code.line)))
+            self._all.append(Annotation(word, value, subject))
+
+    def all(self, word: str) -> list[Annotation]:
+        return [each for each in self._all if each.word == word]
+
+    def last(self, word: str) -> Annotation | None:
+        return next(reversed(self.all(word)), None)
+
+    def on(self, declaration: Declaration, word: str) -> Annotation | None:
+        lines = range(declaration.tokens[0].span.line, declaration.tokens[-1].span.line + 1)
+        return next((each for each in self.all(word) if each.subject.line in lines), None)
+
+    def check_places(self, declarations: Iterable[Declaration]) -> None:
+        """Each annotation of a declaration must have exactly one."""
+        unique = list(dict.fromkeys(declarations))
+        for word in _ON_DECLARATIONS:
+            owners = [self.on(declaration, word) for declaration in unique]
+            for annotation in self.all(word):
+                if owners.count(annotation) != 1:
+                    raise CompileError(
+                        f"it is not clear what this {MARKER} {word} belongs to",
+                        annotation.value,
+                        "Put it after or above one binding or field that has a line to itself.",
+                    )
+
 
 _DTYPES = {type.dtype.name: type for type in Type}
 
@@ -106,22 +199,9 @@ class Interface:
     def _listed(self) -> list[Parameter]:
         if (annotation := self.annotations.last("parameters")) is None:
             return []
-        node = annotation.parse("lambda {}: 0")
-        if not isinstance(node, ast.Lambda):
-            raise CompileError("this is no list of parameters", annotation.value)
-        names = [each.arg for each in (*node.args.args, *node.args.kwonlyargs)]
-        nodes = [None] * (len(node.args.args) - len(node.args.defaults))
-        parameters = []
-        for name, default in zip(
-            names, [*nodes, *node.args.defaults, *node.args.kw_defaults], strict=True
-        ):
-            value: object = MISSING
-            if default is not None:
-                code = ast.unparse(default)
-                used = frozenset(n.id for n in ast.walk(default) if isinstance(n, ast.Name))
-                value = annotation.attempt(partial(eval, code, dict(self.look_up(used))))
-            parameters.append(Parameter(name, value, False, annotation.value))
-        return parameters
+        listed = inspect.signature(annotation.evaluate(self.look_up, {})).parameters.values()
+        named = (p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+        return [Parameter(each.name, each.default, False, annotation.value) for each in named]
 
     def _own_parameters(self) -> Iterator[Parameter]:
         for binding in self.bindings:
@@ -133,12 +213,11 @@ class Interface:
                 yield Parameter(slot.name, MISSING if slot.used else None, False, span)
         for name, override in self.overrides.items():
             needed = name in self.usage.reached and not override.value
-            yield Parameter(
-                name, MISSING if needed else self.default(name), True, override.name.span
-            )
+            default = MISSING if needed else self.default(name)
+            yield Parameter(name, default, True, override.name.span)
 
     def default(self, override: str) -> object:
-        """None leaves it to the shader, as where it follows from other overrides."""
+        """None if only the shader can work it out, as from other overrides."""
         declaration = self.overrides[override]
         if not declaration.value or any(t.text in self.overrides for t in declaration.value):
             return None
@@ -159,8 +238,8 @@ class Interface:
                 for name in ("group", "binding")
             )
             layout = layout_of(variable.type, self._constants)
-            ours = any(self.annotations.on(variable, word) for word in ("faults", "prints"))
-            slots = () if ours else tuple(map(self._slot, fields(variable, layout)))
+            is_record = any(self.annotations.on(variable, word) for word in ("faults", "prints"))
+            slots = () if is_record else tuple(map(self._slot, fields(variable, layout)))
             bindings.append(BufferBinding(variable, (group, place), layout, slots, used))
         bindings.sort(key=lambda binding: binding.number)
         taken = Counter(slot.name for binding in bindings for slot in binding.given)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span
-from playground.compiler.ir.launch import Triple
 from playground.devices.protocol import Limits
 from playground.runtime.limits import MAX_LOCAL_BYTES
-from playground.runtime.shaders.arguments import Packing
-from playground.runtime.shaders.constants import Constants
+from playground.runtime.shaders.arguments import ShaderInstance
 from playground.runtime.shaders.interface import Interface
-from playground.runtime.shaders.layouts import TypeLayout, layout_of, round_up
+from playground.runtime.shaders.layouts import Constants, TypeLayout, layout_of, round_up
 from playground.runtime.shaders.parser import Declaration, closing, is_template
 
 _UNIFORM_BYTES = 64 << 10
@@ -22,14 +21,24 @@ _MOST_CALLS = 50_000
 _ALL_LOCAL_BYTES = 4 * MAX_LOCAL_BYTES  # a type may be named more than once for one variable
 
 
-def excesses(
-    interface: Interface,
-    constants: Constants,
-    size: Triple,
-    packings: Sequence[Packing],
-    limits: Limits,
-) -> Iterator[tuple[str, int, Span, str]]:
-    """For each: the fact, the limit, the place and a hint."""
+def check_limits(shader: ShaderInstance, limits: Limits, glsl_layouts: bool) -> list[str]:
+    """Raises for a limit of this adapter, and gives a sentence for each that others may have."""
+    _check_calls(shader.interface)
+    _check_thread_memory(shader.interface, shader.constants)
+    for binding in shader.interface.bindings:
+        if glsl_layouts and binding.used:
+            _in_glsl(binding.layout, binding.variable, 16 if binding.kind == "uniform" else 1)
+    for fact, limit, span, hint in _excesses(shader, limits):
+        raise LaunchError(f"{fact}; the limit on this adapter is {limit:,}", span, hint)
+    return [
+        f"This runs here, but not on every GPU: {fact}; WebGPU's portable limit is {limit:,}."
+        for fact, limit, _, _ in _excesses(shader, limits.portable or limits)
+    ]
+
+
+def _excesses(shader: ShaderInstance, limits: Limits) -> Iterator[tuple[str, int, Span, str]]:
+    """For each limit that is exceeded: the fact, the limit, the place and a hint."""
+    interface, constants, size, packings = shader
     place, smaller = interface.entry.attributes["workgroup_size"][1].span, "Use smaller workgroups."
     if (threads := math.prod(size)) > limits.threads:
         yield f"a workgroup has {threads:,} threads", limits.threads, place, smaller
@@ -41,10 +50,8 @@ def excesses(
         for each in interface.usage.variables("workgroup")
     }
     if (total := sum(shared.values())) > limits.shared_bytes:
-        fact, largest = (
-            f"workgroup variables take {total:,} bytes",
-            max(shared, key=shared.__getitem__),
-        )
+        largest = max(shared, key=shared.__getitem__)
+        fact = f"workgroup variables take {total:,} bytes"
         yield fact, limits.shared_bytes, largest, "Use smaller tiles."
     for packing in packings:
         binding = packing.binding
@@ -62,7 +69,7 @@ def excesses(
         yield f"the shader needs {groups} bind groups", _PORTABLE_GROUPS, interface.span, ""
 
 
-def check_calls(interface: Interface) -> None:
+def _check_calls(interface: Interface) -> None:
     """A driver inlines every call, and one that is given millions compiles for hours."""
     if (calls := sum(interface.usage.inlined.values())) > _MOST_CALLS:
         raise CompileError(
@@ -72,15 +79,11 @@ def check_calls(interface: Interface) -> None:
         )
 
 
-def check_glsl_layouts(interface: Interface) -> None:
-    """On OpenGL, wgpu lets GLSL's rules place the fields, and says nothing where they differ."""
-    for binding in interface.bindings:
-        if binding.used:
-            _in_glsl(binding.layout, binding.variable, 16 if binding.kind == "uniform" else 1)
-
-
 def _in_glsl(layout: TypeLayout, owner: Declaration, least: int) -> tuple[int, int]:
-    """The size and alignment in GLSL, where arrays and structs have at least that alignment."""
+    """The size and alignment in GLSL, where arrays and structs have at least that alignment.
+
+    It raises where GLSL places a field otherwise than WGSL, since wgpu gives no error for that.
+    """
 
     def require(ours: int, theirs: int, culprit: Declaration) -> None:
         if ours != theirs:
@@ -106,20 +109,18 @@ def _in_glsl(layout: TypeLayout, owner: Declaration, least: int) -> tuple[int, i
     return round_up(end, widest), widest
 
 
-def check_thread_memory(interface: Interface, constants: Constants) -> None:
+def _check_thread_memory(interface: Interface, constants: Constants) -> None:
     """A software adapter keeps a thread's values on its stack, whose overflow ends the process."""
     total = 0
     for span, size in _values(interface, constants).items():
         total += size if size > 256 else 0
-        if size > MAX_LOCAL_BYTES or total > _ALL_LOCAL_BYTES:
-            fact, limit = (
-                (size, MAX_LOCAL_BYTES) if size > MAX_LOCAL_BYTES else (total, _ALL_LOCAL_BYTES)
-            )
-            raise LaunchError(
-                f"each thread would hold {fact:,} bytes here; the limit is {limit:,}",
-                span,
-                "Keep it in a storage binding, and use one element of it at a time.",
-            )
+        for held, limit in ((size, MAX_LOCAL_BYTES), (total, _ALL_LOCAL_BYTES)):
+            if held > limit:
+                raise LaunchError(
+                    f"each thread would hold {held:,} bytes here; the limit is {limit:,}",
+                    span,
+                    "Keep it in a storage binding, and use one element of it at a time.",
+                )
 
 
 def _values(interface: Interface, constants: Constants) -> Mapping[Span, int]:
@@ -134,15 +135,12 @@ def _values(interface: Interface, constants: Constants) -> Mapping[Span, int]:
             named = usage.reached.get(tokens[at].text)
             is_named = named and named.keyword in ("struct", "alias") and tokens[at - 1].text != "."
             if is_named or (tokens[at].text == "array" and end > at + 1):
-                with suppress(CompileError):  # its length is beyond our arithmetic
+                with suppress(CompileError):  # `Constants` cannot work out its length
                     sizes[tokens[at].span] = layout_of(tokens[at:end], local).size
             at = end
     for use in usage.uses:
         variable = usage.reached[use.token.text]
         if variable.type and not use.pointer:
-            layout: TypeLayout | None = layout_of(variable.type, constants)
-            for step in use.steps:
-                members = {m.name.text: part for m, _, part in layout.members} if layout else {}
-                layout = members.get(step) if isinstance(step, str) else layout and layout.element
-            sizes[use.token.span] = layout.size if layout else 0
+            layout = reduce(TypeLayout.part, use.steps, layout_of(variable.type, constants))
+            sizes[use.token.span] = layout.size
     return sizes

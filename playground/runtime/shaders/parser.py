@@ -1,6 +1,6 @@
-"""Splits WGSL into tokens that know their place in the cell.
+"""Splits WGSL into tokens that know their place in the cell, and finds its declarations.
 
-Finds a shader's declarations. Whether they are valid is for wgpu's compiler to say.
+Whether they are valid is for wgpu's compiler to say.
 """
 
 from __future__ import annotations

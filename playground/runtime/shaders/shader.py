@@ -23,12 +23,11 @@ from playground.devices.wgsl.handwritten import Refusal, Request
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Settings, caller_level
 from playground.runtime.launchable import Feature
-from playground.runtime.shaders.annotations import LookUp
 from playground.runtime.shaders.arguments import field_values, with_structs
 from playground.runtime.shaders.call import ShaderCall, ShaderTrial, wgsl
 from playground.runtime.shaders.compile_errors import compile_error
 from playground.runtime.shaders.dispatch import WorkgroupInference
-from playground.runtime.shaders.interface import Interface
+from playground.runtime.shaders.interface import Interface, LookUp
 from playground.runtime.shaders.parser import Module
 
 _PYTHON_ONLY = "Write it as a Python kernel for that."
@@ -142,11 +141,11 @@ class Shader(BaseKernel):
 
 
 def compile_shader(module: Module, look_up: LookUp = lambda names: {}) -> Shader:
-    """wgpu reads the text first, so that only valid WGSL reaches our own reader."""
+    """wgpu compiles the text first, so that only valid WGSL reaches our parser."""
     try:
         wgsl().handwritten.compile(Request(module.text))
     except Refusal as refusal:
-        # This comes after all else, and does not matter: the bindings are numbered anew.
+        # wgpu checks this last, and it does not matter, since the bindings are renumbered.
         if "exceeds the max_bind_groups limit" not in str(refusal):
             raise compile_error(refusal, module.source, module.text, None) from None
     try:

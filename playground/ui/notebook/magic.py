@@ -34,11 +34,11 @@ from playground.ui.notebook.statements import execute, kernel_definition, uncall
 from playground.ui.notebook.wgsl_cells import define_shader
 from playground.ui.notebook.write_back import (
     WriteBackLog,
-    abandoned,
     delivered,
     delivered_run,
     is_worth_showing,
     with_delivery_notes,
+    with_stopped_checks,
 )
 from playground.ui.views.widget.lifetime import RESULT_MEMORY
 from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
@@ -108,7 +108,7 @@ class KernelMagic:
             )
             notes += tuple(
                 f"{each} has its values back, which a failed run of this kernel had overwritten."
-                for each in self._write_backs.mend_inputs(defined, binding.values)
+                for each in self._write_backs.restore_inputs(defined, binding.values)
             )
             # A copy, or `last` would close a cycle that keeps large arrays alive after a rerun.
             launched = copy.copy(defined)
@@ -127,7 +127,7 @@ class KernelMagic:
             cell_text = WgslCell(launched, request, binding.variables, self._scope)
             experiment = replace(experiment, wgsl_cell=cell_text)
         RESULT_MEMORY.watch(defined)
-        with self._write_backs.taken_back(experiment) as experiment:
+        with self._write_backs.undone(experiment) as experiment:
             return self._compare(cell, defined, experiment, binding)
 
     def _compare(
@@ -232,7 +232,7 @@ class KernelMagic:
         try:
             outcome = outcome.checked(whole, output.progress if whole else None)
         except BaseException:
-            outcome = abandoned(outcome)
+            outcome = with_stopped_checks(outcome)
             raise
         finally:
             outcome = with_delivery_notes(outcome)

@@ -67,7 +67,7 @@ class CellRequest:
     def reference(
         self, kernel: BaseKernel, binding: ArgumentBinding, scope: Scope
     ) -> Reference | None:
-        """It keeps the variables that it reads as they are now, for the controls' sake."""
+        """It copies the variables that it reads, so that a control's rerun sees the same values."""
         expression = self.expressions.get("--ref")
         if expression is None:
             return None

@@ -26,7 +26,7 @@ def define_shader(cell: Cell, scope: Scope) -> tuple[CellRequest, Shader, tuple[
         _check_flags(request.flags)
         shader = request.configure(compile_shader(module, scope.look_up), scope)
     except KernelError as error:
-        # The shader of an earlier run must not go on answering to this name.
+        # The shader of an earlier run must not stay callable under this name.
         if name is not None:
             scope.variables[name] = Kernel.failed(name, error)
         raise

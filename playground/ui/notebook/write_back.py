@@ -1,9 +1,7 @@
-"""What becomes of a cell's results: when they are first shown, and how they are written back.
+"""Writes a cell's results into the user's arrays, and undoes that where it would sway a later run.
 
-Takes back what a cell wrote into the user's arrays, where it would sway a later verdict.
-
-Otherwise a histogram would double, and a kernel that has been broken would pass on the values that
-its last version left.
+Without the undo a histogram would double, and a kernel that has been broken would pass on the
+values that its last version left.
 """
 
 from __future__ import annotations
@@ -23,6 +21,7 @@ from playground.devices import registry
 from playground.runtime.arguments import is_writable
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.launchable import BoundCall
+from playground.runtime.layout import packed
 from playground.tools.comparison.candidates import Setup, prepare
 from playground.tools.comparison.copies import array_view, host_copy
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome
@@ -31,6 +30,7 @@ from playground.tools.comparison.reference import Expectation
 from playground.tools.comparison.report import Report, RunReport, Version
 
 _QUICK = 0.02  # seconds for one launch
+_MOST_COPIES = 8  # of one array, in the records of all its views
 
 
 def is_worth_showing(report: Report, unchanged: Version | None) -> bool:
@@ -47,7 +47,7 @@ def is_worth_showing(report: Report, unchanged: Version | None) -> bool:
     return not all(run and run.times and run.times[-1].median < _QUICK for run in runs)
 
 
-def abandoned(outcome: ExperimentOutcome) -> ExperimentOutcome:
+def with_stopped_checks(outcome: ExperimentOutcome) -> ExperimentOutcome:
     reason = "the check was stopped and did not finish, so a race may have been missed"
     checks = tuple(
         replace(check, state="partial", reason=reason) if check.state == "pending" else check
@@ -65,7 +65,7 @@ def delivered_run(outcome: ExperimentOutcome) -> RunReport:
 def delivered(outcome: ExperimentOutcome) -> dict[str, NDArray[Any]]:
     """What is to be written back, by parameter.
 
-    A failed run leaves what the reference reads, or the next run would be held to its mistake.
+    After a failed run, arrays that the reference reads are left alone, lest they mislead the next.
     """
     (setup,), run = outcome.setups, delivered_run(outcome)
     results = {name: setup.original(name) for name in outcome.options.zero}
@@ -86,16 +86,13 @@ def with_delivery_notes(outcome: ExperimentOutcome) -> ExperimentOutcome:
     notes += [
         f"{name} is updated in place, so running the cell again goes on from this result."
         for name in results.keys() & setup.candidate.values.keys() - set(outcome.options.zero)
-        if goes_on(setup, name)
+        if _is_in_place_update(setup, name)
     ]
     return replace(outcome, report=replace(outcome.report, notes=(*outcome.report.notes, *notes)))
 
 
-_MOST_COPIES = 8  # of one array, in the records of all its views
-
-
 @dataclass(frozen=True)
-class _Leftover:
+class _WriteBack:
     owner: weakref.ref[Any]  # of the memory; the record goes with it
     before: NDArray[Any]
     digest: int  # of what the cell left
@@ -106,29 +103,28 @@ class _Leftover:
 
     def is_from(self, experiment: Experiment) -> bool:
         """Whether it is the work of this cell, perhaps before an edit or under another name."""
-        (candidate,), text = (
-            experiment.candidates,
-            experiment.reference and experiment.reference.text,
-        )
-        return self.kernel == candidate.subject.__name__ or bool(text and text == self.reference)
+        text = experiment.reference and experiment.reference.text
+        return self.kernel == experiment.candidates[0].name or bool(text and text == self.reference)
 
 
 class WriteBackLog:
     def __init__(self) -> None:
-        self._records: dict[object, _Leftover] = {}
-        self._taken_back: dict[object, tuple[Any, NDArray[Any]]] = {}  # arrays, and what they held
+        self._records: dict[object, _WriteBack] = {}
+        self._undone: dict[object, tuple[Any, NDArray[Any]]] = {}  # arrays, and what they held
 
     def remember(
         self, experiment: Experiment, setup: Setup, name: str, result: NDArray[Any], failed: bool
     ) -> None:
-        """Comes with each array that is written back."""
+        """Call it for each array that is written back."""
         if name not in setup.candidate.values:
             return
         owner, place = _identity(setup.values[name])
-        self._taken_back.pop(place, None)
+        self._undone.pop(place, None)
         before, earlier = setup.original(name), self._records.get(place)
         # A reference that does not read the array fits only the values that this run started from.
-        tied = _carries(setup.call, name, experiment.options.partial) and not goes_on(setup, name)
+        tied = _old_values_matter(
+            setup.call, name, experiment.options.partial
+        ) and not _is_in_place_update(setup, name)
         own = earlier and earlier.is_from(experiment) and not tied
         overwritten = before if failed else None
         if earlier and own and earlier.digest == _digest(before):
@@ -138,16 +134,16 @@ class WriteBackLog:
         text = experiment.reference.text if experiment.reference else None
         with suppress(TypeError):  # some libraries' objects take no weak reference
             alive = weakref.ref(owner, lambda _: self._records.pop(place, None))
-            kernel = setup.candidate.subject.__name__
-            variables = _variables_digest(experiment, setup)
-            self._records.pop(place, None)  # the latest comes last
-            self._records[place] = _Leftover(
+            kernel, variables = setup.candidate.name, _variables_digest(experiment, setup)
+            record = _WriteBack(
                 alive, before, _digest(result), kernel, text, variables, overwritten
             )
+            self._records.pop(place, None)  # the latest comes last
+            self._records[place] = record
             self._forget_oldest_views(owner)
 
     def _forget_oldest_views(self, owner: object) -> None:
-        """An edit of a slice's bounds gives a new view, whose record would outlast its use."""
+        """Bounds the memory, since each edit of a slice's bounds adds a record for a new view."""
         if not isinstance(owner, np.ndarray):
             return
         room = _MOST_COPIES * owner.nbytes
@@ -155,49 +151,48 @@ class WriteBackLog:
             if record.owner() is owner and (room := room - record.before.nbytes) < 0:
                 self._records.pop(place, None)
 
-    def mend_inputs(self, kernel: BaseKernel, values: Mapping[str, object]) -> list[str]:
+    def restore_inputs(self, kernel: BaseKernel, values: Mapping[str, object]) -> list[str]:
         """Undoes what a failed run of this kernel wrote into arrays that it no longer writes.
 
-        The store was then a slip, such as `x[i] = y[i]` for `y[i] = x[i]`. It gives their names.
+        The store was a mistake, such as `x[i] = y[i]` for `y[i] = x[i]`. Returns their names.
         """
         mended = []
         for name in values.keys() - kernel.stored_parameters if self._records else ():
             record = self._records.get(place := _identity(values[name])[1])
             if record and record.overwritten is not None and record.kernel == kernel.__name__:
                 array: Any = array_view(values[name])
-                if is_writable(array) and record.digest == _digest(host_copy(array)):
+                if is_writable(array) and record.digest == _digest(array):
                     array[...] = record.overwritten
                     del self._records[place]
                     mended.append(name)
         return sorted(mended)
 
     @contextmanager
-    def taken_back(self, experiment: Experiment) -> Iterator[Experiment]:
+    def undone(self, experiment: Experiment) -> Iterator[Experiment]:
         """The experiment on the arrays as they were. Those that get no new result are restored."""
         (candidate,), origins = experiment.candidates, dict(experiment.origins)
         try:
             stale, expected, notes = self._stale(experiment)
             for name, record in stale.items():
                 array: Any = candidate.arrays()[name]
-                self._taken_back[_identity(candidate.values[name])[1]] = array, host_copy(array)
+                self._undone[_identity(candidate.values[name])[1]] = array, host_copy(array)
                 array[...] = record.before
                 origins[name] += ", as it was before the last run"
             reference = experiment.reference
-            if reference and self._taken_back:
-                reference = reference.with_new_copies(
-                    [array for array, _ in self._taken_back.values()]
-                )
+            if reference and self._undone:
+                restored = [array for array, _ in self._undone.values()]
+                reference = reference.with_new_copies(restored)
             experiment = replace(experiment, notes=(*experiment.notes, *notes))
             yield replace(experiment, origins=origins, reference=reference, expected=expected)
         finally:
-            while self._taken_back:
-                _, (array, held) = self._taken_back.popitem()
+            while self._undone:
+                _, (array, held) = self._undone.popitem()
                 array[...] = held
 
     def _stale(
         self, experiment: Experiment
-    ) -> tuple[dict[str, _Leftover], Expectation | None, list[str]]:
-        """What to take back; the reference's value, if it is known and still holds; and notes."""
+    ) -> tuple[dict[str, _WriteBack], Expectation | None, list[str]]:
+        """The writes to undo; the reference's value, if it is known and still holds; and notes."""
         (candidate,), options = experiment.candidates, experiment.options
         reference = experiment.reference
         places = {n: _identity(v)[1] for n, v in candidate.values.items() if n not in options.zero}
@@ -207,47 +202,56 @@ class WriteBackLog:
         try:
             if not candidate.created:  # most cells stop here, before the reference is evaluated
                 call = candidate.subject.prepare(candidate.values)
-                records = {n: r for n, r in records.items() if _carries(call, n, options.partial)}
+                records = {
+                    n: r for n, r in records.items() if _old_values_matter(call, n, options.partial)
+                }
             arrays = candidate.arrays()
-            records = {
-                n: r for n, r in records.items() if r.digest == _digest(host_copy(arrays[n]))
-            }
+            records = {n: r for n, r in records.items() if r.digest == _digest(arrays[n])}
             if not records:
                 return {}, None, []
             expected = reference.evaluate(candidate.values) if reference else None
             setup = prepare(candidate, reference, expected)
-        except KernelError:  # the run itself raises it
+        except KernelError:  # the run itself will raise it
             return {}, None, []
 
-        def is_stale(name: str, record: _Leftover) -> bool:
-            if not _carries(setup.call, name, options.partial) or not is_writable(arrays[name]):
+        def is_stale(name: str, record: _WriteBack) -> bool:
+            if not _old_values_matter(setup.call, name, options.partial) or not is_writable(
+                arrays[name]
+            ):
                 return False
             if not record.is_from(experiment):
                 return setup.starts_as_expected(name)
-            if _only_atomics(setup, name):
+            if setup.call.is_accumulator(name):
                 return True
             # An array such as `expected` may have been computed anew, from the last result.
             renewed = record.variables != _variables_digest(experiment, setup)
-            return not (goes_on(setup, name) or renewed) or setup.starts_as_expected(name)
+            return not (_is_in_place_update(setup, name) or renewed) or setup.starts_as_expected(
+                name
+            )
 
         stale = {name: record for name, record in records.items() if is_stale(name, record)}
         others = {name: record for name, record in stale.items() if not record.is_from(experiment)}
-        if others and not _are_restored(experiment, setup, others):
+        if others and not _are_reproduced(experiment, setup, others):
             stale = {name: record for name, record in stale.items() if name not in others}
         holds = setup.read_by_reference.isdisjoint([*stale, *options.zero])
         notes = [
             f"{name} starts with the result that {record.kernel} left in it."
             for name, record in records.items()
             if name not in stale and name in setup.expected.keys() - setup.read_by_reference
-            if _carries(setup.call, name, partial=False) and _only_atomics(setup, name)
+            if _old_values_matter(setup.call, name, partial=False)
+            and setup.call.is_accumulator(name)
         ]
         return stale, expected if holds else None, notes
 
 
-def _are_restored(experiment: Experiment, setup: Setup, records: Mapping[str, _Leftover]) -> bool:
+def _are_reproduced(
+    experiment: Experiment, setup: Setup, records: Mapping[str, _WriteBack]
+) -> bool:
     """Whether a right kernel gives these results of another cell again, so that none is lost."""
     (candidate,), reference = experiment.candidates, experiment.reference
-    if any(goes_on(setup, name) for name in setup.outputs if name not in setup.expected):
+    if any(
+        _is_in_place_update(setup, name) for name in setup.outputs if name not in setup.expected
+    ):
         return False
     if reference is None or setup.read_by_reference.isdisjoint(records):
         return True
@@ -255,9 +259,7 @@ def _are_restored(experiment: Experiment, setup: Setup, records: Mapping[str, _L
     try:
         for name, record in records.items():
             arrays[name][...] = record.before
-        reference = replace(
-            reference.with_new_copies([arrays[name] for name in records]), timed=False
-        )
+        reference = replace(reference, timed=False).with_new_copies([arrays[n] for n in records])
         with np.errstate(all="ignore"):
             earlier = prepare(candidate, reference, reference.evaluate(candidate.values))
         return all(are_alike(earlier.expected[name], now) for name, now in setup.expected.items())
@@ -268,23 +270,21 @@ def _are_restored(experiment: Experiment, setup: Setup, records: Mapping[str, _L
             arrays[name][...] = setup.original(name)
 
 
-def goes_on(setup: Setup, name: str) -> bool:
+def _is_in_place_update(setup: Setup, name: str) -> bool:
     """Whether it is an update in place, such as `x[i] += 1`, which starts from its last result.
 
     Even that starts afresh if the reference would not change the result, as after a sort.
     """
-    updated = _carries(setup.call, name, partial=False) and not _only_atomics(setup, name)
+    updated = _old_values_matter(setup.call, name, partial=False) and not setup.call.is_accumulator(
+        name
+    )
     return updated and (name not in setup.expected or name in setup.read_by_reference)
 
 
-def _carries(call: BoundCall, name: str, partial: bool) -> bool:
+def _old_values_matter(call: BoundCall, name: str, partial: bool) -> bool:
     """Whether what the array holds before a run can show in it afterwards."""
     key = call.aliases.get(name, name)
     return key in call.written and (partial or key in call.read)
-
-
-def _only_atomics(setup: Setup, name: str) -> bool:
-    return setup.call.is_accumulator(setup.storage[name])
 
 
 def _identity(value: Any) -> tuple[object, object]:
@@ -300,8 +300,9 @@ def _identity(value: Any) -> tuple[object, object]:
 def _variables_digest(experiment: Experiment, setup: Setup) -> int:
     constants = experiment.reference.constants if experiment.reference else {}
     views = (array_view(constants[name]) for name in sorted(constants.keys() - setup.values.keys()))
-    return hash(tuple(_digest(np.asarray(view)) for view in views if view is not None))
+    return hash(tuple(_digest(view) for view in views if view is not None))
 
 
-def _digest(array: NDArray[Any]) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+def _digest(array: Any) -> int:
+    native = packed(np.asarray(array))
+    return zlib.crc32(native.reshape(-1).view(np.uint8).data)

@@ -373,5 +373,5 @@ def test_edits_of_a_slice_keep_a_bounded_number_of_earlier_values(notebook):
                 atomic.add(out, index(), 1)
         """)
     magic = notebook.shell.magics_manager.magics["cell"]["kernel"].magic
-    assert len(magic._leftovers._records) == 8
+    assert len(magic._write_backs._records) == 8
     assert notebook["counts"][98] == 1  # the repeated cell started from what it first found
