@@ -36,6 +36,7 @@ class Launchable(abc.ABC):
     description: str  # completes "it is ...", as in "hand-written WGSL"
     # Python that runs on the host and may launch kernels. Only a call shows what it writes.
     is_host_code = False
+    is_op = False  # host code from `pg.ops`, which does nothing but launch kernels
     # The parameters that are structs, each with the parameters that stand for its fields.
     structs: Mapping[str, Sequence[str]] = _EMPTY
 

@@ -16,7 +16,7 @@ from playground.teaching.task import Case, Task
 from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.candidates import Candidate
-from playground.tools.comparison.checks import carried_out, judged
+from playground.tools.comparison.checks import run_pending_check, with_findings
 from playground.tools.comparison.copies import array_view
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
 from playground.tools.comparison.reference import Reference
@@ -55,7 +55,7 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
     attempt = Attempt(case, outcome, (), run.reason)
     if attempt.was_stopped:
         return attempt
-    check = carried_out(setup, CheckReport(None, "pending", ""), whole=True, progress=None)
+    check = run_pending_check(setup, CheckReport(None, "pending", ""), whole=True, progress=None)
     check_result = check.result
     if check_result is None or not (check_result.complete or check_result.errors or run.error):
         return _concluded(attempt, check, f"the check could not finish: {check.reason}")
@@ -103,7 +103,7 @@ def on_devices(
 
 def _concluded(attempt: Attempt, check: CheckReport, fault: str | None) -> Attempt:
     """Adds the check and the fault. A fault also fails the run, so the widget agrees with it."""
-    run = judged(attempt.outcome.report.runs[0], check)
+    run = with_findings(attempt.outcome.report.runs[0], check)
     if fault and run.verdict == "pass":
         run = replace(run, verdict="fail", reason=f"{run.reason}; but {fault}")
     if run.error and _explains(check.result, run.error):

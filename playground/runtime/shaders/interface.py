@@ -24,13 +24,14 @@ from playground.runtime.shaders.layouts import (
     fields,
     layout_of,
 )
-from playground.runtime.shaders.parser import MARKER, Declaration, Module
-from playground.runtime.shaders.usage import Usage
+from playground.runtime.shaders.parser import MARKER, Declaration, Module, Usage
 
 _ON_DECLARATIONS = ("=", "holds", "faults", "prints")
 _WORDS = (*_ON_DECLARATIONS, "parameters", "requires", "covers", "numbered", "fault", "warning")
 # Gives the present values of those of the names that the notebook has.
 LookUp = Callable[[frozenset[str]], Mapping[str, object]]
+
+_DTYPES = {type.dtype.name: type for type in Type}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +109,6 @@ class Annotations:
                         annotation.value,
                         "Put it after or above one binding or field that has a line to itself.",
                     )
-
-
-_DTYPES = {type.dtype.name: type for type in Type}
 
 
 @dataclass(frozen=True, eq=False)

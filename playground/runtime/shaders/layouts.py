@@ -26,6 +26,21 @@ from playground.runtime.shaders.parser import (
 
 SCALARS = {str(type): type for type in Type if type.bits >= 32 or type in (Type.F16, Type.BOOL)}
 
+_FUNCTIONS: Mapping[str, Callable[..., Any]] = {
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "clamp": lambda value, low, high: min(max(value, low), high),
+    "select": lambda otherwise, then, condition: then if condition else otherwise,
+    "ceil": lambda value: float(math.ceil(value)),
+    "floor": lambda value: float(math.floor(value)),
+    "sqrt": math.sqrt,
+    "log2": math.log2,
+    "pow": math.pow,
+}
+_SUFFIXES = {"f": Type.F32, "h": Type.F16, "i": Type.I32, "u": Type.U32}
+_COMPOSITE = re.compile(r"(?:vec([234])|mat([234])x([234]))([fhiu]?)")
+
 
 def _divide(a: Any, b: Any) -> Any:
     whole = isinstance(a, int) and isinstance(b, int)
@@ -52,18 +67,6 @@ _BINARY: Mapping[str, tuple[int, Callable[[Any, Any], Any]]] = {
     "*": (6, operator.mul),
     "/": (6, _divide),
     "%": (6, lambda a, b: a - int(_divide(a, b)) * b),
-}
-_FUNCTIONS: Mapping[str, Callable[..., Any]] = {
-    "min": min,
-    "max": max,
-    "abs": abs,
-    "clamp": lambda value, low, high: min(max(value, low), high),
-    "select": lambda otherwise, then, condition: then if condition else otherwise,
-    "ceil": lambda value: float(math.ceil(value)),
-    "floor": lambda value: float(math.floor(value)),
-    "sqrt": math.sqrt,
-    "log2": math.log2,
-    "pow": math.pow,
 }
 
 
@@ -171,10 +174,6 @@ def _number(text: str) -> Number:
     if "x" not in text.lower():
         return float(digits)
     return float.fromhex(digits if "p" in text.lower() else text)
-
-
-_SUFFIXES = {"f": Type.F32, "h": Type.F16, "i": Type.I32, "u": Type.U32}
-_COMPOSITE = re.compile(r"(?:vec([234])|mat([234])x([234]))([fhiu]?)")
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def own_grid(output: str) -> Rule:
 
 def no_exp_in_a_loop(_: Kernel, result: CheckResult) -> str | None:
     threads = result.simulation.threads.launch.threads
-    used = sum(n for (op, _), n in result.tally.operations.items() if op in ("exp", "exp2"))
+    used = sum(n for (op, _), n in result.work.operations.items() if op in ("exp", "exp2"))
     if used <= 2 * threads:
         return None
     return (

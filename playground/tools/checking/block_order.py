@@ -37,7 +37,7 @@ class EdgesFirst:
         early, late = cuts[: self.edge_batches], cuts[self.edge_batches :]
         for cut in itertools.chain(early, (late[place] for place in scattered(len(late)))):
             start, stop = 0 if cut == cuts[0] else cut, min(cut + self._size, self._total)
-            rest = others(edges, np.arange(max(start, len(edges)), stop) - len(edges))
+            rest = remaining_blocks(edges, np.arange(max(start, len(edges)), stop) - len(edges))
             yield np.sort(np.concatenate([self._edges[start:stop], rest]))
 
 
@@ -47,7 +47,7 @@ def scattered(count: int) -> Iterator[int]:
     return ((count // 2 + turn * step) % count for turn in range(count))
 
 
-def others(excluded: Blocks, places: Blocks) -> Blocks:
+def remaining_blocks(excluded: Blocks, places: Blocks) -> Blocks:
     """The blocks at these places among those that are not excluded."""
     return places + np.searchsorted(excluded - np.arange(len(excluded)), places, "right")
 

@@ -26,6 +26,8 @@ from playground.devices.sim.threads import Batch, Lanes
 from playground.runtime.faults import explain
 from playground.tools.checking.findings import Example, Findings, Index, element
 
+_SYMBOLS = PYTHON_SYMBOLS | {"pow": "**"}
+
 
 class Checker(Observer):
     def __init__(self, findings: Findings) -> None:
@@ -104,16 +106,16 @@ class UninitializedReads(Checker):
         else:
             remedy += ". A local array starts afresh each time that its line is reached"
         hint = (
-            f"{self.findings.who(threads[0])} gets 0 here, but in CUDA it would get whatever the "
-            f"memory last held.\n{remedy}."
+            f"{self.findings.thread_name(threads[0])} gets 0 here, but in CUDA it would get "
+            f"whatever the memory last held.\n{remedy}."
         )
         return f"{element(array, index)} is read before anything writes it", hint, threads, index
 
     def unassigned(self, node: ir.Read, lanes: Lanes) -> None:
         def example() -> Example:
             hint = (
-                f"{self.findings.who(self.examples(lanes)[0])} has passed no assignment to it, and "
-                "gets 0. Python would raise an error.\n"
+                f"{self.findings.thread_name(self.examples(lanes)[0])} has passed no assignment "
+                "to it, and gets 0. Python would raise an error.\n"
                 "Give it a first value before the branch or loop. Each thread has its own."
             )
             name = re.split(r"\W", node.span.text)[0] or node.variable.name
@@ -141,7 +143,7 @@ class Barriers(Checker):
             everyone = batch.launched[batch.slot[batch.launched] == split[0]]
             comes = np.isin(everyone, lanes)
             threads = batch.thread[[everyone[comes][0], everyone[~comes][0]]].tolist()
-            here, absent = map(self.findings.who, threads)
+            here, absent = map(self.findings.thread_name, threads)
             hint = (
                 f"{here} waits here, but t{absent[1:]} is elsewhere or has returned.\n"
                 "That works here, but is undefined in CUDA and refused in WGSL. Let every thread "
@@ -152,9 +154,6 @@ class Barriers(Checker):
 
         if len(split):
             self.findings.add("divergent_barrier", None, [node.span], len(split), example)
-
-
-_SYMBOLS = PYTHON_SYMBOLS | {"pow": "**"}
 
 
 class Overflows(Checker):
@@ -185,7 +184,7 @@ class Overflows(Checker):
                     f"NumPy wraps in the same way. Work in {wider}, as in {wider}(a) * b; or, if "
                     "it is meant to wrap, in an unsigned type."
                 )
-            hint = f"{self.findings.who(threads[0])} gets {got}.\n{remedy}"
+            hint = f"{self.findings.thread_name(threads[0])} gets {got}.\n{remedy}"
             return f"{what} does not fit in {type}", hint, threads, None
 
         self.findings.add("overflow", None, [node.span], len(places), example)
@@ -276,7 +275,7 @@ class NegativeIndices(Checker):
         (thread, index, length), name = watch.example, watch.access.array.name
         often = "in every thread" if watch.only_negative else "in some threads"
         hint = (
-            f"{self.findings.who(thread)} has the index {index}, which Numba takes for "
+            f"{self.findings.thread_name(thread)} has the index {index}, which Numba takes for "
             f"{index + length}.\n"
             "Guard or clamp the index. If it is meant to wrap around, take it modulo the length."
         )

@@ -19,6 +19,18 @@ from playground.devices.sim.threads import Batch, Blocks, Lanes, Threads
 
 NAMES = ("global_reads", "global_writes", "shared_reads", "shared_writes")
 
+# These only compare numbers, change their signs, or round them as a cast does.
+_NO_ARITHMETIC = (
+    *("negative", "abs", "copysign", "sign", "minimum", "maximum"),
+    *("floor", "ceil", "trunc", "rint"),
+)
+_WARP_BITS = 5
+_WARP = 1 << _WARP_BITS
+_SECTOR_BYTES = 32
+_BANKS, _WORD_BYTES = 32, 4
+_WIDEST_ACCESS = 16  # bytes, by one thread
+_WARP_SHIFT = 44  # a key has the warp above this bit, and a sector or a word below
+
 
 def count_names(access: Access) -> list[str]:
     """The counts that the access adds to. An atomic both reads and writes."""
@@ -66,13 +78,6 @@ class AccessCounters(Observer):
         return {name: rows.reshape(-1)[:count] for name, rows in zip(NAMES, joined, strict=True)}
 
 
-# These only compare numbers, change their signs, or round them as a cast does.
-_NO_ARITHMETIC = (
-    *("negative", "abs", "copysign", "sign", "minimum", "maximum"),
-    *("floor", "ceil", "trunc", "rint"),
-)
-
-
 class WorkCounters(Observer):
     """Adds up the floating-point operations, and the bytes that are asked of global memory."""
 
@@ -90,14 +95,6 @@ class WorkCounters(Observer):
         arithmetic = OPS[op].rule in (Rule.ARITHMETIC, Rule.FLOAT) and op not in _NO_ARITHMETIC
         if type.is_float and arithmetic:
             self.operations[op, type] += count * (2 if op == "fma" else 1)
-
-
-_WARP_BITS = 5
-_WARP = 1 << _WARP_BITS
-_SECTOR_BYTES = 32
-_BANKS, _WORD_BYTES = 32, 4
-_WIDEST_ACCESS = 16  # bytes, by one thread
-_WARP_SHIFT = 44  # a key has the warp above this bit, and a sector or a word below
 
 
 @dataclass

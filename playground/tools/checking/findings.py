@@ -126,7 +126,7 @@ class Findings:
         is_global = array.space is ir.Space.GLOBAL
         return [name for name, first in self._aliases.items() if is_global and first == array.name]
 
-    def who(self, thread: int) -> str:
+    def thread_name(self, thread: int) -> str:
         return thread_name(self.threads.launch, self.threads.global_idx(int(thread)))
 
     def index(self, array: ir.Array, offset: int) -> tuple[int, ...]:

@@ -31,6 +31,9 @@ Numbers = NDArray[Any]
 
 _MOST_WAITING = 1 << 19  # lanes
 
+_COMPARISON_COST = 8  # steps
+_VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
+
 
 @dataclass(frozen=True)
 class LaneAccesses:
@@ -151,10 +154,6 @@ class ShadowMemory:
         return Conflicts(lanes, np.where(by_first, first, second)[lanes], same)
 
 
-_COMPARISON_COST = 8  # steps
-_VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.ATOMIC: "atomically updates"}
-
-
 def _may_race(a: Mode, b: Mode) -> bool:
     return a is not b or a is Mode.WRITE
 
@@ -249,9 +248,9 @@ class Races(Observer):
         ]
         sides.sort(key=lambda side: side[:2])
         (line, one, mode), (other_line, another, other_mode) = sides
-        name, second, both = element(array, index), findings.who(another), [one, another]
+        name, second, both = element(array, index), findings.thread_name(another), [one, another]
         story = (
-            f"{findings.who(one)} {_VERBS[mode]} {name} on line {line}, "
+            f"{findings.thread_name(one)} {_VERBS[mode]} {name} on line {line}, "
             f"and t{second[1:]} {_VERBS[other_mode]} it on line {other_line}"
         )
         if kind == "redundant_write":
@@ -335,11 +334,11 @@ class WarpRaces(Races):
     def _example(
         self, kind: FindingKind, access: Access, shadow: ShadowMemory, position: int, other: int
     ) -> Example:
-        thread = int(access.threads[position])
+        thread, warp = int(access.threads[position]), other % self._per_block // SUBGROUP_SIZE
         index = self._findings.index(access.array, access.offsets[position])
         hint = (
-            f"{self._findings.who(thread)} uses it on line {access.node.span.line}, and a thread "
-            f"of warp {other % self._per_block // SUBGROUP_SIZE} on line {shadow.span.line}.\n"
+            f"{self._findings.thread_name(thread)} uses it on line {access.node.span.line}, and a "
+            f"thread of warp {warp} on line {shadow.span.line}.\n"
             "cuda.syncwarp() orders only the lanes of one warp. Use cuda.syncthreads() here."
         )
         return f"warps race for {element(access.array, index)}", hint, [thread], index

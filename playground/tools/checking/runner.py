@@ -80,16 +80,16 @@ class CheckResult(CheckedLaunch):
     steps_left: int  # when the last batch began
     counts: Mapping[str, NDArray[np.int32]]
     lines: Mapping[tuple[Source, int], LineCosts]
-    tally: WorkCounters
+    work: WorkCounters
     printed: str
 
     @property
     def flops(self) -> int:
-        return self.tally.operations.total()
+        return self.work.operations.total()
 
     @property
     def global_bytes(self) -> int:
-        return self.tally.requested.total()
+        return self.work.requested.total()
 
     @cached_property
     def checked(self) -> Blocks:
@@ -126,7 +126,7 @@ class CheckResult(CheckedLaunch):
                     return
 
 
-class Check:
+class CheckRun:
     """A check that runs while it is iterated, and yields between batches how many blocks are done.
 
     Its `extent` says what limits it: "quick" about a second, "whole" the simulator's budget, and
@@ -153,11 +153,11 @@ class Check:
         memory = min(sim.memory, max(_LEAST_BYTES, host_memory.spare_bytes()))
         budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, memory)
         findings, counters = Findings(threads, launch.aliases), AccessCounters(threads, budget)
-        hardware, tally, outcome = HardwareCounters(), WorkCounters(), launch.outcome()
+        hardware, work, outcome = HardwareCounters(), WorkCounters(), launch.outcome()
         checkers = Races(kernel, findings, budget), UninitializedReads(kernel, findings, budget)
         misuse = Bounds(findings), Barriers(findings), Overflows(findings)
         negatives = NegativeIndices(kernel, findings)
-        observers = [*checkers, *misuse, negatives, counters, tally, hardware, outcome]
+        observers = [*checkers, *misuse, negatives, counters, work, hardware, outcome]
         warps = WarpRaces(kernel, threads, budget)
         observers += [warps] * warps.is_needed
 
@@ -209,7 +209,7 @@ class Check:
             steps_left=steps_left,
             counts=counters.per_thread(),
             lines=dict(hardware.lines),
-            tally=tally,
+            work=work,
             printed=printout(shown, outcome.print_count),
         )
 
@@ -232,7 +232,7 @@ def run_check(
         simulation, originals, call.written, call.aliases, call.sources, call.named_variables
     )
     for in_order in (not quick, True):
-        check = Check(launch, "quick" if quick else "whole", in_order)
+        check = CheckRun(launch, "quick" if quick else "whole", in_order)
         for done in check:
             if progress:
                 progress(done, simulation.threads.blocks)

@@ -15,7 +15,7 @@ from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Mode
 from playground.devices.sim.threads import Blocks
-from playground.tools.checking.block_order import others, scattered
+from playground.tools.checking.block_order import remaining_blocks, scattered
 from playground.tools.checking.counters import WorkCounters
 from playground.tools.checking.runner import CheckResult
 
@@ -53,19 +53,19 @@ def workload(result: CheckResult) -> Workload | None:
     # The counts of a check that was stopped include a part of a batch.
     counted = result.checked[:0] if result.stopped else result.checked
     checked = threads.count_in(counted)
-    parts, sampled = [(result.tally, 1.0)] if checked else [], 0
+    parts, sampled = [(result.work, 1.0)] if checked else [], 0
     samples = list(_samples(result, counted))
     if checked < threads.count:
         if not (sampled := sum(count for _, count in samples)):
             return None
-        parts += [(tally, (threads.count - checked) / sampled) for tally, _ in samples]
+        parts += [(work, (threads.count - checked) / sampled) for work, _ in samples]
 
     operations: dict[str, float] = defaultdict(float)
     requested: dict[tuple[str, Mode], float] = defaultdict(float)
-    for tally, scale in parts:
-        for (op, _), count in tally.operations.items():
+    for work, scale in parts:
+        for (op, _), count in work.operations.items():
             operations[op] += count * scale
-        for way, count in tally.requested.items():
+        for way, count in work.requested.items():
             requested[way] += count * scale
     once = {way: min(size, result.originals[way[0]].nbytes) for way, size in requested.items()}
     names = {name for name, _ in once}
@@ -75,7 +75,7 @@ def workload(result: CheckResult) -> Workload | None:
         requested=sum(requested.values()),
         compulsory=sum(once.values()),
         footprint=sum(max(once.get((name, mode), 0) for mode in Mode) for name in names),
-        doubles=any(type is Type.F64 for tally, _ in parts for _, type in tally.operations),
+        doubles=any(type is Type.F64 for work, _ in parts for _, type in work.operations),
         threads_counted=checked + sampled,
         threads=threads.count,
         uneven=bool(efforts) and max(efforts) > _UNEVEN * min(efforts),
@@ -90,10 +90,10 @@ def _samples(result: CheckResult, counted: Blocks) -> Iterator[tuple[WorkCounter
     arrays, stop = result.copies(), result.outcome()
     budget = Budget(SAMPLE_STEPS, registry.simulator().memory)
     places = np.array([*islice(scattered(threads.blocks - len(counted)), _MOST_SAMPLES)])
-    for block in others(counted, places).reshape(-1, 1):
-        tally = WorkCounters()
+    for block in remaining_blocks(counted, places).reshape(-1, 1):
+        work = WorkCounters()
         try:
-            simulation.run(block, arrays, [tally, stop], budget)
+            simulation.run(block, arrays, [work, stop], budget)
         except KernelError:
             return
-        yield tally, threads.count_in(block)
+        yield work, threads.count_in(block)

@@ -24,6 +24,9 @@ from playground.tools.comparison.report import Control
 Subjects = Mapping[str | None, Launchable]
 _Arguments = tuple[Sequence[object], Mapping[str, object]]
 
+_MOST_FIELDS = 8
+_DEEPEST_STRUCT = 3
+
 
 def make_candidates(
     subjects: Subjects, args: Sequence[object], kwargs: Mapping[str, object]
@@ -62,7 +65,7 @@ def _choices(
     if not function.is_op:
         yield args, {}
     kernels = [each for each in subjects.values() if not each.is_host_code]
-    plain = [each for each in subjects.values() if isinstance(each, Function) and not each.is_op]
+    plain = [each for each in subjects.values() if each.is_host_code and not each.is_op]
     if kernels:
         given = dict(zip(kernels[0].parameter_names, args, strict=False))
         stored = kernels[0].stored_parameters
@@ -78,10 +81,6 @@ def _choices(
         required = sum(each.default is each.empty for each in parameters)
         if all(map(is_array_object, args[required:])):
             yield args[:required], {}
-
-
-_MOST_FIELDS = 8
-_DEEPEST_STRUCT = 3
 
 
 def summary(value: object, depth: int = 0) -> str:

@@ -104,9 +104,8 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
         yield variable
         # Functions of other modules are skipped: they are many, and name no user's tensor.
         value = variable[1]()
-        if isinstance(value, Kernel) or (
-            isinstance(value, FunctionType) and value.__globals__ is scope
-        ):
+        is_helper = isinstance(value, FunctionType) and value.__globals__ is scope
+        if is_helper or isinstance(value, Kernel):
             yield from _variables(value, seen)
 
 

@@ -19,7 +19,7 @@ from playground.runtime.launchable import BoundCall, Launchable
 from playground.tensors.tensor import Tensor
 from playground.tools.comparison.copies import (
     array_view,
-    holding,
+    filled_like,
     host_copy,
     is_array,
     map_arrays,
@@ -163,7 +163,7 @@ def _cleared(candidate: Candidate) -> dict[str, object]:
             for alias, array in arrays.items():
                 if same_elements(array, arrays[name]):
                     model = values[alias]
-                    values[alias] = holding(model, zeros) if is_foreign(model) else zeros
+                    values[alias] = filled_like(model, zeros) if is_foreign(model) else zeros
         elif name not in candidate.created:
             raise LaunchError(
                 f"cannot clear {name}: {candidate.subject.__name__} has no such array parameter",

@@ -11,7 +11,7 @@ from playground.compiler.diagnostics import KernelError, counted
 from playground.devices import registry
 from playground.tools.checking.block_order import corners
 from playground.tools.checking.findings import Finding
-from playground.tools.checking.runner import Check, CheckResult, run_check
+from playground.tools.checking.runner import CheckResult, CheckRun, run_check
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.report import CheckReport, Report, RunReport
 
@@ -24,7 +24,9 @@ _NOUNS = {
 }
 
 
-def planned(setup: Setup, runs: list[RunReport], wanted: bool | None, awaited: bool) -> CheckReport:
+def plan_check(
+    setup: Setup, runs: list[RunReport], wanted: bool | None, awaited: bool
+) -> CheckReport:
     label = setup.candidate.label
     if wanted is False:
         return CheckReport(label, "off", "not checked for races, as asked")
@@ -38,7 +40,7 @@ def planned(setup: Setup, runs: list[RunReport], wanted: bool | None, awaited: b
     return CheckReport(label, "pending", "checking for races")
 
 
-def carried_out(
+def run_pending_check(
     setup: Setup, check: CheckReport, whole: bool, progress: Progress | None
 ) -> CheckReport:
     """Runs a pending check, for about a second at most unless it must cover the `whole` launch."""
@@ -96,7 +98,7 @@ class RestOfCheck:
         self.report, self.place = report, place
         before = report.checks[place].result
         assert before is not None
-        self._before, self._check = before, Check(before, "patient", before.in_order)
+        self._before, self._check = before, CheckRun(before, "patient", before.in_order)
         self.cancel = self._check.cancel
 
     def __iter__(self) -> Iterator[float]:
@@ -108,7 +110,9 @@ class RestOfCheck:
         check = _reported(report.checks[self.place].label, self._check.result)
         checks = (*report.checks[: self.place], check, *report.checks[self.place + 1 :])
         runs = tuple(
-            judged(run, check) if run.kernel_label == check.label and not before.errors else run
+            with_findings(run, check)
+            if run.kernel_label == check.label and not before.errors
+            else run
             for run in report.runs
         )
         self.report = replace(report, runs=runs, checks=checks)
@@ -121,20 +125,20 @@ def _summary(result: CheckResult) -> str:
     return f"found {' and '.join(parts)}" if parts else ""
 
 
-def phrase(finding: Finding) -> str:
+def describe_finding(finding: Finding) -> str:
     lines = " and ".join(map(str, finding.lines))
     return f"{_NOUNS[finding.kind]} on line{'s' * (len(finding.lines) > 1)} {lines}"
 
 
-def quickly(setup: Setup) -> CheckReport:
-    return carried_out(setup, CheckReport(setup.candidate.label, "pending", ""), False, None)
+def quick_check(setup: Setup) -> CheckReport:
+    return run_pending_check(setup, CheckReport(setup.candidate.label, "pending", ""), False, None)
 
 
-def judged(run: RunReport, check: CheckReport) -> RunReport:
+def with_findings(run: RunReport, check: CheckReport) -> RunReport:
     """The run, failed if the check found an error."""
     errors = check.result.errors if check.result else []
     if not errors or run.error is not None:
         return run
     joint = "and" if run.verdict in ("fail", "differ") else "but"
-    reason = f"{run.reason}, {joint} the check found {phrase(errors[0])}"
+    reason = f"{run.reason}, {joint} the check found {describe_finding(errors[0])}"
     return replace(run, verdict="fail", reason=reason)

@@ -82,7 +82,7 @@ def python_copy(value: Any) -> Any:
         return host_copy(view) if is_shared else value
 
 
-def holding(model: Any, data: NDArray[Any]) -> Any:
+def filled_like(model: Any, data: NDArray[Any]) -> Any:
     """A copy of the data, in an object like the model if its class can be filled."""
     if type(model) is np.ndarray or isinstance(model, Tensor):
         return host_copy(data)

@@ -49,6 +49,10 @@ PERTURBATION = 2.0**-12
 # The share of the response to `perturbed` inputs that two units in their last place would cause.
 LAST_DIGITS = 2 * 2.0**-23 / PERTURBATION
 
+# An element's measured rounding is one random sample. Another may be this many times larger.
+SPREAD = 16
+_MOST_SAMPLES = 10
+
 
 class Reruns:
     """Variants of one kernel's launch. A "wide" run has float64 for every float.
@@ -256,11 +260,6 @@ def _is_step(node: ir.Statement | ir.Expression) -> bool:
         case ir.Cast(value, type) | ir.Bitcast(value, type):
             return value.type.is_float and not type.is_float
     return False
-
-
-# An element's measured rounding is one random sample. Another may be this many times larger.
-SPREAD = 16
-_MOST_SAMPLES = 10
 
 
 def at_least_usual(sizes: Floats) -> Floats:

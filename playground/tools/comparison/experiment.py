@@ -26,7 +26,12 @@ from playground.tools.comparison.candidates import (
     retargeted,
     with_zero,
 )
-from playground.tools.comparison.checks import Progress, carried_out, judged, planned
+from playground.tools.comparison.checks import (
+    Progress,
+    plan_check,
+    run_pending_check,
+    with_findings,
+)
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import Argument, ArrayHolder, Control, Report, RunReport
@@ -91,8 +96,10 @@ class ExperimentOutcome:
     def checked(self, whole: bool, progress: Progress | None = None) -> ExperimentOutcome:
         """With the pending checks carried out."""
         pairs = zip(self.setups, self.report.checks, strict=True)
-        checks = {check.label: carried_out(setup, check, whole, progress) for setup, check in pairs}
-        runs = tuple(judged(run, checks[run.kernel_label]) for run in self.report.runs)
+        checks = {
+            check.label: run_pending_check(setup, check, whole, progress) for setup, check in pairs
+        }
+        runs = tuple(with_findings(run, checks[run.kernel_label]) for run in self.report.runs)
         return replace(self, report=replace(self.report, runs=runs, checks=tuple(checks.values())))
 
     def unfinished_check(self) -> KernelError | None:
@@ -139,7 +146,7 @@ def run_comparison(
             runs=tuple(done),
             awaited=tuple(awaited),
             notes=tuple(dict.fromkeys([*notes, *outline.notes])),
-            checks=tuple(planned(setup, done, options.check, bool(awaited)) for setup in setups),
+            checks=tuple(plan_check(setup, done, options.check, bool(awaited)) for setup in setups),
         )
 
     first: Baseline | None = None

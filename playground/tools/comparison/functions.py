@@ -23,7 +23,7 @@ from playground.tensors.work import Journal
 from playground.tools.comparison.call_context import PendingWork, TensorCopies, as_default
 from playground.tools.comparison.copies import (
     array_view,
-    holding,
+    filled_like,
     host_copy,
     map_arrays,
     python_copy,
@@ -207,7 +207,7 @@ class FunctionTrial(BaseTrial):
             self._arrays[name] = (
                 tensor(data, on=self._backend)
                 if isinstance(model, Tensor) or self._is_op
-                else holding(model, data)
+                else filled_like(model, data)
             )
         if any(isinstance(each, Tensor) for each in self._arrays.values()):
             registry.usable(self._backend).sync()

@@ -15,6 +15,10 @@ from playground.tools.comparison.report import OutputReport, Tolerance
 
 _LOW_BITS = 2**11 - 1  # what float64 cannot hold of a 64-bit integer
 
+# By the bytes of the narrowest float involved: room for a chain of a GPU's maths functions.
+_BASE = {2: 4e-3, 4: 1e-5, 8: 1e-12}
+_SAMPLE_SIZE = 4096
+
 
 def match(
     values: NDArray[Any],
@@ -111,11 +115,6 @@ def _integer_distance(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[n
     far = np.abs(got.astype(np.float64) - wanted.astype(np.float64))
     errors[differing] = np.where(far < 2.0**62, near, far)
     return errors
-
-
-# By the bytes of the narrowest float involved: room for a chain of a GPU's maths functions.
-_BASE = {2: 4e-3, 4: 1e-5, 8: 1e-12}
-_SAMPLE_SIZE = 4096
 
 
 def narrowest(dtypes: Iterable[np.dtype[Any]]) -> np.finfo[Any]:

@@ -39,6 +39,13 @@ _SLOW = 0.05  # seconds; a reference whose first call takes longer is not repeat
 _Array = NDArray[Any]
 Expected = _Array | tuple[_Array | None, ...] | dict[str, _Array]
 
+# Code that mentions one of these may round to a narrower float, or depend on its inputs' width.
+_NARROWING = {
+    *("float32", "float16", "bfloat16", "single", "half", "f32", "f16", "f4", "f2", "complex64"),
+    *("finfo", "nextafter", "spacing", "view", "ops", "tensor"),
+}
+_MAX_NESTING = 8
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -233,14 +240,6 @@ class Reference(ArrayHolder):
         elif callable(value):
             hint = "Call it with its arguments, as in f(x)."
         raise LaunchError(f"the reference is {what}", self.span, hint)
-
-
-# Code that mentions one of these may round to a narrower float, or depend on its inputs' width.
-_NARROWING = {
-    *("float32", "float16", "bfloat16", "single", "half", "f32", "f16", "f4", "f2", "complex64"),
-    *("finfo", "nextafter", "spacing", "view", "ops", "tensor"),
-}
-_MAX_NESTING = 8
 
 
 def widened(value: Any, depth: int = 0) -> object:

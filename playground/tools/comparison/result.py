@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 
 RunKey = str | tuple[Hashable, str]
 
+_NUMBER_BYTES = 32  # of a Python number and its place in a list
+# Other objects hold no results, or lead to all the notebook's variables.
+_SEARCHED = tuple, list, dict, partial, CellType, CheckResult, ArrayHolder
+Footprint = dict[int, int]  # bytes, by the id of their owner, so that shared ones count once
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -185,13 +190,6 @@ def _refuse_if(is_released: bool) -> None:
 
 def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:
     return sum(int(np.count_nonzero(mask)) for mask in masks if mask is not None)
-
-
-_NUMBER_BYTES = 32  # of a Python number and its place in a list
-# Other objects hold no results, or lead to all the notebook's variables.
-_SEARCHED = tuple, list, dict, partial, CellType, CheckResult, ArrayHolder
-
-Footprint = dict[int, int]  # bytes, by the id of their owner, so that shared ones count once
 
 
 def footprint(*roots: object) -> Footprint:

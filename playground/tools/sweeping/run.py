@@ -21,10 +21,9 @@ from playground.tools.comparison.candidates import (
     retargeted,
     with_zero,
 )
-from playground.tools.comparison.checks import judged, quickly
+from playground.tools.comparison.checks import quick_check, with_findings
 from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import backends_for
-from playground.tools.comparison.functions import Function
 from playground.tools.comparison.interface import make_reference
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
@@ -216,11 +215,11 @@ class SweepRunner:
         with self._stop_on_error(size_run.size, list(growing.values())):
             setup = retargeted(make(list(growing)), size_run.setups)
             size_run.setups.append(setup)
-            if is_new and isinstance(candidate.subject, Function) and not candidate.subject.is_op:
+            if is_new and candidate.subject.is_host_code and not candidate.subject.is_op:
                 growing = self._series[candidate.label] = self._backends_in_use(
                     setup, by_backend, size_run.size
                 )
-            check = None if candidate.label in self._too_large_to_check else quickly(setup)
+            check = None if candidate.label in self._too_large_to_check else quick_check(setup)
             if check and check.state != "complete":
                 self._too_large_to_check.add(candidate.label)
             for place, series in growing.items():
@@ -277,7 +276,7 @@ class SizeRun:
     def run(self, series: Series, setup: Setup, backend: str, check: CheckReport | None) -> None:
         run = replace(run_candidate(setup, backend, self._options, self._first), label=series.name)
         run = self._judge.settled(setup, run, self._first)
-        run = judged(run, check) if check else run
+        run = with_findings(run, check) if check else run
         if run.error is not None:
             series.stop = cost_estimate.stopped_by(run.error, self.size)
             return

@@ -25,9 +25,9 @@ from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import Tensor, tensor
 from playground.tools.comparison.call_context import as_default
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.copies import holding, map_arrays
+from playground.tools.comparison.copies import filled_like, map_arrays
 from playground.tools.comparison.functions import FunctionCall, FunctionTrial
-from playground.tools.comparison.measurement import launch_timer
+from playground.tools.comparison.running import launch_timer
 
 # Even slow work is repeated, since a crossover must lie beyond the spread.
 _BUDGET = timing.Budget(rounds=31, limits={7: 0.02, 3: 0.3})
@@ -113,7 +113,8 @@ class WholeCall(FunctionTrial):
         """With `transfers`, the time includes making its tensors and reading its results back."""
         call, setup, sent = self._call, self._setup, tensor_inputs(self._call)
         own = {
-            name: holding(call.values[name], setup.originals[name]) for name in call.inputs - sent
+            name: filled_like(call.values[name], setup.originals[name])
+            for name in call.inputs - sent
         }
         bound = call.subject.signature.bind_partial()
         for name, value in call.values.items():

@@ -16,7 +16,7 @@ from playground.runtime.timing import Budget, Timer, interleave
 from playground.runtime.trial import Trial
 from playground.runtime.tuning.store import StoredTime
 from playground.tools.comparison.copies import host_copy
-from playground.tools.comparison.measurement import launch_timer
+from playground.tools.comparison.running import launch_timer
 
 Advance = Callable[[float, str], None]  # shows the share that is done, and the current step
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.runtime.tuning.space import Config, Space, label
 from playground.tools.comparison.candidates import Candidate, prepare, retargeted
-from playground.tools.comparison.checks import phrase, quickly
+from playground.tools.comparison.checks import describe_finding, quick_check
 from playground.tools.comparison.judge import RoundingJudge
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import OutputReport
@@ -73,10 +73,10 @@ class Validator:
     def finding(self, name: str) -> KernelError | None:
         """An error that the quick check finds in a candidate, which may have been right by luck."""
         kernel, values = self._space.configured(self._space.candidates[name])
-        check_result = quickly(prepare(Candidate(kernel, values))).result
+        check_result = quick_check(prepare(Candidate(kernel, values))).result
         if check_result is None or not check_result.errors:
             return None
-        return WrongOutput(f"the check found {phrase(check_result.errors[0])}")
+        return WrongOutput(f"the check found {describe_finding(check_result.errors[0])}")
 
     def disputed(self, validation: Validation) -> dict[str, KernelError]:
         """The candidates whose only fault is to differ from another, which may be the wrong one."""

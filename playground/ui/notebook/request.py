@@ -14,7 +14,7 @@ from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.foreign import as_array, is_foreign
 from playground.tools.comparison.copies import (
-    holding,
+    filled_like,
     is_array,
     is_array_object,
     map_arrays,
@@ -143,7 +143,7 @@ def _can_be_array(value: object) -> bool:
 def _zeros_like(value: object) -> object:
     if is_array(value):
         return np.zeros(value.shape, value.dtype)
-    return holding(value, np.zeros_like(as_array(value, "the array that --zero names")))
+    return filled_like(value, np.zeros_like(as_array(value, "the array that --zero names")))
 
 
 def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:

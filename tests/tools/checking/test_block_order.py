@@ -70,12 +70,12 @@ def test_a_race_of_a_corner_block_with_its_neighbour_is_found(corner, axis, shor
     (race,) = result.findings
     assert not result.complete and race.index == (target[corner],)
 
-    explorer = Inspector(result)
-    for group in explorer.element(race.ir_array, race.index[0], 0):
+    inspector = Inspector(result)
+    for group in inspector.element(race.ir_array, race.index[0], 0):
         assert set(group.members) == set(race.threads)
     for thread in race.threads:
-        assert explorer.thread(thread)[-1].members == race.index
-        assert not explorer.recording(thread // 1024).cut
+        assert inspector.thread(thread)[-1].members == race.index
+        assert not inspector.recording(thread // 1024).cut
 
 
 def test_the_ragged_edge_inside_a_grid_that_is_too_large_is_checked(short):

@@ -7,7 +7,7 @@ import pytest
 
 import playground as pg
 from playground.devices import registry
-from playground.tools.comparison import measurement
+from playground.tools.comparison import running
 
 
 @pg.kernel
@@ -117,7 +117,7 @@ def test_stale_values_do_not_pass_for_written_ones(backend, dtype):
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i4", "f4"])
 def test_writing_the_poison_values_counts_as_writing(backend, dtype):
-    x = np.array([measurement._poison(np.dtype(dtype), attempt) for attempt in (0, 1)], dtype)
+    x = np.array([running._poison(np.dtype(dtype), attempt) for attempt in (0, 1)], dtype)
     assert pg.compare(copy_some, x, np.zeros_like(x), 2, ref=x, on=backend).ok
 
 

@@ -7,7 +7,7 @@ import pytest
 from kernel_text import from_text
 
 import playground as pg
-from playground.tools.checking import recording
+from playground.tools.checking import inspector
 from playground.ui.views.widget.threads import ThreadAnswers
 
 REDUCTION = """
@@ -154,7 +154,7 @@ def test_two_arrays_of_one_name_stay_apart():
 
 def test_a_long_run_is_cut_and_says_so(reduction, monkeypatch):
     assert not reduction("step", thread=0, step=0, barriers=False)["step"]["cut"]
-    monkeypatch.setattr(recording, "MOST_STEPS", 6)
+    monkeypatch.setattr(inspector, "MOST_STEPS", 6)
     ask = asker(REDUCTION, zeros(8), zeros(1), grid=1, block=8)
     step = ask("step", thread=0, step=99, barriers=False)["step"]
     assert (step["count"], step["cut"], step["label"]) == (6, True, "line 8")

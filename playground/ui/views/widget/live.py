@@ -97,7 +97,7 @@ class LiveReport:
         """The memory that it keeps alive."""
         if self._measured[0] is not (shown := self._shown):
             self._measured = shown, footprint(self._original, shown)
-        recorded = {id(each): each.explorer.held_bytes for each in list(self._threads.values())}
+        recorded = {id(each): each.inspector.held_bytes for each in list(self._threads.values())}
         return self._measured[1] | recorded
 
     @property

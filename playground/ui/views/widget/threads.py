@@ -16,8 +16,7 @@ from playground.compiler.ir import nodes as ir
 from playground.devices.sim.events import Mode
 from playground.devices.sim.threads import Blocks
 from playground.tools.checking.counters import LineCosts
-from playground.tools.checking.inspector import AccessGroup, Inspector
-from playground.tools.checking.recording import BlockState, moment
+from playground.tools.checking.inspector import AccessGroup, BlockState, Inspector, block_state
 from playground.tools.checking.runner import CheckResult
 from playground.ui.views.listings import checked_lines
 from playground.ui.views.report.wording import checked_sources, line_label
@@ -40,26 +39,26 @@ def _runs(blocks: Blocks) -> list[tuple[int, int]]:
 
 class ThreadAnswers:
     def __init__(self, result: CheckResult) -> None:
-        self.explorer = Inspector(result)
+        self.inspector = Inspector(result)
         self._sources = checked_sources(result)
 
     def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        explorer = self.explorer
+        inspector = self.inspector
         match request["kind"]:
             case "outline":
                 return self._outline()
             case "thread":
-                return self._touches(explorer.thread(request["thread"]))
+                return self._touches(inspector.thread(request["thread"]))
             case "touchers":
-                array = explorer.arrays[request["array"]]
-                return self._touches(explorer.element(array, request["offset"], request["block"]))
+                array = inspector.arrays[request["array"]]
+                return self._touches(inspector.element(array, request["offset"], request["block"]))
             case "step":
                 return {"step": self._step(request["thread"], request["step"], request["barriers"])}
             case unknown:
                 raise ValueError(f"unknown request {unknown!r}")
 
     def _outline(self) -> dict[str, Any]:
-        result, threads = self.explorer.result, self.explorer.threads
+        result, threads = self.inspector.result, self.inspector.threads
         axes = zip(threads.grid, threads.block, strict=True)
         rank = max([1, *(axis + 1 for axis, pair in enumerate(axes) if pair != (1, 1))])
         return {
@@ -75,7 +74,7 @@ class ThreadAnswers:
                     "dtype": array.type.dtype.name,
                     "shared": array.space is ir.Space.SHARED,
                 }
-                for array, title in zip(self.explorer.arrays, self._titles(), strict=True)
+                for array, title in zip(self.inspector.arrays, self._titles(), strict=True)
             ],
             "lines": checked_lines(result),
             "costs": {
@@ -86,10 +85,10 @@ class ThreadAnswers:
 
     def _titles(self) -> list[str]:
         """Arrays of one name are numbered, and say where they were made."""
-        names = Counter(array.name for array in self.explorer.arrays)
+        names = Counter(array.name for array in self.inspector.arrays)
         seen: Counter[str] = Counter()
         titles = []
-        for array in self.explorer.arrays:
+        for array in self.inspector.arrays:
             title = array.name
             if names[title] > 1 and (made := array.origin):
                 seen[title] += 1
@@ -104,7 +103,7 @@ class ThreadAnswers:
     def _touches(self, found: Sequence[AccessGroup] | None) -> dict[str, Any]:
         if found is None:
             return {"groups": None, "more": 0}
-        places = {array: place for place, array in enumerate(self.explorer.arrays)}
+        places = {array: place for place, array in enumerate(self.inspector.arrays)}
         groups = [
             {
                 **self._line(each.source, each.line),
@@ -122,8 +121,8 @@ class ThreadAnswers:
 
     def _step(self, thread: int, step: int, by_barrier: bool) -> dict[str, Any] | None:
         """By barrier it covers all between the barriers on either side of the step."""
-        block, within = divmod(thread, self.explorer.threads.per_block)
-        recording = self.explorer.recording(block)
+        block, within = divmod(thread, self.inspector.threads.per_block)
+        recording = self.inspector.recording(block)
         if recording is None or not recording.steps:
             return None
         first = last = max(0, min(step, len(recording.steps) - 1))
@@ -131,7 +130,7 @@ class ThreadAnswers:
         if by_barrier:
             first = max((stop + 1 for stop in stops if stop < last), default=0)
             last = min(stop for stop in stops if stop >= last)
-        now = moment(recording, first, last, within)
+        now = block_state(recording, first, last, within)
         lines = dict.fromkeys((each.span.source, each.span.line) for each in now.steps)
         end = now.steps[-1]
         variables = [
@@ -170,7 +169,7 @@ class ThreadAnswers:
             members, mine = (np.unique(np.concatenate(o[array, mode])) for o in (everyone, own))
             moves.append(
                 {
-                    "array": self.explorer.arrays.index(array),
+                    "array": self.inspector.arrays.index(array),
                     "mode": mode.value,
                     "members": members[:_MOST_MARKS].tolist(),
                     "cut": len(members) > _MOST_MARKS,
@@ -182,7 +181,7 @@ class ThreadAnswers:
 
     def _values(self, now: BlockState) -> list[list[str | None]]:
         """For each shared array its first elements as text, or None where nothing has written."""
-        arrays = [array for array in self.explorer.arrays if array.space is ir.Space.SHARED]
+        arrays = [array for array in self.inspector.arrays if array.space is ir.Space.SHARED]
         room, rows = _MOST_VALUES, []
         for array in arrays:
             row: list[str | None] = [None] * min(room, math.prod(array.shape))
