@@ -18,7 +18,6 @@ from playground.compiler.frontend import (
     captures,
     collectives,
     functions,
-    numba_functions,
     numba_names,
     printing,
     structs,
@@ -71,7 +70,6 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     **collectives.FUNCTIONS,
     **printing.FUNCTIONS,
     **structs.FUNCTIONS,
-    **numba_functions.FUNCTIONS,
 }
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
@@ -127,7 +125,7 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
     if is_helper(function):
         return _call_helper(site, function, args, keywords)
     if site.context.dialect.numba_library and (function is zip or function is enumerate):
-        return _invoke(numba_functions.FUNCTIONS[function.__name__], site, args, keywords)
+        return _invoke(_FUNCTIONS[function.__name__], site, args, keywords)
     if text := numba_names.python_function(function, with_maths=site.context.dialect.numba_library):
         return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
     if unwrapped := _unwrapped(site, callee):

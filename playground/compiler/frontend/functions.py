@@ -21,7 +21,8 @@ from playground.compiler.frontend.conversions import (
     truth,
 )
 from playground.compiler.frontend.numba_names import NeedsOverlays
-from playground.compiler.frontend.subscripts import shape_of
+from playground.compiler.frontend.slices import may_overlap, place_in
+from playground.compiler.frontend.subscripts import Subscript, shape_of, subscript
 from playground.compiler.frontend.values import (
     NONE,
     Alternatives,
@@ -30,6 +31,7 @@ from playground.compiler.frontend.values import (
     Static,
     Value,
     View,
+    Zipped,
     describe,
     within,
 )
@@ -303,6 +305,45 @@ def _normal(call: Site, seed: Value, counter: Value) -> Value:
     return operate("multiply", radius, operate("cos", operate("multiply", turn, math.tau)))
 
 
+def length_of(call: Site, values: Value) -> Scalar:
+    """The number of trips of a loop over the values."""
+    match values:
+        case Zipped():
+            lengths = [length_of(call, part) for part in values if not _is_count(part)]
+            return reduce(partial(call.operate, "minimum"), lengths)
+        case Range((start, stop, step)):
+            back = call.operate("floor_divide", call.operate("subtract", start, stop), step)
+            return call.operate("negative", back)
+        case View() | Alternatives() if values.rank:
+            return shape_of(values, call.span)[0]
+        case tuple():
+            return len(values)
+    raise call.error(f"a loop cannot run over {describe(values)}")
+
+
+def item_of(call: Site, values: Value, position: Scalar) -> Value:
+    if isinstance(values, Zipped):
+        return tuple(item_of(call, part, position) for part in values)
+    if isinstance(values, Range):
+        start, _, step = values.bounds
+        return call.operate("add", start, call.operate("multiply", position, step))
+    return subscript(call.context, values, [Subscript(position, call.span, inside=True)], call.span)
+
+
+def _is_count(values: Value) -> bool:
+    return isinstance(values, Range) and values.bounds[1] == Type.I64.highest
+
+
+def _zip(call: Site, first: Value, /, *others: Value) -> Value:
+    length_of(call, zipped := Zipped((first, *others)))
+    return zipped
+
+
+def _enumerate(call: Site, values: Value, /, start: Value = 0) -> Value:
+    (first,) = call.scalars([start])
+    return _zip(call, Range((first, Type.I64.highest, 1)), values)
+
+
 # These take numbers, and so vectors too.
 ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "bitcast": _bitcast,
@@ -338,6 +379,10 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "all": partial(_quantify, "and"),
     "len": _len,
     "divmod": _divmod,
+    "zip": _zip,
+    "enumerate": _enumerate,
+    "may_overlap": may_overlap,
+    "place_in": place_in,
     "finfo": partial(_type_info, "finfo"),
     "iinfo": partial(_type_info, "iinfo"),
 }

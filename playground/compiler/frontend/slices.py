@@ -12,8 +12,18 @@ from typing import cast
 
 from playground.compiler.diagnostics import Span
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import as_index, as_integer
-from playground.compiler.frontend.values import NONE, Axis, Slice, Value, View, map_leaves
+from playground.compiler.frontend.conversions import Site, as_index, as_integer
+from playground.compiler.frontend.values import (
+    NONE,
+    Alternatives,
+    Axis,
+    Slice,
+    Value,
+    View,
+    map_leaves,
+    picked,
+    within,
+)
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.messages import Field, Message
@@ -181,3 +191,35 @@ def following(
     for index in (start, indices[-1]):
         _check(context, view, len(leading), index, length, span)
     return [narrowed(context, row, [(index, place)], None) for index in indices]
+
+
+def may_overlap(call: Site, a: Value, b: Value) -> Value:
+    """Whether two slices may be of one array, which an assignment between them must know."""
+    first, second = ({v.array for v in within(side) if isinstance(v, View)} for side in (a, b))
+    return build.const(bool(first & second), Type.BOOL, call.span)
+
+
+def place_in(call: Site, part: View | Alternatives, element: ir.Expression) -> ir.Expression:
+    """The row-major position in the slice of the element that a load reads, or else -1."""
+    span, number = call.span, partial(call.context.index, span=call.span)
+    if isinstance(part, Alternatives):
+        return picked(part, lambda view: place_in(call, view, element), span)
+    if isinstance(element, ir.Choice):
+        arms = place_in(call, part, element.then), place_in(call, part, element.otherwise)
+        return build.choice(element.condition, *arms, span)
+    if not isinstance(element, ir.Load) or element.array is not part.array:
+        return number(-1)
+    apply, rest = partial(build.apply, span=span), range(len(part.indices), part.array.rank)
+    whole = [(number(0), build.extent(part.array, axis, span), number(1)) for axis in rest]
+    axes = [*((index,) for index in part.indices), *(part.window or whole)]
+    inside: ir.Expression = build.const(True, Type.BOOL, span)
+    places = []
+    for index, axis in zip(element.indices, axes, strict=True):
+        start, length, step = (*axis, number(1), number(1))[:3]
+        distance = apply("subtract", index, start)
+        place = apply("floor_divide", distance, step)
+        on_step = apply("equal", apply("multiply", place, step), distance)
+        for test in (on_step, apply("greater_equal", place, 0), apply("less", place, length)):
+            inside = build.both(inside, test, span)
+        places.append((place, length))
+    return build.choice(inside, build.ravel(places), number(-1), span)

@@ -21,7 +21,7 @@ from playground.compiler.frontend.context import Context, Frame, Loop
 from playground.compiler.frontend.conversions import Site, compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import condition, evaluate
-from playground.compiler.frontend.numba_functions import item_of, length_of
+from playground.compiler.frontend.functions import item_of, length_of
 from playground.compiler.frontend.printing import failed_assert
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
 from playground.compiler.frontend.values import (

@@ -1,4 +1,4 @@
-"""`softmax` and `layer_norm`, which rescale each row by statistics of the whole row.
+"""`sigmoid`, and `softmax` and `layer_norm`, which rescale each row by its own statistics.
 
 A row that fits in a block's registers takes one launch, which reads it once. Such a row has at most
 CAPACITY elements, and a multiple of WIDTH. LANES threads, which are whole subgroups, share it.
@@ -14,21 +14,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from playground.runtime.device_array import DeviceArray
+from playground.tensors.elementwise import apply_maths
 from playground.tensors.operations import Work, operation, tensors
 from playground.tensors.ops import reductions
 from playground.tensors.ops.arguments import Axes, Split, float_type, real_number
 from playground.tensors.ops.helpers import across_row, lane_start, load_as, store_any
 from playground.tensors.ops.library import library_kernel, op
-from playground.tensors.ops.reducing import (
+from playground.tensors.ops.reduction_kernels import (
     SMALL,
     SUBGROUP,
     power_of_two,
+    reduce_columns,
+    reduce_rows,
     row_threads,
     suits_rows,
     total_type,
     working_type,
 )
-from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
 from playground.tensors.ops.vocabulary import (
     Array,
     Comptime,
@@ -37,6 +39,7 @@ from playground.tensors.ops.vocabulary import (
     f32,
     f64,
     global_idx,
+    index,
     isinf,
     local,
     rsqrt,
@@ -259,3 +262,18 @@ def _row_settings(work: Work, y: DeviceArray) -> dict[str, Any]:
         "UNROLL": not on_cpu,
         **row_threads(work, n // width, 16 // width),
     }
+
+
+@library_kernel(over="y.shape")
+def sigmoid_elements(x: Array, y: Array) -> None:
+    """The sigmoid of each element, with one thread for each."""
+    i = index()
+    y[i] = sigmoid(y.dtype(x[i]))  # in a kernel this name is the language's own function
+
+
+@op(sigmoid_elements)
+def sigmoid(x: ArrayLike) -> Tensor:
+    """1 / (1 + exp(-x)), without overflow."""
+    (given,) = tensors(x)
+    result: Tensor = apply_maths("sigmoid", given.astype(float_type(given)))
+    return result

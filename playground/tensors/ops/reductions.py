@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from playground.tensors.operations import filled
 from playground.tensors.ops.arguments import Axes, Split, one_axis, operand, real_number, summand
 from playground.tensors.ops.library import op
-from playground.tensors.ops.reducing import reduction
-from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
+from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows, reduction
 from playground.tensors.tensor import Tensor
 
 

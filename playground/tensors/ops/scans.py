@@ -16,8 +16,14 @@ from playground.tensors.operations import Work, operation
 from playground.tensors.ops.arguments import Split, one_axis, operand, summand
 from playground.tensors.ops.helpers import lane_start, load_as, part_length, store_any
 from playground.tensors.ops.library import library_kernel, op
-from playground.tensors.ops.reducing import SHORT_ROW, column_parts, summarise_parts, working_type
-from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
+from playground.tensors.ops.reduction_kernels import (
+    SHORT_ROW,
+    column_parts,
+    reduce_columns,
+    reduce_rows,
+    summarise_parts,
+    working_type,
+)
 from playground.tensors.ops.vocabulary import (
     Array,
     Comptime,

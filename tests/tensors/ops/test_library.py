@@ -12,10 +12,11 @@ import playground as pg
 from playground import ops
 from playground.devices.disk import FOLDER_VARIABLE
 from playground.tensors.operations import Work
+from playground.tensors.ops import library
 
 
 def test_no_submodule_shares_an_ops_name():
-    assert not {path.stem for path in Path(ops.__file__).parent.iterdir()} & set(ops.__all__)
+    assert not {path.stem for path in Path(library.__file__).parent.iterdir()} & set(ops.__all__)
 
 
 def test_kernels_by_position_and_name():

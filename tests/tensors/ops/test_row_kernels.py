@@ -5,8 +5,7 @@ import pytest
 from row_support import normal
 
 import playground as pg
-from playground.tensors.ops.activations import sigmoid_elements
-from playground.tensors.ops.normalising import layer_norm_rows, softmax_rows
+from playground.tensors.ops.normalising import layer_norm_rows, sigmoid_elements, softmax_rows
 from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows
 from playground.tensors.ops.scans import scan_columns, scan_rows
 
