@@ -6,8 +6,9 @@ import numpy as np
 
 from playground.compiler.diagnostics import Source
 from playground.devices import registry
-from playground.devices.wgsl import native, queue
+from playground.devices.wgsl import queue
 from playground.devices.wgsl.device import WgslDevice
+from playground.devices.wgsl.wgpu_driver import WgpuDriver
 from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import compile_shader
 
@@ -15,7 +16,7 @@ from playground.runtime.shaders.shader import compile_shader
 def own_backend(monkeypatch):
     """A wgsl back end for one test, which opens its device on first use."""
     backend = WgslDevice()
-    backend.handwritten._rehearsal.fatal = lambda request: None  # spares a second process
+    backend.handwritten._probe.fatal = lambda request: None  # spares a second process
     monkeypatch.setitem(registry.DEVICES, "wgsl", backend)
     return backend
 
@@ -26,8 +27,7 @@ def shader_of(text):
 
 def skip_blocks_over(monkeypatch, most):
     """Metal: a dispatch whose blocks are beyond its pipeline's own limit does nothing."""
-    device_type, generated = native._api().GPUDevice, native.create_module
-    handwritten = device_type.create_shader_module
+    create = WgpuDriver.create_pipeline
 
     def skipping(text):
         def leave(found):
@@ -36,9 +36,10 @@ def skip_blocks_over(monkeypatch, most):
 
         return re.sub(r"@workgroup_size\(([\d, ]+)\)[^{]*\{", leave, text)
 
-    monkeypatch.setattr(native, "create_module", lambda d, t, **k: generated(d, skipping(t), **k))
     monkeypatch.setattr(
-        device_type, "create_shader_module", lambda d, code: handwritten(d, code=skipping(code))
+        WgpuDriver,
+        "create_pipeline",
+        lambda driver, source: create(driver, source._replace(text=skipping(source.text))),
     )
 
 
@@ -50,22 +51,15 @@ class Timestamps:
 
     def __init__(self, monkeypatch):
         self.wrong, self.readings = None, 0
-        device_type, batch_type = native._api().GPUDevice, native.Batch
-        create, resolve = device_type.create_buffer, batch_type.resolve
+        read = WgpuDriver.read_clock
 
-        def create_buffer(device, *, usage, **others):
-            return create(device, usage=usage + "|COPY_DST" * ("QUERY" in usage), **others)
-
-        def resolve_wrongly(batch, queries, target):
+        def read_wrongly(driver):
             self.readings += 1
-            ticks = (0, 0) if batch.count else self.wrong and self.wrong(self.readings)
-            if ticks:
-                batch._device.queue.write_buffer(target, 0, np.array(ticks, np.uint64))
-            else:
-                resolve(batch, queries, target)
+            if driver._pass is not None:
+                return 0, 0
+            return self.wrong(self.readings) if self.wrong else read(driver)
 
-        monkeypatch.setattr(device_type, "create_buffer", create_buffer)
-        monkeypatch.setattr(batch_type, "resolve", resolve_wrongly)
+        monkeypatch.setattr(WgpuDriver, "read_clock", read_wrongly)
 
 
 class EndlessBlock:
@@ -74,22 +68,23 @@ class EndlessBlock:
     def __init__(self, monkeypatch):
         self.running = self.interrupted = False
         self.polls_left = 0
-        run, when_idle = native.Batch.add, native.when_idle
+        dispatch, wait = WgpuDriver.dispatch, WgpuDriver.wait
 
-        def idle(device):
+        def waiting(driver, deadline=np.inf):
             if self.running and not self.interrupted:
                 self.interrupted = True
                 raise KeyboardInterrupt
             self.polls_left -= 1
             self.running &= self.polls_left >= 0
-            return [] if self.running else when_idle(device)
+            assert not self.running or deadline < np.inf, "this would wait for ever"
+            return not self.running and wait(driver, deadline)
 
-        def add(*arguments):
+        def dispatching(*arguments):
             assert not self.interrupted or not self.running, "this would block, beyond interrupts"
-            run(*arguments)
+            dispatch(*arguments)
 
-        monkeypatch.setattr(native, "when_idle", idle)
-        monkeypatch.setattr(native.Batch, "add", add)
+        monkeypatch.setattr(WgpuDriver, "wait", waiting)
+        monkeypatch.setattr(WgpuDriver, "dispatch", dispatching)
         monkeypatch.setattr(queue, "_GRACE", 0.0)
 
     def start(self):

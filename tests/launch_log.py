@@ -22,8 +22,8 @@ def watching(name):
         return mock.patch.object(backend, method, watched)
 
     with (
-        spy("launch", seen.launched, lambda job, _: job.code.listing.text),
+        spy("launch", seen.launched, lambda job, *_: job.code.listing.text),
         spy("compile", seen.compiled, lambda code: code.listing.text),
-        spy("allocate", seen.allocated, lambda count, _: count),
+        spy("allocate", seen.allocated, lambda count, *_: count),
     ):
         yield seen

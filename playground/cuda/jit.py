@@ -17,10 +17,12 @@ from playground.compiler.ir.printer import print_kernel
 from playground.compiler.lowering.dialects import NUMBA
 from playground.cuda import signatures
 from playground.devices import registry
+from playground.devices.protocol import Kind
 from playground.runtime.call import Call
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice
 from playground.runtime.kernel import Kernel
+from playground.runtime.launcher import launch
 from playground.tensors.places import warn_once
 
 # These tune or debug NVIDIA's compiler, and change no result that a program may count on.
@@ -62,15 +64,15 @@ class CudaKernel(Kernel):
                 with contextlib.suppress(KernelError):  # a launch may yet give it shared memory
                     compiler(0).typed(kinds, None)
 
-    def __getitem__(self, launch: Any) -> Self:
-        if not isinstance(launch, tuple) or not 2 <= len(launch) <= 4:
+    def __getitem__(self, sizes: Any) -> Self:
+        if not isinstance(sizes, tuple) or not 2 <= len(sizes) <= 4:
             raise LaunchError(
                 "the brackets take blocks and threads, and optionally a stream and shared bytes",
                 self.definition.span,
                 f"Write {self.__name__}[blocks, threads](...), with tuples for several axes.",
             )
-        configured = self.with_settings(grid=launch[0], block=launch[1], over=None)
-        return configured.with_shared_bytes(launch[3] if len(launch) == 4 else 0)
+        configured = self.with_settings(grid=sizes[0], block=sizes[1], over=None)
+        return configured.with_shared_bytes(sizes[3] if len(sizes) == 4 else 0)
 
     def with_shared_bytes(self, shared_bytes: Any) -> Self:
         if not hasattr(shared_bytes, "__index__") or operator.index(shared_bytes) < 0:
@@ -101,8 +103,9 @@ class CudaKernel(Kernel):
                 f"Write {self.__name__}[blocks, threads](...).",
             )
         try:
-            call = self.prepare(self.bind_arguments(args, kwargs), on_copies=False)
-            call.run(None if self.settings.backend else _stand_in(call))
+            self._refuse_device_function()
+            arguments = [*self.bind_arguments(args, kwargs).values()]
+            launch(self.compiler, self.settings, arguments, _placed)
         except KernelError as error:
             raise error.with_traceback(None) from None
 
@@ -122,13 +125,16 @@ class CudaKernel(Kernel):
         return self._converted(super().bind_arguments(args, kwargs))
 
     def prepare(self, values: Mapping[str, object], *, on_copies: bool = True) -> Call:
+        self._refuse_device_function()
+        return super().prepare(self._converted(values), on_copies=on_copies)
+
+    def _refuse_device_function(self) -> None:
         if self._device:
             raise LaunchError(
                 f"{self.__name__} is a device function, which only a kernel can call",
                 self.definition.span,
                 f"To run it as plain Python, call {self.__name__}.py_func(...).",
             )
-        return super().prepare(self._converted(values), on_copies=on_copies)
 
     def _converted(self, values: Mapping[str, Any]) -> dict[str, object]:
         given = {}
@@ -167,20 +173,20 @@ class CudaKernel(Kernel):
         return {n: each.cast(given[n]) for n, each in zip(given, signature[1:], strict=True)}
 
 
-def _stand_in(call: Call) -> str | None:
+def _placed(call: Call) -> str:
     """A course has to run, so cpu takes a launch that the GPU cannot, unless that was named."""
+    name = call.backend_name()
     arrays = (array for array in call.arrays.values() if isinstance(array, OnDevice))
-    if registry.chosen_name() or call.backend_name() != "wgsl":
-        return None
-    if not all(array.movable for array in arrays):
-        return None
+    is_named = call.settings.backend or registry.chosen_name()
+    if is_named or registry.kind(name) is not Kind.GPU or not all(a.movable for a in arrays):
+        return name
     try:
-        if (reason := call.job(registry.usable("wgsl")).code.shortfall) is None:
-            return None
+        if (reason := call.job(registry.usable(name)).code.shortfall) is None:
+            return name
     except LaunchError as refusal:
         reason = refusal.message
     warn_once(reason, f"A kernel runs on cpu, because {reason}.")
-    return "cpu"
+    return registry.host().name
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:

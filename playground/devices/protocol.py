@@ -17,11 +17,14 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError, Listing, Span
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, LaunchValue, Triple
+from playground.compiler.ir.types import Number
 from playground.compiler.passes.printing import Log
 
 DEVICE_CLOCK, HOST_CLOCK = "device timestamps", "host clock"  # as `Device.clock` names them
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
+# A launch's number for each of `Code.values`, already converted to that value's type.
+Values = tuple[Number, ...]
 
 # Measured on an H200: a quotient takes 13 times as long, a product with a sum 150, and `exp` 300.
 _EMULATION_NOTE = (
@@ -114,11 +117,12 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A launch that lacks only its buffers, and so can be kept and run again."""
+    """A launch that lacks only its buffers. It can run again, and with other scalar arguments."""
 
     code: Any  # the back end's own kind of `Code`
     program: Any
     packed: Any  # what `Device.pack` made of the launch
+    values: Values  # those of the launch that it was made for
     work: float  # roughly the additions that all its threads perform
     explain: Callable[[Fault], KernelError]
 
@@ -203,20 +207,21 @@ class Device(abc.ABC):
 
     @abc.abstractmethod
     def pack(self, code: Any, launch: Launch, work: float) -> Any:
-        """The launch's numbers in the form that the code takes. `work` is that of one thread."""
+        """What `run` needs of a launch, beside buffers and values. `work` is that of one thread."""
 
-    def launch(self, job: Job, buffers: Sequence[Any]) -> None:
+    def launch(self, job: Job, buffers: Sequence[Any], values: Values) -> None:
         """Starts the job on buffers for `code.arrays`. Its fault is raised now or by `sync`."""
         self.launches += 1
-        self.run(job, buffers)
+        self.run(job, buffers, values)
 
     @abc.abstractmethod
-    def run(self, job: Job, buffers: Sequence[Any]) -> None: ...
+    def run(self, job: Job, buffers: Sequence[Any], values: Values) -> None:
+        """The device's own part of `launch`."""
 
     def measure(self, job: Job, buffers: Sequence[Any]) -> float:
         """Runs the job to its end, and gives the kernel's seconds."""
         start = time.perf_counter()
-        self.launch(job, buffers)
+        self.launch(job, buffers, job.values)
         return time.perf_counter() - start
 
     def measure_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Any]]]) -> float:

@@ -59,7 +59,7 @@ def classify(definition: KernelDefinition, values: Mapping[str, object]) -> Argu
         elif value is None:
             kind = ConstantKind(None, None)
         else:
-            kind = _numbers_kind(parameter, name, value, arguments.scalars)
+            kind = numbers_kind(parameter, name, value, arguments.scalars)
         arguments.kinds[name] = kind
     return arguments
 
@@ -122,7 +122,7 @@ def check_array(value: AnyArray, name: str, span: Span) -> None:
         layout.check_plain(value, name, span)
 
 
-def _numbers_kind(
+def numbers_kind(
     parameter: Parameter, name: str, value: object, scalars: dict[str, Number], depth: int = 0
 ) -> ScalarKind | TupleKind:
     items = items_of(value)
@@ -130,7 +130,7 @@ def _numbers_kind(
         return _scalar_kind(parameter, name, value, scalars)
     struct = None if field_names(type(value)) is None else type(value)
     named = zip(item_names(name, len(items), struct), items, strict=True)
-    kinds = (_numbers_kind(parameter, label, item, scalars, depth + 1) for label, item in named)
+    kinds = (numbers_kind(parameter, label, item, scalars, depth + 1) for label, item in named)
     return TupleKind(tuple(kinds), struct)
 
 

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 import copy
 import sys
-import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any, cast
 
 import numpy as np
 
-from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, Source, Span
+from playground.compiler.diagnostics import LaunchError, Source, Span
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.types import Number, Type
-from playground.compiler.lowering.signature import AliasKind, Kind
+from playground.compiler.lowering.signature import AliasKind
 from playground.devices import registry
-from playground.devices.protocol import Device, Job
+from playground.devices.protocol import Device, Job, Kind
 from playground.runtime import foreign, geometry, layout, limits
 from playground.runtime.arguments import AnyArray, check_array, check_outputs, classify
-from playground.runtime.compilation import Compiler, Plan, Typed
-from playground.runtime.device_array import DeviceArray, OnDevice
+from playground.runtime.compilation import Compiler, Typed
+from playground.runtime.device_array import OnDevice, device_arrays
 from playground.runtime.faults import explain
 from playground.runtime.launchable import BoundCall
-from playground.runtime.layout import packed
-from playground.runtime.printout import Printout
-from playground.runtime.repeats import CachedLaunch, repeat_key
 from playground.runtime.trial import Trial
 
 _MOST_GAPS = 4
@@ -51,20 +47,20 @@ class Settings:
         sizes = (n for s in shapes if s is not None for n in (s if type(s) is tuple else [s]))
         return (self.backend, self.checked, *shapes) if all(type(n) is int for n in sizes) else None
 
+    def shapes(self, values: Mapping[str, object], span: Span) -> list[geometry.Shape | None]:
+        """`over`, `grid` and `block` for these arguments."""
+        return [
+            geometry.resolve("over", self.over, values, span),
+            geometry.resolve("grid", self.grid, values, span),
+            geometry.resolve("block", self.block, values, span),
+        ]
 
-@dataclass(frozen=True)
-class _Prepared:
-    """All of a call but its arrays."""
+    def resolved(self, values: Mapping[str, object], span: Span) -> Settings:
+        """The same launch for these arguments, with a `key`."""
+        return fixed_settings(self.backend, *self.shapes(values, span), self.checked)
 
-    typed: Typed
-    kinds: Mapping[str, Kind]
-    geometry: geometry.Geometry
-    launch: Launch
-    plan: Plan
-    work: float
-    strided: frozenset[str]
-    warnings: tuple[str, ...]  # where it is less precise than its author will expect
-    jobs: dict[Hashable, Job] = field(default_factory=dict)
+
+fixed_settings = lru_cache(256)(Settings)  # which spares working out their keys again
 
 
 class Call(BoundCall):
@@ -72,42 +68,15 @@ class Call(BoundCall):
         self, compiler: Compiler, settings: Settings, values: Mapping[str, Any], *, on_copies: bool
     ) -> None:
         """`on_copies` says that a `Trial` will run it, on C-ordered copies of the arrays."""
-        self.definition = definition = compiler.definition
-        self._settings, self._on_copies = settings, on_copies
-        given, values = values, foreign.with_arrays(definition, values)
-        self._as_given = values is given
-        self.arrays: dict[str, AnyArray]
-        shapes = (
-            geometry.resolve("over", settings.over, values, definition.span),
-            geometry.resolve("grid", settings.grid, values, definition.span),
-            geometry.resolve("block", settings.block, values, definition.span),
-        )
-        similar = repeat_key([values[parameter.name] for parameter in definition.parameters])
-        key = similar, shapes, settings.checked, registry.settings.loop_budget, on_copies
-        prepared: _Prepared | None = compiler.prepared.peek(key)
-        if prepared and (compiler.sealed or prepared.typed.lowered.is_current()):
-            self.arrays = {name: values[name] for name in prepared.launch.shapes}
-            if values is not given:
-                foreign.check_outputs(given, values, prepared.typed.written, self.span_of)
-        else:
-            prepared = self._prepare(compiler, given, values, *shapes)
-            if similar is not None and not prepared.typed.lowered.global_arrays:
-                compiler.prepared.put(key, prepared)
-        self._prepared, self._lowered = prepared, prepared.typed.lowered
-        self.read, self.written = prepared.typed.read, prepared.typed.written
-        self.launch, self.plan, self.warnings = prepared.launch, prepared.plan, prepared.warnings
-
-    def _prepare(
-        self,
-        compiler: Compiler,
-        given: Mapping[str, object],
-        values: Mapping[str, object],
-        *shapes: geometry.Shape | None,
-    ) -> _Prepared:
+        self.compiler, self.settings, self._on_copies = compiler, settings, on_copies
+        self.definition, self.span_of = compiler.definition, compiler.span_of
+        given, values = values, foreign.with_arrays(self.definition, values)
+        over, grid, block = settings.shapes(values, self.definition.span)
         arguments = classify(self.definition, values)
-        rank = None if shapes[0] is None else len(shapes[0])
-        self.arrays = dict(arguments.arrays)
-        typed = compiler.typed(arguments.kinds, rank)
+        self._kinds, self.scalar_names = arguments.kinds, tuple(arguments.scalars)
+        self.arrays: dict[str, AnyArray] = dict(arguments.arrays)
+        self.typed = typed = compiler.typed(arguments.kinds, None if over is None else len(over))
+        self.read, self.written = typed.read, typed.written
         self._add_globals(typed)
         index_type = limits.index_type(self.arrays)
         foreign.check_outputs(given, values, typed.written, self.span_of)
@@ -121,12 +90,22 @@ class Call(BoundCall):
             names = (node.name for node in layout_values(array, index_type, self.definition.span))
             numbers = layout.layout_numbers(np.asarray(self.arrays[array.name]))
             scalars.update(zip(names, numbers, strict=True))
-        shape = typed.cover.geometry(sizes, index_type, *shapes)
-        budget, kept = registry.settings.loop_budget, frozenset(array.name for array in strided)
-        launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
-        plan, work = typed.plan(launch, shape.rank, self._settings.checked, kept, index_type)
-        lost = typed.precision.warnings(launch)
-        return _Prepared(typed, arguments.kinds, shape, launch, plan, work, kept, lost)
+        self.strided = frozenset(array.name for array in strided)
+        self._geometry = shape = typed.grid_inference.geometry(sizes, index_type, over, grid, block)
+        budget = registry.settings.loop_budget
+        self.launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
+        self._make_plan(settings.checked)
+        self.warnings = typed.precision.warnings(self.launch)
+
+    def _make_plan(self, checked: bool) -> None:
+        facts = self._geometry.rank, checked, self.strided, limits.index_type(self.arrays)
+        self.plan, self.thread_work = self.typed.plan(self.launch, *facts)
+        self._jobs: dict[Hashable, Job] = {}
+
+    @property
+    def arguments(self) -> list[AnyArray | None]:
+        """The array for each parameter that has one of its own, and then the global arrays."""
+        return [*(dict.fromkeys(self.compiler.names) | self.arrays).values()]
 
     def _add_globals(self, typed: Typed) -> None:
         for name, fetch in typed.lowered.global_arrays.items():
@@ -147,36 +126,34 @@ class Call(BoundCall):
         if name not in typed.flat and length >= array.size:
             return False
         # A GPU would be sent the gaps between the elements too.
-        return length <= _MOST_GAPS * array.size or self.backend_name() != "wgsl"
+        return (
+            length <= _MOST_GAPS * array.size or registry.kind(self.backend_name()) is not Kind.GPU
+        )
 
     @property
     def aliases(self) -> dict[str, str]:
-        return {
-            name: kind.of
-            for name, kind in self._prepared.kinds.items()
-            if isinstance(kind, AliasKind)
-        }
+        return {name: kind.of for name, kind in self._kinds.items() if isinstance(kind, AliasKind)}
 
     @property
     def globals(self) -> dict[str, object]:
-        return {label: fetch() for label, fetch in self._lowered.globals_read.items()}
+        return {label: fetch() for label, fetch in self.typed.lowered.globals_read.items()}
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return self._lowered.sources
+        return self.typed.lowered.sources
 
     @property
     def named_variables(self) -> frozenset[ir.Variable]:
-        return self._lowered.named
+        return self.typed.lowered.named
 
     @property
     def launch_text(self) -> str:
-        return str(self._prepared.geometry)
+        return str(self._geometry)
 
     @property
     def kernel(self) -> ir.Kernel:
         """As the front end made it."""
-        return self._lowered.kernel
+        return self.typed.lowered.kernel
 
     @property
     def ir_call(self) -> Call:
@@ -192,14 +169,11 @@ class Call(BoundCall):
 
     def running(self, kernel: ir.Kernel, scalars: Mapping[str, Number]) -> Call:
         """The same launch of a rewritten kernel, for a `Trial`. Its bounds are always checked."""
-        call, old = copy.copy(self), self._prepared
+        call = copy.copy(self)
         if kernel is not self.kernel:
-            old = replace(old, typed=Typed(replace(self._lowered, kernel=kernel)))
-        launch = replace(self.launch, scalars={**self.launch.scalars, **scalars})
-        index_type = limits.index_type(self.arrays)
-        plan, work = old.typed.plan(launch, old.geometry.rank, True, old.strided, index_type)
-        call._prepared = replace(old, launch=launch, plan=plan, work=work, jobs={})
-        call._lowered, call.launch, call.plan = old.typed.lowered, launch, plan
+            call.typed = Typed(replace(self.typed.lowered, kernel=kernel))
+        call.launch = replace(self.launch, scalars={**self.launch.scalars, **scalars})
+        call._make_plan(checked=True)
         # A trial takes only the shapes and dtypes of these.
         dtypes = {array.name: array.type.dtype for array in kernel.arrays}
         call.arrays = {
@@ -208,16 +182,15 @@ class Call(BoundCall):
         }
         return call
 
-    def span_of(self, name: str) -> Span:
-        spans = (p.span for p in self.definition.parameters if p.name == name)
-        return next(spans, self.definition.span)
-
     def backend_name(self) -> str:
         """The back end asked for, else the one where the tensors live, else the default."""
-        chosen, reason = self._settings.backend, "the launch is"
-        homes = {n: a.backend.name for n, a in self.arrays.items() if not isinstance(a, np.ndarray)}
-        for name, home in homes.items():
-            if chosen != home != "cpu" and "cpu" in homes.values() and self._may_move(name):
+        chosen, reason, host = self.settings.backend, "the launch is", registry.host()
+        tensors = {n: array for n, array in self.arrays.items() if isinstance(array, OnDevice)}
+        # A tensor of the default back end follows one that has had to stay on the host.
+        stayed = any(tensor.movable and tensor.backend is host for tensor in tensors.values())
+        for name, tensor in tensors.items():
+            home = tensor.backend.name
+            if stayed and tensor.movable and home not in (chosen, host.name):
                 continue
             if chosen not in (None, home):
                 raise LaunchError(
@@ -228,18 +201,6 @@ class Call(BoundCall):
             if chosen is None:
                 chosen, reason = home, f"{name} is"
         return chosen or registry.default_name()
-
-    def _may_move(self, name: str) -> bool:
-        """Whether the tensor follows one that the default back end has had to leave on cpu."""
-        tensors = [array for array in self.arrays.values() if isinstance(array, OnDevice)]
-        stayed = any(tensor.movable and tensor.backend.name == "cpu" for tensor in tensors)
-        return stayed and cast(OnDevice, self.arrays[name]).movable
-
-    def upload(self, backend: Device, name: str, array: AnyArray, borrow: bool) -> object:
-        try:
-            return backend.upload(packed(np.asarray(array)), name, borrow=borrow)
-        except LaunchError as error:
-            raise type(error)(error.message, self.span_of(name), error.hint) from None
 
     def program(self, backend: Device) -> tuple[object, bool]:
         """The compiled program, and whether it was there already."""
@@ -255,101 +216,25 @@ class Call(BoundCall):
         bound = {}
         for name in sorted(self.read | self.written):
             array = self.arrays[name]
-            sent = layout.stretch(np.asarray(array)) if name in self._prepared.strided else array
+            sent = layout.stretch(np.asarray(array)) if name in self.strided else array
             bound[name] = array.size, sent.size * array.dtype.itemsize
         return bound
 
-    def job(self, backend: Device) -> Job:
-        jobs, launch, work = self._prepared.jobs, self.launch, self._prepared.work
-        if backend.key not in jobs:
-            (program, _), code = self.program(backend), self.plan.code(backend)
-            numbers, total = backend.pack(code, launch, work), work * launch.threads
-            jobs[backend.key] = Job(code, program, numbers, total, partial(explain, launch))
-        return jobs[backend.key]
+    def job(self, device: Device) -> Job:
+        if device.key not in self._jobs:
+            (program, _), code, launch = self.program(device), self.plan.code(device), self.launch
+            prepared = device.pack(code, launch, self.thread_work)
+            values, work = tuple(map(launch.value, code.values)), self.thread_work * launch.threads
+            job = Job(code, program, prepared, values, work, partial(explain, launch))
+            self._jobs[device.key] = job
+        return self._jobs[device.key]
 
-    def repeat(self, arguments: Sequence[object], kind: type) -> CachedLaunch | None:
-        """For a call that has run, if its arrays are of this type and all among the arguments."""
-        backend, places = registry.find(self.backend_name()), {}
-        job, plain = self.job(backend), self._as_given and not self._lowered.global_arrays
-        if not plain or not job.work or self.warnings or self.plan.log:
-            return None
-        for name, array in self.arrays.items():
-            found = [place for place, value in enumerate(arguments) if value is array]
-            if len(found) != 1 or type(array) is not kind:
-                return None
-            if isinstance(array, np.ndarray) and not layout.is_packed(array):
-                return None
-            places[name] = found[0]
-        return CachedLaunch(
-            backend, job, self._lowered, tuple(places[a.name] for a in job.code.arrays)
-        )
-
-    def bound(self, backend: Device) -> tuple[Job, list[Any]]:
+    def bound(self, device: Device) -> tuple[Job, list[Any]]:
         """The job and its buffers, for timing a call whose arrays are all on the device."""
-        job = self.job(backend)
-        arrays = self._device_arrays(job, backend)
-        return job, [arrays[array.name].buffer for array in job.code.arrays]
-
-    def _device_arrays(self, job: Job, backend: Device) -> dict[str, DeviceArray]:
-        bound = ((array.name, self.arrays.get(array.name)) for array in job.code.arrays)
-        given = {name: array for name, array in bound if isinstance(array, OnDevice)}
-        if not given:
-            return {}
-        next(iter(given.values())).compute_together(list(given.values()))
-        found = {
-            name: a.for_reading(backend) for name, a in given.items() if name not in self.written
-        }
-        return found | {
-            name: a.for_writing(backend) for name, a in given.items() if name in self.written
-        }
-
-    def run(self, instead: str | None = None) -> None:
-        """Updates NumPy arrays before it returns; work on tensors alone may still be running.
-
-        `instead` names another back end, to which the tensors are then copied.
-        """
-        backend = registry.usable(instead or self.backend_name())
-        job = self.job(backend)
-        if not job.work:
-            return
-        for message in self.warnings:
-            warnings.warn(message, PrecisionWarning, stacklevel=caller_level())
-        buffers, outputs, on_device = [], [], self._device_arrays(job, backend)
-        printout = Printout(self.plan.log, backend) if self.plan.log else None
-        for bound in job.code.arrays:
-            if printout and bound is printout.array:
-                buffers.append(printout.buffer)
-                continue
-            array = self.arrays[bound.name]
-            if not isinstance(array, np.ndarray):
-                buffers.append(on_device[bound.name].buffer)
-                continue
-            host = layout.stretch(array) if bound.name in self._prepared.strided else packed(array)
-            buffers.append(self.upload(backend, bound.name, host, borrow=True))
-            if bound.name in self.written:
-                outputs.append((buffers[-1], host, array))
-                foreign.note_write(array)
-        with backend.turn:
-            try:
-                backend.launch(job, buffers)
-                for name in self.written & on_device.keys():
-                    cast(OnDevice, self.arrays[name]).written(on_device[name])
-                for buffer, host, array in outputs:
-                    backend.download(buffer, host)
-                    if host is not array:
-                        array[...] = host
-                if printout or not (outputs or on_device):
-                    backend.sync()
-            except KernelError:
-                if printout:  # what was printed on the way to a fault may explain it
-                    print(printout.text(), end="")
-                raise
-            except KeyboardInterrupt:
-                if not on_device:
-                    backend.abandon(job)
-                raise
-            if printout:
-                print(printout.text(), end="")
+        job = self.job(device)
+        used = {array.name: self.arrays[array.name] for array in job.code.arrays}
+        arrays = device_arrays(used, self.written, device)
+        return job, [arrays[name].buffer for name in used]
 
 
 def caller_level() -> int:

@@ -22,6 +22,7 @@ from playground.compiler.analysis.access import (
 from playground.compiler.analysis.alignment import aligned_vectors
 from playground.compiler.analysis.precision import Precision
 from playground.compiler.analysis.ranges import Magnitudes, Proofs, measure, prove
+from playground.compiler.diagnostics import Span
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.launch import Launch
@@ -40,7 +41,6 @@ from playground.devices.host_memory import cache_entries, require_to_compile
 from playground.devices.protocol import Code, Device, Variant
 from playground.runtime.geometry import GridInference
 from playground.runtime.limits import check_limits, check_local_memory
-from playground.runtime.repeats import CachedLaunch
 
 _SHORT_ROW = 16
 
@@ -50,6 +50,7 @@ class Plan:
     """A variant, and what each back end has made of it."""
 
     variant: Variant
+    basis: tuple[ir.Kernel, Proofs]  # the narrowed kernel and the proofs that it was made from
     codes: dict[Hashable, Code] = field(default_factory=dict)
     programs: dict[Hashable, object] = field(default_factory=dict)
 
@@ -79,7 +80,7 @@ class Typed:
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
         as_written = flatten_scopes(lowered.kernel)
-        self.cover = GridInference(
+        self.grid_inference = GridInference(
             as_written
             if lowered.dialect.weak_numbers
             else narrow(as_written, Magnitudes(), Type.I32)
@@ -90,7 +91,7 @@ class Typed:
         self.precision = Precision(as_written)
         self._own = own_element_arrays(kernel)
         parameters = (node for node in walk.every_node(kernel) if isinstance(node, ir.Parameter))
-        self._integers = list({node for node in parameters if node.type.is_integer})
+        self.integers = list({node for node in parameters if node.type.is_integer})
         self.read = frozenset(a.name for a in arrays_read(kernel) if a in kernel.arrays)
         self.written = frozenset(a.name for a in arrays_written(kernel) if a in kernel.arrays)
         self._launches: Cache[Hashable, tuple[Plan, float]] = Cache(256)
@@ -106,7 +107,7 @@ class Typed:
         self, launch: Launch, grid_rank: int, checked: bool, strided: frozenset[str], index: Type
     ) -> tuple[Plan, float]:
         """The plan for this launch, and the work that one of its threads does."""
-        integers = tuple(map(launch.value, self._integers))
+        integers = tuple(map(launch.value, self.integers))
         geometry = launch.over, launch.grid, launch.block, grid_rank, strided
         key = tuple(launch.shapes.values()), integers, geometry, launch.loop_budget, checked
         make = partial(self._plan, launch, grid_rank, checked, strided, index)
@@ -120,15 +121,7 @@ class Typed:
         strided_names: frozenset[str],
         index_type: Type,
     ) -> tuple[Plan, float]:
-        plain = self._by_block if launch.block else self._by_element
-        quads = aligned_vectors(plain, launch)
-        wide = self._forms.get((plain, quads), lambda: mark_aligned(plain, quads))
-        magnitudes = measure(wide, launch)
-        kernel = self._forms.get(
-            (wide, magnitudes, index_type),
-            lambda: spell_out_overflow(narrow(wide, magnitudes, index_type)),
-        )
-        proofs: Proofs = prove(kernel, launch)
+        kernel, proofs = self._analysed(launch, index_type)
         strided = frozenset(array for array in kernel.arrays if array.name in strided_names)
         own = () if launch.block else self._own - strided
         aligned = frozenset(array for array in own if launch.shape(array) == launch.over)
@@ -138,9 +131,27 @@ class Typed:
         def make() -> Plan:
             special = specialise(kernel, proofs, launch.block, checked=checked)
             special, log = record_prints(special, launch.block)
-            return Plan(Variant(verify(special), self.lowered.kernel, log, *facts))
+            return Plan(
+                Variant(verify(special), self.lowered.kernel, log, *facts), (kernel, proofs)
+            )
 
         return self._plans.get((kernel, proofs, facts), make), proofs.work
+
+    def work_if_proven(self, plan: Plan, launch: Launch) -> float | None:
+        """The most work for one thread, if the plan serves all of the launch's `ranges`."""
+        found = self._analysed(launch, plan.basis[0].index_type)
+        return found[1].work if found == plan.basis else None
+
+    def _analysed(self, launch: Launch, index_type: Type) -> tuple[ir.Kernel, Proofs]:
+        plain = self._by_block if launch.block else self._by_element
+        quads = aligned_vectors(plain, launch)
+        wide = self._forms.get((plain, quads), lambda: mark_aligned(plain, quads))
+        magnitudes = measure(wide, launch)
+        kernel = self._forms.get(
+            (wide, magnitudes, index_type),
+            lambda: spell_out_overflow(narrow(wide, magnitudes, index_type)),
+        )
+        return kernel, prove(kernel, launch)
 
 
 class Compiler:
@@ -149,17 +160,21 @@ class Compiler:
     def __init__(self, definition: KernelDefinition, *, sealed: bool = False) -> None:
         """`sealed` says that helpers and globals are read once for each set of argument types."""
         self.definition, self.sealed = definition, sealed
-        self.prepared: Cache[Hashable, Any] = Cache(64)  # by `Call`, for launches that are alike
-        self.repeats: Cache[Hashable, CachedLaunch] = Cache(64)
+        self.names = tuple(parameter.name for parameter in definition.parameters)
+        self.launches: Cache[Hashable, list[Any]] = Cache(64)  # by signature; see `launcher.py`
         self._typed: Cache[Hashable, list[Typed]] = Cache(cache_entries(512 << 10, 128))
+
+    def span_of(self, name: str) -> Span:
+        """That of a parameter, or else of the function."""
+        spans = (p.span for p in self.definition.parameters if p.name == name)
+        return next(spans, self.definition.span)
 
     def every_typed(self) -> list[Typed]:
         return [typed for known in self._typed.values() for typed in known]
 
     def drop_programs(self) -> None:
         """A later launch compiles them again, from the same IR."""
-        self.prepared.clear()
-        self.repeats.clear()
+        self.launches.clear()
         for typed in self.every_typed():
             typed.drop_plans()
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from playground.compiler.diagnostics import LaunchError, Span
 from playground.compiler.lowering.signature import Resident
 from playground.devices.protocol import Device
 from playground.runtime.layout import packed
@@ -32,6 +33,15 @@ class OnDevice(Resident):
     @property
     @abc.abstractmethod
     def backend(self) -> Device: ...
+
+    @property
+    @abc.abstractmethod
+    def signature(self) -> Hashable:
+        """All that a launch's checks read of it, or None if it stands for a number."""
+
+    @abc.abstractmethod
+    def ready_buffer(self, written: bool) -> Any:
+        """Its buffer, if a launch can use that with no other step. Else None."""
 
     @property
     def writable(self) -> bool:
@@ -102,6 +112,13 @@ class DeviceArray(OnDevice):
     def backend(self) -> Device:
         return self._home
 
+    @property
+    def signature(self) -> Hashable:
+        return self._dtype, self._shape, self._home
+
+    def ready_buffer(self, written: bool) -> Any:
+        return self.buffer
+
     def for_reading(self, backend: Device) -> DeviceArray:
         return self
 
@@ -124,3 +141,22 @@ class DeviceArray(OnDevice):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.numpy(), dtype)
+
+
+def device_arrays(
+    arrays: Mapping[str, object], written: Set[str], device: Device
+) -> dict[str, DeviceArray]:
+    """The elements on this device of those arrays that are not NumPy's. Reading comes first."""
+    given = {name: array for name, array in arrays.items() if isinstance(array, OnDevice)}
+    if given:
+        next(iter(given.values())).compute_together(list(given.values()))
+    found = {name: a.for_reading(device) for name, a in given.items() if name not in written}
+    return found | {name: a.for_writing(device) for name, a in given.items() if name in written}
+
+
+def upload(device: Device, name: str, array: NDArray[Any], span: Span, *, borrow: bool) -> object:
+    """A refusal points at the parameter."""
+    try:
+        return device.upload(packed(array), name, borrow=borrow)
+    except LaunchError as error:
+        raise type(error)(error.message, span, error.hint) from None

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, MappingProxyType
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
@@ -20,7 +19,7 @@ from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.foreign import as_array, is_foreign
-from playground.runtime.repeats import repeat_key
+from playground.runtime.launcher import launch
 from playground.runtime.tuning import tuner
 
 if TYPE_CHECKING:
@@ -75,39 +74,25 @@ class Kernel(BaseKernel):
             if is_foreign(values.get(p.name))
         }
 
-    def __getitem__(self, launch: tuple[object, object]) -> Kernel:
-        if not isinstance(launch, tuple) or len(launch) != 2:
+    def __getitem__(self, sizes: tuple[object, object]) -> Kernel:
+        if not isinstance(sizes, tuple) or len(sizes) != 2:
             raise LaunchError(
                 "the brackets take a grid and a block",
                 self.definition.span,
                 f"Write {self.__name__}[blocks, threads](...), with tuples for several axes.",
             )
-        return self.with_settings(grid=launch[0], block=launch[1])
+        return self.with_settings(grid=sizes[0], block=sizes[1])
 
     __iter__ = None  # brackets configure a launch; a kernel is no sequence
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
         try:
-            self._start(self.bind_arguments(args, kwargs))
+            compiler: Any = self.compiler
+            if kwargs or len(args) != compiler.definition.arity:
+                args = (*self.bind_arguments(args, kwargs).values(),)
+            launch(compiler, self.settings, args)
         except KernelError as error:
             raise error.with_traceback(None) from None
-
-    def _start(self, values: Mapping[str, object]) -> None:
-        """On `cpu`, checking a launch on NumPy arrays can take longer than running it."""
-        settings, repeats, arguments = self.settings, self.compiler.repeats, [*values.values()]
-        similar = repeat_key(arguments) if settings.key else None
-        key = similar, settings.key, registry.settings.loop_budget
-        repeat = repeats.peek(key)
-        on_cpu = repeat and (settings.backend or registry.default_name()) == "cpu"
-        if repeat and on_cpu and (self.compiler.sealed or repeat.lowered.is_current()):
-            repeat.backend.launch(repeat.job, repeat.arrays(arguments))
-            return
-        call = self.prepare(values, on_copies=False)
-        call.run()
-        hosted = similar is not None and np.ndarray in map(type, arguments)
-        on_cpu = hosted and call.backend_name() == "cpu"
-        if on_cpu and (repeat := call.repeat(arguments, np.ndarray)):
-            repeats.put(key, repeat)
 
     def source(self, /, *args: object, **kwargs: object) -> str:
         """The text that this call would run. It needs no device."""
@@ -139,7 +124,7 @@ class Kernel(BaseKernel):
     ) -> dict[str, object]:
         definition = self.definition
         names, positional = definition.names, definition.function.__code__.co_argcount
-        if len(args) == positional == len(names) and not kwargs:
+        if len(args) == definition.arity and not kwargs:
             return dict(zip(names, args, strict=True))
         if len(args) <= positional and definition.takes_by_name(len(args), kwargs):
             given = dict(zip(names, args, strict=False))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import LaunchError, Span
+from playground.compiler.diagnostics.errors import BindingLimitError
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.devices.protocol import Code, Device, Limits, Variant
@@ -56,7 +57,7 @@ def check_arrays(sizes: Sizes, backend: Device, span_of: Callable[[str], Span]) 
                     f"within the adapter's binding limit of {most:,} bytes"
                 )
             hint = "Launch on one part of the array at a time, or run on cpu."
-            raise LaunchError(message, span_of(name), hint)
+            raise BindingLimitError(message, span_of(name), hint)
 
 
 def _excesses(variant: Variant, code: Code, limits: Limits) -> Iterator[_Excess]:

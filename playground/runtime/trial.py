@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.printer import print_kernel
 from playground.devices import registry
+from playground.runtime.device_array import upload
 from playground.runtime.launchable import Arrays, BaseTrial
 from playground.runtime.printout import Printout
 
@@ -47,7 +48,9 @@ class Trial(BaseTrial):
         for name in self._used & arrays.keys():
             self._buffers.pop(name, None)  # frees its memory for the new one
             borrow = name not in self._call.written
-            self._buffers[name] = self._call.upload(self._backend, name, arrays[name], borrow)
+            self._buffers[name] = upload(
+                self._backend, name, arrays[name], self._call.span_of(name), borrow=borrow
+            )
         self._backend.sync()
         return time.perf_counter() - start
 

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import NoneType
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -57,26 +57,26 @@ COPY = Apply("copy", lambda value: value)
 _WEIGHTS: dict[type, int] = {Number: 0, Apply: 1, View: 1, Operation: 4, NoneType: 4}
 
 
-class WeakList(Generic[_Item]):
+class WeakList(list[weakref.ref[_Item]]):
     """Unlike `WeakSet`, it runs no Python when an item dies, which could swallow a Ctrl-C."""
 
-    __slots__ = ("_limit", "_references")
-
-    def __init__(self) -> None:
-        self._references: list[weakref.ref[_Item]] = []
-        self._limit = 16
+    _limit = 16
 
     def add(self, item: _Item) -> None:
-        self._references.append(weakref.ref(item))
-        if len(self._references) > self._limit:
-            with _pruning:
-                count = len(self._references)  # other threads may be adding more
-                kept = dict.fromkeys(r for r in self._references[:count] if r() is not None)
-                self._references[:count] = kept
-                self._limit = 16 + 2 * len(kept)
+        self.append(weakref.ref(item))
+        if len(self) > self._limit:
+            self.keep(lambda _: True)
+
+    def keep(self, wanted: Callable[[_Item], object]) -> None:
+        """Drops the items that are dead or not wanted."""
+        with _pruning:
+            seen = self[:]  # other threads may be adding more
+            kept = dict.fromkeys(r for r in seen if (item := r()) is not None and wanted(item))
+            self[: len(seen)] = kept
+            self._limit = 16 + 2 * len(kept)
 
     def alive(self) -> list[_Item]:
-        return [item for reference in self._references if (item := reference()) is not None]
+        return [item for reference in self if (item := reference()) is not None]
 
 
 class Node:
@@ -120,7 +120,8 @@ class Node:
     @property
     def is_read(self) -> bool:
         """Whether pending work needs this value."""
-        return any(reader.operands for reader in self.readers.alive())
+        self.readers.keep(lambda reader: reader.operands)  # one that is computed never reads again
+        return bool(self.readers)
 
     def settle(self, array: DeviceArray) -> None:
         self.array, self.recipe, self.operands, self.weight = array, None, (), _WEIGHTS[NoneType]

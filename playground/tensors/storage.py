@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -76,7 +77,7 @@ class Stored(OnDevice):
         node = self.storage.node
         return node if self.layout == c_order(node.shape) else view(node, View(self.layout))
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         return self.layout.is_all_of(self.storage.node.size)
 
@@ -121,6 +122,21 @@ class Stored(OnDevice):
     @property
     def memory(self) -> object:
         return self.storage
+
+    @cached_property
+    def signature(self) -> Hashable:
+        facts = self.backend, self.movable, self.read_only, self.holds_states
+        return None if self.is_scalar else (self.dtype, self.shape, *facts)
+
+    def ready_buffer(self, written: bool) -> Any:
+        node = self.storage.node
+        if node.array is None or not self.is_whole:
+            return None
+        if written:
+            if node.readers and node.is_read:
+                return None
+            node.past = None
+        return node.array.buffer
 
     def is_same(self, other: Any) -> bool:
         shared = isinstance(other, Stored) and other.storage is self.storage

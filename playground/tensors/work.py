@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics.errors import BindingLimitError, DeviceError
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind
-from playground.runtime import geometry
-from playground.runtime.call import Call, Settings
+from playground.runtime.call import Call, Settings, fixed_settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.kernel import Kernel
-from playground.runtime.repeats import repeat_key
+from playground.runtime.launcher import CachedLaunch, launch
 from playground.tensors import places
 from playground.tensors.chain import Chain
 from playground.tensors.graph import Node
@@ -82,25 +80,17 @@ class Work:
         return DeviceArray.empty(self.device, lengths, dtype)
 
     def launch(self, kernel: Kernel, /, *args: object, **keywords: object) -> None:
-        """The kernel's grid and block depend on nothing but its arguments' shapes and numbers."""
-        arguments, own = (*args, *keywords.values()), kernel.settings
-        if FusedInput not in map(type, arguments):
-
-            def make() -> Call:
-                values = kernel.bind_arguments(args, keywords)
-                return self._call(kernel.compiler, values, own.over, own.grid, own.block)
-
-            self._run(kernel.compiler, (kernel, *keywords), arguments, make)
-            return
-        values, definition = kernel.bind_arguments(args, keywords), kernel.definition
-        roles = "over", "grid", "block"
-        sizes = [geometry.resolve(r, getattr(own, r), values, definition.span) for r in roles]
-        name, (chain, arrays, *_) = next(
-            (n, v) for n, v in values.items() if isinstance(v, FusedInput)
-        )
-        written = fed_kernel(chain, definition, name)
-        del values[name]
-        self._run_written(chain, written, values | written.arguments(chain, arrays), *sizes)
+        values = kernel.bind_arguments(args, keywords)
+        compiler, definition, fused = kernel.compiler, kernel.definition, None
+        shapes = kernel.settings.shapes(values, definition.span)
+        for name, value in values.items():
+            if type(value) is FusedInput:
+                written = fed_kernel(value.chain, definition, name)
+                del values[name]
+                values |= written.arguments(value.chain, value.arrays)
+                compiler, fused = written.compiler, (value.chain, written)
+                break
+        self._run(compiler, values, shapes, fused)
 
     def here(self, array: DeviceArray | None) -> DeviceArray:
         assert array is not None
@@ -114,50 +104,38 @@ class Work:
         arrays = [self.here(node.array) for node in chain.inputs]
         written = whole_kernel(chain, outputs[0].size, into)
         values = written.arguments(chain, arrays, outputs)
-        self._run_written(chain, written, values, written.shape)
-
-    def _run_written(
-        self, chain: Chain, written: Written, values: Mapping[str, object], *sizes: Any
-    ) -> None:
-        make = partial(self._call, written.compiler, values, *sizes)
-        self._run(written.compiler, (*sizes, *values), [*values.values()], make, (chain, written))
-
-    def _call(self, compiler: Compiler, values: Mapping[str, object], *sizes: Any) -> Call:
-        # The indices are ours, and the simulator checks them in any case.
-        settings = Settings(self.backend, *sizes, checked=False)  # type: ignore[misc]
-        call = Call(compiler, settings, values, on_copies=False)
-        if self._movable and call.plan.code(self.device).emulates_float64:
-            raise LaunchError("this adapter has no float64")
-        return call
+        self._run(written.compiler, values, (written.shape, None, None), (chain, written))
 
     def _run(
         self,
         compiler: Compiler,
-        how: Hashable,
-        arguments: Sequence[Any],
-        make: Callable[[], Call],
-        fused: tuple[Chain, Written] | None = None,
+        values: Mapping[str, object],
+        shapes: Sequence[Shape | None],
+        fused: tuple[Chain, Written] | None,
     ) -> None:
-        """`how` holds all that decides the call beside the arguments, such as their names."""
-        backend, similar = self.device, None if self._journal else repeat_key(arguments)
-        key = similar, how, backend.key, registry.settings.loop_budget
-        if repeat := compiler.repeats.peek(key):
-            backend.launch(repeat.job, [array.buffer for array in repeat.arrays(arguments)])
-            code = repeat.job.code
-        else:
-            call = make()
-            if not self._dry:
-                call.run()
-            if self._journal:
-                self._journal.launches.append(Launched(call, backend, tuple(self._nodes), fused))
+        # Unchecked, since the indices are ours. The simulator checks them in any case.
+        settings: Settings = fixed_settings(self.backend, *shapes, False)
+        place = _unless_emulated if self._movable else None
+        if self._journal:
+            call = Call(compiler, settings, values, on_copies=False)
             if self._dry:
-                return
-            if similar is not None and (repeat := call.repeat(arguments, DeviceArray)):
-                compiler.repeats.put(key, repeat)
-            code = call.plan.code(backend)
+                (place or Call.backend_name)(call)
+            else:
+                job = (made := CachedLaunch(call, place)).job
+                made.run(call.arguments, job.values)
+            self._journal.launches.append(Launched(call, self.device, tuple(self._nodes), fused))
+        else:
+            job = launch(compiler, settings, [values[n] for n in compiler.names], place)
         # A driver that cuts loops short must not leave a wrong value behind its error.
-        if code.sites and backend.hardware().software:
-            backend.sync()
+        if not self._dry and job.code.sites and self.device.hardware().software:
+            self.device.sync()
+
+
+def _unless_emulated(call: Call) -> str:
+    name = call.backend_name()
+    if call.plan.code(registry.find(name)).emulates_float64:
+        raise LaunchError("this adapter has no float64")
+    return name
 
 
 def on_best_backend(
@@ -173,7 +151,7 @@ def on_best_backend(
         if not place.movable or isinstance(refusal, MemoryError | DeviceError):
             raise
         reason = refusal.message
-    cause = "size" if "binding limit" in reason else reason
+        cause = "size" if isinstance(refusal, BindingLimitError) else reason
     places.warn_once(cause, f"Some work on tensors runs on cpu, because {reason}.")
     results = job(Work(registry.fallback(), nodes, journal))
     if journal and journal.dry:

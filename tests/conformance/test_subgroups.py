@@ -139,7 +139,7 @@ def test_native_subgroups_of_another_width_raise_and_give_no_wrong_answer(backen
     from playground.devices import registry
 
     gpu = registry.find(backend)._gpu
-    adapter = gpu.device.adapter
+    adapter = gpu.driver.device.adapter
     if not gpu.identity.software or "subgroup" not in adapter.features:
         pytest.skip("needs lavapipe, whose subgroups are narrower")
     monkeypatch.setitem(adapter.info, "vendor_id", 0x10DE)

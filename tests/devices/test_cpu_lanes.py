@@ -153,7 +153,7 @@ def test_the_caller_joins_a_large_launch_only_after_a_brief_run(monkeypatch):
         call = kernel.prepare({"y": np.zeros(1000, np.int32), "n": trips}, on_copies=False)
         if last_seconds is not None:
             call.job(cpu).packed.seconds = last_seconds
-        call.run()
+        cpu.launch(job := call.job(cpu), [call.arrays["y"]], job.values)
     assert joined == [True, False, True, False, False]
 
 

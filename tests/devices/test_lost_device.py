@@ -14,11 +14,11 @@ from kernel_text import from_body
 from own_process import run
 
 import playground as pg
-from playground.devices.wgsl import adapters, device
+from playground.devices.wgsl import device
 
 SCRIPT = """
 from driver_doubles import shader_of
-from playground.devices.wgsl import native
+from playground.devices.wgsl.wgpu_driver import WgpuDriver
 from playground.devices import registry
 
 x, y = np.arange(4, dtype=np.float32), np.zeros(4, np.float32)
@@ -28,13 +28,11 @@ shader = shader_of('''@group(0) @binding(0) var<storage, read_write> y: array<f3
     @compute @workgroup_size(1) fn main() { y[0] = 5.0; }''')
 
 def lose_in_a_wait():
-    when_idle = native.when_idle
-    def losing(device):
-        native.when_idle = when_idle
-        status = when_idle(device)
-        lose()
-        return status
-    native.when_idle = losing
+    wait = WgpuDriver._await
+    def losing(driver, start, *deadline):
+        WgpuDriver._await = wait
+        return wait(driver, lambda callback: (start(callback), lose()), *deadline)
+    WgpuDriver._await = losing
 
 def outcome(step):
     try:
@@ -71,7 +69,7 @@ print("whole")
 
 
 def test_a_device_that_is_destroyed(both_backends):
-    lose = "def lose():\n    registry.find('wgsl')._gpu.device.destroy()\n"
+    lose = "def lose():\n    registry.find('wgsl')._gpu.driver.device.destroy()\n"
     assert run(lose + SCRIPT) == ["whole"]
 
 
@@ -94,10 +92,10 @@ def test_a_gpu_that_comes_back_late_is_opened_then(both_backends, monkeypatch):
     wgsl, kernel = own_backend(monkeypatch), from_body("y[i] = x[i] / 3")
     x, y = np.arange(4, dtype=np.float32), np.zeros(4, np.float32)
     kernel.on("wgsl")(x, y)
-    wgsl._gpu.device.destroy()
+    wgsl._gpu.driver.device.destroy()
     monkeypatch.setattr(device, "_REOPENING_PAUSE", 0.0)
     with monkeypatch.context() as gone:
-        gone.setattr(adapters, "choose_adapter", lambda: 1 / 0)
+        gone.setattr(wgsl, "_open_driver", lambda: 1 / 0)
         assert pg.compare(kernel, x, y).runs["cpu"].verdict == "ran"
         assert re.search("wgsl is left out: .* not come back", repr(pg.compare(kernel, x, y)))
         kernel.on("wgsl").source(x, y)  # the text for no adapter, which must not be kept

@@ -17,7 +17,7 @@ def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
         kernel = from_body(body, "y, n").on({backend!r})
         kernel(np.zeros(4, np.float32), 1)
         from playground.devices import registry
-        software = registry.device({backend!r}).software
+        software = registry.hardware({backend!r}).software
         trips = 10**9 if {backend!r} == "cpu" else 100 if software else 10**4
         y = np.zeros(30_000_000, np.float32)
         threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()

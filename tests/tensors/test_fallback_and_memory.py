@@ -118,9 +118,9 @@ def test_running_out_of_gpu_memory_leaves_tensors_whole(small_gpu, monkeypatch):
     t, memory = pg.tensor(X), registry.find("wgsl")._gpu.memory
     pending = t * 2
     with monkeypatch.context() as patch:
-        memory.empty_pool()
+        memory.empty()
         patch.setattr(memory, "_reuse", lambda size: None)
-        patch.setattr(memory._device, "create_buffer", full)
+        patch.setattr(memory._driver.device, "create_buffer", full)
         for attempt in (pending.numpy, lambda: pg.tensor(X), lambda: t.__setitem__(0, 5)):
             with pytest.raises(MemoryError, match="run out of memory") as caught:
                 attempt()

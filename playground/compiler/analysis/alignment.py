@@ -67,6 +67,8 @@ class _Factors:
                 return self._variables.get(variable, QUAD)
             case ir.Builtin() if self._launch.count(node) is not None:
                 return 1
+            case ir.Parameter(name) if name in self._launch.ranges:
+                return 1
             case ir.Parameter() | ir.Extent() | ir.Builtin():
                 return math.gcd(int(self._launch.value(node)), QUAD)
             case ir.Cast(value):

@@ -87,8 +87,12 @@ class Precision:
             if not isinstance(value := self._sources[node.variable], ir.For):
                 yield from self._integers_in(value, seen)
 
+    @property
+    def may_warn(self) -> bool:
+        return bool(self._sums or self._round_trips)
+
     def warnings(self, launch: Launch) -> tuple[str, ...]:
-        if not (self._sums or self._round_trips):
+        if not self.may_warn:
             return ()
         found: dict[Span, str] = {}
         values: dict[ir.Variable, Any] = {}

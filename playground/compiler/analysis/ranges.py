@@ -285,6 +285,10 @@ class _Prover:
                 return Interval(int(value), int(value))
             case ir.Builtin() if (count := self.launch.count(node)) is not None:
                 return Interval(0, max(0, count - 1))
+            case ir.Parameter(name) if name in self.launch.ranges:
+                wide = Interval(*self.launch.ranges[name])
+                if node.type.is_integer and wide.fits(node.type):
+                    return wide
             case ir.Parameter() | ir.Extent() | ir.Builtin() if node.type.is_integer:
                 number = int(self.launch.value(node))
                 return Interval(number, number)

@@ -49,6 +49,10 @@ class DeviceMemoryError(LaunchError, MemoryError):
     """The device has no room for a buffer."""
 
 
+class BindingLimitError(LaunchError):
+    """An array is larger than the device can bind."""
+
+
 class DeviceError(LaunchError):
     """The GPU is busy or was reset. The kernel that gets this error need not be at fault."""
 

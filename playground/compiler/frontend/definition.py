@@ -70,6 +70,11 @@ class Definition:
     def names(self) -> tuple[str, ...]:
         return tuple(parameter.name for parameter in self.parameters)
 
+    @cached_property
+    def arity(self) -> int | None:
+        """So many positional arguments are one for each parameter. None if any is keyword-only."""
+        return None if self.node.args.kwonlyargs else len(self.parameters)
+
     def takes_by_name(self, positional: int, names: Iterable[str]) -> bool:
         """Whether a call may give these by name, after so many arguments by position."""
         first = max(positional, len(self.node.args.posonlyargs))

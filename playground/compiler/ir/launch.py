@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from playground.compiler.diagnostics import Span
 from playground.compiler.ir import nodes as ir
@@ -32,6 +32,10 @@ class Launch:
     grid: Triple | None
     block: Triple | None
     loop_budget: int
+    # These replace what `scalars` give for some parameters.
+    given: Mapping[LaunchValue, Number] = field(default_factory=dict)
+    # Analyses must hold for every value in these inclusive ranges, of some integer scalars.
+    ranges: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     @property
     def threads(self) -> int:
@@ -49,7 +53,7 @@ class Launch:
         """The value of a node that is the same for every thread."""
         match node:
             case ir.Parameter(name, type):
-                return type.convert(self.scalars[name])
+                return self.given[node] if node in self.given else type.convert(self.scalars[name])
             case ir.Extent(array, axis):
                 return self.shape(array)[axis]
             case ir.Builtin(ir.Quantity.OVER, axis):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from ctypes import c_float
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,8 @@ class Type(enum.Enum):
         if self is Type.BOOL:
             return bool(value)
         if self.is_float:
+            if self.bits == 32 and type(value) is float:
+                return c_float(value).value  # the quickest way, and each launch needs it
             if abs(value) <= _ALWAYS_FINITE and (abs(value) >= _ALWAYS_NORMAL or not value):
                 return float(self.dtype.type(value))  # `errstate` takes longer than this
             with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
-from types import BuiltinFunctionType, FunctionType, MethodType, NoneType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any, Protocol
 
 import numpy as np
@@ -122,6 +122,7 @@ class _Identity:
         return id(self.thing)
 
 
+_UNCHANGING = int, float, str, type, ModuleType, Intrinsic  # in all that a fingerprint takes
 _EQUAL_IF_SAME = frozenset((NoneType, int, bool, str, type, BuiltinFunctionType, Intrinsic))
 
 
@@ -186,11 +187,20 @@ class Lowered:
     named: frozenset[ir.Variable] = frozenset()  # those that belong to a variable of the user's
 
     def is_current(self) -> bool:
-        return [fingerprint(item.fetch()) for item in self.dependencies] == self._keys
+        for fetch, same, key in self._guards:
+            if (found := fetch()) is not same and fingerprint(found) != key:
+                return False
+        return True
 
     @cached_property
-    def _keys(self) -> list[object]:
-        return [item.key for item in self.dependencies]
+    def _guards(self) -> list[tuple[Callable[[], object], object, object]]:
+        """Each launch runs these, so a value that cannot change is first known by its identity."""
+        guards = []
+        for item in self.dependencies:
+            found = item.fetch()
+            is_fixed = isinstance(found, _UNCHANGING) and fingerprint(found) == item.key
+            guards.append((item.fetch, found if is_fixed else object(), item.key))
+        return guards
 
 
 class KernelDefinition(Protocol):

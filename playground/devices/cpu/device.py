@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import math
 import os
+import struct
 import time
 from array import array
 from collections.abc import Callable, Sequence
@@ -27,7 +28,7 @@ from playground.devices.cpu.codegen.emitter import NumbaCode, numba_target
 from playground.devices.cpu.programs import Program
 from playground.devices.disk import CodeStore
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import Device, Fault, Hardware, Job, Kind, Target
+from playground.devices.protocol import Device, Fault, Hardware, Job, Kind, Target, Values
 
 # Amounts of work, in the additions that `Job.work` counts.
 _WORTH_A_WORKER = 1e6  # waking a thread costs about as much
@@ -36,6 +37,7 @@ _UNINTERRUPTED = 1e9  # the calling thread takes part in launches up to this siz
 # It also takes part in these, if their last run was as quick as this.
 _PERHAPS_BRIEF, _BRIEF_SECONDS = 2e10, 0.05
 _ALIGNED_FROM = 1 << 16  # bytes
+_FORMATS = {Type.F32: "f4x", Type.F64: "d", Type.U64: "Q"}  # any other type is held as an i64
 
 _WARM_UP = """
 from playground.devices.cpu.lanes import *
@@ -53,6 +55,7 @@ def warm_up(frame):
 class Packed:
     frame: array[int]
     places: list[int]  # the slots that take the arrays' addresses
+    values: struct.Struct  # a slot for each, at the end of the frame
     seconds: float = math.inf  # of the last run
 
 
@@ -139,21 +142,19 @@ class CpuDevice(Device):
         for bound in code.arrays:
             places.append(len(frame))
             frame += [0, *launch.shape(bound)]
-        for node in code.values:
-            value = launch.value(node)
-            if node.type.is_float:
-                value = int(node.type.widened.dtype.type(value).view(f"i{node.type.widened.size}"))
-            frame.append(int(Type.I64.convert(value)))
-        return Packed(array("q", frame), places)
+        formats = (_FORMATS.get(node.type.widened, "q") for node in code.values)
+        values = struct.Struct("=" + "".join(formats))
+        return Packed(array("q", frame + [0] * len(code.values)), places, values)
 
     def measure(self, job: Job, buffers: Sequence[NDArray[Any]]) -> float:
         workers.mailboxes()  # compiled before the clock starts
         return super().measure(job, buffers)
 
-    def run(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
+    def run(self, job: Job, buffers: Sequence[NDArray[Any]], values: Values) -> None:
         code: NumbaCode = job.code
         packed: Packed = job.packed
         frame = packed.frame[:]
+        packed.values.pack_into(frame, 8 * len(frame) - packed.values.size, *values)
         for place, buffer in zip(packed.places, buffers, strict=True):
             frame[place] = workers.address_of(buffer)
         count = int(max(1, min(self.threads, job.work // _WORTH_A_WORKER, frame[slots.TILES])))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import walk
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import Type
 from playground.devices import host_memory
-from playground.devices.protocol import Code, Device, Hardware, Job, Kind, Target, Variant
+from playground.devices.protocol import Code, Device, Hardware, Job, Kind, Target, Values, Variant
 from playground.devices.sim.budget import DEFAULT_BYTES, DEFAULT_STEPS, Budget
 from playground.devices.sim.outcome import Outcome
 from playground.devices.sim.simulation import Simulation
+from playground.devices.sim.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,11 @@ class SimDevice(Device):
     def pack(self, code: InterpretedCode, launch: Launch, work: float) -> Simulation:
         return Simulation(code.variant.original, launch, work)
 
-    def run(self, job: Job, buffers: Sequence[NDArray[Any]]) -> None:
+    def run(self, job: Job, buffers: Sequence[NDArray[Any]], values: Values) -> None:
         variant: Variant = job.code.variant
-        simulation: Simulation = job.packed
+        simulation: Simulation = copy.copy(job.packed)
+        given = dict(zip(job.code.values, values, strict=True))
+        simulation.threads = Threads(replace(simulation.threads.launch, given=given))
         arrays = {array.name: data for array, data in zip(job.code.arrays, buffers, strict=True)}
         strided = {array.name: array for array in variant.strided}
         for name, shape in simulation.threads.launch.shapes.items():
@@ -81,4 +86,7 @@ def _listed(variant: Variant) -> InterpretedCode:
     used = dict.fromkeys(array.storage for array in arrays_in(kernel, ir.Space.GLOBAL))
     bound = (*used, *([variant.log.array] if variant.log else []))
     shared = sum(math.prod(a.shape) * a.type.size for a in arrays_in(kernel, ir.Space.SHARED))
-    return InterpretedCode(print_kernel(kernel), bound, (), (), shared, kernel.span, variant)
+    values = dict.fromkeys(n for n in walk.every_node(kernel) if isinstance(n, ir.Parameter))
+    return InterpretedCode(
+        print_kernel(kernel), bound, tuple(values), (), shared, kernel.span, variant
+    )

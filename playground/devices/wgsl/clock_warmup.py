@@ -9,14 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
-
-from playground.devices.wgsl import native
-from playground.devices.wgsl.bindings import bind_group, layouts
-from playground.devices.wgsl.stopwatch import Dispatch
 
 # About a millisecond of steps that each wait for the last, so its time is the clock's alone.
-_SPIN = """
+SPIN = """
 @group(0) @binding(0) var<storage, read_write> number: u32;
 @compute @workgroup_size(1)
 fn main() {
@@ -30,16 +25,6 @@ fn main() {
 _NEAR_ENOUGH = 1.1  # times the quickest spin
 _PATIENCE = 0.7  # seconds. The clock rises in steps, so a spin that is no quicker proves nothing
 _STAYS_AWAKE, _EXCUSED_FOR = 0.25, 20.0  # seconds
-
-
-def spin_dispatch(device: Any) -> Dispatch:
-    layout, whole = layouts(device, ["storage"])
-    module = native.create_module(device, _SPIN, keep_bounds_checks=False)
-    pipeline = device.create_compute_pipeline(
-        layout=whole, compute={"module": module, "entry_point": "main"}
-    )
-    number = device.create_buffer(size=16, usage="STORAGE")
-    return Dispatch(pipeline, bind_group(device, layout, [number]), (1, 1, 1))
 
 
 class Waker:

@@ -11,40 +11,20 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 from playground.compiler.diagnostics import LaunchError
 from playground.devices import background
-from playground.devices.wgsl.adapters import choose_adapter, choose_features
-from playground.devices.wgsl.bindings import layouts
+from playground.devices.wgsl.driver import ShaderSource
+from playground.devices.wgsl.wgpu_driver import WgpuDriver
 
-_DONE = b"rehearsed\n"
+_DONE = b"compiled\n"
 _COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
-def build(
-    device: Any,
-    text: str,
-    entry_point: str | None,
-    kinds: Sequence[str],
-    constants: Sequence[tuple[str, float]],
-) -> tuple[Any, Any]:
-    """A pipeline and the layout of its bind group, if there is an entry point."""
-    module = device.create_shader_module(code=text)
-    if entry_point is None:
-        return None, None
-    layout, whole = layouts(device, kinds)
-    pipeline = device.create_compute_pipeline(
-        layout=whole,
-        compute={"module": module, "entry_point": entry_point, "constants": dict(constants)},
-    )
-    return pipeline, layout
-
-
-class Rehearsal:
+class CompileProbe:
     """The process starts on first use, and ends with ours."""
 
     def __init__(self) -> None:
@@ -52,15 +32,15 @@ class Rehearsal:
         self._errors: IO[bytes] | None = None
         atexit.register(self.stop)
 
-    def fatal(self, arguments: Sequence[object]) -> str | None:
-        """The process's last words if `build` ended it, else None."""
+    def fatal(self, source: ShaderSource) -> str | None:
+        """The process's last words if compiling the shader ended it, else None."""
         try:
             if self._process is None or self._process.poll() is not None:
                 self._start()
             assert self._errors
             self._errors.seek(0)  # earlier shaders' messages do not explain this one
             self._errors.truncate()
-            if self._exchange(json.dumps(arguments).encode() + b"\n"):
+            if self._exchange(json.dumps(source).encode() + b"\n"):
                 return None
             words = self._last_words()
         except BaseException:  # an interrupt leaves it busy, perhaps for ever
@@ -113,10 +93,11 @@ class Rehearsal:
 
 
 def serve() -> None:
-    adapter = choose_adapter()
-    device = adapter.request_device_sync(required_features=choose_features(adapter)[1])
+    driver = WgpuDriver()
     os.write(1, _DONE)
     for line in sys.stdin.buffer:
+        text, entry_point, kinds, *others = json.loads(line)
+        source = ShaderSource(text, entry_point, tuple(kinds), *others)
         # On a thread, as in the notebook, so that the stack is as deep. Errors are met again there.
-        background.in_background(partial(build, device, *json.loads(line))).exception()
+        background.in_background(partial(driver.create_pipeline, source)).exception()
         os.write(1, _DONE)

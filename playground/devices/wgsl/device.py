@@ -1,4 +1,4 @@
-"""The WGSL back end: opens the device on first use, and turns its refusals into clear errors."""
+"""The WGSL device: opens its driver on first use, and turns its refusals into clear errors."""
 
 from __future__ import annotations
 
@@ -6,27 +6,36 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span
-from playground.compiler.diagnostics.errors import DeviceError, DeviceMemoryError
+from playground.compiler.diagnostics.errors import BindingLimitError, DeviceError, DeviceMemoryError
 from playground.compiler.ir.launch import Launch
 from playground.devices import background
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import DEVICE_CLOCK, Device, Hardware, Job, Kind, Limits, Target
-from playground.devices.wgsl import adapters, native
+from playground.devices.protocol import (
+    DEVICE_CLOCK,
+    Device,
+    Hardware,
+    Job,
+    Kind,
+    Limits,
+    Target,
+    Values,
+)
+from playground.devices.wgsl import adapters, wgpu_driver
 from playground.devices.wgsl.codegen.emitter import ShaderCode, wgsl_target
 from playground.devices.wgsl.codegen.features import TYPICAL
+from playground.devices.wgsl.driver import Driver, Failure
 from playground.devices.wgsl.gpu import Gpu, Packed, Program, pack
 from playground.devices.wgsl.handwritten import Handwritten
-from playground.devices.wgsl.memory import Buffer, is_out_of_memory
+from playground.devices.wgsl.memory import Buffer
 
 _T = TypeVar("_T")
 _REOPENING_PAUSE = 1.0  # seconds
@@ -39,39 +48,48 @@ _CLOCK_NOTE = (
     "This GPU's own clock gave impossible times, so the host's clock is used. Times include the "
     "cost of starting a launch and of waiting for it."
 )
+_FORKED = (
+    "this process was forked after its parent opened the GPU, which would hang it; "
+    "start processes with multiprocessing's 'spawn' method"
+)
 
 
 class WgslDevice(Device):
     name, kind = "wgsl", Kind.GPU
     summary = "the GPU, or a software adapter that imitates one"
 
-    def __init__(self) -> None:
+    def __init__(self, open_driver: Callable[[], Driver] = wgpu_driver.WgpuDriver) -> None:
         super().__init__()
+        self._open_driver = open_driver
         self._gpu: Gpu | None = None
         self._problem: str | None = None
-        self._process = 0
-        self._was_lost = False
+        self._has_tried = self._was_lost = False
         self._next_attempt = 0.0  # to open the device, by the monotonic clock
         self.turn = threading.RLock()
         kept = cache_entries(256 << 10, 512)
         self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(kept)
-        self.handwritten = Handwritten(self, self._open)
+        self.handwritten = Handwritten(self, self._on_gpu)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._disown)
+
+    def _disown(self) -> None:
+        """In a forked child. The parent's objects stay alive, since releasing them would hang."""
+        self.turn = threading.RLock()
+        if self._has_tried:
+            self._inherited, self._gpu, self.key = self._gpu, None, object()
+            self._problem, self._next_attempt = _FORKED, math.inf
 
     def unavailable(self) -> str | None:
-        if self._process not in (0, os.getpid()):
-            return (
-                "this process was forked after its parent opened the GPU, which would hang it; "
-                "start processes with multiprocessing's 'spawn' method"
-            )
         if self._gpu:
             return None
         with self.turn:
             if self._gpu is None and time.monotonic() >= self._next_attempt:
-                self._process, self._problem = os.getpid(), self._try_to_open()
+                self._has_tried = True
+                self._problem = self._try_to_open()
                 # A GPU that has been reset may need some seconds to come back.
                 pause = _REOPENING_PAUSE if self._was_lost else math.inf
                 self._next_attempt = time.monotonic() + pause if self._problem else 0.0
-        return self._problem
+            return None if self._gpu else self._problem
 
     def warm_up(self) -> None:
         self.unavailable()
@@ -80,88 +98,93 @@ class WgslDevice(Device):
         """Its adapter, or why it has none, or None before it is opened. This never waits."""
         return gpu.identity if (gpu := self._gpu) else self._problem
 
-    @property
-    def _is_open(self) -> bool:
-        return self._gpu is not None and self._process == os.getpid()
-
     def _try_to_open(self) -> str | None:
         try:
-            self._gpu = Gpu(adapters.choose_adapter())
+            self._gpu = Gpu(self._open_driver())
         except ImportError as error:
             return f"wgpu cannot be imported ({error})"
         except Exception as error:
             if self._was_lost:
                 return "the GPU was reset and has not come back; if it stays so, restart Python"
-            found = "Request adapter failed" not in str(error)
-            return (
-                f"the adapter cannot be opened ({error})" if found else "no GPU adapter was found"
-            )
+            if isinstance(error, wgpu_driver.NoAdapter):
+                return "no GPU adapter was found"
+            return f"the adapter cannot be opened ({error})"
         if self._was_lost:
             self.key = object()
         return None
 
-    @contextmanager
-    def _open(self, span: Span | None = None) -> Iterator[Gpu]:
+    def _opened(self, span: Span | None = None) -> Gpu:
         problem, gpu = self.unavailable(), self._gpu
         if problem or not gpu:
             raise LaunchError(f"wgsl is not available: {problem}", span)
+        return gpu
+
+    def _on_gpu(self, action: Callable[..., _T], *args: Any, span: Span | None = None) -> _T:
+        """Calls `action(gpu, *args)` in this thread's turn."""
+        gpu = self._gpu or self._opened(span)
         with self.turn:
             try:
-                yield gpu
+                return action(gpu, *args)
             except KeyboardInterrupt:
                 gpu.queue.note_interrupt()
                 raise
             except Exception as error:
-                if not native.is_wgpu_error(error):
+                if (failure := gpu.driver.failure(error)) is None:
                     raise
-                raise self._refusal(gpu, error, span) from None
+                raise self._refusal(gpu, failure, str(error), span) from None
 
-    def _refusal(self, gpu: Gpu, error: Exception, span: Span | None) -> LaunchError:
-        if gpu.queue.is_lost():
+    def _refusal(self, gpu: Gpu, failure: Failure, words: str, span: Span | None) -> LaunchError:
+        if failure is Failure.LOST:
             if gpu is self._gpu:  # else another thread has met the loss first
                 self._gpu, self._was_lost, self.key = None, True, object()
                 self._programs.clear()
                 self.handwritten.forget()
-                gpu.memory.empty_pool()
+                gpu.memory.empty()
             return DeviceError("the GPU was reset, and its work was lost", hint=_LOST_HINT)
-        if is_out_of_memory(error):
+        if failure is Failure.OUT_OF_MEMORY:
             hint = "Existing tensors are whole. Delete some, work on smaller parts, or run on cpu."
             return DeviceMemoryError("the GPU has run out of memory", span, hint)
-        hint = f"{str(error).strip()[:1500]}\nThe cpu back end may be able to run it."
+        hint = f"{words.strip()[:1500]}\nThe cpu back end may be able to run it."
         return LaunchError("the GPU driver refused this work", span, hint)
-
-    def why_busy(self) -> str | None:
-        """Whether it still runs a launch that was interrupted."""
-        return self._ask(lambda gpu: gpu.queue.why_busy())
 
     def _ask(self, question: Callable[[Gpu], _T]) -> _T | None:
         """If the device fails to answer, the next launch is left to meet that and to report it."""
-        if not self._is_open:
-            return None
-        with self._open() as gpu:
+
+        def asked(gpu: Gpu) -> _T | None:
             try:
                 return question(gpu)
             except Exception as error:
-                if not native.is_wgpu_error(error):
+                if gpu.driver.failure(error) is None:
                     raise
-        return None
+            return None
+
+        return self._on_gpu(asked) if self._gpu else None
+
+    def why_busy(self) -> str | None:
+        return self._ask(lambda gpu: gpu.queue.why_busy())
+
+    def is_downclocked(self) -> bool:
+        return bool(self._ask(Gpu.is_downclocked))
+
+    def wake(self) -> None:
+        self._on_gpu(lambda gpu: gpu.waker and gpu.waker.wake())
 
     def hardware(self) -> Hardware:
-        with self._open() as gpu:
-            return gpu.identity
+        return self._opened().identity
 
     def describe(self) -> list[tuple[str, dict[str, str]]]:
-        return adapters.describe_adapters(None if self.unavailable() else self.hardware())
+        chosen = None if self.unavailable() else self.hardware()
+        try:
+            found = [] if self._problem == _FORKED else wgpu_driver.all_adapters()
+        except Exception:  # whatever keeps wgpu from loading is reported by `unavailable`
+            return []
+        return [adapters.describe(adapter, chosen) for adapter in found]
 
     def limits(self) -> Limits:
-        if gpu := self._gpu:  # asked at each op, which should not wait for another thread's turn
-            return gpu.limits
-        with self._open() as gpu:
-            return gpu.limits
+        return (self._gpu or self._opened()).limits
 
     def clock(self) -> str:
-        with self._open() as gpu:
-            return DEVICE_CLOCK if gpu.stopwatch.uses_timestamps else "host clock"
+        return DEVICE_CLOCK if self._opened().stopwatch.uses_timestamps else super().clock()
 
     def clock_note(self) -> str | None:
         return _CLOCK_NOTE if self._gpu and self._gpu.stopwatch.distrusted else None
@@ -171,7 +194,7 @@ class WgslDevice(Device):
         return wgsl_target(usable.features if usable else TYPICAL)
 
     def compile(self, code: ShaderCode) -> tuple[Program, bool]:
-        with self._open(code.span) as gpu:
+        def built(gpu: Gpu) -> tuple[Program, bool]:
             key = code.listing.text, code.checked
             cached = key in self._programs
             future = self._programs.get(
@@ -179,66 +202,54 @@ class WgslDevice(Device):
             )
             return background.wait(future), cached
 
-    def allocate(self, count: int, dtype: np.dtype[Any]) -> Buffer:
-        return self._allocate(count * dtype.itemsize, "the result")
+        return self._on_gpu(built, span=code.span)
 
-    def _allocate(self, size: int, name: str) -> Buffer:
-        with self._open() as gpu:
-            if size > (limit := gpu.limits.array_bytes or 0):
-                raise LaunchError(
-                    f"{name} has {size:,} bytes; the adapter's binding limit is {limit:,}",
-                    hint="Launch on one part of the array at a time, or run on cpu.",
-                )
-            return gpu.allocate(size)
+    def allocate(self, count: int, dtype: np.dtype[Any], name: str = "the result") -> Buffer:
+        if (size := count * dtype.itemsize) > (limit := self.limits().array_bytes or 0):
+            raise BindingLimitError(
+                f"{name} has {size:,} bytes; the adapter's binding limit is {limit:,}",
+                hint="Launch on one part of the array at a time, or run on cpu.",
+            )
+        return self._on_gpu(Gpu.allocate, size)
 
     def upload(self, array: NDArray[Any], name: str, *, borrow: bool = False) -> Buffer:
-        with self._open() as gpu:
-            self.submissions += 1
-            buffer = self._allocate(array.nbytes, name)
-            gpu.queue.settle()
-            gpu.memory.write(buffer.on(gpu.device), _bytes(array))
-            return buffer
+        self.submissions += 1
+        buffer = self.allocate(array.size, array.dtype, name)
+        self._on_gpu(lambda gpu: gpu.write(buffer.on(gpu.driver), _bytes(array)))
+        return buffer
 
     def download(self, buffer: Buffer, into: NDArray[Any]) -> None:
-        with self._open() as gpu:
+        def read(gpu: Gpu) -> None:
             gpu.raise_fault()
-            gpu.memory.read(buffer.on(gpu.device), _bytes(into))
+            gpu.driver.read(buffer.on(gpu.driver), _bytes(into))
+
+        self._on_gpu(read)
 
     def pack(self, code: ShaderCode, launch: Launch, work: float) -> Packed:
         return pack(code, launch, work)
 
-    def run(self, job: Job, buffers: Sequence[Buffer]) -> None:
+    def run(self, job: Job, buffers: Sequence[Buffer], values: Values) -> None:
         self.submissions += 1
-        with self._open(job.code.span) as gpu:
-            gpu.run(job, buffers, timed=False)
+        self._on_gpu(Gpu.launch, job, buffers, values, span=job.code.span)
 
     def measure(self, job: Job, buffers: Sequence[Buffer]) -> float:
-        with self._open(job.code.span) as gpu:
-            seconds = gpu.run(job, buffers, timed=True)
+        def timed(gpu: Gpu) -> float:
+            seconds = gpu.run_sliced(job, buffers, job.values, timed=True)
             gpu.raise_fault()
             return seconds
 
+        return self._on_gpu(timed, span=job.code.span)
+
     def measure_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Buffer]]]) -> float:
-        """The device's seconds for them all, while it is kept busy. It needs timestamps."""
-        with self._open() as gpu:
-            return gpu.time_in_a_row(launches)
-
-    def is_downclocked(self) -> bool:
-        return bool(self._ask(lambda gpu: gpu.is_downclocked()))
-
-    def wake(self) -> None:
-        with self._open() as gpu:
-            if gpu.waker:
-                gpu.waker.wake()
+        return self._on_gpu(Gpu.time_in_a_row, launches)
 
     def abandon(self, job: Job) -> None:
         if self._gpu:
             self._gpu.abandoned.add(job)
 
     def sync(self) -> None:
-        if self._is_open:
-            with self._open() as gpu:
-                gpu.sync()
+        if self._gpu:
+            self._on_gpu(Gpu.sync)
 
 
 def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

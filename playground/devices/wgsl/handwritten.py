@@ -6,9 +6,8 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
-from dataclasses import astuple, dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,31 +16,15 @@ from playground.compiler.ir.launch import Triple
 from playground.devices import background, host_memory
 from playground.devices.cache import Cache
 from playground.devices.protocol import Device
-from playground.devices.wgsl import native
 from playground.devices.wgsl.codegen.features import Features
-from playground.devices.wgsl.compile_probe import Rehearsal, build
-from playground.devices.wgsl.gpu import Gpu, Program
-from playground.devices.wgsl.memory import Buffer
-from playground.devices.wgsl.slices import Load
-from playground.devices.wgsl.stopwatch import Dispatch
+from playground.devices.wgsl.compile_probe import CompileProbe
+from playground.devices.wgsl.driver import Failure, ShaderSource
+from playground.devices.wgsl.gpu import Gpu, Program, lost_work
+from playground.devices.wgsl.memory import Buffer, padded
+from playground.devices.wgsl.queue import Dispatch
+from playground.devices.wgsl.slices import Load, Slicer
 
 _SLICE = struct.Struct("3I4x3I4x")  # the first workgroup of a slice, and the whole launch's shape
-
-
-class Launch(NamedTuple):
-    groups: Triple
-    load: Load
-    sliced: bool  # the shader's last binding says which part of the launch a dispatch is
-
-
-@dataclass(frozen=True)
-class Request:
-    """Without an entry point, the text is only validated."""
-
-    text: str
-    entry_point: str | None = None
-    kinds: tuple[str, ...] = ()  # of the bindings, which are those of group 0 from 0 on
-    constants: tuple[tuple[str, float], ...] = ()
 
 
 class Refusal(Exception):
@@ -53,70 +36,80 @@ class Refusal(Exception):
 
 
 class Handwritten:
-    def __init__(self, owner: Device, open_gpu: Callable[[], AbstractContextManager[Gpu]]) -> None:
-        self._owner, self._open = owner, open_gpu
-        self._rehearsal = Rehearsal()
-        self._programs: Cache[Request, Future[Program | Refusal]] = Cache(128)
+    def __init__(self, owner: Device, on_gpu: Callable[..., Any]) -> None:
+        """`on_gpu(action, *args)` calls the action with the owner's open GPU first."""
+        self._owner, self._on_gpu = owner, on_gpu
+        self._probe = CompileProbe()
+        self._programs: Cache[ShaderSource, Future[Program | Refusal]] = Cache(128)
 
     @property
     def features(self) -> Features:
-        with self._open() as gpu:
-            return gpu.features
+        features: Features = self._on_gpu(lambda gpu: gpu.features)
+        return features
 
     def forget(self) -> None:
         """After the device is lost. The other process's own may be too."""
         self._programs.clear()
-        self._rehearsal.stop()
+        self._probe.stop()
 
-    def compile(self, request: Request) -> tuple[Program, bool]:
+    def compile(self, source: ShaderSource) -> tuple[Program, bool]:
         """A program, and whether it was there already."""
-        with self._open() as gpu:
-            if not (cached := request in self._programs):
-                host_memory.require_to_compile()
-            if not cached and (last_words := self._rehearsal.fatal(astuple(request))) is not None:
-                raise Refusal(last_words, fatal=True)
-            future = self._programs.get(
-                request, lambda: background.in_background(lambda: _built(gpu, request))
-            )
-            result = background.wait(future)
-            if isinstance(result, Refusal):
-                native.raise_if_lost(gpu.device)
-                raise Refusal(str(result))
+        cached = source in self._programs
+        result = self._on_gpu(self._compile, source)
+        if isinstance(result, Refusal):
+            raise Refusal(str(result), result.fatal)
         return result, cached
 
+    def _compile(self, gpu: Gpu, source: ShaderSource) -> Program | Refusal:
+        if source not in self._programs:
+            host_memory.require_to_compile()
+            if (last_words := self._probe.fatal(source)) is not None:
+                return Refusal(last_words, fatal=True)
+        build = partial(_built, gpu, source)
+        return background.wait(self._programs.get(source, lambda: background.in_background(build)))
+
     def uniform(self, data: NDArray[np.uint8]) -> Buffer:
-        with self._open() as gpu:
-            raw = gpu.device.create_buffer(size=-(-len(data) // 16) * 16, usage="UNIFORM|COPY_DST")
-            gpu.queue.settle()
-            gpu.memory.write(raw, data)
-            return Buffer(raw, -1, gpu.device)
+        def filled(gpu: Gpu) -> Buffer:
+            gpu.write(raw := gpu.driver.create_buffer(padded(len(data)), uniform=True), data)
+            return Buffer(gpu.driver, raw, padded(len(data)))
+
+        buffer: Buffer = self._on_gpu(filled)
+        return buffer
 
     def run(
-        self, program: Program, buffers: Sequence[tuple[Buffer, int]], launch: Launch, timed: bool
+        self,
+        program: Program,
+        buffers: Sequence[tuple[Buffer, int]],
+        groups: Triple,
+        load: Load,
+        timed: bool,
     ) -> float:
-        """Each buffer is bound with exactly that many bytes, which is what arrayLength counts."""
-        with self._open() as gpu:
-            self._owner.launches += 1
-            self._owner.submissions += 1
-            gpu.check_program(program)
-            bound = [(buffer.on(gpu.device), size) for buffer, size in buffers]
-            if launch.sliced:
-                place = gpu.device.create_buffer(size=_SLICE.size, usage="UNIFORM|COPY_DST")
-                bound.append((place, _SLICE.size))
-            entries = [
-                {"binding": number, "resource": {"buffer": raw, "offset": 0, "size": size}}
-                for number, (raw, size) in enumerate(bound)
-            ]
-            group: Any = gpu.device.create_bind_group(layout=program.layout, entries=entries)
+        """Each buffer is bound with exactly that many bytes, which is what arrayLength counts.
+
+        If the load is a guess, the shader has a last binding that says which slice a dispatch is.
+        """
+
+        def run(gpu: Gpu) -> float:
+            if program.driver is not (driver := gpu.driver):
+                raise lost_work()
+            bound = [(buffer.on(driver), size) for buffer, size in buffers]
+            if load.guessed:
+                bound.append((driver.create_buffer(_SLICE.size, uniform=True), _SLICE.size))
+            group = driver.create_bind_group(program.pipeline, bound)
 
             def workgroups(first: int, most: int) -> tuple[Dispatch, int]:
-                if not launch.sliced:
-                    return Dispatch(program.pipeline, group, launch.groups), launch.load.blocks
-                origin, shape = box(launch.groups, first, most)
-                gpu.device.queue.write_buffer(place, 0, _SLICE.pack(*origin, *launch.groups))
+                shape = groups
+                if load.guessed:
+                    origin, shape = box(groups, first, most)
+                    driver.write(bound[-1][0], 0, _SLICE.pack(*origin, *groups))
                 return Dispatch(program.pipeline, group, shape), math.prod(shape)
 
-            return gpu.run_in_slices(program, launch.load, workgroups, timed)
+            slicer = Slicer(gpu.pace, program.history, load)
+            return gpu.run_slices(slicer, load.blocks, workgroups, timed)
+
+        self._owner.launches += 1
+        self._owner.submissions += 1
+        return float(self._on_gpu(run))
 
 
 def box(grid: Triple, first: int, most: int) -> tuple[Triple, Triple]:
@@ -130,10 +123,10 @@ def box(grid: Triple, first: int, most: int) -> tuple[Triple, Triple]:
     return (x, y, z), (width, height, most // (width * height))
 
 
-def _built(gpu: Gpu, request: Request) -> Program | Refusal:
+def _built(gpu: Gpu, source: ShaderSource) -> Program | Refusal:
     try:
-        return Program(gpu.device, *build(gpu.device, *astuple(request)))
+        return Program(gpu.driver, gpu.driver.create_pipeline(source))
     except Exception as error:
-        if not native.is_wgpu_error(error):
+        if gpu.driver.failure(error) in (None, Failure.LOST):
             raise
         return Refusal(str(error))

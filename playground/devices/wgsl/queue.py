@@ -1,38 +1,93 @@
-"""Every submission to a device and every wait for it, made so that its loss ends no process.
-
-wgpu aborts if a submission or a blocking wait meets a lost device. Its plain poll only marks the
-device as lost, after which making anything on it raises. So a wait here is a loop of polls, and
-commands are finished, which raises, straight after a poll and before they are submitted.
-"""
+"""Decides when dispatches are submitted and waited for, and gives each its uniforms."""
 
 from __future__ import annotations
 
-import math
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
 
-from playground.devices.wgsl import native
+from playground.devices.wgsl.driver import Driver, Pipeline
 
-# A wait polls without a pause for this many seconds. It then sleeps for a small share of the time
-# so far, which bounds the error of a time that is taken by the host's clock.
-_SPIN, _SLEEP_SHARE, _LONGEST_SLEEP = 3e-4, 1 / 32, 5e-3
 # Work that was interrupted has this many seconds to end, before the device counts as busy.
 _GRACE = 3.0
+# The device idles for some microseconds between submissions, so launches that follow each other
+# within this many seconds are gathered.
+_BURST_GAP = 1e-3
+_MAX_BATCH = 64
+_RING_BYTES = 64 << 10
+_SLOT = 256  # WebGPU allows every dynamic offset that is a multiple of this
+
+
+class Dispatch(NamedTuple):
+    pipeline: Pipeline
+    bind_group: Any
+    workgroups: Sequence[int]
+    uniforms: bytes | None = None  # for a group whose first binding is the queue's ring
 
 
 class Queue:
-    def __init__(self, device: Any) -> None:
-        native.never_release(device)
-        self._device = device
-        self.batch = native.Batch(device)  # commands that await their submission
+    """Every dispatch of a submission sees only the last write to a buffer. So each set of uniforms
+    gets a slot of its own in one ring, and a new value does not end the submission."""
+
+    def __init__(self, driver: Driver, batch_work: float) -> None:
+        """A batch is submitted at the latest when it holds `batch_work`."""
+        self._driver, self._most_work = driver, batch_work
         self._interrupted_at: float | None = None
         self.long_work = False  # what was submitted may run for long
+        self.ring = driver.create_buffer(_RING_BYTES, uniform=True)
+        self._ring_bytes = bytearray(_RING_BYTES)
+        self._slots: dict[bytes, int] = {}  # the offset of each set of uniforms in the ring
+        self._written = self._used = 0  # bytes of the ring
+        self._count, self._work = 0, 0.0  # of the dispatches that await their submission
+        self._batch_size, self._last_launch = 1, 0.0
+
+    def record(
+        self, pipeline: Pipeline, group: Any, workgroups: Sequence[int], uniforms: bytes | None
+    ) -> None:
+        offset = None
+        if uniforms is not None and (offset := self._slots.get(uniforms)) is None:
+            if self._used + len(uniforms) > _RING_BYTES:
+                self._restart_ring()
+            offset, end = self._used, self._used + len(uniforms)
+            self._ring_bytes[offset:end] = uniforms
+            self._used = -(-end // _SLOT) * _SLOT
+            self._slots[uniforms] = offset
+        self._driver.dispatch(pipeline, group, offset, workgroups)
+
+    def reserve(self, dispatches: Sequence[Dispatch]) -> None:
+        """Recording these next will cause no submission."""
+        needed = sum(len(each.uniforms) + _SLOT for each in dispatches if each.uniforms)
+        if self._used + needed > _RING_BYTES:
+            self._restart_ring()
+
+    def _restart_ring(self) -> None:
+        self.settle()
+        self._slots.clear()
+        self._written = self._used = 0
+
+    def launch(
+        self,
+        pipeline: Pipeline,
+        group: Any,
+        workgroups: Sequence[int],
+        uniforms: bytes,
+        work: float,
+    ) -> None:
+        """A lone launch starts at once. Those of a burst share ever larger submissions."""
+        if self.long_work:
+            self.settle()
+        self.record(pipeline, group, workgroups, uniforms)
+        self._count, self._work, now = self._count + 1, self._work + work, perf_counter()
+        if now - self._last_launch > _BURST_GAP:
+            self._batch_size = 1
+        if self._count >= self._batch_size or self._work > self._most_work:
+            self.settle()
+            self._batch_size, now = min(_MAX_BATCH, self._batch_size + 1), perf_counter()
+        self._last_launch = now
 
     def settle(self, *, leaves_long_work: bool = False) -> None:
-        """Comes before every other use of the queue.
+        """Comes before every other use of the driver's queue.
 
         It submits the recorded dispatches, and waits for long work: a submission behind that
         blocks too, and unlike a wait it cannot be interrupted.
@@ -40,51 +95,35 @@ class Queue:
         if self._interrupted_at is not None and (reason := self.why_busy()):
             print(f"Waiting, because {reason}. Interrupt to stop waiting.", file=sys.stderr)
         waits, self.long_work = self.long_work, self.long_work or leaves_long_work
-        self.batch.submit()
+        if (start := self._written) < self._used:
+            self._driver.write(self.ring, start, bytes(self._ring_bytes[start : self._used]))
+            self._written = self._used
+        self._count, self._work = 0, 0.0
+        self._driver.submit()
         if waits:
             self.wait()
 
     def wait(self) -> None:
         """Until the device has done all that was submitted."""
-        self._poll_until(native.when_idle(self._device))
+        self._driver.wait()
         self.long_work, self._interrupted_at = False, None
 
-    @contextmanager
-    def mapped(self, buffer: Any, size: int, *, writable: bool) -> Iterator[Any]:
-        """The buffer's first bytes, once the work that uses them has ended."""
-        status = native.start_mapping(buffer, size, writable)
-        self._poll_until(status)
-        with native.mapped_bytes(buffer, size, status) as memory:
-            yield memory
-
-    def is_lost(self) -> bool:
-        try:
-            native.raise_if_lost(self._device)
-        except Exception as error:
-            return native.is_wgpu_error(error)
-        return False
+    def drain(self) -> None:
+        """Until it has done all that it was given."""
+        self.settle()
+        self._driver.submit(writes_too=True)
+        self.wait()
+        self._batch_size = 1
 
     def why_busy(self) -> str | None:
         """Whether work goes on that nobody waits for any more. It may take a moment to say."""
         if (since := self._interrupted_at) is None:
             return None
-        done = native.when_idle(self._device)
-        if self._poll_until(done, max(since + _GRACE, time.perf_counter() + 0.05)):
+        if self._driver.wait(max(since + _GRACE, perf_counter() + 0.05)):
             self._interrupted_at = None
             return None
-        seconds = time.perf_counter() - since
+        seconds = perf_counter() - since
         return f"the GPU is still busy with a launch that was interrupted {seconds:.0f} s ago"
 
     def note_interrupt(self) -> None:
-        self._interrupted_at, self.long_work = time.perf_counter(), True
-
-    def _poll_until(self, status: list[int], deadline: float = math.inf) -> bool:
-        start = time.perf_counter()
-        native.poll()
-        while not status and (now := time.perf_counter()) < deadline:
-            if now - start > _SPIN:
-                native.raise_if_lost(self._device)
-                time.sleep(min((now - start) * _SLEEP_SHARE, _LONGEST_SLEEP))
-            native.poll()
-        native.raise_if_lost(self._device)  # Direct3D reports the work of a lost device as done
-        return bool(status)
+        self._interrupted_at, self.long_work = perf_counter(), True

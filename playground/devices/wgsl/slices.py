@@ -25,7 +25,7 @@ class Pace(NamedTuple):
     # have skipped a branch that this one takes.
     most_work: float
     fewest_blocks: int  # fewer would leave most of it idle
-    scouts_each_launch: bool  # of a program whose work is a guess, and not only the first
+    probes_each_launch: bool  # of a program whose work is a guess, and not only the first
 
 
 _SOFTWARE = Pace(2e8, 3.2e9, 2, True)
@@ -46,7 +46,7 @@ class Load(NamedTuple):
 
     blocks: int
     work: float
-    launch: Hashable  # equal for those that differ only in their arrays' contents
+    launch: Hashable  # equal for those that differ only in their values and their arrays' contents
     guessed: bool = False  # the work is a guess, because data decides a loop
     one_block_at_a_time: bool = False
 
@@ -56,12 +56,12 @@ class History:
     """What its slices have shown of one program."""
 
     allowance: float = 0.0  # of work in one slice, once one has been timed
-    launch: Hashable = None  # the one that was timed
+    launch: Hashable = None  # the one that was timed, with its values
     probe_block_ran: bool = False  # a block has been run alone, and no launch has faulted since
 
-    def allowed(self, pace: Pace, load: Load) -> float:
+    def allowed(self, pace: Pace, load: Load, values: Hashable = ()) -> float:
         """The work of this launch's first slice."""
-        if self.launch == load.launch:
+        if self.launch == (load.launch, values):
             return self.allowance
         inherited = 0.0 if load.guessed else min(self.allowance, pace.most_work)
         return max(pace.first_work, inherited)
@@ -70,35 +70,39 @@ class History:
 class Slicer:
     """Chooses each slice's size from the time of the one before."""
 
-    def __init__(self, pace: Pace, history: History, load: Load) -> None:
+    def __init__(self, pace: Pace, history: History, load: Load, values: Hashable = ()) -> None:
+        self._launch = load.launch, values
         self._pace, self._history, self._load = pace, history, load
-        self._allowed, self._block_work = history.allowed(pace, load), load.work / load.blocks
+        self._allowed, self._block_work = (
+            history.allowed(pace, load, values),
+            load.work / load.blocks,
+        )
         self._size = max(pace.fewest_blocks, int(self._allowed / self._block_work))
         self._last = 0, math.inf  # the blocks and the seconds of the slice before
         # One block alone shows how far out a guess is. An endless loop is usually endless in every
         # thread, and that block spends its budget much sooner than a full device would.
-        is_new = pace.scouts_each_launch and history.launch != load.launch
-        self._scouting = load.guessed and (is_new or not history.probe_block_ran)
+        is_new = pace.probes_each_launch and history.launch != self._launch
+        self._probing = load.guessed and (is_new or not history.probe_block_ran)
 
     @property
     def blocks(self) -> int:
         """Those of the next slice, at most."""
-        return 1 if self._scouting or self._load.one_block_at_a_time else self._size
+        return 1 if self._probing or self._load.one_block_at_a_time else self._size
 
     def needs_time(self, first: int, end: int) -> bool:
         """A heavy launch that is too narrow to cut is timed too, so that later ones need not be."""
         heavy = first == 0 and self._load.work > self._allowed
-        return end < self._load.blocks or heavy or self._scouting
+        return end < self._load.blocks or heavy or self._probing
 
     def took(self, blocks: int, seconds: float) -> None:
         pace, history = self._pace, self._history
         fitting = max(pace.fewest_blocks, int(blocks * _TARGET / seconds))
-        if self._scouting or seconds > _SLOW:
+        if self._probing or seconds > _SLOW:
             self._size = min(self._size, fitting)
         elif seconds < _QUICK:
             self._size = max(self._size, 4 * blocks)
         elif blocks > self._last[0] and seconds < 1.2 * self._last[1]:
             self._size = max(self._size, 2 * blocks)  # more took no longer, so part was idle
-        self._last, self._scouting, history.probe_block_ran = (blocks, seconds), False, True
+        self._last, self._probing, history.probe_block_ran = (blocks, seconds), False, True
         history.allowance = min(self._size * self._block_work, _LARGE.most_work)
-        history.launch = self._load.launch
+        history.launch = self._launch

@@ -15,9 +15,9 @@ from playground.compiler.diagnostics import CompileError, LaunchError, Span
 from playground.compiler.ir.launch import Launch
 from playground.compiler.ir.types import Number, Type
 from playground.devices import registry
-from playground.devices.wgsl import handwritten
 from playground.devices.wgsl.device import WgslDevice
-from playground.devices.wgsl.handwritten import Refusal, Request
+from playground.devices.wgsl.driver import ShaderSource
+from playground.devices.wgsl.handwritten import Refusal
 from playground.devices.wgsl.slices import Load
 from playground.runtime import geometry
 from playground.runtime.arguments import AnyArray, check_outputs, same_elements
@@ -208,11 +208,10 @@ class ShaderTrial(BaseTrial):
         kinds += ("uniform",) * guarded.sliced
         groups = call.dispatch.groups
         work = math.prod(groups) * math.prod(call.size) * guarded.thread_work
-        load = Load(math.prod(groups), max(1, work), object(), guessed=guarded.sliced)
-        self._launch = handwritten.Launch(groups, load, guarded.sliced)
+        self._load = Load(math.prod(groups), max(1, work), object(), guessed=guarded.sliced)
         start = time.perf_counter()
         try:
-            request = Request(guarded.text, guarded.entry_point, kinds, self._constants())
+            request = ShaderSource(guarded.text, guarded.entry_point, kinds, self._constants())
             self._pipeline, self.cached = device.compile(request)
         except Refusal as refusal:
             raise refusal_error(refusal, interface.span) from None
@@ -275,7 +274,9 @@ class ShaderTrial(BaseTrial):
         if self._guarded.has_record:
             buffers.append(record("guards", RECORD_WORDS, np.uint32))
         with backend.turn:
-            seconds = backend.handwritten.run(self._pipeline, buffers, self._launch, timed)
+            seconds = backend.handwritten.run(
+                self._pipeline, buffers, self._call.dispatch.groups, self._load, timed
+            )
             for buffer, data in records.values():
                 backend.download(buffer, data)
         self._read_records({role: data for role, (_, data) in records.items()})

@@ -19,7 +19,8 @@ from playground.compiler.diagnostics import (
 )
 from playground.compiler.lowering.signature import MISSING, Parameter
 from playground.devices import registry
-from playground.devices.wgsl.handwritten import Refusal, Request
+from playground.devices.wgsl.driver import ShaderSource
+from playground.devices.wgsl.handwritten import Refusal
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Settings, caller_level
 from playground.runtime.launchable import Feature
@@ -143,7 +144,7 @@ class Shader(BaseKernel):
 def compile_shader(module: Module, look_up: LookUp = lambda names: {}) -> Shader:
     """wgpu compiles the text first, so that only valid WGSL reaches our parser."""
     try:
-        wgsl().handwritten.compile(Request(module.text))
+        wgsl().handwritten.compile(ShaderSource(module.text))
     except Refusal as refusal:
         # wgpu checks this last, and it does not matter, since the bindings are renumbered.
         if "exceeds the max_bind_groups limit" not in str(refusal):

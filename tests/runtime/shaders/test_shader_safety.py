@@ -159,7 +159,7 @@ def test_workgroup_memory_starts_as_zeros(shader):
 
 def test_subgroups_where_the_adapter_has_them(shader, y):
     text = "enable subgroups;" + Y, "y[i] = subgroupMax(7u + i * 0);"
-    if "subgroup" in registry.usable("wgsl")._gpu.device.features:
+    if "subgroup" in registry.usable("wgsl")._gpu.driver.adapter.features:
         shader(*text)(y)
         assert (y == 7).all()
     else:

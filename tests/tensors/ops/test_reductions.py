@@ -212,7 +212,7 @@ def test_the_work_that_a_sum_expects_grows_with_its_length(backend):
     def work(length):
         total = ops.sum(pg.tensor(np.zeros(length, np.float32), on=backend))
         first = Replay([total], dry=True).run()[0].call
-        return first._prepared.work * first.launch.threads
+        return first.thread_work * first.launch.threads
 
     assert work(2**21) < 10 * work(2**18)
 

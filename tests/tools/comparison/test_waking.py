@@ -68,7 +68,8 @@ def test_a_slow_spell_is_forgotten(monkeypatch):
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_the_device_runs_the_spin_and_is_awake_after_waking(backend):
     gpu = registry.usable(backend)._gpu
-    assert gpu.stopwatch.time([clock_warmup.spin_dispatch(gpu.device)])[0] > 0
+    spin = gpu.simple_dispatch(clock_warmup.SPIN, gpu.driver.create_buffer(16), 16, 1)
+    assert gpu.stopwatch.time([spin])[0] > 0
     registry.find(backend).wake()
     assert not any(registry.find(name).is_downclocked() for name in (backend, "cpu"))
 
@@ -84,7 +85,7 @@ def drowsy(monkeypatch):
     state, cpu = {"drowsy": True}, registry.find("cpu")
 
     def measure(job, buffers):
-        cpu.launch(job, buffers)
+        cpu.launch(job, buffers, job.values)
         return 0.006 if state["drowsy"] else 0.001
 
     monkeypatch.setattr(cpu, "is_downclocked", lambda: state["drowsy"])

@@ -65,23 +65,24 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
     printed = run(f"""
         import signal
         from IPython.core.interactiveshell import InteractiveShell
-        from playground.devices.wgsl import native, stopwatch
+        from playground.devices.wgsl import stopwatch
+        from playground.devices.wgsl.wgpu_driver import WgpuDriver
         signal.signal(signal.SIGINT, signal.default_int_handler)
         shell = InteractiveShell.instance()
         shell.run_cell("%load_ext playground")
         x = np.ones(8, np.float32)
         shell.user_ns.update(big=np.zeros(10**6, np.float32), x=x, y=x.copy())
         pg.backends()
-        time, when_idle = stopwatch.Stopwatch.time, native.when_idle
+        time, wait = stopwatch.Stopwatch.time, WgpuDriver.wait
 
-        def interrupting(device):
-            native.when_idle, stopwatch.Stopwatch.time = when_idle, time
+        def interrupting(driver):
+            WgpuDriver.wait, stopwatch.Stopwatch.time = wait, time
             os.kill(os.getpid(), signal.SIGINT)
-            return when_idle(device)
+            return wait(driver)
 
         def timing(self, dispatches):
             if dispatches[0].workgroups[0] > 1:
-                native.when_idle = interrupting
+                WgpuDriver.wait = interrupting
             return time(self, dispatches)
 
         stopwatch.Stopwatch.time = timing
@@ -94,19 +95,19 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
 
 
 def test_an_endless_loop_that_has_the_gpu_reset_is_still_explained(notebook, wgsl):
-    wgsl._gpu.device.destroy()
+    wgsl._gpu.driver.device.destroy()
     error = notebook.fail("%%kernel --over 1\ndef k(x, y):\n    while x[0] < 1:\n        y[0] = 1")
     assert "this loop did not end" in str(error)
 
 
 def test_a_lost_gpu_spares_the_other_results_and_the_next_run(notebook, wgsl):
     notebook.run(EXERCISE)
-    wgsl._gpu.device.destroy()
+    wgsl._gpu.driver.device.destroy()
     assert "the GPU was reset" in str(notebook.fail(SMALL))
     assert verdicts(notebook) == {"wgsl": "error", "cpu": "pass"}
     assert (notebook["y"] == notebook["x"] + 1).all()
     notebook.run(SMALL)
     assert verdicts(notebook) == {"wgsl": "pass", "cpu": "pass"}
 
-    wgsl._gpu.device.destroy()
+    wgsl._gpu.driver.device.destroy()
     assert "Solved" in notebook.run(SMALL.replace('--ref "x + 1"', "--exercise more"))

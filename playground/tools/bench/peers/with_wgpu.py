@@ -23,7 +23,7 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> dict[str, Wo
     if threads or name not in ("launch", "read_back"):
         return {}
     backend: Any = registry.webgpu()
-    device, (x,) = backend._gpu.device, arrays
+    device, (x,) = backend._gpu.driver.device, arrays
     queue = device.queue
     source = device.create_buffer_with_data(data=x, usage="STORAGE|COPY_SRC")
     if name == "read_back":
