@@ -6,6 +6,8 @@ import uuid
 
 import pytest
 
+from playground.devices import registry
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -64,13 +66,13 @@ def cache_folder(cache_root, monkeypatch):
     return folder
 
 
-@pytest.fixture(params=["wgsl", "cpu", "sim"])
+@pytest.fixture(params=registry.NAMES)
 def backend(request):
     """The name of each back end in turn."""
     return usable(request.param, request.config)
 
 
-@pytest.fixture(params=["wgsl", "portable wgsl", "cpu", "sim"])
+@pytest.fixture(params=[*registry.NAMES, "portable wgsl"])
 def each_form(request, monkeypatch):
     """The same, and wgsl once more with the code for an adapter that promises nothing."""
     name = usable(request.param.split()[-1], request.config)
@@ -94,8 +96,6 @@ def both_backends(request):
 
 
 def usable(name, config):
-    from playground.devices import registry
-
     if (why := registry.unavailable(name)) is not None:
         if os.environ.get("PLAYGROUND_REQUIRE_ALL") == "1":
             pytest.fail(f"{name} is required, but unavailable: {why}", pytrace=False)

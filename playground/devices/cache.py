@@ -16,12 +16,11 @@ class Cache(Generic[_Key, _Value]):
     def __init__(self, size: int) -> None:
         self._size = size
         self._entries: OrderedDict[_Key, _Value] = OrderedDict()
+        # It leaves the order as it is, and runs no Python, for the sake of launches.
+        self.peek: Callable[[_Key], _Value | None] = self._entries.get
 
     def __contains__(self, key: _Key) -> bool:
         return key in self._entries
-
-    def peek(self, key: _Key) -> _Value | None:
-        return self._entries.get(key)
 
     def put(self, key: _Key, value: _Value) -> None:
         self._entries[key] = value

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from playground.runtime.scalars import ScalarBinding
 
 Placement = Callable[[Call], str]  # names the back end for a call, or refuses the call
 _MOST_FOR_A_SIGNATURE = 32  # they differ in the ranges of their integers
+_PLAIN = frozenset((NoneType, int, bool, str, type))  # for these, a fingerprint adds nothing
 _LOWEST, _HIGHEST = Type.I32.lowest, Type.I32.highest
 
 
@@ -84,7 +86,7 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
     for parameter, value in zip(compiler.definition.parameters, arguments, strict=True):
         kind = type(value)
         if parameter.comptime or value is None:
-            key.append(fingerprint(value))
+            key.append((kind, value) if kind in _PLAIN else fingerprint(value))
         elif kind is float or (kind is int and _LOWEST <= value <= _HIGHEST):
             key.append(kind)
             numbers.append(value)
@@ -198,7 +200,7 @@ class CachedLaunch:
                 foreign.note_write(array)
         printout = Printout(self._log, device) if self._log else None
         if printout and printout.array in job.code.arrays:
-            buffers.append(printout.buffer)
+            buffers.insert(job.code.arrays.index(printout.array), printout.buffer)
         with device.turn:
             try:
                 device.launch(job, buffers, values)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from playground.runtime.layout import MAX_ELEMENTS
 from playground.tensors.graph import Apply, Node, Number, View
 from playground.tensors.layout import Layout, c_order, collapsed, merged
@@ -72,11 +70,6 @@ class Chain:
         # An array is bound once as it lies, and once more for all the views of it.
         bound = min(len(self.reads), 2 * len(self.inputs))
         return self._repeats <= _MAX_REPEATS and bound <= arrays and len(self.steps) <= steps
-
-    @property
-    def numbers(self) -> list[np.generic]:
-        nodes = [value for value in self.values if type(value) is Node]
-        return [node.recipe.value for node in nodes if type(node.recipe) is Number]
 
     @property
     def form(self) -> tuple[object, ...]:

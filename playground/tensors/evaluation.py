@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 
-from playground.devices import registry
+from playground.compiler.diagnostics.errors import DeviceError, LaunchError
 from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.layout import MAX_ELEMENTS
@@ -22,6 +22,7 @@ from playground.tensors.graph import (
     viewed,
 )
 from playground.tensors.layout import Layout
+from playground.tensors.recording import Recorder, recordings, structural_key
 from playground.tensors.work import FusedInput, Journal, Work, on_best_backend
 
 _MAX_STEPS = 128
@@ -41,17 +42,32 @@ def compute(nodes: Iterable[Node], journal: Journal | None = None) -> None:
         for root in roots:
             if root not in made:
                 GraphSnapshot(root, made)
-        evaluation = _Evaluation(journal)
         try:
-            evaluation.compute(roots)
+            _evaluate(roots, [*made], journal)
         except Exception:
             for node in made:
                 node.failed = node.array is None
             raise
-        evaluation.finish()
         for node, sketch in made.items():
             if node.array and not sketch.array:
                 node.past = sketch
+
+
+def _evaluate(roots: Sequence[Node], nodes: Sequence[Node], journal: Journal | None) -> None:
+    """`nodes` are all that the roots read, themselves included."""
+    key = None if journal else structural_key(nodes, roots)
+    if recording := recordings.peek(key):
+        try:
+            return recording.replay(nodes)
+        except LaunchError as refusal:  # the evaluation below may move the work to cpu
+            if isinstance(refusal, MemoryError | DeviceError):
+                raise
+    recorder = None if journal else Recorder(nodes, roots[0].place.backend)
+    evaluation = _Evaluation(journal, recorder)
+    evaluation.compute(roots)
+    evaluation.finish()
+    if recorder and (recording := recorder.finish()):
+        recordings.put(key, recording)
 
 
 def array_of(node: Node) -> DeviceArray:
@@ -88,7 +104,7 @@ def contiguous_source(node: Node) -> Node:
 
 
 def _most_arrays(backend: Device) -> int:
-    bindings = registry.limits(backend.name).bindings
+    bindings = backend.limits().bindings
     return min(_MAX_ARRAYS, bindings - 1 if bindings else _MAX_ARRAYS)  # one may record a fault
 
 
@@ -98,8 +114,8 @@ def _fits(chain: Chain) -> bool:
 
 
 class _Evaluation:
-    def __init__(self, journal: Journal | None) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal | None, recorder: Recorder | None = None) -> None:
+        self._journal, self._recorder = journal, recorder
         self._fused: list[Node] = []
 
     def note_fused(self, chain: Chain) -> None:
@@ -108,7 +124,8 @@ class _Evaluation:
             self._fused.append(step.node)
 
     def finish(self) -> None:
-        """What is asked for again gets an array, or a loop would redo ever more of its past."""
+        """Stores a fused intermediate that is used again. Otherwise each iteration of a loop
+        would recompute all earlier ones."""
         for node in self._fused:
             node.fusings = ENOUGH_FUSINGS
 
@@ -167,7 +184,7 @@ class _Evaluation:
             return outputs
 
         nodes = [*(step.node for step in chain.steps), *chain.roots]
-        arrays = on_best_backend(chain.roots[0].place, nodes, self._journal, job)
+        arrays = on_best_backend(chain.roots[0].place, nodes, self._journal, job, self._recorder)
         self.note_fused(chain)
         for root, array in zip(chain.roots, arrays, strict=True):
             root.settle(array)
@@ -186,7 +203,7 @@ class _Evaluation:
             return [operation.steps(work, *inputs).reshape(node.shape)]
 
         nodes = [*(step.node for step in (chain.steps if chain else ())), node]
-        (array,) = on_best_backend(node.place, nodes, self._journal, job)
+        (array,) = on_best_backend(node.place, nodes, self._journal, job, self._recorder)
         if chain:
             self.note_fused(chain)
         node.settle(array)

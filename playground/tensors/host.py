@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import operator
@@ -111,8 +110,10 @@ def or_on_host(method: _Method) -> _Method:
     @functools.wraps(method)
     def call(*args: Any, **kwargs: Any) -> Any:
         if parameters_filled(method, len(args), tuple(kwargs)):
-            with contextlib.suppress(Unsupported):
+            try:
                 return method(*args, **kwargs)
+            except Unsupported:
+                pass
         return on_host(getattr(np.ndarray, method.__name__), *args, **kwargs)
 
     return cast(_Method, call)

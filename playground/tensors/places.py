@@ -51,7 +51,7 @@ def meeting(places: Sequence[Place]) -> Place:
 
 def home(place: Place, size: int) -> Device:
     """Where a buffer of this many bytes is kept."""
-    limit = registry.limits(place.backend.name).array_bytes if place.movable else None
+    limit = place.backend.limits().array_bytes if place.movable else None
     if limit is None or size <= limit:
         return place.backend
     warn_once(

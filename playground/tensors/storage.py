@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,12 @@ from playground.tensors.layout import Layout, c_order, overlap
 
 # Fetching this much that is not wanted costs less than compiling a kernel to leave it behind.
 _SPARE_BYTES = 1 << 20
+
+
+@lru_cache(maxsize=1024)
+def _token(*facts: Hashable) -> object:
+    """Stands for these facts in a key, and is much quicker to hash and compare."""
+    return object()
 
 
 class Storage:
@@ -119,14 +125,14 @@ class Stored(OnDevice):
     def writable(self) -> bool:
         return not self.read_only
 
-    @property
+    @cached_property
     def memory(self) -> object:
         return self.storage
 
     @cached_property
     def signature(self) -> Hashable:
         facts = self.backend, self.movable, self.read_only, self.holds_states
-        return None if self.is_scalar else (self.dtype, self.shape, *facts)
+        return None if self.is_scalar else _token(self.dtype, self.shape, *facts)
 
     def ready_buffer(self, written: bool) -> Any:
         node = self.storage.node

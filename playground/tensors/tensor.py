@@ -120,7 +120,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @host.or_on_host
     def reshape(self, *shape: Any) -> Tensor:
-        lengths = layout.stand_in(self.shape).reshape(*shape).shape
+        lengths = layout.stand_in(self.layout.shape).reshape(*shape).shape
         found = layout.reshaped(self.layout, lengths)
         return self._viewed_as(found) if found else self.copy().reshape(lengths)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +18,13 @@ from playground.runtime.call import Call, Settings, fixed_settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.kernel import Kernel
-from playground.runtime.launcher import CachedLaunch, launch
+from playground.runtime.launcher import Placement, launch
 from playground.tensors import places
 from playground.tensors.chain import Chain
 from playground.tensors.graph import Node
 from playground.tensors.layout import Layout, Shape
-from playground.tensors.writer import Written, fed_kernel, whole_kernel
+from playground.tensors.recording import Recorder
+from playground.tensors.writer import Written, fed_kernel, number_parameters, whole_kernel
 
 
 @dataclass(frozen=True)
@@ -64,20 +66,24 @@ class Work:
         journal: Journal | None = None,
         *,
         movable: bool = False,
+        recorder: Recorder | None = None,
     ) -> None:
         """If it is `movable`, float64 in software is refused, since cpu does that much sooner."""
         self.backend, self.tuning = backend.name, False
         self.on_cpu = backend.kind is Kind.CPU
         self.tunings: list[Any] = []
         self.device, self._nodes, self._journal = backend, nodes, journal
-        self._movable = movable
+        self._movable, self._recorder = movable, recorder
         self._dry = journal is not None and journal.dry
 
     def empty(self, shape: Sequence[int] | int, dtype: DTypeLike) -> DeviceArray:
         lengths = (shape,) if isinstance(shape, int) else tuple(shape)
         if self._dry:
             return DeviceArray(self.device, None, lengths, np.dtype(dtype))
-        return DeviceArray.empty(self.device, lengths, dtype)
+        array = DeviceArray.empty(self.device, lengths, dtype)
+        if self._recorder:
+            self._recorder.allocated(array)
+        return array
 
     def launch(self, kernel: Kernel, /, *args: object, **keywords: object) -> None:
         values = kernel.bind_arguments(args, keywords)
@@ -116,19 +122,29 @@ class Work:
         # Unchecked, since the indices are ours. The simulator checks them in any case.
         settings: Settings = fixed_settings(self.backend, *shapes, False)
         place = _unless_emulated if self._movable else None
+        values = {name: values[name] for name in compiler.names}
+        start = partial(_launch, self.device, compiler, settings, place)
         if self._journal:
             call = Call(compiler, settings, values, on_copies=False)
-            if self._dry:
-                (place or Call.backend_name)(call)
-            else:
-                job = (made := CachedLaunch(call, place)).job
-                made.run(call.arguments, job.values)
+            (place or Call.backend_name)(call)
             self._journal.launches.append(Launched(call, self.device, tuple(self._nodes), fused))
-        else:
-            job = launch(compiler, settings, [values[n] for n in compiler.names], place)
-        # A driver that cuts loops short must not leave a wrong value behind its error.
-        if not self._dry and job.code.sites and self.device.hardware().software:
-            self.device.sync()
+        if self._recorder:
+            self._recorder.launched(start, values, number_parameters(fused[0]) if fused else {})
+        if not self._dry:
+            start([*values.values()])
+
+
+def _launch(
+    device: Device,
+    compiler: Compiler,
+    settings: Settings,
+    place: Placement | None,
+    arguments: Sequence[object],
+) -> None:
+    job = launch(compiler, settings, arguments, place)
+    # A driver that cuts loops short must not leave a wrong value behind its error.
+    if job.code.sites and device.hardware().software:
+        device.sync()
 
 
 def _unless_emulated(call: Call) -> str:
@@ -143,10 +159,11 @@ def on_best_backend(
     nodes: Sequence[Node],
     journal: Journal | None,
     job: Callable[[Work], list[DeviceArray]],
+    recorder: Recorder | None = None,
 ) -> list[DeviceArray]:
     """Does the job on the place's back end, or on cpu if that cannot and nobody insists on it."""
     try:
-        return job(Work(place.backend, nodes, journal, movable=place.movable))
+        return job(Work(place.backend, nodes, journal, movable=place.movable, recorder=recorder))
     except LaunchError as refusal:
         if not place.movable or isinstance(refusal, MemoryError | DeviceError):
             raise

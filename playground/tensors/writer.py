@@ -68,9 +68,14 @@ class Written(NamedTuple):
             values[name] = inputs[position].reshape(shape)
         for (name, shape), output in zip(self.outputs.items(), outputs, strict=True):
             values[name] = output.reshape(shape)
-        for position, number in enumerate(chain.numbers):
-            values[f"s{position}"] = number
+        for name, node in number_parameters(chain).items():
+            values[name] = node.recipe.value  # type: ignore[union-attr]
         return values
+
+
+def number_parameters(chain: Chain) -> dict[str, Node]:
+    numbers = (value for value in chain.values if type(value) is Node)
+    return {f"s{position}": node for position, node in enumerate(numbers)}
 
 
 _written: Cache[object, Written] = Cache(_KEPT)

@@ -171,7 +171,7 @@ def python_calls(work):
     return calls[1:]
 
 
-@pytest.mark.parametrize(("name", "most"), [("wgsl", 28), ("cpu", 26)])
+@pytest.mark.parametrize(("name", "most"), [("wgsl", 24), ("cpu", 20)])
 def test_a_launch_with_a_new_scalar_makes_few_python_calls(both_backends, name, most, monkeypatch):
     """Host time follows this count, which unlike a time is the same on every run."""
     monkeypatch.setattr("playground.devices.wgsl.queue._BURST_GAP", np.inf)

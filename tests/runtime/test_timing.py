@@ -88,6 +88,8 @@ def test_compare_leaves_its_first_run_out_unless_it_is_too_slow_to_repeat(
     timer, monkeypatch, first, median, count
 ):
     cpu, run = registry.usable("cpu"), timer(first, *[1e-6] * 50)
-    monkeypatch.setattr(cpu, "measure", lambda *launch: cpu.launch(*launch) or run())
+    monkeypatch.setattr(
+        cpu, "measure", lambda job, buffers: cpu.launch(job, buffers, job.values) or run()
+    )
     (report,) = pg.compare(fill, np.zeros(4, np.float32), on="cpu", check=False)._report.runs
     assert (report.kernel.count, max(report.kernel.times)) == (count, median)

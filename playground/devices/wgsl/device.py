@@ -219,11 +219,7 @@ class WgslDevice(Device):
         return buffer
 
     def download(self, buffer: Buffer, into: NDArray[Any]) -> None:
-        def read(gpu: Gpu) -> None:
-            gpu.raise_fault()
-            gpu.driver.read(buffer.on(gpu.driver), _bytes(into))
-
-        self._on_gpu(read)
+        self._on_gpu(Gpu.read, buffer, _bytes(into))
 
     def pack(self, code: ShaderCode, launch: Launch, work: float) -> Packed:
         return pack(code, launch, work)

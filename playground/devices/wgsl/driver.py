@@ -73,8 +73,8 @@ class Driver(Protocol):
     def write(self, buffer: Any, offset: int, data: bytes | NDArray[np.uint8]) -> None:
         """Whole words. They arrive after the submitted dispatches, and before all others."""
 
-    def read(self, buffer: Any, into: NDArray[np.uint8]) -> None:
-        """Submits the recorded dispatches, and waits for the buffer's first bytes."""
+    def read(self, *copies: tuple[Any, NDArray[np.uint8]]) -> None:
+        """Submits the recorded dispatches, and fills each array from the start of its buffer."""
 
     def dispatch(
         self, pipeline: Pipeline, group: Any, offset: int | None, workgroups: Sequence[int]

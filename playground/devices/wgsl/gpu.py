@@ -34,6 +34,7 @@ from playground.devices.wgsl.stopwatch import Stopwatch
 
 _MAX_DISPATCH = 65_535
 _MAX_UNSYNCED = 1_024
+_SMALL_READ = 64 << 10  # bytes, for which a second wait would take longer than a second copy
 _EMULATION_COST = 100  # of an operation on float64 in software, in additions
 # For `struct`, whose native alignment is also WGSL's. Every other type travels as an i32.
 _FORMATS = {Type.U32: "I", Type.I64: "q", Type.U64: "Q", Type.F32: "f", Type.F64: "d"}
@@ -96,7 +97,7 @@ class Gpu:
         self.write(raw, words.view(np.uint8))
         # Timed, so that a clock that is always wrong is known before any kernel is.
         self.stopwatch.time([self.simple_dispatch(text, raw, words.nbytes, groups)])
-        self.driver.read(raw, words.view(np.uint8))
+        self.driver.read((raw, words.view(np.uint8)))
 
     def build(self, code: ShaderCode) -> Program:
         arrays = ("storage" if a in code.written else "read-only-storage" for a in code.arrays)
@@ -227,10 +228,26 @@ class Gpu:
         self.raise_fault()
         return seconds
 
-    def raise_fault(self) -> None:
-        """Raises the first fault of the launches since the last call, once they have ended."""
-        self.queue.settle()
-        record = self._fault_record() if self._unsynced else [0] * FAULT_WORDS
+    def read(self, buffer: Buffer, into: NDArray[np.uint8]) -> None:
+        """A fault is raised before anything is written to the array."""
+        if self._unsynced and 0 < len(into) <= _SMALL_READ:
+            data = np.empty_like(into)
+            self.raise_fault((buffer.on(self.driver), data))
+            into[:] = data
+        else:
+            self.raise_fault()
+            self.driver.read((buffer.on(self.driver), into))
+
+    def raise_fault(self, *copies: tuple[Any, NDArray[np.uint8]]) -> None:
+        """Raises the first fault of the launches since the last call, once they have ended.
+
+        The copies are read along with the fault record, if any launch could have written that.
+        """
+        if self._unsynced:
+            record = self._fault_record(*copies)
+        else:
+            self.queue.settle(submits=False)
+            record = [0] * FAULT_WORDS
         raised, site, number, x, y, z, *index = record
         jobs, self._unsynced = list(self._unsynced), {}
         abandoned, self.abandoned = self.abandoned, set()
@@ -242,18 +259,18 @@ class Gpu:
         if job not in abandoned:
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
-    def _fault_record(self) -> list[int]:
-        self.queue.settle()
+    def _fault_record(self, *copies: tuple[Any, NDArray[np.uint8]]) -> list[int]:
+        self.queue.settle(submits=False)
         record = np.zeros(FAULT_WORDS, np.int32)
-        self.driver.read(self._fault, record.view(np.uint8))
+        self.driver.read((self._fault, record.view(np.uint8)), *copies)
         return list(record.tolist())
 
-    def _drain(self) -> None:
-        self.queue.drain()
+    def _drain(self, *, waits: bool = True) -> None:
+        self.queue.drain(waits=waits)
         self._queued_work = 0.0
 
     def sync(self) -> None:
-        self._drain()
+        self._drain(waits=not self._unsynced)  # reading the fault record is a wait too
         self.raise_fault()
 
 

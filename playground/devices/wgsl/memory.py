@@ -22,7 +22,7 @@ def padded(size: int) -> int:
 class Buffer:
     """Owns device memory, which goes back to its pool when this is dropped."""
 
-    __slots__ = ("_driver", "_pool", "_raw", "serial", "size")
+    __slots__ = ("__weakref__", "_driver", "_pool", "_raw", "serial", "size")
 
     def __init__(
         self, driver: Driver, raw: Any, size: int, serial: int = -1, pool: Pool | None = None

@@ -14,7 +14,7 @@ _GRACE = 3.0
 # The device idles for some microseconds between submissions, so launches that follow each other
 # within this many seconds are gathered.
 _BURST_GAP = 1e-3
-_MAX_BATCH = 64
+_MAX_BATCH = 128
 _RING_BYTES = 64 << 10
 _SLOT = 256  # WebGPU allows every dynamic offset that is a multiple of this
 
@@ -83,14 +83,16 @@ class Queue:
             self._batch_size = 1
         if self._count >= self._batch_size or self._work > self._most_work:
             self.settle()
-            self._batch_size, now = min(_MAX_BATCH, self._batch_size + 1), perf_counter()
+            self._batch_size = min(_MAX_BATCH, self._batch_size * 5 // 4 + 1)
+            now = perf_counter()
         self._last_launch = now
 
-    def settle(self, *, leaves_long_work: bool = False) -> None:
+    def settle(self, *, leaves_long_work: bool = False, submits: bool = True) -> None:
         """Comes before every other use of the driver's queue.
 
         It submits the recorded dispatches, and waits for long work: a submission behind that
-        blocks too, and unlike a wait it cannot be interrupted.
+        blocks too, and unlike a wait it cannot be interrupted. A caller that is about to read can
+        leave the submission to that.
         """
         if self._interrupted_at is not None and (reason := self.why_busy()):
             print(f"Waiting, because {reason}. Interrupt to stop waiting.", file=sys.stderr)
@@ -99,7 +101,8 @@ class Queue:
             self._driver.write(self.ring, start, bytes(self._ring_bytes[start : self._used]))
             self._written = self._used
         self._count, self._work = 0, 0.0
-        self._driver.submit()
+        if submits or waits:
+            self._driver.submit()
         if waits:
             self.wait()
 
@@ -108,12 +111,13 @@ class Queue:
         self._driver.wait()
         self.long_work, self._interrupted_at = False, None
 
-    def drain(self) -> None:
-        """Until it has done all that it was given."""
-        self.settle()
-        self._driver.submit(writes_too=True)
-        self.wait()
+    def drain(self, *, waits: bool) -> None:
+        """Ends a burst, and may wait until the device has done all that it was given."""
         self._batch_size = 1
+        if waits:
+            self.settle()
+            self._driver.submit(writes_too=True)
+            self.wait()
 
     def why_busy(self) -> str | None:
         """Whether work goes on that nobody waits for any more. It may take a moment to say."""

@@ -198,15 +198,24 @@ class WgpuDriver:
             )
             self._checked.wgpuBufferUnmap(staging._internal)
             self._copy(staging, 0, buffer, offset + start, len(chunk))
+            self.submit()
             self._staging[_TO_DEVICE] = staging
 
-    def read(self, buffer: Any, into: NDArray[np.uint8]) -> None:
-        for start in range(0, len(into), _CHUNK):
-            chunk = into[start : start + _CHUNK]
-            size = -(-len(chunk) // 4) * 4
+    def read(self, *copies: tuple[Any, NDArray[np.uint8]]) -> None:
+        """A chunk of each array shares one submission and one wait with the others."""
+        for start in range(0, max([len(into) for _, into in copies]), _CHUNK):
+            chunks, size = [], 0
+            for buffer, into in copies:
+                if length := -(-len(chunk := into[start : start + _CHUNK]) // 4) * 4:
+                    chunks.append((buffer, chunk, size, length))
+                    size += length
             staging = self._take_staging(_TO_HOST, size)
-            self._copy(buffer, start, staging, 0, size)
-            chunk[:] = self._map(staging, size, self._lib.WGPUMapMode_Read)[: len(chunk)]
+            for buffer, _, offset, length in chunks:
+                self._copy(buffer, start, staging, offset, length)
+            self.submit()
+            memory = self._map(staging, size, self._lib.WGPUMapMode_Read)
+            for _, chunk, offset, _ in chunks:
+                chunk[:] = memory[offset : offset + len(chunk)]
             self._checked.wgpuBufferUnmap(staging._internal)
             self._staging[_TO_HOST] = staging
 
@@ -220,7 +229,6 @@ class WgpuDriver:
     def _copy(self, source: Any, start: int, target: Any, offset: int, size: int) -> None:
         copy = self._lib.wgpuCommandEncoderCopyBufferToBuffer
         copy(self._outside_a_pass(), source._internal, start, target._internal, offset, size)
-        self.submit()
 
     def _map(self, buffer: Any, size: int, mode: int) -> NDArray[np.uint8]:
         """The buffer's first bytes, once the work that uses them has ended."""
@@ -277,8 +285,10 @@ class WgpuDriver:
 
     def _await(self, start: Callable[[_Callback], None], deadline: float = math.inf) -> int | None:
         """The status that the callback gets, or None if the deadline comes first."""
-        callback = next((each for each in _callbacks if each.status), None)
-        if callback is None:
+        for callback in _callbacks:
+            if callback.status:  # it has been called, so it is free
+                break
+        else:
             _callbacks.append(callback := _Callback(self._api))
         status, poll, began = (
             callback.status,
@@ -313,7 +323,7 @@ class WgpuDriver:
         resolve(self._outside_a_pass(), self._queries._internal, 0, 2, self._ticks._internal, 0)
         self.submit()
         ticks = np.zeros(2, np.uint64)
-        self.read(self._ticks, ticks.view(np.uint8))
+        self.read((self._ticks, ticks.view(np.uint8)))
         return int(ticks[0]), int(ticks[1])
 
     def failure(self, error: Exception) -> Failure | None:

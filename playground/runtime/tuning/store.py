@@ -13,6 +13,7 @@ from playground.compiler.lowering.signature import fingerprint
 from playground.devices import registry
 from playground.devices.cache import Cache
 from playground.devices.disk import FOLDER_VARIABLE, Store
+from playground.devices.protocol import Device
 from playground.runtime.kernel import Kernel
 from playground.runtime.tuning.key import Key, likeness
 from playground.runtime.tuning.space import Choices, Config, make_space
@@ -51,6 +52,11 @@ def writes() -> int:
     return _writes
 
 
+def generation(device: Device) -> Hashable:
+    """It changes whenever `remembered` may give other answers for this device."""
+    return getattr(device, "threads", None), os.environ.get(FOLDER_VARIABLE), _writes
+
+
 def remembered(
     kernel: Kernel,
     args: tuple[object, ...],
@@ -72,9 +78,7 @@ def remembered(
         *[(name, fingerprint(value)) for name, value in fixed.items()],
         *[(name, *values) for name, values in choices.items()],
         backend,
-        getattr(registry.find(backend), "threads", None),
-        os.environ.get(FOLDER_VARIABLE),
-        _writes,
+        generation(registry.find(backend)),
     )
     config = _configs.peek(cache_key)
     if config is None:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -70,13 +70,13 @@ class Split:
     def of(shape: tuple[int, ...], axis: Axes) -> Split:
         """Raises what NumPy does for a bad axis."""
         if axis is None:
-            return Split(shape, tuple(range(len(shape))))
+            return _split(shape, tuple(range(len(shape))))
         for item in axis if isinstance(axis, tuple) else (axis,):
             if isinstance(item, bool | np.bool_) or not hasattr(item, "__index__"):
                 raise TypeError(f"an axis is an integer, not {type(item).__name__}")
         if not shape and axis in (0, -1):  # NumPy lets these pass for a single number
             return Split((), ())
-        return Split(shape, normalize_axis_tuple(axis, len(shape), "axis"))
+        return _split(shape, normalize_axis_tuple(axis, len(shape), "axis"))
 
     @cached_property
     def _groups(self) -> tuple[list[int], list[int], list[int]]:
@@ -90,7 +90,7 @@ class Split:
         return outer, n, inner
 
     def _lengths(self, axes: Sequence[int]) -> tuple[int, ...]:
-        return tuple(self.shape[axis] for axis in axes)
+        return tuple([self.shape[axis] for axis in axes])
 
     def reduced_shape(self, keepdims: bool) -> tuple[int, ...]:
         if keepdims:
@@ -113,6 +113,9 @@ class Split:
         order = [*before, *after, *along]
         back = [order.index(axis) for axis in range(len(order))]
         return _in_order(rows.reshape(self._lengths(order)), back)
+
+
+_split = lru_cache(256)(Split)  # which keeps their sizes too
 
 
 def _in_order(x: Tensor, axes: list[int]) -> Tensor:
