@@ -2,6 +2,10 @@
 
 Use it as `from playground import cuda`, or make it `numba.cuda` with `install()`, which in a
 notebook is `%load_ext playground.cuda`.
+
+>>> from playground import cuda
+>>> cuda.to_device([1, 2]).copy_to_host().tolist()
+[1, 2]
 """
 
 from playground.compiler.language import cuda as _in_kernels

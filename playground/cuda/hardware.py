@@ -132,12 +132,21 @@ _CONTEXT = Context()
 
 
 def is_available() -> bool:
-    """Whether kernels can run, as they can on any machine whose default back end works."""
+    """Whether kernels can run, as they can on any machine whose default back end works.
+
+    >>> cuda.is_available()
+    True
+    """
     return not registry.unavailable(registry.default_name())
 
 
 def detect() -> bool:
-    """Prints what kernels run on, and tells whether they can."""
+    """Prints what kernels run on, and tells whether they can.
+
+    >>> cuda.detect()
+    Found 1 device: ...
+    True
+    """
     name = registry.default_name()
     if reason := registry.unavailable(name):
         print(f"Found no device: the {name} back end is not available: {reason}")
@@ -149,41 +158,78 @@ def detect() -> bool:
 
 
 def get_current_device() -> Device:
+    """The device of the default back end, with its real name and limits.
+
+    >>> cuda.get_current_device().WARP_SIZE
+    32
+    """
     return _DEVICE
 
 
 def list_devices() -> tuple[Device]:
+    """The devices. There is always one, that of the default back end.
+
+    >>> len(cuda.list_devices())
+    1
+    """
     return gpus
 
 
 def select_device(device_id: int) -> Any:
+    """Gives device 0, the only one. `pg.use` chooses what it is.
+
+    >>> cuda.select_device(0).id
+    0
+    """
     return gpus[device_id]
 
 
 def current_context(devnum: int | None = None) -> Context:
+    """The context of device 0, which has `get_memory_info`, `synchronize` and `reset`.
+
+    >>> cuda.current_context().synchronize()
+    """
     select_device(devnum or 0)
     return _CONTEXT
 
 
 def close() -> None:
-    """Waits for the device. Its arrays stay valid."""
+    """Waits for the device. Its arrays stay valid.
+
+    >>> on_device = cuda.to_device([1, 2])
+    >>> cuda.close()
+    >>> print(on_device)
+    [1 2]
+    """
     synchronize()
 
 
 @contextmanager
 def defer_cleanup() -> Iterator[None]:
-    """Does nothing: dropping an array never waits for the device."""
+    """Does nothing: dropping an array never waits for the device.
+
+    >>> with cuda.defer_cleanup():
+    ...     cuda.synchronize()
+    """
     yield
 
 
 @contextmanager
 def profiling() -> Iterator[None]:
-    """Does nothing, as on CUDA with no profiler attached. `pg.compare` times kernels."""
+    """Does nothing, as on CUDA with no profiler attached. `pg.compare` times kernels.
+
+    >>> with cuda.profiling():
+    ...     cuda.synchronize()
+    """
     yield
 
 
 def profile_start() -> None:
-    """Does nothing, as on CUDA with no profiler attached."""
+    """Does nothing, as on CUDA with no profiler attached.
+
+    >>> cuda.profile_start()
+    >>> cuda.profile_stop()
+    """
 
 
 profile_stop = profile_start

@@ -30,12 +30,26 @@ def install() -> None:
     """Makes `numba.cuda` this module, until `uninstall()`. The rest of Numba stays as it is.
 
     The caller's variables that were imported from the real one are switched too.
+
+    >>> pg.cuda.install()
+    numba.cuda is now Kernel Playground's...
+    >>> from numba import cuda
+    >>> cuda is pg.cuda
+    True
+    >>> pg.cuda.uninstall()
+    numba.cuda is Numba's own again...
     """
     _install(sys._getframe(1).f_globals)
 
 
 def uninstall() -> None:
-    """Gives Numba its own `cuda` back, and the variables that `install` switched."""
+    """Gives Numba its own `cuda` back, and the variables that `install` switched.
+
+    >>> pg.cuda.install()
+    numba.cuda is now Kernel Playground's...
+    >>> pg.cuda.uninstall()
+    numba.cuda is Numba's own again...
+    """
     if _undoing:
         _undoing.pop().close()
         print("numba.cuda is Numba's own again. Import it anew to use it.")

@@ -190,7 +190,15 @@ def _placed(call: Call) -> str:
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
-    """Makes a kernel of a function, or with `device=True` a function for kernels to call."""
+    """Makes a kernel of a function, or with `device=True` a function for kernels to call.
+
+    >>> @cuda.jit
+    ... def number(y):
+    ...     y[cuda.grid(1)] = cuda.blockIdx.x
+    >>> number[2, 2](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 0 1 1]
+    """
     if options.pop("link", None):
         hint = "Write that code as a device function in Python."
         raise CompileError("linking PTX or CUDA C is not supported", hint=hint)

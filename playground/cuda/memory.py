@@ -25,6 +25,9 @@ def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -
     """Copies an array, a list or a number to the device: into `to`, or into a new array.
 
     What is on the device already is not copied. With `copy=False` a new array holds zeros.
+
+    >>> print(cuda.to_device([1, 2]).copy_to_host())
+    [1 2]
     """
     refuse_cuda_memory(obj)
     if to is not None:
@@ -46,7 +49,11 @@ def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -
 def device_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: object = 0
 ) -> Any:
-    """A new device array. It holds zeros here, but on CUDA whatever was in that memory."""
+    """A new device array. It holds zeros here, but on CUDA whatever was in that memory.
+
+    >>> print(cuda.device_array(3, np.int32).copy_to_host())
+    [0 0 0]
+    """
     lengths, dtype, axes = _described(shape, dtype, strides, order)
     if dtype == STATE:
         if len(lengths) != 1:
@@ -58,20 +65,33 @@ def device_array(
 
 
 def device_array_like(ary: Any, stream: object = 0) -> Any:
-    """A new device array with the shape, the dtype and the order of another array."""
+    """A new device array with the shape, the dtype and the order of another array.
+
+    >>> cuda.device_array_like(np.ones((2, 3))).shape
+    (2, 3)
+    """
     return device_array(*_like(ary))
 
 
 def pinned_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C"
 ) -> NDArray[Any]:
-    """A NumPy array of zeros. No back end needs host memory to be locked."""
+    """A NumPy array of zeros. No back end needs host memory to be locked.
+
+    >>> cuda.pinned_array(2)
+    array([0., 0.])
+    """
     lengths, dtype, axes = _described(shape, dtype, strides, order)
     stored = np.zeros([lengths[axis] for axis in axes], dtype)
     return stored if list(axes) == sorted(axes) else stored.transpose(_inverse(axes))
 
 
 def pinned_array_like(ary: Any) -> NDArray[Any]:
+    """A `pinned_array` with the shape, the dtype and the order of another array.
+
+    >>> cuda.pinned_array_like(np.ones(2))
+    array([0., 0.])
+    """
     return pinned_array(*_like(ary))
 
 
@@ -104,13 +124,22 @@ def mapped_array(
     portable: bool = False,
     wc: bool = False,
 ) -> NDArray[Any]:
-    """A NumPy array of zeros, which kernels read and write."""
+    """A NumPy array of zeros, which kernels read and write.
+
+    >>> print(cuda.mapped_array(2))
+    [0. 0.]
+    """
     return pinned_array(shape, dtype, strides, order).view(MappedNDArray)
 
 
 def mapped_array_like(
     ary: Any, stream: object = 0, portable: bool = False, wc: bool = False
 ) -> NDArray[Any]:
+    """A `mapped_array` with the shape, the dtype and the order of another array.
+
+    >>> print(cuda.mapped_array_like(np.ones(2)))
+    [0. 0.]
+    """
     return mapped_array(*_like(ary))
 
 
@@ -122,19 +151,34 @@ def managed_array(
     stream: object = 0,
     attach_global: bool = True,
 ) -> NDArray[Any]:
-    """A NumPy array of zeros, which kernels read and write."""
+    """A NumPy array of zeros, which kernels read and write.
+
+    >>> print(cuda.managed_array(2))
+    [0. 0.]
+    """
     return mapped_array(shape, dtype, strides, order)
 
 
 @contextmanager
 def pinned(*arylist: NDArray[Any]) -> Iterator[None]:
-    """Does nothing: no back end needs host memory to be locked."""
+    """Does nothing: no back end needs host memory to be locked.
+
+    >>> with cuda.pinned(x := np.ones(2)):
+    ...     print(cuda.to_device(x))
+    [1. 1.]
+    """
     yield
 
 
 @contextmanager
 def mapped(*arylist: NDArray[Any], stream: object = 0) -> Iterator[Any]:
-    """Gives views of the arrays for kernels to read and write: one alone, or several in a list."""
+    """Gives views of the arrays for kernels to read and write: one alone, or several in a list.
+
+    >>> with cuda.mapped(x := np.ones(2)) as view:
+    ...     view[0] = 5
+    >>> print(x)
+    [5. 1.]
+    """
     for array in arylist:
         if not isinstance(array, np.ndarray):
             raise TypeError(f"cuda.mapped takes NumPy arrays, not a {type(array).__name__}")
@@ -143,7 +187,11 @@ def mapped(*arylist: NDArray[Any], stream: object = 0) -> Iterator[Any]:
 
 
 def is_cuda_array(obj: object) -> bool:
-    """Whether it is one of this module's device arrays."""
+    """Whether it is one of this module's device arrays.
+
+    >>> cuda.is_cuda_array(cuda.to_device([1])), cuda.is_cuda_array(np.ones(1))
+    (True, False)
+    """
     return isinstance(obj, DeviceNDArray | RandomStates | MappedNDArray)
 
 

@@ -35,7 +35,11 @@ xoroshiro128p_dtype = _states.STATE
 def create_xoroshiro128p_states(
     n: int, seed: int, subsequence_start: int = 0, stream: object = 0
 ) -> _states.RandomStates:
-    """A device array of `n` generators, whose sequences do not overlap for 2**64 draws."""
+    """A device array of `n` generators, whose sequences do not overlap for 2**64 draws.
+
+    >>> len(cuda.random.create_xoroshiro128p_states(4, seed=1))
+    4
+    """
     states: _states.RandomStates = _memory.device_array(n, xoroshiro128p_dtype)
     init_xoroshiro128p_states(states, seed, subsequence_start)
     return states
@@ -44,7 +48,11 @@ def create_xoroshiro128p_states(
 def init_xoroshiro128p_states(
     states: _states.RandomStates, seed: float, subsequence_start: int = 0, stream: object = 0
 ) -> None:
-    """Seeds the generators anew. The first gets the sequence numbered `subsequence_start`."""
+    """Seeds the generators anew. The first gets the sequence numbered `subsequence_start`.
+
+    >>> states = cuda.device_array(4, cuda.random.xoroshiro128p_dtype)
+    >>> cuda.random.init_xoroshiro128p_states(states, seed=1)
+    """
     if not isinstance(states, _states.RandomStates):
         raise TypeError(
             f"the states are a {type(states).__name__}: make them with "

@@ -18,7 +18,12 @@ _THREADS = 256
 
 
 class Reduce:
-    """Makes a reduction of an associative function of two numbers."""
+    """Makes a reduction of an associative function of two numbers.
+
+    >>> total = cuda.reduce(lambda a, b: a + b)
+    >>> print(total(np.arange(5)))
+    10
+    """
 
     def __init__(self, functor: Callable[[Any, Any], Any]) -> None:
         if not callable(functor):

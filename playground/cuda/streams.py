@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 def synchronize() -> None:
-    """Waits for all work on the device, and raises the first error of any launch."""
+    """Waits for all work on the device, and raises the first error of any launch.
+
+    >>> doubled = 2 * cuda.to_device([1, 2])
+    >>> cuda.synchronize()
+    """
     sync()
 
 
@@ -56,10 +60,21 @@ _DEFAULT = Stream("default CUDA stream")
 
 
 def stream() -> Stream:
+    """A new stream. All streams share one queue, so their work never overlaps.
+
+    >>> stream = cuda.stream()
+    >>> on_device = cuda.to_device([1, 2], stream=stream)
+    >>> stream.synchronize()
+    """
     return Stream()
 
 
 def default_stream() -> Stream:
+    """The stream of work that names none.
+
+    >>> cuda.default_stream()
+    <default CUDA stream>
+    """
     return _DEFAULT
 
 
@@ -87,11 +102,24 @@ class Event:
 
 
 def event(timing: bool = True) -> Event:
+    """A new event, whose `record()` notes the time once all earlier work has ended.
+
+    >>> start, end = cuda.event(), cuda.event()
+    >>> start.record(); end.record()
+    >>> start.elapsed_time(end) >= 0
+    True
+    """
     return Event(timing)
 
 
 def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
-    """The milliseconds from one event's record to the other's."""
+    """The milliseconds from one event's record to the other's.
+
+    >>> start, end = cuda.event(), cuda.event()
+    >>> start.record(); end.record()
+    >>> cuda.event_elapsed_time(start, end) >= 0
+    True
+    """
     start = _seconds(evtstart, "first")
     return 1000 * (_seconds(evtend, "second") - start)
 

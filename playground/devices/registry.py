@@ -128,12 +128,22 @@ def warm_up(*steps: Callable[[], object]) -> None:
 
 
 def backends() -> list[str]:
-    """The names of the back ends that can run on this machine."""
+    """The names of the back ends that can run on this machine.
+
+    >>> "sim" in pg.backends()
+    True
+    """
     return [name for name in NAMES if not unavailable(name)]
 
 
 def use(name: str | None) -> None:
-    """Makes this the default back end. None goes back to the automatic choice."""
+    """Makes this the default back end. None goes back to the automatic choice.
+
+    >>> pg.use("sim")
+    >>> pg.tensor([1, 2]).device
+    'sim'
+    >>> pg.use(None)
+    """
     if name is not None:
         usable(name)
     settings.backend = name
@@ -153,17 +163,36 @@ def raise_earlier_faults() -> None:
 
 
 def set_threads(n: int) -> None:
-    """Sets how many worker threads the cpu back end uses. The default is all usable cores."""
+    """Sets how many worker threads the cpu back end uses. The default is all usable cores.
+
+    >>> pg.set_threads(1)  # for example, to time against a library that has one thread
+    """
     host().threads = _count(n, "the number of threads", MAX_WORKERS)
 
 
 def set_loop_budget(n: int) -> None:
-    """Sets how many trips a thread may make in a loop whose bound is not known at launch."""
+    """Sets how many trips a thread may make in a loop whose bound is not known at launch.
+
+    >>> @pg.kernel
+    ... def endless(y):
+    ...     while y[pg.index()] == 0:
+    ...         pass
+    >>> pg.set_loop_budget(100)
+    >>> endless(np.zeros(1))
+    Traceback (most recent call last):
+    KernelError: ...
+    >>> pg.set_loop_budget(10_000_000)  # the default
+    """
     settings.loop_budget = _count(n, "the loop budget", _MAX_LOOP_BUDGET)
 
 
 def set_sim_budget(*, steps: int | None = None, memory: int | None = None) -> None:
-    """Sets how many steps one run of the simulator may take, and how many bytes it may hold."""
+    """Sets how many steps one run of the simulator may take, and how many bytes it may hold.
+
+    A budget that is not given stays as it is.
+
+    >>> pg.set_sim_budget(steps=50_000_000)  # ten times the default
+    """
     sim = simulator()
     sim.steps, sim.memory = (
         sim.steps if steps is None else _count(steps, "the number of steps", 2**62),

@@ -57,21 +57,57 @@ class BaseKernel(Launchable):
         return dict(values)
 
     def on(self, backend: str) -> Self:
-        """Runs on this back end, and never on another."""
+        """Runs on this back end, and never on another.
+
+        `pg.backends()` lists the names.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> double.on("sim")(x, y)
+        >>> print(y)
+        [2. 4. 6.]
+        """
         if registry.check_name(backend) not in self.backends:
             self.require("on")
         return self.with_settings(backend=backend)
 
     def over(self, *shape: object) -> Self:
-        """Covers this shape, in NumPy's order. It may be a function of the parameters."""
+        """Covers this shape, in NumPy's order. It may be a function of the parameters.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> double.over(lambda x: x.size - 1)(x, y)
+        >>> print(y)
+        [2. 4. 0.]
+        """
         return self.with_settings(over=_one(shape))
 
     def grid(self, *blocks: object) -> Self:
-        """Runs this many blocks, in x, y, z order. It may be a function of the parameters."""
+        """Runs this many blocks, in x, y, z order. It may be a function of the parameters.
+
+        >>> @pg.kernel
+        ... def mark(y):
+        ...     y[pg.block_idx.x] = 1
+        >>> mark.grid(3).block(1)(y := np.zeros(4, np.int32))
+        >>> print(y)
+        [1 1 1 0]
+        """
         return self.with_settings(grid=_one(blocks))
 
     def block(self, *threads: object) -> Self:
-        """Gives each block these threads, in x, y, z order, or a function of the parameters."""
+        """Gives each block these threads, in x, y, z order, or a function of the parameters.
+
+        >>> @pg.kernel
+        ... def number(y):
+        ...     y[pg.global_idx.x] = pg.block_idx.x
+        >>> number.block(2)(y := np.zeros(6, np.int32))
+        >>> print(y)
+        [0 0 1 1 2 2]
+        """
         self.require("block")
         return self.with_settings(block=_one(threads))
 
@@ -79,6 +115,14 @@ class BaseKernel(Launchable):
         """Drops all bounds checks. A wrong index may then crash the process.
 
         A WGSL shader drops its loop budget too, and keeps wgpu's own checks.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> double.unchecked()(x, y)
+        >>> print(y)
+        [2. 4. 6.]
         """
         return self.with_settings(checked=False)
 

@@ -24,10 +24,20 @@ class OnDevice(Resident):
 
     @property
     def ndim(self) -> int:
+        """The number of axes.
+
+        >>> pg.tensor(np.zeros((2, 3))).ndim
+        2
+        """
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements.
+
+        >>> pg.tensor(np.zeros((2, 3))).size
+        6
+        """
         return math.prod(self.shape)
 
     @property

@@ -27,7 +27,19 @@ if TYPE_CHECKING:
 
 
 class Kernel(BaseKernel):
-    """A kernel and how to launch it. Its methods return a changed copy, and chain in any order."""
+    """A kernel and how to launch it. `pg.kernel` and `%%kernel` make one.
+
+    Its methods return a changed copy, and chain in any order. `last` is the `Comparison` from its
+    `%%kernel` cell, or None.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> double.on("sim").over(2)(x, y)
+    >>> print(y)
+    [2. 4. 0.]
+    """
 
     description = "a Python kernel"
     presets: Mapping[str, object] = MappingProxyType({})  # these replace parameters' defaults
@@ -95,7 +107,15 @@ class Kernel(BaseKernel):
             raise error.with_traceback(None) from None
 
     def source(self, /, *args: object, **kwargs: object) -> str:
-        """The text that this call would run. It needs no device."""
+        """The text that this call would run. It needs no device.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> "@compute" in double.on("wgsl").source(x, y)
+        True
+        """
         try:
             call = self.prepare(self.bind_arguments(args, kwargs), on_copies=False)
             backend = registry.find(self.settings.backend or call.backend_name())
@@ -110,6 +130,14 @@ class Kernel(BaseKernel):
         candidates, and every combination is tried. Those that fail or give wrong output are
         rejected; `ref`, `rtol`, `atol` and `partial` are as in `pg.compare`. The winner is
         remembered on disk, and `force=True` times them again. Other keywords go to the kernel.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> tuned = double.tune(x, y, block=[32, 5000], ref=2 * x)
+        >>> tuned.best  # no device has blocks of 5,000 threads
+        {'block': 32}
         """
         try:
             return tuner.tune(self, args, kwargs)
@@ -162,7 +190,19 @@ def adopted(thing: Any) -> Any:
 
 
 def kernel(function: Callable[..., object]) -> Kernel:
-    """Makes a kernel of a Python function. It is compiled when called, for its arguments' types."""
+    """Makes a kernel of a Python function. It is compiled when called, for its arguments' types.
+
+    `function` must have source text, so define it in a file or a notebook cell. Every thread runs
+    it once. Calling the kernel updates its array arguments in place.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> double(x, y)
+    >>> print(y)
+    [2. 4. 6.]
+    """
     if not isinstance(function, FunctionType):
         raise CompileError(
             f"a kernel is made from a Python function, not from {type(function).__name__}",

@@ -29,6 +29,18 @@ class Exercise:
     arguments and outputs. The limits are global_reads, global_writes, shared_reads and
     shared_writes for one thread; total_global_reads and total_global_writes; atomics,
     sectors, bank_conflicts and divergent_branches.
+
+    >>> exercise = pg.Exercise(
+    ...     "doubling",
+    ...     inputs=lambda rng, n: {"x": rng.random(n, dtype=np.float32)},
+    ...     ref=lambda x: {"y": 2 * x},
+    ...     sizes=[1, 8],
+    ... )
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> exercise.grade(double, on="sim").ok
+    True
     """
 
     def __init__(
@@ -90,7 +102,24 @@ class Exercise:
         on: str | Iterable[str] | None = None,
         seed: int | None = None,
     ) -> Grade:
-        """Grades the kernel as a cell would. A kernel that does not compile or launch raises."""
+        """Grades the kernel as a cell would. A kernel that does not compile or launch raises.
+
+        `on` names the back ends for the largest input, and the same `seed` draws the same inputs.
+        The result has `ok`, `reason`, `size` and `seed`.
+
+        >>> exercise = pg.Exercise(
+        ...     "doubling",
+        ...     inputs=lambda rng, n: {"x": rng.random(n, dtype=np.float32)},
+        ...     ref=lambda x: {"y": 2 * x},
+        ...     sizes=[1, 8],
+        ... )
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> grade = exercise.grade(double, on="sim", seed=7)
+        >>> grade.ok, grade.size, grade.seed
+        (True, (8,), 7)
+        """
         try:
             return grading.grade(self.task, kernel, on, seed)
         except KernelError as error:

@@ -71,10 +71,20 @@ class Stored(OnDevice):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis.
+
+        >>> pg.tensor(np.zeros((2, 3))).shape
+        (2, 3)
+        """
         return self.layout.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of its elements.
+
+        >>> pg.tensor([1.5]).dtype
+        dtype('float64')
+        """
         return self.storage.node.dtype
 
     @property
@@ -88,7 +98,11 @@ class Stored(OnDevice):
         return self.layout.is_all_of(self.storage.node.size)
 
     def numpy(self) -> NDArray[Any]:
-        """A copy on the host. It waits for earlier launches, and raises their errors."""
+        """A copy on the host. It waits for earlier launches, and raises their errors.
+
+        >>> (pg.tensor([1.0, 2.0]) + 1).numpy()
+        array([2., 3.])
+        """
         with LOCK:
             node = self.node
             part = node.operands[0] if node.recipe is COPY and not node.shape else node

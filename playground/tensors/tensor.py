@@ -57,6 +57,10 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     """An array on a device. Make one with `pg.tensor`, and use it as you would NumPy's.
 
     Arithmetic is recorded, and runs as one kernel when a value is needed.
+
+    >>> t = pg.tensor([1.0, 2.0, 3.0])
+    >>> print(2 * t[::-1] + 1, t.sum())
+    [7. 5. 3.] 6.0
     """
 
     def __init__(self, data: ArrayLike, on: str | None = None) -> None:
@@ -70,15 +74,28 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def device(self) -> str:
-        """The name of its back end."""
+        """The name of its back end.
+
+        >>> pg.tensor([1, 2], on="sim").device
+        'sim'
+        """
         return self.backend.name
 
     @property
     def nbytes(self) -> int:
+        """The bytes of its elements.
+
+        >>> pg.tensor(np.zeros(3, np.float32)).nbytes
+        12
+        """
         return self.size * self.dtype.itemsize
 
     def source(self) -> str:
-        """The generated text of the kernel that computes it, or of each if there are several."""
+        """The generated text of the kernel that computes it, or of each if there are several.
+
+        >>> "tanh" in np.tanh(pg.tensor([1.0, 2.0])).source()
+        True
+        """
         from playground.tensors.replay import source_of
 
         return source_of(self)
@@ -102,11 +119,23 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @host.or_on_host
     def copy(self) -> Tensor:
+        """A tensor with the same values, which later writes to this one do not change.
+
+        >>> t = pg.tensor([1, 2])
+        >>> kept = t.copy()
+        >>> t[0] = 9
+        >>> print(kept)
+        [1 2]
+        """
         return self._derived(elementwise.build(COPY, [self.node], self.dtype))
 
     @host.or_on_host
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
-        """From a float to an integer it truncates and saturates, and NaN gives 0."""
+        """The values as `dtype`. Float to integer truncates and saturates, and NaN gives 0.
+
+        >>> print(pg.tensor([1.9, 300.0, np.nan]).astype(np.uint8))
+        [  1 255   0]
+        """
         if (type := type_of_dtype(np.dtype(dtype))) is None:
             raise elementwise.Unsupported
         if type.dtype == self.dtype:
@@ -116,16 +145,31 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @host.or_on_host
     def clip(self, min: object = None, max: object = None) -> Any:
+        """The values, limited to the range from `min` to `max`.
+
+        >>> print(pg.tensor([-1, 5, 20]).clip(0, 10))
+        [ 0  5 10]
+        """
         return np.clip(self, min, max)  # type: ignore[call-overload]
 
     @host.or_on_host
     def reshape(self, *shape: Any) -> Tensor:
+        """The elements in this shape: a view if the layout allows one, and otherwise a copy.
+
+        >>> pg.tensor([1, 2, 3, 4]).reshape(2, -1).tolist()
+        [[1, 2], [3, 4]]
+        """
         lengths = layout.stand_in(self.layout.shape).reshape(*shape).shape
         found = layout.reshaped(self.layout, lengths)
         return self._viewed_as(found) if found else self.copy().reshape(lengths)
 
     @host.or_on_host
     def ravel(self) -> Tensor:
+        """The elements along one axis: a view if they are in C order, and otherwise a copy.
+
+        >>> print(pg.tensor([[1, 2], [3, 4]]).ravel())
+        [1 2 3 4]
+        """
         in_order = self.layout.strides == layout.c_order(self.shape).strides
         return self.reshape(-1) if in_order else self.flatten()
 
@@ -134,6 +178,11 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return self.copy().reshape(-1)
 
     def transpose(self, *axes: Any) -> Tensor:
+        """A view with the axes in this order, or by default reversed.
+
+        >>> pg.tensor(np.zeros((2, 3, 4))).transpose(1, 0, 2).shape
+        (3, 2, 4)
+        """
         layout.stand_in(self.shape).transpose(*axes)
         given = axes[0] if len(axes) == 1 else axes or None
         order = range(self.ndim)[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
@@ -141,19 +190,39 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Tensor:
+        """A view with the axes reversed.
+
+        >>> pg.tensor([[1, 2], [3, 4]]).T.tolist()
+        [[1, 3], [2, 4]]
+        """
         return self.transpose()
 
     @property
     def mT(self) -> Tensor:
+        """A view with the last two axes swapped.
+
+        >>> pg.tensor(np.zeros((2, 3, 4))).mT.shape
+        (2, 4, 3)
+        """
         return self.swapaxes(-1, -2)
 
     def swapaxes(self, axis1: int, axis2: int) -> Tensor:
+        """A view with these two axes swapped.
+
+        >>> pg.tensor(np.zeros((2, 3, 4))).swapaxes(0, 2).shape
+        (4, 3, 2)
+        """
         order = list(range(self.ndim))
         a, b = normalize_axis_index(axis1, self.ndim), normalize_axis_index(axis2, self.ndim)
         order[a], order[b] = b, a
         return self.transpose(order)
 
     def squeeze(self, axis: Any = None) -> Tensor:
+        """The tensor without its axes of length 1, or without those in `axis`.
+
+        >>> pg.tensor(np.zeros((1, 3, 1))).squeeze().shape
+        (3,)
+        """
         return self.reshape(layout.stand_in(self.shape).squeeze(axis).shape)
 
     def _broadcast_to(self, shape: Any) -> Tensor:
@@ -399,7 +468,14 @@ def _spreads(shape: tuple[int, ...], over: tuple[int, ...]) -> bool:
 
 
 def tensor(data: ArrayLike, on: str | None = None) -> Tensor:
-    """Copies the data to the device of a back end, by default the default one."""
+    """Copies an array, a list or a number to a device, where it stays between launches.
+
+    `on` names the back end, and is by default the one that kernels run on.
+
+    >>> t = pg.tensor([1.0, 2.0], on="sim")
+    >>> (t + 1).numpy()
+    array([2., 3.])
+    """
     return Tensor(data, on)
 
 
@@ -410,6 +486,9 @@ def sync(*tensors: Tensor) -> None:
     """Computes these tensors, or with none given all that are pending, and waits for the device.
 
     Those of one shape share a kernel. It raises the first error of any launch on tensors.
+
+    >>> doubled = 2 * pg.tensor([1, 2])  # only recorded
+    >>> pg.sync(doubled)  # computed here
     """
     for each in tensors:
         if not isinstance(each, Tensor):

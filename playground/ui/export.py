@@ -59,7 +59,16 @@ def _sanitised(markup: str) -> str:
 
 
 def configure(config: Any) -> None:
-    """Adds to whatever preprocessors and filters the user has set."""
+    """Makes nbconvert keep this package's verdicts and pictures in HTML exports.
+
+    `config` is nbconvert's `Config`. The preprocessors and filters that it already has stay.
+
+    >>> from nbconvert import HTMLExporter
+    >>> from traitlets.config import Config
+    >>> from playground.export import configure
+    >>> configure(config := Config())
+    >>> exporter = HTMLExporter(config, sanitize_html=True)
+    """
     config.HTMLExporter.preprocessors.append(prefer_static_views)
     config.HTMLExporter.filters.update({"clean_html": clean_html})
 

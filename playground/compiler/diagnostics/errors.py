@@ -13,7 +13,19 @@ _EXCERPT_WIDTH = 160
 
 
 class KernelError(Exception):
-    """Something is wrong with a kernel or its launch. `line` is the line in the cell or file."""
+    """Something is wrong with a kernel or its launch. `line` is the line in the cell or file.
+
+    It is the base of `CompileError`, `LaunchError` and `BoundsError`.
+
+    >>> @pg.kernel
+    ... def positive(x):
+    ...     assert x[pg.index()] > 0
+    >>> try:
+    ...     positive(np.zeros(1))
+    ... except pg.KernelError as error:
+    ...     print(error.line)
+    3
+    """
 
     def __init__(self, message: str, span: Span | None = None, hint: str = "") -> None:
         super().__init__(message, span, hint)
@@ -38,11 +50,27 @@ class KernelError(Exception):
 
 
 class CompileError(KernelError):
-    """The kernel's text is not in the language, or its types do not fit."""
+    """The kernel's text is not in the language, or its types do not fit.
+
+    >>> @pg.kernel
+    ... def collect(y):
+    ...     y[0] = sum([k for k in range(3)])
+    Traceback (most recent call last):
+    CompileError: a kernel cannot use a comprehension...
+    """
 
 
 class LaunchError(KernelError):
-    """The arguments, the launch shape or the device cannot run this kernel."""
+    """The arguments, the launch shape or the device cannot run this kernel.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> double.block(5000)(x, y)
+    Traceback (most recent call last):
+    LaunchError: ...
+    """
 
 
 class DeviceMemoryError(LaunchError, MemoryError):
@@ -58,7 +86,15 @@ class DeviceError(LaunchError):
 
 
 class BoundsError(KernelError):
-    """A thread used an index outside an array."""
+    """A thread used an index outside an array.
+
+    >>> @pg.kernel
+    ... def shift(x, y):
+    ...     y[pg.index()] = x[pg.index() + 1]
+    >>> shift(np.ones(3), np.zeros(3))
+    Traceback (most recent call last):
+    BoundsError: x[3] is outside x, which has shape (3,)...
+    """
 
 
 class KernelAssertionError(KernelError, AssertionError):
@@ -66,11 +102,23 @@ class KernelAssertionError(KernelError, AssertionError):
 
 
 class PrecisionWarning(UserWarning):
-    """A kernel computes something less precisely than its author is likely to expect."""
+    """A kernel computes something less precisely than its author is likely to expect.
+
+    To make it an error:
+
+    >>> import warnings
+    >>> warnings.simplefilter("error", pg.PrecisionWarning)
+    """
 
 
 class FallbackWarning(UserWarning):
-    """Work runs on another back end than the default one."""
+    """Work runs on another back end than the default one.
+
+    Naming a back end with `pg.use` prevents the fallback. To allow it without the warning:
+
+    >>> import warnings
+    >>> warnings.simplefilter("ignore", pg.FallbackWarning)
+    """
 
 
 def as_traceback(kind: type, error: KernelError) -> list[str]:

@@ -42,7 +42,14 @@ syncthreads, fma = own.barrier, own.fma
 
 @dataclass(frozen=True)
 class Refused:
-    """A feature that no back end of ours can give."""
+    """A feature that no back end of ours can give.
+
+    Calling it, in a kernel or outside one, raises an error that says what to do instead.
+
+    >>> cuda.threadfence()
+    Traceback (most recent call last):
+    KernelError: cuda.threadfence is not supported: WebGPU has no memory fences...
+    """
 
     name: str
     feature: str
@@ -67,7 +74,15 @@ libdevice = Refused("libdevice", "it is NVIDIA's library", "Use the functions of
 
 
 def grid(ndim: int) -> Any:
-    """This thread's position in the whole grid: a number, or a tuple of 2 or 3, x first."""
+    """This thread's position in the whole grid: a number, or a tuple of 2 or 3, x first.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.grid(1)] = 10 * cuda.grid(1)
+    >>> example[2, 2](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [ 0 10 20 30]
+    """
     assert ndim in (1, 2, 3), "cuda.grid takes 1, 2 or 3"
     if ndim == 1:
         return own.i64(own.global_idx.x)
@@ -75,7 +90,15 @@ def grid(ndim: int) -> Any:
 
 
 def gridsize(ndim: int) -> Any:
-    """The number of threads in the whole grid: a number, or a tuple of 2 or 3, x first."""
+    """The number of threads in the whole grid: a number, or a tuple of 2 or 3, x first.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.grid(1)] = cuda.gridsize(1)
+    >>> example[2, 2](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [4 4 4 4]
+    """
     assert ndim in (1, 2, 3), "cuda.gridsize takes 1, 2 or 3"
     return (
         blockDim.x * gridDim.x
@@ -85,6 +108,19 @@ def gridsize(ndim: int) -> Any:
 
 
 class shared:
+    """`shared.array(shape, dtype)` makes an array that the threads of a block share.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     tile = cuda.shared.array(4, np.int32)
+    ...     tile[cuda.threadIdx.x] = cuda.threadIdx.x
+    ...     cuda.syncthreads()
+    ...     y[cuda.threadIdx.x] = tile[3 - cuda.threadIdx.x]
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [3 2 1 0]
+    """
+
     @staticmethod
     def array(shape: Any, dtype: Any, alignment: Any = None) -> Any:
         """An array for the block. A shape of 0 takes the launch's dynamic shared memory."""
@@ -92,6 +128,18 @@ class shared:
 
 
 class local:
+    """`local.array(shape, dtype)` makes an array that belongs to one thread.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     mine = cuda.local.array(2, np.int32)
+    ...     mine[1] = cuda.grid(1)
+    ...     y[cuda.grid(1)] = mine[1]
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 1 2 3]
+    """
+
     @staticmethod
     def array(shape: Any, dtype: Any, alignment: Any = None) -> Any:
         """An array for the thread."""
@@ -99,6 +147,17 @@ class local:
 
 
 class const:
+    """`const.array_like(array)` gives a kernel a global NumPy array to read.
+
+    >>> PRIMES = np.array([2, 3, 5, 7])
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.grid(1)] = cuda.const.array_like(PRIMES)[cuda.grid(1)]
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [2 3 5 7]
+    """
+
     @staticmethod
     def array_like(ndarray: Any) -> Any:
         """A global array, which the kernel can only read."""
@@ -106,7 +165,15 @@ class const:
 
 
 class atomic:
-    """Each updates ary[idx] in one step, and gives its old value."""
+    """Each updates ary[idx] in one step, and gives its old value.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     cuda.atomic.add(y, 0, 1)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [4 0 0 0]
+    """
 
     @staticmethod
     def add(ary: Any, idx: Any, val: Any) -> Any:
@@ -190,12 +257,31 @@ def _swap(ary: Any, idx: Any, val: Any, change: Any) -> Any:
 
 
 def syncwarp(mask: Any = 0) -> None:
-    """Orders the accesses of a warp's lanes."""
+    """Orders the accesses of a warp's lanes.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.laneid
+    ...     cuda.syncwarp()
+    ...     if cuda.laneid == 0:
+    ...         y[0] = y[3]
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [3 1 2 3]
+    """
     own.warp_barrier()
 
 
 def syncthreads_count(predicate: Any) -> Any:
-    """`syncthreads`, which gives the number of threads whose predicate holds."""
+    """`syncthreads`, which gives the number of threads whose predicate holds.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.syncthreads_count(cuda.laneid < 3)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [3 3 3 3]
+    """
     votes = own.shared(1, own.i32)
     # Any thread may have returned, so each that is left clears the count.
     own.atomic.exch(votes, 0, 0)
@@ -209,55 +295,171 @@ def syncthreads_count(predicate: Any) -> Any:
 
 
 def syncthreads_and(predicate: Any) -> Any:
+    """`syncthreads`, which gives 1 if the predicate holds in every thread, and otherwise 0.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.syncthreads_and(cuda.laneid < 3)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 0 0 0]
+    """
     return own.i32(syncthreads_count(not predicate) == 0)
 
 
 def syncthreads_or(predicate: Any) -> Any:
+    """`syncthreads`, which gives 1 if the predicate holds in any thread, and otherwise 0.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.syncthreads_or(cuda.laneid < 3)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [1 1 1 1]
+    """
     return own.i32(syncthreads_count(predicate) != 0)
 
 
 def shfl_sync(mask: Any, value: Any, src_lane: Any) -> Any:
+    """The value of lane `src_lane`. The mask is ignored.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.shfl_sync(0xF, cuda.laneid, 2)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [2 2 2 2]
+    """
     return own.subgroup.shuffle(value, src_lane & 31)
 
 
 def shfl_up_sync(mask: Any, value: Any, delta: Any) -> Any:
+    """The value of the lane `delta` below, or if there is none this lane's. The mask is ignored.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.shfl_up_sync(0xF, cuda.laneid, 1)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 0 1 2]
+    """
     return own.subgroup.shuffle_up(value, delta & 31)
 
 
 def shfl_down_sync(mask: Any, value: Any, delta: Any) -> Any:
+    """The value of the lane `delta` above, or if there is none this lane's. The mask is ignored.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.shfl_down_sync(0xF, cuda.laneid, 1)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [1 2 3 3]
+    """
     return own.subgroup.shuffle_down(value, delta & 31)
 
 
 def shfl_xor_sync(mask: Any, value: Any, lane_mask: Any) -> Any:
+    """The value of lane `laneid ^ lane_mask`. The mask is ignored.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.shfl_xor_sync(0xF, cuda.laneid, 1)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [1 0 3 2]
+    """
     return own.subgroup.shuffle_xor(value, lane_mask & 31)
 
 
 def ballot_sync(mask: Any, predicate: Any) -> Any:
+    """An int32 with a bit set for each lane of the mask in which the predicate holds.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.ballot_sync(0xF, cuda.laneid < 3)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [7 7 7 7]
+    """
     return own.i32(own.subgroup.ballot(predicate) & own.u32(mask))
 
 
 def any_sync(mask: Any, predicate: Any) -> Any:
+    """Whether the predicate holds in any lane of the mask.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.any_sync(0xF, cuda.laneid < 3)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [1 1 1 1]
+    """
     return ballot_sync(mask, predicate) != 0
 
 
 def all_sync(mask: Any, predicate: Any) -> Any:
+    """Whether the predicate holds in every lane of the mask.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.all_sync(0xF, cuda.laneid < 3)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 0 0 0]
+    """
     return ballot_sync(mask, not predicate) == 0
 
 
 def eq_sync(mask: Any, predicate: Any) -> Any:
+    """Whether the predicate is the same in every lane of the mask.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.eq_sync(0xF, cuda.laneid > 9)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [1 1 1 1]
+    """
     return all_sync(mask, predicate) | all_sync(mask, not predicate)
 
 
 def activemask() -> Any:
+    """A uint32 with a bit set for each lane that reaches this call.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.activemask()
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [15 15 15 15]
+    """
     return own.subgroup.ballot(True)
 
 
 def lanemask_lt() -> Any:
+    """A uint32 with a bit set for each lane below this one.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.lanemask_lt()
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 1 3 7]
+    """
     return own.u32((1 << own.subgroup.lane) - 1)
 
 
 def match_any_sync(mask: Any, value: Any) -> Any:
-    """The lanes of the mask that hold this lane's value."""
+    """The lanes of the mask that hold this lane's value.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.match_any_sync(0xF, cuda.laneid // 2)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [ 3  3 12 12]
+    """
     bits, same = _bits(value), 0
     for lane in range(SUBGROUP_SIZE):
         same |= (own.subgroup.shuffle(bits, lane) == bits) << lane
@@ -265,6 +467,15 @@ def match_any_sync(mask: Any, value: Any) -> Any:
 
 
 def match_all_sync(mask: Any, value: Any) -> Any:
+    """The mask and True if all its lanes hold the same value, and otherwise 0 and False.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.match_all_sync(0xF, 7)[0]
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [15 15 15 15]
+    """
     agree = match_any_sync(mask, value) == ballot_sync(mask, True)
     return own.i32(mask if agree else 0), agree
 
@@ -275,22 +486,54 @@ def _bits(x: Any) -> Any:
 
 
 def popc(x: Any) -> Any:
-    """The number of bits that are set."""
+    """The number of bits that are set.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.popc(cuda.laneid)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 1 1 2]
+    """
     return x.dtype(_bits(x).bit_count())
 
 
 def clz(x: Any) -> Any:
-    """The number of zeros above the highest set bit."""
+    """The number of zeros above the highest set bit.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.clz(np.uint32(cuda.laneid))
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [32 31 30 30]
+    """
     return x.dtype(8 * x.dtype.itemsize - _bits(x).bit_length())
 
 
 def ffs(x: Any) -> Any:
-    """The place of the lowest set bit, counted from 1; or 0."""
+    """The place of the lowest set bit, counted from 1; or 0.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.ffs(cuda.laneid)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 1 2 1]
+    """
     return own.u32(_bits(x.dtype(x & (0 - x))).bit_length())
 
 
 def brev(x: Any) -> Any:
-    """The bits in the opposite order."""
+    """The bits in the opposite order.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.brev(np.uint32(cuda.laneid)) >> 30
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [0 2 1 3]
+    """
     bits = own.u64(_bits(x))
     for width in (1, 2, 4, 8, 16, 32):
         lower = own.u64((2**64 - 1) // (2**width + 1))
@@ -299,15 +542,42 @@ def brev(x: Any) -> Any:
 
 
 def cbrt(x: Any) -> Any:
+    """The cube root.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = round(cuda.cbrt(27.0))
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [3 3 3 3]
+    """
     return x.dtype(formulas.cbrt(x)) if x.dtype.kind == "f" else formulas.cbrt(own.f64(x))
 
 
 def selp(predicate: Any, a: Any, b: Any) -> Any:
+    """`a` if the predicate holds, and otherwise `b`. Both are evaluated.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.selp(cuda.laneid < 2, 5, 9)
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [5 5 9 9]
+    """
     return own.where(predicate, a, b)
 
 
 def nanosleep(ns: Any) -> None:
-    """Does nothing, since a pause changes no result."""
+    """Does nothing, since a pause changes no result.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     cuda.nanosleep(1000)
+    ...     y[cuda.laneid] = 1
+    >>> example[1, 4](y := np.zeros(4, np.int32))
+    >>> print(y)
+    [1 1 1 1]
+    """
 
 
 def fill(part: Any, value: Any) -> None:

@@ -46,7 +46,17 @@ class TuningReport:
 
 
 class TunedKernel(Kernel):
-    """A kernel with the winning configuration preset. It displays as a plot of the candidates."""
+    """A kernel with the winning configuration preset. It displays as a plot of the candidates.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> tuned = double.tune(x, y, block=[32, 5000])
+    >>> tuned(x, y)
+    >>> print(y)
+    [2. 4. 6.]
+    """
 
     def __init__(self, winner: Kernel, values: Mapping[str, object], summary: TuningReport) -> None:
         super().__init__(winner.__name__, winner.compiler)
@@ -58,26 +68,71 @@ class TunedKernel(Kernel):
 
     @property
     def best(self) -> dict[str, object]:
-        """The winning value of everything that was tuned."""
+        """The winning value of everything that was tuned.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> tuned = double.tune(x, y, block=[32, 5000])
+        >>> tuned.best  # no device has blocks of 5,000 threads
+        {'block': 32}
+        """
         return dict(self._summary.results[0].config)
 
     @property
     def results(self) -> tuple[Result, ...]:
-        """Every candidate: the winner, the others by speed, then the rejected."""
+        """Every candidate: the winner, the others by speed, then the rejected.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> tuned = double.tune(x, y, block=[32, 5000])
+        >>> [result.status for result in tuned.results]
+        ['best', 'rejected']
+        """
         return self._summary.results
 
     @property
     def standard(self) -> str:
-        """What the outputs were checked against, in words."""
+        """What the outputs were checked against, in words.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> tuned = double.tune(x, y, block=[32, 5000])
+        >>> print(tuned.standard)
+        the untuned kernel
+        """
         return self._summary.standard
 
     @property
     def cached(self) -> bool:
-        """Whether the winner and the times were remembered from an earlier tuning."""
+        """Whether the winner and the times were remembered from an earlier tuning.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> tuned = double.tune(x, y, block=[32, 5000])
+        >>> double.tune(x, y, block=[32, 5000]).cached
+        True
+        """
         return self._summary.cached
 
     def figure(self) -> Figure:
-        """The plot, as a Matplotlib figure."""
+        """The plot, as a Matplotlib figure.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> tuned = double.tune(x, y, block=[32, 5000])
+        >>> tuned.figure()
+        <...Figure ...>
+        """
         return render("tuning", "figure", self._summary)
 
     def __repr__(self) -> str:

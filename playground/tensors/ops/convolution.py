@@ -180,6 +180,9 @@ def conv2d(
     `x` is (images, channels, height, width), or one image without the first axis, and `weight` is
     (filters, channels, height, width). Or both are 2-D. `bias` has a number for each filter.
     `padding` is a number of zeros, a pair, "valid" or "same".
+
+    >>> pg.ops.conv2d([[1, 2, 3], [4, 5, 6]], [[1, 1], [1, 1]]).tolist()
+    [[12, 16]]
     """
     operands = tensors(x, weight) if bias is None else tensors(x, weight, bias)
     dtype = np.result_type(*(operand.dtype for operand in operands))

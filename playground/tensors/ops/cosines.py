@@ -73,6 +73,10 @@ def cosine_table(
 
     A bin holds its pairs' mean cosine. Distance decides the cosine only among rows of one length,
     so look at `.error`. Without `others`, both rows come from `samples`.
+
+    >>> cosine = pg.ops.cosine_table(np.eye(3), pairs=1000)
+    >>> cosine([0.0, 2**0.5]).numpy().round(1).tolist()  # the same row; two at right angles
+    [1.0, 0.0]
     """
     left = _rows(samples, "samples")
     right = left if others is None else _rows(others, "others")

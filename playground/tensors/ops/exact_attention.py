@@ -34,6 +34,10 @@ def attention(
 
     The shapes are (..., queries, d), (..., keys, d) and (..., keys, e), and the leading axes
     broadcast. `scale` is 1 / sqrt(d) by default. If `causal`, query i sees keys 0 to i.
+
+    >>> q = k = np.ones((2, 4))
+    >>> pg.ops.attention(q, k, [[1.0], [3.0]], causal=True).tolist()
+    [[1.0], [2.0]]
     """
     operands, shape = checked_operands("attention", q, k, v)
     depth, dtype = operands[0].shape[-1], operands[0].dtype

@@ -28,7 +28,11 @@ _Arguments = ParamSpec("_Arguments")
 
 
 class LibraryKernel(Kernel):
-    """A kernel that knows its own launch, and displays as a cell to read or paste."""
+    """A kernel that knows its own launch, and displays as a cell to read or paste.
+
+    >>> print(pg.ops.matmul.kernels["matmul_simple"])
+    %%kernel ...
+    """
 
     def __init__(self, function: FunctionType, launch: Mapping[str, str], choices: Choices) -> None:
         self.__name__, self.__doc__, self.last = function.__name__, function.__doc__, None
@@ -50,7 +54,11 @@ class LibraryKernel(Kernel):
 
     @property
     def cell(self) -> str:
-        """A `%%kernel` cell with this kernel, its launch, its helpers and its constants."""
+        """A `%%kernel` cell with this kernel, its launch, its helpers and its constants.
+
+        >>> print(pg.ops.matmul.kernels["matmul_tiled"].cell)
+        %%kernel ...
+        """
         return cell_text(self._function, self._launch, self._names)
 
     def run(self, work: Work, *args: object, **comptime: object) -> None:
@@ -139,7 +147,13 @@ class Tunings(tuple[Any, ...]):
 
 
 class Op(BaseOp, Generic[_Arguments]):
-    """A function on tensors, with the kernels that it may launch."""
+    """A function on tensors, with the kernels that it may launch.
+
+    `kernels` holds those by position and by name.
+
+    >>> "matmul_tiled" in [kernel.__name__ for kernel in pg.ops.matmul.kernels]
+    True
+    """
 
     __name__: str
 
@@ -151,7 +165,13 @@ class Op(BaseOp, Generic[_Arguments]):
         return self._function(*args, **kwargs)
 
     def tune(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tunings:
-        """Times the choices of this call's kernels. Later calls of like size use the winners."""
+        """Times the choices of this call's kernels. Later calls of like size use the winners.
+
+        It takes the op's own arguments, and returns the tuned kernels.
+
+        >>> [tuned.best for tuned in pg.ops.transpose.tune(np.ones((8, 8), np.float32))]
+        [{...}]
+        """
         from playground.tensors.graph import Operation, reachable
         from playground.tensors.operations import retune
         from playground.tensors.tensor import Tensor, sync

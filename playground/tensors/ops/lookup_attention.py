@@ -229,6 +229,10 @@ def table_attention(
     It is exact if neither has more distinct rows than that, and can be far off otherwise. The
     centres come from `iterations` rounds of k-means. Given a `cosine_table`, a score is `scale`
     (by default 1) times its cosine for the distance between the two centres.
+
+    >>> q = k = np.ones((2, 4))
+    >>> pg.ops.table_attention(q, k, [[1.0], [3.0]], palette=2).tolist()
+    [[2.0], [2.0]]
     """
     (q, k, v), shape = checked_operands("table_attention", q, k, v)
     size, rounds = integer("palette", palette), integer("iterations", iterations)

@@ -157,7 +157,11 @@ def layer_norm_rows(
 
 @op(softmax_rows, reduce_rows, reduce_columns)
 def softmax(x: ArrayLike, axis: Axes = -1) -> Tensor:
-    """exp(x) over its sum along the axis, without overflow. An element of -inf gives 0."""
+    """exp(x) over its sum along the axis, without overflow. An element of -inf gives 0.
+
+    >>> print(pg.ops.softmax([1000.0, 1000.0, -np.inf]))
+    [0.5 0.5 0. ]
+    """
     (given,) = tensors(x)
     split, dtype = Split.of(given.shape, axis), float_type(given)
     if given.size == 0:
@@ -188,6 +192,9 @@ def layer_norm(
     """(x - mean) / sqrt(var + eps) * weight + bias, with the mean and variance along the axis.
 
     The weight and the bias have the shape of that axis, or of those axes in rising order.
+
+    >>> print(pg.ops.layer_norm([10.0, 30.0]).numpy().round(3))
+    [-1.  1.]
     """
     named = {name: v for name, v in (("weight", weight), ("bias", bias)) if v is not None}
     given, *others = tensors(x, *named.values())
@@ -273,7 +280,11 @@ def sigmoid_elements(x: Array, y: Array) -> None:
 
 @op(sigmoid_elements)
 def sigmoid(x: ArrayLike) -> Tensor:
-    """1 / (1 + exp(-x)), without overflow."""
+    """1 / (1 + exp(-x)), without overflow.
+
+    >>> print(pg.ops.sigmoid([0.0, 1000.0]))
+    [0.5 1. ]
+    """
     (given,) = tensors(x)
     result: Tensor = apply_maths("sigmoid", given.astype(float_type(given)))
     return result

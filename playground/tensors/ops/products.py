@@ -217,7 +217,11 @@ _KERNELS = matmul_tiled, matmul_lanes, matmul_dots, matmul_simple, add_parts
 
 @op(*_KERNELS)
 def matmul(a: Any, b: Any) -> Tensor:
-    """`a @ b`, with NumPy's rules for 1-D operands, batches and dtypes."""
+    """`a @ b`, with NumPy's rules for 1-D operands, batches and dtypes.
+
+    >>> print(pg.ops.matmul([[1, 2], [3, 4]], [1, 1]))
+    [3 7]
+    """
     left, right = tensors(a, b)
     if not (left.ndim and right.ndim):
         raise ValueError("matmul: an operand has no axes. To multiply by a number, write a * b")
@@ -265,7 +269,11 @@ def matmul(a: Any, b: Any) -> Tensor:
 
 @op(*_KERNELS)
 def bmm(a: Any, b: Any) -> Tensor:
-    """The products of two stacks of as many matrices: (n, i, k) and (n, k, j) give (n, i, j)."""
+    """The products of two stacks of as many matrices: (n, i, k) and (n, k, j) give (n, i, j).
+
+    >>> pg.ops.bmm(np.ones((5, 2, 3)), np.ones((5, 3, 4))).shape
+    (5, 2, 4)
+    """
     left, right = tensors(a, b)
     if left.ndim != 3 or right.ndim != 3 or left.shape[0] != right.shape[0]:
         raise ValueError(

@@ -25,7 +25,11 @@ def sum(
     out: None = None,
     keepdims: bool = False,
 ) -> Tensor:
-    """The sum along these axes. That of bools or small integers has 64 bits."""
+    """The sum along these axes. That of bools or small integers has 64 bits.
+
+    >>> print(pg.ops.sum([[1, 2], [3, 4]], axis=0))
+    [4 6]
+    """
     x, result = summand(operand("sum", a, out), dtype)
     split = Split.of(x.shape, axis)
     if split.sizes[1] == 0:
@@ -42,7 +46,11 @@ def mean(
     out: None = None,
     keepdims: bool = False,
 ) -> Tensor:
-    """The mean along these axes. That of bools or integers is float64."""
+    """The mean along these axes. That of bools or integers is float64.
+
+    >>> print(pg.ops.mean([[1, 2], [3, 4]], axis=1))
+    [1.5 3.5]
+    """
     x, result = _averaged(operand("mean", a, out), dtype)
     split = Split.of(x.shape, axis)
     n = split.sizes[1]
@@ -65,7 +73,11 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
-    """The variance along these axes, with a divisor of n - ddof. A large mean costs no accuracy."""
+    """The variance along these axes, with a divisor of n - ddof. A large mean costs no accuracy.
+
+    >>> print(pg.ops.var([1.0, 3.0], ddof=1))
+    2.0
+    """
     return _spread("var", operand("var", a, out), axis, dtype, ddof, keepdims)
 
 
@@ -78,19 +90,31 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
-    """The square root of `var`."""
+    """The standard deviation along these axes: the square root of `var`.
+
+    >>> print(pg.ops.std([1.0, 5.0]))
+    2.0
+    """
     return _spread("std", operand("std", a, out), axis, dtype, ddof, keepdims)
 
 
 @op(reduce_rows, reduce_columns)
 def max(a: ArrayLike, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
-    """The largest element along these axes, or NaN if there is one."""
+    """The largest element along these axes, or NaN if there is one.
+
+    >>> print(pg.ops.max([[1, 5], [3, 4]], axis=1))
+    [5 4]
+    """
     return _extreme("max", operand("max", a, out), axis, keepdims)
 
 
 @op(reduce_rows, reduce_columns)
 def min(a: ArrayLike, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
-    """The smallest element along these axes, or NaN if there is one."""
+    """The smallest element along these axes, or NaN if there is one.
+
+    >>> print(pg.ops.min([[1, 5], [3, 4]], axis=1))
+    [1 3]
+    """
     return _extreme("min", operand("min", a, out), axis, keepdims)
 
 
@@ -98,7 +122,11 @@ def min(a: ArrayLike, axis: Axes = None, out: None = None, keepdims: bool = Fals
 def argmax(
     a: ArrayLike, axis: int | None = None, out: None = None, *, keepdims: bool = False
 ) -> Tensor:
-    """The index of the first NaN, or else of the first largest element."""
+    """The index of the first NaN, or else of the first largest element.
+
+    >>> print(pg.ops.argmax([1, 5, 5, 0]))
+    1
+    """
     return _extreme("argmax", operand("argmax", a, out), one_axis(axis), keepdims)
 
 
@@ -106,7 +134,11 @@ def argmax(
 def argmin(
     a: ArrayLike, axis: int | None = None, out: None = None, *, keepdims: bool = False
 ) -> Tensor:
-    """The index of the first NaN, or else of the first smallest element."""
+    """The index of the first NaN, or else of the first smallest element.
+
+    >>> print(pg.ops.argmin([1, 5, 5, 0]))
+    3
+    """
     return _extreme("argmin", operand("argmin", a, out), one_axis(axis), keepdims)
 
 

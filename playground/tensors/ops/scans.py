@@ -95,7 +95,11 @@ def scan_columns(x: Array, y: Array, totals: Array = None, TOTAL: Comptime[Numbe
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Tensor:
-    """The running sums along an axis, or through all the elements in row-major order."""
+    """The running sums along an axis, or through all the elements in row-major order.
+
+    >>> print(pg.ops.cumsum([1, 2, 3]))
+    [1 3 6]
+    """
     x, result = summand(operand("cumsum", a, out), dtype)
     if axis is None or x.ndim == 0:
         x = x.reshape(x.size)

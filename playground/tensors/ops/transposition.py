@@ -63,7 +63,11 @@ def copy_elements(x: Array, y: Array) -> None:
 
 @op(transpose_tiles, copy_elements)
 def transpose(a: Any, axes: Sequence[int] | None = None) -> Tensor:
-    """`np.transpose(a, axes)` as a copy in C order. `a.transpose(axes)` is a view."""
+    """`np.transpose(a, axes)` as a copy in C order. `a.transpose(axes)` is a view.
+
+    >>> pg.ops.transpose([[1, 2], [3, 4]]).tolist()
+    [[1, 3], [2, 4]]
+    """
     (x,) = tensors(a)
     order = tuple(range(x.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, x.ndim)
     if len(order) != x.ndim:

@@ -30,6 +30,13 @@ def check(
     """Run a kernel in the simulator, and find its races and other mistakes. No argument is changed.
 
     `grid`, `block` and `over` configure the launch. Other keywords go to the kernel.
+
+    >>> @pg.kernel
+    ... def add_up(x, total):
+    ...     total[0] += x[pg.index()]
+    >>> trace = pg.check(add_up, np.ones(4), np.zeros(1))
+    >>> trace.ok, trace.findings[0].kind
+    (False, 'race')
     """
     if isinstance(kernel := adopted(kernel), BaseOp):
         hint = "Check one of the kernels behind it: op.kernels lists them."
@@ -59,29 +66,69 @@ def check(
 
 
 class Trace:
-    """One launch, as the simulator saw it."""
+    """What the checker found in one launch. `pg.check` returns one, which is true if it is ok.
+
+    >>> @pg.kernel
+    ... def add_up(x, total):
+    ...     total[0] += x[pg.index()]
+    >>> trace = pg.check(add_up, np.ones(4), np.zeros(1))
+    >>> print(trace)
+    add_up: 1 finding in 4 threads...
+    """
 
     def __init__(self, result: CheckResult, outputs: Mapping[str, NDArray[Any]]) -> None:
         self._result, self._outputs = result, outputs
 
     @property
     def ok(self) -> bool:
-        """Whether no finding is an error."""
+        """Whether no finding is an error.
+
+        >>> @pg.kernel
+        ... def add_up(x, total):
+        ...     total[0] += x[pg.index()]
+        >>> trace = pg.check(add_up, np.ones(4), np.zeros(1))
+        >>> trace.ok
+        False
+        """
         return not self._result.errors
 
     @property
     def findings(self) -> list[Finding]:
-        """Errors first, then by line."""
+        """Errors first, then by line.
+
+        >>> @pg.kernel
+        ... def add_up(x, total):
+        ...     total[0] += x[pg.index()]
+        >>> trace = pg.check(add_up, np.ones(4), np.zeros(1))
+        >>> [(finding.kind, finding.array, finding.index) for finding in trace.findings]
+        [('race', 'total', (0,))]
+        """
         return list(self._result.findings)
 
     @property
     def outputs(self) -> dict[str, NDArray[Any]]:
-        """The written arrays, by parameter name."""
+        """The written arrays, by parameter name.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> print(pg.check(double, x, y).outputs["y"])
+        [2. 4. 6.]
+        """
         return dict(self._outputs)
 
     @property
     def counts(self) -> dict[str, NDArray[np.int32]]:
-        """`global_reads`, `global_writes`, `shared_reads` and `shared_writes`, for each thread."""
+        """`global_reads`, `global_writes`, `shared_reads` and `shared_writes`, for each thread.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> print(pg.check(double, x, y).counts["global_reads"])
+        [1 1 1]
+        """
         return dict(self._result.counts)
 
     def __bool__(self) -> bool:

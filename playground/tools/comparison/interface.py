@@ -51,6 +51,14 @@ def compare(
     parameters, by name. The other keywords follow the flags of `%%kernel`, and any not listed
     here go to the kernel. `check=True` or `False` is `--check` or `--no-check`, unless the kernel
     has a parameter of that name.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> result = pg.compare(double, x, y, ref=2 * x, on="sim")
+    >>> result.ok, result.runs["sim"].verdict
+    (True, 'pass')
     """
     labelled = by_label(kernel, "compare")
     launch = {"grid": grid, "block": block, "over": over}

@@ -46,7 +46,16 @@ class Timing:
 
 
 class Run:
-    """One kernel on one back end."""
+    """One kernel on one back end.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+    >>> run.verdict, run.mismatches
+    ('fail', 1)
+    """
 
     def __init__(self, report: RunReport) -> None:
         self._report, self._is_released = report, False
@@ -58,53 +67,140 @@ class Run:
 
     @property
     def ok(self) -> bool:
-        """It finished, wrote all that it should, and matched whatever it was compared with."""
+        """It finished, wrote all that it should, and matched whatever it was compared with.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> run.ok
+        False
+        """
         return self._report.verdict in ("pass", "agree", "ran")
 
     @property
     def verdict(self) -> Verdict:
-        """One of "pass", "fail", "agree", "differ", "ran" and "error"."""
+        """One of "pass", "fail", "agree", "differ", "ran" and "error".
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> run.verdict
+        'fail'
+        """
         return self._report.verdict
 
     @property
     def reason(self) -> str:
-        """A sentence that explains the verdict. Its wording is not stable."""
+        """A sentence that explains the verdict. Its wording is not stable.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> run.reason
+        '1 of 3 elements of y differ...'
+        """
         return self._report.reason
 
     @property
     def outputs(self) -> dict[str, NDArray[Any]]:
-        """The written arrays, by parameter name."""
+        """The written arrays, by parameter name.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> print(run.outputs["y"])
+        [2. 4. 6.]
+        """
         _refuse_if(self._is_released)
         return {name: output.values for name, output in self._report.outputs.items()}
 
     @property
     def max_abs_error(self) -> float | None:
-        """The largest distance from an expected value, or None if nothing was expected."""
+        """The largest distance from an expected value, or None if nothing was expected.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> run.max_abs_error
+        1.0
+        """
         return self._max_abs_error
 
     @property
     def mismatches(self) -> int:
-        """How many elements lie outside the tolerance."""
+        """How many elements lie outside the tolerance.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> run.mismatches
+        1
+        """
         return self._mismatches
 
     @property
     def unwritten(self) -> int:
-        """How many elements of write-only outputs no thread wrote."""
+        """How many elements of write-only outputs no thread wrote.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> pg.compare(double.over(2), x, y, on="sim").runs["sim"].unwritten
+        1
+        """
         return self._unwritten
 
     @property
     def source(self) -> str | None:
-        """The generated text that ran, or None if there is none."""
+        """The generated text that ran, or None if there is none.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> print(pg.compare(double, x, y, on="sim").runs["sim"].source)
+        kernel double(x: f32[:], y: f32[:]):...
+        """
         return self._report.listing.text if self._report.listing else None
 
     @property
     def error(self) -> KernelError | None:
-        """What stopped the run, if anything did."""
+        """What stopped the run, if anything did.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> print(pg.compare(double.over(4), x, y, on="sim").runs["sim"].error)
+        x[3] is outside x, which has shape (3,)...
+        """
         return self._report.error
 
     @property
     def timing(self) -> Timing:
-        """A stage that the run never reached counts as 0."""
+        """The seconds of `compile`, `upload`, `kernel` and `download`; 0 for a stage not reached.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> run = pg.compare(double, x, y, ref=np.float32([2, 4, 7]), on="sim").runs["sim"]
+        >>> run.timing.kernel > 0
+        True
+        """
         report = self._report
         kernel = report.kernel.median if report.kernel else 0.0
         return Timing(report.compile, report.upload, kernel, report.download)
@@ -114,7 +210,18 @@ class Run:
 
 
 class Comparison:
-    """The runs of one comparison. In a notebook it displays as the widget."""
+    """The runs of one comparison. In a notebook it displays as the widget.
+
+    `pg.compare` returns one. It is true if every run is ok, and prints as a table.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+    >>> print(pg.compare(double, x, y, ref=2 * x, on="sim"))
+    double: against ...
+      sim ... pass ...
+    """
 
     def __init__(self, report: Report, keys: Iterable[RunKey]) -> None:
         self._report = report
@@ -124,16 +231,40 @@ class Comparison:
 
     @property
     def ok(self) -> bool:
-        """Whether every run is ok."""
+        """Whether every run is ok.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> pg.compare(double, x, y, ref=3 * x, on="sim").ok
+        False
+        """
         return all(run.ok for run in self._runs.values())
 
     @property
     def runs(self) -> Mapping[RunKey, Run]:
-        """By back end, or by (label, back end) for a dict of kernels, in the order they ran."""
+        """By back end, or by (label, back end) for a dict of kernels, in the order they ran.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> list(pg.compare({"mine": double}, x, y, on="sim").runs)
+        [('mine', 'sim')]
+        """
         return dict(self._runs)
 
     def figure(self) -> Figure:
-        """The reference, the results and their errors as a matplotlib figure."""
+        """The reference, the results and their errors as a matplotlib figure.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> pg.compare(double, x, y, ref=2 * x, on="sim").figure()
+        <...Figure ...>
+        """
         _refuse_if(bool(self._text))
         return render("comparison", "figure", self._report)
 

@@ -59,6 +59,10 @@ def explain(*tensors: Tensor) -> Explanation:
 
     The tensors may be pending or computed, and stay as they are. Several are taken together, as
     by `pg.sync(a, b)`.
+
+    >>> result = pg.explain(2 * pg.tensor([1.0, 2.0]) + 1)
+    >>> result.fused.launches, result.unfused.launches
+    (1, 2)
     """
     caller = sys._getframe(1)
     try:

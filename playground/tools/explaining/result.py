@@ -66,24 +66,42 @@ class ExplanationReport:
 
 
 class Explanation:
-    """How some tensors are computed. In a notebook it displays as their graph."""
+    """How some tensors are computed. In a notebook it displays as their graph.
+
+    >>> print(pg.explain(2 * pg.tensor([1.0, 2.0]) + 1))
+    2 ops in 1 kernel...
+    """
 
     def __init__(self, report: ExplanationReport) -> None:
         self._report = report
 
     @property
     def fused(self) -> Cost:
-        """The `launches`, `bytes` and `seconds` of the work as it runs."""
+        """The `launches`, `bytes` and `seconds` of the work as it runs.
+
+        >>> cost = pg.explain(2 * pg.tensor([1.0, 2.0]) + 1).fused
+        >>> cost.launches, cost.bytes
+        (1, 32)
+        """
         return self._report.fused
 
     @property
     def unfused(self) -> Cost:
-        """The same, with each op on its own."""
+        """The `launches`, `bytes` and `seconds` with each op in a kernel of its own.
+
+        >>> cost = pg.explain(2 * pg.tensor([1.0, 2.0]) + 1).unfused
+        >>> cost.launches, cost.bytes
+        (2, 64)
+        """
         return self._report.unfused
 
     @property
     def source(self) -> str:
-        """The generated text of each kernel."""
+        """The generated text of each kernel.
+
+        >>> "tanh" in pg.explain(np.tanh(pg.tensor([1.0, 2.0]))).source
+        True
+        """
         kernels = (kernel for stage in self._report.stages for kernel in stage.kernels)
         return "\n\n".join(dict.fromkeys(kernel.generated.text for kernel in kernels))
 

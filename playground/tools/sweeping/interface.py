@@ -47,6 +47,14 @@ def sweep(
     2**24. `ref` gives the expected output from any of the parameters, by name, and is timed as a
     baseline. A series stops growing once a call takes over `max_seconds`. The other keywords are
     those of `pg.compare`.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> inputs = lambda n: (np.ones(n), np.zeros(n))
+    >>> result = pg.sweep(double, inputs, sizes=[4, 16], ref=lambda x: 2 * x, on="sim")
+    >>> [(row["size"], row["status"]) for row in result.rows if row["backend"]]
+    [(4, 'pass'), (16, 'pass')]
     """
     try:
         if not callable(inputs) or isinstance(inputs, BaseKernel):

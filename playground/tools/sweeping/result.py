@@ -95,19 +95,46 @@ class SweepReport:
 
 
 class Sweep:
-    """Times against sizes. It displays as a plot with its crossovers, and prints as a table."""
+    """Times against sizes. It displays as a plot with its crossovers, and prints as a table.
+
+    >>> @pg.kernel
+    ... def double(x, y):
+    ...     y[pg.index()] = 2 * x[pg.index()]
+    >>> inputs = lambda n: (np.ones(n), np.zeros(n))
+    >>> result = pg.sweep(double, inputs, sizes=[4, 16], ref=lambda x: 2 * x, on="sim")
+    >>> bool(result)
+    True
+    """
 
     def __init__(self, report: SweepReport) -> None:
         self._report = report
 
     @property
     def ok(self) -> bool:
-        """Every series has a point, no point is wrong, and no fault stopped anything."""
+        """Every series has a point, no point is wrong, and no fault stopped anything.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> inputs = lambda n: (np.ones(n), np.zeros(n))
+        >>> result = pg.sweep(double, inputs, sizes=[4, 16], ref=lambda x: 2 * x, on="sim")
+        >>> result.ok
+        True
+        """
         return self._report.ok
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """A dict for each point, with times in seconds. `pandas.DataFrame` takes the list."""
+        """A dict for each point, with times in seconds. `pandas.DataFrame` takes the list.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> inputs = lambda n: (np.ones(n), np.zeros(n))
+        >>> result = pg.sweep(double, inputs, sizes=[4, 16], ref=lambda x: 2 * x, on="sim")
+        >>> [(row["size"], row["status"]) for row in result.rows if row["backend"]]
+        [(4, 'pass'), (16, 'pass')]
+        """
         return [
             {
                 "series": series.name,
@@ -125,11 +152,29 @@ class Sweep:
 
     @property
     def crossovers(self) -> list[Crossover]:
-        """Where wgsl overtakes cpu, and where each overtakes the reference."""
+        """Where wgsl overtakes cpu, and where each overtakes the reference.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> inputs = lambda n: (np.ones(n), np.zeros(n))
+        >>> result = pg.sweep(double, inputs, sizes=[4, 16], ref=lambda x: 2 * x, on="cpu")
+        >>> [crossover.rival for crossover in result.crossovers]
+        ['reference']
+        """
         return crossovers(self._report.series)
 
     def figure(self) -> Figure:
-        """The plot, as a Matplotlib figure."""
+        """The plot, as a Matplotlib figure.
+
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> inputs = lambda n: (np.ones(n), np.zeros(n))
+        >>> result = pg.sweep(double, inputs, sizes=[4, 16], ref=lambda x: 2 * x, on="sim")
+        >>> result.figure()
+        <...Figure ...>
+        """
         return render("sweep", "figure", self._report)
 
     def __bool__(self) -> bool:
