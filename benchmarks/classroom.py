@@ -25,7 +25,7 @@ import websocket
 
 from benchmarks.local_hub import PATIENCE, Hub, running_hub
 from playground.teaching import catalogue
-from playground.teaching.grade import MIME_TYPE
+from playground.teaching.grading import MIME_TYPE
 from playground.teaching.marking.notebooks import SubmittedCell
 from playground.teaching.materials import shipped_notebooks
 

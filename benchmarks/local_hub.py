@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 import websocket
 
-from playground.ui.grader.processes import ProcessTree
+from playground.ui.grader.supervisor import ProcessTree
 
 CONFIGURATION = Path(__file__).parents[1] / "hub" / "jupyterhub_config.py"
 PATIENCE = 900  # seconds

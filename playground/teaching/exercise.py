@@ -12,7 +12,7 @@ from playground.compiler.diagnostics import KernelError, counted, suggestion
 from playground.runtime.kernel import Kernel
 from playground.teaching import grading
 from playground.teaching.budgets import MEASURES
-from playground.teaching.grade import Grade
+from playground.teaching.grading import Grade
 from playground.teaching.sizes import Pattern, patterns
 from playground.teaching.task import Task, checked_limit
 from playground.tools.comparison.experiment import checked_tolerance

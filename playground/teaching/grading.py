@@ -1,4 +1,7 @@
-"""Grades a kernel: every size in the simulator, smallest first, and then the largest for real."""
+"""Grades a kernel: every size in the simulator, smallest first, then the largest on the devices.
+
+A grade's `ok`, `reason`, `size` and `seed` are part of the stable interface.
+"""
 
 from __future__ import annotations
 
@@ -7,19 +10,75 @@ import numbers
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from playground.compiler.diagnostics import LaunchError
+from playground.compiler.diagnostics import LaunchError, counted
+from playground.runtime.display import render
 from playground.runtime.kernel import Kernel, adopted
 from playground.teaching.attempts import Attempt, bound, on_devices, simulate
-from playground.teaching.grade import Grade
 from playground.teaching.sizes import Pattern, Size, chosen, narrow, smallness
-from playground.teaching.task import Task
+from playground.teaching.task import Case, Task
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.experiment import checked_backends
 from playground.tools.comparison.interface import listed
 from playground.tools.comparison.report import printed_text
+from playground.tools.comparison.result import Comparison
+
+MIME_TYPE = "application/vnd.kernel-playground.grade+json"
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grade:
+    """Whether a kernel solves an exercise, and if not, why. `seed` draws the same inputs again."""
+
+    task: Task
+    seed: int | None
+    fault: str | None
+    case: Case | None = None
+    attempt: Attempt | None = None
+    sizes_tried: int = 0
+
+    @property
+    def ok(self) -> bool:
+        return self.fault is None
+
+    @property
+    def reason(self) -> str:
+        """What is wrong, or what was seen to be right."""
+        budget = " and within budget" * bool(self.task.budget)
+        passed = f"right at {counted(self.sizes_tried, 'size')}, with a clean check{budget}"
+        return self.fault or passed
+
+    @property
+    def size(self) -> Size | None:
+        """That of the smallest failing input, or after a pass that of the largest."""
+        return self.case.size if self.case else None
+
+    def __bool__(self) -> bool:
+        # An object is true by default, which would let `assert exercise.grade(k)` pass.
+        return self.ok
+
+    def __repr__(self) -> str:
+        return render("grade", "text", self)
+
+    def _ipython_display_(self) -> None:
+        render("grade", "output", self)
+
+    def comparison(self) -> Comparison | None:
+        return self.attempt.outcome.comparison() if self.attempt else None
+
+    def record(self) -> dict[str, object]:
+        return {
+            "version": VERSION,
+            "exercise": self.task.name,
+            "ok": self.ok,
+            "reason": self.reason,
+            "size": None if self.size is None else list(self.size),
+            "seed": self.seed,
+        }
 
 
 def grade(task: Task, kernel: Kernel, on: str | Iterable[str] | None, seed: int | None) -> Grade:

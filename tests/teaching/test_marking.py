@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from playground.teaching.grade import MIME_TYPE
+from playground.teaching.grading import MIME_TYPE
 from playground.ui import cli
 from playground.ui.grader import supervisor
 

@@ -20,15 +20,15 @@ from playground.cuda.jit import CudaKernel
 from playground.devices import registry
 from playground.runtime.kernel import Kernel, kernel
 from playground.teaching import grading
-from playground.teaching.grade import Grade
+from playground.teaching.grading import Grade
 from playground.teaching.task import Task
 from playground.ui.grader.listener import LAUNCH
 from playground.ui.grader.restore import restore
 from playground.ui.grader.snapshot import text_of
 from playground.ui.notebook import exercises
 from playground.ui.notebook.cell import Cell, keep_preamble
+from playground.ui.notebook.evaluation import kernel_definition
 from playground.ui.notebook.request import CellRequest
-from playground.ui.notebook.statements import kernel_definition
 
 Ask = Callable[..., Any]  # calls a function of `listener`, by name, in the learner's process
 

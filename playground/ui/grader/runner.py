@@ -36,7 +36,8 @@ from playground.teaching.exercise import MADE
 from playground.teaching.marking.journal import Ending, Journal
 from playground.teaching.marking.notebooks import SubmittedCell
 from playground.teaching.task import BrokenExercise
-from playground.ui.grader import judge, processes
+from playground.ui.grader import judge
+from playground.ui.grader.supervisor import ProcessTree, adopt_orphans
 
 _SERVE = "__import__('importlib').import_module('playground.ui.grader.listener').serve({!r})"
 _LONGEST_SOCKET_PATH = 90  # macOS allows 103 bytes, and Jupyter adds a number
@@ -180,11 +181,11 @@ def _judge(cell: SubmittedCell, kernel: _Kernel, journal: Journal) -> None:
 def _receive(pipe: IO[bytes], orders: SimpleQueue[bytes]) -> None:
     for line in pipe:
         orders.put(line)
-    processes.ProcessTree(psutil.Process()).kill()  # the supervisor has itself been killed
+    ProcessTree(psutil.Process()).kill()  # the supervisor has itself been killed
 
 
 def main(exercises: str) -> None:
-    processes.adopt_orphans()
+    adopt_orphans()
     # On Windows, a library that is being loaded waits for any read of standard input to end.
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.runtime.base_kernel import BaseKernel
 from playground.tools.comparison.copies import is_array_object
-from playground.ui.notebook.expressions import Expression, parse_call
+from playground.ui.notebook.evaluation import Expression, parse_call
 from playground.ui.notebook.scope import Scope
 
 

@@ -11,7 +11,7 @@ from IPython.display import publish_display_data
 from playground.compiler.diagnostics import KernelError, LaunchError, Span
 from playground.runtime.kernel import Kernel
 from playground.teaching import catalogue, grading
-from playground.teaching.grade import MIME_TYPE, Grade
+from playground.teaching.grading import MIME_TYPE, Grade
 from playground.teaching.task import BrokenExercise, Task
 from playground.ui.notebook.flags import exercise_name
 from playground.ui.notebook.request import CellRequest

@@ -17,7 +17,7 @@ from playground.devices import registry
 from playground.devices.cpu.machine import processor_name
 from playground.tools.comparison.report import Report
 from playground.ui.notebook.cell import Cell
-from playground.ui.notebook.failures import explain, locate
+from playground.ui.notebook.evaluation import explain, locate
 from playground.ui.views.wording import shortened
 
 SOURCE = "kernel-playground"

@@ -25,12 +25,11 @@ from playground.ui.notebook import exercises
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.editing import WgslCell
-from playground.ui.notebook.failures import present
+from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
 from playground.ui.notebook.flags import exercise_name, expects_error, is_wgsl
 from playground.ui.notebook.history import History
 from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Rollback, Scope
-from playground.ui.notebook.statements import execute, kernel_definition, uncalled_helpers
 from playground.ui.notebook.wgsl_cells import define_shader
 from playground.ui.notebook.write_back import (
     WriteBackLog,

@@ -25,7 +25,7 @@ from playground.tools.comparison.experiment import checked_backends, checked_tol
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
 from playground.ui.notebook.binding import ArgumentBinding
-from playground.ui.notebook.expressions import Expression, parse_call
+from playground.ui.notebook.evaluation import Expression, parse_call
 from playground.ui.notebook.flags import listed_names, parse_flags
 from playground.ui.notebook.scope import Scope
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.teaching.grade import Grade
+from playground.teaching.grading import Grade
 from playground.teaching.task import Case
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.copies import array_view
@@ -40,12 +40,13 @@ def text(grade: Grade) -> str:
     lines = [f"{_VERDICTS[grade.ok]} ({grade.task.name}): {grade.reason}"]
     if grade.case and not grade.ok:
         lines += [f"{_FAILING}:", *(f"  {line}" for line in _values(grade.case))]
-    return "\n".join(map(printable, [*lines, _budget(grade)] if grade.budget_uses else lines))
+    return "\n".join(map(printable, filter(None, [*lines, _budget(grade)])))
 
 
 def _budget(grade: Grade) -> str:
-    parts = (f"{a.title}: {a.used:,} (limit {a.limit:,.10g})" for a in grade.budget_uses)
-    return f"Budget at this input. {'; '.join(parts).capitalize()}"
+    uses = grade.attempt.budget_uses if grade.attempt else ()
+    parts = "; ".join(f"{use.title}: {use.used:,} (limit {use.limit:,.10g})" for use in uses)
+    return parts and f"Budget at this input. {parts.capitalize()}"
 
 
 def _values(case: Case) -> Iterator[str]:
@@ -73,8 +74,8 @@ def _html(grade: Grade) -> str:
     elif grade.case:
         values = html.escape("\n".join(_values(grade.case)))
         parts.append(f"<div>{_FAILING}:</div>{code(values, _CODE)}")
-    if grade.budget_uses:
-        parts.append(f'<div style="{FAINT}">{_budget(grade)}.</div>')
+    if budget := _budget(grade):
+        parts.append(f'<div style="{FAINT}">{budget}.</div>')
     style = f"margin:4px 0;padding:2px 12px;border-left:4px solid {colour};line-height:1.6"
     return output(
         f'<div class="kp-grade" style="{style}">{"".join(parts)}{optional(_help(grade))}</div>'

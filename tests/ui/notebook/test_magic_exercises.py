@@ -7,7 +7,7 @@ import pytest
 from manual import examples
 
 from playground.teaching import exercise
-from playground.teaching.grade import MIME_TYPE
+from playground.teaching.grading import MIME_TYPE
 
 DEFINITION, ANSWER = (example.code for example in examples("docs/how-to/exercises.md")[:2])
 

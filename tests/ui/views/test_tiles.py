@@ -7,16 +7,16 @@ import pytest
 from sample_reports import AWKWARD, output, ramp, report, run, spoiled
 
 import playground as pg
-from playground.ui.views.heatmaps.arrays import difference, pool, pool_mean
 from playground.ui.views.heatmaps.palette import CLOSE, INFINITE, NAN, UNWRITTEN, VALUE, WRONG
 from playground.ui.views.heatmaps.sheets import (
     Plane,
+    difference,
     first_plane,
     first_sheet,
     fit_window,
     make_sheets,
 )
-from playground.ui.views.heatmaps.tiles import envelope, locate, make_tile
+from playground.ui.views.heatmaps.tiles import envelope, locate, make_tile, pool, pool_mean
 from playground.ui.views.widget.protocol import answer, preview, summarise
 
 

@@ -7,6 +7,7 @@ A `Sheet` is one output, with a `Panel` for each heatmap and the colour scales t
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -20,13 +21,13 @@ from playground.tools.comparison.report import (
     Report,
     RunReport,
 )
-from playground.ui.views.heatmaps.arrays import bands, difference, finite_range
 from playground.ui.views.heatmaps.palette import INFINITE, NAN, UNWRITTEN, Special
 from playground.ui.views.wording import interval, number
 
 # Wild results may widen the reference's range this many times before the scale ignores them.
 _WIDEST_SCALE = 4
 _SMALLEST_PICTURE = 5  # pixels a side; a smaller array that ends in 3 or 4 is rarely an image
+BAND = 1 << 17  # elements; a band and its temporaries fit a core's cache
 
 
 @dataclass(frozen=True)
@@ -337,3 +338,37 @@ def _fit(wanted: tuple[int, int], size: int, cells: int) -> tuple[tuple[int, int
     step = -((start - stop) // max(cells, 1))
     # Blocks start at multiples of the step, so that panning does not make them shimmer.
     return (start // step * step, min(size, -(-stop // step) * step)), step
+
+
+def bands(*arrays: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
+    """Matching flat pieces of arrays that have one shape and any layouts."""
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    for pieces in np.nditer(arrays, flags, buffersize=BAND):
+        yield pieces if isinstance(pieces, tuple) else (pieces,)
+
+
+def difference(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
+    """The absolute error. It is exact for integers, and NaN or infinite where either side is."""
+    common = np.result_type(values, expected)
+    if common.kind in "biu":
+        # Unsigned subtraction wraps to the true distance, which may not fit the signed type.
+        larger, smaller = np.maximum(values, expected), np.minimum(values, expected)
+        return np.asarray(larger.astype(np.uint64) - smaller.astype(np.uint64))
+    with np.errstate(all="ignore"):
+        error = np.subtract(values, expected, dtype=np.promote_types(common, np.float32))
+    return np.asarray(np.abs(error, out=error))
+
+
+def finite_range(values: NDArray[Any]) -> tuple[float, float] | None:
+    """The least and greatest finite elements, if there are any."""
+    if values.size == 0:
+        return None
+    low, high = float(values.min()), float(values.max())
+    if math.isfinite(low) and math.isfinite(high):
+        return low, high
+    low, high = math.inf, -math.inf
+    for (band,) in bands(values):
+        finite = band[np.isfinite(band)]
+        if finite.size:
+            low, high = min(low, float(finite.min())), max(high, float(finite.max()))
+    return (low, high) if low <= high else None

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.ui.views.heatmaps.arrays import BAND, difference, pool, pool_mean
 from playground.ui.views.heatmaps.palette import (
     CLOSE,
     INFINITE,
@@ -23,7 +22,7 @@ from playground.ui.views.heatmaps.palette import (
     colour_table,
     fractions,
 )
-from playground.ui.views.heatmaps.sheets import Panel, Sheet, Window
+from playground.ui.views.heatmaps.sheets import BAND, Panel, Sheet, Window, difference
 
 _MOST_RINGS = 12  # more faults than this are plain to see without rings
 _SMALL_CELLS = 64  # with this many on a side, one cell is only a pixel or two
@@ -133,3 +132,33 @@ def _error_codes(
 
 def _any(mask: NDArray[np.bool_], window: Window) -> NDArray[np.bool_]:
     return np.asarray(pool(mask, window.steps, np.logical_or).any(axis=2))
+
+
+def pool(
+    plane: NDArray[Any], steps: tuple[int, int], combine: np.ufunc, dtype: Any = None
+) -> NDArray[Any]:
+    """Combines each block of `steps` rows and columns. The last blocks may be smaller."""
+    row_step, column_step = steps
+    with np.errstate(all="ignore"):
+        if row_step > 1:
+            # Reducing whole rows is vectorised; `reduceat` along this axis is many times slower.
+            whole = len(plane) // row_step * row_step
+            blocks = plane[:whole].reshape(whole // row_step, row_step, *plane.shape[1:])
+            parts = [combine.reduce(blocks, axis=1, dtype=dtype)]
+            if whole < len(plane):
+                parts.append(combine.reduce(plane[whole:], axis=0, dtype=dtype, keepdims=True))
+            plane = np.concatenate(parts)
+        if column_step > 1:
+            starts = np.arange(0, plane.shape[1], column_step)
+            plane = combine.reduceat(plane, starts, axis=1, dtype=dtype)
+    return plane
+
+
+def pool_mean(plane: NDArray[Any], steps: tuple[int, int]) -> NDArray[np.float64]:
+    """The mean of each block, which is not finite if any of its elements is not."""
+    heights, widths = (
+        np.minimum(step, size - np.arange(0, size, step))
+        for size, step in zip(plane.shape, steps, strict=False)
+    )
+    counts = np.outer(heights, widths)[:, :, None]
+    return np.asarray(pool(plane, steps, np.add, np.float64) / counts)

@@ -125,9 +125,8 @@ class LiveReport:
 
     def advance(self, report: Report, sheets: list[Sheet]) -> None:
         """Takes the cell's own report again, with more runs."""
-        self._original = self._shown = report, sheets
-        self._revision += 1
-        self._view.content = self._content(report, sheets)
+        self._original = report, sheets
+        self._show(self._original)
         self._on_growth(self)
 
     def settle(self, report: Report) -> None:
@@ -240,12 +239,15 @@ class LiveReport:
         if self._original and self._shown and self._shown[0] is self._original[0]:
             for listener in self.on_rechecked:
                 report = listener(report)
-            self._original = self._shown = report, sheets
+            self._original = report, sheets
+            self._show(self._original)
         else:
-            self._shown = report, sheets
-        self._threads = {}
+            self._show((report, sheets))
+
+    def _show(self, shown: tuple[Report, list[Sheet]]) -> None:
+        self._shown, self._threads = shown, {}
         self._revision += 1
-        self._view.content = self._content(report, sheets)
+        self._view.content = self._content(*shown)
 
     def _end_recheck(self) -> None:
         self._rest = None
@@ -280,10 +282,8 @@ class LiveReport:
             self._set_status(running=False, error=_describe(error))
             return
         self._end_recheck()
-        self._shown, self._threads = (report, sheets), {}
-        self._revision += 1
         with self._view.hold_sync():
-            self._view.content = self._content(report, sheets)
+            self._show((report, sheets))
             self._set_status(running=False, error="", changes=assignments(changes))
         self._on_growth(self)
 

@@ -13,13 +13,14 @@ import numpy as np
 
 from playground.runtime.timing import Samples
 from playground.tools.comparison.report import Report, RunReport
-from playground.ui.views.heatmaps.arrays import difference, finite_range
 from playground.ui.views.heatmaps.palette import fractions
 from playground.ui.views.heatmaps.sheets import (
     Panel,
     Plane,
     Sheet,
     Window,
+    difference,
+    finite_range,
     first_plane,
     first_sheet,
     fit_window,

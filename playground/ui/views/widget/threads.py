@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -78,7 +77,7 @@ class ThreadAnswers:
             ],
             "lines": checked_lines(result),
             "costs": {
-                self._line(*line)["origin"]: [each and asdict(each) for each in _line_costs(costs)]
+                self._line(*line)["origin"]: _line_costs(costs)
                 for line, costs in result.lines.items()
             },
         }
@@ -193,14 +192,11 @@ class ThreadAnswers:
         return rows
 
 
-@dataclass(frozen=True)
-class _LineCost:
-    text: str
-    bad: bool
-    explanation: str
+def _cost(text: str, bad: bool, explanation: str) -> dict[str, object]:
+    return {"text": text, "bad": bad, "explanation": explanation}
 
 
-def _line_costs(costs: LineCosts) -> list[_LineCost | None]:
+def _line_costs(costs: LineCosts) -> list[dict[str, object] | None]:
     """Accesses, sectors, bank conflicts and divergence, as `checking/hardware.py` models them.
 
     An entry is None where the line has no such cost.
@@ -208,7 +204,7 @@ def _line_costs(costs: LineCosts) -> list[_LineCost | None]:
     return [_accesses(costs), _sectors(costs), _conflicts(costs), _divergence(costs)]
 
 
-def _accesses(costs: LineCosts) -> _LineCost | None:
+def _accesses(costs: LineCosts) -> dict[str, object] | None:
     counts = {name: count for name, count in sorted(costs.accesses.items()) if count}
     if not counts:
         return None
@@ -217,14 +213,14 @@ def _accesses(costs: LineCosts) -> _LineCost | None:
         space: sum(count for name, count in counts.items() if name.startswith(space))
         for space in ("global", "shared")
     }
-    return _LineCost(
+    return _cost(
         ", ".join(f"{total:,} {space}" for space, total in totals.items() if total),
         False,
         f"The checked threads made {', '.join(parts)}. An atomic counts as a read and a write.",
     )
 
 
-def _sectors(costs: LineCosts) -> _LineCost | None:
+def _sectors(costs: LineCosts) -> dict[str, object] | None:
     if not (requests := costs.global_requests):
         return None
     mean, fewest = number(costs.sectors / requests), number(costs.fewest_sectors / requests)
@@ -235,7 +231,7 @@ def _sectors(costs: LineCosts) -> _LineCost | None:
         if bad
         else "Little or nothing is fetched in vain: the accesses are coalesced."
     )
-    return _LineCost(
+    return _cost(
         f"{mean}, best {fewest}" if bad else mean,
         bad,
         "Global memory serves a warp of 32 threads in sectors of 32 bytes. Over this line's "
@@ -244,7 +240,7 @@ def _sectors(costs: LineCosts) -> _LineCost | None:
     )
 
 
-def _conflicts(costs: LineCosts) -> _LineCost | None:
+def _conflicts(costs: LineCosts) -> dict[str, object] | None:
     if not costs.shared_requests:
         return None
     bad = costs.worst_conflict > 1
@@ -254,7 +250,7 @@ def _conflicts(costs: LineCosts) -> _LineCost | None:
         if bad
         else "No thread waits for another; those that read one word share it."
     )
-    return _LineCost(
+    return _cost(
         f"{costs.worst_conflict}-way" if bad else "none",
         bad,
         "Shared memory has 32 banks, and each gives a warp one 4-byte word in a pass. Passes for "
@@ -263,7 +259,7 @@ def _conflicts(costs: LineCosts) -> _LineCost | None:
     )
 
 
-def _divergence(costs: LineCosts) -> _LineCost | None:
+def _divergence(costs: LineCosts) -> dict[str, object] | None:
     if not costs.branches:
         return None
     parted, share = costs.divergent_branches, costs.divergent_branches / costs.branches
@@ -273,7 +269,7 @@ def _divergence(costs: LineCosts) -> _LineCost | None:
         if parted
         else "All its threads always went the same way."
     )
-    return _LineCost(
+    return _cost(
         "none" if not parted else "<1%" if share < 0.01 else f"{share:.0%}",
         share > _OFTEN_DIVERGENT,
         f"A warp of 32 threads came to this branch {counted(costs.branches, 'time')}, and parted "
