@@ -43,7 +43,7 @@ def ask(function, *arguments):
 def judged(shell, before, cell):
     shell.run_cell(textwrap.dedent(before)).raise_error()
     shell.run_cell(cell.replace("%%kernel", "%%kernel --define")).raise_error()
-    attempt = judge.Attempt.read(cell)
+    attempt = judge.ParsedCell.read(cell)
     return judge.grade(attempt, ask("answer", "twice"), ask)
 
 
@@ -184,7 +184,7 @@ def test_a_notebooks_own_loop_budget_holds(shell):
     cell = f"{FLAGS}\ndef k(x, y):\n    y[index()] = 0\n    while y[index()] < 2 * x[index()]:\n"
     cell += "        y[index()] = min(y[index()] + 0.125, 2 * x[index()])"
     shell.run_cell(cell.replace("twice", "twice --define"))
-    attempt, answer = judge.Attempt.read(cell), ask("answer", "twice")
+    attempt, answer = judge.ParsedCell.read(cell), ask("answer", "twice")
     pg.set_loop_budget(3)
     assert judge.grade(attempt, answer, ask).ok
 
