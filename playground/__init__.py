@@ -108,6 +108,6 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(ipython: _typing.Any) -> None:
     """What `%load_ext playground` calls."""
-    from playground.ui.notebook.extension import load
+    from playground.ui.notebook.magic import load
 
     load(ipython)

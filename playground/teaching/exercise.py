@@ -11,10 +11,9 @@ from typing import Any
 from playground.compiler.diagnostics import KernelError, counted, suggestion
 from playground.runtime.kernel import Kernel
 from playground.teaching import grading
-from playground.teaching.budgets import MEASURES
+from playground.teaching.attempts import MEASURES
 from playground.teaching.grading import Grade
-from playground.teaching.sizes import Pattern, patterns
-from playground.teaching.task import Task, checked_limit
+from playground.teaching.task import Pattern, Task, checked_limit, patterns
 from playground.tools.comparison.experiment import checked_tolerance
 
 MADE: dict[str, Exercise] = {}  # by users of this process; `catalogue` looks here

@@ -18,8 +18,7 @@ from playground.compiler.diagnostics import LaunchError, counted
 from playground.runtime.display import render
 from playground.runtime.kernel import Kernel, adopted
 from playground.teaching.attempts import Attempt, bound, on_devices, simulate
-from playground.teaching.sizes import Pattern, Size, chosen, narrow, smallness
-from playground.teaching.task import Case, Task
+from playground.teaching.task import Case, Pattern, Size, Task, chosen, narrow, smallness
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.experiment import checked_backends
 from playground.tools.comparison.interface import listed

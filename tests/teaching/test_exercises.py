@@ -8,7 +8,7 @@ from kernel_text import from_text
 
 import playground as pg
 from playground.teaching import catalogue, exercise
-from playground.teaching.sizes import chosen, patterns
+from playground.teaching.task import chosen, patterns
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.exercises import task_for
 from playground.ui.notebook.request import CellRequest

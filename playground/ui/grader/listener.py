@@ -22,7 +22,7 @@ from playground.devices import registry
 from playground.runtime import foreign, geometry
 from playground.teaching import catalogue
 from playground.teaching.attempts import simulate
-from playground.teaching.sizes import chosen
+from playground.teaching.task import chosen
 from playground.ui.grader.snapshot import snapshot
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.exercises import ANSWERS

@@ -8,7 +8,6 @@ ends ignore it, and the page never has to ask a kernel that may be busy.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,10 +36,23 @@ class LabMessages:
         self._marks = {}
 
     def note_error(self, error: Exception, cell: Cell) -> None:
-        self._note([cell_error_mark(error, cell, self._shell.user_ns)])
+        """An error with no place of its own goes under the magic's name."""
+        flags = cell.flags
+        name = replace(flags, column=flags.column - len("%%kernel"), end_column=flags.column)
+        place = locate(error, cell.source) or name
+        if isinstance(error, KernelError):
+            self._note_kernel_error(error, place)
+        else:
+            hint = explain(error, cell.source, self._shell.user_ns)
+            self._note(Underline(place, "error", type(error).__name__, str(error), hint))
 
     def note_report(self, report: Report) -> None:
-        self._note(report_marks(report))
+        for run in report.runs:
+            self._note_kernel_error(run.error)
+        for result in (check.result for check in report.checks if check.result):
+            for each in result.findings:
+                for span in each.spans:
+                    self._note(Underline(span, each.severity, each.kind, each.message, each.hint))
 
     def cell_ended(self, result: Any) -> None:
         request = self._shell.get_parent() or {}
@@ -51,17 +63,18 @@ class LabMessages:
         self._cells[origin] = TypedCell(request["content"].get("code", ""))
         if len(self._cells) > _MOST_CELLS:
             del self._cells[next(iter(self._cells))]
-        error = result.error_in_exec if result else None
-        if isinstance(error, KernelError) and error.span is not None:
-            self._note([error_mark(error, error.span)])
+        self._note_kernel_error(result and result.error_in_exec)
         message = {"origin": origin, "cells": self._underlines(), "device": device_status()}
         self._shell.payload_manager.write_payload({"source": SOURCE, "version": VERSION, **message})
 
-    def _note(self, marks: Iterable[Underline]) -> None:
+    def _note_kernel_error(self, error: object, default: Span | None = None) -> None:
+        if isinstance(error, KernelError) and (span := error.span or default):
+            self._note(Underline(span, "error", type(error).__name__, error.message, error.hint))
+
+    def _note(self, mark: Underline) -> None:
         """A fault that several back ends report is underlined once."""
-        for mark in marks:
-            if len(self._marks) < _MOST_MARKS:
-                self._marks.setdefault((mark.span, mark.title), mark)
+        if len(self._marks) < _MOST_MARKS:
+            self._marks.setdefault((mark.span, mark.title), mark)
 
     def _underlines(self) -> list[dict[str, object]]:
         """By cell, since a fault may lie in a kernel or a helper that an earlier cell defined."""
@@ -87,31 +100,6 @@ class Underline:
     hint: str
 
 
-def error_mark(error: KernelError, span: Span) -> Underline:
-    return Underline(span, "error", type(error).__name__, error.message, error.hint)
-
-
-def cell_error_mark(error: Exception, cell: Cell, variables: Iterable[str]) -> Underline:
-    """An error with no place of its own goes under the magic's name."""
-    flags = cell.flags
-    name = replace(flags, column=flags.column - len("%%kernel"), end_column=flags.column)
-    place = locate(error, cell.source) or name
-    if isinstance(error, KernelError):
-        return error_mark(error, error.span or place)
-    hint = explain(error, cell.source, variables)
-    return Underline(place, "error", type(error).__name__, str(error), hint)
-
-
-def report_marks(report: Report) -> Iterator[Underline]:
-    for run in report.runs:
-        if run.error is not None and run.error.span is not None:
-            yield error_mark(run.error, run.error.span)
-    for result in (check.result for check in report.checks if check.result):
-        for finding in result.findings:
-            for span in finding.spans:
-                yield Underline(span, finding.severity, finding.kind, finding.message, finding.hint)
-
-
 class TypedCell:
     """A cell as it was typed. IPython and the magic strip blank lines, prompts and indentation
     before a `Source` is made of it, all from the start, so the two line up at their ends."""
@@ -125,7 +113,7 @@ class TypedCell:
         pairs = zip(reversed(self._lines), reversed(lines), strict=False)
         return len(lines) <= len(self._lines) and all(
             # IPython rewrites a line magic as such a call.
-            _without_spaces(typed).endswith(_without_spaces(line)) or "get_ipython()" in line
+            _unspaced(typed).endswith(_unspaced(line)) or "get_ipython()" in line
             for typed, line in pairs
         )
 
@@ -139,9 +127,7 @@ class TypedCell:
         shift = len(typed) - len(line)
         start = min(span.column + shift, len(typed) - 1)
         end = start + max(len(span.text), 1)
-        if start < 0 or (
-            span.text and _without_spaces(typed[start:end]) != _without_spaces(span.text)
-        ):
+        if start < 0 or (span.text and _unspaced(typed[start:end]) != _unspaced(span.text)):
             start, end = len(typed) - len(typed.lstrip()), len(typed)
         return {
             "line": number,
@@ -158,7 +144,7 @@ def _lines(text: str) -> list[str]:
     return [line.rstrip(" \t") for line in re.split(r"\r\n?|\n", text.rstrip())]
 
 
-def _without_spaces(text: str) -> str:
+def _unspaced(text: str) -> str:
     return "".join(text.split())
 
 

@@ -1,4 +1,4 @@
-"""One run of a `%%kernel` cell: define, run, write back, show."""
+"""The `%%kernel` magic: one run of a cell (define, run, write back, show), and its registration."""
 
 from __future__ import annotations
 
@@ -9,13 +9,16 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+import IPython
 import numpy as np
+from IPython.core.magic import no_var_expand
 
 from playground.compiler.diagnostics import CompileError, KernelError, suggestion
 from playground.compiler.diagnostics.errors import DeviceError
-from playground.devices import background, host_memory
+from playground.devices import background, host_memory, registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel, adopted, kernel
+from playground.teaching import catalogue
 from playground.tools.comparison.candidates import Candidate, MissingOutputs
 from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
@@ -23,11 +26,12 @@ from playground.tools.comparison.report import Report, printed_text, whole_lines
 from playground.tools.comparison.result import report_of, revise
 from playground.ui.notebook import exercises
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
-from playground.ui.notebook.cell import Cell
+from playground.ui.notebook.cell import Cell, keep_preamble
 from playground.ui.notebook.editing import WgslCell
 from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
-from playground.ui.notebook.flags import exercise_name, expects_error, is_wgsl
+from playground.ui.notebook.flags import exercise_name, expects_error, flag_table, is_wgsl
 from playground.ui.notebook.history import History
+from playground.ui.notebook.lab_messages import LabMessages
 from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Rollback, Scope
 from playground.ui.notebook.wgsl_cells import define_shader
@@ -39,8 +43,33 @@ from playground.ui.notebook.write_back import (
     with_delivery_notes,
     with_stopped_checks,
 )
+from playground.ui.views.widget import outputs
 from playground.ui.views.widget.lifetime import RESULT_MEMORY
 from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
+
+_HELP = f"""Compile a kernel, run it on each back end, and show how the results compare.
+
+Usage::
+
+    %%kernel --ref "1 / (1 + np.exp(-x))"
+    def sigmoid(x, y):
+        i, j = index()
+        y[i, j] = 1 / (1 + exp(-x[i, j]))
+
+The last def in the cell is the kernel and earlier ones are its helpers. Other statements run
+first. Names such as index, exp, shared and f32 need no import.
+
+Each parameter takes its value from --args, else from the notebook variable of the same name, else
+from its default; a Comptime parameter prefers its default. An output with no value is created like
+the reference. Afterwards the result is in y, the kernel in sigmoid and the comparison in
+sigmoid.last.
+
+With --lang wgsl the cell is a WGSL compute shader, and its bindings are the parameters.
+
+A flag's value is Python text that runs up to the next flag. Quotes around it are optional::
+
+{flag_table()}
+"""
 
 
 class KernelMagic:
@@ -287,3 +316,41 @@ def _undefined(name: str, error: Exception) -> CompileError:
 
 def _warn(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
+
+
+def load(ipython: Any) -> None:
+    """Loading twice, as `%reload_ext` does, leaves one magic that remembers what it created."""
+    registered = ipython.magics_manager.magics["cell"].get("kernel")
+    if isinstance(getattr(registered, "magic", None), KernelMagic):
+        return
+    magic = KernelMagic(ipython)
+
+    def kernel(line: str, cell: str) -> None:
+        magic.run(line, cell)
+
+    kernel.__doc__ = _HELP
+    kernel.__dict__["magic"] = magic
+    ipython.register_magic_function(no_var_expand(kernel), "cell", "kernel")
+    ipython.input_transformers_cleanup.insert(0, keep_preamble)
+    # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
+    if IPython.version_info[:2] >= (8, 6):
+        _assist(ipython, magic)
+    # A graded notebook only defines its kernels, and has a limit on its memory.
+    if not catalogue.is_marking():
+        in_notebook = getattr(ipython, "kernel", None) is not None
+        registry.warm_up(*[outputs.load_widgets] * in_notebook)
+
+
+def _assist(ipython: Any, magic: KernelMagic) -> None:
+    from playground.ui.notebook.assistance import Assistant, with_help
+
+    assistant = Assistant(Scope(ipython))
+    ipython.Completer.custom_matchers.append(assistant.complete)
+    if getattr(ipython, "kernel", None) is None or not hasattr(ipython, "get_parent"):
+        return
+    ipython.kernel.do_inspect = with_help(assistant, ipython.kernel.do_inspect)
+    messages = LabMessages(ipython)
+    ipython.events.register("pre_run_cell", messages.cell_started)
+    ipython.events.register("post_run_cell", messages.cell_ended)
+    magic.on_error = messages.note_error
+    outputs.WATCHERS.append(messages.note_report)

@@ -36,19 +36,15 @@ _LARGEST_COMPUTED = 2**28
 
 
 def tensor_bundle(tensor: Tensor) -> MimeBundle:
-    return _formats(tensor), {}
-
-
-def _formats(tensor: Tensor) -> dict[str, str]:
     facts = f"{tensor.dtype} {tensor.shape} on {tensor.device}"
     if not tensor.size:
-        return {"text/plain": repr(tensor), "text/html": output(_heading(facts, "no elements"))}
+        page = output(_heading(facts, "no elements"))
+        return {"text/plain": repr(tensor), "text/html": page}, {}
     if not tensor.ndim:
         value, kind = exact(tensor.numpy()[()]), f"{tensor.dtype} on {tensor.device}"
-        return {
-            "text/plain": f"Tensor({value}, dtype={tensor.dtype}, on={tensor.device!r})",
-            "text/html": output(f'<b>{value}</b> <span style="{FAINT}">{kind}</span>'),
-        }
+        text = f"Tensor({value}, dtype={tensor.dtype}, on={tensor.device!r})"
+        page = output(f'<b>{value}</b> <span style="{FAINT}">{kind}</span>')
+        return {"text/plain": text, "text/html": page}, {}
     if tensor.storage.node.nbytes <= _LARGEST_COMPUTED:
         sync(tensor)
     key = _sample(tensor.shape) if tensor.size > _MOST_FETCHED else ()
@@ -60,7 +56,7 @@ def _formats(tensor: Tensor) -> dict[str, str]:
     bundle = {"text/plain": "\n".join(filter(None, [repr(tensor), sampled, listed]))}
     if not in_terminal():
         bundle["text/html"] = _page(values, tensor.shape, facts, sampled)
-    return bundle
+    return bundle, {}
 
 
 def _sample(shape: tuple[int, ...]) -> tuple[slice, ...]:

@@ -34,7 +34,7 @@ def byte_count(count: int) -> str:
 
 
 def three_figures(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+    return f"{value:,.0f}" if value >= 99.95 or not value else f"{value:#.3g}"
 
 
 def number(value: float, figures: int = 3) -> str:

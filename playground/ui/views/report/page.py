@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Sequence
 
 from playground.tools.comparison.report import Report
-from playground.ui.views.heatmaps.sheets import Sheet, first_sheet
 from playground.ui.views.markup import BAD, FAINT, GOOD, WARN, code, output
 from playground.ui.views.report.wording import (
     CheckRow,
@@ -28,7 +27,7 @@ _HEADINGS = ("back end", "verdict", "kernel time", "largest error", "tolerance",
 
 
 def static_html(report: Report, picture: str) -> str:
-    """`picture` comes from `picture_html`, which is too slow to repeat when a check ends."""
+    """`picture` is the HTML of a thumbnail, which is too slow to draw again when a check ends."""
     rows = verdict_rows(report)
     parts = [f"<div><b>{_escaped(report.name)}</b> {_escaped(heading(report))}</div>"]
     parts += map(_run, rows[:_MOST_ROWS])
@@ -38,14 +37,6 @@ def static_html(report: Report, picture: str) -> str:
     parts += map(_check_html, check_rows(report))
     parts += [f"<div>{_escaped(note)}</div>" for note in report.notes]
     return output("".join(parts) + picture)
-
-
-def picture_html(sheets: list[Sheet]) -> str:
-    if not sheets or not (sheet := sheets[first_sheet(sheets)]).size:
-        return ""
-    from playground.ui.views.heatmaps.pictures import thumbnail  # early results do without Pillow
-
-    return thumbnail(sheet)
 
 
 def _check_html(row: CheckRow) -> str:

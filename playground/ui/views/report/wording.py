@@ -277,12 +277,8 @@ def rate_row(flops: float, moved: float, seconds: float, part: str | None) -> di
     return {
         "operations": f"{about}{flops:,.0f}",
         "bytes": f"{about}{moved:,.0f}",
-        "rate": f"{about}{_figure(flops / seconds / 1e9)} GFLOP/s" if seconds > 0 else "",
-        "intensity": f"{about}{_figure(flops / moved)} FLOP/byte" if moved else "",
+        "rate": f"{about}{three_figures(flops / seconds / 1e9)} GFLOP/s" if seconds > 0 else "",
+        "intensity": f"{about}{three_figures(flops / moved)} FLOP/byte" if moved else "",
         "estimated": part is not None,
         "counted": f"{part}: an estimate" if part else "the whole launch",
     }
-
-
-def _figure(value: float) -> str:
-    return three_figures(value) if value else "0"

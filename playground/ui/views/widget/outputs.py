@@ -17,8 +17,8 @@ from playground.compiler.diagnostics import counted
 from playground.runtime.display import MimeBundle
 from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import CheckReport, Report
-from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
-from playground.ui.views.report.page import picture_html, static_html, text_table
+from playground.ui.views.heatmaps.sheets import Sheet, first_sheet, make_sheets
+from playground.ui.views.report.page import static_html, text_table
 from playground.ui.views.widget.lifetime import RESULT_MEMORY
 
 _PROGRESS_EVERY = 0.25  # seconds
@@ -95,7 +95,7 @@ class NotebookOutput(Output):
     def close(self) -> None:
         if self._bundle:
             self._publish({"text/plain": _WITHDRAWN}, {})
-            self._bundle.close()
+            RESULT_MEMORY.close(self._bundle.live)
         self._bundle = None
 
     def _republish(self, bundle: Bundle, report: Report) -> Report:
@@ -149,9 +149,6 @@ class Bundle:
         self.live.advance(report, sheets)
         self._picture = _picture(report, sheets)
 
-    def close(self) -> None:
-        RESULT_MEMORY.close(self.live)
-
     def display(self, report: Report) -> MimeBundle:
         """The report is the latest one, or that with its checks done, which changes no array."""
         for watcher in WATCHERS:
@@ -166,8 +163,11 @@ class Bundle:
 
 def _picture(report: Report, sheets: list[Sheet]) -> str:
     """The static picture. An unfinished report gets none, since drawing would delay its runs."""
-    unfinished = report.awaited or any(run.provisional for run in report.runs)
-    return "" if unfinished else picture_html(sheets)
+    if report.awaited or any(run.provisional for run in report.runs) or not sheets:
+        return ""
+    from playground.ui.views.heatmaps.pictures import thumbnail  # it loads Pillow
+
+    return thumbnail(sheet) if (sheet := sheets[first_sheet(sheets)]).size else ""
 
 
 def mimebundle(

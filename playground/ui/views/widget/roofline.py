@@ -184,7 +184,7 @@ def repeats_accesses(work: Workload) -> bool:
 
 
 def giga(rate: float) -> str:
-    return three_figures(rate / 1e9) if rate else "0"
+    return three_figures(rate / 1e9)
 
 
 def percent(share: float, estimated: bool = False) -> str:
