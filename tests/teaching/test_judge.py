@@ -221,7 +221,7 @@ def test_nothing_in_a_functions_text_runs(tmp_path):
     text = (
         f"{effect}\n@{effect}\ndef f(a: {effect} = {effect}, *, b={effect}) -> {effect}: {effect}"
     )
-    function = restore([["function", text, 1, 0, {}, {}, {}, {}]]).root
+    function = restore([["function", text, 1, 0, {}, {}, {}, {}]])[0]
     with pytest.raises(RuntimeError, match="No active exception"):
         function(1, b=2)
     assert not list(tmp_path.iterdir())
@@ -231,16 +231,16 @@ def test_a_forged_snapshot_reaches_no_real_code():
     for name in ("builtins.eval", "builtins.getattr", "numpy.load", "operator.call", "os.system"):
         with pytest.raises(KeyError):
             restore([["library", name]])
-    assert vars(restore([["module", "os", {}]]).root).keys() == vars(type(sys)("new")).keys()
+    assert vars(restore([["module", "os", {}]])[0]).keys() == vars(type(sys)("new")).keys()
     with pytest.raises(ValueError, match="OBJECT"):
         restore([["array", "O", [1], "AAAAAAAAAAA="]])
     members = {"__repr__": ["value", 2], "p": ["property", 2]}
     nodes = [["object", 1, None, {}], ["class", "C", [], ["plain"], {}, members]]
-    thing = restore([*nodes, ["library", "builtins.print"]]).root
+    thing = restore([*nodes, ["library", "builtins.print"]])[0]
     assert repr(thing).startswith("<__main__.C") and not hasattr(thing, "p")
 
 
 def test_the_compilers_own_names_keep_their_identity():
     things = [thing for thing in library().values() if not isinstance(thing, int)]
-    restored = restore(json.loads(json.dumps(snapshot(things)))).root
+    restored = restore(json.loads(json.dumps(snapshot(things))))[0]
     assert [a for a, b in zip(things, restored, strict=True) if a is not b] == []
