@@ -11,6 +11,7 @@ PAGES = [
     "CHANGELOG.md",
     *sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/*.md")),
 ]
+EXTENDING = "docs/contributing/extending.md"  # its blocks are changes to the package
 _EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
 _TIME = re.compile(r"[\d.]+ (?:ns|µs|ms|s)\b")
 

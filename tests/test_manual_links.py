@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from manual import PAGES, ROOT, read
+from manual import EXTENDING, PAGES, ROOT, read
 
 
 def prose(path):
@@ -37,8 +37,17 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_paths_exist(page):
     folders = "playground|tests|docs|benchmarks|extension"
-    paths = re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.*-]*(?<!\.)", read(page))
+    text = prose(ROOT / page) if page == EXTENDING else read(page)
+    paths = re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.*-]*(?<!\.)", text)
     assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if re.search("architecture|contributing", p)])
+def test_shortened_paths_exist(page):
+    files = [path.as_posix() for path in ROOT.glob("playground/**/*")]
+    named = re.findall(r"`([\w/]+\.(?:py|wgsl))`", prose(ROOT / page))
+    shortened = [name for name in named if not (ROOT / name).exists()]
+    assert [name for name in shortened if not any(f.endswith(f"/{name}") for f in files)] == []
 
 
 def test_the_source_names_only_pages_that_exist():

@@ -1,14 +1,14 @@
 """Each page's examples run in order in a new notebook, and print what the page shows."""
 
 import pytest
-from manual import PAGES, examples, is_excerpt
+from manual import EXTENDING, PAGES, examples, is_excerpt
 
 from playground import cuda
 
 SET_UP = "%reset -f\nimport numpy as np\nimport playground as pg"
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != EXTENDING])
 def test_the_examples_on(page, notebook, monkeypatch, request):
     if any("wgsl" in code + output for code, output in examples(page)):
         request.getfixturevalue("both_backends")
