@@ -3,8 +3,7 @@
 import runpy
 from pathlib import Path
 
-from playground.compiler.frontend.calls import _FUNCTIONS
-from playground.compiler.frontend.functions import ON_NUMBERS
+from playground.compiler.frontend.functions import FUNCTIONS, ON_NUMBERS
 from playground.compiler.ir.ops import OPS
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -18,6 +17,6 @@ def test_the_page_is_current():
 
 def test_the_page_has_every_op_and_dotted_function():
     page = PAGE.read_text("utf-8")
-    dotted = [f"| `{name}(" for name in (*_FUNCTIONS, *ON_NUMBERS) if "." in name]
+    dotted = [f"| `{name}(" for name in (*FUNCTIONS, *ON_NUMBERS) if "." in name]
     assert len(dotted) > 20
     assert [row for row in (*dotted, *(f"| {name} |" for name in OPS)) if row not in page] == []

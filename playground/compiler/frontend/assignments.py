@@ -43,13 +43,14 @@ from playground.compiler.frontend.syntax import lent_by, names_changed, root_nam
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
-    Method,
     Static,
     Struct,
     Value,
     Vector,
     View,
     describe,
+    has_items,
+    is_array,
     leaves,
     map_leaves,
     within,
@@ -82,11 +83,9 @@ def _named_items(target: ast.expr, source: ast.expr) -> list[tuple[ast.AST, str]
 def lower_annotated(context: Context, node: ast.AnnAssign, source: ast.expr) -> None:
     """`total: f64 = 0` casts the value. Annotations that name no type of ours mean nothing."""
     spelling = getattr(node.annotation, "id", None) or getattr(node.annotation, "attr", "")
-    if context.dialect.casting_annotations and (
-        isinstance(NAMES.get(spelling), type) or spelling == "dtype"
-    ):
-        typed = ast.Call(node.annotation, [source], [])
-        source = source if spelling == "Comptime" else ast.copy_location(typed, source)
+    is_type = isinstance(NAMES.get(spelling), type) or spelling == "dtype"
+    if context.dialect.casting_annotations and is_type and spelling != "Comptime":
+        source = ast.copy_location(ast.Call(node.annotation, [source], []), source)
     lower_assignment(context, [node.target], source)
 
 
@@ -105,12 +104,7 @@ def _elements(context: Context, row: View | Alternatives, count: int, span: Span
 
 def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
     first = targets[0]
-    if (
-        isinstance(value, View | Alternatives)
-        and value.rank
-        and isinstance(first, ast.Tuple)
-        and len(targets) == 1
-    ):
+    if is_array(value) and isinstance(first, ast.Tuple) and len(targets) == 1:
         value = _elements(context, value, len(first.elts), context.span(first))
     if len(targets) > 1 or (len(list(leaves(value))) > 1 and not isinstance(first, ast.Name)):
         # The whole right side is evaluated before any target changes, as in `a, b = b, a`.
@@ -133,11 +127,7 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             bindings.assign(context, name, value, target, context.span(target))
         case ast.Tuple(parts) | ast.List(parts):
-            if (
-                not isinstance(value, tuple)
-                or isinstance(value, Method)
-                or len(value) != len(parts)
-            ):
+            if not has_items(value) or len(value) != len(parts):
                 raise AxesError(
                     f"{len(parts)} names cannot be unpacked from {describe(value)}",
                     context.span(target),
@@ -302,10 +292,8 @@ def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value
     if step not in whole.names:
         raise no_field(whole, step, call.span)
     _check_unshared(call, name, whole, step)
-    items = (
-        value if field == step else item for field, item in zip(whole.names, whole, strict=True)
-    )
-    return from_fields(whole.kind, items, call.span, whole.origins)
+    fields = dict(zip(whole.names, whole, strict=True)) | {step: value}
+    return from_fields(whole.kind, fields.values(), call.span, whole.origins)
 
 
 def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
@@ -319,9 +307,7 @@ def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
         subscript(context, whole, [step], span)  # refuses an index outside
         position = int(index.value) % width
         return vector(call, [*whole[:position], item, *whole[position + 1 :]])
-    below, above = (
-        call.operate(*test) for test in (("less", index, 0), ("greater", index, width - 1))
-    )
+    below, above = call.operate("less", index, 0), call.operate("greater", index, width - 1)
     context.fault_if(
         build.either(truth(below, span), truth(above, span), span),
         f"the index is outside this vector of {width}",

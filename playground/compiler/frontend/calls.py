@@ -14,17 +14,10 @@ from types import FunctionType, MethodType
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend import (
-    captures,
-    collectives,
-    functions,
-    numba_names,
-    printing,
-    structs,
-    vectors,
-)
+from playground.compiler.frontend import captures, numba_names, structs, vectors
 from playground.compiler.frontend.conversions import Site, as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
+from playground.compiler.frontend.functions import FUNCTIONS, LOOP, ON_NUMBERS
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import (
     Method,
@@ -38,7 +31,6 @@ from playground.compiler.frontend.values import (
 from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Intrinsic
-from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names
 
@@ -64,27 +56,16 @@ SPELLINGS: dict[int, str] = {
     **{id(f): f.__name__ for f in (*_PYTHON, type, isinstance, operator.abs, dataclasses.replace)},
 }
 _NUMBA_TYPES = {type.dtype.name: type for type in Type}
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **functions.FUNCTIONS,
-    **vectors.FUNCTIONS,
-    **collectives.FUNCTIONS,
-    **printing.FUNCTIONS,
-    **structs.FUNCTIONS,
-}
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
-_LOOP = (
-    "A thread works on single elements. Loop over them, and keep a running value.\n"
-    "To combine the values of several threads, use subgroup.sum or atomic.add."
-)
 _RANDOM = "Use random.uniform(seed, counter) or random.normal(seed, counter)."
 _TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
 _COUNT = "Loop over a range, as in for k in range(len(a)) or range(n - 1, -1, -1)."
 _ADVICE = {
     **dict.fromkeys(("zeros", "ones", "empty", "full", "array", "asarray", "list"), _ALLOCATE),
     **dict.fromkeys(("zeros_like", "ones_like", "empty_like", "full_like", "copy"), _ALLOCATE),
-    **dict.fromkeys(("sum", "mean", "dot", "matmul", "any", "all", "prod", "argmax"), _LOOP),
-    **dict.fromkeys(("std", "var", "cumsum", "argmin", "norm", "sort", "sorted"), _LOOP),
+    **dict.fromkeys(("sum", "mean", "dot", "matmul", "any", "all", "prod", "argmax"), LOOP),
+    **dict.fromkeys(("std", "var", "cumsum", "argmin", "norm", "sort", "sorted"), LOOP),
     **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
     **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
     **dict.fromkeys(("str", "repr", "format"), _TEXT),
@@ -111,10 +92,10 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
     # Fusion passes a chain of element-wise work to a library kernel as a struct.
     if name == "load" and args and (method := structs.special_method(site, args[0], "kernel_load")):
         return call(site, method, args[1:], keywords)
-    if name in _FUNCTIONS:
-        return _invoke(_FUNCTIONS[name], site, args, keywords)
-    if name in functions.ON_NUMBERS:
-        return _on_numbers(site, partial(_invoke, functions.ON_NUMBERS[name], site), args, keywords)
+    if name in FUNCTIONS:
+        return _invoke(FUNCTIONS[name], site, args, keywords)
+    if name in ON_NUMBERS:
+        return _on_numbers(site, partial(_invoke, ON_NUMBERS[name], site), args, keywords)
     if name:
         return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
     if isinstance(function, type) and field_names(function) is not None:
@@ -125,7 +106,7 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
     if is_helper(function):
         return _call_helper(site, function, args, keywords)
     if site.context.dialect.numba_library and (function is zip or function is enumerate):
-        return _invoke(_FUNCTIONS[function.__name__], site, args, keywords)
+        return _invoke(FUNCTIONS[function.__name__], site, args, keywords)
     if text := numba_names.python_function(function, with_maths=site.context.dialect.numba_library):
         return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
     if unwrapped := _unwrapped(site, callee):
@@ -140,7 +121,7 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         if isinstance(function, type) and function.__module__ != "builtins":
             general = "To make values of a class in a kernel, make it a NamedTuple or a dataclass."
         hint = _ADVICE.get(getattr(function, "__name__", ""), general)
-        if hint is _LOOP and any(isinstance(argument, Vector) for argument in args):
+        if hint is LOOP and any(isinstance(argument, Vector) for argument in args):
             hint = "For vectors there are sum(v), any(v), all(v) and dot(v, w), with no np."
         if hint is _ALLOCATE and site.context.dialect.numba_library:
             hint = "Pass arrays in as arguments, or use cuda.local.array or cuda.shared.array."
@@ -184,7 +165,7 @@ def _on_numbers(
 
 def _cast(type: Type, call: Site, value: Value, /) -> Value:
     if isinstance(value, Static) and isinstance(value.thing, str) and type.is_float:
-        value = functions.ON_NUMBERS["float"](call, value)
+        value = ON_NUMBERS["float"](call, value)
     return convert(as_scalar(value, call.span), type, call.span)
 
 
@@ -192,15 +173,10 @@ _signature = cache(inspect.signature)
 
 
 def _invoke(
-    function: Callable[..., Value],
-    site: Site,
-    args: list[Value],
-    keywords: dict[str, Value],
+    function: Callable[..., Value], site: Site, args: list[Value], keywords: dict[str, Value]
 ) -> Value:
-    plain, bound = (
-        (function.func, function.args) if isinstance(function, partial) else (function, ())
-    )
-    signature = _signature(plain)
+    applied = partial(function)  # which unwraps a function that is partial already
+    signature, bound = _signature(applied.func), applied.args
     try:
         signature.bind(*bound, site, *args, **keywords)
     except TypeError as problem:
@@ -221,10 +197,7 @@ def _apply_op(site: Site, name: str, args: list[Value], keywords: dict[str, Valu
     if keywords or (len(args) != op.arity and not variadic):
         count = f"{op.arity} argument{'s' * (op.arity > 1)}"
         raise site.error(f"{site.title}() takes {count} and no keywords", op.help)
-    operands = site.scalars(args)
-    if variadic:
-        return reduce(lambda a, b: operate(site.context, name, [a, b], site.span), operands)
-    return operate(site.context, name, operands, site.span)
+    return reduce(partial(site.operate, name), args) if variadic else site.operate(name, *args)
 
 
 def _call_declared(
@@ -265,10 +238,8 @@ def _call_helper(
     for parameter in definition.parameters:
         if parameter.name not in given and parameter.default is not MISSING:
             label = f"{definition.name}.{parameter.name}"
-            fetch = partial(_default, function, parameter.name)
-            given[parameter.name] = captures.track(
-                context, (function, label), label, fetch, site.span
-            )
+            key, fetch = (function, label), partial(_default, function, parameter.name)
+            given[parameter.name] = captures.track(context, key, label, fetch, site.span)
     return context.inline(site, definition, given)
 
 

@@ -107,9 +107,7 @@ class Context(Builder):
         self.uses_index = False
         self.frames: list[Frame] = []
         self.variables: dict[Web, tuple[ir.Variable, ...]] = {}
-        self.unchanging: set[ir.Variable] = (
-            set()
-        )  # counters and coordinates, which += must not reuse
+        self.unchanging: set[ir.Variable] = set()  # counters and coordinates; += makes new ones
         self.wider_forms: dict[tuple[Binding, int, Type], ir.Variable] = {}
         self.transparent: set[Binding] = set()  # parameters that need no variable of their own
         self.owners: dict[ir.Variable, str] = {}  # the Python name that each one is part of

@@ -9,6 +9,7 @@ import ast
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType
 from typing import cast
 
@@ -41,7 +42,7 @@ from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.builder import Builder
-from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_of, convert
+from playground.compiler.lowering.scalars import Scalar, Weak, constant_of, convert
 
 # `dataclass` and `NamedTuple` write these themselves, from a string.
 _GENERATED = ("new", "init", "setattr", "eq", "lt", "le", "gt", "ge", "repr")
@@ -145,9 +146,8 @@ def items_in(value: tuple[Value, ...], span: Span) -> tuple[Value, ...]:
 
 def dataclass_option(value: Value, name: str) -> bool | None:
     """An option of `@dataclass`, such as `frozen`. None if the value is no dataclass."""
-    options = (
-        getattr(value.kind, "__dataclass_params__", None) if isinstance(value, Struct) else None
-    )
+    kind = value.kind if isinstance(value, Struct) else None
+    options = getattr(kind, "__dataclass_params__", None)
     return None if options is None else bool(getattr(options, name))
 
 
@@ -281,9 +281,8 @@ def choose(
         statements += checks
     if len(pairs) == 1 and not first_statements and not second_statements:
         chosen = build.choice(condition, arms[0][0], arms[1][0], span)
-        result = (
-            _weak_choice(condition, pairs[0], chosen, kinds[0].traits) if kinds[0].weak else chosen
-        )
+        exactly = partial(_choice_in_type, condition, pairs[0], chosen.span)
+        result = Weak(chosen, kinds[0].traits, exactly) if kinds[0].weak else chosen
         return map_leaves(first, lambda _: result)
     variables = [ir.Variable("chosen", kind.type) for kind in kinds]
     for statements, arm in zip((first_statements, second_statements), arms, strict=True):
@@ -298,12 +297,7 @@ def _element_if_whole(value: Value, span: Span) -> Value:
     return as_scalar(value, span) if isinstance(value, View) and value.rank == 0 else value
 
 
-def _weak_choice(
-    condition: ir.Expression, arms: tuple[Scalar, Scalar], natural: ir.Expression, traits: Traits
-) -> Weak:
-    def recompute(type: Type) -> ir.Expression:
-        span = natural.span
-        then, otherwise = (convert(arm, type, span) for arm in arms)
-        return build.choice(condition, then, otherwise, span)
-
-    return Weak(natural, traits, recompute)
+def _choice_in_type(
+    condition: ir.Expression, arms: tuple[Scalar, Scalar], span: Span, type: Type
+) -> ir.Expression:
+    return build.choice(condition, convert(arms[0], type, span), convert(arms[1], type, span), span)

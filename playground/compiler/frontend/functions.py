@@ -10,6 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from playground.compiler.frontend import collectives, structs, vectors
 from playground.compiler.frontend.conversions import (
     Site,
     as_integer,
@@ -21,11 +22,11 @@ from playground.compiler.frontend.conversions import (
     truth,
 )
 from playground.compiler.frontend.numba_names import NeedsOverlays
+from playground.compiler.frontend.printing import print_values
 from playground.compiler.frontend.slices import may_overlap, place_in
 from playground.compiler.frontend.subscripts import Subscript, shape_of, subscript
 from playground.compiler.frontend.values import (
     NONE,
-    Alternatives,
     AxesError,
     Range,
     Static,
@@ -33,6 +34,7 @@ from playground.compiler.frontend.values import (
     View,
     Zipped,
     describe,
+    is_array,
     within,
 )
 from playground.compiler.frontend.vectors import item_by_item
@@ -44,6 +46,10 @@ from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_
 
 # Changes the key, so that the normal and the uniform number of one counter are independent.
 _NORMAL_STREAM = 0x9E3779B97F4A7C15
+LOOP = (
+    "A thread works on single elements. Loop over them, and keep a running value.\n"
+    "To combine the values of several threads, use subgroup.sum or atomic.add."
+)
 _RANDOM_HINT = (
     "Give each number its own counter, such as the thread's index, and scale the result:\n"
     "low + (high - low) * random.uniform(seed, i)."
@@ -162,11 +168,7 @@ def _extreme(op: str, call: Site, *values: Value) -> Value:
 
 def _items(call: Site, values: Value) -> tuple[Value, ...]:
     if not isinstance(values, tuple):
-        raise call.error(
-            f"{call.title}() takes a tuple or a vector, not {describe(values)}",
-            "A thread works on single elements. Loop over them, and keep a running value.\n"
-            "To combine the values of several threads, use subgroup.sum or atomic.add.",
-        )
+        raise call.error(f"{call.title}() takes a tuple or a vector, not {describe(values)}", LOOP)
     return items_in(values, call.span)
 
 
@@ -186,7 +188,7 @@ def _len(call: Site, value: Value, /) -> Value:
     if isinstance(value, tuple):
         refuse_methods(value, call.span, "len")
         return len(value)
-    if isinstance(value, View | Alternatives) and value.rank:
+    if is_array(value):
         return call.context.python_int(shape_of(value, call.span)[0])
     raise AxesError(f"{describe(value)} has no length", call.span)
 
@@ -209,12 +211,11 @@ def _float(call: Site, value: Value, /) -> Value:
     if isinstance(value, int | float):
         return float(value)
     context, type = call.context, call.type_of(value)
-    if type.is_float and (
-        not context.dialect.weak_numbers or type.bits >= context.default_float.bits
-    ):
+    weak = context.dialect.weak_numbers
+    if type.is_float and (type.bits >= context.default_float.bits or not weak):
         return value
     is_data = type.is_integer and type.bits >= 32 and constant_of(value) is None
-    if is_data and isinstance(value, ir.Node) and context.dialect.weak_numbers:
+    if is_data and isinstance(value, ir.Node) and weak:
         single = build.cast(value, context.default_float)
         return Weak(single, Traits.WIDE | Traits.DOUBLE, partial(build.cast, value))
     return convert(as_scalar(value, call.span), context.default_float, call.span)
@@ -314,7 +315,7 @@ def length_of(call: Site, values: Value) -> Scalar:
         case Range((start, stop, step)):
             back = call.operate("floor_divide", call.operate("subtract", start, stop), step)
             return call.operate("negative", back)
-        case View() | Alternatives() if values.rank:
+        case _ if is_array(values):
             return shape_of(values, call.span)[0]
         case tuple():
             return len(values)
@@ -365,6 +366,10 @@ ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "degrees": lambda call, x, /: call.operate("multiply", x, 180 / math.pi),
 }
 FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **collectives.FUNCTIONS,
+    **structs.FUNCTIONS,
+    **vectors.FUNCTIONS,
+    "print": print_values,
     "index": _index,
     "shared": partial(_allocate, ir.Space.SHARED),
     "local": partial(_allocate, ir.Space.LOCAL),

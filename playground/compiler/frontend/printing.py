@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum
 
 from playground.compiler.frontend.conversions import Site, as_scalar, refuse_methods
@@ -122,7 +122,7 @@ def _text(call: Site, value: Value) -> str:
     return str(composer.message)
 
 
-def _print(
+def print_values(
     call: Site, *values: Value, sep: Value = NONE, end: Value = NONE, flush: Value = NONE
 ) -> Value:
     composer = _Composer(call)
@@ -151,6 +151,3 @@ def failed_assert(call: Site, message: Value) -> ir.Fault:
         )
     headline = "an assert failed" + ": " * bool(composer.message.pieces)
     return ir.Fault(headline, "", composer.message, tuple(composer.values), span=call.span)
-
-
-FUNCTIONS: dict[str, Callable[..., Value]] = {"print": _print}

@@ -26,14 +26,13 @@ from playground.compiler.frontend.printing import failed_assert
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
 from playground.compiler.frontend.values import (
     NONE,
-    Alternatives,
-    Method,
     Range,
     Static,
     Value,
-    View,
     Zipped,
     describe,
+    has_items,
+    is_array,
     map_leaves,
 )
 from playground.compiler.frontend.variables import UNASSIGNED, Carried, Environment, merge
@@ -276,10 +275,10 @@ def _lower_while(context: Context, node: ast.While) -> None:
 def _lower_for(context: Context, node: ast.For) -> None:
     span = _header(context, node, node.iter)
     values = evaluate(context, node.iter)
-    if isinstance(values, Zipped) or (isinstance(values, View | Alternatives) and values.rank):
+    if isinstance(values, Zipped) or is_array(values):
         whole = Range((0, length_of(Site(context, node.iter), values), 1))
         _count(context, node, whole, map_leaves(values, context.hold), span)
-    elif isinstance(values, tuple) and not isinstance(values, Method):
+    elif has_items(values):
         held = map_leaves(items_in(values, span), context.hold)
         _unroll(context, node, one_by_one(context, held if isinstance(held, tuple) else ()))
     elif isinstance(values, Range) and values.unrolled:

@@ -177,6 +177,15 @@ def is_scalar(value: Value) -> TypeGuard[Scalar]:
     return isinstance(value, int | float | Weak | ir.Node)
 
 
+def is_array(value: Value) -> TypeGuard[View | Alternatives]:
+    """Whether it is an array with an axis left to index."""
+    return isinstance(value, View | Alternatives) and value.rank > 0
+
+
+def has_items(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    return isinstance(value, tuple) and not isinstance(value, Method)
+
+
 def leaves(value: Value) -> Iterator[Scalar]:
     """The numbers inside a value."""
     if isinstance(value, tuple):

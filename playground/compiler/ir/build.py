@@ -172,7 +172,7 @@ def does_not_fit(type: Type) -> tuple[str, str]:
     wider = "f64" if type.bits == 64 else "i64"
     return (
         f"a Python int here does not fit in {type}, the type that it meets",
-        f"ir.Cast the {type} value with {wider}(...), or write {type}(...) to let the int wrap.",
+        f"Cast the {type} value with {wider}(...), or write {type}(...) to let the int wrap.",
     )
 
 

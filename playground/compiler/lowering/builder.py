@@ -362,12 +362,8 @@ class Builder:
 
 def _exactly(integer: ir.Expression, type: Type) -> ir.Expression:
     """Computes `1 << k` as a u64 if it is to become one, so that k may be 63."""
-    match integer:
-        case ir.Apply("shift_left", (ir.Const(value), _), Type.I64) if (
-            type is Type.U64 and value > 0
-        ):
-            unsigned = (build.cast(operand, type) for operand in integer.operands)
-            return build.apply(
-                "shift_left", *unsigned, span=integer.span, overflow=integer.overflow
-            )
+    match integer, type:
+        case ir.Apply("shift_left", (ir.Const(value), _), Type.I64), Type.U64 if value > 0:
+            unsigned = tuple(build.cast(operand, type) for operand in walk.operands(integer))
+            return walk.with_operands(integer, unsigned)
     return integer
