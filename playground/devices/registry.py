@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
-from playground.compiler.diagnostics import LaunchError, suggestion
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import DeviceError, LaunchError, suggestion
 from playground.devices import background
 from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.workers import MAX_WORKERS

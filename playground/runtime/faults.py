@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from playground.compiler.diagnostics import BoundsError, KernelError
-from playground.compiler.diagnostics.errors import KernelAssertionError
+from playground.compiler.diagnostics import BoundsError, KernelAssertionError, KernelError
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, Triple
 from playground.compiler.ir.types import Type

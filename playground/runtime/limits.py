@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from playground.compiler.analysis.access import arrays_in
-from playground.compiler.diagnostics import LaunchError, Span
-from playground.compiler.diagnostics.errors import BindingLimitError
+from playground.compiler.diagnostics import BindingLimitError, LaunchError, Span
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.types import Type
 from playground.devices.protocol import Code, Device, Limits, Variant

@@ -9,8 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from playground.compiler.diagnostics import BoundsError, LaunchError, Source, counted, suggestion
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import (
+    BoundsError,
+    DeviceError,
+    LaunchError,
+    Source,
+    counted,
+    suggestion,
+)
 from playground.devices import registry
 from playground.runtime.faults import thread_name
 from playground.runtime.kernel import Kernel

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 
-from playground.compiler.diagnostics.errors import DeviceError, LaunchError
+from playground.compiler.diagnostics import DeviceError, LaunchError
 from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.layout import MAX_ELEMENTS

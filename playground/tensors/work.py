@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from playground.compiler.diagnostics import LaunchError
-from playground.compiler.diagnostics.errors import BindingLimitError, DeviceError
+from playground.compiler.diagnostics import BindingLimitError, DeviceError, LaunchError
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind
 from playground.runtime.call import Call, Settings, fixed_settings

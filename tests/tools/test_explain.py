@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.compiler.diagnostics.errors import DeviceMemoryError
+from playground.compiler.diagnostics import DeviceMemoryError
 from playground.devices import registry
 from playground.tools.explaining import interface
 from playground.tools.explaining.graph import view_text

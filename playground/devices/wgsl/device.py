@@ -13,8 +13,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.diagnostics import LaunchError, Span
-from playground.compiler.diagnostics.errors import BindingLimitError, DeviceError, DeviceMemoryError
+from playground.compiler.diagnostics import (
+    BindingLimitError,
+    DeviceError,
+    DeviceMemoryError,
+    LaunchError,
+    Span,
+)
 from playground.compiler.ir.launch import Launch
 from playground.devices import background
 from playground.devices.cache import Cache

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.diagnostics import LaunchError, Span
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import DeviceError, LaunchError, Span
 from playground.compiler.ir.launch import Launch, Triple
 from playground.compiler.ir.types import Type
 from playground.devices.cache import Cache

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import DeviceError
 from playground.devices import host_memory
 from playground.devices.wgsl.driver import Driver
 

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import DeviceError
 from playground.devices.cache import Cache
 from playground.devices.wgsl.adapters import choose_features
 from playground.devices.wgsl.c_types import parse_names_quickly

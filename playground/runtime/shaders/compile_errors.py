@@ -5,9 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from playground.compiler.diagnostics import CompileError, Source, Span
-from playground.compiler.diagnostics.errors import width
-from playground.compiler.diagnostics.lookalikes import named, plain_form, remedy
+from playground.compiler.diagnostics import (
+    CompileError,
+    Source,
+    Span,
+    named,
+    plain_form,
+    remedy,
+    width,
+)
 from playground.devices.wgsl.handwritten import Refusal
 
 _HEADLINE = re.compile(r"Shader (?:'' )?(parsing|validation) error: (.*)")

@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from playground.compiler.diagnostics import BoundsError, KernelError, LaunchError
-from playground.compiler.diagnostics.errors import KernelAssertionError
+from playground.compiler.diagnostics import (
+    BoundsError,
+    KernelAssertionError,
+    KernelError,
+    LaunchError,
+)
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Launch, Triple
 from playground.compiler.ir.messages import Field, Message

@@ -13,8 +13,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import pairwise
 
-from playground.compiler.diagnostics import CompileError, Source, Span
-from playground.compiler.diagnostics.lookalikes import named
+from playground.compiler.diagnostics import CompileError, Source, Span, named
 
 # `<` and `>` always stand alone, since only a parser can tell `>>` from the ends of two templates.
 _TOKEN = re.compile(

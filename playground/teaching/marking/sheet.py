@@ -9,7 +9,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from playground.compiler.diagnostics.errors import width
+from playground.compiler.diagnostics import width
 from playground.teaching.marking.marks import Mark
 
 VERSION = 1

@@ -9,8 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from playground.compiler.diagnostics import Span
-from playground.compiler.diagnostics.errors import excerpt
+from playground.compiler.diagnostics import Span, excerpt
 from playground.compiler.ir import nodes as ir
 from playground.devices.sim.threads import Threads
 from playground.runtime.faults import thread_name

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from statistics import median
 
-from playground.compiler.diagnostics import KernelError
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import DeviceError, KernelError
 from playground.devices import registry
 from playground.runtime.call import Call
 from playground.runtime.timing import Budget, Timer, interleave

@@ -14,8 +14,7 @@ from types import CodeType
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from playground.compiler.diagnostics import CompileError, Source, Span
-from playground.compiler.diagnostics.lookalikes import named, plain_form, remedy
+from playground.compiler.diagnostics import CompileError, Source, Span, named, plain_form, remedy
 from playground.compiler.lowering.limits import MAX_SOURCE_CHARACTERS
 
 NAME_PREFIX = "<kernel cell "  # of a cell's source

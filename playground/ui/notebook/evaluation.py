@@ -27,9 +27,9 @@ from playground.compiler.diagnostics import (
     LaunchError,
     Source,
     Span,
+    as_traceback,
     suggestion,
 )
-from playground.compiler.diagnostics.errors import as_traceback
 from playground.compiler.language import NAMES
 from playground.ui.notebook.cell import Cell, compiled, syntax_error
 from playground.ui.notebook.flags import FLAGS

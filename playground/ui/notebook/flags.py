@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from playground.compiler.diagnostics import LaunchError, Span, suggestion
-from playground.compiler.diagnostics.lookalikes import named, plain_form, remedy
+from playground.compiler.diagnostics import LaunchError, Span, named, plain_form, remedy, suggestion
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ import IPython
 import numpy as np
 from IPython.core.magic import no_var_expand
 
-from playground.compiler.diagnostics import CompileError, KernelError, suggestion
-from playground.compiler.diagnostics.errors import DeviceError
+from playground.compiler.diagnostics import CompileError, DeviceError, KernelError, suggestion
 from playground.devices import background, host_memory, registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel, adopted, kernel

@@ -1,15 +1,90 @@
-"""Errors and warnings. An error shows the user's line, what is wrong, and what to do."""
+"""Source text and spans, and the errors that show a user's line, what is wrong, and what to do."""
 
 from __future__ import annotations
 
+import ast
 import difflib
 import os
 import unicodedata
 from collections.abc import Iterable
-
-from playground.compiler.diagnostics.source import Span
+from dataclasses import dataclass
+from functools import cached_property
 
 _EXCERPT_WIDTH = 160
+# Characters that a word processor or a web page puts in place of those that code needs.
+_PLAIN = {
+    **dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"'),
+    **dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u00b4", "'"),
+    "\N{MINUS SIGN}": "-",
+    "\N{MULTIPLICATION SIGN}": "*",
+    "\N{DIVISION SIGN}": "/",
+    "\N{LESS-THAN OR EQUAL TO}": "<=",
+    "\N{GREATER-THAN OR EQUAL TO}": ">=",
+    "\N{NOT EQUAL TO}": "!=",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A whole cell or file. `name` is the file name that Python compiled it under."""
+
+    name: str
+    text: str
+    language: str = "python"
+
+    @cached_property
+    def lines(self) -> list[str]:
+        # Not `splitlines`, which also breaks at form feeds and so disagrees with `ast`.
+        return self.text.replace("\r\n", "\n").split("\n")
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 1 <= number <= len(self.lines) else ""
+
+    def span(self, node: ast.expr | ast.stmt | ast.arg | ast.keyword) -> Span:
+        line, end_line = node.lineno, node.end_lineno or node.lineno
+        key = line, node.col_offset, end_line, node.end_col_offset
+        if key not in self._spans:
+            start, end = self._column(*key[:2]), self._column(*key[2:])
+            self._spans[key] = Span(self, line, start, end_line, end)
+        return self._spans[key]
+
+    @cached_property
+    def _spans(self) -> dict[object, Span]:
+        """A cache, since an unrolled loop asks for the same spans thousands of times."""
+        return {}
+
+    def _column(self, line: int, byte_offset: int | None) -> int:
+        """`ast` counts UTF-8 bytes; spans count characters."""
+        return len(self.line(line).encode()[:byte_offset].decode(errors="ignore"))
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Lines count from 1 and columns from 0; `end_column` is exclusive."""
+
+    source: Source
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    @property
+    def text(self) -> str:
+        """The part of the span that lies on its first line."""
+        end = self.end_column if self.end_line == self.line else None
+        return self.source.line(self.line)[self.column : end].rstrip()
+
+    def __repr__(self) -> str:
+        return f"Span({self.line}:{self.column})"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Generated text, and for each of its lines the user's code that it came from, if any."""
+
+    language: str
+    text: str
+    origins: tuple[Span | None, ...]
 
 
 class KernelError(Exception):
@@ -161,3 +236,25 @@ def width(text: str) -> int:
 def counted(count: int, noun: str) -> str:
     """A count and its noun, such as "1 thread" or "1,024 threads"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def plain_form(character: str) -> str | None:
+    """The ASCII that the character imitates: "" for an invisible one, or None if there is none."""
+    if character.isascii() or character.isalnum():
+        return None
+    by_category = {"Zs": " ", "Zl": " ", "Zp": " ", "Pd": "-", "Cf": ""}
+    plain = _PLAIN.get(character, by_category.get(unicodedata.category(character)))
+    folded = unicodedata.normalize("NFKC", character)  # full-width brackets, for instance
+    return plain if plain is not None else folded if folded.isascii() else None
+
+
+def named(character: str) -> str:
+    """Describes a character for a message, with its Unicode name."""
+    name = f"{unicodedata.name(character, 'no name').lower()}, U+{ord(character):04X}"
+    return f"{character if character.isprintable() else 'an invisible character'} ({name})"
+
+
+def remedy(plain: str) -> str:
+    action = {"": "Delete it", " ": "Type a plain space in its place"}
+    said = action.get(plain, f"Type a plain {plain} in its place")
+    return f"{said}. Such characters come with text that is pasted, so there may be more."
