@@ -17,8 +17,9 @@ from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.dialects import NUMBA, PLAYGROUND, Dialect
 from playground.compiler.lowering.scalars import ScalarKind
 from playground.compiler.lowering.signature import MISSING, Lowered, Parameter
-from playground.runtime.call import Call, Settings
+from playground.runtime.call import Settings
 from playground.runtime.compilation import Compiler
+from playground.runtime.launcher import launch
 
 TEXT = """\
 __global__ void block_sums(int* x, int* sums, int* total, int n) {
@@ -87,10 +88,9 @@ class BlockSums:
 
 
 def block_sums(backend, dialect, x, n):
-    values = {"x": x, "sums": np.zeros(3, np.int32), "total": np.zeros(1, np.int32), "n": n}
-    settings = Settings(backend, grid=3, block=32)
-    Call(Compiler(BlockSums(dialect)), settings, values, on_copies=False).run()
-    return values["sums"].tolist(), values["total"].item()
+    sums, total = np.zeros(3, np.int32), np.zeros(1, np.int32)
+    launch(Compiler(BlockSums(dialect)), Settings(backend, grid=3, block=32), (x, sums, total, n))
+    return sums.tolist(), total.item()
 
 
 def test_a_built_kernel_runs(backend):
