@@ -41,9 +41,8 @@ class Function(Launchable, ArrayHolder):
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.function, self.__name__ = function, str(getattr(function, "__name__", "function"))
-        self.is_op = isinstance(
-            function.func if isinstance(function, partial) else function, BaseOp
-        )
+        inner = function.func if isinstance(function, partial) else function
+        self.is_op = isinstance(inner, BaseOp)
         self.description = "an op" if self.is_op else "a plain function"
 
     @cached_property
