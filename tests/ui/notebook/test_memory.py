@@ -16,7 +16,7 @@ import collections, ctypes, gc, json, linecache
 from playground.devices.cache import Cache
 from playground.devices.wgsl import memory
 from playground.ui.notebook import history
-from playground.ui.views import lifetime
+from playground.ui.views.widget import lifetime
 
 def small(cache, size, start=Cache.__init__):
     start(cache, 1)
