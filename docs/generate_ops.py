@@ -19,19 +19,20 @@ _OPENING = """\
 
 Each applies to numbers, and to vectors item by item. The operands are first brought to
 [one type](numbers.md); an op on floats takes integers as f32, or as f64 if any array is
-float64. The cost is the compiler's rough estimate, in additions.
+float64. The result has that type, unless the table says otherwise. The cost is the compiler's rough
+estimate, in additions.
 
-| Op | Written | Takes | Gives | Meaning | Cost |
-|---|---|---|---|---|---|"""
+| Op | Written | Takes | Meaning | Cost |
+|---|---|---|---|---|"""
 
 _SIGNATURES = {
-    Rule.ARITHMETIC: ("numbers", "their type"),
-    Rule.FLOAT: ("floats", "their type"),
-    Rule.INTEGER: ("integers", "their type"),
-    Rule.BITWISE: ("integers, bools", "their type"),
-    Rule.COMPARISON: ("numbers", "bool"),
-    Rule.FLOAT_TEST: ("floats", "bool"),
-    Rule.U64: ("u64", "u64"),
+    Rule.ARITHMETIC: "numbers",
+    Rule.FLOAT: "floats",
+    Rule.INTEGER: "integers",
+    Rule.BITWISE: "integers, bools",
+    Rule.COMPARISON: "numbers; gives a bool",
+    Rule.FLOAT_TEST: "floats; gives a bool",
+    Rule.U64: "u64",
 }
 _WRITTEN = {
     **{name: f"`a {symbol} b`" for name, symbol in PYTHON_SYMBOLS.items()},
@@ -56,9 +57,8 @@ def _written(op: Op) -> str:
     return _WRITTEN[op.name]
 
 
-def _signature(op: Op) -> tuple[str, str]:
-    takes, gives = _SIGNATURES[op.rule]
-    return takes, "a Python int" if op.name.startswith("bit_") else gives
+def _signature(op: Op) -> str:
+    return _SIGNATURES[op.rule] + "; gives a Python int" * op.name.startswith("bit_")
 
 
 def _functions() -> Iterator[Intrinsic]:
@@ -69,7 +69,7 @@ def _functions() -> Iterator[Intrinsic]:
 
 def page() -> str:
     lines = [_OPENING]
-    lines += [_row(n, _written(op), *_signature(op), op.help, op.cost) for n, op in OPS.items()]
+    lines += [_row(n, _written(op), _signature(op), op.help, op.cost) for n, op in OPS.items()]
     lines += ["\n## Functions\n\n| Call | Meaning |\n|---|---|"]
     for function in _functions():
         call, _, meaning = str(function.__doc__).splitlines()[0].partition("): ")
