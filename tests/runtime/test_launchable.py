@@ -7,6 +7,7 @@ from kernel_text import from_text
 import playground as pg
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Call, Settings
+from playground.runtime.launcher import launch
 
 
 class Assignment(BaseKernel):
@@ -26,11 +27,11 @@ class Assignment(BaseKernel):
     def bind_arguments(self, args, kwargs):
         return dict(zip(self.parameter_names, args, strict=False), **kwargs)
 
-    def prepare(self, values, on_copies=True):
-        return Call(self._compiler, self.settings, values, on_copies=on_copies)
+    def prepare(self, values):
+        return Call(self._compiler, self.settings, values, on_copies=True)
 
     def __call__(self, *args, **kwargs):
-        self.prepare(self.bind_arguments(args, kwargs), on_copies=False).run()
+        launch(self._compiler, self.settings, [*self.bind_arguments(args, kwargs).values()])
 
 
 def arrays(n=64):
