@@ -150,7 +150,7 @@ def test_the_saved_forms_name_the_values_of_their_picture(saved):
     (data,) = (output.data for output in saved.cells[1].outputs)
     for form in ("text/html", "text/plain"):
         assert "with scale = 2.0, PAD = 0" in data[form]
-    assert "reference: 0 to 2047" in data["text/html"]  # the picture's own caption
+    assert re.search(r'reference"[^>]*></span><div[^>]*>0 to 2047<', data["text/html"])  # a caption
 
 
 def test_the_export_dialogs_defaults_give_verdicts_and_pictures(

@@ -71,8 +71,8 @@ def thumbnail(sheet: Sheet) -> str:
         label, ink = shortened(panel.title, 60), f"color:{BAD}" if panel.faults else FAINT
         picture = heatmap(sheet, panel, plane, size, framed=True)
         boxes.append(
-            f'<div style="{_BOX};width:{_SIDE + 4 * _RING}px;word-break:break-word">'
-            f'<div style="{margin}">{html.escape(label)}</div>'
+            f'<div style="{_BOX};width:{_SIDE + 4 * _RING}px">'
+            f'<div style="{margin};word-break:break-all">{html.escape(label)}</div>'
             f"{png(picture, f'Heatmap of {name}: {label}')}"
             f'<div style="{margin};{ink}">{panel.caption}</div></div>'
         )
