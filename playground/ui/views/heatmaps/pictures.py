@@ -20,7 +20,7 @@ _SIDE, _MOST_PANELS = 128, 5  # of a thumbnail
 _STRIP = 18  # the height of a 1-D heatmap, under its line
 _RING = 7  # the radius of the ring around a lone fault
 _LINE, _FRAME = (74, 144, 200, 255), (160, 168, 178, 255)
-_MOST_BYTES = 0.4  # for each pixel of a PNG, before its colours are reduced
+_LARGEST_PNG = 12_000  # bytes, before its colours are reduced
 _BOX = "display:inline-block;vertical-align:top"
 
 
@@ -50,9 +50,9 @@ def heatmap(
 
 
 def png(picture: Image.Image, description: str, style: str = "display:block;max-width:100%") -> str:
-    picture.save(file := io.BytesIO(), "png")
-    if file.tell() > _MOST_BYTES * picture.width * picture.height:
-        picture.quantize().save(file := io.BytesIO(), "png")
+    picture.save(file := io.BytesIO(), "png", compress_level=1)
+    if file.tell() > _LARGEST_PNG:
+        picture.quantize().save(file := io.BytesIO(), "png", compress_level=1)
     return image(file.getvalue(), "png", description, f"{style};margin:0")
 
 
