@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import uuid
 
 import pytest
@@ -64,6 +65,13 @@ def cache_folder(cache_root, monkeypatch):
     folder = cache_root / uuid.uuid4().hex
     monkeypatch.setenv("PLAYGROUND_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_recordings():
+    """A test that changes how ops are planned must not meet the launches of an earlier plan."""
+    if module := sys.modules.get("playground.tensors.recording"):
+        module.recordings.clear()
 
 
 @pytest.fixture(params=registry.NAMES)

@@ -19,7 +19,7 @@ from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionW
 from playground.compiler.ir.types import Number, Type
 from playground.compiler.lowering.signature import fingerprint
 from playground.devices import registry
-from playground.devices.protocol import Device, Job, Kind, Values
+from playground.devices.protocol import Device, Kind, Values
 from playground.runtime import foreign, layout
 from playground.runtime.arguments import numbers_kind
 from playground.runtime.call import Call, Settings, caller_level
@@ -40,7 +40,7 @@ def launch(
     arguments: Sequence[Any],
     place: Placement | None = None,
     given: Mapping[str, object] | None = None,
-) -> Job:
+) -> CachedLaunch:
     """Updates NumPy arrays before it returns; work on tensors alone may still be running.
 
     There is an argument for each parameter. `given` has the caller's own, if these are converted.
@@ -49,13 +49,14 @@ def launch(
     numbers: list[Number] = []
     if settings.key and (found := _signature(compiler, arguments, numbers)):
         key = found, settings.key, registry.settings.loop_budget, place
-        for known in compiler.launches.peek(key) or ():
+        candidates: Sequence[CachedLaunch] = compiler.launches.peek(key) or ()
+        for known in candidates:
             if (values := known.values_for(numbers)) is not None:
                 if given:
                     plain = dict(zip(compiler.names, arguments, strict=True))
                     foreign.check_outputs(given, plain, known.written, compiler.span_of)
                 known.run(arguments, values)
-                return known.job  # type: ignore[no-any-return]
+                return known
 
     definition = compiler.definition
     named = dict(zip(compiler.names, arguments, strict=True))
@@ -71,7 +72,7 @@ def launch(
         others = [each for each in others if not made.absorbs(each)]
         compiler.launches.put(key, [made, *others[: _MOST_FOR_A_SIGNATURE - 1]])
     made.run(call.arguments, made.job.values)
-    return made.job
+    return made
 
 
 def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Number]) -> Hashable:
@@ -109,7 +110,7 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
                 return None
             key.append(signature)
             hosted.append(value)
-        elif isinstance(value, np.floating | np.integer):
+        elif isinstance(value, np.number):
             key.append(kind)
             numbers.append(value.item())
         else:
@@ -148,6 +149,12 @@ class CachedLaunch:
         self._direct: list[tuple[int, bool]] = []
         if is_direct and self.job.work and not self._log:
             self._direct = [(at, name in self.written) for name, at in self._places.items()]
+
+    @property
+    def direct_positions(self) -> list[int] | None:
+        """Those of the arguments whose buffers the job takes, if a run does nothing but launch."""
+        is_quiet = not (self._warnings or self._scalars.may_warn)
+        return [position for position, _ in self._direct] if self._direct and is_quiet else None
 
     def is_current(self) -> bool:
         """Whether its device, the choice of that, and the globals that it read are as they were."""

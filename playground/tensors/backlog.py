@@ -68,7 +68,7 @@ class _Summaries:
         self._held = 0
 
     def add(self, node: Node) -> Node:
-        held = max(viewed(operand).nbytes for operand in node.operands)
+        held = max([viewed(operand).nbytes for operand in node.operands])
         if held >= 4 * node.nbytes:
             with LOCK:
                 if self._held > host_memory.budget(1 / 64, _MAX_HELD_BYTES):

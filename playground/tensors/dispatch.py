@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import type_of_dtype
-from playground.tensors import elementwise
+from playground.tensors import elementwise, ops
 from playground.tensors.elementwise import Unsupported
 from playground.tensors.graph import Node
 from playground.tensors.host import on_host, parameters_filled
@@ -22,10 +22,7 @@ from playground.tensors.tensor import Tensor
 
 _NOT_GIVEN = vars(np)["_NoValue"]
 _SCIPY = {"erf": "erf", "expit": "sigmoid"}
-_OPS = {
-    **{name: name for name in ("sum", "mean", "max", "min", "var", "std", "argmax", "argmin")},
-    **{"cumsum": "cumsum", "amax": "max", "amin": "min"},
-}
+_OPS = "sum", "mean", "max", "min", "var", "std", "argmax", "argmin", "cumsum"
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -39,7 +36,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
         if ufunc is np.divmod and not kwargs:
             return np.floor_divide(*inputs), np.remainder(*inputs)
         if ufunc is np.matmul and "dtype" not in kwargs:
-            result = _op("matmul")(*_held(inputs))
+            result = ops.matmul(*_held(inputs))
         elif (name := name if getattr(np, name, None) is ufunc else _SCIPY.get(name, "")) and (
             is_spelt(name)
         ):
@@ -104,7 +101,7 @@ def language_function(name: str, arguments: Sequence[Any]) -> Tensor:
 
 def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     name = function.__name__ if function.__module__ == "numpy" else ""
-    own = _op(_OPS[name]) if name in _OPS else _FUNCTIONS.get(name)
+    own = _FUNCTIONS.get(name)
     kwargs = {key: value for key, value in kwargs.items() if value is not _NOT_GIVEN}
     try:
         if not (own and (names := parameters_filled(own, len(args), tuple(kwargs)))):
@@ -120,12 +117,6 @@ def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return on_host(function, *args, **kwargs)
 
 
-def _op(name: str) -> Any:
-    from playground.tensors import ops
-
-    return getattr(ops, name)
-
-
 def _where(condition: Any, x: Any, y: Any, /) -> Tensor:
     return Tensor.holding(elementwise.where(*operands([condition, x, y])))
 
@@ -139,10 +130,10 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return Tensor._result(elementwise.clip(x, *limits))
 
 
-def _truth(name: str, op: str) -> Callable[..., Any]:
+def _truth(name: str, op: Callable[..., Tensor]) -> Callable[..., Any]:
     def test(a: Tensor, axis: Any = None, *, keepdims: bool = False) -> Any:
         if a.size:
-            return _op(op)(a.astype(bool, copy=False), axis=axis, keepdims=keepdims)
+            return op(a.astype(bool, copy=False), axis=axis, keepdims=keepdims)
         shape = stand_in(a.shape).any(axis, keepdims=keepdims).shape
         return filled(shape, name == "all", bool, a)
 
@@ -172,11 +163,14 @@ def _round(a: Tensor) -> Any:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(ops, name) for name in _OPS},
+    "amax": ops.max,
+    "amin": ops.min,
     "where": _where,
     "clip": _clip,
     "round": _round,
-    "any": _truth("any", "max"),
-    "all": _truth("all", "min"),
+    "any": _truth("any", ops.max),
+    "all": _truth("all", ops.min),
     "astype": lambda x, dtype, /, *, copy=True: x.astype(dtype, copy=copy),
     "copy": lambda a: a.copy(),
     "shape": lambda a: a.shape,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 
-from playground.compiler.diagnostics import DeviceError, LaunchError
 from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.layout import MAX_ELEMENTS
@@ -56,12 +55,8 @@ def compute(nodes: Iterable[Node], journal: Journal | None = None) -> None:
 def _evaluate(roots: Sequence[Node], nodes: Sequence[Node], journal: Journal | None) -> None:
     """`nodes` are all that the roots read, themselves included."""
     key = None if journal else structural_key(nodes, roots)
-    if recording := recordings.peek(key):
-        try:
-            return recording.replay(nodes)
-        except LaunchError as refusal:  # the evaluation below may move the work to cpu
-            if isinstance(refusal, MemoryError | DeviceError):
-                raise
+    if (recording := recordings.peek(key)) and recording.replay(nodes):
+        return
     recorder = None if journal else Recorder(nodes, roots[0].place.backend)
     evaluation = _Evaluation(journal, recorder)
     evaluation.compute(roots)

@@ -83,7 +83,7 @@ class Node:
     __slots__ = (
         *("__weakref__", "failed"),
         *("array", "dtype", "fusings", "operands", "past", "place", "readers", "recipe", "serial"),
-        *("shape", "size", "weight"),
+        *("nbytes", "shape", "size", "weight"),
     )
 
     def __init__(
@@ -97,6 +97,7 @@ class Node:
         self.recipe, self.operands = recipe, operands
         self.shape, self.dtype, self.place = shape, dtype, place
         self.size, self.serial = math.prod(shape), next(_serials)
+        self.nbytes = self.size * dtype.itemsize
         self.array: DeviceArray | None = None
         self.past: GraphSnapshot | None = None  # how it was computed
         self.readers: WeakList[Node] = WeakList()  # the nodes that were made from it
@@ -112,10 +113,6 @@ class Node:
         node = Node(None, (), array.shape, array.dtype, place)
         node.array = array
         return node
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
 
     @property
     def is_read(self) -> bool:

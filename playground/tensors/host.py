@@ -53,7 +53,7 @@ class _HostCopy:
             view.flags.writeable = False
             return view
         first, *strides = (step // view.itemsize for step in steps)
-        made = self.tensor._viewed_as(
+        made = self.tensor.viewed_as(
             layout.layout(view.shape, strides, self.tensor.layout.first + first)
         )
         made.read_only |= read_only

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ __all__ = ["Work", "filled", "operation", "retune", "tensors"]
 
 def tensors(*things: Any) -> list[Tensor]:
     """Arrays, lists and numbers go to the device of the tensors among them."""
+    if len(things) == 1 and isinstance(things[0], Tensor):
+        return [things[0]]
     place = place_among(things)
     return [
         thing if isinstance(thing, Tensor) else Tensor.holding(uploaded(host_array(thing), place))
@@ -30,8 +33,13 @@ def tensors(*things: Any) -> list[Tensor]:
     ]
 
 
+@cache
+def _held(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return element_type(dtype, "the result", None).dtype
+
+
 def filled(shape: Sequence[int], value: Any, dtype: DTypeLike, like: Tensor) -> Tensor:
-    wanted = element_type(np.dtype(dtype), "the result", None).dtype
+    wanted = _held(np.dtype(dtype))
     number = elementwise.converted(value, wanted, like.storage.node.place)
     return Tensor.holding(elementwise.build(COPY, [number], wanted, tuple(shape)))
 
@@ -51,9 +59,8 @@ def operation(
     operands' arrays. With `fuses`, the first of those may be a chain of element-wise work, which a
     kernel can only read: by a full index or with `load`, beside at most two other arrays.
     """
-    wanted = element_type(np.dtype(dtype), "the result", None).dtype
-    nodes, recipe = tuple(operand.node for operand in operands), Operation(name, steps, fuses)
-    node = Node(recipe, nodes, tuple(shape), wanted, elementwise.place_of(nodes))
+    nodes, recipe = tuple([operand.node for operand in operands]), Operation(name, steps, fuses)
+    node = Node(recipe, nodes, tuple(shape), _held(np.dtype(dtype)), elementwise.place_of(nodes))
     return Tensor._result(watch_summary(lighten(node)))
 
 

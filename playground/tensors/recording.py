@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playground.compiler.lowering.signature import fingerprint
+from playground.devices import registry
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
 from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray
+from playground.runtime.launcher import CachedLaunch
 from playground.runtime.tuning import store
 from playground.tensors.graph import Node, Number, Operation
-from playground.tensors.layout import Shape
 
 recordings: Cache[Hashable, Recording] = Cache(cache_entries(512 << 10, 256))
 
@@ -29,7 +30,7 @@ def structural_key(nodes: Sequence[Node], roots: Sequence[Node]) -> Hashable:
     """Equal for graphs that differ only in their arrays' contents and their numbers' values."""
     position = {node: n for n, node in enumerate(nodes)}.__getitem__
     device = roots[0].place.backend
-    key: list[object] = [device.key, *map(position, roots)]
+    key: list[object] = [device.key, registry.settings.loop_budget, *map(position, roots)]
     for node in nodes:
         recipe: object = node.recipe
         if recipe is None:
@@ -53,10 +54,11 @@ def _closure_key(steps: Callable[..., object]) -> Hashable:
 class _Step(NamedTuple):
     """A *slot* holds a buffer. The first ones are those of the nodes, by position."""
 
-    launch: Callable[[Sequence[object]], None]
-    arguments: list[object]  # without the arrays and numbers
-    arrays: list[tuple[int, int, Shape, np.dtype[Any]]]  # each argument's position and its slot
-    numbers: list[tuple[int, int]]  # each argument's position and its node's
+    launch: CachedLaunch
+    slots: list[int]  # of the buffers that it takes
+    scalars: list[Any]
+    numbers: list[tuple[int, int]]  # a position among the scalars, and that of the node to give it
+    waits: bool  # for its fault
     last_used: list[int]  # slots
 
 
@@ -68,19 +70,22 @@ class Recording:
         self.results: list[tuple[int, int]] = []  # each computed node's position and its slot
         self.fusings: list[tuple[int, int]] = []  # each fused node's position and its new count
 
-    def replay(self, nodes: Sequence[Node]) -> None:
-        """If this fails, no node has changed."""
+    def replay(self, nodes: Sequence[Any]) -> bool:
+        """False if an integer is beyond what a launch has proven. No node has changed then."""
         device = self.device
         buffers = {slot: node.array.buffer for slot, node in enumerate(nodes) if node.array}
-        for launch, template, arrays, numbers, last_used in self.steps:
-            arguments = template.copy()
-            for position, slot, shape, dtype in arrays:
+        for launch, slots, scalars, numbers, waits, last_used in self.steps:
+            scalars = scalars.copy()
+            for position, node in numbers:
+                scalars[position] = nodes[node].recipe.value.item()
+            if (values := launch.values_for(scalars)) is None:
+                return False
+            for slot in slots:
                 if slot not in buffers:
                     buffers[slot] = device.allocate(*self.sizes[slot])
-                arguments[position] = DeviceArray(device, buffers[slot], shape, dtype)
-            for position, node in numbers:
-                arguments[position] = nodes[node].recipe.value  # type: ignore[union-attr]
-            launch(arguments)
+            device.launch(launch.job, [buffers[slot] for slot in slots], values)
+            if waits:
+                device.sync()
             for slot in last_used:
                 del buffers[slot]
         for position, slot in self.results:
@@ -88,6 +93,7 @@ class Recording:
             each.settle(DeviceArray(device, buffers[slot], each.shape, each.dtype))
         for position, count in self.fusings:
             nodes[position].fusings = count
+        return True
 
 
 class Recorder:
@@ -121,20 +127,20 @@ class Recorder:
 
     def launched(
         self,
-        launch: Callable[[Sequence[object]], None],
-        values: Mapping[str, object],
+        launch: CachedLaunch,
+        arguments: Sequence[Any],
+        scalars: Mapping[str, object],
         numbers: Mapping[str, Node],
+        waits: bool,
     ) -> None:
-        """`values` are in the order of the parameters, and `numbers` gave some of them."""
-        step = _Step(launch, [], [], [], [])
-        for position, (name, value) in enumerate(values.items()):
-            if isinstance(value, DeviceArray):
-                step.arrays.append((position, self._slot(value), value.shape, value.dtype))
-            elif name in numbers:
-                step.numbers.append((position, self._position[numbers[name]]))
-            self._is_whole &= not isinstance(value, np.ndarray)
-            step.arguments.append(None if isinstance(value, DeviceArray) else value)
-        self._recording.steps.append(step)
+        """`numbers` are the nodes that gave some of the scalars."""
+        arrays = [arguments[position] for position in launch.direct_positions or ()]
+        if not arrays or not all(isinstance(array, DeviceArray) for array in arrays):
+            self._is_whole = False
+            return
+        given = [(n, self._position[numbers[s]]) for n, s in enumerate(scalars) if s in numbers]
+        slots = [self._slot(array) for array in arrays]
+        self._recording.steps.append(_Step(launch, slots, [*scalars.values()], given, waits, []))
 
     def finish(self) -> Recording | None:
         recording = self._recording
@@ -144,7 +150,7 @@ class Recorder:
                 recording.results.append((position, self._slot(node.array)))
             if node.fusings != fusings:
                 recording.fusings.append((position, node.fusings))
-        last = {slot: step for step in recording.steps for _, slot, _, _ in step.arrays}
+        last = {slot: step for step in recording.steps for slot in step.slots}
         results = {slot for _, slot in recording.results}
         for slot in last.keys() - results:
             last[slot].last_used.append(slot)

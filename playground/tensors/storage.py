@@ -61,10 +61,10 @@ class Stored(OnDevice):
     @classmethod
     def holding(cls, node: Node) -> Self:
         made = object.__new__(cls)
-        made.storage, made.layout = Storage(node), c_order(node.shape)
+        made.storage, made.layout, made.is_whole = Storage(node), c_order(node.shape), True
         return made
 
-    def _viewed_as(self, layout: Layout) -> Self:
+    def viewed_as(self, layout: Layout) -> Self:
         made = object.__new__(type(self))
         made.storage, made.layout, made.read_only = self.storage, layout, self.read_only
         return made

@@ -6,7 +6,7 @@ import json
 import numbers
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,6 @@ from playground.tensors.places import place_named
 from playground.tensors.spellings import NUMPY_NAMES, is_spelt
 from playground.tensors.storage import Storage, Stored
 
-# Methods that are NumPy's functions of the same name.
-_FUNCTIONS = ("sum", "mean", "max", "min", "var", "std", "argmax", "argmin", "cumsum", "any", "all")
 _OF_MEMORY = ("resize", "setflags")  # on a copy, these methods would do nothing
 _PLAIN = {
     ufunc: ufunc.__name__
@@ -36,6 +34,14 @@ _PLAIN = {
 }
 _QUICK = frozenset((Node, int, float))
 _SEQUENCES = list, tuple, str
+
+
+@cache
+def _dispatch() -> Any:
+    """It builds on this module. An import statement would take as long as a small op."""
+    from playground.tensors import dispatch
+
+    return dispatch
 
 
 def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
@@ -50,6 +56,16 @@ def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
         pair = (given, self.node) if reflected else (self.node, given)
         return Tensor._result(elementwise.apply_ufunc(ufunc.__name__, pair))
 
+    return method
+
+
+def _function(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The method that is NumPy's function of the same name."""
+
+    def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        return _dispatch().call_function(function, (self, *args), kwargs)
+
+    method.__name__, method.__doc__ = function.__name__, f"As `np.{function.__name__}`."
     return method
 
 
@@ -159,9 +175,9 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         >>> pg.tensor([1, 2, 3, 4]).reshape(2, -1).tolist()
         [[1, 2], [3, 4]]
         """
-        lengths = layout.stand_in(self.layout.shape).reshape(*shape).shape
+        lengths = layout.stand_in(self.shape).reshape(*shape).shape
         found = layout.reshaped(self.layout, lengths)
-        return self._viewed_as(found) if found else self.copy().reshape(lengths)
+        return self.viewed_as(found) if found else self.copy().reshape(lengths)
 
     @host.or_on_host
     def ravel(self) -> Tensor:
@@ -186,7 +202,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         layout.stand_in(self.shape).transpose(*axes)
         given = axes[0] if len(axes) == 1 else axes or None
         order = range(self.ndim)[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
-        return self._viewed_as(layout.transposed(self.layout, order))
+        return self.viewed_as(layout.transposed(self.layout, order))
 
     @property
     def T(self) -> Tensor:
@@ -227,7 +243,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def _broadcast_to(self, shape: Any) -> Tensor:
         lengths = np.broadcast_to(layout.stand_in(self.shape), shape).shape
-        spread = self._viewed_as(layout.broadcast(self.layout, lengths))
+        spread = self.viewed_as(layout.broadcast(self.layout, lengths))
         spread.read_only = True
         return spread
 
@@ -236,7 +252,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         if not layout.is_basic(parts):
             picked = np.asarray(host.on_host(operator.getitem, self, key))
             return Tensor._result(uploaded(picked, self.storage.node.place))
-        part = self._viewed_as(layout.indexed(self.layout, parts))
+        part = self.viewed_as(layout.indexed(self.layout, parts))
         if part.shape or any(entry is Ellipsis for entry in parts):
             return part
         return Tensor._result(watch_summary(elementwise.build(COPY, [part.node], self.dtype)))
@@ -244,7 +260,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, value: Any) -> None:
         parts = _parts(key)
         if layout.is_basic(parts):
-            self._viewed_as(layout.indexed(self.layout, parts))._fill(value)
+            self.viewed_as(layout.indexed(self.layout, parts))._fill(value)
         elif _is_mask(key, self.shape) and np.ndim(value) == 0:
             cast = value.astype(self.dtype) if isinstance(value, Tensor) else self._cast(value)
             self._fill(self.apply_by_name("where", key, cast, self))
@@ -274,36 +290,29 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def apply_by_name(self, name: str, *arguments: object) -> Tensor:
         """A function of the kernel language. The tensor is one of the arguments."""
-        from playground.tensors.dispatch import language_function
-
-        return language_function(NUMPY_NAMES.get(name, name), arguments)
+        result: Tensor = _dispatch().language_function(NUMPY_NAMES.get(name, name), arguments)
+        return result
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if ufunc in _PLAIN and method == "__call__" and not kwargs:  # the usual case, in few steps
             given = [thing.node if type(thing) in _OWN else thing for thing in inputs]
             if _QUICK.issuperset(map(type, given)):
                 return Tensor._result(elementwise.apply_ufunc(_PLAIN[ufunc], given))
-        from playground.tensors.dispatch import call_ufunc
-
-        return call_ufunc(ufunc, method, inputs, kwargs)
+        return _dispatch().call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(
         self, function: Any, types: object, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Any:
-        from playground.tensors.dispatch import call_function
-
-        return call_function(function, args, kwargs)
+        return _dispatch().call_function(function, args, kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _FUNCTIONS:
-            return partial(getattr(np, name), self)
         found = None if name.startswith("_") or name in _OF_MEMORY else vars(np.ndarray).get(name)
         if not callable(found):
             raise AttributeError(f"'Tensor' object has no attribute {name!r}", name=name, obj=self)
         return partial(host.on_host, found, self)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *_FUNCTIONS, "item", "tolist"]
+        return [*super().__dir__(), "item", "tolist"]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -327,6 +336,9 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     __add__, __radd__ = _operator("__add__", np.add), _operator("__radd__", np.add)
     __sub__, __rsub__ = _operator("__sub__", np.subtract), _operator("__rsub__", np.subtract)
     __mul__, __rmul__ = _operator("__mul__", np.multiply), _operator("__rmul__", np.multiply)
+    sum, mean, var, std, cumsum = map(_function, (np.sum, np.mean, np.var, np.std, np.cumsum))
+    max, min, argmax, argmin = map(_function, (np.max, np.min, np.argmax, np.argmin))
+    any, all = map(_function, (np.any, np.all))
     __lt__, __gt__ = _operator("__lt__", np.less), _operator("__gt__", np.greater)
 
     def __len__(self) -> int:
@@ -394,16 +406,16 @@ class Scalar(Tensor):
     def as_number(self) -> Any:
         return self.numpy()[()]
 
-    def _viewed_as(self, view: layout.Layout) -> Any:
+    def viewed_as(self, view: layout.Layout) -> Any:
         """Of a copy, since a number never changes."""
         copied = elementwise.build(COPY, [self.node], self.dtype)
-        return Tensor.holding(copied)._viewed_as(view)
+        return Tensor.holding(copied).viewed_as(view)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.as_number()[key] = value  # NumPy refuses it
 
     def __getattr__(self, name: str) -> Any:
-        own = name.startswith("_") or name in _FUNCTIONS or not hasattr(self.dtype.type, name)
+        own = name.startswith("_") or not hasattr(self.dtype.type, name)
         return super().__getattr__(name) if own else getattr(self.as_number(), name)
 
     def __dir__(self) -> list[str]:

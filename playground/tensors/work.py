@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +12,12 @@ from numpy.typing import DTypeLike
 from playground.compiler.diagnostics import BindingLimitError, DeviceError, LaunchError
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind
+from playground.runtime.arguments import classify
 from playground.runtime.call import Call, Settings, fixed_settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.kernel import Kernel
-from playground.runtime.launcher import Placement, launch
+from playground.runtime.launcher import launch
 from playground.tensors import places
 from playground.tensors.chain import Chain
 from playground.tensors.graph import Node
@@ -121,29 +121,21 @@ class Work:
         # Unchecked, since the indices are ours. The simulator checks them in any case.
         settings: Settings = fixed_settings(self.backend, *shapes, False)
         place = _unless_emulated if self._movable else None
-        values = {name: values[name] for name in compiler.names}
-        start = partial(_launch, self.device, compiler, settings, place)
         if self._journal:
             call = Call(compiler, settings, values, on_copies=False)
             (place or Call.backend_name)(call)
             self._journal.launches.append(Launched(call, self.device, tuple(self._nodes), fused))
+        if self._dry:
+            return
+        arguments = [values[name] for name in compiler.names]
+        made = launch(compiler, settings, arguments, place)
+        # A driver that cuts loops short must not leave a wrong value behind its error.
+        if waits := bool(made.job.code.sites) and self.device.hardware().software:
+            self.device.sync()
         if self._recorder:
-            self._recorder.launched(start, values, number_parameters(fused[0]) if fused else {})
-        if not self._dry:
-            start([*values.values()])
-
-
-def _launch(
-    device: Device,
-    compiler: Compiler,
-    settings: Settings,
-    place: Placement | None,
-    arguments: Sequence[object],
-) -> None:
-    job = launch(compiler, settings, arguments, place)
-    # A driver that cuts loops short must not leave a wrong value behind its error.
-    if job.code.sites and device.hardware().software:
-        device.sync()
+            scalars = classify(compiler.definition, values).scalars
+            numbers = number_parameters(fused[0]) if fused else {}
+            self._recorder.launched(made, arguments, scalars, numbers, waits)
 
 
 def _unless_emulated(call: Call) -> str:

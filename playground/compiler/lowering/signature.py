@@ -130,7 +130,7 @@ def fingerprint(value: object, depth: int = 0) -> object:
     """Equal for two values only if a kernel that reads either compiles to the same IR."""
     if value is MISSING:  # a name that is not defined, which is the usual case
         return value
-    if type(value) in _EQUAL_IF_SAME:
+    if type(value) in _EQUAL_IF_SAME or isinstance(value, np.dtype):
         return type(value), value
     if isinstance(value, FunctionType):
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
@@ -139,7 +139,7 @@ def fingerprint(value: object, depth: int = 0) -> object:
         return type(value), value.tobytes()
     if isinstance(value, float):
         return float, struct.pack("d", value)
-    if isinstance(value, int | str | range | np.dtype):
+    if isinstance(value, int | str | range):
         return type(value), value
     if isinstance(value, np.ndarray | Resident):
         if not value.shape and (number := settled(value)) is not value:

@@ -83,7 +83,7 @@ class Queue:
             self._batch_size = 1
         if self._count >= self._batch_size or self._work > self._most_work:
             self.settle()
-            self._batch_size = min(_MAX_BATCH, self._batch_size * 5 // 4 + 1)
+            self._batch_size = min(_MAX_BATCH, 2 * self._batch_size + 1)
             now = perf_counter()
         self._last_launch = now
 

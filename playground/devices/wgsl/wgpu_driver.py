@@ -33,9 +33,10 @@ _KEEP_BOUNDS_CHECKS = 1
 _CHUNK = 32 << 20  # the most that one staging buffer holds
 _SMALL = 256 << 10  # up to here, the queue's own upload is the quicker
 _TO_DEVICE, _TO_HOST = "MAP_WRITE|COPY_SRC", "MAP_READ|COPY_DST"
-# A wait polls without a pause for this many seconds. It then sleeps for a small share of the time
-# so far, which bounds the error of a time that is taken by the host's clock.
-_SPIN, _SLEEP_SHARE, _LONGEST_SLEEP = 3e-4, 1 / 32, 5e-3
+# A wait polls without a pause for this many seconds, since some systems cannot sleep for less than
+# a millisecond. It then sleeps for a small share of the time so far, which bounds the error of a
+# time that is taken by the host's clock. A software adapter needs the core that polling takes.
+_SPIN, _SOFTWARE_SPIN, _SLEEP_SHARE, _LONGEST_SLEEP = 2e-2, 3e-4, 1 / 32, 5e-3
 
 
 class NoAdapter(Exception):
@@ -126,6 +127,7 @@ class WgpuDriver:
         self._pass: Any = None
         self._pipeline: Pipeline | None = None  # the one that the pass has set
         self._has_writes = False
+        self._spin = _SOFTWARE_SPIN if self.adapter.type == "CPU" else _SPIN
         self._offset = api.ffi.new("uint32_t[1]")
         self._empty_layout = api.ffi.new("WGPUPipelineLayoutDescriptor *")
         self.tick = None
@@ -234,7 +236,13 @@ class WgpuDriver:
         """The buffer's first bytes, once the work that uses them has ended."""
         start = partial(self._checked.wgpuBufferMapAsync, buffer._internal, mode, 0, size)
         status = self._await(lambda callback: start(callback.when_mapped))
-        if status != self._lib.WGPUMapAsyncStatus_Success:
+        # Asking takes a sixth of a small read's time. Elsewhere than on Direct3D it only finds
+        # what a poll has found, and that poll fails the mapping.
+        if (
+            failed := status != self._lib.WGPUMapAsyncStatus_Success
+        ) or self.adapter.api == "D3D12":
+            self._raise_if_lost()
+        if failed:
             raise DeviceError("the GPU's driver failed to copy an array", hint="Run it again.")
         address = self._lib.wgpuBufferGetMappedRange(buffer._internal, 0, size)
         return np.frombuffer(self._ffi.buffer(address, size), np.uint8)
@@ -274,14 +282,16 @@ class WgpuDriver:
         try:
             self._lib.wgpuInstanceProcessEvents(self._instance)
             commands = self._checked.wgpuCommandEncoderFinish(encoder, self._ffi.NULL)
-            self._checked.wgpuQueueSubmit(self._queue, 1, [commands])
+            self._lib.wgpuQueueSubmit(self._queue, 1, [commands])
             self._lib.wgpuCommandBufferRelease(commands)
         finally:
             self._lib.wgpuCommandEncoderRelease(encoder)
 
     def wait(self, deadline: float = math.inf) -> bool:
         start = partial(self._lib.wgpuQueueOnSubmittedWorkDone, self._queue)
-        return self._await(lambda callback: start(callback.when_idle), deadline) is not None
+        status = self._await(lambda callback: start(callback.when_idle), deadline)
+        self._raise_if_lost()  # the work of a lost device may be reported as done
+        return status is not None
 
     def _await(self, start: Callable[[_Callback], None], deadline: float = math.inf) -> int | None:
         """The status that the callback gets, or None if the deadline comes first."""
@@ -299,11 +309,10 @@ class WgpuDriver:
         start(callback)
         poll(self._instance)
         while not status and (now := time.perf_counter()) < deadline:
-            if now - began > _SPIN:
+            if now - began > self._spin:
                 self._raise_if_lost()
                 time.sleep(min((now - began) * _SLEEP_SHARE, _LONGEST_SLEEP))
             poll(self._instance)
-        self._raise_if_lost()  # Direct3D reports the work of a lost device as done
         return status[0] if status else None
 
     def _raise_if_lost(self) -> None:

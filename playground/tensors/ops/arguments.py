@@ -6,14 +6,14 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from playground.tensors.layout import Shape
+from playground.tensors.layout import Shape, c_order
 from playground.tensors.operations import tensors
 from playground.tensors.tensor import Tensor
 
@@ -49,9 +49,14 @@ def integer(name: str, value: Any) -> int:
 def summand(x: Tensor, dtype: DTypeLike | None) -> tuple[Tensor, np.dtype[Any]]:
     """The tensor to add up, and the dtype of its sum."""
     if dtype is None:
-        return x, np.add.reduce(np.empty(0, x.dtype)).dtype
+        return x, _sum_type(x.dtype)
     x = x.astype(dtype)
     return x, x.dtype
+
+
+@cache
+def _sum_type(dtype: np.dtype[Any]) -> Any:
+    return np.add.reduce(np.empty(0, dtype)).dtype
 
 
 def float_type(x: Tensor) -> np.dtype[Any]:
@@ -100,22 +105,27 @@ class Split:
     def columns(self, x: Tensor) -> Tensor:
         """A view of shape (outer, n, inner)."""
         before, along, after = self._groups
-        return _in_order(x, [*before, *along, *after]).reshape(self.sizes)
+        return _shaped(_in_order(x, [*before, *along, *after]), self.sizes)
 
     def rows(self, x: Tensor) -> Tensor:
         """A view of shape (outer * inner, n)."""
         (before, along, after), (outer, n, inner) = self._groups, self.sizes
-        return _in_order(x, [*before, *after, *along]).reshape(outer * inner, n)
+        return _shaped(_in_order(x, [*before, *after, *along]), (outer * inner, n))
 
     def from_rows(self, rows: Tensor) -> Tensor:
         """Undoes `rows`."""
         before, along, after = self._groups
         order = [*before, *after, *along]
         back = [order.index(axis) for axis in range(len(order))]
-        return _in_order(rows.reshape(self._lengths(order)), back)
+        return _in_order(_shaped(rows, self._lengths(order)), back)
 
 
 _split = lru_cache(256)(Split)  # which keeps their sizes too
+
+
+def _shaped(x: Tensor, shape: Shape) -> Tensor:
+    """`reshape`, for a shape that needs no checking."""
+    return x.viewed_as(c_order(shape)) if x.is_whole else x.reshape(shape)
 
 
 def _in_order(x: Tensor, axes: list[int]) -> Tensor:

@@ -10,6 +10,7 @@ import playground as pg
 from playground import ops
 from playground.tensors.ops import exact_attention
 from playground.tensors.ops.library import LibraryKernel
+from playground.tensors.recording import recordings
 
 interactiveshell = pytest.importorskip("IPython.core.interactiveshell")
 
@@ -77,6 +78,7 @@ def test_pasted_cells_can_replace_the_library(paste, monkeypatch):
         work.launch(paste(kernel.cell)[kernel.__name__], *args, **comptime)
 
     monkeypatch.setattr(LibraryKernel, "run", run)
+    recordings.clear()
     for got, right in zip(results(), expected, strict=True):
         np.testing.assert_array_equal(got, right)
     assert LIBRARY - launched == set(ops.sigmoid.kernels)

@@ -9,10 +9,10 @@ import pytest
 import playground as pg
 from playground.compiler.diagnostics import Source
 from playground.devices import registry
+from playground.devices.protocol import Device
 from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import compile_shader
 from playground.tensors import places
-from playground.tensors.work import Work
 from playground.tools.comparison import functions
 from playground.ui.views.heatmaps.sheets import make_sheets
 
@@ -32,8 +32,8 @@ def no_fallback_warning(monkeypatch):
 @pytest.fixture
 def clock(monkeypatch):
     """A second for each launch on tensors, and 100 more for the first on each back end."""
-    launches, run = [], Work._run
-    monkeypatch.setattr(Work, "_run", lambda w, *a: launches.append(w.backend) or run(w, *a))
+    launches, run = [], Device.launch
+    monkeypatch.setattr(Device, "launch", lambda d, *a: launches.append(d.name) or run(d, *a))
     monkeypatch.setattr(functions, "perf_counter", lambda: len(launches) + 100 * len({*launches}))
 
 
