@@ -59,7 +59,7 @@ def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
     return method
 
 
-def _function(function: Callable[..., Any]) -> Callable[..., Any]:
+def _function(function: Any) -> Callable[..., Any]:
     """The method that is NumPy's function of the same name."""
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Any:
