@@ -35,6 +35,13 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(config, items):
+    """A plain `pytest` leaves out the slow tests. Naming tests, by path or by -m, runs them all."""
+    if config.args_source is not pytest.Config.ArgsSource.ARGS and not config.option.markexpr:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("only_on"):
         (name,) = mark.args

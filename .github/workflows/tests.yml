@@ -38,6 +38,8 @@ jobs:
         run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
       - name: Install and test, as in the README
         run: python -m venv .venv && ${{ matrix.bin }}/pip install -e ".[test]" && ${{ matrix.bin }}/pytest -n auto
+      - name: The slow tests
+        run: ${{ matrix.bin }}/pytest -n auto -m slow
       - name: List the devices
         if: ${{ !cancelled() }}
         run: ${{ matrix.bin }}/playground doctor
