@@ -20,7 +20,10 @@ from random_python import GLOBALS, ODDITIES, Writer
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore:Bitwise inversion")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore:Bitwise inversion"),
+]
 
 SEEDS = range(int(os.environ.get("PLAYGROUND_RANDOM_PYTHON", 1)))
 TEXTS, LAUNCHES = 2000, 12

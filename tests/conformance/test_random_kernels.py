@@ -26,6 +26,8 @@ from kernel_writer import TAPE_BYTES, TAPES, tapes, write_case
 
 from playground.devices.cpu import machine
 
+pytestmark = pytest.mark.slow
+
 KERNELS = int(os.environ.get("PLAYGROUND_RANDOM_KERNELS", 40))
 SHARDS = math.ceil(KERNELS / (20 if KERNELS > 200 else 10))
 

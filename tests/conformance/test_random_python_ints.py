@@ -13,6 +13,8 @@ from kernel_text import from_body
 
 import playground as pg
 
+pytestmark = pytest.mark.slow
+
 FACTOR = int(os.environ.get("PLAYGROUND_RANDOM_INTS", 1))
 THREADS, NAMES = 8, "abc"
 NUMBERS = [0, 1, 1, 2, 3, 7, -1, -5, 100, 46341, 2**20, 2**30, 2**31 - 1, 2**31, -(2**31), 2**33]

@@ -10,6 +10,8 @@ import pytest
 
 import playground as pg
 
+pytestmark = pytest.mark.slow
+
 NOTICE = "numba.cuda is now Kernel Playground's"
 
 

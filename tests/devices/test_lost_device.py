@@ -16,6 +16,8 @@ from own_process import run
 import playground as pg
 from playground.devices.wgsl import device
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 from driver_doubles import shader_of
 from playground.devices.wgsl.wgpu_driver import WgpuDriver

@@ -56,7 +56,10 @@ NotebookClient(tour, timeout=300, store_widget_state=False).execute()
 print(sum("widget-view" in str(cell.get("outputs")) for cell in tour.cells), "widgets")
 """
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="builds its PATH from symbolic links")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="builds its PATH from symbolic links"),
+]
 
 
 @pytest.fixture

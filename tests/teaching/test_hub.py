@@ -15,7 +15,10 @@ from traitlets.config import Config
 
 CONFIGURATION = Path(__file__).parents[2] / "hub" / "jupyterhub_config.py"
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the hub is for Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="the hub is for Linux"),
+]
 
 SERVER = """
 import json, os, sys

@@ -12,6 +12,8 @@ from nbformat.v4 import new_code_cell
 import playground as pg
 from playground.teaching import catalogue
 
+pytestmark = pytest.mark.slow
+
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.module)
 
 

@@ -18,6 +18,8 @@ from playground.teaching.grading import MIME_TYPE
 from playground.ui import cli
 from playground.ui.grader import supervisor
 
+pytestmark = pytest.mark.slow
+
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
 COURSE = """

@@ -12,7 +12,7 @@ from expression_writer import write_program
 
 import playground as pg
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 SHARDS = 4 * int(os.environ.get("PLAYGROUND_RANDOM_EXPRESSIONS", 1))
 PROGRAMS = {"sim": 100, "wgsl": 20, "cpu": 4}  # in a shard, which then takes a few seconds

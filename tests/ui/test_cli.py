@@ -17,6 +17,8 @@ import pytest
 from playground.teaching import materials
 from playground.ui import cli
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "playground"]
 
 

@@ -8,6 +8,8 @@ from oracles import sample
 import playground as pg
 from playground import ops
 
+pytestmark = pytest.mark.slow
+
 
 def operands(*shapes, dtype=np.float32):
     return [sample(shape, dtype, seed) for seed, shape in enumerate(shapes)]

@@ -11,6 +11,8 @@ import playground as pg
 from playground import ops
 from playground.devices import registry
 
+pytestmark = pytest.mark.slow
+
 OPS = ops.matmul, ops.transpose, ops.conv2d, ops.attention, ops.table_attention
 KERNELS = {kernel.__name__: kernel for op in OPS for kernel in op.kernels}
 

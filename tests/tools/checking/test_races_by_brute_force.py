@@ -22,6 +22,8 @@ import playground as pg
 from playground.devices.sim import simulation, threads
 from playground.tools.checking import silent_stores
 
+pytestmark = pytest.mark.slow
+
 CASES = int(os.environ.get("PLAYGROUND_RACE_CASES", "640"))
 LAUNCHES = 4  # of each program, with other tables, since compiling is most of the time
 TRIPS = 2  # at most, of each of two nested loops

@@ -6,6 +6,8 @@ from kernel_text import from_body
 
 import playground as pg
 
+pytestmark = pytest.mark.slow
+
 
 @pg.kernel
 def matmul(a, b, c, dropped):

@@ -6,6 +6,8 @@ import pytest
 import playground as pg
 from playground.ui.views.widget.outputs import mimebundle
 
+pytestmark = pytest.mark.slow
+
 
 @pg.kernel
 def swish(x, y, error):

@@ -20,7 +20,7 @@ SAMPLE = 4
 # A reference that is only an array has rounding of its own, which hides smaller differences.
 VISIBLE_IN_AN_ARRAY = 1e-4
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SETUP = f"""
 import sys
 sys.path.insert(0, {str(Path(__file__).parents[1] / "views")!r})

@@ -1,6 +1,10 @@
 """A learner solves a lesson's first exercise in JupyterLab."""
 
+import pytest
+
 from playground.teaching import catalogue
+
+pytestmark = pytest.mark.slow
 
 STARTER = """%%kernel --exercise fahrenheit
 def to_fahrenheit(celsius, fahrenheit):

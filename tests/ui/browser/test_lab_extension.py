@@ -9,6 +9,8 @@ import pytest
 
 from benchmarks.lab_driver import executed, notebook_of
 
+pytestmark = pytest.mark.slow
+
 SETUP = """%load_ext playground
 import numpy as np, playground as pg
 x = np.arange(8, dtype=np.float32)

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SETUP = """
 %load_ext playground
 import numpy as np

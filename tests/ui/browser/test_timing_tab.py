@@ -2,6 +2,10 @@
 
 import re
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 SETUP = """%load_ext playground
 import numpy as np
 a, b = np.random.default_rng(0).standard_normal((2, 48, 48), dtype=np.float32)

@@ -11,6 +11,8 @@ from playground.devices.wgsl.codegen.features import Division, Features
 from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.linker import functions_called
 
+pytestmark = pytest.mark.slow
+
 SNAPSHOTS = sorted((Path(__file__).parents[2] / "snapshots").glob("*.wgsl"))
 
 OPEN_DEVICE = """async () => {

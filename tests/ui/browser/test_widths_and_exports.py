@@ -10,6 +10,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FAULTS = Path(__file__).with_name("layout_faults.js").read_text("utf-8").strip().removesuffix(";")
 HOSTILE = "<img src=x onerror=window.injected=1>"
 SETUP = """%load_ext playground

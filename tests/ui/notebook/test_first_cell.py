@@ -5,6 +5,8 @@ import textwrap
 import pytest
 from own_process import run
 
+pytestmark = pytest.mark.slow
+
 # `shown` gets each state of an output, with the slow libraries that were loaded by then.
 NOTEBOOK = """
 import threading

@@ -5,6 +5,8 @@ from manual import EXTENDING, PAGES, examples, is_excerpt
 
 from playground import cuda
 
+pytestmark = pytest.mark.slow
+
 SET_UP = "%reset -f\nimport numpy as np\nimport playground as pg"
 
 

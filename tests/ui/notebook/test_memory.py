@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and counters")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and counters"),
+]
 SOAK = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "soak.py"))
 
 SMALL_BUDGETS = """

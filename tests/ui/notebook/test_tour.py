@@ -7,6 +7,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+pytestmark = pytest.mark.slow
+
 TOUR = Path(__file__).parents[3] / "notebooks" / "tour.ipynb"
 LANGUAGE = TOUR.with_name("language.ipynb")
 TENSORS = TOUR.with_name("tensors.ipynb")

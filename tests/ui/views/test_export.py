@@ -13,6 +13,8 @@ from playground.ui.export import configure
 from playground.ui.views.markup import output
 from playground.ui.views.widget.outputs import mimebundle
 
+pytestmark = pytest.mark.slow
+
 
 def exported(page, config):
     shown = nbformat.v4.new_output("display_data", {"text/html": page})
