@@ -42,6 +42,14 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
+def pytest_itemcollected(item):
+    """Numba takes a third of a second for each kernel, so a test's `cpu` form is slow."""
+    given = getattr(getattr(item, "callspec", None), "params", {})
+    on_cpu = "cpu" in (given.get("backend"), given.get("each_form"))
+    if on_cpu and not item.get_closest_marker("smoke"):
+        item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("only_on"):
         (name,) = mark.args

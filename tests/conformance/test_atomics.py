@@ -117,6 +117,7 @@ def test_cpu_workers_lose_no_update(dtype, place):
     assert a[0] == np.array(size).astype(dtype)
 
 
+@pytest.mark.slow
 def test_a_compare_and_swap_loop_written_in_the_kernel(backend):
     body = """
     seen = a[0]

@@ -20,6 +20,7 @@ def agree(backend, text, blocks, threads, *arguments):
     assert np.unique(expected[0]).size > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("condition", LOW_BITS)
 @pytest.mark.parametrize("value", ["(i64(x.size % 5) // u32(x[0]))", "(x[t] ** 5)"])
 def test_a_branch_on_the_low_bits_of_a_64_bit_result(backend, value, condition):

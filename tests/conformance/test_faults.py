@@ -106,6 +106,7 @@ def test_a_fault_is_raised_even_if_nothing_is_written(backend):
         from_body("v = x[i] + x[i + 1]", "x").on(backend)(floats(8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loop",
     [
@@ -133,6 +134,7 @@ def test_the_loop_budget_is_adjustable(backend, monkeypatch):
     assert list(y) == [1000] * 3
 
 
+@pytest.mark.slow
 def test_a_long_loop_counts_every_trip_or_names_the_cap(backend):
     y = np.zeros(1, np.int32)
     kernel = from_body("for k in range(n):\n    y[i] += 1", "y, n").on(backend)

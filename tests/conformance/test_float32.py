@@ -25,6 +25,7 @@ def is_subnormal(*arrays):
     return np.any([(x != 0) & (np.abs(x) < TINY) for x in arrays], axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["a / b", "1 / a", "a / 3", "a / -0.125", "7 / a", "sqrt(a)", "a // b", "a % b"]
 )
@@ -38,6 +39,7 @@ def test_division_and_roots_are_correctly_rounded(each_form, text):
     assert_same_bits(got, expected, a, b, where=~(flushable & (each_form == "wgsl")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

@@ -28,6 +28,7 @@ def apply(backend, name, a, b):
     return y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT)
 def test_an_exact_op_gives_numpys_bits(each_form, name):
     a, b = operand_pairs(np.float64, COUNT)
@@ -121,6 +122,7 @@ def from_the_c_library(name, a, b):
     return results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_is_within_4_ulp_of_the_c_library(each_form, name):
     a, b = arguments_for(name)
@@ -155,6 +157,7 @@ def test_a_whole_result_is_exact(each_form, name, a, b, expected):
     np.testing.assert_array_equal(apply(each_form, name, a, b), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "x"),
     [

@@ -66,6 +66,7 @@ def test_what_is_no_array_of_numbers_is_refused(x, message):
         from_body(DOUBLE).on("cpu").source(x, np.zeros(2))
 
 
+@pytest.mark.slow
 def test_pytorch_tensors(backend):
     torch = pytest.importorskip("torch")
     x, y = torch.arange(6.0).reshape(2, 3).T, torch.zeros(3, 2, dtype=torch.float16)

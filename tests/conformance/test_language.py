@@ -105,6 +105,7 @@ AS_IN_PYTHON = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", AS_IN_PYTHON)
 def test_as_in_python(backend, case):
     x = [3, -1, 0, 4, 1, -5, 2, 0, 6, -3, 5, 4, -2, 1, 7, 2, -4, 0, 3]

@@ -63,6 +63,7 @@ def test_it_has_pythons_value(backend, body, expected):
     assert last_of(backend, body) == expected
 
 
+@pytest.mark.slow
 def test_a_large_square_reaches_a_float(backend):
     y = last_of(backend, "y[i] = x[i] / (i * i + 1)", np.float32, np.float32(1))
     assert y == np.float32(1) / np.float32(LAST**2 + 1)

@@ -86,6 +86,7 @@ def test_a_function_that_no_kernel_can_call_is_named(backend, setup, expression,
         run(backend, setup, expression)
 
 
+@pytest.mark.slow
 def test_pytorchs_functions(backend):
     torch = pytest.importorskip("torch")
     got = run(backend, "", "sigmoid(v)", sigmoid=torch.sigmoid)

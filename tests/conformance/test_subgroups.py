@@ -42,6 +42,7 @@ def kernel(x, present, y):
 """ + "\n".join(f"        y[{n}, block_idx.x, t] = {text}" for n, text in enumerate(FUNCTIONS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "block"),
     [

@@ -92,6 +92,7 @@ def has_cuda_device():
     return answer.split()[-1] == "True"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
 def test_a_program_matches_numpy(program, backend):
     if (
@@ -106,6 +107,7 @@ def test_a_program_matches_numpy(program, backend):
     assert difference(run_ours(program, backend), program.expected()) is None
 
 
+@pytest.mark.slow
 def test_programs_match_numbas_simulator(tmp_path):
     programs = [program for program in PROGRAMS if not program.simulator_lacks]
     theirs = run_numba(tmp_path, CHAPTERS, simulated=True)

@@ -79,6 +79,7 @@ def check(seed, backend):
     np.testing.assert_array_equal(got, expected, f"seed {seed}, {numbers}:\n{body}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shard", range(FACTOR))
 def test_narrowing_changes_no_result(both_backends, shard):
     for seed in range(16 * shard, 16 * shard + 16):

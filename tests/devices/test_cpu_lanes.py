@@ -29,6 +29,7 @@ def sample():
     return np.concatenate([spread, turns, edges, np.linspace(-4, 4, 500_001, dtype=np.float32)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["exp", "log", "sin", "cos", "tanh", "sqrt", "abs", "sigmoid", "erf"]
 )

@@ -40,6 +40,7 @@ def lines(process):
     return process.communicate(timeout=300)[0].splitlines()
 
 
+@pytest.mark.slow
 def test_processes_share_programs_and_never_confuse_those_of_one_name(cache_folder):
     double, power, triple = "y[i] = 2 * x[i]", "y[i] = x[i] ** x[i]", "y[i] = 3 * x[i]"
     racing = [start(double, power), start(power, double)]

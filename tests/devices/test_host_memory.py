@@ -79,6 +79,7 @@ def test_the_limit_of_jupyterhub_or_else_of_the_machine(system, monkeypatch, tex
     assert host_memory.memory_limit() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spare", "work"), [(80, "copy the arrays"), (100, "judge the results"), (170, None)]
 )

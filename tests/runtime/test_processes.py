@@ -9,6 +9,7 @@ from own_process import run
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
 
+@pytest.mark.slow
 def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
     assert run(f"""
         import signal, threading
@@ -30,6 +31,7 @@ def test_an_interrupt_ends_a_launch_of_days_and_the_next_one_works(backend):
     """) == ["interrupted", "[7. 7. 7.]"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loops", ["for a in range(n):", "for a in range(n):\n  for b in range(m):"]
 )
@@ -48,6 +50,7 @@ def test_an_interrupt_reaches_a_single_thread_in_its_loops_on_cpu(loops):
     """) == ["interrupted"]
 
 
+@pytest.mark.slow
 def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backends):
     assert run("""
         from playground.devices.wgsl.queue import Queue
@@ -68,6 +71,7 @@ def test_the_fault_of_an_interrupted_launch_is_not_blamed_on_the_next(both_backe
     """) == ["[2 2 2]"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="on macOS, a fork after Metal may abort")
 def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
     assert run("""
@@ -86,6 +90,7 @@ def test_a_forked_child_is_refused_the_gpu_and_keeps_the_cpu(both_backends):
     """) == ["True ['cpu', 'sim']", "[3]"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="hides the drivers from Vulkan's loader")
 def test_with_no_adapter_the_cpu_runs_and_wgsl_still_gives_its_text():
     hidden = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES"], os.devnull)
@@ -108,6 +113,7 @@ def test_with_no_adapter_the_cpu_runs_and_wgsl_still_gives_its_text():
     ]
 
 
+@pytest.mark.slow
 def test_heavy_libraries_load_only_when_needed():
     assert run("""
         heavy = {"numba", "wgpu", "IPython", "matplotlib", "ipywidgets", "anywidget"}

@@ -56,6 +56,7 @@ def assert_like(got, expected, backend, note=""):
     np.testing.assert_allclose(np.asarray(got), expected, tolerance, tiny, err_msg=note)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "u1", "i4", "u4", "i8", "u8", "?"])
 def test_every_ufunc(backend, dtype):
     a, b = (grid.ravel() for grid in np.meshgrid(*[samples(np.dtype(dtype))] * 2))

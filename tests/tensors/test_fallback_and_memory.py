@@ -137,6 +137,7 @@ def test_a_result_too_large_for_the_host():
     assert t.tolist() == X.tolist()
 
 
+@pytest.mark.slow
 def test_ten_thousand_rounds_leave_memory_flat(both_backends):
     gpu = registry.find("wgsl")._gpu
 

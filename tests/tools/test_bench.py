@@ -37,6 +37,7 @@ def rows(monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["cpu", "wgsl"])
 def test_every_case_gives_the_right_result(rows, place, request):
     if place == "wgsl":
@@ -54,6 +55,7 @@ def test_each_edit_is_compiled_and_run(both_backends):
     assert len(set(seen.launched)) == 2 and results == [[0.5] * 3] * 2
 
 
+@pytest.mark.slow
 def test_the_numba_cuda_peer_is_right_in_numbas_simulator():
     program = (
         "import numpy as np\n"
@@ -94,6 +96,7 @@ def test_ratios_are_taken_turn_by_turn_after_a_warm_up():
     assert seconds == 10 and str(ratios["peer"]) == "3.00 (2.50 to 3.50)"
 
 
+@pytest.mark.slow
 def test_the_command_needs_no_jupyter_and_writes_json(tmp_path):
     for name in ("IPython", "ipywidgets", "anywidget", "jupyterlab", "matplotlib", "torch"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('not installed')")

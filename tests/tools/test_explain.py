@@ -169,6 +169,7 @@ def test_a_device_that_runs_out_of_memory(monkeypatch):
     assert "not timed" in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_hundred_ops_are_drawn_without_overlap(x):
     y, side = x, [pg.tensor(DATA, on="sim") for _ in range(2)]
     for step in range(100):

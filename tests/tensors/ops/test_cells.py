@@ -69,6 +69,7 @@ def results():
     return [tensor.numpy() for tensor in lazy]
 
 
+@pytest.mark.slow
 def test_pasted_cells_can_replace_the_library(paste, monkeypatch):
     monkeypatch.setattr(exact_attention, "_KEYS_IN_A_PART", 16)
     expected, launched = results(), set()

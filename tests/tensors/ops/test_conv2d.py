@@ -44,6 +44,7 @@ def test_a_thread_of_a_large_launch_takes_several_rows(backend, filters, monkeyp
     assert_close(result, oracles.conv2d(x, weight, None, (2, 1), ((1, 1), (1, 1))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 @pytest.mark.parametrize("dtype", ["f4", "f2", "i1", "i8"])
 def test_many_channels_and_filters_go_through_tiles(backend, dtype):

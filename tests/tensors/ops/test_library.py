@@ -56,6 +56,7 @@ def test_later_calls_use_the_winner(backend, tmp_path, monkeypatch):
     assert "Nothing to tune" in repr(ops.transpose.tune(t[:2]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "reductions"), [("softmax", 2), ("layer_norm", 2), ("sigmoid", 0)]
 )

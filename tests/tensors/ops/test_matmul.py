@@ -25,6 +25,7 @@ def assert_product(got, a, b):
     assert (abs(got - a @ b) <= allowed).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("left", "right"),
     [
@@ -59,6 +60,7 @@ def test_shapes(backend, left, right):
     assert_product(product(a, b, backend), a, b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("left", "right", "rows", "inner", "columns"),
     [
@@ -75,6 +77,7 @@ def test_dtypes(backend, left, right, rows, inner, columns):
     assert_product(product(a, b, backend), a, b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f2", "i1", "?", "f4"])
 def test_several_panels_and_bands_on_cpu(dtype):
     a, b = sample((601, 515), dtype), sample((515, 67), dtype, seed=1)

@@ -33,12 +33,14 @@ def close(tensor, expected, dtype=np.float32, rtol=2e-5, atol=0):
     np.testing.assert_allclose(tensor.numpy(), expected, rtol, atol)
 
 
+@pytest.mark.slow
 def test_softmax_of_large_values_in_every_regime(backend):
     for shape, axis in share(backend, REGIMES + MORE_REGIMES, REGIMES):
         x = normal(*shape) * 3 + np.float32(1e6)
         close(ops.softmax(pg.tensor(x, on=backend), axis), softmax(x, axis))
 
 
+@pytest.mark.slow
 def test_layer_norm_with_a_large_mean_in_every_regime(backend):
     for shape, axis in share(backend, REGIMES + MORE_REGIMES, REGIMES):
         x = normal(*shape) + np.float32(1e6)

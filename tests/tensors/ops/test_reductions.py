@@ -32,6 +32,7 @@ def check(name, x, backend, *args, tolerance=2e-6, **keywords):
     np.testing.assert_allclose(actual, finer, tolerance, tolerance * scale, err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "axis"),
     [
@@ -67,6 +68,7 @@ def test_axes(backend, axis, keepdims):
         check(name, x, backend, axis, keepdims=keepdims)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "u8", "f2", "f8"])
 def test_dtypes(backend, dtype):
     x = (np.abs(normal(3, 21)) * 40).astype(int)
@@ -100,6 +102,7 @@ def test_float16_is_added_in_float32(backend):
     np.testing.assert_array_equal(ops.mean(x, axis=0).numpy(), np.full(20, 30_000, np.float16))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "axis"), [(7, 1), (70_003, 1), (12_001, 0)])
 def test_nan_infinities_and_ties(backend, n, axis):
     x = np.rint(normal(8, n))

@@ -41,6 +41,7 @@ def in_two_launches(kernel, x, op, parts, **keywords):
     return clean(reduce_rows, *arguments, OP=op, LANES=32, WIDTH=1)["out"].ravel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("steps", [0, 1, 8])
 def test_reduce_rows_is_clean(op, steps):
@@ -51,6 +52,7 @@ def test_reduce_rows_is_clean(op, steps):
         close(outputs["out"].ravel(), getattr(np, op)(x, axis=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPS)
 def test_rows_in_parts_are_clean(op):
     for shape, parts in ((3, 1031), 5), ((2, 5), 3):  # the second leaves a part empty

@@ -25,6 +25,7 @@ def approximate(backend, q, k, v, **options):
     return ops.table_attention(pg.tensor(q, on=backend), k, v, **options).numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("causal", [False, True])
 def test_few_distinct_rows_are_exact(backend, causal):
     q, k, v = drawn_from(7, 37, 0), drawn_from(4, 301, 1), sample((301, 3))

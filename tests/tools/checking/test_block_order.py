@@ -94,6 +94,7 @@ def test_a_sample_spreads_over_the_whole_launch():
     assert set(result.checked * 16 // 2**17) == set(range(16))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["right", "wrong"])
 def test_the_order_changes_no_finding_and_no_count(version, monkeypatch):
     monkeypatch.setattr(simulation, "_MOST_LANES", 32)

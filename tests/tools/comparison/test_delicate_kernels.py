@@ -335,6 +335,7 @@ def judged(name, body, form, backend):
     return pg.compare(kernel, x, y, ref=ref, over=y.size, on=backend, check=False).runs[backend]
 
 
+@pytest.mark.slow
 @on_wgsl
 @pytest.mark.parametrize("form", ["function", "array"])
 @pytest.mark.parametrize("name", CASES)
@@ -545,6 +546,7 @@ SHADERS = {
 }
 
 
+@pytest.mark.slow
 @on_wgsl
 @pytest.mark.parametrize("form", ["function", "array"])
 @pytest.mark.parametrize("name", SHADERS)
@@ -598,6 +600,7 @@ def total(x, missing):
     return np.cumsum(x[:, : x.shape[1] - missing], axis=1)[:, -1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 20])
 def test_a_plain_function_is_allowed_its_measured_rounding(rows):
     x = uniform(rows, 300_000)
@@ -616,6 +619,7 @@ def test_a_plain_function_with_a_small_mistake_fails():
     assert not pg.compare(norm, x, 1e-6, ref=expected, on="sim").ok
 
 
+@pytest.mark.slow
 @on_wgsl
 def test_a_torch_reference_is_widened(backend):
     torch = pytest.importorskip("torch")

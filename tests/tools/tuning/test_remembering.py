@@ -61,6 +61,7 @@ def test_a_launch_that_follows_the_shapes_shares_its_bucket():
     assert [tune(size, kernel=kernel).cached for size in (32, 19)] == [False, True]
 
 
+@pytest.mark.slow
 def test_each_device_has_its_own_winner(both_backends, monkeypatch):
     assert [tune(on=name).cached for name in (*both_backends, "cpu")] == [False, False, True]
     cpu, args = registry.find("cpu"), arrays()
@@ -201,6 +202,7 @@ for _ in range(200):
 """
 
 
+@pytest.mark.slow
 def test_processes_that_write_at_once_always_read_a_whole_file(cache_folder):
     paths = os.pathsep.join(map(str, (Path(__file__).parent, Path(pg.__file__).parents[1])))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # A finished result with a control and a finding, and one whose runs and check are under way.
 SHOW = f"""
 import sys

@@ -1,5 +1,8 @@
 """From a Python cell's Source tab to a WGSL cell that runs, in a real JupyterLab."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
 SETUP = """
 %load_ext playground
 import numpy as np

@@ -152,6 +152,7 @@ def python_cell(flags, parameters, body):
     return f"%%kernel --on wgsl --no-check {flags}\ndef k({parameters}):\n    {indented}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KERNELS)
 def test_the_cell_gives_the_same_results(notebook, name):
     notebook.run(python_cell(*KERNELS[name]))

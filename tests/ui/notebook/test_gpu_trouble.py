@@ -59,6 +59,7 @@ def test_a_busy_gpu_is_left_out_until_it_has_finished(notebook, wgsl, monkeypatc
     assert (notebook["t"].numpy() == notebook["x"]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
 def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
     """The interrupt comes while the first dispatch of several workgroups runs."""

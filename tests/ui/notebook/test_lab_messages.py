@@ -64,6 +64,7 @@ def kernel(tmp_path_factory):
         yield kernel
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

@@ -143,6 +143,7 @@ def test_the_items_of_vectors_count_towards_the_limit(notebook, monkeypatch):
     assert "more than 500 names, numbers and operations" in str(notebook.fail(text))
 
 
+@pytest.mark.slow
 def test_a_table_is_not_converted_again_in_each_unrolled_trip(notebook, monkeypatch):
     converted, convert = [], captures.from_python
     monkeypatch.setattr(captures, "from_python", lambda *a: converted.append(1) or convert(*a))

@@ -128,6 +128,7 @@ def test_a_character_that_python_cannot_read_is_named(notebook, records, old, ne
     assert name in str(error), error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "name"),
     [("  y", "\N{ZERO WIDTH SPACE} y", "zero width"), ("- 1", "\N{EN DASH} 1", "en dash")],

@@ -116,6 +116,7 @@ def test_pandas(notebook, backend):
     assert notebook["scale"].last.ok and not notebook["y"].any()
 
 
+@pytest.mark.slow
 def test_pytorch(notebook, backend):
     pytest.importorskip("torch")
     notebook.run("import torch\nx, y = torch.arange(-2.0, 2), torch.zeros(4, 2)[:, 1]")

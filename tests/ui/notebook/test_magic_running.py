@@ -50,6 +50,7 @@ def test_an_edit_that_writes_half_fails_though_the_old_values_are_right(notebook
     assert notebook["double"].last.ok
 
 
+@pytest.mark.slow
 def test_a_mismatch_is_written_back_and_does_not_stop_the_notebook(notebook, backend):
     assert "fail" in notebook.run(f"%%kernel --on {backend} --ref 3*x\n{DOUBLE}")
     assert notebook["y"][1] == 2

@@ -37,6 +37,7 @@ def test_an_integer_output_is_held_exactly_to_a_float_reference(notebook, cell):
     assert verdict("np.rint(x)", "round(x[i])") == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "dtype", "dropped"), [(10**6, "f4", 64), (10**5, "f4", 1), (512, "f2", 1)]
 )
@@ -124,6 +125,7 @@ MANDELBROT = (
 )
 
 
+@pytest.mark.slow
 def test_mandelbrots_counts_pass_a_few_pixels_apart(notebook, cell):
     notebook.run("""
         def escape(limit):

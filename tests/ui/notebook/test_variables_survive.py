@@ -41,6 +41,7 @@ def with_total(notebook, value):
     return notebook["total"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slip", RAISING)
 def test_a_cell_that_raises(notebook, slip):
     for value in VALUES:

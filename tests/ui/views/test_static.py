@@ -57,6 +57,7 @@ def test_the_text_table_shows_errors_and_spells_out_control_characters():
     assert text_table(report(None, [1.0], name="a\x1b[2Jb")).startswith(r"a\x1b[2Jb")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
@@ -82,6 +83,7 @@ def test_numbers_in_words():
     assert interval(1.00001, 1.00002) == ("1.00001", "1.00002")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_reports_have_a_static_version_and_a_figure(case):
