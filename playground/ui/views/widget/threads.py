@@ -197,7 +197,7 @@ def _cost(text: str, bad: bool, explanation: str) -> dict[str, object]:
 
 
 def _line_costs(costs: LineCosts) -> list[dict[str, object] | None]:
-    """Accesses, sectors, bank conflicts and divergence, as `checking/hardware.py` models them.
+    """Accesses, sectors, bank conflicts and divergence, as `checking/counters.py` models them.
 
     An entry is None where the line has no such cost.
     """
