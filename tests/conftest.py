@@ -87,6 +87,7 @@ def no_recordings():
     """A test that changes how ops are planned must not meet the launches of an earlier plan."""
     if module := sys.modules.get("playground.tensors.recording"):
         module.recordings.clear()
+        module.templates.clear()
 
 
 @pytest.fixture(params=registry.NAMES)

@@ -10,7 +10,7 @@ import itertools
 import math
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from types import NoneType
 from typing import Any, NamedTuple, TypeVar
@@ -49,6 +49,7 @@ class Operation(NamedTuple):
     name: str
     steps: Callable[..., DeviceArray]
     fuses: bool
+    key: Hashable  # equal for those whose steps launch the same on operands of the same form
 
 
 Recipe = Apply | View | Number | Operation | None

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.compiler.frontend.captures import element_type
+from playground.runtime.call import caller_level
 from playground.runtime.device_array import DeviceArray
 from playground.tensors import elementwise
 from playground.tensors.backlog import lighten, watch_summary
 from playground.tensors.evaluation import array_of
-from playground.tensors.graph import COPY, Node, Operation, viewed
+from playground.tensors.graph import COPY, Node, Operation, View, viewed
 from playground.tensors.operands import host_array, place_among, uploaded
+from playground.tensors.recording import closure_key, templates
 from playground.tensors.tensor import Tensor
 from playground.tensors.work import Work
 
-__all__ = ["Work", "filled", "operation", "retune", "tensors"]
+__all__ = ["Work", "call_op", "filled", "operation", "retune", "tensors", "warn"]
+
+_PLAIN = frozenset((NoneType, bool, int, float))
+_warnings = 0  # that ops have given
 
 
 def tensors(*things: Any) -> list[Tensor]:
@@ -55,13 +62,48 @@ def operation(
 ) -> Tensor:
     """A result that `steps(work, *arrays)` computes when it is needed, unless it is empty.
 
-    The steps may be run again, so they close over no tensor. They neither write nor return the
+    The steps may be run again, or their launches repeated without them. So they close over no
+    array, and only call `work.empty` and launch kernels. They neither write nor return the
     operands' arrays. With `fuses`, the first of those may be a chain of element-wise work, which a
     kernel can only read: by a full index or with `load`, beside at most two other arrays.
     """
-    nodes, recipe = tuple([operand.node for operand in operands]), Operation(name, steps, fuses)
+    recipe = Operation(name, steps, fuses, closure_key(steps))
+    nodes = tuple([operand.node for operand in operands])
     node = Node(recipe, nodes, tuple(shape), _held(np.dtype(dtype)), elementwise.place_of(nodes))
     return Tensor._result(watch_summary(lighten(node)))
+
+
+def warn(message: str) -> None:
+    """As NumPy's function of the same name would."""
+    global _warnings
+    _warnings += 1
+    warnings.warn(message, RuntimeWarning, stacklevel=caller_level())
+
+
+def call_op(
+    function: Callable[..., Tensor], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Tensor:
+    """If a call adds one operation to one tensor, a like call adds the same with no checks."""
+    options = (*args[1:], *kwargs.values())
+    if not args or type(x := args[0]) is not Tensor or not _PLAIN.issuperset(map(type, options)):
+        return function(*args, **kwargs)
+    source = x.storage.node
+    key = function, x.layout, source.shape, source.dtype, *kwargs, *map(type, options), *options
+    if template := templates.peek(key):
+        view, recipe, shape, dtype, kind, layout = template
+        operand = elementwise.view(source, view) if view else source
+        node = Node(recipe, (operand,), shape, dtype, source.place)
+        result: Tensor = kind.holding(watch_summary(lighten(node)))
+        return result.viewed_as(layout) if layout else result
+    warned, result = _warnings, function(*args, **kwargs)
+    node = result.storage.node
+    if type(node.recipe) is Operation and len(node.operands) == 1 and warned == _warnings:
+        (operand,) = node.operands
+        if operand is source or (type(operand.recipe) is View and operand.operands[0] is source):
+            view = None if operand is source else operand.recipe
+            layout = None if result.node is node else result.layout
+            templates.put(key, (view, node.recipe, node.shape, node.dtype, type(result), layout))
+    return result
 
 
 def retune(result: Tensor) -> list[Any]:

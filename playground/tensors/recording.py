@@ -24,6 +24,7 @@ from playground.runtime.tuning import store
 from playground.tensors.graph import Node, Number, Operation
 
 recordings: Cache[Hashable, Recording] = Cache(cache_entries(512 << 10, 256))
+templates: Cache[Hashable, tuple[Any, ...]] = Cache(256)  # of ops' graphs, for `call_op`
 
 
 def structural_key(nodes: Sequence[Node], roots: Sequence[Node]) -> Hashable:
@@ -38,13 +39,13 @@ def structural_key(nodes: Sequence[Node], roots: Sequence[Node]) -> Hashable:
         elif type(recipe) is Number:
             recipe = Number
         elif type(recipe) is Operation:
-            recipe = _closure_key(recipe.steps), recipe.fuses, store.generation(device)
+            recipe = recipe.key, recipe.fuses, store.generation(device)
         operands = map(position, node.operands)
         key.append((recipe, node.shape, node.dtype, node.place, node.fusings, *operands))
     return tuple(key)
 
 
-def _closure_key(steps: Callable[..., object]) -> Hashable:
+def closure_key(steps: Callable[..., object]) -> Hashable:
     """An op's steps depend on their operands' shapes and dtypes, and on what they close over."""
     if type(steps) is not FunctionType:
         return fingerprint(steps)

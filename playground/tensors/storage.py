@@ -14,7 +14,7 @@ from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.tensors import backlog, places
 from playground.tensors.elementwise import build, view
 from playground.tensors.evaluation import LOCK, array_of, compute, contiguous_source, scatter
-from playground.tensors.graph import COPY, Node, View
+from playground.tensors.graph import COPY, Node, Operation, View
 from playground.tensors.layout import Layout, c_order, overlap
 
 # Fetching this much that is not wanted costs less than compiling a kernel to leave it behind.
@@ -105,6 +105,10 @@ class Stored(OnDevice):
         """
         with LOCK:
             node = self.node
+            if type(node.recipe) is Operation:
+                compute([node])
+            if node.array:
+                return node.array.numpy()
             part = node.operands[0] if node.recipe is COPY and not node.shape else node
             if not isinstance(part.recipe, View) or (self.is_whole and part is node):
                 return array_of(node).numpy()

@@ -62,6 +62,32 @@ def test_shared_intermediates_and_several_results_settle_as_at_first(backend):
     assert counts[0] == counts[1] == counts[2]
 
 
+def test_an_op_called_again_takes_its_own_options_and_view():
+    calls = ["t.sum(1)", "t.sum(0)", "t.T.sum(1)", "t[1:].sum(1)", "t.sum(1, keepdims=True)"]
+    calls += [
+        "t.var(ddof=1)",
+        "t.var(1)",
+        "t.reshape(6, 4).sum(1)",
+        "(t * 2).sum(1)",
+        "t.cumsum(0)",
+    ]
+    for array in (X, X + 1, X.astype(np.int32), X.T.copy()):
+        for text in calls:
+            found = eval(text, {"t": pg.tensor(array, on="sim")})
+            expected = eval(text, {"t": array})
+            assert found.dtype == expected.dtype and np.isscalar(found) == np.isscalar(expected)
+            assert_allclose(found.numpy(), expected, rtol=1e-6, err_msg=text)
+    with pytest.raises(TypeError, match="an axis is an integer"):
+        pg.tensor(X, on="sim").sum(True)
+
+
+def test_an_op_warns_each_time():
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="Degrees of freedom") as caught:
+            pg.tensor(X, on="sim").var(ddof=24)
+        assert caught[0].filename == __file__
+
+
 def test_a_recording_keeps_no_array():
     t = pg.tensor(X, on="cpu")
     result = (t * 5).sum(1)

@@ -31,6 +31,7 @@ from playground.devices.wgsl.queue import Dispatch, Queue
 from playground.devices.wgsl.slices import History, Load, Slicer, pace_for
 from playground.devices.wgsl.stopwatch import Stopwatch
 
+_FAULT = struct.Struct(f"{FAULT_WORDS}i")
 _MAX_DISPATCH = 65_535
 _MAX_UNSYNCED = 1_024
 _SMALL_READ = 64 << 10  # bytes, for which a second wait would take longer than a second copy
@@ -63,7 +64,8 @@ class Gpu:
         self.stopwatch = Stopwatch(driver, self.queue)
         self._bind_groups: Cache[tuple[object, ...], Any] = Cache(256)
         self.memory = Pool(driver, on_release=self._bind_groups.clear)
-        self._fault = driver.create_buffer(4 * FAULT_WORDS)
+        self._fault = driver.create_buffer(_FAULT.size)
+        self._fault_bytes = np.zeros(_FAULT.size, np.uint8)
         self._unsynced: dict[Job, int] = {}  # the number by which a fault names each
         self.abandoned: set[Job] = set()  # nobody waits for these, so their faults are dropped
         self._empty_launches = itertools.count(1)
@@ -156,7 +158,7 @@ class Gpu:
         if (group := self._bind_groups.peek(key)) is None:
             bound = [(self.queue.ring, padded(job.packed.uniforms.size))]
             bound += [(buffer.on(driver), buffer.size) for buffer in buffers]
-            bound += [(self._fault, 4 * FAULT_WORDS)] * code.has_fault_record
+            bound += [(self._fault, _FAULT.size)] * code.has_fault_record
             self._bind_groups.put(key, group := driver.create_bind_group(program.pipeline, bound))
         proves_block = code.large_block and not program.warm
         if proves_block or self.abandoned or len(self._unsynced) >= _MAX_UNSYNCED:
@@ -242,27 +244,25 @@ class Gpu:
 
         The copies are read along with the fault record, if any launch could have written that.
         """
-        if self._unsynced:
-            record = self._fault_record(*copies)
-        else:
+        if not self._unsynced:
             self.queue.settle(submits=False)
-            record = [0] * FAULT_WORDS
-        raised, site, number, x, y, z, *index = record
+            self.abandoned.clear()
+            return
+        raised, site, number, x, y, z, *index = self._fault_record(*copies)
         jobs, self._unsynced = list(self._unsynced), {}
         abandoned, self.abandoned = self.abandoned, set()
         if not raised:
             return
-        self.driver.write(self._fault, 0, bytes(4 * FAULT_WORDS))
+        self.driver.write(self._fault, 0, bytes(_FAULT.size))
         job = jobs[number]
         job.program.history.probe_block_ran = False
         if job not in abandoned:
             raise job.explain(Fault(job.code.sites[site - 1], (x, y, z), tuple(index)))
 
-    def _fault_record(self, *copies: tuple[Any, NDArray[np.uint8]]) -> list[int]:
+    def _fault_record(self, *copies: tuple[Any, NDArray[np.uint8]]) -> Sequence[int]:
         self.queue.settle(submits=False)
-        record = np.zeros(FAULT_WORDS, np.int32)
-        self.driver.read((self._fault, record.view(np.uint8)), *copies)
-        return list(record.tolist())
+        self.driver.read((self._fault, self._fault_bytes), *copies)
+        return _FAULT.unpack(self._fault_bytes.data)
 
     def _drain(self, *, waits: bool = True) -> None:
         self.queue.drain(waits=waits)

@@ -195,31 +195,30 @@ class WgpuDriver:
         for start in range(0, len(data), _CHUNK):
             chunk = data[start : start + _CHUNK]
             staging = self._take_staging(_TO_DEVICE, len(chunk))
-            self._map(staging, len(chunk), self._lib.WGPUMapMode_Write)[:] = np.frombuffer(
-                chunk, "B"
-            )
-            self._checked.wgpuBufferUnmap(staging._internal)
+            memory = self._map(staging, len(chunk), self._lib.WGPUMapMode_Write)
+            self._ffi.memmove(memory, chunk, len(chunk))
+            self._unmap(staging, _TO_DEVICE)
             self._copy(staging, 0, buffer, offset + start, len(chunk))
             self.submit()
-            self._staging[_TO_DEVICE] = staging
 
     def read(self, *copies: tuple[Any, NDArray[np.uint8]]) -> None:
         """A chunk of each array shares one submission and one wait with the others."""
-        for start in range(0, max([len(into) for _, into in copies]), _CHUNK):
-            chunks, size = [], 0
-            for buffer, into in copies:
-                if length := -(-len(chunk := into[start : start + _CHUNK]) // 4) * 4:
-                    chunks.append((buffer, chunk, size, length))
-                    size += length
-            staging = self._take_staging(_TO_HOST, size)
-            for buffer, _, offset, length in chunks:
+        start, pending = 0, [copy for copy in copies if len(copy[1])]
+        while pending:
+            lengths = [min(_CHUNK, -(-len(into) // 4) * 4 - start) for _, into in pending]
+            staging, offset = self._take_staging(_TO_HOST, sum(lengths)), 0
+            for (buffer, _), length in zip(pending, lengths, strict=True):
                 self._copy(buffer, start, staging, offset, length)
+                offset += length
             self.submit()
-            memory = self._map(staging, size, self._lib.WGPUMapMode_Read)
-            for _, chunk, offset, _ in chunks:
-                chunk[:] = memory[offset : offset + len(chunk)]
-            self._checked.wgpuBufferUnmap(staging._internal)
-            self._staging[_TO_HOST] = staging
+            memory, offset = self._map(staging, offset, self._lib.WGPUMapMode_Read), 0
+            for (_, into), length in zip(pending, lengths, strict=True):
+                chunk = into[start : start + length]
+                self._ffi.memmove(chunk, memory + offset, len(chunk))
+                offset += length
+            self._unmap(staging, _TO_HOST)
+            start += _CHUNK
+            pending = [copy for copy in pending if len(copy[1]) > start]
 
     def _take_staging(self, usage: str, size: int) -> Any:
         """It is put back only once unmapped, as submitting a mapped buffer aborts the process."""
@@ -228,12 +227,16 @@ class WgpuDriver:
             staging = self.device.create_buffer(size=1 << (size - 1).bit_length(), usage=usage)
         return staging
 
+    def _unmap(self, staging: Any, usage: str) -> None:
+        self._lib.wgpuBufferUnmap(staging._internal)
+        self._staging[usage] = staging
+
     def _copy(self, source: Any, start: int, target: Any, offset: int, size: int) -> None:
         copy = self._lib.wgpuCommandEncoderCopyBufferToBuffer
         copy(self._outside_a_pass(), source._internal, start, target._internal, offset, size)
 
-    def _map(self, buffer: Any, size: int, mode: int) -> NDArray[np.uint8]:
-        """The buffer's first bytes, once the work that uses them has ended."""
+    def _map(self, buffer: Any, size: int, mode: int) -> Any:
+        """The address of the buffer's first bytes, once the work that uses them has ended."""
         start = partial(self._checked.wgpuBufferMapAsync, buffer._internal, mode, 0, size)
         status = self._await(lambda callback: start(callback.when_mapped))
         # Asking takes a sixth of a small read's time. Elsewhere than on Direct3D it only finds
@@ -244,8 +247,9 @@ class WgpuDriver:
             self._raise_if_lost()
         if failed:
             raise DeviceError("the GPU's driver failed to copy an array", hint="Run it again.")
-        address = self._lib.wgpuBufferGetMappedRange(buffer._internal, 0, size)
-        return np.frombuffer(self._ffi.buffer(address, size), np.uint8)
+        return self._ffi.cast(
+            "char *", self._lib.wgpuBufferGetMappedRange(buffer._internal, 0, size)
+        )
 
     def dispatch(
         self, pipeline: Pipeline, group: Any, offset: int | None, workgroups: Sequence[int]

@@ -6,7 +6,7 @@ import functools
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec
+from typing import Any, Generic, ParamSpec
 
 from playground.compiler.diagnostics import suggestion
 from playground.compiler.frontend.lower import read_kernel
@@ -17,12 +17,11 @@ from playground.runtime.kernel import Kernel
 from playground.runtime.launchable import BaseOp
 from playground.runtime.tuning.space import Choices
 from playground.runtime.tuning.store import remembered, tune
+from playground.tensors.graph import Operation, reachable
+from playground.tensors.operations import Work, call_op, retune
 from playground.tensors.ops.cells import cell_text
 from playground.tensors.ops.helpers import blocks
-
-if TYPE_CHECKING:
-    from playground.tensors.operations import Work
-    from playground.tensors.tensor import Tensor
+from playground.tensors.tensor import Tensor, sync
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -162,7 +161,7 @@ class Op(BaseOp, Generic[_Arguments]):
         self._function, self.kernels = function, kernels
 
     def __call__(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tensor:
-        return self._function(*args, **kwargs)
+        return call_op(self._function, args, kwargs)
 
     def tune(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tunings:
         """Times the choices of this call's kernels. Later calls of like size use the winners.
@@ -172,10 +171,6 @@ class Op(BaseOp, Generic[_Arguments]):
         >>> [tuned.best for tuned in pg.ops.transpose.tune(np.ones((8, 8), np.float32))]
         [{...}]
         """
-        from playground.tensors.graph import Operation, reachable
-        from playground.tensors.operations import retune
-        from playground.tensors.tensor import Tensor, sync
-
         # With the operands computed, the pending ops are this call's. It may be made of several.
         if given := [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]:
             sync(*given)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import builtins
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from playground.tensors.operations import filled
+from playground.tensors.operations import filled, warn
 from playground.tensors.ops.arguments import Axes, Split, one_axis, operand, real_number, summand
 from playground.tensors.ops.library import op
 from playground.tensors.ops.reduction_kernels import reduce_columns, reduce_rows, reduction
@@ -55,7 +54,7 @@ def mean(
     split = Split.of(x.shape, axis)
     n = split.sizes[1]
     if n == 0:
-        warnings.warn("Mean of empty slice", RuntimeWarning, stacklevel=3)
+        warn("Mean of empty slice")
     if result.kind != "f":
         quotient: Tensor = sum(x, axis, result, keepdims=keepdims) / n
         return quotient.astype(result)
@@ -157,7 +156,7 @@ def _spread(
     split = Split.of(x.shape, axis)
     n, ddof = split.sizes[1], real_number("ddof", ddof)
     if ddof >= n:
-        warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=4)
+        warn("Degrees of freedom <= 0 for slice")
     if n == 0:
         return filled(split.reduced_shape(keepdims), math.nan if ddof >= 0 else 0, result, x)
     return reduction(name, name, x, split, keepdims, result, builtins.max(n - ddof, 0.0))
