@@ -14,6 +14,7 @@ from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import CheckResult, CheckRun, run_check
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.report import CheckReport, Report, RunReport
+from playground.tools.comparison.verdict import LOOK_FOR_A_RACE
 
 Progress = Callable[[int, int], None]
 
@@ -140,5 +141,6 @@ def with_findings(run: RunReport, check: CheckReport) -> RunReport:
     if not errors or run.error is not None:
         return run
     joint = "and" if run.verdict in ("fail", "differ") else "but"
-    reason = f"{run.reason}, {joint} the check found {describe_finding(errors[0])}"
+    reason = run.reason.replace(LOOK_FOR_A_RACE, "")  # the check has done that
+    reason = f"{reason}, {joint} the check found {describe_finding(errors[0])}"
     return replace(run, verdict="fail", reason=reason)

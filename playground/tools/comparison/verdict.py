@@ -9,13 +9,13 @@ import numpy as np
 from playground.tools.comparison.matching import typical_magnitude
 from playground.tools.comparison.report import OutputReport, Verdict
 
-_LOOK = "Look for a race, or for a fault of this back end"
+LOOK_FOR_A_RACE = ". Look for a race, or for a fault of this back end"
 _CAUSES = {
     "lost": ": the formula is right, but {precision} loses it here",
     "chaos": ": rounding decides this result, as the last digit of an input changes it as much",
-    "device": f": the formula is right, but rounding does not explain this result. {_LOOK}",
+    "device": f": the formula is right, but rounding does not explain this result{LOOK_FOR_A_RACE}",
 }
-_DEVICE_TOO = f". Some also differ from the kernel's own result on the host. {_LOOK}"
+_DEVICE_TOO = f". Some also differ from the kernel's own result on the host{LOOK_FOR_A_RACE}"
 
 
 def decide(
