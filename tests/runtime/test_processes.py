@@ -133,3 +133,34 @@ def test_cpu_compiles_after_wgsl_has_loaded_a_driver_with_another_llvm(both_back
         from_body("x[i] *= 2", "x").on("cpu")(x)
         print(x)
     """) == ["[0 2 4]"]
+
+
+@pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+def test_an_interrupt_at_any_point_of_a_launch_loses_no_earlier_launch(backend):
+    assert run(f"""
+        import itertools, sys
+        import playground as pg
+        add = from_body("y[i] += 1", "y")
+        y = pg.tensor(np.zeros(1, np.int32), on={backend!r})
+        add(y)
+
+        def interrupt(frame, event, _):
+            if event in ("call", "c_return") and next(events) == point:
+                raise KeyboardInterrupt
+
+        lost = []
+        for point in itertools.count():
+            before, done, events = int(y.numpy()[0]), 0, itertools.count()
+            try:
+                sys.setprofile(interrupt)
+                for _ in range(4):
+                    add(y)
+                    done += 1
+            except KeyboardInterrupt:
+                pass
+            sys.setprofile(None)
+            lost += [point] * (int(y.numpy()[0]) - before not in (done, done + 1))
+            if done == 4:
+                break
+        print(lost, point > 10)
+    """) == ["[] True"]

@@ -117,6 +117,7 @@ class WgpuDriver:
         self._api = api = importlib.import_module(f"{_NATIVE}._api")
         # The second raises wgpu's errors. Recording needs none: it reports when it is finished.
         self._lib, self._checked, self._ffi = api.lib, api.libf, api.ffi
+        self._checked_extend = api.libf._make_proxy_func("wgpuCommandEncoderFinish", list.extend)
         self._instance, self._queue = api.get_wgpu_instance(), device.queue._internal
         # Releasing a device waits for it, which hangs if it is busy and aborts if it is lost.
         api.lib.wgpuDeviceAddRef(device._internal)
@@ -265,7 +266,8 @@ class WgpuDriver:
 
     def _begin_pass(self, options: Any) -> Any:
         encoder, self._pipeline = self._outside_a_pass(), None
-        self._pass = self._lib.wgpuCommandEncoderBeginComputePass(encoder, options)
+        # Python takes an interrupt after a call but not after unpacking, so no open pass is lost.
+        (self._pass,) = map(self._lib.wgpuCommandEncoderBeginComputePass, [encoder], [options])
         return self._pass
 
     def _outside_a_pass(self) -> Any:
@@ -281,15 +283,26 @@ class WgpuDriver:
     def submit(self, *, writes_too: bool = False) -> None:
         if self._encoder is None and not (writes_too and self._has_writes):
             return
-        # Forgotten first, since submitting the same commands twice aborts the process.
-        encoder, self._encoder, self._has_writes = self._outside_a_pass(), None, False
+        lib, encoder, commands = self._lib, self._outside_a_pass(), list[Any]()
+        # Tensors count on these commands, so an interrupt must not drop them, and submitting them
+        # twice aborts the process. An iterator makes its call once, however often it is asked.
+        finish = map(lib.wgpuCommandEncoderFinish, [encoder], [self._ffi.NULL])
+        send = map(lib.wgpuQueueSubmit, [self._queue], [1], [commands])
         try:
-            self._lib.wgpuInstanceProcessEvents(self._instance)
-            commands = self._checked.wgpuCommandEncoderFinish(encoder, self._ffi.NULL)
-            self._lib.wgpuQueueSubmit(self._queue, 1, [commands])
-            self._lib.wgpuCommandBufferRelease(commands)
+            self._encoder, self._has_writes = None, False
+            lib.wgpuInstanceProcessEvents(self._instance)
+            self._checked_extend(commands, finish)
+            next(send)
+        except KeyboardInterrupt:
+            lib.wgpuInstanceProcessEvents(self._instance)
+            self._checked_extend(commands, finish)
+            self._raise_if_lost()
+            next(send, None)
+            raise
         finally:
-            self._lib.wgpuCommandEncoderRelease(encoder)
+            for finished in commands:
+                lib.wgpuCommandBufferRelease(finished)
+            lib.wgpuCommandEncoderRelease(encoder)
 
     def wait(self, deadline: float = math.inf) -> bool:
         start = partial(self._lib.wgpuQueueOnSubmittedWorkDone, self._queue)
