@@ -143,3 +143,11 @@ def test_a_roof_is_measured_once_and_its_ridge_is_where_its_ceilings_meet():
     roof = roofline.roof_of("cpu", hardware)
     assert roof.bandwidth * roof.ridge == pytest.approx(roof.arithmetic) and roof.overhead > 0
     assert roofline.roof_of("cpu", hardware) is roof
+
+
+def test_the_table_keeps_every_name_apart_from_its_size(monkeypatch, capsys):
+    failure = {"shape": [4096], "failure": "no", "wrong": False}
+    monkeypatch.setattr(driver, "_records", lambda _: [{"case": c.name, **failure} for c in CASES])
+    driver.run_all([worker.WorkerSettings("cpu", 1, [], True)], {"heats": []})
+    rows = capsys.readouterr().out.splitlines()[1:]
+    assert [row.split()[:2] for row in rows] == [[case.name, "4096"] for case in CASES]

@@ -174,6 +174,9 @@ class WgslDevice(Device):
     def wake(self) -> None:
         self._on_gpu(lambda gpu: gpu.waker and gpu.waker.wake())
 
+    def driver(self) -> Driver:
+        return self._opened().driver
+
     def hardware(self) -> Hardware:
         return self._opened().identity
 

@@ -13,10 +13,12 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
+from playground.tools.bench.cases import CASES
 from playground.tools.bench.ratios import Ratio
 from playground.tools.bench.worker import MARK, WorkerSettings
 
 VERSION = 1  # of the JSON, in which "heats" has an entry for each worker
+_NAME_WIDTH = 1 + max(len(case.name) for case in CASES)
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     "NUMBA_NUM_THREADS",
@@ -92,7 +94,7 @@ def _lines(record: dict[str, Any]) -> Iterator[str]:
         yield f"\n{record['device']}"
         yield "  copy bandwidth {:,.1f} GB/s, peak arithmetic {:,.1f} GFLOP/s".format(*rates)
         return
-    title = f"  {record['case']:<13}{' x '.join(map(str, record['shape'])):<21}"
+    title = f"  {record['case']:<{_NAME_WIDTH}}{' x '.join(map(str, record['shape'])):<21}"
     if "failure" in record:
         yield f"{title}{'WRONG' if record['wrong'] else 'not run'}: {record['failure']}"
         return

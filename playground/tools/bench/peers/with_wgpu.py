@@ -22,8 +22,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 def prepare(name: str, arrays: list[Array], threads: int | None) -> dict[str, Work]:
     if threads or name not in ("launch", "read_back"):
         return {}
-    backend: Any = registry.webgpu()
-    device, (x,) = backend._gpu.driver.device, arrays
+    driver: Any = registry.webgpu().driver()
+    device, (x,) = driver.device, arrays
     queue = device.queue
     source = device.create_buffer_with_data(data=x, usage="STORAGE|COPY_SRC")
     if name == "read_back":
