@@ -102,8 +102,10 @@ def language_function(name: str, arguments: Sequence[Any]) -> Tensor:
 def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     name = function.__name__ if function.__module__ == "numpy" else ""
     own = _FUNCTIONS.get(name)
-    kwargs = {key: value for key, value in kwargs.items() if value is not _NOT_GIVEN}
     try:
+        if own and name in _OPS and len(args) == 1 and not kwargs:  # a plain total, in few steps
+            return own(*args)
+        kwargs = {key: value for key, value in kwargs.items() if value is not _NOT_GIVEN}
         if not (own and (names := parameters_filled(own, len(args), tuple(kwargs)))):
             raise Unsupported
         given = dict(zip(names, (*args, *kwargs.values()), strict=True))

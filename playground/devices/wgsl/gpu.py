@@ -53,6 +53,7 @@ class Program:
     pipeline: Pipeline
     history: History = field(default_factory=History)
     warm: bool = False  # it has been dispatched, which is when some drivers finish compiling
+    cannot_fault: bool = False  # a launch has shown that its subgroups, its one risk, are right
 
 
 class Gpu:
@@ -170,7 +171,9 @@ class Gpu:
             if proves_block and self._fault_record()[2] != number:
                 raise skipped_block(code.large_block, code.span)
         program.warm = True
-        return group, self._unsynced.setdefault(job, len(self._unsynced)) if code.sites else 0
+        if not code.sites or program.cannot_fault:
+            return group, 0
+        return group, self._unsynced.setdefault(job, len(self._unsynced))
 
     def run_sliced(
         self, job: Job, buffers: Sequence[Buffer], values: Values, *, timed: bool
@@ -252,6 +255,8 @@ class Gpu:
         jobs, self._unsynced = list(self._unsynced), {}
         abandoned, self.abandoned = self.abandoned, set()
         if not raised:
+            for job in jobs:
+                job.program.cannot_fault = job.code.only_checks_lanes
             return
         self.driver.write(self._fault, 0, bytes(_FAULT.size))
         job = jobs[number]

@@ -53,8 +53,8 @@ def writes() -> int:
 
 
 def generation(device: Device) -> Hashable:
-    """It changes whenever `remembered` may give other answers for this device."""
-    return getattr(device, "threads", None), os.environ.get(FOLDER_VARIABLE), _writes
+    """It changes whenever this process does what may give a kernel another winner."""
+    return getattr(device, "threads", None), _writes
 
 
 def remembered(
@@ -79,6 +79,7 @@ def remembered(
         *[(name, *values) for name, values in choices.items()],
         backend,
         generation(registry.find(backend)),
+        os.environ.get(FOLDER_VARIABLE),
     )
     config = _configs.peek(cache_key)
     if config is None:

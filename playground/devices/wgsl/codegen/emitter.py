@@ -62,6 +62,7 @@ class ShaderCode(Code):
     checked: bool
     shortfall: str | None  # why some values will make it fault on this adapter
     one_block_at_a_time: bool
+    only_checks_lanes: bool  # its one fault is that the adapter's subgroups have another size
 
 
 def wgsl_target(features: Features) -> Target:
@@ -127,6 +128,7 @@ def _write(kernel: ir.Kernel, variant: Variant, features: Features) -> ShaderCod
         statements.atomics.shortfall,
         # A wait for another core's lock could use up the loop cap.
         one_block_at_a_time=statements.atomics.global_locks and features.loop_cap is not None,
+        only_checks_lanes=entry.native_subgroups and len(symbols.sites) == 1,
         emulates_float64=emulated,
         large_block=entry.large_block,
     )
