@@ -1,4 +1,4 @@
-"""A device array: a tensor with the methods and the habits of Numba's."""
+"""A device array: a tensor with the methods and the behaviour of Numba's."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 from playground.cuda.refusals import UnsupportedError, absence, refuse_cuda_memory
 from playground.devices.protocol import Kind
 from playground.runtime.device_array import DeviceArray
-from playground.tensors import layout, operands
+from playground.tensors import host, layout
 from playground.tensors.elementwise import build, converted
 from playground.tensors.evaluation import array_of
 from playground.tensors.graph import COPY, Node
-from playground.tensors.operands import host_array
+from playground.tensors.host import host_array
 from playground.tensors.places import home, place_named
 from playground.tensors.tensor import Tensor
 
-_UPLOADED_BYTES = 1 << 20  # fewer zeros than this are sent sooner than a kernel is compiled
+_UPLOADED_BYTES = 1 << 20  # below this, uploading zeros is quicker than compiling a kernel
 
 
 class DeviceNDArray(Tensor):
@@ -31,6 +31,7 @@ class DeviceNDArray(Tensor):
     """
 
     stream = 0
+    alloc_size = Tensor.nbytes
 
     @staticmethod
     def _sharing(tensor: Tensor) -> DeviceNDArray:
@@ -41,7 +42,7 @@ class DeviceNDArray(Tensor):
 
     @property
     def _tensor(self) -> Tensor:
-        """The same elements, with NumPy's habits."""
+        """A plain tensor on the same elements, whose methods behave as NumPy's do."""
         made = object.__new__(Tensor)
         made.storage, made.layout, made.read_only = self.storage, self.layout, self.read_only
         return made
@@ -50,15 +51,11 @@ class DeviceNDArray(Tensor):
     def strides(self) -> tuple[int, ...]:
         if any(self.flags.values()):  # a layout keeps no stride for an axis of length 1
             return dense_strides(self.shape, self.dtype, order_of(self))
-        return tuple(step * self.dtype.itemsize for step in self.layout.strides)
+        return super().strides
 
     @property
     def flags(self) -> dict[str, bool]:
         return {"C_CONTIGUOUS": self.is_c_contiguous(), "F_CONTIGUOUS": self.is_f_contiguous()}
-
-    @property
-    def alloc_size(self) -> int:
-        return self.nbytes
 
     def is_c_contiguous(self) -> bool:
         return _is_dense(self.layout)
@@ -70,9 +67,7 @@ class DeviceNDArray(Tensor):
         """Gives the elements in `ary`, or else in a new NumPy array."""
         if ary is None:
             return self._tensor.T.numpy().T if order_of(self) == "F" else self.numpy()
-        check_target(self, ary)
-        ary[...] = self.numpy().reshape(ary.shape)
-        return ary
+        return copy_into(ary, self)
 
     def copy_to_device(self, ary: Any, stream: object = 0) -> None:
         """Overwrites the elements with those of a host or device array."""
@@ -152,13 +147,11 @@ def uploaded(array: NDArray[Any]) -> DeviceNDArray:
     """A copy on the default back end, which keeps Fortran order."""
     if order_of(array) == "F":
         return DeviceNDArray._sharing(uploaded(array.T)._tensor.T)
-    return DeviceNDArray.holding(
-        operands.uploaded(host_array(array), place_named(None, quiet=True))
-    )
+    return DeviceNDArray.holding(host.uploaded(host_array(array), place_named(None, quiet=True)))
 
 
 def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], on: str | None = None) -> DeviceNDArray:
-    """Never a bare allocation: a reused buffer may hold the right answer of an earlier run."""
+    """Always cleared: a reused buffer might hold an earlier right answer, and hide a bug."""
     place = place_named(on, quiet=True)
     backend = home(place, math.prod(shape) * dtype.itemsize)
     if backend.kind is Kind.GPU and math.prod(shape) * dtype.itemsize > _UPLOADED_BYTES:
@@ -213,7 +206,10 @@ def check_match(device: Any, other: Any) -> None:
         )
 
 
-def check_target(device: Any, target: object) -> None:
+def copy_into(target: object, source: Any) -> NDArray[Any]:
+    """What `source.copy_to_host(target)` does, for each kind of device array."""
     if not isinstance(target, np.ndarray):
         raise TypeError(f"copy_to_host fills a NumPy array, not a {type(target).__name__}")
-    check_match(device, target)
+    check_match(source, target)
+    target[...] = np.asarray(source).reshape(target.shape)
+    return target

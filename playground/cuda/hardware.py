@@ -1,26 +1,50 @@
-"""The one device, which is the default back end, described in CUDA's words."""
+"""The default back end in CUDA's terms: one device, with its context, streams and events.
+
+All work runs in the order in which it is issued, which is a valid order for any set of streams.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple, Self
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from playground.cuda.refusals import UnsupportedError, absence
-from playground.cuda.streams import synchronize
 from playground.devices import host_memory, registry
 from playground.devices.protocol import Kind
 from playground.runtime.layout import MAX_ELEMENTS
+from playground.tensors.tensor import sync
+
+__all__ = [
+    "close",
+    "current_context",
+    "default_stream",
+    "defer_cleanup",
+    "detect",
+    "event",
+    "event_elapsed_time",
+    "get_current_device",
+    "gpus",
+    "is_available",
+    "list_devices",
+    "profile_start",
+    "profile_stop",
+    "profiling",
+    "select_device",
+    "stream",
+    "synchronize",
+]
 
 # Programs size their grids by it. WebGPU does not tell, and this many fill a large GPU.
 _NOMINAL_MULTIPROCESSORS = 64
 
 
-class Device:
-    """It follows `pg.use`. Attributes in capitals are CUDA's."""
+class Device(AbstractContextManager["Device"]):
+    """Whichever back end `pg.use` has chosen. Attributes in capitals are CUDA's."""
 
     id = 0
-    # Every table of GPUs has it, and programs that ask then leave out grid-wide synchronisation.
+    # Every table of GPUs lists 5.0, and programs know that it has no grid-wide synchronisation.
     compute_capability = COMPUTE_CAPABILITY = (5, 0)
     supports_float16 = True
 
@@ -65,10 +89,7 @@ class Device:
         return [*super().__dir__(), *self._attributes()]
 
     def reset(self) -> None:
-        synchronize()
-
-    def __enter__(self) -> Self:
-        return self
+        sync()
 
     def __exit__(self, *_: object) -> None:
         return None
@@ -106,7 +127,7 @@ class MemoryInfo(NamedTuple):
 
 class Context:
     device = _DEVICE
-    deallocations: ClassVar[list[object]] = []  # none is ever put off, so there is none to clear
+    deallocations: ClassVar[list[object]] = []  # always empty: memory is freed at once
 
     def get_memory_info(self) -> MemoryInfo:
         """In bytes. It is known only where device arrays lie in the host's memory."""
@@ -119,10 +140,9 @@ class Context:
         return MemoryInfo(host_memory.spare_bytes(), host_memory.memory_limit())
 
     def synchronize(self) -> None:
-        synchronize()
+        sync()
 
-    def reset(self) -> None:
-        synchronize()
+    reset = synchronize
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(absence("context", name, dir(self)))
@@ -233,3 +253,128 @@ def profile_start() -> None:
 
 
 profile_stop = profile_start
+
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+def synchronize() -> None:
+    """Waits for all work on the device, and raises the first error of any launch.
+
+    >>> doubled = 2 * cuda.to_device([1, 2])
+    >>> cuda.synchronize()
+    """
+    sync()
+
+
+class Stream:
+    def __init__(self, name: str = "CUDA stream") -> None:
+        self._name = name
+
+    def synchronize(self) -> None:
+        sync()
+
+    @contextmanager
+    def auto_synchronize(self) -> Iterator[Stream]:
+        yield self
+        sync()
+
+    def query(self) -> bool:
+        """Waits, so the work is always done."""
+        sync()
+        return True
+
+    def add_callback(self, callback: Callable[[Stream, int, Any], object], arg: Any = None) -> None:
+        """Waits, and then calls `callback(stream, 0, arg)`. The 0 is the status of success."""
+        sync()
+        callback(self, 0, arg)
+
+    def async_done(self) -> asyncio.Future[Stream]:
+        import asyncio
+
+        future = asyncio.get_running_loop().create_future()
+        sync()
+        future.set_result(self)
+        return future
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+
+_DEFAULT = Stream("default CUDA stream")
+
+
+def stream() -> Stream:
+    """A new stream. All streams share one queue, so their work never overlaps.
+
+    >>> stream = cuda.stream()
+    >>> on_device = cuda.to_device([1, 2], stream=stream)
+    >>> stream.synchronize()
+    """
+    return Stream()
+
+
+def default_stream() -> Stream:
+    """The stream of work that names none.
+
+    >>> cuda.default_stream()
+    <default CUDA stream>
+    """
+    return _DEFAULT
+
+
+class Event:
+    def __init__(self, timing: bool = True) -> None:
+        self._timing = timing
+        self._seconds: float | None = None
+
+    def record(self, stream: object = 0) -> None:
+        """Waits for all earlier work, and then reads the host's clock."""
+        sync()
+        self._seconds = time.perf_counter()
+
+    def synchronize(self) -> None:
+        """Does nothing: `record` has already waited for all earlier work."""
+
+    def wait(self, stream: object = 0) -> None:
+        """Does nothing: later work always runs after the recorded work."""
+
+    def query(self) -> bool:
+        return True
+
+    def elapsed_time(self, evtend: Event) -> float:
+        return event_elapsed_time(self, evtend)
+
+
+def event(timing: bool = True) -> Event:
+    """A new event, whose `record()` notes the time once all earlier work has ended.
+
+    >>> start, end = cuda.event(), cuda.event()
+    >>> start.record(); end.record()
+    >>> start.elapsed_time(end) >= 0
+    True
+    """
+    return Event(timing)
+
+
+def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
+    """The milliseconds from one event's record to the other's.
+
+    >>> start, end = cuda.event(), cuda.event()
+    >>> start.record(); end.record()
+    >>> cuda.event_elapsed_time(start, end) >= 0
+    True
+    """
+    start = _seconds(evtstart, "first")
+    return 1000 * (_seconds(evtend, "second") - start)
+
+
+def _seconds(given: Event, which: str) -> float:
+    if not isinstance(given, Event):
+        raise TypeError(f"the {which} event is a {type(given).__name__}, not a cuda.event()")
+    if not given._timing:
+        raise ValueError(f"the {which} event has no time, as it was made with timing=False")
+    if given._seconds is None:
+        raise ValueError(f"the {which} event has no time yet: call its record() first")
+    return given._seconds

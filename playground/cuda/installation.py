@@ -16,7 +16,7 @@ _ABSENT = object()
 _undoing: list[ExitStack] = []  # one while installed
 
 
-class _Refuser:
+class _ImportBlocker:
     """Keeps Python from finding the real package's other modules, or ours under their names."""
 
     @staticmethod
@@ -76,11 +76,11 @@ def _install(variables: dict[str, Any]) -> None:
         for name in _MODULES:
             _replace(undo, sys.modules, f"numba.{name}", sys.modules[f"playground.{name}"])
         _replace(undo, vars(numba), "cuda", sys.modules["playground.cuda"])
-        sys.meta_path.insert(0, _Refuser)
-        undo.callback(sys.meta_path.remove, _Refuser)
+        sys.meta_path.insert(0, _ImportBlocker)
+        undo.callback(sys.meta_path.remove, _ImportBlocker)
         for maker, name in ((Vectorize, "vectorize"), (GUVectorize, "guvectorize")):
             _refuse_target(undo, maker, name)
-        notes = _switch(undo, variables, real) + _left_behind(variables, real["cuda"])
+        notes = _switch(undo, variables, real) + _unswitched(variables, real["cuda"])
         _undoing.append(undo.pop_all())
     notice = "numba.cuda is now Kernel Playground's. playground.cuda.uninstall() undoes that."
     print(notice, *notes, sep="\n")
@@ -102,7 +102,7 @@ def _replace(undo: ExitStack, table: MutableMapping[str, Any], key: str, value: 
 
 
 def _refuse_target(undo: ExitStack, maker: Any, name: str) -> None:
-    """Numba's table of targets takes no second entry for a name, so a copy stands in for it."""
+    """Numba's table of targets takes no second entry for a name, so it is replaced by a copy."""
     original = maker.target_registry
     targets = type(original)({key: made for key, made in original.items() if key != "cuda"})
     for key in original.ondemand.keys() - {"cuda"}:
@@ -129,7 +129,7 @@ def _switch(
     return [f"Imported earlier, and switched too: {', '.join(names)}."] if names else []
 
 
-def _left_behind(variables: dict[str, Any], real: ModuleType | None) -> list[str]:
+def _unswitched(variables: dict[str, Any], real: ModuleType | None) -> list[str]:
     if real is None:
         return []
     made = [
@@ -152,5 +152,5 @@ def _left_behind(variables: dict[str, Any], real: ModuleType | None) -> list[str
 
 
 def _public(variables: dict[str, Any]) -> list[tuple[str, Any]]:
-    """IPython keeps its history under names that start with an underscore."""
+    """The variables less those with a leading underscore, in which IPython keeps its history."""
     return [(name, value) for name, value in variables.items() if not name.startswith("_")]

@@ -1,21 +1,27 @@
-"""`cuda.jit`, and the kernels that it makes."""
+"""`cuda.jit`: the kernels that it makes, and the signatures that it takes as strings or types."""
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import copy
 import operator
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from types import FunctionType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError, suggestion
 from playground.compiler.frontend.lower import read_kernel
 from playground.compiler.ir.printer import print_kernel
+from playground.compiler.ir.types import type_of_dtype
 from playground.compiler.lowering.dialects import NUMBA
-from playground.cuda import signatures
+from playground.compiler.lowering.scalars import ScalarKind
+from playground.compiler.lowering.signature import ArrayKind
 from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.call import Call
@@ -31,17 +37,17 @@ _IGNORED = (
     *("launch_bounds", "lto", "boundscheck", "nogil", "extensions", "shared_memory_carveout"),
 )
 _FORALL_BLOCK = 256
+_ALIASES = {"boolean": "bool", "float_": "float32", "int_": "int64", "uint": "uint64"}
+_ARRAY = re.compile(r"(?:\w+ )*array\((\w+), (\d)d, \w\)")  # how Numba prints such a type
 
 
 class CudaKernel(Kernel):
-    """A kernel or a device function with Numba's meaning.
+    """A kernel or a device function with Numba's semantics.
 
     As in Numba, globals keep the values that they had when it was compiled for a set of types.
     """
 
-    def __init__(
-        self, function: FunctionType, declared: list[signatures.Signature], device: bool
-    ) -> None:
+    def __init__(self, function: FunctionType, declared: list[Signature], device: bool) -> None:
         definition = read_kernel(function, NUMBA)
 
         @cache
@@ -55,10 +61,8 @@ class CudaKernel(Kernel):
         names = [parameter.name for parameter in definition.parameters]
         for signature in declared:
             if len(signature) != 1 + len(names):
-                message = (
-                    f"the signature has {len(signature) - 1} types for {len(names)} parameters"
-                )
-                raise CompileError(message, definition.span)
+                counts = f"{len(signature) - 1} types for {len(names)} parameters"
+                raise CompileError(f"the signature has {counts}", definition.span)
             if not device:
                 kinds = {name: each.kind for name, each in zip(names, signature[1:], strict=True)}
                 with contextlib.suppress(KernelError):  # a launch may yet give it shared memory
@@ -76,12 +80,10 @@ class CudaKernel(Kernel):
 
     def with_shared_bytes(self, shared_bytes: Any) -> Self:
         if not hasattr(shared_bytes, "__index__") or operator.index(shared_bytes) < 0:
-            message = (
-                f"the shared memory's size must be a number of bytes, not {shared_bytes!r:.60}"
-            )
-            raise LaunchError(message, self.definition.span)
+            rule = "the shared memory's size must be a number of bytes"
+            raise LaunchError(f"{rule}, not {shared_bytes!r:.60}", self.definition.span)
         changed = copy.copy(self)
-        changed._compiler_or_error = self._compiler_for(operator.index(shared_bytes))
+        changed.compiler_or_error = self._compiler_for(operator.index(shared_bytes))
         return changed
 
     def forall(self, ntasks: int, tpb: int = 0, stream: object = 0, sharedmem: int = 0) -> Self:
@@ -105,7 +107,7 @@ class CudaKernel(Kernel):
         try:
             self._refuse_device_function()
             arguments = [*self.bind_arguments(args, kwargs).values()]
-            launch(self.compiler, self.settings, arguments, _placed)
+            launch(self.compiler, self.settings, arguments, _choose_backend)
         except KernelError as error:
             raise error.with_traceback(None) from None
 
@@ -155,26 +157,25 @@ class CudaKernel(Kernel):
         return self._as_declared(given) if self.declared_signatures else given
 
     def _as_declared(self, given: dict[str, Any]) -> dict[str, object]:
-        signature = signatures.matching(self.declared_signatures, list(given.values()))
+        signature = _matching(self.declared_signatures, list(given.values()))
         if signature is None:
-            shown = (
-                signatures.Declared(v.dtype, v.ndim) if getattr(v, "ndim", 0) else type(v).__name__
-                for v in given.values()
-            )
-            wanted = " or ".join(
-                f"({', '.join(map(str, each[1:]))})" for each in self.declared_signatures
-            )
+            got = ", ".join(map(_type_text, given.values()))
+            declared = (", ".join(map(str, each[1:])) for each in self.declared_signatures)
             raise LaunchError(
-                f"{self.__name__} is declared for {wanted}, "
-                f"but gets ({', '.join(map(str, shown))})",
+                f"{self.__name__} is declared for ({') or ('.join(declared)}), but gets ({got})",
                 self.definition.span,
                 "Convert the arrays with .astype(...), or leave out the signature.",
             )
         return {n: each.cast(given[n]) for n, each in zip(given, signature[1:], strict=True)}
 
 
-def _placed(call: Call) -> str:
-    """A course has to run, so cpu takes a launch that the GPU cannot, unless that was named."""
+def _type_text(value: Any) -> str:
+    rank = getattr(value, "ndim", 0)
+    return str(Declared(value.dtype, rank)) if rank else type(value).__name__
+
+
+def _choose_backend(call: Call) -> str:
+    """Falls back to cpu for a launch that the GPU cannot run, unless the user chose the GPU."""
     name = call.backend_name()
     arrays = (array for array in call.arrays.values() if isinstance(array, OnDevice))
     is_named = call.settings.backend or registry.chosen_name()
@@ -208,12 +209,10 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     function = getattr(func_or_sig, "py_func", func_or_sig)
     if isinstance(function, FunctionType):
         return _make([], device, function)
-    return partial(_make, [] if func_or_sig is None else signatures.parse(func_or_sig), device)
+    return partial(_make, [] if func_or_sig is None else parse_signatures(func_or_sig), device)
 
 
-def _make(
-    declared: list[signatures.Signature], device: bool, function: Callable[..., object]
-) -> CudaKernel:
+def _make(declared: list[Signature], device: bool, function: Callable[..., object]) -> CudaKernel:
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
         raise CompileError(f"cuda.jit takes a Python function, not {type(function).__name__}")
@@ -221,3 +220,99 @@ def _make(
         return CudaKernel(function, declared, device)
     except KernelError as error:
         raise error.with_traceback(None) from None
+
+
+class Declared(NamedTuple):
+    """One type in a signature."""
+
+    dtype: np.dtype[Any] | None  # None for `void`
+    rank: int | None = None  # None for a number
+
+    def __str__(self) -> str:
+        axes = "" if self.rank is None else f"[{', '.join(':' * self.rank)}]"
+        return f"{'void' if self.dtype is None else self.dtype}{axes}"
+
+    @property
+    def kind(self) -> ScalarKind | ArrayKind:
+        type = type_of_dtype(np.dtype(self.dtype))
+        assert type
+        return ScalarKind(type, weak=False) if self.rank is None else ArrayKind(type, self.rank)
+
+    def takes(self, value: Any) -> bool:
+        if self.rank is None:
+            return np.ndim(value) == 0
+        return getattr(value, "ndim", None) == self.rank and value.dtype == self.dtype
+
+    def cast(self, value: Any) -> Any:
+        return np.asarray(value).astype(self.dtype)[()] if self.rank is None else value
+
+
+# The result comes first.
+Signature = tuple[Declared, ...]
+
+
+def parse_signatures(given: object) -> list[Signature]:
+    """One signature, or a list of them."""
+    return [_signature(each) for each in (given if isinstance(given, list) else [given])]
+
+
+def _signature(given: Any) -> Signature:
+    if isinstance(given, str):
+        return _from_text(given)
+    parameters = given if isinstance(given, tuple) else getattr(given, "args", None)
+    if parameters is None:
+        raise _unreadable(given)
+    return tuple(map(_from_type, (getattr(given, "return_type", None), *parameters)))
+
+
+def _from_type(type: object) -> Declared:
+    found = _ARRAY.fullmatch(str(type))
+    return Declared(_dtype(found[1]), int(found[2])) if found else Declared(_dtype(str(type)))
+
+
+def _from_text(text: str) -> Signature:
+    try:
+        node = ast.parse(text.strip(), mode="eval").body
+    except SyntaxError:
+        raise _unreadable(text) from None
+    if isinstance(node, ast.Call):
+        return tuple(map(_from_node, (node.func, *node.args)))
+    return Declared(None), *map(_from_node, node.elts if isinstance(node, ast.Tuple) else [node])
+
+
+def _from_node(node: ast.expr) -> Declared:
+    match node:
+        case ast.Subscript(ast.Name(name), axes):
+            return Declared(_dtype(name), len(axes.elts) if isinstance(axes, ast.Tuple) else 1)
+        case ast.Name(name):
+            return Declared(_dtype(name))
+    raise _unreadable(ast.unparse(node))
+
+
+def _dtype(name: str) -> np.dtype[Any] | None:
+    if name in ("void", "none", "None"):
+        return None
+    try:
+        dtype = np.dtype(_ALIASES.get(name, name))
+    except (TypeError, ValueError, SyntaxError):
+        raise _unreadable(name) from None
+    if dtype.kind == "c":
+        hint = "Pass the real and imaginary parts as two numbers or two arrays."
+        raise CompileError("complex numbers are not supported", hint=hint)
+    if type_of_dtype(dtype) is None:
+        raise _unreadable(name)
+    return dtype
+
+
+def _unreadable(part: object) -> CompileError:
+    return CompileError(
+        f"{str(part)[:80]!r} cannot be part of a signature here",
+        hint="A signature names numbers and arrays, as in 'void(float32[:, :], int32)'. It may "
+        "also be left out.",
+    )
+
+
+def _matching(signatures: Sequence[Signature], values: Sequence[object]) -> Signature | None:
+    """The first signature that takes these arguments."""
+    fitting = (s for s in signatures if len(s) == 1 + len(values))
+    return next((s for s in fitting if all(map(Declared.takes, s[1:], values))), None)

@@ -15,8 +15,22 @@ from playground.cuda import arrays
 from playground.cuda.arrays import DeviceNDArray
 from playground.cuda.refusals import refuse_cuda_memory
 from playground.cuda.states import STATE, RandomStates
-from playground.tensors.operands import host_array
+from playground.tensors.host import host_array
 from playground.tensors.tensor import Tensor
+
+__all__ = [
+    "device_array",
+    "device_array_like",
+    "is_cuda_array",
+    "managed_array",
+    "mapped",
+    "mapped_array",
+    "mapped_array_like",
+    "pinned",
+    "pinned_array",
+    "pinned_array_like",
+    "to_device",
+]
 
 Axes = tuple[int, ...]  # the order in which an array's axes are stored, slowest first
 
@@ -99,11 +113,7 @@ class MappedNDArray(np.ndarray[Any, Any]):
     """Memory that host and kernels share: a launch updates a NumPy array in place."""
 
     def copy_to_host(self, ary: NDArray[Any] | None = None, stream: object = 0) -> NDArray[Any]:
-        if ary is None:
-            return np.array(self)
-        arrays.check_target(self, ary)
-        ary[...] = self.reshape(ary.shape)
-        return ary
+        return np.array(self) if ary is None else arrays.copy_into(ary, self)
 
     def copy_to_device(self, ary: Any, stream: object = 0) -> None:
         source = host_array(ary)
@@ -203,11 +213,8 @@ def _like(ary: Any) -> tuple[Any, ...]:
     flags: Any = model.flags
     if flags["C_CONTIGUOUS"] or flags["F_CONTIGUOUS"]:
         return model.shape, model.dtype, None, arrays.order_of(model)
-    return (
-        model.shape,
-        model.dtype,
-        _strides(model.shape, model.dtype, _slowest_first(model.strides)),
-    )
+    strides = _strides(model.shape, model.dtype, _slowest_first(model.strides))
+    return model.shape, model.dtype, strides
 
 
 def _slowest_first(strides: Sequence[int]) -> Axes:

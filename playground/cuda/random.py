@@ -15,7 +15,6 @@ from playground.compiler.language.cuda_random import (
 from playground.cuda import memory as _memory
 from playground.cuda import refusals as _refusals
 from playground.cuda import states as _states
-from playground.cuda import xoroshiro as _xoroshiro
 
 __all__ = [
     "create_xoroshiro128p_states",
@@ -63,4 +62,4 @@ def init_xoroshiro128p_states(
     skipped = _operator.index(subsequence_start)
     if not 0 <= skipped < 2**64:
         raise ValueError(f"subsequence_start is from 0 to 2**64 - 1, not {skipped}")
-    states._words.copy_to_device(_xoroshiro.first_states(len(states), int(seed), skipped))
+    states._words.copy_to_device(_states.first_states(len(states), int(seed), skipped))

@@ -8,6 +8,15 @@ from typing import NoReturn
 
 from playground.compiler.diagnostics import KernelError, suggestion
 
+__all__ = [
+    "as_cuda_array",
+    "compile_ptx",
+    "compile_ptx_for_current_device",
+    "declare_device",
+    "from_cuda_array_interface",
+    "open_ipc_array",
+]
+
 _FOREIGN = (
     "CuPy arrays and other CUDA memory",
     "Copy it through the host: cuda.to_device(a.get()), or cuda.to_device(t.cpu()) for PyTorch.",
@@ -88,7 +97,7 @@ def missing(owner: str, known: Iterable[str]) -> Callable[[str], NoReturn]:
 
 
 def refusing(owner: str, name: str) -> Callable[..., NoReturn]:
-    """A function that can be imported, as `from ... import` drops an AttributeError's words."""
+    """A function that raises when called, as `from ... import` hides an AttributeError's text."""
 
     def refuse(*args: object, **kwargs: object) -> NoReturn:
         raise UnsupportedError(absence(owner, name)) from None

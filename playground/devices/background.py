@@ -1,6 +1,6 @@
 """Background threads: for native compilers, and for the warm-up that precedes a first launch.
 
-A native compiler cannot be interrupted, so it runs on a thread that can be left behind.
+A native compiler cannot be interrupted, so it runs on a thread that the caller can abandon.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
-# Waits are cut this short because Windows delivers no interrupt to a blocked thread.
-PATIENCE = 0.1
+# Each wait is this short because Windows delivers no interrupt to a blocked thread.
+_POLL_SECONDS = 0.1
 
 _Task = tuple[Callable[[], Any], Future[Any]]
-# A driver compiles a tenth sooner on a thread that has compiled before, so one is kept.
+# A driver compiles 10% faster on a thread that has compiled before, so one is kept.
 _idle: deque[SimpleQueue[_Task]] = deque()
 # A fork or an exit waits for the warm-up's current step. A child would inherit the locks that the
 # step holds, and a driver may crash if Python ends under it.
@@ -42,7 +42,7 @@ def warm_up(steps: Sequence[Callable[[], object]]) -> Future[None]:
     def run() -> None:
         for step in steps:
             _may_step.wait()
-            # Whoever needs what a step failed to prepare meets the same error, and reports it.
+            # Whoever needs what a step failed to prepare gets the same error, and reports it.
             with _in_step, suppress(Exception):
                 step()
 
@@ -66,9 +66,8 @@ def in_background(work: Callable[[], _T]) -> Future[_T]:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
-        threading.Thread(
-            target=_serve, args=[inbox], name="playground-compiler", daemon=True
-        ).start()
+        name = "playground-compiler"
+        threading.Thread(target=_serve, args=[inbox], name=name, daemon=True).start()
     inbox.put((work, future))
     return future
 
@@ -91,6 +90,6 @@ def _run(work: Callable[[], _T], future: Future[_T]) -> None:
 def wait(future: Future[_T]) -> _T:
     while True:
         try:
-            return future.result(timeout=PATIENCE)
+            return future.result(timeout=_POLL_SECONDS)
         except TimeoutError:
             continue

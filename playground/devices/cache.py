@@ -11,12 +11,12 @@ _Value = TypeVar("_Value")
 
 
 class Cache(Generic[_Key, _Value]):
-    """Keeps the entries that were used last."""
+    """Drops the least recently used entry when it is full."""
 
     def __init__(self, size: int) -> None:
         self._size = size
         self._entries: OrderedDict[_Key, _Value] = OrderedDict()
-        # It leaves the order as it is, and runs no Python, for the sake of launches.
+        # A look-up for launches: it runs no Python code, and so does not mark the entry as used.
         self.peek: Callable[[_Key], _Value | None] = self._entries.get
 
     def __contains__(self, key: _Key) -> bool:

@@ -1,4 +1,4 @@
-"""Pieces that both emitters need."""
+"""Text helpers that the CPU and WGSL code generators share."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import LaunchValue
 from playground.compiler.ir.types import Type
 
-ATOM = 100
+ATOM = 100  # how tightly a name, a literal or a call binds
+COORDINATES = (ir.Quantity.THREAD_IDX, ir.Quantity.BLOCK_IDX, ir.Quantity.GLOBAL_IDX)
 
 
 class Text(NamedTuple):

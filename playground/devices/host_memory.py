@@ -46,7 +46,7 @@ class Limit(NamedTuple):
 
 class Holder(Protocol):
     def reclaim(self, size: int) -> None:
-        """Lets go of about so many bytes, if it can."""
+        """Frees about `size` bytes, if it can."""
 
 
 holders: WeakSet[Holder] = WeakSet()  # of memory that is only kept for convenience
@@ -54,7 +54,7 @@ holders: WeakSet[Holder] = WeakSet()  # of memory that is only kept for convenie
 
 @cache
 def limits() -> tuple[Limit, ...]:
-    """The smallest comes first."""
+    """The limits on this process's memory, smallest first."""
     found = [*_physical(), *_resource_limits(), *_cgroups()]
     with suppress(KeyError, ValueError):
         found.append(Limit(int(os.environ["MEM_LIMIT"]), "JupyterHub's limit", _resident, True))
@@ -80,7 +80,7 @@ def spare_bytes() -> int:
 
 
 def make_room(size: int) -> None:
-    """Comes before work that may take so many bytes. It frees what stands in the way."""
+    """Frees garbage and cached memory, if work that takes `size` bytes would not fit."""
     limits.cache_clear()  # a limit can be changed while the process runs
     if size > _NEGLIGIBLE and spare_bytes() < size:
         _collect()
@@ -90,14 +90,14 @@ def make_room(size: int) -> None:
 
 
 def require(size: int, work: str) -> None:
-    """Refuses work that takes so many bytes, if a limit would end the process for it."""
+    """Refuses work that takes `size` bytes, if a limit would end the process for it."""
     for limit in limits() if size > _NEGLIGIBLE else ():
         if limit.fatal:
             _require(limit, size + _RESERVE, work)
 
 
 def require_to_compile() -> None:
-    """LLVM and the drivers abort the process if an allocation fails."""
+    """Refuses to compile near a limit, as LLVM and the drivers abort if an allocation fails."""
     for limit in limits():
         if not limit.fatal:
             _require(limit, _COMPILER_BYTES, "compile the kernel")
@@ -135,7 +135,7 @@ def freeing_on_failure(work: Callable[[], _T]) -> _T:
 
 
 def clear_frames(error: BaseException | None) -> None:
-    """Lets go of the variables of the functions that the error, and those before it, have left."""
+    """Frees the local variables in the tracebacks of the error and of its whole context chain."""
     while error is not None:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__
@@ -187,7 +187,7 @@ def _resource_limits() -> Iterator[Limit]:
 
 
 def _cgroups() -> Iterator[Limit]:
-    """Those of its control group and of each above it. A container sees its own as the root."""
+    """The limits of its control group and each ancestor. A container sees its own as the root."""
     try:
         lines = (_ROOT / "proc/self/cgroup").read_bytes().splitlines()
     except OSError:
@@ -208,6 +208,6 @@ def _cgroups() -> Iterator[Limit]:
 
 
 def _group_usage(group: Path, counters: list[str]) -> int:
-    """By all its processes, less the cached files that the system drops when it needs room."""
+    """The bytes that the group's processes use, less the file cache, which can be dropped."""
     rows = (line.split() for line in (group / "memory.stat").read_text("ascii").splitlines())
     return sum(int(count) for name, count in rows if name in counters)

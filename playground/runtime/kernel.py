@@ -49,7 +49,7 @@ class Kernel(BaseKernel):
         if isinstance(compiler, Compiler):
             self.__module__ = cast(PythonKernel, compiler.definition).function.__module__
         self.last: Any = None
-        self._compiler_or_error = compiler
+        self.compiler_or_error = compiler
         self.settings = Settings()
 
     @staticmethod
@@ -59,9 +59,9 @@ class Kernel(BaseKernel):
 
     @property
     def compiler(self) -> Compiler:
-        if isinstance(self._compiler_or_error, KernelError):
-            raise self._compiler_or_error.with_traceback(None)
-        return self._compiler_or_error
+        if isinstance(self.compiler_or_error, KernelError):
+            raise self.compiler_or_error.with_traceback(None)
+        return self.compiler_or_error
 
     @property
     def definition(self) -> PythonKernel:

@@ -6,16 +6,9 @@ from collections import deque
 from typing import Any
 
 from playground.devices import host_memory
+from playground.tensors import graph
 from playground.tensors.evaluation import LOCK, compute
-from playground.tensors.graph import (
-    Apply,
-    Node,
-    Operation,
-    WeakList,
-    exact_weight,
-    reachable,
-    viewed,
-)
+from playground.tensors.graph import Apply, Node, Operation, WeakList, viewed
 
 # These bound the time to compile a kernel, and the memory that pending work holds on to.
 _MAX_WEIGHT = 100
@@ -26,42 +19,45 @@ _recent_cuts: deque[object] = deque(maxlen=8)
 
 
 def pending_nodes() -> list[Node]:
-    """Those that tensors hold, less any that has failed before and so would again."""
+    """The uncomputed nodes that tensors hold, less any that has failed and so would again."""
     with LOCK:
         nodes = [storage.node for storage in storages.alive()]
         return [node for node in nodes if node.array is None and not node.failed]
 
 
-def lighten(node: Node) -> Node:
-    """Computes what the node reads, if it would keep too much pending work alive."""
+def limit_pending(node: Node) -> Node:
+    """Computes the node's operands, if it would otherwise keep too much pending work alive."""
     if node.weight <= _MAX_WEIGHT // 2:
         return node
     with LOCK:
-        node.weight = exact_weight(node)
-        # A loop that is cut at the same op each time needs the same kernel each time.
-        form = _form(node, 3)
-        if node.weight > (_MAX_WEIGHT // 2 if form in _recent_cuts else _MAX_WEIGHT):
-            if form not in _recent_cuts:
-                _recent_cuts.append(form)
+        node.weight = graph.exact_weight(node)
+        # Cutting a loop at the same op each time lets it reuse one compiled kernel.
+        pattern = _op_pattern(node, 3)
+        if node.weight > (_MAX_WEIGHT // 2 if pattern in _recent_cuts else _MAX_WEIGHT):
+            if pattern not in _recent_cuts:
+                _recent_cuts.append(pattern)
             _cut_below(node)
     return node
 
 
-def _form(node: Node, depth: int) -> object:
+def _op_pattern(node: Node, depth: int) -> object:
     node = viewed(node)
     name = getattr(node.recipe, "name", None)
-    return name, *(_form(operand, depth - 1) for operand in node.operands if depth > 1)
+    return name, *(_op_pattern(operand, depth - 1) for operand in node.operands if depth > 1)
 
 
 def _cut_below(node: Node) -> None:
     operands = [n for n in map(viewed, node.operands) if isinstance(n.recipe, Apply | Operation)]
-    # The loop's other variables come along, so that its next trip starts from arrays alone.
-    compute([*operands, *reachable(operands).intersection(pending_nodes())])
-    node.weight = exact_weight(node)
+    # Also compute the loop's other variables, so that its next iteration reads only arrays.
+    compute([*operands, *graph.reachable(operands).intersection(pending_nodes())])
+    node.weight = graph.exact_weight(node)
 
 
-class _Summaries:
-    """Small results of large arrays, such as each step's loss, which would keep them all alive."""
+class _SmallResults:
+    """Computes pending small results of large arrays, before they keep too many arrays alive.
+
+    An example is a list with the loss of each step of a loop.
+    """
 
     def __init__(self) -> None:
         self._nodes: WeakList[Node] = WeakList()
@@ -79,4 +75,4 @@ class _Summaries:
         return node
 
 
-watch_summary = _Summaries().add
+track_small_result = _SmallResults().add

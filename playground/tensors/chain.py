@@ -9,12 +9,12 @@ from playground.runtime.layout import MAX_ELEMENTS
 from playground.tensors.graph import Apply, Node, Number, View
 from playground.tensors.layout import Layout, c_order, collapsed, merged
 
-# Work that this many kernels have done on their way to other results gets an array of its own.
+# An intermediate that has been fused into this many kernels is stored, and not computed again.
 ENOUGH_FUSINGS = 3
 # Work that is read through several views is done once for each, up to this many extra ops.
 _MAX_REPEATS = 16
 
-# The way from a thread's index to an element. Each layout gives a position in the next one's shape.
+# Maps a thread's index to an element. Each layout gives a position in the next one's shape.
 Path = tuple[Layout, ...]
 
 
@@ -67,13 +67,13 @@ class Chain:
         return len(self.values) - 1
 
     def fits(self, arrays: int, steps: int) -> bool:
-        # An array is bound once as it lies, and once more for all the views of it.
+        # An array takes one binding for direct reads, and one more for all reads through views.
         bound = min(len(self.reads), 2 * len(self.inputs))
         return self._repeats <= _MAX_REPEATS and bound <= arrays and len(self.steps) <= steps
 
     @property
     def form(self) -> tuple[object, ...]:
-        """Equal for chains that differ only in their numbers and in what their inputs hold."""
+        """A key shared by chains that differ only in their numbers and their inputs' values."""
         reads = [(self.inputs.index(node), node.size, path) for node, path in self.reads]
         steps = [step[1:] for step in self.steps]
         return self.shape, *map(type, self.values), *reads, *steps, *self.results
@@ -81,7 +81,7 @@ class Chain:
 
 def is_fusable(node: Node, reader: Node | None = None) -> bool:
     """Whether the node's work can go into its reader's kernel."""
-    # Work that is finally given an array takes along all that it has been fused with.
+    # When an intermediate is stored, the operands that were always fused with it stay fused.
     together = reader is not None and node.fusings <= reader.fusings
     # A launch has 64-bit indices only if one of its arrays needs them.
     small = node.size <= MAX_ELEMENTS

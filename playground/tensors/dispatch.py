@@ -13,15 +13,15 @@ from playground.compiler.ir.types import type_of_dtype
 from playground.tensors import elementwise, ops
 from playground.tensors.elementwise import Unsupported
 from playground.tensors.graph import Node
-from playground.tensors.host import on_host, parameters_filled
+from playground.tensors.host import on_host, operands, parameters_filled
 from playground.tensors.layout import stand_in
-from playground.tensors.operands import operands
 from playground.tensors.operations import filled, tensors
 from playground.tensors.spellings import is_spelt
 from playground.tensors.tensor import Tensor
 
 _NOT_GIVEN = vars(np)["_NoValue"]
 _SCIPY = {"erf": "erf", "expit": "sigmoid"}
+_TERNARY: dict[str, Callable[..., Node]] = {"where": elementwise.where, "clamp": elementwise.clip}
 _OPS = "sum", "mean", "max", "min", "var", "std", "argmax", "argmin", "cumsum"
 
 
@@ -36,10 +36,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
         if ufunc is np.divmod and not kwargs:
             return np.floor_divide(*inputs), np.remainder(*inputs)
         if ufunc is np.matmul and "dtype" not in kwargs:
-            result = ops.matmul(*_held(inputs))
-        elif (name := name if getattr(np, name, None) is ufunc else _SCIPY.get(name, "")) and (
-            is_spelt(name)
-        ):
+            result = ops.matmul(*_as_tensors(inputs))
+        elif is_spelt(name := name if getattr(np, name, None) is ufunc else _SCIPY.get(name, "")):
             result = _apply(name, inputs, kwargs.get("dtype"))
         else:
             raise Unsupported
@@ -64,7 +62,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
     return out
 
 
-def _held(things: Sequence[Any]) -> list[Tensor]:
+def _as_tensors(things: Sequence[Any]) -> list[Tensor]:
     if any(type_of_dtype(np.asarray(t).dtype) is None for t in things if not isinstance(t, Tensor)):
         raise Unsupported
     return tensors(*things)
@@ -84,16 +82,12 @@ def _apply(name: str, inputs: Sequence[Any], dtype: Any = None) -> Tensor:
 
 
 def language_function(name: str, arguments: Sequence[Any]) -> Tensor:
-    special: dict[str, Callable[..., Node]] = {
-        "where": elementwise.where,
-        "clamp": elementwise.clip,
-    }
-    count = 3 if name in special else OPS[name].arity if name in OPS else getattr(np, name).nin
+    count = 3 if name in _TERNARY else OPS[name].arity if name in OPS else getattr(np, name).nin
     if len(arguments) != count:
         raise TypeError(f"{name}() takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
     try:
-        if name in special:
-            return Tensor._result(special[name](*operands(arguments)))
+        if name in _TERNARY:
+            return Tensor._result(_TERNARY[name](*operands(arguments)))
         return _apply(name, arguments)
     except Unsupported as problem:
         raise TypeError(str(problem)) from None
@@ -133,6 +127,8 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 
 def _truth(name: str, op: Callable[..., Tensor]) -> Callable[..., Any]:
+    """`np.any` or `np.all`, as the maximum or minimum of bools."""
+
     def test(a: Tensor, axis: Any = None, *, keepdims: bool = False) -> Any:
         if a.size:
             return op(a.astype(bool, copy=False), axis=axis, keepdims=keepdims)
@@ -150,7 +146,7 @@ def _full_like(a: Tensor, fill_value: Any, dtype: Any = None) -> Tensor:
 
 
 def _moveaxis(a: Tensor, source: Any, destination: Any) -> Tensor:
-    # The lengths of this array name its axes.
+    # Each axis of this array has its own number as its length, so the new shape is the order.
     named = np.moveaxis(stand_in(tuple(range(a.ndim))), source, destination)
     return a.transpose(named.shape)
 

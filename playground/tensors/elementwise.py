@@ -12,12 +12,12 @@ from playground.compiler.diagnostics import LaunchError
 from playground.compiler.ir.ops import OPS, Rule
 from playground.compiler.ir.types import type_of_dtype
 from playground.tensors import spellings
-from playground.tensors.backlog import lighten
+from playground.tensors.backlog import limit_pending
 from playground.tensors.graph import Apply, Node, Number, View, viewed
 from playground.tensors.layout import Shape, broadcast, c_order
-from playground.tensors.places import Place, home, meeting
+from playground.tensors.places import Place, common_place, home
 
-# A Python int or float is weak: it takes the type of what it meets.
+# A Python int or float is weak: it takes the type of the other operand.
 Operand = Node | np.generic | int | float
 _BOOL, _SIGNED, _UNSIGNED = np.dtype(bool), np.dtype(np.int64), np.dtype(np.uint64)
 # These have no ufunc in NumPy, and take the types of the one given here.
@@ -30,10 +30,10 @@ class Unsupported(Exception):
 
 def place_of(operands: Sequence[Operand]) -> Place:
     try:
-        return meeting([operand.place for operand in operands if type(operand) is Node])
-    except LaunchError:  # unless those of the default back end are too large for it
+        return common_place([operand.place for operand in operands if type(operand) is Node])
+    except LaunchError:  # they may agree once tensors too large for the GPU count as on cpu
         nodes = [viewed(operand) for operand in operands if type(operand) is Node]
-        return meeting([Place(home(node.place, node.nbytes)) for node in nodes])
+        return common_place([Place(home(node.place, node.nbytes)) for node in nodes])
 
 
 def shape_of(operands: Sequence[Operand]) -> Shape:
@@ -62,7 +62,7 @@ def build(
         else view(operand, View(broadcast(c_order(operand.shape), shape)))
         for operand in operands
     ]
-    return lighten(Node(recipe, tuple(spread), shape, dtype, place or place_of(operands)))
+    return limit_pending(Node(recipe, tuple(spread), shape, dtype, place or place_of(operands)))
 
 
 def view(node: Node, recipe: View) -> Node:
@@ -83,7 +83,7 @@ def apply_ufunc(name: str, operands: Sequence[Operand], dtype: Any = None) -> No
         operands = [converted(operand, _BOOL, place) for operand in operands]
     kinds: Any = tuple([getattr(operand, "dtype", type(operand)) for operand in operands])
     recipe, types, result = _resolve(name, kinds, None if dtype is None else np.dtype(dtype))
-    known = _settled_by_range(name, operands, types) if name in spellings.COMPARISONS else None
+    known = _decided_by_range(name, operands, types) if name in spellings.COMPARISONS else None
     if known is not None:
         number = converted(known, _BOOL, place)
         return build(spellings.known_comparison(name), [number], result, shape_of(operands))
@@ -113,7 +113,7 @@ def _resolve(
     return spellings.ufunc(name, tuple(types), result), tuple(types), result
 
 
-def _settled_by_range(
+def _decided_by_range(
     name: str, operands: Sequence[Operand], types: Sequence[np.dtype[Any]]
 ) -> bool | None:
     """The result of comparing any integer of a type with a Python int beyond that type."""
@@ -133,9 +133,8 @@ def _samples(operands: Sequence[Operand]) -> list[Any]:
 def where(condition: Operand, a: Operand, b: Operand) -> Node:
     place = place_of([condition, a, b])
     if type(a) is Node and type(b) is Node and a.dtype == b.dtype:
-        return build(
-            spellings.WHERE, [converted(condition, _BOOL, place), a, b], a.dtype, place=place
-        )
+        nodes = [converted(condition, _BOOL, place), a, b]
+        return build(spellings.WHERE, nodes, a.dtype, place=place)
     samples = _samples([a, b])
     dtype = np.result_type(*samples)
     # NumPy's own conversion of a number, which here may wrap where arithmetic would refuse.
@@ -152,7 +151,7 @@ def clip(x: Operand, low: Operand | None, high: Operand | None) -> Node:
     place, samples = place_of(given), _samples(given)
     dtype, own, bounds = np.result_type(*samples), np.result_type(samples[0]), {}
     for name, bound in (("maximum", low), ("minimum", high)):
-        if isinstance(bound, int) and own.kind in "iu":  # one beyond x's type holds nothing back
+        if isinstance(bound, int) and own.kind in "iu":  # clamp the bound to x's type
             limits = np.iinfo(own)
             bound = max(bound, limits.min) if name == "maximum" else min(bound, limits.max)
         if bound is not None:
@@ -161,8 +160,3 @@ def clip(x: Operand, low: Operand | None, high: Operand | None) -> Node:
     for name, limit in bounds.items():
         result = apply_ufunc(name, [result, limit])
     return result if bounds else apply_ufunc("positive", [result])
-
-
-def apply_maths(name: str, tensor: Any) -> Any:
-    """One of the language's functions, of a tensor."""
-    return tensor.apply_by_name(name, tensor)

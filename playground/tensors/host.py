@@ -1,4 +1,8 @@
-"""Runs those of NumPy's functions that have no kernel, on copies of the tensors."""
+"""Moves values between NumPy and tensors.
+
+It uploads the arrays that users combine with tensors. It also runs those of NumPy's functions that
+have no kernel, on copies of the tensors.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +10,60 @@ import functools
 import inspect
 import operator
 from collections import UserList, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from playground.tensors import layout
-from playground.tensors.elementwise import Unsupported
+from playground.compiler.frontend.captures import element_type
+from playground.compiler.ir.types import type_of_dtype
+from playground.runtime.device_array import DeviceArray
+from playground.runtime.foreign import as_array, is_foreign
+from playground.runtime.layout import check_plain
+from playground.tensors import layout, places
+from playground.tensors.elementwise import Operand, Unsupported
+from playground.tensors.graph import Node
 from playground.tensors.storage import Stored
+
+
+def host_array(data: ArrayLike) -> NDArray[Any]:
+    if isinstance(data, np.ndarray):
+        check_plain(data, "the data", None)
+    exports_memory = is_foreign(data) and not isinstance(data, list)
+    array = np.asarray(as_array(data, "the data") if exports_memory else data)
+    element_type(array.dtype, "the data", None)
+    return array
+
+
+def uploaded(array: NDArray[Any], place: places.Place) -> Node:
+    return Node.holding(DeviceArray.holding(places.home(place, array.nbytes), array), place)
+
+
+def place_among(things: Sequence[object]) -> places.Place:
+    """The place of the tensors among these things, or else the default one."""
+    found = [thing.storage.node.place for thing in things if isinstance(thing, Stored)]
+    return places.common_place(found) if found else places.place_named(None)
+
+
+def operands(things: Sequence[object]) -> list[Operand]:
+    """Arrays are copied to the tensors' device now, so a later change to one has no effect."""
+    return [thing.node if isinstance(thing, Stored) else _other(thing, things) for thing in things]
+
+
+def _other(thing: object, beside: Sequence[object]) -> Operand:
+    if type(thing) is float or type(thing) is int:
+        return thing
+    plain = type(thing) in (np.ndarray, np.memmap)
+    if not (plain or isinstance(thing, int | float | np.generic | list | tuple | range)):
+        # A mask, a unit or an index has a meaning that only its own library knows.
+        raise Unsupported(f"a tensor does not combine with {type(thing).__name__}")
+    array = np.asarray(thing)
+    if type_of_dtype(array.dtype) is None:
+        raise Unsupported(f"a tensor cannot hold {array.dtype}")
+    number: Any = array[()]
+    return uploaded(array, place_among(beside)) if array.ndim else number
+
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -42,7 +91,7 @@ class _HostCopy:
         if self._before is not None and self.array.tobytes() != self._before:
             cast(Any, self.tensor)[...] = self.array
 
-    def standing_for(self, view: NDArray[Any]) -> Any:
+    def as_tensor_view(self, view: NDArray[Any]) -> Any:
         """The same view of the tensor. If there is none, the array is made read-only."""
         if view is self.array:
             return self.tensor
@@ -86,7 +135,7 @@ def on_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         for copy in copies.values() if isinstance(value, np.ndarray) else ():
             is_output = value is copy.array and any(copy.tensor is output for output in outputs)
             if is_output or np.may_share_memory(value, copy.array):
-                return copy.standing_for(value)
+                return copy.as_tensor_view(value)
         return value
 
     out = kwargs.get("out")
@@ -98,7 +147,7 @@ def on_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def attribute(tensor: Stored, name: str) -> Any:
-    """One of a read-only copy."""
+    """An attribute of a read-only NumPy copy of the tensor."""
     array = tensor.numpy()
     array.flags.writeable = False
     return getattr(array[()] if tensor.is_scalar else array, name)
@@ -121,7 +170,7 @@ def or_on_host(method: _Method) -> _Method:
 
 @functools.cache
 def parameters_filled(function: Any, count: int, keywords: tuple[str, ...]) -> tuple[str, ...]:
-    """Those that such a call fills, in its order; none if the function cannot take it."""
+    """The parameters that such a call fills, in its order; none if the call does not fit."""
     signature = inspect.signature(function)
     try:
         signature.bind(*range(count), **dict.fromkeys(keywords))

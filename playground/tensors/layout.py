@@ -1,4 +1,4 @@
-"""Where the elements of a view lie among those of what it views, which are in C order."""
+"""Views as strides and an offset into their base array, which is in C order."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from playground.runtime.layout import may_overlap
 
 Shape = tuple[int, ...]
+_BASIC = (slice, int, np.integer, type(None), type(Ellipsis))
 
 
 class Layout(NamedTuple):
-    """In elements. An axis of length 1 has stride 0, so that equal views are equal tuples."""
+    """A view, in elements. An axis of length 1 has stride 0, so equal views are equal tuples."""
 
     shape: Shape
     strides: Shape
@@ -56,17 +57,11 @@ def stand_in(shape: Shape, dtype: Any = bool) -> NDArray[Any]:
 
 def is_basic(key: tuple[object, ...]) -> bool:
     """Whether NumPy would give a view for this index."""
-    return all(
-        part is None
-        or part is Ellipsis
-        or isinstance(part, slice)
-        or (isinstance(part, int | np.integer) and not isinstance(part, bool))
-        for part in key
-    )
+    return all(isinstance(part, _BASIC) and not isinstance(part, bool) for part in key)
 
 
 def indexed(view: Layout, key: tuple[Any, ...]) -> Layout:
-    stand_in(view.shape)[key]
+    stand_in(view.shape)[key]  # NumPy raises the error for a bad index
     skipped = len(view.shape) - sum(part is not None and part is not Ellipsis for part in key)
     at = next((n for n, part in enumerate(key) if part is Ellipsis), len(key))
     axes, kept, first = zip(view.shape, view.strides, strict=True), [], view.first
@@ -94,7 +89,7 @@ def broadcast(view: Layout, shape: Shape) -> Layout:
 
 
 def reshaped(view: Layout, shape: Shape) -> Layout | None:
-    """None where NumPy would have to copy."""
+    """The view in another shape, or None where NumPy would have to copy."""
     return c_order(shape) if view == c_order(view.shape) else merged(c_order(shape), view)
 
 

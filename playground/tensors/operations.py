@@ -15,10 +15,10 @@ from playground.compiler.frontend.captures import element_type
 from playground.runtime.call import caller_level
 from playground.runtime.device_array import DeviceArray
 from playground.tensors import elementwise
-from playground.tensors.backlog import lighten, watch_summary
+from playground.tensors.backlog import limit_pending, track_small_result
 from playground.tensors.evaluation import array_of
 from playground.tensors.graph import COPY, Node, Operation, View, viewed
-from playground.tensors.operands import host_array, place_among, uploaded
+from playground.tensors.host import host_array, place_among, uploaded
 from playground.tensors.recording import closure_key, templates
 from playground.tensors.tensor import Tensor
 from playground.tensors.work import Work
@@ -41,12 +41,12 @@ def tensors(*things: Any) -> list[Tensor]:
 
 
 @cache
-def _held(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _storable(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return element_type(dtype, "the result", None).dtype
 
 
 def filled(shape: Sequence[int], value: Any, dtype: DTypeLike, like: Tensor) -> Tensor:
-    wanted = _held(np.dtype(dtype))
+    wanted = _storable(np.dtype(dtype))
     number = elementwise.converted(value, wanted, like.storage.node.place)
     return Tensor.holding(elementwise.build(COPY, [number], wanted, tuple(shape)))
 
@@ -69,8 +69,9 @@ def operation(
     """
     recipe = Operation(name, steps, fuses, closure_key(steps))
     nodes = tuple([operand.node for operand in operands])
-    node = Node(recipe, nodes, tuple(shape), _held(np.dtype(dtype)), elementwise.place_of(nodes))
-    return Tensor._result(watch_summary(lighten(node)))
+    place = elementwise.place_of(nodes)
+    node = Node(recipe, nodes, tuple(shape), _storable(np.dtype(dtype)), place)
+    return Tensor._result(track_small_result(limit_pending(node)))
 
 
 def warn(message: str) -> None:
@@ -93,7 +94,7 @@ def call_op(
         view, recipe, shape, dtype, kind, layout = template
         operand = elementwise.view(source, view) if view else source
         node = Node(recipe, (operand,), shape, dtype, source.place)
-        result: Tensor = kind.holding(watch_summary(lighten(node)))
+        result: Tensor = kind.holding(track_small_result(limit_pending(node)))
         return result.viewed_as(layout) if layout else result
     warned, result = _warnings, function(*args, **kwargs)
     node = result.storage.node

@@ -17,7 +17,7 @@ _warned: set[str] = set()
 
 class Place(NamedTuple):
     backend: Device
-    movable: bool = False  # nobody asked for this back end by name, so cpu may stand in
+    movable: bool = False  # nobody asked for this back end by name, so cpu may be used instead
 
 
 def place_named(name: str | None, *, quiet: bool = False) -> Place:
@@ -35,7 +35,8 @@ def place_named(name: str | None, *, quiet: bool = False) -> Place:
     return Place(registry.fallback())
 
 
-def meeting(places: Sequence[Place]) -> Place:
+def common_place(places: Sequence[Place]) -> Place:
+    """The place for a result of tensors in these places, which must share a back end."""
     first = places[0]
     for other in places:
         if other.backend is not first.backend:

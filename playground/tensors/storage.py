@@ -125,7 +125,7 @@ class Stored(OnDevice):
         with LOCK:
             storage = self.storage
             if value.place.backend is not self.backend:
-                places.meeting([storage.node.place, value.place])
+                places.common_place([storage.node.place, value.place])
             if self.is_whole:
                 value.place = storage.node.place
                 storage.hold(value)

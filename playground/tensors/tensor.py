@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import numbers
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -18,39 +17,40 @@ from playground.compiler.lowering.signature import settled
 from playground.devices import registry
 from playground.runtime.display import MimeBundle, render
 from playground.tensors import elementwise, host, layout
-from playground.tensors.backlog import pending_nodes, watch_summary
+from playground.tensors.backlog import pending_nodes, track_small_result
 from playground.tensors.evaluation import compute
 from playground.tensors.graph import COPY, Node
-from playground.tensors.operands import host_array, operands, uploaded
+from playground.tensors.host import host_array, operands, uploaded
 from playground.tensors.places import place_named
+from playground.tensors.scalars import NumberLike
 from playground.tensors.spellings import NUMPY_NAMES, is_spelt
 from playground.tensors.storage import Storage, Stored
 
-_OF_MEMORY = ("resize", "setflags")  # on a copy, these methods would do nothing
-_PLAIN = {
+_IN_PLACE = ("resize", "setflags")  # on a copy, these methods would do nothing
+_FAST_UFUNCS = {
     ufunc: ufunc.__name__
     for ufunc in vars(np).values()
     if isinstance(ufunc, np.ufunc) and is_spelt(ufunc.__name__) and ufunc is not np.power
 }
-_QUICK = frozenset((Node, int, float))
+_FAST_OPERANDS = frozenset((Node, int, float))
 _SEQUENCES = list, tuple, str
 
 
 @cache
 def _dispatch() -> Any:
-    """It builds on this module. An import statement would take as long as a small op."""
+    """`dispatch` imports this module. It is cached, as an import takes as long as a small op."""
     from playground.tensors import dispatch
 
     return dispatch
 
 
 def _operator(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Any], Any]:
-    """NumPy's mixin gives the same result, by way of the ufunc and three more calls."""
+    """A fast path for an operator. NumPy's mixin gives the same result with three more calls."""
     general, reflected = getattr(np.lib.mixins.NDArrayOperatorsMixin, name), name.startswith("__r")
 
     def method(self: Tensor, other: Any, /) -> Any:
-        given = other.node if type(other) in _OWN else other
-        if type(given) not in _QUICK:
+        given = other.node if type(other) in _CLASSES else other
+        if type(given) not in _FAST_OPERANDS:
             repeats = ufunc is np.multiply and self.is_scalar and isinstance(other, _SEQUENCES)
             return other * self.as_number() if repeats else general(self, other)
         pair = (given, self.node) if reflected else (self.node, given)
@@ -255,7 +255,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         part = self.viewed_as(layout.indexed(self.layout, parts))
         if part.shape or any(entry is Ellipsis for entry in parts):
             return part
-        return Tensor._result(watch_summary(elementwise.build(COPY, [part.node], self.dtype)))
+        return Tensor._result(track_small_result(elementwise.build(COPY, [part.node], self.dtype)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         parts = _parts(key)
@@ -278,7 +278,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         given = value if isinstance(value, Tensor) else self._cast(value)
         while given.ndim > self.ndim and given.shape[0] == 1:
             given = given[0, ...]
-        if not _spreads(given.shape, self.shape):
+        if not _broadcasts(given.shape, self.shape):
             raise ValueError(
                 f"could not broadcast input array from shape {given.shape} into shape {self.shape}"
             )
@@ -294,10 +294,10 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return result
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if ufunc in _PLAIN and method == "__call__" and not kwargs:  # the usual case, in few steps
-            given = [thing.node if type(thing) in _OWN else thing for thing in inputs]
-            if _QUICK.issuperset(map(type, given)):
-                return Tensor._result(elementwise.apply_ufunc(_PLAIN[ufunc], given))
+        if ufunc in _FAST_UFUNCS and method == "__call__" and not kwargs:  # the fast path
+            given = [thing.node if type(thing) in _CLASSES else thing for thing in inputs]
+            if _FAST_OPERANDS.issuperset(map(type, given)):
+                return Tensor._result(elementwise.apply_ufunc(_FAST_UFUNCS[ufunc], given))
         return _dispatch().call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(
@@ -306,7 +306,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return _dispatch().call_function(function, args, kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        found = None if name.startswith("_") or name in _OF_MEMORY else vars(np.ndarray).get(name)
+        found = None if name.startswith("_") or name in _IN_PLACE else vars(np.ndarray).get(name)
         if not callable(found):
             raise AttributeError(f"'Tensor' object has no attribute {name!r}", name=name, obj=self)
         return partial(host.on_host, found, self)
@@ -352,7 +352,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return bool(host.on_host(operator.contains, self, value))
 
     def _as_one(self) -> NDArray[Any]:
-        """With any other number of elements, an array that NumPy refuses in its own words."""
+        """Its one element. For any other size, a stand-in for which NumPy raises its own error."""
         return self.numpy() if self.size == 1 else layout.stand_in(self.shape, self.dtype)
 
     def __bool__(self) -> bool:
@@ -397,41 +397,19 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return self.copy()
 
 
-class Scalar(Tensor):
+class Scalar(NumberLike, Tensor):
     """An element or a total. It stays lazy in arithmetic, and is NumPy's number for all else."""
 
-    is_scalar = True
     __iter__ = __len__ = None  # type: ignore[assignment]
 
-    def as_number(self) -> Any:
-        return self.numpy()[()]
-
     def viewed_as(self, view: layout.Layout) -> Any:
-        """Of a copy, since a number never changes."""
+        """A view of a copy, since a number never changes."""
         copied = elementwise.build(COPY, [self.node], self.dtype)
         return Tensor.holding(copied).viewed_as(view)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self.as_number()[key] = value  # NumPy refuses it
 
     def __getattr__(self, name: str) -> Any:
         own = name.startswith("_") or not hasattr(self.dtype.type, name)
         return super().__getattr__(name) if own else getattr(self.as_number(), name)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(n for n in dir(self.dtype.type) if not n.startswith("_"))]
-
-    def __hash__(self) -> int:
-        return hash(self.as_number())
-
-    def __round__(self, digits: int | None = None) -> Any:
-        return round(self.as_number(), digits)
-
-    def __trunc__(self) -> int:
-        return int(self.item())
-
-    def __repr__(self) -> str:
-        return repr(self.as_number())
 
 
 class RealScalar(Scalar):
@@ -447,17 +425,7 @@ numbers.Number.register(Scalar)
 numbers.Real.register(RealScalar)
 numbers.Integral.register(IntegralScalar)
 _SCALARS = {"b": Scalar, "f": RealScalar, "i": IntegralScalar, "u": IntegralScalar}
-_OWN = frozenset((Tensor, *_SCALARS.values()))
-_encode_unknown = json.JSONEncoder.default
-
-
-def _encode(self: json.JSONEncoder, o: object) -> Any:
-    return o.as_number() if isinstance(o, Scalar) else _encode_unknown(self, o)
-
-
-# `json` has no protocol for numbers. It takes only a subclass of float or int, whose value is
-# fixed when it is made, so that every total would have to be computed and waited for at once.
-json.JSONEncoder.default = _encode  # type: ignore[method-assign]
+_CLASSES = frozenset((Tensor, *_SCALARS.values()))
 
 
 def _parts(key: object) -> tuple[object, ...]:
@@ -465,16 +433,15 @@ def _parts(key: object) -> tuple[object, ...]:
 
 
 def _is_numeric(value: object) -> bool:
-    return isinstance(value, int | float | complex | list | tuple | range) or hasattr(
-        value, "__array__"
-    )
+    is_plain = isinstance(value, int | float | complex | list | tuple | range)
+    return is_plain or hasattr(value, "__array__")
 
 
 def _is_mask(key: object, shape: tuple[int, ...]) -> bool:
     return isinstance(key, Tensor | np.ndarray) and key.dtype == bool and key.shape == shape
 
 
-def _spreads(shape: tuple[int, ...], over: tuple[int, ...]) -> bool:
+def _broadcasts(shape: tuple[int, ...], over: tuple[int, ...]) -> bool:
     pairs = zip(reversed(shape), reversed(over), strict=False)
     return len(shape) <= len(over) and all(length in (1, wanted) for length, wanted in pairs)
 

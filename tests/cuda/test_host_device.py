@@ -9,7 +9,7 @@ import pytest
 
 import playground as pg
 from playground import cuda
-from playground.cuda import streams
+from playground.cuda import hardware
 from playground.devices import registry
 
 
@@ -64,8 +64,8 @@ def test_events_time_the_work_between_them_in_milliseconds(monkeypatch):
         def finish(self):
             self.now, self.pending = self.now + self.pending, 0.25
 
-    monkeypatch.setattr(streams, "time", clock := Clock())
-    monkeypatch.setattr(streams, "sync", clock.finish)
+    monkeypatch.setattr(hardware, "time", clock := Clock())
+    monkeypatch.setattr(hardware, "sync", clock.finish)
     start, end, untimed = cuda.event(), cuda.event(), cuda.event(timing=False)
     start.record()
     with pytest.raises(ValueError, match="second event has no time yet"):

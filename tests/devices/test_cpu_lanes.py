@@ -12,7 +12,8 @@ from kernel_text import from_body
 import playground as pg
 from playground.compiler.ir.ops import OPS
 from playground.devices import registry
-from playground.devices.cpu import machine
+from playground.devices.cpu import machine, workers
+from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.intrinsics.operations import OPERATIONS
 from playground.runtime.trial import Trial
 
@@ -148,7 +149,7 @@ def test_idle_lanes_read_nothing_beyond_an_array(columns):
 def test_the_caller_joins_a_large_launch_only_after_a_brief_run(monkeypatch):
     """While it takes part, it cannot be interrupted."""
     cpu, joined = registry.find("cpu"), []
-    monkeypatch.setattr(cpu._workers, "run", lambda *_, join_in: joined.append(join_in))
+    monkeypatch.setattr(cpu._workers, "run", lambda *_, in_caller: joined.append(in_caller))
     kernel = from_body("for k in range(n):\n    y[i] += k", "y, n").on("cpu")
     for trips, last_seconds in [(100, None), (10**6, None), (10**6, 1e-3), (10**6, 1), (10**9, 0)]:
         call = kernel.prepare({"y": np.zeros(1000, np.int32), "n": trips}, on_copies=False)
@@ -163,3 +164,11 @@ def test_large_tensors_start_on_a_cache_line():
     uploads = [cpu.upload(x, "x") for _ in range(8)]
     assert {buffer.ctypes.data % 64 for buffer in uploads} == {0}
     assert all((buffer == x).all() and not np.shares_memory(buffer, x) for buffer in uploads)
+
+
+def test_the_device_is_unavailable_if_it_would_misread_addresses(monkeypatch):
+    assert CpuDevice().unavailable() is None
+    monkeypatch.setattr(workers, "_HEADER", workers._HEADER + 8)  # the array's next field
+    monkeypatch.setitem(registry.DEVICES, "cpu", CpuDevice())
+    with pytest.raises(pg.LaunchError, match=r"cpu back end is not available: .*array's address"):
+        pg.tensor([1.0], on="cpu")

@@ -16,8 +16,8 @@ from playground.compiler.ir.types import Type
 from playground.devices.cpu.codegen.emitter import numba_target
 from playground.devices.wgsl.codegen.emitter import wgsl_target
 from playground.devices.wgsl.codegen.features import TYPICAL, Division, Features
-from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.linker import functions_called
+from playground.devices.wgsl.codegen.spelling import library
 
 FOLDER = Path(__file__).parent.parent / "snapshots"
 

@@ -31,11 +31,11 @@ from playground.devices.host_memory import cache_entries
 from playground.devices.protocol import Device, Fault, Hardware, Job, Kind, Target, Values
 
 # Amounts of work, in the additions that `Job.work` counts.
-_WORTH_A_WORKER = 1e6  # waking a thread costs about as much
-_PER_TILE = 1e5
-_UNINTERRUPTED = 1e9  # the calling thread takes part in launches up to this size
-# It also takes part in these, if their last run was as quick as this.
-_PERHAPS_BRIEF, _BRIEF_SECONDS = 2e10, 0.05
+_WORK_PER_WORKER = 1e6  # the least that pays for waking a thread
+_WORK_PER_TILE = 1e5
+# The calling thread cannot be interrupted while it works, so it works only on brief launches:
+# those up to the first size, and those up to the second whose last run was quick enough.
+_ALWAYS_BRIEF, _PERHAPS_BRIEF, _BRIEF_SECONDS = 1e9, 2e10, 0.05
 _ALIGNED_FROM = 1 << 16  # bytes
 _FORMATS = {Type.F32: "f4x", Type.F64: "d", Type.U64: "Q"}  # any other type is held as an i64
 
@@ -54,8 +54,8 @@ def warm_up(frame):
 @dataclass
 class Packed:
     frame: array[int]
-    places: list[int]  # the slots that take the arrays' addresses
-    values: struct.Struct  # a slot for each, at the end of the frame
+    address_slots: list[int]  # the slots that take the arrays' addresses
+    values: struct.Struct  # writes the launch's numbers into the frame's last slots
     seconds: float = math.inf  # of the last run
 
 
@@ -74,6 +74,8 @@ class CpuDevice(Device):
             self._problem = "Numba is not installed"
         elif os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
             self._problem = "NUMBA_DISABLE_JIT is set"
+        elif workers.address_of(probe := np.empty(2)[1:]) != probe.ctypes.data:
+            self._problem = "this NumPy does not keep an array's address where its C API puts it"
 
     def unavailable(self) -> str | None:
         return self._problem
@@ -81,9 +83,8 @@ class CpuDevice(Device):
     def hardware(self) -> Hardware:
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         unit, lanes = machine.vector_unit()
-        return Hardware(
-            f"{machine.processor_name()}, {unit}, {threads}", lanes=lanes, threads=self.threads
-        )
+        name = f"{machine.processor_name()}, {unit}, {threads}"
+        return Hardware(name, lanes=lanes, threads=self.threads)
 
     def describe(self) -> list[tuple[str, dict[str, str]]]:
         unit, lanes = machine.vector_unit()
@@ -98,11 +99,11 @@ class CpuDevice(Device):
         return numba_target(machine.vector_unit()[1])
 
     def warm_up(self) -> None:
-        """Pays for Numba's import and first compilation."""
+        """Imports Numba and compiles once, so that the first kernel need not wait for that."""
         if not (self._warmed or self._problem):
             self._warmed = True
             programs.compiled(_WARM_UP, "warm_up")
-            workers.mailboxes()
+            workers.thread_pool()
 
     def compile(self, code: NumbaCode) -> tuple[Program, bool]:
         text, entries = code.listing.text, CodeStore("cpu")
@@ -128,26 +129,23 @@ class CpuDevice(Device):
         return np.ndarray(count, dtype, memory, -workers.address_of(memory) % machine.CACHE_LINE)
 
     def pack(self, code: NumbaCode, launch: Launch, work: float) -> Packed:
-        frame, places = [0] * slots.ARGUMENTS, []
+        frame, address_slots = [0] * slots.ARGUMENTS, []
         if launch.grid:
             frame[slots.TILES] = math.prod(launch.grid)
         else:
-            frame[slots.TILE_LENGTH] = length = (
-                math.ceil(_PER_TILE / work / code.lanes) * code.lanes
-            )
-            frame[slots.TILES_PER_ROW] = per_row = -(
-                -math.prod(launch.over[-code.row_axes :]) // length
-            )
+            length = math.ceil(_WORK_PER_TILE / work / code.lanes) * code.lanes
+            per_row = -(-math.prod(launch.over[-code.row_axes :]) // length)
+            frame[slots.TILE_LENGTH], frame[slots.TILES_PER_ROW] = length, per_row
             frame[slots.TILES] = per_row * math.prod(launch.over[: -code.row_axes])
         for bound in code.arrays:
-            places.append(len(frame))
+            address_slots.append(len(frame))
             frame += [0, *launch.shape(bound)]
         formats = (_FORMATS.get(node.type.widened, "q") for node in code.values)
         values = struct.Struct("=" + "".join(formats))
-        return Packed(array("q", frame + [0] * len(code.values)), places, values)
+        return Packed(array("q", frame + [0] * len(code.values)), address_slots, values)
 
     def measure(self, job: Job, buffers: Sequence[NDArray[Any]]) -> float:
-        workers.mailboxes()  # compiled before the clock starts
+        workers.thread_pool()  # compiled before the clock starts
         return super().measure(job, buffers)
 
     def run(self, job: Job, buffers: Sequence[NDArray[Any]], values: Values) -> None:
@@ -155,14 +153,14 @@ class CpuDevice(Device):
         packed: Packed = job.packed
         frame = packed.frame[:]
         packed.values.pack_into(frame, 8 * len(frame) - packed.values.size, *values)
-        for place, buffer in zip(packed.places, buffers, strict=True):
-            frame[place] = workers.address_of(buffer)
-        count = int(max(1, min(self.threads, job.work // _WORTH_A_WORKER, frame[slots.TILES])))
+        for slot, buffer in zip(packed.address_slots, buffers, strict=True):
+            frame[slot] = workers.address_of(buffer)
+        count = int(max(1, min(self.threads, job.work // _WORK_PER_WORKER, frame[slots.TILES])))
         frame[slots.BATCH] = max(1, frame[slots.TILES] // (count * 8))
-        most = _PERHAPS_BRIEF if packed.seconds < _BRIEF_SECONDS else _UNINTERRUPTED
+        most = _PERHAPS_BRIEF if packed.seconds < _BRIEF_SECONDS else _ALWAYS_BRIEF
         brief, packed.seconds = job.work < most and not code.open_ended, math.inf
         start = time.perf_counter()
-        faulted = self._workers.run(job.program, frame, code.scratch_bytes, count, join_in=brief)
+        faulted = self._workers.run(job.program, frame, code.scratch_bytes, count, in_caller=brief)
         if faulted:
             faults = (_fault(code, frame) for frame in faulted)
             raise job.explain(min(faults, key=lambda fault: fault.thread[::-1]))

@@ -1,9 +1,9 @@
-"""The layout of a frame: the 64-bit slots through which one worker talks to generated code."""
+"""The layout of a frame: the 64-bit slots that one worker passes to generated code."""
 
 from playground.compiler.ir.nodes import MAX_FAULT_WORDS
 
 CONTROL = 0  # the address of the slots that all workers share
-SCRATCH = 1  # the address of this worker's shared arrays, local arrays and kept variables
+SCRATCH = 1  # the address of this worker's shared arrays, local arrays and spilled variables
 TILES = 2  # how many there are: blocks, or pieces of rows
 BATCH = 3  # how many a worker claims at once
 CURSOR = 4  # the next tile of this worker's batch

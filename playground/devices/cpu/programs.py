@@ -1,6 +1,6 @@
-"""Turns generated text into machine code, with Numba or from what an earlier process kept.
+"""Turns generated text into machine code, with Numba or from the disk cache.
 
-Numba's own cache needs a source file, and runs a damaged entry. So the object code is kept here.
+Numba's own cache needs a source file, and would run a damaged entry, so we store the object code.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ import numpy as np
 from playground.devices.disk import CodeStore
 
 _WORKER = ctypes.CFUNCTYPE(None, ctypes.c_int64)
-# The code that gives the generated text its meaning.
-_MEANING = (
+# These files decide what machine code a text becomes, so they are part of the cache key.
+_COMPILER_SOURCES = (
     "devices/cpu/**/*.py",
     "devices/polynomials.py",
     "compiler/ir/*.py",
@@ -45,13 +45,13 @@ def compiled(text: str, function: str) -> tuple[str, bytes]:
     from playground.devices.cpu import jit
 
     symbol, modules = _lowered(text, function)
-    return symbol, jit.object_code(modules)
+    return symbol, jit.emit(modules)
 
 
 def build(text: str, function: str, entries: CodeStore) -> Program:
     from playground.devices.cpu import jit
 
-    key = hashlib.sha256(_surroundings() + text.encode(errors="surrogatepass")).hexdigest()
+    key = hashlib.sha256(_environment_digest() + text.encode(errors="surrogatepass")).hexdigest()
     if stored := entries.read(key):
         symbol, code = marshal.loads(stored)
     else:
@@ -61,7 +61,7 @@ def build(text: str, function: str, entries: CodeStore) -> Program:
     address = engine.get_function_address(symbol)
 
     def assembly() -> str:
-        return jit.assembly(_lowered(text, function)[1])
+        return str(jit.emit(_lowered(text, function)[1], assembly=True))
 
     return Program(address, _WORKER(address), assembly, bool(stored), engine)
 
@@ -73,7 +73,7 @@ def _lowered(text: str, function: str) -> Any:
 
 
 @cache
-def _surroundings() -> bytes:
+def _environment_digest() -> bytes:
     """A digest of all but the text that decides the machine code, the processor included."""
     import llvmlite
     import numba
@@ -85,6 +85,6 @@ def _surroundings() -> bytes:
     versions = [package.__version__ for package in (numba, llvmlite, np)]
     digest = hashlib.sha256(ascii((versions, settings, jit.processor())).encode())
     package = Path(__file__).parents[2]
-    for path in sorted(path for pattern in _MEANING for path in package.glob(pattern)):
+    for path in sorted(path for pattern in _COMPILER_SOURCES for path in package.glob(pattern)):
         digest.update(path.read_bytes())
     return digest.digest()

@@ -1,7 +1,8 @@
 """The compiled half of the worker pool, which hands out work without ever taking the GIL.
 
-Each worker watches a mailbox. It spins for a moment after a task, since launches tend to come in
-bursts, and then sleeps on one of CPython's own locks, which are portable and need no GIL.
+Each worker has a mailbox: a few slots that hold its state, a lock, and the function and frame of
+its next task. After a task it polls that for a moment, since launches tend to come in bursts. Then
+it sleeps on the lock, which is one of CPython's own, as those are portable and need no GIL.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ _ACQUIRE = _address_of(ctypes.pythonapi.PyThread_acquire_lock)
 _RELEASE = _address_of(ctypes.pythonapi.PyThread_release_lock)
 
 
-def held_lock() -> int:
+def new_acquired_lock() -> int:
     lock = ctypes.CFUNCTYPE(ctypes.c_void_p)(_address_of(ctypes.pythonapi.PyThread_allocate_lock))()
     ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(_ACQUIRE)(lock, 1)
     return int(lock)
@@ -75,7 +76,7 @@ def _read(builder: Any, box: Any, slot: Any, relax: Any) -> Any:
 
 @_primitive
 def _call(builder: Any, function: Any, first: Any, second: Any) -> Any:
-    """A function that takes one argument ignores the second register."""
+    """Calls a C function. One that takes a single argument ignores the second."""
     signature = llvm.FunctionType(llvm.VoidType(), [INT64, INT64])
     builder.call(builder.inttoptr(function, signature.as_pointer()), [first, second])
     return INT64(0)
@@ -104,7 +105,7 @@ def serve(box: int) -> int:
 
 @_compiled(2)
 def post(boxes: int, count: int) -> int:
-    """Wakes workers to run what their mailboxes name."""
+    """Marks the tasks in the first `count` mailboxes as ready, and wakes their workers."""
     box = boxes
     while box < boxes + count * SIZE * 8:
         if _exchange(box, STATE, _POSTED) == _ASLEEP:
@@ -114,8 +115,8 @@ def post(boxes: int, count: int) -> int:
 
 
 @_compiled(3)
-def collect(boxes: int, count: int, spin: int) -> int:
-    """Withdraws the posts that no worker has taken up, and counts the workers still running."""
+def count_running(boxes: int, count: int, spin: int) -> int:
+    """Cancels the tasks that no worker has started, and counts the workers still running."""
     box, running, spins = boxes, 0, _SPINS * spin
     while box < boxes + count * SIZE * 8:
         _change_state(box, _POSTED, _IDLE)

@@ -19,19 +19,22 @@ from playground.devices.cpu import frame as slots
 from playground.devices.cpu.programs import Program
 
 MAX_WORKERS = 1_024
-_LINE = 16  # slots that are kept apart from other workers' slots
-_SPARE_SCRATCH = 1 << 20  # bytes that a worker keeps, so that kernels can take turns cheaply
+_LINE = 16  # slots; each worker's are aligned to this, so that no two share a cache line
+_SPARE_SCRATCH = 1 << 20  # bytes that a worker keeps, so that few launches must allocate
 _HEADER = object.__basicsize__
 
 
 @cache
-def mailboxes() -> Any:
-    """Importing it compiles it, so that waits until a launch is large enough to need it."""
+def thread_pool() -> Any:
+    """Importing the module compiles it, so the import waits until a launch needs a worker."""
     return importlib.import_module("playground.devices.cpu.thread_pool")
 
 
 def address_of(values: NDArray[Any]) -> int:
-    """NumPy's C interface puts it right after the object's header. `.ctypes` is far slower."""
+    """The address of the first element, which NumPy's C API puts right after the object header.
+
+    `.ctypes.data` is far slower. `CpuDevice` checks once that the two agree.
+    """
     return ctypes.c_size_t.from_address(id(values) + _HEADER).value
 
 
@@ -55,11 +58,17 @@ class Workers:
         self._lay_out(0, 0, 0)
 
     def run(
-        self, program: Program, frame: array[int], scratch_bytes: int, count: int, *, join_in: bool
+        self,
+        program: Program,
+        frame: array[int],
+        scratch_bytes: int,
+        count: int,
+        *,
+        in_caller: bool,
     ) -> list[list[int]]:
         """Runs `count` workers on copies of the frame. Gives the frames of those that faulted.
 
-        With `join_in` the caller is one of them, and cannot be interrupted meanwhile.
+        With `in_caller` the caller is one of them, and cannot be interrupted meanwhile.
         """
         with self._lock:
             length, (rows, room, scratch) = len(frame), self._layout
@@ -71,10 +80,10 @@ class Workers:
             for own in frames:
                 own[slots.TILES : length] = common
             control[slots.NEXT_TILE] = control[slots.STOP] = 0
-            if join_in and count == 1:
+            if in_caller and count == 1:
                 program.run(self._addresses[0])
             else:
-                self._share(program, count - join_in, frame[slots.TILES], join_in)
+                self._run_on_pool(program, count - in_caller, frame[slots.TILES], in_caller)
             if not control[slots.STOP]:
                 return []
             return [own[:length].tolist() for own in frames if own[slots.FAULT_SITE] > 0]
@@ -92,40 +101,39 @@ class Workers:
             frame[slots.SCRATCH] = address + length * 8
         self._layout = (count, length, scratch_bytes)
 
-    def _share(self, program: Program, others: int, tiles: int, join_in: bool) -> None:
-        native, boxes, control = mailboxes(), self._boxes_address, self._control
+    def _run_on_pool(self, program: Program, others: int, tiles: int, in_caller: bool) -> None:
+        pool, boxes, control = thread_pool(), self._boxes_address, self._control
         while self._started < others:
             box, self._started = self._boxes[self._started], self._started + 1
-            box[native.LOCK] = native.held_lock()
-            # The thread holds its mailbox, which it watches until the process ends.
-            threading.Thread(
-                target=_serve, args=[box], name="playground-worker", daemon=True
-            ).start()
-        self._boxes[:others, native.FUNCTION] = program.address
-        self._boxes[:others, native.FRAME] = self._addresses[join_in : join_in + others]
+            box[pool.LOCK] = pool.new_acquired_lock()
+            # The thread keeps its mailbox alive, and polls it until the process ends.
+            name = "playground-worker"
+            threading.Thread(target=_serve, args=[box], name=name, daemon=True).start()
+        self._boxes[:others, pool.FUNCTION] = program.address
+        self._boxes[:others, pool.FRAME] = self._addresses[in_caller : in_caller + others]
         start = time.perf_counter()
         try:
-            native.post(boxes, others)
-            if join_in:
+            pool.post(boxes, others)
+            if in_caller:
                 program.run(self._addresses[0])
             while control[slots.NEXT_TILE] < tiles and not control[slots.STOP]:
                 _pause(start)
-            while native.collect(boxes, others, join_in):
+            while pool.count_running(boxes, others, in_caller):
                 _pause(start)
-                join_in = False
+                in_caller = False
         except BaseException:
-            # The caller owns the memory that the workers write to, so it must outlast them.
+            # The caller may free the arrays once this returns, so every worker must stop first.
             control[slots.STOP] = running = 1
             while running:
                 with suppress(KeyboardInterrupt):
-                    running = native.collect(boxes, others, True)
+                    running = pool.count_running(boxes, others, True)
             raise
 
 
 def _serve(box: NDArray[np.longlong]) -> None:
-    mailboxes().serve(address_of(box))
+    thread_pool().serve(address_of(box))
 
 
 def _pause(start: float) -> None:
-    """Short enough to add little to the launch's time."""
+    """Sleeps for a hundredth of the time so far, which adds little to the launch's time."""
     time.sleep(min(0.02, (time.perf_counter() - start) / 100))

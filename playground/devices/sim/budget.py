@@ -28,7 +28,7 @@ class Budget:
             return
         subject, hint = "the simulation", "It was at this line. Use smaller arrays."
         for loop, spent_before in self.loops:
-            if spent_before < self.steps / 2:  # the innermost that has spent half
+            if spent_before < self.steps / 2:  # blame the innermost loop that has spent half
                 subject, span = "this loop", loop
                 hint = "Check that it ends for every thread, without waiting for another."
         raise BudgetError(
@@ -42,9 +42,9 @@ class Budget:
         return sum(self._held.values()) > self.memory
 
     def hold(self, owner: object, size: int, span: Span) -> None:
-        """Comes before an allocation, which replaces the owner's earlier one.
+        """Counts memory that is about to be allocated, in place of the owner's earlier amount.
 
-        An owner that holds this budget would close a cycle, and so keep its memory after the run.
+        The owner must not refer to this budget: that cycle would keep its memory after the run.
         """
         self._held[owner] = size
         if self.is_short_of_memory:

@@ -20,8 +20,7 @@ from playground.compiler.ir.types import Type
 from playground.devices import host_memory
 from playground.devices.protocol import Code, Device, Hardware, Job, Kind, Target, Values, Variant
 from playground.devices.sim.budget import DEFAULT_BYTES, DEFAULT_STEPS, Budget
-from playground.devices.sim.outcome import Outcome
-from playground.devices.sim.simulation import Simulation
+from playground.devices.sim.simulation import Outcome, Simulation
 from playground.devices.sim.threads import Threads
 
 
@@ -43,7 +42,7 @@ class SimDevice(Device):
 
     def target(self) -> Target:
         """It has no passes, and runs the IR as the front end made it."""
-        return Target(lambda _: (), lambda _, variant: _listed(variant))
+        return Target(lambda _: (), lambda _, variant: _printed_code(variant))
 
     def compile(self, code: InterpretedCode) -> tuple[None, bool]:
         return None, False
@@ -60,7 +59,7 @@ class SimDevice(Device):
         strided = {array.name: array for array in variant.strided}
         for name, shape in simulation.threads.launch.shapes.items():
             if name in strided:
-                arrays[name] = _laid_out(arrays[name], strided[name], simulation)
+                arrays[name] = _strided_view(arrays[name], strided[name], simulation)
             elif name in arrays:
                 arrays[name] = arrays[name].reshape(shape)
         outcome, budget = Outcome(job.explain, stop_outside=True), Budget(self.steps, self.memory)
@@ -72,21 +71,20 @@ class SimDevice(Device):
                 variant.log.fill(buffers[-1], outcome.prints, outcome.print_count)
 
 
-def _laid_out(stretch: NDArray[Any], array: ir.Array, simulation: Simulation) -> NDArray[Any]:
+def _strided_view(elements: NDArray[Any], array: ir.Array, simulation: Simulation) -> NDArray[Any]:
     launch = simulation.threads.launch
     values = layout_values(array, Type.I64, simulation.kernel.span)
     first, *strides = (int(launch.value(node)) for node in values)
-    in_bytes = [stride * stretch.itemsize for stride in strides]
+    in_bytes = [stride * elements.itemsize for stride in strides]
     shape = launch.shape(array.storage)
-    return np.lib.stride_tricks.as_strided(stretch[first:], shape, in_bytes, writeable=False)
+    return np.lib.stride_tricks.as_strided(elements[first:], shape, in_bytes, writeable=False)
 
 
-def _listed(variant: Variant) -> InterpretedCode:
+def _printed_code(variant: Variant) -> InterpretedCode:
     kernel = variant.original
     used = dict.fromkeys(array.storage for array in arrays_in(kernel, ir.Space.GLOBAL))
     bound = (*used, *([variant.log.array] if variant.log else []))
     shared = sum(math.prod(a.shape) * a.type.size for a in arrays_in(kernel, ir.Space.SHARED))
     values = dict.fromkeys(n for n in walk.every_node(kernel) if isinstance(n, ir.Parameter))
-    return InterpretedCode(
-        print_kernel(kernel), bound, tuple(values), (), shared, kernel.span, variant
-    )
+    listing = print_kernel(kernel)
+    return InterpretedCode(listing, bound, tuple(values), (), shared, kernel.span, variant)

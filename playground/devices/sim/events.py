@@ -1,4 +1,4 @@
-"""What the interpreter tells its observers. Checkers, counters and views know it only by this.
+"""What the interpreter tells its observers. Checkers, counters and views use only these events.
 
 An observer copies what it keeps, and changes nothing.
 """
@@ -36,7 +36,7 @@ class Access:
     batch: Batch
     lanes: Lanes
     offsets: NDArray[Any]  # row-major positions in the array
-    cells: NDArray[Any]  # the same, among the copies that the batch's blocks or threads have
+    cells: NDArray[Any]  # positions among all the batch's copies of a shared or local array
     values: NDArray[Any]  # what was read, or what the element holds after the lane's write
 
     @property
@@ -55,10 +55,10 @@ class Access:
 
 
 class Observer:
-    """It ignores every event. Values are one number for all the lanes, or one for each."""
+    """Its methods ignore their events. Values are one number for all the lanes, or one for each."""
 
     def begin(self, batch: Batch) -> None:
-        """Other blocks start, with fresh shared and local memory."""
+        """A new batch of blocks starts, with fresh shared and local memory."""
 
     def statement(self, node: ir.Statement, lanes: Lanes) -> None:
         """These lanes are about to run it. A loop comes again before each trip."""
@@ -84,7 +84,7 @@ class Observer:
     def barrier(self, node: ir.Barrier, lanes: Lanes) -> None: ...
 
     def operation(self, op: str, type: Type, count: int) -> None:
-        """So many lanes apply an op of the table to operands of this type."""
+        """`count` lanes apply an op of the table to operands of this type."""
 
     def may_wrap(
         self, node: ir.Node, op: str, lanes: Lanes, operands: Sequence[Any], result: Any

@@ -8,7 +8,7 @@ for each. This is the definition of the language, and shares no pass with the ot
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
 import numpy as np
@@ -19,32 +19,30 @@ from playground.compiler.ir import walk
 from playground.compiler.ir.build import overflow_fault
 from playground.compiler.ir.ops import ATOMICS, FOLDS, OPS, OVERFLOWING
 from playground.devices.sim import numbers
-from playground.devices.sim.budget import Budget
-from playground.devices.sim.events import Observer
 from playground.devices.sim.memory import Memory
-from playground.devices.sim.threads import Batch, Lanes
+from playground.devices.sim.threads import Lanes
 
-_NOBODY: Lanes = np.zeros(0, np.intp)
-_SHARED_BY_ALL = (ir.Quantity.BLOCK_DIM, ir.Quantity.GRID_DIM, ir.Quantity.OVER)
-# In steps, beside the one for each node. An access is most of the checkers' work. An atomic
-# sorts its lanes too, and NumPy lacks `erf`.
+_NO_LANES: Lanes = np.zeros(0, np.intp)
+_UNIFORM = (ir.Quantity.BLOCK_DIM, ir.Quantity.GRID_DIM, ir.Quantity.OVER)
+# The budget's steps for an access, which is most of the checkers' work; any other node costs one.
+# An atomic costs more, as it sorts its lanes, and so does `erf`, which NumPy lacks.
 _ACCESS_COST = 16
 
 
 def _union(parts: Sequence[Lanes], whole: Lanes) -> Lanes:
-    """Of disjoint parts of `whole`."""
+    """The union of disjoint parts of `whole`."""
     filled = [part for part in parts if len(part)]
     if sum(map(len, filled)) == len(whole):
         return whole
-    return (
-        np.sort(np.concatenate(filled), kind="stable") if len(filled) > 1 else (*filled, _NOBODY)[0]
-    )
+    if len(filled) > 1:
+        return np.sort(np.concatenate(filled), kind="stable")
+    return filled[0] if filled else _NO_LANES
 
 
 def _split(lanes: Lanes, test: Any) -> tuple[Lanes, Lanes]:
     if test.all():
-        return lanes, _NOBODY
-    return (lanes[test], lanes[~test]) if test.any() else (_NOBODY, lanes)
+        return lanes, _NO_LANES
+    return (lanes[test], lanes[~test]) if test.any() else (_NO_LANES, lanes)
 
 
 def _cost(node: ir.Statement) -> int:
@@ -57,16 +55,9 @@ def _cost(node: ir.Statement) -> int:
 
 
 class Interpreter:
-    def __init__(
-        self,
-        batch: Batch,
-        arrays: Mapping[str, NDArray[Any]],
-        observers: Sequence[Observer],
-        budget: Budget,
-    ) -> None:
-        self._batch, self._observers, self._budget = batch, observers, budget
-        self._launch = batch.threads.launch
-        self._memory = Memory(batch, arrays, observers, budget)
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self._batch, self._launch = memory, memory.batch, memory.launch
+        self._observers, self._budget = memory.observers, memory.budget
         self._variables: dict[ir.Variable, Any] = {}
         self._unassigned: dict[ir.Variable, NDArray[np.bool_]] = {}
         # The lanes that have jumped: by label, or by the kind of jump in the innermost loop.
@@ -87,7 +78,7 @@ class Interpreter:
             lanes = self._statement(node, lanes)
         return lanes
 
-    def _arrive(self, node: ir.Statement, lanes: Lanes) -> None:
+    def _announce(self, node: ir.Statement, lanes: Lanes) -> None:
         if id(node) not in self._costs:
             self._costs[id(node)] = _cost(node)
         self._budget.spend(self._costs[id(node)], len(lanes), node.span)
@@ -97,16 +88,15 @@ class Interpreter:
     def _statement(self, node: ir.Statement, lanes: Lanes) -> Lanes:
         if isinstance(node, ir.While):
             return self._loop(node, lanes, lambda left: self._evaluate(node.condition, left))
-        self._arrive(node, lanes)
+        self._announce(node, lanes)
         inputs = [self._evaluate(part, lanes) for part in walk.inputs(node)]
         match node:
             case ir.Assign(variable):
                 self._assign(variable, lanes, inputs[0])
             case ir.Declare(variable):
                 self._write(variable, lanes, variable.type.dtype.type(0))
-                self._unassigned.setdefault(variable, np.zeros(self._batch.size, bool))[lanes] = (
-                    True
-                )
+                unassigned = self._unassigned.setdefault(variable, np.zeros(self._batch.size, bool))
+                unassigned[lanes] = True
             case ir.Store():
                 self._memory.access(node, lanes, inputs[1:], inputs[:1])
             case ir.Atomic(op, array, _, _, result):
@@ -137,9 +127,9 @@ class Interpreter:
                 return _union([self._block(body, lanes), *self._jumped.pop(label)], lanes)
             case ir.Exit() | ir.Break() | ir.Continue():
                 self._jumped[getattr(node, "label", type(node))].append(lanes)
-                return _NOBODY
+                return _NO_LANES
             case ir.Return():
-                return _NOBODY
+                return _NO_LANES
             case ir.Barrier():
                 for observer in self._observers:
                     observer.barrier(node, lanes)
@@ -171,21 +161,21 @@ class Interpreter:
         return taken, others
 
     def _loop(
-        self, node: ir.For | ir.While, lanes: Lanes, goes_on: Callable[[Lanes], Any]
+        self, node: ir.For | ir.While, lanes: Lanes, continues: Callable[[Lanes], Any]
     ) -> Lanes:
-        """`goes_on` readies the next trip for the lanes that are left, and says which make it."""
+        """`continues` prepares the next iteration for the lanes left, and tells which enter it."""
         outer = {jump: self._jumped.get(jump, []) for jump in (ir.Break, ir.Continue)}
         left, trips = lanes, 0
         finished = self._jumped[ir.Break] = []
         self._budget.loops.append((node.span, self._budget.steps_spent))
         while len(left):
             if trips or isinstance(node, ir.While):
-                self._arrive(node, left)
-            entering, leaving = self._branch(node, left, goes_on(left))
+                self._announce(node, left)
+            entering, leaving = self._branch(node, left, continues(left))
             finished += [leaving] if len(leaving) else []
             trips += 1
             if isinstance(node, ir.While) and trips > self._launch.loop_budget and len(entering):
-                self._fault(_endless(node), entering, ())
+                self._fault(_loop_budget_fault(node), entering, ())
             again = self._jumped[ir.Continue] = []
             left = _union([self._block(node.body, entering), *again], entering)
         self._budget.loops.pop()
@@ -199,10 +189,10 @@ class Interpreter:
         distance = numbers.bits_of(np.where(rising, stop - start, start - stop))
         trips = (distance - 1) // numbers.bits_of(np.abs(step)) + 1
         trips = np.where(np.where(rising, start < stop, (start > stop) & (step < 0)), trips, 0)[()]
-        start, step, trips = (self._for_all(values, lanes) for values in (start, step, trips))
+        start, step, trips = (self._batch_wide(values, lanes) for values in (start, step, trips))
         done = -1
 
-        def goes_on(left: Lanes) -> Any:
+        def continues(left: Lanes) -> Any:
             nonlocal done
             done += 1
             value = take(start, left) + take(step, left) * counter.type.convert(done)
@@ -214,9 +204,9 @@ class Interpreter:
                 observer.assign(counter, left, value)
             return take(trips, left) > done
 
-        return self._loop(node, lanes, goes_on)
+        return self._loop(node, lanes, continues)
 
-    def _for_all(self, values: Any, lanes: Lanes) -> Any:
+    def _batch_wide(self, values: Any, lanes: Lanes) -> Any:
         """The lanes' values in a form that `Batch.take` takes, safe from later assignments."""
         if not values.ndim:
             return values
@@ -256,25 +246,24 @@ class Interpreter:
                 for observer in self._observers if op == "from_end" else ():
                     observer.from_end(node, lanes, *values)
                 result = np.asarray(OPS[op].numpy(*values), node.type.dtype)[()]
-                return self._watched(node, op, lanes, values, result)
+                return self._check_overflow(node, op, lanes, values, result)
             case ir.Load(_, indices):
-                return self._memory.access(
-                    node, lanes, [self._evaluate(i, lanes) for i in indices], []
-                )
-            case ir.Builtin(quantity, axis) if quantity not in _SHARED_BY_ALL:
+                position = [self._evaluate(index, lanes) for index in indices]
+                return self._memory.access(node, lanes, position, [])
+            case ir.Builtin(quantity, axis) if quantity not in _UNIFORM:
                 return self._batch.take(self._batch.coordinate(quantity, axis), lanes)
             case ir.Parameter() | ir.Extent() | ir.Builtin():
                 return node.type.dtype.type(self._launch.value(node))
             case ir.Cast(operand, type):
                 value = self._evaluate(operand, lanes)
-                return self._watched(node, "cast", lanes, [value], numbers.cast(value, type))
+                return self._check_overflow(node, "cast", lanes, [value], numbers.cast(value, type))
             case ir.Bitcast(operand, type):
                 return self._evaluate(operand, lanes).view(type.dtype)
             case ir.Choice():
                 return self._choose(node, lanes)
         assert_never(node)
 
-    def _watched(
+    def _check_overflow(
         self, node: ir.Apply | ir.Cast, op: str, lanes: Lanes, operands: list[Any], result: Any
     ) -> Any:
         if node.overflow is ir.Overflow.WARN:
@@ -307,7 +296,7 @@ class Interpreter:
         return chosen
 
 
-def _endless(loop: ir.While) -> ir.Fault:
+def _loop_budget_fault(loop: ir.While) -> ir.Fault:
     return ir.Fault(
         "this loop did not end within its budget of {loop_budget:,} trips",
         "Check that its condition becomes false for every thread, without waiting for another.\n"

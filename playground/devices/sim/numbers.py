@@ -45,7 +45,7 @@ def wrapped(op: str, operands: Sequence[Any], result: Any) -> Any:
 
 
 def far_from(estimate: Any, result: Any) -> Any:
-    """Wrapping moves a result by at least its type's whole range, which dwarfs a float's error."""
+    """Whether it wrapped, which moves it by its type's range: far more than a float's error."""
     return abs(estimate - result) > 0.75 * 2.0 ** (8 * result.itemsize)
 
 
@@ -91,8 +91,8 @@ def collective(op: str, type: Type, lanes: Lanes, operands: list[Any]) -> Any:
         source = np.where(exists, operands[1], lane)
         present = table(False, np.ones(len(lanes), bool))[row, source]
         return np.where(present, table(0, values)[row, source], values)
-    nothing, combine = identity(FOLDS[op], type), OPS[FOLDS[op]].numpy
-    running = combine.accumulate(table(nothing, values), axis=1, dtype=type.dtype)  # type: ignore[attr-defined]
+    neutral, combine = identity(FOLDS[op], type), OPS[FOLDS[op]].numpy
+    running = combine.accumulate(table(neutral, values), axis=1, dtype=type.dtype)  # type: ignore[attr-defined]
     if op == "exclusive_sum":
-        return np.where(lane > 0, running[row, lane - 1], type.dtype.type(nothing))
+        return np.where(lane > 0, running[row, lane - 1], type.dtype.type(neutral))
     return running[row, lane if op == "prefix_sum" else -1]

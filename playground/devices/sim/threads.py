@@ -38,15 +38,14 @@ class Threads:
         self.per_block, self.blocks = math.prod(self.block), math.prod(self.grid)
 
     def count_in(self, blocks: Blocks) -> int:
-        """The last block of a launch by element may be short."""
+        """The threads in these blocks. The last block of a launch by element may be short."""
         spare = self.blocks * self.per_block - self.count if self.blocks - 1 in blocks[-1:] else 0
         return len(blocks) * self.per_block - spare
 
     def global_idx(self, thread: int) -> Triple:
         block, within = divmod(thread, self.per_block)
-        parts = zip(
-            _unravel(block, self.grid), self.block, _unravel(within, self.block), strict=True
-        )
+        block_idx, thread_idx = _unravel(block, self.grid), _unravel(within, self.block)
+        parts = zip(block_idx, self.block, thread_idx, strict=True)
         x, y, z = (place * size + offset for place, size, offset in parts)
         return x, y, z
 
@@ -65,7 +64,7 @@ class Batch:
 
     @cached_property
     def launched(self) -> Lanes:
-        """Less the padding, and the threads outside the shape that `index()` covers."""
+        """The lanes that run: not the padding, nor threads outside the shape of `index()`."""
         threads, rank = self.threads, self.kernel.index_rank
         exists = (self.within < threads.per_block) & (self.thread < threads.count)
         if rank is not None and not threads.by_element:
@@ -82,11 +81,11 @@ class Batch:
 
     def coordinate(self, quantity: ir.Quantity, axis: int) -> NDArray[Any]:
         if (quantity, axis) not in self._coordinates:
-            values = self._work_out(quantity, axis)
+            values = self._compute(quantity, axis)
             self._coordinates[quantity, axis] = values.astype(self.kernel.index_type.dtype)
         return self._coordinates[quantity, axis]
 
-    def _work_out(self, quantity: ir.Quantity, axis: int) -> Any:
+    def _compute(self, quantity: ir.Quantity, axis: int) -> Any:
         threads, over = self.threads, self.threads.launch.over
         match quantity:
             case ir.Quantity.LANE:

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from playground.runtime.device_array import DeviceArray
-from playground.tensors.elementwise import apply_maths
 from playground.tensors.operations import Work, operation, tensors
 from playground.tensors.ops import reductions
 from playground.tensors.ops.arguments import Axes, Split, float_type, real_number
@@ -286,5 +285,4 @@ def sigmoid(x: ArrayLike) -> Tensor:
     [0.5 1. ]
     """
     (given,) = tensors(x)
-    result: Tensor = apply_maths("sigmoid", given.astype(float_type(given)))
-    return result
+    return given.apply_by_name("sigmoid", given.astype(float_type(given)))

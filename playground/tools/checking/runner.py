@@ -18,8 +18,7 @@ from playground.compiler.ir.messages import printout
 from playground.devices import host_memory, registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Observer
-from playground.devices.sim.outcome import Outcome
-from playground.devices.sim.simulation import Simulation
+from playground.devices.sim.simulation import Outcome, Simulation
 from playground.devices.sim.threads import Blocks
 from playground.runtime.call import Call
 from playground.runtime.faults import explain

@@ -27,8 +27,7 @@ from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
 from playground.devices.sim.memory import cell_count
 from playground.devices.sim.numbers import bits_of
-from playground.devices.sim.outcome import Outcome
-from playground.devices.sim.simulation import Simulation
+from playground.devices.sim.simulation import Outcome, Simulation
 from playground.devices.sim.threads import Batch, Blocks, Threads
 from playground.runtime.faults import explain
 from playground.runtime.launchable import Arrays

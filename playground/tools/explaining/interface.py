@@ -180,7 +180,7 @@ def _timing_notes(fused: _Version, unfused: _Version, backend: Device) -> Iterat
 def _replay(tensors: Sequence[Tensor], fuse: bool, budget: float | None) -> _Version:
     """`budget` is the seconds for timing each batch of launches. Without one, nothing runs."""
     replay = Replay(tensors, dry=budget is None)
-    results = [replay.sketch_of[root] for root in replay.roots]
+    results = [replay.snapshot_of[root] for root in replay.roots]
     version = _Version(results=results, timed=budget is not None)
     version.has_stand_ins = replay.has_stand_ins
     batches: Iterable[list[Launched]] = [replay.run()] if fuse else replay.run_unfused()
@@ -192,7 +192,7 @@ def _replay(tensors: Sequence[Tensor], fuse: bool, budget: float | None) -> _Ver
 def _add(version: _Version, batch: list[Launched], replay: Replay, budget: float | None) -> None:
     seconds = iter(costs.median_seconds(batch, budget) if budget else ())
     for nodes, group in itertools.groupby(batch, lambda launched: launched.nodes):
-        launches, snapshots = list(group), [replay.sketch_of[node] for node in nodes]
+        launches, snapshots = list(group), [replay.snapshot_of[node] for node in nodes]
         moved = sum(map(costs.bytes_moved, launches))
         cost = Cost(len(launches), moved, None)
         if budget:

@@ -15,8 +15,7 @@ from typing import Any
 from IPython.core.inputtransformer2 import TransformerManager
 
 from playground.compiler.diagnostics import CompileError
-from playground.cuda import signatures
-from playground.cuda.jit import CudaKernel
+from playground.cuda.jit import CudaKernel, parse_signatures
 from playground.devices import registry
 from playground.runtime.kernel import Kernel, kernel
 from playground.teaching import grading
@@ -66,7 +65,7 @@ def grade(attempt: ParsedCell, answer: Mapping[str, Any], ask: Ask) -> Grade:
     if is_decorated:
         parts = [part for part in LAUNCH if part in answer["launch"]]
         if answer["numba"]:
-            declared = signatures.parse(list(map(str, answer["signatures"])))
+            declared = parse_signatures(list(map(str, answer["signatures"])))
             made = CudaKernel(function, declared, device=False).with_shared_bytes(
                 answer["shared_bytes"]
             )

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from playground.devices.wgsl.codegen.features import Division, Features
-from playground.devices.wgsl.codegen.functions import library
 from playground.devices.wgsl.codegen.linker import functions_called
+from playground.devices.wgsl.codegen.spelling import library
 
 pytestmark = pytest.mark.slow
 

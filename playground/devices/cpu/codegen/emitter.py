@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Set
+from collections import defaultdict
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,14 +18,12 @@ from playground.compiler.ir.text import Writer
 from playground.compiler.ir.types import Type
 from playground.compiler.passes.arrays import locals_to_variables
 from playground.compiler.passes.barriers import make_barriers_uniform
-from playground.compiler.passes.control_flow import structure_jumps
+from playground.compiler.passes.control_flow import Loop, is_short, structure_jumps
 from playground.compiler.passes.coordinates import flatten_block, merge_all_axes, merge_last_axes
 from playground.compiler.passes.hoisting import branch_guarded_loads
 from playground.devices.cpu import frame as slots
-from playground.devices.cpu.codegen.regions import Regions
-from playground.devices.cpu.codegen.scratch import Scratch
+from playground.devices.cpu.codegen.regions import Regions, Scratch
 from playground.devices.cpu.codegen.statements import Statements
-from playground.devices.cpu.codegen.streams import streamed_arrays
 from playground.devices.emission import value_note
 from playground.devices.protocol import Code, Pass, Target, Variant
 
@@ -58,7 +57,7 @@ def _passes(variant: Variant) -> list[Pass]:
 
 
 def _merge_axes(kernel: ir.Kernel, variant: Variant) -> ir.Kernel:
-    """The end of a row leaves lanes idle, and its accesses take the slow way."""
+    """Makes rows longer, since the end of each leaves lanes idle and takes the slow path."""
     several = not variant.block and (kernel.index_rank or 0) > 1
     if several and (merged := merge_all_axes(kernel, variant.aligned)):
         return merged
@@ -81,9 +80,8 @@ def _write(kernel: ir.Kernel, variant: Variant, register_lanes: int) -> NumbaCod
         flattened, block = block, (math.prod(block), 1, 1)
     row_axes = (variant.kernel.index_rank or 0) - (kernel.index_rank or 0) + 1
     subgroups = walk.has_collective(*variant.kernel.body)  # a group of lanes is then a subgroup
-    emitter = _Emitter(
-        kernel, SUBGROUP_SIZE if subgroups else _lanes(kernel, block, register_lanes)
-    )
+    lanes = SUBGROUP_SIZE if subgroups else _lanes(kernel, block, register_lanes)
+    emitter = _Emitter(kernel, lanes)
     if block:
         emitter.blocks(block, variant.grid_rank)
     else:
@@ -96,7 +94,7 @@ def _lanes(kernel: ir.Kernel, block: Triple | None, register_lanes: int) -> int:
     if block:  # lanes run along x, so more of them than a block is wide would idle
         return min(2 * register_lanes, max(2, 1 << (block[0] - 1).bit_length()))
     nodes = list(walk.every_node(kernel))
-    # Loops keep more values alive, wide types take twice the room, and branches part more lanes.
+    # Loops keep more values alive, wide types take twice the room, and branches diverge more.
     is_light = len(nodes) <= _LIGHT_KERNEL and not any(
         isinstance(node, ir.For | ir.While | ir.If)
         or (isinstance(node, ir.Expression) and node.type.size == 8)
@@ -123,6 +121,9 @@ class _Emitter:
 
     def builtin(self, quantity: ir.Quantity, axis: int) -> str:
         return self.expressions.typed(self.kernel.builtin(quantity, axis), "").text
+
+    def argument(self, name: str, slot: int, type: Type) -> str:
+        return f"{name} = {self.call('argument', 'frame', slot, self.expressions.type_name(type))}"
 
     def unravel(self, position: str, axes: list[tuple[str, ir.Builtin]]) -> None:
         """Splits a position into named coordinates, given fastest first with their lengths."""
@@ -159,13 +160,10 @@ class _Emitter:
         self.statements.block(self.kernel.body, (), active)
         for array in arrays_in(self.kernel, ir.Space.LOCAL):
             self.scratch.declare(array)
-        type = self.expressions.type_name(self.kernel.index_type)
-        self.setup.append(f"{length} = {self.call('argument', 'frame', slots.TILE_LENGTH, type)}")
+        self.setup.append(self.argument(length, slots.TILE_LENGTH, self.kernel.index_type))
         piece = self.tile
         if rank > 1:
-            self.setup.append(
-                f"{per_row} = {self.call('argument', 'frame', slots.TILES_PER_ROW, type)}"
-            )
+            self.setup.append(self.argument(per_row, slots.TILES_PER_ROW, self.kernel.index_type))
             out.line(f"{row} = {self.call('quotient', self.tile, per_row)}")
             piece = self.call("remainder", self.tile, per_row)
         leading = [
@@ -209,11 +207,8 @@ class _Emitter:
             slot += 1 + array.rank
         layouts = [self.layout(array) for array in self.arrays if array in strided]
         for number, (value, name) in enumerate(expressions.values.items(), slot):
-            made = self.call("argument", "frame", number, expressions.type_name(value.type))
-            body.line(
-                f"{name} = {made}{value_note(value, '#')}",
-                kernel.span if isinstance(value, ir.Parameter) else None,
-            )
+            line = self.argument(name, number, value.type) + value_note(value, "#")
+            body.line(line, kernel.span if isinstance(value, ir.Parameter) else None)
         for line in (*layouts, *self.setup, *self.scratch.declarations):
             body.line(line)
         body.line("while True:")
@@ -228,9 +223,8 @@ class _Emitter:
         is_free = kernel.name in OPS and kernel.name not in expressions.imports
         function = kernel.name if is_free else expressions.names.fresh(kernel.name)
         imports = textwrap.fill(", ".join(sorted(expressions.imports)) + ",", 84)
-        out.line(
-            f"from playground.devices.cpu.lanes import (\n{textwrap.indent(imports, '    ')}\n)"
-        )
+        imports = textwrap.indent(imports, "    ")
+        out.line(f"from playground.devices.cpu.lanes import (\n{imports}\n)")
         out.line(f"\nLANES = {lanes}  # threads that run together, one in each SIMD lane\n\n")
         out.line(f"@worker\ndef {function}(frame):", kernel.span)
         with out.indented():
@@ -248,3 +242,37 @@ class _Emitter:
             row_axes,
             flattened,
         )
+
+
+_MOST_ACCESSES = 4  # more to one array, as in a stencil, would ask for the same memory many times
+
+
+def streamed_arrays(kernel: ir.Kernel) -> set[ir.Array]:
+    """The global arrays to prefetch: loops access them in a few places, each moving along a row.
+
+    A kernel with no loop gains little: it is short enough for the processor to run ahead by itself.
+    """
+    along: dict[ir.Array, list[bool]] = defaultdict(list)
+    for access, loop in _in_loops(kernel.body, None):
+        if access.array.space is ir.Space.GLOBAL:
+            along[access.array].append(_moves_along_a_row(access, loop))
+    return {array for array, each in along.items() if all(each) and len(each) <= _MOST_ACCESSES}
+
+
+def _in_loops(block: ir.Block, loop: Loop | None) -> Iterator[tuple[ir.Access, Loop]]:
+    for node in block:
+        if loop:
+            yield from ((n, loop) for n in walk.own_nodes(node) if isinstance(n, ir.Access))
+        for nested in walk.blocks(node):
+            yield from _in_loops(nested, node if isinstance(node, Loop) else loop)
+
+
+def _moves_along_a_row(access: ir.Access, loop: Loop) -> bool:
+    if isinstance(loop, ir.While) or is_short(loop) or not access.indices:
+        return False
+    moving = {loop.counter}
+    for node in walk.statements(loop.body):
+        if isinstance(node, ir.Assign) and moving & walk.variables_read(node.value):
+            moving.add(node.variable)
+    *leading, last = access.indices
+    return bool(moving & walk.variables_read(last)) and not moving & walk.variables_read(*leading)

@@ -13,37 +13,23 @@ from playground.compiler.ir.launch import LaunchValue
 from playground.compiler.ir.ops import ATOMICS, FOLDS, OPS, PYTHON_SYMBOLS
 from playground.compiler.ir.text import Names
 from playground.compiler.ir.types import Type
-from playground.devices.emission import Text, float_digits, identifier, value_name
+from playground.devices.emission import COORDINATES, Text, float_digits, identifier, value_name
 from playground.devices.protocol import Site
 
 _COMPARISON, _UNARY = 1, 8
 _BINDINGS = {"|": 2, "^": 3, "&": 4, "<<": 5, ">>": 5, "+": 6, "-": 6}
 _BINDINGS |= dict.fromkeys(("*", "/", "//", "%"), 7)
-_COORDINATES = (
-    ir.Quantity.THREAD_IDX,
-    ir.Quantity.BLOCK_IDX,
-    ir.Quantity.GLOBAL_IDX,
-    ir.Quantity.INDEX,
-)
-# What `lanes` offers besides the ops and the casts.
-_LIBRARY = (
-    *("worker", "where", "bitcast", "spread", "consecutive", "first_lane", "any_lane", "steps"),
-    *("lanes_below", "argument", "global_array", "shared_array", "local_array", "checked"),
-    *("clear_lanes", "strided", "claim_tile_i64", "note_word", "load_vector", "store_vector"),
+# What `lanes` offers besides the ops, the casts, the atomics and the subgroup functions.
+_LIBRARY = """
+worker where bitcast spread consecutive first_lane any_lane lanes_below steps steps_until_stopped
+argument global_array shared_array local_array checked strided streamed clear clear_lanes inf nan
+load_vector store_vector claim_tile claim_tile_i64 stopped note_thread note_word fault boolean
+"""
+_RESERVED = (
+    *(*keyword.kwlist, "__debug__", "frame", "LANES"),
+    *(*_LIBRARY.split(), *OPS, *(type.value for type in Type)),
     *(f"atomic_{op}" for op in ATOMICS),
     *(f"subgroup_{op}" for op in (*FOLDS, "ballot", "shuffle")),
-    *(
-        "clear",
-        "claim_tile",
-        "stopped",
-        "streamed",
-        "steps_until_stopped",
-        "note_thread",
-        "fault",
-        "inf",
-        "nan",
-        "boolean",
-    ),
 )
 
 
@@ -55,8 +41,7 @@ class Expressions:
     """Also collects what the text refers to: imports, launch values, coordinates and sites."""
 
     def __init__(self) -> None:
-        library = (*_LIBRARY, *OPS, *(type.value for type in Type))
-        self.names = Names((*keyword.kwlist, *library, "frame", "LANES", "__debug__"), _legalise)
+        self.names = Names(_RESERVED, _legalise)
         self.imports = {"worker"}
         self.values: dict[LaunchValue, str] = {}
         self.coordinates: set[tuple[ir.Quantity, int]] = set()
@@ -86,7 +71,7 @@ class Expressions:
         return self.names.of(node, value_name(node))
 
     def index(self, node: ir.Expression, mask: str) -> str:
-        """A bare number is taken for an i32 where an index or a count is needed."""
+        """An index or a count. Here a bare literal means an i32."""
         return (self.operand if node.type is Type.I32 else self.typed)(node, mask).text
 
     def array_and_key(self, node: ir.Access, mask: str) -> tuple[str, str]:
@@ -98,7 +83,7 @@ class Expressions:
         return "{}[{}]".format(*self.array_and_key(node, mask))
 
     def operand(self, node: ir.Expression, mask: str) -> Text:
-        """`typed`, but a number may stand bare, as it meets something that gives it its type."""
+        """As `typed`, but a literal needs no cast, since the other operand gives it its type."""
         if not isinstance(node, ir.Const) or node.type is Type.BOOL:
             return self.typed(node, mask)
         value = node.value
@@ -116,7 +101,7 @@ class Expressions:
                 return Text(self.call(self.type_name(type), digits))
             case ir.Read(variable):
                 return Text(self.name(variable))
-            case ir.Builtin(quantity) if quantity in _COORDINATES:
+            case ir.Builtin(quantity) if quantity in (*COORDINATES, ir.Quantity.INDEX):
                 return Text(self.coordinate(node))
             case ir.Parameter() | ir.Extent() | ir.Builtin():
                 return Text(self.launch_value(node))
@@ -131,11 +116,8 @@ class Expressions:
                 if logic := build.as_logic(node):
                     return self.apply(logic[0], [self.typed(side, mask) for side in logic[1:]])
                 first = self.typed if isinstance(otherwise, ir.Const) else self.operand
-                parts = (
-                    self.typed(condition, mask),
-                    first(then, mask),
-                    self.operand(otherwise, mask),
-                )
+                test = self.typed(condition, mask)
+                parts = test, first(then, mask), self.operand(otherwise, mask)
                 return Text(self.call("where", *(part.text for part in parts)))
             case ir.Load():
                 return Text(self.element(node, mask))

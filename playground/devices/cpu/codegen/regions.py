@@ -1,7 +1,7 @@
 """Runs a block: its code is cut at barriers, and each region is a loop over the groups of lanes.
 
 Branches and loops that hold a barrier are the same for the whole block, and stand outside those
-loops. A variable that outlives a region is kept in scratch memory, once for each group.
+loops. A variable that outlives a region is spilled to scratch memory, once for each group.
 """
 
 from __future__ import annotations
@@ -17,8 +17,41 @@ from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.launch import Triple
 from playground.compiler.ir.text import Writer
-from playground.devices.cpu.codegen.scratch import Scratch
 from playground.devices.cpu.codegen.statements import Statements
+from playground.devices.cpu.machine import CACHE_LINE
+
+
+class Scratch:
+    """Lays out a worker's scratch memory, which it reuses for each block that it runs."""
+
+    def __init__(self, statements: Statements) -> None:
+        self._statements = statements
+        self._offsets: dict[ir.Array, int] = {}
+        self.size = 0
+        self.declarations: list[str] = []
+
+    def declare(self, array: ir.Array) -> str:
+        """Makes the array available throughout the function, and gives its name."""
+        self.declarations.append(self._definition(array, str(self._place(array, 1))))
+        return self._statements.expressions.name(array)
+
+    def local_array(self, array: ir.Array, group: str, groups: int) -> str:
+        """The line that points the array's name at the copy of one group of lanes."""
+        offset = f"{self._place(array, groups)} + {group} * {self._statements.size(array)}"
+        return self._definition(array, offset)
+
+    def _place(self, array: ir.Array, copies: int) -> int:
+        if array not in self._offsets:
+            self._offsets[array] = self.size
+            self.size += -(-self._statements.size(array) * copies // CACHE_LINE) * CACHE_LINE
+        return self._offsets[array]
+
+    def _definition(self, array: ir.Array, offset: str) -> str:
+        expressions = self._statements.expressions
+        type, maker = expressions.type_name(array.type), f"{array.space.value}_array"
+        made = expressions.call(maker, "frame", offset, type, array.shape)
+        return f"{expressions.name(array)} = {made}"
+
 
 Region = list[tuple[Path, ir.Statement]]
 
@@ -65,10 +98,11 @@ class Regions:
         self.groups = self.groups_per_row * block[1] * block[2]
         self.group = self.expressions.names.fresh("group")
         self.active = self.expressions.names.fresh("active")
-        self.lasting = self._lasting_variables()
+        self.crossing = self._crossing_variables()
         self.stores: dict[ir.Variable, str] = {}
 
-    def _lasting_variables(self) -> set[ir.Variable]:
+    def _crossing_variables(self) -> set[ir.Variable]:
+        """The variables that are used in more than one region, or by the code between regions."""
         uses: Counter[ir.Variable] = Counter()
 
         def count(block: ir.Block) -> None:
@@ -84,7 +118,7 @@ class Regions:
         count(self.kernel.body)
         return {variable for variable, places in uses.items() if places > 1}
 
-    def is_common(self, variable: ir.Variable) -> bool:
+    def is_uniform(self, variable: ir.Variable) -> bool:
         return self.whole_block.of_variable(variable) is Spread.UNIFORM
 
     def block(self, block: ir.Block, path: Path) -> None:
@@ -94,7 +128,7 @@ class Regions:
                 continue
             place, node = piece
             for variable in self.lanes.variables_to_declare(node, place):
-                if variable in self.lasting and self.is_common(variable):
+                if variable in self.crossing and self.is_uniform(variable):
                     self.lanes.zero(variable, node.span)
             if leaving := exit_test(node):
                 self.lanes.leave_unless(build.negate(leaving), "")
@@ -108,16 +142,14 @@ class Regions:
     def region(self, region: Region) -> None:
         lanes = self.lanes
         nodes = [node for _, node in region]
-        if all(
-            isinstance(n, ir.Comment) or (isinstance(n, ir.Assign) and self.is_common(n.variable))
-            for n in nodes
-        ):
+        code = (node for node in nodes if not isinstance(node, ir.Comment))
+        if all(isinstance(node, ir.Assign) and self.is_uniform(node.variable) for node in code):
             for place, node in region:
                 lanes.statement(node, place, "")
             return
         assigned = walk.variables_assigned(nodes)
-        lasting = [variable for variable in _variables(region) if variable in self.lasting]
-        restores = self.prepare(region, lasting, assigned)
+        crossing = [variable for variable in _variables(region) if variable in self.crossing]
+        restores = self.prepare(region, crossing, assigned)
         outer, lanes.out = lanes.out, Writer()
         sites = len(self.expressions.sites)
         earlier, self.expressions.coordinates = self.expressions.coordinates, set()
@@ -132,30 +164,30 @@ class Regions:
             for restore in restores:
                 outer.line(restore)
             outer.extend(body)
-            for variable in lasting:
-                if variable in assigned and not self.is_common(variable):
-                    outer.line(self.keep(variable))
+            for variable in crossing:
+                if variable in assigned and not self.is_uniform(variable):
+                    outer.line(self.spill(variable))
 
     def prepare(
-        self, region: Region, lasting: list[ir.Variable], assigned: set[ir.Variable]
+        self, region: Region, crossing: list[ir.Variable], assigned: set[ir.Variable]
     ) -> list[str]:
-        """Writes what precedes the region's loop. Gives the lines that start each group's turn."""
+        """Writes what precedes the region's loop. Gives the lines that restore variables."""
         lanes, name = self.lanes, self.expressions.name
         first_used = {
             v for place, _ in region for v in lanes.uniformity.scopes.first_uses.get(place, ())
         }
-        incoming = [v for v in lasting if v not in first_used and not _overwrites_first(region, v)]
+        incoming = [v for v in crossing if v not in first_used and not _overwrites_first(region, v)]
         restores = []
         for variable in incoming:
-            if not self.is_common(variable):
-                restores.append(f"{name(variable)} = {self.recall(variable)}")
+            if not self.is_uniform(variable):
+                restores.append(f"{name(variable)} = {self.reload(variable)}")
             elif variable in assigned:  # every group repeats the same assignments
                 before = self.expressions.names.fresh(f"{variable.name}_before")
                 lanes.out.line(f"{before} = {name(variable)}")
                 restores.append(f"{name(variable)} = {before}")
-        for variable in lasting:
+        for variable in crossing:
             # Python cannot see that the loop below runs, and a vote gathers from every group.
-            if self.is_common(variable) and variable in assigned and variable not in incoming:
+            if self.is_uniform(variable) and variable in assigned and variable not in incoming:
                 lanes.zero(variable, region[-1][1].span)
         return restores
 
@@ -204,11 +236,11 @@ class Regions:
     def is_linear(self, variable: ir.Variable) -> bool:
         return self.lanes.uniformity.of_variable(variable) is Spread.LINEAR
 
-    def keep(self, variable: ir.Variable) -> str:
+    def spill(self, variable: ir.Variable) -> str:
         name = self.expressions.name(variable)
         value = self.call("first_lane", name) if self.is_linear(variable) else name
         return f"{self.slot(variable)} = {value}"
 
-    def recall(self, variable: ir.Variable) -> str:
+    def reload(self, variable: ir.Variable) -> str:
         slot = self.slot(variable)
         return self.call("consecutive", slot, "LANES") if self.is_linear(variable) else slot

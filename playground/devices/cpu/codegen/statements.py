@@ -1,7 +1,7 @@
 """IR statements as Python for one group of lanes.
 
-A branch that may part the lanes becomes a narrower mask. Code is never entered with an empty mask,
-so that whatever an enclosing condition proves of a shared scalar really holds.
+A divergent branch becomes a narrower mask. Code is never entered with an empty mask, so that
+whatever an enclosing condition proves of a uniform scalar really holds.
 """
 
 from __future__ import annotations
@@ -69,8 +69,8 @@ class Statements:
         items = ", ".join(expressions.typed(value, mask).text for value in values)
         self.out.line(self.call("store_vector", array, f"({key})", f"({items})"), span)
 
-    def give(self, variable: ir.Variable | None, text: str, path: Path, mask: str) -> str:
-        """The line for a call that has a result in each lane."""
+    def assigned(self, variable: ir.Variable | None, text: str, path: Path, mask: str) -> str:
+        """The line that makes a call, and assigns each active lane's result to the variable."""
         if variable is None:
             return text
         name = self.expressions.name(variable)
@@ -78,11 +78,10 @@ class Statements:
         return f"{name} = {self.call('where', mask, text, name) if masked else text}"
 
     def count(self, number: int) -> str:
-        """A number that meets indices."""
-        wide = self.index_type is not Type.I32
-        return (
-            self.call(self.expressions.type_name(self.index_type), number) if wide else str(number)
-        )
+        """A literal of the index type."""
+        if self.index_type is Type.I32:
+            return str(number)
+        return self.call(self.expressions.type_name(self.index_type), number)
 
     def suite(self, header: str, span: Span | None, emit: Callable[[], None]) -> None:
         self.out.line(header, span)
@@ -111,17 +110,14 @@ class Statements:
                 element, key = expressions.array_and_key(node, mask)
                 values = ", ".join(expressions.typed(value, mask).text for value in operands)
                 text = self.call(f"atomic_{op}", element, f"({key})" if indices else key, values)
-                line(self.give(result, text, path, mask), span)
+                line(self.assigned(result, text, path, mask), span)
             case ir.Collective(variable, op, operands):
                 values = ", ".join(expressions.typed(value, mask).text for value in operands)
-                line(
-                    self.give(variable, self.call(f"subgroup_{op}", mask, values), path, mask), span
-                )
+                text = self.call(f"subgroup_{op}", mask, values)
+                line(self.assigned(variable, text, path, mask), span)
             case ir.Allocate(array):
-                line(
-                    self.call("clear_lanes", expressions.name(array), mask, math.prod(array.shape)),
-                    span,
-                )
+                count = math.prod(array.shape)
+                line(self.call("clear_lanes", expressions.name(array), mask, count), span)
             case ir.If() if leaving := exit_test(node):
                 self.leave_unless(build.negate(leaving), mask)
             case ir.If() if self.uniformity.diverges(node):
@@ -191,7 +187,7 @@ class Statements:
             self.suite(header, node.span, lambda: self.block(node.otherwise, (*path, 1), others))
 
     def leave_unless(self, condition: ir.Expression, mask: str) -> None:
-        """In a loop that parts the lanes, `mask` is the loop's own."""
+        """Breaks out of a loop. If it is divergent, `mask` is the loop's own, and is narrowed."""
         span = condition.span
         if self.uniformity.of(condition) is Spread.UNIFORM:
             test = self.expressions.typed(build.negate(condition), mask).text
@@ -207,17 +203,17 @@ class Statements:
     def loop(self, node: ir.For | ir.While, mask: str, emit_body: Callable[[], None]) -> None:
         """A loop that all lanes leave together."""
         header, inner = "while True:", walk.statements(node.body)
-        # The innermost loop is where a test in each trip would cost most.
-        watchful = isinstance(node, ir.For) and not (
+        # Polling in each iteration would cost most in the innermost loop, so it polls rarely.
+        polls_rarely = isinstance(node, ir.For) and not (
             is_short(node) or any(isinstance(each, ir.For | ir.While) for each in inner)
         )
         if isinstance(node, ir.For):
             bounds = [self.expressions.index(bound, mask) for bound in walk.inputs(node)]
-            counter = ("steps_until_stopped", "frame") if watchful else ("steps",)
+            counter = ("steps_until_stopped", "frame") if polls_rarely else ("steps",)
             header = f"for {self.expressions.name(node.counter)} in {self.call(*counter, *bounds)}:"
 
         def trip() -> None:
-            if not watchful:
+            if not polls_rarely:
                 self.poll(node)
             if isinstance(node, ir.While) and not build.is_constant(node.condition, True):
                 self.leave_unless(node.condition, mask)

@@ -6,33 +6,27 @@ even its scalars in these types. A Python literal takes the type of the operand 
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, lower_cast, models, register_model
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
 from playground.compiler.analysis.uniformity import Spread, spread_of_op
 from playground.compiler.ir.nodes import Space
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Type
-from playground.devices.cpu.intrinsics import control, memory
-from playground.devices.cpu.intrinsics.operations import OPERATIONS, cast
-from playground.devices.cpu.intrinsics.vectors import (
-    INT32,
-    SCALAR,
-    Vector,
-    branch,
-    constant,
-    lane_numbers,
-    llvm_type,
-)
+from playground.devices.cpu.intrinsics import memory, vectors
+from playground.devices.cpu.intrinsics.operations import OPERATIONS, OPERATORS, cast
+from playground.devices.cpu.intrinsics.vectors import INT32, SCALAR, Vector, branch, constant
 
-_STRETCH_BITS = 10  # a watchful loop makes about a thousand trips between its looks
+_POLL_BITS = 10  # a polling loop checks the stop flag about once in a thousand iterations
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -52,7 +46,7 @@ class Lanes(types.Type):  # type: ignore[misc]
 
 
 class Array(types.Type):  # type: ignore[misc]
-    """A strided one has `layout` more numbers, as in `memory.Access`."""
+    """The type of an array. A strided one also holds the `layout` numbers of `memory.Access`."""
 
     def __init__(
         self,
@@ -66,23 +60,21 @@ class Array(types.Type):  # type: ignore[misc]
         self.type, self.rank, self.space = type, rank, space
         self.checked, self.layout, self.per_lane = checked, layout, space is Space.LOCAL
         self.streamed = streamed
-        super().__init__(
-            f"array({type}, {rank}, {space.value}, {checked=}, {layout=}, {streamed=})"
-        )
+        super().__init__(f"array({type}, {rank}, {space}, {checked=}, {layout=}, {streamed=})")
 
 
 class Steps(types.SimpleIteratorType):  # type: ignore[misc]
-    """A `watchful` loop ends the worker soon after the launch is stopped."""
+    """The type of a counted loop. One that `polls` returns soon after the launch is stopped."""
 
-    def __init__(self, type: Type, watchful: bool = False) -> None:
-        self.watchful = watchful
-        super().__init__(f"steps({type}, {watchful=})", Lanes(type))
+    def __init__(self, type: Type, polls: bool = False) -> None:
+        self.polls = polls
+        super().__init__(f"steps({type}, {polls=})", Lanes(type))
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        held = INT32 if lanes.prefix else llvm_type(lanes.type, lanes.width)
+        held = INT32 if lanes.prefix else vectors.llvm_type(lanes.type, lanes.width)
         super().__init__(manager, lanes, held)
 
 
@@ -99,15 +91,17 @@ class _StepsModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, steps: Steps) -> None:
         value = steps.yield_type
         members = [("next", types.EphemeralPointer(value)), ("stop", value), ("step", value)]
-        if steps.watchful:
-            members += [("frame", types.int64), ("pause", types.EphemeralPointer(value))]
+        if steps.polls:
+            members += [("frame", types.int64), ("next_poll", types.EphemeralPointer(value))]
         super().__init__(manager, steps, members)
 
 
 def as_vector(builder: Any, numba_type: Any, raw: Any, type: Type, width: int = SCALAR) -> Vector:
     """An argument of a call. A plain Python number becomes a constant of `type`."""
     if isinstance(numba_type, Lanes) and numba_type.prefix:
-        return lane_numbers(builder, numba_type.width) < Vector(builder, raw, Type.I32, SCALAR)
+        return vectors.lane_numbers(builder, numba_type.width) < Vector(
+            builder, raw, Type.I32, SCALAR
+        )
     if isinstance(numba_type, Lanes):
         return Vector(builder, raw, numba_type.type, numba_type.width).spread(width)
     if isinstance(numba_type, types.Literal):
@@ -117,6 +111,83 @@ def as_vector(builder: Any, numba_type: Any, raw: Any, type: Type, width: int = 
     source = Type.F64 if isinstance(numba_type, types.Float) else Type.I64
     number = Vector(builder, raw, source, SCALAR)
     return (cast(number, type) if type is Type.F16 else number.to(type)).spread(width)
+
+
+class Call:
+    """The arguments of a call that is being lowered."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> None:
+        self.context, self.builder, self.signature, self.raws = context, builder, signature, raws
+
+    def vector(self, position: int, type: Type = Type.I64, width: int = SCALAR) -> Vector:
+        numba_type, raw = self.signature.args[position], self.raws[position]
+        return as_vector(self.builder, numba_type, raw, type, width)
+
+    def items(self, position: int) -> list[Any]:
+        """The raw values in a tuple."""
+        return list(cgutils.unpack_tuple(self.builder, self.raws[position]))
+
+    def access(self) -> memory.Access:
+        """What the first two arguments name: an array, and a mask with indices."""
+        builder, raws, (array, key, *_) = self.builder, self.raws, self.signature.args
+        fields = cgutils.unpack_tuple(builder, raws[0], 3 + array.rank + array.layout)
+        address, frame, site = (Vector(builder, raw, Type.I64, SCALAR) for raw in fields[:3])
+        kinds = list(key) if array.rank else [key]
+        parts = cgutils.unpack_tuple(builder, raws[1]) if array.rank else [raws[1]]
+        type = next((kind.type for kind in kinds[1:] if isinstance(kind, Lanes)), Type.I32)
+        mask, *indices = (as_vector(builder, t, r, type) for t, r in zip(kinds, parts, strict=True))
+        sizes = [Vector(builder, raw, Type.I64, SCALAR).to(type) for raw in fields[3:]]
+        linear = getattr(kinds[-1], "spread", None) is Spread.LINEAR
+        return memory.Access(
+            array.type,
+            address,
+            frame,
+            site,
+            mask,
+            sizes[: array.rank],
+            indices,
+            array.checked,
+            array.per_lane,
+            linear,
+            sizes[array.rank :],
+            Vector(builder, parts[0], Type.I32, SCALAR) if kinds[0].prefix else None,
+            array.streamed,
+        )
+
+    def structure(self, *fields: Any) -> Any:
+        value = self.context.get_constant_undef(self.signature.return_type)
+        for position, field in enumerate(fields):
+            value = self.builder.insert_value(value, getattr(field, "raw", field), position)
+        return value
+
+
+# A rule takes the Numba types of the arguments. It gives the result's type, and what emits it.
+Rule = tuple[Any, Callable[[Call], Any]]
+
+
+def _lowering(emit: Callable[[Call], Any]) -> Callable[..., Any]:
+    """Adapts `emit` to the signature of Numba's lowering functions."""
+
+    def lower(context: Any, *rest: Any) -> Any:
+        value = emit(Call(context, *rest))
+        return context.get_dummy_value() if value is None else getattr(value, "raw", value)
+
+    return lower
+
+
+def function(rule: Callable[..., Rule], name: str = "", arity: int = 0) -> Any:
+    """A function for generated code: a Numba intrinsic that emits LLVM instructions directly."""
+
+    def typer(typing_context: Any, *arguments: Any) -> Any:
+        result, emit = rule(*arguments)
+        return result(*arguments), _lowering(emit)
+
+    count = arity or len(inspect.signature(rule).parameters)
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(f"argument_{n}", kind) for n in range(count + 1)]
+    vars(typer)["__signature__"] = inspect.Signature(parameters)
+    typer.__name__ = typer.__qualname__ = name or rule.__name__
+    return intrinsic(prefer_literal=True)(typer)
 
 
 def common_lanes(arguments: Sequence[Any]) -> tuple[Type, int]:
@@ -131,13 +202,9 @@ def type_op(op: str, arguments: Sequence[Any]) -> Lanes:
     return Lanes(OPS[op].rule.result(type), width, spread_of_op(op, spreads) is Spread.LINEAR)
 
 
-def lower_op(op: str) -> Callable[..., Any]:
-    def lower(_: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
-        type, width = common_lanes(signature.args)
-        pairs = zip(signature.args, raws, strict=True)
-        return OPERATIONS[op](*(as_vector(builder, t, raw, type, width) for t, raw in pairs)).raw
-
-    return lower
+def emit_op(op: str, call: Call) -> Vector:
+    type, width = common_lanes(call.signature.args)
+    return OPERATIONS[op](*(call.vector(n, type, width) for n in range(len(call.raws))))
 
 
 def _register(function: Any, owner: type, typer: Callable[..., Any]) -> None:
@@ -159,35 +226,7 @@ def _register_operator(op: str, function: Any) -> None:
     _register(function, Lanes, lambda *arguments: type_op(op, arguments))
     mixed = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]
     for operands in mixed if OPS[op].arity == 2 else [(Lanes,)]:
-        lower_builtin(function, *operands)(lower_op(op))
-
-
-def access_of(builder: Any, signature: Any, raws: Sequence[Any]) -> memory.Access:
-    """Reads `array[mask, i, j]`."""
-    array, key = signature.args[:2]
-    fields = cgutils.unpack_tuple(builder, raws[0], 3 + array.rank + array.layout)
-    address, frame, site = (Vector(builder, raw, Type.I64, SCALAR) for raw in fields[:3])
-    kinds = list(key) if array.rank else [key]
-    parts = cgutils.unpack_tuple(builder, raws[1]) if array.rank else [raws[1]]
-    type = next((kind.type for kind in kinds[1:] if isinstance(kind, Lanes)), Type.I32)
-    mask, *indices = (as_vector(builder, t, r, type) for t, r in zip(kinds, parts, strict=True))
-    sizes = [Vector(builder, raw, Type.I64, SCALAR).to(type) for raw in fields[3:]]
-    linear = getattr(kinds[-1], "spread", None) is Spread.LINEAR
-    return memory.Access(
-        array.type,
-        address,
-        frame,
-        site,
-        mask,
-        sizes[: array.rank],
-        indices,
-        array.checked,
-        array.per_lane,
-        linear,
-        sizes[array.rank :],
-        Vector(builder, parts[0], Type.I32, SCALAR) if kinds[0].prefix else None,
-        array.streamed,
-    )
+        lower_builtin(function, *operands)(_lowering(partial(emit_op, op)))
 
 
 def _type_load(array: Array, key: Any) -> Lanes:
@@ -196,14 +235,13 @@ def _type_load(array: Array, key: Any) -> Lanes:
     return Lanes(array.type, mask.width if varies else SCALAR)
 
 
-def _lower_load(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
-    return memory.load(access_of(builder, signature, raws)).raw
+def _load(call: Call) -> Vector:
+    return memory.load(call.access())
 
 
-def _lower_store(context: Any, builder: Any, signature: Any, raws: Sequence[Any]) -> Any:
-    access = access_of(builder, signature, raws)
-    memory.store(access, as_vector(builder, signature.args[2], raws[2], access.type))
-    return context.get_dummy_value()
+def _store(call: Call) -> None:
+    access = call.access()
+    memory.store(access, call.vector(2, access.type))
 
 
 def _lower_cast(context: Any, builder: Any, source: Lanes, target: Lanes, raw: Any) -> Any:
@@ -214,71 +252,47 @@ def _before(current: Vector, end: Vector, step: Vector) -> Vector:
     return (step > 0).select(current < end, current > end)
 
 
-def next_pause(current: Vector, stop: Vector, step: Vector) -> Vector:
-    """How far a watchful loop may count from here with no look at the flag."""
+def next_poll(current: Vector, stop: Vector, step: Vector) -> Vector:
+    """The value of the counter at which a polling loop next checks the stop flag."""
     unsigned = Type.U32 if current.type.bits == 32 else Type.U64
     left = (step > 0).select(stop - current, current - stop).to(unsigned)
-    is_far = _before(current, stop, step) & ((left >> _STRETCH_BITS) > abs(step).to(unsigned))
-    return is_far.select(current + (step << _STRETCH_BITS), stop)
+    is_far = _before(current, stop, step) & ((left >> _POLL_BITS) > abs(step).to(unsigned))
+    return is_far.select(current + (step << _POLL_BITS), stop)
 
 
 def _lower_next(context: Any, builder: Any, signature: Any, raws: Any, result: Any) -> None:
     type = signature.args[0].yield_type.type
-    place, *fields = cgutils.unpack_tuple(builder, raws[0], 3 + 2 * signature.args[0].watchful)
-    current, stop, step = (
-        Vector(builder, raw, type, SCALAR) for raw in (builder.load(place), *fields[:2])
-    )
+    place, *fields = cgutils.unpack_tuple(builder, raws[0], 3 + 2 * signature.args[0].polls)
+    current = Vector(builder, builder.load(place), type, SCALAR)
+    stop, step = map(current.like, fields[:2])
 
-    def at_a_pause() -> Vector:
-        """Looks at the flag, and allows some more trips, which then cost nothing extra."""
+    def poll() -> Vector:
+        """Checks the stop flag, and moves the limit, so that other iterations need no more test."""
         frame, more = Vector(builder, fields[2], Type.I64, SCALAR), _before(current, stop, step)
         with builder.if_then(more.raw, likely=False):
-            with builder.if_then(control.is_stopped(frame).raw, likely=False):
+            with builder.if_then(memory.is_stopped(frame).raw, likely=False):
                 context.call_conv.return_native_none(builder)
-            builder.store(next_pause(current, stop, step).raw, fields[3])
+            builder.store(next_poll(current, stop, step).raw, fields[3])
         return more
 
-    if signature.args[0].watchful:
+    if signature.args[0].polls:
         going = _before(current, current.like(builder.load(fields[3])), step)
-        result.set_valid(branch(going, lambda: going, at_a_pause).raw)
+        result.set_valid(branch(going, lambda: going, poll).raw)
     else:
         result.set_valid(_before(current, stop, step).raw)
     result.yield_(current.raw)
     builder.store((current + step).raw, place)
 
 
-_OPERATORS = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "floor_divide": operator.floordiv,
-    "modulo": operator.mod,
-    "negative": operator.neg,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "invert": operator.invert,
-    "shift_left": operator.lshift,
-    "shift_right": operator.rshift,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-}
-
-
 def register() -> None:
-    for op, function in _OPERATORS.items():
+    for op, function in OPERATORS.items():
         _register_operator(op, function)
     lower_cast(Lanes, Lanes)(_lower_cast)
     _register(bool, Lanes, lambda _: types.boolean)
     lower_builtin(bool, Lanes)(lambda context, builder, signature, raws: raws[0])
     _register(operator.getitem, Array, _type_load)
-    lower_builtin(operator.getitem, Array, types.Any)(_lower_load)
+    lower_builtin(operator.getitem, Array, types.Any)(_lowering(_load))
     _register(operator.setitem, Array, lambda *_: types.none)
-    lower_builtin(operator.setitem, Array, types.Any, types.Any)(_lower_store)
+    lower_builtin(operator.setitem, Array, types.Any, types.Any)(_lowering(_store))
     lower_builtin("getiter", Steps)(lambda context, builder, signature, raws: raws[0])
     lower_builtin("iternext", Steps)(iternext_impl(RefType.UNTRACKED)(_lower_next))

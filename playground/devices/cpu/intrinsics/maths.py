@@ -20,7 +20,7 @@ from playground.devices.polynomials import coefficients
 # The leading bits of these constants, few enough that a product with a small integer is exact.
 _LN2_HEAD = math.floor(math.log(2) * 2**12) / 2**12
 _HALF_PI_HEAD = math.floor(math.pi / 2 * 2**32) / 2**32
-# The cosine of the float nearest to pi/2 is what that float lacks.
+# cos(math.pi / 2) equals the rounding error of math.pi / 2.
 _HALF_PI_TAIL = (math.pi / 2 - _HALF_PI_HEAD) + math.cos(math.pi / 2)
 _LARGEST_ANGLE_IN_F32, _LARGEST_ANGLE_IN_F64 = 2.0**12, 2.0**20
 _ROUNDER = 1.5 * 2**23  # adding it rounds to a whole number, and leaves that in the low bits
@@ -41,13 +41,11 @@ def library_call(name: str, *operands: Vector) -> Vector:
         for lane in map(INT32, range(max(1, result.width))):
             arguments = [vector.lane(lane).raw for vector in wide]
             raw = call(builder, name, arguments[0].type, arguments)
-            result = result.like(
-                builder.insert_element(result.raw, raw, lane) if result.width else raw
-            )
+            raw = builder.insert_element(result.raw, raw, lane) if result.width else raw
+            result = result.like(raw)
         return result.to(vectors[0].type)
 
-    result: Vector = out_of_line(f"each_lane.{name}", operands, operands[0].type, each_lane)
-    return result
+    return out_of_line(f"each_lane.{name}", operands, operands[0].type, each_lane)
 
 
 def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
@@ -58,7 +56,7 @@ def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
     return _polynomial("exp", r).times_plus(r, 1.0).times_plus(r, 1.0), shifted.bitcast(Type.I32)
 
 
-def _exp_anywhere(x: Vector) -> Vector:
+def _exp_full_range(x: Vector) -> Vector:
     # Both tests are false for NaN, which so passes through.
     x = (x > 89.0).select(89.0, x)
     near_one, bits = _exp_parts((x < -104.0).select(-104.0, x))
@@ -69,14 +67,13 @@ def _exp_anywhere(x: Vector) -> Vector:
 
 
 def exp(x: Vector) -> Vector:
-    """Both ways give the same bits, so a lane's result does not depend on its neighbours."""
+    """Both paths give the same bits, so a lane's result does not depend on its neighbours."""
 
     def ordinary() -> Vector:
         near_one, bits = _exp_parts(x)
         return (near_one.bitcast(Type.I32) + (bits << 23)).bitcast(Type.F32)
 
-    result: Vector = branch((abs(x) < 86.0).all(), ordinary, lambda: _exp_anywhere(x))
-    return result
+    return branch((abs(x) < 86.0).all(), ordinary, lambda: _exp_full_range(x))
 
 
 def _log_of_normal(x: Vector, extra_power: Vector | int) -> Vector:
@@ -92,7 +89,7 @@ def _log_of_normal(x: Vector, extra_power: Vector | int) -> Vector:
     return count.times_plus(_LN2_HEAD, count.times_plus(math.log(2) - _LN2_HEAD, near_zero))
 
 
-def _log_anywhere(x: Vector) -> Vector:
+def _log_full_range(x: Vector) -> Vector:
     subnormal = x < 2.0**-126
     result = _log_of_normal(subnormal.select(x * 2.0**24, x), subnormal.to(Type.I32) * -24)
     special = x.equals(0.0).select(-math.inf, (x < 0.0).select(math.nan, x))
@@ -102,12 +99,8 @@ def _log_anywhere(x: Vector) -> Vector:
 def log(x: Vector) -> Vector:
     # The exponents of positive normal numbers run from 1 to 254.
     normal = x.bitcast(Type.U32) - (1 << 23) < 254 << 23
-    result: Vector = branch(
-        normal.all(),
-        lambda: _log_of_normal(x, 0),
-        lambda: out_of_line("log", [x], Type.F32, _log_anywhere),
-    )
-    return result
+    general = partial(out_of_line, "log", [x], Type.F32, _log_full_range)
+    return branch(normal.all(), lambda: _log_of_normal(x, 0), general)
 
 
 def _half_pi_in_parts() -> list[float]:
@@ -120,7 +113,7 @@ def _half_pi_in_parts() -> list[float]:
     return [*parts, float(rest)]
 
 
-def _turned_sine(r: Vector, quadrant: Vector) -> Vector:
+def _sine_in_quadrant(r: Vector, quadrant: Vector) -> Vector:
     """The sine of r, an eighth of a turn at most, plus that many quarter turns."""
     z = r * r
     sine = r * _polynomial("sin", z).times_plus(z, 1.0)
@@ -129,35 +122,31 @@ def _turned_sine(r: Vector, quadrant: Vector) -> Vector:
     return (unsigned.bitcast(Type.I32) ^ ((quadrant & 2) << 30)).bitcast(Type.F32)
 
 
+def _replaced_where(rare: Vector, slow: Callable[[], Vector], result: Vector) -> Vector:
+    """`result`, with `slow()` in the lanes of the mask. That runs only if there are any."""
+    return branch(~rare.any(), lambda: result, lambda: rare.select(slow(), result))
+
+
 def _sine_of_large(name: str, quarter_turns_ahead: int, x: Vector) -> Vector:
     rounder = 1.5 * 2**52
     wide = x.to(Type.F64)
     shifted = wide.times_plus(2 / math.pi, rounder)
     turns = shifted - rounder
     r = turns.times_plus(-_HALF_PI_TAIL, turns.times_plus(-_HALF_PI_HEAD, wide)).to(Type.F32)
-    result = _turned_sine(r, shifted.bitcast(Type.I64).to(Type.I32) + quarter_turns_ahead)
-    huge = abs(x) > _LARGEST_ANGLE_IN_F64
-    mended: Vector = branch(
-        ~huge.any(), lambda: result, lambda: huge.select(library_call(name, x), result)
-    )
-    return mended
+    result = _sine_in_quadrant(r, shifted.bitcast(Type.I64).to(Type.I32) + quarter_turns_ahead)
+    return _replaced_where(abs(x) > _LARGEST_ANGLE_IN_F64, lambda: library_call(name, x), result)
 
 
 def _sine(name: str, quarter_turns_ahead: int, x: Vector) -> Vector:
-    """Each lane takes the way that its own size needs, so its neighbours do not affect it."""
+    """Each lane's own magnitude picks its range reduction, so its neighbours do not affect it."""
     shifted = x.times_plus(2 / math.pi, _ROUNDER)
     turns, r = shifted - _ROUNDER, x
     for part in _half_pi_in_parts():
         r = turns.times_plus(-part, r)
-    result = _turned_sine(r, shifted.bitcast(Type.I32) + quarter_turns_ahead)
+    result = _sine_in_quadrant(r, shifted.bitcast(Type.I32) + quarter_turns_ahead)
     large = abs(x) > _LARGEST_ANGLE_IN_F32
-    other_way = partial(_sine_of_large, name, quarter_turns_ahead)
-    mended: Vector = branch(
-        ~large.any(),
-        lambda: result,
-        lambda: large.select(out_of_line(name, [x], Type.F32, other_way), result),
-    )
-    return mended
+    general = partial(_sine_of_large, name, quarter_turns_ahead)
+    return _replaced_where(large, lambda: out_of_line(name, [x], Type.F32, general), result)
 
 
 def tanh(x: Vector) -> Vector:

@@ -1,4 +1,4 @@
-"""Loads and stores for a group of lanes.
+"""How generated code reaches memory: its worker's frame, and arrays for a group of lanes.
 
 The usual access, to neighbouring elements that are all inside the array, is one scalar test and one
 vector move, whether or not it is checked. Everything else takes a call to a general routine, which
@@ -11,26 +11,75 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir as llvm
 
 from playground.compiler.ir.types import Type
-from playground.devices.cpu.intrinsics import halves
-from playground.devices.cpu.intrinsics.control import pointer, record_fault
-from playground.devices.cpu.intrinsics.operations import OPERATIONS
-from playground.devices.cpu.intrinsics.vectors import (
-    INT32,
-    Vector,
-    branch,
-    call,
-    constant,
-    lane_numbers,
-    llvm_type,
-    mangled,
-    out_of_line,
-)
+from playground.devices.cpu import frame as slots
+from playground.devices.cpu.intrinsics import operations, vectors
+from playground.devices.cpu.intrinsics.vectors import INT32, SCALAR, Vector, branch, llvm_type
 from playground.devices.cpu.machine import CACHE_LINE
+
+
+def pointer(address: Vector, type: Type, width: int = SCALAR) -> Any:
+    return address.builder.inttoptr(address.raw, llvm_type(type, width).as_pointer())
+
+
+def read_slot(frame: Vector, slot: int | Vector, type: Type = Type.I64) -> Vector:
+    """Each slot holds its value in its first bytes."""
+    if type is Type.BOOL:
+        return read_slot(frame, slot, Type.U8).to(type)
+    return frame.like(frame.builder.load(pointer(frame + slot * 8, type)), type)
+
+
+def write_slot(frame: Vector, slot: int, value: Vector) -> None:
+    frame.builder.store(value.to(Type.I64).raw, pointer(frame + slot * 8, Type.I64))
+
+
+def _control(frame: Vector, slot: int) -> Any:
+    return pointer(read_slot(frame, slots.CONTROL) + slot * 8, Type.I64)
+
+
+def is_stopped(frame: Vector) -> Vector:
+    flag = frame.builder.load_atomic(_control(frame, slots.STOP), "monotonic", align=8)
+    return frame.like(flag).differs(0)
+
+
+def claim_tile(frame: Vector) -> Vector:
+    """The next tile for this worker, or -1 when none is left or the launch is stopped."""
+    builder = frame.builder
+    with builder.if_then((read_slot(frame, slots.CURSOR) >= read_slot(frame, slots.BATCH_END)).raw):
+        batch, counter = read_slot(frame, slots.BATCH), _control(frame, slots.NEXT_TILE)
+        first = frame.like(builder.atomic_rmw("add", counter, batch.raw, "monotonic"))
+        write_slot(frame, slots.CURSOR, first)
+        write_slot(frame, slots.BATCH_END, first + batch)
+    tile = read_slot(frame, slots.CURSOR)
+    write_slot(frame, slots.CURSOR, tile + 1)
+    finished = (tile >= read_slot(frame, slots.TILES)) | is_stopped(frame)
+    return finished.select(-1, tile)
+
+
+def note_word(frame: Vector, position: int, lanes: Vector, word: Vector) -> None:
+    """A number for the message of the fault that these lanes are about to record."""
+    with frame.builder.if_then(read_slot(frame, slots.FAULT_SITE).equals(0).raw):
+        write_slot(frame, slots.FAULT_INDEX + position, word.lane(lanes.first_true()))
+
+
+def record_fault(frame: Vector, site: Vector, lanes: Vector, index: Sequence[Vector] = ()) -> None:
+    """Keeps the worker's first fault, that of the lowest of these lanes, and stops the launch."""
+    builder = frame.builder
+    with builder.if_then(read_slot(frame, slots.FAULT_SITE).equals(0).raw):
+        lane = lanes.first_true()
+        write_slot(frame, slots.FAULT_SITE, site)
+        for axis in range(3):
+            coordinate = read_slot(frame, slots.THREAD + axis)
+            along = frame.like(lane, Type.I32).to(Type.I64) if axis == 0 else 0
+            write_slot(frame, slots.FAULT_THREAD + axis, coordinate + along)
+        for axis, part in enumerate(index):
+            write_slot(frame, slots.FAULT_INDEX + axis, part.lane(lane))
+        builder.store_atomic(frame.lift(1).raw, _control(frame, slots.STOP), "monotonic", align=8)
+
 
 _AHEAD = 8192  # bytes; half as far leaves a sum waiting for memory, and further gains nothing
 
@@ -64,20 +113,22 @@ class Access:
         return self.indices[0].type if self.indices else Type.I32
 
     def decode(self, stored: Vector) -> Vector:
-        return halves.from_bits(stored) if self.type is Type.F16 else stored.to(self.type)
+        return operations.half_from_bits(stored) if self.type is Type.F16 else stored.to(self.type)
 
     def encode(self, value: Vector) -> Vector:
-        return halves.to_bits(value) if self.type is Type.F16 else value.to(self.stored_type)
+        return (
+            operations.half_to_bits(value) if self.type is Type.F16 else value.to(self.stored_type)
+        )
 
     def lane_numbers(self) -> Vector:
-        return lane_numbers(self.mask.builder, self.mask.width).to(self.index_type)
+        return vectors.lane_numbers(self.mask.builder, self.mask.width).to(self.index_type)
 
     @property
     def is_uniform(self) -> bool:
         return not any(index.width for index in self.indices)
 
     def true(self) -> Vector:
-        return constant(self.mask.builder, True, Type.BOOL)
+        return vectors.constant(self.mask.builder, True, Type.BOOL)
 
     def is_full(self) -> Vector:
         return self.mask.all() if self.count is None else self.count >= self.mask.width
@@ -92,7 +143,7 @@ class Access:
         return reduce(operator.and_, tests, self.true().spread(width))
 
     def offset(self, indices: Sequence[Vector]) -> Vector:
-        total = constant(self.mask.builder, 0, self.index_type)
+        total = vectors.constant(self.mask.builder, 0, self.index_type)
         if self.layout:
             axes = len(self.layout) // 2
             if len(indices) < axes:
@@ -123,7 +174,7 @@ class Access:
 def _unravel(position: Vector, lengths: Sequence[Vector]) -> list[Vector]:
     indices = []
     for length in reversed(lengths[1:]):
-        row = OPERATIONS["quotient"](position, length.spread(position.width))
+        row = operations.OPERATIONS["quotient"](position, length.spread(position.width))
         indices.append(position - row * length)
         position = row
     return [position, *reversed(indices)]
@@ -137,7 +188,7 @@ def _fits(first: Vector, width: int, length: Vector) -> Vector:
 
 
 def _along_a_row(access: Access, first: Vector, stores: bool) -> tuple[Vector, Vector]:
-    """`_usual_case`, for lanes whose indices differ only in the last, which counts from `first`."""
+    """`_fast_path`, for lanes whose indices differ only in the last, which counts from `first`."""
     width, leading = access.mask.width, access.indices[:-1]
     offset = access.row_offset([*leading, first])
     if access.checked:
@@ -151,7 +202,7 @@ def _along_a_row(access: Access, first: Vector, stores: bool) -> tuple[Vector, V
     return fits if access.count is None else fits | access.is_full(), offset
 
 
-def _usual_case(access: Access, stores: bool) -> tuple[Vector, Vector, int]:
+def _fast_path(access: Access, stores: bool) -> tuple[Vector, Vector, int]:
     """Whether a plain move does the access, the offset to move at, and how many elements."""
     width, indices = access.mask.width, access.indices
     if access.is_uniform:
@@ -175,19 +226,19 @@ def _usual_case(access: Access, stores: bool) -> tuple[Vector, Vector, int]:
 
 
 def _prefetch(access: Access, place: Any) -> None:
-    """Only a hint, so the addresses may lie beyond the array."""
+    """A prefetch is only a hint, so the addresses may lie beyond the array."""
     if not (access.streamed and access.last_is_linear):
         return
     builder, size = access.mask.builder, access.mask.width * access.stored_type.size
     start = builder.bitcast(place, llvm.IntType(8).as_pointer())
-    reading, into_every_cache, data = INT32(0), INT32(3), INT32(1)
+    options = INT32(0), INT32(3), INT32(1)  # for reading, into every cache, as data
     for distance in range(_AHEAD, _AHEAD + size, CACHE_LINE):
         line = builder.gep(start, [INT32(distance)])
-        call(builder, "llvm.prefetch.p0", llvm.VoidType(), [line, reading, into_every_cache, data])
+        vectors.call(builder, "llvm.prefetch.p0", llvm.VoidType(), [line, *options])
 
 
 def load(access: Access) -> Vector:
-    usual, offset, width = _usual_case(access, stores=False)
+    usual, offset, width = _fast_path(access, stores=False)
     builder, type = access.mask.builder, access.stored_type
 
     def move() -> Vector:
@@ -200,12 +251,11 @@ def load(access: Access) -> Vector:
         return loaded if width else loaded.lane(INT32(0))
 
     direct = access.is_uniform and not access.checked
-    value: Vector = move() if direct else branch(usual, move, general)
-    return access.decode(value)
+    return access.decode(move() if direct else branch(usual, move, general))
 
 
 def store(access: Access, value: Vector) -> None:
-    usual, offset, width = _usual_case(access, stores=True)
+    usual, offset, width = _fast_path(access, stores=True)
     builder, type, mask = access.mask.builder, access.stored_type, access.mask
     value = access.encode(value)
 
@@ -225,8 +275,7 @@ def store(access: Access, value: Vector) -> None:
 
 
 def load_lanes(access: Access) -> Vector:
-    loaded: Vector = lane_by_lane(access, "load", [], access.stored_type, _move_lanes)
-    return loaded
+    return cast(Vector, lane_by_lane(access, "load", [], access.stored_type, _move_lanes))
 
 
 def store_lanes(access: Access, stored: Vector) -> None:
@@ -245,26 +294,24 @@ def lane_by_lane(
 
     def emit(address: Vector, frame: Vector, site: Vector, mask: Vector, *rest: Vector) -> Any:
         shape, indices, layout = rest[:rank], rest[rank : 2 * rank], rest[2 * rank :][:extra]
-        inner = replace(
-            access, address=address, mask=mask, shape=shape, indices=indices, count=None
-        )
+        inner = replace(access, address=address, shape=shape, indices=indices, mask=mask)
         if access.checked:
             outside = mask & ~inner.inside(indices).spread(width)
             with mask.builder.if_then(outside.any().raw, likely=False):
                 record_fault(frame, site, outside, indices)
             mask &= ~outside
-        return act(replace(inner, mask=mask, layout=layout), *rest[2 * rank + extra :])
+        return act(replace(inner, mask=mask, layout=layout, count=None), *rest[2 * rank + extra :])
 
-    # Vectors that follow from a scalar are made anew here, so that the usual way needs neither.
+    # The mask and last index are rebuilt from scalars here, so the fast path needs neither vector.
     mask, indices = access.mask, [index.spread(width) for index in access.indices]
     if access.count is not None:
-        mask = lane_numbers(mask.builder, width) < access.count
+        mask = vectors.lane_numbers(mask.builder, width) < access.count
     if access.last_is_linear:
         indices[-1] = access.lane_numbers() + indices[-1].lane(INT32(0))
     arguments = [access.address, access.frame, access.site, mask, *access.shape, *indices]
     arguments += [*access.layout, *(value.spread(width) for value in values)]
     name += f".{rank}" + ".checked" * access.checked + ".local" * access.per_lane
-    return out_of_line(name, arguments, result, emit)
+    return vectors.out_of_line(name, arguments, result, emit)
 
 
 def _move_lanes(access: Access, value: Vector | None = None) -> Any:
@@ -275,13 +322,13 @@ def _move_lanes(access: Access, value: Vector | None = None) -> Any:
         offsets = offsets * width + lanes
 
     def masked(read: str, write: str, place: Any, place_name: str) -> Vector | None:
-        name = f"llvm.masked.{write if value else read}.{mangled(type, width)}.{place_name}"
+        name = f"llvm.masked.{write if value else read}.{vectors.mangled(type, width)}.{place_name}"
         arguments = [place, INT32(type.size), mask.raw]
         if value:
-            call(builder, name, llvm.VoidType(), [value.raw, *arguments])
+            vectors.call(builder, name, llvm.VoidType(), [value.raw, *arguments])
             return None
-        zeros = constant(builder, 0, type, width)
-        return zeros.like(call(builder, name, zeros.raw.type, [*arguments, zeros.raw]))
+        zeros = vectors.constant(builder, 0, type, width)
+        return zeros.like(vectors.call(builder, name, zeros.raw.type, [*arguments, zeros.raw]))
 
     def scattered() -> Vector | None:
         addresses = offsets.to(Type.I64) * type.size + access.address

@@ -11,13 +11,58 @@ from llvmlite import ir as llvm
 
 from playground.compiler.ir.ops import threefry
 from playground.compiler.ir.types import Type
-from playground.devices.cpu.intrinsics import halves, maths
+from playground.devices.cpu.intrinsics import maths
 from playground.devices.cpu.intrinsics.vectors import Vector, call, mangled
+
+# f16 is converted with integer instructions, which every processor has. These are f32 bits.
+_SIGN = 0x80000000
+_INFINITY = 0x7F800000
+_SMALLEST_NORMAL = 0x38800000  # of f16
+_TOO_LARGE = 0x47800000  # 65536
+_REBIAS = 0x38000000  # between the two types' exponents
+_HALF_STEP = 2.0**-24  # between subnormal f16 values
+
+
+def _sticky_f32(value: Vector) -> Vector:
+    """Rounds to odd: the last bit is set if any dropped bit was, which avoids double rounding."""
+    bits, dropped = value.bitcast(Type.U64), (1 << 29) - 1
+    sticky = (bits & dropped).differs(0).to(Type.U64) << 29
+    return ((bits | dropped) ^ dropped | sticky).bitcast(Type.F64).to(Type.F32)
+
+
+def _round_to_half(value: Vector) -> Vector:
+    single = _sticky_f32(value) if value.type is Type.F64 else value.to(Type.F32)
+    bits = single.bitcast(Type.U32)
+    size = bits & _SIGN - 1
+    normal = (size + 0xFFF + (size >> 13 & 1)) >> 13 << 13
+    subnormal = ((abs(single) * (1 / _HALF_STEP)).intrinsic("rint") * _HALF_STEP).bitcast(Type.U32)
+    finite = (size < _SMALLEST_NORMAL).select(subnormal, normal)
+    result = (size > _INFINITY).select(0x7FC00000, (finite >= _TOO_LARGE).select(_INFINITY, finite))
+    return (result | bits & _SIGN).bitcast(Type.F16)
+
+
+def half_to_bits(value: Vector) -> Vector:
+    bits = value.bitcast(Type.U32)
+    size = bits & _SIGN - 1
+    is_small = size < _SMALLEST_NORMAL
+    subnormal = (
+        (is_small.select(size, 0).bitcast(Type.F32) * (1 / _HALF_STEP)).to(Type.I32).to(Type.U32)
+    )
+    normal = (size >= _INFINITY).select(size >> 13 & 0x7FFF, (size - _REBIAS) >> 13)
+    return (is_small.select(subnormal, normal) | bits >> 16 & 0x8000).to(Type.U16)
+
+
+def half_from_bits(stored: Vector) -> Vector:
+    bits = stored.to(Type.U32)
+    size = bits & 0x7FFF
+    subnormal = (size.to(Type.I32).to(Type.F32) * _HALF_STEP).bitcast(Type.U32)
+    normal = (size >= 0x7C00).select(size << 13 | _INFINITY, (size << 13) + _REBIAS)
+    return ((size < 0x400).select(subnormal, normal) | (bits & 0x8000) << 16).bitcast(Type.F16)
 
 
 def cast(value: Vector, type: Type) -> Vector:
     if type is Type.F16:
-        return halves.rounded(value)
+        return _round_to_half(value)
     if not (value.type.is_float and type.is_integer):
         return value.to(type)
     high = value >= float(type.highest + 1)
@@ -28,8 +73,8 @@ def cast(value: Vector, type: Type) -> Vector:
 
 def bitcast(value: Vector, type: Type) -> Vector:
     if type is Type.F16:
-        return halves.from_bits(value.to(Type.U16))
-    return halves.to_bits(value).to(type) if value.type is Type.F16 else value.bitcast(type)
+        return half_from_bits(value.to(Type.U16))
+    return half_to_bits(value).to(type) if value.type is Type.F16 else value.bitcast(type)
 
 
 def _bit_length(a: Vector) -> Vector:
@@ -68,8 +113,8 @@ def _integer_divmod(a: Vector, b: Vector) -> tuple[Vector, Vector]:
     if (known := _positive_constant(b)) and known.bit_count() == 1:
         return a >> (known.bit_length() - 1), a & (known - 1)
     zero = b.equals(0)
-    awkward = zero | b.equals(-1) if a.type.is_signed else zero
-    divisor = b if _positive_constant(b) else awkward.select(1, b)
+    would_trap = zero | b.equals(-1) if a.type.is_signed else zero
+    divisor = b if _positive_constant(b) else would_trap.select(1, b)
     quotient = _truncated_quotient(a, divisor)
     rest = a - quotient * divisor
     if a.type.is_signed:
@@ -139,22 +184,37 @@ _LIBRARY = (
     *("acos", "atan", "atan2", "sinh", "cosh", "tanh", "erf", "hypot", "fmod"),
 )
 
-OPERATIONS: dict[str, Callable[..., Vector]] = {
+# The ops that generated code writes as operators.
+OPERATORS: dict[str, Callable[..., Vector]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "modulo": operator.mod,
+    "negative": operator.neg,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "invert": operator.invert,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
+# Most of those mean what `Vector`'s own operators do.
+OPERATIONS: dict[str, Callable[..., Vector]] = {
+    **OPERATORS,
     "floor_divide": partial(_divmod, 0),
     "modulo": partial(_divmod, 1),
     "quotient": _quotient,
     "remainder": lambda a, b: a - _quotient(a, b) * b,
     "from_end": lambda a, b: ((a < 0) & (a + b >= 0)).select(a + b, a),
     "pow": _power,
-    "negative": operator.neg,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "invert": operator.invert,
     "shift_left": partial(_shift, operator.lshift),
     "shift_right": partial(_shift, operator.rshift),
     "bit_count": lambda a: abs(a).intrinsic("ctpop"),
@@ -162,10 +222,6 @@ OPERATIONS: dict[str, Callable[..., Vector]] = {
     "random_bits": _random_bits,
     "equal": Vector.equals,
     "not_equal": Vector.differs,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
     "abs": abs,
     "sign": _sign,
     "minimum": partial(_extreme, operator.lt),

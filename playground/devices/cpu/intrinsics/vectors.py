@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir as llvm
 
@@ -16,6 +16,7 @@ from playground.compiler.ir.types import Number, Type
 
 SCALAR = 0  # the width of a value that all lanes share
 INT32, INT64 = llvm.IntType(32), llvm.IntType(64)
+_Result = TypeVar("_Result", bound="Vector | None")
 
 
 def llvm_type(type: Type, width: int) -> Any:
@@ -138,11 +139,10 @@ class Vector:
         return Vector(self.builder, raw, self.type, len(sources))
 
     def select(self, then: Vector | Number, otherwise: Vector | Number) -> Vector:
-        """One arm at least is a vector, and gives the type."""
+        """Chooses by this mask. At least one arm must be a vector, which gives the type."""
         model = next(arm for arm in (then, otherwise) if isinstance(arm, Vector)).spread(self.width)
-        return model.like(
-            self.builder.select(self.raw, model.lift(then).raw, model.lift(otherwise).raw)
-        )
+        arms = model.lift(then).raw, model.lift(otherwise).raw
+        return model.like(self.builder.select(self.raw, *arms))
 
     def intrinsic(self, name: str, *others: Vector | Number) -> Vector:
         arguments = [self.raw, *(self.lift(other).raw for other in others)]
@@ -150,7 +150,7 @@ class Vector:
         return self.like(call(self.builder, full_name, self.raw.type, arguments))
 
     def times_plus(self, factor: Vector | Number, addend: Vector | Number) -> Vector:
-        """Fused where the processor can."""
+        """`self * factor + addend`, as a fused multiply-add where the processor has one."""
         return self.intrinsic("fmuladd", factor, addend)
 
     def bitcast(self, type: Type) -> Vector:
@@ -181,10 +181,8 @@ class Vector:
         return self.builder.bitcast(self.raw, llvm.IntType(self.width)) if self.width else self.raw
 
     def any(self) -> Vector:
-        bits = self.mask_bits()
-        return Vector(
-            self.builder, self.builder.icmp_unsigned("!=", bits, bits.type(0)), Type.BOOL, 0
-        )
+        builder, bits = self.builder, self.mask_bits()
+        return Vector(builder, builder.icmp_unsigned("!=", bits, bits.type(0)), Type.BOOL, SCALAR)
 
     def all(self) -> Vector:
         return ~(~self).any()
@@ -194,10 +192,8 @@ class Vector:
         return call(self.builder, "llvm.cttz.i32", INT32, [bits, llvm.IntType(1)(0)])
 
 
-def branch(
-    likely: Vector, usual: Callable[[], Vector | None], rare: Callable[[], Vector | None]
-) -> Any:
-    """Emits both ways, and gives the vector of the one taken, if they give any."""
+def branch(likely: Vector, usual: Callable[[], _Result], rare: Callable[[], _Result]) -> _Result:
+    """Emits an if-else. If its arms give vectors, it gives that of the arm taken."""
     builder = likely.builder
     ends = []
     with builder.if_else(likely.raw, likely=True) as arms:
@@ -205,16 +201,16 @@ def branch(
             with arm:
                 ends.append((emit(), builder.block))
     if (model := ends[0][0]) is None:
-        return None
+        return model
     merged = builder.phi(model.raw.type)
     for value, block in ends:
         merged.add_incoming(getattr(value, "raw", None), block)
-    return model.like(merged)
+    return cast(_Result, model.like(merged))
 
 
 def out_of_line(
-    name: str, arguments: Sequence[Vector], result: Type | None, emit: Callable[..., Vector | None]
-) -> Any:
+    name: str, arguments: Sequence[Vector], result: Type | None, emit: Callable[..., _Result]
+) -> _Result:
     """Calls a function of the kernel's module, which `emit` fills when it is first needed.
 
     Rare and bulky paths live in such functions, to keep hot loops small and compilation quick.
@@ -231,7 +227,8 @@ def out_of_line(
         function.attributes.add("noinline")
         inner = llvm.IRBuilder(function.append_basic_block())
         pairs = zip(function.args, arguments, strict=True)
-        value = emit(*(Vector(inner, raw, outer.type, outer.width) for raw, outer in pairs))
+        inputs = (Vector(inner, raw, outer.type, outer.width) for raw, outer in pairs)
+        value: Vector | None = emit(*inputs)
         inner.ret(value.raw) if value else inner.ret_void()
     raw = builder.call(function, [argument.raw for argument in arguments])
-    return Vector(builder, raw, result, width) if result else None
+    return cast(_Result, Vector(builder, raw, result, width) if result else None)

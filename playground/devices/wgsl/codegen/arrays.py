@@ -14,8 +14,8 @@ from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.features import PAIR
 from playground.devices.wgsl.codegen.spelling import PRODUCT, SUM, call
-from playground.devices.wgsl.codegen.storage_format import Form, choose_cells, unpack
-from playground.devices.wgsl.codegen.symbols import Symbols
+from playground.devices.wgsl.codegen.storage_format import Form, choose_formats, unpack
+from playground.devices.wgsl.codegen.symbols import Symbols, function_text
 
 _LOCK = "0xfff4c0deu"  # the high word of a signalling NaN, which no arithmetic gives
 _MOST_TRIES = 1 << 22
@@ -29,7 +29,7 @@ class Arrays:
     ) -> None:
         self.symbols, self.features = symbols, symbols.features
         self.written, self.vectorised, self.strided = arrays_written(kernel), vectorised, strided
-        self.cells = choose_cells(kernel, symbols.features, vectorised | strided)
+        self.formats = choose_formats(kernel, symbols.features, vectorised | strided)
         self.accessors: dict[str, str] = {}
         self._lock_sites: dict[ir.Array, str] = {}
         faults = (node for node in walk.statements(kernel.body) if isinstance(node, ir.Fault))
@@ -37,42 +37,35 @@ class Arrays:
         self.fault_rank = max([1, *ranks, *(len(fault.values) for fault in faults)])
 
     def fixed_type(self, array: ir.Array) -> str:
-        text = self.cells[array].declared
-        if self.cells[array].form is Form.QUAD:
+        text = self.formats[array].declared
+        if self.formats[array].form is Form.VEC4:
             return f"array<{text}, {math.prod(array.shape) // 4}>"
         for length in reversed(array.shape):
             text = f"array<{text}, {length}>"
         return text
 
     def declaration(self, array: ir.Array, binding: int = 0) -> str:
-        name, cell = self.symbols.name(array), self.cells[array]
+        name, format = self.symbols.name(array), self.formats[array]
         if array.space is not ir.Space.GLOBAL:
             space = "workgroup" if array.space is ir.Space.SHARED else "private"
             return f"var<{space}> {name}: {self.fixed_type(array)};"
-        element = cell.declared
+        element = format.declared
         if array in self.vectorised:
             packed = "u32" if array.type.bits == 8 else PAIR
-            element = packed if cell.form is Form.PACKED else f"vec4<{cell.word}>"
+            element = packed if format.form is Form.PACKED else f"vec4<{format.word}>"
         access = "read_write" if array in self.written else "read"
-        note = f"  // {array.type}, packed" if cell.form is Form.PACKED else ""
-        return (
-            f"@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;{note}"
-        )
+        note = f"  // {array.type}, packed" if format.form is Form.PACKED else ""
+        storage = f"@group(0) @binding({binding}) var<storage, {access}>"
+        return f"{storage} {name}: array<{element}>;{note}"
 
     def own_element(self, array: ir.Array) -> str:
         return self.symbols.names.of((array, "here"), f"{array.name}_here")
 
-    def own_type(self, array: ir.Array) -> str:
-        return str(array.type.widened)
-
     def load(self, node: ir.Load, indices: Sequence[Text]) -> Text:
         array = node.array
         if array in self.vectorised:
-            own = (
-                f"(*{self.own_element(array)})"
-                if array in self.written
-                else self.own_element(array)
-            )
+            own = self.own_element(array)
+            own = f"(*{own})" if array in self.written else own
             return Text(f"({own} != 0)" if array.type is Type.BOOL else own)
         if node.checked:
             return call(self.checked_reader(array), *indices, Text(self.symbols.site(node)))
@@ -107,35 +100,34 @@ class Arrays:
         if array.whole:
             lengths = [self.length(whole, axis) for axis in range(whole.rank - 1, 0, -1)]
             indices = unravel(indices[0], lengths)[::-1]
-        first, *strides = map(
-            self.symbols.uniform, layout_values(array, Type.I32, self.symbols.span)
-        )
+        layout = layout_values(array, Type.I32, self.symbols.span)
+        first, *strides = map(self.symbols.uniform, layout)
         terms = (f"{index} * {stride}" for index, stride in zip(indices, strides, strict=True))
         signature = f"({self.parameters(array).rstrip(', ')}) -> i32"
         return self.define(array, "locate", signature, f"return {' + '.join([first, *terms])};")
 
     def place(self, array: ir.Array, indices: Sequence[Text]) -> str:
-        """Of an element that has a cell to itself."""
+        """The WGSL reference to an element that shares its word with no other."""
         parts = [self.offset(array, indices)] if array.space is ir.Space.GLOBAL else indices
         return self.symbols.name(array) + "".join(f"[{part.text}]" for part in parts)
 
     def plain_load(self, array: ir.Array, indices: Sequence[Text]) -> Text:
-        cell = self.cells[array]
-        if cell.form in (Form.PACKED, Form.QUAD):
+        format = self.formats[array]
+        if format.form in (Form.PACKED, Form.VEC4):
             return call(self.getter(array), self.offset(array, indices))
-        if cell.form is Form.HALVES:
+        if format.form is Form.HALVES:
             return call(self._halves_getter(array), *indices)
         place = self.place(array, indices)
-        return cell.decode(Text(f"atomicLoad(&{place})" if cell.atomic else place))
+        return format.decode(Text(f"atomicLoad(&{place})" if format.atomic else place))
 
     def plain_store(self, array: ir.Array, indices: Sequence[Text], value: Text) -> str:
-        cell = self.cells[array]
-        if cell.form in (Form.PACKED, Form.QUAD):
+        format = self.formats[array]
+        if format.form in (Form.PACKED, Form.VEC4):
             return call(self.setter(array), self.offset(array, indices), value).text + ";"
-        if cell.form is Form.HALVES:
+        if format.form is Form.HALVES:
             return call(self._halves_setter(array), *indices, value).text + ";"
-        place, stored = self.place(array, indices), cell.encode(value)
-        if cell.atomic:
+        place, stored = self.place(array, indices), format.encode(value)
+        if format.atomic:
             return call("atomicStore", Text(f"&{place}"), stored).text + ";"
         return f"{place} = {stored.text};"
 
@@ -145,8 +137,7 @@ class Arrays:
 
     def define(self, array: ir.Array, verb: str, signature: str, *lines: str) -> str:
         name = self.symbols.names.of((array, verb), f"{verb}_{array.name}")
-        body = "".join(f"    {line}\n" for line in lines)
-        self.accessors[name] = f"fn {name}{signature} {{\n{body}}}"
+        self.accessors[name] = function_text(name, signature, lines)
         return name
 
     def field(self, array: ir.Array) -> tuple[str, str, str]:
@@ -160,17 +151,17 @@ class Arrays:
         return f"{self.symbols.name(array)}[u32({at}) / 4u][u32({at}) % 4u]"
 
     def getter(self, array: ir.Array) -> str:
-        cell, value = self.cells[array], self._component(array)
-        if cell.form is Form.PACKED:
+        format, value = self.formats[array], self._component(array)
+        if format.form is Form.PACKED:
             _, word, bit = self.field(array)
-            value = unpack(array.type, f"atomicLoad(&{word})" if cell.atomic else word, bit)
+            value = unpack(array.type, f"atomicLoad(&{word})" if format.atomic else word, bit)
         signature = f"({self.local('position')}: i32) -> {self.features.spell(array.type)}"
         return self.define(array, "get", signature, f"return {value};")
 
     def setter(self, array: ir.Array) -> str:
-        cell, value, shift = self.cells[array], self.local("stored"), self.local("first_bit")
+        format, value, shift = self.formats[array], self.local("stored"), self.local("first_bit")
         signature = f"({self.local('position')}: i32, {value}: {self.features.spell(array.type)})"
-        if cell.form is Form.QUAD:
+        if format.form is Form.VEC4:
             return self.define(array, "set", signature, f"{self._component(array)} = {value};")
         _, word, bit = self.field(array)
         mask = f"{(1 << array.type.bits) - 1:#x}u"
@@ -181,7 +172,7 @@ class Arrays:
             "// Atomics leave the rest of the word to the threads that write it.",
             f"let {shift} = {bit};",
             f"atomicAnd(&{word}, ~({mask} << {shift}));",
-            f"atomicOr(&{word}, ({cell.encode(Text(value)).text} & {mask}) << {shift});",
+            f"atomicOr(&{word}, ({format.encode(Text(value)).text} & {mask}) << {shift});",
         )
 
     def _halves_getter(self, array: ir.Array) -> str:
@@ -189,29 +180,26 @@ class Arrays:
         words = Text(f"vec2(atomicLoad(&{place}[0]), atomicLoad(&{place}[1]))")
         signature = f"({self.parameters(array).rstrip(', ')}) -> {self.features.spell(array.type)}"
         if self.has_locks(array):
-            return self.define(
-                array, "get", signature, *self.under_lock(array, Text(self.local("old")))
-            )
-        return self.define(
-            array, "get", signature, f"return {self.cells[array].decode(words).text};"
-        )
+            lines = self.under_lock(array, Text(self.local("old")))
+        else:
+            lines = [f"return {self.formats[array].decode(words).text};"]
+        return self.define(array, "get", signature, *lines)
 
     def has_locks(self, array: ir.Array) -> bool:
-        return array.type is Type.F64 and self.cells[array].form is Form.HALVES
+        return array.type is Type.F64 and self.formats[array].form is Form.HALVES
 
     def under_lock(self, array: ir.Array, new: Text) -> list[str]:
         """The body of a function that replaces a float64, known as `old`, and returns it.
 
         Atomics are not ordered, so each one's operand depends on the result of the one before.
-        Threads may run in lockstep, so the holder lets go in the trip in which it took the lock,
-        and the driver is kept from moving that work out of the loop.
+        Threads may run in lockstep, so a thread unlocks in the iteration in which it locked. The
+        opaque zero keeps the driver from moving that work out of the loop.
         """
-        place, cell = self.place(array, self.axes(array)), self.cells[array]
-        old, zero, tries, high, low, words = map(
-            self.local, ("old", "nothing", "tries", "high", "low", "words")
-        )
+        place, format = self.place(array, self.axes(array)), self.formats[array]
+        old, zero, tries = map(self.local, ("old", "nothing", "tries"))
+        high, low, words = map(self.local, ("high", "low", "words"))
         if array not in self._lock_sites:
-            self._lock_sites[array] = self.symbols.site(_stuck(array, self.symbols.span))
+            self._lock_sites[array] = self.symbols.site(_lock_timeout(array, self.symbols.span))
         report = self.report(self._lock_sites[array])
         return [
             "// A thread locks the element by leaving a NaN of its own kind in the high word.",
@@ -221,8 +209,8 @@ class Arrays:
             f"    let {high} = atomicExchange(&{place}[1], {_LOCK});",
             f"    if ({high} != {_LOCK}) {{",
             f"        let {low} = atomicOr(&{place}[0], {high} & {zero});",
-            f"        {old} = {cell.decode(Text(f'vec2({low}, {high})')).text};",
-            f"        var {words} = {cell.encode(new).text};",
+            f"        {old} = {format.decode(Text(f'vec2({low}, {high})')).text};",
+            f"        var {words} = {format.encode(new).text};",
             f"        {words}.y += u32({words}.y == {_LOCK});",
             f"        {words}.y |= atomicExchange(&{place}[0], {words}.x) & {zero};",
             f"        atomicStore(&{place}[1], {words}.y);",
@@ -235,13 +223,13 @@ class Arrays:
 
     def _halves_setter(self, array: ir.Array) -> str:
         place, value = self.place(array, self.axes(array)), self.local("stored")
-        words = self.cells[array].encode(Text(value)).text
+        words = self.formats[array].encode(Text(value)).text
         signature = f"({self.parameters(array)}{value}: {self.features.spell(array.type)})"
         stores = (f"atomicStore(&{place}[{n}], {words}[{n}]);" for n in range(2))
         return self.define(array, "set", signature, *stores)
 
     def axes(self, array: ir.Array) -> list[Text]:
-        """The indices, as an accessor knows them."""
+        """The names of an accessor function's index parameters."""
         return [Text(self.local(f"axis_{axis}")) for axis in range(array.rank)]
 
     def parameters(self, array: ir.Array) -> str:
@@ -278,7 +266,7 @@ class Arrays:
         )
 
 
-def _stuck(array: ir.Array, span: Span) -> ir.Fault:
+def _lock_timeout(array: ir.Array, span: Span) -> ir.Fault:
     return ir.Fault(
         f"a thread waited too long to update an element of {array.name}",
         "This adapter has no 64-bit atomics, so threads take turns at each float64. Combine the "

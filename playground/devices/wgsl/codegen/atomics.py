@@ -39,19 +39,19 @@ class Atomics:
         return call(self._function(node), *inputs, *map(Text, sites))
 
     def _is_built_in(self, node: ir.Atomic) -> bool:
-        array, cell = node.array, self.arrays.cells[node.array]
+        array, format = node.array, self.arrays.formats[node.array]
         # After its own 64-bit update of shared memory, NVIDIA's driver lets threads pass barriers.
         if array.space is ir.Space.SHARED and array.type.bits == 64:
             return False
-        return node.op in _BUILT_IN and cell.form is Form.WHOLE and cell.word == str(array.type)
+        return node.op in _BUILT_IN and format.form is Form.WHOLE and format.word == str(array.type)
 
     def _built_in(self, node: ir.Atomic, indices: Sequence[Text], operand: Text) -> Text:
-        cell, place = self.arrays.cells[node.array], self.arrays.place(node.array, indices)
-        return cell.decode(call(_BUILT_IN[node.op], Text(f"&{place}"), cell.encode(operand)))
+        format, place = self.arrays.formats[node.array], self.arrays.place(node.array, indices)
+        return format.decode(call(_BUILT_IN[node.op], Text(f"&{place}"), format.encode(operand)))
 
     def _may_overflow(self, array: ir.Array) -> bool:
         """Whether only the low half can change atomically, so that the high one must stay."""
-        if self.arrays.cells[array].form is not Form.HALVES or self.arrays.has_locks(array):
+        if self.arrays.formats[array].form is not Form.HALVES or self.arrays.has_locks(array):
             return False
         own = [node for node in self.updates if node.array is array]
         separable = any({node.op for node in own} <= ops for ops in _SEPARABLE)
@@ -65,10 +65,8 @@ class Atomics:
         lines = []
         if node.checked:
             parameters.append(f"{local('site')}: u32")
-            report, zero = (
-                arrays.report(local("site"), indices),
-                self.features.literal(0, array.type),
-            )
+            report = arrays.report(local("site"), indices)
+            zero = self.features.literal(0, array.type)
             lines.append(f"if (!({arrays.inside(array)})) {{ {report} return {zero}; }}")
         if self._may_overflow(array):
             parameters.append(f"{local('overflow_site')}: u32")
@@ -76,7 +74,7 @@ class Atomics:
             lines.append(f"return {self._built_in(node, indices, operands[0]).text};")
         elif arrays.has_locks(array):
             lines += arrays.under_lock(array, self._new_value(node, Text(local("old")), operands))
-        elif arrays.cells[array].form is Form.HALVES:
+        elif arrays.formats[array].form is Form.HALVES:
             lines += self._on_halves(node, operands)
         else:
             lines += self._on_word(node, operands)
@@ -119,12 +117,12 @@ class Atomics:
         ]
 
     def _on_word(self, node: ir.Atomic, operands: list[Text]) -> list[str]:
-        arrays, array, cell = self.arrays, node.array, self.arrays.cells[node.array]
+        arrays, array, format = self.arrays, node.array, self.arrays.formats[node.array]
         seen, wanted, old = map(arrays.local, ("seen", "wanted", "old"))
-        new = cell.encode(self._new_value(node, Text(old), operands)).text
-        if cell.form is not Form.PACKED:
+        new = format.encode(self._new_value(node, Text(old), operands)).text
+        if format.form is not Form.PACKED:
             word = arrays.place(array, arrays.axes(array))
-            return self._swap_loop(word, cell.decode(Text(seen)), [f"let {wanted} = {new};"])
+            return self._swap_loop(word, format.decode(Text(seen)), [f"let {wanted} = {new};"])
         position, word, bit = arrays.field(array)
         step = f"let {wanted} = insertBits({seen}, {new}, {bit}, {array.type.bits}u);"
         return [
@@ -134,10 +132,9 @@ class Atomics:
 
     def _on_halves(self, node: ir.Atomic, operands: list[Text]) -> list[str]:
         arrays, array = self.arrays, node.array
-        seen, wanted, old, words, high = map(
-            arrays.local, ("seen", "wanted", "old", "words", "high")
-        )
-        place, stays = arrays.place(array, arrays.axes(array)), self._may_overflow(array)
+        seen, wanted, old = map(arrays.local, ("seen", "wanted", "old"))
+        words, high = map(arrays.local, ("words", "high"))
+        place, low_only = arrays.place(array, arrays.axes(array)), self._may_overflow(array)
         report = arrays.report(arrays.local("overflow_site"))
         value = Text(f"vec2({seen}, {high})")
         lines = [f"let {high} = atomicLoad(&{place}[1]);"]
@@ -146,7 +143,7 @@ class Atomics:
             if node.op == "sub":
                 amount = spell_op("negative", array.type, [amount], self.features)
             carry = f"{words}.y + u32({seen} + {words}.x < {seen})"
-            overflow = report if stays else f"atomicAdd(&{place}[1], {wanted});"
+            overflow = report if low_only else f"atomicAdd(&{place}[1], {wanted});"
             return [
                 *lines,
                 f"let {words} = {amount.text};",
@@ -155,7 +152,7 @@ class Atomics:
                 f"if ({wanted} != 0u) {{ {overflow} }}",
                 f"return {value.text};",
             ]
-        if not stays:
+        if not low_only:
             halves = (f"{_BUILT_IN[node.op]}(&{place}[{n}], {words}[{n}]);" for n in range(2))
             first = f"let {words} = {operands[0].text};"
             return [first, *halves, f"return {operands[0].text};  // which the kernel ignores"]

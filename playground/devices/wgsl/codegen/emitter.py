@@ -73,14 +73,9 @@ def _passes(variant: Variant, features: Features) -> list[Pass]:
     kernel = variant.kernel
     if kernel.index_type is not Type.I32:
         raise LaunchError("WGSL has only 32-bit indices, and an array here needs more", kernel.span)
-    uniform: list[Pass] = [
-        structure_jumps,
-        partial(make_sync_uniform, native_subgroups=features.subgroups),
-    ]
-    return [
-        *(uniform if walk.has_sync(*kernel.body) else ()),
-        partial(branch_guarded_loads, short_circuits=True),
-    ]
+    uniform = partial(make_sync_uniform, native_subgroups=features.subgroups)
+    passes: list[Pass] = [structure_jumps, uniform] if walk.has_sync(*kernel.body) else []
+    return [*passes, partial(branch_guarded_loads, short_circuits=True)]
 
 
 def _write(kernel: ir.Kernel, variant: Variant, features: Features) -> ShaderCode:
@@ -108,7 +103,7 @@ def _write(kernel: ir.Kernel, variant: Variant, features: Features) -> ShaderCod
     for text in (*extras, *functions_called("\n".join([code.text, *extras]), features)):
         code.line(f"\n{text}")
 
-    out = _declarations(symbols, arrays, bound, [*shared, *local], entry, subgroups)
+    out = _declarations(entry, subgroups, bound, [*shared, *local])
     out.extend(code)
     element_size = {type: max(4, features.working_type(type).size) for type in Type}
     emulated = not features.float64 and "fn pack_f64(" in code.text  # all rounding goes through it
@@ -135,25 +130,18 @@ def _write(kernel: ir.Kernel, variant: Variant, features: Features) -> ShaderCod
 
 
 def _declarations(
-    symbols: Symbols,
-    arrays: Arrays,
-    bound: list[ir.Array],
-    fixed: list[ir.Array],
-    entry: Entry,
-    subgroups: Subgroups,
+    entry: Entry, subgroups: Subgroups, bound: list[ir.Array], fixed: list[ir.Array]
 ) -> Writer:
-    out = Writer()
-    if any(cell.word == "f16" for cell in arrays.cells.values()):
+    out, symbols, arrays = Writer(), entry.symbols, entry.arrays
+    if any(format.word == "f16" for format in arrays.formats.values()):
         out.line("enable f16;\n")
     out.line("struct Params {")
     with out.indented():
         out.line(" ".join(f"{name}: i32," for name in HEADER))
         for node, member in symbols.values.items():
             type = "i32" if node.type is Type.BOOL else symbols.features.spell(node.type)
-            out.line(
-                f"{member}: {type},{value_note(node, '//')}",
-                symbols.span if isinstance(node, ir.Parameter) else None,
-            )
+            origin = symbols.span if isinstance(node, ir.Parameter) else None
+            out.line(f"{member}: {type},{value_note(node, '//')}", origin)
     out.line("}\n\n@group(0) @binding(0) var<uniform> params: Params;")
     for binding, array in enumerate(bound, 1):
         out.line(arrays.declaration(array, binding), symbols.span)

@@ -12,18 +12,18 @@ from playground.compiler.ir.ops import SUBGROUP_SIZE
 from playground.compiler.ir.text import Writer
 from playground.compiler.ir.types import Type
 from playground.compiler.passes.control_flow import Loop, is_short
-from playground.devices.emission import Text, value_name
+from playground.devices.emission import COORDINATES, Text, value_name
 from playground.devices.protocol import Variant
 from playground.devices.wgsl.codegen.arrays import Arrays, unravel
-from playground.devices.wgsl.codegen.expressions import COORDINATES
 from playground.devices.wgsl.codegen.storage_format import Form
 
 ELEMENT_BLOCK = 256
 _MESA_LANES = 16  # the most that its software adapters run together
+_LARGE_BLOCK_NOTE = "// Metal may silently skip blocks this large, so an empty launch tries one."
 
 
 def large_block(threads: int) -> int:
-    """The same number if a block of so many must be shown to run, and else 0.
+    """`threads` if a driver might skip a block so large, so that it must be tested; else 0.
 
     Metal gives each pipeline a limit of its own, by the registers that it needs, and skips a
     dispatch beyond it with no error (wgpu issue 9176). WebGPU promises blocks of 256.
@@ -62,10 +62,8 @@ class Entry:
         self.open_ended = ir.Quantity.LOOP_BUDGET in used
         self.subgroups = walk.has_collective(*kernel.body)
         self.native_subgroups = self.subgroups and self.symbols.features.subgroups
-        waits = walk.has_sync(*kernel.body)
-        self.votes = (waits and self.open_ended) or any(
-            isinstance(node, ir.Vote) for node in walk.statements(kernel.body)
-        )
+        has_vote = any(isinstance(node, ir.Vote) for node in walk.statements(kernel.body))
+        self.votes = has_vote or (self.open_ended and walk.has_sync(*kernel.body))
         self.large_block = large_block(math.prod(variant.block or ()))
         self.out = Writer()
 
@@ -76,15 +74,15 @@ class Entry:
         return self.symbols.uniform(ir.Builtin(quantity, axis, span=self.kernel.span))
 
     def parameters(self) -> str:
-        """Those of the user's kernel, as a WGSL function."""
+        """The parameters of the WGSL function that holds the user's kernel."""
         if self.variant.block:
             return ", ".join(f"{name}: vec3<i32>" for name in self.coordinates)
         span, axes = self.kernel.span, range(self.kernel.index_rank or 0)
         indices = (ir.Builtin(ir.Quantity.INDEX, axis, span=span) for axis in axes)
         parameters = [f"{self.symbols.names.of(node, value_name(node))}: i32" for node in indices]
         for array in self.vectorised:
-            type = self.arrays.own_type(array)
-            type = f"ptr<function, {type}>" if array in self.arrays.written else type
+            held = array.type.widened
+            type = f"ptr<function, {held}>" if array in self.arrays.written else held
             parameters.append(f"{self.arrays.own_element(array)}: {type}")
         return ", ".join(parameters)
 
@@ -103,9 +101,7 @@ class Entry:
         out.line(f"    @builtin(local_invocation_id) {own}: vec3<u32>,\n) {{")
         with out.indented():
             if self.large_block:
-                out.line(
-                    "// Metal may silently skip blocks this large, so an empty launch tries one."
-                )
+                out.line(_LARGE_BLOCK_NOTE)
                 answer = "fault.launch_number = params.launch_number;"
                 out.line(f"if (params.end_block == 0) {{ {answer} }}")
             out.line("// A dispatch has at most 65,535 blocks on an axis, so more come in rows.")
@@ -154,7 +150,7 @@ class Entry:
         line(f"{self.function}({', '.join(self.coordinates)});")
 
     def place_block(self, number: str) -> None:
-        """Any dispatch that starts at block 0 and has the grid's faster axes needs no division."""
+        """Defines `block_idx`. That needs no division if the dispatch has the grid's own shape."""
         line, rank, groups = self.out.line, self.variant.grid_rank, self.local("groups")
         lengths = [self.launch_value(ir.Quantity.GRID_DIM, axis) for axis in range(rank - 1)]
         place = f"vec3({', '.join([*unravel(number, lengths), '0', '0'][:3])})"
@@ -178,19 +174,18 @@ class Entry:
         self.out.line(f"if ({differs}) {{ {self.arrays.report(self.symbols.site(fault))} }}")
 
     def clear(self, array: ir.Array, threads: int) -> None:
-        cell = self.arrays.cells[array]
-        size = math.prod(array.shape) // (4 if cell.form is Form.QUAD else 1)
+        format = self.arrays.formats[array]
+        size = math.prod(array.shape) // (4 if format.form is Form.VEC4 else 1)
         at = "thread_number" if size <= threads else self.local("cell")
-        if cell.form is Form.QUAD:
-            store = f"{self.symbols.name(array)}[{at}] = {cell.declared}();"
+        if format.form is Form.VEC4:
+            store = f"{self.symbols.name(array)}[{at}] = {format.declared}();"
         else:
             parts = unravel(at, [str(n) for n in reversed(array.shape[1:])])[: array.rank]
             zero = Text(self.symbols.features.literal(0, array.type))
             store = self.arrays.plain_store(array, [Text(part) for part in reversed(parts)], zero)
         if size > threads:
-            store = (
-                f"for (var {at} = thread_number; {at} < {size}; {at} += {threads}) {{ {store} }}"
-            )
+            header = f"for (var {at} = thread_number; {at} < {size}; {at} += {threads})"
+            store = f"{header} {{ {store} }}"
         elif size < threads:
             store = f"if ({at} < {size}) {{ {store} }}"
         self.out.line(store)
@@ -199,9 +194,8 @@ class Entry:
         if self.open_ended:
             faulted = "atomicLoad(&fault.raised) != 0u"
             self.out.line("// Once one thread has spent its loop budget, the others need not.")
-            self.out.line(
-                f"if ({f'any_in_block({faulted})' if self.votes else faulted}) {{ return; }}"
-            )
+            test = f"any_in_block({faulted})" if self.votes else faulted
+            self.out.line(f"if ({test}) {{ return; }}")
 
     def by_element(self, thread: str) -> None:
         line, element, count = self.out.line, self.local("element"), self.local("count")
@@ -224,7 +218,7 @@ class Entry:
             place, bits = f"{self.symbols.name(array)}[{quad}]", array.type.bits
             kind = Type.U8 if array.type is Type.BOOL else array.type
             loaded, stored = place, four
-            if self.arrays.cells[array].form is Form.PACKED:
+            if self.arrays.formats[array].form is Form.PACKED:
                 loaded = f"unpack_four_{kind}({place})"
                 stored = f"pack_four_{kind if kind.is_float else bits}({four})"
             elif kind is Type.F16:
@@ -234,7 +228,7 @@ class Entry:
                 arguments.append(self.component(four, part))
                 continue
             fresh = _is_overwritten(self.kernel, array)
-            line(f"var {four} = {f'vec4<{self.arrays.own_type(array)}>()' if fresh else loaded};")
+            line(f"var {four} = {f'vec4<{array.type.widened}>()' if fresh else loaded};")
             before.append(f"var {here} = {self.component(four, part)};")
             arguments.append(f"&{here}")
             after.append(self.set_component(four, part, here))
@@ -269,12 +263,9 @@ class Entry:
         What was proven of indices and loops does not hold there. A shader with no test for the end
         compiles sooner.
         """
-        nodes = walk.every_node(self.kernel)
-        return not self.symbols.sites and not any(
-            isinstance(node, Loop)
-            or (isinstance(node, ir.Access) and node.array not in self.vectorised)
-            for node in nodes
-        )
+        has_loop = any(isinstance(node, Loop) for node in walk.statements(self.kernel.body))
+        indexes = any(node.array not in self.vectorised for node in walk.accesses(self.kernel))
+        return not (self.symbols.sites or has_loop or indexes)
 
     def detect_loop_cap(self, site: str) -> None:
         trips = self.local("last_trips")

@@ -11,27 +11,26 @@ import ast
 import re
 from functools import cache
 
+from playground.compiler.frontend.syntax import BINARY, COMPARISONS
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Type
 from playground.devices.emission import Text, float_digits
 from playground.devices.polynomials import coefficients, float64_coefficients
 from playground.devices.wgsl.codegen.features import Features
-from playground.devices.wgsl.codegen.functions import library
-from playground.devices.wgsl.codegen.spelling import LOGIC, UNARY, call, spell_cast, spell_op
+from playground.devices.wgsl.codegen.spelling import (
+    LOGIC,
+    UNARY,
+    call,
+    library,
+    spell_cast,
+    spell_op,
+)
 
 _CALL = re.compile(r"\b(\w+)\(")
 _POLYNOMIAL = re.compile(r"POLYNOMIAL\((\w+), (\w+)\)")
 _FLOAT64_POLYNOMIAL = re.compile(r"HORNER\((\w+)\)")
 _FORMULA = re.compile(r"`(.*?)`")
-_OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "add",
-    ast.Sub: "subtract",
-    ast.Mult: "multiply",
-    ast.Div: "divide",
-    ast.Eq: "equal",
-    ast.Lt: "less",
-    ast.Gt: "greater",
-}
+_OPERATORS = {node: op for table in (BINARY, COMPARISONS) for node, (op, *_) in table.items()}
 
 
 def functions_called(text: str, features: Features) -> list[str]:
@@ -51,9 +50,7 @@ def functions_called(text: str, features: Features) -> list[str]:
 def _expanded(name: str, features: Features) -> str:
     text = _POLYNOMIAL.sub(_horner, library(features)[name])
     text = _FLOAT64_POLYNOMIAL.sub(lambda found: _float64_horner(found[1], features), text)
-    return _FORMULA.sub(
-        lambda found: _spell(ast.parse(found[1], mode="eval").body, features).text, text
-    )
+    return _FORMULA.sub(lambda f: _spell(ast.parse(f[1], mode="eval").body, features).text, text)
 
 
 def _horner(call: re.Match[str]) -> str:

@@ -22,7 +22,7 @@ FLOAT_ATOMICS = ("add", "sub", "exch")
 class Form(enum.Enum):
     WHOLE = "one word for each element"
     PACKED = "two or four elements in a u32"
-    QUAD = "four elements in a vec4, so that a vector moves in one access"
+    VEC4 = "four elements in a vec4, so that a vector moves in one access"
     HALVES = "a 64-bit element in two atomic words"
 
 
@@ -31,7 +31,9 @@ def _same(value: Text) -> Text:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Format:
+    """The WGSL type that stores an array's elements, and the conversions from and to it."""
+
     word: str
     decode: Callable[[Text], Text] = _same
     encode: Callable[[Text], Text] = _same
@@ -41,7 +43,11 @@ class Cell:
     @property
     def declared(self) -> str:
         word = f"atomic<{self.word}>" if self.atomic else self.word
-        return {Form.QUAD: f"vec4<{word}>", Form.HALVES: f"array<{word}, 2>"}.get(self.form, word)
+        return {Form.VEC4: f"vec4<{word}>", Form.HALVES: f"array<{word}, 2>"}.get(self.form, word)
+
+
+def _converting(word: str, decoder: str, encoder: str, atomic: bool = False) -> Format:
+    return Format(word, partial(call, decoder), partial(call, encoder), atomic=atomic)
 
 
 def unpack(type: Type, word: str, first_bit: str) -> str:
@@ -54,68 +60,61 @@ def unpack(type: Type, word: str, first_bit: str) -> str:
     return f"f16_from_bits({field})" if type is Type.F16 else f"i32({field})"
 
 
-def choose_cells(
-    kernel: ir.Kernel, features: Features, no_quads: Set[ir.Array]
-) -> dict[ir.Array, Cell]:
-    written, updates, accesses = (
-        arrays_written(kernel),
-        atomics(kernel),
-        list(walk.accesses(kernel)),
-    )
+def choose_formats(
+    kernel: ir.Kernel, features: Features, no_vec4: Set[ir.Array]
+) -> dict[ir.Array, Format]:
+    written, updates = arrays_written(kernel), atomics(kernel)
+    accesses = list(walk.accesses(kernel))
     parts = [(n.array, n.part) for n in accesses if not isinstance(n, ir.Atomic) and n.part]
-    wide = {array for array, part in parts if _gains_from_quads(array, part)}
+    wide = {array for array, part in parts if _gains_from_vec4(array, part)}
     # A store to one component may write all four, and undo another thread's.
-    piecemeal = {n.array for n in accesses if isinstance(n, ir.Store) and not _fills_a_quad(n.part)}
+    piecemeal = {n.array for n in accesses if isinstance(n, ir.Store) and not _fills_a_vec4(n.part)}
     if features.exact_components:
         piecemeal = {array for array in piecemeal if array.space is not ir.Space.GLOBAL}
-    quads = wide - no_quads - piecemeal
+    as_vec4 = wide - no_vec4 - piecemeal
     made = (node.array for node in walk.statements(kernel.body) if isinstance(node, ir.Allocate))
-    cells = {}
+    formats = {}
     for array in dict.fromkeys([*(node.array for node in accesses), *made]):
         type, is_global = array.type, array.space is ir.Space.GLOBAL
         own = [node for node in updates if node.array is array]
         if is_global and type is Type.F16 and features.float16 and not own:
-            cells[array] = Cell("f16", partial(call, "f32"), partial(call, "f16"))
+            formats[array] = _converting("f16", "f32", "f16")
         elif is_global and type.bits < 32:
             encode = partial(call, "bits_of_f16" if type is Type.F16 else "u32")
-            cells[array] = Cell("u32", encode=encode, form=Form.PACKED, atomic=array in written)
+            formats[array] = Format("u32", encode=encode, form=Form.PACKED, atomic=array in written)
         elif own:
-            cells[array] = _atomic_cell(array, own, features)
+            formats[array] = _atomic_format(array, own, features)
         elif type is Type.BOOL:  # NVIDIA's driver loses stores to an array of bool
-            cells[array] = Cell(
-                "u32", lambda word: Text(f"({word.text} != 0u)"), partial(call, "u32")
+            formats[array] = Format(
+                "u32", lambda w: Text(f"({w.text} != 0u)"), partial(call, "u32")
             )
         else:
-            quad = type.bits == 32 and array in quads
-            cells[array] = Cell(features.spell(type), form=Form.QUAD if quad else Form.WHOLE)
-    return cells
+            is_vec4 = type.bits == 32 and array in as_vec4
+            formats[array] = Format(features.spell(type), form=Form.VEC4 if is_vec4 else Form.WHOLE)
+    return formats
 
 
-def _fills_a_quad(part: ir.Part | None) -> bool:
-    """With the three stores beside it. The first of the four answers for their alignment."""
+def _fills_a_vec4(part: ir.Part | None) -> bool:
+    """Whether it is one of four stores that fill a `vec4`. The first holds their alignment."""
     return part is not None and part.width >= 4 and (part.aligned or not part.begins_quad)
 
 
-def _gains_from_quads(array: ir.Array, part: ir.Part) -> bool:
+def _gains_from_vec4(array: ir.Array, part: ir.Part) -> bool:
     if array.space is ir.Space.SHARED:
         return part.aligned and math.prod(array.shape) % 4 == 0
     return part.begins_quad and array.space is ir.Space.GLOBAL
 
 
-def _atomic_cell(array: ir.Array, updates: list[ir.Atomic], features: Features) -> Cell:
+def _atomic_format(array: ir.Array, updates: list[ir.Atomic], features: Features) -> Format:
     type, is_global = features.working_type(array.type), array.space is ir.Space.GLOBAL
     if type.bits == 64 and not features.atomics64:
         decode, encode = (partial(f, type=type, features=features) for f in (from_words, to_words))
-        return Cell("u32", decode, encode, Form.HALVES, atomic=True)
+        return Format("u32", decode, encode, Form.HALVES, atomic=True)
     if features.in_words(type):
         word = "i64" if type is Type.I64 else "u64"
-        return Cell(
-            word, partial(call, f"split_{word}"), partial(call, f"join_{word}"), atomic=True
-        )
+        return _converting(word, f"split_{word}", f"join_{word}", atomic=True)
     native = is_global and features.float_atomics and all(n.op in FLOAT_ATOMICS for n in updates)
     if type.is_integer or (type is Type.F32 and native):
-        return Cell(str(type), atomic=True)
+        return Format(str(type), atomic=True)
     word = f"u{type.bits}"
-    return Cell(
-        word, partial(call, f"bitcast<{type}>"), partial(call, f"bitcast<{word}>"), atomic=True
-    )
+    return _converting(word, f"bitcast<{type}>", f"bitcast<{word}>", atomic=True)

@@ -11,7 +11,7 @@ from playground.compiler.ir.ops import FOLDS, SUBGROUP_SIZE, identity
 from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.spelling import call, from_words, spell_op, to_words
-from playground.devices.wgsl.codegen.symbols import Symbols
+from playground.devices.wgsl.codegen.symbols import Symbols, function_text
 
 # For f32. The built-in minimum and maximum may pass over NaN, 64 bits need not be supported, and
 # NVIDIA's driver can get a sum of integers wrong in a loop.
@@ -31,38 +31,34 @@ class Subgroups:
         self.shared_bytes = 0
 
     def is_plain_shuffle(self, node: ir.Collective) -> bool:
-        """One in which every lane takes part, so that it need not ask which do."""
+        """Whether it is a shuffle in which every lane takes part, so it needs no `present`."""
         whole = self.features.subgroups and self.threads % SUBGROUP_SIZE == 0
         return node.op == "shuffle" and whole and build.is_constant(node.present, True)
 
     def function(self, node: ir.Collective) -> str:
-        if self.is_plain_shuffle(node):
-            return self._plain_shuffle(self.features.working_type(node.variable.type))
+        """Defines the function that carries out this collective, and gives its name."""
         op, type = node.op, self.features.working_type(node.operands[0].type)
-        native, held = self.features.subgroups, self.features.spell(type)
-        if op == "ballot":
+        native, parameters = self.features.subgroups, [f"value: {self.features.spell(type)}"]
+        stem = "subgroup_ballot" if op == "ballot" else f"subgroup_{op}_{type}"
+        if plain := self.is_plain_shuffle(node):
+            stem, lines = f"full_shuffle_{type}", self._plain_shuffle(type)
+        elif op == "ballot":
             lines = ["return subgroupBallot(value && present).x;"] if native else self._ballot()
         elif op == "shuffle":
             lines = self._native_shuffle(type) if native else self._shuffle(type)
         else:
             lines = self._native_fold(op, type) if native else self._fold(op, type)
-        stem = f"subgroup_{op}" if op == "ballot" else f"subgroup_{op}_{type}"
+        parameters += ["source: i32"] * (op == "shuffle") + ["present: bool"] * (not plain)
+        signature = f"({', '.join(parameters)}) -> {self.features.spell(node.variable.type)}"
         name = self.symbols.names.of(("subgroup", stem), stem)
-        parameters = f"value: {held}, {'source: i32, ' * (op == 'shuffle')}present: bool"
-        body = "".join(f"    {line}\n" for line in lines)
-        result = self.features.spell(node.variable.type)
-        self.functions[name] = f"fn {name}({parameters}) -> {result} {{\n{body}}}"
+        self.functions[name] = function_text(name, signature, lines)
         return name
 
-    def _plain_shuffle(self, type: Type) -> str:
-        stem, held = f"full_shuffle_{type}", self.features.spell(type)
-        name = self.symbols.names.of(("subgroup", stem), stem)
-        self.functions[name] = (
-            f"fn {name}(value: {held}, source: i32) -> {held} {{\n"
-            f"    let other = {self._from_lane('value', 'source', type)};\n"
-            f"    return select(value, other, u32(source) < {SUBGROUP_SIZE}u);\n}}"
-        )
-        return name
+    def _plain_shuffle(self, type: Type) -> list[str]:
+        return [
+            f"let other = {self._from_lane('value', 'source', type)};",
+            f"return select(value, other, u32(source) < {SUBGROUP_SIZE}u);",
+        ]
 
     def _lanes(self, type: Type, role: str = "") -> str:
         """A workgroup array with an element for each thread."""
@@ -74,7 +70,7 @@ class Subgroups:
             self.shared_bytes += type.size * self.threads
         return name
 
-    def _nothing(self, op: str, type: Type) -> str:
+    def _identity(self, op: str, type: Type) -> str:
         return self.features.literal(identity(FOLDS[op], type), type)
 
     def _end(self) -> str:
@@ -99,10 +95,10 @@ class Subgroups:
         ]
 
     def _fold(self, op: str, type: Type) -> list[str]:
-        nothing = self._nothing(op, type)
+        neutral = self._identity(op, type)
         ends = {"prefix_sum": "thread_number + 1", "exclusive_sum": "thread_number"}
-        own = f"select({nothing}, value, present)"
-        return self._through_memory(type, own, nothing, FOLDS[op], ends.get(op, str(self.threads)))
+        own = f"select({neutral}, value, present)"
+        return self._through_memory(type, own, neutral, FOLDS[op], ends.get(op, str(self.threads)))
 
     def _ballot(self) -> list[str]:
         own = "u32(value && present) << u32(lane)"
@@ -140,8 +136,8 @@ class Subgroups:
         ]
 
     def _native_fold(self, op: str, type: Type) -> list[str]:
-        nothing = self._nothing(op, type)
-        own = f"select({nothing}, value, present)"
+        neutral = self._identity(op, type)
+        own = f"select({neutral}, value, present)"
         if type is Type.F32 and op in _BUILT_IN:
             return [f"return {_BUILT_IN[op]}({own});"]
         step = spell_op(FOLDS[op], type, [Text("other"), Text("total")], self.features)
@@ -149,7 +145,7 @@ class Subgroups:
         if op == "prefix_sum":
             result = "total"
         elif op == "exclusive_sum":
-            result = f"select({self._from_lane('total', 'lane - 1', type)}, {nothing}, lane == 0)"
+            result = f"select({self._from_lane('total', 'lane - 1', type)}, {neutral}, lane == 0)"
         return [
             _LANE,
             f"var total = {own};",
