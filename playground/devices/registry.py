@@ -17,9 +17,12 @@ from playground.devices.sim.device import SimDevice
 from playground.devices.wgsl.device import WgslDevice
 
 # Making a device is cheap: each opens its driver, and imports its libraries, on first use.
-DEVICES: dict[str, Device] = {
-    device.name: device for device in (WgslDevice(), CpuDevice(), SimDevice())
-}
+_ALL: list[Device] = [
+    WgslDevice(),
+    CpuDevice(),
+    SimDevice(),
+]
+DEVICES = {device.name: device for device in _ALL}
 NAMES = tuple(DEVICES)
 # Those that a comparison runs unless it is told otherwise.
 COMPILED = tuple(name for name in NAMES if DEVICES[name].kind is not Kind.SIMULATOR)

@@ -1,5 +1,6 @@
 """Every kernel of the library works as a pasted cell."""
 
+import doctest
 import sys
 
 import numpy as np
@@ -8,6 +9,7 @@ from oracles import sample
 
 import playground as pg
 from playground import ops
+from playground.devices import registry
 from playground.tensors.ops import exact_attention
 from playground.tensors.ops.library import LibraryKernel
 from playground.tensors.recording import recordings
@@ -82,6 +84,13 @@ def test_pasted_cells_can_replace_the_library(paste, monkeypatch):
     recordings.clear()
     for got, right in zip(results(), expected, strict=True):
         np.testing.assert_array_equal(got, right)
+    monkeypatch.setattr(registry.settings, "backend", "sim")
+    for op in OPS:  # an op's own example will do for the kernels that it launches
+        if set(op.kernels) - launched:
+            example = doctest.DocTestParser().get_doctest(
+                op.__doc__, {"np": np, "pg": pg}, "", "", 0
+            )
+            assert not doctest.DocTestRunner().run(example).failed
     assert LIBRARY - launched == set(ops.sigmoid.kernels)
 
 
