@@ -31,10 +31,11 @@ if _typing.TYPE_CHECKING:
     from playground.runtime.kernel import kernel
     from playground.teaching.exercise import Exercise
     from playground.tensors.tensor import Tensor, sync, tensor
-    from playground.tools.checking import Trace, check
-    from playground.tools.comparison import Comparison, compare
+    from playground.tools.checking.interface import Trace, check
+    from playground.tools.comparison.interface import compare
+    from playground.tools.comparison.result import Comparison
     from playground.tools.explaining.interface import explain
-    from playground.tools.sweeping import sweep
+    from playground.tools.sweeping.interface import sweep
 
 __all__ = [
     "BoundsError",
@@ -69,9 +70,9 @@ _HOMES = {
     "runtime.kernel": ("kernel",),
     "tensors.tensor": ("Tensor", "sync", "tensor"),
     "tools.explaining.interface": ("explain",),
-    "tools.checking": ("Trace", "check"),
-    "tools.comparison": ("Comparison", "compare"),
-    "tools.sweeping": ("sweep",),
+    "tools.checking.interface": ("Trace", "check"),
+    "tools.comparison.interface": ("Comparison", "compare"),
+    "tools.sweeping.interface": ("sweep",),
     "teaching.exercise": ("Exercise",),
 }
 

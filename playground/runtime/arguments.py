@@ -12,21 +12,9 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError, Span
 from playground.compiler.frontend.captures import array_rank, element_type
 from playground.compiler.ir.types import Number, Type, smallest_holding
+from playground.compiler.lowering import signature
 from playground.compiler.lowering.limits import MAX_CONSTANT_BITS, MAX_UNROLL
 from playground.compiler.lowering.scalars import ScalarKind
-from playground.compiler.lowering.signature import (
-    AliasKind,
-    ArrayKind,
-    ConstantKind,
-    KernelDefinition,
-    Kind,
-    Parameter,
-    TupleKind,
-    field_names,
-    fingerprint,
-    item_names,
-    items_of,
-)
 from playground.runtime import layout
 from playground.runtime.device_array import OnDevice
 
@@ -42,29 +30,29 @@ _COMPTIME_KINDS: dict[type, tuple[type, ...]] = {
 
 @dataclass
 class Arguments:
-    kinds: dict[str, Kind] = field(default_factory=dict)
+    kinds: dict[str, signature.Kind] = field(default_factory=dict)
     arrays: dict[str, AnyArray] = field(default_factory=dict)  # one entry for each storage
     scalars: dict[str, Number] = field(default_factory=dict)
 
 
-def classify(definition: KernelDefinition, values: Mapping[str, object]) -> Arguments:
+def classify(definition: signature.KernelDefinition, values: Mapping[str, object]) -> Arguments:
     arguments = Arguments()
     for parameter in definition.parameters:
         name, value = parameter.name, values[parameter.name]
-        kind: Kind
+        kind: signature.Kind
         if parameter.comptime:
             kind = _constant_kind(parameter, value)
         elif isinstance(value, np.ndarray | OnDevice):
             kind = _array_kind(parameter, value, arguments.arrays)
         elif value is None:
-            kind = ConstantKind(None, None)
+            kind = signature.ConstantKind(None, None)
         else:
             kind = numbers_kind(parameter, name, value, arguments.scalars)
         arguments.kinds[name] = kind
     return arguments
 
 
-def _constant_kind(parameter: Parameter, value: Any) -> ConstantKind:
+def _constant_kind(parameter: signature.Parameter, value: Any) -> signature.ConstantKind:
     name, wanted = parameter.name, parameter.kind
     if _holds_array(value):
         raise LaunchError(
@@ -81,7 +69,7 @@ def _constant_kind(parameter: Parameter, value: Any) -> ConstantKind:
         # The front end refuses an int that is too large for a float.
         huge = isinstance(value, int) and value.bit_length() > MAX_CONSTANT_BITS
         value = value if huge else wanted(value)
-    return ConstantKind(value, fingerprint(value))
+    return signature.ConstantKind(value, signature.fingerprint(value))
 
 
 def _holds_array(value: object, depth: int = 0) -> bool:
@@ -90,14 +78,16 @@ def _holds_array(value: object, depth: int = 0) -> bool:
     return isinstance(value, np.ndarray | OnDevice)
 
 
-def _array_kind(parameter: Parameter, value: AnyArray, earlier: dict[str, AnyArray]) -> Kind:
+def _array_kind(
+    parameter: signature.Parameter, value: AnyArray, earlier: dict[str, AnyArray]
+) -> signature.Kind:
     name, span = parameter.name, parameter.span
     check_array(value, name, span)
     type, rank = element_type(value.dtype, name, span), array_rank(value.shape, name, span)
-    kind = ArrayKind(type, rank, isinstance(value, OnDevice) and value.holds_states)
+    kind = signature.ArrayKind(type, rank, isinstance(value, OnDevice) and value.holds_states)
     for first, other in earlier.items():
         if same_elements(value, other) and is_writable(value) == is_writable(other):
-            return AliasKind(first)
+            return signature.AliasKind(first)
     earlier[name] = np.asarray(value) if isinstance(value, np.ndarray) else value
     return kind
 
@@ -123,19 +113,23 @@ def check_array(value: AnyArray, name: str, span: Span) -> None:
 
 
 def numbers_kind(
-    parameter: Parameter, name: str, value: object, scalars: dict[str, Number], depth: int = 0
-) -> ScalarKind | TupleKind:
-    items = items_of(value)
+    parameter: signature.Parameter,
+    name: str,
+    value: object,
+    scalars: dict[str, Number],
+    depth: int = 0,
+) -> ScalarKind | signature.TupleKind:
+    items = signature.items_of(value)
     if items is None or len(items) > MAX_UNROLL or depth == 8:
         return _scalar_kind(parameter, name, value, scalars)
-    struct = None if field_names(type(value)) is None else type(value)
-    named = zip(item_names(name, len(items), struct), items, strict=True)
+    struct = None if signature.field_names(type(value)) is None else type(value)
+    named = zip(signature.item_names(name, len(items), struct), items, strict=True)
     kinds = (numbers_kind(parameter, label, item, scalars, depth + 1) for label, item in named)
-    return TupleKind(tuple(kinds), struct)
+    return signature.TupleKind(tuple(kinds), struct)
 
 
 def _scalar_kind(
-    parameter: Parameter, name: str, value: object, scalars: dict[str, Number]
+    parameter: signature.Parameter, name: str, value: object, scalars: dict[str, Number]
 ) -> ScalarKind:
     if isinstance(value, np.number | np.bool_):
         type = element_type(value.dtype, name, parameter.span)

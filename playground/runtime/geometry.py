@@ -109,15 +109,6 @@ class GridInference:
         grid: Shape | None,
         block: Shape | None,
     ) -> Geometry:
-        return self._checked(self._geometry(shapes, over, grid, block), index_type)
-
-    def _geometry(
-        self,
-        shapes: Mapping[str, Shape],
-        over: Shape | None,
-        grid: Shape | None,
-        block: Shape | None,
-    ) -> Geometry:
         kernel, rank = self._kernel, self._kernel.index_rank
         over = self._inferred(shapes) if over is None else over
         if grid:
@@ -126,7 +117,7 @@ class GridInference:
                 reach = [blocks * size for blocks, size in zip(triple(grid), threads, strict=True)]
                 over = tuple(reversed(reach[: rank or 0]))
             self._check_rank(over if rank else ())
-            return Geometry(over, triple(grid), threads, len(grid))
+            return self._checked(Geometry(over, triple(grid), threads, len(grid)), index_type)
         if over is None:
             raise LaunchError(
                 f"it is not clear how many threads {kernel.name} needs",
@@ -135,11 +126,12 @@ class GridInference:
                 "--over\n(in Python, .over(shape)), or the number of blocks with --grid.",
             )
         if rank is not None and not block and not self._needs_blocks:
-            return Geometry(over)
+            return self._checked(Geometry(over), index_type)
         self._check_rank(over)
         axes = max(1, len(over))
         threads = triple(block) if block else _DEFAULT_BLOCKS[axes]
-        return Geometry(over, grid_covering(over, threads), threads, axes)
+        covering = Geometry(over, grid_covering(over, threads), threads, axes)
+        return self._checked(covering, index_type)
 
     def _inferred(self, shapes: Mapping[str, Shape]) -> Shape | None:
         rank = self._kernel.index_rank

@@ -14,7 +14,7 @@ from playground.teaching import grading
 from playground.teaching.attempts import MEASURES
 from playground.teaching.grading import Grade
 from playground.teaching.task import Pattern, Task, checked_limit, patterns
-from playground.tools.comparison.experiment import checked_tolerance
+from playground.tools.comparison.interface import checked_tolerance
 
 MADE: dict[str, Exercise] = {}  # by users of this process; `catalogue` looks here
 

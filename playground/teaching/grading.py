@@ -20,8 +20,7 @@ from playground.runtime.kernel import Kernel, adopted
 from playground.teaching.attempts import Attempt, bound, on_devices, simulate
 from playground.teaching.task import Case, Pattern, Size, Task, chosen, narrow, smallness
 from playground.tools.comparison.arguments import summary
-from playground.tools.comparison.experiment import checked_backends
-from playground.tools.comparison.interface import listed
+from playground.tools.comparison.interface import checked_backends, listed
 from playground.tools.comparison.report import printed_text
 from playground.tools.comparison.result import Comparison
 

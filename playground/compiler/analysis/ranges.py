@@ -64,9 +64,8 @@ class Magnitudes(NamedTuple):
 
 def measure(kernel: ir.Kernel, launch: Launch) -> Magnitudes:
     found = _analyse(kernel, launch, _Measurer)
-    return Magnitudes(
-        *map(frozenset, (found.large, found.extreme, found.signed, found.overflowing))
-    )
+    sets = found.large, found.extreme, found.signed, found.overflowing
+    return Magnitudes(*map(frozenset, sets))
 
 
 def _analyse(kernel: ir.Kernel, launch: Launch, kind: Callable[[Launch, Invariants], _P]) -> _P:

@@ -12,19 +12,10 @@ from functools import partial
 from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import bindings
+from playground.compiler.frontend import bindings, conversions, values
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import (
-    Site,
-    as_index,
-    as_scalar,
-    choose,
-    dataclass_option,
-    is_mutable,
-    items_in,
-    truth,
-)
+from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import after, evaluate, subscripts
 from playground.compiler.frontend.operators import update
@@ -48,12 +39,6 @@ from playground.compiler.frontend.values import (
     Value,
     Vector,
     View,
-    describe,
-    has_items,
-    is_array,
-    leaves,
-    map_leaves,
-    within,
 )
 from playground.compiler.frontend.vectors import vector
 from playground.compiler.ir import build, walk
@@ -94,19 +79,21 @@ def _elements(context: Context, row: View | Alternatives, count: int, span: Span
     length, expected = shape_of(row, span)[0], context.index(count, span)
     context.fault_if(
         build.apply("not_equal", length, expected, span=span),
-        f"{describe(row)} does not have {count} items to unpack",
+        f"{values.describe(row)} does not have {count} items to unpack",
         "Use one name for each item along its first axis.",
         span,
     )
-    row_here = map_leaves(row, context.reusable)
+    row_here = values.map_leaves(row, context.reusable)
     return tuple(subscript(context, row_here, [Subscript(n, span)], span) for n in range(count))
 
 
 def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
     first = targets[0]
-    if is_array(value) and isinstance(first, ast.Tuple) and len(targets) == 1:
+    if values.is_array(value) and isinstance(first, ast.Tuple) and len(targets) == 1:
         value = _elements(context, value, len(first.elts), context.span(first))
-    if len(targets) > 1 or (len(list(leaves(value))) > 1 and not isinstance(first, ast.Name)):
+    if len(targets) > 1 or (
+        len(list(values.leaves(value))) > 1 and not isinstance(first, ast.Name)
+    ):
         # The whole right side is evaluated before any target changes, as in `a, b = b, a`.
         names = names_changed(targets, context.frame.definition.locals)
         stores = any(isinstance(n, ast.Subscript) for target in targets for n in ast.walk(target))
@@ -117,7 +104,7 @@ def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
             clobbered = overwritten or (stores and walk.loads_memory(*parts))
             return context.hold(leaf) if clobbered else leaf
 
-        value = map_leaves(value, protect)
+        value = values.map_leaves(value, protect)
     for target in targets:
         _assign(context, target, value)
 
@@ -127,13 +114,13 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             bindings.assign(context, name, value, target, context.span(target))
         case ast.Tuple(parts) | ast.List(parts):
-            if not has_items(value) or len(value) != len(parts):
+            if not values.has_items(value) or len(value) != len(parts):
                 raise AxesError(
-                    f"{len(parts)} names cannot be unpacked from {describe(value)}",
+                    f"{len(parts)} names cannot be unpacked from {values.describe(value)}",
                     context.span(target),
                     "Use one name for each item: index() and .shape have one for each axis.",
                 )
-            items = one_by_one(context, items_in(value, context.span(target)))
+            items = one_by_one(context, conversions.items_in(value, context.span(target)))
             for part, item in zip(parts, items, strict=True):
                 _assign(context, part, item)
         case ast.Subscript() | ast.Attribute() if _is_part(context, target):
@@ -156,10 +143,10 @@ def _unassignable(context: Context, target: ast.expr) -> CompileError:
 
 def _is_part(context: Context, target: ast.Subscript | ast.Attribute) -> bool:
     """Whether the target is in a local vector or struct, and not in an array that one holds."""
-    values = bindings.possible_values(context, context.frame, root_name(target))
-    if not any(map(_has_assignable_parts, values)):
+    possible = bindings.possible_values(context, context.frame, root_name(target))
+    if not any(map(_has_assignable_parts, possible)):
         return False
-    if not any(isinstance(part, View) for value in values for part in within(value)):
+    if not any(isinstance(part, View) for value in possible for part in values.within(value)):
         return True
     with context.capture():
         return isinstance(evaluate(context, target.value), tuple)
@@ -177,7 +164,7 @@ def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscrip
                 target, "a slice cannot be assigned", "Assign its items one by one."
             )
         entries = subscripts(context, target.slice)
-        held = (replace(e, value=map_leaves(e.value, context.reusable)) for e in entries)
+        held = (replace(e, value=values.map_leaves(e.value, context.reusable)) for e in entries)
         return name, [*steps, *held]
     return root_name(target), []
 
@@ -201,8 +188,8 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
         _assign_part(Site(context, target), name, steps, update(site, node.op, old, operand))
     elif isinstance(target, ast.Subscript):
         element = _element(context, target)
-        element = cast(View | Alternatives, map_leaves(element, context.reusable))
-        old, operand = after(context, as_scalar(element, context.span(target)), right)
+        element = cast(View | Alternatives, values.map_leaves(element, context.reusable))
+        old, operand = after(context, conversions.as_scalar(element, context.span(target)), right)
         _store(context, element, update(site, node.op, old, operand), target)
     else:
         raise _unassignable(context, target)
@@ -215,13 +202,13 @@ def _element(context: Context, target: ast.Subscript) -> View | Alternatives:
         hint = "Tuples and lists cannot change. Use local(shape, dtype)."
         raise context.error(
             target,
-            f"{describe(base)} has no elements to assign",
+            f"{values.describe(base)} has no elements to assign",
             hint if isinstance(base, tuple) else "Results go into an array argument.",
         )
     check_writable(context, base, context.span(target))
     element = narrow_array(context, base, entries, context.span(target))
     if not context.dialect.slices:
-        as_scalar(element, context.span(target))  # refuses a whole row
+        conversions.as_scalar(element, context.span(target))  # refuses a whole row
     return element
 
 
@@ -232,8 +219,8 @@ def _store(context: Context, element: View | Alternatives, value: Value, target:
         return
     if isinstance(value, Vector) and isinstance(element, View):
         hint = f"To write all its items, use store({element.array.name}, index, v)."
-        raise CompileError(f"one element cannot hold {describe(value)}", span, hint)
-    stored = as_scalar(value, span)
+        raise CompileError(f"one element cannot hold {values.describe(value)}", span, hint)
+    stored = conversions.as_scalar(value, span)
     if isinstance(element, Alternatives):
         stored = context.reusable(context.as_element(stored, element.type, span))
     for_chosen(context, element, lambda v: context.store(v.array, v.indices, stored, span), span)
@@ -268,7 +255,7 @@ def _read_part(call: Site, name: str, steps: Sequence[Step]) -> Value:
 def _assign_part(call: Site, name: str, steps: Sequence[Step], value: Value) -> None:
     old = _whole(call, name)
     if not steps:
-        raise call.error(f"{describe(old)} cannot be assigned as a whole through []")
+        raise call.error(f"{values.describe(old)} cannot be assigned as a whole through []")
     new = _with_part(call, name, old, steps, value)
     bindings.assign(call.context, name, new, call.node, call.span, updates=old)
 
@@ -279,14 +266,14 @@ def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value
         value = _with_part(call, name, _step(call, whole, step), deeper, value)
     if isinstance(whole, Vector):
         return _with_item(call, whole, step, value)
-    frozen = dataclass_option(whole, "frozen")
-    if not isinstance(whole, Struct) or not is_mutable(whole):
+    frozen = conversions.dataclass_option(whole, "frozen")
+    if not isinstance(whole, Struct) or not conversions.is_mutable(whole):
         hint = "Make a new one."
         if isinstance(whole, Struct) and isinstance(step, str):
             hint = f"Make a new one: p = {'replace(p, ' if frozen else 'p._replace('}{step}=...)."
-        raise call.error(f"{describe(whole)} cannot change", hint)
+        raise call.error(f"{values.describe(whole)} cannot change", hint)
     if not isinstance(step, str):
-        raise call.error(f"the fields of {describe(whole)} are assigned by name")
+        raise call.error(f"the fields of {values.describe(whole)} are assigned by name")
     if isinstance(getattr(whole.kind, step, None), property):
         raise call.error(f"a kernel cannot assign the property {step}", "Assign a field.")
     if step not in whole.names:
@@ -300,16 +287,19 @@ def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
     context, span, width = call.context, call.span, len(whole)
     if isinstance(step, str):
         if step not in AXES[:width] or len(step) != 1:
-            raise CompileError(f"{describe(whole)} has no item .{step} to assign", span)
+            raise CompileError(f"{values.describe(whole)} has no item .{step} to assign", span)
         step = Subscript(AXES.index(step), span)
-    index, item = as_index(context, step.value, step.span), as_scalar(value, span)
+    index, item = (
+        conversions.as_index(context, step.value, step.span),
+        conversions.as_scalar(value, span),
+    )
     if isinstance(index, ir.Const):
         subscript(context, whole, [step], span)  # refuses an index outside
         position = int(index.value) % width
         return vector(call, [*whole[:position], item, *whole[position + 1 :]])
     below, above = call.operate("less", index, 0), call.operate("greater", index, width - 1)
     context.fault_if(
-        build.either(truth(below, span), truth(above, span), span),
+        build.either(conversions.truth(below, span), conversions.truth(above, span), span),
         f"the index is outside this vector of {width}",
         f"It must be from 0 to {width - 1}.",
         span,
@@ -317,14 +307,14 @@ def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
     item = context.reusable(item)
 
     def kept_or_new(position: int) -> Value:
-        here = truth(call.operate("equal", index, position), span)
-        return choose(context, here, lambda: item, lambda: whole[position], call.node)
+        here = conversions.truth(call.operate("equal", index, position), span)
+        return conversions.choose(context, here, lambda: item, lambda: whole[position], call.node)
 
     return vector(call, list(map(kept_or_new, range(width))))
 
 
 def _holders(value: Value, struct: Struct) -> int:
-    return sum(isinstance(p, Struct) and bool(p.sites & struct.sites) for p in within(value))
+    return sum(isinstance(p, Struct) and bool(p.sites & struct.sites) for p in values.within(value))
 
 
 def _check_unshared(call: Site, name: str, struct: Struct, field: str) -> None:
@@ -337,8 +327,8 @@ def _check_unshared(call: Site, name: str, struct: Struct, field: str) -> None:
     for frame in reversed(context.frames):
         for other in (frame.environment or {}).keys() - {"return"}:
             timed = bindings.timed_values(context, frame, other)
-            values = (value for time, value in timed if time >= made)
-            others += [other for value in values if _holders(value, struct) > (other == own)]
+            possible = (value for time, value in timed if time >= made)
+            others += [other for value in possible if _holders(value, struct) > (other == own)]
         own = frame.borrowed.get(own or "")
     if others:
         raise call.error(
@@ -370,7 +360,7 @@ def borrowed(
 
 def one_by_one(context: Context, items: tuple[Value, ...]) -> Iterator[Value]:
     """Yields the items. Those still to come count as aliases of the dataclasses that they hold."""
-    depth, structs = len(context.unpacking), any(map(is_mutable, within(items)))
+    depth, structs = len(context.unpacking), any(map(conversions.is_mutable, values.within(items)))
     for position, item in enumerate(items):
         context.unpacking[depth:] = [items[position + 1 :]] if structs else []
         yield item

@@ -8,22 +8,11 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context, Frame, TooLarge
 from playground.compiler.frontend.conversions import is_mutable
 from playground.compiler.frontend.syntax import names_changed, names_lent
-from playground.compiler.frontend.values import (
-    Origin,
-    Struct,
-    Value,
-    Vector,
-    View,
-    blend,
-    leaf_names,
-    leaves,
-    map_leaves,
-    map_origins,
-    within,
-)
+from playground.compiler.frontend.values import Origin, Struct, Value, Vector, View
 from playground.compiler.frontend.variables import Binding, Carried, Web
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
@@ -35,7 +24,7 @@ from playground.compiler.lowering.scalars import Scalar, Weak, convert, run_time
 def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
     """Makes this the name's only reaching assignment. It emits no statement."""
     frame = context.frame
-    if isinstance(value, tuple) and sum(1 for _ in within(value)) > MAX_NESTED_ITEMS:
+    if isinstance(value, tuple) and sum(1 for _ in values.within(value)) > MAX_NESTED_ITEMS:
         message = f"{name} holds more than {MAX_NESTED_ITEMS:,} items"
         raise TooLarge(message, span, "Keep them in an array.")
     binding = context.webs.bind((frame.path, site, name), name, value, span)
@@ -60,7 +49,7 @@ def assign(
     if binding.model and isinstance(value, Vector) and len(set(map(id, value))) == 1:
         value = Vector([context.reusable(value[0])] * len(value))
     if not web.stored and is_parameter:
-        scalars = (part for leaf in leaves(value) for part in run_time_part(leaf))
+        scalars = (part for leaf in values.leaves(value) for part in run_time_part(leaf))
         body = context.frame.definition.body
         changes = len(context.frames) > 1 and name in may_change(body, {name: [value]})
         if not changes and not any(
@@ -74,9 +63,9 @@ def assign(
     # These come first, since the value may read the variable that it is about to replace.
     for position, type in binding.wider_forms:
         form = context.wider_forms[binding, position, type] = ir.Variable(f"{name}_{type}", type)
-        context.assign(form, convert(list(leaves(value))[position], type, span), span)
+        context.assign(form, convert(list(values.leaves(value))[position], type, span), span)
     assignments: dict[ir.Variable, ir.Expression] = {}
-    for variable, leaf in zip(variables_of(context, web), leaves(value), strict=True):
+    for variable, leaf in zip(variables_of(context, web), values.leaves(value), strict=True):
         if web.stored or not _is_constant(leaf):
             new = context.adopt(leaf, variable.type, span)
             if walk.variables_read(new) & assignments.keys():  # as in `z = Pair(z.b, z.a)`
@@ -93,7 +82,11 @@ def assign(
 def _take_over(context: Context, web: Web, name: str, value: Value, old: Value | None) -> None:
     """Reuses existing variables for the web, where that saves a copy in the generated code."""
     types = [kind.type for kind in context.webs.kinds(web)]
-    reads = (part for leaf in leaves(value if old is None else old) for part in run_time_part(leaf))
+    reads = (
+        part
+        for leaf in values.leaves(value if old is None else old)
+        for part in run_time_part(leaf)
+    )
     variables = tuple(leaf.variable for leaf in reads if isinstance(leaf, ir.Read))
     if not types or [variable.type for variable in variables] != types:
         return
@@ -113,17 +106,17 @@ def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:
     if [variable.type for variable in context.variables.get(web, ())] != types or not types:
         name, value = web.members[0].name, web.members[0].value
         stem = f"{context.frame.definition.name.strip('_')}_result" if name == "return" else name
-        context.variables[web] = tuple(map(ir.Variable, leaf_names(value, stem), types))
+        context.variables[web] = tuple(map(ir.Variable, values.leaf_names(value, stem), types))
         context.owners.update(dict.fromkeys(context.variables[web], name))
     return context.variables[web]
 
 
-def may_change(nodes: Sequence[ast.AST], values: Mapping[str, list[Value]]) -> frozenset[str]:
+def may_change(nodes: Sequence[ast.AST], possible: Mapping[str, list[Value]]) -> frozenset[str]:
     """The names that this code may assign, whole or in part, given what they may now hold."""
     composites = {
-        n for n, held in values.items() if any(isinstance(v, Vector | Struct) for v in held)
+        n for n, held in possible.items() if any(isinstance(v, Vector | Struct) for v in held)
     }
-    mutable = {n for n in composites if any(map(is_mutable, values[n]))}
+    mutable = {n for n in composites if any(map(is_mutable, possible[n]))}
     changed = names_changed(nodes, composites)
     return changed | (names_lent(nodes) & mutable) if mutable else changed
 
@@ -154,7 +147,7 @@ def read(context: Context, name: str, span: Span) -> Value | None:
     binding = bindings[0]
     direct = len(bindings) == 1 and not maybe_unassigned and not carried
     if direct and binding in context.transparent:
-        return map_leaves(binding.value, lambda leaf: _relocate(leaf, span))
+        return values.map_leaves(binding.value, lambda leaf: _relocate(leaf, span))
     if carried and not context.memory.made_in_loops.isdisjoint(_arrays(binding.value)):
         raise CompileError(
             f"{name} is a local array that an earlier trip of a loop made",
@@ -177,18 +170,20 @@ def read(context: Context, name: str, span: Span) -> Value | None:
             return replace(leaf, natural=value, recompute=recompute)
         return Weak(value, kind.traits) if kind.weak else value
 
-    value = reduce(blend, (other.value for other in bindings))
+    value = reduce(values.blend, (other.value for other in bindings))
     if carried and isinstance(value, tuple):
         start = min(item.time for item in carried)
-        value = map_origins(value, lambda origin: Origin(origin.site, min(origin.time, start)))
-    return map_leaves(value, current)
+        value = values.map_origins(
+            value, lambda origin: Origin(origin.site, min(origin.time, start))
+        )
+    return values.map_leaves(value, current)
 
 
 def _retype(
     context: Context, binding: Binding, position: int, stored: ir.Read, type: Type
 ) -> ir.Expression:
     """A named Python number in another type, as exact as it would be without the name."""
-    leaf = list(leaves(binding.value))[position]
+    leaf = list(values.leaves(binding.value))[position]
     if isinstance(leaf, Weak):
         if leaf.formula and not (leaf.natural.type.is_integer and type is Type.I32):
             return leaf.retype(type)
@@ -205,7 +200,7 @@ def _is_constant(leaf: Scalar) -> bool:
 
 
 def _arrays(value: Value) -> list[ir.Array]:
-    return [part.array for part in within(value) if isinstance(part, View)]
+    return [part.array for part in values.within(value) if isinstance(part, View)]
 
 
 def _relocate(leaf: Scalar, span: Span) -> Scalar:

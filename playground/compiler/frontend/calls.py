@@ -14,20 +14,12 @@ from types import FunctionType, MethodType
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend import captures, numba_names, structs, vectors
+from playground.compiler.frontend import captures, numba_names, structs, values, vectors
 from playground.compiler.frontend.conversions import Site, as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.functions import FUNCTIONS, LOOP, ON_NUMBERS
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
-from playground.compiler.frontend.values import (
-    Method,
-    Static,
-    Value,
-    Vector,
-    View,
-    describe,
-    is_scalar,
-)
+from playground.compiler.frontend.values import Method, Static, Value, Vector, View
 from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Intrinsic
@@ -84,8 +76,8 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         return call(site, method, args, keywords)
     if not isinstance(callee, Static) or not callable(function := callee.thing):
         hint = "Index an array with square brackets." if isinstance(callee, View) else ""
-        hint = "Leave out the parentheses." if is_scalar(callee) else hint
-        raise CompileError(f"{describe(callee)} cannot be called", site.callee_span, hint)
+        hint = "Leave out the parentheses." if values.is_scalar(callee) else hint
+        raise CompileError(f"{values.describe(callee)} cannot be called", site.callee_span, hint)
     name = function.name if isinstance(function, Intrinsic) else SPELLINGS.get(id(function))
     if name == "abs" and len(args) == 1 and (method := structs.special_method(site, args[0], name)):
         return call(site, method, [], keywords)
@@ -211,7 +203,7 @@ def _call_declared(
 
     def cast(value: Value, name: str) -> Value:
         type = _NUMBA_TYPES.get(name)
-        return convert(value, type, site.span) if type and is_scalar(value) else value
+        return convert(value, type, site.span) if type and values.is_scalar(value) else value
 
     result, *parameters = types + [""] * (1 + len(args))
     return cast(_call_helper(site, function, list(map(cast, args, parameters)), keywords), result)

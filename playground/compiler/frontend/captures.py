@@ -29,17 +29,9 @@ from playground.compiler.ir.text import Names
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.language.cuda import Refused
+from playground.compiler.lowering import signature
 from playground.compiler.lowering.limits import MAX_CONSTANT_BITS, MAX_UNROLL
-from playground.compiler.lowering.signature import (
-    MISSING,
-    Dependency,
-    Resident,
-    field_names,
-    fingerprint,
-    item_names,
-    items_of,
-    settled,
-)
+from playground.compiler.lowering.signature import Dependency, Resident
 
 CALLED = "()"
 
@@ -93,7 +85,7 @@ def means_language(name: str, use: str) -> bool:
 def binding(definition: Definition, name: str, use: str) -> object:
     """The user's global or closure variable, or MISSING if this use means the language's name."""
     found = definition.outer(name)
-    if found is MISSING or not use or name not in LANGUAGE:
+    if found is signature.MISSING or not use or name not in LANGUAGE:
         return found
     if isinstance(found, ModuleType):
         is_users = found.__name__ not in _STATEFUL and hasattr(found, use)
@@ -106,7 +98,7 @@ def binding(definition: Definition, name: str, use: str) -> object:
     else:
         is_data = hasattr(type(found), "__array__") or type(found).__module__ == "builtins"
         is_users = not is_data and callable(getattr(found, use, None))
-    return found if is_users else MISSING
+    return found if is_users else signature.MISSING
 
 
 def _is_own_function(thing: object, name: str, variables: Mapping[str, object]) -> bool:
@@ -142,14 +134,16 @@ def lookup(context: Context, name: str, span: Span, use: str) -> Value:
     definition = context.frame.definition
     # An unbound name is one dependency for all its uses, since every launch looks at each.
     found = definition.outer(name)
-    contested = found is not MISSING and found is not LANGUAGE.get(name, found)
+    contested = found is not signature.MISSING and found is not LANGUAGE.get(name, found)
     use = use if contested and context.dialect.language_names_first else ""
     fetch = partial(binding, definition, name, use) if use else partial(definition.outer, name)
     enclosed = name in definition.function.__code__.co_freevars
     key = definition.function if enclosed else id(definition.function.__globals__), name, use
-    if fetch() is not MISSING:
+    if fetch() is not signature.MISSING:
         return track(context, key, name, fetch, span)
-    context.memory.dependencies[key] = Dependency(name, fetch, fingerprint(MISSING))
+    context.memory.dependencies[key] = Dependency(
+        name, fetch, signature.fingerprint(signature.MISSING)
+    )
     for table in (LANGUAGE, _MODULES, vars(builtins)):
         if name in table:
             return from_python(context, table[name], name, partial(table.get, name), span)
@@ -167,7 +161,7 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
     found = fetch()
     if isinstance(context.frame.definition.source, numba_names.LibrarySource):
         return from_python(context, found, label, fetch, span, (key,))
-    context.memory.dependencies[key] = Dependency(label, fetch, fingerprint(found))
+    context.memory.dependencies[key] = Dependency(label, fetch, signature.fingerprint(found))
     value = from_python(context, found, label, fetch, span, (key,))
     if not isinstance(value, Static) or isinstance(found, FunctionType | str):
         context.memory.globals_read[label] = fetch
@@ -185,13 +179,13 @@ def member(context: Context, owner: Static, name: str, span: Span) -> Value:
     thing, label = owner.thing, f"{owner.label}.{name}"
     if module_within := numba_names.member(thing, name):
         return Static(module_within, label)
-    if getattr(thing, name, MISSING) is MISSING:
+    if getattr(thing, name, signature.MISSING) is signature.MISSING:
         raise CompileError(
             f"{owner.label or 'this'} has no attribute {name}", span, suggestion(name, dir(thing))
         )
 
     def fetch() -> object:
-        return getattr(thing, name, MISSING)
+        return getattr(thing, name, signature.MISSING)
 
     module = getattr(thing, "__name__", None) if isinstance(thing, ModuleType) else None
     fixed = module in ("math", "numpy", "playground") or numba_names.is_library(thing)
@@ -209,7 +203,7 @@ def from_python(
     place: tuple[Hashable, ...] = (),
 ) -> Value:
     """`place` says where the thing was read: a dependency's key, then positions in tuples."""
-    if isinstance(thing := settled(thing), np.number | np.bool_):
+    if isinstance(thing := signature.settled(thing), np.number | np.bool_):
         return build.const(thing.item(), element_type(thing.dtype, label, span), span)
     if isinstance(thing, bool):
         return build.const(thing, Type.BOOL, span)
@@ -234,7 +228,7 @@ def from_python(
                 "Make it an array with np.array(...).",
             )
         return _items(context, thing, label, fetch, span, place)
-    if items_of(thing) and _holds_only_numbers(thing, len(place)):
+    if signature.items_of(thing) and _holds_only_numbers(thing, len(place)):
         return _items(context, thing, label, fetch, span, place)
     if isinstance(thing, np.dtype):
         return element_type(thing, label, span)
@@ -263,19 +257,14 @@ def _from_numba(context: Context, thing: object, label: str, span: Span) -> Valu
 
 
 def _items(
-    context: Context,
-    thing: Any,
-    label: str,
-    fetch: Fetch,
-    span: Span,
-    place: tuple[Hashable, ...],
+    context: Context, thing: Any, label: str, fetch: Fetch, span: Span, place: tuple[Hashable, ...]
 ) -> Value:
-    given = thing if isinstance(thing, list) else items_of(thing) or []
+    given = thing if isinstance(thing, list) else signature.items_of(thing) or []
     items = (
         from_python(context, given[n], name, partial(_item, fetch, n), span, (*place, n))
-        for n, name in enumerate(item_names(label, len(given), type(thing)))
+        for n, name in enumerate(signature.item_names(label, len(given), type(thing)))
     )
-    if field_names(type(thing)) is None:
+    if signature.field_names(type(thing)) is None:
         return tuple(items)
     return Struct(type(thing), items, host=Static(thing, label))
 
@@ -287,7 +276,7 @@ def _item(fetch: Fetch, position: int) -> object:
 
 def _holds_only_numbers(thing: object, depth: int) -> bool:
     """A dataclass that holds anything else stays an object, of which a kernel reads attributes."""
-    if (items := items_of(thing)) is None:
+    if (items := signature.items_of(thing)) is None:
         if isinstance(thing, np.generic):
             return type_of_dtype(thing.dtype) is not None
         return isinstance(thing, float) or (isinstance(thing, int) and thing.bit_length() <= 64)

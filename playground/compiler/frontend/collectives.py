@@ -5,13 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from playground.compiler.frontend import subscripts
 from playground.compiler.frontend.conversions import Site, as_integer, as_scalar, truth
-from playground.compiler.frontend.subscripts import (
-    check_writable,
-    for_chosen,
-    index_argument,
-    narrow_array,
-)
 from playground.compiler.frontend.values import Alternatives, Value, View, map_leaves, within
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
@@ -25,7 +20,7 @@ _BITWISE = ("and", "or", "xor")
 
 def _check_atomic(call: Site, op: str, view: View, operands: tuple[Value, ...]) -> None:
     name, type = view.array.name, view.array.type
-    check_writable(call.context, view, call.span)
+    subscripts.check_writable(call.context, view, call.span)
     if view.array.space is ir.Space.LOCAL:
         raise call.error(
             f"{name} is a local array, which no other thread can reach",
@@ -52,7 +47,7 @@ def _update(op: str, call: Site, a: Value, index: Value, *operands: Value) -> Va
     for view in within(array):
         if isinstance(view, View):
             _check_atomic(call, op, view, operands)
-    element = narrow_array(context, array, index_argument(call, index), span)
+    element = subscripts.narrow_array(context, array, subscripts.index_argument(call, index), span)
     as_scalar(element, span)  # refuses a whole row
     values, old = call.scalars(operands), call.result(array.type, "old")
 
@@ -61,7 +56,7 @@ def _update(op: str, call: Site, a: Value, index: Value, *operands: Value) -> Va
 
     if isinstance(element, Alternatives):
         context.assign(old, 0, span)
-    for_chosen(context, element, update, span)
+    subscripts.for_chosen(context, element, update, span)
     return build.read(old, span)
 
 

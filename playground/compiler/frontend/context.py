@@ -8,16 +8,10 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from playground.compiler.diagnostics import CompileError, Source, Span
+from playground.compiler.frontend import variables
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.values import Value, map_leaves
-from playground.compiler.frontend.variables import (
-    UNASSIGNED,
-    Binding,
-    Environment,
-    Reaching,
-    Web,
-    Webs,
-)
+from playground.compiler.frontend.variables import Binding, Environment, Reaching, Web, Webs
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir import walk
 from playground.compiler.ir.types import Type
@@ -63,7 +57,7 @@ class Frame:
     undeclared: dict[ir.Variable, None] = field(default_factory=dict)  # may be read unassigned
 
     def reaching(self, name: str) -> frozenset[Reaching]:
-        return (self.environment or {}).get(name, UNASSIGNED)
+        return (self.environment or {}).get(name, variables.UNASSIGNED)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from typing import cast
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.values import (
     Alternatives,
@@ -28,13 +29,6 @@ from playground.compiler.frontend.values import (
     Value,
     Vector,
     View,
-    blend,
-    describe,
-    is_scalar,
-    leaves,
-    map_leaves,
-    outline,
-    picked,
 )
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
@@ -70,11 +64,11 @@ class Site:
     def error(self, message: str, hint: str = "") -> CompileError:
         return CompileError(message, self.span, hint)
 
-    def scalars(self, values: Iterable[Value]) -> list[Scalar]:
-        return [as_scalar(value, self.span) for value in values]
+    def scalars(self, given: Iterable[Value]) -> list[Scalar]:
+        return [as_scalar(value, self.span) for value in given]
 
-    def operate(self, op: str, *values: Value) -> Scalar:
-        return operate(self.context, op, self.scalars(values), self.span)
+    def operate(self, op: str, *operands: Value) -> Scalar:
+        return operate(self.context, op, self.scalars(operands), self.span)
 
     def type_of(self, value: Value) -> Type:
         return self.context.kind(as_scalar(value, self.span)).type
@@ -92,7 +86,7 @@ class Site:
         """The first argument of a function that takes an array and an index."""
         if isinstance(value, View):
             return value
-        given = "an element" if isinstance(value, ir.Load) else describe(value)
+        given = "an element" if isinstance(value, ir.Load) else values.describe(value)
         raise self.error(
             f"{self.title}() takes an array first, not {given}",
             f"Give the array and the index apart: {self.title}(a, i, ...), or (a, (i, j), ...).",
@@ -111,7 +105,7 @@ class Site:
             return found
         examples = "np.float32, np.int32" if self.context.dialect.numba_library else "f32, i32, u8"
         raise self.error(
-            f"a type is needed here, not {describe(value)}",
+            f"a type is needed here, not {values.describe(value)}",
             f"Write {examples} and so on, or a.dtype for the type of an array.",
         )
 
@@ -174,14 +168,14 @@ def compared_items(value: tuple[Value, ...], span: Span, method: str) -> tuple[V
 
 
 def as_scalar(value: Value, span: Span) -> Scalar:
-    if is_scalar(value):
+    if values.is_scalar(value):
         return value
     hint = ""
     match value:
         case View(array, indices) if value.rank == 0:
             return ir.Load(array, indices, span=span)
         case Alternatives() if value.rank == 0:
-            return picked(value, lambda view: ir.Load(view.array, view.indices, span=span), span)
+            return values.picked(value, lambda v: ir.Load(v.array, v.indices, span=span), span)
         case View(array):
             axes = ", ".join("ijklmnpq"[: array.rank])
             hint = f"A thread works on single elements. Index every axis: {array.name}[{axes}]."
@@ -205,7 +199,7 @@ def as_scalar(value: Value, span: Span) -> Scalar:
         case Static(complex()):
             hint = "Keep the real and imaginary parts in a NamedTuple, which may define + and *."
     error = AxesError if type(value) in (View, tuple) else CompileError
-    raise error(f"a number is needed here, not {describe(value)}", span, hint)
+    raise error(f"a number is needed here, not {values.describe(value)}", span, hint)
 
 
 def truth(value: Value, span: Span) -> ir.Expression:
@@ -231,8 +225,8 @@ def compile_time_integer(value: Value, role: str, span: Span) -> int:
     number = constant_of(value)
     if isinstance(number, int) and not isinstance(number, bool):
         return number
-    if number is not None or not is_scalar(value):
-        raise CompileError(f"{role} must be an integer, not {describe(value)}", span)
+    if number is not None or not values.is_scalar(value):
+        raise CompileError(f"{role} must be an integer, not {values.describe(value)}", span)
     raise CompileError(
         f"{role} must be known at compile time",
         span,
@@ -263,15 +257,15 @@ def choose(
         second = _element_if_whole(otherwise(), span)
     first = context.webs.conformed(first, second, span)
     second = context.webs.conformed(second, first, span)
-    if outline(first) != outline(second):
+    if values.outline(first) != values.outline(second):
         raise CompileError(
-            f"this chooses between {describe(first)} and {describe(second)}",
+            f"this chooses between {values.describe(first)} and {values.describe(second)}",
             span,
             "Only numbers, and like tuples or structs of them, can be chosen at run time.\n"
             "Index first: a[i] if c else b[i]. Or write an if, with the use in each arm.",
         )
-    first = blend(first, second)
-    pairs = list(zip(leaves(first), leaves(second), strict=True))
+    first = values.blend(first, second)
+    pairs = list(zip(values.leaves(first), values.leaves(second), strict=True))
     kinds = [context.common_kind(pair, span) for pair in pairs]
     arms = []
     for side, statements in enumerate((first_statements, second_statements)):
@@ -283,14 +277,14 @@ def choose(
         chosen = build.choice(condition, arms[0][0], arms[1][0], span)
         exactly = partial(_choice_in_type, condition, pairs[0], chosen.span)
         result = Weak(chosen, kinds[0].traits, exactly) if kinds[0].weak else chosen
-        return map_leaves(first, lambda _: result)
+        return values.map_leaves(first, lambda _: result)
     variables = [ir.Variable("chosen", kind.type) for kind in kinds]
     for statements, arm in zip((first_statements, second_statements), arms, strict=True):
         statements += (ir.Assign(v, e, span=span) for v, e in zip(variables, arm, strict=True))
     context.emit(ir.If(condition, tuple(first_statements), tuple(second_statements), span=span))
     reads = (build.read(variable, span) for variable in variables)
     results = (Weak(r, k.traits) if k.weak else r for r, k in zip(reads, kinds, strict=True))
-    return map_leaves(first, lambda _: next(results))
+    return values.map_leaves(first, lambda _: next(results))
 
 
 def _element_if_whole(value: Value, span: Span) -> Value:

@@ -289,17 +289,19 @@ def _twin(code: CodeType, text: str) -> CodeType | None:
 
 @lru_cache(maxsize=8)
 def _compiled(text: str) -> tuple[CodeType, ...]:
-    def within(code: CodeType) -> Iterator[CodeType]:
-        yield code
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield from within(constant)
-
     try:
         with warnings.catch_warnings(action="ignore"):  # Python has given them once already
-            return tuple(within(compile(text, "<file>", "exec", dont_inherit=True)))
+            return tuple(nested_code(compile(text, "<file>", "exec", dont_inherit=True)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ()
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
 
 
 def _behaviour(code: CodeType) -> object:

@@ -10,17 +10,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from playground.compiler.frontend import collectives, structs, vectors
-from playground.compiler.frontend.conversions import (
-    Site,
-    as_integer,
-    as_scalar,
-    choose,
-    compile_time_integer,
-    items_in,
-    refuse_methods,
-    truth,
-)
+from playground.compiler.frontend import collectives, conversions, structs, vectors
+from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.printing import print_values
 from playground.compiler.frontend.slices import may_overlap, place_in
@@ -66,7 +57,7 @@ def _index(call: Site) -> Value:
 def _allocate(space: ir.Space, call: Site, shape: Value, dtype: Value) -> Value:
     context, role = call.context, f"the shape of a {space.value} array"
     lengths = shape if isinstance(shape, tuple) else (shape,)
-    sizes = tuple(compile_time_integer(length, role, call.span) for length in lengths)
+    sizes = tuple(conversions.compile_time_integer(length, role, call.span) for length in lengths)
     type = call.dtype(dtype)
     name = context.item_names.get(call.node) or context.target_name or f"{space.value}_array"
     if context.dialect.dynamic_shared and space is ir.Space.SHARED and sizes == (0,):
@@ -108,11 +99,14 @@ def _barrier(for_subgroup: bool, call: Site) -> Value:
 def _range(call: Site, *bounds: Value) -> Value:
     if not 1 <= len(bounds) <= 3:
         raise call.error("range() takes 1 to 3 arguments", "range(start, stop, step)")
-    given = [as_integer(call.context, bound, "a range's bound", call.span) for bound in bounds]
+    given = [
+        conversions.as_integer(call.context, bound, "a range's bound", call.span)
+        for bound in bounds
+    ]
     start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
     step = call.context.reusable(step)
     call.context.fault_if(
-        truth(call.operate("equal", step, 0), call.span),
+        conversions.truth(call.operate("equal", step, 0), call.span),
         "the step of this range is 0",
         "Such a loop would never move. Give it a positive or a negative step.",
         call.span,
@@ -121,7 +115,7 @@ def _range(call: Site, *bounds: Value) -> Value:
 
 
 def _unroll(call: Site, values: Value, /, when: Value = 1) -> Value:
-    flag = truth(when, call.span)
+    flag = conversions.truth(when, call.span)
     if not isinstance(flag, ir.Const):
         raise call.error("when= must be known at compile time", "Mark it as Comptime[bool].")
     if isinstance(values, Range):
@@ -132,7 +126,7 @@ def _unroll(call: Site, values: Value, /, when: Value = 1) -> Value:
 
 
 def _bitcast(call: Site, value: Value, dtype: Value) -> Value:
-    scalar, type = as_scalar(value, call.span), call.dtype(dtype)
+    scalar, type = conversions.as_scalar(value, call.span), call.dtype(dtype)
     if isinstance(scalar, int | Weak) and call.type_of(scalar).is_integer and type.bits == 32:
         # A Python int has no size of its own, so it gives its low bits.
         scalar = convert(scalar, Type.I32, call.span)
@@ -151,9 +145,9 @@ def _clamp(call: Site, x: Value, low: Value, high: Value) -> Value:
 
 
 def _where(call: Site, condition: Value, a: Value, b: Value) -> Value:
-    test = truth(condition, call.span)
+    test = conversions.truth(condition, call.span)
     first, second = (call.context.hold_loads(arm) for arm in call.scalars([a, b]))
-    return choose(call.context, test, lambda: first, lambda: second, call.node)
+    return conversions.choose(call.context, test, lambda: first, lambda: second, call.node)
 
 
 def _extreme(op: str, call: Site, *values: Value) -> Value:
@@ -169,7 +163,7 @@ def _extreme(op: str, call: Site, *values: Value) -> Value:
 def _items(call: Site, values: Value) -> tuple[Value, ...]:
     if not isinstance(values, tuple):
         raise call.error(f"{call.title}() takes a tuple or a vector, not {describe(values)}", LOOP)
-    return items_in(values, call.span)
+    return conversions.items_in(values, call.span)
 
 
 def _sum(call: Site, values: Value, /, start: Value = NONE) -> Value:
@@ -180,13 +174,15 @@ def _sum(call: Site, values: Value, /, start: Value = NONE) -> Value:
 
 
 def _quantify(word: str, call: Site, values: Value, /) -> Value:
-    tests = [truth(call.context.hold_loads(item), call.span) for item in _items(call, values)]
+    tests = [
+        conversions.truth(call.context.hold_loads(item), call.span) for item in _items(call, values)
+    ]
     return build.combine(word, tests, call.span)
 
 
 def _len(call: Site, value: Value, /) -> Value:
     if isinstance(value, tuple):
-        refuse_methods(value, call.span, "len")
+        conversions.refuse_methods(value, call.span, "len")
         return len(value)
     if is_array(value):
         return call.context.python_int(shape_of(value, call.span)[0])
@@ -199,7 +195,9 @@ def _int(call: Site, value: Value, /) -> Value:
     if call.context.dialect.weak_numbers:
         return _whole("trunc", call, value)
     type = call.type_of(value)
-    return convert(as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span)
+    return convert(
+        conversions.as_scalar(value, call.span), type if type.is_integer else Type.I64, call.span
+    )
 
 
 def _float(call: Site, value: Value, /) -> Value:
@@ -218,17 +216,17 @@ def _float(call: Site, value: Value, /) -> Value:
     if is_data and isinstance(value, ir.Node) and weak:
         single = build.cast(value, context.default_float)
         return Weak(single, Traits.WIDE | Traits.DOUBLE, partial(build.cast, value))
-    return convert(as_scalar(value, call.span), context.default_float, call.span)
+    return convert(conversions.as_scalar(value, call.span), context.default_float, call.span)
 
 
 def _whole(op: str, call: Site, x: Value, /) -> Value:
-    return round_to_integer(call.context, op, as_scalar(x, call.span), call.span)
+    return round_to_integer(call.context, op, conversions.as_scalar(x, call.span), call.span)
 
 
 def _round(call: Site, x: Value, /, ndigits: Value = NONE) -> Value:
     if ndigits == NONE:
         return _whole("rint", call, x)
-    digits = compile_time_integer(ndigits, "the number of digits", call.span)
+    digits = conversions.compile_time_integer(ndigits, "the number of digits", call.span)
     if not call.type_of(x).is_float or abs(digits) > 30:
         raise call.error("round(x, n) takes a float, and n from -30 to 30")
     there, back = ("multiply", "divide") if digits >= 0 else ("divide", "multiply")
@@ -260,7 +258,7 @@ def _random_word(call: Site, value: Value) -> ir.Expression:
         raise call.error(
             f"{call.title}() takes a seed and a counter, which are integers", _RANDOM_HINT
         )
-    return convert(as_scalar(value, call.span), Type.U64, call.span)
+    return convert(conversions.as_scalar(value, call.span), Type.U64, call.span)
 
 
 def _random_bits(call: Site, seed: Value, counter: Value, stream: int = 0) -> Scalar:
@@ -352,7 +350,7 @@ ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "where": _where,
     "int": _int,
     "float": _float,
-    "bool": lambda call, x, /: truth(x, call.span),
+    "bool": lambda call, x, /: conversions.truth(x, call.span),
     "round": _round,
     "whole_floor": partial(_whole, "floor"),
     "whole_ceil": partial(_whole, "ceil"),

@@ -9,29 +9,13 @@ from functools import partial, reduce
 from typing import TypeGuard
 
 from playground.compiler.diagnostics import CompileError, Span
+from playground.compiler.frontend import conversions, values
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import (
-    Site,
-    as_scalar,
-    choose,
-    compared_items,
-    dataclass_option,
-    items_in,
-    refuse_methods,
-    truth,
-)
+from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.structs import special_method
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
-from playground.compiler.frontend.values import (
-    NONE,
-    Static,
-    Struct,
-    Value,
-    Vector,
-    describe,
-    map_leaves,
-)
+from playground.compiler.frontend.values import Static, Struct, Value, Vector
 from playground.compiler.frontend.vectors import dot, item_by_item
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
@@ -76,7 +60,7 @@ def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Val
     for side, method in ((left, name), (right, f"r{name}")):
         if isinstance(side, Struct):
             raise site.error(
-                f"this operator is not defined for {describe(side)}",
+                f"this operator is not defined for {values.describe(side)}",
                 f"Give the class a method __{method}__(self, other), or work on its fields.",
             )
     if not op:
@@ -95,14 +79,16 @@ def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Val
     node = site.node
     sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node, node)
     operands = [
-        value if isinstance(value, Vector) else as_scalar(value, site.context.span(side))
+        value
+        if isinstance(value, Vector)
+        else conversions.as_scalar(value, site.context.span(side))
         for value, side in zip((left, right), sides, strict=True)
     ]
     return item_by_item(site, partial(site.operate, op), operands)
 
 
 def update(site: Site, operator: ast.operator, old: Value, change: Value) -> Value:
-    refuse_methods(old, site.span, f"i{BINARY[type(operator)][1]}")
+    conversions.refuse_methods(old, site.span, f"i{BINARY[type(operator)][1]}")
     return binary(site, operator, old, change)
 
 
@@ -132,8 +118,11 @@ def comparison(site: Site, operator: ast.cmpop, left: Value, right: Value) -> Va
         # A tuple has a != of its own, which an __eq__ does not change.
         is_not = isinstance(operator, ast.NotEq) and not _is_sequence(left)
         if is_not and (equal := _by_method(site, ("eq", "eq"), left, right)) is not None:
-            return build.negate(truth(equal, site.span))
-        if any(isinstance(side, Vector) for side in (left, right)) and NONE not in (left, right):
+            return build.negate(conversions.truth(equal, site.span))
+        if any(isinstance(side, Vector) for side in (left, right)) and values.NONE not in (
+            left,
+            right,
+        ):
             return item_by_item(site, partial(site.operate, op), [left, right])
     return _compare(site.context, operator, left, right, site.span)
 
@@ -158,9 +147,9 @@ def apply(site: Site, callee: Value, args: list[Value], keywords: dict[str, Valu
 
 def _better(site: Site, beats: ast.cmpop, best: Value, other: Value) -> Value:
     context = site.context
-    best, other = (map_leaves(value, context.hold) for value in (best, other))
-    wins = truth(comparison(site, beats, other, best), site.span)
-    return choose(context, wins, lambda: other, lambda: best, site.node)
+    best, other = (values.map_leaves(value, context.hold) for value in (best, other))
+    wins = conversions.truth(comparison(site, beats, other, best), site.span)
+    return conversions.choose(context, wins, lambda: other, lambda: best, site.node)
 
 
 def _compare(
@@ -169,16 +158,16 @@ def _compare(
     if isinstance(op, ast.In | ast.NotIn):
         if not isinstance(right, tuple):
             raise CompileError(
-                f"`in` needs a tuple on its right, not {describe(right)}",
+                f"`in` needs a tuple on its right, not {values.describe(right)}",
                 span,
                 "For a range, write low <= x < high.",
             )
-        refuse_methods(items_in(right, span), span, "contains")
-        left = map_leaves(left, context.reusable)
+        conversions.refuse_methods(conversions.items_in(right, span), span, "contains")
+        left = values.map_leaves(left, context.reusable)
         result = build.combine("or", [_equal(context, left, item, span) for item in right], span)
     elif isinstance(op, ast.Is | ast.IsNot):
         left, right = (getattr(side, "host", None) or side for side in (left, right))
-        if NONE not in (left, right) and not (_is_static(left) and _is_static(right)):
+        if values.NONE not in (left, right) and not (_is_static(left) and _is_static(right)):
             raise CompileError("`is` cannot compare numbers or arrays", span, "Write ==.")
         result = build.const(left == right, Type.BOOL, span)
     elif isinstance(op, ast.Eq | ast.NotEq) and any(
@@ -193,15 +182,15 @@ def _compare(
 def _ordered(context: Context, op: str, left: Value, right: Value, span: Span) -> ir.Expression:
     """Tuples are ordered by their first items that differ."""
     if not (_is_record(left) and _is_record(right)) or _unlike(left, right):
-        operands = [as_scalar(left, span), as_scalar(right, span)]
-        return truth(operate(context, op, operands, span), span)
+        operands = [conversions.as_scalar(left, span), conversions.as_scalar(right, span)]
+        return conversions.truth(operate(context, op, operands, span), span)
     method = op[0] + ("e" if op.endswith("equal") else "t")
-    ours, theirs = (compared_items(side, span, method) for side in (left, right))
-    result = truth(operate(context, op, [len(ours), len(theirs)], span), span)
+    ours, theirs = (conversions.compared_items(side, span, method) for side in (left, right))
+    result = conversions.truth(operate(context, op, [len(ours), len(theirs)], span), span)
     if len(ours) > _LONGEST_ORDERED:
         raise CompileError(f"tuples of up to {_LONGEST_ORDERED} items can be ordered", span)
     for pair in reversed(list(zip(ours, theirs, strict=False))):
-        a, b = (map_leaves(item, context.reusable) for item in pair)
+        a, b = (values.map_leaves(item, context.reusable) for item in pair)
         result = build.choice(
             _equal(context, a, b, span), result, _ordered(context, op, a, b, span), span
         )
@@ -227,20 +216,20 @@ def _is_static(value: Value) -> bool:
 def _equal(context: Context, left: Value, right: Value, span: Span) -> ir.Expression:
     if isinstance(left, tuple) and isinstance(right, tuple):
         hosts = [getattr(side, "host", None) for side in (left, right)]
-        if all(hosts) and dataclass_option(left, "eq") is False:
+        if all(hosts) and conversions.dataclass_option(left, "eq") is False:
             return build.const(hosts[0] == hosts[1], Type.BOOL, span)
         unlike = _unlike(left, right)
-        left, right = (compared_items(side, span, "eq") for side in (left, right))
+        left, right = (conversions.compared_items(side, span, "eq") for side in (left, right))
         if unlike or len(left) != len(right):
             return build.const(False, Type.BOOL, span)
         pairs = zip(left, right, strict=True)
         return build.combine("and", [_equal(context, a, b, span) for a, b in pairs], span)
     if _is_static(left) and _is_static(right):
         return build.const(_python_object(left) == _python_object(right), Type.BOOL, span)
-    if NONE in (left, right):
+    if values.NONE in (left, right):
         return build.const(False, Type.BOOL, span)
-    operands = [as_scalar(left, span), as_scalar(right, span)]
-    return truth(operate(context, "equal", operands, span), span)
+    operands = [conversions.as_scalar(left, span), conversions.as_scalar(right, span)]
+    return conversions.truth(operate(context, "equal", operands, span), span)
 
 
 def _python_object(value: Value) -> object:

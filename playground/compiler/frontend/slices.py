@@ -11,19 +11,10 @@ from itertools import product
 from typing import cast
 
 from playground.compiler.diagnostics import Span
+from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site, as_index, as_integer
-from playground.compiler.frontend.values import (
-    NONE,
-    Alternatives,
-    Axis,
-    Slice,
-    Value,
-    View,
-    map_leaves,
-    picked,
-    within,
-)
+from playground.compiler.frontend.values import Alternatives, Axis, Slice, Value, View
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.messages import Field, Message
@@ -47,7 +38,8 @@ def _cut(context: Context, axis: Axis, cut: Slice, span: Span) -> Axis:
     apply, number = partial(build.apply, span=span), partial(context.index, span=span)
     length = context.reusable(axis[1])
     start, stop, step = (
-        None if bound == NONE else context.reusable(as_index(context, bound, span)) for bound in cut
+        None if bound == values.NONE else context.reusable(as_index(context, bound, span))
+        for bound in cut
     )
     if start is stop is step is None:
         return axis
@@ -182,7 +174,7 @@ def following(
     """An element of a slice, and those after it along the slice's last axis."""
     *leading, (value, place) = entries
     row = narrowed(context, view, leading, span) if leading else view
-    row = cast(View, map_leaves(row, context.reusable))
+    row = cast(View, values.map_leaves(row, context.reusable))
     extent = build.extent(row.array, row.array.rank - 1, span)
     length = next((axis[1] for axis in row.window if len(axis) > 1), extent)
     start = build.apply("from_end", as_index(context, value, place), length, span=place)
@@ -195,7 +187,9 @@ def following(
 
 def may_overlap(call: Site, a: Value, b: Value) -> Value:
     """Whether two slices may be of one array, which an assignment between them must know."""
-    first, second = ({v.array for v in within(side) if isinstance(v, View)} for side in (a, b))
+    first, second = (
+        {v.array for v in values.within(side) if isinstance(v, View)} for side in (a, b)
+    )
     return build.const(bool(first & second), Type.BOOL, call.span)
 
 
@@ -203,7 +197,7 @@ def place_in(call: Site, part: View | Alternatives, element: ir.Expression) -> i
     """The row-major position in the slice of the element that a load reads, or else -1."""
     span, number = call.span, partial(call.context.index, span=call.span)
     if isinstance(part, Alternatives):
-        return picked(part, lambda view: place_in(call, view, element), span)
+        return values.picked(part, lambda view: place_in(call, view, element), span)
     if isinstance(element, ir.Choice):
         arms = place_in(call, part, element.then), place_in(call, part, element.otherwise)
         return build.choice(element.condition, *arms, span)

@@ -8,15 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import bindings
-from playground.compiler.frontend.assignments import (
-    assign_all,
-    borrowed,
-    lower_annotated,
-    lower_assignment,
-    lower_update,
-    one_by_one,
-)
+from playground.compiler.frontend import assignments, bindings, values
 from playground.compiler.frontend.context import Context, Frame, Loop
 from playground.compiler.frontend.conversions import Site, compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
@@ -24,17 +16,7 @@ from playground.compiler.frontend.expressions import condition, evaluate
 from playground.compiler.frontend.functions import item_of, length_of
 from playground.compiler.frontend.printing import failed_assert
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
-from playground.compiler.frontend.values import (
-    NONE,
-    Range,
-    Static,
-    Value,
-    Zipped,
-    describe,
-    has_items,
-    is_array,
-    map_leaves,
-)
+from playground.compiler.frontend.values import Range, Static, Value, Zipped
 from playground.compiler.frontend.variables import UNASSIGNED, Carried, Environment, merge
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
@@ -72,14 +54,14 @@ def inline(call: Site, definition: Definition, arguments: dict[str, Value]) -> V
     target = context.target_name, context.target_source
     with context.nested(span):
         frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
-        frame.borrowed = borrowed(context, definition, arguments, node)
+        frame.borrowed = assignments.borrowed(context, definition, arguments, node)
         body = lower_function(context, frame, arguments)
     context.target_name, context.target_source = target
     if body:
         context.emit(ir.Scope(label, body, span=span))
-    result = NONE if frame.result is None else frame.result
+    result = values.NONE if frame.result is None else frame.result
     if frame.changed:
-        result = map_leaves(result, context.hold)
+        result = values.map_leaves(result, context.hold)
     for name, value in frame.changed.items():
         bindings.assign(context, name, value, site, span)
     return result
@@ -90,7 +72,7 @@ def _merged_result(context: Context) -> Value | None:
     falls_off = frame.environment is not None
     frame.environment = merge(frame.returns)
     result = bindings.read(context, "return", frame.definition.span)
-    if falls_off and result != NONE:
+    if falls_off and result != values.NONE:
         raise CompileError(
             f"{frame.definition.name} returns a value on some paths but not on all",
             frame.definition.span,
@@ -111,11 +93,11 @@ def _lower_block(context: Context, body: Sequence[ast.stmt]) -> None:
 def _lower(context: Context, node: ast.stmt) -> None:
     match node:
         case ast.Assign(targets, value):
-            lower_assignment(context, targets, value)
+            assignments.lower_assignment(context, targets, value)
         case ast.AnnAssign(_, _, value) if value:
-            lower_annotated(context, node, value)
+            assignments.lower_annotated(context, node, value)
         case ast.AugAssign():
-            lower_update(context, node)
+            assignments.lower_update(context, node)
         case ast.If():
             _lower_if(context, node)
         case ast.For():
@@ -137,7 +119,7 @@ def _lower(context: Context, node: ast.stmt) -> None:
                 result = evaluate(context, value)
             context.emit(*effects)
             acts = effects and isinstance(value, ast.Call | ast.BoolOp)
-            if result != NONE and not acts and context.dialect.refuses_unused_values:
+            if result != values.NONE and not acts and context.dialect.refuses_unused_values:
                 hints = {ast.Compare: "To assign, write one =.", ast.Name: "To call it, add ()."}
                 hint = hints.get(type(value), "Assign the value, or store it in an array.")
                 raise context.error(node, "this line has no effect", hint)
@@ -216,11 +198,11 @@ def _lower_jump(context: Context, node: ast.Break | ast.Continue) -> None:
 
 def _lower_return(context: Context, node: ast.Return) -> None:
     frame, span = context.frame, context.span(node)
-    value = evaluate(context, node.value) if node.value else NONE
+    value = evaluate(context, node.value) if node.value else values.NONE
     context.has_jumped |= context.is_conditional
     frame.ends.append(frame.environment or {})
     if frame.label is None:
-        if value != NONE:
+        if value != values.NONE:
             raise context.error(
                 node, "a kernel cannot return a value", "Store it in an array: out[i] = value."
             )
@@ -274,15 +256,17 @@ def _lower_while(context: Context, node: ast.While) -> None:
 
 def _lower_for(context: Context, node: ast.For) -> None:
     span = _header(context, node, node.iter)
-    values = evaluate(context, node.iter)
-    if isinstance(values, Zipped) or is_array(values):
-        whole = Range((0, length_of(Site(context, node.iter), values), 1))
-        _count(context, node, whole, map_leaves(values, context.hold), span)
-    elif has_items(values):
-        held = map_leaves(items_in(values, span), context.hold)
-        _unroll(context, node, one_by_one(context, held if isinstance(held, tuple) else ()))
-    elif isinstance(values, Range) and values.unrolled:
-        trips = compile_time_range(values, context.span(node.iter))
+    iterable = evaluate(context, node.iter)
+    if isinstance(iterable, Zipped) or values.is_array(iterable):
+        whole = Range((0, length_of(Site(context, node.iter), iterable), 1))
+        _count(context, node, whole, values.map_leaves(iterable, context.hold), span)
+    elif values.has_items(iterable):
+        held = values.map_leaves(items_in(iterable, span), context.hold)
+        _unroll(
+            context, node, assignments.one_by_one(context, held if isinstance(held, tuple) else ())
+        )
+    elif isinstance(iterable, Range) and iterable.unrolled:
+        trips = compile_time_range(iterable, context.span(node.iter))
         if len(trips[: MAX_UNROLL + 1]) > MAX_UNROLL:
             raise context.error(
                 node.iter,
@@ -294,11 +278,13 @@ def _lower_for(context: Context, node: ast.For) -> None:
             node,
             (n if context.dialect.weak_numbers else context.index(n, span) for n in trips),
         )
-    elif isinstance(values, Range):
-        _count(context, node, values, None, span)
+    elif isinstance(iterable, Range):
+        _count(context, node, iterable, None, span)
     else:
         raise context.error(
-            node.iter, f"a loop cannot run over {describe(values)}", "Write for k in range(n)."
+            node.iter,
+            f"a loop cannot run over {values.describe(iterable)}",
+            "Write for k in range(n).",
         )
 
 
@@ -328,25 +314,25 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
             context.variables[binding.web] = (counter,)
             context.owners[counter] = name
         else:  # the name lives on after the loop, or something else assigns it too
-            assign_all(context, [node.target], value)
+            assignments.assign_all(context, [node.target], value)
         _lower_block(context, node.body)
     _end_loop(context, carried, top)
 
 
-def _unroll(context: Context, node: ast.For, values: Iterable[Value]) -> None:
+def _unroll(context: Context, node: ast.For, items: Iterable[Value]) -> None:
     frame, span = context.frame, _header(context, node, node.iter)
     path, whole = frame.path, ir.Label("")
     loop = Loop(break_label=whole)
     frame.loops.append(loop)
     with context.capture() as trips:
-        for number, value in enumerate(values):
+        for number, value in enumerate(items):
             if frame.environment is None:
                 break
             context.count_step(node)
             frame.path = (*path, node, number)
             loop.continue_label, loop.continues = ir.Label(""), []
             with context.capture() as trip:
-                assign_all(context, [node.target], value)
+                assignments.assign_all(context, [node.target], value)
                 _lower_block(context, node.body)
             _emit_scope(context, loop.continue_label if loop.continues else None, trip, span)
             frame.environment = merge([frame.environment, *loop.continues])

@@ -13,21 +13,9 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span, suggestion
-from playground.compiler.frontend import captures
+from playground.compiler.frontend import captures, values
 from playground.compiler.frontend.conversions import Site, defines, refuse_methods
-from playground.compiler.frontend.values import (
-    Method,
-    Origin,
-    Static,
-    Struct,
-    Value,
-    View,
-    describe,
-    is_scalar,
-    map_leaves,
-    map_origins,
-    within,
-)
+from playground.compiler.frontend.values import Method, Origin, Static, Struct, Value, View
 from playground.compiler.ir import build
 from playground.compiler.ir.types import Type
 from playground.compiler.language import NAMES
@@ -55,8 +43,8 @@ def from_fields(
     """As for a local, an annotation that names one of our types casts the field."""
     types, fields = dict(annotated_types(kind)), []
     for name, item in zip(field_names(kind) or (), items, strict=True):
-        if name in types and not any(isinstance(part, View) for part in within(item)):
-            item = map_leaves(item, partial(convert, type=types[name], span=span))
+        if name in types and not any(isinstance(part, View) for part in values.within(item)):
+            item = values.map_leaves(item, partial(convert, type=types[name], span=span))
         fields.append(item)
     return Struct(kind, fields, origins)
 
@@ -89,7 +77,10 @@ def construct(call: Site, kind: type, args: list[Value], keywords: dict[str, Val
                 call.context, fetch(), label, fetch, call.span, (kind, name)
             )
             if _has_factory(kind, name):
-                given[name] = map_origins(given[name], lambda _, name=name: _origin(call, name))  # type: ignore[misc]
+                given[name] = values.map_origins(
+                    given[name],
+                    lambda _, name=name: _origin(call, name),  # type: ignore[misc]
+                )
     return _made(call, kind, given)
 
 
@@ -107,7 +98,7 @@ def _default(kind: Any, name: str) -> object:
 
 def _replace(call: Site, struct: Value, /, **changes: Value) -> Value:
     if not isinstance(struct, Struct):
-        raise call.error(f"replace() takes a struct, not {describe(struct)}")
+        raise call.error(f"replace() takes a struct, not {values.describe(struct)}")
     for name in changes.keys() - struct.names:
         raise no_field(struct, name, call.span)
     return _made(call, struct.kind, dict(zip(struct.names, struct, strict=True)) | changes)
@@ -116,7 +107,7 @@ def _replace(call: Site, struct: Value, /, **changes: Value) -> Value:
 def no_field(struct: Struct, name: str, span: Span) -> CompileError:
     public = (m for m in vars(struct.kind) if not m.startswith("_") and m != name)
     hint = suggestion(name, [*struct.names, *public]) or f"It has {', '.join(struct.names)}."
-    return CompileError(f"{describe(struct)} has no field {name}", span, hint)
+    return CompileError(f"{values.describe(struct)} has no field {name}", span, hint)
 
 
 def _class_member(call: Site, kind: type, name: str) -> Value:
@@ -160,7 +151,7 @@ def _type(call: Site, value: Value, /) -> Value:
 
 def _isinstance(call: Site, value: Value, kinds: Value, /) -> Value:
     """Known at compile time. Every float counts as a `float`, and every integer as an `int`."""
-    type = call.type_of(value) if is_scalar(value) else None
+    type = call.type_of(value) if values.is_scalar(value) else None
     own: Any = np.ndarray if isinstance(value, View) else getattr(value, "kind", value.__class__)
     if type:
         own = type.convert(0).__class__
@@ -171,7 +162,7 @@ def _isinstance(call: Site, value: Value, kinds: Value, /) -> Value:
         if isinstance(kind, Type):
             return kind is type
         if not (isinstance(kind, Static) and inspect.isclass(kind.thing)):
-            raise call.error(f"isinstance() needs a class, not {describe(kind)}")
+            raise call.error(f"isinstance() needs a class, not {values.describe(kind)}")
         return issubclass(own, kind.thing)
 
     options = kinds if isinstance(kinds, tuple) else (kinds,)

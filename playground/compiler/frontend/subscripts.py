@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span, suggestion
-from playground.compiler.frontend import captures, slices
+from playground.compiler.frontend import captures, slices, values
 from playground.compiler.frontend.context import Context, Table
 from playground.compiler.frontend.conversions import Site, as_index, as_scalar
 from playground.compiler.frontend.values import (
@@ -24,14 +24,6 @@ from playground.compiler.frontend.values import (
     Value,
     Vector,
     View,
-    blend,
-    describe,
-    is_scalar,
-    leaves,
-    map_leaves,
-    outline,
-    picked,
-    within,
 )
 from playground.compiler.ir import build, walk
 from playground.compiler.ir import nodes as ir
@@ -60,7 +52,9 @@ def narrow_array(
 ) -> View | Alternatives:
     if isinstance(array, View):
         return narrow_view(context, array, entries, span)
-    held = [replace(entry, value=map_leaves(entry.value, context.reusable)) for entry in entries]
+    held = [
+        replace(entry, value=values.map_leaves(entry.value, context.reusable)) for entry in entries
+    ]
     views = []
     for flag, view in zip(array.flags, array.views, strict=True):
         with context.capture() as steps:
@@ -133,7 +127,7 @@ def index_argument(call: Site, value: Value) -> list[Subscript]:
 
 
 def check_writable(context: Context, array: View | Alternatives, span: Span) -> None:
-    for view in within(array):
+    for view in values.within(array):
         if isinstance(view, View) and view.array.storage in context.memory.global_arrays:
             raise CompileError(
                 f"{view.array.name} is a global array, which a kernel can only read",
@@ -162,13 +156,13 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
     if isinstance(base, tuple):
         raise AxesError("a tuple or list takes one index at a time", span, "Write t[i][j].")
     hint = ""
-    if is_scalar(base):
+    if values.is_scalar(base):
         hint = "Only arrays and tuples have items. Check the argument and its number of axes."
     elif isinstance(base, Static) and isinstance(base.thing, Coordinates):
         hint = f"Write {base.thing}.x, .y or .z."
     elif isinstance(base, Static) and hasattr(type(base.thing), "__array__"):
         hint = "A global array must be NumPy's. Pass this one as an argument, or use np.asarray."
-    raise AxesError(f"{describe(base)} cannot be indexed", span, hint)
+    raise AxesError(f"{values.describe(base)} cannot be indexed", span, hint)
 
 
 def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, span: Span) -> Value:
@@ -207,7 +201,7 @@ def _one_of(
 def shape_of(view: View | Alternatives, span: Span) -> tuple[ir.Expression, ...]:
     if isinstance(view, Alternatives):
         lengths = (partial(_length, axis=axis, span=span) for axis in range(view.rank))
-        return tuple(picked(view, length, span) for length in lengths)
+        return tuple(values.picked(view, length, span) for length in lengths)
     if view.window:
         return tuple(axis[1] for axis in view.window if len(axis) > 1)
     axes = range(len(view.indices), view.array.rank)
@@ -286,7 +280,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
     if name in known:
         return known[name]
     offer = f"It has {', '.join('.' + option for option in known)}. " if known else ""
-    subject = base.thing if isinstance(base, Static) else describe(base)
+    subject = base.thing if isinstance(base, Static) else values.describe(base)
     raise CompileError(
         f"in a kernel, {subject} has no .{name}",
         span,
@@ -306,7 +300,7 @@ def _look_up(context: Context, items: tuple[Value, ...], index: ir.Expression, s
         value = build.cast(load, kind.type)
         return Weak(value, kind.traits) if kind.weak else value
 
-    return map_leaves(table.row, cell)
+    return values.map_leaves(table.row, cell)
 
 
 def _table(context: Context, items: tuple[Value, ...], span: Span) -> Table:
@@ -317,13 +311,13 @@ def _table(context: Context, items: tuple[Value, ...], span: Span) -> Table:
             span,
             "Its items are not all numbers, or rows of one length. Loop with unroll(range(n)).",
         )
-    scalars = list(leaves(items))
+    scalars = list(values.leaves(items))
     kind = context.common_kind(scalars, span)
     small = kind.weak and not kind.wide and all(isinstance(scalar, int) for scalar in scalars)
     cells = [context.adopt(scalar, Type.I32 if small else kind.type, span) for scalar in scalars]
     found = _row_of_table(context, cells, shape)
     array, leading = found or (_make_table(context, cells, shape, span), ())
-    table = Table(items, shape, kind, array, leading, reduce(blend, items))
+    table = Table(items, shape, kind, array, leading, reduce(values.blend, items))
     if captures.is_plain(items):
         context.tables[id(items)] = table
     return table
@@ -332,10 +326,10 @@ def _table(context: Context, items: tuple[Value, ...], span: Span) -> Table:
 def _table_shape(items: tuple[Value, ...]) -> tuple[int, ...] | None:
     shape: list[int] = []
     level: Value = items
-    while isinstance(level, tuple) and level and len(set(map(outline, level))) == 1:
+    while isinstance(level, tuple) and level and len(set(map(values.outline, level))) == 1:
         shape.append(len(level))
         level = level[0]
-    regular = is_scalar(level) and math.prod(shape) == len(list(leaves(items)))
+    regular = values.is_scalar(level) and math.prod(shape) == len(list(values.leaves(items)))
     return tuple(shape) if regular and len(shape) <= ir.MAX_RANK else None
 
 

@@ -23,14 +23,9 @@ from playground.compiler.frontend.definition import Definition, is_helper, read_
 from playground.compiler.frontend.numba_names import from_cuda, python_function
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.language import NAMES, Intrinsic, Namespace
+from playground.compiler.lowering import signature
 from playground.compiler.lowering.limits import MAX_UNROLL
-from playground.compiler.lowering.signature import (
-    MISSING,
-    ConstantKind,
-    Kind,
-    TupleKind,
-    field_names,
-)
+from playground.compiler.lowering.signature import ConstantKind, Kind, TupleKind
 
 # A name and the fields that lead from it to an array: ("y",), or ("self", "data").
 _Path = tuple[str, ...]
@@ -97,16 +92,19 @@ def _things_named(definition: Definition, attributes: set[str]) -> list[object]:
     def meaning(node: ast.AST) -> object:
         if isinstance(node, ast.Name) and node.id not in definition.locals:
             return binding(definition, node.id, uses.get(node, ""))
-        if not isinstance(node, ast.Attribute) or (owner := meaning(node.value)) is MISSING:
-            return MISSING
+        if (
+            not isinstance(node, ast.Attribute)
+            or (owner := meaning(node.value)) is signature.MISSING
+        ):
+            return signature.MISSING
         if isinstance(owner, ModuleType):
-            return owner if from_cuda(owner) else getattr(owner, node.attr, MISSING)
-        member = next(_members(owner, {node.attr}), MISSING)
+            return owner if from_cuda(owner) else getattr(owner, node.attr, signature.MISSING)
+        member = next(_members(owner, {node.attr}), signature.MISSING)
         is_method = isinstance(member, FunctionType | classmethod)
         return owner if is_method or from_cuda(owner) else member
 
     names = (n for n in nodes if isinstance(n, ast.Name | ast.Attribute) and n not in dots)
-    return [thing for thing in map(meaning, names) if thing is not MISSING]
+    return [thing for thing in map(meaning, names) if thing is not signature.MISSING]
 
 
 def _members(owner: object, names: Set[str]) -> Iterator[object]:
@@ -217,7 +215,7 @@ def _methods(name: str, active: Sequence[Definition]) -> list[object]:
     ]
     for things in (named, list(active[0].function.__globals__.values())):
         kinds = {thing if issubclass(type(thing), type) else type(thing) for thing in things}
-        structs = (kind for kind in kinds if field_names(kind) is not None)
+        structs = (kind for kind in kinds if signature.field_names(kind) is not None)
         found = [inspect.getattr_static(kind, name) for kind in structs if hasattr(kind, name)]
         if found:
             return found
@@ -236,15 +234,15 @@ def _meaning(node: ast.expr, definition: Definition, use: str = CALLED) -> objec
     match node:
         case ast.Name(name) if name in definition.locals:
             defaults = (p.default for p in definition.parameters if p.name == name and p.comptime)
-            return next(defaults, MISSING)
+            return next(defaults, signature.MISSING)
         case ast.Name(name):
             found = binding(definition, name, use)
-            return NAMES.get(name, found) if found is MISSING else found
+            return NAMES.get(name, found) if found is signature.MISSING else found
         case ast.Attribute(value, name):
             owner = _meaning(value, definition, name)
             if isinstance(owner, ModuleType | Namespace | type):
-                return getattr(owner, name, MISSING)
-    return MISSING
+                return getattr(owner, name, signature.MISSING)
+    return signature.MISSING
 
 
 def _path(node: ast.expr, fields: _Path, definition: Definition) -> _Path:
@@ -257,7 +255,7 @@ def _path(node: ast.expr, fields: _Path, definition: Definition) -> _Path:
         case ast.Attribute(value, field):
             return _path(value, (field, *fields), definition)
         case ast.Call(callee, positional) if fields:
-            names = field_names(_meaning(callee, definition)) or ()
+            names = signature.field_names(_meaning(callee, definition)) or ()
             if fields[0] in names and (given := _arguments(names, positional, node).get(fields[0])):
                 return _path(given, fields[1:], definition)
     return ()

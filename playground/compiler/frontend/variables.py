@@ -13,17 +13,8 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend.values import (
-    Struct,
-    Value,
-    Vector,
-    describe,
-    filled,
-    leaves,
-    outline,
-    united,
-    within,
-)
+from playground.compiler.frontend import values
+from playground.compiler.frontend.values import Struct, Value, Vector
 from playground.compiler.ir.types import Type
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.scalars import ScalarKind, kind_of
@@ -88,7 +79,7 @@ class Webs:
     def bind(self, key: Hashable, name: str, value: Value, span: Span) -> Binding:
         binding = self._bindings.get(key)
         value = self.conformed(value, binding.model, span) if binding else value
-        kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
+        kinds = tuple(kind_of(leaf, self.default_float) for leaf in values.leaves(value))
         if binding is None:
             binding = self._bindings[key] = Binding(name, span, value, kinds)
         elif binding.kinds != kinds or _form(binding.value) != _form(value):
@@ -99,7 +90,9 @@ class Webs:
 
     def conformed(self, value: Value, model: Value, span: Span) -> Value:
         """The value in a form that can share variables with the model, if it has one."""
-        return filled(united(value, model, span) if self.dialect.array_variables else value, model)
+        return values.filled(
+            values.united(value, model, span) if self.dialect.array_variables else value, model
+        )
 
     def carried(self, key: Hashable) -> Carried:
         return self._carried.setdefault(key, Carried())
@@ -141,7 +134,7 @@ class Webs:
             first, *others = members = sorted(web.members, key=lambda b: b.span.line)
             self._conform(members)
             for other in others:
-                if outline(other.value) != outline(first.value):
+                if values.outline(other.value) != values.outline(first.value):
                     raise _mismatch(first, other)
             kinds: list[ScalarKind] = []
             for count in _runs_of_one_type(first.value):
@@ -156,15 +149,19 @@ class Webs:
         conformed = partial(self.conformed, span=members[0].span)
         model = reduce(conformed, (member.value for member in members))
         for member in members:
-            if outline(value := conformed(member.value, model)) != outline(member.value):
+            if values.outline(value := conformed(member.value, model)) != values.outline(
+                member.value
+            ):
                 member.value = member.model = value
-                member.kinds = tuple(kind_of(leaf, self.default_float) for leaf in leaves(value))
+                member.kinds = tuple(
+                    kind_of(leaf, self.default_float) for leaf in values.leaves(value)
+                )
                 self.changed = True
 
 
 def _form(value: Value) -> object:
-    structs = (part for part in within(value) if isinstance(part, Struct))
-    return outline(value), [(struct.kind, struct.origins) for struct in structs]
+    structs = (part for part in values.within(value) if isinstance(part, Struct))
+    return values.outline(value), [(struct.kind, struct.origins) for struct in structs]
 
 
 def _runs_of_one_type(value: Value) -> list[int]:
@@ -172,12 +169,12 @@ def _runs_of_one_type(value: Value) -> list[int]:
         return [len(value)]
     if isinstance(value, tuple):
         return [count for item in value for count in _runs_of_one_type(item)]
-    return [1 for _ in leaves(value)]
+    return [1 for _ in values.leaves(value)]
 
 
 def _mismatch(first: Binding, second: Binding) -> CompileError:
     subject = "the result" if first.name == "return" else first.name
-    now, before = describe(second.value), describe(first.value)
+    now, before = values.describe(second.value), values.describe(first.value)
     before = "one that holds other kinds of things" if now == before else before
     return CompileError(
         f"{subject} is {now} here, but {before} on line {first.span.line}",

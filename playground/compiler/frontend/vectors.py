@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend import slices
+from playground.compiler.frontend import slices, values
 from playground.compiler.frontend.conversions import Site, as_scalar, compile_time_integer, items_in
 from playground.compiler.frontend.subscripts import (
     Subscript,
@@ -19,16 +19,7 @@ from playground.compiler.frontend.subscripts import (
     index_argument,
     narrow_view,
 )
-from playground.compiler.frontend.values import (
-    NONE,
-    AxesError,
-    Value,
-    Vector,
-    View,
-    describe,
-    is_scalar,
-    map_leaves,
-)
+from playground.compiler.frontend.values import AxesError, Value, Vector, View
 from playground.compiler.ir import build
 from playground.compiler.ir import nodes as ir
 from playground.compiler.lowering.arithmetic import promoted
@@ -62,12 +53,15 @@ def item_by_item(call: Site, function: Callable[..., Value], operands: Sequence[
             "Give them one width. A slice such as v[:2] is a narrower vector.",
         )
     call.context.count_expressions(call.span, widths[0] * (len(operands) + 1))
-    held = [o if isinstance(o, Vector) else map_leaves(o, call.context.reusable) for o in operands]
+    held = [
+        o if isinstance(o, Vector) else values.map_leaves(o, call.context.reusable)
+        for o in operands
+    ]
     columns = (o if isinstance(o, Vector) else [o] * widths[0] for o in held)
     return vector(call, list(map(function, *columns)))
 
 
-def _vec(call: Site, *items: Value, width: Value = NONE) -> Value:
+def _vec(call: Site, *items: Value, width: Value = values.NONE) -> Value:
     flat = [
         part
         for item in items
@@ -76,13 +70,13 @@ def _vec(call: Site, *items: Value, width: Value = NONE) -> Value:
     if any(isinstance(item, View) and item.rank for item in flat):
         hint = "To read a row as a vector, write load(a, (i, 0), width)."
         raise call.error("vec() takes numbers, not an array", hint)
-    if width != NONE:
+    if width != values.NONE:
         count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
         if len(flat) == 1:
             flat = [call.context.reusable(as_scalar(flat[0], call.span))] * count
         if len(flat) != count:
             raise call.error(f"{len(flat)} items do not fill a width of {count}")
-    elif len(flat) == 1 and is_scalar(flat[0]):
+    elif len(flat) == 1 and values.is_scalar(flat[0]):
         hint = "To repeat one number, give the width: vec(0.0, width=4)."
         raise call.error("a vector has 2, 4, 8 or 16 items, not 1", hint)
     return call.context.hold_loads(vector(call, flat))
@@ -91,7 +85,7 @@ def _vec(call: Site, *items: Value, width: Value = NONE) -> Value:
 def dot(call: Site, a: Value, b: Value, /) -> Value:
     if not (isinstance(a, Vector) and isinstance(b, Vector)):
         raise call.error(
-            f"a dot product takes two vectors, not {describe(a)} and {describe(b)}",
+            f"a dot product takes two vectors, not {values.describe(a)} and {values.describe(b)}",
             "Make them with vec(...) or load(a, index, width). For arrays, write a loop.",
         )
     products = item_by_item(call, partial(call.operate, "multiply"), [a, b])
@@ -105,10 +99,9 @@ def _elements(
     context, span, view = call.context, call.span, call.array(array)
     entries = index_argument(call, index)
     if len(entries) != view.rank or not entries:
-        name = view.array.name
+        name, noun = view.array.name, "index" if view.rank == 1 else "indices"
         raise AxesError(
-            f"{describe(view)} needs {view.rank} {'index' if view.rank == 1 else 'indices'}, "
-            f"but gets {len(entries)} here",
+            f"{values.describe(view)} needs {view.rank} {noun}, but gets {len(entries)} here",
             span,
             f"Give a tuple with an index for each axis, or one index into {name}.flat.",
         )
@@ -121,11 +114,13 @@ def _elements(
     if view.window or view.array.base:
         pairs = [(entry.value, entry.span) for entry in entries]
         return [(element, None) for element in slices.following(context, view, pairs, width, span)]
-    first = call.array(map_leaves(narrow_view(context, row, entries, span), context.reusable))
+    first = call.array(
+        values.map_leaves(narrow_view(context, row, entries, span), context.reusable)
+    )
     *leading, start = first.indices
     positions = [start, *(build.apply("add", start, step) for step in range(1, width))]
     if view.flat:
-        held = call.array(map_leaves(view, context.reusable))
+        held = call.array(values.map_leaves(view, context.reusable))
         return [(narrow_view(context, held, [Subscript(p, span)], span), None) for p in positions]
     return [(View(view.array, (*leading, p)), ir.Part(n, width)) for n, p in enumerate(positions)]
 
@@ -145,15 +140,15 @@ def _store(call: Site, a: Value, index: Value, v: Value) -> Value:
     check_writable(context, view, span)
     if not isinstance(v, Vector):
         raise CompileError(
-            f"store() writes a vector, not {describe(v)}",
+            f"store() writes a vector, not {values.describe(v)}",
             span,
             f"Make one with vec(...). For one number, write {view.array.name}[index] = value.",
         )
     elements = _elements(call, view, index, len(v))
-    values = [context.as_element(item, view.array.type, span) for item in v]
-    for (element, part), value in zip(elements, list(map(context.loaded, values)), strict=True):
+    stored = [context.as_element(item, view.array.type, span) for item in v]
+    for (element, part), value in zip(elements, list(map(context.loaded, stored)), strict=True):
         context.store(element.array, element.indices, value, span, part)
-    return NONE
+    return values.NONE
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {

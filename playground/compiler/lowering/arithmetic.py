@@ -12,21 +12,10 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.build import NO_INTEGER
 from playground.compiler.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
 from playground.compiler.ir.types import Type, smallest_holding
+from playground.compiler.lowering import scalars
 from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.dialects import python_int_of
-from playground.compiler.lowering.scalars import (
-    EXACT,
-    Formula,
-    Scalar,
-    ScalarKind,
-    Traits,
-    Weak,
-    compute,
-    constant_of,
-    convert,
-    formula_of,
-    run_time_part,
-)
+from playground.compiler.lowering.scalars import Formula, Scalar, ScalarKind, Traits, Weak
 
 # Deeper expressions are cut with a temporary, since shader compilers and Python both recurse.
 _MAX_DEPTH = 24
@@ -52,17 +41,17 @@ def _with_fixed_types(builder: Builder, op: str, operands: Sequence[Scalar], spa
         type = Type.F64 if type is Type.I64 else type
     if op in ("minimum", "maximum") and type.is_integer and has_u64:
         # Of a uint64 and a signed integer, a uint64 holds the larger and an int64 the smaller.
-        pairs = zip(kinds, map(constant_of, operands), strict=True)
+        pairs = zip(kinds, map(scalars.constant_of, operands), strict=True)
         signed = any(kind.type.is_signed and (known is None or known < 0) for kind, known in pairs)
         type = Type.I64 if signed and op == "minimum" else Type.U64
         operands = [builder.saturate(operand, type, span) for operand in operands]
-    typed = [convert(operand, type, span) for operand in operands]
+    typed = [scalars.convert(operand, type, span) for operand in operands]
     if op in ("minimum", "maximum") and type.is_float:  # CUDA's min and max ignore a NaN
         a, b = (builder.reusable(operand) for operand in typed)
         typed = [_unless_nan(a, b, span), _unless_nan(b, a, span)]
     result = _operate(builder, op, typed, span)
     same = OPS[op].rule.result(type) is type and not op.startswith("bit_")
-    return convert(result, type, span) if same else result
+    return scalars.convert(result, type, span) if same else result
 
 
 def _unless_nan(value: ir.Expression, other: ir.Expression, span: Span) -> ir.Expression:
@@ -84,7 +73,7 @@ def _operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) 
         # An integer goes straight to float32, or a count over 65,504 would be infinite.
         steps = (type if builder.kind(o).type.is_float else Type.F32 for o in operands)
         singles = [
-            build.cast(convert(o, step, span), Type.F32)
+            build.cast(scalars.convert(o, step, span), Type.F32)
             for o, step in zip(operands, steps, strict=True)
         ]
         single = builder.natural(operate(builder, op, singles, span), span)
@@ -98,15 +87,15 @@ def _operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) 
         )
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
     if len(numbers) == len(operands):
-        result = compute(op, type, numbers, span)
+        result = scalars.compute(op, type, numbers, span)
         return build.const(result, Type.BOOL, span) if isinstance(result, bool) else result
     if op == "pow":
         return _power(builder, operands[0], operands[1], kind, span)
     value = _apply(builder, op, operands, kind, span)
     is_count = op.startswith("bit_") and not kind.weak
     if is_count and builder.dialect.weak_numbers:
-        return builder.python_int(convert(value, Type.I64, span))
-    return convert(value, Type.I32, span) if is_count else value
+        return builder.python_int(scalars.convert(value, Type.I64, span))
+    return scalars.convert(value, Type.I32, span) if is_count else value
 
 
 def promoted(builder: Builder, scalar: Scalar, kind: ScalarKind, span: Span) -> Scalar:
@@ -128,28 +117,30 @@ def _compare_exactly(
         return None
     if any(isinstance(o, int) and smallest_holding(o) is None for o in operands):
         stand_ins = (operand if isinstance(operand, int) else 0 for operand in operands)
-        return build.const(EXACT[op](*stand_ins), Type.BOOL, span)
+        return build.const(scalars.EXACT[op](*stand_ins), Type.BOOL, span)
     signed = [kind.type.widened.is_signed for kind in kinds]
     runs = any(isinstance(operand, Weak) for operand in operands)
     if signed[0] == signed[1] or (runs and all(kind.type is not Type.U64 for kind in kinds)):
         return None
     side = signed.index(True)
-    known = constant_of(operands[side])
+    known = scalars.constant_of(operands[side])
     if not any(kind.weak for kind in kinds) or (known is not None and known >= 0):
         return None
     operands = [builder.reusable(operand) for operand in operands]
     negative = _is_negative(builder, operands[side], span)
-    below = build.const(EXACT[op](*(-int(is_signed) for is_signed in signed)), Type.BOOL, span)
-    unsigned = build.apply(op, *(convert(o, Type.U64, span) for o in operands), span=span)
+    below = build.const(
+        scalars.EXACT[op](*(-int(is_signed) for is_signed in signed)), Type.BOOL, span
+    )
+    unsigned = build.apply(op, *(scalars.convert(o, Type.U64, span) for o in operands), span=span)
     return build.choice(negative, below, unsigned, span)
 
 
 def _is_negative(builder: Builder, scalar: Scalar, span: Span) -> ir.Expression:
-    return convert(operate(builder, "less", [scalar, 0], span), Type.BOOL, span)
+    return scalars.convert(operate(builder, "less", [scalar, 0], span), Type.BOOL, span)
 
 
 def _is_deep(scalar: Scalar) -> bool:
-    level = run_time_part(scalar)
+    level = scalars.run_time_part(scalar)
     for _ in range(_MAX_DEPTH):
         if not (level := tuple(part for node in level for part in walk.operands(node))):
             return False
@@ -172,7 +163,7 @@ def _operand_kind(builder: Builder, op: str, operands: Sequence[Scalar], span: S
                 "or": "Put comparisons in parentheses, as in (a < b) | (c < d), or write or.",
             }.get(op, "Convert with int(...), or reach the bits with bitcast(v, u32)."),
         )
-    negative_power = op == "pow" and (constant_of(operands[1]) or 0) < 0
+    negative_power = op == "pow" and (scalars.constant_of(operands[1]) or 0) < 0
     if not floats and (negative_power or rule in (Rule.FLOAT, Rule.FLOAT_TEST)):
         kind = ScalarKind(builder.default_float, weak)
     elif op.startswith("shift") and not kinds[0].weak:
@@ -231,7 +222,7 @@ def _apply(
     result = build.apply(op, *typed, span=span, overflow=overflow)
     if not kind.weak or result.type is Type.BOOL:
         return result
-    if formula := formula_of(op, type, operands, span):
+    if formula := scalars.formula_of(op, type, operands, span):
         return from_host(builder, formula, kind, span, None if type.is_float else result)
     if type is Type.U64 and _clears_top_bit(op, typed):  # so that it can go on to be negative
         return Weak(build.cast(result, Type.I64), kind.traits)
@@ -242,7 +233,7 @@ def _apply(
     def recompute(wanted: Type) -> ir.Expression:
         if not wanted.is_float or wanted.widened is type:
             return build.cast(result, wanted)
-        again = (convert(operand, wanted.widened, span) for operand in operands)
+        again = (scalars.convert(operand, wanted.widened, span) for operand in operands)
         return build.cast(build.apply(op, *again, span=span), wanted)
 
     return Weak(result, kind.traits, recompute, rounded=rounded)
@@ -257,7 +248,7 @@ def _clears_top_bit(op: str, operands: Sequence[ir.Expression]) -> bool:
         for operand in operands
     ]
     if op in ("shift_right", "floor_divide"):
-        return (constant_of(operands[1]) or 0) > (op == "floor_divide")
+        return (scalars.constant_of(operands[1]) or 0) > (op == "floor_divide")
     return small[-1] if op == "modulo" else op in ("and", "minimum") and any(small)
 
 
@@ -283,7 +274,7 @@ def _shift_count(count: ir.Expression, type: Type) -> ir.Expression:
 def _power(
     builder: Builder, base: Scalar, exponent: Scalar, kind: ScalarKind, span: Span
 ) -> Scalar:
-    count = constant_of(exponent)
+    count = scalars.constant_of(exponent)
     if count in (2, 3, 4) and not isinstance(base, int | float):
         factor = builder.reusable(base)
         square = _apply(builder, "multiply", [factor, factor], kind, span)
@@ -316,8 +307,8 @@ def round_to_integer(builder: Builder, op: str, scalar: Scalar, span: Span) -> S
         scalar = scalar.retype(Type.F64)
     whole = operate(builder, op, [scalar], span)
     if not (builder.dialect.weak_numbers or isinstance(whole, float)):  # only `round` gives an int
-        return convert(whole, Type.I64, span) if op == "rint" else whole
-    if isinstance(number := constant_of(whole), float):
+        return scalars.convert(whole, Type.I64, span) if op == "rint" else whole
+    if isinstance(number := scalars.constant_of(whole), float):
         exact = abs(number) < 2.0**64 and smallest_holding(int(number))
         return int(number) if exact else number
     if isinstance(whole, Weak) and whole.formula:

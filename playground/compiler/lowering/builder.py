@@ -23,19 +23,11 @@ from playground.compiler.ir import nodes as ir
 from playground.compiler.ir.build import does_not_fit
 from playground.compiler.ir.types import Number, Type
 from playground.compiler.ir.verifier import verify
+from playground.compiler.lowering import scalars
 from playground.compiler.lowering.demanded_bits import relax_overflow
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.limits import MAX_NESTING
-from playground.compiler.lowering.scalars import (
-    Formula,
-    Scalar,
-    ScalarKind,
-    Traits,
-    Weak,
-    convert,
-    kind_of,
-    run_time_part,
-)
+from playground.compiler.lowering.scalars import Formula, Scalar, ScalarKind, Traits, Weak
 
 _FROM_HOST = (Type.U32, Type.I64, Type.U64)
 _MOST_REPEATED_NODES = 12
@@ -93,7 +85,7 @@ class Builder:
     def branch(self, condition: Scalar, span: Span) -> Iterator[None]:
         with self.capture() as body:
             yield
-        self.emit(ir.If(convert(condition, Type.BOOL, span), tuple(body), span=span))
+        self.emit(ir.If(scalars.convert(condition, Type.BOOL, span), tuple(body), span=span))
 
     @contextmanager
     def otherwise(self) -> Iterator[None]:
@@ -107,7 +99,7 @@ class Builder:
     def while_loop(self, condition: Callable[[], Scalar], span: Span) -> Iterator[ir.Expression]:
         """The statements that `condition` emits run before every trip. Yields its value."""
         with self.capture() as body:
-            header = test = convert(condition(), Type.BOOL, span)
+            header = test = scalars.convert(condition(), Type.BOOL, span)
             if body:
                 self.emit(ir.If(build.negate(test), (ir.Break(span=span),), span=span))
                 header = build.const(True, Type.BOOL, span)
@@ -167,7 +159,7 @@ class Builder:
     def reusable(self, scalar: Scalar) -> Scalar: ...
     def reusable(self, scalar: Scalar) -> Scalar:
         """The scalar in a form that may be used twice: short, and free of loads."""
-        parts = () if isinstance(scalar, Weak) and scalar.formula else run_time_part(scalar)
+        parts = () if isinstance(scalar, Weak) and scalar.formula else scalars.run_time_part(scalar)
         if walk.loads_memory(*parts) or sum(1 for _ in walk.parts(*parts)) > _MOST_REPEATED_NODES:
             return self.hold(scalar)
         return scalar
@@ -250,10 +242,10 @@ class Builder:
         return build.cast(value, type)
 
     def kind(self, scalar: Scalar) -> ScalarKind:
-        return kind_of(scalar, self.default_float)
+        return scalars.kind_of(scalar, self.default_float)
 
-    def common_kind(self, scalars: Iterable[Scalar], span: Span) -> ScalarKind:
-        return self.dialect.common_kind(map(self.kind, scalars), self.default_float, span)
+    def common_kind(self, given: Iterable[Scalar], span: Span) -> ScalarKind:
+        return self.dialect.common_kind(map(self.kind, given), self.default_float, span)
 
     def natural(self, scalar: Scalar, span: Span) -> ir.Expression:
         """The scalar in its own type, which for a weak one is its default."""
@@ -274,7 +266,7 @@ class Builder:
                 "Use a type that holds it, such as i64(...) or f64(...), or cast it to let it "
                 "wrap.",
             )
-        return convert(scalar, type, span)
+        return scalars.convert(scalar, type, span)
 
     def _keeping_sign(self, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
         """Faults if a cast between u64 and a signed type would change the value."""
@@ -282,12 +274,12 @@ class Builder:
         if (type is Type.I64 and source is Type.U64) or (type is Type.U64 and source.is_signed):
             scalar = self.reusable(scalar)
             self.fault_if(
-                build.apply("less", convert(scalar, Type.I64, span), 0, span=span),
+                build.apply("less", scalars.convert(scalar, Type.I64, span), 0, span=span),
                 f"uint64 and int64 meet here as {type.dtype}, which does not hold this value",
                 "Cast them all to one of the two, with uint64(...) or int64(...).",
                 span,
             )
-        return convert(scalar, type, span)
+        return scalars.convert(scalar, type, span)
 
     def adopt_chosen(self, scalar: Scalar, type: Type, span: Span) -> ir.Expression:
         """`adopt`, for a type that the user chose.
@@ -344,9 +336,11 @@ class Builder:
         """The value as a store into an array of this type converts it."""
         source = self.kind(scalar)
         if not (type.is_integer and source.type.is_integer):
-            return convert(scalar, type, span)
+            return scalars.convert(scalar, type, span)
         if isinstance(scalar, int):
-            return (self.adopt if self.dialect.weak_numbers else convert)(scalar, type, span)
+            return (self.adopt if self.dialect.weak_numbers else scalars.convert)(
+                scalar, type, span
+            )
         if isinstance(scalar, Weak) and scalar.formula and type.bits == 64:
             return self.adopt_chosen(scalar, type, span)
         integer = self.natural(scalar, span)

@@ -25,13 +25,8 @@ from playground.runtime.call import Settings
 from playground.runtime.device_array import DeviceArray, OnDevice
 from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.launchable import Arrays, BaseTrial, BoundCall
-from playground.runtime.shaders.arguments import (
-    Packing,
-    ShaderInstance,
-    checked_value,
-    numbers,
-    with_structs,
-)
+from playground.runtime.shaders import arguments
+from playground.runtime.shaders.arguments import Packing, ShaderInstance
 from playground.runtime.shaders.compile_errors import refusal_error
 from playground.runtime.shaders.dispatch import WorkgroupInference
 from playground.runtime.shaders.guards import RECORD_WORDS, GuardedShader
@@ -68,7 +63,7 @@ class ShaderCall(BoundCall):
         check_outputs(self.arrays, self.written, self._span_of)
         self._add_unbound(values)
         arrays = {name: self.arrays[key] for name, key in self.aliases.items()} | self.arrays
-        self.names = with_structs(interface, values) | arrays  # what expressions see
+        self.names = arguments.with_structs(interface, values) | arrays  # what expressions see
 
         self.overrides = self._overrides(values)
         self.constants = Constants(interface.module, self.overrides)
@@ -124,7 +119,7 @@ class ShaderCall(BoundCall):
         return ShaderTrial(self)
 
     def _take(self, slot: Slot, value: object) -> None:
-        self.contents[slot.name] = array = checked_value(slot, value)
+        self.contents[slot.name] = array = arguments.checked_value(slot, value)
         if isinstance(value, np.ndarray | OnDevice) or is_foreign(value):
             self.arrays[slot.name] = array
 
@@ -171,7 +166,9 @@ class ShaderCall(BoundCall):
             elif not override.value or not (value is None or repr(value) == repr(default)):
                 kind = constants.scalar_type(override.type[0].text) if override.type else None
                 inferred: type = type(_value(constants, override))
-                number = numbers(value, kind or _INFERRED.get(inferred, Type.F64), name, span)
+                number = arguments.numbers(
+                    value, kind or _INFERRED.get(inferred, Type.F64), name, span
+                )
                 if number.ndim or not np.isfinite(number):
                     raise LaunchError(f"{name} is an override, which takes one finite number", span)
                 found[name] = number.item()

@@ -17,13 +17,8 @@ from typing import Any
 from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
 from playground.compiler.ir.types import Type
 from playground.compiler.lowering.signature import MISSING, Parameter
-from playground.runtime.shaders.layouts import (
-    Constants,
-    StridedField,
-    TypeLayout,
-    fields,
-    layout_of,
-)
+from playground.runtime.shaders import layouts
+from playground.runtime.shaders.layouts import Constants, StridedField, TypeLayout
 from playground.runtime.shaders.parser import MARKER, Declaration, Module, Usage
 
 _ON_DECLARATIONS = ("=", "holds", "faults", "prints")
@@ -235,9 +230,9 @@ class Interface:
                 self._constants.integer(variable.arguments(name)[0])
                 for name in ("group", "binding")
             )
-            layout = layout_of(variable.type, self._constants)
+            layout = layouts.layout_of(variable.type, self._constants)
             is_record = any(self.annotations.on(variable, word) for word in ("faults", "prints"))
-            slots = () if is_record else tuple(map(self._slot, fields(variable, layout)))
+            slots = () if is_record else tuple(map(self._slot, layouts.fields(variable, layout)))
             bindings.append(BufferBinding(variable, (group, place), layout, slots, used))
         bindings.sort(key=lambda binding: binding.number)
         taken = Counter(slot.name for binding in bindings for slot in binding.given)

@@ -14,15 +14,8 @@ from typing import Any
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.ir.types import Number, Type
-from playground.runtime.shaders.parser import (
-    Declaration,
-    Module,
-    Tokens,
-    closing,
-    is_template,
-    spelling,
-    split,
-)
+from playground.runtime.shaders import parser
+from playground.runtime.shaders.parser import Declaration, Module, Tokens
 
 SCALARS = {str(type): type for type in Type if type.bits >= 32 or type in (Type.F16, Type.BOOL)}
 
@@ -84,7 +77,9 @@ class Constants:
     def integer(self, tokens: Tokens, least: int = 0) -> int:
         value = self.evaluate(tokens)
         if type(value) is not int or value < least:
-            message = f"{spelling(tokens)} is {value}, but must be an integer of {least} or more"
+            message = (
+                f"{parser.spelling(tokens)} is {value}, but must be an integer of {least} or more"
+            )
             raise CompileError(message, tokens[0].span)
         return value
 
@@ -96,7 +91,7 @@ class Constants:
         except (LookupError, ArithmeticError, TypeError, ValueError, RecursionError):
             pass
         raise CompileError(
-            f"the value of {spelling(tokens)} cannot be worked out before the launch",
+            f"the value of {parser.spelling(tokens)} cannot be worked out before the launch",
             tokens[0].span,
             f"A size can use numbers, constants, operators, casts and {', '.join(_FUNCTIONS)}.",
         )
@@ -141,7 +136,7 @@ class Constants:
             if tokens[at].text == ".":
                 value, at = value["xyzwrgba".index(tokens[at + 1].text) % 4], at + 2
             else:
-                end = closing(tokens, at)
+                end = parser.closing(tokens, at)
                 value, at = value[self.integer(tokens[at + 1 : end])], end + 1
         return value, at
 
@@ -154,11 +149,11 @@ class Constants:
             return _number(text), at + 1
         if text in ("true", "false"):
             return text == "true", at + 1
-        after = closing(tokens, at + 1) + 1 if is_template(tokens, at + 1) else at + 1
+        after = parser.closing(tokens, at + 1) + 1 if parser.is_template(tokens, at + 1) else at + 1
         if after == len(tokens) or tokens[after].text != "(":
             return self.value_of(self.module.declarations[text]), after
-        end = closing(tokens, after)
-        arguments = [self.evaluate(item) for item in split(tokens[after + 1 : end])]
+        end = parser.closing(tokens, after)
+        arguments = [self.evaluate(item) for item in parser.split(tokens[after + 1 : end])]
         if type := self.scalar_type(text):
             return type.convert(*arguments), end + 1
         if re.fullmatch(r"vec[234][iu]?|array", text):
@@ -227,7 +222,7 @@ def round_up(size: int, multiple: int) -> int:
 
 
 def layout_of(tokens: Tokens, constants: Constants) -> TypeLayout:
-    name, arguments = tokens[0].text, split(tokens[2:-1])
+    name, arguments = tokens[0].text, parser.split(tokens[2:-1])
     declaration = constants.module.declarations.get(name)
     if declaration and declaration.keyword == "alias":
         return layout_of(declaration.value, constants)
@@ -252,7 +247,7 @@ def layout_of(tokens: Tokens, constants: Constants) -> TypeLayout:
             return vector
         return TypeLayout(vector.stride * int(columns), align, element=vector, count=int(columns))
     raise CompileError(
-        f"{spelling(tokens)} cannot be given a value",
+        f"{parser.spelling(tokens)} cannot be given a value",
         tokens[0].span,
         "A cell binds storage and uniform buffers, and no textures or samplers. "
         "Pass a picture as an array.",

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
-from types import CellType, CodeType, FunctionType
+from types import CellType, FunctionType
 
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.frontend.definition import nested_code
 from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.tensors.backlog import pending_nodes
@@ -107,12 +108,6 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
         is_helper = isinstance(value, FunctionType) and value.__globals__ is scope
         if is_helper or isinstance(value, Kernel):
             yield from _variables(value, seen)
-
-
-def nested_code(code: CodeType) -> list[CodeType]:
-    """The code, and that of the functions and comprehensions inside it."""
-    inner = (nested_code(each) for each in code.co_consts if isinstance(each, CodeType))
-    return [code, *chain(*inner)]
 
 
 def _contents(cell: CellType) -> object:

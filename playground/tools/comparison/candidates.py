@@ -17,14 +17,7 @@ from playground.runtime.arguments import same_elements
 from playground.runtime.foreign import is_foreign
 from playground.runtime.launchable import BoundCall, Launchable
 from playground.tensors.tensor import Tensor
-from playground.tools.comparison.copies import (
-    array_view,
-    filled_like,
-    host_copy,
-    is_array,
-    map_arrays,
-    python_copy,
-)
+from playground.tools.comparison import copies
 from playground.tools.comparison.functions import Function
 from playground.tools.comparison.matching import match, typical_magnitude
 from playground.tools.comparison.reference import Expectation, Expected, Reference
@@ -47,7 +40,7 @@ class Candidate(ArrayHolder):
 
     def arrays(self) -> dict[str, NDArray[Any] | Tensor]:
         """The arguments that it takes as arrays, with foreign ones seen as NumPy's."""
-        views = {name: array_view(value) for name, value in self.values.items()}
+        views = {name: copies.array_view(value) for name, value in self.values.items()}
         views |= self.subject.converted_arrays(self.values)
         return {name: view for name, view in views.items() if view is not None}
 
@@ -105,7 +98,9 @@ class Setup:
         """A function can tell a tensor or a subclass from an array, and can take lists of them."""
         given, aliases = self.candidate.values, self.call.aliases
         values = {
-            name: self.originals[name] if type(value) is np.ndarray else map_arrays(_private, value)
+            name: self.originals[name]
+            if type(value) is np.ndarray
+            else copies.map_arrays(_private, value)
             for name, value in given.items()
             if name not in aliases
         }
@@ -115,23 +110,25 @@ class Setup:
         """A foreign array keeps its class for the reference, and its aliases keep its memory."""
         given = self.candidate.values
         foreign = {
-            key: map_arrays(python_copy, given[name])
+            key: copies.map_arrays(copies.python_copy, given[name])
             for name, key in self.storage.items()
             if is_foreign(given.get(name))
         }
         values: dict[str, object] = {}
         for name, value in given.items():
             if (key := self.storage.get(name)) is None:
-                values[name] = map_arrays(lambda array: array, value)
+                values[name] = copies.map_arrays(lambda array: array, value)
             elif key in foreign:
-                values[name] = foreign[key] if is_foreign(value) else array_view(foreign[key])
+                values[name] = (
+                    foreign[key] if is_foreign(value) else copies.array_view(foreign[key])
+                )
             else:
                 values[name] = self.originals[key]
         return values
 
 
 def _private(array: object) -> object:
-    return copy.deepcopy(array) if is_array(array) else python_copy(array)
+    return copy.deepcopy(array) if copies.is_array(array) else copies.python_copy(array)
 
 
 def all_values(candidates: Sequence[Candidate]) -> dict[str, object]:
@@ -163,7 +160,7 @@ def _cleared(candidate: Candidate) -> dict[str, object]:
             for alias, array in arrays.items():
                 if same_elements(array, arrays[name]):
                     model = values[alias]
-                    values[alias] = filled_like(model, zeros) if is_foreign(model) else zeros
+                    values[alias] = copies.filled_like(model, zeros) if is_foreign(model) else zeros
         elif name not in candidate.created:
             raise LaunchError(
                 f"cannot clear {name}: {candidate.subject.__name__} has no such array parameter",
@@ -201,7 +198,7 @@ def prepare(
 
     storage = {name: call.aliases.get(name, name) for name in order}
     storage = {name: key for name, key in storage.items() if key in call.arrays}
-    originals = {key: host_copy(array) for key, array in call.arrays.items()}
+    originals = {key: copies.host_copy(array) for key, array in call.arrays.items()}
     for name in storage.keys() & zero:
         originals[storage[name]][...] = 0
 

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import numbers
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from playground.compiler.diagnostics import KernelError, LaunchError
-from playground.compiler.lowering.signature import settled
+from playground.compiler.diagnostics import KernelError
 from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK
 from playground.runtime.timing import Samples
+from playground.tools.comparison import running
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
 from playground.tools.comparison.candidates import (
     Candidate,
@@ -36,13 +32,7 @@ from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import Argument, ArrayHolder, Control, Report, RunReport
 from playground.tools.comparison.result import Comparison, RunKey
-from playground.tools.comparison.running import (
-    Baseline,
-    Options,
-    run_candidate,
-    run_label,
-    timed_awake,
-)
+from playground.tools.comparison.running import Baseline, Options
 from playground.tools.comparison.verdict import notes_on_output
 
 _SELF_WAKING = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
@@ -139,7 +129,7 @@ def run_comparison(
 
     def so_far() -> Report:
         done = [replace(run, kernel=None) if key in mistimed else run for key, run in runs.items()]
-        awaited = [run_label(*turn) for turn in turns[len(runs) :]]
+        awaited = [running.run_label(*turn) for turn in turns[len(runs) :]]
         awaited += [f"the time of {runs[key].label}" for key in mistimed]
         return replace(
             outline,
@@ -157,7 +147,7 @@ def run_comparison(
         key = backend if label is None else (label, backend)
         device = registry.find(backend)
         downclocked = options.timed and device.is_downclocked()
-        runs[key] = run = run_candidate(setup, backend, options, first)
+        runs[key] = run = running.run_candidate(setup, backend, options, first)
         # It may also have slowed down during a long compile.
         downclocked = downclocked or (options.timed and device.is_downclocked())
         if downclocked and run.kernel and run.kernel.median < _SELF_WAKING:
@@ -176,7 +166,7 @@ def run_comparison(
         on_run(so_far())
     while mistimed:
         late, setup = mistimed.popitem()
-        runs[late] = timed_awake(setup, runs[late])
+        runs[late] = running.timed_awake(setup, runs[late])
     return ExperimentOutcome(so_far(), tuple(runs), tuple(setups), options)
 
 
@@ -212,23 +202,6 @@ def _wgsl_cell(frozen: Experiment, setup: Setup) -> Callable[[], str] | None:
     created = {name: setup.original(name) for name in setup.candidate.created}
     values = {**frozen.candidates[0].values, **created}
     return partial(frozen.wgsl_cell, values, frozen.origins) if frozen.wgsl_cell else None
-
-
-def checked_backends(names: Sequence[str]) -> tuple[str, ...]:
-    if not names:
-        raise LaunchError("no back end is named", hint=f"Choose from {', '.join(registry.NAMES)}.")
-    return tuple(dict.fromkeys(map(registry.check_name, names)))
-
-
-def checked_tolerance(name: str, value: object) -> float:
-    value = settled(value)
-    plain: Any = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, numbers.Real) and 0 <= plain <= sys.float_info.max:
-        return float(plain)
-    raise LaunchError(
-        f"{name} must be a finite number of 0 or more, not {summary(value)}",
-        hint="An element matches if abs(value - expected) <= atol + rtol * abs(expected).",
-    )
 
 
 def backends_for(candidate: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:

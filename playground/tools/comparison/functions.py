@@ -20,15 +20,8 @@ from playground.runtime.launchable import Arrays, BaseOp, BaseTrial, BoundCall, 
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 from playground.tensors.work import Journal
+from playground.tools.comparison import copies
 from playground.tools.comparison.call_context import PendingWork, TensorCopies, as_default
-from playground.tools.comparison.copies import (
-    array_view,
-    filled_like,
-    host_copy,
-    map_arrays,
-    python_copy,
-    same_array,
-)
 from playground.tools.comparison.report import RETURNED, ArrayHolder
 from playground.tools.explaining.costs import run_again
 
@@ -84,15 +77,15 @@ class Function(Launchable, ArrayHolder):
         arrays: dict[str, NDArray[Any] | Tensor] = {}
         aliases = {}
         for name, value in values.items():
-            if (view := array_view(value)) is not None:
-                first = next((key for key in arrays if same_array(values[key], value)), None)
+            if (view := copies.array_view(value)) is not None:
+                first = next((key for key in arrays if copies.same_array(values[key], value)), None)
                 if first is None:
                     arrays[name] = view
                 else:
                     aliases[name] = first
 
         everything = frozenset(arrays)
-        before = {name: host_copy(array) for name, array in arrays.items()}
+        before = {name: copies.host_copy(array) for name, array in arrays.items()}
         for name in zero:
             before[aliases.get(name, name)][...] = 0
         faults: dict[str, tuple[KernelError, str | None]] = {}
@@ -206,14 +199,18 @@ class FunctionTrial(BaseTrial):
             self._arrays[name] = (
                 tensor(data, on=self._backend)
                 if isinstance(model, Tensor) or self._is_op
-                else filled_like(model, data)
+                else copies.filled_like(model, data)
             )
         if any(isinstance(each, Tensor) for each in self._arrays.values()):
             registry.usable(self._backend).sync()
         return perf_counter() - started
 
     def _copy(self, array: object) -> object:
-        return tensor(array, on=self._backend) if isinstance(array, Tensor) else python_copy(array)
+        return (
+            tensor(array, on=self._backend)
+            if isinstance(array, Tensor)
+            else copies.python_copy(array)
+        )
 
     def run(self) -> float:
         call = self._call
@@ -225,7 +222,7 @@ class FunctionTrial(BaseTrial):
             if (key := call.aliases.get(name, name)) in self._arrays:
                 bound.arguments[name] = self._arrays[key]
             elif not self._is_implied(name, value):
-                bound.arguments[name] = map_arrays(self._copy, value)
+                bound.arguments[name] = copies.map_arrays(self._copy, value)
         registry.raise_earlier_faults()
         self._result, text, journal = None, io.StringIO(), Journal(dry=False)
         try:
@@ -253,10 +250,10 @@ class FunctionTrial(BaseTrial):
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
         started = perf_counter()
         names = self._call.written - {RETURNED}
-        values = {name: host_copy(self._arrays[name]) for name in names}
+        values = {name: copies.host_copy(self._arrays[name]) for name in names}
         if self._result is not None and all(self._result is not a for a in self._arrays.values()):
             if isinstance(self._result, tuple) or (
-                (result := host_copy(self._result)).dtype.kind not in "biuf"
+                (result := copies.host_copy(self._result)).dtype.kind not in "biuf"
             ):
                 raise LaunchError(
                     f"{self._call.subject.__name__} returned a {type(self._result).__name__}",

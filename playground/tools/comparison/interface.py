@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import inspect
+import numbers
+import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning, suggestion
-from playground.devices import host_memory
+from playground.compiler.lowering.signature import settled
+from playground.devices import host_memory, registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import adopted
 from playground.runtime.launchable import Launchable
 from playground.tools.comparison.arguments import make_candidates, summary
 from playground.tools.comparison.copies import is_array
-from playground.tools.comparison.experiment import (
-    Experiment,
-    checked_backends,
-    checked_tolerance,
-    run_comparison,
-)
+from playground.tools.comparison.experiment import Experiment, run_comparison
 from playground.tools.comparison.functions import Function
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.report import printed_text
@@ -112,6 +112,23 @@ def checked_options(on: object, rtol: object, atol: object, partial: bool, zero:
         atol=None if atol is None else checked_tolerance("atol", atol),
         partial=partial,
         zero=listed("zero", zero, "y"),
+    )
+
+
+def checked_backends(names: Sequence[str]) -> tuple[str, ...]:
+    if not names:
+        raise LaunchError("no back end is named", hint=f"Choose from {', '.join(registry.NAMES)}.")
+    return tuple(dict.fromkeys(map(registry.check_name, names)))
+
+
+def checked_tolerance(name: str, value: object) -> float:
+    value = settled(value)
+    plain: Any = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, numbers.Real) and 0 <= plain <= sys.float_info.max:
+        return float(plain)
+    raise LaunchError(
+        f"{name} must be a finite number of 0 or more, not {summary(value)}",
+        hint="An element matches if abs(value - expected) <= atol + rtol * abs(expected).",
     )
 
 

@@ -14,31 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.runtime.launchable import Arrays
+from playground.tools.comparison import matching, rounding
 from playground.tools.comparison.error_estimates import LAST_DIGITS, last_digit_changed, perturbed
-from playground.tools.comparison.matching import (
-    least,
-    magnitudes,
-    narrowest,
-    sample,
-    typical_magnitude,
-)
 from playground.tools.comparison.report import OutputReport
-from playground.tools.comparison.rounding import (
-    ACCEPTABLE,
-    CANCELLED,
-    EPS32,
-    EPS64,
-    Diagnosis,
-    Floats,
-    Indices,
-    Mask,
-    Oracle,
-    distance,
-    finite,
-    is_few,
-    is_long_sum_rounding,
-    like_jumps,
-)
+from playground.tools.comparison.rounding import Diagnosis, Floats, Indices, Mask, Oracle
 
 _Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
 
@@ -62,16 +41,18 @@ class PerturbationAnalysis:
 
     def diagnose(self) -> Diagnosis:
         oracle, values, is_float = self._oracle, self._values, self._values.dtype.kind == "f"
-        errors = np.minimum(distance(values, oracle.expected), distance(values, oracle.wide))
+        errors = np.minimum(
+            rounding.distance(values, oracle.expected), rounding.distance(values, oracle.wide)
+        )
         if is_float:
             errors -= self._last_digits()
-            errors -= 4 * finite(distance(oracle.expected, oracle.wide))
+            errors -= 4 * rounding.finite(rounding.distance(oracle.expected, oracle.wide))
         at = np.flatnonzero(errors > 0)
         if at.size and is_float:
             at = at[self._beyond_rounding(at, errors[at])]
-        if at.size and not is_long_sum_rounding(oracle.wide, values):
+        if at.size and not rounding.is_long_sum_rounding(oracle.wide, values):
             is_coarse = self._setup.call.functions_called & _COARSEST
-            if is_coarse and errors.max() < _COARSEST_ERROR * typical_magnitude(values, 1):
+            if is_coarse and errors.max() < _COARSEST_ERROR * matching.typical_magnitude(values, 1):
                 return Diagnosis("coarse", at)
             if self._are_jumps(at, errors[at]):
                 return Diagnosis("threshold")
@@ -82,16 +63,18 @@ class PerturbationAnalysis:
 
     def _change(self, inputs: Arrays, at: Indices | None = None) -> Floats:
         """How far the result moves with these inputs."""
-        return finite(distance(self._run(inputs), self._values, at))
+        return rounding.finite(rounding.distance(self._run(inputs), self._values, at))
 
     def _beyond_rounding(self, at: Indices, errors: Floats) -> Mask:
         values, wrong = self._values, np.ones(at.size, bool)
         if not self._inputs or np.isinf(errors).any():
             return wrong
-        if self._setup.call.must_be_repeatable and distance(self._run({}), values).any():
+        if self._setup.call.must_be_repeatable and rounding.distance(self._run({}), values).any():
             return wrong  # a race, which the fourth difference would take for rounding
-        size = narrowest([values.dtype, *(a.dtype for a in self._inputs.values())]).dtype.itemsize
-        ceiling = self._oracle.acceptable(at, ACCEPTABLE[size])
+        size = matching.narrowest(
+            [values.dtype, *(a.dtype for a in self._inputs.values())]
+        ).dtype.itemsize
+        ceiling = self._oracle.acceptable(at, rounding.ACCEPTABLE[size])
         squares, response, digits = np.zeros(values.size), np.zeros(at.size), np.zeros(at.size)
         for line in range(1, _LINES + 1):
             squares += self._sample_rounding(line) ** 2
@@ -100,12 +83,14 @@ class PerturbationAnalysis:
             if self._is_double:  # each input has the last digits of its own dtype
                 narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
                 part = self._change(narrow, at) if narrow else 0
-                digits = np.maximum(digits, 16 * (part + response * EPS64 / EPS32))
+                digits = np.maximum(
+                    digits, 16 * (part + response * rounding.EPS64 / rounding.EPS32)
+                )
             deviation = np.sqrt(squares / line)
-            usual = 3 * typical_magnitude(deviation) if values.size > 1 else 0
+            usual = 3 * matching.typical_magnitude(deviation) if values.size > 1 else 0
             allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
             allowed = np.maximum(allowed, LAST_DIGITS * (digits if self._is_double else response))
-            allowed = np.minimum(allowed, np.maximum(ceiling, CANCELLED[size] * response))
+            allowed = np.minimum(allowed, np.maximum(ceiling, rounding.CANCELLED[size] * response))
             wrong = errors > allowed
             if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
                 break
@@ -115,14 +100,14 @@ class PerturbationAnalysis:
         """How far the result may be out without any measurement."""
         assert self._output.tolerance is not None
         relative, wide = self._output.tolerance.rtol, self._oracle.wide
-        precision = narrowest([self._values.dtype, wide.dtype])
+        precision = matching.narrowest([self._values.dtype, wide.dtype])
         is_coarse = self._setup.call.functions_called & _COARSE
         if precision.bits == 32 and self._inputs and not is_coarse:
             relative = 8 * float(precision.eps)
         elif self._is_double and not is_coarse:
             relative = self._oracle.float64_digits(accumulates=True)
-        floor = max(relative * typical_magnitude(wide), least(precision))
-        return relative * magnitudes(wide) + floor
+        floor = max(relative * matching.typical_magnitude(wide), matching.least(precision))
+        return relative * matching.magnitudes(wide) + floor
 
     def _sample_rounding(self, line: int) -> Floats:
         """The fourth difference along one random line, scaled to the error of a single result."""
@@ -130,26 +115,28 @@ class PerturbationAnalysis:
         total = 6 * self._values.reshape(-1).astype(np.float64)
         for key, array in inputs.items():
             # A step follows the spread of the data where that is small beside their offset.
-            numbers = sample(array).astype(np.float64)
+            numbers = matching.sample(array).astype(np.float64)
             spread = float(numbers[np.isfinite(numbers)].std()) if np.isfinite(numbers).any() else 0
-            reach = np.minimum(magnitudes(array).reshape(array.shape), spread or math.inf)
+            reach = np.minimum(matching.magnitudes(array).reshape(array.shape), spread or math.inf)
             reach = reach * 2.0 ** (-5 if array.itemsize == 2 else -9)
             moved = np.asarray(array + reach * (random.random(array.shape) - 0.5), array.dtype)
             steps[key] = np.nan_to_num(moved - array)
         for place, weight in _FOURTH_DIFFERENCE.items():
             point = {key: np.asarray(inputs[key] + place * step) for key, step in steps.items()}
             total += weight * self._run(point).reshape(-1).astype(np.float64)
-        return magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
+        return matching.magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
 
     def _are_jumps(self, at: Indices, errors: Floats) -> bool:
         """Whether these are a few whole steps, such as the last digit of an input also causes."""
         oracle, values = self._oracle, self._values
-        large = errors > oracle.acceptable(at, ACCEPTABLE[4])
+        large = errors > oracle.acceptable(at, rounding.ACCEPTABLE[4])
         steps = values.dtype.kind != "f" or large.all()
-        if not (steps and np.isfinite(errors).all() and is_few(int(large.sum()), values.size)):
+        if not (
+            steps and np.isfinite(errors).all() and rounding.is_few(int(large.sum()), values.size)
+        ):
             return False
-        jumps = finite(distance(oracle.expected, oracle.wide))
+        jumps = rounding.finite(rounding.distance(oracle.expected, oracle.wide))
         for changes in last_digit_changed(self._setup):
             jumps = np.maximum(jumps, self._change(changes))
         jumps[jumps < errors.min() / 4] = 0
-        return like_jumps(errors, jumps)
+        return rounding.like_jumps(errors, jumps)

@@ -17,11 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
+from playground.compiler.frontend.definition import nested_code
 from playground.compiler.lowering.signature import field_names
 from playground.runtime.timing import Budget, Samples, sample
 from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import sync
-from playground.tools.comparison.call_context import nested_code, tensors_in, values_read
+from playground.tools.comparison.call_context import tensors_in, values_read
 from playground.tools.comparison.copies import (
     array_view,
     holds_any_of,

@@ -94,9 +94,7 @@ class SweepRunner:
         self._series: dict[str | None, dict[str, Series]] = {}  # by label, then default back end
         self._too_large_to_check: set[str | None] = set()  # for races, by label
         self._bytes: list[tuple[int, float]] = []
-        self._reference_seconds: (
-            list[tuple[int, float]] | None
-        ) = []  # the reference's seconds, while in use
+        self._reference_seconds: list[tuple[int, float]] | None = []  # None once it is given up
 
     def run(self) -> SweepReport:
         report, sizes = self._report, self._plan.sizes
@@ -110,19 +108,14 @@ class SweepRunner:
                     report.stop = Stop(size, "it was interrupted")
                 if report.stop or not self._growing():
                     break
-        report.series = [
-            each for by_backend in self._series.values() for each in by_backend.values()
-        ]
-        report.series += [self._baseline] * bool(self._baseline.points)
+        report.series = self._every_series() + [self._baseline] * bool(self._baseline.points)
         return report
 
+    def _every_series(self) -> list[Series]:
+        return [each for by_backend in self._series.values() for each in by_backend.values()]
+
     def _growing(self) -> list[Series]:
-        return [
-            each
-            for by_backend in self._series.values()
-            for each in by_backend.values()
-            if not each.stop
-        ]
+        return [each for each in self._every_series() if not each.stop]
 
     @contextmanager
     def _stop_on_error(self, size: int, affected: Sequence[Series | SweepReport]) -> Iterator[None]:
@@ -157,9 +150,8 @@ class SweepRunner:
         size_run = SizeRun(size, plan.options, report.note)
         try:
             for candidate in candidates:
-                self._run_candidate(
-                    candidate, size_run, partial(prepare, candidate, reference, expected)
-                )
+                make = partial(prepare, candidate, reference, expected)
+                self._run_candidate(candidate, size_run, make)
         finally:
             size_run.finish()
 
@@ -185,10 +177,8 @@ class SweepRunner:
                 if not baseline.stop:
                     times = timers.sample(lambda: reference.call(values)[1])
                     baseline.points.append(Point(size, "reference", "", times, times))
-                    self._reference_seconds[-1] = (
-                        size,
-                        times.median,
-                    )  # a first call may compile or import
+                    # A first call may compile or import.
+                    self._reference_seconds[-1] = size, times.median
                 return reference, expected
             except MemoryError:
                 why = "ran out of memory"

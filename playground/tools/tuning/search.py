@@ -12,9 +12,8 @@ from playground.runtime.call import Call
 from playground.runtime.display import render
 from playground.runtime.kernel import Kernel
 from playground.runtime.tuning import store
-from playground.runtime.tuning.key import Key
 from playground.runtime.tuning.space import LAUNCH, Config, Space, make_space
-from playground.runtime.tuning.store import Record
+from playground.runtime.tuning.store import Key, Record
 from playground.runtime.tuning.tuned import Result, Status, TunedKernel, TuningReport
 from playground.tools.comparison.arguments import summary
 from playground.tools.comparison.candidates import Candidate

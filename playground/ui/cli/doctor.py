@@ -75,7 +75,7 @@ def _try_kernel(backend: str) -> str | None:
 
     from playground.compiler.language import NAMES
     from playground.runtime.kernel import kernel
-    from playground.tools.comparison import compare
+    from playground.tools.comparison.interface import compare
 
     index: Any = NAMES["index"]
 

@@ -21,7 +21,7 @@ from playground.tools.comparison.copies import (
     python_copy,
     same_array,
 )
-from playground.tools.comparison.experiment import checked_backends, checked_tolerance
+from playground.tools.comparison.interface import checked_backends, checked_tolerance
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
 from playground.ui.notebook.binding import ArgumentBinding

@@ -8,7 +8,7 @@ import pytest
 
 import playground as pg
 from playground.devices import registry
-from playground.tools.comparison import experiment
+from playground.tools.comparison import running
 from playground.ui.notebook import write_back
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -45,14 +45,14 @@ def verdicts(state):
 
 
 def stop_before(monkeypatch, backend, error):
-    run_candidate = experiment.run_candidate
+    run_candidate = running.run_candidate
 
     def run(job, name, *others):
         if name == backend:
             raise error
         return run_candidate(job, name, *others)
 
-    monkeypatch.setattr(experiment, "run_candidate", run)
+    monkeypatch.setattr(running, "run_candidate", run)
 
 
 def fail_on(monkeypatch, backend):
