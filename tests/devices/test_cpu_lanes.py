@@ -149,7 +149,7 @@ def test_idle_lanes_read_nothing_beyond_an_array(columns):
 def test_the_caller_joins_a_large_launch_only_after_a_brief_run(monkeypatch):
     """While it takes part, it cannot be interrupted."""
     cpu, joined = registry.find("cpu"), []
-    monkeypatch.setattr(cpu._workers, "run", lambda *_, in_caller: joined.append(in_caller))
+    monkeypatch.setattr(cpu._workers, "run", lambda *_, inline: joined.append(inline))
     kernel = from_body("for k in range(n):\n    y[i] += k", "y, n").on("cpu")
     for trips, last_seconds in [(100, None), (10**6, None), (10**6, 1e-3), (10**6, 1), (10**9, 0)]:
         call = kernel.prepare({"y": np.zeros(1000, np.int32), "n": trips}, on_copies=False)

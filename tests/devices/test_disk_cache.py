@@ -79,7 +79,7 @@ def test_a_damaged_program_is_compiled_again_and_replaced(cache_folder):
 
 def test_a_change_of_our_own_code_is_a_miss(monkeypatch):
     fresh_trial()
-    monkeypatch.setattr(programs, "_MEANING", programs._MEANING[1:])
+    monkeypatch.setattr(programs, "_COMPILER_SOURCES", programs._COMPILER_SOURCES[1:])
     monkeypatch.setattr(programs, "_environment_digest", programs._environment_digest.__wrapped__)
     assert not fresh_trial().cached
 

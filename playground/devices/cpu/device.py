@@ -160,7 +160,7 @@ class CpuDevice(Device):
         most = _PERHAPS_BRIEF if packed.seconds < _BRIEF_SECONDS else _ALWAYS_BRIEF
         brief, packed.seconds = job.work < most and not code.open_ended, math.inf
         start = time.perf_counter()
-        faulted = self._workers.run(job.program, frame, code.scratch_bytes, count, in_caller=brief)
+        faulted = self._workers.run(job.program, frame, code.scratch_bytes, count, inline=brief)
         if faulted:
             faults = (_fault(code, frame) for frame in faulted)
             raise job.explain(min(faults, key=lambda fault: fault.thread[::-1]))

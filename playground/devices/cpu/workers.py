@@ -58,17 +58,11 @@ class Workers:
         self._lay_out(0, 0, 0)
 
     def run(
-        self,
-        program: Program,
-        frame: array[int],
-        scratch_bytes: int,
-        count: int,
-        *,
-        in_caller: bool,
+        self, program: Program, frame: array[int], scratch_bytes: int, count: int, *, inline: bool
     ) -> list[list[int]]:
         """Runs `count` workers on copies of the frame. Gives the frames of those that faulted.
 
-        With `in_caller` the caller is one of them, and cannot be interrupted meanwhile.
+        With `inline` the caller is one of them, and cannot be interrupted meanwhile.
         """
         with self._lock:
             length, (rows, room, scratch) = len(frame), self._layout
@@ -80,10 +74,10 @@ class Workers:
             for own in frames:
                 own[slots.TILES : length] = common
             control[slots.NEXT_TILE] = control[slots.STOP] = 0
-            if in_caller and count == 1:
+            if inline and count == 1:
                 program.run(self._addresses[0])
             else:
-                self._run_on_pool(program, count - in_caller, frame[slots.TILES], in_caller)
+                self._run_on_pool(program, count - inline, frame[slots.TILES], inline)
             if not control[slots.STOP]:
                 return []
             return [own[:length].tolist() for own in frames if own[slots.FAULT_SITE] > 0]
@@ -101,7 +95,7 @@ class Workers:
             frame[slots.SCRATCH] = address + length * 8
         self._layout = (count, length, scratch_bytes)
 
-    def _run_on_pool(self, program: Program, others: int, tiles: int, in_caller: bool) -> None:
+    def _run_on_pool(self, program: Program, others: int, tiles: int, inline: bool) -> None:
         pool, boxes, control = thread_pool(), self._boxes_address, self._control
         while self._started < others:
             box, self._started = self._boxes[self._started], self._started + 1
@@ -110,17 +104,17 @@ class Workers:
             name = "playground-worker"
             threading.Thread(target=_serve, args=[box], name=name, daemon=True).start()
         self._boxes[:others, pool.FUNCTION] = program.address
-        self._boxes[:others, pool.FRAME] = self._addresses[in_caller : in_caller + others]
+        self._boxes[:others, pool.FRAME] = self._addresses[inline : inline + others]
         start = time.perf_counter()
         try:
             pool.post(boxes, others)
-            if in_caller:
+            if inline:
                 program.run(self._addresses[0])
             while control[slots.NEXT_TILE] < tiles and not control[slots.STOP]:
                 _pause(start)
-            while pool.count_running(boxes, others, in_caller):
+            while pool.count_running(boxes, others, inline):
                 _pause(start)
-                in_caller = False
+                inline = False
         except BaseException:
             # The caller may free the arrays once this returns, so every worker must stop first.
             control[slots.STOP] = running = 1
