@@ -47,9 +47,9 @@ def compute(nodes: Iterable[Node], journal: Journal | None = None) -> None:
             for node in made:
                 node.failed = node.array is None
             raise
-        for node, sketch in made.items():
-            if node.array and not sketch.array:
-                node.past = sketch
+        for node, snapshot in made.items():
+            if node.array and not snapshot.array:
+                node.past = snapshot
 
 
 def _evaluate(roots: Sequence[Node], nodes: Sequence[Node], journal: Journal | None) -> None:

@@ -1,5 +1,6 @@
 """Every kernel of the library works as a pasted cell."""
 
+import contextlib
 import doctest
 import sys
 
@@ -74,11 +75,13 @@ def results():
 @pytest.mark.slow
 def test_pasted_cells_can_replace_the_library(paste, monkeypatch):
     monkeypatch.setattr(exact_attention, "_KEYS_IN_A_PART", 16)
-    expected, launched = results(), set()
+    expected, launched, stdout = results(), set(), sys.stdout
 
     def run(kernel, work, *args, **comptime):
         launched.add(kernel)
-        work.launch(paste(kernel.cell)[kernel.__name__], *args, **comptime)
+        with contextlib.redirect_stdout(stdout):  # and not into an example's output
+            pasted = paste(kernel.cell)[kernel.__name__]
+        work.launch(pasted, *args, **comptime)
 
     monkeypatch.setattr(LibraryKernel, "run", run)
     recordings.clear()
