@@ -15,8 +15,7 @@ from playground.compiler.diagnostics import (
     LaunchError,
     PrecisionWarning,
 )
-from playground.compiler.language import NAMES as _LANGUAGE
-from playground.compiler.language import Comptime
+from playground.compiler.language import NAMES as _LANGUAGE, Comptime
 from playground.runtime.tuning import tuner as _tuner
 
 if _typing.TYPE_CHECKING:

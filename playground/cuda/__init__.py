@@ -10,11 +10,14 @@ notebook is `%load_ext playground.cuda`.
 
 from playground.compiler.language import cuda as _in_kernels
 from playground.compiler.language.cuda import *  # noqa: F403
-from playground.cuda import cudadrv, random
-from playground.cuda import hardware as _hardware
-from playground.cuda import installation as _installation
-from playground.cuda import memory as _memory
-from playground.cuda import refusals as _refusals
+from playground.cuda import (
+    cudadrv,
+    hardware as _hardware,
+    installation as _installation,
+    memory as _memory,
+    random,
+    refusals as _refusals,
+)
 from playground.cuda.cudadrv import devicearray
 from playground.cuda.hardware import *  # noqa: F403
 from playground.cuda.installation import install, uninstall

@@ -12,9 +12,7 @@ from playground.compiler.language.cuda_random import (
     xoroshiro128p_uniform_float32,
     xoroshiro128p_uniform_float64,
 )
-from playground.cuda import memory as _memory
-from playground.cuda import refusals as _refusals
-from playground.cuda import states as _states
+from playground.cuda import memory as _memory, refusals as _refusals, states as _states
 
 __all__ = [
     "create_xoroshiro128p_states",

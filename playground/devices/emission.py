@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import LaunchValue
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import LaunchValue, Type, nodes as ir
 
 ATOM = 100  # how tightly a name, a literal or a call binds
 COORDINATES = (ir.Quantity.THREAD_IDX, ir.Quantity.BLOCK_IDX, ir.Quantity.GLOBAL_IDX)

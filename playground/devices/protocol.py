@@ -15,9 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, Listing, Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Launch, LaunchValue, Triple
-from playground.compiler.ir.types import Number
+from playground.compiler.ir import Launch, LaunchValue, Number, Triple, nodes as ir
 from playground.compiler.passes.printing import Log
 
 DEVICE_CLOCK, HOST_CLOCK = "device timestamps", "host clock"  # as `Device.clock` names them

@@ -12,10 +12,8 @@ from typing import Any, cast
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError, Source, Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import Number, Type, nodes as ir, walk
 from playground.compiler.ir.launch import Launch, layout_values
-from playground.compiler.ir.types import Number, Type
 from playground.compiler.lowering.signature import AliasKind
 from playground.devices import registry
 from playground.devices.protocol import Device, Job, Kind

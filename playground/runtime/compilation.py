@@ -23,10 +23,7 @@ from playground.compiler.analysis.alignment import aligned_vectors
 from playground.compiler.analysis.precision import Precision
 from playground.compiler.analysis.ranges import Magnitudes, Proofs, measure, prove
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.launch import Launch
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Launch, Type, nodes as ir, walk
 from playground.compiler.ir.verifier import verify
 from playground.compiler.lowering.signature import KernelDefinition, Kind, Lowered
 from playground.compiler.passes.arrays import resolve_flat, resolve_overlays

@@ -5,9 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from playground.compiler.diagnostics import BoundsError, KernelAssertionError, KernelError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Launch, Triple
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Launch, Triple, Type, nodes as ir
 from playground.devices.protocol import Fault
 
 _WORDS = {ir.Load: ("read", "read"), ir.Store: ("wrote", "write"), ir.Atomic: ("updated", "update")}

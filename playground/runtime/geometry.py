@@ -12,9 +12,7 @@ from typing import Any
 
 from playground.compiler.analysis.access import builtins_used, covered_axes, needs_blocks
 from playground.compiler.diagnostics import KernelError, LaunchError, Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Triple
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Triple, Type, nodes as ir
 from playground.runtime.layout import MAX_ELEMENTS
 
 Shape = tuple[int, ...]

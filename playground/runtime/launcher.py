@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError, PrecisionWarning
-from playground.compiler.ir.types import Number, Type
+from playground.compiler.ir import Number, Type
 from playground.compiler.lowering.signature import fingerprint
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind, Values

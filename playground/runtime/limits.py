@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import BindingLimitError, LaunchError, Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir
 from playground.devices.protocol import Code, Device, Limits, Variant
 from playground.runtime.arguments import AnyArray
 from playground.runtime.layout import MAX_ELEMENTS

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Number
+from playground.compiler.ir import Number, nodes as ir
 from playground.devices.protocol import Job, Values
 from playground.runtime.call import Call
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from playground.compiler.ir.ops import OPS
+from playground.compiler.ir import OPS
 from playground.compiler.ir.types import type_of_dtype
 from playground.tensors import elementwise, ops
 from playground.tensors.elementwise import Unsupported

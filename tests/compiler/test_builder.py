@@ -7,8 +7,7 @@ import pytest
 
 import playground as pg
 from playground.compiler.diagnostics import Source, Span
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir
 from playground.compiler.ir.ops import OPS, Op, Rule
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Intrinsic

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import nodes as ir, walk
 
 
 def arrays_read(kernel: ir.Kernel) -> set[ir.Array]:

@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import math
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.launch import Launch
+from playground.compiler.ir import Launch, nodes as ir, walk
 
 QUAD = 4
 # What divides all the operands of these divides their result too.

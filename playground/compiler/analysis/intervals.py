@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir
 
 _Key = TypeVar("_Key")
 _EXACT_ROUNDS = 2  # after these, an end that still moves jumps to its limit

@@ -16,11 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.launch import Launch
-from playground.compiler.ir.ops import OPS
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import OPS, Launch, Type, nodes as ir, walk
 
 _OPS = {
     *("add", "subtract", "multiply", "divide", "negative", "floor_divide", "modulo", "sqrt"),

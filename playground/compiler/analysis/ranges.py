@@ -13,11 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from playground.compiler.analysis import intervals
 from playground.compiler.analysis.intervals import Interval, Invariants, Trips
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Launch
-from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import OPS, SUBGROUP_SIZE, Launch, Type, build, nodes as ir, walk
 
 # A loop whose bounds come from data but allow no more trips than this needs no budget.
 _FEW_TRIPS = 65_536

@@ -15,8 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import nodes as ir, walk
 
 # A place in the tree. Entries alternate: a statement's position in its block, then which of that
 # statement's blocks. A statement's path has odd length and a block's path even length.

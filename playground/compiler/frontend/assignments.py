@@ -41,8 +41,7 @@ from playground.compiler.frontend.values import (
     View,
 )
 from playground.compiler.frontend.vectors import vector
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir, walk
 from playground.compiler.language import NAMES, cuda
 from playground.compiler.lowering.scalars import Scalar, run_time_part
 

@@ -14,9 +14,7 @@ from playground.compiler.frontend.conversions import is_mutable
 from playground.compiler.frontend.syntax import names_changed, names_lent
 from playground.compiler.frontend.values import Origin, Struct, Value, Vector, View
 from playground.compiler.frontend.variables import Binding, Carried, Web
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.lowering.limits import MAX_NESTED_ITEMS
 from playground.compiler.lowering.scalars import Scalar, Weak, convert, run_time_part
 

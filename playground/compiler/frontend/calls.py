@@ -20,8 +20,8 @@ from playground.compiler.frontend.definition import Definition, is_helper, read_
 from playground.compiler.frontend.functions import FUNCTIONS, LOOP, ON_NUMBERS
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import Method, Static, Value, Vector, View
+from playground.compiler.ir import Type
 from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
-from playground.compiler.ir.types import Type
 from playground.compiler.language import Intrinsic
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names

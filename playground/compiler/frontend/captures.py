@@ -22,8 +22,7 @@ from playground.compiler.frontend import numba_names
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.values import Range, Static, Struct, Value, View, leaves
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir
 from playground.compiler.ir.ops import MATHS
 from playground.compiler.ir.text import Names
 from playground.compiler.ir.types import Type, type_of_dtype

@@ -8,10 +8,8 @@ from functools import partial
 from playground.compiler.frontend import subscripts
 from playground.compiler.frontend.conversions import Site, as_integer, as_scalar, truth
 from playground.compiler.frontend.values import Alternatives, Value, View, map_leaves, within
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.ops import ATOMICS
-from playground.compiler.ir.types import Type
 from playground.compiler.lowering.dialects import python_int_of
 from playground.compiler.lowering.scalars import Scalar
 

@@ -12,9 +12,7 @@ from playground.compiler.frontend import variables
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.values import Value, map_leaves
 from playground.compiler.frontend.variables import Binding, Environment, Reaching, Web, Webs
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.limits import MAX_EXPRESSIONS, MAX_STATEMENTS
 from playground.compiler.lowering.scalars import ScalarKind, run_time_part

@@ -30,8 +30,7 @@ from playground.compiler.frontend.values import (
     Vector,
     View,
 )
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.lowering.arithmetic import operate

@@ -36,9 +36,7 @@ from playground.compiler.frontend.values import (
     map_leaves,
 )
 from playground.compiler.frontend.vectors import vector
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir, walk
 
 _T = TypeVar("_T")
 

@@ -29,9 +29,7 @@ from playground.compiler.frontend.values import (
     within,
 )
 from playground.compiler.frontend.vectors import item_by_item
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.arithmetic import round_to_integer
 from playground.compiler.lowering.scalars import Scalar, Traits, Weak, constant_of, convert
 

@@ -19,8 +19,7 @@ from playground.compiler.frontend.statements import inline, lower_function
 from playground.compiler.frontend.usage import uses_cuda
 from playground.compiler.frontend.values import AxesError, Struct, Value, View, leaves, outline
 from playground.compiler.frontend.variables import Webs
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.lowering.arithmetic import from_host
 from playground.compiler.lowering.dialects import NUMBA, PLAYGROUND, Dialect
 from playground.compiler.lowering.limits import MAX_STATEMENTS

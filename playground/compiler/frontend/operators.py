@@ -17,9 +17,7 @@ from playground.compiler.frontend.structs import special_method
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import Static, Struct, Value, Vector
 from playground.compiler.frontend.vectors import dot, item_by_item
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.limits import MAX_UNROLL
 from playground.compiler.lowering.scalars import constant_of

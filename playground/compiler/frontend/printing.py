@@ -20,9 +20,8 @@ from playground.compiler.frontend.values import (
     describe,
     is_scalar,
 )
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.messages import Field, Message
-from playground.compiler.ir.types import Type
 from playground.compiler.language import Coordinates
 from playground.compiler.lowering.scalars import Scalar
 

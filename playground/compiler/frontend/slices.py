@@ -15,10 +15,8 @@ from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site, as_index, as_integer
 from playground.compiler.frontend.values import Alternatives, Axis, Slice, Value, View
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.messages import Field, Message
-from playground.compiler.ir.types import Type
 from playground.compiler.lowering.scalars import convert
 
 

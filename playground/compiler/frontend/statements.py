@@ -18,9 +18,7 @@ from playground.compiler.frontend.printing import failed_assert
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
 from playground.compiler.frontend.values import Range, Static, Value, Zipped
 from playground.compiler.frontend.variables import UNASSIGNED, Carried, Environment, merge
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.limits import MAX_LOOP_NESTING, MAX_UNROLL
 from playground.compiler.lowering.scalars import Traits
 

@@ -16,8 +16,7 @@ from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures, values
 from playground.compiler.frontend.conversions import Site, defines, refuse_methods
 from playground.compiler.frontend.values import Method, Origin, Static, Struct, Value, View
-from playground.compiler.ir import build
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build
 from playground.compiler.language import NAMES
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names

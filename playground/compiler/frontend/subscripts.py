@@ -25,9 +25,7 @@ from playground.compiler.frontend.values import (
     Vector,
     View,
 )
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.language import Coordinates, Intrinsic, Namespace
 from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.scalars import Weak, constant_of

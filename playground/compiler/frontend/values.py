@@ -13,9 +13,7 @@ from types import FunctionType, ModuleType
 from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.scalars import Scalar, Weak, run_time_part
 from playground.compiler.lowering.signature import field_names
 

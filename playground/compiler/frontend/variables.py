@@ -15,7 +15,7 @@ from functools import partial, reduce
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.values import Struct, Value, Vector
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.scalars import ScalarKind, kind_of
 

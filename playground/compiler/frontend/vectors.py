@@ -20,8 +20,7 @@ from playground.compiler.frontend.subscripts import (
     narrow_view,
 )
 from playground.compiler.frontend.values import AxesError, Value, Vector, View
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir
 from playground.compiler.lowering.arithmetic import promoted
 
 WIDTHS = (2, 4, 8, 16)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import nodes as ir, walk
 from playground.compiler.ir.ops import OPS
 from playground.compiler.ir.types import Type
 

@@ -9,8 +9,7 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir
 from playground.compiler.ir.nodes import Block, Expression, Statement
 
 _nodes_of: WeakKeyDictionary[ir.Kernel, tuple[Statement | Expression, ...]] = WeakKeyDictionary()

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir import Type
 from playground.compiler.ir.nodes import Quantity
 from playground.compiler.ir.ops import MATHS, OPS, SUBGROUP_SIZE, Op
-from playground.compiler.ir.types import Type
 
 
 @dataclass(frozen=True)

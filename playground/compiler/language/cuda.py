@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir import SUBGROUP_SIZE
 from playground.compiler.ir.nodes import Quantity
-from playground.compiler.ir.ops import SUBGROUP_SIZE
 from playground.compiler.language import NAMES, Intrinsic, formulas
 
 __all__ = [

@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir, walk
 from playground.compiler.ir.build import NO_INTEGER
 from playground.compiler.ir.ops import OPS, OVERFLOWING, PYTHON_SYMBOLS, Rule
 from playground.compiler.ir.types import Type, smallest_holding

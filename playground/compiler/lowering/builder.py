@@ -18,10 +18,8 @@ from dataclasses import replace
 from typing import cast, overload
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Number, Type, build, nodes as ir, walk
 from playground.compiler.ir.build import does_not_fit
-from playground.compiler.ir.types import Number, Type
 from playground.compiler.ir.verifier import verify
 from playground.compiler.lowering import scalars
 from playground.compiler.lowering.demanded_bits import relax_overflow

@@ -10,8 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import nodes as ir, walk
 from playground.compiler.ir.build import may_fault
 from playground.compiler.ir.ops import MODULAR
 

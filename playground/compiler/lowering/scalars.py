@@ -17,10 +17,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Number, Type, build, nodes as ir
 from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
-from playground.compiler.ir.types import Number, Type
 from playground.compiler.lowering.demanded_bits import relaxed
 from playground.compiler.lowering.limits import MAX_CONSTANT_BITS
 

@@ -18,8 +18,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from playground.compiler.diagnostics import Source, Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.language import Intrinsic
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.limits import MAX_UNROLL

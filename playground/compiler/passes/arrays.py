@@ -9,10 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from playground.compiler.analysis.access import arrays_in
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.ops import ATOMICS
-from playground.compiler.ir.types import Type
 
 _MOST_ELEMENTS = 16  # more would not fit in the registers, and would only take longer to compile
 # On integers of one size, these give the same bits whether signed or not.

@@ -14,9 +14,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from playground.compiler.analysis.uniformity import Uniformity, exit_test
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.passes.control_flow import break_unless, range_to_while
 
 

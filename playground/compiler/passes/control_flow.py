@@ -12,10 +12,8 @@ from functools import partial
 
 from playground.compiler.analysis.uniformity import exit_test
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.nodes import Block, Statement
-from playground.compiler.ir.types import Type
 
 # Past this depth, code after a jump is guarded piece by piece, so that nesting stays bounded.
 _MAX_NESTING = 4

@@ -7,9 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from playground.compiler.analysis.access import arrays_in, builtin_copies
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Triple
+from playground.compiler.ir import Triple, build, nodes as ir, walk
 
 
 def thread_number(kernel: ir.Kernel, block: Triple) -> ir.Expression:

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.build import apply, may_fault, overflow_fault
-from playground.compiler.ir.types import Type
 from playground.compiler.passes.control_flow import break_unless
 
 # Gives what stands for an expression, and may add statements that run before it.

@@ -14,11 +14,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from playground.compiler.analysis.ranges import Magnitudes
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.build import may_fault
 from playground.compiler.ir.ops import MODULAR, OPS, Rule
-from playground.compiler.ir.types import Type
 
 _LONG = (Type.I64, Type.U64)
 _POWERS_OF_TWO = frozenset(1 << count for count in range(31))

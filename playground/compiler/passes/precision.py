@@ -12,10 +12,7 @@ from dataclasses import replace
 from functools import cache
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.ops import OPS
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import OPS, Type, build, nodes as ir, walk
 
 FACTOR = "rounding factor"  # the parameter that `scale_fractions` and `scale_functions` add
 _ARITHMETIC = {"add", "subtract", "multiply", "divide", "fma"}

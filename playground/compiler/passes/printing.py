@@ -18,13 +18,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Number, Triple, Type, build, nodes as ir, walk
 from playground.compiler.ir.build import apply
-from playground.compiler.ir.launch import Triple
 from playground.compiler.ir.messages import MAX_PRINTS, Message, printout
 from playground.compiler.ir.text import Names
-from playground.compiler.ir.types import Number, Type
 from playground.compiler.passes.coordinates import thread_number
 
 _LOW_BITS = 10  # of a thread's number, enough for any block

@@ -7,10 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from playground.compiler.analysis.ranges import Proofs
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Triple
-from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.ir import SUBGROUP_SIZE, Triple, build, nodes as ir, walk
 from playground.compiler.passes.control_flow import add_budgets, range_to_while
 from playground.compiler.passes.coordinates import thread_number
 

@@ -18,12 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import Listing
-from playground.compiler.ir.launch import Launch
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Launch, Type
 from playground.devices import background
 from playground.devices.cache import Cache
-from playground.devices.cpu import frame as slots
-from playground.devices.cpu import machine, programs, workers
+from playground.devices.cpu import frame as slots, machine, programs, workers
 from playground.devices.cpu.codegen.emitter import NumbaCode, numba_target
 from playground.devices.cpu.programs import Program
 from playground.devices.disk import CodeStore

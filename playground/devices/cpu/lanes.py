@@ -13,9 +13,8 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
+from playground.compiler.ir import OPS, Type
 from playground.compiler.ir.nodes import Space
-from playground.compiler.ir.ops import OPS
-from playground.compiler.ir.types import Type
 from playground.devices.cpu import frame as slots
 from playground.devices.cpu.intrinsics import cross_lane, lane_types, memory, operations
 from playground.devices.cpu.intrinsics.lane_types import Array, Call, Lanes, Rule, function

@@ -12,11 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.analysis.access import arrays_in
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.ir.launch import Launch, layout_values
 from playground.compiler.ir.printer import print_kernel
-from playground.compiler.ir.types import Type
 from playground.devices import host_memory
 from playground.devices.protocol import Code, Device, Hardware, Job, Kind, Target, Values, Variant
 from playground.devices.sim.budget import DEFAULT_BYTES, DEFAULT_STEPS, Budget

@@ -13,8 +13,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir
 from playground.devices.sim.threads import Batch, Lanes
 
 

@@ -14,8 +14,7 @@ from typing import Any, assert_never
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import nodes as ir, walk
 from playground.compiler.ir.build import overflow_fault
 from playground.compiler.ir.ops import ATOMICS, FOLDS, OPS, OVERFLOWING
 from playground.devices.sim import numbers

@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.ops import ATOMICS, OPS
-from playground.compiler.ir.types import Type
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import MODES, Access, Observer
 from playground.devices.sim.numbers import bits_of, each

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from playground.compiler.ir import Type
 from playground.compiler.ir.ops import FOLDS, OPS, SUBGROUP_SIZE, identity
-from playground.compiler.ir.types import Type
 from playground.devices.sim.threads import Lanes
 
 

@@ -12,12 +12,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.analysis.access import arrays_in, arrays_read, arrays_written
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.launch import Launch
+from playground.compiler.ir import SUBGROUP_SIZE, Launch, Number, nodes as ir, walk
 from playground.compiler.ir.messages import MAX_PRINTS, Message
-from playground.compiler.ir.ops import SUBGROUP_SIZE
-from playground.compiler.ir.types import Number
 from playground.devices.protocol import Fault
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Observer

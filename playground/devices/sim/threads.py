@@ -13,9 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Launch, Triple
-from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.ir import SUBGROUP_SIZE, Launch, Triple, nodes as ir
 
 # Positions in a batch, in rising order.
 Lanes = NDArray[np.intp]

@@ -20,7 +20,7 @@ from playground.compiler.diagnostics import (
     LaunchError,
     Span,
 )
-from playground.compiler.ir.launch import Launch
+from playground.compiler.ir import Launch
 from playground.devices import background
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries

@@ -16,12 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import DeviceError, LaunchError, Span
-from playground.compiler.ir.launch import Launch, Triple
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Launch, Triple, Type
 from playground.devices.cache import Cache
 from playground.devices.protocol import Fault, Job, Values
 from playground.devices.wgsl.adapters import choose_features, identify, limits_of
-from playground.devices.wgsl.clock_warmup import SPIN, Waker
+from playground.devices.wgsl.clock import SPIN, Stopwatch, Waker
 from playground.devices.wgsl.codegen.emitter import FAULT_WORDS, ShaderCode
 from playground.devices.wgsl.codegen.symbols import HEADER
 from playground.devices.wgsl.driver import DYNAMIC_UNIFORM, Driver, Failure, Pipeline, ShaderSource
@@ -29,7 +28,6 @@ from playground.devices.wgsl.memory import Buffer, Pool, padded
 from playground.devices.wgsl.probes import probed
 from playground.devices.wgsl.queue import Dispatch, Queue
 from playground.devices.wgsl.slices import History, Load, Slicer, pace_for
-from playground.devices.wgsl.stopwatch import Stopwatch
 
 _FAULT = struct.Struct(f"{FAULT_WORDS}i")
 _MAX_DISPATCH = 65_535

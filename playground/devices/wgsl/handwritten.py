@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.ir.launch import Triple
+from playground.compiler.ir import Triple
 from playground.devices import background, host_memory
 from playground.devices.cache import Cache
 from playground.devices.protocol import Device

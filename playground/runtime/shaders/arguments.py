@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
-from playground.compiler.ir.launch import Triple
+from playground.compiler.ir import Triple
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.lowering.signature import field_names
 from playground.runtime.arguments import AnyArray, check_array

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span
-from playground.compiler.ir.launch import Launch
-from playground.compiler.ir.types import Number, Type
+from playground.compiler.ir import Launch, Number, Type
 from playground.devices import registry
 from playground.devices.wgsl.device import WgslDevice
 from playground.devices.wgsl.driver import ShaderSource

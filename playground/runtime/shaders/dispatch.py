@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.ir.launch import Triple
+from playground.compiler.ir import Triple
 from playground.runtime.geometry import Shape, describe, grid_covering, triple
 from playground.runtime.shaders.arguments import element_shape
 from playground.runtime.shaders.interface import Interface, Slot

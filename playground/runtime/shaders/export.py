@@ -12,9 +12,7 @@ import numpy as np
 
 from playground.compiler.analysis.access import covered_axes
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.launch import LaunchValue
+from playground.compiler.ir import LaunchValue, nodes as ir, walk
 from playground.compiler.ir.messages import Message
 from playground.compiler.passes.control_flow import flatten_scopes
 from playground.devices import registry

@@ -17,7 +17,7 @@ from itertools import count, pairwise
 
 from playground.compiler.analysis.ranges import GUESSED_TRIPS
 from playground.compiler.diagnostics import BoundsError, KernelError, LaunchError, Listing, Span
-from playground.compiler.ir.launch import Triple
+from playground.compiler.ir import Triple
 from playground.devices import registry
 from playground.devices.wgsl.codegen.entry import large_block
 from playground.devices.wgsl.device import WgslDevice

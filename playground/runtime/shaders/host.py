@@ -13,11 +13,8 @@ from playground.compiler.diagnostics import (
     KernelError,
     LaunchError,
 )
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Launch, Triple
+from playground.compiler.ir import OPS, Launch, Number, Triple, Type, nodes as ir
 from playground.compiler.ir.messages import Field, Message
-from playground.compiler.ir.ops import OPS
-from playground.compiler.ir.types import Number, Type
 from playground.compiler.lowering.scalars import EXACT
 from playground.compiler.passes.printing import Log, log_size
 from playground.devices import registry

@@ -15,7 +15,7 @@ from types import CodeType
 from typing import Any
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type
 from playground.compiler.lowering.signature import MISSING, Parameter
 from playground.runtime.shaders import layouts
 from playground.runtime.shaders.layouts import Constants, StridedField, TypeLayout

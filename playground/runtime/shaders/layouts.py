@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.ir.types import Number, Type
+from playground.compiler.ir import Number, Type
 from playground.runtime.shaders import parser
 from playground.runtime.shaders.parser import Declaration, Module, Tokens
 

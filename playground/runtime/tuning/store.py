@@ -20,9 +20,8 @@ import numpy as np
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.analysis.ranges import Magnitudes
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.printer import print_kernel
-from playground.compiler.ir.types import Type
 from playground.compiler.lowering.signature import fingerprint, items_of
 from playground.compiler.passes.narrowing import narrow
 from playground.devices import registry

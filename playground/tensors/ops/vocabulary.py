@@ -5,8 +5,7 @@ A `%%kernel` cell needs none of this, and a kernel's `.cell` leaves these annota
 
 from typing import Any, TypeAlias
 
-from playground.compiler.language import NAMES
-from playground.compiler.language import Comptime as Comptime
+from playground.compiler.language import NAMES, Comptime as Comptime
 
 # The kernel compiler checks these values' types; Python's type checkers cannot.
 Array: TypeAlias = Any

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import nodes as ir, walk
 from playground.compiler.ir.ops import PYTHON_SYMBOLS
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.devices.protocol import Fault, Site

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import Source, Span
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.ops import OPS, Rule
-from playground.compiler.ir.types import Type
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
 from playground.devices.sim.threads import Batch, Blocks, Lanes, Threads

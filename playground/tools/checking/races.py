@@ -17,9 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.ir import SUBGROUP_SIZE, nodes as ir, walk
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import MODES, Access, Mode, Observer
 from playground.devices.sim.memory import cell_count

@@ -19,9 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.types import Number
+from playground.compiler.ir import Number, nodes as ir, walk
 from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer

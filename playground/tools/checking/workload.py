@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type
 from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Mode

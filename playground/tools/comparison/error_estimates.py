@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 
 from playground.compiler.analysis.access import atomics
 from playground.compiler.diagnostics import KernelError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.ir.ops import OPS, Rule
-from playground.compiler.ir.types import Type
 from playground.compiler.passes.precision import (
     FACTOR,
     convert_floats,

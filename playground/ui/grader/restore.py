@@ -27,7 +27,7 @@ from typing import Any, cast
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type
 from playground.ui.grader.snapshot import Node, is_special, library
 
 _LAST_LINE = 1_000_000

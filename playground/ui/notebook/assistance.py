@@ -22,7 +22,7 @@ from IPython.core.completer import (
 from IPython.utils.tokenutil import token_at_cursor
 
 from playground.compiler.diagnostics import KernelError, Source, Span
-from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.ir import SUBGROUP_SIZE
 from playground.compiler.language import COORDINATES, NAMES, Coordinates, Intrinsic, Namespace
 from playground.devices import registry
 from playground.teaching import catalogue

@@ -26,14 +26,13 @@ from playground.tools.comparison.result import report_of, revise
 from playground.ui.notebook import exercises
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell, keep_preamble
-from playground.ui.notebook.editing import WgslCell
 from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
 from playground.ui.notebook.flags import exercise_name, expects_error, flag_table, is_wgsl
 from playground.ui.notebook.history import History
 from playground.ui.notebook.lab_messages import LabMessages
 from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Rollback, Scope
-from playground.ui.notebook.wgsl_cells import define_shader
+from playground.ui.notebook.wgsl_cells import WgslCell, define_shader
 from playground.ui.notebook.write_back import (
     WriteBackLog,
     delivered,

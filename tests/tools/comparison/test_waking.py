@@ -6,7 +6,7 @@ import pytest
 import playground as pg
 from playground import index, ops
 from playground.devices import registry
-from playground.devices.wgsl import clock_warmup
+from playground.devices.wgsl import clock
 
 
 class Card:
@@ -14,8 +14,8 @@ class Card:
 
     def __init__(self, monkeypatch):
         self.now, self.busy, self.best = 0.0, 0.0, 0.001
-        monkeypatch.setattr(clock_warmup, "perf_counter", lambda: self.now)
-        self.waker = clock_warmup.Waker(self.spin)
+        monkeypatch.setattr(clock, "perf_counter", lambda: self.now)
+        self.waker = clock.Waker(self.spin)
 
     def spin(self):
         seconds = self.best * (6 if self.busy < 0.15 else 4 if self.busy < 0.4 else 1)
@@ -68,7 +68,7 @@ def test_a_slow_spell_is_forgotten(monkeypatch):
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
 def test_the_device_runs_the_spin_and_is_awake_after_waking(backend):
     gpu = registry.usable(backend)._gpu
-    spin = gpu.simple_dispatch(clock_warmup.SPIN, gpu.driver.create_buffer(16), 16, 1)
+    spin = gpu.simple_dispatch(clock.SPIN, gpu.driver.create_buffer(16), 16, 1)
     assert gpu.stopwatch.time([spin])[0] > 0
     registry.find(backend).wake()
     assert not any(registry.find(name).is_downclocked() for name in (backend, "cpu"))

@@ -66,7 +66,7 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
     printed = run(f"""
         import signal
         from IPython.core.interactiveshell import InteractiveShell
-        from playground.devices.wgsl import stopwatch
+        from playground.devices.wgsl import clock
         from playground.devices.wgsl.wgpu_driver import WgpuDriver
         signal.signal(signal.SIGINT, signal.default_int_handler)
         shell = InteractiveShell.instance()
@@ -74,10 +74,10 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
         x = np.ones(8, np.float32)
         shell.user_ns.update(big=np.zeros(10**6, np.float32), x=x, y=x.copy())
         pg.backends()
-        time, wait = stopwatch.Stopwatch.time, WgpuDriver.wait
+        time, wait = clock.Stopwatch.time, WgpuDriver.wait
 
         def interrupting(driver):
-            WgpuDriver.wait, stopwatch.Stopwatch.time = wait, time
+            WgpuDriver.wait, clock.Stopwatch.time = wait, time
             os.kill(os.getpid(), signal.SIGINT)
             return wait(driver)
 
@@ -86,7 +86,7 @@ def test_an_interrupted_wgsl_cell_leaves_little_running(both_backends):
                 WgpuDriver.wait = interrupting
             return time(self, dispatches)
 
-        stopwatch.Stopwatch.time = timing
+        clock.Stopwatch.time = timing
         shell.run_cell({LONG!r})
         shell.run_cell({SMALL!r})
         print({{run.backend: run.verdict for run in shell.user_ns["small"].last._report.runs}})

@@ -13,8 +13,7 @@ import playground as pg
 from playground.devices import registry
 from playground.runtime.timing import Samples
 from playground.tools import roofline as roofs
-from playground.tools.checking import runner
-from playground.tools.checking import workload as workloads
+from playground.tools.checking import runner, workload as workloads
 from playground.tools.checking.workload import Workload, workload
 from playground.tools.roofline import Roof
 from playground.ui.views.widget.lifetime import ResultMemory

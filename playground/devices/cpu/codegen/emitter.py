@@ -10,12 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from playground.compiler.analysis.access import arrays_in
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import OPS, SUBGROUP_SIZE, Type, nodes as ir, walk
 from playground.compiler.ir.launch import LaunchValue, Triple, layout_values
-from playground.compiler.ir.ops import OPS, SUBGROUP_SIZE
 from playground.compiler.ir.text import Writer
-from playground.compiler.ir.types import Type
 from playground.compiler.passes.arrays import locals_to_variables
 from playground.compiler.passes.barriers import make_barriers_uniform
 from playground.compiler.passes.control_flow import Loop, is_short, structure_jumps

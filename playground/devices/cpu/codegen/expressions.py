@@ -7,12 +7,9 @@ import math
 import unicodedata
 from typing import assert_never
 
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import LaunchValue
+from playground.compiler.ir import LaunchValue, Type, build, nodes as ir
 from playground.compiler.ir.ops import ATOMICS, FOLDS, OPS, PYTHON_SYMBOLS
 from playground.compiler.ir.text import Names
-from playground.compiler.ir.types import Type
 from playground.devices.emission import COORDINATES, Text, float_digits, identifier, value_name
 from playground.devices.protocol import Site
 

@@ -13,9 +13,7 @@ from functools import partial
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.analysis.uniformity import Path, Spread, Uniformity, exit_test
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import Triple
+from playground.compiler.ir import Triple, build, nodes as ir, walk
 from playground.compiler.ir.text import Writer
 from playground.devices.cpu.codegen.statements import Statements
 from playground.devices.cpu.machine import CACHE_LINE

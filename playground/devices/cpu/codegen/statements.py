@@ -12,10 +12,8 @@ from dataclasses import replace
 
 from playground.compiler.analysis.uniformity import Path, Spread, Uniformity, exit_test
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.text import Writer
-from playground.compiler.ir.types import Type
 from playground.compiler.passes.control_flow import is_short
 from playground.devices.cpu.codegen.expressions import Expressions
 from playground.devices.emission import Text

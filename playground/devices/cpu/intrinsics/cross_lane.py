@@ -11,9 +11,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from playground.compiler.ir import Type
 from playground.compiler.ir.nodes import Space
 from playground.compiler.ir.ops import ATOMICS, FOLDS, identity
-from playground.compiler.ir.types import Type
 from playground.devices.cpu.intrinsics import memory, vectors
 from playground.devices.cpu.intrinsics.lane_types import Array, Call, Lanes, Rule, function
 from playground.devices.cpu.intrinsics.operations import OPERATIONS, cast

@@ -19,9 +19,8 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
 from playground.compiler.analysis.uniformity import Spread, spread_of_op
+from playground.compiler.ir import OPS, Type
 from playground.compiler.ir.nodes import Space
-from playground.compiler.ir.ops import OPS
-from playground.compiler.ir.types import Type
 from playground.devices.cpu.intrinsics import memory, vectors
 from playground.devices.cpu.intrinsics.operations import OPERATIONS, OPERATORS, cast
 from playground.devices.cpu.intrinsics.vectors import INT32, SCALAR, Vector, branch, constant

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type
 from playground.devices.cpu.intrinsics.vectors import INT32, Vector, branch, call, out_of_line
 from playground.devices.polynomials import coefficients
 

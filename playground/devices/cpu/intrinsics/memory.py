@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from llvmlite import ir as llvm
 
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type
 from playground.devices.cpu import frame as slots
 from playground.devices.cpu.intrinsics import operations, vectors
 from playground.devices.cpu.intrinsics.vectors import INT32, SCALAR, Vector, branch, llvm_type

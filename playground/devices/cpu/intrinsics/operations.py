@@ -9,8 +9,8 @@ from functools import partial
 
 from llvmlite import ir as llvm
 
+from playground.compiler.ir import Type
 from playground.compiler.ir.ops import threefry
-from playground.compiler.ir.types import Type
 from playground.devices.cpu.intrinsics import maths
 from playground.devices.cpu.intrinsics.vectors import Vector, call, mangled
 

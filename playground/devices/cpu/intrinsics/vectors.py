@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from llvmlite import ir as llvm
 
-from playground.compiler.ir.types import Number, Type
+from playground.compiler.ir import Number, Type
 
 SCALAR = 0  # the width of a value that all lanes share
 INT32, INT64 = llvm.IntType(32), llvm.IntType(64)

@@ -7,10 +7,8 @@ from collections.abc import Sequence, Set
 
 from playground.compiler.analysis.access import arrays_written
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.ir.launch import layout_values
-from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.features import PAIR
 from playground.devices.wgsl.codegen.spelling import PRODUCT, SUM, call

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from playground.compiler.analysis.access import atomics
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.ops import ATOMICS
-from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.arrays import Arrays
 from playground.devices.wgsl.codegen.spelling import call, spell_bitcast, spell_cast, spell_op

@@ -9,10 +9,8 @@ from functools import partial
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import LaunchError
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
+from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.ir.text import Writer
-from playground.compiler.ir.types import Type
 from playground.compiler.passes.barriers import make_sync_uniform
 from playground.compiler.passes.control_flow import structure_jumps
 from playground.compiler.passes.hoisting import branch_guarded_loads

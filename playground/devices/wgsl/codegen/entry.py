@@ -5,12 +5,8 @@ from __future__ import annotations
 import math
 
 from playground.compiler.analysis.access import arrays_in, arrays_read, builtins_used
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.launch import Triple
-from playground.compiler.ir.ops import SUBGROUP_SIZE
+from playground.compiler.ir import SUBGROUP_SIZE, Triple, Type, nodes as ir, walk
 from playground.compiler.ir.text import Writer
-from playground.compiler.ir.types import Type
 from playground.compiler.passes.control_flow import Loop, is_short
 from playground.devices.emission import COORDINATES, Text, value_name
 from playground.devices.protocol import Variant

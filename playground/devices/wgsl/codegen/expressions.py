@@ -8,9 +8,7 @@ from typing import assert_never
 
 import numpy as np
 
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.devices.emission import ATOM, COORDINATES, Text, value_name
 from playground.devices.wgsl.codegen import spelling
 from playground.devices.wgsl.codegen.arrays import Arrays

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.compiler.ir.types import Number, Type
+from playground.compiler.ir import Number, Type
 from playground.devices.emission import float_digits
 
 PAIR = "vec2<u32>"

@@ -12,8 +12,7 @@ import re
 from functools import cache
 
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS
-from playground.compiler.ir.ops import OPS
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import OPS, Type
 from playground.devices.emission import Text, float_digits
 from playground.devices.polynomials import coefficients, float64_coefficients
 from playground.devices.wgsl.codegen.features import Features

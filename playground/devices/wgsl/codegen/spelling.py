@@ -12,8 +12,8 @@ from importlib import resources
 from itertools import product
 from string import Template
 
+from playground.compiler.ir import Type
 from playground.compiler.ir.ops import THREEFRY_PARITY, THREEFRY_ROTATIONS
-from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
 from playground.devices.polynomials import FLOAT64_FITS
 from playground.devices.wgsl.codegen.features import Features, is_pair

@@ -7,8 +7,7 @@ from itertools import dropwhile
 
 from playground.compiler.analysis.access import arrays_written
 from playground.compiler.analysis.uniformity import Path, find_scopes
-from playground.compiler.ir import build, walk
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import build, nodes as ir, walk
 from playground.compiler.ir.text import Writer
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.atomics import Atomics

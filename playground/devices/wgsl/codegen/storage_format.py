@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from playground.compiler.analysis.access import arrays_written, atomics
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir import walk
-from playground.compiler.ir.types import Type
+from playground.compiler.ir import Type, nodes as ir, walk
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.features import Features
 from playground.devices.wgsl.codegen.spelling import call, from_words, to_words

@@ -5,10 +5,8 @@ All the threads call them together, and pass whether they are really `present`.
 
 from __future__ import annotations
 
-from playground.compiler.ir import build
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.ir.ops import FOLDS, SUBGROUP_SIZE, identity
-from playground.compiler.ir.types import Type
 from playground.devices.emission import Text
 from playground.devices.wgsl.codegen.spelling import call, from_words, spell_op, to_words
 from playground.devices.wgsl.codegen.symbols import Symbols, function_text

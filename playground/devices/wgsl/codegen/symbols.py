@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir import nodes as ir
-from playground.compiler.ir.launch import LaunchValue
+from playground.compiler.ir import LaunchValue, Type, nodes as ir
 from playground.compiler.ir.text import Names
-from playground.compiler.ir.types import Type
 from playground.devices.emission import identifier, value_name
 from playground.devices.protocol import Site
 from playground.devices.wgsl.codegen.features import Features

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from playground.compiler.ir.ops import OPS
+from playground.compiler.ir import OPS
 from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.tools.checking.workload import Workload, workload
