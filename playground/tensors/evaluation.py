@@ -8,18 +8,9 @@ from collections.abc import Iterable, Sequence
 from playground.devices.protocol import Device
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.layout import MAX_ELEMENTS
+from playground.tensors import graph
 from playground.tensors.chain import ENOUGH_FUSINGS, Chain, is_fusable
-from playground.tensors.graph import (
-    COPY,
-    Apply,
-    GraphSnapshot,
-    Node,
-    Number,
-    Operation,
-    View,
-    reachable,
-    viewed,
-)
+from playground.tensors.graph import Apply, GraphSnapshot, Node, Number, Operation, View
 from playground.tensors.layout import Layout
 from playground.tensors.recording import Recorder, recordings, structural_key
 from playground.tensors.work import FusedInput, Journal, Work, on_best_backend
@@ -91,9 +82,11 @@ def scatter(value: Node, target: Node, part: Layout) -> None:
 def contiguous_source(node: Node) -> Node:
     """The node whose array has this one's elements in their order, which will do for reading."""
     recipe = node.recipe
-    if recipe is COPY or (type(recipe) is View and recipe.layout.is_all_of(node.operands[0].size)):
+    if recipe is graph.COPY or (
+        type(recipe) is View and recipe.layout.is_all_of(node.operands[0].size)
+    ):
         source = contiguous_source(node.operands[0])
-        if recipe is not COPY or not isinstance(source.recipe, View | Number):
+        if recipe is not graph.COPY or not isinstance(source.recipe, View | Number):
             return source
     return node
 
@@ -148,7 +141,7 @@ class _Evaluation:
             if not _fits(chain := Chain([*group, other])):
                 break
             # One that reads, say, the root's sum has to wait for the root.
-            if not reachable(chain.inputs).intersection(chain.roots):
+            if not graph.reachable(chain.inputs).intersection(chain.roots):
                 group.append(other)
         return group[1:]
 
@@ -167,7 +160,7 @@ class _Evaluation:
 
     def _largest_part(self, node: Node) -> Node:
         while True:
-            parts = [part for part in map(viewed, node.operands) if is_fusable(part, node)]
+            parts = [part for part in map(graph.viewed, node.operands) if is_fusable(part, node)]
             heaviest = max(parts, key=lambda part: part.weight, default=None)
             if heaviest is None or _fits(Chain([node := heaviest])):
                 return node

@@ -21,19 +21,10 @@ from playground.compiler.diagnostics import (
     Span,
 )
 from playground.compiler.ir import Launch
-from playground.devices import background
+from playground.devices import background, protocol
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import (
-    DEVICE_CLOCK,
-    Device,
-    Hardware,
-    Job,
-    Kind,
-    Limits,
-    Target,
-    Values,
-)
+from playground.devices.protocol import Device, Hardware, Job, Kind, Limits, Target, Values
 from playground.devices.wgsl import adapters, wgpu_driver
 from playground.devices.wgsl.codegen.emitter import ShaderCode, wgsl_target
 from playground.devices.wgsl.codegen.features import TYPICAL
@@ -192,7 +183,9 @@ class WgslDevice(Device):
         return (self._gpu or self._opened()).limits
 
     def clock(self) -> str:
-        return DEVICE_CLOCK if self._opened().stopwatch.uses_timestamps else super().clock()
+        return (
+            protocol.DEVICE_CLOCK if self._opened().stopwatch.uses_timestamps else super().clock()
+        )
 
     def clock_note(self) -> str | None:
         return _CLOCK_NOTE if self._gpu and self._gpu.stopwatch.distrusted else None

@@ -13,12 +13,8 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
-from IPython.core.completer import (
-    CompletionContext,
-    SimpleCompletion,
-    SimpleMatcherResult,
-    context_matcher,
-)
+from IPython.core import completer
+from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult
 from IPython.utils.tokenutil import token_at_cursor
 
 from playground.compiler.diagnostics import KernelError, Source, Span
@@ -91,7 +87,7 @@ class Assistant:
         self._scope = scope
 
     # A high priority lets it answer without waiting for Jedi.
-    @context_matcher(priority=100)  # type: ignore[untyped-decorator, unused-ignore]
+    @completer.context_matcher(priority=100)  # type: ignore[untyped-decorator, unused-ignore]
     def complete(self, context: CompletionContext) -> SimpleMatcherResult:
         above = context.full_text.split("\n")[: context.cursor_line]
         offset = sum(len(line) + 1 for line in above) + context.cursor_position

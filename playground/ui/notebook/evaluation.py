@@ -21,15 +21,8 @@ from typing import Any
 
 from IPython.display import display
 
-from playground.compiler.diagnostics import (
-    CompileError,
-    KernelError,
-    LaunchError,
-    Source,
-    Span,
-    as_traceback,
-    suggestion,
-)
+from playground.compiler import diagnostics
+from playground.compiler.diagnostics import CompileError, KernelError, LaunchError, Source, Span
 from playground.compiler.language import NAMES
 from playground.ui.notebook.cell import Cell, compiled, syntax_error
 from playground.ui.notebook.flags import FLAGS
@@ -288,7 +281,9 @@ def explain(error: BaseException, source: Source, known: Iterable[str]) -> str:
             hints.append(f"{error.name} has a meaning only inside the kernel and its helpers.")
         else:
             names = [name for name in (*known, *dir(builtins)) if not name.startswith("_")]
-            hints.append(suggestion(error.name, names) or "Run the cell that defines it first.")
+            hints.append(
+                diagnostics.suggestion(error.name, names) or "Run the cell that defines it first."
+            )
     frames = traceback.walk_tb(error.__traceback__)
     own = [(f.f_code, line) for f, line in frames if f.f_globals.get("__name__") == "__main__"]
     for code, line in own[-1:]:
@@ -300,6 +295,6 @@ def explain(error: BaseException, source: Source, known: Iterable[str]) -> str:
 
 def present(error: BaseException, message: str, span: Span | None, hint: str) -> None:
     """Has IPython show the exception as it shows a `KernelError`. Its type stays as it is."""
-    lines = as_traceback(type(error), KernelError(message, span, hint))
+    lines = diagnostics.as_traceback(type(error), KernelError(message, span, hint))
     with contextlib.suppress(AttributeError):
         error.__dict__["_render_traceback_"] = lambda: lines

@@ -23,7 +23,7 @@ from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
 from playground.tools.comparison.report import Report, printed_text, whole_lines
 from playground.tools.comparison.result import report_of, revise
-from playground.ui.notebook import exercises
+from playground.ui.notebook import exercises, write_back
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell, keep_preamble
 from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
@@ -33,14 +33,7 @@ from playground.ui.notebook.lab_messages import LabMessages
 from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Rollback, Scope
 from playground.ui.notebook.wgsl_cells import WgslCell, define_shader
-from playground.ui.notebook.write_back import (
-    WriteBackLog,
-    delivered,
-    delivered_run,
-    is_worth_showing,
-    with_delivery_notes,
-    with_stopped_checks,
-)
+from playground.ui.notebook.write_back import WriteBackLog
 from playground.ui.views.widget import outputs
 from playground.ui.views.widget.lifetime import RESULT_MEMORY
 from playground.ui.views.widget.outputs import NotebookOutput, Output, TerminalOutput
@@ -163,7 +156,9 @@ class KernelMagic:
         warns = bool(self._replaced_kernels(binding))
 
         def on_run(report: Report) -> None:
-            if not warns and is_worth_showing(report, self._history.unchanged(cell.source, report)):
+            if not warns and write_back.is_worth_showing(
+                report, self._history.unchanged(cell.source, report)
+            ):
                 output.show(report)
 
         with closing(self._output()) as output:
@@ -254,14 +249,14 @@ class KernelMagic:
         if any(run.provisional for run in outcome.report.runs):
             output.show(outcome.report)
         outcome = outcome.settled()
-        output.show(with_delivery_notes(outcome).report)
+        output.show(write_back.with_delivery_notes(outcome).report)
         try:
             outcome = outcome.checked(whole, output.progress if whole else None)
         except BaseException:
-            outcome = with_stopped_checks(outcome)
+            outcome = write_back.with_stopped_checks(outcome)
             raise
         finally:
-            outcome = with_delivery_notes(outcome)
+            outcome = write_back.with_delivery_notes(outcome)
             self._deliver(experiment, outcome, binding)
             report = replace(outcome.report, versions=self._history.record(cell.source, outcome))
             defined.last = last = replace(outcome, report=report).comparison()
@@ -271,8 +266,8 @@ class KernelMagic:
     def _deliver(
         self, experiment: Experiment, outcome: ExperimentOutcome, binding: ArgumentBinding
     ) -> None:
-        (setup,), failed = outcome.setups, delivered_run(outcome).verdict == "fail"
-        for name, values in delivered(outcome).items():
+        (setup,), failed = outcome.setups, write_back.delivered_run(outcome).verdict == "fail"
+        for name, values in write_back.delivered(outcome).items():
             setup.call.write_back(name, values)
             if name not in binding.variables:
                 self._write_backs.remember(experiment, setup, name, values, failed)

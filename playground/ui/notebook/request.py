@@ -13,14 +13,7 @@ import numpy as np
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.foreign import as_array, is_foreign
-from playground.tools.comparison.copies import (
-    filled_like,
-    is_array,
-    is_array_object,
-    map_arrays,
-    python_copy,
-    same_array,
-)
+from playground.tools.comparison import copies
 from playground.tools.comparison.interface import checked_backends, checked_tolerance
 from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
@@ -76,9 +69,13 @@ class CellRequest:
 
         def kept(value: object) -> object:
             # The reference may know a cleared argument by its name in the notebook.
-            if any(same_array(value, other) for other in zeroed):
+            if any(copies.same_array(value, other) for other in zeroed):
                 return _zeros_like(value)
-            return python_copy(value) if is_array_object(value) else map_arrays(kept, value)
+            return (
+                copies.python_copy(value)
+                if copies.is_array_object(value)
+                else copies.map_arrays(kept, value)
+            )
 
         variables = scope.look_up(expression.names - {*values, *binding.like_reference})
         constants = {name: kept(value) for name, value in variables.items()}
@@ -137,13 +134,13 @@ class CellRequest:
 
 
 def _can_be_array(value: object) -> bool:
-    return is_array(value) or is_foreign(value)
+    return copies.is_array(value) or is_foreign(value)
 
 
 def _zeros_like(value: object) -> object:
-    if is_array(value):
+    if copies.is_array(value):
         return np.zeros(value.shape, value.dtype)
-    return filled_like(value, np.zeros_like(as_array(value, "the array that --zero names")))
+    return copies.filled_like(value, np.zeros_like(as_array(value, "the array that --zero names")))
 
 
 def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:

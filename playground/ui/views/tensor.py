@@ -13,15 +13,9 @@ from numpy.typing import NDArray
 
 from playground.runtime.display import MimeBundle, in_terminal
 from playground.tensors.tensor import Tensor, sync
+from playground.ui.views.heatmaps import sheets
 from playground.ui.views.heatmaps.pictures import heatmap, legend, png
-from playground.ui.views.heatmaps.sheets import (
-    Plane,
-    Sheet,
-    first_plane,
-    fit_window,
-    is_image,
-    value_sheet,
-)
+from playground.ui.views.heatmaps.sheets import Plane, Sheet
 from playground.ui.views.heatmaps.tiles import make_tile
 from playground.ui.views.markup import FAINT, output, table
 from playground.ui.views.wording import exact, number
@@ -62,7 +56,7 @@ def tensor_bundle(tensor: Tensor) -> MimeBundle:
 def _sample(shape: tuple[int, ...]) -> tuple[slice, ...]:
     """Strides through the axes that are drawn, in the slices that are drawn."""
     long = [axis for axis, length in enumerate(shape) if length > 1]
-    count = 3 if is_image(shape) else 2
+    count = 3 if sheets.is_image(shape) else 2
     drawn, sliced = long[-count:], long[:-count][-1:]
     side = _SAMPLED_SIDE if len(drawn) > 1 else _SAMPLED_SIDE**2
 
@@ -81,8 +75,8 @@ def _spelt(part: slice) -> str:
 
 
 def _page(values: NDArray[Any], shape: tuple[int, ...], facts: str, sampled: str) -> str:
-    sheet = value_sheet(values)
-    first = first_plane(sheet)
+    sheet = sheets.value_sheet(values)
+    first = sheets.first_plane(sheet)
     others = _other_axes(first)
     indices = itertools.islice(np.ndindex(*(values.shape[axis] for axis in others)), _MOST_SLICES)
     places = (dict(zip(others, index, strict=True)) for index in indices)
@@ -125,7 +119,7 @@ def _heading(facts: str, remark: str) -> str:
 def _numbers(sheet: Sheet, plane: Plane) -> str:
     panel = sheet.panels[0]
     values = plane.of(panel.values)[:, :, 0]
-    colours = make_tile(sheet, panel, fit_window(sheet, plane, values.shape)).colours()
+    colours = make_tile(sheet, panel, sheets.fit_window(sheet, plane, values.shape)).colours()
     rows = ("".join(map(_cell, *row)) for row in zip(values, colours, strict=True))
     return table(rows, margin="0")
 

@@ -7,19 +7,9 @@ from collections.abc import Iterator
 
 from playground.compiler.diagnostics import counted
 from playground.tools.explaining.result import Cost, ExplanationReport, KernelText, Stage
+from playground.ui.views import markup
 from playground.ui.views.explanation.graph import picture
 from playground.ui.views.listings import LANGUAGES, highlight
-from playground.ui.views.markup import (
-    FAINT,
-    GOOD,
-    NEUTRAL,
-    code,
-    details,
-    image,
-    optional,
-    output,
-    table,
-)
 from playground.ui.views.wording import byte_count, duration, printable
 
 # Mid tones, which can be read on a light page and on a dark one.
@@ -54,15 +44,17 @@ def page(report: ExplanationReport) -> str:
     if report.stages:
         captions = [(_title(stage, report), _figures(stage.cost)) for stage in report.stages]
         described = "; ".join(f"{v.name} = {v.formula}" for v in report.values if v.formula)
-        drawing = image(picture(report.values, captions), "svg+xml", described, "max-width:none")
+        drawing = markup.image(
+            picture(report.values, captions), "svg+xml", described, "max-width:none"
+        )
         parts += [
             _table(report),
             f'<div style="max-height:720px;overflow:auto;margin:6px 0">{drawing}</div>',
             *_listings(report),
         ]
     notes = [_LEGEND] * bool(report.stages) + [*report.notes]
-    parts += [f'<div style="{FAINT}">{html.escape(note)}</div>' for note in notes]
-    return output("".join(parts))
+    parts += [f'<div style="{markup.FAINT}">{html.escape(note)}</div>' for note in notes]
+    return markup.output("".join(parts))
 
 
 def _headline(report: ExplanationReport) -> str:
@@ -102,13 +94,15 @@ def _table(report: ExplanationReport) -> str:
     amounts = [(cost.launches, cost.bytes, cost.seconds or 0) for _, cost in versions]
     for place, title in enumerate(("Launches", "Bytes moved", "Time")):
         most, rows = max(own[place] for own in amounts), []
-        for (name, cost), own, colour in zip(versions, amounts, (GOOD, NEUTRAL), strict=True):
+        for (name, cost), own, colour in zip(
+            versions, amounts, (markup.GOOD, markup.NEUTRAL), strict=True
+        ):
             width = max(round(_BAR_PIXELS * own[place] / most), 1) if own[place] else 0
             bar = f'<div style="width:{width}px;height:12px;background-color:{colour}"></div>'
             cells = ("left", name), ("right", _cells(cost)[place]), ("left", bar)
             rows.append("".join(f'<td style="{_CELL}{side}">{cell}</td>' for side, cell in cells))
         style = "display:inline-block;max-width:100%;margin:6px 8px 0 0"
-        boxes.append(f'<div style="{style}"><b>{title}</b>{table(rows, "0")}</div>')
+        boxes.append(f'<div style="{style}"><b>{title}</b>{markup.table(rows, "0")}</div>')
     return f"<div>{''.join(boxes)}</div>"
 
 
@@ -129,9 +123,9 @@ def _listings(report: ExplanationReport) -> Iterator[str]:
         room -= len(python) + len(generated)
         # One short kernel is the answer to most questions, and worth its space.
         opened = len(numbers) == 1 and kernel.python.count("\n") <= 24
-        inner = details(f"Generated {LANGUAGES.get(language, language)}", generated)
-        yield optional(
-            details(title, f'<div style="margin-left:16px">{python}{inner}</div>', opened)
+        inner = markup.details(f"Generated {LANGUAGES.get(language, language)}", generated)
+        yield markup.optional(
+            markup.details(title, f'<div style="margin-left:16px">{python}{inner}</div>', opened)
         )
 
 
@@ -148,4 +142,4 @@ def _code(source: str, language: str) -> str:
         for line in highlight(source.rstrip("\n"), language)
     )
     style = "padding-left:10px;border-left:3px solid #7f8fa6;max-height:440px"
-    return code("\n".join(lines), style)
+    return markup.code("\n".join(lines), style)

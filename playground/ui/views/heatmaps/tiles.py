@@ -12,16 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.ui.views.heatmaps.palette import (
-    CLOSE,
-    INFINITE,
-    NAN,
-    UNWRITTEN,
-    VALUE,
-    WRONG,
-    colour_table,
-    fractions,
-)
+from playground.ui.views.heatmaps import palette
 from playground.ui.views.heatmaps.sheets import BAND, Panel, Sheet, Window, difference
 
 _MOST_RINGS = 12  # more faults than this are plain to see without rings
@@ -36,21 +27,21 @@ class Tile:
     def colours(self) -> NDArray[np.uint8]:
         """RGB on a white page. Where cells are small, faults grow by one cell on every side."""
         codes = self.codes
-        if max(codes.shape) >= _SMALL_CELLS and codes.max() >= WRONG.first:
-            faults = np.pad(codes * (codes >= WRONG.first), 1)
+        if max(codes.shape) >= _SMALL_CELLS and codes.max() >= palette.WRONG.first:
+            faults = np.pad(codes * (codes >= palette.WRONG.first), 1)
             faults = np.maximum.reduce([faults[:-2], faults[1:-1], faults[2:]])
             faults = np.maximum.reduce([faults[:, :-2], faults[:, 1:-1], faults[:, 2:]])
-            codes = np.where(codes >= WRONG.first, codes, np.maximum(codes, faults))
-        colours: NDArray[np.uint8] = colour_table()[codes]
+            codes = np.where(codes >= palette.WRONG.first, codes, np.maximum(codes, faults))
+        colours: NDArray[np.uint8] = palette.colour_table()[codes]
         if self.picture is None:
             return colours
         alpha = self.picture[:, :, 3:] / 255
         blended = (self.picture[:, :, :3] * alpha + 255 * (1 - alpha)).astype(np.uint8)
-        return np.where((codes >= NAN.code)[:, :, None], colours, blended)
+        return np.where((codes >= palette.NAN.code)[:, :, None], colours, blended)
 
     def lone_faults(self) -> list[tuple[int, int]]:
         """The row and column of each faulty cell, if they are few enough to overlook."""
-        faulty = self.codes >= WRONG.first
+        faulty = self.codes >= palette.WRONG.first
         if np.count_nonzero(faulty) > _MOST_RINGS or max(faulty.shape) < _SMALL_CELLS // 2:
             return []
         return [(int(row), int(column)) for row, column in np.argwhere(faulty)]
@@ -62,7 +53,7 @@ def make_tile(sheet: Sheet, panel: Panel, window: Window) -> Tile:
     else:
         tile = Tile(_error_codes(sheet, panel, panel.expected, window))
     if panel.unwritten is not None:
-        tile.codes[_any(window.of(panel.unwritten), window)] = UNWRITTEN.code
+        tile.codes[_any(window.of(panel.unwritten), window)] = palette.UNWRITTEN.code
     return tile
 
 
@@ -96,13 +87,13 @@ def _value_tile(sheet: Sheet, panel: Panel, window: Window) -> Tile:
     means = pool_mean(values, window.steps)
     if window.plane.picture and sheet.picture:
         picture = np.full((*means.shape[:2], 4), 255, np.uint8)
-        picture[:, :, : means.shape[2]] = np.rint(255 * fractions(means, *sheet.picture))
+        picture[:, :, : means.shape[2]] = np.rint(255 * palette.fractions(means, *sheet.picture))
         tile = Tile(np.zeros(means.shape[:2], np.uint8), picture)
     else:
-        tile = Tile(VALUE.encode(means[:, :, 0], sheet.low, sheet.high))
+        tile = Tile(palette.VALUE.encode(means[:, :, 0], sheet.low, sheet.high))
     if not np.isfinite(means).all():
-        tile.codes[_any(np.isinf(values), window)] = INFINITE.code
-        tile.codes[_any(np.isnan(values), window)] = NAN.code
+        tile.codes[_any(np.isinf(values), window)] = palette.INFINITE.code
+        tile.codes[_any(np.isnan(values), window)] = palette.NAN.code
     return tile
 
 
@@ -118,13 +109,13 @@ def _error_codes(
         error = difference(band.of(panel.values), band.of(expected))
         parts.append(np.fmax.reduce(pool(error, window.steps, np.fmax), axis=2))
     largest = np.concatenate(parts)
-    codes = CLOSE.encode(largest, 0, sheet.largest_close or 1)
+    codes = palette.CLOSE.encode(largest, 0, sheet.largest_close or 1)
     if panel.mismatched is not None:
         mismatched = window.of(panel.mismatched)
         wrong = _any(mismatched, window)
-        codes[wrong] = WRONG.encode(largest[wrong], 0, sheet.largest_wrong)
+        codes[wrong] = palette.WRONG.encode(largest[wrong], 0, sheet.largest_wrong)
         # A NaN or an infinity that the reference has too is no error.
-        for special, test in ((INFINITE, np.isinf), (NAN, np.isnan)):
+        for special, test in ((palette.INFINITE, np.isinf), (palette.NAN, np.isnan)):
             if special in panel.specials:
                 codes[_any(test(values) & mismatched, window)] = special.code
     return codes

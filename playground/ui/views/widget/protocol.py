@@ -27,13 +27,7 @@ from playground.ui.views.heatmaps.sheets import (
 )
 from playground.ui.views.heatmaps.tiles import envelope, locate, make_tile
 from playground.ui.views.listings import LANGUAGES, listing_lines, source_lines, source_title
-from playground.ui.views.report.wording import (
-    against,
-    check_rows,
-    parameter_values,
-    rates,
-    verdict_rows,
-)
+from playground.ui.views.report import wording
 from playground.ui.views.widget.roofline import has_roof, roofline
 from playground.ui.views.widget.versions import version_diff, version_table
 from playground.ui.views.wording import duration, exact, interval, number, speedup, three_figures
@@ -181,8 +175,8 @@ def _read(panel: Panel, index: tuple[int | None, ...]) -> dict[str, Any]:
 def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
     return {
         "name": report.name,
-        "against": against(report),
-        "values": parameter_values(report),
+        "against": wording.against(report),
+        "values": wording.parameter_values(report),
         "notes": report.notes,
         "runs": [
             {
@@ -190,13 +184,13 @@ def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
                 "launch": run.launch,
                 "listings": list(listing_names(run)),
                 "timing": _timing(run, report.reference_time),
-                "rates": rates(report, run),
+                "rates": wording.rates(report, run),
                 "roofed": has_roof(run),
             }
-            for run, row in zip(report.runs, verdict_rows(report), strict=True)
+            for run, row in zip(report.runs, wording.verdict_rows(report), strict=True)
         ],
         "awaited": report.awaited,
-        "checks": [asdict(row) for row in check_rows(report)],
+        "checks": [asdict(row) for row in wording.check_rows(report)],
         "baseline": _samples(report.reference_time),
         "versions": version_table(report.versions),
         "sourceTitle": source_title(report),
