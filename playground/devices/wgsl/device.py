@@ -183,9 +183,8 @@ class WgslDevice(Device):
         return (self._gpu or self._opened()).limits
 
     def clock(self) -> str:
-        return (
-            protocol.DEVICE_CLOCK if self._opened().stopwatch.uses_timestamps else super().clock()
-        )
+        has_own = self._opened().stopwatch.uses_timestamps
+        return protocol.DEVICE_CLOCK if has_own else protocol.HOST_CLOCK
 
     def clock_note(self) -> str | None:
         return _CLOCK_NOTE if self._gpu and self._gpu.stopwatch.distrusted else None

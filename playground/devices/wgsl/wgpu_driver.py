@@ -240,17 +240,11 @@ class WgpuDriver:
         """The address of the buffer's first bytes, once the work that uses them has ended."""
         start = partial(self._checked.wgpuBufferMapAsync, buffer._internal, mode, 0, size)
         status = self._await(lambda callback: start(callback.when_mapped))
-        # Asking takes a sixth of a small read's time. Elsewhere than on Direct3D it only finds
-        # what a poll has found, and that poll fails the mapping.
-        if (
-            failed := status != self._lib.WGPUMapAsyncStatus_Success
-        ) or self.adapter.api == "D3D12":
+        if status != self._lib.WGPUMapAsyncStatus_Success:
             self._raise_if_lost()
-        if failed:
             raise DeviceError("the GPU's driver failed to copy an array", hint="Run it again.")
-        return self._ffi.cast(
-            "char *", self._lib.wgpuBufferGetMappedRange(buffer._internal, 0, size)
-        )
+        address = self._lib.wgpuBufferGetMappedRange(buffer._internal, 0, size)
+        return self._ffi.cast("char *", address)
 
     def dispatch(
         self, pipeline: Pipeline, group: Any, offset: int | None, workgroups: Sequence[int]
@@ -305,10 +299,12 @@ class WgpuDriver:
             lib.wgpuCommandEncoderRelease(encoder)
 
     def wait(self, deadline: float = math.inf) -> bool:
-        start = partial(self._lib.wgpuQueueOnSubmittedWorkDone, self._queue)
-        status = self._await(lambda callback: start(callback.when_idle), deadline)
-        self._raise_if_lost()  # the work of a lost device may be reported as done
-        return status is not None
+        def start(callback: _Callback) -> None:
+            self._lib.wgpuQueueOnSubmittedWorkDone(self._queue, callback.when_idle)
+            self._lib.wgpuInstanceProcessEvents(self._instance)
+            self._raise_if_lost()  # asked while the device works, since that takes 15 microseconds
+
+        return self._await(start, deadline) is not None
 
     def _await(self, start: Callable[[_Callback], None], deadline: float = math.inf) -> int | None:
         """The status that the callback gets, or None if the deadline comes first."""
@@ -317,11 +313,8 @@ class WgpuDriver:
                 break
         else:
             _callbacks.append(callback := _Callback(self._api))
-        status, poll, began = (
-            callback.status,
-            self._lib.wgpuInstanceProcessEvents,
-            time.perf_counter(),
-        )
+        status, poll = callback.status, self._lib.wgpuInstanceProcessEvents
+        began = time.perf_counter()
         status.clear()
         start(callback)
         poll(self._instance)
@@ -330,6 +323,8 @@ class WgpuDriver:
                 self._raise_if_lost()
                 time.sleep(min((now - began) * _SLEEP_SHARE, _LONGEST_SLEEP))
             poll(self._instance)
+        if self.adapter.api == "D3D12":  # which reports the work of a lost device as done
+            self._raise_if_lost()
         return status[0] if status else None
 
     def _raise_if_lost(self) -> None:

@@ -48,14 +48,23 @@ def wall(work: Callable[[], object], burst: float = 0.0) -> Timer:
 
 
 def queued(launch: Callable[[], object], wait: Callable[[], object], repeats: int = 200) -> Timer:
-    """The host's clock over many launches and one wait, for each launch."""
+    """The host's clock over many launches and one wait, for each launch.
+
+    An untimed launch comes first. Otherwise whoever follows another library would pay for the
+    GPU's switch between their contexts, and whoever follows one that shares its context would not.
+    """
 
     def work() -> None:
         for _ in range(repeats):
             launch()
         wait()
 
-    return lambda: stopwatch(work) / repeats
+    def timer() -> float:
+        launch()
+        wait()
+        return stopwatch(work) / repeats
+
+    return timer
 
 
 def against_peers(

@@ -19,7 +19,7 @@ from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.tools.sweeping.result import Crossover, Series, SweepReport, crossovers
 from playground.ui.views.figures import PLAIN_TEXT, blank_figure
-from playground.ui.views.sweep import page as words
+from playground.ui.views.sweep import wording as words
 from playground.ui.views.wording import printable, shortened
 
 PAGE_PIXELS = 900
