@@ -3,14 +3,14 @@
 import os
 from contextlib import contextmanager
 
-from jupyter_client.manager import start_new_kernel
-
 PATIENCE = 300  # seconds
 
 
 @contextmanager
 def started_kernel(settings_folder):
     """Its client."""
+    from jupyter_client.manager import start_new_kernel  # the aarch64 environment has no Jupyter
+
     environment = os.environ | {"IPYTHONDIR": str(settings_folder)}
     manager, client = start_new_kernel(startup_timeout=PATIENCE, env=environment)
     try:
