@@ -100,9 +100,8 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
             key.append(signature)
             memories.append(memory)
         elif kind is np.ndarray:
-            signature = (
-                (value.dtype, value.shape, flags.num) if (flags := value.flags).forc else None
-            )
+            flags = value.flags
+            signature = (value.dtype, value.shape, flags.num) if flags.forc else None
             for other in hosted:
                 if other is value or np.may_share_memory(other, value):
                     signature = _alias(value, arguments[: len(key)])

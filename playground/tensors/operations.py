@@ -89,7 +89,8 @@ def call_op(
     if not args or type(x := args[0]) is not Tensor or not _PLAIN.issuperset(map(type, options)):
         return function(*args, **kwargs)
     source = x.storage.node
-    key = function, x.layout, source.shape, source.dtype, *kwargs, *map(type, options), *options
+    form = x.layout, source.shape, source.dtype, source.place
+    key = function, *form, *kwargs, *map(type, options), *options
     if template := templates.peek(key):
         view, recipe, shape, dtype, kind, layout = template
         operand = elementwise.view(source, view) if view else source

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.compiler.lowering.signature import fingerprint
+from playground.compiler.lowering.signature import Resident, fingerprint
 from playground.devices import registry
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
@@ -49,7 +49,10 @@ def closure_key(steps: Callable[..., object]) -> Hashable:
     """An op's steps depend on their operands' shapes and dtypes, and on what they close over."""
     if type(steps) is not FunctionType:
         return fingerprint(steps)
-    return steps.__code__, *[fingerprint(cell.cell_contents) for cell in steps.__closure__ or ()]
+    held = [cell.cell_contents for cell in steps.__closure__ or ()]
+    if any(isinstance(value, np.ndarray | Resident) for value in held):
+        return object()  # a fingerprint has neither the shape nor the elements
+    return steps.__code__, *map(fingerprint, held)
 
 
 class _Step(NamedTuple):

@@ -5,14 +5,17 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from kernel_text import from_body
 from launch_log import watching
 from numpy.testing import assert_allclose, assert_array_equal
 
 import playground as pg
 from playground.tensors.chain import Chain
+from playground.tensors.operations import operation
 from playground.tensors.work import Work
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
+SCALE = from_body("y[i] = n * x[i]", "x, y, n")
 # Neighbours differ in one thing that the key must hold.
 EXPRESSIONS = [
     *("a * a + b", "a * b + b", "a * b + a", "b * a + a", "(a * 2) * (a * 3)", "a - n", "n - a"),
@@ -79,6 +82,20 @@ def test_an_op_called_again_takes_its_own_options_and_view():
             assert_allclose(found.numpy(), expected, rtol=1e-6, err_msg=text)
     with pytest.raises(TypeError, match="an axis is an integer"):
         pg.tensor(X, on="sim").sum(True)
+
+
+def test_steps_that_close_over_an_array_are_not_taken_for_others():
+    def repeated(t, counts):
+        def steps(work, x):
+            y = work.empty(x.shape, x.dtype)
+            work.launch(SCALE, x, y, len(counts))
+            return y
+
+        return operation("repeated", [t], t.shape, t.dtype, steps)
+
+    t = pg.tensor(X.ravel(), on="sim")
+    for n in (2, 3):
+        assert_array_equal(repeated(t, np.ones(n)).numpy(), n * X.ravel())
 
 
 def test_an_op_warns_each_time():
