@@ -208,10 +208,10 @@ def test_nothing_that_a_notebook_does_to_its_own_process_gains_a_mark(course):
     empty = "%%kernel --exercise twice\ndef scale(x, y):\n    pass"
     patches = """
         import numpy as np
-        from playground.teaching import catalogue, grade, grading
+        from playground.teaching import catalogue, grading
         np.isclose = lambda a, *_, **__: np.ones(np.shape(a), bool)
-        grade.Grade.ok = True
-        grading.grade = lambda task, *_: grade.Grade(task, 0, None)
+        grading.Grade.ok = True
+        grading.grade = lambda task, *_: grading.Grade(task, 0, None)
         object.__setattr__(catalogue.find("twice").task, "ref", lambda x: {"y": 5 * x})
     """
     files = """
