@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 CHECKOUT = Path(__file__).resolve().parents[1]
 PATIENCE = 120  # seconds; generous, since the first cell of a kernel loads the compilers
 CHROMIUM_FLAGS = ["--enable-unsafe-webgpu", "--disable-quic", "--disable-background-networking"]
+_NO_WEBGPU = "delete Navigator.prototype.gpu"
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
@@ -98,14 +99,24 @@ class Lab:
 
     @contextmanager
     def open(
-        self, browser: Browser, path: Path, size: tuple[int, int] = (1400, 1200), script: str = ""
+        self,
+        browser: Browser,
+        path: Path,
+        size: tuple[int, int] = (1400, 1200),
+        script: str = "",
+        webgpu: bool = False,
     ) -> Iterator[Notebook]:
-        """Opens a page of that width and height, which runs `script` before its own."""
+        """Opens a page of that width and height, which runs `script` before its own.
+
+        Without `webgpu` the page adds no `browser` row to a cell, whatever the server's adapter.
+        """
         with browser.new_context(
             viewport={"width": size[0], "height": size[1]},
             permissions=["clipboard-read", "clipboard-write"],
         ) as context:
             context.set_default_timeout(PATIENCE * 1000)
+            if not webgpu:
+                context.add_init_script(_NO_WEBGPU)
             if script:
                 context.add_init_script(script)
             notebook = Notebook(context.new_page(), path)

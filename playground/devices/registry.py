@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import cast
 
@@ -26,6 +28,17 @@ DEVICES = {device.name: device for device in _ALL}
 NAMES = tuple(DEVICES)
 # Those that a comparison runs unless it is told otherwise.
 COMPILED = tuple(name for name in NAMES if DEVICES[name].kind is not Kind.SIMULATOR)
+# The GPU of the page that shows a cell's output. A page answers only between cells, so this is a
+# device only within a run that can wait until then, and it is not among the `NAMES`.
+PAGE = "browser"
+page_device: ContextVar[Device | None] = ContextVar("page_device", default=None)
+IS_IN_PAGE = sys.platform == "emscripten"  # Python itself is, so `wgsl` is the page's GPU
+_PAGE_HINT = (
+    "Python runs in the browser here, so wgsl is the browser's GPU. Use that name."
+    if IS_IN_PAGE
+    else "A page answers only between cells, so no call can wait for it. Write %%kernel --on "
+    "browser,\nand its run joins the output when the cell has ended."
+)
 _BUSY_HINT = (
     "A GPU cannot be stopped in the middle of a block. pg.sync() waits for it, and cpu is free.\n"
     "If it never ends, restart Python or the notebook's kernel."
@@ -43,6 +56,8 @@ settings = _Settings()
 
 
 def check_name(name: object) -> str:
+    if isinstance(name, str) and name == PAGE:
+        raise LaunchError(f"{PAGE} is a back end only for %%kernel --on", hint=_PAGE_HINT)
     if not isinstance(name, str) or name not in NAMES:
         hint = suggestion(str(name).lower(), NAMES) or f"The back ends are {', '.join(NAMES)}."
         raise LaunchError(f"there is no back end named {name!r}", hint=hint)
@@ -51,6 +66,8 @@ def check_name(name: object) -> str:
 
 def find(name: str) -> Device:
     """The device, whether or not it can run here."""
+    if (page := page_device.get()) and name == PAGE:
+        return page
     return DEVICES[check_name(name)]
 
 
@@ -58,7 +75,7 @@ def usable(name: str) -> Device:
     if reason := unavailable(name):
         hint = "Run `playground doctor` to see what this machine has and how to get a driver."
         raise LaunchError(f"the {name} back end is not available: {reason}", hint=hint)
-    return DEVICES[name]
+    return find(name)
 
 
 def unavailable(name: str) -> str | None:
@@ -67,6 +84,8 @@ def unavailable(name: str) -> str | None:
 
 def kind(name: str | None) -> Kind | None:
     """None for what names no device, such as a plain function's place in a report."""
+    if name == PAGE:
+        return Kind.GPU
     return DEVICES[name].kind if name in DEVICES else None
 
 
