@@ -41,7 +41,7 @@ def test_an_early_cell_shows_a_result_before_numba_and_never_loads_matplotlib(
         (first, loaded), (last, _) = shown[0], shown[-1]
         print("cpu: no result yet" in first["text/plain"], loaded)
         print(shell.user_ns["double"].last.ok, "<img" in last["text/html"], slow())
-    """) == ["True ['ipywidgets', 'wgpu']", "True True ['PIL', 'ipywidgets', 'numba', 'wgpu']"]
+    """) == ["True ['ipywidgets', 'wgpu']", "True True ['ipywidgets', 'numba', 'wgpu']"]
 
 
 def test_loading_opens_the_gpu_and_then_loads_the_widgets_on_another_thread(in_a_new_notebook):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import html
-import io
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
 
 from playground.ui.views.heatmaps.palette import CLOSE, VALUE, WRONG, Ramp, colour_table, fractions
+from playground.ui.views.heatmaps.png import encode
 from playground.ui.views.heatmaps.sheets import Panel, Plane, Sheet, Window, first_plane, fit_window
 from playground.ui.views.heatmaps.tiles import envelope, make_tile
 from playground.ui.views.markup import BAD, FAINT, image
@@ -20,14 +19,14 @@ _SIDE, _MOST_PANELS = 128, 5  # of a thumbnail
 _STRIP = 18  # the height of a 1-D heatmap, under its line
 _RING = 7  # the radius of the ring around a lone fault
 _LINE, _FRAME = (74, 144, 200, 255), (160, 168, 178, 255)
-_LARGEST_PNG = 12_000  # bytes, before its colours are reduced
+_RING_INK = (*bytes.fromhex(BAD[1:]), 255)
 _BOX = "display:inline-block;vertical-align:top"
 
 
 def heatmap(
     sheet: Sheet, panel: Panel, plane: Plane, size: tuple[int, int], framed: bool = False
-) -> Image.Image:
-    """`size` is the height and width in pixels. 1-D values get a line plot above a thin heatmap.
+) -> NDArray[np.uint8]:
+    """RGBA pixels. `size` is the height and width. 1-D values get a line plot above a thin heatmap.
 
     A framed one has a margin, which leaves room for rings around the faults that are few.
     """
@@ -35,25 +34,28 @@ def heatmap(
     window = fit_window(sheet, plane, size)
     tile = make_tile(sheet, panel, window)
     top = height - _STRIP if len(sheet.shape) == 1 and panel.kind != "error" else 0
-    pixels = np.insert(_stretched(tile.colours(), (height - top, width)), 3, 255, axis=2)
+    pixels = _stretched(_opaque(tile.colours()), (height - top, width))
     if top:
         pixels = np.concatenate([_plot(sheet, panel, window, (top, width)), pixels])
     if not framed:
-        return Image.fromarray(pixels).convert("RGBA" if top else "RGB")
-    picture = Image.fromarray(np.pad(pixels, ((_RING,), (_RING,), (0,))))
-    pen = ImageDraw.Draw(picture)
-    pen.rectangle((_RING - 1, _RING + top - 1, _RING + width, _RING + height), outline=_FRAME)
+        return pixels
+    picture = np.zeros((height + 2 * _RING, width + 2 * _RING, 4), np.uint8)
+    picture[_RING + top - 1 : 1 - _RING, _RING - 1 : 1 - _RING] = _FRAME
+    picture[_RING:-_RING, _RING:-_RING] = pixels
+    picture[_RING + top - 1, _RING:-_RING] = _FRAME
+    distance = np.hypot(*np.mgrid[-_RING : _RING + 1, -_RING : _RING + 1])
+    ring = abs(distance - (_RING - 0.5)) < 1
     for cell in tile.lone_faults():
-        y, x = (np.array(cell) + 0.5) * (height - top, width) / tile.codes.shape + (top, 0)
-        pen.ellipse((x, y, x + 2 * _RING, y + 2 * _RING), outline=BAD, width=2)
+        centre = (np.array(cell) + 0.5) * (height - top, width) / tile.codes.shape + (top, 0)
+        y, x = centre.astype(int)
+        picture[y : y + len(ring), x : x + len(ring)][ring] = _RING_INK
     return picture
 
 
-def png(picture: Image.Image, description: str, style: str = "display:block;max-width:100%") -> str:
-    picture.save(file := io.BytesIO(), "png", compress_level=1)
-    if file.tell() > _LARGEST_PNG:
-        picture.quantize().save(file := io.BytesIO(), "png", compress_level=1)
-    return image(file.getvalue(), "png", description, f"{style};margin:0")
+def png(
+    pixels: NDArray[np.uint8], description: str, style: str = "display:block;max-width:100%"
+) -> str:
+    return image(encode(pixels), "png", description, f"{style};margin:0")
 
 
 def thumbnail(sheet: Sheet) -> str:
@@ -97,8 +99,8 @@ def legend(sheet: Sheet, plane: Plane) -> str:
 
 
 def _colour_bar(ramp: Ramp, low: str, high: str) -> str:
-    colours = _stretched(colour_table()[None, ramp.first :][:, : ramp.count], (8, 120))
-    return f"{low} {png(Image.fromarray(colours), 'to', 'display:inline')} {high}"
+    colours = _stretched(_opaque(colour_table()[None, ramp.first :][:, : ramp.count]), (8, 120))
+    return f"{low} {png(colours, 'to', 'display:inline')} {high}"
 
 
 def _chosen(sheet: Sheet) -> list[Panel]:
@@ -120,6 +122,10 @@ def _plot(sheet: Sheet, panel: Panel, window: Window, size: tuple[int, int]) -> 
     inked = (rows > np.fmin(top, reach_up) - 1) & (rows <= np.fmax(bottom, reach_down) + 1)
     pixels: NDArray[np.uint8] = (inked & ~np.isnan(top))[:, :, None] * np.array(_LINE, np.uint8)
     return pixels
+
+
+def _opaque(colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.insert(colours, 3, 255, axis=2)
 
 
 def _stretched(cells: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:

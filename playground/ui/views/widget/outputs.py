@@ -17,6 +17,7 @@ from playground.compiler.diagnostics import counted
 from playground.runtime.display import MimeBundle
 from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import CheckReport, Report
+from playground.ui.views.heatmaps.pictures import thumbnail
 from playground.ui.views.heatmaps.sheets import Sheet, first_sheet, make_sheets
 from playground.ui.views.report.page import static_html, text_table
 from playground.ui.views.widget.lifetime import RESULT_MEMORY
@@ -165,8 +166,6 @@ def _picture(report: Report, sheets: list[Sheet]) -> str:
     """The static picture. An unfinished report gets none, since drawing would delay its runs."""
     if report.awaited or any(run.provisional for run in report.runs) or not sheets:
         return ""
-    from playground.ui.views.heatmaps.pictures import thumbnail  # it loads Pillow
-
     return thumbnail(sheet) if (sheet := sheets[first_sheet(sheets)]).size else ""
 
 
