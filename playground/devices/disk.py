@@ -24,7 +24,7 @@ class Store:
 
     def __init__(self, folder: str, pattern: str) -> None:
         """Only files whose names match `pattern` are evicted, since the user chooses the folder."""
-        self._folder, self._pattern = _cache_folder() / folder, pattern
+        self._folder, self._pattern = cache_folder() / folder, pattern
 
     def names(self, pattern: str) -> set[str]:
         paths = [path for path in [*_unsaved] if path.parent == self._folder]
@@ -102,7 +102,7 @@ class CodeStore(Store):
         return is_own and super()._accepts(status)
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     if chosen := os.environ.get(FOLDER_VARIABLE):
         return Path(os.path.expanduser(chosen))
     from platformdirs import user_cache_path  # a kernel that runs on the GPU never needs it

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from playground.teaching.materials import copy_notebooks
-from playground.ui.cli import bench, doctor, grade, lab
+from playground.ui.cli import bench, doctor, grade, lab, site
 
 __all__ = ["copy_notebooks", "main"]
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="playground", description="Write GPU kernels as Python in a notebook."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    for command in (lab, doctor, grade, bench):
+    for command in (lab, site, doctor, grade, bench):
         command.add_command(commands)
 
     words, for_jupyter = lab.split(sys.argv[1:] if arguments is None else arguments)
