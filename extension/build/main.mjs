@@ -5,11 +5,16 @@ import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promis
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
+import { buildExecutor } from "./executor.mjs";
 import { buildLab } from "./lab.mjs";
 import { buildWidget } from "./widget.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const BUILDS = { "../playground/ui/views/widget/static": buildWidget, prebuilt: buildLab };
+const BUILDS = {
+  "../playground/devices/wgsl/static": buildExecutor,
+  "../playground/ui/views/widget/static": buildWidget,
+  prebuilt: buildLab,
+};
 
 /** Each file's text, by its path within the folder. */
 async function contents(folder) {

@@ -15,6 +15,8 @@ from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from playground.devices.protocol import IN_BROWSER
+
 _T = TypeVar("_T")
 # Each wait is this short because Windows delivers no interrupt to a blocked thread.
 _POLL_SECONDS = 0.1
@@ -61,6 +63,8 @@ def warm_up_paused() -> Iterator[None]:
 
 def in_background(work: Callable[[], _T]) -> Future[_T]:
     """Runs the work on a thread that does not hold up the end of the process."""
+    if IN_BROWSER:
+        return at_once(work)
     future: Future[_T] = Future()
     try:
         inbox = _idle.pop()
@@ -69,6 +73,13 @@ def in_background(work: Callable[[], _T]) -> Future[_T]:
         name = "playground-compiler"
         threading.Thread(target=_serve, args=[inbox], name=name, daemon=True).start()
     inbox.put((work, future))
+    return future
+
+
+def at_once(work: Callable[[], _T]) -> Future[_T]:
+    """Runs the work on this thread. Its error is raised here."""
+    future: Future[_T] = Future()
+    future.set_result(work())
     return future
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import enum
+import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -18,6 +19,7 @@ from playground.compiler.diagnostics import KernelError, Listing, Span
 from playground.compiler.ir import Launch, LaunchValue, Number, Triple, nodes as ir
 from playground.compiler.passes.printing import Log
 
+IN_BROWSER = sys.platform == "emscripten"  # Python itself is, with no threads and no Numba
 DEVICE_CLOCK, HOST_CLOCK = "device timestamps", "host clock"  # as `Device.clock` names them
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault
@@ -230,8 +232,12 @@ class Device(abc.ABC):
         """What `measure` reads."""
         return HOST_CLOCK
 
+    def now(self) -> float:
+        """The host's clock, for timing transfers and compiles."""
+        return time.perf_counter()
+
     def clock_note(self) -> str | None:
-        """What a reader of its times must know, if it has had to give up its own clock."""
+        """What a reader of its times must know, if its own clock is coarse or has been given up."""
         return None
 
     def is_downclocked(self) -> bool:

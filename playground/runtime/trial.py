@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,9 +24,9 @@ class Trial(BaseTrial):
     def __init__(self, call: Call, backend_name: str) -> None:
         self._call = call
         self._backend = backend = registry.usable(backend_name)
-        start = time.perf_counter()
+        start = self._backend.now()
         program, self.cached = call.program(backend)
-        self.compile_seconds = time.perf_counter() - start
+        self.compile_seconds = self._backend.now() - start
         code = call.plan.code(backend)
         self.listing, self.warnings = code.listing, call.warnings
         self.beyond_portable, self._notes = call.beyond_portable(backend), code.notes
@@ -44,7 +43,7 @@ class Trial(BaseTrial):
         return self._notes
 
     def upload(self, arrays: Arrays) -> float:
-        start = time.perf_counter()
+        start = self._backend.now()
         for name in self._used & arrays.keys():
             self._buffers.pop(name, None)  # frees its memory for the new one
             borrow = name not in self._call.written
@@ -52,7 +51,7 @@ class Trial(BaseTrial):
                 self._backend, name, arrays[name], self._call.span_of(name), borrow=borrow
             )
         self._backend.sync()
-        return time.perf_counter() - start
+        return self._backend.now() - start
 
     def run(self) -> float:
         if not self._call.launch.threads:
@@ -77,9 +76,9 @@ class Trial(BaseTrial):
             self.printed = printout.text()
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
-        start, outputs = time.perf_counter(), {}
+        start, outputs = self._backend.now(), {}
         for name, array in self._call.arrays.items():
             if name in self._call.written:
                 outputs[name] = np.empty(array.shape, array.dtype.newbyteorder("="))
                 self._backend.download(self._buffers[name], outputs[name])
-        return outputs, time.perf_counter() - start
+        return outputs, self._backend.now() - start

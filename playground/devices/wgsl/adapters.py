@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from playground.compiler.ir import SUBGROUP_SIZE
 from playground.devices.protocol import Hardware, Limits
 from playground.devices.wgsl.codegen.features import Features
-from playground.devices.wgsl.driver import Adapter
+from playground.devices.wgsl.driver import BROWSER_API, Adapter
 
 _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "subgroup", "shader-float32-atomic")
-# Its subgroups have 32 lanes, as have Apple's. Other makers' drivers choose for each shader, and
-# wgpu reports a range of 4 to 128 for all.
-_NVIDIA = 0x10DE
 _WEBGPU = Limits(256, (256, 256, 64), 16 << 10, array_bytes=128 << 20, bindings=8)
 _LIMITS = {
     "threads in a block": "max-compute-invocations-per-workgroup",
@@ -34,14 +32,15 @@ def choose_features(adapter: Adapter) -> tuple[Features, list[str]]:
         float16=use("shader-f16"),
         float_atomics=use("shader-float32-atomic"),
         atomics64=use("shader-int64-atomic-all-ops", int64),
-        subgroups=use("subgroup")  # hand-written shaders may use them whatever their size
-        and (adapter.vendor == _NVIDIA or adapter.name.startswith("Apple")),
+        # Hand-written shaders may use them whatever their size.
+        subgroups=use("subgroup") and adapter.subgroup_size == SUBGROUP_SIZE,
         exact_components=adapter.api == "Vulkan",
         # Microsoft's FXC does, and Metal is always asked for fast maths.
         flips_comparisons=adapter.api not in ("Vulkan", "OpenGL"),
         indexes_vectors=not adapter.uses_fxc,
         simulates_loops=adapter.uses_fxc,
         glsl_layouts=adapter.api == "OpenGL",
+        standard=adapter.api == BROWSER_API,
     )
     return features, names
 

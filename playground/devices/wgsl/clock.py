@@ -18,6 +18,7 @@ class Stopwatch:
     def __init__(self, driver: Driver, queue: Queue) -> None:
         self._driver, self._queue = driver, queue
         self._last_ticks = 0, 0
+        self.rounded = False  # a kernel was shorter than the step to which the driver rounds
         self.distrusted = False  # its clock gave an impossible time, so the host's is used
 
     @property
@@ -40,18 +41,20 @@ class Stopwatch:
             self._driver.start_clock()
         for dispatch in dispatches:
             queue.record(*dispatch)
-        start = perf_counter()
+        start = self._driver.now()
         queue.settle(leaves_long_work=True)
         queue.wait()
-        waited = perf_counter() - start
+        waited = self._driver.now() - start
         return (self._read(waited) if self.uses_timestamps else waited), waited
 
     def _read(self, waited: float) -> float:
         start, end = ticks = self._driver.read_clock()
         seconds = (end - start) * (self._driver.tick or 0.0)
+        if (step := self._driver.clock_step) and not seconds:
+            seconds, self.rounded = step, True
         fresh = all(new and new != old for new, old in zip(ticks, self._last_ticks, strict=True))
         self._last_ticks = ticks
-        self.distrusted = not (fresh and 0 < seconds <= _DRIFT * waited)
+        self.distrusted = not (fresh and 0 < seconds <= _DRIFT * waited + step)
         return waited if self.distrusted else seconds
 
 

@@ -25,10 +25,10 @@ from playground.devices import background, protocol
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
 from playground.devices.protocol import Device, Hardware, Job, Kind, Limits, Target, Values
-from playground.devices.wgsl import adapters, wgpu_driver
+from playground.devices.wgsl import adapters, pyodide_driver, wgpu_driver
 from playground.devices.wgsl.codegen.emitter import ShaderCode, wgsl_target
 from playground.devices.wgsl.codegen.features import TYPICAL
-from playground.devices.wgsl.driver import Driver, Failure
+from playground.devices.wgsl.driver import Driver, Failure, NoAdapter
 from playground.devices.wgsl.gpu import Gpu, Packed, Program, pack
 from playground.devices.wgsl.handwritten import Handwritten
 from playground.devices.wgsl.memory import Buffer
@@ -44,6 +44,10 @@ _CLOCK_NOTE = (
     "This GPU's own clock gave impossible times, so the host's clock is used. Times include the "
     "cost of starting a launch and of waiting for it."
 )
+_ROUNDING_NOTE = (
+    "This browser rounds GPU times to steps of 66 µs, and a shorter kernel shows as one step. "
+    "To compare speeds, use larger arrays."
+)
 _FORKED = (
     "this process was forked after its parent opened the GPU, which would hang it; "
     "start processes with multiprocessing's 'spawn' method"
@@ -54,9 +58,10 @@ class WgslDevice(Device):
     name, kind = "wgsl", Kind.GPU
     summary = "the GPU, or a software adapter that imitates one"
 
-    def __init__(self, open_driver: Callable[[], Driver] = wgpu_driver.WgpuDriver) -> None:
+    def __init__(self, open_driver: Callable[[], Driver] | None = None) -> None:
         super().__init__()
-        self._open_driver = open_driver
+        own = pyodide_driver.open_driver if protocol.IN_BROWSER else wgpu_driver.WgpuDriver
+        self._open_driver = open_driver or own
         self._gpu: Gpu | None = None
         self._problem: str | None = None
         self._has_tried = self._was_lost = False
@@ -102,8 +107,8 @@ class WgslDevice(Device):
         except Exception as error:
             if self._was_lost:
                 return "the GPU was reset and has not come back; if it stays so, restart Python"
-            if isinstance(error, wgpu_driver.NoAdapter):
-                return "no GPU adapter was found"
+            if isinstance(error, NoAdapter):
+                return str(error)
             return f"the adapter cannot be opened ({error})"
         if self._was_lost:
             self.key = object()
@@ -136,7 +141,8 @@ class WgslDevice(Device):
                 self._programs.clear()
                 self.handwritten.forget()
                 gpu.memory.empty()
-            return DeviceError("the GPU was reset, and its work was lost", hint=_LOST_HINT)
+            said = "" if gpu.driver.in_process else f"\nThe cause given: {words}"
+            return DeviceError("the GPU was reset, and its work was lost", hint=_LOST_HINT + said)
         if failure is Failure.OUT_OF_MEMORY:
             hint = "Existing tensors are whole. Delete some, work on smaller parts, or run on cpu."
             return DeviceMemoryError("the GPU has run out of memory", span, hint)
@@ -173,6 +179,8 @@ class WgslDevice(Device):
 
     def describe(self) -> list[tuple[str, dict[str, str]]]:
         chosen = None if self.unavailable() else self.hardware()
+        if self._gpu and not self._gpu.driver.in_process:
+            return [adapters.describe(self._gpu.driver.adapter, chosen)]
         try:
             found = [] if self._problem == _FORKED else wgpu_driver.all_adapters()
         except Exception:  # whatever keeps wgpu from loading is reported by `unavailable`
@@ -187,7 +195,12 @@ class WgslDevice(Device):
         return protocol.DEVICE_CLOCK if has_own else protocol.HOST_CLOCK
 
     def clock_note(self) -> str | None:
-        return _CLOCK_NOTE if self._gpu and self._gpu.stopwatch.distrusted else None
+        if self._gpu and self._gpu.stopwatch.distrusted:
+            return _CLOCK_NOTE
+        return _ROUNDING_NOTE if self._gpu and self._gpu.stopwatch.rounded else None
+
+    def now(self) -> float:
+        return self._gpu.driver.now() if self._gpu else time.perf_counter()
 
     def target(self) -> Target:
         usable = self.unavailable() is None and self._gpu
@@ -197,9 +210,7 @@ class WgslDevice(Device):
         def built(gpu: Gpu) -> tuple[Program, bool]:
             key = code.listing.text, code.checked
             cached = key in self._programs
-            future = self._programs.get(
-                key, lambda: background.in_background(lambda: gpu.build(code))
-            )
+            future = self._programs.get(key, lambda: gpu.compiling(lambda: gpu.build(code)))
             return background.wait(future), cached
 
         return self._on_gpu(built, span=code.span)

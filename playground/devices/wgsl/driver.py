@@ -1,4 +1,4 @@
-"""What the WGSL device needs of an implementation of WebGPU. `wgpu_driver.py` is one.
+"""What the WGSL device needs of an implementation of WebGPU: wgpu, or a browser's.
 
 Buffers, pipelines and bind groups are the driver's own objects. Dispatches are recorded, and start
 when they are submitted.
@@ -15,23 +15,28 @@ from numpy.typing import NDArray
 
 # The kind of binding whose offset each dispatch gives. It can only be the first of its group.
 DYNAMIC_UNIFORM = "dynamic-uniform"
+BROWSER_API = "WebGPU"  # a browser does not say which of the system's APIs it uses
+
+
+class NoAdapter(Exception):
+    """It says why, in words that can follow "because"."""
 
 
 class Adapter(NamedTuple):
     """Features and limits have WebGPU's names, spelt with hyphens."""
 
     name: str
-    api: str  # "Vulkan", "Metal", "D3D12" or "OpenGL"
+    api: str  # "Vulkan", "Metal", "D3D12", "OpenGL" or `BROWSER_API`
     type: str  # "DiscreteGPU", "IntegratedGPU", "CPU" and so on
-    vendor: int
     description: str  # of its driver
     features: Set[str]
     limits: Mapping[str, int]
+    subgroup_size: int = 0  # if it is known to be the same for every shader
 
     @property
     def uses_fxc(self) -> bool:
-        """FXC is the HLSL compiler that comes with Windows. Its successor, DXC, has subgroups."""
-        return self.api == "D3D12" and "subgroup" not in self.features
+        """Whether it may use Windows's own HLSL compiler. Its successor, DXC, has subgroups."""
+        return self.api in ("D3D12", BROWSER_API) and "subgroup" not in self.features
 
 
 class ShaderSource(NamedTuple):
@@ -50,6 +55,14 @@ class Pipeline(NamedTuple):
     layout: Any  # pipelines with the same one can share bind groups
 
 
+class Place(NamedTuple):
+    """In a shader's text. The line and the column count from 1, the last two in UTF-16 units."""
+
+    line: int
+    column: int
+    length: int
+
+
 class Failure(enum.Enum):
     LOST = enum.auto()  # the device was reset
     OUT_OF_MEMORY = enum.auto()
@@ -61,11 +74,16 @@ class Driver(Protocol):
 
     adapter: Adapter
     tick: float | None  # the seconds that its clock counts as one, if it has a clock
+    clock_step: float  # the seconds to which it may round the clock's readings
+    in_process: bool  # its compiler runs in this process, which it can hold up or crash
+
+    def now(self) -> float:
+        """The host's clock, stopped while a message travels to the device's machine or back."""
 
     def create_buffer(self, size: int, *, uniform: bool = False) -> Any: ...
 
     def create_pipeline(self, source: ShaderSource) -> Pipeline:
-        """It is called on a background thread."""
+        """If the driver is `in_process`, this is called on a background thread."""
 
     def create_bind_group(self, pipeline: Pipeline, buffers: Sequence[tuple[Any, int]]) -> Any:
         """Each buffer is bound with so many of its first bytes."""
@@ -95,3 +113,6 @@ class Driver(Protocol):
 
     def failure(self, error: Exception) -> Failure | None:
         """What an error means, or None if it is not the driver's."""
+
+    def place(self, error: Exception) -> Place | None:
+        """Where `create_pipeline` found the error, if it says so apart from its words."""

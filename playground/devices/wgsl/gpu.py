@@ -6,17 +6,18 @@ import gc
 import itertools
 import math
 import struct
-import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import DeviceError, LaunchError, Span
 from playground.compiler.ir import Launch, Triple, Type
+from playground.devices import background
 from playground.devices.cache import Cache
 from playground.devices.protocol import Fault, Job, Values
 from playground.devices.wgsl.adapters import choose_features, identify, limits_of
@@ -29,6 +30,7 @@ from playground.devices.wgsl.probes import probed
 from playground.devices.wgsl.queue import Dispatch, Queue
 from playground.devices.wgsl.slices import History, Load, Slicer, pace_for
 
+_T = TypeVar("_T")
 _FAULT = struct.Struct(f"{FAULT_WORDS}i")
 _MAX_DISPATCH = 65_535
 _MAX_UNSYNCED = 1_024
@@ -98,6 +100,9 @@ class Gpu:
         # Timed, so that a clock that is always wrong is known before any kernel is.
         self.stopwatch.time([self.simple_dispatch(text, raw, words.nbytes, groups)])
         self.driver.read((raw, words.view(np.uint8)))
+
+    def compiling(self, work: Callable[[], _T]) -> Future[_T]:
+        return (background.in_background if self.driver.in_process else background.at_once)(work)
 
     def build(self, code: ShaderCode) -> Program:
         arrays = ("storage" if a in code.written else "read-only-storage" for a in code.arrays)
@@ -204,12 +209,12 @@ class Gpu:
                 seconds += on_device
                 slicer.took(count, waited)
             else:
-                start = time.perf_counter()
+                start = self.driver.now()
                 self.queue.record(*dispatch)
                 self.queue.settle(leaves_long_work=True)
                 if slicer.needs_time(first, first + count):
                     self.queue.wait()
-                    slicer.took(count, time.perf_counter() - start)
+                    slicer.took(count, self.driver.now() - start)
             first += count
         return seconds
 

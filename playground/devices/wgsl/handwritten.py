@@ -1,4 +1,4 @@
-"""Compiles and dispatches shaders that we did not generate. They keep all of wgpu's own checks."""
+"""Compiles and dispatches shaders that we did not generate. They keep the driver's own checks."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from playground.devices.cache import Cache
 from playground.devices.protocol import Device
 from playground.devices.wgsl.codegen.features import Features
 from playground.devices.wgsl.compile_probe import CompileProbe
-from playground.devices.wgsl.driver import Failure, ShaderSource
+from playground.devices.wgsl.driver import Failure, Place, ShaderSource
 from playground.devices.wgsl.gpu import Gpu, Program, lost_work
 from playground.devices.wgsl.memory import Buffer, padded
 from playground.devices.wgsl.queue import Dispatch
@@ -28,11 +28,11 @@ _SLICE = struct.Struct("3I4x3I4x")  # the first workgroup of a slice, and the wh
 
 
 class Refusal(Exception):
-    """wgpu's own words. A `fatal` one would have ended the process."""
+    """The driver's own words. A `fatal` one would have ended the process."""
 
-    def __init__(self, words: str, fatal: bool = False) -> None:
+    def __init__(self, words: str, fatal: bool = False, place: Place | None = None) -> None:
         super().__init__(words)
-        self.fatal = fatal
+        self.fatal, self.place = fatal, place
 
 
 class Handwritten:
@@ -57,16 +57,16 @@ class Handwritten:
         cached = source in self._programs
         result = self._on_gpu(self._compile, source)
         if isinstance(result, Refusal):
-            raise Refusal(str(result), result.fatal)
+            raise Refusal(str(result), result.fatal, result.place)
         return result, cached
 
     def _compile(self, gpu: Gpu, source: ShaderSource) -> Program | Refusal:
-        if source not in self._programs:
+        if gpu.driver.in_process and source not in self._programs:
             host_memory.require_to_compile()
             if (last_words := self._probe.fatal(source)) is not None:
                 return Refusal(last_words, fatal=True)
         build = partial(_built, gpu, source)
-        return background.wait(self._programs.get(source, lambda: background.in_background(build)))
+        return background.wait(self._programs.get(source, lambda: gpu.compiling(build)))
 
     def uniform(self, data: NDArray[np.uint8]) -> Buffer:
         def filled(gpu: Gpu) -> Buffer:
@@ -129,4 +129,4 @@ def _built(gpu: Gpu, source: ShaderSource) -> Program | Refusal:
     except Exception as error:
         if gpu.driver.failure(error) in (None, Failure.LOST):
             raise
-        return Refusal(str(error))
+        return Refusal(str(error), place=gpu.driver.place(error))

@@ -26,10 +26,18 @@ from playground.compiler.diagnostics import DeviceError
 from playground.devices.cache import Cache
 from playground.devices.wgsl.adapters import choose_features
 from playground.devices.wgsl.c_types import parse_names_quickly
-from playground.devices.wgsl.driver import DYNAMIC_UNIFORM, Adapter, Failure, Pipeline, ShaderSource
+from playground.devices.wgsl.driver import (
+    DYNAMIC_UNIFORM,
+    Adapter,
+    Failure,
+    NoAdapter,
+    Pipeline,
+    ShaderSource,
+)
 
 _NATIVE = "wgpu.backends.wgpu_native"
 _KEEP_BOUNDS_CHECKS = 1
+_NVIDIA = 0x10DE
 _CHUNK = 32 << 20  # the most that one staging buffer holds
 _SMALL = 256 << 10  # up to here, the queue's own upload is the quicker
 _TO_DEVICE, _TO_HOST = "MAP_WRITE|COPY_SRC", "MAP_READ|COPY_DST"
@@ -37,10 +45,6 @@ _TO_DEVICE, _TO_HOST = "MAP_WRITE|COPY_SRC", "MAP_READ|COPY_DST"
 # a millisecond. It then sleeps for a small share of the time so far, which bounds the error of a
 # time that is taken by the host's clock. A software adapter needs the core that polling takes.
 _SPIN, _SOFTWARE_SPIN, _SLEEP_SHARE, _LONGEST_SLEEP = 2e-2, 3e-4, 1 / 32, 5e-3
-
-
-class NoAdapter(Exception):
-    pass
 
 
 def _entry_point() -> Any:
@@ -55,7 +59,10 @@ def _entry_point() -> Any:
 
 def _described(adapter: Any) -> Adapter:
     keys = "device", "backend_type", "adapter_type", "vendor_id", "description"
-    return Adapter._make([*(adapter.info[key] for key in keys), adapter.features, adapter.limits])
+    name, api, kind, vendor, description = (adapter.info[key] for key in keys)
+    # Other makers' drivers choose for each shader, and wgpu reports a range of 4 to 128 for all.
+    lanes = 32 if vendor == _NVIDIA or name.startswith("Apple") else 0
+    return Adapter(name, api, kind, description, adapter.features, adapter.limits, lanes)
 
 
 def all_adapters() -> list[Adapter]:
@@ -69,7 +76,7 @@ def _fastest_adapter() -> Any:
         adapter = request()
     except Exception as error:
         if "Request adapter failed" in str(error):
-            raise NoAdapter from None
+            raise NoAdapter("no GPU adapter was found") from None
         raise
     if not _described(adapter).uses_fxc:
         return adapter
@@ -107,6 +114,9 @@ _callbacks: list[_Callback] = []  # one must outlive a wait that is given up, an
 
 
 class WgpuDriver:
+    clock_step, in_process = 0.0, True
+    now = staticmethod(time.perf_counter)
+
     def __init__(self) -> None:
         """Opens the fastest adapter."""
         adapter = _fastest_adapter()
@@ -356,3 +366,6 @@ class WgpuDriver:
             return Failure.LOST
         full = "OutOfMemory" in type(error).__name__ or "not enough memory" in str(error).lower()
         return Failure.OUT_OF_MEMORY if full else Failure.REFUSED
+
+    def place(self, error: Exception) -> None:
+        """wgpu has only its words, in which it underlines the place."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
@@ -205,13 +204,13 @@ class ShaderTrial(BaseTrial):
         groups = call.dispatch.groups
         work = math.prod(groups) * math.prod(call.size) * guarded.thread_work
         self._load = Load(math.prod(groups), max(1, work), object(), guessed=guarded.sliced)
-        start = time.perf_counter()
+        start = self._backend.now()
         try:
             request = ShaderSource(guarded.text, guarded.entry_point, kinds, self._constants())
             self._pipeline, self.cached = device.compile(request)
         except Refusal as refusal:
             raise refusal_error(refusal, interface.span) from None
-        self.compile_seconds = time.perf_counter() - start
+        self.compile_seconds = self._backend.now() - start
 
         self.warnings = call.warnings
         self.listing = guarded.listing()
@@ -231,14 +230,14 @@ class ShaderTrial(BaseTrial):
         return tuple(found)
 
     def upload(self, arrays: Arrays) -> float:
-        start = time.perf_counter()
+        start = self._backend.now()
         self._contents |= arrays
         for packing in self._call.packings:
             name = packing.binding.name
             if name not in self._buffers or any(slot.name in arrays for slot in packing.slots):
                 self._upload(packing)
         self._backend.sync()
-        return time.perf_counter() - start
+        return self._backend.now() - start
 
     def _upload(self, packing: Packing) -> None:
         name = packing.binding.name
@@ -288,11 +287,11 @@ class ShaderTrial(BaseTrial):
             raise error
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
-        start = time.perf_counter()
+        start = self._backend.now()
         outputs: dict[str, NDArray[Any]] = {}
         for packing in self._call.packings:
             outputs |= self._download(packing)
-        return outputs, time.perf_counter() - start
+        return outputs, self._backend.now() - start
 
     def _download(self, packing: Packing) -> dict[str, NDArray[Any]]:
         if not (written := [slot for slot in packing.slots if slot.written]):

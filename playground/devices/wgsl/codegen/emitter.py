@@ -30,6 +30,11 @@ FAULT_WORDS = 6 + ir.MAX_FAULT_WORDS
 
 _LOOP = re.compile(r"\b(for \(|while \(|loop \{)")
 
+_ENABLE_SUBGROUPS = """\
+enable subgroups;
+// A subgroup's lanes call these functions together, which WGSL's own analysis cannot always see.
+diagnostic(off, subgroup_uniformity);
+"""
 _REPORT = """\
 // Keeps the first fault, which the host raises as an error.
 fn report(site: u32, index: array<i32, {rank}>) {{
@@ -133,6 +138,8 @@ def _declarations(
     out, symbols, arrays = Writer(), entry.symbols, entry.arrays
     if any(format.word == "f16" for format in arrays.formats.values()):
         out.line("enable f16;\n")
+    if entry.native_subgroups and symbols.features.standard:
+        out.line(_ENABLE_SUBGROUPS)
     out.line("struct Params {")
     with out.indented():
         out.line(" ".join(f"{name}: i32," for name in HEADER))

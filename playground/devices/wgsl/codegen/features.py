@@ -53,6 +53,7 @@ class Features:
     simulates_loops: bool = False
     # GLSL's rules place a struct's fields in a buffer, and they differ from WGSL's.
     glsl_layouts: bool = False
+    standard: bool = False  # subgroups need the standard's directive, which wgpu refuses
 
     def in_words(self, type: Type) -> bool:
         """Whether values of the type are held as a low and a high word."""
