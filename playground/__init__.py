@@ -19,7 +19,7 @@ from playground.compiler.language import NAMES as _LANGUAGE, Comptime
 from playground.runtime.tuning import tuner as _tuner
 
 if _typing.TYPE_CHECKING:
-    from playground import cuda, ops
+    from playground import cuda, ops, samples
     from playground.devices.registry import (
         backends,
         set_loop_budget,
@@ -35,6 +35,7 @@ if _typing.TYPE_CHECKING:
     from playground.tools.comparison.result import Comparison
     from playground.tools.explaining.interface import explain
     from playground.tools.sweeping.interface import sweep
+    from playground.ui.views.drawings import draw, plot
 
 __all__ = [
     "BoundsError",
@@ -52,9 +53,12 @@ __all__ = [
     "check",
     "compare",
     "cuda",
+    "draw",
     "explain",
     "kernel",
     "ops",
+    "plot",
+    "samples",
     "set_loop_budget",
     "set_sim_budget",
     "set_threads",
@@ -73,6 +77,7 @@ _HOMES = {
     "tools.comparison.interface": ("Comparison", "compare"),
     "tools.sweeping.interface": ("sweep",),
     "teaching.exercise": ("Exercise",),
+    "ui.views.drawings": ("draw", "plot"),
 }
 
 # A tensor's pickle calls `playground.runtime.tensor.tensor`, which is thereby `pg.tensor`.
@@ -93,7 +98,7 @@ def __getattr__(name: str) -> _typing.Any:
     """Gives the language's names, such as `pg.index`, and loads the rest when it is first used."""
     if name in _LANGUAGE:
         return _LANGUAGE[name]
-    if name in ("cuda", "ops"):
+    if name in ("cuda", "ops", "samples"):
         return _importlib.import_module(f"playground.{name}")
     for home, names in _HOMES.items():
         if name in names:

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 import playground as pg
-from playground import cuda, export, ops
+from playground import cuda, export, ops, samples
 from playground.compiler.language import NAMES, Namespace
 from playground.runtime.kernel import Kernel
 from playground.runtime.tuning.tuned import TunedKernel
@@ -37,7 +37,8 @@ MEMBERS = {
 
 def public():
     """Each public thing, by name. Numbers and NumPy's types cannot have docstrings of ours."""
-    found = {f"{m.__name__}.{n}": getattr(m, n) for m in (pg, ops, export) for n in m.__all__}
+    modules = pg, ops, samples, export
+    found = {f"{m.__name__}.{n}": getattr(m, n) for m in modules for n in m.__all__}
     found |= {f"cuda.{n}": getattr(cuda, n) for n in cuda.__all__ if callable(getattr(cuda, n))}
     for name in ("create_xoroshiro128p_states", "init_xoroshiro128p_states"):
         found[f"cuda.random.{name}"] = getattr(cuda.random, name)

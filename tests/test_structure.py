@@ -99,7 +99,7 @@ def test_a_released_pickle_of_a_tensor_opens_in_a_new_process():
 
 
 def test_no_submodule_shares_a_public_name():
-    assert not {path.stem for path in ROOT.iterdir()} & set(dir(pg)) - {"cuda", "ops"}
+    assert not {path.stem for path in ROOT.iterdir()} & set(dir(pg)) - {"cuda", "ops", "samples"}
 
 
 def test_the_public_names():
@@ -108,10 +108,12 @@ def test_the_public_names():
         *("BoundsError", "Comparison", "CompileError", "Comptime", "Exercise"),
         "FallbackWarning",
         *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "Trace", "backends"),
-        *("check", "compare", "cuda", "explain"),
+        *("check", "compare", "cuda", "draw", "explain"),
         *(
             "kernel",
             "ops",
+            "plot",
+            "samples",
             "set_loop_budget",
             "set_sim_budget",
             "set_threads",

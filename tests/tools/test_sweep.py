@@ -140,7 +140,7 @@ def test_labels_stay_text_and_a_software_adapter_is_no_gpu():
     soft = series("wgsl", [4, 0.5, 0.5, 0.5], label=label, software=True, wrong=(80,))
     result = Sweep(SweepReport(label, True, [soft, series("cpu", [1, 1, 1, 0], label=label)]))
     page, figure = result._repr_html_(), result.figure()
-    assert page.count("data:image/png") == 1 and "mathjax_ignore" in page
+    assert page.count('alt="Time against size') == 2 and "mathjax_ignore" in page
     page = re.sub(r'src="[^"]*"', "", page)
     assert "<i>" not in page and "_&lt;i&gt;$\\bad{$" in page and "\x1b" not in str(result)
     assert "\xd7 500 ms" in page and "is wrong at size 80: y differs" in page

@@ -39,10 +39,9 @@ def details(title: str, body: str, opened: bool = False) -> str:
     return f"<details{' open' * opened}>{summary}{body}</details>"
 
 
-def scrolling(markup: str, least_width: int = 0) -> str:
+def scrolling(markup: str) -> str:
     """For what cannot wrap. It scrolls by itself, so the text around it stays in view."""
-    inner = f'<div style="min-width:{least_width}px">{markup}</div>' if least_width else markup
-    return f'<div style="max-width:100%;overflow-x:auto">{inner}</div>'
+    return f'<div style="max-width:100%;overflow-x:auto">{markup}</div>'
 
 
 def table(rows: Iterable[str], margin: str = "6px 0") -> str:

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.ui.views.heatmaps.palette import CLOSE, VALUE, WRONG, Ramp, colour_table, fractions
+from playground.ui.views.heatmaps.palette import (
+    CLOSE,
+    VALUE,
+    WRONG,
+    Ramp,
+    Special,
+    colour_table,
+    fractions,
+)
 from playground.ui.views.heatmaps.png import encode
 from playground.ui.views.heatmaps.sheets import Panel, Plane, Sheet, Window, first_plane, fit_window
 from playground.ui.views.heatmaps.tiles import envelope, make_tile
@@ -93,9 +101,13 @@ def legend(sheet: Sheet, plane: Plane) -> str:
         parts.append(_colour_bar(CLOSE, "in tolerance: 0", number(sheet.largest_close, 2)))
     if sheet.largest_wrong:
         parts.append(_colour_bar(WRONG, "wrong by: 0", number(sheet.largest_wrong)))
-    parts += [f'<span style="color:{s.colour}">■</span> {s.label}' for s in sheet.specials]
+    parts += map(swatch, sheet.specials)
     entries = (f'<span style="{_BOX};margin-right:16px">{part}</span>' for part in parts)
     return f'<div style="{FAINT}">{" ".join(entries)}</div>'
+
+
+def swatch(special: Special) -> str:
+    return f'<span style="color:{special.colour}">■</span> {special.label}'
 
 
 def _colour_bar(ramp: Ramp, low: str, high: str) -> str:

@@ -13,7 +13,7 @@ _INDEXED = 3  # PNG's colour type for pixels that are indices into a palette
 
 
 def encode(pixels: NDArray[np.uint8]) -> bytes:
-    """`pixels` has rows, columns and RGBA. Up to 256 colours, as a heatmap has, are kept exactly."""
+    """`pixels` has rows, columns and RGBA. Up to 256 colours are kept exactly."""
     height, width, _ = pixels.shape
     words = np.ascontiguousarray(pixels).view(np.uint32).ravel()
     # Pictures are mostly runs of one colour, so sorting one pixel of each run saves time.

@@ -6,19 +6,14 @@ from dataclasses import dataclass
 from html import escape
 
 from playground.tools.sweeping.result import Point, Series, SweepReport, crossovers
-from playground.ui.views.markup import (
-    BAD,
-    FAINT,
-    image,
-    output,
-    scrolling,
-    table,
-)
+from playground.ui.views.markup import BAD, FAINT, output, table
+from playground.ui.views.plots import plot_html
 from playground.ui.views.sweep import wording as words
+from playground.ui.views.sweep.plot import plot
 from playground.ui.views.wording import duration, printable
 
 _RED = f"color:{BAD}"
-_LEGIBLE = 700  # pixels, the least to which the plot shrinks
+_PANEL_WIDTH = 420  # pixels
 _CELL = "padding:1px 8px;text-align:right;white-space:nowrap;max-width:none"
 _TITLE = "white-space:normal;min-width:6em;max-width:12em;vertical-align:bottom"
 
@@ -83,11 +78,8 @@ def page(report: SweepReport) -> str:
         for line in words.problems(report)
     ]
     if sizes := _sizes(report):
-        from playground.ui.views.sweep.figure import PAGE_PIXELS, png
-
-        description = "Time against size, without and with transfers. The table has the times."
-        style = f"width:{PAGE_PIXELS}px;max-width:100%;margin:6px 0"
-        parts.append(scrolling(image(png(report), "png", description, style), _LEGIBLE))
+        description = "Time against size. The table has the times."
+        parts.append(plot_html(plot(report), description, _PANEL_WIDTH))
     if found := crossovers(report.series):
         items = "".join(f"<li>{escape(str(each))}</li>" for each in found)
         parts.append(f'<ul style="margin:6px 0">{items}</ul>')
