@@ -5,9 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import MutableMapping
 from contextlib import ExitStack
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from playground.compiler.language.cuda_types import TYPES
 from playground.cuda.refusals import absence, refusing
 
 _MODULES: tuple[str, ...] = ("cuda", "cuda.random", "cuda.cudadrv", "cuda.cudadrv.devicearray")
@@ -68,22 +70,45 @@ def unload_ipython_extension(ipython: Any) -> None:
 def _install(variables: dict[str, Any]) -> None:
     if _undoing:
         return
-    import numba
-    from numba.np.ufunc import GUVectorize, Vectorize
-
     real = {name: sys.modules.get(f"numba.{name}") for name in _MODULES}
     with ExitStack() as undo:
+        numba = _prepared_numba(undo) if find_spec("numba") else _stand_in_for_numba(undo)
         for name in _MODULES:
             _replace(undo, sys.modules, f"numba.{name}", sys.modules[f"playground.{name}"])
         _replace(undo, vars(numba), "cuda", sys.modules["playground.cuda"])
         sys.meta_path.insert(0, _ImportBlocker)
         undo.callback(sys.meta_path.remove, _ImportBlocker)
-        for maker, name in ((Vectorize, "vectorize"), (GUVectorize, "guvectorize")):
-            _refuse_target(undo, maker, name)
         notes = _switch(undo, variables, real) + _unswitched(variables, real["cuda"])
         _undoing.append(undo.pop_all())
     notice = "numba.cuda is now Kernel Playground's. playground.cuda.uninstall() undoes that."
     print(notice, *notes, sep="\n")
+
+
+def _prepared_numba(undo: ExitStack) -> Any:
+    import numba
+    from numba.np.ufunc import GUVectorize, Vectorize
+
+    for maker, name in ((Vectorize, "vectorize"), (GUVectorize, "guvectorize")):
+        _refuse_target(undo, maker, name)
+    return numba
+
+
+def _stand_in_for_numba(undo: ExitStack) -> ModuleType:
+    """It has the names of types, which kernels need beside `cuda`."""
+
+    def missing(name: str) -> None:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise ImportError(
+            f"numba.{name} needs Numba, which is not here. Only numba.cuda and the types are."
+        )
+
+    numba, types = ModuleType("numba"), ModuleType("numba.types")
+    vars(types).update(TYPES)
+    vars(numba).update(TYPES, types=types, __path__=[], __getattr__=missing)
+    for module in (numba, types):
+        _replace(undo, sys.modules, module.__name__, module)
+    return numba
 
 
 def _replace(undo: ExitStack, table: MutableMapping[str, Any], key: str, value: object) -> None:

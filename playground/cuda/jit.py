@@ -186,8 +186,9 @@ def _choose_backend(call: Call) -> str:
             return name
     except LaunchError as refusal:
         reason = refusal.message
-    warn_once(reason, f"A kernel runs on cpu, because {reason}.")
-    return registry.host().name
+    fallback = registry.fallback().name
+    warn_once(reason, f"A kernel runs on {fallback}, because {reason}.")
+    return fallback
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:

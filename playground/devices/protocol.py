@@ -20,6 +20,9 @@ from playground.compiler.ir import Launch, LaunchValue, Number, Triple, nodes as
 from playground.compiler.passes.printing import Log
 
 IN_BROWSER = sys.platform == "emscripten"  # Python itself is, with no threads and no Numba
+# For hints: the back end that takes what a GPU cannot, and where the devices are described.
+FALLBACK = "sim" if IN_BROWSER else "cpu"
+DOCTOR = "the site's start page" if IN_BROWSER else "`playground doctor`"
 DEVICE_CLOCK, HOST_CLOCK = "device timestamps", "host clock"  # as `Device.clock` names them
 # Something in the kernel that can fault.
 Site = ir.Access | ir.Fault

@@ -14,7 +14,7 @@ from playground.compiler.diagnostics import DeviceError, LaunchError, suggestion
 from playground.devices import background
 from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.workers import MAX_WORKERS
-from playground.devices.protocol import Device, Hardware, Kind, Limits
+from playground.devices.protocol import DOCTOR, Device, Hardware, Kind, Limits
 from playground.devices.sim.device import SimDevice
 from playground.devices.wgsl.device import WgslDevice
 
@@ -73,7 +73,7 @@ def find(name: str) -> Device:
 
 def usable(name: str) -> Device:
     if reason := unavailable(name):
-        hint = "Run `playground doctor` to see what this machine has and how to get a driver."
+        hint = f"To see what this machine has and how to get more, use {DOCTOR}."
         raise LaunchError(f"the {name} back end is not available: {reason}", hint=hint)
     return find(name)
 
@@ -103,13 +103,12 @@ def webgpu() -> WgslDevice:
 
 
 def host() -> CpuDevice:
-    """The device that takes the work which the default one cannot do."""
     return cast(CpuDevice, DEVICES["cpu"])
 
 
 def fallback() -> Device:
-    """`host`, which must be usable."""
-    return usable(host().name)
+    """The device that takes the work which the default one cannot do."""
+    return simulator() if host().unavailable() else host()
 
 
 def simulator() -> SimDevice:
@@ -135,7 +134,9 @@ def why_no_gpu() -> str | None:
 
 def automatic() -> Device:
     """The default where the user has named none."""
-    return host() if why_no_gpu() else webgpu()
+    if not why_no_gpu() or (host().unavailable() and not webgpu().unavailable()):
+        return webgpu()
+    return fallback()
 
 
 def default_name() -> str:

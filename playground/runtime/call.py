@@ -182,7 +182,7 @@ class Call(BoundCall):
 
     def backend_name(self) -> str:
         """The back end asked for, else the one where the tensors live, else the default."""
-        chosen, reason, host = self.settings.backend, "the launch is", registry.host()
+        chosen, reason, host = self.settings.backend, "the launch is", registry.fallback()
         tensors = {n: array for n, array in self.arrays.items() if isinstance(array, OnDevice)}
         # A tensor of the default back end follows one that has had to stay on the host.
         stayed = any(tensor.movable and tensor.backend is host for tensor in tensors.values())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import BindingLimitError, LaunchError, Span
 from playground.compiler.ir import Type, nodes as ir
-from playground.devices.protocol import Code, Device, Limits, Variant
+from playground.devices.protocol import FALLBACK, Code, Device, Limits, Variant
 from playground.runtime.arguments import AnyArray
 from playground.runtime.layout import MAX_ELEMENTS
 
@@ -54,7 +54,7 @@ def check_arrays(sizes: Sizes, backend: Device, span_of: Callable[[str], Span]) 
                     f"{name} has {elements:,} elements; {backend.name} takes {MAX_ELEMENTS:,}, "
                     f"within the adapter's binding limit of {most:,} bytes"
                 )
-            hint = "Launch on one part of the array at a time, or run on cpu."
+            hint = f"Launch on one part of the array at a time, or run on {FALLBACK}."
             raise BindingLimitError(message, span_of(name), hint)
 
 
@@ -77,7 +77,7 @@ def _excesses(variant: Variant, code: Code, limits: Limits) -> Iterator[_Excess]
             "Use smaller tiles. Subgroup functions take some too, where they are emulated.",
         )
     if limits.bindings and len(code.arrays) > (most := limits.bindings - code.has_fault_record):
-        hint = "Stack arrays of one type into a single array, or run on cpu."
+        hint = f"Stack arrays of one type into a single array, or run on {FALLBACK}."
         yield _Excess(f"this kernel uses {len(code.arrays)} arrays", most, code.span, hint)
 
 

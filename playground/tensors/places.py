@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from playground.compiler.diagnostics import FallbackWarning, LaunchError
 from playground.devices import registry
-from playground.devices.protocol import Device
+from playground.devices.protocol import IN_BROWSER, Device
 from playground.runtime.call import caller_level
 
 _warned: set[str] = set()
@@ -23,16 +23,16 @@ class Place(NamedTuple):
 def place_named(name: str | None, *, quiet: bool = False) -> Place:
     if name := registry.chosen_name() if name is None else registry.check_name(name):
         return Place(registry.usable(name))
-    if (reason := registry.why_no_gpu()) is None:
-        return Place(registry.webgpu(), movable=True)
-    if quiet:
-        return Place(registry.fallback())
-    warn_once(
-        "no GPU",
-        f"Tensors run on cpu, because {reason}. `playground doctor` says how to get a driver; "
-        'pg.use("cpu") chooses cpu and ends this warning.',
-    )
-    return Place(registry.fallback())
+    if (device := registry.automatic()) is registry.webgpu():
+        return Place(device, movable=True)
+    if not (quiet or IN_BROWSER):  # where loading the magic has said so
+        warn_once(
+            "no GPU",
+            f"Tensors run on {device.name}, because {registry.why_no_gpu()}. `playground doctor` "
+            f'says how to get a driver; pg.use("{device.name}") chooses {device.name} and ends '
+            "this warning.",
+        )
+    return Place(device)
 
 
 def common_place(places: Sequence[Place]) -> Place:
@@ -55,12 +55,13 @@ def home(place: Place, size: int) -> Device:
     limit = place.backend.limits().array_bytes if place.movable else None
     if limit is None or size <= limit:
         return place.backend
+    fallback = registry.fallback()
     warn_once(
         "size",
-        f"A tensor of {size:,} bytes stays on cpu, with the work that uses it, because the "
-        f"adapter's binding limit is {limit:,}.",
+        f"A tensor of {size:,} bytes stays on {fallback.name}, with the work that uses it, because "
+        f"the adapter's binding limit is {limit:,}.",
     )
-    return registry.fallback()
+    return fallback
 
 
 def warn_once(cause: str, message: str) -> None:

@@ -160,8 +160,9 @@ def on_best_backend(
             raise
         reason = refusal.message
         cause = "size" if isinstance(refusal, BindingLimitError) else reason
-    places.warn_once(cause, f"Some work on tensors runs on cpu, because {reason}.")
-    results = job(Work(registry.fallback(), nodes, journal))
+    fallback = registry.fallback()
+    places.warn_once(cause, f"Some work on tensors runs on {fallback.name}, because {reason}.")
+    results = job(Work(fallback, nodes, journal))
     if journal and journal.dry:
         return results
     return [a.moved_to(places.home(place, a.size * a.dtype.itemsize)) for a in results]

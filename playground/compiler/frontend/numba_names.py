@@ -10,7 +10,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import Source, Span
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.language import cuda, cuda_maths, cuda_random, formulas
+from playground.compiler.language import cuda, cuda_maths, cuda_random, cuda_types, formulas
 
 _MODULES = {
     f"{package}.{name}": module
@@ -56,6 +56,8 @@ def member(owner: object, name: str) -> object | None:
 
 def dtype_of(thing: object) -> np.dtype[Any] | None:
     """The dtype of one of Numba's scalar types, such as `numba.float32`."""
+    if isinstance(thing, cuda_types.NumbaType):
+        return None if thing.rank or thing.name == "none" else thing.dtype
     kind = type(thing)
     scalar = kind.__name__ in ("Integer", "Float", "Boolean", "Complex")
     return np.dtype(str(thing)) if scalar and kind.__module__.startswith("numba.") else None

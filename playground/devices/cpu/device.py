@@ -26,7 +26,16 @@ from playground.devices.cpu.codegen.emitter import NumbaCode, numba_target
 from playground.devices.cpu.programs import Program
 from playground.devices.disk import CodeStore
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import Device, Fault, Hardware, Job, Kind, Target, Values
+from playground.devices.protocol import (
+    IN_BROWSER,
+    Device,
+    Fault,
+    Hardware,
+    Job,
+    Kind,
+    Target,
+    Values,
+)
 
 # Amounts of work, in the additions that `Job.work` counts.
 _WORK_PER_WORKER = 1e6  # the least that pays for waking a thread
@@ -68,7 +77,9 @@ class CpuDevice(Device):
         self._warmed = False
         self._workers = workers.Workers()
         self._problem = None
-        if importlib.util.find_spec("numba") is None:
+        if IN_BROWSER:
+            self._problem = "it needs Numba, which does not run in a browser"
+        elif importlib.util.find_spec("numba") is None:
             self._problem = "Numba is not installed"
         elif os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
             self._problem = "NUMBA_DISABLE_JIT is set"

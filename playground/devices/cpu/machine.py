@@ -13,11 +13,11 @@ CACHE_LINE = 64  # bytes
 @cache
 def vector_unit() -> tuple[str, int]:
     """The instruction set's name, and the float32 values in one of its registers."""
-    from llvmlite import binding
-
     try:
+        from llvmlite import binding
+
         features = binding.get_host_cpu_features()
-    except RuntimeError:  # LLVM cannot ask every operating system
+    except (ImportError, RuntimeError):  # there is no LLVM, or it cannot ask this system
         features = {}
     for feature, name, lanes in (("avx512f", "AVX-512", 16), ("avx2", "AVX2", 8)):
         if features.get(feature):

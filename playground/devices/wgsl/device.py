@@ -24,7 +24,16 @@ from playground.compiler.ir import Launch
 from playground.devices import background, protocol
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries
-from playground.devices.protocol import Device, Hardware, Job, Kind, Limits, Target, Values
+from playground.devices.protocol import (
+    FALLBACK,
+    Device,
+    Hardware,
+    Job,
+    Kind,
+    Limits,
+    Target,
+    Values,
+)
 from playground.devices.wgsl import adapters, pyodide_driver, wgpu_driver
 from playground.devices.wgsl.codegen.emitter import ShaderCode, wgsl_target
 from playground.devices.wgsl.codegen.features import TYPICAL
@@ -144,9 +153,9 @@ class WgslDevice(Device):
             said = "" if gpu.driver.in_process else f"\nThe cause given: {words}"
             return DeviceError("the GPU was reset, and its work was lost", hint=_LOST_HINT + said)
         if failure is Failure.OUT_OF_MEMORY:
-            hint = "Existing tensors are whole. Delete some, work on smaller parts, or run on cpu."
+            hint = f"Your tensors are whole. Delete some, use smaller parts, or run on {FALLBACK}."
             return DeviceMemoryError("the GPU has run out of memory", span, hint)
-        hint = f"{words.strip()[:1500]}\nThe cpu back end may be able to run it."
+        hint = f"{words.strip()[:1500]}\nThe {FALLBACK} back end may be able to run it."
         return LaunchError("the GPU driver refused this work", span, hint)
 
     def _ask(self, question: Callable[[Gpu], _T]) -> _T | None:
@@ -219,7 +228,7 @@ class WgslDevice(Device):
         if (size := count * dtype.itemsize) > (limit := self.limits().array_bytes or 0):
             raise BindingLimitError(
                 f"{name} has {size:,} bytes; the adapter's binding limit is {limit:,}",
-                hint="Launch on one part of the array at a time, or run on cpu.",
+                hint=f"Launch on one part of the array at a time, or run on {FALLBACK}.",
             )
         return self._on_gpu(Gpu.allocate, size)
 

@@ -19,7 +19,7 @@ from playground.compiler.diagnostics import DeviceError, LaunchError, Span
 from playground.compiler.ir import Launch, Triple, Type
 from playground.devices import background
 from playground.devices.cache import Cache
-from playground.devices.protocol import Fault, Job, Values
+from playground.devices.protocol import FALLBACK, Fault, Job, Values
 from playground.devices.wgsl.adapters import choose_features, identify, limits_of
 from playground.devices.wgsl.clock import SPIN, Stopwatch, Waker
 from playground.devices.wgsl.codegen.emitter import FAULT_WORDS, ShaderCode
@@ -290,7 +290,7 @@ def skipped_block(threads: int, span: Span | None) -> LaunchError:
         f"this GPU does not run blocks of {threads:,} threads of this kernel",
         span,
         "Its driver skips a launch whose blocks need more registers than it has, and reports "
-        "nothing.\nUse blocks of 256 threads or fewer, or run on cpu.",
+        f"nothing.\nUse blocks of 256 threads or fewer, or run on {FALLBACK}.",
     )
 
 

@@ -14,6 +14,7 @@ from playground.compiler.diagnostics import (
     remedy,
     width,
 )
+from playground.devices.protocol import DOCTOR
 from playground.devices.wgsl.handwritten import Refusal
 
 _HEADLINE = re.compile(r"Shader (?:'' )?(parsing|validation) error: (.*)")
@@ -25,7 +26,7 @@ _HINTS = {
         "WGSL never converts between f32, i32 and u32 by itself. Write a cast, such as f32(i)."
     ),
     r"[Cc]apabilit(y|ies)|not supported in the current|not yet supported": (
-        "This adapter lacks a feature for this. `playground doctor` lists those it has."
+        f"This adapter lacks a feature for this. To see those that it has, use {DOCTOR}."
     ),
     r"address space Uniform": (
         "In a uniform, arrays and inner structs go in steps of 16 bytes. Use storage or vec4s."

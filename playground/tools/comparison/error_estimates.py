@@ -60,6 +60,7 @@ class Reruns:
 
     def __init__(self, setup: Setup, call: Call, backend: str) -> None:
         self.setup, self._call, self._backend = setup, call, _choose_backend(call, backend)
+        self._runs_backend = backend
         self._nodes = nodes = walk.every_node(call.kernel)
         used = {type for node in nodes if (type := _type_of(node)) and type.is_float}
         self._types = {Type.F32: Type.F64, Type.F64: Type.F64}
@@ -198,10 +199,10 @@ class Reruns:
             trial.upload(arrays)
             trial.run()
         except KernelError:
-            if registry.kind(self._backend) is not Kind.SIMULATOR or registry.host().unavailable():
+            other = _compiled_backend(call, self._runs_backend)
+            if registry.kind(self._backend) is not Kind.SIMULATOR or other == self._backend:
                 raise
-            # A loop of unknown length has outrun the simulator.
-            self._backend = registry.host().name
+            self._backend = other  # a loop of unknown length has outrun the simulator
             return self._run(call, changes)
         outputs = {self.setup.storage[name] for name in self.setup.outputs}
         return {key: arrays[key] for key in outputs - call.written} | trial.download()[0]
@@ -235,14 +236,21 @@ def last_digit_changed(setup: Setup) -> Iterator[Arrays]:
         yield changed
 
 
+def is_quick_to_simulate(call: Call) -> bool:
+    threads = max(call.launch.threads, 1)
+    return call.job(registry.simulator()).work / threads * max(threads, _SIM_LANES) <= _SIM_WORK
+
+
 def _choose_backend(call: Call, backend: str) -> str:
     """The host, whose results do not depend on a driver, unless the launch is too large for it."""
-    threads = max(call.launch.threads, 1)
-    work = call.job(registry.simulator()).work / threads
-    if work * max(threads, _SIM_LANES) <= _SIM_WORK:
+    if is_quick_to_simulate(call):
         return registry.simulator().name
-    host = registry.host()
-    return host.name if work * threads <= _CPU_WORK and not host.unavailable() else backend
+    return _compiled_backend(call, backend)
+
+
+def _compiled_backend(call: Call, backend: str) -> str:
+    host, work = registry.host(), call.job(registry.simulator()).work
+    return host.name if work <= _CPU_WORK and not host.unavailable() else backend
 
 
 def _type_of(node: ir.Statement | ir.Expression) -> Type | None:

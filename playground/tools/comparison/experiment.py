@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from playground.compiler.analysis.access import builtins_used
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir.nodes import Quantity
 from playground.devices import host_memory, registry
-from playground.devices.protocol import DEVICE_CLOCK
+from playground.devices.protocol import DEVICE_CLOCK, IN_BROWSER
 from playground.runtime.timing import Samples
 from playground.tools.comparison import running
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
@@ -28,6 +31,7 @@ from playground.tools.comparison.checks import (
     run_pending_check,
     with_findings,
 )
+from playground.tools.comparison.error_estimates import is_quick_to_simulate
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import Argument, ArrayHolder, Control, Report, RunReport
@@ -121,6 +125,10 @@ def run_comparison(
     expected = experiment.expected or (reference.evaluate(values) if reference else None)
     setups = [prepare(each, reference, expected, backends[each.label]) for each in candidates]
     setups = [retargeted(setup, setups) for setup in setups]
+
+    for setup in setups if options.backends is None and registry.host().unavailable() else ():
+        label = setup.candidate.label
+        backends[label] = _with_simulator(setup, backends[label], notes)
 
     outline = _outline(experiment, setups, expected.time if expected else None)
     turns = [(setup, backend) for setup in setups for backend in backends[setup.candidate.label]]
@@ -219,8 +227,23 @@ def backends_for(candidate: Candidate, options: Options, notes: list[str]) -> tu
     if subject.settings.backend:
         return (subject.settings.backend,)
     reasons = {n: registry.unavailable(n) or registry.find(n).why_busy() for n in registry.COMPILED}
-    notes += [f"{name} is left out: {why}" for name, why in reasons.items() if why is not None]
-    return tuple(name for name, why in reasons.items() if why is None) or registry.COMPILED
+    # In a browser, loading the magic has said once what is missing.
+    left_out = (name for name, why in reasons.items() if why and not IN_BROWSER)
+    notes += [f"{name} is left out: {reasons[name]}" for name in left_out]
+    return tuple(name for name, why in reasons.items() if not why) or (registry.simulator().name,)
+
+
+def _with_simulator(setup: Setup, backends: tuple[str, ...], notes: list[str]) -> tuple[str, ...]:
+    """The default back ends without cpu. The simulator takes its place, if it is quick."""
+    call, simulator = setup.call.ir_call, registry.simulator().name
+    if call is None or setup.candidate.subject.settings.backend or simulator in backends:
+        return backends
+    with suppress(KernelError):  # a launch beyond its limits
+        used = {node.quantity for node in builtins_used(call.plan.variant.kernel)}
+        if is_quick_to_simulate(call) and Quantity.LOOP_BUDGET not in used:
+            return (*backends, simulator)
+    notes.append(f"{simulator} is left out, since it might take long. Name it to run it anyway.")
+    return backends
 
 
 def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:

@@ -161,9 +161,10 @@ def _timing_notes(fused: _Version, unfused: _Version, backend: Device) -> Iterat
     if not fused.timed:
         return
     used = {stage.backend for stage in (*fused.stages, *unfused.stages)}
+    fallback = registry.fallback()
     if used != {backend.name}:
-        yield "Some kernels fell back to cpu. The copies to it and back are not counted."
-    backend = backend if backend.name in used else registry.host()
+        yield f"Some kernels fell back to {fallback.name}. Copies to it and back are not counted."
+    backend = backend if backend.name in used else fallback
     device = backend.hardware()
     yield (
         f"Times are medians of the kernels alone, after a warm-up, by {backend.clock()} on "

@@ -15,6 +15,7 @@ from IPython.core.magic import no_var_expand
 
 from playground.compiler.diagnostics import CompileError, DeviceError, KernelError, suggestion
 from playground.devices import background, host_memory, registry
+from playground.devices.protocol import IN_BROWSER
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import Kernel, adopted, kernel
 from playground.teaching import catalogue
@@ -23,7 +24,7 @@ from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
 from playground.tools.comparison.report import Report, printed_text, whole_lines
 from playground.tools.comparison.result import report_of, revise
-from playground.ui.notebook import exercises, write_back
+from playground.ui.notebook import exercises, pyodide_kernel, write_back
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell, keep_preamble
 from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
@@ -328,6 +329,8 @@ def load(ipython: Any) -> None:
     # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
     if IPython.version_info[:2] >= (8, 6):
         _assist(ipython, magic)
+    if IN_BROWSER and getattr(ipython, "kernel", None):
+        pyodide_kernel.adapt(ipython.kernel)
     # A graded notebook only defines its kernels, and has a limit on its memory.
     if not catalogue.is_marking():
         in_notebook = getattr(ipython, "kernel", None) is not None

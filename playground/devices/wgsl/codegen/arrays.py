@@ -10,6 +10,7 @@ from playground.compiler.diagnostics import Span
 from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.ir.launch import layout_values
 from playground.devices.emission import Text
+from playground.devices.protocol import FALLBACK
 from playground.devices.wgsl.codegen.features import PAIR
 from playground.devices.wgsl.codegen.spelling import PRODUCT, SUM, call
 from playground.devices.wgsl.codegen.storage_format import Form, choose_formats, unpack
@@ -268,7 +269,7 @@ def _lock_timeout(array: ir.Array, span: Span) -> ir.Fault:
     return ir.Fault(
         f"a thread waited too long to update an element of {array.name}",
         "This adapter has no 64-bit atomics, so threads take turns at each float64. Combine the "
-        "values of a block first, use float32, or run on cpu.",
+        f"values of a block first, use float32, or run on {FALLBACK}.",
         span=span,
     )
 

@@ -8,6 +8,7 @@ from playground.compiler.analysis.access import atomics
 from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.ops import ATOMICS
 from playground.devices.emission import Text
+from playground.devices.protocol import FALLBACK
 from playground.devices.wgsl.codegen.arrays import Arrays
 from playground.devices.wgsl.codegen.spelling import call, spell_bitcast, spell_cast, spell_op
 from playground.devices.wgsl.codegen.storage_format import Form, unpack
@@ -167,6 +168,6 @@ def _overflow(node: ir.Atomic) -> ir.Fault:
     return ir.Fault(
         f"this changes the upper 32 bits of an element of {node.array.name}, and this adapter has "
         "no 64-bit atomics",
-        "Use an array of int32 or uint32, or run on cpu.",
+        f"Use an array of int32 or uint32, or run on {FALLBACK}.",
         span=node.span,
     )

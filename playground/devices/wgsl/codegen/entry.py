@@ -9,7 +9,7 @@ from playground.compiler.ir import SUBGROUP_SIZE, Triple, Type, nodes as ir, wal
 from playground.compiler.ir.text import Writer
 from playground.compiler.passes.control_flow import Loop, is_short
 from playground.devices.emission import COORDINATES, Text, value_name
-from playground.devices.protocol import Variant
+from playground.devices.protocol import FALLBACK, Variant
 from playground.devices.wgsl.codegen.arrays import Arrays, unravel
 from playground.devices.wgsl.codegen.storage_format import Form
 
@@ -162,7 +162,7 @@ class Entry:
     def check_lanes(self, own: str) -> None:
         fault = ir.Fault(
             f"this adapter's subgroups are not runs of {SUBGROUP_SIZE} threads after all",
-            "The results would be wrong. Run on cpu.",
+            f"The results would be wrong. Run on {FALLBACK}.",
             span=self.kernel.span,
         )
         count, lane = self.local("lane_count"), self.local("own_lane")
