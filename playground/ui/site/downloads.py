@@ -65,9 +65,13 @@ def _get_pyodide(folder: Path) -> None:
 
 def _get_wheels(folder: Path) -> None:
     print("Getting the wheels with pip (15 MB)", flush=True)
+    pip_download(folder, "--requirement", str(_REQUIREMENTS))
+
+
+def pip_download(folder: Path, *what: str) -> None:
+    """Wheels for Pyodide, without their dependencies."""
     options = ["--no-deps", "--only-binary=:all:", "--disable-pip-version-check", *_TARGET]
-    pip = [sys.executable, "-m", "pip", "download", "--requirement", str(_REQUIREMENTS)]
-    _run("pip", [*pip, *options], folder)
+    _run("pip", [sys.executable, "-m", "pip", "download", *what, *options], folder)
 
 
 def _run(client: str, command: list[str], folder: Path) -> None:
