@@ -1,4 +1,4 @@
-"""Lesson 8: stencils on real images."""
+"""Lesson 8: stencils on images."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

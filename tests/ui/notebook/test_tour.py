@@ -46,7 +46,7 @@ def test_the_tour(both_backends, tmp_path):
     assert "a race on lines 5 and 6" in outputs["race"][0].data["text/plain"]
     (message,) = outputs["bounds"]
     assert "BoundsError" in message.text and "line 4" in message.text
-    assert "image/png" in outputs["reuse"][0].data
+    assert outputs["reuse"][0].data["text/html"].count("data:image/png") == 3
 
 
 def test_the_language_tour(both_backends, tmp_path):
