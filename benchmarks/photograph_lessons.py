@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--solved", action="store_true", help="put in the solutions first")
     parser.add_argument("--dark", action="store_true")
     options = parser.parse_args()
-    lessons = runpy.run_path(str(CHECKOUT / "tests" / "teaching" / "lesson_files.py"))["LESSONS"]
+    lessons = runpy.run_path(str(CHECKOUT / "tests" / "lesson_files.py"))["LESSONS"]
     with chromium() as browser, jupyterlab() as lab:
         copy_notebooks(lab.notebooks)
         for lesson in lessons if options.solved else ():

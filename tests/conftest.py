@@ -12,6 +12,9 @@ from playground.devices import registry
 
 def pytest_addoption(parser):
     parser.addoption(
+        "--exhaustive", action="store_true", help="also run the tests that are too long for CI"
+    )
+    parser.addoption(
         "--expect-adapter",
         metavar="TEXT",
         help="fail the wgsl tests unless the adapter's name contains this, such as OpenGL",
@@ -37,9 +40,11 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     """A plain `pytest` leaves out the slow tests. Naming tests, by path or by -m, runs them all."""
-    if config.args_source is not pytest.Config.ArgsSource.ARGS and not config.option.markexpr:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    is_named = config.args_source is pytest.Config.ArgsSource.ARGS or config.option.markexpr
+    for marker, is_wanted in {"slow": is_named, "exhaustive": config.option.exhaustive}.items():
+        if not is_wanted:
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 def pytest_itemcollected(item):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 
-FOLDER = Path(__file__).parents[2] / "notebooks" / "lessons"
+FOLDER = Path(__file__).parents[1] / "notebooks" / "lessons"
 GRADE = "application/vnd.kernel-playground.grade+json"
 
 
@@ -30,7 +30,7 @@ class Lesson:
 
     @property
     def wrong_answers(self):
-        path = Path(__file__).parent / "wrong_answers" / f"{self.module}.py"
+        path = Path(__file__).parent / "teaching" / "wrong_answers" / f"{self.module}.py"
         return runpy.run_path(str(path))["WRONG"]
 
     def solved(self):
