@@ -1,11 +1,12 @@
 /** The verdicts, and the tabs beneath them. */
 import type { TargetedKeyboardEvent } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { type Connection, Link } from "./connection";
 import { Checks } from "./findings";
 import { useDark, useWidth } from "./host";
 import { Launch } from "./launch";
+import { lend } from "./lending";
 import { ErrorText, Note } from "./parts";
 import type { Content, Status } from "./protocol";
 import { Results } from "./results/results";
@@ -16,7 +17,7 @@ import { Timing } from "./timing/timing";
 import { Verdicts } from "./verdicts";
 
 const PADDING = 28; // of a tab's panel, left and right together
-const IDLE = { running: false, progress: null, rechecking: null };
+const IDLE = { running: false, progress: null, rechecking: null, late: null, awaited: null };
 const FROM_PYTHON = ["Source", "Threads"]; // the tabs whose whole contents are asked for
 
 export interface Memory {
@@ -35,11 +36,14 @@ export function App(props: {
   const frozen = stopped || props.status.released;
   const content = frozen ? withNothingPending(props.content) : props.content;
   const status = frozen ? { ...props.status, ...IDLE, released: true } : props.status;
-  const { summary, revision } = content;
+  const { summary, revision, traced } = content;
   const dark = useDark();
   const body = useRef<HTMLDivElement>(null);
   const width = useWidth(body) - PADDING;
   const link = useMemo(() => ({ connection, revision }), [revision]);
+  // A late run leaves the trace as it is, and with it the user's place in the Threads tab.
+  const traceLink = useMemo(() => ({ connection, revision: traced }), [traced]);
+  useEffect(() => (status.late ? lend(connection, status.late) : undefined), [status.late]);
   const id = useMemo(() => `kp-${Math.random().toString(36).slice(2)}`, []);
   const { checks } = summary;
   const [last, setFocus] = useState<Focus>({ check: 0, finding: null });
@@ -49,7 +53,11 @@ export function App(props: {
   const tabs = {
     Results: () => <Results content={content} width={width} dark={dark} frozen={frozen} />,
     Source: () => <Source summary={summary} width={width} />,
-    Threads: () => <Threads {...{ checks, revision, focus }} onFocus={setFocus} />,
+    Threads: () => (
+      <Link.Provider value={traceLink}>
+        <Threads {...{ checks, focus }} revision={traced} onFocus={setFocus} />
+      </Link.Provider>
+    ),
     Timing: () => <Timing summary={summary} width={width} status={status} />,
     Launch: () => <Launch summary={summary} />,
   };

@@ -32,19 +32,19 @@ export class Connection {
     });
   }
 
-  ask(request: object, listener: Listener): void {
+  ask(request: object, listener: Listener, buffers?: ArrayBuffer[]): void {
     const id = `${this.prefix}:${++this.count}`;
     this.listeners.set(id, listener);
-    this.send({ ...request, id });
+    this.send({ ...request, id }, buffers);
   }
 
   tell(command: Command): void {
     this.send(command);
   }
 
-  private send(message: object): void {
+  private send(message: object, buffers?: ArrayBuffer[]): void {
     try {
-      this.model.send(message);
+      this.model.send(message, undefined, buffers);
     } catch {
       this.onClosed();
     }

@@ -193,7 +193,14 @@ export type Request =
 export type Command =
   | { kind: "presence"; shown: boolean }
   | { kind: "checkRest"; place: number; revision: number }
-  | { kind: "stopCheck" };
+  | { kind: "stopCheck" }
+  | { kind: "withdraw"; offer: string };
+
+/**
+ * The answer to a view's offer of its page's GPU, and to each of its replies after that: a request
+ * for the executor of that device, or the end, which says whether the device will be used again.
+ */
+export type Lending = { device: string; request: string } | { request?: never; keep?: boolean };
 
 export interface Results extends ThreadsResults, TimingResults {
   tiles: Tiles;
@@ -210,6 +217,8 @@ export interface Reply<Result> {
 
 export interface Content {
   revision: number;
+  /** The revision in which the checks last changed. Requests about a trace give this one. */
+  traced: number;
   summary: Summary;
   preview: Reply<Tiles> | null;
   /** By a control's run. It is null for the cell's own, and for a kernel that cannot print. */
@@ -225,6 +234,10 @@ export interface Status {
   progress: number | null;
   /** The place of the check whose rest is being checked. */
   rechecking: number | null;
+  /** The ticket of a run that this page's GPU may carry out. */
+  late: number | null;
+  /** The label of that run, while a page is at it. */
+  awaited: string | null;
 }
 
 export interface Traits {

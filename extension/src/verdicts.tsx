@@ -8,6 +8,7 @@ import type { Run, Status, Summary } from "./protocol";
 export function Verdicts(props: { summary: Summary; status: Status; children: ComponentChildren }) {
   const { summary, status } = props;
   const compared = summary.runs.some((run) => run.largest_error || run.tolerance);
+  const awaited = status.awaited ? [...summary.awaited, status.awaited] : summary.awaited;
   return (
     <>
       <div class="kp-title">
@@ -34,7 +35,7 @@ export function Verdicts(props: { summary: Summary; status: Status; children: Co
           {summary.runs.map((run, place) => (
             <Verdict run={run} compared={compared} earlier={summary.runs.slice(0, place)} />
           ))}
-          {summary.awaited.map((label, place) => (
+          {awaited.map((label, place) => (
             <tbody>
               <tr>
                 <td>

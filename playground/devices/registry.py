@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from playground.compiler.diagnostics import DeviceError, LaunchError, suggestion
 from playground.devices import background
 from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.workers import MAX_WORKERS
-from playground.devices.protocol import DOCTOR, Device, Hardware, Kind, Limits
+from playground.devices.protocol import DOCTOR, IN_BROWSER, Device, Hardware, Kind, Limits
 from playground.devices.sim.device import SimDevice
 from playground.devices.wgsl.device import WgslDevice
 
@@ -32,10 +31,9 @@ COMPILED = tuple(name for name in NAMES if DEVICES[name].kind is not Kind.SIMULA
 # device only within a run that can wait until then, and it is not among the `NAMES`.
 PAGE = "browser"
 page_device: ContextVar[Device | None] = ContextVar("page_device", default=None)
-IS_IN_PAGE = sys.platform == "emscripten"  # Python itself is, so `wgsl` is the page's GPU
 _PAGE_HINT = (
     "Python runs in the browser here, so wgsl is the browser's GPU. Use that name."
-    if IS_IN_PAGE
+    if IN_BROWSER
     else "A page answers only between cells, so no call can wait for it. Write %%kernel --on "
     "browser,\nand its run joins the output when the cell has ended."
 )
@@ -62,6 +60,16 @@ def check_name(name: object) -> str:
         hint = suggestion(str(name).lower(), NAMES) or f"The back ends are {', '.join(NAMES)}."
         raise LaunchError(f"there is no back end named {name!r}", hint=hint)
     return name
+
+
+def resolved(name: str) -> str:
+    """Where Python itself runs in the page, `wgsl` is the page's GPU."""
+    return webgpu().name if IN_BROWSER and name == PAGE else name
+
+
+def wants_page() -> bool:
+    """Whether a cell that names no back end runs on the page's GPU too."""
+    return not IN_BROWSER and why_no_gpu() is not None
 
 
 def find(name: str) -> Device:

@@ -30,7 +30,6 @@ class CompileProbe:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._errors: IO[bytes] | None = None
-        atexit.register(self.stop)
 
     def fatal(self, source: ShaderSource) -> str | None:
         """The process's last words if compiling the shader ended it, else None."""
@@ -51,6 +50,7 @@ class CompileProbe:
 
     def _start(self) -> None:
         self.stop()
+        atexit.register(self.stop)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-c", _COMMAND, *sys.path],
@@ -85,6 +85,7 @@ class CompileProbe:
     def stop(self) -> None:
         process, self._process = self._process, None
         if process:
+            atexit.unregister(self.stop)
             process.kill()
             process.wait()
             for file in filter(None, (process.stdin, process.stdout, self._errors)):

@@ -79,7 +79,8 @@ class WgslDevice(Device):
         kept = cache_entries(256 << 10, 512)
         self._programs: Cache[tuple[str, bool], Future[Program]] = Cache(kept)
         self.handwritten = Handwritten(self, self._on_gpu)
-        if hasattr(os, "register_at_fork"):
+        # The hook is for ever, and so would keep the device of every page that has gone.
+        if open_driver is None and hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._disown)
 
     def _disown(self) -> None:

@@ -114,7 +114,7 @@ class ShaderCall(BoundCall):
         return any(slot.name == first and slot.field.atomic for slot in self.interface.slots)
 
     def trial(self, backend: str) -> ShaderTrial:
-        return ShaderTrial(self)
+        return ShaderTrial(self, backend)
 
     def _take(self, slot: Slot, value: object) -> None:
         self.contents[slot.name] = array = arguments.checked_value(slot, value)
@@ -184,15 +184,15 @@ def _value(constants: Constants, override: Declaration) -> Any:
         return None
 
 
-def wgsl() -> WgslDevice:
-    return cast(WgslDevice, registry.usable(registry.webgpu().name))
+def wgsl(name: str | None = None) -> WgslDevice:
+    return cast(WgslDevice, registry.usable(name or registry.webgpu().name))
 
 
 class ShaderTrial(BaseTrial):
     """Compiles when it is made."""
 
-    def __init__(self, call: ShaderCall) -> None:
-        self._call, self._backend = call, wgsl()
+    def __init__(self, call: ShaderCall, backend: str | None = None) -> None:
+        self._call, self._backend = call, wgsl(backend)
         interface, device = call.interface, self._backend.handwritten
         shader = ShaderInstance(interface, call.constants, call.size, call.packings)
         here = self._backend.limits()

@@ -46,7 +46,7 @@ class Candidate(ArrayHolder):
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
+class Setup(ArrayHolder):
     """A candidate that is ready to run, with what it starts from and what is expected of it.
 
     An array passed twice has one key in `originals`, and two names in `storage`.

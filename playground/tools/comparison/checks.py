@@ -104,10 +104,11 @@ class RestOfCheck:
 
     def __iter__(self) -> Iterator[float]:
         """At its end `report` has the new findings and verdicts."""
-        before, report = self._before, self.report
+        before = self._before
         yield from (done / before.simulation.threads.blocks for done in self._check)
         if len(self._check.result.batches) < len(before.batches):
             return
+        report = self.report  # a late run may have joined it meanwhile
         check = _reported(report.checks[self.place].label, self._check.result)
         checks = (*report.checks[: self.place], check, *report.checks[self.place + 1 :])
         runs = tuple(

@@ -33,6 +33,7 @@ from playground.tools.comparison.checks import (
 )
 from playground.tools.comparison.error_estimates import is_quick_to_simulate
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
+from playground.tools.comparison.late import plan_late_run
 from playground.tools.comparison.reference import Expectation, Reference
 from playground.tools.comparison.report import Argument, ArrayHolder, Control, Report, RunReport
 from playground.tools.comparison.result import Comparison, RunKey
@@ -95,6 +96,11 @@ class ExperimentOutcome:
         }
         runs = tuple(with_findings(run, checks[run.kernel_label]) for run in self.report.runs)
         return replace(self, report=replace(self.report, runs=runs, checks=tuple(checks.values())))
+
+    def with_late_run(self) -> ExperimentOutcome:
+        """Ready for a page to add a run, if one is wanted. It needs the arguments unchanged."""
+        late = plan_late_run(self.setups[0], self.report, self.options)
+        return replace(self, report=replace(self.report, late=late))
 
     def unfinished_check(self) -> KernelError | None:
         """What stopped a check that was to cover the whole launch."""
@@ -214,6 +220,13 @@ def _wgsl_cell(frozen: Experiment, setup: Setup) -> Callable[[], str] | None:
 
 def backends_for(candidate: Candidate, options: Options, notes: list[str]) -> tuple[str, ...]:
     subject = candidate.subject
+    if options.backends == ():
+        name = subject.settings.backend or registry.default_name()
+        notes.append(
+            f"{name} gives the cell its results, because {registry.PAGE} runs only afterwards, "
+            "once a page shows this output."
+        )
+        return (name,)
     if options.backends is not None:
         allowed = tuple(name for name in options.backends if name in subject.backends)
         if not allowed and (error := subject.refusal("on")):
@@ -256,7 +269,7 @@ def _rerun(experiment: Experiment, changes: Mapping[str, Any]) -> Report:
     again = replace(experiment, candidates=candidates, origins=origins, reference=reference)
     outcome = run_comparison(again, skip_wake=True).settled()
     # A control must answer soon, so even --check gets only the quick check.
-    report = outcome.checked(whole=False).report
+    report = outcome.checked(whole=False).with_late_run().report
 
     notes = list(report.notes)
     if experiment.reference and any(run.verdict == "fail" for run in outcome.report.runs):

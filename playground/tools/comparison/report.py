@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError, Listing, Source
 from playground.runtime.timing import Samples
 from playground.tools.checking.runner import CheckResult
+
+if TYPE_CHECKING:
+    from playground.tools.comparison.late import LateRun
 
 Verdict = Literal["pass", "fail", "agree", "differ", "ran", "error"]
 # Why an output is not close to what was expected. It still passes with the first two.
@@ -157,6 +160,7 @@ class Report(ArrayHolder):
     # It raises `KernelError` when the values do not compile or launch.
     rerun: Callable[[Mapping[str, Any]], Report] | None = None
     wgsl_cell: Callable[[], str] | None = None  # a cell that runs the generated WGSL
+    late: LateRun | None = None  # a run that a page may add, if one ever shows this
 
 
 def printed_text(runs: Iterable[RunReport]) -> str | None:

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.devices import registry
 from playground.runtime.display import MimeBundle, in_terminal, render
 from playground.tensors.tensor import Tensor
 from playground.tools.checking.runner import CheckResult
@@ -286,9 +287,10 @@ def report_of(comparison: Comparison) -> Report:
 
 
 def revise(comparison: Comparison, report: Report) -> Report:
-    """Replaces its report with one of the same runs, as after a longer check."""
+    """Replaces its report with what a longer check or a late run has made of that."""
     comparison._report, comparison._footprint = report, None
-    comparison._runs = dict(zip(comparison._runs, map(Run, report.runs), strict=True))
+    keys = [*comparison._runs, registry.PAGE][: len(report.runs)]
+    comparison._runs = dict(zip(keys, map(Run, report.runs), strict=True))
     return report
 
 

@@ -25,6 +25,8 @@ from playground.tools.comparison.verdict import decide
 KERNEL_BUDGET = Budget(rounds=50, limits={1: 0.025}, wake=False)
 # A function's arguments are copied afresh for each call, which uses up much of the time.
 FUNCTION_BUDGET = Budget(rounds=50, limits={1: 0.1}, wake=False)
+# Each run on a page's GPU crosses the network, which takes far longer than most kernels.
+_PAGE_BUDGET = Budget(rounds=7, limits={1: 1.0}, wake=False)
 # Work whose first run takes more seconds is not repeated. New work is allowed more, because a
 # driver may finish compiling during a first launch, which must not pass for the kernel's time.
 _SLOW, _SLOW_WHEN_NEW = 0.1, 1.0
@@ -50,6 +52,7 @@ class Options:
     check: bool | None = None  # None: as much as about a second allows
     timed: bool = True  # else the one run that gives the results gives the time too
     advised: bool = True  # with notes on what the verdict alone does not tell
+    in_page: bool | None = False  # with a late run on the page's GPU; None: if that is of use
 
 
 class Baseline(NamedTuple):
@@ -63,18 +66,12 @@ def run_label(setup: Setup, backend: str) -> str:
     return backend if setup.candidate.label is None else f"{setup.candidate.label} on {backend}"
 
 
-def run_candidate(
-    setup: Setup, backend: str, options: Options, first: Baseline | None
-) -> RunReport:
-    """Without a reference, the results are compared with those of `first`, if there is one.
-
-    The verdict may be provisional.
-    """
-    call, label = setup.call, setup.candidate.label
-    report = RunReport(
+def unstarted(setup: Setup, backend: str) -> RunReport:
+    call = setup.call
+    return RunReport(
         label=run_label(setup, backend),
         backend=backend,
-        kernel_label=label,
+        kernel_label=setup.candidate.label,
         device="unavailable",
         software=False,
         verdict="error",
@@ -82,6 +79,16 @@ def run_candidate(
         launch=call.launch_text,
         bytes_moved=sum(setup.originals[key].nbytes for key in (*call.inputs, *call.written)),
     )
+
+
+def run_candidate(
+    setup: Setup, backend: str, options: Options, first: Baseline | None
+) -> RunReport:
+    """Without a reference, the results are compared with those of `first`, if there is one.
+
+    The verdict may be provisional.
+    """
+    call, report = setup.call, unstarted(setup, backend)
     trial: BaseTrial | None = None
     try:
         device = registry.hardware(backend)
@@ -97,7 +104,7 @@ def run_candidate(
             measured = with_unchanged_elements(setup, trial, measured)
     except KernelError as error:
         printed, trial = trial.printed if trial else None, None
-        return _failed(replace(report, printed=printed), error)
+        return failed(replace(report, printed=printed), error)
     report = _with_facts(report, trial, setup.candidate.name)  # a function's are known only now
 
     baseline = None if setup.expected else first
@@ -135,12 +142,12 @@ def timed_awake(setup: Setup, run: RunReport) -> RunReport:
         registry.find(run.backend).wake()  # for the transfers and the first run too
         again = measure(setup, trial, run.backend, new=False, timed=True)
     except KernelError as error:  # it faults only sometimes, so its first results are void
-        return _failed(replace(run, outputs={}, kernel=None, provisional=False), error)
+        return failed(replace(run, outputs={}, kernel=None, provisional=False), error)
     run = replace(run, upload=again.upload, kernel=again.kernel, download=again.download)
     return replace(run, clock=trial.clock)
 
 
-def _failed(run: RunReport, error: KernelError) -> RunReport:
+def failed(run: RunReport, error: KernelError) -> RunReport:
     host_memory.clear_frames(error)  # the report keeps the error, but not the device's buffers
     reason = f"{type(error).__name__}: {error.message}"
     return replace(run, verdict="error", reason=reason, error=error.with_traceback(None))
@@ -250,6 +257,7 @@ def measure(setup: Setup, trial: BaseTrial, backend: str, *, new: bool, timed: b
     if timed and first <= slow:
         timer = launch_timer(trial, originals, updated.keys())
         budget = FUNCTION_BUDGET if is_function else KERNEL_BUDGET
+        budget = _PAGE_BUDGET if backend == registry.PAGE else budget
         kernel = sample(timer, budget, registry.find(backend), by_host=by_host)
     else:
         kernel = Samples.of([first], HOST_CLOCK if by_host else DEVICE_CLOCK)

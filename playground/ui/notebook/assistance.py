@@ -21,6 +21,7 @@ from playground.compiler.diagnostics import KernelError, Source, Span
 from playground.compiler.ir import SUBGROUP_SIZE
 from playground.compiler.language import COORDINATES, NAMES, Coordinates, Intrinsic, Namespace
 from playground.devices import registry
+from playground.devices.page import PageDevice
 from playground.teaching import catalogue
 from playground.ui.notebook.flags import FLAGS, TOKEN, is_wgsl
 from playground.ui.notebook.scope import Scope
@@ -30,6 +31,7 @@ _HEAD = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%kernel(?=\s|$)(?P<flags>.*
 _NAME = re.compile(r"(?<![\w.])(?:(?P<owner>[^\W\d]\w*)\.)?(?P<word>[^\W\d]\w*|)$")
 _CODE = re.compile(r"""(?:[^#'"]|'[^']*'|"[^"]*")*""")  # ends outside comments and strings
 BACKENDS = {name: f"{name}: {device.summary}." for name, device in registry.DEVICES.items()}
+BACKENDS[PageDevice.name] = f"{PageDevice.name}: {PageDevice.summary}."
 _VALUES = {
     "subgroup.size": f"subgroup.size: the number of lanes, {SUBGROUP_SIZE} on every device.",
     "subgroup.lane": "subgroup.lane: this thread's position in its subgroup.",

@@ -54,6 +54,12 @@ def launched_as(task: Task, kernel: Kernel) -> Kernel:
 
 
 def graded(task: Task, kernel: Kernel, request: CellRequest) -> Grade:
+    if not catalogue.is_marking() and (place := request.page_named()):
+        raise LaunchError(
+            f"{place.text} cannot be used here, because a grade cannot wait for the page",
+            place,
+            "Remove it. To try the page's GPU, copy the kernel to a cell without --exercise.",
+        )
     # A submission must not fail because the teacher's machine lacks the back end that it names.
     backends = None if catalogue.is_marking() else request.backends()
     grade = grading.grade(task, kernel, backends, None)

@@ -16,7 +16,9 @@ class Flag:
 
 
 FLAGS: Mapping[str, Flag] = {
-    "--on": Flag("wgsl,cpu", "the back ends, in order; sim is the simulator"),
+    "--on": Flag(
+        "wgsl,cpu", "the back ends, in order; sim is the simulator, browser the page's GPU"
+    ),
     "--ref": Flag('"a @ b"', "the expected output; for several, a tuple or a dict by name"),
     "--args": Flag("a, b, alpha=2.0", "the arguments, as in a call"),
     "--grid": Flag("8, 8", "blocks in the grid, in x, y, z order"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from playground.compiler.diagnostics import Source
+from playground.devices import registry
 from playground.tools.comparison.experiment import ExperimentOutcome
 from playground.tools.comparison.report import Report, RunReport, Version, VersionRun
 
@@ -36,9 +37,12 @@ class History:
         return versions
 
     def revise(self, report: Report) -> Report:
-        """Gives the report's own version the verdicts that a longer check has led to."""
+        """Gives the report's own version its late run, and the verdicts of a longer check."""
         *earlier, old = report.versions
-        runs = {r.backend: replace(old.runs[r.backend], verdict=r.verdict) for r in report.runs}
+        runs = {
+            run.backend: replace(old.runs.get(run.backend) or _run(run), verdict=run.verdict)
+            for run in report.runs
+        }
         new = replace(old, runs=runs)
         if kept := self._kernels.get(report.name):
             self._kernels[report.name] = tuple(new if each is old else each for each in kept)
@@ -81,4 +85,5 @@ def _run(run: RunReport) -> VersionRun:
 
 def _identity(version: Version) -> object:
     ran = {backend: (run.device, run.code) for backend, run in version.runs.items()}
+    ran.pop(registry.PAGE, None)  # a new run of the cell does not have it yet
     return version.texts, version.settings, version.arrays, ran

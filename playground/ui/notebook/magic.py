@@ -62,6 +62,7 @@ A flag's value is Python text that runs up to the next flag. Quotes around it ar
 
 {flag_table()}
 """
+_NO_PAGE = f"{registry.PAGE} is left out: no page shows this output."
 
 
 class KernelMagic:
@@ -141,6 +142,9 @@ class KernelMagic:
             return False
 
         options = request.options(binding.values, binding.like_reference, self._scope)
+        if not self._in_notebook:
+            notes += (_NO_PAGE,) * bool(options.in_page)
+            options = replace(options, in_page=False)
         candidate = Candidate(launched, binding.values, None, frozenset(binding.like_reference))
         experiment = Experiment((candidate,), reference, options, binding.origins, notes)
         if isinstance(launched, Kernel):
@@ -252,7 +256,7 @@ class KernelMagic:
         outcome = outcome.settled()
         output.show(write_back.with_delivery_notes(outcome).report)
         try:
-            outcome = outcome.checked(whole, output.progress if whole else None)
+            outcome = outcome.checked(whole, output.progress if whole else None).with_late_run()
         except BaseException:
             outcome = write_back.with_stopped_checks(outcome)
             raise
@@ -282,8 +286,12 @@ class KernelMagic:
         held = ((name, self._scope.variables.get(name)) for name in binding.variables.values())
         return [name for name, value in held if isinstance(value, BaseKernel)]
 
+    @property
+    def _in_notebook(self) -> bool:
+        return getattr(self._shell, "kernel", None) is not None
+
     def _output(self) -> Output:
-        if getattr(self._shell, "kernel", None) is None:
+        if not self._in_notebook:
             return TerminalOutput()
         message = self._shell.get_parent() if hasattr(self._shell, "get_parent") else None
         metadata = (message or {}).get("metadata", {})

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
+from playground.devices import registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.foreign import as_array, is_foreign
 from playground.tools.comparison import copies
@@ -95,14 +96,25 @@ class CellRequest:
         )
 
     def backends(self) -> tuple[str, ...] | None:
+        """Those that run during the cell. There may be none, if it names only the page's GPU."""
         if "--on" not in self.flags:
             return None
-        listed = listed_names(self.flags["--on"])
+        listed = self._listed_backends()
+        if listed.pop(registry.PAGE, None) and not listed:
+            return ()
         for name, place in listed.items():
             with _pointing_at(place):
                 checked_backends([name])
         with _pointing_at(self.flags["--on"]):
             return checked_backends(list(listed))
+
+    def page_named(self) -> Span | None:
+        """Where it asks for a late run on the page's GPU, if it does."""
+        return self._listed_backends().get(registry.PAGE)
+
+    def _listed_backends(self) -> dict[str, Span]:
+        listed = listed_names(self.flags["--on"]) if "--on" in self.flags else {}
+        return {registry.resolved(name): place for name, place in listed.items()}
 
     def options(self, values: Mapping[str, object], new: Collection[str], scope: Scope) -> Options:
         """`new` are the outputs that have no value yet."""
@@ -127,7 +139,8 @@ class CellRequest:
             if self.flags.keys().isdisjoint(("--check", "--no-check"))
             else "--check" in self.flags
         )
-        return Options(backends, rtol, atol, partial, tuple(zero), check)
+        in_page = None if backends is None else self.page_named() is not None
+        return Options(backends, rtol, atol, partial, tuple(zero), check, in_page=in_page)
 
     def _zero(self) -> dict[str, Span]:
         return listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}

@@ -39,7 +39,7 @@ def explain(notebook):
         ("--ex¦", ["--exercise", "--expect-error"]),
         ("--ref 'a - b' --no¦", ["--ref 'a - b' --no-check"]),
         ("--r¦ --rtol 1", ["--ref"]),
-        ("--on ¦", ["--on cpu", "--on sim", "--on wgsl"]),
+        ("--on ¦", ["--on browser", "--on cpu", "--on sim", "--on wgsl"]),
         ("--on wgsl,c¦", ["--on wgsl,cpu"]),
         ("--on wgsl, s¦", ["--on wgsl, sim"]),
         ("--on='w¦", ["--on='wgsl"]),

@@ -7,7 +7,7 @@ import base64
 import gzip
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
@@ -19,11 +19,13 @@ import traitlets
 
 from playground.compiler.diagnostics import KernelError
 from playground.tools.comparison.checks import RestOfCheck, has_rest
+from playground.tools.comparison.late import LateResult, joined
 from playground.tools.comparison.report import Report, printed_text
 from playground.tools.comparison.result import Footprint, footprint
 from playground.ui.views.heatmaps.sheets import Sheet, make_sheets
 from playground.ui.views.report.wording import assignments, error_text
 from playground.ui.views.widget.controls import Controls
+from playground.ui.views.widget.pages import Invitation
 from playground.ui.views.widget.protocol import Reply, answer, preview, summarise
 from playground.ui.views.widget.threads import ThreadAnswers
 
@@ -57,7 +59,7 @@ class LiveReport:
         on_growth: Callable[[LiveReport], None],
     ) -> None:
         self.on_page: bool | None = None  # None until a page has said
-        # Each takes the cell's own report when a check has gone further, and may amend it.
+        # Each takes the cell's own report after a longer check or a late run, and may amend it.
         self.on_rechecked: list[Callable[[Report], Report]] = []
         self._on_leave, self._on_growth = on_leave, on_growth
         self._measured: tuple[object, Footprint] = None, {}
@@ -65,7 +67,7 @@ class LiveReport:
         self._original: tuple[Report, list[Sheet]] | None = (report, sheets)
         self._shown: tuple[Report, list[Sheet]] | None = self._original
         self._threads: dict[int, ThreadAnswers] = {}  # by the place of a check that is shown
-        self._revision = 0
+        self._revision = self._traced = 0  # the second is that in which the checks last changed
         self._wanted: Mapping[str, Any] | None = None
         self._thread = threading.current_thread()
         self._loop = _running_loop()
@@ -83,8 +85,11 @@ class LiveReport:
                 "released": False,
                 "progress": None,
                 "rechecking": None,
+                "late": None,
+                "awaited": None,
             },
         )
+        self._invitation = Invitation(self._loop, self._send, self._set_status, self._join)
         self._view.on_msg(self._receive)
         self.root: Any = self._view
         if self._controls:
@@ -140,6 +145,10 @@ class LiveReport:
             self._set_status(progress=None)
         self._on_growth(self)
 
+    def invite_pages(self) -> None:
+        """Asks for the late run of the report that is shown, if it has one."""
+        self._invitation.renew(self._shown[0].late if self._shown else None)
+
     def release(self) -> None:
         """Frees the arrays. The output stays on the page, with its controls disabled."""
         self._drop_arrays()
@@ -158,12 +167,14 @@ class LiveReport:
     def _drop_arrays(self) -> None:
         self._original = self._shown = self._rest = None
         self._threads, self.on_rechecked, self._measured = {}, [], (None, {})
+        self.invite_pages()
 
     def _content(self, report: Report, sheets: list[Sheet]) -> dict[str, Any]:
         # What the cell's own run printed is in its output already.
         rerun = self._original is not None and report is not self._original[0]
         return {
             "revision": self._revision,
+            "traced": self._traced,
             "summary": summarise(report, sheets),
             "preview": preview(sheets),
             "printed": printed_text(report.runs) if rerun else None,
@@ -172,11 +183,16 @@ class LiveReport:
     def _set_status(self, **changes: object) -> None:
         self._view.status = {**self._view.status, **changes}
 
-    def _receive(self, _widget: object, message: Mapping[str, Any], _buffers: object) -> None:
+    def _send(self, message: Mapping[str, Any], buffers: Sequence[Any]) -> None:
+        self._view.send(message, buffers)
+
+    def _receive(self, _widget: object, message: Mapping[str, Any], buffers: Sequence[Any]) -> None:
         if message.get("kind") == "presence":
             self.on_page = bool(message["shown"])
             if not self.on_page:
                 self._on_leave(self)
+        elif "offer" in message:
+            self._invitation.receive(message, buffers)
         elif message.get("kind") == "roofline":
             self._between_cells(partial(self._reply, message))
         elif message.get("kind") == "checkRest":
@@ -189,7 +205,8 @@ class LiveReport:
 
     def _reply(self, message: Mapping[str, Any]) -> None:
         reply, shown = {"id": message.get("id")}, self._shown
-        if shown is None or message.get("revision") != self._revision:
+        revision = self._traced if "check" in message else self._revision
+        if shown is None or message.get("revision") != revision:
             self._view.send({**reply, "gone": True})
             return
         try:
@@ -229,24 +246,35 @@ class LiveReport:
                     self._set_status(progress=share)
                     self._loop.call_later(_GAP, self._continue_check, rest, shares)
                     return
-            self._show_rechecked(rest.report, self._shown[1])
+            self._show(self._revised(rest.report, self._shown[1]))
         except BaseException:
             self._end_recheck()
             raise
         self._end_recheck()
 
-    def _show_rechecked(self, report: Report, sheets: list[Sheet]) -> None:
+    def _join(self, result: LateResult) -> None:
+        if self._shown is None:
+            return
+        report, sheets = joined(self._shown[0], result), self._shown[1]
+        self._shown = shown = self._revised(report, make_sheets(report) if result.run else sheets)
+        if self._rest:
+            self._rest.report = shown[0]
+        if result.run or result.notes:
+            self._revision += 1
+            self._view.content = self._content(*shown)
+        self._on_growth(self)
+
+    def _revised(self, report: Report, sheets: list[Sheet]) -> tuple[Report, list[Sheet]]:
+        """What takes the place of the report that is shown."""
         if self._original and self._shown and self._shown[0] is self._original[0]:
             for listener in self.on_rechecked:
                 report = listener(report)
             self._original = report, sheets
-            self._show(self._original)
-        else:
-            self._show((report, sheets))
+        return report, sheets
 
     def _show(self, shown: tuple[Report, list[Sheet]]) -> None:
         self._shown, self._threads = shown, {}
-        self._revision += 1
+        self._revision = self._traced = self._revision + 1
         self._view.content = self._content(*shown)
 
     def _end_recheck(self) -> None:
@@ -285,6 +313,7 @@ class LiveReport:
         with self._view.hold_sync():
             self._show((report, sheets))
             self._set_status(running=False, error="", changes=assignments(changes))
+            self.invite_pages()
         self._on_growth(self)
 
 

@@ -52,7 +52,7 @@ class Output(ABC):
     def finish(self, report: Report, on_rechecked: Listener | None = None) -> None:
         """Takes the report that was last shown, with its checks ended.
 
-        `on_rechecked` gets it again, and may amend it, if the user has the rest checked.
+        `on_rechecked` gets it again, and may amend it, after a longer check or a late run.
         """
 
     @abstractmethod
@@ -91,6 +91,8 @@ class NotebookOutput(Output):
             self._bundle.live.on_rechecked += filter(None, listeners)
             if self._pending:
                 self._publish(*self._bundle.display(report))
+            # Only now, since an update makes some front ends replace the view that would answer.
+            self._bundle.live.invite_pages()
         self._bundle = None
 
     def close(self) -> None:
@@ -101,7 +103,8 @@ class NotebookOutput(Output):
 
     def _republish(self, bundle: Bundle, report: Report) -> Report:
         """The forms that a notebook saves must have the new verdict too."""
-        self._publish(*bundle.display(report))
+        if bundle.revise(report):
+            self._publish(*bundle.display(report))
         return report
 
     def _publish(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
@@ -143,6 +146,7 @@ class Bundle:
         # The widget opens first, so that the browser loads it while the static picture is drawn.
         self.live = RESULT_MEMORY.open(report, sheets, key)
         self._picture = _picture(report, sheets)
+        self._text, self._runs = "", 0  # as last displayed
 
     def advance(self, report: Report) -> None:
         """Takes the report again, with more runs."""
@@ -150,14 +154,21 @@ class Bundle:
         self.live.advance(report, sheets)
         self._picture = _picture(report, sheets)
 
+    def revise(self, report: Report) -> bool:
+        """Takes it after its cell has ended, and says whether it reads differently now."""
+        if len(report.runs) > self._runs:
+            self._picture = _picture(report, make_sheets(report))
+        return text_table(report) != self._text
+
     def display(self, report: Report) -> MimeBundle:
         """The report is the latest one, or that with its checks done, which changes no array."""
         for watcher in WATCHERS:
             watcher(report)
+        self._text, self._runs = text_table(report), len(report.runs)
         data = {
             "application/vnd.jupyter.widget-view+json": self.live.root.get_view_spec(),
             "text/html": static_html(report, self._picture),
-            "text/plain": text_table(report),
+            "text/plain": self._text,
         }
         return data, self.live.metadata
 
@@ -176,6 +187,7 @@ def mimebundle(
         RESULT_MEMORY.watch_output(shell)
     bundle = Bundle(report, key)
     bundle.live.on_rechecked += filter(None, [on_rechecked])
+    bundle.live.invite_pages()
     return bundle.display(report)
 
 

@@ -30,8 +30,11 @@ _MOST_OPS_NAMED = 3
 
 
 def has_roof(run: RunReport) -> bool:
-    """A function has none: its time includes Python's, and its work may not be on the device."""
-    timed = run.kernel is not None and run.kernel.median > 0
+    """A function has none: its time includes Python's, and its work may not be on the device.
+
+    Nor has a page's GPU, since measuring a roof would send it hundreds of megabytes.
+    """
+    timed = run.kernel is not None and run.kernel.median > 0 and run.backend != registry.PAGE
     return timed and registry.kind(run.backend) is not Kind.SIMULATOR and run.listing is not None
 
 
