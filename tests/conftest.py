@@ -56,6 +56,9 @@ def pytest_itemcollected(item):
 
 
 def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if sys.platform == "emscripten":
+            pytest.skip(f"Python in a browser has no {mark.args[0]}")
     for mark in item.iter_markers("only_on"):
         (name,) = mark.args
         if item.config.getoption("--expect-platform") != name:
@@ -116,6 +119,12 @@ def make_portable(assign=setattr):
 
     gpu = registry.find("wgsl")._gpu
     assign(gpu, "features", Features(loop_cap=gpu.features.loop_cap))
+
+
+@pytest.fixture
+def wgsl(request):
+    """That device, for tests of it alone."""
+    return registry.usable(usable("wgsl", request.config))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from kernel_text import from_text
 
 import playground as pg
 from playground import Comptime, barrier, f32, global_idx, shared, thread_idx, unroll
+from playground.devices import registry
 
 
 @pg.kernel
@@ -29,6 +30,8 @@ def matmul(a, b, c, TILE: Comptime[int] = 16):
 
 @pytest.mark.parametrize("tile", [3, 16, 32])
 def test_tiled_matmul(backend, tile):
+    if tile**2 > (most := registry.find(backend).limits().threads):
+        pytest.skip(f"this adapter's blocks have at most {most} threads")
     random = np.random.default_rng(0)
     a, b = (random.integers(-9, 9, shape).astype(np.float32) for shape in ((37, 50), (50, 41)))
     c = np.zeros((37, 41), np.float32)

@@ -38,6 +38,16 @@ def kernel(y, x, n):
         agree(backend, text, 1, 24, np.zeros(24, np.uint32), x, 2)
 
 
+@pytest.mark.parametrize("dtype", [np.uint32, np.int64, np.uint64])
+def test_a_large_integer_is_rounded_once_to_float32(backend, dtype):
+    x, y = (
+        (2**32 - 1 - 37 * np.arange(999, dtype=np.int64)).astype(dtype),
+        np.zeros(999, np.float32),
+    )
+    from_body("y[i] = f32(x[i])").on(backend)(x, y)
+    np.testing.assert_array_equal(y, x.astype(np.float32))
+
+
 @pytest.mark.parametrize("use", ["u32(d) // b", "u32(d) % b", "f32(u32(d))"])
 @pytest.mark.parametrize("narrow", ["i8(i * 7)", "i16(i * 1700)", "x[5]"])
 def test_a_negative_narrow_integer_is_large_as_a_u32(backend, narrow, use):

@@ -171,6 +171,7 @@ def test_loops_that_end_are_not_blamed_for_the_loops_around_or_inside_them(backe
     assert list(y) == [20_000] * 2
 
 
+@pytest.mark.needs("threads")
 def test_each_python_thread_gets_its_own_faults(backend):
     kernel = from_body("y[i] = x[i + n]", "x, y, n").on(backend)
 

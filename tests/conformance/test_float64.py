@@ -57,8 +57,12 @@ def test_casts_from_float64(each_form):
         x = np.concatenate([edges(np.float64), np.ldexp(digits, random.integers(-155, 130, COUNT))])
     types = [type for type in Type if type is not Type.F64]
     outputs = [np.zeros(len(x), type.dtype) for type in types]
-    body = "\n".join(f"to_{type}[i] = x[i]" for type in types)
-    from_body(body, ", ".join(["x", *(f"to_{t}" for t in types)])).on(each_form)(x, *outputs)
+    for half in (slice(6), slice(6, None)):  # an adapter may bind only eight arrays
+        names = [f"to_{type}" for type in types[half]]
+        kernel = from_body(
+            "\n".join(f"{name}[i] = x[i]" for name in names), ", ".join(["x", *names])
+        )
+        kernel.on(each_form)(x, *outputs[half])
     for type, got in zip(types, outputs, strict=True):
         expected = np.array([type.convert(value) for value in x.tolist()], type.dtype)
         flushed = (type is Type.F32) & (got == 0) & (np.abs(x) < np.finfo(np.float32).tiny)

@@ -87,6 +87,7 @@ def huge():
     return np.broadcast_to((np.arange(100_000) % 251).astype(np.uint8), (50_000, 100_000))
 
 
+@pytest.mark.needs("64-bit addresses")
 def test_indices_widen_for_an_array_that_needs_it():
     body = """
     last = x.size - 1
@@ -104,6 +105,7 @@ def test_indices_widen_for_an_array_that_needs_it():
         from_body("y[i] = x.flat[x.size - 69 + i]").on("cpu")(x, y[0])
 
 
+@pytest.mark.needs("64-bit addresses")
 def test_the_whole_language_works_with_wide_indices(capsys):
     kernel = from_text("""
     def kernel(x, y):
@@ -122,6 +124,7 @@ def test_the_whole_language_works_with_wide_indices(capsys):
     assert capsys.readouterr().out == f"{x.size - 4 * 76}\n"
 
 
+@pytest.mark.needs("64-bit addresses")
 def test_a_launch_over_more_than_2_to_the_31_elements():
     size = 2**31 + 100
     x, found = np.zeros(size, np.uint8), np.zeros(2, np.int64)  # untouched pages take no memory
@@ -132,6 +135,7 @@ def test_a_launch_over_more_than_2_to_the_31_elements():
 
 
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+@pytest.mark.needs("64-bit addresses")
 def test_wgsl_names_its_binding_limit_for_such_an_array(backend):
     for x in (huge(), np.zeros(2**31 + 16, np.uint8)):
         with pytest.raises(pg.LaunchError, match=r"x has [\d,]+ \w+; .*binding limit .. [\d,]+"):

@@ -182,15 +182,15 @@ def test_any_python_name_is_a_variable(backend):
     np.testing.assert_array_equal(y, sum(x // (n + 1) for n in range(len(NAMES))))
 
 
-@pytest.mark.parametrize("names", [NAMES[n : n + 10] for n in range(0, len(NAMES), 10)])
+@pytest.mark.parametrize("names", [NAMES[n : n + 5] for n in range(0, len(NAMES), 5)])
 def test_any_python_name_is_an_array_or_a_scalar_argument(backend, names):
     x, y = np.arange(4, dtype=np.int16), np.zeros(4, np.int16)
     parameters = ", ".join(["x", "y", *names])
     arrays = from_body("y[i] = " + " + ".join(f"{name}[x[i]]" for name in names), parameters)
-    arrays.on(backend)(x, y, *(x + n for n in range(10)))
-    np.testing.assert_array_equal(y, 10 * x + 45)
-    from_body(f"y[i] = {' + '.join(names)}", parameters).on(backend)(x, y, *range(10))
-    assert list(y) == [45] * 4
+    arrays.on(backend)(x, y, *(x + n for n in range(5)))
+    np.testing.assert_array_equal(y, 5 * x + 10)
+    from_body(f"y[i] = {' + '.join(names)}", parameters).on(backend)(x, y, *range(5))
+    assert list(y) == [10] * 4
 
 
 def test_a_changed_global_gives_its_new_value_and_type(backend):

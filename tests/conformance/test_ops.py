@@ -136,7 +136,9 @@ def test_casts_and_stores(backend, source):
     names = [f"to_{type}" for type in Type]
     lines = [f"to_{t}[0, i] = x[i]\nto_{t}[1, i] = {t}(x[i])" for t in Type]
     outputs = [np.zeros((2, len(x)), type.dtype) for type in Type]
-    from_body("\n".join(lines), ", ".join(["x", *names])).on(backend)(x, *outputs)
+    for half in (slice(6), slice(6, None)):  # an adapter may bind only eight arrays
+        kernel = from_body("\n".join(lines[half]), ", ".join(["x", *names[half]]))
+        kernel.on(backend)(x, *outputs[half])
     for type, output in zip(Type, outputs, strict=True):
         if type.is_float:
             expected = x.astype(type.dtype)
@@ -147,6 +149,13 @@ def test_casts_and_stores(backend, source):
         else:
             expected = x.astype(type.dtype)
         np.testing.assert_array_equal(output, [expected, expected], f"to {type}")
+
+
+@pytest.mark.parametrize("count", [64, 2**32, 2**32 + 1, -1, -(2**63)])
+def test_a_long_shift_leaves_only_the_sign(backend, count):
+    x, y = np.array([5, -5, count], np.int64), np.zeros((2, 2), np.int64)
+    from_body("y[0, i], y[1, i] = x[i] << x[2], x[i] >> x[2]").on(backend).over(2)(x, y)
+    assert y.tolist() == [[0, 0], [0, -1]]
 
 
 def test_narrow_casts_wrap_before_arithmetic_widens_them(backend):

@@ -43,12 +43,15 @@ def test_every_type_prints_its_exact_value(backend, capsys):
         return [0.1, -2048] if type.is_float else [type.lowest, type.highest]
 
     arrays = {f"a_{type}": np.array(ends(type), type.dtype) for type in Type}
-    body = f"print({', '.join(f'{name}[i]' for name in arrays)}, vec(i, 2) / 2, thread_idx)"
-    from_body(body, ", ".join(arrays)).on(backend)(*arrays.values())
+    for names in (list(arrays)[:6], list(arrays)[6:]):  # an adapter may bind only eight arrays
+        body = f"print({', '.join(f'{name}[i]' for name in names)}, vec(i, 2) / 2, thread_idx)"
+        from_body(body, ", ".join(names)).on(backend)(*map(arrays.get, names))
+    first, second = "vec(0.0, 1.0) (0, 0, 0)", "vec(0.5, 1.0) (1, 0, 0)"
     assert capsys.readouterr().out.splitlines() == [
-        f"False -128 -32768 {-(2**31)} {-(2**63)} 0 0 0 0 0.1 0.1 0.1 vec(0.0, 1.0) (0, 0, 0)",
-        f"True 127 32767 {2**31 - 1} {2**63 - 1} 255 65535 {2**32 - 1} {2**64 - 1} "
-        "-2048.0 -2048.0 -2048.0 vec(0.5, 1.0) (1, 0, 0)",
+        f"False -128 -32768 {-(2**31)} {-(2**63)} 0 {first}",
+        f"True 127 32767 {2**31 - 1} {2**63 - 1} 255 {second}",
+        f"0 0 0 0.1 0.1 0.1 {first}",
+        f"65535 {2**32 - 1} {2**64 - 1} -2048.0 -2048.0 -2048.0 {second}",
     ]
 
 
@@ -109,7 +112,7 @@ def test_a_failed_assert_names_its_line_thread_and_values(backend, capsys, check
         print("not reached")
     x[k[i]] = 1.5
     """
-    k = np.arange(40)
+    k = np.arange(40, dtype=np.int64)
     k[37] = 2**40
     kernel = from_body(body, "k, x").on(backend)
     with pytest.raises(pg.KernelError) as caught:

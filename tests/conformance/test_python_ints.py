@@ -86,7 +86,7 @@ def test_the_host_works_out_long_steps_on_arguments(backend):
     top = np.uint64(2**64 - 1)
     assert last_of(backend, "y[i] = x[i] & ((1 << n) - 1)", np.uint64, top, n=64) == top
     with pytest.raises(pg.KernelError, match="does not fit in i64"):
-        last_of(backend, "y[i] = x[i] + 3**n", n=100)
+        last_of(backend, "y[i] = x[i] + 3**n", x=np.int64(1), n=100)
 
 
 @pytest.mark.parametrize("whole", ["int", "round", "math.floor", "math.ceil", "math.trunc"])

@@ -28,7 +28,7 @@ fn dropout(index_0: i32) {
         report(1u, array<i32, 2>(i, i >> 31u));
         return;
     }
-    v_0 *= unforeseen_f32(f32(f32(u32_from_u64(shift_right_u64(random_bits_u64(params.seed, u64_from_i32(i)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 < 0.5));
+    v_0 *= unforeseen_f32(f32(f32_from_u32(u32_from_u64(shift_right_u64(random_bits_u64(params.seed, u64_from_i32(i)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 < 0.5));
     if (i == 0) {
         // print(v)
         let print_slot = atomicAdd(&print_log[print_pool * 2], 1u);
@@ -101,6 +101,11 @@ fn isnan_f32(x: f32) -> bool {
 // product with it for zero even where the other factor is infinite or NaN.
 fn unforeseen_f32(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) | u32(params.zero));
+}
+
+// Rounds once, where some drivers round twice. The last bit stands for the one that is dropped.
+fn f32_from_u32(a: u32) -> f32 {
+    return select(f32(i32(a)), 2.0 * f32(i32((a >> 1u) | (a & 1u))), a >= 0x80000000u);
 }
 
 fn u32_from_u64(a: vec2<u32>) -> u32 {

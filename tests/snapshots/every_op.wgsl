@@ -46,22 +46,22 @@ fn kernel(index_0: i32) {
     i32_values[i] = i32_from_f32(y[i]);
     let a_1 = u32_values[i];
     let b_1 = u32_values[0];
-    y[i] = y[i] + f32(a_1 + b_1);
-    y[i] = y[i] + f32(a_1 - b_1);
-    y[i] = y[i] + f32(a_1 * b_1);
-    y[i] = y[i] + f32(floor_divide_u32(a_1, b_1));
-    y[i] = y[i] + f32(modulo_u32(a_1, b_1));
-    y[i] = y[i] + f32(max(a_1, 0u) / max(b_1, 1u));
-    y[i] = y[i] + f32(max(a_1, 0u) % max(b_1, 1u));
-    y[i] = y[i] + f32(a_1);
-    y[i] = y[i] + f32(pow_u32(a_1, max(b_1, 0u)));
-    y[i] = y[i] + f32(0u - a_1);
-    y[i] = y[i] + f32(a_1 & b_1);
-    y[i] = y[i] + f32(a_1 | b_1);
-    y[i] = y[i] + f32(a_1 ^ b_1);
-    y[i] = y[i] + f32(~a_1);
-    y[i] = y[i] + f32(shift_left_u32(a_1, b_1));
-    y[i] = y[i] + f32(shift_right_u32(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(a_1 + b_1);
+    y[i] = y[i] + f32_from_u32(a_1 - b_1);
+    y[i] = y[i] + f32_from_u32(a_1 * b_1);
+    y[i] = y[i] + f32_from_u32(floor_divide_u32(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(modulo_u32(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(max(a_1, 0u) / max(b_1, 1u));
+    y[i] = y[i] + f32_from_u32(max(a_1, 0u) % max(b_1, 1u));
+    y[i] = y[i] + f32_from_u32(a_1);
+    y[i] = y[i] + f32_from_u32(pow_u32(a_1, max(b_1, 0u)));
+    y[i] = y[i] + f32_from_u32(0u - a_1);
+    y[i] = y[i] + f32_from_u32(a_1 & b_1);
+    y[i] = y[i] + f32_from_u32(a_1 | b_1);
+    y[i] = y[i] + f32_from_u32(a_1 ^ b_1);
+    y[i] = y[i] + f32_from_u32(~a_1);
+    y[i] = y[i] + f32_from_u32(shift_left_u32(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(shift_right_u32(a_1, b_1));
     y[i] = y[i] + f32(i32(bit_count_u32(a_1)));
     y[i] = y[i] + f32(i32(bit_length_u32(a_1)));
     y[i] = y[i] + f32(a_1 == b_1);
@@ -70,10 +70,10 @@ fn kernel(index_0: i32) {
     y[i] = y[i] + f32(a_1 <= b_1);
     y[i] = y[i] + f32(a_1 > b_1);
     y[i] = y[i] + f32(a_1 >= b_1);
-    y[i] = y[i] + f32(a_1);
-    y[i] = y[i] + f32(sign_u32(a_1));
-    y[i] = y[i] + f32(min(a_1, b_1));
-    y[i] = y[i] + f32(max(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(a_1);
+    y[i] = y[i] + f32_from_u32(sign_u32(a_1));
+    y[i] = y[i] + f32_from_u32(min(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(max(a_1, b_1));
     u32_values[i] = u32_from_f32(y[i]);
     let a_2 = i64_values[i];
     let b_2 = i64_values[0];
@@ -136,8 +136,8 @@ fn kernel(index_0: i32) {
     y[i] = y[i] + sqrt_f32(a_3);
     y[i] = y[i] + inverseSqrt(a_3);
     y[i] = y[i] + hypot_f32(a_3, b_3);
-    y[i] = y[i] + exp(a_3);
-    y[i] = y[i] + exp2(a_3);
+    y[i] = y[i] + exp_f32(a_3);
+    y[i] = y[i] + exp2_f32(a_3);
     y[i] = y[i] + expm1_f32(a_3);
     y[i] = y[i] + log_f32(a_3);
     y[i] = y[i] + log2_f32(a_3);
@@ -235,6 +235,11 @@ fn i32_from_f32(x: f32) -> i32 {
     return i32(x);
 }
 
+// Rounds once, where some drivers round twice. The last bit stands for the one that is dropped.
+fn f32_from_u32(a: u32) -> f32 {
+    return select(f32(i32(a)), 2.0 * f32(i32((a >> 1u) | (a & 1u))), a >= 0x80000000u);
+}
+
 // Rounds down, and gives 0 for a divisor of 0. Signed % is wrong on some drivers, so it is not used.
 fn floor_divide_u32(a: u32, b: u32) -> u32 {
     if (b == 0) { return u32(0); }
@@ -292,7 +297,7 @@ fn f32_from_i64(a: vec2<u32>) -> f32 {
     let dropped = vec2(32u - countLeadingZeros(size.y), 0u);
     let top = shift_right_u64(size, dropped);
     let inexact = any(shift_left_u64(top, dropped) != size);
-    let result = f32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
+    let result = f32_from_u32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
     return select(result, -result, is_negative_i64(a));
 }
 
@@ -580,8 +585,16 @@ fn hypot_f32(a: f32, b: f32) -> f32 {
     return larger * sqrt(1.0 + ratio * ratio);
 }
 
+fn exp_f32(x: f32) -> f32 {
+    return select(exp(x), x, isnan_f32(x));
+}
+
+fn exp2_f32(x: f32) -> f32 {
+    return select(exp2(x), x, isnan_f32(x));
+}
+
 fn expm1_f32(x: f32) -> f32 {
-    return select(exp(x) - 1.0, x + x * x * (0.5 + x * (0.16666576 + x * (0.04166655 + x * (0.008363186 + x * 0.0013926692)))), abs(x) < 0.3466);
+    return select(exp_f32(x) - 1.0, x + x * x * (0.5 + x * (0.16666576 + x * (0.04166655 + x * (0.008363186 + x * 0.0013926692)))), abs(x) < 0.3466);
 }
 
 fn log_f32(x: f32) -> f32 {
@@ -648,14 +661,14 @@ fn atan2_f32(y: f32, x: f32) -> f32 {
 
 // The built-in overflows too early, and loses its digits near 0.
 fn sinh_f32(x: f32) -> f32 {
-    let half = exp(abs(x) - 0.6931472);
+    let half = exp_f32(abs(x) - 0.6931472);
     let z = x * x;
     return select(copysign_f32(half - 0.25 / half, x), x + x * z * (0.16666667 + z * (0.008333339 + z * (0.00019838102 + z * 2.8062802e-06))), z < 1.0);
 }
 
 // The built-in overflows too early.
 fn cosh_f32(x: f32) -> f32 {
-    let half = exp(abs(x) - 0.6931472);
+    let half = exp_f32(abs(x) - 0.6931472);
     return half + 0.25 / half;
 }
 
@@ -674,7 +687,7 @@ fn erf_f32(x: f32) -> f32 {
 }
 
 fn sigmoid_f32(x: f32) -> f32 {
-    return 1.0 / (1.0 + exp(-x));
+    return 1.0 / (1.0 + exp_f32(-x));
 }
 
 // Drivers assume that x == x, so NaN is found by its bits.

@@ -48,7 +48,7 @@ fn kernel(thread_idx: vec3<i32>, global_idx: vec3<i32>) {
         v = shuffled + f32(i32(bit_count_u32(lanes_ballot)));
         let old = atomic_cas_a(i, 1, wrap_i16(i));
         let bits = random_bits_u64(vec2<u32>(2135587860u, 2654435769u), u64_from_i32(i));
-        let old_1 = checked_atomic_sub_s(i, round_f16(sqrt_f32(log_f32(f32(u32_from_u64(shift_right_u64(bits | vec2<u32>(0u, 1u), vec2<u32>(32u, 0u)))) * 2.3283064e-10) * -2.0) * cos_f32(f32(u32_from_u64(shift_right_u64(shift_left_u64(bits, vec2<u32>(32u, 0u)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 * 6.2831855)), 1u);
+        let old_1 = checked_atomic_sub_s(i, round_f16(sqrt_f32(log_f32(f32_from_u32(u32_from_u64(shift_right_u64(bits | vec2<u32>(0u, 1u), vec2<u32>(32u, 0u)))) * 2.3283064e-10) * -2.0) * cos_f32(f32_from_u32(u32_from_u64(shift_right_u64(shift_left_u64(bits, vec2<u32>(32u, 0u)), vec2<u32>(40u, 0u)))) * 5.9604645e-08 * 6.2831855)), 1u);
         set_b(i, i64_from_f32(f32(old) + old_1));
     }
     let min_1 = subgroup_min_i64(i64_from_f32(v), in_if);
@@ -274,6 +274,11 @@ fn log_f32(x: f32) -> f32 {
     return parts.x * 0.6931472 + parts.y;
 }
 
+// Rounds once, where some drivers round twice. The last bit stands for the one that is dropped.
+fn f32_from_u32(a: u32) -> f32 {
+    return select(f32(i32(a)), 2.0 * f32(i32((a >> 1u) | (a & 1u))), a >= 0x80000000u);
+}
+
 fn u32_from_u64(a: vec2<u32>) -> u32 {
     return a.x;
 }
@@ -318,7 +323,7 @@ fn f32_from_i64(a: vec2<u32>) -> f32 {
     let dropped = vec2(32u - countLeadingZeros(size.y), 0u);
     let top = shift_right_u64(size, dropped);
     let inexact = any(shift_left_u64(top, dropped) != size);
-    let result = f32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
+    let result = f32_from_u32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
     return select(result, -result, is_negative_i64(a));
 }
 

@@ -75,6 +75,17 @@ def _power(base: Any, exponent: Any) -> Any:
     return np.power(base, np.maximum(exponent, 0) if is_integer else exponent)
 
 
+def _shift(numpy: np.ufunc) -> Callable[[Any, Any], Any]:
+    """In a browser, NumPy looks only at the low 32 bits to see whether a count is too large."""
+
+    def shift(a: Any, count: Any) -> Any:
+        if np.asarray(count).itemsize == 8:
+            count = np.minimum(_unsigned(count), 64).astype(np.asarray(count).dtype)
+        return numpy(a, count)
+
+    return shift
+
+
 def _from_end(index: Any, length: Any) -> Any:
     return np.where((index < 0) & (index + length >= 0), index + length, index)
 
@@ -139,8 +150,8 @@ _OPERATORS = (
     Op("or", 2, _B, np.bitwise_or, 1, "The bits in either.", "|"),
     Op("xor", 2, _B, np.bitwise_xor, 1, "The bits in just one.", "^"),
     Op("invert", 1, _B, np.invert, 1, "Flips every bit; `not a` for a bool."),
-    Op("shift_left", 2, _I, np.left_shift, 1, "Bits shifted out are lost.", "<<"),
-    Op("shift_right", 2, _I, np.right_shift, 1, "Keeps the sign.", ">>"),
+    Op("shift_left", 2, _I, _shift(np.left_shift), 1, "Bits shifted out are lost.", "<<"),
+    Op("shift_right", 2, _I, _shift(np.right_shift), 1, "Keeps the sign.", ">>"),
     Op("bit_count", 1, _I, _bit_count, 1, "The number of ones in the magnitude."),
     Op("bit_length", 1, _I, _bit_length, 1, "The number of bits that the magnitude needs."),
     Op("random_bits", 2, Rule.U64, _random_bits, 80, "Threefry-2x32-20 of a key and a counter."),

@@ -57,7 +57,7 @@ class Batch:
         self.size = len(blocks) * self.stride
         # For each lane: its block's place in the batch, its place in that block, and its thread.
         self.slot, self.within = np.divmod(np.arange(self.size), self.stride)
-        self.thread = blocks[self.slot] * threads.per_block + self.within
+        self.thread = blocks.astype(np.int64)[self.slot] * threads.per_block + self.within
         self._coordinates: dict[tuple[ir.Quantity, int], NDArray[Any]] = {}
 
     @cached_property

@@ -29,7 +29,7 @@ from playground.devices.wgsl.driver import (
 
 _T = TypeVar("_T")
 # Sends a request with its buffers, and gives the reply with its own.
-Exchange = Callable[[str, list[bytes]], tuple[str, Sequence[Any]]]
+Exchange = Callable[[str, list[memoryview]], tuple[str, Sequence[Any]]]
 
 _CHUNK = 4 << 20  # bytes in a message. Jupyter drops the connection of a page that sends 10 MiB
 _MOST_COMMANDS = 2_000
@@ -89,7 +89,7 @@ class BrowserDriver:
         """Opens the browser's fastest adapter."""
         self._exchange = exchange
         self._commands: list[Sequence[object]] = []
-        self._data: list[bytes] = []  # for each of those that is a write
+        self._data: list[memoryview] = []  # for each of those that is a write
         self._data_bytes = 0
         self._ids = itertools.count()
         self._loss: str | None = None
@@ -134,13 +134,17 @@ class BrowserDriver:
         self._commands.append(["drop", id])
 
     def write(self, buffer: _Handle, offset: int, data: bytes | NDArray[np.uint8]) -> None:
-        for start in range(0, len(data), _CHUNK):
-            chunk = bytes(data[start : start + _CHUNK])
+        """Small data is copied, to go with later commands. The rest has gone when this returns."""
+        whole = memoryview(bytes(data) if len(data) <= _SMALL else data)
+        for start in range(0, len(whole), _CHUNK):
+            chunk = whole[start : start + _CHUNK]
             if self._data_bytes + len(chunk) > _CHUNK:
                 self._flush()
             self._data.append(chunk)
             self._data_bytes += len(chunk)
             self._record(["write", buffer.id, offset + start])
+        if len(whole) > _SMALL:
+            self._flush()
 
     def read(self, *copies: tuple[_Handle, NDArray[np.uint8]]) -> None:
         requests: list[list[tuple[_Handle, int, NDArray[np.uint8]]]] = []

@@ -1,4 +1,4 @@
-"""Finds out, when a device opens, how its driver divides and whether it cuts loops short."""
+"""Finds out, when a device opens, how its arithmetic errs and whether it cuts loops short."""
 
 from __future__ import annotations
 
@@ -28,13 +28,20 @@ var<private> params: Params;
 fn main(@builtin(global_invocation_id) thread: vec3<u32>) {{
     params.zero = i32(words[0]);
 """
-# The buffer holds a zero, a word for the probe's own use, and pairs of operands. Each pair is
-# replaced by its quotient and the root of its first.
+# The buffer holds a zero, a word for the probe's own use, pairs of operands and two NaNs. Each pair
+# is replaced by its quotient and the root of its first.
 _LOOP = """
     if (thread.x == 0u) {
         var trips = 0u;
         while (trips < words[1]) { trips++; }
         words[1] = trips;
+    }
+"""
+_EXPONENTIALS = """
+    if (thread.x == 1u) {
+        let last = arrayLength(&words) - 1u;
+        words[last] = bitcast<u32>(exp(bitcast<f32>(words[last])));
+        words[last - 1u] = bitcast<u32>(exp2(bitcast<f32>(words[last - 1u])));
     }
 """
 _FLOAT32 = f"""
@@ -75,21 +82,23 @@ def probed(features: Features, run: Run) -> Features:
     def results(body: str, division: Division, word: int, threads: int) -> list[NDArray[np.uint32]]:
         candidate = replace(features, division=division, float64_division=features.float64)
         text = "\n".join([_OPENING + body + "}", *functions_called(body, candidate)])
-        rows = np.array([0, word], np.uint32), singles, doubles
+        rows = np.array([0, word], np.uint32), singles, doubles, np.full(2, np.nan, np.float32)
         words = np.concatenate([row.view(np.uint32).ravel() for row in rows])
         run(text, words, threads // _THREADS)
-        return np.split(words[1:], [1, 1 + singles.size])
+        return np.split(words[1:], [1, 1 + singles.size, -2])
 
-    division, body = Division.BUILT_IN, _LOOP + _FLOAT32 + _FLOAT64 * features.float64
-    trips, narrow, wide = results(body, division, 2 * _MESA_LOOP_CAP, _SAMPLES)
+    body = _LOOP + _EXPONENTIALS + _FLOAT32 + _FLOAT64 * features.float64
+    division = Division.BUILT_IN
+    trips, narrow, wide, nans = results(body, division, 2 * _MESA_LOOP_CAP, _SAMPLES)
     if not _are_right(narrow, singles):
-        failed, narrow, _ = results(_EVERY_SIGNIFICAND + _FLOAT32, Division.FUSED, 0, 2**23)
+        failed, narrow, *_ = results(_EVERY_SIGNIFICAND + _FLOAT32, Division.FUSED, 0, 2**23)
         is_right = not failed[0] and _are_right(narrow, singles)
         division = Division.FUSED if is_right else Division.INTEGER
     return replace(
         features,
         loop_cap=None if trips[0] == 2 * _MESA_LOOP_CAP else _MESA_LOOP_CAP,
         division=division,
+        exp_keeps_nan=bool(np.isnan(nans.view(np.float32)).all()),
         float64_division=features.float64 and _are_right(wide, doubles),
     )
 

@@ -18,7 +18,7 @@ def _executor() -> Any:
     return run_js(f"(() => {{ {script}\nreturn new exported.Executor(); }})()")
 
 
-def _exchange(request: str, buffers: list[bytes]) -> tuple[str, list[memoryview]]:
+def _exchange(request: str, buffers: list[memoryview]) -> tuple[str, list[memoryview]]:
     from pyodide.ffi import run_sync, to_js
 
     reply, read = run_sync(_executor().execute(request, to_js(buffers)))

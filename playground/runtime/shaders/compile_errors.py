@@ -1,9 +1,10 @@
-"""Turns the text of wgpu's errors into errors that point at the cell."""
+"""Turns the errors of wgpu's and of a browser's compiler into errors that point at the cell."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from playground.compiler.diagnostics import (
     CompileError,
@@ -15,6 +16,7 @@ from playground.compiler.diagnostics import (
     width,
 )
 from playground.devices.protocol import DOCTOR
+from playground.devices.wgsl.driver import Place
 from playground.devices.wgsl.handwritten import Refusal
 
 _HEADLINE = re.compile(r"Shader (?:'' )?(parsing|validation) error: (.*)")
@@ -22,13 +24,19 @@ _NUMBERED = re.compile(r"\s*(\d+) │")
 _SCALAR = r"Scalar \{ kind: (\w)\w+, width: (\d) \}"
 _SIZES = {"Bi": 2, "Tri": 3, "Quad": 4}
 _HINTS = {
-    r"can't work with|automatic conversions|inconsistent type": (
+    r"can't work with|automatic conversions|inconsistent type|no matching overload for 'operator"
+    r"|cannot (assign|initialize) .*'[fiu]32'": (
         "WGSL never converts between f32, i32 and u32 by itself. Write a cast, such as f32(i)."
     ),
-    r"[Cc]apabilit(y|ies)|not supported in the current|not yet supported": (
+    r"uniform control flow": (
+        "All the threads of a workgroup must reach this together. Move it out of the condition, "
+        "and put no early return before it."
+    ),
+    r"without extension 'subgroups'": "Begin the shader with the line: enable subgroups;",
+    r"[Cc]apabilit(y|ies)|not (supported|allowed) in the current|not yet supported": (
         f"This adapter lacks a feature for this. To see those that it has, use {DOCTOR}."
     ),
-    r"address space Uniform": (
+    r"address space Uniform|'uniform' storage requires": (
         "In a uniform, arrays and inner structs go in steps of 16 bytes. Use storage or vec4s."
     ),
 }
@@ -55,6 +63,11 @@ def compile_error(
 ) -> CompileError:
     """`text` is what was compiled, and has the source's lines and columns."""
     words = str(refusal)
+    if refusal.place and (mark := _span(refusal.place, source, text.split("\n"))):
+        message, *notes = words.split("\n")
+        # A list of a function's overloads follows a blank line, and runs to pages.
+        hint = "\n".join([*takewhile(bool, notes), _advice(words)]).strip()
+        return _pasted(mark) or CompileError(message, mark, hint)
     if refusal.fatal or (headline := _HEADLINE.search(words)) is None:
         return refusal_error(refusal, fallback)
     notes = re.findall(r"^\s*= (?:note: )?(.*)", words, re.MULTILINE)
@@ -71,6 +84,15 @@ def compile_error(
     details = [line for line in details if "Naga maintainers" not in line]
     hint = "\n".join([*map(_readable, details), _advice(words)]).strip()
     return CompileError(_readable(message), marks[0] if marks else fallback, hint)
+
+
+def _span(place: Place, source: Source, lines: list[str]) -> Span | None:
+    if not 1 <= place.line <= len(lines):
+        return None
+    units = lines[place.line - 1].encode("utf-16-le")
+    edges = place.column - 1, place.column - 1 + place.length
+    start, end = (len(units[: 2 * edge].decode("utf-16-le", "ignore")) for edge in edges)
+    return Span(source, place.line, start, place.line, max(end, start + 1))
 
 
 def _pasted(mark: Span) -> CompileError | None:

@@ -1,4 +1,4 @@
-"""The text that runs: the user's shader, with the checks that wgpu leaves out.
+"""The text that runs: the user's shader, with the checks that drivers leave out.
 
 Its entry point becomes a function. A new one clears workgroup memory, as WGSL promises, calls it,
 and looks whether the driver has cut a loop short. Loops spend a budget, so an endless one ends.
@@ -12,7 +12,8 @@ coordinates of the whole launch. A large workgroup sets a flag in the record to 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import count, pairwise
 
 from playground.compiler.analysis.ranges import GUESSED_TRIPS
@@ -21,14 +22,18 @@ from playground.compiler.ir import Triple
 from playground.devices import registry
 from playground.devices.wgsl.codegen.entry import large_block
 from playground.devices.wgsl.device import WgslDevice
+from playground.devices.wgsl.driver import ShaderSource
 from playground.devices.wgsl.gpu import skipped_block
+from playground.devices.wgsl.handwritten import Refusal
 from playground.runtime.shaders.arguments import ShaderInstance
 from playground.runtime.shaders.dispatch import builtin_input
 from playground.runtime.shaders.layouts import Constants, TypeLayout, layout_of
-from playground.runtime.shaders.parser import Tokens, spelling
+from playground.runtime.shaders.limits import shared_bytes
+from playground.runtime.shaders.parser import Token, Tokens, Usage, spelling
 
 _CAPPED = 0xFFFFFFFF  # in the record; any other number is that of a loop, from 1
 RECORD_WORDS = 7
+_COLLECTIVE = re.compile(r"\w+Barrier$|workgroupUniformLoad$|(subgroup|quad)[A-Z]")
 _RECORD = """
 struct {own}Record {{
     unfinished: atomic<u32>, zero: u32, outside: atomic<u32>, store: u32, index: u32, length: u32,
@@ -56,7 +61,8 @@ class GuardedShader:
     def __init__(self, shader: ShaderInstance, device: WgslDevice, checked: bool) -> None:
         interface, constants, size, packings = shader
         budget = registry.settings.loop_budget if checked else None
-        cap = device.handwritten.features.loop_cap
+        features = device.handwritten.features
+        cap = features.loop_cap
         self._interface, self._budget, self._cap = interface, budget, cap
         # By how much each binding's arrayLength would be too long.
         surplus = {packing.binding.name: packing.surplus for packing in packings}
@@ -64,10 +70,11 @@ class GuardedShader:
         most = device.limits().bindings or math.inf
         check_stores = checked and len(interface.usage.variables("storage")) < most
         self._loops = interface.usage.loops()
-        text = interface.module.text
+        text = interface.module.text(features.standard)
         self._own = own = next(p for n in count() if (p := f"guard{n or ''}_") not in text)
         self.entry_point = f"{own}main"
         self._changes: dict[int, str] = {}  # by a token's start
+        self._cell_lines = text.count("\n") + 1
         self._renumber()
         self._correct_lengths(surplus)
         self._stores = list(self._check_stores(constants, surplus)) if check_stores else []
@@ -78,10 +85,11 @@ class GuardedShader:
         copies = interface.usage.inlined
         tokens = sum(len(each.value) * copies[each.name.text] for each in interface.usage.functions)
         self.thread_work = tokens * (GUESSED_TRIPS if self._loops else 1)
-        for number, (_, brace) in enumerate(self._loops if budget else (), 1):
-            spent = f"if ({own}trips == 0u) {{ {own}give_up({number}u); break; }}"
-            self._changes[brace.start] = f"{{ {spent} {own}trips--;"
-        entry = self._entry(constants, size)
+        uniform = _uniform_loops(interface.usage, text, device) if budget else set()
+        if budget:
+            self._spend_budget(uniform)
+        has_room = sum(shared_bytes(shader).values()) + 16 <= device.limits().shared_bytes
+        entry = self._entry(constants, size, leaves_together=bool(uniform) and has_room)
         pieces, position = [], 0
         for token in interface.module.code:
             if token.start in self._changes:
@@ -92,7 +100,7 @@ class GuardedShader:
     def listing(self) -> Listing:
         """The text without the blank lines that keep the cell's numbering."""
         source = self._interface.module.source
-        last = self._interface.module.text.count("\n") + 1
+        last = self._cell_lines
         numbered = enumerate(self.text.split("\n"), 1)
         kept = {n: line.rstrip() for n, line in numbered if line.strip()}
         origins = (Span(source, n, 0, n, len(source.line(n))) if n <= last else None for n in kept)
@@ -132,6 +140,20 @@ class GuardedShader:
 
     def _drop(self, tokens: Tokens) -> None:
         self._changes |= dict.fromkeys((token.start for token in tokens), "")
+
+    def _spend_budget(self, uniform: Set[Token]) -> None:
+        own = self._own
+        for number, (_, brace) in enumerate(self._loops, 1):
+            trips = f"{own}uniform_trips" if brace in uniform else f"{own}trips"
+            spent = f"if ({trips} == 0u) {{ {own}give_up({number}u); break; }}"
+            self._changes[brace.start] = f"{{ {spent} {trips}--;"
+        for function in self._interface.usage.functions:
+            body = function.value
+            if not uniform.isdisjoint(body):
+                self._changes[body[0].start] = f"{{ var {own}uniform_trips = {self._budget}u;"
+            # A `loop` that only a `return` left can now end, and the function must still return.
+            if function.type and any(token.text == "loop" for token in body):
+                self._changes[body[-1].start] = f"return {_text(function.type)}(); }}"
 
     def _renumber(self) -> None:
         interface = self._interface
@@ -192,7 +214,7 @@ class GuardedShader:
                 self._changes[closing.start] = f"), {size}, {next(numbers)}u)]"
                 yield array, subscript
 
-    def _entry(self, constants: Constants, size: Triple) -> list[str]:
+    def _entry(self, constants: Constants, size: Triple, *, leaves_together: bool) -> list[str]:
         interface, own, entry = self._interface, self._own, self._interface.entry
         threads = math.prod(size)
         parameters = []
@@ -207,7 +229,7 @@ class GuardedShader:
         shared = interface.usage.variables("workgroup")
         declared = builtin_input(interface, "local_invocation_index")
         thread = f"{own}in_{'.'.join(declared)}" if declared else f"{own}thread"
-        if (shared or self._large) and not declared:
+        if (shared or self._large or leaves_together) and not declared:
             parameters.append(f"@builtin(local_invocation_index) {thread}: u32")
         body = [f"if ({thread} == 0u) {{ atomicStore(&{own}record.ran, 1u); }}"] * bool(self._large)
         for variable in shared:
@@ -218,6 +240,9 @@ class GuardedShader:
             # Once one thread has spent its budget, the others need not.
             none_yet = f"atomicLoad(&{own}record.unfinished) == 0u"
             body.append(f"if ({none_yet}) {{ {own}trips = {self._budget}u; }}")
+            if leaves_together:
+                body.append(f"if ({thread} == 0u) {{ {own}first_trips = {own}trips; }}")
+                body.append(f"if (workgroupUniformLoad(&{own}first_trips) == 0u) {{ return; }}")
         arguments = {member.name.text: f"{own}in_{member.name.text}" for member in entry.members}
         whole = {
             "workgroup_id": f"+= {own}slice.first",
@@ -238,6 +263,7 @@ class GuardedShader:
             ]
         lines = [f"{_text(stage)} fn {self.entry_point}({', '.join(parameters)}) {{"]
         lines += [*(f"    {line}" for line in body), "}"]
+        lines += [f"var<workgroup> {own}first_trips: u32;"] * leaves_together
         binding = sum(binding.used for binding in interface.bindings)
         lines += [_RECORD.format(own=own, binding=binding)] * self.has_record
         lines += [_SLICE.format(own=own, binding=binding + self.has_record)] * self.sliced
@@ -263,6 +289,26 @@ class GuardedShader:
             else:
                 header = f"var {at} = {thread}; {at} < {outer}u; {at} += {threads}u"
                 yield f"for ({header}) {{ {store} }}"
+
+
+def _uniform_loops(usage: Usage, text: str, device: WgslDevice) -> set[Token]:
+    """The braces of the loops whose trips a workgroup's threads make together, where that matters.
+
+    A standard compiler refuses a barrier that depends on a private variable, such as the budget, so
+    these loops count in a variable of their function. They are those in which it allows a barrier.
+    """
+
+    def allows_barrier(brace: Token) -> bool:
+        trial = f"{text[: brace.end]} workgroupBarrier(); {text[brace.end :]}"
+        try:
+            device.handwritten.compile(ShaderSource(trial))
+        except Refusal:
+            return False
+        return True
+
+    if not device.handwritten.features.standard or not any(map(_COLLECTIVE.match, usage.words)):
+        return set()
+    return {brace for _, brace in usage.loops() if allows_barrier(brace)}
 
 
 def _spelt(layout: TypeLayout) -> str:

@@ -36,19 +36,24 @@ def check_limits(shader: ShaderInstance, limits: Limits, glsl_layouts: bool) -> 
     ]
 
 
+def shared_bytes(shader: ShaderInstance) -> dict[Span, int]:
+    """What each workgroup variable counts towards the limit."""
+    return {
+        each.name.span: round_up(layout_of(each.type, shader.constants).size, 16)
+        for each in shader.interface.usage.variables("workgroup")
+    }
+
+
 def _excesses(shader: ShaderInstance, limits: Limits) -> Iterator[tuple[str, int, Span, str]]:
     """For each limit that is exceeded: the fact, the limit, the place and a hint."""
-    interface, constants, size, packings = shader
+    interface, _, size, packings = shader
     place, smaller = interface.entry.attributes["workgroup_size"][1].span, "Use smaller workgroups."
     if (threads := math.prod(size)) > limits.threads:
         yield f"a workgroup has {threads:,} threads", limits.threads, place, smaller
     for axis, count, most in zip("xyz", size, limits.block, strict=True):
         if count > most and threads <= limits.threads:
             yield f"a workgroup has {count:,} threads along {axis}", most, place, smaller
-    shared = {
-        each.name.span: round_up(layout_of(each.type, constants).size, 16)
-        for each in interface.usage.variables("workgroup")
-    }
+    shared = shared_bytes(shader)
     if (total := sum(shared.values())) > limits.shared_bytes:
         largest = max(shared, key=shared.__getitem__)
         fact = f"workgroup variables take {total:,} bytes"

@@ -1,6 +1,6 @@
 """Splits WGSL into tokens, finds its declarations, and works out what an entry point uses.
 
-Whether they are valid is for wgpu's compiler to say.
+Whether they are valid is for the driver's compiler to say.
 """
 
 from __future__ import annotations
@@ -136,7 +136,7 @@ class Declaration:
     tokens: Tokens  # all of it, from its first attribute
     attributes: Mapping[str, Tokens]  # each from its @ on
     space: tuple[str, ...] = ()  # of a variable, with its access mode
-    type: Tokens = ()
+    type: Tokens = ()  # or that of a function's result
     value: Tokens = ()  # or a function's body
     members: tuple[Declaration, ...] = ()  # or a function's parameters
 
@@ -161,13 +161,11 @@ class Module:
     def scan(cls, source: Source, first_line: int) -> Module:
         tokens = list(scan(source, first_line))
         code = [token for token in tokens if not token.text.startswith(MARKER)]
-        code = _without_subgroups(code)
         return cls(source, code, [token for token in tokens if token.text.startswith(MARKER)])
 
-    @cached_property
-    def text(self) -> str:
-        """What wgpu compiles, with the cell's own lines and columns."""
-        return only(self.code, self.source)
+    def text(self, standard: bool) -> str:
+        """What a driver compiles, with the cell's own lines and columns."""
+        return only(self.code if standard else _without_subgroups(self.code), self.source)
 
     @property
     def entry_name(self) -> str | None:
@@ -247,8 +245,9 @@ def _with_body(tokens: Tokens, brace: int) -> Declaration:
     attributes, at = _attributes(tokens, 0)
     members = tuple(map(_plain, split(tokens[at + 3 : closing(tokens, at + 2)])))
     body = tokens[brace:] if tokens[at].text == "fn" else ()
+    result = tokens[closing(tokens, at + 2) + 2 : brace]  # after the arrow
     return Declaration(
-        tokens[at].text, tokens[at + 1], tokens, attributes, value=body, members=members
+        tokens[at].text, tokens[at + 1], tokens, attributes, (), result, body, members
     )
 
 

@@ -142,13 +142,15 @@ class Shader(BaseKernel):
 
 
 def compile_shader(module: Module, look_up: LookUp = lambda names: {}) -> Shader:
-    """wgpu compiles the text first, so that only valid WGSL reaches our parser."""
+    """The driver compiles the text first, so that only valid WGSL reaches our parser."""
+    device = wgsl().handwritten
+    text = module.text(device.features.standard)
     try:
-        wgsl().handwritten.compile(ShaderSource(module.text))
+        device.compile(ShaderSource(text))
     except Refusal as refusal:
         # wgpu checks this last, and it does not matter, since the bindings are renumbered.
         if "exceeds the max_bind_groups limit" not in str(refusal):
-            raise compile_error(refusal, module.source, module.text, None) from None
+            raise compile_error(refusal, module.source, text, None) from None
     try:
         module.parse()
         return Shader(Interface(module, look_up))

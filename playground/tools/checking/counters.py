@@ -120,6 +120,11 @@ def _distinct(keys: NDArray[Any]) -> NDArray[Any]:
     return distinct
 
 
+def _warps(keys: NDArray[np.int64]) -> NDArray[np.intp]:
+    """`np.bincount` takes only `intp`, which in a browser has 32 bits."""
+    return (keys >> _WARP_SHIFT).astype(np.intp, copy=False)
+
+
 def _by_warp(lanes: Lanes, warps: int) -> NDArray[np.intp]:
     return np.bincount(lanes // _WARP, minlength=warps)
 
@@ -147,7 +152,8 @@ class HardwareCounters(Observer):
         costs.accesses.update(dict.fromkeys(count_names(access), len(access.lanes)))
         costs.atomics += len(access.lanes) * (access.mode is Mode.ATOMIC)
         size, part = array.type.size, getattr(access.node, "part", None)
-        keys = (access.lanes >> _WARP_BITS << _WARP_SHIFT) + access.offsets * size
+        warps = access.lanes.astype(np.int64) >> _WARP_BITS
+        keys = (warps << _WARP_SHIFT) + access.offsets.astype(np.int64, copy=False) * size
         if part:
             together = min(part.width, _WIDEST_ACCESS // size)
             self._parts = [*(self._parts if part.position % together else []), keys]
@@ -163,17 +169,17 @@ class HardwareCounters(Observer):
             self._banks(costs, np.sort(words) if access.mode is Mode.ATOMIC else _distinct(words))
 
     def _sectors(self, costs: LineCosts, keys: NDArray[Any], size: int) -> None:
-        elements = np.bincount(keys >> _WARP_SHIFT)
+        elements = np.bincount(_warps(keys))
         costs.global_requests += int(np.count_nonzero(elements))
         sectors = _distinct(keys // _SECTOR_BYTES)
-        by_request = np.bincount(sectors * _SECTOR_BYTES >> _WARP_SHIFT)
+        by_request = np.bincount(_warps(sectors * _SECTOR_BYTES))
         costs.sectors += len(sectors)
         costs.worst_sectors = max(costs.worst_sectors, int(by_request.max()))
         costs.fewest_sectors += int((-(-elements * size // _SECTOR_BYTES)).sum())
 
     def _banks(self, costs: LineCosts, keys: NDArray[Any]) -> None:
-        warps = keys >> _WARP_SHIFT
-        places = warps * _BANKS + (keys // _WORD_BYTES & _BANKS - 1)
+        warps = _warps(keys)
+        places = warps * _BANKS + (keys // _WORD_BYTES & _BANKS - 1).astype(np.intp, copy=False)
         words = np.bincount(places, minlength=(warps[-1] + 1) * _BANKS).reshape(-1, _BANKS)
         passes, fewest = words.max(axis=1), -(-np.bincount(warps) // _BANKS)
         costs.shared_requests += int(np.count_nonzero(passes))

@@ -6,7 +6,7 @@ from playground.runtime.shaders.shader import compile_shader
 
 
 @pytest.fixture
-def shader(both_backends):
+def shader(wgsl):
     """Makes a shader of declarations and the body of an entry point, in which i is the thread."""
 
     def make(declarations, body=None, size="64"):

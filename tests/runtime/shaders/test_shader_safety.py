@@ -18,6 +18,12 @@ def y(shader):
 
 
 @pytest.fixture
+def in_browser(wgsl):
+    """A browser's compiler has its own words, and refuses some shaders before our checks do."""
+    return wgsl.handwritten.features.standard
+
+
+@pytest.fixture
 def small_budget(monkeypatch):
     monkeypatch.setattr(registry.settings, "loop_budget", 1000)
 
@@ -25,9 +31,17 @@ def small_budget(monkeypatch):
 @pytest.mark.parametrize(
     ("body", "marked", "words"),
     [
-        ("\t/* é漢 */ let 漢é = 1u; y[i] = 漢é + zz;", "zz", "no definition in scope"),
-        ("let a = 1.5f * f32(i); y[i] = u32(a + i);", "a + i", "can't work with f32 and u32"),
-        ("y[i] = 1u y[i] = 2u;", "y", "expected `;`"),
+        (
+            "\t/* é漢 */ let 漢é = 1u; y[i] = 漢é + zz;",
+            "zz",
+            "no definition in scope|unresolved value",
+        ),
+        (
+            "let a = 1.5f * f32(i); y[i] = u32(a + i);",
+            "a + i",
+            r"(?s)f32(,| and) u32.*Write a cast",
+        ),
+        ("y[i] = 1u y[i] = 2u;", "y", "expected [`'];[`']"),
         ("y[i] = 1u; /* /* */", "/*", "never closed"),
         ("y[i] = \0;", "\0", "an invisible character"),
     ],
@@ -54,8 +68,10 @@ def test_a_compile_error_has_its_line_and_column(shader, body, marked, words):
         ("var<private> a: array<u32, 9000000>;", "a[i] = 1; y[i] = a[y[0]];", 64, "each thread"),
     ],
 )
-def test_limits(shader, y, declarations, body, size, words):
-    with pytest.raises(pg.LaunchError, match=words):
+def test_limits(shader, y, in_browser, declarations, body, size, words):
+    too_long = in_browser and "array" in declarations + body
+    error, words = (pg.CompileError, "less than 65536") if too_long else (pg.LaunchError, words)
+    with pytest.raises(error, match=words):
         shader(Y + declarations, body, size).grid(1)(y)
 
 
@@ -73,8 +89,9 @@ def test_textures_and_missing_entry_points(shader):
         shader("fn main() {}")
 
 
-def test_a_shader_that_crashes_the_compiler(shader, y):
-    with pytest.raises(pg.CompileError, match="crashes the shader compiler"):
+def test_a_shader_that_crashes_the_compiler(shader, y, in_browser):
+    words = "depth" if in_browser else "crashes the shader compiler"
+    with pytest.raises(pg.CompileError, match=words):
         shader(Y, f"y[i] = i{'+i' * 90_000};")(y)
 
 
@@ -119,7 +136,7 @@ def test_wild_indices_stay_in_the_array(shader, y):
 @pytest.mark.parametrize(
     "loop",
     [
-        "loop { y[i] += 1; }",
+        "loop { y[i] += 1; if (y[i] == 0) { break; } }",
         "for (var n = 9u; n >= 0; n--) { continue; }",
         "while true { workgroupBarrier(); }",
     ],
@@ -128,6 +145,40 @@ def test_an_endless_loop_ends(shader, y, small_budget, loop):
     with pytest.raises(pg.KernelError, match="loop budget of 1,000") as raised:
         shader(Y, f"for (var n = 0; n < 2; n++) {{ y[i] = 1; }}\n{loop}").grid(50)(y)
     assert raised.value.line == 5 and not y.any()
+
+
+@pytest.mark.parametrize(
+    ("declarations", "body"),
+    [
+        ("", "for (var n = 0; n < 3; n++) { workgroupBarrier(); y[i] += 2; }"),
+        ("fn add(i: u32) { storageBarrier(); y[i] += 2; }", "while (y0 < 3) { add(i); y0++; }"),
+        ("", "while (y0 < 6) { y0++; } for (; y0 > 0; y0--) { workgroupBarrier(); y[i]++; }"),
+        (
+            "",
+            "for (var n = 0; n < 3; n++) { for (var m = i; m < i + 2; m++) { y[i]++; }"
+            " workgroupBarrier(); }",
+        ),
+    ],
+    ids=["barrier", "in a helper", "counted by a loop", "around a thread's own"],
+)
+def test_the_budget_leaves_a_valid_loop_valid(shader, y, declarations, body):
+    shader(Y + declarations, f"var y0 = 0; {body}")(y)
+    assert y.tolist() == [6] * 64
+
+
+def test_the_budget_leaves_valid_a_loop_that_only_a_return_leaves(shader, y, in_browser):
+    if not in_browser:
+        pytest.skip("wgpu refuses such a function itself")
+    six = "fn six() -> u32 { var n = 0u; loop { n++; if (n == 6) { return n; } } }"
+    shader(Y + six, "y[i] = six();")(y)
+    assert y.tolist() == [6] * 64
+
+
+def test_a_barrier_in_a_loop_of_a_shader_that_fills_workgroup_memory(shader, y, wgsl):
+    tile = f"var<workgroup> tile: array<u32, {wgsl.limits().shared_bytes // 4}>;"
+    loop = "for (var n = 0; n < 2; n++) { tile[i] += i; workgroupBarrier(); } y[i] = tile[63 - i];"
+    shader(Y + tile, loop)(y)
+    assert y.tolist() == list(range(126, -1, -2))
 
 
 def test_a_long_loop_is_right_or_raises(shader, y, small_budget):

@@ -53,7 +53,9 @@ class Features:
     simulates_loops: bool = False
     # GLSL's rules place a struct's fields in a buffer, and they differ from WGSL's.
     glsl_layouts: bool = False
-    standard: bool = False  # subgroups need the standard's directive, which wgpu refuses
+    # Its compiler keeps to the standard: it checks uniformity, and subgroups need their directive.
+    standard: bool = False
+    exp_keeps_nan: bool = False
 
     def in_words(self, type: Type) -> bool:
         """Whether values of the type are held as a low and a high word."""
@@ -86,4 +88,6 @@ class Features:
 
 
 # What generated code is shown for where there is no adapter to run it: a plain GPU on Vulkan.
-TYPICAL = Features(division=Division.FUSED, flips_comparisons=False, indexes_vectors=True)
+TYPICAL = Features(
+    division=Division.FUSED, flips_comparisons=False, indexes_vectors=True, exp_keeps_nan=True
+)

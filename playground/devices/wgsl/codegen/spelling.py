@@ -44,6 +44,7 @@ def _instances(features: Features) -> Iterator[tuple[str, dict[str, object]]]:
     """A later file's function replaces an earlier one of the same name."""
     floats = [Type.F32, Type.F64] if features.float64 else [Type.F32]
     held: dict[str, object] = {"F": features.spell(Type.F64)}
+    held["EXP"] = "exp" if features.exp_keeps_nan else "exp_f32"
     for file in ("floats", "maths", "packing", "halves", "doubles", "doubles_maths"):
         yield file, held
     yield from (("doubles_polynomial", {**held, "NAME": name}) for name in FLOAT64_FITS)
@@ -54,6 +55,8 @@ def _instances(features: Features) -> Iterator[tuple[str, dict[str, object]]]:
     if features.flips_comparisons:
         for type, (name, symbol) in product(floats, _ORDERINGS.items()):
             yield "comparisons", {"T": type, "NAME": name, "SYMBOL": symbol}
+    if not features.exp_keeps_nan:
+        yield from (("exponentials", {"NAME": name}) for name in ("exp", "exp2"))
     yield "random", _THREEFRY
     bits = "64 + params.zero" if features.simulates_loops else "64"
     yield "words" if features.int64 else "long_division", {"BITS": bits}

@@ -6,6 +6,11 @@ fn f32_from_bits(bits: u32) -> f32 {
     return bitcast<f32>(bits | u32(params.zero));
 }
 
+// Rounds once, where some drivers round twice. The last bit stands for the one that is dropped.
+fn f32_from_u32(a: u32) -> f32 {
+    return select(f32(i32(a)), 2.0 * f32(i32((a >> 1u) | (a & 1u))), a >= 0x80000000u);
+}
+
 fn magnitude_bits_f32(x: f32) -> u32 {
     return bitcast<u32>(x) & ~0x80000000u;
 }

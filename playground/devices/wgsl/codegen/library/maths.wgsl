@@ -2,11 +2,11 @@
 // POLYNOMIAL(name, x) is replaced by the fit of that name in polynomials.py.
 
 fn sigmoid_f32(x: f32) -> f32 {
-    return 1.0 / (1.0 + exp(-x));
+    return 1.0 / (1.0 + $EXP(-x));
 }
 
 fn expm1_f32(x: f32) -> f32 {
-    return select(exp(x) - 1.0, x + x * x * (POLYNOMIAL(exp, x)), abs(x) < 0.3466);
+    return select($EXP(x) - 1.0, x + x * x * (POLYNOMIAL(exp, x)), abs(x) < 0.3466);
 }
 
 // log(1 + f), for 1 + f between the square roots of 1/2 and 2.
@@ -161,14 +161,14 @@ fn acos_f32(x: f32) -> f32 {
 
 // The built-in overflows too early, and loses its digits near 0.
 fn sinh_f32(x: f32) -> f32 {
-    let half = exp(abs(x) - 0.6931472);
+    let half = $EXP(abs(x) - 0.6931472);
     let z = x * x;
     return select(copysign_f32(half - 0.25 / half, x), x + x * z * (POLYNOMIAL(sinh, z)), z < 1.0);
 }
 
 // The built-in overflows too early.
 fn cosh_f32(x: f32) -> f32 {
-    let half = exp(abs(x) - 0.6931472);
+    let half = $EXP(abs(x) - 0.6931472);
     return half + 0.25 / half;
 }
 

@@ -147,7 +147,7 @@ fn f32_from_$T(a: vec2<u32>) -> f32 {
     let dropped = vec2(32u - countLeadingZeros(size.y), 0u);
     let top = shift_right_u64(size, dropped);
     let inexact = any(shift_left_u64(top, dropped) != size);
-    let result = f32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
+    let result = f32_from_u32(top.x | u32(inexact)) * bitcast<f32>((dropped.x + 127u) << 23u);
     return select(result, -result, is_negative_$T(a));
 }
 
