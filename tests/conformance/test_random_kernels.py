@@ -166,7 +166,7 @@ def test_a_planted_fault_is_caught(right, wrong, place):
     case = first_case([right])
     misread = dataclasses.replace(case, text=case.text.replace(right, wrong))
     with pytest.raises(AssertionError, match=place):
-        compare(launched(misread, "cpu"), evaluated(case))
+        compare(launched(misread, "sim"), evaluated(case))
 
 
 def test_a_failure_is_shrunk_and_shows_its_kernel():
@@ -183,6 +183,7 @@ def test_a_failure_is_shrunk_and_shows_its_kernel():
     assert ">>" in shown and len(shown) < max(lengths) / 2
 
 
+@pytest.mark.needs("processes")
 def test_the_evaluator_imports_nothing_of_the_compiler():
     code = "import sys, lockstep; sys.exit('playground' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)

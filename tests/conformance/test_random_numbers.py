@@ -43,7 +43,7 @@ def test_uniform_has_the_same_bits_everywhere(backend, seed):
 
 
 def test_other_counters_and_a_float64_output_give_the_same_kind_of_number(backend):
-    rows, columns = np.indices((5, 9))
+    rows, columns = np.indices((5, 9), np.int64)
     got = draw(backend, "random.uniform(seed, i)", shape=(5, 9), dtype=np.float64)
     np.testing.assert_array_equal(got, (bits(bits(7, rows), columns) >> 40) / 2**24)
     got = draw(backend, "random.uniform(7, vec(0, 2**35) + i64(i)).y", shape=9)

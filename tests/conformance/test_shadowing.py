@@ -16,6 +16,8 @@ PLUS_ONE = "def plus_one(v):\n    return v + 1\n"
 
 
 def run(backend, setup, expression, **names):
+    if "import numba" in setup:
+        pytest.importorskip("numba")
     kernel = from_text(
         f"{setup}\ndef kernel(x, y):\n    i = pg.index()\n    v = x[i]\n    y[i] = {expression}",
         pg=pg,

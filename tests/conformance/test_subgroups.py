@@ -17,6 +17,7 @@ def take(values, present, lanes):
 
 
 LANES = np.arange(32)
+BITS = 2 ** LANES.astype(np.int64)
 FUNCTIONS = {
     "subgroup.sum(v)": lambda v, p: v[p].sum(),
     "subgroup.min(v)": lambda v, p: v[p].min(),
@@ -30,7 +31,7 @@ FUNCTIONS = {
     "subgroup.shuffle_down(v, 16)": lambda v, p: take(v, p, LANES[: len(v)] + 16),
     "subgroup.any(v > 58)": lambda v, p: (v[p] > 58).any(),
     "subgroup.all(v > 1)": lambda v, p: (v[p] > 1).all(),
-    "subgroup.ballot(v > 30) % 1009": lambda v, p: (((v > 30) & p) @ 2 ** LANES[: len(v)]) % 1009,
+    "subgroup.ballot(v > 30) % 1009": lambda v, p: (((v > 30) & p) @ BITS[: len(v)]) % 1009,
     "subgroup.ballot(v > 30).bit_count()": lambda v, p: ((v > 30) & p).sum(),
     "subgroup.lane + subgroup.size": lambda v, p: LANES[: len(v)] + 32,
 }
@@ -134,6 +135,7 @@ def test_a_fault_names_its_thread_in_a_block_of_several_axes(backend):
 
 
 @pytest.mark.parametrize("backend", ["wgsl"], indirect=True)
+@pytest.mark.needs("wgpu")
 def test_native_subgroups_of_another_width_raise_and_give_no_wrong_answer(backend, monkeypatch):
     import wgpu
 

@@ -15,7 +15,7 @@ import playground
 OURS = "kernel-playground"
 # Tests, headers, type stubs and JupyterLab's files. Jedi reads the standard library's stubs.
 _UNUSED = re.compile(
-    r"^[^/]+\.data/|(^|/)tests/|\.(a|h|c|pxd|pyx|map)$|^numpy/(f2py/|.*\.pyi$)"
+    r"^[^/]+\.data/|(^|/)tests/|\.(a|h|c|pxd|pyx|map)$|^numpy/.*\.pyi$"
     r"|^jedi/third_party/(django-stubs|typeshed/stubs)/|^[^/]+/(lab|nb)extension/"
     r"|^playground/notebooks/|(^|/)(__pycache__/|\.)"
 )
