@@ -21,6 +21,7 @@ from playground.compiler.passes.printing import Log
 
 IN_BROWSER = sys.platform == "emscripten"  # Python itself is, with no threads and no Numba
 # For hints: the back end that takes what a GPU cannot, and where the devices are described.
+BROWSER_CLOCK_STEP = 1e-4  # the seconds to which a browser rounds the host's clock
 FALLBACK = "sim" if IN_BROWSER else "cpu"
 DOCTOR = "the site's start page" if IN_BROWSER else "`playground doctor`"
 DEVICE_CLOCK, HOST_CLOCK = "device timestamps", "host clock"  # as `Device.clock` names them

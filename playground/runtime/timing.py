@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from playground.devices.protocol import HOST_CLOCK, Device
+from playground.devices.protocol import BROWSER_CLOCK_STEP, HOST_CLOCK, IN_BROWSER, Device
 
 _Key = TypeVar("_Key")
 Timer = Callable[[], float]  # does the work once, and gives its seconds
@@ -68,6 +68,15 @@ def stopwatch(work: Callable[[], object]) -> float:
     return perf_counter() - started
 
 
+def _averaged(timer: Timer) -> float:
+    """Work that is briefer than a browser's clock can tell is repeated, until it adds up."""
+    deadline = perf_counter() + 20 * BROWSER_CLOCK_STEP  # a timer may prepare for long
+    total, count = timer(), 1
+    while total < 5 * BROWSER_CLOCK_STEP and perf_counter() < deadline:
+        total, count = total + timer(), count + 1
+    return max(total, BROWSER_CLOCK_STEP) / count
+
+
 def sample(
     timer: Timer, budget: Budget, device: Device | None = None, *, by_host: bool = False
 ) -> Samples:
@@ -101,7 +110,8 @@ def interleave(
     first_clock, order, started = clock(), list(timers), perf_counter()
     for rounds in range(1, budget.rounds + 1):
         for key in order:
-            times[key].append(timers[key]())
+            is_rounded = IN_BROWSER and first_clock == HOST_CLOCK
+            times[key].append(_averaged(timers[key]) if is_rounded else timers[key]())
         if (used := budget.used(rounds, perf_counter() - started)) >= 1:
             break
         if schedule and not (order := list(schedule(times, used))):

@@ -94,7 +94,7 @@ def test_op(backend, name, type):
 
     with np.errstate(all="ignore"):
         if not type.is_float or op.rule in (Rule.COMPARISON, Rule.FLOAT_TEST):
-            np.testing.assert_array_equal(got, op.numpy(*operands).astype(type.dtype))
+            np.testing.assert_array_equal(got, op.apply(*operands).astype(type.dtype))
         elif name in EXACT_FLOAT_OPS:
             working = [operand.astype(np.float32 if single else float) for operand in operands]
             expected = rounded(op.numpy(*working))

@@ -93,3 +93,9 @@ def test_compare_leaves_its_first_run_out_unless_it_is_too_slow_to_repeat(
     )
     (report,) = pg.compare(fill, np.zeros(4, np.float32), on="cpu", check=False)._report.runs
     assert (report.kernel.count, max(report.kernel.times)) == (count, median)
+
+
+def test_in_a_browser_brief_work_is_averaged_over_the_clocks_steps(timer, monkeypatch):
+    monkeypatch.setattr(timing, "IN_BROWSER", True)
+    a_quarter_step = timer(*[0, 0, 0, 1.0001e-4] * 25)
+    assert sample(a_quarter_step, BUDGET).times == pytest.approx([2.5e-5] * 5, rel=1e-3)

@@ -122,7 +122,7 @@ class Precision:
                     values[variable] = self._of_variable(variable, launch, values)
                 return values[variable]
         operands = [self._samples(operand, launch, values) for operand in walk.operands(node)]
-        return OPS[node.op].numpy(*operands) if isinstance(node, ir.Apply) else operands[0]
+        return OPS[node.op].apply(*operands) if isinstance(node, ir.Apply) else operands[0]
 
     def _of_variable(
         self, variable: ir.Variable, launch: Launch, values: dict[ir.Variable, Any]

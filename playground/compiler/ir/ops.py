@@ -54,9 +54,15 @@ class Op:
     # such an op never appears in the IR, and no analysis or back end needs to know it.
     formula: Callable[..., Any] | None = field(default=None, kw_only=True)
 
+    def apply(self, *operands: Any) -> Any:
+        """In a browser, NumPy judges whether a shift is too long by the count's low 32 bits."""
+        if self.symbol in ("<<", ">>") and (count := np.asarray(operands[1])).itemsize == 8:
+            operands = operands[0], np.minimum(_unsigned(count), 64).astype(count.dtype)
+        return self.numpy(*operands)
+
     def evaluate(self, type: Type, *values: Number) -> Number:
         with np.errstate(all="ignore"):
-            result = self.numpy(*(type.dtype.type(value) for value in values))
+            result = self.apply(*(type.dtype.type(value) for value in values))
         return self.rule.result(type).convert(np.asarray(result).item())
 
 
@@ -73,17 +79,6 @@ def _power(base: Any, exponent: Any) -> Any:
     # The front end faults on a negative integer exponent; the op itself takes it as zero.
     is_integer = np.asarray(exponent).dtype.kind == "i"
     return np.power(base, np.maximum(exponent, 0) if is_integer else exponent)
-
-
-def _shift(numpy: np.ufunc) -> Callable[[Any, Any], Any]:
-    """In a browser, NumPy looks only at the low 32 bits to see whether a count is too large."""
-
-    def shift(a: Any, count: Any) -> Any:
-        if np.asarray(count).itemsize == 8:
-            count = np.minimum(_unsigned(count), 64).astype(np.asarray(count).dtype)
-        return numpy(a, count)
-
-    return shift
 
 
 def _from_end(index: Any, length: Any) -> Any:
@@ -150,8 +145,8 @@ _OPERATORS = (
     Op("or", 2, _B, np.bitwise_or, 1, "The bits in either.", "|"),
     Op("xor", 2, _B, np.bitwise_xor, 1, "The bits in just one.", "^"),
     Op("invert", 1, _B, np.invert, 1, "Flips every bit; `not a` for a bool."),
-    Op("shift_left", 2, _I, _shift(np.left_shift), 1, "Bits shifted out are lost.", "<<"),
-    Op("shift_right", 2, _I, _shift(np.right_shift), 1, "Keeps the sign.", ">>"),
+    Op("shift_left", 2, _I, np.left_shift, 1, "Bits shifted out are lost.", "<<"),
+    Op("shift_right", 2, _I, np.right_shift, 1, "Keeps the sign.", ">>"),
     Op("bit_count", 1, _I, _bit_count, 1, "The number of ones in the magnitude."),
     Op("bit_length", 1, _I, _bit_length, 1, "The number of bits that the magnitude needs."),
     Op("random_bits", 2, Rule.U64, _random_bits, 80, "Threefry-2x32-20 of a key and a counter."),

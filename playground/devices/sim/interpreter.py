@@ -244,7 +244,7 @@ class Interpreter:
                 self._count(op, operands[0], lanes)
                 for observer in self._observers if op == "from_end" else ():
                     observer.from_end(node, lanes, *values)
-                result = np.asarray(OPS[op].numpy(*values), node.type.dtype)[()]
+                result = np.asarray(OPS[op].apply(*values), node.type.dtype)[()]
                 return self._check_overflow(node, op, lanes, values, result)
             case ir.Load(_, indices):
                 position = [self._evaluate(index, lanes) for index in indices]

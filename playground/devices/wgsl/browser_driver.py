@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.devices.protocol import BROWSER_CLOCK_STEP
 from playground.devices.wgsl.driver import (
     BROWSER_API,
     Adapter,
@@ -34,7 +35,6 @@ Exchange = Callable[[str, list[memoryview]], tuple[str, Sequence[Any]]]
 _CHUNK = 4 << 20  # bytes in a message. Jupyter drops the connection of a page that sends 10 MiB
 _MOST_COMMANDS = 2_000
 _SMALL = 1 << 20  # making a larger buffer is waited for, since memory may run out
-_HOST_CLOCK_STEP = 1e-4  # seconds
 _LONGEST_NAME, _LONGEST_MESSAGE = 80, 4_000
 _FEATURES = {
     "shader-f16": "shader-f16",
@@ -237,7 +237,7 @@ class BrowserDriver:
         try:
             reply = json.loads(text)
             waited, spent = time.perf_counter() - start, float(reply["seconds"])
-            self._in_transit += waited - max(_HOST_CLOCK_STEP, min(waited, spent))
+            self._in_transit += waited - max(BROWSER_CLOCK_STEP, min(waited, spent))
             if (problem := reply.get("problem")) is None:
                 result = receive(reply.get("result"), buffers)
                 self._loss = None
