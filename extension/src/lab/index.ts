@@ -3,6 +3,7 @@ import { labMessagesPlugin } from "./messages";
 import { highlightingPlugin } from "./highlighting";
 import { launcherPlugin } from "./launcher";
 import { savedResultsPlugin } from "./saved";
+import { sitePlugin } from "./site";
 import { statusPlugin } from "./status";
 import "./style.css";
 import { underlinesPlugin } from "./underlines";
@@ -12,6 +13,7 @@ export default [
   highlightingPlugin,
   launcherPlugin,
   savedResultsPlugin,
+  sitePlugin,
   statusPlugin,
   underlinesPlugin,
 ];

@@ -7,6 +7,7 @@ import { ServerConnection } from "@jupyterlab/services";
 import { LabIcon } from "@jupyterlab/ui-components";
 
 import { CATEGORY } from "./parts";
+import { IS_SITE } from "./site/documents";
 
 const SET_UP = `%load_ext playground
 import numpy as np
@@ -60,15 +61,20 @@ async function newNotebook(app: JupyterFrontEnd, cwd: unknown): Promise<Notebook
   return panel;
 }
 
-async function openLessons(app: JupyterFrontEnd): Promise<unknown> {
+/** Has the server copy those that the learner lacks, and returns the first one's path. */
+async function copyLessons(app: JupyterFrontEnd): Promise<string> {
   const settings = app.serviceManager.serverSettings;
   const address = `${settings.baseUrl.replace(/\/$/, "")}/kernel-playground/lessons`;
+  const response = await ServerConnection.makeRequest(address, { method: "POST" }, settings);
+  // Jupyter answers a POST to an unknown address with a page, and a status of 403 or 404.
+  if (!response.headers.get("Content-Type")?.includes("json")) throw new Error(NO_SERVER_PART);
+  if (!response.ok) throw await ServerConnection.ResponseError.create(response);
+  return ((await response.json()) as { path: string }).path;
+}
+
+async function openLessons(app: JupyterFrontEnd): Promise<unknown> {
   try {
-    const response = await ServerConnection.makeRequest(address, { method: "POST" }, settings);
-    // Jupyter answers a POST to an unknown address with a page, and a status of 403 or 404.
-    if (!response.headers.get("Content-Type")?.includes("json")) throw new Error(NO_SERVER_PART);
-    if (!response.ok) throw await ServerConnection.ResponseError.create(response);
-    const { path } = (await response.json()) as { path: string };
+    const path = IS_SITE ? "lessons/00-start-here.ipynb" : await copyLessons(app);
     // The file browser then lists the other lessons.
     if (app.commands.hasCommand("filebrowser:go-to-path"))
       await app.commands.execute("filebrowser:go-to-path", { path, dontShowBrowser: true });

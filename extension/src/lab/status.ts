@@ -9,12 +9,13 @@ import { Widget } from "@lumino/widgets";
 
 import { LabMessages, type Device } from "./messages";
 import { CATEGORY, element } from "./parts";
+import { IS_SITE } from "./site/documents";
 
 const COMMAND = "kernel-playground:show-devices";
 const ENDED: Kernel.Status[] = ["restarting", "autorestarting", "terminating", "dead"];
 
 async function showDevices({ details }: Device): Promise<void> {
-  const lines = [...details, "For more, run !playground doctor in a cell."];
+  const lines = IS_SITE ? details : [...details, "For more, run !playground doctor in a cell."];
   const node = element("div", "", ...lines.map((line) => element("p", "", line)));
   await showDialog({ title: "Devices", body: new Widget({ node }), buttons: [Dialog.okButton()] });
 }

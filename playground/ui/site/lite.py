@@ -16,7 +16,7 @@ from playground.ui.site.wheels import OURS
 
 KERNEL = {"name": "python", "display_name": "Python (Pyodide)", "language": "python"}
 _KERNEL_PLUGIN = "@jupyterlite/pyodide-kernel-extension:kernel"
-_SETTINGS = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 5}}
+_SETTINGS = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 2}}
 
 
 def kernel_extension() -> Path:
@@ -75,6 +75,7 @@ def configure(site: Path, kernel_settings: dict[str, Any]) -> None:
         "appName": "Kernel Playground",
         "defaultKernelName": KERNEL["name"],
         "exposeAppInBrowser": True,
+        "kernelPlaygroundSite": True,  # for our extension
         "litePluginSettings": {_KERNEL_PLUGIN: kernel_settings},
     }
     path.write_text(json.dumps(document, indent=1))

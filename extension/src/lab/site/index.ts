@@ -1,0 +1,128 @@
+/** What a static site needs and a server does not: keeping work, handing it in, and stopping. */
+import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { Dialog, ICommandPalette, showDialog, showErrorMessage } from "@jupyterlab/apputils";
+import { PageConfig, PathExt } from "@jupyterlab/coreutils";
+import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import { Widget } from "@lumino/widgets";
+
+import { CATEGORY, element } from "../parts";
+import { IS_SITE, published, unsaved } from "./documents";
+import { downloadWork } from "./download";
+
+const INTERRUPTS = ["notebook:interrupt-kernel", "kernelmenu:interrupt"];
+const GRACE = 1500; // milliseconds, in which most cells end by themselves
+const SERVICE_WORKER_PATIENCE = 10_000;
+
+const pause = (milliseconds: number) => new Promise((done) => setTimeout(done, milliseconds));
+
+async function startOver(app: JupyterFrontEnd, panel: NotebookPanel | null): Promise<void> {
+  if (!panel || panel !== app.shell.currentWidget) throw new Error("Open a notebook first.");
+  const { context } = panel;
+  const original = await published(context.path);
+  if (!original) throw new Error(`The site has no ${context.path}, or cannot be reached.`);
+  const notebook = await original.text();
+  const { button } = await showDialog({
+    title: "Start over?",
+    body: `${PathExt.basename(context.path)} becomes as the site has it now. Your version is kept beside it, as a copy.`,
+    buttons: [Dialog.cancelButton(), Dialog.okButton({ label: "Start over" })],
+  });
+  if (!button.accept) return;
+  await context.save();
+  await app.serviceManager.contents.copy(context.path, PathExt.dirname(context.path));
+  context.model.fromString(notebook);
+  await context.save();
+}
+
+/** JupyterLite's interrupt only drops the cells that wait, so the one that runs needs a restart. */
+async function offerRestart({ sessionContext, context }: NotebookPanel): Promise<void> {
+  const kernel = sessionContext.session?.kernel;
+  if (kernel?.status !== "busy") return;
+  const dialog = new Dialog({
+    title: "The cell is still running",
+    body: "In a browser, only a restart stops Python. Your notebook is kept, but its variables are lost, so run its cells again.",
+    buttons: [
+      Dialog.cancelButton({ label: "Wait" }),
+      Dialog.warnButton({ label: "Restart Python" }),
+    ],
+  });
+  const ended = () => {
+    if (kernel.status !== "busy") dialog.dispose();
+  };
+  kernel.statusChanged.connect(ended);
+  await pause(GRACE);
+  const answer = dialog.isDisposed ? undefined : await dialog.launch().catch(() => undefined);
+  kernel.statusChanged.disconnect(ended);
+  if (answer?.button.accept) await Promise.all([sessionContext.restartKernel(), context.save()]);
+}
+
+function keepWork(app: JupyterFrontEnd): void {
+  const { fileChanged } = app.serviceManager.contents;
+  const persist = () => {
+    fileChanged.disconnect(persist);
+    // Without this, a browser may clear the site's storage when its disk is short of room.
+    if (isSecureContext) void navigator.storage.persist();
+  };
+  fileChanged.connect(persist);
+  // A hidden tab's timers are slowed, and it may be discarded with no warning.
+  document.addEventListener("visibilitychange", () => {
+    for (const context of unsaved(app)) void context.save();
+  });
+}
+
+/**
+ * Python reaches the notebook's folder through JupyterLite's service worker, and a kernel that
+ * starts before that controls the page has no files. A forced reload bypasses it for good.
+ */
+async function serviceWorkerInControl(): Promise<void> {
+  const workers = navigator.serviceWorker as ServiceWorkerContainer | undefined;
+  const key = "kernel-playground:reloaded";
+  const hasReloaded = sessionStorage.getItem(key);
+  sessionStorage.removeItem(key);
+  if (!workers || workers.controller || hasReloaded) return;
+  const isClaimed = new Promise((done) => workers.addEventListener("controllerchange", done));
+  const isBypassed = workers.ready.then(() => pause(1000));
+  await Promise.race([isClaimed, isBypassed, pause(SERVICE_WORKER_PATIENCE)]);
+  const registration = await workers.getRegistration().catch(() => undefined);
+  if (registration?.active && !navigator.serviceWorker.controller) {
+    sessionStorage.setItem(key, "once");
+    location.reload();
+    await pause(SERVICE_WORKER_PATIENCE);
+  }
+}
+
+export const sitePlugin: JupyterFrontEndPlugin<void> = {
+  id: "kernel-playground:site",
+  description: "On a static site, keeps the learner's work and downloads it as a zip.",
+  autoStart: IS_SITE,
+  requires: [INotebookTracker],
+  optional: [ICommandPalette],
+  async activate(app, notebooks: INotebookTracker, palette: ICommandPalette | null) {
+    const home = element("a", "", "Start page");
+    home.setAttribute("href", `${PageConfig.getBaseUrl()}index.html`);
+    const bar = element("nav", "kp-site", home);
+    const actions = [
+      ["start-over", "Start over", () => startOver(app, notebooks.currentWidget)],
+      ["download-work", "Download my work", () => downloadWork(app)],
+    ] as const;
+    for (const [name, label, act] of actions) {
+      const command = `kernel-playground:${name}`;
+      const execute = () =>
+        act().catch((error: unknown) => showErrorMessage(label, (error as Error).message));
+      app.commands.addCommand(command, { label, execute });
+      palette?.addItem({ command, category: CATEGORY });
+      const button = element("button", `kp-${name}`, label);
+      button.addEventListener("click", () => void execute());
+      bar.append(button);
+    }
+    const widget = new Widget({ node: bar });
+    widget.id = "kp-site";
+    app.shell.add(widget, "top", { rank: 1000 });
+
+    app.commands.commandExecuted.connect((_, { id }) => {
+      const panel = notebooks.currentWidget;
+      if (panel && INTERRUPTS.includes(id)) void offerRestart(panel);
+    });
+    keepWork(app);
+    await serviceWorkerInControl(); // no notebook opens until every plug-in has started
+  },
+};
