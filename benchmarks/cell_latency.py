@@ -28,7 +28,7 @@ def slow(x, y):
 """
 # Runs the last cell with a new text. By the page's clock, it gives the seconds until a frame shows
 # each back end's verdict and heatmap, and until one shows the check's verdict.
-STOPWATCH = """async ([source, marker]) => {
+STOPWATCH = """async ([source, marker, backends]) => {
     const notebook = jupyterapp.shell.currentWidget.content;
     notebook.activeCellIndex = notebook.widgets.length - 1;
     const cell = notebook.activeCell;
@@ -40,8 +40,7 @@ STOPWATCH = """async ([source, marker]) => {
         texts(".kp-verdicts tr").some((row) => row.includes(`pass${name}`)) &&
         cell.node.querySelector(`figure[aria-label="${name}"] canvas`);
     const stages = {
-        "the wgsl result": () => shows("wgsl"),
-        "the cpu result": () => shows("cpu"),
+        ...Object.fromEntries(backends.map((name) => [`the ${name} result`, () => shows(name)])),
         "the check": () => texts(".kp-check .kp-state").some((text) => text.includes("clean")),
     };
     const [seconds, start] = [{}, performance.now()];
@@ -78,14 +77,20 @@ def until_heatmaps(notebook: Notebook) -> None:
     report("an unchanged cell", [run(16) for _ in range(15)])
 
 
+def time_edit(notebook: Notebook, cell: str, n: int, backends: list[str]) -> dict[str, float]:
+    """Each `n` makes a kernel that has not been compiled before."""
+    time.sleep(0.5)  # a person's edits do not overlap the last one's drawing
+    seconds = notebook.page.evaluate(STOPWATCH, [cell.format(n=n), f"({n} +", backends])
+    assert not any(notebook.evaluate("[run.cached for run in sigmoid.last._report.runs]"))
+    return dict(seconds)
+
+
 def until_each_result(notebook: Notebook) -> None:
     notebook.run(SETUP.replace("1024", "64"))
     notebook.run(CELL.format(n=100))
     edits = []
     for n in range(101, 122):
-        time.sleep(0.5)  # a person's edits do not overlap the last one's drawing
-        edits.append(notebook.page.evaluate(STOPWATCH, [CELL.format(n=n), f"({n} +"]))
-        assert not any(notebook.evaluate("[run.cached for run in sigmoid.last._report.runs]"))
+        edits.append(time_edit(notebook, CELL, n, ["wgsl", "cpu"]))
     for stage in edits[0]:
         report(f"an edited 64 x 64 cell, until {stage}", [edit[stage] for edit in edits[1:]])
 
