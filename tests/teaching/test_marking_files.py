@@ -98,9 +98,9 @@ def test_which_exercise_a_cell_attempts(source, name):
     ],
 )
 def test_a_name_stays_text(name, shown):
-    mark = marks.Mark(name, "complete", ["=1"], {"a": "fail"}, ["@b"])
+    mark = marks.Mark(name, "complete", ["=1"], {"a": "fail"}, ["@b"], learner="=Ann")
     _, row = csv.reader(io.StringIO(sheet.csv_text([mark], ["a"])))
-    assert row == [shown, "0", "1", "complete", "'=1", "fail", "'@b", "1"]
+    assert row == [shown, "0", "1", "complete", "'=Ann", "'=1", "fail", "'@b", "1"]
     assert sheet.table([mark], 1, 80).replace("\n", "").isprintable()
 
 
@@ -248,3 +248,16 @@ def test_a_teachers_mistake_stops_it_before_anything_runs(folder, capsys, argume
         raise SystemExit(cli.main(["grade", *arguments.split()]))
     assert ending.value.code == 2 and message in capsys.readouterr().err
     assert not list(folder.glob("*.csv"))
+
+
+def test_a_learners_notebooks_give_one_mark_with_each_best_result():
+    counted = syllabus.Syllabus(["a", "b", "c"], frozenset("abc"))
+    results = {"a": "fail", "b": "fail", "c": "missing"}
+    first = marks.Mark("1.ipynb", "complete", ["failed: a, b"], results, ["a: no", "b: wrong"])
+    results = {"a": "pass", "b": "not reached", "c": "missing"}
+    second = marks.Mark("2.ipynb", "crashed", ["it crashed", "missing: c"], results)
+    mark = marks.combined("Ann.zip", [first, second], counted)
+    assert (mark.score, mark.status, mark.reasons) == (1, "crashed", ["b: wrong"])
+    assert mark.remarks == ["2.ipynb: it crashed", "failed: b", "missing: c"]
+    assert marks.combined("Ann.zip", [first, marks.not_graded("3", "full")], counted).score is None
+    assert marks.combined("Ann.zip", [], counted).score == 0

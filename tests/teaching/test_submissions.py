@@ -244,3 +244,31 @@ def test_archives_within_one_share_its_limit(in_zip):
     found = in_zip(zipped(("x.zip", zipped(*((f"{n}.zip", inner) for n in range(6)))), "y.ipynb"))
     assert len(found) == 7
     assert problems(found) == {"x.zip/5.zip": "too large: a zip archive here may unpack to 500 MB"}
+
+
+def download(learner, *entries, version=1):
+    """As a site's button makes it."""
+    marker = json.dumps({"version": version, "learner": learner})
+    inside = [f"{learner}/{name}" for name in entries]
+    return zipped((f"{learner}/{submissions.WORK_MARKER}", marker), *inside)
+
+
+def test_a_download_from_a_site_is_one_submission(find):
+    found = find(
+        ("Ann Lee.zip", download("Ann Lee", "lessons/1.ipynb", "week/2.ipynb", "week/data.npy")),
+        ("bo_101_901_work.zip", download("Bo", "1.ipynb")),
+        ("Cy.zip", download("Cy", "notes.txt")),
+        ("Di.zip", download("Di", "1.ipynb", version=2)),
+    )
+    assert {name: each.learner for name, each in found.items()} == {
+        "Ann Lee.zip": "Ann Lee",
+        "bo_101_901_work.zip/Bo/": "Bo",
+        "Cy.zip": "Cy",
+        "Di.zip": "",
+    }
+    parts = {part.name: list(part.neighbours) for part in found["Ann Lee.zip"].parts}
+    assert parts == {"lessons/1.ipynb": [], "week/2.ipynb": ["data.npy"]}
+    assert problems(found) == {
+        "Cy.zip": "no notebook in this download",
+        "Di.zip": "its .playground-work.json is damaged, or from a later version",
+    }

@@ -18,6 +18,7 @@ _SHORTFALLS: dict[Result, str] = {
     "not reached": "not reached",
     "missing": "missing",
 }
+_BEST_FIRST: list[Result] = ["pass", *_SHORTFALLS]
 _MOST_LISTED = 4
 _STOPS = {
     "crashed": "Python crashed in cell {cell} ({why})",
@@ -41,6 +42,7 @@ class Mark:
     remarks: Sequence[str]
     results: Mapping[str, Result] = field(default_factory=dict)
     reasons: Sequence[str] = ()  # the grader's, for each exercise that failed
+    learner: str = ""
 
     @property
     def score(self) -> int | None:
@@ -78,10 +80,31 @@ def mark(
             f"it defines {listed(sorted(run.namesakes))}, but a lesson's exercise of that name "
             f"was used: if it is yours, {SUPPLY_IT}"
         )
+    return Mark(submission, run.ending, [*remarks, *_shortfalls(results)], results, reasons)
+
+
+def combined(submission: str, parts: Sequence[Mark], syllabus: Syllabus) -> Mark:
+    """One mark from those of a learner's notebooks, with each exercise's best result."""
+    for part in parts:
+        if part.score is None:
+            return Mark(submission, part.status, [f"{part.submission}: {part.remarks[0]}"])
+    results: dict[str, Result] = {
+        name: min((part.results[name] for part in parts), key=_BEST_FIRST.index, default="missing")
+        for name in syllabus.counted
+    }
+    remarks, reasons = [], []
+    for part in parts:
+        repeated = set(_shortfalls(part.results))
+        remarks += [f"{part.submission}: {each}" for each in part.remarks if each not in repeated]
+        reasons += [each for each in part.reasons if results[each.partition(":")[0]] != "pass"]
+    status = next((part.status for part in parts if part.status != "complete"), "complete")
+    return Mark(submission, status, [*remarks, *_shortfalls(results)], results, reasons)
+
+
+def _shortfalls(results: Mapping[str, Result]) -> Iterator[str]:
     for result, label in _SHORTFALLS.items():
         if names := [name for name in results if results[name] == result]:
-            remarks.append(f"{label}: {listed(names)}")
-    return Mark(submission, run.ending, remarks, results, reasons)
+            yield f"{label}: {listed(names)}"
 
 
 def _result(attempts: Sequence[SubmittedCell], run: NotebookRun) -> tuple[Result, str]:

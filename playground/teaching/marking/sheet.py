@@ -52,14 +52,13 @@ def csv_text(marks: Sequence[Mark], exercises: Sequence[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     results = [f"exercise:{name}" for name in exercises]
-    writer.writerow(
-        ["submission", "score", "out_of", "status", "remarks", *results, "reasons", "version"]
-    )
+    first = ["submission", "score", "out_of", "status", "learner", "remarks"]
+    writer.writerow([*first, *results, "reasons", "version"])
     for mark in marks:
         writer.writerow(
             [
                 *(_name(mark.submission), mark.score, len(exercises), mark.status),
-                _text(" | ".join(mark.remarks)),
+                *(_learner(mark.learner), _text(" | ".join(mark.remarks))),
                 *(mark.results.get(name, "") for name in exercises),
                 *(_text(" | ".join(mark.reasons)), VERSION),
             ]
@@ -69,6 +68,12 @@ def csv_text(marks: Sequence[Mark], exercises: Sequence[str]) -> str:
 
 def _text(text: str) -> str:
     return _FORMULA.sub(r"\1'", printable(text)[:_LONGEST_CELL])
+
+
+def _learner(name: str) -> str:
+    """A student number, such as 00731, stays text."""
+    text = _text(name)
+    return f"'{text}" if re.search(r"\d", text) and not text.startswith("'") else text
 
 
 def _name(name: str) -> str:

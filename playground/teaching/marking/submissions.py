@@ -1,13 +1,15 @@
 """Finds what was handed in, in folders and zip archives at any depth.
 
 Every notebook is a submission. So is a hand-in that has none, to say why: each entry at the top,
-and the files that a course site has named after one learner.
+and the files that a course site has named after one learner. What a learner downloads from
+`playground site` is one submission, with its notebooks as parts.
 """
 
 from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import unicodedata
@@ -23,6 +25,8 @@ from playground.teaching.marking.notebooks import SubmittedCell, code_cells, is_
 # archives it lies in. The inner limits are lower, so that one learner cannot use up the class's.
 LIMITS = ((4000, 10_000), (500, 2000), (100, 200))
 
+WORK_MARKER = ".playground-work.json"  # `extension/src/lab/site/download.ts` writes it
+_LARGEST_MARKER = 10_000
 _CHECKPOINTS = ".ipynb_checkpoints"
 _LITTER = re.compile(
     r"\.[_~].*|\.DS_Store|__MACOSX|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|\.?Trash(es|-\d+)"
@@ -48,6 +52,8 @@ class Submission:
     cells: Sequence[SubmittedCell] | str  # or why there are none
     neighbours: Mapping[str, File] = field(default_factory=dict)  # by the names that it expects
     is_checkpoint: bool = False
+    learner: str = ""
+    parts: Sequence[Submission] = ()  # named by their paths within it; `cells` has all of theirs
 
 
 def find(path: Path, archives: Archives, besides: Collection[Path] = ()) -> list[Submission]:
@@ -114,6 +120,9 @@ class _Search:
 
     def among(self, listed: Sequence[File | Folder], at: str, is_class: bool) -> list[Submission]:
         """`is_class` says that each entry is somebody's hand-in."""
+        for marker in (e for e in listed if isinstance(e, File) and e.name == WORK_MARKER):
+            parts = self.among([each for each in listed if each is not marker], "", False)
+            return [_as_one(marker, parts, at)]
         entries = [each for each in listed if self._is_wanted(each)]
         hand_ins = sum(not _NO_HAND_IN.fullmatch(each.name) for each in entries)
         by_learner = _by_learner(entries)
@@ -196,6 +205,22 @@ class _Search:
             return Submission(_path(file, at), code_cells(file), neighbours)
         except Unreadable as error:
             return Submission(_path(file, at), str(error))
+
+
+def _as_one(marker: File, parts: Sequence[Submission], at: str) -> Submission:
+    try:
+        about = json.loads(marker.read()) if marker.size <= _LARGEST_MARKER else {}
+        learner = str(about["learner"]) if about["version"] == 1 else None
+    except (Unreadable, ValueError, KeyError, TypeError, RecursionError):
+        learner = None
+    # The zip holds one folder, of its own name.
+    name = re.sub(r"(^|/)([^/]+)\.zip/\2/$", r"\1\2.zip", at) or "./"
+    if learner is None:
+        return Submission(name, f"its {WORK_MARKER} is damaged, or from a later version")
+    if not parts:
+        return Submission(name, "no notebook in this download", learner=learner)
+    cells = [cell for part in parts if not isinstance(part.cells, str) for cell in part.cells]
+    return Submission(name, cells, learner=learner, parts=parts)
 
 
 def _path(entry: File | Folder, at: str) -> str:

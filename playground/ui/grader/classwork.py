@@ -62,7 +62,8 @@ class Classwork:
         def grade_row(row: int) -> Mark:
             supervisor = idle.pop()
             try:
-                self.marks[row] = self._mark(self._work[row], supervisor)
+                each = self._work[row]
+                self.marks[row] = replace(self._mark(each, supervisor), learner=each.learner)
             finally:
                 idle.append(supervisor)
             return self.marks[row]
@@ -81,12 +82,23 @@ class Classwork:
     def _mark(self, each: Submission, supervisor: Supervisor) -> Mark:
         if isinstance(each.cells, str):
             return marks.unreadable(each.name, each.cells, self.syllabus)
+        if each.parts:
+            parts = [self._mark(part, supervisor) for part in each.parts if self._may_count(part)]
+            return marks.combined(each.name, parts, self.syllabus)
         try:
             run = supervisor.run(each.cells, each.neighbours)
         except OSError as error:  # a full disk, say
             return marks.not_graded(each.name, str(error))
         mark = marks.mark(each.name, each.cells, run, self.syllabus)
         return replace(mark, remarks=[_CHECKPOINT, *mark.remarks]) if each.is_checkpoint else mark
+
+    def _may_count(self, part: Submission) -> bool:
+        """An edited tour, say, cannot change the score, so it is not run."""
+        cells, syllabus = part.cells, self.syllabus
+        if isinstance(cells, str):
+            return True
+        names = {cell.exercise for cell in cells if cell.exercise}
+        return bool(names.intersection(syllabus.counted) or names - syllabus.known)
 
 
 def _why_nothing_counts(found: Sequence[Submission], attempted: Sequence[str]) -> str:
