@@ -17,6 +17,13 @@ from playground.ui.site.wheels import OURS
 KERNEL = {"name": "python", "display_name": "Python (Pyodide)", "language": "python"}
 _KERNEL_PLUGIN = "@jupyterlite/pyodide-kernel-extension:kernel"
 _SETTINGS = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 2}}
+# Hosts let a browser keep files for minutes or days, but settings, listings and notebooks keep
+# their names when the site is rebuilt. So the page asks each time whether they have changed.
+_REVALIDATE = """<script>
+      const plainFetch = fetch;
+      fetch = (resource, options) => plainFetch(resource, { cache: "no-cache", ...options });
+    </script>
+    """
 
 
 def kernel_extension() -> Path:
@@ -79,3 +86,5 @@ def configure(site: Path, kernel_settings: dict[str, Any]) -> None:
         "litePluginSettings": {_KERNEL_PLUGIN: kernel_settings},
     }
     path.write_text(json.dumps(document, indent=1))
+    page = site / "lab" / "index.html"
+    page.write_bytes(page.read_bytes().replace(b"<link", f"{_REVALIDATE}<link".encode(), 1))

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from playground.ui.site import downloads
 from playground.ui.site.wheels import Wheel, our_wheel
 
-FOLDER = "static/pyodide"
+FOLDER = f"static/pyodide-{downloads.PYODIDE}"  # its files keep their names in a new version
 _LOCK = "pyodide-lock.json"
 _KERNELS_OWN = ("ipykernel-*", "piplite-*", "pyodide_kernel-*", "widgetsnbextension-4*")
 
