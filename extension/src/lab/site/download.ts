@@ -5,15 +5,13 @@ import { PathExt } from "@jupyterlab/coreutils";
 import type { Contents } from "@jupyterlab/services";
 import { strFromU8, strToU8, zipSync } from "fflate";
 
-import { published, unsaved } from "./documents";
+import { isNotebook, isTypedAlike, kept, published, unsaved } from "./documents";
 
 const MARKER = ".playground-work.json";
 const NAME_KEY = "kernel-playground:learner";
 const LONGEST_NAME = 60;
 
 type Files = Map<string, Uint8Array>;
-
-const isNotebook = (path: string) => path.toLowerCase().endsWith(".ipynb");
 
 async function pathsIn(contents: Contents.IManager, folder: string): Promise<string[]> {
   const entries = (await contents.get(folder, { content: true })).content as Contents.IModel[];
@@ -27,28 +25,17 @@ async function pathsIn(contents: Contents.IManager, folder: string): Promise<str
 async function ownFiles(app: JupyterFrontEnd, paths: string[]): Promise<Files> {
   const files: Files = new Map();
   for (const path of paths) {
-    const address = await app.serviceManager.contents.getDownloadUrl(path);
-    if (!address.startsWith("blob:")) continue;
-    files.set(path, new Uint8Array(await (await fetch(address)).arrayBuffer()));
-    URL.revokeObjectURL(address);
+    const file = await kept(app.serviceManager.contents, path);
+    if (file) files.set(path, new Uint8Array(await file.arrayBuffer()));
   }
   for (const { path, model } of unsaved(app)) files.set(path, strToU8(model.toString()));
   return files;
 }
 
-function sources(notebook: string): string {
-  const { cells } = JSON.parse(notebook) as { cells: { source: string | string[] }[] };
-  return JSON.stringify(cells.map(({ source }) => [source].flat().join("")).filter(Boolean));
-}
-
 /** Opening a notebook is enough to save it, and its exercises must not count for that. */
 async function isAsPublished(path: string, notebook: Uint8Array): Promise<boolean> {
   const original = await (await published(path))?.text();
-  try {
-    return original !== undefined && sources(original) === sources(strFromU8(notebook));
-  } catch {
-    return false; // it is damaged, or the host answers every address with a page
-  }
+  return original !== undefined && isTypedAlike(path, original, strFromU8(notebook));
 }
 
 /** Adds the site's files that a notebook may open or import. Returns those that cannot be had. */
@@ -72,8 +59,10 @@ function folderName(learner: string): string {
   return Array.from(words.join(" ")).slice(0, LONGEST_NAME).join("").trim() || "My work";
 }
 
-function save(files: Files, folder: string): void {
-  files.set(MARKER, strToU8(JSON.stringify({ version: 1 })));
+function save(files: Files, learner: string): void {
+  const folder = folderName(learner);
+  const about = { version: 1, learner: Array.from(learner.trim()).slice(0, LONGEST_NAME).join("") };
+  files.set(MARKER, strToU8(JSON.stringify(about)));
   const members = [...files].map(([path, bytes]) => [PathExt.join(folder, path), bytes] as const);
   const zip = zipSync(Object.fromEntries(members));
   const link = document.createElement("a");
@@ -97,13 +86,14 @@ export async function downloadWork(app: JupyterFrontEnd): Promise<void> {
   }
   const { value: learner } = await InputDialog.getText({
     title: "Download my work",
-    label: `The zip will hold ${[...files.keys()].sort().join(", ")}. Your name, for its label:`,
+    label: `The zip will hold ${[...files.keys()].sort().join(", ")}. Your name:`,
+    required: true,
     text: localStorage.getItem(NAME_KEY) ?? "",
     okLabel: "Download",
   });
   if (learner === null) return;
   const missing = await addNeighbours(files, paths);
-  save(files, folderName(learner));
+  save(files, learner);
   localStorage.setItem(NAME_KEY, learner);
   if (missing.length) {
     const lacks = `the site cannot be reached for ${missing[0]}, which a notebook may need`;

@@ -3,11 +3,13 @@ import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/applica
 import { Dialog, ICommandPalette, showDialog, showErrorMessage } from "@jupyterlab/apputils";
 import { PageConfig, PathExt } from "@jupyterlab/coreutils";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import type { Contents } from "@jupyterlab/services";
 import { Widget } from "@lumino/widgets";
 
 import { CATEGORY, element } from "../parts";
-import { IS_SITE, published, unsaved } from "./documents";
+import { IS_SITE, published, readPublishedFilesExactly } from "./documents";
 import { downloadWork } from "./download";
+import { keepDrafts, recoverDrafts } from "./drafts";
 
 const INTERRUPTS = ["notebook:interrupt-kernel", "kernelmenu:interrupt"];
 const GRACE = 1500; // milliseconds, in which most cells end by themselves
@@ -55,18 +57,13 @@ async function offerRestart({ sessionContext, context }: NotebookPanel): Promise
   if (answer?.button.accept) await Promise.all([sessionContext.restartKernel(), context.save()]);
 }
 
-function keepWork(app: JupyterFrontEnd): void {
-  const { fileChanged } = app.serviceManager.contents;
+function askToPersist({ fileChanged }: Contents.IManager): void {
   const persist = () => {
     fileChanged.disconnect(persist);
     // Without this, a browser may clear the site's storage when its disk is short of room.
     if (isSecureContext) void navigator.storage.persist();
   };
   fileChanged.connect(persist);
-  // A hidden tab's timers are slowed, and it may be discarded with no warning.
-  document.addEventListener("visibilitychange", () => {
-    for (const context of unsaved(app)) void context.save();
-  });
 }
 
 /**
@@ -122,7 +119,12 @@ export const sitePlugin: JupyterFrontEndPlugin<void> = {
       const panel = notebooks.currentWidget;
       if (panel && INTERRUPTS.includes(id)) void offerRestart(panel);
     });
-    keepWork(app);
-    await serviceWorkerInControl(); // no notebook opens until every plug-in has started
+    const { contents } = app.serviceManager;
+    readPublishedFilesExactly(contents);
+    askToPersist(contents);
+    keepDrafts(app);
+    // No notebook opens until every plug-in has started.
+    await recoverDrafts(contents);
+    await serviceWorkerInControl();
   },
 };
