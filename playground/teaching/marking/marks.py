@@ -97,7 +97,8 @@ def combined(submission: str, parts: Sequence[Mark], syllabus: Syllabus) -> Mark
         repeated = set(_shortfalls(part.results))
         remarks += [f"{part.submission}: {each}" for each in part.remarks if each not in repeated]
         reasons += [each for each in part.reasons if results[each.partition(":")[0]] != "pass"]
-    status = next((part.status for part in parts if part.status != "complete"), "complete")
+    troubled = [part.status for part in parts if part.status != "complete"]
+    status = troubled[0] if troubled else "complete"
     return Mark(submission, status, [*remarks, *_shortfalls(results)], results, reasons)
 
 
