@@ -14,6 +14,7 @@ from typing import Any
 from playground.compiler.diagnostics import KernelError, Source, Span, counted
 from playground.devices import registry
 from playground.devices.cpu.machine import processor_name
+from playground.devices.protocol import IN_BROWSER
 from playground.tools.comparison.report import Report
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.evaluation import explain, locate
@@ -154,14 +155,15 @@ def _units(text: str) -> int:
 
 def device_status() -> dict[str, object]:
     """It uses only what is known already, so that a cell's end never waits for a device."""
-    device = registry.webgpu().status()
+    device, cpu = registry.webgpu().status(), registry.host()
+    why_no_cpu = cpu.unavailable() if IN_BROWSER else None
     if device is None:
         label, adapter = "GPU: not opened yet", "it was still opening when the last cell ended"
     elif isinstance(device, str):
-        label, adapter = "No GPU: CPU only", device
+        label, adapter = f"No GPU: {'simulator' if why_no_cpu else 'CPU'} only", device
     elif device.software:
         label, adapter = "No GPU: software adapter", f"{device.name}, which imitates a GPU"
     else:
         label, adapter = f"GPU: {device.name}", device.name
-    threads = counted(registry.host().threads, "thread")
-    return {"label": label, "details": [f"wgsl: {adapter}", f"cpu: {processor_name()}, {threads}"]}
+    processor = why_no_cpu or f"{processor_name()}, {counted(cpu.threads, 'thread')}"
+    return {"label": label, "details": [f"wgsl: {adapter}", f"cpu: {processor}"]}

@@ -334,11 +334,11 @@ def load(ipython: Any) -> None:
     kernel.__dict__["magic"] = magic
     ipython.register_magic_function(no_var_expand(kernel), "cell", "kernel")
     ipython.input_transformers_cleanup.insert(0, keep_preamble)
+    if IN_BROWSER and getattr(ipython, "kernel", None):
+        pyodide_kernel.adapt(ipython.kernel)
     # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
     if IPython.version_info[:2] >= (8, 6):
         _assist(ipython, magic)
-    if IN_BROWSER and getattr(ipython, "kernel", None):
-        pyodide_kernel.adapt(ipython.kernel)
     # A graded notebook only defines its kernels, and has a limit on its memory.
     if not catalogue.is_marking():
         in_notebook = getattr(ipython, "kernel", None) is not None

@@ -22,6 +22,10 @@ def adapt(kernel: Any) -> None:
     kernel.comm_manager.comm_msg = lambda *message: Promise.resolve(
         asyncio.ensure_future(in_a_task(*message))
     )
+    # Help and underlines are written for ipykernel, which has these names.
+    kernel.interpreter.get_parent = kernel.get_parent
+    kernel.do_inspect = kernel.inspect
+    kernel.inspect = lambda *request: kernel.do_inspect(*request)
     print(_back_ends())
 
 
