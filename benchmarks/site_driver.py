@@ -23,7 +23,7 @@ from benchmarks.lab_driver import CHECKOUT, PATIENCE, notebook_of
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, BrowserContext, Page
 
-SUB_PATH = "/course/site/"
+SUB_PATHS = ("/course/site/", "/course/twin/")  # both serve the same files
 # Chromium has no flag that turns JSPI off, so it is taken from the page and the kernel's worker.
 _NO_JSPI = "delete WebAssembly.Suspending; delete WebAssembly.promising;"
 
@@ -164,9 +164,9 @@ class _Files(SimpleHTTPRequestHandler):
         super().__init__(*arguments, directory=str(site.folder))
 
     def translate_path(self, path: str) -> str:
-        if not path.startswith(SUB_PATH):
-            return ""
-        return super().translate_path(path.removeprefix(SUB_PATH[:-1]))
+        for prefix in filter(path.startswith, SUB_PATHS):
+            return super().translate_path(path.removeprefix(prefix[:-1]))
+        return ""
 
     def send_head(self) -> Any:
         if self.site.jspi or "/comlink.worker." not in self.path:
@@ -226,5 +226,5 @@ def serve(folder: Path, jspi: bool = True) -> Iterator[Site]:
     """Under a sub-path, and with no special header."""
     site = Site(folder, jspi)
     with _listening(partial(_Files, site)) as host, _listening(partial(_Refusal, site)) as proxy:
-        site.address, site.proxy = host + SUB_PATH, proxy
+        site.address, site.proxy = host + SUB_PATHS[0], proxy
         yield site
