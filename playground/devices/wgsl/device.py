@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -171,6 +172,12 @@ class WgslDevice(Device):
             return None
 
         return self._on_gpu(asked) if self._gpu else None
+
+    def notice_loss(self) -> None:
+        """If the device has been lost, the next launch opens it again and does not fail."""
+        if self._gpu:
+            with suppress(DeviceError):
+                self._on_gpu(lambda gpu: gpu.driver.wait(deadline=0))
 
     def why_busy(self) -> str | None:
         return self._ask(lambda gpu: gpu.queue.why_busy())

@@ -40,7 +40,7 @@ class Buffer:
         if driver is not self._driver:
             raise DeviceError(
                 "this tensor's values were lost when the GPU was reset",
-                hint="Run the code that made it again. NumPy arrays and tensors on cpu are whole.",
+                hint="Run the code that made it again. Whatever was not on the GPU is whole.",
             )
         return self._raw
 

@@ -1,4 +1,4 @@
-"""What the magic needs of JupyterLite's kernel, where Python itself runs in the browser."""
+"""Makes JupyterLite's kernel, where Python itself runs in the browser, behave as ipykernel does."""
 
 from __future__ import annotations
 
@@ -9,24 +9,62 @@ from playground.devices import registry
 
 
 def adapt(kernel: Any) -> None:
-    """Lets widgets' callbacks wait for the GPU, and says once which back ends there are."""
-    from js import Promise
-
-    deliver = kernel.comm_manager.comm_msg
-
-    async def in_a_task(*message: object) -> None:
-        deliver(*message)
-
-    # Only a task can wait for WebGPU. JupyterLite awaits the promise before it sends the kernel
-    # anything else, so no cell starts in the middle of a callback's launch.
-    kernel.comm_manager.comm_msg = lambda *message: Promise.resolve(
-        asyncio.ensure_future(in_a_task(*message))
-    )
+    """It also says, once, which back ends there are."""
+    _deliver_in_tasks(kernel.comm_manager)
+    _send_none_as_null(kernel.interpreter)
     # Help and underlines are written for ipykernel, which has these names.
     kernel.interpreter.get_parent = kernel.get_parent
     kernel.do_inspect = kernel.inspect
     kernel.inspect = lambda *request: kernel.do_inspect(*request)
+    # A browser may drop its GPU while a laptop sleeps, which is no fault of the next cell's.
+    kernel.interpreter.events.register("pre_execute", registry.webgpu().notice_loss)
     print(_back_ends())
+
+
+def _deliver_in_tasks(comms: Any) -> None:
+    """Only a task can wait for WebGPU, which widgets' callbacks must.
+
+    JupyterLite awaits the promise before it sends the kernel anything else, so no cell starts in
+    the middle of a callback's launch.
+    """
+    from js import Promise
+    from pyodide.ffi import jsnull
+
+    deliver = comms.comm_msg
+
+    async def in_a_task(*message: object) -> None:
+        deliver(*_replaced(message, jsnull, None))
+
+    comms.comm_msg = lambda *message: Promise.resolve(asyncio.ensure_future(in_a_task(*message)))
+
+
+def _send_none_as_null(shell: Any) -> None:
+    """Pyodide makes `undefined` of None, and JSON leaves such members out of widgets and files."""
+    from pyodide.ffi import jsnull
+
+    def nulled(value: Any) -> Any:
+        return _replaced(value, None, jsnull)
+
+    hook, send, publish = shell.displayhook, shell.send_comm, shell.display_pub.publish
+    finish = hook.finish_displayhook
+
+    def finish_result() -> None:
+        hook.data, hook.metadata = nulled(hook.data), nulled(hook.metadata or {})
+        finish()
+
+    hook.finish_displayhook = finish_result
+    shell.send_comm = lambda kind, content, *rest: send(kind, nulled(content), *rest)
+    shell.display_pub.publish = lambda data, metadata=None, *rest, **options: publish(
+        nulled(data), nulled(metadata or {}), *rest, **options
+    )
+
+
+def _replaced(value: Any, old: object, new: object) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(item, old, new) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_replaced(item, old, new) for item in value]
+    return new if value is old else value
 
 
 def _back_ends() -> str:
