@@ -55,7 +55,8 @@ def run_pytest(
     """Its exit status. `show` gets what it prints, as that comes."""
     notebook.page.expose_function("show", show)
     unpack = _UNPACK.format(archive=base64.b64encode(_archive()))
-    run = f"import pytest; status = int(pytest.main({[*_OPTIONS, *arguments]!r}))"
+    # For an import statement, the kernel would first fetch Pyodide's own pytest from another host.
+    run = f"status = int(__import__('pytest').main({[*_OPTIONS, *arguments]!r}))"
     for code in (unpack, run):
         if (reply := notebook.page.evaluate(_RUN, code))["status"] != "ok":
             raise RuntimeError("\n".join(reply["traceback"]))

@@ -158,6 +158,13 @@ def test_a_long_shift_leaves_only_the_sign(backend, count):
     assert y.tolist() == [[0, 0], [0, -1]]
 
 
+def test_exponentials_keep_nan(backend):
+    names, y = ("exp", "exp2", "expm1", "sigmoid", "sinh", "cosh"), np.zeros((6, 1), np.float32)
+    body = "\n".join(f"y[{row}, i] = {name}(x[i])" for row, name in enumerate(names))
+    from_body(body).on(backend).over(1)(np.float32([np.nan]), y)
+    assert np.isnan(y).all()
+
+
 def test_narrow_casts_wrap_before_arithmetic_widens_them(backend):
     x, y = np.array([200, 300, -129], np.int32), np.zeros(3, np.int32)
     from_body("y[i] = i8(x[i]) * 1000 + u8(x[i])").on(backend)(x, y)

@@ -304,7 +304,7 @@ CASES = {
         8,
     ),
     "squares": (
-        np.arange(60_000, 60_200),
+        np.arange(60_000, 60_200, dtype=np.int64),
         lambda x: x.astype(F8) ** 2,
         "y[i] = x[i] * x[i] + {}",
         0,

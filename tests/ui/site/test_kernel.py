@@ -20,7 +20,7 @@ SHORT_PART = [
     *(f"tests/conformance/test_{name}.py" for name in ("barriers", "faults", "halves", "printing")),
     "tests/conformance/test_driver_faults.py::test_a_large_integer_is_rounded_once_to_float32",
     "tests/conformance/test_ops.py::test_a_long_shift_leaves_only_the_sign",
-    "tests/conformance/test_ops.py::test_op[wgsl-exp-f32]",
+    "tests/conformance/test_ops.py::test_exponentials_keep_nan",
     "tests/runtime/shaders/test_shader_safety.py",
     "tests/tools/checking/test_hardware_counters.py",
 ]
