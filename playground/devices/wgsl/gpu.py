@@ -262,6 +262,9 @@ class Gpu:
                 job.program.cannot_fault = job.code.only_checks_lanes
             return
         self.driver.write(self._fault, 0, bytes(_FAULT.size))
+        if not (0 <= number < len(jobs) and 0 < site <= len(jobs[number].code.sites)):
+            hint = "It names a launch or a line that does not exist. Run it again."
+            raise DeviceError("the GPU's record of a fault makes no sense", hint=hint)
         job = jobs[number]
         job.program.history.probe_block_ran = False
         if job not in abandoned:
