@@ -47,6 +47,7 @@ class ShaderCall(BoundCall):
         values: Mapping[str, object],
     ) -> None:
         self.interface, self.checked = interface, settings.checked
+        self.loop_budget = registry.settings.loop_budget
         self.sources = (interface.module.source,)
         self.globals: dict[str, object] = {}  # the arrays that annotations compute
         self.aliases: dict[str, str] = {}
@@ -99,7 +100,7 @@ class ShaderCall(BoundCall):
     @property
     def launch(self) -> Launch:
         """As a Python kernel's `Launch`, so that a fault names a thread as it would there."""
-        budget, covers = registry.settings.loop_budget, self.interface.annotations.last("covers")
+        budget, covers = self.loop_budget, self.interface.annotations.last("covers")
         sizes = covers.evaluate(self.interface.look_up, {}) if covers else self.size
         if isinstance(sizes, int):
             return Launch({}, {}, self.dispatch.over or (), None, None, budget)
@@ -197,7 +198,8 @@ class ShaderTrial(BaseTrial):
         shader = ShaderInstance(interface, call.constants, call.size, call.packings)
         here = self._backend.limits()
         self.beyond_portable = check_limits(shader, here, device.features.glsl_layouts)
-        self._guarded = guarded = GuardedShader(shader, self._backend, call.checked)
+        budget = call.loop_budget if call.checked else None
+        self._guarded = guarded = GuardedShader(shader, self._backend, budget)
         self._bindings = [binding for binding in interface.bindings if binding.used]
         kinds = (*(binding.kind for binding in self._bindings), *["storage"] * guarded.has_record)
         kinds += ("uniform",) * guarded.sliced

@@ -19,7 +19,6 @@ from itertools import count, pairwise
 from playground.compiler.analysis.ranges import GUESSED_TRIPS
 from playground.compiler.diagnostics import BoundsError, KernelError, LaunchError, Listing, Span
 from playground.compiler.ir import Triple
-from playground.devices import registry
 from playground.devices.wgsl.codegen.entry import large_block
 from playground.devices.wgsl.device import WgslDevice
 from playground.devices.wgsl.driver import ShaderSource
@@ -58,9 +57,9 @@ struct {own}Slice {{ first: vec3<u32>, workgroups: vec3<u32> }}
 
 
 class GuardedShader:
-    def __init__(self, shader: ShaderInstance, device: WgslDevice, checked: bool) -> None:
+    def __init__(self, shader: ShaderInstance, device: WgslDevice, budget: int | None) -> None:
+        """Without a budget for its loops, its stores go unchecked too."""
         interface, constants, size, packings = shader
-        budget = registry.settings.loop_budget if checked else None
         features = device.handwritten.features
         cap = features.loop_cap
         self._interface, self._budget, self._cap = interface, budget, cap
@@ -68,7 +67,7 @@ class GuardedShader:
         surplus = {packing.binding.name: packing.surplus for packing in packings}
         # The record of faults takes a binding of its own.
         most = device.limits().bindings or math.inf
-        check_stores = checked and len(interface.usage.variables("storage")) < most
+        check_stores = budget is not None and len(interface.usage.variables("storage")) < most
         self._loops = interface.usage.loops()
         text = interface.module.text(features.standard)
         self._own = own = next(p for n in count() if (p := f"guard{n or ''}_") not in text)
