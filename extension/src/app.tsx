@@ -17,7 +17,8 @@ import { Timing } from "./timing/timing";
 import { Verdicts } from "./verdicts";
 
 const PADDING = 28; // of a tab's panel, left and right together
-const IDLE = { running: false, progress: null, rechecking: null, late: null, awaited: null };
+const SETTLING = 400; // milliseconds that a control rests before the page's GPU runs its values
+const IDLE = { running: false, progress: null, rechecking: null, late: null, awaited: false };
 const FROM_PYTHON = ["Source", "Threads"]; // the tabs whose whole contents are asked for
 
 export interface Memory {
@@ -34,7 +35,7 @@ export function App(props: {
 }) {
   const { connection, stopped, memory } = props;
   const frozen = stopped || props.status.released;
-  const content = frozen ? withNothingPending(props.content) : props.content;
+  const content = frozen ? withNothingPending(props.content, props.status) : props.content;
   const status = frozen ? { ...props.status, ...IDLE, released: true } : props.status;
   const { summary, revision, traced } = content;
   const dark = useDark();
@@ -43,7 +44,10 @@ export function App(props: {
   const link = useMemo(() => ({ connection, revision }), [revision]);
   // A late run leaves the trace as it is, and with it the user's place in the Threads tab.
   const traceLink = useMemo(() => ({ connection, revision: traced }), [traced]);
-  useEffect(() => (status.late ? lend(connection, status.late) : undefined), [status.late]);
+  useEffect(
+    () => (status.late ? lend(connection, status.late, status.changes ? SETTLING : 0) : undefined),
+    [status.late],
+  );
   const id = useMemo(() => `kp-${Math.random().toString(36).slice(2)}`, []);
   const { checks } = summary;
   const [last, setFocus] = useState<Focus>({ check: 0, finding: null });

@@ -6,28 +6,34 @@ import type { Connection } from "./connection";
 import { Executor } from "./gpu/executor";
 import type { Lending } from "./protocol";
 
-const MOST_DEVICES = 8; // one for each kernel. Python opens its own again if it finds it closed
+// Milliseconds for which an unused device stays open. Its Python may have stopped, and if it has
+// not, it opens the device again.
+const IDLE = 300_000;
 
 const randomName = () => Math.random().toString(36).slice(2);
 const page = randomName();
-/** By Python's name for each, the last to be used last. */
-const executors = new Map<string, Executor>();
+/** By Python's name for each. An idle one has a timer. */
+const devices = new Map<string, { executor: Executor; timer?: number }>();
 
 function executorOf(device: string): Executor {
-  const executor = executors.get(device) ?? new Executor();
-  executors.delete(device);
-  executors.set(device, executor);
-  if (executors.size > MOST_DEVICES) close(executors.keys().next().value);
+  const { executor = new Executor(), timer } = devices.get(device) ?? {};
+  clearTimeout(timer);
+  devices.set(device, { executor });
   return executor;
 }
 
-function close(device = ""): void {
-  executors.get(device)?.close();
-  executors.delete(device);
+function closeWhenIdle(device = ""): void {
+  const open = devices.get(device);
+  if (open) open.timer ??= window.setTimeout(() => close(device), IDLE);
 }
 
-/** Offers to carry out the late run that has this ticket. The result withdraws the offer. */
-export function lend(connection: Connection, ticket: number): () => void {
+function close(device = ""): void {
+  devices.get(device)?.executor.close();
+  devices.delete(device);
+}
+
+/** After a delay, offers to carry out the late run with this ticket. The result withdraws that. */
+export function lend(connection: Connection, ticket: number, delay: number): () => void {
   const offer = randomName();
   let device: string | undefined;
   let ended = false;
@@ -36,7 +42,8 @@ export function lend(connection: Connection, ticket: number): () => void {
     if (ended) return;
     if (message.request === undefined) {
       ended = true;
-      if (!message.keep) close(device);
+      if (message.keep) closeWhenIdle(device);
+      else close(device);
       return;
     }
     const executor = executorOf((device = message.device));
@@ -45,9 +52,9 @@ export function lend(connection: Connection, ticket: number): () => void {
     );
     const [reply, read] = await executor.execute(message.request, given);
     // It may have opened a device after it was closed.
-    if (executors.get(device) !== executor) executor.close();
+    if (devices.get(device)?.executor !== executor) executor.close();
     const buffers = read.map((bytes) => bytes.slice().buffer);
-    ask({ kind: "executed", reply }, buffers);
+    ask({ kind: "executed", number: message.number, reply }, buffers);
   }
 
   function ask(message: object, buffers?: ArrayBuffer[]): void {
@@ -55,7 +62,7 @@ export function lend(connection: Connection, ticket: number): () => void {
     if (!ended) connection.ask({ ...message, offer }, listener, buffers);
   }
 
-  ask({ kind: "offer", page, ticket });
+  setTimeout(() => ask({ kind: "offer", page, ticket }), delay);
   return () => {
     if (ended) return;
     ended = true;

@@ -67,6 +67,9 @@ export interface Check {
   unfinished: boolean;
 }
 
+/** The label of the run on this page's GPU. */
+export const PAGE = "browser";
+
 export interface Run {
   label: string;
   verdict: string;
@@ -200,7 +203,8 @@ export type Command =
  * The answer to a view's offer of its page's GPU, and to each of its replies after that: a request
  * for the executor of that device, or the end, which says whether the device will be used again.
  */
-export type Lending = { device: string; request: string } | { request?: never; keep?: boolean };
+export type Lending =
+  { device: string; number: number; request: string } | { request?: never; keep?: boolean };
 
 export interface Results extends ThreadsResults, TimingResults {
   tiles: Tiles;
@@ -236,8 +240,8 @@ export interface Status {
   rechecking: number | null;
   /** The ticket of a run that this page's GPU may carry out. */
   late: number | null;
-  /** The label of that run, while a page is at it. */
-  awaited: string | null;
+  /** Whether a page is at that run. */
+  awaited: boolean;
 }
 
 export interface Traits {

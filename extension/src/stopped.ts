@@ -2,7 +2,7 @@
 import type { AnyModel } from "@anywidget/types";
 import type { Kernel } from "@jupyterlab/services";
 
-import type { Content, Traits } from "./protocol";
+import { type Content, PAGE, type Status, type Traits } from "./protocol";
 
 // Each means that the process which made the widget has ended. "starting" is that of the next one.
 const ENDED = ["restarting", "autorestarting", "starting", "dead"];
@@ -35,8 +35,9 @@ export function disableControls(model: AnyModel<Traits>): void {
 }
 
 /** Nothing is under way in a widget that has lost its arrays, so nothing may say that it is. */
-export function withNothingPending(content: Content): Content {
-  const { runs, awaited, checks, notes } = content.summary;
+export function withNothingPending(content: Content, status: Status): Content {
+  const { runs, checks, notes } = content.summary;
+  const awaited = [...content.summary.awaited, ...(status.awaited ? [PAGE] : [])];
   const summary = {
     ...content.summary,
     runs: runs.map((run) =>

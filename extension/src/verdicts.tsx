@@ -1,14 +1,20 @@
 /** One row for each run, with whatever explains it. */
 import type { ComponentChildren } from "preact";
+import { useRef } from "preact/hooks";
 
 import { ErrorText } from "./parts";
-import type { Run, Status, Summary } from "./protocol";
+import { PAGE, type Run, type Status, type Summary } from "./protocol";
 
 /** The children stand between the runs and the notes. */
 export function Verdicts(props: { summary: Summary; status: Status; children: ComponentChildren }) {
   const { summary, status } = props;
   const compared = summary.runs.some((run) => run.largest_error || run.tolerance);
-  const awaited = status.awaited ? [...summary.awaited, status.awaited] : summary.awaited;
+  // After a control's run the page's row keeps its room, or the controls beneath it would jump.
+  const pageDevice = useRef("");
+  const lent = summary.runs.find((run) => run.label === PAGE);
+  pageDevice.current = lent?.device ?? pageDevice.current;
+  const expected = !lent && (status.awaited || (status.late && pageDevice.current));
+  const awaited = expected ? [...summary.awaited, PAGE] : summary.awaited;
   return (
     <>
       <div class="kp-title">
@@ -44,6 +50,7 @@ export function Verdicts(props: { summary: Summary; status: Status; children: Co
                   </span>
                 </td>
                 <th scope="row">{label}</th>
+                {label === PAGE && <td class="kp-wide kp-faint">{pageDevice.current}</td>}
               </tr>
             </tbody>
           ))}

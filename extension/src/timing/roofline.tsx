@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 
 import { useAnswer } from "../connection";
 import { Note, WAITING } from "../parts";
-import type { Summary } from "../protocol";
+import { PAGE, type Summary } from "../protocol";
 import { Plot, sharedAxes } from "./plot";
 import type { Chart, Placed } from "./protocol";
 
@@ -39,7 +39,8 @@ interface Props {
 
 export function Roofline(props: Props) {
   const { summary, width, state } = props;
-  const left = summary.runs.filter((run) => run.timing && !run.roofed).map((run) => run.label);
+  const unroofed = summary.runs.filter((run) => run.timing && !run.roofed).map((run) => run.label);
+  const left = unroofed.filter((label) => label !== PAGE);
   return (
     <section class="kp-section" aria-label="Roofline">
       <h4>Roofline</h4>
@@ -60,6 +61,11 @@ export function Roofline(props: Props) {
         <p class="kp-faint">
           No roofline for {left.join(", ")}: it needs the time of one kernel on a device, which the
           simulator, a function and an empty launch do not give.
+        </p>
+      )}
+      {unroofed.includes(PAGE) && (
+        <p class="kp-faint">
+          No roofline for {PAGE}: measuring one would send this page hundreds of megabytes.
         </p>
       )}
       {state.charts && <Method />}

@@ -5,6 +5,7 @@ It is judged like the other runs, but is never their baseline, and nothing is wr
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.checks import with_findings
 from playground.tools.comparison.judge import RoundingJudge, notes_on_run
 from playground.tools.comparison.report import ArrayHolder, Report, RunReport
+from playground.tools.comparison.rounding import is_identical
 from playground.tools.comparison.running import Baseline, Options
 from playground.tools.comparison.verdict import notes_on_output
 
@@ -24,6 +26,7 @@ _TOO_LARGE = (
     f"{registry.PAGE} is left out, because the arrays have over {MOST_BY_DEFAULT >> 20} MiB. "
     f"To send them to this page's GPU, name it: --on {registry.PAGE}."
 )
+_SLOW_REFERENCE = 0.1  # seconds
 _LONGEST_PRINTOUT = 300  # characters, in a note
 
 
@@ -93,10 +96,22 @@ def plan_late_run(setup: Setup, report: Report, options: Options) -> LateRun | N
         return None
     if by_default and setup.nbytes > MOST_BY_DEFAULT:
         return LateRun(None, None, options)
-    # The reference reads the user's own arrays and globals. Given tolerances have no need of it.
-    wide = setup.widened() if options.rtol is None and options.atol is None else ({}, False)
-    setup = replace(setup, widened=lambda: wide)
+    # The reference and the call read the user's own arrays and globals, which later cells change.
+    wide = setup.widened() if _is_worth_widening(report, options) else ({}, False)
+    call = copy.copy(setup.call)
+    call.arrays = setup.originals
+    setup = replace(setup, call=call, widened=lambda: wide)
     return LateRun(setup, Baseline(setup, finished[0]), options)
+
+
+def _is_worth_widening(report: Report, options: Options) -> bool:
+    """No cell waits for a slow reference in float64 that none of its own runs has needed."""
+    if options.rtol is not None or options.atol is not None:
+        return False
+    outputs = (output for run in report.runs for output in run.outputs.values())
+    is_known = any(each.expected is not None and not is_identical(each) for each in outputs)
+    time = report.reference_time
+    return is_known or time is None or time.median < _SLOW_REFERENCE
 
 
 def joined(report: Report, result: LateResult) -> Report:

@@ -62,7 +62,6 @@ A flag's value is Python text that runs up to the next flag. Quotes around it ar
 
 {flag_table()}
 """
-_NO_PAGE = f"{registry.PAGE} is left out: no page shows this output."
 
 
 class KernelMagic:
@@ -143,7 +142,7 @@ class KernelMagic:
 
         options = request.options(binding.values, binding.like_reference, self._scope)
         if not self._in_notebook:
-            notes += (_NO_PAGE,) * bool(options.in_page)
+            notes += (outputs.NO_PAGE,) * bool(options.in_page)
             options = replace(options, in_page=False)
         candidate = Candidate(launched, binding.values, None, frozenset(binding.like_reference))
         experiment = Experiment((candidate,), reference, options, binding.origins, notes)

@@ -69,15 +69,23 @@ def test_a_right_kernel_passes_and_a_control_runs_it_again(notebook, expect):
     expect(row(output)).to_contain_text("pass")
     expect(output.get_by_role("figure", name="browser", exact=True)).to_be_visible()
     assert notebook.evaluate("scale.last.runs['browser'].timing.kernel") > 0
-    before = row(output).inner_text()
+    before, top = row(output).inner_text(), output.get_by_role("spinbutton").bounding_box()["y"]
+    notebook.page.evaluate("window.stalled = true")
     output.get_by_role("spinbutton").fill("9")
     output.get_by_role("spinbutton").press("Enter")
     expect(output.get_by_text("with a = 9")).to_be_visible()
+    assert "running" in row(output).inner_text()
+    assert output.get_by_role("spinbutton").bounding_box()["y"] == top
+    notebook.page.evaluate("window.stalled = false")
+    output.get_by_role("spinbutton").fill("8")
+    output.get_by_role("spinbutton").press("Enter")
+    expect(output.get_by_text("with a = 8")).to_be_visible()
     expect(row(output)).to_contain_text("pass")
     assert row(output).inner_text() != before
     notebook.command("docmanager:save")
     (saved,) = json.loads(notebook.path.read_text())["cells"][-1]["outputs"]
-    assert all("browser" in "".join(saved["data"][form]) for form in ("text/html", "text/plain"))
+    for text in ("".join(saved["data"][form]) for form in ("text/html", "text/plain")):
+        assert "WebGPU" in text and "left out" not in text
 
 
 def test_queued_cells_get_their_rows_and_a_wrong_kernel_fails(notebook, expect):
@@ -88,6 +96,13 @@ def test_queued_cells_get_their_rows_and_a_wrong_kernel_fails(notebook, expect):
     expect(row(wrong)).to_contain_text("fail")
     expect(row(shader)).to_contain_text("pass")
     notebook.run(SETUP)
+
+
+def test_an_array_may_be_larger_than_a_message(notebook, expect):
+    notebook.run("wide = np.arange(3 << 20, dtype=np.int32).reshape(-1, 1024)")
+    flags = '--on wgsl,browser --no-check --args wide --ref "x + 1" --over 3072'
+    body = "    for j in range(1024):\n        y2[index(), j] = x[index(), j] + 1"
+    expect(row(notebook.run(f"%%kernel {flags}\ndef big(x, y2):\n{body}"))).to_contain_text("pass")
 
 
 def test_a_rerun_ends_the_run_that_is_under_way_and_closes_its_device(notebook, expect):
@@ -109,10 +124,24 @@ def test_a_reloaded_page_takes_over(notebook, expect):
     assert "playground-page" not in notebook.evaluate(threads)
 
 
+def test_a_restart_ends_it_and_a_page_without_webgpu_says_so_if_asked(notebook, expect):
+    output = stalled(notebook, expect)
+    notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(output).to_contain_text("There is no result from browser.")
+    assert notebook.page.evaluate("devices.at(-1).lost.then(loss => loss.reason)") == "destroyed"
+    notebook.wait_for_kernel()
+    notebook.page.evaluate("delete Navigator.prototype.gpu")
+    notebook.run(SETUP)
+    shader, named = notebook.run(SHADER), notebook.run(SCALE)
+    expect(row(named)).to_contain_text("this browser has no WebGPU")
+    expect(shader).not_to_contain_text("browser")
+
+
 def test_with_no_page_there_is_no_row(chromium, tmp_path):
     cells = SETUP, SCALE, SHADER, "print(*scale.last.runs, *double.last.runs)"
     _, *kernels, last = lab_driver.executed(lab_driver.notebook_of(*cells), tmp_path).cells
-    for (output,) in (cell.outputs for cell in kernels):
-        saved = output.data["text/html"] + output.data["text/plain"]
-        assert "pass" in saved and "browser" not in saved and "no result" not in saved
+    for form in ("text/html", "text/plain"):
+        named, unnamed = (cell.outputs[0].data[form] for cell in kernels)
+        assert "pass" in named and "browser is left out: no page has run it" in named
+        assert "pass" in unnamed and "browser" not in unnamed
     assert last.outputs[0].text == "wgsl wgsl\n"

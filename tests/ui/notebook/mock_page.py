@@ -88,6 +88,9 @@ class Page:
         """`turn` lets the kernel's event loop run."""
         self.name, self.turn, self.tamper = uuid.uuid4().hex, turn, tamper
         self.executors, self.commands = {}, []
+        self.changes = {}  # to the message that carries each reply
+        self.on_write = lambda data: data  # may give other bytes for the GPU
+        self.largest = 0  # the bytes of buffers in one message, either way
         self._asked = {}  # by the message's id, its widget, its offer and the device of that
         self._offers = {}
 
@@ -129,10 +132,12 @@ class Page:
                 continue
             device, commands = message["device"], json.loads(message["request"])
             self.commands += [name for name, *_ in commands]
+            given = [self.on_write(bytes(each)) for each in given]
             reply, read = self.executors.setdefault(device, Executor()).execute(commands, given)
+            self.largest = max(self.largest, sum(map(len, given)), sum(map(len, read)))
             reply, read = (self.tamper and self.tamper(commands, reply, read)) or (reply, read)
-            answer = {"kind": "executed", "reply": json.dumps(reply)}
-            self._ask(widget, offer, device, answer, [memoryview(each) for each in read])
+            answer = {"kind": "executed", "number": message["number"], "reply": json.dumps(reply)}
+            self._ask(widget, offer, device, answer | self.changes, list(map(memoryview, read)))
             return True
         return False
 

@@ -2,10 +2,13 @@
 
 import asyncio
 import gc
+import json
 import math
+import signal
 import threading
 import time
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,6 +37,7 @@ SHADER = """%%kernel --lang wgsl --ref "2 * x"
 fn k(@builtin(global_invocation_id) id: vec3u) { y[id.x] = 2 * x[id.x]; }
 """
 BY_DEFAULT = DOUBLE.replace("--on sim,browser", "")
+FORMS = "text/html", "text/plain"
 RESULT = (2 * np.arange(8, dtype=np.float32)).tobytes()
 
 
@@ -110,20 +114,21 @@ def on_command(name, change):
 
 def test_the_row_joins_every_form_of_the_result(lab):
     widget = lab.run(DOUBLE)
-    assert list(lab.last.runs) == ["sim"] and widget.view.status["awaited"] is None
-    assert "browser" not in lab.saved[-1]["text/html"] + lab.saved[-1]["text/plain"]
+    assert list(lab.last.runs) == ["sim"] and not widget.view.status["awaited"]
+    assert all(outputs.NO_PAGE in lab.saved[-1][form] for form in FORMS)
+    assert "left out" not in widget.notes
     page = lab.page().offer(widget)
-    while widget.view.status["awaited"] is None:
+    while not widget.view.status["awaited"]:
         assert page.serve(1)
-    assert widget.view.status["awaited"] == "browser"
     page.serve()
     assert widget.verdicts == {"sim": "pass", "browser": "pass"}
-    assert (widget.view.status["late"], widget.view.status["awaited"]) == (None, None)
+    assert (widget.view.status["late"], widget.view.status["awaited"]) == (None, False)
     run = lab.last.runs["browser"]
     assert run.outputs["y"].tobytes() == RESULT and run.timing.kernel > 0 and "fn k(" in run.source
     assert "browser" in [panel["title"] for panel in widget.summary["sheets"][0]["panels"]]
     assert widget.summary["versions"]["backends"] == ["sim", "browser"]
-    assert all("Mock GPU" in lab.saved[-1][form] for form in ("text/html", "text/plain"))
+    for saved in map(lab.saved[-1].get, FORMS):
+        assert "Mock GPU" in saved and "left out" not in saved
     assert not widget.summary["runs"][1]["roofed"] and "browser" not in pg.backends()
 
 
@@ -145,6 +150,14 @@ def test_a_wrong_result_fails_its_row_alone_and_is_not_written_back(lab):
     assert widget.verdicts == {"sim": "pass", "browser": "fail"}
     assert lab.last.runs["browser"].mismatches == 1 and not lab.last.ok
     assert lab.notebook["y"].tobytes() == RESULT
+    assert all("1 of 8 elements of y differ" in lab.saved[-1][form] for form in FORMS)
+
+
+def test_what_is_saved_without_it_mentions_it_only_if_it_was_named(lab):
+    lab.run(DOUBLE.replace("--ref", "--no-check --ref"))
+    assert all(outputs.NO_PAGE in lab.saved[-1][form] for form in FORMS)
+    lab.run(BY_DEFAULT)
+    assert not any("browser" in lab.saved[-1][form] for form in FORMS)
 
 
 def test_without_a_reference_it_is_compared_with_the_first_run(lab):
@@ -172,6 +185,26 @@ def test_it_is_judged_by_the_variables_as_they_were(lab, factor, verdict):
     lab.page(replacing(RESULT, moved.tobytes())).offer(widget).serve()
     assert widget.verdicts["browser"] == verdict
     assert lab.last.runs["browser"].outputs["x"].tobytes() == moved.tobytes()
+
+
+def test_later_shapes_and_budgets_do_not_reach_it(lab, monkeypatch):
+    looping = "for (var n = 0u; n < u32(x[7]); n++) { y[id.x] = 2 * x[id.x]; }"
+    widgets = lab.run(DOUBLE), lab.run(SHADER.replace("y[id.x] = 2 * x[id.x];", looping))
+    lab.notebook.run("x[:] = 0; y.resize((2, 4))")
+    monkeypatch.setattr(registry.settings, "loop_budget", 1)
+    for widget in widgets:
+        lab.page().offer(widget).serve()
+        assert widget.verdicts["browser"] == "pass"
+
+
+def test_a_slow_reference_is_not_evaluated_for_its_sake(lab, monkeypatch):
+    monkeypatch.setattr(late, "_SLOW_REFERENCE", 0)
+    lab.notebook.run("seen = set(); note = seen.add")
+    cell = BY_DEFAULT.replace('"2 * x"', '"note(x.dtype.name) or 2 * x"')
+    moved = (np.frombuffer(RESULT, np.float32) * np.float32(1 + 2e-7)).tobytes()
+    assert lab.shown(cell, replacing(RESULT, moved)).verdicts["browser"] == "pass"
+    assert lab.shown(cell, replacing(RESULT, bytes(32))).verdicts["browser"] == "fail"
+    assert lab.notebook["seen"] == {"float32"}
 
 
 def test_a_control_gets_a_row_of_its_own(lab):
@@ -213,6 +246,36 @@ def test_large_arrays_are_sent_only_when_it_is_named(lab, monkeypatch):
     assert lab.shown(DOUBLE).verdicts["browser"] == "pass"
 
 
+def test_arrays_cross_in_pieces_that_jupyter_accepts(lab):
+    lab.notebook.run("x = np.arange(3 << 20, dtype=np.float32); y = 0 * x")
+    page, cell = lab.page(), DOUBLE.replace("sim,", "wgsl,").replace("--ref", "--no-check --ref")
+    page.offer(widget := lab.run(cell)).serve()
+    assert widget.verdicts["browser"] == "pass" and 1 << 20 < page.largest < 5 << 20
+
+
+@pytest.mark.parametrize(
+    "line, complaint",
+    [
+        ("y[index()] = x[at[index()]]", "x[99] is outside x"),
+        ("while at[index()] == 99:\n        y[index()] += 1", "its budget of 1,000 trips"),
+        ("assert at[index()] < 8, f'it is {at[index()]}'\n    y[index()] = 1", "it is 99"),
+    ],
+)
+def test_a_fault_that_only_the_page_meets_reads_as_on_wgsl(lab, monkeypatch, line, complaint):
+    """The page gets other indices than the cell's own runs did."""
+    monkeypatch.setattr(registry.settings, "loop_budget", 1000)
+    lab.notebook.run("at = np.full(8, 5, np.int32)")
+    cell, page = f"%%kernel --partial\ndef k(x, at, y):\n    {line}", lab.page()
+    wild = np.int32([5] * 7 + [99])
+    page.on_write = lambda data: data.replace(lab.notebook["at"].tobytes(), wild.tobytes())
+    page.offer(widget := lab.run(cell)).serve()
+    error = str(lab.last.runs["browser"].error)
+    assert widget.verdicts["browser"] == "error" and complaint in error
+    with pytest.raises(pg.KernelError) as on_wgsl:
+        lab.notebook["k"].on("wgsl")(lab.notebook["x"], wild, lab.notebook["y"])
+    assert str(on_wgsl.value) == error
+
+
 def test_a_page_without_webgpu_is_mentioned_only_when_it_is_named(lab):
     def absent(*_):
         return problem("absent", "it needs https"), []
@@ -245,6 +308,8 @@ TROUBLES = {
     "no buffers": lambda: on_command("read", lambda reply, read: (reply, [])),
     "no object": lambda: on_command("wait", lambda *_: ([1, 2], [])),
     "wild site": lambda: on_command("read", words(1, 2**30, 0)),
+    "no site": lambda: on_command("read", words(1, 0, 0, 0, 0, 0, 99)),
+    "launch before": lambda: on_command("read", words(1, 1, -1, 0, 0, 0, 99)),
     "wild launch": lambda: on_command("read", words(1, 1, -(2**31))),
     "wild thread": lambda: on_command("read", words(1, 1, 0, -5, 0, 0, 99)),
     "index inside": lambda: on_command("read", words(1, 1, 0, 0, 0, 0, 3)),
@@ -267,12 +332,49 @@ def test_a_pages_trouble_is_an_error_by_name_and_a_note_by_default(lab, trouble)
         assert widget.verdicts["browser"] == "pass"
 
 
-def test_a_fault_that_only_the_page_meets_is_shown_by_default_too(lab):
+@pytest.mark.parametrize(
+    "changes",
+    [{"number": 1}, {"number": [None]}, {"reply": {"seconds": 0}}, {"reply": "[" * 100_000}],
+    ids=["old number", "no number", "no text", "deep"],
+)
+def test_a_message_of_the_wrong_form_is_an_error(lab, changes):
+    widget, page = lab.run(DOUBLE), lab.page()
+    page.offer(widget).serve(10)
+    page.changes = changes
+    page.serve()
+    assert widget.verdicts["browser"] == "error" and widget.view.status["late"] is None
+
+
+def test_messages_from_no_run_change_nothing(lab):
+    widget, page = lab.run(DOUBLE), lab.page()
+    page.offer(widget).serve(10)
+    for kind in ("executed", "offer", "withdraw", None, [1]):
+        widget.send({"kind": kind, "offer": {"a": []}, "id": -1, "ticket": "1", "page": 1e999})
+    page.serve()
+    assert widget.verdicts["browser"] == "pass"
+
+
+@pytest.mark.parametrize("cell", [GATHER + "\n    print(f'{x[index()]:.1f}')", SHADER], ids=len)
+def test_random_bytes_in_any_reply_never_pass_for_a_result(lab, cell):
+    """They stand in for one read after another: a fault record, a print log, or an output."""
     lab.notebook.run("at = np.arange(8, dtype=np.int32)")
-    lab.shown(
-        GATHER.replace("--on sim,browser", ""), on_command("read", words(1, 1, 0, 2, 0, 0, 9))
-    )
-    assert isinstance(lab.last.runs["browser"].error, pg.BoundsError)
+    cell = cell.replace("--lang", "--on wgsl,browser --lang")
+    random, page, reads = np.random.default_rng(0), lab.page(), []
+
+    def scrambling(place, commands, reply, read):
+        reads.extend(read)
+        return (reply, [random.bytes(len(read[0]))]) if read and len(reads) == place else None
+
+    verdicts = set()
+    for place in range(1, 6):
+        page.tamper = None
+        page.offer(lab.run(cell)).serve()  # so that its device is open
+        page.tamper, reads[:] = partial(scrambling, place), []
+        page.offer(widget := lab.run(cell)).serve()
+        verdicts.add((run := lab.last.runs["browser"]).verdict)
+        assert not run.ok or np.array_equal(run.outputs["y"], lab.notebook["y"])
+        json.dumps(widget.summary, allow_nan=False)
+    assert verdicts >= {"fail", "error"}
 
 
 def test_what_it_prints_is_compared_and_may_be_garbage(lab):
@@ -354,7 +456,7 @@ def test_an_output_that_goes_frees_its_run_and_holds_up_no_other(lab, end):
     if end != "released":
         page.withdraw(first)
     page.serve()
-    assert first.view.status["awaited"] is None
+    assert not first.view.status["awaited"]
     assert list(first.verdicts) == ["sim"] and second.verdicts["browser"] == "pass"
     assert len(page.executors) == 1
     first.live.close()
@@ -395,6 +497,31 @@ def test_a_silent_page_is_given_up_but_not_for_the_time_that_cells_take(lab, mon
     assert "did not answer" in unnamed.notes and lab.last.ok and not is_running()
 
 
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="it needs POSIX signals")
+def test_an_interrupt_ends_it(lab, monkeypatch):
+    def interrupted(*arguments):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return run_candidate(*arguments)
+
+    widget, run_candidate = lab.run(DOUBLE), late.running.run_candidate
+    monkeypatch.setattr(late.running, "run_candidate", interrupted)
+    lab.page().offer(widget).serve()
+    assert "its run was interrupted" in widget.summary["runs"][1]["error"] and not is_running()
+
+
+def test_with_no_room_for_a_thread_it_says_so(lab, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    widget, page = lab.run(DOUBLE), lab.page()
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        page.offer(widget)
+    assert "can't start new thread" in widget.summary["runs"][1]["error"]
+    page.offer(widget := lab.run(DOUBLE)).serve()
+    assert widget.verdicts["browser"] == "pass"
+
+
 def test_pages_are_bounded(lab):
     widgets = [lab.run(DOUBLE) for _ in range(5)]
     for widget in widgets:
@@ -421,7 +548,7 @@ def test_the_threads_tab_keeps_its_trace(lab):
 
 
 def test_in_a_terminal_it_is_left_out(notebook, backend):
-    assert "browser is left out: no page shows this output" in notebook.run(DOUBLE)
+    assert "browser is left out: no page has run it" in notebook.run(DOUBLE)
     assert notebook.report("k").late is None
 
 

@@ -86,7 +86,7 @@ class LiveReport:
                 "progress": None,
                 "rechecking": None,
                 "late": None,
-                "awaited": None,
+                "awaited": False,
             },
         )
         self._invitation = Invitation(self._loop, self._send, self._set_status, self._join)

@@ -7,6 +7,7 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
 
 from playground.compiler.diagnostics import counted
+from playground.devices import registry
 from playground.runtime.display import MimeBundle
 from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import CheckReport, Report
@@ -24,6 +26,7 @@ from playground.ui.views.widget.lifetime import RESULT_MEMORY
 
 _PROGRESS_EVERY = 0.25  # seconds
 _WITHDRAWN = "The cell stopped before all its results were in, so it has no verdict."
+NO_PAGE = f"{registry.PAGE} is left out: no page has run it."
 # Callbacks for every report that a notebook shows, from a cell, `pg.compare` or `pg.check`.
 WATCHERS: list[Callable[[Report], None]] = []
 Listener = Callable[[Report], Report]
@@ -89,7 +92,7 @@ class NotebookOutput(Output):
             self._bundle.live.settle(report)
             listeners = on_rechecked, partial(self._republish, self._bundle)
             self._bundle.live.on_rechecked += filter(None, listeners)
-            if self._pending:
+            if self._pending or self._bundle.revise(report):
                 self._publish(*self._bundle.display(report))
             # Only now, since an update makes some front ends replace the view that would answer.
             self._bundle.live.invite_pages()
@@ -155,15 +158,16 @@ class Bundle:
         self._picture = _picture(report, sheets)
 
     def revise(self, report: Report) -> bool:
-        """Takes it after its cell has ended, and says whether it reads differently now."""
+        """Takes it after its cell's runs, and says whether it reads differently now."""
         if len(report.runs) > self._runs:
             self._picture = _picture(report, make_sheets(report))
-        return text_table(report) != self._text
+        return text_table(_as_saved(report)) != self._text
 
     def display(self, report: Report) -> MimeBundle:
         """The report is the latest one, or that with its checks done, which changes no array."""
         for watcher in WATCHERS:
             watcher(report)
+        report = _as_saved(report)
         self._text, self._runs = text_table(report), len(report.runs)
         data = {
             "application/vnd.jupyter.widget-view+json": self.live.root.get_view_spec(),
@@ -171,6 +175,12 @@ class Bundle:
             "text/plain": self._text,
         }
         return data, self.live.metadata
+
+
+def _as_saved(report: Report) -> Report:
+    """A run that was asked for by name may never come, so until it has, it counts as left out."""
+    is_missing = report.late and report.late.options.in_page
+    return replace(report, notes=(*report.notes, NO_PAGE)) if is_missing else report
 
 
 def _picture(report: Report, sheets: list[Sheet]) -> str:

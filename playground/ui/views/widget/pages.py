@@ -9,17 +9,18 @@ Everything else here runs in such callbacks too.
 from __future__ import annotations
 
 import asyncio
+import signal
 import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
 from playground.compiler.diagnostics import DeviceError
-from playground.devices import registry
 from playground.devices.page import PageDevice
 from playground.devices.protocol import Hardware
 from playground.devices.wgsl.browser_driver import Disconnected
@@ -29,7 +30,8 @@ Message = tuple[str, Sequence[Any]]  # a request or a reply, with its buffers
 
 _MOST_PAGES = 4
 _TICK, _PATIENCE = 1.0, 60  # seconds, and the ticks for which a page may be silent
-_SILENT_HINT = "Its tab may have been closed, or its GPU may be stuck. Run the cell again."
+_AGAIN = "Run the cell again."
+_SILENT_HINT = f"Its tab may have been closed, or its GPU may be stuck. {_AGAIN}"
 
 
 class _Coroutine:
@@ -57,23 +59,26 @@ class _Coroutine:
 
     def start(self) -> Message | None:
         """Its first request, or None if it has ended."""
-        self._thread.start()
-        return self._pause()
+        return self._until_paused(self._thread.start)
 
     def resume(self, reply: Message | None) -> Message | None:
-        self._replies.put(reply)
-        return self._pause()
+        return self._until_paused(lambda: self._replies.put(reply))
 
     def stop(self) -> None:
         while not self.result.done():
             self.resume(None)
 
-    def _pause(self) -> Message | None:
-        while True:
-            try:
-                return self._requests.get()
-            except KeyboardInterrupt:  # to return now would leave it running beside a cell
-                self.was_interrupted = True
+    def _until_paused(self, wake: Callable[[], None]) -> Message | None:
+        """An interrupt is only noted. Raised here, it would leave the work beside the next cell."""
+
+        def note(*_: object) -> None:
+            self.was_interrupted = True
+
+        with ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, note))
+            wake()
+            return self._requests.get()
 
 
 @dataclass(eq=False)
@@ -96,16 +101,21 @@ class _Page:
         self._running: _Coroutine | None = None  # for the first offer
         self._device: PageDevice | None = None
         self._device_name = ""
+        self._requests = 0  # each reply repeats the number of its request
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, offer: _Offer) -> None:
         self._offers.append(offer)
         self._start_next()
 
-    def receive(self, offer: _Offer, question: object, reply: Message) -> None:
-        if self._running and offer is self._offers[0]:
-            offer.question = question
+    def receive(self, offer: _Offer, question: object, number: object, reply: Message) -> None:
+        if not (self._running and offer is self._offers[0]):
+            return
+        offer.question = question
+        if number == self._requests:
             self._proceed(self._running.resume(reply))
+        else:
+            self.give_up("the page answered a request that it was not given", _AGAIN)
 
     def withdraw(self, offer: _Offer) -> None:
         """It gets no result."""
@@ -131,7 +141,13 @@ class _Page:
             self._device, self._device_name = PageDevice(self._exchange), uuid.uuid4().hex
         late, device = self._offers[0].late, self._device
         self._running = _Coroutine(lambda: late.run(device))
-        self._proceed(self._running.start())
+        try:
+            request = self._running.start()
+        except RuntimeError as error:  # a hub's limit on memory leaves no room for a thread
+            self._running = None
+            self.give_up(f"Python {error}", "Free some memory, and run the cell again.")
+        else:
+            self._proceed(request)
 
     def _exchange(self, request: str, buffers: list[bytes]) -> Message:
         assert self._running
@@ -141,7 +157,7 @@ class _Page:
         assert self._running and self._device
         offer, running = self._offers[0], self._running
         if running.was_interrupted:
-            self.give_up("its run was interrupted", "Run the cell again.")
+            self.give_up("its run was interrupted", _AGAIN)
         elif request is None:
             self._end()
             offer.send({"id": offer.question, "keep": self._device is not None}, [])
@@ -149,9 +165,9 @@ class _Page:
             offer.report(offer, running.result.result())
         else:
             text, buffers = request
-            offer.send(
-                {"id": offer.question, "device": self._device_name, "request": text}, buffers
-            )
+            self._requests += 1
+            message = {"device": self._device_name, "number": self._requests, "request": text}
+            offer.send({"id": offer.question, **message}, buffers)
             self._count_silence(0)
             if isinstance(self._device.status(), Hardware):
                 offer.report(offer, None)
@@ -215,7 +231,7 @@ class Invitation:
         if self._loop is None or late is self._late:
             return
         self._late, self._ticket = late, self._ticket + 1
-        self._set_status(late=self._ticket if late else None, awaited=None)
+        self._set_status(late=self._ticket if late else None, awaited=False)
         offer, self._offer = self._offer, None
         if offer:
             self._loop.call_soon_threadsafe(offer.page.withdraw, offer)
@@ -236,7 +252,8 @@ class Invitation:
         elif offer is None or name != offer.name:
             self._send({"id": question}, [])
         elif kind == "executed":
-            offer.page.receive(offer, question, (str(message.get("reply")), buffers))
+            reply = str(message.get("reply")), buffers
+            offer.page.receive(offer, question, message.get("number"), reply)
         else:
             self._withdraw()
 
@@ -244,13 +261,13 @@ class Invitation:
         offer, self._offer = self._offer, None
         if offer:
             offer.page.withdraw(offer)
-            self._set_status(awaited=None)
+            self._set_status(awaited=False)
 
     def _ran(self, offer: _Offer, result: LateResult | None) -> None:
         if offer is not self._offer:
             return
         if result is None:
-            self._set_status(awaited=registry.PAGE)
+            self._set_status(awaited=True)
         else:
             self._offer = None
             self.renew(None)
