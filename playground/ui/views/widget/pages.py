@@ -149,7 +149,7 @@ class _Page:
         else:
             self._proceed(request)
 
-    def _exchange(self, request: str, buffers: list[bytes]) -> Message:
+    def _exchange(self, request: str, buffers: list[memoryview]) -> Message:
         assert self._running
         return self._running.exchange((request, buffers))
 
