@@ -10,13 +10,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import playground
 from playground.ui.site import SiteError, downloads
-from playground.ui.site.wheels import OURS
+from playground.ui.site.wheels import OURS, PACKAGE
 
 KERNEL = {"name": "python", "display_name": "Python (Pyodide)", "language": "python"}
 _KERNEL_PLUGIN = "@jupyterlite/pyodide-kernel-extension:kernel"
-_SETTINGS = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 2}}
+_SETTINGS = {
+    "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
+    "@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 2},
+    # Each notebook has a Python of its own, whose memory is then given back.
+    "@jupyterlab/notebook-extension:tracker": {"kernelShutdown": True},
+}
 # Hosts let a browser keep files for minutes or days, but settings, listings and notebooks keep
 # their names when the site is rebuilt. So the page asks each time whether they have changed.
 _REVALIDATE = """<script>
@@ -32,7 +36,7 @@ def kernel_extension() -> Path:
 
 def _our_extension() -> Path:
     """An editable install keeps the copy that it made, so the checkout's own comes first."""
-    built = Path(playground.__file__).parents[1] / "extension" / "prebuilt"
+    built = PACKAGE.parent / "extension" / "prebuilt"
     return built if built.is_dir() else _installed_extension(OURS)
 
 
@@ -81,6 +85,7 @@ def configure(site: Path, kernel_settings: dict[str, Any]) -> None:
     document["jupyter-config-data"] |= {
         "appName": "Kernel Playground",
         "defaultKernelName": KERNEL["name"],
+        "faviconUrl": "./icon-120x120.png",  # the default has 300 kB
         "exposeAppInBrowser": True,
         "kernelPlaygroundSite": True,  # for our extension
         "litePluginSettings": {_KERNEL_PLUGIN: kernel_settings},

@@ -5,17 +5,27 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
+import zipfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jupyterlite_pyodide_kernel.constants import PYODIDE_CDN_URL
 from packaging.utils import canonicalize_name
 
-from playground.ui.site import downloads
-from playground.ui.site.wheels import Wheel, our_wheel
+from playground.ui.site import bytecode, downloads
+from playground.ui.site.wheels import Wheel, our_wheel, zipped
 
 FOLDER = f"static/pyodide-{downloads.PYODIDE}"  # its files keep their names in a new version
 _LOCK = "pyodide-lock.json"
+_STDLIB = "python_stdlib.zip"
+_RECIPE = ("bytecode.py", "pyodide.py", "wheels.py")
+# Bytecode for all the rest would cost more to fetch than it saves.
+_LOADED_AT_START = (
+    *("piplite", "pyodide_kernel", "anywidget", "gzip", "runpy"),
+    *("numpy.ma", "numpy.polynomial", "numpy.random", "numpy.typing"),
+    *("pygments.lexers.python", "pygments.lexers.wgsl", "statistics", "concurrent.futures.thread"),
+)
 _KERNELS_OWN = ("ipykernel-*", "piplite-*", "pyodide_kernel-*", "widgetsnbextension-4*")
 
 
@@ -25,15 +35,14 @@ def add_python(site: Path, kernel_extension: Path) -> dict[str, Any]:
     shutil.copytree(downloads.pyodide(), folder)
     sources = sorted(downloads.wheels().glob("*.whl"))
     sources += [path for name in _KERNELS_OWN for path in kernel_extension.rglob(f"{name}.whl")]
-
-    def slim(into: Path) -> None:
-        for source in sources:
-            Wheel.read(source).write(into)
-
-    key = repr([path.name for path in sources]).encode()
-    key += Path(__file__).with_name("wheels.py").read_bytes()
-    shutil.copytree(downloads.cached("slim", key, slim), folder, dirs_exist_ok=True)
-    our_wheel().write(folder)
+    ours = our_wheel()
+    recipe = b"".join(Path(__file__).with_name(name).read_bytes() for name in _RECIPE)
+    recipe += downloads.PYODIDE.encode()
+    for name, key, fill in [
+        ("packages", repr([path.name for path in sources]).encode(), partial(_others, sources)),
+        ("ours", repr(sorted(ours.files.items())).encode(), partial(_ours, ours)),
+    ]:
+        shutil.copytree(downloads.cached(name, recipe + key, fill), folder, dirs_exist_ok=True)
 
     shipped = dict(map(_entry, sorted(folder.glob("*.whl"))))
     lock = json.loads((folder / _LOCK).read_bytes())
@@ -50,6 +59,23 @@ def add_python(site: Path, kernel_extension: Path) -> dict[str, Any]:
             "packages": list(shipped),
         },
     }
+
+
+def _others(sources: list[Path], into: Path) -> None:
+    print("Compiling the packages, which later builds reuse", flush=True)
+    wheels = list(map(Wheel.read, sources))
+    files = {name: content for wheel in wheels for name, content in wheel.files.items()}
+    packages, stdlib = bytecode.of_imported(files, _LOADED_AT_START)
+    for wheel in wheels:
+        wheel.with_bytecode(packages).write(into)
+    with zipfile.ZipFile(downloads.pyodide() / _STDLIB) as archive:
+        stdlib |= {name: archive.read(name) for name in archive.namelist()}
+    (into / _STDLIB).write_bytes(zipped(stdlib))
+
+
+def _ours(wheel: Wheel, into: Path) -> None:
+    print("Compiling Kernel Playground, which later builds reuse", flush=True)
+    wheel.with_bytecode(bytecode.of_all(wheel.files)).write(into)
 
 
 def _entry(wheel: Path) -> tuple[str, dict[str, Any]]:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import io
 import re
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
-import playground
-
 OURS = "kernel-playground"
+PACKAGE = Path(__file__).parents[2]
 # Tests, headers, type stubs and JupyterLab's files. Jedi reads the standard library's stubs.
 _UNUSED = re.compile(
     r"^[^/]+\.data/|(^|/)tests/|\.(a|h|c|pxd|pyx|map)$|^numpy/.*\.pyi$"
     r"|^jedi/third_party/(django-stubs|typeshed/stubs)/|^[^/]+/(lab|nb)extension/"
-    r"|^playground/notebooks/|(^|/)(__pycache__/|\.)"
+    r"|^playground/(notebooks|ui/site)/|(^|/)(__pycache__/|\.)"
 )
 
 
@@ -36,6 +36,12 @@ class Wheel:
             files = {name: archive.read(name) for name in names if not _UNUSED.search(name)}
         return cls(name, version, tag, files)
 
+    def with_bytecode(self, bytecode: dict[str, bytes]) -> Wheel:
+        """Adds that of its own modules."""
+        source_of = functools.partial(re.compile(r"__pycache__/([^.]+)\..*").sub, r"\1.py")
+        own = {name: code for name, code in bytecode.items() if source_of(name) in self.files}
+        return replace(self, files=self.files | own)
+
     def write(self, folder: Path) -> Path:
         """The name has a build tag from the content, so that no browser's cache serves it stale."""
         content = zipped(self.files)
@@ -47,8 +53,8 @@ class Wheel:
 
 def our_wheel() -> Wheel:
     """It names no dependency, since most of ours cannot be had in a browser."""
-    package, version = Path(playground.__file__).parent, metadata.version(OURS)
-    paths = {path.relative_to(package.parent).as_posix(): path for path in package.rglob("*")}
+    version = metadata.version(OURS)
+    paths = {path.relative_to(PACKAGE.parent).as_posix(): path for path in PACKAGE.rglob("*")}
     files = {
         name: path.read_bytes()
         for name, path in paths.items()

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import zipfile
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,7 +14,7 @@ import pytest
 from benchmarks.lab_driver import CHECKOUT, notebook_of
 from playground.teaching.marking import sheet
 from playground.ui import cli
-from playground.ui.site import SiteError, contents, destination, downloads, start_page
+from playground.ui.site import SiteError, contents, destination, downloads, start_page, wheels
 
 links = pytest.mark.skipif(os.name != "posix", reason="makes symbolic links")
 NOTEBOOK = json.dumps(notebook_of("x = 'é'\ny = 2"), indent=1, ensure_ascii=False)
@@ -271,3 +272,21 @@ def test_the_site_names_no_folder_of_this_machine(site_folder):
             with zipfile.ZipFile(path) as archive:
                 texts += map(archive.read, archive.namelist())
         assert not [each for each in wanted for text in texts if each in text], path
+
+
+def test_a_changed_wheel_has_a_new_address(tmp_path):
+    wheel = wheels.Wheel("a", "1", "py3-none-any", {"a.py": b"x = 1"})
+    changed = replace(wheel, files={"a.py": b"x = 2"})
+    assert wheel.write(tmp_path) == wheel.write(tmp_path) != changed.write(tmp_path)
+
+
+@pytest.mark.slow
+def test_what_python_starts_with_is_compiled_already(site_folder):
+    (folder,) = site_folder.glob("static/pyodide-*")
+    for archive, module in {
+        "kernel_playground-*.whl": "playground/ui/notebook/__pycache__/magic.cpython-314.pyc",
+        "numpy-*.whl": "numpy/__pycache__/__init__.cpython-314.pyc",
+        "python_stdlib.zip": "inspect.pyc",
+    }.items():
+        with zipfile.ZipFile(*folder.glob(archive)) as opened:
+            assert module in opened.namelist()
