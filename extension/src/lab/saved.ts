@@ -12,6 +12,7 @@ import { Panel, Widget } from "@lumino/widgets";
 
 import { type Renderers, watchManager, WIDGET } from "./manager";
 import { element } from "./parts";
+import { IS_SITE } from "./site/documents";
 
 const HTML = "text/html";
 const EITHER = "application/x.kernel-playground.result"; // names the renderer, and is never stored
@@ -64,7 +65,9 @@ class Result extends Panel implements IRenderMime.IRenderer {
   }
 
   private annotate(): void {
-    this.note.textContent = this.renderers.manager?.restoredStatus === false ? FETCHING : SAVED;
+    // On a static site Python ends with the page, so it has no models that the page lacks.
+    const isFetching = !IS_SITE && this.renderers.manager?.restoredStatus === false;
+    this.note.textContent = isFetching ? FETCHING : SAVED;
   }
 }
 

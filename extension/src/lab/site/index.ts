@@ -10,12 +10,7 @@ import { CATEGORY, element } from "../parts";
 import { IS_SITE, published, readPublishedFilesExactly } from "./documents";
 import { downloadWork } from "./download";
 import { keepDrafts, recoverDrafts } from "./drafts";
-
-const INTERRUPTS = ["notebook:interrupt-kernel", "kernelmenu:interrupt"];
-const GRACE = 1500; // milliseconds, in which most cells end by themselves
-const SERVICE_WORKER_PATIENCE = 10_000;
-
-const pause = (milliseconds: number) => new Promise((done) => setTimeout(done, milliseconds));
+import { restartOnInterrupt, serviceWorkerInControl, startWhenShown } from "./kernels";
 
 async function startOver(app: JupyterFrontEnd, panel: NotebookPanel | null): Promise<void> {
   if (!panel || panel !== app.shell.currentWidget) throw new Error("Open a notebook first.");
@@ -35,28 +30,6 @@ async function startOver(app: JupyterFrontEnd, panel: NotebookPanel | null): Pro
   await context.save();
 }
 
-/** JupyterLite's interrupt only drops the cells that wait, so the one that runs needs a restart. */
-async function offerRestart({ sessionContext, context }: NotebookPanel): Promise<void> {
-  const kernel = sessionContext.session?.kernel;
-  if (kernel?.status !== "busy") return;
-  const dialog = new Dialog({
-    title: "The cell is still running",
-    body: "In a browser, only a restart stops Python. Your notebook is kept, but its variables are lost, so run its cells again.",
-    buttons: [
-      Dialog.cancelButton({ label: "Wait" }),
-      Dialog.warnButton({ label: "Restart Python" }),
-    ],
-  });
-  const ended = () => {
-    if (kernel.status !== "busy") dialog.dispose();
-  };
-  kernel.statusChanged.connect(ended);
-  await pause(GRACE);
-  const answer = dialog.isDisposed ? undefined : await dialog.launch().catch(() => undefined);
-  kernel.statusChanged.disconnect(ended);
-  if (answer?.button.accept) await Promise.all([sessionContext.restartKernel(), context.save()]);
-}
-
 function askToPersist({ fileChanged }: Contents.IManager): void {
   const persist = () => {
     fileChanged.disconnect(persist);
@@ -64,27 +37,6 @@ function askToPersist({ fileChanged }: Contents.IManager): void {
     if (isSecureContext) void navigator.storage.persist();
   };
   fileChanged.connect(persist);
-}
-
-/**
- * Python reaches the notebook's folder through JupyterLite's service worker, and a kernel that
- * starts before that controls the page has no files. A forced reload bypasses it for good.
- */
-async function serviceWorkerInControl(): Promise<void> {
-  const workers = navigator.serviceWorker as ServiceWorkerContainer | undefined;
-  const key = "kernel-playground:reloaded";
-  const hasReloaded = sessionStorage.getItem(key);
-  sessionStorage.removeItem(key);
-  if (!workers || workers.controller || hasReloaded) return;
-  const isClaimed = new Promise((done) => workers.addEventListener("controllerchange", done));
-  const isBypassed = workers.ready.then(() => pause(1000));
-  await Promise.race([isClaimed, isBypassed, pause(SERVICE_WORKER_PATIENCE)]);
-  const registration = await workers.getRegistration().catch(() => undefined);
-  if (registration?.active && !navigator.serviceWorker.controller) {
-    sessionStorage.setItem(key, "once");
-    location.reload();
-    await pause(SERVICE_WORKER_PATIENCE);
-  }
 }
 
 export const sitePlugin: JupyterFrontEndPlugin<void> = {
@@ -115,10 +67,8 @@ export const sitePlugin: JupyterFrontEndPlugin<void> = {
     widget.id = "kp-site";
     app.shell.add(widget, "top", { rank: 1000 });
 
-    app.commands.commandExecuted.connect((_, { id }) => {
-      const panel = notebooks.currentWidget;
-      if (panel && INTERRUPTS.includes(id)) void offerRestart(panel);
-    });
+    startWhenShown(app, notebooks);
+    restartOnInterrupt(app, notebooks);
     const { contents } = app.serviceManager;
     readPublishedFilesExactly(contents);
     askToPersist(contents);
