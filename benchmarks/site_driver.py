@@ -40,11 +40,15 @@ def build(folder: Path, contents: Path | None = None, cache: Path | None = None)
     return folder
 
 
-def chromium(webgpu: bool = True) -> AbstractContextManager[Browser]:
+def _flags(webgpu: bool) -> list[str]:
     flags = [flag for flag in lab_driver.CHROMIUM_FLAGS if webgpu or "webgpu" not in flag]
     flags += [] if webgpu else ["--disable-gpu", "--disable-software-rasterizer"]
     # Chromium itself would ask its maker about each form, which is no request of the site's.
-    return lab_driver.chromium([*flags, "--disable-features=AutofillServerCommunication"])
+    return [*flags, "--disable-features=AutofillServerCommunication"]
+
+
+def chromium(webgpu: bool = True) -> AbstractContextManager[Browser]:
+    return lab_driver.chromium(_flags(webgpu))
 
 
 @dataclass
@@ -61,10 +65,21 @@ class Site:
 
     @contextmanager
     def visitor(
-        self, browser: Browser, size: tuple[int, int] = (1400, 1200), **options: Any
+        self,
+        browser: Browser,
+        size: tuple[int, int] = (1400, 1200),
+        on_disk: str | None = None,
+        **options: Any,
     ) -> Iterator[BrowserContext]:
-        """A new profile. Its proxy refuses all, and unlike a route it sees every kind of worker."""
-        with browser.new_context(
+        """A new profile. Its proxy refuses all, and unlike a route it sees every kind of worker.
+
+        One that is not `on_disk` is private, and its cache holds no large file.
+        """
+        start: Any = browser.new_context
+        if on_disk:
+            start = partial(browser.browser_type.launch_persistent_context, on_disk)
+            options |= {"executable_path": lab_driver.find_chromium(), "args": _flags(True)}
+        with start(
             viewport={"width": size[0], "height": size[1]},
             proxy={"server": self.proxy, "bypass": "127.0.0.1"},
             **options,
