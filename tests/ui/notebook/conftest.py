@@ -1,5 +1,6 @@
 """A real IPython shell with the extension loaded."""
 
+import atexit
 import re
 import sys
 import textwrap
@@ -58,4 +59,6 @@ def notebook(capsys, tmp_path, monkeypatch):
         y = np.full(8, -1, np.float32)
     """)
     yield notebook
+    # At exit each shell would collect all garbage, which adds up to minutes.
+    atexit.unregister(notebook.shell.atexit_operations)
     InteractiveShell.clear_instance()
