@@ -6,6 +6,7 @@ Images: photo (256, 320, 3), terrain (256, 320)
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ _BALLS = (  # a centre, whose height is also the radius, and a colour
 _POSTS = (-4.6, -2.9, 2.7, 4.4)  # their x; they stand in a row behind the balls
 _POST_Z, _POST_WIDTH, _POST_HEIGHT = 5.0, 0.36, 3.6
 
+_LONGEST = 2048  # pixels; `photo` holds about 250 bytes for each while it works
+
 
 def photo(rows: int = 256, columns: int = 320) -> NDArray[np.uint8]:
     """A ray-traced picture of three balls and four posts on a chequered floor, in RGB.
@@ -32,8 +35,9 @@ def photo(rows: int = 256, columns: int = 320) -> NDArray[np.uint8]:
     >>> image.shape, image.dtype.name
     ((48, 64, 3), 'uint8')
     """
-    down, across = (np.indices((rows, columns)) + 0.5) / max(columns, 1)
-    rays = np.stack([across - 0.5, 0.36 * rows / max(columns, 1) - down, 1.05 + 0 * down], axis=-1)
+    _check_size(rows, columns)
+    down, across = (np.indices((rows, columns)) + 0.5) / columns
+    rays = np.stack([across - 0.5, 0.36 * rows / columns - down, 1.05 + 0 * down], axis=-1)
     rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
     sky = (0.8, 0.87, 0.95) - np.clip(rays[..., 1:2], 0, 1) * (2.0, 1.4, 0.4)
 
@@ -76,6 +80,7 @@ def terrain(rows: int = 256, columns: int = 320) -> NDArray[np.float32]:
     >>> heights.shape, heights.dtype.name
     ((48, 64), 'float32')
     """
+    _check_size(rows, columns)
     rng, heights = np.random.default_rng(7), np.full((rows, columns), 200.0)
     down, across = np.arange(rows)[:, None], np.arange(columns)
     for wavelength in (160, 80, 40, 20, 10):
@@ -87,3 +92,9 @@ def terrain(rows: int = 256, columns: int = 320) -> NDArray[np.float32]:
             noise += np.sin(a) * np.cos(b) + np.cos(a) * np.sin(b)
         heights += wavelength * abs(noise)
     return heights.astype(np.float32)
+
+
+def _check_size(rows: object, columns: object) -> None:
+    for name, length in {"rows": rows, "columns": columns}.items():
+        if not (isinstance(length, Integral) and 1 <= int(length) <= _LONGEST):
+            raise ValueError(f"{name} must be an integer from 1 to {_LONGEST:,}, not {length!r}")

@@ -30,13 +30,13 @@ class Drawing:
     _body: str
 
     def __repr__(self) -> str:
-        return printable(self._summary)
+        return self._summary
 
     def _repr_html_(self) -> str:
         return output(self._body)
 
 
-def draw(**images: ArrayLike) -> Drawing:
+def draw(*unnamed: object, **images: ArrayLike) -> Drawing:
     """Shows images side by side, each under its name.
 
     A 2-D array is grey, from black at its least value to white at its greatest. One with a third
@@ -45,11 +45,11 @@ def draw(**images: ArrayLike) -> Drawing:
     >>> pg.draw(before=np.eye(8), after=np.zeros((8, 8, 3), np.uint8))
     Images: before (8, 8), after (8, 8, 3)
     """
-    if not images:
-        raise TypeError("draw needs an image with a name, as in pg.draw(photo=photo)")
-    arrays = {name: _numbers(image, name) for name, image in images.items()}
-    summary = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
-    return Drawing(f"Images: {summary}", "".join(_image(*each) for each in arrays.items()))
+    if unnamed or not images:
+        raise TypeError("draw needs each image with a name, as in pg.draw(photo=photo)")
+    arrays = [(printable(name), _numbers(image, name)) for name, image in images.items()]
+    summary = ", ".join(f"{name} {array.shape}" for name, array in arrays)
+    return Drawing(f"Images: {summary}", "".join(_image(*each) for each in arrays))
 
 
 def plot(
@@ -69,7 +69,7 @@ def plot(
     """
     if not isinstance(lines, Mapping) or not lines:
         raise TypeError('plot needs a dict of lines, as in pg.plot({"squares": (x, x**2)})')
-    labels = list(map(str, lines))
+    labels = [printable(str(label)) for label in lines]
     drawn = [_line(*each) for each in zip(range(len(labels)), labels, lines.values(), strict=True)]
     key = [(line.style, label) for line, label in zip(drawn, labels, strict=True)]
     shown = Plot([Panel("", drawn)], Axis(str(x_label), log), Axis(str(y_label), log), key)
@@ -78,7 +78,12 @@ def plot(
 
 
 def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
-    array = np.asarray(values)
+    if np.ma.is_masked(values):
+        raise TypeError(f"{name} has masked values. Show them as gaps with .filled(np.nan)")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not an array: {error}") from None
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array

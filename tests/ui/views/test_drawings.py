@@ -79,20 +79,36 @@ def test_awkward_ranges_stay_inside_the_picture(values, log):
     assert sum(map(len, runs)) == sum(v > 0 if log else np.isfinite(v) for v in values)
 
 
+def test_the_samples_show_what_the_tours_say_of_them():
+    photo, heights = pg.samples.photo(), pg.samples.terrain()
+    red, green, blue = photo[115, 160].tolist()
+    assert red > 3 * max(green, blue) and (photo[:, :, 1] == 0).any()  # the large ball
+    assert (photo[0, :, 2] > photo[0, :, 0]).all()  # the sky
+    slopes = np.hypot(*np.gradient(heights, 90))
+    assert heights.min() >= 200 and 0.05 < slopes.mean() < slopes.max() < 1
+    assert np.array_equal(pg.samples.terrain(9, 7), heights[:9, :7])
+
+
 def test_names_stay_text():
-    name = HOSTILE + "\x1b"
+    name = HOSTILE + "\x1b\ud800"
     plotted = pg.plot({name: ([1], [1])}, x_label=name + "\x00")
-    assert HOSTILE + r"\x1b\x00" in [text for text, _, _ in chart(plotted)[0]]
+    assert HOSTILE + r"\x1b\ud800\x00" in [text for text, _, _ in chart(plotted)[0]]
     for drawing in (plotted, pg.draw(**{name: np.eye(2)})):
         tags = set(re.findall(r"<(\w+)", drawing._repr_html_()))
         assert tags <= {"div", "span", "b", "img"} and "\x1b" not in repr(drawing)
-        assert HOSTILE not in drawing._repr_html_()
+        assert HOSTILE.encode() not in drawing._repr_html_().encode()
 
 
 @pytest.mark.parametrize(
     ("attempt", "words"),
     [
-        (lambda: pg.draw(), "needs an image"),
+        (lambda: pg.draw(), "needs each image with a name"),
+        (lambda: pg.draw(np.eye(2), b=np.eye(2)), r"as in pg.draw\(photo=photo\)"),
+        (lambda: pg.draw(a=[[1, 2], [3]]), "a is not an array"),
+        (lambda: pg.draw(a=np.ma.masked_equal(np.eye(2), 0)), "a has masked values"),
+        (lambda: pg.samples.photo(2.5), "rows must be an integer from 1 to 2,048, not 2.5"),
+        (lambda: pg.samples.photo(8, 10**6), "columns must be an integer from 1 to 2,048"),
+        (lambda: pg.samples.terrain(0), "rows must be an integer from 1"),
         (lambda: pg.draw(a=np.ones(4)), r"a has shape \(4,\)"),
         (lambda: pg.draw(a=np.ones((0, 4))), r"a has shape \(0, 4\)"),
         (lambda: pg.draw(a=np.ones((8, 8, 2))), "third axis of 3 or 4"),
