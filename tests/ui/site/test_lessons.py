@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import nbformat
 import pytest
-from lesson_files import FOLDER, LESSONS, exercise_of, grade_of
+from lesson_files import FOLDER, GRADE, LESSONS, exercise_of, grade_of
 
 from benchmarks import site_driver
 from playground.ui import cli
@@ -108,7 +108,7 @@ def check_demonstrations(cells, name, kind):
             assert any(WIDGET in output.get("data", {}) for output in cell.outputs)
             if wrong := {verdict for _, verdict in found} - {"pass", "ran", "agree"}:
                 assert wrong <= {"fail", "differ"}
-                gone_wrong.append(re.search(r"^(.*):.*\n  back end", text, re.MULTILINE)[1])
+                gone_wrong.append(re.search(r"^(.*?):.*\n  back end", text, re.MULTILINE)[1])
     assert gone_wrong == MEANT.get(name, [])
 
 
@@ -118,6 +118,29 @@ def test_a_tour_runs_from_top_to_bottom(name, kind, visit):
         cells = run_all(notebook)
     check_demonstrations(cells, name, kind)
     assert name != "start" or "You are ready." in text_of(cells[-1])
+
+
+@pytest.mark.parametrize("kind", ["webgpu"])
+def test_a_widget_answers_its_controls_and_tabs(visit, expect):
+    with visit(None) as notebook:
+        notebook.run("%load_ext playground\nimport numpy as np\nx = np.arange(64, dtype='f4')")
+        output = notebook.run(
+            '%%kernel --ref "x + step"\ndef add(x, y, step=1):\n    i = index()\n'
+            "    y[i] = x[i] + min(step, 2)"
+        )
+        rows, step = output.locator(".kp-verdicts"), output.get_by_role("spinbutton")
+        expect(rows).to_contain_text(re.compile("pass.?wgsl.*pass.?sim"))
+        expect(output).not_to_contain_text("printed")
+        step.fill("3")
+        step.press("Enter")
+        expect(rows).to_contain_text(re.compile("fail.?wgsl.*fail.?sim"))
+        output.get_by_role("tab", name="Threads").click()
+        output.get_by_role("figure", name="Threads").get_by_role("gridcell").nth(5).click()
+        expect(output).to_contain_text("x[5]")
+
+        notebook.run("%%kernel --exercise reverse\ndef reverse(x, y):\n    y[index()] = unknown")
+        (shown, *_) = notebook.cells()[-1]["outputs"]
+        assert (shown["data"][GRADE]["size"], shown["data"][GRADE]["seed"]) == (None, None)
 
 
 @in_each_browser([lesson.module for lesson in LESSONS])
