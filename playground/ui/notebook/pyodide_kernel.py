@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import Any
 
 from playground.devices import registry
@@ -24,18 +23,20 @@ def adapt(kernel: Any) -> None:
 def _deliver_in_tasks(comms: Any) -> None:
     """Only a task can wait for WebGPU, which widgets' callbacks must.
 
-    JupyterLite awaits the promise before it sends the kernel anything else, so no cell starts in
-    the middle of a callback's launch.
+    JupyterLite awaits a promise before it sends the kernel anything else, so no cell starts in
+    the middle of a callback's launch. The promise must come from a JavaScript function: one that
+    passes through Python becomes a future, which JupyterLite does not await.
     """
-    from js import Promise
-    from pyodide.ffi import jsnull
+    from pyodide.code import run_js
+    from pyodide.ffi import create_proxy, jsnull
 
     deliver = comms.comm_msg
 
     async def in_a_task(*message: object) -> None:
         deliver(*_replaced(message, jsnull, None))
 
-    comms.comm_msg = lambda *message: Promise.resolve(asyncio.ensure_future(in_a_task(*message)))
+    promising = run_js("task => async (...message) => { await task(...message); }")
+    comms.comm_msg = promising(create_proxy(in_a_task))
 
 
 def _send_none_as_null(shell: Any) -> None:
