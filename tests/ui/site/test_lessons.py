@@ -39,6 +39,20 @@ MEANT = {
 }
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
+# It waits as a launch does, and no cell may start meanwhile.
+SLOW_CALLBACK = """
+import asyncio, ipywidgets, pyodide.ffi
+log, button = [], ipywidgets.Button()
+
+@button.on_click
+def wait(_):
+    log.append("started")
+    pyodide.ffi.run_sync(asyncio.sleep(1))
+    log.append("ended")
+
+button
+"""
+
 
 def in_each_browser(names):
     """With no JSPI all runs as it does with no WebGPU, so one notebook is enough there."""
@@ -137,6 +151,9 @@ def test_a_widget_answers_its_controls_and_tabs(visit, expect):
         output.get_by_role("tab", name="Threads").click()
         output.get_by_role("figure", name="Threads").get_by_role("gridcell").nth(5).click()
         expect(output).to_contain_text("x[5]")
+
+        notebook.run(SLOW_CALLBACK).get_by_role("button").click()
+        assert notebook.evaluate("log") == ["started", "ended"]
 
         notebook.run("%%kernel --exercise reverse\ndef reverse(x, y):\n    y[index()] = unknown")
         (shown, *_) = notebook.cells()[-1]["outputs"]
