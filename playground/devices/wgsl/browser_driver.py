@@ -135,7 +135,8 @@ class BrowserDriver:
 
     def write(self, buffer: _Handle, offset: int, data: bytes | NDArray[np.uint8]) -> None:
         """Small data is copied, to go with later commands. The rest has gone when this returns."""
-        whole = memoryview(bytes(data) if len(data) <= _SMALL else data)
+        is_kept = isinstance(data, bytes) or len(data) <= _SMALL
+        whole = memoryview(bytes(data)) if is_kept else np.asarray(data).data
         for start in range(0, len(whole), _CHUNK):
             chunk = whole[start : start + _CHUNK]
             if self._data_bytes + len(chunk) > _CHUNK:

@@ -56,7 +56,8 @@ def _instances(features: Features) -> Iterator[tuple[str, dict[str, object]]]:
         for type, (name, symbol) in product(floats, _ORDERINGS.items()):
             yield "comparisons", {"T": type, "NAME": name, "SYMBOL": symbol}
     if not features.exp_keeps_nan:
-        yield from (("exponentials", {"NAME": name}) for name in ("exp", "exp2"))
+        for name in ("exp", "exp2"):
+            yield "exponentials", {"NAME": name}
     yield "random", _THREEFRY
     bits = "64 + params.zero" if features.simulates_loops else "64"
     yield "words" if features.int64 else "long_division", {"BITS": bits}
