@@ -129,9 +129,9 @@ class CompileError(KernelError):
 
     >>> @pg.kernel
     ... def collect(y):
-    ...     y[0] = sum([k for k in range(3)])
+    ...     y[0] = len({1, 2, 3})
     Traceback (most recent call last):
-    CompileError: a kernel cannot use a comprehension...
+    CompileError: a kernel cannot use a dict or set...
     """
 
 

@@ -21,7 +21,7 @@ from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import type_of_dtype
 from playground.compiler.lowering.dialects import NUMBA
 from playground.compiler.lowering.scalars import ScalarKind
-from playground.compiler.lowering.signature import ArrayKind
+from playground.compiler.lowering.signature import ArrayKind, Sizes
 from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.call import Call
@@ -66,7 +66,7 @@ class CudaKernel(Kernel):
             if not device:
                 kinds = {name: each.kind for name, each in zip(names, signature[1:], strict=True)}
                 with contextlib.suppress(KernelError):  # a launch may yet give it shared memory
-                    compiler(0).typed(kinds, None)
+                    compiler(0).typed(kinds, None, Sizes({}, (1, 1, 1)))
 
     def __getitem__(self, sizes: Any) -> Self:
         if not isinstance(sizes, tuple) or not 2 <= len(sizes) <= 4:

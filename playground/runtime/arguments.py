@@ -15,7 +15,7 @@ from playground.compiler.ir.types import Number, Type, smallest_holding
 from playground.compiler.lowering import signature
 from playground.compiler.lowering.limits import MAX_CONSTANT_BITS, MAX_UNROLL
 from playground.compiler.lowering.scalars import ScalarKind
-from playground.runtime import layout
+from playground.runtime import foreign, layout
 from playground.runtime.device_array import OnDevice
 
 AnyArray = NDArray[Any] | OnDevice
@@ -33,23 +33,60 @@ class Arguments:
     kinds: dict[str, signature.Kind] = field(default_factory=dict)
     arrays: dict[str, AnyArray] = field(default_factory=dict)  # one entry for each storage
     scalars: dict[str, Number] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)  # for each further name, the first
+    given: dict[str, object] = field(default_factory=dict)  # items that had to be converted
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape for name, array in self.arrays.items()}
 
 
 def classify(definition: signature.KernelDefinition, values: Mapping[str, object]) -> Arguments:
     arguments = Arguments()
     for parameter in definition.parameters:
         name, value = parameter.name, values[parameter.name]
-        kind: signature.Kind
         if parameter.comptime:
-            kind = _constant_kind(parameter, value)
-        elif isinstance(value, np.ndarray | OnDevice):
-            kind = _array_kind(parameter, value, arguments.arrays)
-        elif value is None:
-            kind = signature.ConstantKind(None, None)
+            arguments.kinds[name] = _constant_kind(parameter, value)
         else:
-            kind = numbers_kind(parameter, name, value, arguments.scalars)
-        arguments.kinds[name] = kind
+            arguments.kinds[name] = kind_of(parameter, name, value, arguments)
     return arguments
+
+
+def kind_of(
+    parameter: signature.Parameter, name: str, value: Any, found: Arguments, depth: int = 0
+) -> signature.Kind:
+    """It adds the value's arrays and scalars to those that are `found`."""
+    if value is None:
+        return signature.ConstantKind(None, None)
+    if depth and foreign.is_foreign(value):
+        found.given[name], value = value, foreign.as_array(value, name, parameter.span)
+    value = signature.settled(foreign.as_struct(value))
+    value = np.asarray(value) if isinstance(value, np.void) else value
+    is_array = isinstance(value, np.ndarray | OnDevice)
+    if is_array:
+        check_array(value, name, parameter.span)
+    if (parts := parts_of(name, value)) is None or len(parts) > MAX_UNROLL or depth == 8:
+        if is_array:
+            return _array_kind(parameter, name, value, found)
+        return _scalar_kind(parameter, name, value, found.scalars)
+    kinds = tuple(kind_of(parameter, *part, found, depth + 1) for part in parts.items())
+    if is_array or isinstance(value, complex | np.complexfloating):
+        dtype = getattr(value, "dtype", np.dtype(complex))
+        return signature.FieldsKind(kinds, dtype, len(value.shape) if is_array else None)
+    struct = None if signature.field_names(type(value)) is None else type(value)
+    return signature.TupleKind(kinds, struct)
+
+
+def parts_of(name: str, value: Any) -> dict[str, Any] | None:
+    """The items of a tuple or a struct, or the fields of a dtype, by what a launch calls them."""
+    if isinstance(value, complex | np.complexfloating):
+        return {f"{name}.real": value.real, f"{name}.imag": value.imag}
+    if isinstance(value, np.ndarray | OnDevice):
+        fields = signature.fields_of(value.dtype)
+        return {f"{name}.{each}": signature.field_of(value, each) for each in fields} or None
+    if (items := signature.items_of(value)) is None:
+        return None
+    return dict(zip(signature.item_names(name, len(items), type(value)), items, strict=True))
 
 
 def _constant_kind(parameter: signature.Parameter, value: Any) -> signature.ConstantKind:
@@ -79,14 +116,14 @@ def _holds_array(value: object, depth: int = 0) -> bool:
 
 
 def _array_kind(
-    parameter: signature.Parameter, value: AnyArray, earlier: dict[str, AnyArray]
+    parameter: signature.Parameter, name: str, value: AnyArray, found: Arguments
 ) -> signature.Kind:
-    name, span = parameter.name, parameter.span
-    check_array(value, name, span)
+    span, earlier = parameter.span, found.arrays
     type, rank = element_type(value.dtype, name, span), array_rank(value.shape, name, span)
     kind = signature.ArrayKind(type, rank, isinstance(value, OnDevice) and value.holds_states)
     for first, other in earlier.items():
         if same_elements(value, other) and is_writable(value) == is_writable(other):
+            found.aliases[name] = first
             return signature.AliasKind(first)
     earlier[name] = np.asarray(value) if isinstance(value, np.ndarray) else value
     return kind
@@ -112,22 +149,6 @@ def check_array(value: AnyArray, name: str, span: Span) -> None:
         layout.check_plain(value, name, span)
 
 
-def numbers_kind(
-    parameter: signature.Parameter,
-    name: str,
-    value: object,
-    scalars: dict[str, Number],
-    depth: int = 0,
-) -> ScalarKind | signature.TupleKind:
-    items = signature.items_of(value)
-    if items is None or len(items) > MAX_UNROLL or depth == 8:
-        return _scalar_kind(parameter, name, value, scalars)
-    struct = None if signature.field_names(type(value)) is None else type(value)
-    named = zip(signature.item_names(name, len(items), struct), items, strict=True)
-    kinds = (numbers_kind(parameter, label, item, scalars, depth + 1) for label, item in named)
-    return signature.TupleKind(tuple(kinds), struct)
-
-
 def _scalar_kind(
     parameter: signature.Parameter, name: str, value: object, scalars: dict[str, Number]
 ) -> ScalarKind:
@@ -148,10 +169,8 @@ def _scalar_kind(
         return ScalarKind.of_int(value)
     if isinstance(value, str | np.dtype) or callable(value):
         hint = f"Mark it as {parameter.name}: Comptime, and the kernel is compiled for its value."
-    elif name != parameter.name:
-        hint = "A tuple or struct argument holds numbers. Give each array a parameter of its own."
     else:
-        hint = "Kernels take arrays, lists, numbers, and tuples or structs of numbers."
+        hint = "Kernels take arrays, lists, numbers, and tuples or structs of them."
     kind = value.__class__.__name__
     raise LaunchError(f"{name} is of type {kind}, which a kernel cannot take", parameter.span, hint)
 

@@ -14,7 +14,7 @@ import numpy as np
 from playground.compiler.diagnostics import LaunchError, Source, Span
 from playground.compiler.ir import Number, Type, nodes as ir, walk
 from playground.compiler.ir.launch import Launch, layout_values
-from playground.compiler.lowering.signature import AliasKind
+from playground.compiler.lowering.signature import Sizes
 from playground.devices import registry
 from playground.devices.protocol import Device, Job, Kind
 from playground.runtime import foreign, geometry, layout, limits
@@ -71,13 +71,23 @@ class Call(BoundCall):
         given, values = values, foreign.with_arrays(self.definition, values)
         over, grid, block = settings.shapes(values, self.definition.span)
         arguments = classify(self.definition, values)
-        self._kinds, self.scalar_names = arguments.kinds, tuple(arguments.scalars)
+        self._aliases, self.scalar_names = arguments.aliases, tuple(arguments.scalars)
         self.arrays: dict[str, AnyArray] = dict(arguments.arrays)
-        self.typed = typed = compiler.typed(arguments.kinds, None if over is None else len(over))
+        shapes, rank = arguments.shapes, None if over is None else len(over)
+        expected = geometry.block_of(block, grid or over)
+        typed = compiler.typed(arguments.kinds, rank, Sizes(shapes, expected))
+        if typed.lowered.assumptions and not block:  # the default block follows from the kernel
+            self._add_globals(typed)
+            with_globals = {name: array.shape for name, array in self.arrays.items()}
+            found = typed.grid_inference.geometry(with_globals, Type.I64, over, grid, block).block
+            typed = compiler.typed(arguments.kinds, rank, Sizes(shapes, found or expected))
+        self.typed, self.arrays = typed, dict(arguments.arrays)
         self.read, self.written = typed.read, typed.written
         self._add_globals(typed)
         index_type = limits.index_type(self.arrays)
-        foreign.check_outputs(given, values, typed.written, self.span_of)
+        foreign.check_outputs(
+            {**given, **arguments.given}, self.arrays, typed.written, self.span_of
+        )
         check_outputs(self.arrays, typed.written, self.span_of)
 
         sizes = {name: array.shape for name, array in self.arrays.items()}
@@ -130,7 +140,7 @@ class Call(BoundCall):
 
     @property
     def aliases(self) -> dict[str, str]:
-        return {name: kind.of for name, kind in self._kinds.items() if isinstance(kind, AliasKind)}
+        return self._aliases
 
     @property
     def globals(self) -> dict[str, object]:

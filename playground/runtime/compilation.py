@@ -25,7 +25,13 @@ from playground.compiler.analysis.ranges import Magnitudes, Proofs, measure, pro
 from playground.compiler.diagnostics import Span
 from playground.compiler.ir import Launch, Type, nodes as ir, walk
 from playground.compiler.ir.verifier import verify
-from playground.compiler.lowering.signature import KernelDefinition, Kind, Lowered
+from playground.compiler.lowering.signature import (
+    KernelDefinition,
+    Kind,
+    Lowered,
+    Sizes,
+    parameter_of,
+)
 from playground.compiler.passes.arrays import resolve_flat, resolve_overlays
 from playground.compiler.passes.control_flow import flatten_scopes
 from playground.compiler.passes.coordinates import elements_to_blocks
@@ -163,7 +169,7 @@ class Compiler:
 
     def span_of(self, name: str) -> Span:
         """That of a parameter, or else of the function."""
-        spans = (p.span for p in self.definition.parameters if p.name == name)
+        spans = (p.span for p in self.definition.parameters if p.name == parameter_of(name))
         return next(spans, self.definition.span)
 
     def every_typed(self) -> list[Typed]:
@@ -175,12 +181,12 @@ class Compiler:
         for typed in self.every_typed():
             typed.drop_plans()
 
-    def typed(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Typed:
+    def typed(self, kinds: Mapping[str, Kind], over_rank: int | None, sizes: Sizes) -> Typed:
         known = self._typed.get((*kinds.values(), over_rank), list)
         for typed in known:
-            if self.sealed or typed.lowered.is_current():
+            if (self.sealed or typed.lowered.is_current()) and typed.lowered.serves(sizes):
                 return typed
-        lowered = self.definition.lower(kinds, over_rank)
+        lowered = self.definition.lower(kinds, over_rank, sizes)
         if self.sealed:
             frozen = {name: _frozen(fetch()) for name, fetch in lowered.global_arrays.items()}
             lowered = replace(lowered, global_arrays=frozen)

@@ -17,6 +17,8 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         message = site.message + site.assertion.decode(fault.index)
         if site.sliced:
             return BoundsError(message, site.span, f"{thread} used this index. {site.hint}")
+        if site.hint:
+            return KernelError(message, site.span, f"{thread} met this. {site.hint}")
         return KernelAssertionError(message, site.span, f"{thread} found the condition false.")
     if isinstance(site, ir.Fault):
         message = site.message.replace("{loop_budget:,}", f"{launch.loop_budget:,}")

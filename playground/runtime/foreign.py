@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,22 @@ def as_array(value: Any, name: str, span: Span | None = None) -> NDArray[Any]:
     return array
 
 
+class Compressed(NamedTuple):
+    """A sparse matrix of SciPy's, in the CSR or the CSC format."""
+
+    data: NDArray[Any]
+    indices: NDArray[Any]
+    indptr: NDArray[Any]
+    shape: tuple[int, ...]
+
+
+def as_struct(value: Any) -> Any:
+    is_sparse = type(value).__module__.startswith("scipy.sparse") and hasattr(value, "indptr")
+    return (
+        Compressed(*(getattr(value, name) for name in Compressed._fields)) if is_sparse else value
+    )
+
+
 def note_write(array: object) -> None:
     """Tells PyTorch of a write to its memory, so that autograd refuses a value saved before it."""
     while isinstance(array, np.ndarray):
@@ -73,8 +89,10 @@ def check_outputs(
 ) -> None:
     """Results in a copy would never reach the caller. A second look shows whether it is one."""
     for name in sorted(written):
+        if name not in given:
+            continue
         value, array = given[name], arrays[name]
-        if value is array or not array.size:
+        if not is_foreign(value) or not array.size:
             continue
         if not array.flags.writeable or not same_storage(array, as_array(value, name)):
             raise LaunchError(

@@ -10,7 +10,12 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from playground.compiler.analysis.access import builtins_used, covered_axes, needs_blocks
+from playground.compiler.analysis.access import (
+    builtins_used,
+    covered_axes,
+    needs_blocks,
+    with_global_indices,
+)
 from playground.compiler.diagnostics import KernelError, LaunchError, Span
 from playground.compiler.ir import Triple, Type, nodes as ir
 from playground.runtime.layout import MAX_ELEMENTS
@@ -42,6 +47,11 @@ def grid_covering(over: Shape, block: Shape) -> Triple:
     """`over` is in NumPy's order, and the block and the grid are in x, y, z order."""
     pairs = zip(triple(over[::-1]), triple(block), strict=True)
     return triple(tuple(-(-length // size) for length, size in pairs))
+
+
+def block_of(block: Shape | None, covered: Shape | None) -> Triple:
+    """The given block, or the default for a grid or a shape with so many axes."""
+    return triple(block) if block else _DEFAULT_BLOCKS[min(3, len(covered or (1,)))]
 
 
 def resolve(role: str, setting: object, values: Mapping[str, object], span: Span) -> Shape | None:
@@ -91,7 +101,7 @@ class GridInference:
     """What a kernel's own text says about its launch."""
 
     def __init__(self, kernel: ir.Kernel) -> None:
-        self._kernel = kernel
+        self._kernel = kernel = with_global_indices(kernel)
         self._needs_blocks = needs_blocks(kernel)
         self._by_index = covered_axes(kernel, ir.Quantity.INDEX)
         self._by_global = covered_axes(kernel, ir.Quantity.GLOBAL_IDX)
@@ -110,7 +120,7 @@ class GridInference:
         kernel, rank = self._kernel, self._kernel.index_rank
         over = self._inferred(shapes) if over is None else over
         if grid:
-            threads = triple(block) if block else _DEFAULT_BLOCKS[len(grid)]
+            threads = block_of(block, grid)
             if over is None:
                 reach = [blocks * size for blocks, size in zip(triple(grid), threads, strict=True)]
                 over = tuple(reversed(reach[: rank or 0]))
@@ -127,7 +137,7 @@ class GridInference:
             return self._checked(Geometry(over), index_type)
         self._check_rank(over)
         axes = max(1, len(over))
-        threads = triple(block) if block else _DEFAULT_BLOCKS[axes]
+        threads = block_of(block, over)
         covering = Geometry(over, grid_covering(over, threads), threads, axes)
         return self._checked(covering, index_type)
 

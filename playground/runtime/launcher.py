@@ -21,7 +21,7 @@ from playground.compiler.lowering.signature import fingerprint
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind, Values
 from playground.runtime import foreign, layout
-from playground.runtime.arguments import numbers_kind
+from playground.runtime.arguments import Arguments, kind_of
 from playground.runtime.call import Call, Settings, caller_level
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice, device_arrays, upload
@@ -101,7 +101,8 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
             memories.append(memory)
         elif kind is np.ndarray:
             flags = value.flags
-            signature = (value.dtype, value.shape, flags.num) if flags.forc else None
+            is_plain = flags.forc and value.dtype.kind not in "cV"
+            signature = (value.dtype, value.shape, flags.num) if is_plain else None
             for other in hosted:
                 if other is value or np.may_share_memory(other, value):
                     signature = _alias(value, arguments[: len(key)])
@@ -109,16 +110,18 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
                 return None
             key.append(signature)
             hosted.append(value)
-        elif isinstance(value, np.number):
+        elif isinstance(value, np.integer | np.floating):
             key.append(kind)
             numbers.append(value.item())
         else:
-            scalars: dict[str, Number] = {}
+            found = Arguments()
             try:
-                key.append(numbers_kind(parameter, parameter.name, value, scalars))
+                key.append(kind_of(parameter, parameter.name, value, found))
             except LaunchError:
                 return None
-            numbers += scalars.values()
+            if found.arrays:
+                return None
+            numbers += found.scalars.values()
     return tuple(key)
 
 

@@ -51,7 +51,7 @@ class BlockSums:
     name, span = "block_sums", LINE[1]
     parameters = tuple(Parameter(n, MISSING, False, LINE[1]) for n in ("x", "sums", "total", "n"))
 
-    def lower(self, kinds, over_rank):
+    def lower(self, kinds, over_rank, sizes):
         b = Builder(self.dialect)
 
         def op(line, name, *operands):

@@ -115,7 +115,7 @@ def test_slices_that_no_order_can_copy(backend):
 
 
 def test_a_value_must_have_its_slices_shape(backend):
-    with pytest.raises(pg.KernelError, match="shape is not that of the slice"):
+    with pytest.raises(pg.KernelError, match="lengths of 2 and 3 meet here"):
         kernel_of("y[:2] = x[:3]").on(backend)[1, 1](*arguments()[:2])
 
 

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import permutations
 
 from playground.compiler.ir import nodes as ir, walk
+
+_BLOCK = ir.Quantity.BLOCK_IDX, ir.Quantity.BLOCK_DIM
 
 
 def arrays_read(kernel: ir.Kernel) -> set[ir.Array]:
@@ -61,6 +65,27 @@ def as_builtin(
     if isinstance(expression, ir.Read):
         return copies.get(expression.variable)
     return expression if isinstance(expression, ir.Builtin) else None
+
+
+def with_global_indices(kernel: ir.Kernel) -> ir.Kernel:
+    """With `global_idx.x` for `block_idx.x * block_dim.x + thread_idx.x`, in any order."""
+    copies = builtin_copies(kernel)
+    if not any(node.quantity is ir.Quantity.BLOCK_DIM for node in builtins_used(kernel)):
+        return kernel
+
+    def folded(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        is_sum = isinstance(node, ir.Apply) and node.op == "add"
+        for thread, start in permutations(walk.operands(node)) if is_sum else ():
+            if isinstance(start, ir.Apply) and start.op == "multiply":
+                found = {as_builtin(part, copies) for part in (thread, *start.operands)}
+                own = as_builtin(thread, copies)
+                if own and own.quantity is ir.Quantity.THREAD_IDX:
+                    block = {replace(own, quantity=q) for q in _BLOCK}
+                    if found == {own, *block}:
+                        return replace(own, quantity=ir.Quantity.GLOBAL_IDX)
+        return node
+
+    return replace(kernel, body=walk.rewrite(kernel.body, folded))
 
 
 def covered_axes(kernel: ir.Kernel, quantity: ir.Quantity) -> dict[int, tuple[ir.Array, int]]:

@@ -6,43 +6,50 @@ Assigning an item of a local vector, or a field of a local dataclass, rebinds th
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import bindings, conversions, values
-from playground.compiler.frontend.calls import call
+from playground.compiler.frontend.broadcasting import as_operand, item_by_item
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.expressions import after, evaluate, subscripts
+from playground.compiler.frontend.expressions import after, evaluate, subscripts, unpacked
 from playground.compiler.frontend.operators import update
+from playground.compiler.frontend.stores import store
 from playground.compiler.frontend.structs import from_fields, no_field, struct_attribute
 from playground.compiler.frontend.subscripts import (
     AXES,
-    Subscript,
     attribute,
     check_writable,
-    for_chosen,
+    element_of,
+    field_of,
     narrow_array,
     shape_of,
     subscript,
 )
 from playground.compiler.frontend.syntax import lent_by, names_changed, root_name
 from playground.compiler.frontend.values import (
-    Alternatives,
     AxesError,
+    Lazy,
+    Matrix,
+    Place,
+    Range,
+    Records,
+    Slice,
     Static,
     Struct,
+    Subscript,
     Value,
     Vector,
     View,
+    Zipped,
 )
-from playground.compiler.frontend.vectors import vector
 from playground.compiler.ir import build, nodes as ir, walk
-from playground.compiler.language import NAMES, cuda
+from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.lowering.scalars import Scalar, run_time_part
 
 Step = str | Subscript
@@ -54,10 +61,24 @@ def lower_assignment(context: Context, targets: list[ast.expr], source: ast.expr
     context.item_names.update(_named_items(targets[0], source))
     value = evaluate(context, source)
     context.target_name, context.target_source = "", None
+    for name in (target.id for target in targets if isinstance(target, ast.Name)):
+        is_computed = isinstance(value, Vector | Matrix | Lazy) and context.memory.acts_as_numpy
+        if is_computed and len(context.frames) == 1 and name in context.frame.definition.names:
+            for old in filter(
+                values.is_array, bindings.possible_values(context, context.frame, name)
+            ):
+                _refuse_whole(context, name, old, targets[0])
     assign_all(context, targets, value)
+    for target in targets:
+        for origin, name in _named_items(target, source, whole=True):
+            bindings.note_alias(context, name, origin if len(targets) == 1 else targets[0])
 
 
-def _named_items(target: ast.expr, source: ast.expr) -> list[tuple[ast.AST, str]]:
+def _named_items(
+    target: ast.expr, source: ast.expr, *, whole: bool = False
+) -> list[tuple[ast.expr, str]]:
+    if whole and isinstance(target, ast.Name):
+        return [(source, target.id)]
     if not (isinstance(target, ast.Tuple) and isinstance(source, ast.Tuple)):
         return []
     pairs = zip(target.elts, source.elts, strict=False)
@@ -73,7 +94,7 @@ def lower_annotated(context: Context, node: ast.AnnAssign, source: ast.expr) -> 
     lower_assignment(context, [node.target], source)
 
 
-def _elements(context: Context, row: View | Alternatives, count: int, span: Span) -> Value:
+def _elements(context: Context, row: values.Array, count: int, span: Span) -> Value:
     """An array's first axis as a tuple, as in `r, g, b = image[i, j]`."""
     length, expected = shape_of(row, span)[0], context.index(count, span)
     context.fault_if(
@@ -90,12 +111,19 @@ def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
     first = targets[0]
     if values.is_array(value) and isinstance(first, ast.Tuple) and len(targets) == 1:
         value = _elements(context, value, len(first.elts), context.span(first))
+    if isinstance(first, ast.Tuple) and isinstance(value, Static | Range | Zipped):
+        is_sequence = not isinstance(value, Static) or isinstance(value.thing, Coordinates)
+        value = unpacked(Site(context, first), value) if is_sequence else value
     if len(targets) > 1 or (
         len(list(values.leaves(value))) > 1 and not isinstance(first, ast.Name)
     ):
         # The whole right side is evaluated before any target changes, as in `a, b = b, a`.
         names = names_changed(targets, context.frame.definition.locals)
-        stores = any(isinstance(n, ast.Subscript) for target in targets for n in ast.walk(target))
+        stores = any(
+            isinstance(n, ast.Subscript | ast.Attribute)
+            for target in targets
+            for n in ast.walk(target)
+        )
 
         def protect(leaf: Scalar) -> Scalar:
             parts = run_time_part(leaf)
@@ -113,6 +141,10 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             bindings.assign(context, name, value, target, context.span(target))
         case ast.Tuple(parts) | ast.List(parts):
+            if values.is_array(value):
+                value = context.hold_loads(
+                    _elements(context, value, len(parts), context.span(target))
+                )
             if not values.has_items(value) or len(value) != len(parts):
                 raise AxesError(
                     f"{len(parts)} names cannot be unpacked from {values.describe(value)}",
@@ -125,9 +157,9 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
         case ast.Subscript() | ast.Attribute() if _is_part(context, target):
             value, place = after(context, value, partial(_place, context, target))
             _assign_part(Site(context, target), *place, value)
-        case ast.Subscript():
+        case ast.Subscript() | ast.Attribute():
             value, element = after(context, value, partial(_element, context, target))
-            _store(context, element, value, target)
+            store(Site(context, target), element, value)
         case _:
             raise _unassignable(context, target)
 
@@ -148,7 +180,7 @@ def _is_part(context: Context, target: ast.Subscript | ast.Attribute) -> bool:
     if not any(isinstance(part, View) for value in possible for part in values.within(value)):
         return True
     with context.capture():
-        return isinstance(evaluate(context, target.value), tuple)
+        return values.has_items(evaluate(context, target.value))
 
 
 def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscript]]:
@@ -158,10 +190,6 @@ def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscrip
         return name, [*steps, target.attr]
     if isinstance(target, ast.Subscript):
         name, steps = _place(context, target.value)
-        if isinstance(target.slice, ast.Slice):
-            raise context.error(
-                target, "a slice cannot be assigned", "Assign its items one by one."
-            )
         entries = subscripts(context, target.slice)
         held = (replace(e, value=values.map_leaves(e.value, context.reusable)) for e in entries)
         return name, [*steps, *held]
@@ -173,60 +201,64 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
     site = Site(context, node)
     if isinstance(target, ast.Name):
         old = evaluate(context, target)
-        if isinstance(old, View | Alternatives):
-            raise context.error(
-                node,
-                f"{target.id} is a whole array, and a thread updates single elements",
-                f"Index it: {target.id}[{'i' if old.rank else '()'}].",
-            )
-        new = update(site, node.op, old, right())
+        if isinstance(old, Place):
+            _refuse_whole(context, target.id, old, node)
+            _update_memory(site, node, old, right)
+            return
+        bindings.require_sole(context, target.id, context.span(target))
+        old, operand = after(context, old, right)
+        new = update(site, node.op, old, operand)
         bindings.assign(context, target.id, new, target, context.span(target), updates=old)
     elif _is_part(context, target):
         name, steps = _place(context, target)
         old, operand = after(context, _read_part(Site(context, target), name, steps), right)
         _assign_part(Site(context, target), name, steps, update(site, node.op, old, operand))
-    elif isinstance(target, ast.Subscript):
-        element = _element(context, target)
-        element = cast(View | Alternatives, values.map_leaves(element, context.reusable))
-        old, operand = after(context, conversions.as_scalar(element, context.span(target)), right)
-        _store(context, element, update(site, node.op, old, operand), target)
     else:
-        raise _unassignable(context, target)
+        _update_memory(site, node, _element(context, target), right)
 
 
-def _element(context: Context, target: ast.Subscript) -> View | Alternatives:
-    owner = evaluate(context, target.value)
+def _update_memory(
+    site: Site, node: ast.AugAssign, place: Place, right: Callable[[], Value]
+) -> None:
+    context, target = site.context, Site(site.context, node.target)
+    check_writable(context, place, target.span)
+    place = cast(Place, values.map_leaves(place, context.reusable))
+    held, operand = after(context, (place, element_of(place, target.span)), right)
+    place, old = cast(tuple[Place, Value], held)
+    store(target, place, update(site, node.op, old, operand))
+
+
+def _element(context: Context, target: ast.Subscript | ast.Attribute) -> Place:
+    """The memory that the target stands for."""
+    owner, span = evaluate(context, target.value), context.span(target)
+    if isinstance(target, ast.Attribute):
+        if not isinstance(owner, Records):
+            raise _unassignable(context, target)
+        check_writable(context, owner, span)
+        return field_of(owner, target.attr, span)
     base, entries = after(context, owner, partial(subscripts, context, target.slice))
-    if not isinstance(base, View | Alternatives):
-        hint = "Tuples and lists cannot change. Use local(shape, dtype)."
+    if not isinstance(base, Place):
+        hint = "Results go into an array argument."
+        if isinstance(base, tuple):
+            hint = "Tuples, lists and expressions on arrays cannot change. Use local(shape, dtype)."
+        raise context.error(target, f"{values.describe(base)} has no elements to assign", hint)
+    check_writable(context, base, span)
+    return narrow_array(context, base, entries, span)
+
+
+def _refuse_whole(context: Context, name: str, array: Value, node: ast.expr | ast.stmt) -> None:
+    """Every thread would do this to all of a shared or global array."""
+    view = values.views_in(array)[0]
+    if not (view.indices or view.window or view.array.space is ir.Space.LOCAL):
         raise context.error(
-            target,
-            f"{values.describe(base)} has no elements to assign",
-            hint if isinstance(base, tuple) else "Results go into an array argument.",
+            node,
+            f"{name} is a whole array, and a thread updates single elements",
+            f"Index it: {name}[{'i' if view.rank else '()'}].",
         )
-    check_writable(context, base, context.span(target))
-    element = narrow_array(context, base, entries, context.span(target))
-    if not context.dialect.slices:
-        conversions.as_scalar(element, context.span(target))  # refuses a whole row
-    return element
-
-
-def _store(context: Context, element: View | Alternatives, value: Value, target: ast.expr) -> None:
-    span = context.span(target)
-    if element.rank:
-        call(Site(context, target), Static(cuda.fill), [element, value], {})
-        return
-    if isinstance(value, Vector) and isinstance(element, View):
-        hint = f"To write all its items, use store({element.array.name}, index, v)."
-        raise CompileError(f"one element cannot hold {values.describe(value)}", span, hint)
-    stored = conversions.as_scalar(value, span)
-    if isinstance(element, Alternatives):
-        stored = context.reusable(context.as_element(stored, element.type, span))
-    for_chosen(context, element, lambda v: context.store(v.array, v.indices, stored, span), span)
 
 
 def _has_assignable_parts(value: Value) -> bool:
-    return isinstance(value, Vector | Struct)
+    return isinstance(value, Vector | Matrix | Struct)
 
 
 def _whole(call: Site, name: str) -> Value:
@@ -255,15 +287,18 @@ def _assign_part(call: Site, name: str, steps: Sequence[Step], value: Value) -> 
     old = _whole(call, name)
     if not steps:
         raise call.error(f"{values.describe(old)} cannot be assigned as a whole through []")
+    bindings.require_sole(call.context, name, call.span)
     new = _with_part(call, name, old, steps, value)
     bindings.assign(call.context, name, new, call.node, call.span, updates=old)
 
 
 def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value: Value) -> Value:
     step, *deeper = steps
+    if isinstance(whole, Vector | Matrix) and isinstance(getattr(step, "value", 0), Slice):
+        raise call.error("a slice of a vector cannot be assigned", "Assign its items one by one.")
     if deeper:
         value = _with_part(call, name, _step(call, whole, step), deeper, value)
-    if isinstance(whole, Vector):
+    if isinstance(whole, Vector | Matrix):
         return _with_item(call, whole, step, value)
     frozen = conversions.dataclass_option(whole, "frozen")
     if not isinstance(whole, Struct) or not conversions.is_mutable(whole):
@@ -282,20 +317,21 @@ def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value
     return from_fields(whole.kind, fields.values(), call.span, whole.origins)
 
 
-def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
+def _with_item(call: Site, whole: Vector | Matrix, step: Step, value: Value) -> Value:
     context, span, width = call.context, call.span, len(whole)
     if isinstance(step, str):
-        if step not in AXES[:width] or len(step) != 1:
+        if step not in AXES[:width] or len(step) != 1 or isinstance(whole, Matrix):
             raise CompileError(f"{values.describe(whole)} has no item .{step} to assign", span)
         step = Subscript(AXES.index(step), span)
-    index, item = (
-        conversions.as_index(context, step.value, step.span),
-        conversions.as_scalar(value, span),
-    )
+    index = conversions.as_index(context, step.value, step.span)
+    if isinstance(whole, Matrix):
+        item = item_by_item(call, lambda _, new: new, [whole[0], value])
+    else:
+        item = conversions.as_scalar(value, span)
     if isinstance(index, ir.Const):
         subscript(context, whole, [step], span)  # refuses an index outside
         position = int(index.value) % width
-        return vector(call, [*whole[:position], item, *whole[position + 1 :]])
+        return as_operand(call, (*whole[:position], item, *whole[position + 1 :]))
     below, above = call.operate("less", index, 0), call.operate("greater", index, width - 1)
     context.fault_if(
         build.either(conversions.truth(below, span), conversions.truth(above, span), span),
@@ -303,13 +339,13 @@ def _with_item(call: Site, whole: Vector, step: Step, value: Value) -> Vector:
         f"It must be from 0 to {width - 1}.",
         span,
     )
-    item = context.reusable(item)
+    item = values.map_leaves(item, context.reusable)
 
     def kept_or_new(position: int) -> Value:
         here = conversions.truth(call.operate("equal", index, position), span)
         return conversions.choose(context, here, lambda: item, lambda: whole[position], call.node)
 
-    return vector(call, list(map(kept_or_new, range(width))))
+    return as_operand(call, tuple(map(kept_or_new, range(width))))
 
 
 def _holders(value: Value, struct: Struct) -> int:

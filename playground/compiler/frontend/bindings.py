@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -11,8 +11,8 @@ from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context, Frame, TooLarge
 from playground.compiler.frontend.conversions import is_mutable
-from playground.compiler.frontend.syntax import names_changed, names_lent
-from playground.compiler.frontend.values import Origin, Struct, Value, Vector, View
+from playground.compiler.frontend.syntax import names_changed, names_lent, root_name
+from playground.compiler.frontend.values import Lazy, Matrix, Origin, Place, Struct, Value, Vector
 from playground.compiler.frontend.variables import Binding, Carried, Web
 from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.lowering.limits import MAX_NESTED_ITEMS
@@ -25,7 +25,9 @@ def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) 
     if isinstance(value, tuple) and sum(1 for _ in values.within(value)) > MAX_NESTED_ITEMS:
         message = f"{name} holds more than {MAX_NESTED_ITEMS:,} items"
         raise TooLarge(message, span, "Keep them in an array.")
-    binding = context.webs.bind((frame.path, site, name), name, value, span)
+    key = frame.path, site, name
+    value = context.conformed(value, model, span) if (model := context.webs.model(key)) else value
+    binding = context.webs.bind(key, name, value, span)
     binding.time = context.steps
     frame.environment = {**(frame.environment or {}), name: frozenset([binding])}
     return binding
@@ -112,11 +114,40 @@ def variables_of(context: Context, web: Web) -> tuple[ir.Variable, ...]:
 def may_change(nodes: Sequence[ast.AST], possible: Mapping[str, list[Value]]) -> frozenset[str]:
     """The names that this code may assign, whole or in part, given what they may now hold."""
     composites = {
-        n for n, held in possible.items() if any(isinstance(v, Vector | Struct) for v in held)
+        n
+        for n, held in possible.items()
+        if any(isinstance(v, Vector | Matrix | Struct) for v in held)
     }
     mutable = {n for n in composites if any(map(is_mutable, possible[n]))}
-    changed = names_changed(nodes, composites)
+    in_memory = {
+        n for n, held in possible.items() if held and all(isinstance(v, Place) for v in held)
+    }
+    changed = names_changed(nodes, composites, in_memory)
     return changed | (names_lent(nodes) & mutable) if mutable else changed
+
+
+def note_alias(context: Context, name: str, source: ast.expr) -> None:
+    """After `name = source`, where NumPy would make a view and a vector is copied."""
+    if isinstance(source, ast.Name | ast.Subscript | ast.Attribute):
+        names = name, root_name(source)
+        for each in filter(context.frame.definition.locals.__contains__, names):
+            for binding in context.webs.expand(context.frame.reaching(each))[0]:
+                binding.has_alias |= _has_elements(possible_values(context, context.frame, name))
+
+
+def _has_elements(held: Iterable[Value]) -> bool:
+    return any(isinstance(value, Vector | Matrix | Lazy) for value in held)
+
+
+def require_sole(context: Context, name: str, span: Span) -> None:
+    """Before a change in place, which NumPy would show under the other name too."""
+    held = context.webs.expand(context.frame.reaching(name))[0]
+    if context.memory.acts_as_numpy and _has_elements(b.value for b in held if b.has_alias):
+        raise CompileError(
+            f"{name} has another name too, and NumPy would change both, but a vector is copied",
+            span,
+            f"Make a new value, as in {name} = {name} + ..., or use .copy() where they part.",
+        )
 
 
 def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:
@@ -146,11 +177,23 @@ def read(context: Context, name: str, span: Span) -> Value | None:
     direct = len(bindings) == 1 and not maybe_unassigned and not carried
     if direct and binding in context.transparent:
         return values.map_leaves(binding.value, lambda leaf: _relocate(leaf, span))
-    if carried and not context.memory.made_in_loops.isdisjoint(_arrays(binding.value)):
+    if carried and not context.memory.made_in_loops.isdisjoint(
+        view.array for view in values.views_in(binding.value)
+    ):
         raise CompileError(
             f"{name} is a local array that an earlier trip of a loop made",
             span,
             "Each trip makes it afresh in the same memory. Make it before the loop.",
+        )
+    if (
+        carried
+        and len(bindings) == 1
+        and any(type(p) is Lazy for p in values.within(binding.value))
+    ):
+        raise CompileError(
+            f"{name} is an expression on arrays that an earlier trip of a loop made",
+            span,
+            "It holds no elements of its own. Keep them in an array, such as local(n, f32).",
         )
     web = binding.web if direct else context.webs.join(bindings, maybe_unassigned)
     variables = variables_of(context, web)
@@ -195,10 +238,6 @@ def _retype(
 
 def _is_constant(leaf: Scalar) -> bool:
     return isinstance(leaf, int | float | ir.Const)
-
-
-def _arrays(value: Value) -> list[ir.Array]:
-    return [part.array for part in values.within(value) if isinstance(part, View)]
 
 
 def _relocate(leaf: Scalar, span: Span) -> Scalar:

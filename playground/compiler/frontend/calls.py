@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import cmath
 import dataclasses
 import inspect
 import math
@@ -14,15 +15,25 @@ from types import FunctionType, MethodType
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError
-from playground.compiler.frontend import captures, numba_names, structs, values, vectors
+from playground.compiler.frontend import (
+    broadcasting,
+    captures,
+    closures,
+    complexes,
+    numba_names,
+    structs,
+    values,
+)
+from playground.compiler.frontend.context import Closure
 from playground.compiler.frontend.conversions import Site, as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
-from playground.compiler.frontend.functions import FUNCTIONS, LOOP, ON_NUMBERS
+from playground.compiler.frontend.functions import FUNCTIONS, ON_NUMBERS
+from playground.compiler.frontend.reductions import OF_ARRAYS
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
-from playground.compiler.frontend.values import Method, Static, Value, Vector, View
+from playground.compiler.frontend.values import Method, Static, Value, View
 from playground.compiler.ir import Type
 from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
-from playground.compiler.language import Intrinsic
+from playground.compiler.language import SPECIAL_MATHS, Intrinsic, formulas
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names
 
@@ -31,40 +42,64 @@ _NUMPY_NAMES = {
     **{name: name for name in ("pow", "where", "square", "radians", "degrees", "finfo", "iinfo")},
     **{"round": "rint", "around": "rint", "deg2rad": "radians", "rad2deg": "degrees"},
     **{"bitwise_count": "bit_count", "fabs": "abs", "clip": "clamp"},
+    **{name: name for name in ("real", "imag", "conjugate", "angle", "dot", "cross")},
+    **{f"arc{name}": f"a{name}" for name in ("sinh", "cosh", "tanh")},
+    **{
+        name: f"numpy_{name}"
+        for name in (*OF_ARRAYS, "outer", "array", "eye", "full", "zeros", "ones")
+    },
+    **{name: f"numpy_{name}" for name in ("zeros_like", "ones_like")},
+    **{
+        "matmul": "dot",
+        "amin": "numpy_min",
+        "amax": "numpy_max",
+        "transpose": "numpy_T",
+        "copy": "numpy_array",
+    },
+    **{"empty": "numpy_zeros", "empty_like": "numpy_zeros_like"},
 }
 _MATH_NAMES = {
-    **{name: name for name in (*MATHS, "radians", "degrees")},
+    **{name: name for name in (*MATHS, *SPECIAL_MATHS, "radians", "degrees", "prod", "gamma")},
     **{name: f"whole_{name}" for name in ("floor", "ceil", "trunc")},
     "pow": "float_pow",
     "fabs": "abs",
 }
 _OPERATORS = (*BINARY.values(), UNARY[ast.USub], UNARY[ast.Invert], *COMPARISONS.values())
 _PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
+_MORE_PYTHON = (zip, enumerate, reversed, tuple, ord, complex, type, isinstance)
 SPELLINGS: dict[int, str] = {
     **{id(ufunc): op for ufunc, op in UFUNCS.items()},
     **{id(getattr(np, name)): own for name, own in _NUMPY_NAMES.items()},
     **{id(getattr(math, n)): own for n, own in _MATH_NAMES.items() if hasattr(math, n)},
     **{id(getattr(operator, f"__{method}__")): op or "dot" for op, method, *_ in _OPERATORS},
-    **{id(f): f.__name__ for f in (*_PYTHON, type, isinstance, operator.abs, dataclasses.replace)},
+    **{id(f): f.__name__ for f in (*_PYTHON, *_MORE_PYTHON, operator.abs, dataclasses.replace)},
+    **{id(f): key for name, f in vars(cmath).items() if (key := f"cmath_{name}") in ON_NUMBERS},
+    **{id(cmath.phase): "angle", id(np.linalg.norm): "norm", id(list): "tuple"},
 }
 _NUMBA_TYPES = {type.dtype.name: type for type in Type}
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
-_RANDOM = "Use random.uniform(seed, counter) or random.normal(seed, counter)."
+_LOOP = (
+    "A thread has no memory for such a result. Loop over the elements, and keep a running value."
+)
+_RANDOM = (
+    "Use random.uniform(seed, counter), or rng = random.stream(seed, i) and then rng.uniform()."
+)
 _TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
-_COUNT = "Loop over a range, as in for k in range(len(a)) or range(n - 1, -1, -1)."
 _ADVICE = {
-    **dict.fromkeys(("zeros", "ones", "empty", "full", "array", "asarray", "list"), _ALLOCATE),
-    **dict.fromkeys(("zeros_like", "ones_like", "empty_like", "full_like", "copy"), _ALLOCATE),
-    **dict.fromkeys(("sum", "mean", "dot", "matmul", "any", "all", "prod", "argmax"), LOOP),
-    **dict.fromkeys(("std", "var", "cumsum", "argmin", "norm", "sort", "sorted"), LOOP),
+    **dict.fromkeys(("asarray", "full_like", "concatenate", "stack", "linspace"), _ALLOCATE),
+    **dict.fromkeys(("cumsum", "sort", "sorted", "argsort", "median", "unique"), _LOOP),
     **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
     **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
-    **dict.fromkeys(("str", "repr", "format"), _TEXT),
-    "complex": "Keep the real and imaginary parts in a NamedTuple, which may define + and *.",
-    **dict.fromkeys(("max", "min"), "Use the built-in max and min on single values, in a loop."),
-    **dict.fromkeys(("enumerate", "zip", "reversed", "arange"), _COUNT),
+    **dict.fromkeys(("str", "repr", "format", "chr"), _TEXT),
+    "arange": "Loop over a range, or write a generator such as sum(k * x[k] for k in range(n)).",
 }
+
+
+def spelling(callee: Value) -> str | None:
+    """The language's own name for the function."""
+    function = getattr(callee, "thing", None)
+    return function.name if isinstance(function, Intrinsic) else SPELLINGS.get(id(function))
 
 
 def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -72,18 +107,33 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         return call(site, callee[0], [callee[1], *args], keywords)
     if isinstance(callee, Type):
         return _on_numbers(site, partial(_invoke, partial(_cast, callee), site), args, keywords)
+    if (
+        isinstance(callee, Static)
+        and isinstance(callee.thing, np.dtype)
+        and callee.thing.kind == "c"
+    ):
+        cast = partial(complexes.cast_to, callee.thing)
+        return _on_numbers(site, partial(_invoke, cast, site), args, keywords)
+    if isinstance(callee, Static) and isinstance(callee.thing, Closure):
+        _refuse_recursion(site, callee.thing.definition)
+        return closures.call(site, callee.thing, args, keywords)
     if method := structs.special_method(site, callee, "call"):
         return call(site, method, args, keywords)
     if not isinstance(callee, Static) or not callable(function := callee.thing):
         hint = "Index an array with square brackets." if isinstance(callee, View) else ""
         hint = "Leave out the parentheses." if values.is_scalar(callee) else hint
         raise CompileError(f"{values.describe(callee)} cannot be called", site.callee_span, hint)
-    name = function.name if isinstance(function, Intrinsic) else SPELLINGS.get(id(function))
+    if site.context.dialect.numba_library and (text := numba_names.from_math(function)):
+        return _call_helper(site, text, args, keywords)
+    name = spelling(callee)
     if name == "abs" and len(args) == 1 and (method := structs.special_method(site, args[0], name)):
         return call(site, method, [], keywords)
     # Fusion passes a chain of element-wise work to a library kernel as a struct.
     if name == "load" and args and (method := structs.special_method(site, args[0], "kernel_load")):
         return call(site, method, args[1:], keywords)
+    if name and name.startswith("numpy_") and not site.context.dialect.array_expressions:
+        hint = "Loop over the elements. For a new array, use cuda.local.array or cuda.shared.array."
+        raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
     if name in FUNCTIONS:
         return _invoke(FUNCTIONS[name], site, args, keywords)
     if name in ON_NUMBERS:
@@ -97,9 +147,7 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         return call(site, Static(function.__func__), [owner, *args], keywords)
     if is_helper(function):
         return _call_helper(site, function, args, keywords)
-    if site.context.dialect.numba_library and (function is zip or function is enumerate):
-        return _invoke(FUNCTIONS[function.__name__], site, args, keywords)
-    if text := numba_names.python_function(function, with_maths=site.context.dialect.numba_library):
+    if text := numba_names.python_function(function):
         return _call_declared(site, text, numba_names.declared_types(function), args, keywords)
     if unwrapped := _unwrapped(site, callee):
         inner, first, defaults = unwrapped
@@ -113,10 +161,6 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         if isinstance(function, type) and function.__module__ != "builtins":
             general = "To make values of a class in a kernel, make it a NamedTuple or a dataclass."
         hint = _ADVICE.get(getattr(function, "__name__", ""), general)
-        if hint is LOOP and any(isinstance(argument, Vector) for argument in args):
-            hint = "For vectors there are sum(v), any(v), all(v) and dot(v, w), with no np."
-        if hint is _ALLOCATE and site.context.dialect.numba_library:
-            hint = "Pass arrays in as arguments, or use cuda.local.array or cuda.shared.array."
     raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
 
 
@@ -152,7 +196,7 @@ def _on_numbers(
         named = dict(zip(keywords, items[len(args) :], strict=True))
         return function(list(items[: len(args)]), named)
 
-    return vectors.item_by_item(site, on_items, [*args, *keywords.values()])
+    return broadcasting.item_by_item(site, on_items, [*args, *keywords.values()])
 
 
 def _cast(type: Type, call: Site, value: Value, /) -> Value:
@@ -189,7 +233,8 @@ def _apply_op(site: Site, name: str, args: list[Value], keywords: dict[str, Valu
     if keywords or (len(args) != op.arity and not variadic):
         count = f"{op.arity} argument{'s' * (op.arity > 1)}"
         raise site.error(f"{site.title}() takes {count} and no keywords", op.help)
-    return reduce(partial(site.operate, name), args) if variadic else site.operate(name, *args)
+    operate = partial(complexes.operate, site, name)
+    return reduce(operate, args) if variadic else operate(*args)
 
 
 def _call_declared(
@@ -213,15 +258,13 @@ def _call_helper(
     site: Site, function: FunctionType, args: list[Value], keywords: dict[str, Value]
 ) -> Value:
     context = site.context
-    if any(frame.definition.function is function for frame in context.frames):
-        raise site.error(
-            f"{function.__name__} calls itself, and kernels cannot recurse",
-            "GPU threads have no call stack. Write it as a loop.",
-        )
     if function not in context.memory.helpers:
         context.memory.helpers[function] = read_definition(function, site.span)
     definition = context.memory.helpers[function]
-    if context.dialect.numba_library and numba_names.is_library(function):
+    _refuse_recursion(site, definition)
+    # A fused expression's listing shows the formulas that it calls.
+    is_shown = function.__module__ == formulas.__name__ and not context.dialect.numba_library
+    if numba_names.is_library(function) and not is_shown:
         definition = numba_names.placed_at(definition, site.span)
     try:
         given: dict[str, Value] = definition.signature.bind(*args, **keywords).arguments
@@ -233,6 +276,17 @@ def _call_helper(
             key, fetch = (function, label), partial(_default, function, parameter.name)
             given[parameter.name] = captures.track(context, key, label, fetch, site.span)
     return context.inline(site, definition, given)
+
+
+def _refuse_recursion(site: Site, definition: Definition) -> None:
+    active = (frame.definition for frame in site.context.frames)
+    if any(
+        each.node is definition.node and each.function is definition.function for each in active
+    ):
+        raise site.error(
+            f"{definition.name} calls itself, and kernels cannot recurse",
+            "GPU threads have no call stack. Write it as a loop.",
+        )
 
 
 def _usage(definition: Definition) -> str:

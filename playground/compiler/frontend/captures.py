@@ -21,7 +21,16 @@ from playground.compiler.diagnostics import CompileError, LaunchError, Span, sug
 from playground.compiler.frontend import numba_names
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.values import Range, Static, Struct, Value, View, leaves
+from playground.compiler.frontend.values import (
+    Complex,
+    Range,
+    Records,
+    Static,
+    Struct,
+    Value,
+    View,
+    leaves,
+)
 from playground.compiler.ir import build, nodes as ir
 from playground.compiler.ir.ops import MATHS
 from playground.compiler.ir.text import Names
@@ -202,7 +211,12 @@ def from_python(
     place: tuple[Hashable, ...] = (),
 ) -> Value:
     """`place` says where the thing was read: a dependency's key, then positions in tuples."""
-    if isinstance(thing := signature.settled(thing), np.number | np.bool_):
+    if isinstance(thing := signature.settled(thing), complex | np.complexfloating):
+        parts = (
+            from_python(context, part, label, fetch, span) for part in (thing.real, thing.imag)
+        )
+        return Complex(parts)
+    if isinstance(thing, np.number | np.bool_):
         return build.const(thing.item(), element_type(thing.dtype, label, span), span)
     if isinstance(thing, bool):
         return build.const(thing, Type.BOOL, span)
@@ -214,6 +228,15 @@ def from_python(
         return float(thing)
     if isinstance(thing, range):
         return Range((thing.start, thing.stop, thing.step))
+    if isinstance(thing, bytes) and len(thing) <= MAX_UNROLL:
+        return tuple(thing)
+    if isinstance(thing, np.ndarray | Resident) and (names := signature.fields_of(thing.dtype)):
+        fetches = {name: partial(_field, fetch, name) for name in names}
+        fields = (
+            from_python(context, get(), f"{label}.{name}", get, span, (*place, name))
+            for name, get in fetches.items()
+        )
+        return Records.of(thing.dtype, len(thing.shape), fields)
     if isinstance(thing, np.ndarray | Resident):
         element, rank = element_type(thing.dtype, label, span), array_rank(thing.shape, label, span)
         if element is Type.F64:
@@ -230,10 +253,21 @@ def from_python(
     if signature.items_of(thing) and _holds_only_numbers(thing, len(place)):
         return _items(context, thing, label, fetch, span, place)
     if isinstance(thing, np.dtype):
-        return element_type(thing, label, span)
+        return _dtype(thing, label, span)
     if isinstance(thing, type) and thing in np.sctypeDict.values():
-        return element_type(np.dtype(thing), label, span)
+        return _dtype(np.dtype(thing), label, span)
     return _from_numba(context, thing, label, span) or Static(thing, label)
+
+
+def _field(fetch: Fetch, name: str) -> object:
+    return signature.field_of(fetch(), name)
+
+
+def _dtype(dtype: np.dtype[Any], label: str, span: Span) -> Value:
+    fields = signature.fields_of(dtype)
+    for each in fields.values():
+        _dtype(each.base, label, span)
+    return Static(dtype, label) if fields else element_type(dtype, label, span)
 
 
 def _from_numba(context: Context, thing: object, label: str, span: Span) -> Value | None:
@@ -248,10 +282,7 @@ def _from_numba(context: Context, thing: object, label: str, span: Span) -> Valu
     if ours is ir.Quantity.LANE:
         return context.coordinate(ir.Quantity.LANE, 0, span)
     if (dtype := numba_names.dtype_of(thing)) is not None:
-        return element_type(dtype, label, span)
-    if context.dialect.numba_library and (isinstance(thing, complex) or thing is complex):
-        hint = "Keep the real and imaginary parts in two variables, or in a NamedTuple."
-        raise CompileError("complex numbers are not supported", span, hint)
+        return _dtype(dtype, label, span)
     return None if ours is thing else Static(ours, label)
 
 
@@ -278,7 +309,9 @@ def _holds_only_numbers(thing: object, depth: int) -> bool:
     if (items := signature.items_of(thing)) is None:
         if isinstance(thing, np.generic):
             return type_of_dtype(thing.dtype) is not None
-        return isinstance(thing, float) or (isinstance(thing, int) and thing.bit_length() <= 64)
+        return isinstance(thing, float | complex) or (
+            isinstance(thing, int) and thing.bit_length() <= 64
+        )
     small = depth < 4 and len(items) <= MAX_UNROLL
     return small and all(_holds_only_numbers(item, depth + 1) for item in items)
 

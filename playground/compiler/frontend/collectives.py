@@ -4,10 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from playground.compiler.frontend import subscripts
+from playground.compiler.frontend.broadcasting import as_operand, loaded
+from playground.compiler.frontend.complexes import as_complex
 from playground.compiler.frontend.conversions import Site, as_integer, as_scalar, truth
-from playground.compiler.frontend.values import Alternatives, Value, View, map_leaves, within
+from playground.compiler.frontend.values import (
+    Alternatives,
+    Complex,
+    Records,
+    Value,
+    View,
+    is_array,
+    is_complex,
+    map_leaves,
+    within,
+)
 from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.ops import ATOMICS
 from playground.compiler.lowering.dialects import python_int_of
@@ -41,6 +54,13 @@ def _check_atomic(call: Site, op: str, view: View, operands: tuple[Value, ...]) 
 
 def _update(op: str, call: Site, a: Value, index: Value, *operands: Value) -> Value:
     context, span = call.context, call.span
+    if isinstance(a, Records) and a.dtype.kind == "c":
+        if op not in ("add", "sub"):
+            raise call.error("only atomic.add and atomic.sub take an array of complex numbers")
+        parts = map_leaves(as_complex(call, operands[0]), context.reusable)
+        pairs = zip(a, cast(Complex, parts), strict=True)
+        index = map_leaves(index, context.reusable)
+        return Complex([_update(op, call, array, index, part) for array, part in pairs])
     array = a if isinstance(a, Alternatives) else call.array(a)
     for view in within(array):
         if isinstance(view, View):
@@ -54,7 +74,7 @@ def _update(op: str, call: Site, a: Value, index: Value, *operands: Value) -> Va
 
     if isinstance(element, Alternatives):
         context.assign(old, 0, span)
-    subscripts.for_chosen(context, element, update, span)
+    subscripts.for_chosen(context, cast(View | Alternatives, element), update, span)
     return build.read(old, span)
 
 
@@ -74,6 +94,7 @@ def _each_number(
     call: Site, value: Value, exchange: Callable[[ir.Expression], ir.Expression]
 ) -> Value:
     """Vectors, tuples and structs are exchanged number by number. Python ints stay so."""
+    value = loaded(call, as_operand(call, value)) if is_array(value) else value
     if not isinstance(value, tuple):
         value = as_scalar(value, call.span)
     for part in within(value):
@@ -92,6 +113,9 @@ def _each_number(
 
 
 def _fold(op: str, call: Site, v: Value) -> Value:
+    if op in ("min", "max") and is_complex(v):
+        raise call.error("complex numbers have no order", "Use .real, .imag or abs(...).")
+
     def exchange(value: ir.Expression) -> ir.Expression:
         type = value.type.widened
         result = _exchange(call, op, type, build.cast(value, type))

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
 
 from playground.compiler.diagnostics import CompileError, Source, Span
 from playground.compiler.frontend import variables
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.values import Value, map_leaves
+from playground.compiler.frontend.values import Lazy, Value, filled, map_leaves, united, views_in
 from playground.compiler.frontend.variables import Binding, Environment, Reaching, Web, Webs
 from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.lowering.builder import Builder
-from playground.compiler.lowering.limits import MAX_EXPRESSIONS, MAX_STATEMENTS
-from playground.compiler.lowering.scalars import ScalarKind, run_time_part
-from playground.compiler.lowering.signature import Dependency
+from playground.compiler.lowering.limits import MAX_EXPRESSIONS, MAX_STATEMENTS, MAX_VECTOR
+from playground.compiler.lowering.scalars import Scalar, ScalarKind, in_sizes, run_time_part
+from playground.compiler.lowering.signature import Assumption, Dependency, Resident, Sizes
 
 
 class TooLarge(CompileError):
@@ -31,6 +35,8 @@ class Loop:
     continue_label: ir.Label | None = None
     breaks: list[Environment] = field(default_factory=list)
     continues: list[Environment] = field(default_factory=list)
+    lazies_before: int = 0  # how many lazy expressions, and reads of them, precede it
+    reads_before: int = 0
 
 
 @dataclass
@@ -52,10 +58,20 @@ class Frame:
     reads: list[tuple[str, Value]] = field(default_factory=list)  # the names that it has read
     ends: list[Environment] = field(default_factory=list)  # at each `return`
     changed: dict[str, Value] = field(default_factory=dict)  # the borrowed values, at the end
+    enclosing: Frame | None = None  # where a nested function was defined
     undeclared: dict[ir.Variable, None] = field(default_factory=dict)  # may be read unassigned
 
     def reaching(self, name: str) -> frozenset[Reaching]:
         return (self.environment or {}).get(name, variables.UNASSIGNED)
+
+
+@dataclass(eq=False)
+class Closure:
+    """A function that is defined inside a kernel or a helper."""
+
+    definition: Definition
+    frame: Frame
+    defaults: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass
@@ -65,6 +81,12 @@ class PassMemory:
     webs: Webs
     shared_bytes: int  # of dynamic shared memory
     shared_unit: int  # the size of its smallest element, if the kernel gives it several types
+    sizes: Sizes
+    # Whether rows may be operands. If not, the first that is one is kept, with its place.
+    allows_rows: bool
+    refused_row: tuple[Value, Span] | None = None
+    acts_as_numpy: bool = False  # it has vectors that NumPy would hold by reference
+    assumptions: set[Assumption] = field(default_factory=set)
     arrays: dict[Hashable, ir.Array] = field(default_factory=dict)
     random_states: set[ir.Array] = field(default_factory=set)  # see `ArrayKind`
     made_in_loops: set[ir.Array] = field(default_factory=set)
@@ -72,6 +94,7 @@ class PassMemory:
     dependencies: dict[Hashable, Dependency] = field(default_factory=dict)
     globals_read: dict[str, Callable[[], object]] = field(default_factory=dict)
     helpers: dict[object, Definition] = field(default_factory=dict)
+    closures: dict[Hashable, Closure] = field(default_factory=dict)
 
 
 @dataclass
@@ -90,11 +113,12 @@ Inliner = Callable[..., Value]  # `statements.inline`, or a function that stands
 
 
 class Context(Builder):
-    def __init__(self, memory: PassMemory, index_rank: int, inline: Inliner) -> None:
+    def __init__(self, memory: PassMemory, index_rank: int, inline: Inliner, load: Any) -> None:
         super().__init__(memory.webs.dialect, memory.webs.default_float, memory.arrays)
         self.memory = memory
         self.webs = memory.webs
-        self.inline = inline  # passed in, since `statements` imports the modules that call it
+        # These are passed in, since their modules import those that call them.
+        self.inline, self._load_like = inline, load
         self.index_rank = index_rank
         self.uses_index = False
         self.frames: list[Frame] = []
@@ -114,6 +138,11 @@ class Context(Builder):
         self.global_tuples: dict[Hashable, Value] = {}  # by dependency
         self.tables: dict[int, Table] = {}  # by the id of such a tuple
         self.calls_made: Counter[Hashable] = Counter()
+        self.writes: list[ir.Array] = []  # the storage of each store and atomic so far
+        self.lazies = 0  # how many have been made
+        self.lazy_reads: list[tuple[Lazy, Span]] = []
+        self.lists: list[tuple[list[Value], int]] = []  # open comprehensions' items, and depths
+        self.magnitudes: set[ir.Expression] = set()  # of complex numbers
         self.loop_depth = 0
         self.steps = 0
         self.expressions = 0
@@ -126,6 +155,60 @@ class Context(Builder):
     def is_conditional(self) -> bool:
         """Whether a thread may never come to the code that is being lowered."""
         return self.has_jumped or self.depth >= len(self.frames)
+
+    @contextmanager
+    def inside(self, frame: Frame) -> Iterator[None]:
+        """Goes back to a frame for a moment, to read its names or to use its nodes."""
+        self.frames.append(frame)
+        try:
+            yield
+        finally:
+            self.frames.pop()
+
+    def store(self, array: ir.Array, *rest: Any, **named: Any) -> None:
+        self.writes.append(array.storage)
+        super().store(array, *rest, **named)
+
+    def atomic(self, op: str, array: ir.Array, *rest: Any, **named: Any) -> None:
+        self.writes.append(array.storage)
+        super().atomic(op, array, *rest, **named)
+
+    def size(self, scalar: Scalar, span: Span, most: float = math.inf) -> int | None:
+        """Its value, if the launch's sizes decide it and it is from 1 to `most`.
+
+        The kernel is lowered again for a launch in which the answer is another.
+        """
+        if not (size := in_sizes(scalar, span)):
+            return None
+        given, fetches = self.memory.sizes, self.memory.global_arrays.items()
+        shapes = {array.name: cast(Resident, fetch()).shape for array, fetch in fetches}
+        assumption = Assumption.about(size, most, Sizes({**shapes, **given.shapes}, given.block))
+        if not isinstance(size, ir.Const):
+            self.memory.assumptions.add(assumption)
+        return assumption.value
+
+    def short(self, length: ir.Expression) -> int | None:
+        """The length, if it is known to fit a vector."""
+        if not (self.dialect.array_expressions or isinstance(length, ir.Const)):
+            return None
+        return self.size(length, length.span, MAX_VECTOR)
+
+    def require_unchanged(self, lazy: Lazy, span: Span) -> None:
+        """NumPy would have computed its elements when it was made."""
+        changed = set(self.writes[lazy.born :])
+        for view in views_in(lazy):
+            if view.array.storage in changed:
+                raise CompileError(
+                    f"this expression reads {view.array.name}, which may have changed since it "
+                    "was written",
+                    span,
+                    "A long row's elements are computed only where they are used, so use them "
+                    "before the store.\nOr keep them: kept = local(n, f32), and then kept[:] = ...",
+                )
+
+    def conformed(self, value: Value, model: Value, span: Span) -> Value:
+        """The value in a form that can share variables with the model, if it has one."""
+        return filled(united(value, model, span), model, partial(self._load_like, self, span))
 
     def span(self, node: ast.expr | ast.stmt) -> Span:
         return self.frame.definition.source.span(node)

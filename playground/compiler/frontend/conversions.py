@@ -11,25 +11,33 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context
+from playground.compiler.frontend.definition import read_definition
+from playground.compiler.frontend.numba_names import placed_at
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
+    Complex,
     Formatted,
+    Lazy,
+    Matrix,
     Method,
+    Opaque,
     Range,
+    Records,
     Static,
     Struct,
     Value,
     Vector,
     View,
 )
+from playground.compiler.frontend.variables import merge
 from playground.compiler.ir import build, nodes as ir
 from playground.compiler.ir.types import Type, type_of_dtype
 from playground.compiler.language import NAMES, Coordinates
@@ -69,6 +77,11 @@ class Site:
     def operate(self, op: str, *operands: Value) -> Scalar:
         return operate(self.context, op, self.scalars(operands), self.span)
 
+    def library(self, function: Any, *args: Value) -> Value:
+        """Inlines one of our own helpers. All that it does is placed at this site."""
+        definition = placed_at(read_definition(function), self.span)
+        return self.context.inline(self, definition, dict(zip(definition.names, args, strict=True)))
+
     def type_of(self, value: Value) -> Type:
         return self.context.kind(as_scalar(value, self.span)).type
 
@@ -90,6 +103,14 @@ class Site:
             f"{self.title}() takes an array first, not {given}",
             f"Give the array and the index apart: {self.title}(a, i, ...), or (a, (i, j), ...).",
         )
+
+    def element_dtype(self, value: Value) -> Type | np.dtype[Any]:
+        """As `dtype`, but it may be complex or structured."""
+        if isinstance(value, Static) and value.thing is complex:
+            value = values.complex_dtype(self.context.default_float)
+        if isinstance(value, Static) and isinstance(value.thing, np.dtype):
+            return value.thing
+        return self.dtype(value)
 
     def dtype(self, value: Value) -> Type:
         if isinstance(value, Type):
@@ -132,6 +153,8 @@ def refuse_methods(value: Value | type, span: Span, *methods: str) -> None:
 
 def items_in(value: tuple[Value, ...], span: Span) -> tuple[Value, ...]:
     """What Python gets by iterating over the value."""
+    if isinstance(value, Opaque):
+        raise CompileError(f"{values.describe(value)} has no items to take here", span)
     by_index = isinstance(value, Struct) and not issubclass(value.kind, tuple)
     refuse_methods(value, span, "iter", *["getitem"] * by_index)
     return value
@@ -178,7 +201,14 @@ def as_scalar(value: Value, span: Span) -> Scalar:
         case View(array):
             axes = ", ".join("ijklmnpq"[: array.rank])
             hint = f"A thread works on single elements. Index every axis: {array.name}[{axes}]."
-        case Vector():
+        case Lazy() | Records() if values.rank_of(value):
+            name = next((v.array.name.partition(".")[0] for v in values.views_in(value)), "x")
+            hint = f"Index the arrays, as in {name}[i], or reduce them with sum(...) or max(...)."
+        case Records() if value.dtype.names:
+            hint = f"Take one of its fields, such as .{value.names[0]}."
+        case Complex():
+            hint = "This takes real numbers only. Use .real, .imag or abs(...)."
+        case Vector() | Matrix():
             hint = "Take one item with [0], or fold them with sum(v), any(v) or all(v)."
             hint += "\nItem by item, write where(condition, a, b), and &, | and ~ for logic."
         case Method():
@@ -195,9 +225,7 @@ def as_scalar(value: Value, span: Span) -> Scalar:
             hint = "If this calls a helper, the helper needs a return statement."
         case Static(thing) if callable(thing):
             hint = "To call it, add parentheses."
-        case Static(complex()):
-            hint = "Keep the real and imaginary parts in a NamedTuple, which may define + and *."
-    error = AxesError if type(value) in (View, tuple) else CompileError
+    error = AxesError if type(value) in (View, tuple, Records, Lazy) else CompileError
     raise error(f"a number is needed here, not {values.describe(value)}", span, hint)
 
 
@@ -205,7 +233,9 @@ def truth(value: Value, span: Span) -> ir.Expression:
     if isinstance(value, Static) and not callable(value.thing):
         if value.thing is None or isinstance(value.thing, str):
             return build.const(bool(value.thing), Type.BOOL, span)
-    elif isinstance(value, tuple) and not isinstance(value, Vector | Method):
+    elif isinstance(value, Complex):
+        return build.apply("or", *(truth(part, span) for part in value), span=span)
+    elif values.has_items(value) and not isinstance(value, Vector | Matrix):
         refuse_methods(value, span, "bool", "len")
         is_object = dataclass_option(value, "eq") is not None
         return build.const(is_object or bool(value), Type.BOOL, span)
@@ -230,8 +260,15 @@ def compile_time_integer(value: Value, role: str, span: Span) -> int:
         f"{role} must be known at compile time",
         span,
         "Use a number, a global constant, or a parameter marked as in n: Comptime[int].\n"
-        "Shapes, block_dim and plain parameters are known only at launch.",
+        "Shapes and block_dim can size a shared or local array, but are not known here.",
     )
+
+
+def array_length(context: Context, value: Value, role: str, span: Span) -> int:
+    """It may come from shapes and from `block_dim`, and the kernel is then compiled for those."""
+    if isinstance(value, Weak) and value.of_sizes:
+        return context.size(value, span) or 0
+    return compile_time_integer(value, role, span)
 
 
 def compile_time_range(value: Range, span: Span) -> range:
@@ -250,18 +287,24 @@ def choose(
     if isinstance(condition, ir.Const):
         return then() if condition.value else otherwise()
     span = context.span(node)
+    frame, before = context.frame, context.frame.environment
     with context.nested(span), context.capture() as first_statements:
         first = _element_if_whole(then(), span)
+    after_first, frame.environment = frame.environment, before
     with context.nested(span), context.capture() as second_statements:
         second = _element_if_whole(otherwise(), span)
-    first = context.webs.conformed(first, second, span)
-    second = context.webs.conformed(second, first, span)
+        second = context.conformed(second, first, span)
+    if not (before is after_first is frame.environment):  # an arm has a :=
+        frame.environment = merge([after_first, frame.environment])
+    with context.capture() as loads:
+        first = context.conformed(first, second, span)
+    first_statements += loads
     if values.outline(first) != values.outline(second):
         raise CompileError(
             f"this chooses between {values.describe(first)} and {values.describe(second)}",
             span,
-            "Only numbers, and like tuples or structs of them, can be chosen at run time.\n"
-            "Index first: a[i] if c else b[i]. Or write an if, with the use in each arm.",
+            "Only numbers, arrays of one type and rank, and like tuples or structs of them, can be "
+            "chosen at run time.\nWrite an if, with the use in each arm.",
         )
     first = values.blend(first, second)
     pairs = list(zip(values.leaves(first), values.leaves(second), strict=True))

@@ -125,13 +125,15 @@ def read_definition(function: FunctionType, caller: Span | None = None) -> Defin
     code = function.__code__
     if id(code) not in _parsed:
         source, node = _find(function, caller)
-        if isinstance(node, ast.Lambda):
-            body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node.body)]
-        else:
-            body = node.body
         check_syntax(node, source)
-        _remember(code, source, node, body)
+        _remember(code, source, node, body_of(node))
     return Definition(function, *_parsed[id(code)])
+
+
+def body_of(node: FunctionNode) -> list[ast.stmt]:
+    if isinstance(node, ast.Lambda):
+        return [ast.copy_location(ast.Return(node.body), node.body)]
+    return node.body
 
 
 def is_helper(function: object) -> TypeGuard[FunctionType]:

@@ -5,40 +5,61 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from playground.compiler.frontend import bindings, captures
-from playground.compiler.frontend.calls import call
+from playground.compiler.frontend import bindings, captures, closures
+from playground.compiler.frontend.broadcasting import as_operand
+from playground.compiler.frontend.calls import call, spelling
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import (
-    Site,
-    choose,
-    compile_time_integer,
-    items_in,
-    truth,
-)
+from playground.compiler.frontend.conversions import Site, choose, truth
+from playground.compiler.frontend.iterators import known_items
 from playground.compiler.frontend.operators import apply, binary, comparison, limited, unary
+from playground.compiler.frontend.reductions import FOLDS, OF_ARRAYS
 from playground.compiler.frontend.structs import special_method, struct_attribute
-from playground.compiler.frontend.subscripts import Subscript, attribute, entries_of, subscript
+from playground.compiler.frontend.subscripts import attribute, entries_of, subscript
 from playground.compiler.frontend.values import (
-    NONE,
-    Alternatives,
     AxesError,
+    Complex,
     Formatted,
+    Lazy,
+    Method,
+    Range,
+    Records,
     Slice,
     Static,
     Struct,
+    Subscript,
     Value,
     Vector,
-    View,
+    Zipped,
     describe,
+    has_items,
+    is_array,
     is_scalar,
     map_leaves,
+    rank_of,
 )
-from playground.compiler.frontend.vectors import vector
 from playground.compiler.ir import Type, build, nodes as ir, walk
+from playground.compiler.language import Coordinates, Intrinsic
+from playground.compiler.lowering.scalars import Scalar, run_time_part
 
 _T = TypeVar("_T")
+# Those of NumPy's arrays and numbers, each with the function that does its work.
+_PROPERTIES = {
+    name: Intrinsic(own)
+    for name, own in {
+        "real": "real",
+        "imag": "imag",
+        "T": "numpy_T",
+        "dtype": "numpy_dtype",
+    }.items()
+}
+_METHODS = {
+    **{name: Intrinsic(f"numpy_{name}") for name in OF_ARRAYS},
+    **dict.fromkeys(("conj", "conjugate"), Intrinsic("conjugate")),
+    **dict.fromkeys(("copy", "astype"), Intrinsic("numpy_array")),
+    "dot": Intrinsic("dot"),
+}
 
 
 def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
@@ -69,8 +90,6 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             return _attribute(Site(context, node), evaluate(context, base, name), name)
         case ast.JoinedStr():
             return _formatted(context, node)
-        case ast.Subscript(base, ast.Slice() as cut):
-            return _slice(context, evaluate(context, base), cut)
         case ast.Subscript(base, inside):
             owner, entries = after(
                 context, evaluate(context, base), partial(subscripts, context, inside)
@@ -81,10 +100,20 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             return subscript(context, owner, entries, span)
         case ast.Call():
             return _call(context, node)
-        case ast.Slice() if context.dialect.slices:
-            return _cut(context, node)
-        case ast.Slice():
-            raise _no_slices(context, node)
+        case ast.Slice(lower, upper, step):
+            bounds = [
+                bound or ast.copy_location(ast.Constant(None), node)
+                for bound in (lower, upper, step)
+            ]
+            return Slice(evaluate_all(context, bounds))
+        case ast.NamedExpr(ast.Name(name) as target, source):
+            bindings.assign(context, name, evaluate(context, source), target, context.span(target))
+            bindings.note_alias(context, name, source)
+            return _name(context, name, target, use)
+        case ast.Lambda():
+            return closures.define(context, node, partial(evaluate, context))
+        case ast.GeneratorExp() | ast.ListComp():
+            return closures.listed(Site(context, node), _generator(context, node))
     raise context.error(node, "a kernel cannot use this kind of expression here")
 
 
@@ -97,9 +126,19 @@ def condition(context: Context, node: ast.expr) -> ir.Expression:
 
 
 def after(context: Context, earlier: Value, later: Callable[[], _T]) -> tuple[Value, _T]:
-    """Runs `later`. If that writes memory, the loads in `earlier` are done first."""
+    """Runs `later`. Whatever of `earlier` it would change is worked out first."""
+    names = context.frame.environment
     with context.capture() as statements:
         result = later()
+    if context.frame.environment is not names and statements:  # it has a :=
+        changed = walk.variables_assigned(statements)
+
+        def kept(leaf: Scalar) -> Scalar:
+            return (
+                context.hold(leaf) if walk.variables_read(*run_time_part(leaf)) & changed else leaf
+            )
+
+        earlier = map_leaves(earlier, kept)
     if any(isinstance(n, ir.Store | ir.Atomic | ir.Barrier) for n in walk.statements(statements)):
         earlier = context.hold_loads(earlier)
     context.emit(*statements)
@@ -116,13 +155,21 @@ def evaluate_all(context: Context, nodes: Sequence[ast.expr]) -> list[Value]:
             values = list(held)
         if not isinstance(node, ast.Starred):
             values.append(value)
-        elif isinstance(value, tuple):
-            values += items_in(value, context.span(node))
         else:
-            hint = "Name a row's items first: a, b, c = row." if isinstance(value, View) else ""
-            raise AxesError(f"* unpacks a tuple, not {describe(value)}", context.span(node), hint)
+            values += unpacked(Site(context, node), value)
         limited(Site(context, node), tuple(values))
     return values
+
+
+def unpacked(site: Site, value: Value) -> tuple[Value, ...]:
+    """The items of a tuple, of a short row, or of coordinates such as `thread_idx`."""
+    if isinstance(value, Static) and isinstance(value.thing, Coordinates):
+        return tuple(attribute(site.context, value, axis, site.span) for axis in "xyz")
+    if is_array(value):
+        as_operand(site, value)
+    elif not (has_items(value) or isinstance(value, Range | Zipped)):
+        raise AxesError(f"* unpacks a tuple, not {describe(value)}", site.span)
+    return known_items(site, value)
 
 
 def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
@@ -136,6 +183,13 @@ def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
 
 
 def _attribute(site: Site, base: Value, name: str) -> Value:
+    is_field = isinstance(base, Records) and name in base.names
+    is_number = is_scalar(base) or isinstance(base, Complex)
+    if (rank_of(base) or is_number) and not is_field:
+        if name in _PROPERTIES and not (name == "dtype" and not isinstance(base, Lazy)):
+            return call(site, Static(_PROPERTIES[name]), [base], {})
+        if name in _METHODS and (name != "astype" or not is_number):
+            return Method((Static(_METHODS[name]), base))
     if not isinstance(base, Struct):
         return attribute(site.context, base, name, site.span)
     found, is_property = struct_attribute(site, base, name)
@@ -168,12 +222,14 @@ def _binary_chain(context: Context, node: ast.BinOp) -> Value:
 
 def _name(context: Context, name: str, node: ast.expr, use: str) -> Value:
     span = context.span(node)
-    if name in context.frame.definition.locals:
-        value = bindings.read(context, name, span)
+    with closures.scope_of(context, name) as is_local:
+        value = bindings.read(context, name, span) if is_local else None
+    if is_local:
         # A number cannot be called, so `max = max(a, b)` can only mean the function.
         hidden = captures.means_language(name, use) and context.dialect.language_names_first
         if value is not None and not (hidden and (is_scalar(value) or isinstance(value, Vector))):
-            context.frame.reads.append((name, value))
+            if name in context.frame.definition.locals:
+                context.frame.reads.append((name, value))
             return value
         if not hidden:
             raise context.error(
@@ -215,33 +271,9 @@ def _comparisons(context: Context, node: ast.Compare, left: Value, position: int
     return truth(choose(context, holds, rest, lambda: truth(0, span), node), span)
 
 
-def _cut(context: Context, cut: ast.Slice) -> Slice:
-    return Slice(evaluate(context, n) if n else NONE for n in (cut.lower, cut.upper, cut.step))
-
-
-def _slice(context: Context, base: Value, cut: ast.Slice) -> Value:
-    if context.dialect.slices and isinstance(base, View | Alternatives):
-        span = context.span(cut)
-        return subscript(context, base, [Subscript(_cut(context, cut), span)], span)
-    if not isinstance(base, tuple):
-        raise _no_slices(context, cut)
-    start, stop, step = (
-        None if bound == NONE else compile_time_integer(bound, "a slice", context.span(cut))
-        for bound in _cut(context, cut)
-    )
-    if step == 0:
-        raise context.error(cut, "the step of this slice is 0")
-    items = base[start:stop:step]
-    return vector(Site(context, cut), items) if isinstance(base, Vector) else items
-
-
-def _no_slices(context: Context, node: ast.expr) -> Exception:
-    return context.error(
-        node,
-        "a kernel cannot slice an array",
-        "Loop over the elements, or slice the argument before the launch.\n"
-        "a[i] gives a row, and load(a, i, 4) four neighbours as a vector.",
-    )
+def _generator(context: Context, node: closures.Comprehension) -> Any:
+    first = evaluate(context, node.generators[0].iter)
+    return closures.Generator([first]).marked(node=node, frame=context.frame)
 
 
 def _call(context: Context, node: ast.Call) -> Value:
@@ -250,7 +282,14 @@ def _call(context: Context, node: ast.Call) -> Value:
     if len(names) < len(node.keywords):
         raise context.error(node, "a kernel cannot use **", "Name each argument.")
     arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-    callee, values = after(context, callee, partial(evaluate_all, context, arguments))
+    first, is_fold = next(iter(node.args), None), spelling(callee) in FOLDS
+    alone = len(node.args) == 1 or spelling(callee) == "sum"
+    if is_fold and alone and isinstance(first, ast.GeneratorExp | ast.ListComp):
+        items = _generator(context, first)
+        items, values = after(context, items, partial(evaluate_all, context, arguments[1:]))
+        values.insert(0, items)
+    else:
+        callee, values = after(context, callee, partial(evaluate_all, context, arguments))
     count = len(values) - len(names)
     keywords = dict(zip(names, values[count:], strict=True))
     return apply(Site(context, node), callee, values[:count], keywords)

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from types import FunctionType
+from typing import Any
 
 from playground.compiler.analysis.access import needs_blocks
-from playground.compiler.diagnostics import CompileError, KernelError
+from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import captures
+from playground.compiler.frontend.broadcasting import load_like
 from playground.compiler.frontend.context import Context, Frame, Inliner, PassMemory, TooLarge
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition, read_definition
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function
 from playground.compiler.frontend.usage import uses_cuda
-from playground.compiler.frontend.values import AxesError, Struct, Value, View, leaves, outline
+from playground.compiler.frontend.values import (
+    AxesError,
+    Complex,
+    Records,
+    Struct,
+    Value,
+    View,
+    leaves,
+    outline,
+    views_in,
+)
 from playground.compiler.frontend.variables import Webs
 from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.lowering.arithmetic import from_host
@@ -28,11 +40,12 @@ from playground.compiler.lowering.signature import (
     AliasKind,
     ArrayKind,
     ConstantKind,
+    FieldsKind,
     Kind,
     Lowered,
-    Parameter,
-    TupleKind,
-    item_names,
+    Sizes,
+    arrays_among,
+    items_of_kind,
 )
 
 _MAX_PASSES = 200
@@ -48,36 +61,71 @@ class PythonKernel(Definition):
     shared_bytes: int = 0  # of dynamic shared memory
     shared_unit: int = 0  # the size of its smallest element, if the kernel gives it several types
 
-    def lower(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+    def lower(self, kinds: Mapping[str, Kind], over_rank: int | None, sizes: Sizes) -> Lowered:
         """If the launch does not say how many axes `index()` has, the kernel's use of it does.
 
-        The rank is the first that fits every use. If there is none, the error is that of the
+        The rank is the first with which every operand is a single element. Failing that, it is the
+        highest that fits once rows may be operands. If there is none, the error is that of the
         attempt that got furthest.
         """
         dialect = self.dialect or (NUMBA if uses_cuda(self, kinds.values()) else PLAYGROUND)
-        array_ranks = [kind.rank for kind in kinds.values() if isinstance(kind, ArrayKind)]
-        ranks = [1, *array_ranks, 2, 3, 4] if over_rank is None else [over_rank]
-        failures: list[tuple[int, KernelError]] = []
-        for rank in dict.fromkeys(ranks):
-            start = partial(_Attempt, self, dialect, kinds, rank, over_rank is not None)
-            try:
-                with suppress(_ManyCalls):
-                    return (attempt := start(_inline_a_few)).run()
-                (attempt := start(_CallCounter().inline)).refuse_if_too_large()
-                return (attempt := start(inline)).run()
-            except NeedsOverlays as need:
-                return replace(self, shared_unit=need.args[0]).lower(kinds, over_rank)
-            except CompileError as error:
-                failures.append((attempt.context.steps, error))
-                if not isinstance(error, AxesError) or not attempt.context.uses_index:
-                    break
-            except RecursionError:
-                raise CompileError(
-                    "this kernel's expressions and helper calls are nested too deeply",
-                    self.span,
-                    "Give the inner parts names on lines of their own.",
-                ) from None
-        raise CompileError(*max(failures, key=lambda failure: failure[0])[1].args)
+        ranks = [kind.rank for _, kind in arrays_among(kinds)]
+        start = partial(_Attempt, self, dialect, kinds, sizes, over_rank is not None)
+        given = None if over_rank is None else [over_rank]
+        try:
+            found = _first_that_fits(partial(start, False), given or [1, *ranks, 2, 3, 4])
+            if isinstance(found, Lowered):
+                return found
+            refused = [each.memory.refused_row for each in found if each.memory.refused_row]
+            if refused and dialect.array_expressions:
+                highest_first = [*range(max([1, *ranks]), 0, -1)]
+                again = _first_that_fits(partial(start, True), given or highest_first)
+                if isinstance(again, Lowered):
+                    return again
+                found = found if _lacks_an_index(*refused[0], _furthest(again)) else again
+        except NeedsOverlays as need:
+            return replace(self, shared_unit=need.args[0]).lower(kinds, over_rank, sizes)
+        except RecursionError:
+            raise CompileError(
+                "this kernel's expressions and helper calls are nested too deeply",
+                self.span,
+                "Give the inner parts names on lines of their own.",
+            ) from None
+        raise CompileError(*_furthest(found).args)
+
+
+def _first_that_fits(
+    start: Callable[[int, Inliner], _Attempt], ranks: Iterable[int]
+) -> Lowered | list[_Attempt]:
+    failures = []
+    for rank in dict.fromkeys(ranks):
+        try:
+            with suppress(_ManyCalls):
+                return (attempt := start(rank, _inline_a_few)).run()
+            (attempt := start(rank, _CallCounter().inline)).refuse_if_too_large()
+            return (attempt := start(rank, inline)).run()
+        except CompileError as error:
+            attempt.error = error.with_traceback(None)
+            failures.append(attempt)
+            goes_on = isinstance(error, AxesError) or attempt.allows_rows
+            if not goes_on or not attempt.context.uses_index or isinstance(error, TooLarge):
+                break
+    return failures
+
+
+def _furthest(failures: list[_Attempt]) -> CompileError:
+    """With rows, too many axes are the lesser mistake, since the highest rank is only a guess."""
+
+    def progress(attempt: _Attempt) -> tuple[int, int]:
+        return attempt.context.steps, -attempt.rank * attempt.allows_rows
+
+    return max(failures, key=progress).error
+
+
+def _lacks_an_index(row: Value, place: Span, error: CompileError) -> bool:
+    """Whether the mistake is a whole array where an element was meant, as in `y[i] = 2 * x`."""
+    is_whole = not any(view.indices or view.window for view in views_in(row))
+    return is_whole and error.span is not None and error.span.line == place.line
 
 
 def read_kernel(function: FunctionType, dialect: Dialect | None = None) -> PythonKernel:
@@ -92,20 +140,23 @@ class _Attempt:
     definition: PythonKernel
     dialect: Dialect
     kinds: Mapping[str, Kind]
-    rank: int
+    sizes: Sizes
     has_shape: bool
+    allows_rows: bool
+    rank: int
     inliner: Inliner
+    error: CompileError = field(init=False)
 
     def __post_init__(self) -> None:
         self.arrays = {
             name: ir.Array(name, kind.type, ir.Space.GLOBAL, kind.rank)
-            for name, kind in self.kinds.items()
-            if isinstance(kind, ArrayKind)
+            for name, kind in arrays_among(self.kinds)
         }
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
         webs = Webs(self.dialect, Type.F64 if doubles else self.dialect.default_float)
-        self.memory = PassMemory(webs, self.definition.shared_bytes, self.definition.shared_unit)
-        self.context = Context(self.memory, self.rank, self.inliner)
+        shared = self.definition.shared_bytes, self.definition.shared_unit
+        self.memory = PassMemory(webs, *shared, self.sizes, self.allows_rows)
+        self.context = Context(self.memory, self.rank, self.inliner, load_like)
 
     def refuse_if_too_large(self) -> None:
         try:
@@ -118,7 +169,7 @@ class _Attempt:
     def run(self) -> Lowered:
         webs = self.memory.webs
         for _ in range(_MAX_PASSES):
-            self.context = context = Context(self.memory, self.rank, self.inliner)
+            self.context = context = Context(self.memory, self.rank, self.inliner, load_like)
             webs.changed = False
             try:
                 context.emit(*self.one_pass())
@@ -151,18 +202,21 @@ class _Attempt:
             memory.globals_read,
             context.formulas,
             frozenset(context.owners),
+            frozenset(memory.assumptions),
         )
 
     def one_pass(self) -> ir.Block:
         frame = Frame(self.definition, None, (), (), 0)
         self.context.frames.append(frame)
-        arguments = {p.name: self.argument(p) for p in self.definition.parameters}
+        arguments = {
+            p.name: self.argument(p.name, self.kinds[p.name], p.span)
+            for p in self.definition.parameters
+        }
         self.context.frames.pop()
         return lower_function(self.context, frame, arguments)
 
-    def argument(self, parameter: Parameter) -> Value:
-        name, span = parameter.name, parameter.span
-        match self.kinds[name]:
+    def argument(self, name: str, kind: Kind, span: Span) -> Value:
+        match kind:
             case ArrayKind(of_states=of_states):
                 self.memory.random_states |= {self.arrays[name]} if of_states else set()
                 return View(self.arrays[name])
@@ -170,29 +224,29 @@ class _Attempt:
                 return View(self.arrays[first])
             case ConstantKind(value):
                 return captures.from_python(self.context, value, name, lambda: value, span)
-            case ScalarKind() | TupleKind() as kind:
-                return self.numbers(name, kind, parameter)
+            case ScalarKind():
+                return self.number(name, kind, span)
+        items = [self.argument(label, item, span) for label, item in items_of_kind(name, kind)]
+        if isinstance(kind, FieldsKind):
+            return Complex(items) if kind.rank is None else Records.of(kind.dtype, kind.rank, items)
+        return Struct(kind.struct, items) if kind.struct else tuple(items)
 
-    def numbers(self, name: str, kind: ScalarKind | TupleKind, parameter: Parameter) -> Value:
-        if isinstance(kind, TupleKind):
-            named = zip(item_names(name, len(kind.items), kind.struct), kind.items, strict=True)
-            items = [self.numbers(label, item, parameter) for label, item in named]
-            return Struct(kind.struct, items) if kind.struct else tuple(items)
+    def number(self, name: str, kind: ScalarKind, span: Span) -> Value:
         type = self.context.default_float if kind.weak and kind.type.is_float else kind.type
         if not (kind.weak and self.context.dialect.weak_numbers):
-            return ir.Parameter(name, type, span=parameter.span)
+            return ir.Parameter(name, type, span=span)
         formula = Formula(name, lambda scalars: scalars[name])
-        return from_host(self.context, formula, replace(kind, type=type), parameter.span)
+        return from_host(self.context, formula, replace(kind, type=type), span)
 
 
 class _ManyCalls(Exception):
     """The kernel inlines so many calls that its size should be estimated before going on."""
 
 
-def _inline_a_few(site: Site, definition: Definition, arguments: dict[str, Value]) -> Value:
+def _inline_a_few(site: Site, *call: Any) -> Value:
     if len(site.context.calls_made) > _MANY_CALLS and len(site.context.frames) >= _DEEP:
         raise _ManyCalls
-    return inline(site, definition, arguments)
+    return inline(site, *call)
 
 
 class _CallCounter:
@@ -206,13 +260,15 @@ class _CallCounter:
         self._known: dict[Hashable, tuple[int, Value]] = {}  # the statements and the result
         self._spared = 0
 
-    def inline(self, site: Site, definition: Definition, arguments: dict[str, Value]) -> Value:
+    def inline(
+        self, site: Site, definition: Definition, arguments: dict[str, Value], *enclosing: Frame
+    ) -> Value:
         context, values = site.context, tuple(arguments.values())
         numbers = [(constant_of(n), *(p.type for p in run_time_part(n))) for n in leaves(values)]
-        key = definition.function, repr((outline(values), numbers))
+        key = definition.function, definition.node, repr((outline(values), numbers))
         if key not in self._known:
             before = context.steps + self._spared
-            result = inline(site, definition, arguments)
+            result = inline(site, definition, arguments, *enclosing)
             self._known[key] = context.steps + self._spared - before, result
             return result
         statements, result = self._known[key]

@@ -10,14 +10,26 @@ import numpy as np
 
 from playground.compiler.diagnostics import Source, Span
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.language import cuda, cuda_maths, cuda_random, cuda_types, formulas
+from playground.compiler.language import (
+    complex_maths,
+    cuda,
+    cuda_maths,
+    cuda_random,
+    cuda_types,
+    formulas,
+    special,
+    streams,
+)
 
 _MODULES = {
     f"{package}.{name}": module
     for package in ("numba", "playground")
     for name, module in (("cuda", cuda), ("cuda.random", cuda_random))
 }
-_LIBRARY = {module.__name__ for module in (cuda, cuda_maths, cuda_random, formulas)}
+_LIBRARY = {
+    module.__name__
+    for module in (cuda, cuda_maths, cuda_random, formulas, complex_maths, special, streams)
+}
 
 
 class NeedsOverlays(Exception):
@@ -63,10 +75,14 @@ def dtype_of(thing: object) -> np.dtype[Any] | None:
     return np.dtype(str(thing)) if scalar and kind.__module__.startswith("numba.") else None
 
 
-def python_function(callee: Any, *, with_maths: bool = False) -> FunctionType | None:
-    """The Python function in an `@njit` or `@cuda.jit` one, or our version of one of `math`."""
-    ours = cuda_maths.FUNCTIONS.get(id(callee)) if with_maths else None
-    found = ours or getattr(callee, "py_func", None)
+def from_math(callee: object) -> Any:
+    """Our version of a function of `math`, if Numba's has a type or an accuracy of its own."""
+    return cuda_maths.FUNCTIONS.get(id(callee))
+
+
+def python_function(callee: Any) -> FunctionType | None:
+    """The Python function in an `@njit` or `@cuda.jit` one."""
+    found = getattr(callee, "py_func", None)
     return found if isinstance(found, FunctionType) else None
 
 

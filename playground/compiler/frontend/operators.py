@@ -1,4 +1,4 @@
-"""Python's operators and comparisons: on numbers, vectors, tuples, and structs with methods."""
+"""Python's operators and comparisons: on numbers, arrays, tuples, and structs with methods."""
 
 from __future__ import annotations
 
@@ -6,17 +6,19 @@ import ast
 import operator as operators
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import conversions, values
+from playground.compiler.frontend import complexes, conversions, values
+from playground.compiler.frontend.algebra import matmul
+from playground.compiler.frontend.broadcasting import as_operand, item_by_item
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.structs import special_method
+from playground.compiler.frontend.subscripts import element_of
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
-from playground.compiler.frontend.values import Static, Struct, Value, Vector
-from playground.compiler.frontend.vectors import dot, item_by_item
+from playground.compiler.frontend.values import Complex, Static, Struct, Value
 from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.arithmetic import operate
 from playground.compiler.lowering.limits import MAX_UNROLL
@@ -37,9 +39,12 @@ def unary(site: Site, operator: ast.unaryop, value: Value) -> Value:
     op, name = UNARY[type(operator)]
     if method := special_method(site, value, name):
         return call(site, method, [], {})
-    return item_by_item(
-        site, partial(site.operate, op) if op else lambda v: site.scalars([v])[0], [value]
-    )
+    apply_op = partial(complexes.operate, site, op) if op else partial(_number, site)
+    return item_by_item(site, apply_op, [value])
+
+
+def _number(site: Site, value: Value) -> Value:
+    return value if isinstance(value, Complex) else conversions.as_scalar(value, site.span)
 
 
 def _by_method(site: Site, names: tuple[str, str], left: Value, right: Value) -> Value | None:
@@ -62,27 +67,26 @@ def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Val
                 f"Give the class a method __{method}__(self, other), or work on its fields.",
             )
     if not op:
-        if isinstance(left, Vector) or isinstance(right, Vector):
-            return dot(site, left, right)
-        hint = "A thread computes one element: sum a[i, k] * b[k, j]."
-        raise site.error("a kernel cannot use @, except on two vectors", hint)
+        return matmul(site, left, right)
     if (text := _text(op, left, right)) is not None:
         return Static(text)
-    if op == "multiply" and isinstance(getattr(site.node, "left", None), ast.List):
-        hint = "Use local(shape, dtype). For vectors, load and store its rows."
+    is_list = isinstance(getattr(site.node, "left", None), ast.List)
+    if op == "multiply" and is_list and not values.rank_of(right):
+        hint = "Use local(shape, dtype), or np.zeros(n) for a few numbers."
         raise site.error("a kernel cannot build a list", hint)
     if op == "modulo" and isinstance(left, Static) and isinstance(left.thing, str):
         hint = 'Write an f-string: print(f"{x:.3f}").'
         raise site.error("a kernel cannot format with %", hint)
     node = site.node
     sides = (node.left, node.right) if isinstance(node, ast.BinOp) else (node, node)
+    has_axes = values.rank_of(left) or values.rank_of(right)
     operands = [
-        value
-        if isinstance(value, Vector)
-        else conversions.as_scalar(value, site.context.span(side))
+        as_operand(Site(site.context, side), value)
+        if has_axes and (values.rank_of(value) or type(value) is tuple)
+        else _number(Site(site.context, side), element_of(value, site.span))
         for value, side in zip((left, right), sides, strict=True)
     ]
-    return item_by_item(site, partial(site.operate, op), operands)
+    return item_by_item(site, partial(complexes.operate, site, op), operands)
 
 
 def update(site: Site, operator: ast.operator, old: Value, change: Value) -> Value:
@@ -117,11 +121,11 @@ def comparison(site: Site, operator: ast.cmpop, left: Value, right: Value) -> Va
         is_not = isinstance(operator, ast.NotEq) and not _is_sequence(left)
         if is_not and (equal := _by_method(site, ("eq", "eq"), left, right)) is not None:
             return build.negate(conversions.truth(equal, site.span))
-        if any(isinstance(side, Vector) for side in (left, right)) and values.NONE not in (
-            left,
-            right,
-        ):
-            return item_by_item(site, partial(site.operate, op), [left, right])
+        is_numeric = any(values.rank_of(s) or isinstance(s, Complex) for s in (left, right))
+        if is_numeric and values.NONE not in (left, right):
+            return item_by_item(site, partial(complexes.operate, site, op), [left, right])
+        if (result := complexes.compared_magnitude(site, op, left, right)) is not None:
+            return result
     return _compare(site.context, operator, left, right, site.span)
 
 
@@ -154,7 +158,7 @@ def _compare(
     context: Context, op: ast.cmpop, left: Value, right: Value, span: Span
 ) -> ir.Expression:
     if isinstance(op, ast.In | ast.NotIn):
-        if not isinstance(right, tuple):
+        if not values.has_items(right):
             raise CompileError(
                 f"`in` needs a tuple on its right, not {values.describe(right)}",
                 span,
@@ -212,7 +216,8 @@ def _is_static(value: Value) -> bool:
 
 
 def _equal(context: Context, left: Value, right: Value, span: Span) -> ir.Expression:
-    if isinstance(left, tuple) and isinstance(right, tuple):
+    if type(left) is type(right) is Complex or (values.has_items(left) and values.has_items(right)):
+        left, right = cast(tuple[Value], left), cast(tuple[Value], right)
         hosts = [getattr(side, "host", None) for side in (left, right)]
         if all(hosts) and conversions.dataclass_option(left, "eq") is False:
             return build.const(hosts[0] == hosts[1], Type.BOOL, span)

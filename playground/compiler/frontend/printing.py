@@ -6,18 +6,21 @@ import re
 from collections.abc import Sequence
 from enum import Enum
 
-from playground.compiler.frontend.conversions import Site, as_scalar, refuse_methods
-from playground.compiler.frontend.subscripts import attribute
+from playground.compiler.frontend.broadcasting import loaded
+from playground.compiler.frontend.conversions import Site, refuse_methods
+from playground.compiler.frontend.subscripts import attribute, element_of
 from playground.compiler.frontend.values import (
     NONE,
+    Complex,
     Formatted,
-    Method,
+    Matrix,
     Static,
     Struct,
     Value,
     Vector,
     View,
     describe,
+    has_items,
     is_scalar,
 )
 from playground.compiler.ir import Type, nodes as ir
@@ -40,8 +43,8 @@ class _Composer:
 
     def add(self, value: Value, conversion: str = "", spec: str = "") -> None:
         call = self.call
-        if isinstance(value, View) and not value.rank:
-            value = as_scalar(value, call.span)
+        value = element_of(value, call.span)
+        value = loaded(call, value) if call.context.dialect.array_expressions else value
         if is_scalar(value):
             self.number(value, conversion, spec)
             return
@@ -61,7 +64,14 @@ class _Composer:
                 self.items(f"{value.kind.__name__}(", value, ")", spec, labels)
             case Vector():
                 self.items("vec(", value, ")", spec)
-            case tuple() if not isinstance(value, Method):
+            case Matrix():
+                self.items("mat(", value, ")", spec)
+            case Complex():
+                self.pieces.append("(")
+                self.add(value[0], "", spec)
+                self.add(value[1], "", "+" + spec.lstrip("+- "))
+                self.pieces.append("j)")
+            case tuple() if has_items(value):
                 self.items("(", value, ",)" if len(value) == 1 else ")", spec)
             case Static(Coordinates()):
                 self.add(

@@ -1,4 +1,4 @@
-"""Slices of arrays, for the dialects that have them."""
+"""Slices of arrays, each of which is checked against its own bounds."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import product
-from typing import cast
 
 from playground.compiler.diagnostics import Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import Site, as_index, as_integer
-from playground.compiler.frontend.values import Alternatives, Axis, Slice, Value, View
+from playground.compiler.frontend.conversions import as_index, as_integer
+from playground.compiler.frontend.values import Alternatives, Axis, Lazy, Slice, Subscript, View
 from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.messages import Field, Message
 from playground.compiler.lowering.scalars import convert
@@ -65,7 +64,12 @@ def _cut(context: Context, axis: Axis, cut: Slice, span: Span) -> Axis:
     if not build.is_constant(step, 1):
         steps = apply("floor_divide", apply("subtract", count, 1), apply("abs", step))
         count = apply("add", steps, 1)
-    return _at(axis, first), apply("maximum", count, 0), _times(step, axis[2])
+    count = apply("maximum", count, 0)
+    if short := context.short(count):
+        count = number(short)
+        if isinstance(start, ir.Const) and start.value >= 0 and build.is_constant(forward, True):
+            first = start
+    return _at(axis, first), count, _times(step, axis[2])
 
 
 def _width(context: Context, cut: Slice, span: Span) -> ir.Expression | None:
@@ -101,7 +105,7 @@ def _terms(node: ir.Expression) -> Counter[tuple[ir.Expression, ...]]:
     return Counter({(node,): 1})
 
 
-def _name_at(span: Span, array: ir.Array) -> str:
+def _name_at(span: Span, array: ir.Array | None) -> str:
     """What the text calls the array that it indexes."""
     with suppress(SyntaxError):
         match ast.parse(span.text, mode="eval").body:
@@ -109,14 +113,20 @@ def _name_at(span: Span, array: ir.Array) -> str:
                 return ast.unparse(owner)
             case ast.Call(_, [owner, _, *_]):
                 return ast.unparse(owner)
-    return f"{array.name}[...]"
+    return f"{array.name}[...]" if array else "it"
 
 
-def _check(
-    context: Context, view: View, axis: int, index: ir.Expression, length: ir.Expression, span: Span
+def require_inside(
+    context: Context,
+    view: View | Lazy,
+    axis: int,
+    index: ir.Expression,
+    length: ir.Expression,
+    span: Span,
 ) -> None:
     """The array's own check would let an index past a slice reach the elements beside it."""
-    name, number = _name_at(span, view.array), Field(index.type)
+    array = view.array if isinstance(view, View) else None
+    name, number = _name_at(span, array), Field(index.type)
     apply = partial(build.apply, span=span)
     outside = build.either(apply("less", index, 0), apply("greater_equal", index, length), span)
     if build.is_constant(outside, False):
@@ -128,19 +138,22 @@ def _check(
         pieces = "index ", number, between, number, ""
     size = f"{name}.size" if view.rank == 1 else f"{name}.shape[{axis}]"
     hint = f"Keep the index below {size}. CUDA would reach other memory here, with no error."
-    fault = ir.Fault("", hint, Message(pieces), (index, length), view.array, span=span)
+    fault = ir.Fault("", hint, Message(pieces), (index, length), array, span=span)
     context.emit(ir.If(outside, (fault,), span=span))
 
 
-def narrowed(
-    context: Context, view: View, entries: Sequence[tuple[Value, Span]], access: Span | None
-) -> View:
-    """Indexes or slices the view's first axes.
+def position(context: Context, entry: Subscript, length: ir.Expression) -> ir.Expression:
+    """The index, counted from the start of an axis of that length."""
+    index = as_index(context, entry.value, entry.span)
+    from_start = entry.inside or (isinstance(index, ir.Const) and index.value >= 0)
+    if not from_start and (context.dialect.negative_indices or entry.negative_literal):
+        return build.apply("from_end", index, length, span=entry.span)
+    return index
 
-    `access` is the place of the whole subscript, or None if the indices are known to be inside.
-    """
-    array, pending = view.array, list(entries)
-    span = entries[0][1]
+
+def narrowed(context: Context, view: View, entries: Sequence[Subscript], access: Span) -> View:
+    """Indexes or slices the view's first axes. `access` is the place of the whole subscript."""
+    array, pending, span = view.array, list(entries), entries[0].span
     whole = [
         (context.index(0, span), build.extent(array, axis, span), context.index(1, span))
         for axis in range(len(view.indices), array.rank)
@@ -148,17 +161,14 @@ def narrowed(
     axes: list[Axis] = []
     for axis, uncut in zip(view.window or whole, whole, strict=True):
         if len(axis) > 1 and pending:
-            value, span = pending.pop(0)
-            if isinstance(value, Slice):
-                axis = _cut(context, axis, value, span)
+            entry = pending.pop(0)
+            if isinstance(entry.value, Slice):
+                axis = _cut(context, axis, entry.value, entry.span)
             else:
-                index = as_index(context, value, span)
-                from_start = isinstance(index, ir.Const) and index.value >= 0
-                if context.dialect.negative_indices and not from_start:
-                    index = build.apply("from_end", index, axis[1], span=span)
-                if access and (axis != uncut or array.base):
-                    index = context.reusable(index)
-                    _check(context, view, len(entries) - len(pending) - 1, index, axis[1], access)
+                index = position(context, entry, axis[1])
+                if not entry.inside and (axis != uncut or array.base):
+                    index, number = context.reusable(index), len(entries) - len(pending) - 1
+                    require_inside(context, view, number, index, axis[1], access)
                 axis = (_at(axis, index),)
         axes.append(axis)
     fixed = next((n for n, axis in enumerate(axes) if len(axis) > 1), len(axes))
@@ -166,39 +176,16 @@ def narrowed(
     return View(array, (*view.indices, *(axis[0] for axis in axes[:fixed])), window=window)
 
 
-def following(
-    context: Context, view: View, entries: Sequence[tuple[Value, Span]], count: int, span: Span
-) -> list[View]:
-    """An element of a slice, and those after it along the slice's last axis."""
-    *leading, (value, place) = entries
-    row = narrowed(context, view, leading, span) if leading else view
-    row = cast(View, values.map_leaves(row, context.reusable))
-    extent = build.extent(row.array, row.array.rank - 1, span)
-    length = next((axis[1] for axis in row.window if len(axis) > 1), extent)
-    start = build.apply("from_end", as_index(context, value, place), length, span=place)
-    start = context.reusable(start)
-    indices = [start, *(build.apply("add", start, step, span=place) for step in range(1, count))]
-    for index in (start, indices[-1]):
-        _check(context, view, len(leading), index, length, span)
-    return [narrowed(context, row, [(index, place)], None) for index in indices]
-
-
-def may_overlap(call: Site, a: Value, b: Value) -> Value:
-    """Whether two slices may be of one array, which an assignment between them must know."""
-    first, second = (
-        {v.array for v in values.within(side) if isinstance(v, View)} for side in (a, b)
-    )
-    return build.const(bool(first & second), Type.BOOL, call.span)
-
-
-def place_in(call: Site, part: View | Alternatives, element: ir.Expression) -> ir.Expression:
+def place_in(
+    context: Context, part: View | Alternatives, element: ir.Expression, span: Span
+) -> ir.Expression:
     """The row-major position in the slice of the element that a load reads, or else -1."""
-    span, number = call.span, partial(call.context.index, span=call.span)
+    number = partial(context.index, span=span)
     if isinstance(part, Alternatives):
-        return values.picked(part, lambda view: place_in(call, view, element), span)
+        return values.picked(part, lambda view: place_in(context, view, element, span), span)
     if isinstance(element, ir.Choice):
-        arms = place_in(call, part, element.then), place_in(call, part, element.otherwise)
-        return build.choice(element.condition, *arms, span)
+        arms = (place_in(context, part, arm, span) for arm in (element.then, element.otherwise))
+        return build.choice(element.condition, next(arms), next(arms), span)
     if not isinstance(element, ir.Load) or element.array is not part.array:
         return number(-1)
     apply, rest = partial(build.apply, span=span), range(len(part.indices), part.array.rank)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import assignments, bindings, values
+from playground.compiler.frontend import assignments, bindings, closures, values
 from playground.compiler.frontend.context import Context, Frame, Loop
 from playground.compiler.frontend.conversions import Site, compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import condition, evaluate
-from playground.compiler.frontend.functions import item_of, length_of
+from playground.compiler.frontend.iterators import item_of, length_of
 from playground.compiler.frontend.printing import failed_assert
 from playground.compiler.frontend.syntax import NO_EXCEPTIONS
 from playground.compiler.frontend.values import Range, Static, Value, Zipped
@@ -23,7 +23,10 @@ from playground.compiler.lowering.limits import MAX_LOOP_NESTING, MAX_UNROLL
 from playground.compiler.lowering.scalars import Traits
 
 
-def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) -> ir.Block:
+def lower_function(
+    context: Context, frame: Frame, arguments: dict[str, Value], named: Sequence[Value] = ()
+) -> ir.Block:
+    """`named` holds the values for which the caller has names."""
     definition = frame.definition
     context.frames.append(frame)
     context.sources[definition.span.source] = None
@@ -31,6 +34,8 @@ def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) 
         for parameter in definition.parameters:
             value, span = arguments[parameter.name], parameter.span
             bindings.assign(context, parameter.name, value, "parameter", span, is_parameter=True)
+            if values.rank_of(value) and any(value is other for other in named):
+                bindings.note_alias(context, parameter.name, ast.Name(parameter.name))
         _lower_block(context, definition.body)
         end = merge([*frame.ends, frame.environment])
         if frame.returns:
@@ -43,7 +48,9 @@ def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) 
     return (*(ir.Declare(v, span=definition.span) for v in frame.undeclared), *statements)
 
 
-def inline(call: Site, definition: Definition, arguments: dict[str, Value]) -> Value:
+def inline(
+    call: Site, definition: Definition, arguments: dict[str, Value], enclosing: Frame | None = None
+) -> Value:
     context, node, span, caller = call.context, call.node, call.span, call.context.frame
     label = ir.Label(span.text if span.line == span.end_line else f"{definition.name}(...)")
     # One node can make several calls, as a chain of comparisons does.
@@ -53,7 +60,9 @@ def inline(call: Site, definition: Definition, arguments: dict[str, Value]) -> V
     with context.nested(span):
         frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
         frame.borrowed = assignments.borrowed(context, definition, arguments, node)
-        body = lower_function(context, frame, arguments)
+        frame.enclosing = enclosing
+        named = [value for _, value in caller.reads]
+        body = lower_function(context, frame, arguments, named)
     context.target_name, context.target_source = target
     if body:
         context.emit(ir.Scope(label, body, span=span))
@@ -106,6 +115,9 @@ def _lower(context: Context, node: ast.stmt) -> None:
             _lower_jump(context, node)
         case ast.Return():
             _lower_return(context, node)
+        case ast.FunctionDef(name):
+            function = closures.define(context, node, partial(evaluate, context))
+            bindings.assign(context, name, function, node, context.span(node))
         case ast.Assert():
             _lower_assert(context, node)
         case ast.Raise():
@@ -226,7 +238,7 @@ def _begin_loop(context: Context, node: ast.For | ast.While) -> dict[str, Carrie
     for item in carried.values():
         item.time = context.steps
     frame.environment = before | {n: before.get(n, UNASSIGNED) | {c} for n, c in carried.items()}
-    frame.loops.append(Loop())
+    frame.loops.append(Loop(lazies_before=context.lazies, reads_before=len(context.lazy_reads)))
     context.loop_depth += 1
     return carried
 
@@ -235,6 +247,9 @@ def _end_loop(context: Context, carried: dict[str, Carried], finished: Environme
     frame = context.frame
     loop = frame.loops.pop()
     context.loop_depth -= 1
+    for lazy, span in context.lazy_reads[loop.reads_before :]:  # a later trip reads them again
+        if lazy.serial < loop.lazies_before:
+            context.require_unchanged(lazy, span)
     again = merge([frame.environment, *loop.continues]) or {}
     for name, item in carried.items():
         context.webs.carry(item, again.get(name, frozenset()) | {item})
@@ -244,9 +259,9 @@ def _end_loop(context: Context, carried: dict[str, Carried], finished: Environme
 def _lower_while(context: Context, node: ast.While) -> None:
     span = _header(context, node, node.test)
     carried = _begin_loop(context, node)
-    top = context.frame.environment
     evaluate_test = partial(condition, context, node.test)
     with context.nested(context.span(node)), context.while_loop(evaluate_test, span) as test:
+        top = context.frame.environment
         if not build.is_constant(test, False):
             _lower_block(context, node.body)
     _end_loop(context, carried, None if build.is_constant(test, True) else top)
@@ -279,9 +294,9 @@ def _lower_for(context: Context, node: ast.For) -> None:
     elif isinstance(iterable, Range):
         _count(context, node, iterable, None, span)
     else:
-        raise context.error(
-            node.iter,
+        raise values.AxesError(
             f"a loop cannot run over {values.describe(iterable)}",
+            context.span(node.iter),
             "Write for k in range(n).",
         )
 

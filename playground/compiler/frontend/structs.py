@@ -154,6 +154,8 @@ def _isinstance(call: Site, value: Value, kinds: Value, /) -> Value:
     own: Any = np.ndarray if isinstance(value, View) else getattr(value, "kind", value.__class__)
     if type:
         own = type.convert(0).__class__
+    elif isinstance(value, values.Complex | values.Records | values.Lazy | values.Alternatives):
+        own = complex if isinstance(value, values.Complex) else np.ndarray
     elif isinstance(value, Static):
         own = value.thing.__class__
 

@@ -5,22 +5,29 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
-from typing import cast
+from itertools import repeat
+from typing import Any, cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures, slices, values
 from playground.compiler.frontend.context import Context, Table
-from playground.compiler.frontend.conversions import Site, as_index, as_scalar
+from playground.compiler.frontend.conversions import Site, as_index, as_scalar, compile_time_integer
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
+    Complex,
+    Lazy,
+    Matrix,
     Method,
+    Place,
+    Records,
     Slice,
     Static,
+    Subscript,
     Value,
     Vector,
     View,
@@ -35,24 +42,32 @@ _COUNTS = ("bit_count", "bit_length")
 AXES = "xyzw"  # the names of a vector's first items
 
 
-@dataclass(frozen=True)
-class Subscript:
-    """One entry between the brackets."""
-
-    value: Value
-    span: Span
-    negative_literal: bool = False
-    inside: bool = False  # it is the counter of a loop over the array
+def field_of(records: Records, name: str, span: Span) -> Place:
+    if name not in records.names:
+        hint = suggestion(name, records.names) or f"It has {', '.join(records.names)}."
+        raise CompileError(f"{values.describe(records)} has no field {name}", span, hint)
+    return cast(Place, records[records.names.index(name)])
 
 
-def narrow_array(
-    context: Context, array: View | Alternatives, entries: Sequence[Subscript], span: Span
-) -> View | Alternatives:
+def element_of(value: Value, span: Span) -> Value:
+    """The number in an array that has no axis left. Anything else stays as it is."""
+    if isinstance(value, Records) and not value.rank and value.dtype.kind == "c":
+        return Complex(as_scalar(part, span) for part in value)
+    return (
+        as_scalar(value, span)
+        if isinstance(value, View | Alternatives) and not value.rank
+        else value
+    )
+
+
+def narrow_array(context: Context, array: Place, entries: Sequence[Subscript], span: Span) -> Place:
     if isinstance(array, View):
         return narrow_view(context, array, entries, span)
     held = [
         replace(entry, value=values.map_leaves(entry.value, context.reusable)) for entry in entries
     ]
+    if isinstance(array, Records):
+        return _narrow_records(context, array, held, span)
     views = []
     for flag, view in zip(array.flags, array.views, strict=True):
         with context.capture() as steps:
@@ -62,6 +77,21 @@ def narrow_array(
                 step = replace(step, condition=build.both(flag, step.condition, span))
             context.emit(step)
     return replace(array, views=tuple(views))
+
+
+def _narrow_records(
+    context: Context, array: Records, entries: list[Subscript], span: Span
+) -> Place:
+    if len(entries) == 1 and isinstance(name := getattr(entries[0].value, "thing", 0), str):
+        return field_of(array, name, span)
+    if len(entries) > array.rank:
+        message = (
+            f"{values.describe(array)} takes {array.rank} indices, but gets {len(entries)} here"
+        )
+        raise AxesError(message, span, "Give one index for each axis.")
+    fields = (narrow_array(context, cast(Place, field), entries, span) for field in array)
+    rank = array.rank - sum(not isinstance(entry.value, Slice) for entry in entries)
+    return Records.of(array.dtype, rank, fields)
 
 
 def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span: Span) -> View:
@@ -75,10 +105,9 @@ def narrow_view(context: Context, view: View, entries: Sequence[Subscript], span
             span,
             "Give one index for each axis." if rank else f"Its one element is {name}[()].",
         )
-    if context.dialect.slices and not view.flat:
-        pairs = [(entry.value, entry.span) for entry in entries]
-        access = None if all(entry.inside for entry in entries) else span
-        return slices.narrowed(context, view, pairs, access) if pairs else view
+    is_cut = view.window or any(isinstance(entry.value, Slice) for entry in entries)
+    if (is_cut or context.dialect.negative_indices) and not view.flat:
+        return slices.narrowed(context, view, entries, span) if entries else view
     indices = []
     for axis, entry in enumerate(entries):
         index = as_index(context, entry.value, entry.span)
@@ -108,11 +137,11 @@ def for_chosen(
 def entries_of(context: Context, value: Value, node: ast.expr) -> list[Subscript]:
     """A tuple, such as `index()`, gives several entries."""
     span = context.span(node)
-    if not isinstance(value, tuple) or isinstance(value, Vector | Method | Slice):
+    if not values.has_items(value) or isinstance(value, Vector | Matrix):
         literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
         return [Subscript(value, span, literal and isinstance(value, int) and value < 0)]
     written = node.elts if isinstance(node, ast.Tuple) else []
-    if len(written) != len(value) or any(isinstance(item, tuple) for item in value):
+    if len(written) != len(value) or any(map(values.has_items, value)):
         return [Subscript(item, span) for item in value]
     return [entries_of(context, *pair)[0] for pair in zip(value, written, strict=True)]
 
@@ -124,7 +153,7 @@ def index_argument(call: Site, value: Value) -> list[Subscript]:
     return entries_of(call.context, value, written[1] if plain else cast(ast.expr, call.node))
 
 
-def check_writable(context: Context, array: View | Alternatives, span: Span) -> None:
+def check_writable(context: Context, array: Place, span: Span) -> None:
     for view in values.within(array):
         if isinstance(view, View) and view.array.storage in context.memory.global_arrays:
             raise CompileError(
@@ -135,10 +164,19 @@ def check_writable(context: Context, array: View | Alternatives, span: Span) -> 
 
 
 def subscript(context: Context, base: Value, entries: Sequence[Subscript], span: Span) -> Value:
-    if isinstance(base, View | Alternatives):
-        view = narrow_array(context, base, entries, span)
-        return view if view.rank else as_scalar(view, span)
-    if isinstance(base, tuple) and len(entries) == 1:
+    if isinstance(base, Place):
+        return element_of(narrow_array(context, base, entries, span), span)
+    if isinstance(base, Lazy):
+        return _lazy_part(context, base, entries, span)
+    if isinstance(base, Matrix) and len(entries) == 2:
+        rows = subscript(context, base, entries[:1], span)
+        if not isinstance(rows, Matrix):
+            return subscript(context, rows, entries[1:], span)
+        parts: list[Any] = [subscript(context, row, entries[1:], span) for row in rows]
+        return (Matrix if isinstance(parts[0], Vector) else Vector)(parts)
+    if values.has_items(base) and len(entries) == 1:
+        if isinstance(cut := entries[0].value, Slice):
+            return _tuple_slice(base, cut, entries[0].span)
         return _tuple_item(context, base, entries[0], span)
     if isinstance(base, Static) and isinstance(table := base.thing, dict) and len(entries) == 1:
         key = getattr(entries[0].value, "thing", constant_of(entries[0].value))
@@ -151,7 +189,7 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
         return captures.track(
             context, (id(table), key), label, lambda: table.get(key, MISSING), span
         )
-    if isinstance(base, tuple):
+    if values.has_items(base):
         raise AxesError("a tuple or list takes one index at a time", span, "Write t[i][j].")
     hint = ""
     if values.is_scalar(base):
@@ -161,6 +199,36 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
     elif isinstance(base, Static) and hasattr(type(base.thing), "__array__"):
         hint = "A global array must be NumPy's. Pass this one as an argument, or use np.asarray."
     raise AxesError(f"{values.describe(base)} cannot be indexed", span, hint)
+
+
+def _lazy_part(context: Context, lazy: Lazy, entries: Sequence[Subscript], span: Span) -> Value:
+    if len(entries) > lazy.rank:
+        raise AxesError(f"{values.describe(lazy)} gets {len(entries)} indices here", span)
+    if any(isinstance(entry.value, Slice) for entry in entries):
+        hint = "Slice the arrays in it, as in a[1:] + b[1:]."
+        raise CompileError("an expression on long arrays cannot be sliced", span, hint)
+    context.require_unchanged(lazy, span)
+    context.lazy_reads.append((lazy, span))
+    indices: list[ir.Expression] = []
+    for entry, length in zip(entries, lazy.shape, strict=False):
+        index = context.reusable(slices.position(context, entry, length))
+        if not entry.inside:
+            slices.require_inside(context, lazy, len(indices), index, length, span)
+        indices.append(index)
+    return lazy.element(lazy, tuple(indices))
+
+
+def _tuple_slice(items: tuple[Value, ...], cut: Slice, span: Span) -> Value:
+    start, stop, step = (
+        None if bound == values.NONE else compile_time_integer(bound, "a slice", span)
+        for bound in cut
+    )
+    if step == 0:
+        raise CompileError("the step of this slice is 0", span)
+    kept = items[start:stop:step]
+    if isinstance(items, Vector | Matrix) and not kept:
+        raise CompileError(f"this slice of {values.describe(items)} is empty", span)
+    return values.like(items, kept) if isinstance(items, Vector | Matrix) else kept
 
 
 def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, span: Span) -> Value:
@@ -177,7 +245,7 @@ def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, sp
                 "Only a negative literal counts from the end." if index.value < 0 else "",
             )
         return items[position]
-    if context.dialect.array_variables and (arrays := _one_of(context, items, index, span)):
+    if arrays := _one_of(context, items, index, span):
         return arrays
     return _look_up(context, items, index, span)
 
@@ -196,7 +264,11 @@ def _one_of(
     return Alternatives(flags, views)
 
 
-def shape_of(view: View | Alternatives, span: Span) -> tuple[ir.Expression, ...]:
+def shape_of(view: values.Array, span: Span) -> tuple[ir.Expression, ...]:
+    if isinstance(view, Lazy):
+        return view.shape
+    if isinstance(view, Records):
+        return shape_of(cast(Place, view[0]), span)[: view.rank]
     if isinstance(view, Alternatives):
         lengths = (partial(_length, axis=axis, span=span) for axis in range(view.rank))
         return tuple(values.picked(view, length, span) for length in lengths)
@@ -218,8 +290,12 @@ def _size(shape: Sequence[ir.Expression], span: Span) -> ir.Expression:
     )
 
 
-def _flat(context: Context, view: View) -> View:
+def _flat(context: Context, view: Place) -> Place:
     """`.flat`. For a whole global array it is a 1-D array, which needs no division to index."""
+    if isinstance(view, Records):
+        return Records.of(view.dtype, 1, (_flat(context, cast(Place, part)) for part in view))
+    if isinstance(view, Alternatives):
+        return replace(view, views=tuple(cast(View, _flat(context, v)) for v in view.views))
     array = view.array
     if array.base:  # it has one axis, on which `slices` checks its indices
         return view
@@ -229,27 +305,42 @@ def _flat(context: Context, view: View) -> View:
     return View(context.arrays.setdefault(("flat", array), flat))
 
 
+def _of_array(context: Context, array: values.Array, span: Span) -> dict[str, Value]:
+    views, shape = values.views_in(array), shape_of(array, span)
+    holds_states = views and views[0].array in context.memory.random_states
+    shape = shape[:-1] if holds_states else shape
+    size, *lengths = map(context.python_int, (_size(shape, span), *shape))
+    known: dict[str, Value] = {"shape": (*lengths,), "size": size, "ndim": len(shape)}
+    if isinstance(array, Lazy):
+        return known
+    known["dtype"] = Static(array.dtype, "dtype") if isinstance(array, Records) else array.type
+    if all(not view.window and view.rank == array.rank for view in views):
+        known["flat"] = _flat(context, array)
+    if context.dialect.numba_library:
+        known["itemsize"] = array.dtype.itemsize if isinstance(array, Records) else array.type.size
+    return known
+
+
 def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
     known: dict[str, Value] = {}
     hint = ""
     match base:
-        case View(array) | Alternatives(_, (View(array), *_)):
-            shape = shape_of(base, span)
-            shape = shape[:-1] if array in context.memory.random_states else shape
-            size, *lengths = map(context.python_int, (_size(shape, span), *shape))
-            known = {"shape": (*lengths,), "size": size, "ndim": len(shape), "dtype": array.type}
-            if isinstance(base, View) and not base.window:
-                known["flat"] = _flat(context, base)
-            if context.dialect.numba_library:
-                known["itemsize"] = array.type.size
-            hint = (
-                "A thread works on single elements: loop over them, or do this before the launch."
-            )
+        case Records() if name in base.names:
+            return element_of(field_of(base, name, span), span)
+        case View() | Alternatives() | Records() | Lazy():
+            known = _of_array(context, base, span)
+            known |= dict(zip(getattr(base, "names", ()), repeat(base)))
+            hint = "It also has the methods of NumPy's reductions, such as .sum() and .max()."
         case Vector() if name in _COUNTS:
             return Method((Static(Intrinsic(name)), base))
-        case Vector():
-            known = dict(zip(AXES, base, strict=False))
-            known |= {"size": len(base), "dtype": context.common_kind(base, span).type}
+        case Vector() | Matrix():
+            shape = (len(base), len(base[0])) if isinstance(base, Matrix) else (len(base),)
+            known = dict(zip(AXES, base, strict=False)) if isinstance(base, Vector) else {}
+            type = context.common_kind(values.leaves(base), span).type
+            known |= {"shape": shape, "size": math.prod(shape), "ndim": len(shape), "dtype": type}
+        case Complex():
+            dtype = values.complex_dtype(context.common_kind(base.parts, span).type)
+            known = {"real": base[0], "imag": base[1], "dtype": dtype}
         case Static(Coordinates(quantity)):
             known = {a: context.coordinate(quantity, n, span) for n, a in enumerate("xyz")}
         case Static(Namespace() as namespace):

@@ -40,31 +40,26 @@ COMPARISONS: dict[type[ast.cmpop], tuple[str, str, str]] = {
     ast.GtE: ("greater_equal", "ge", "le"),
 }
 
-_LOOP_INSTEAD = "Write a for loop. For a thread's own list of values, use local(shape, dtype)."
-_DEFINE_OUTSIDE = "Define it above the kernel, and pass it what it needs."
 NO_EXCEPTIONS = 'To stop with an error, write assert condition, "message".'
 _NO_CONTAINERS = "Use a tuple, or local(shape, dtype)."
 
 _REFUSED: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = {
-    (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp): ("a comprehension", _LOOP_INSTEAD),
-    (ast.Dict, ast.Set): ("a dict or set", _NO_CONTAINERS),
-    (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda): ("a nested function", _DEFINE_OUTSIDE),
+    (ast.Dict, ast.Set, ast.SetComp, ast.DictComp): ("a dict or set", _NO_CONTAINERS),
     ast.ClassDef: ("a class", "Define it above the kernel, as a NamedTuple or a dataclass."),
     (ast.Try, ast.TryStar): ("exceptions", NO_EXCEPTIONS),
     (ast.With, ast.AsyncWith): ("a with statement", "Write its body without it."),
     (ast.Import, ast.ImportFrom): ("an import", "Import above the kernel."),
     (ast.Global, ast.Nonlocal): (
         "global or nonlocal",
-        "Globals can be read without it. To give a result, store it in an array.",
+        "Outer names can be read without it. Return a result, or store it in an array.",
     ),
     ast.Delete: ("del", "Leave it out: variables cost nothing."),
     ast.Match: ("match", "Use if and elif."),
-    ast.NamedExpr: ("the := operator", "Assign on a line of its own."),
     ast.JoinedStr: (
         "an f-string as a value",
         "Kernels compute with numbers. Write the f-string directly in a print or an assert.",
     ),
-    (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor): (
+    (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncFunctionDef): (
         "yield, await or async",
         "Store results in an array.",
     ),
@@ -77,12 +72,7 @@ _REFUSAL_OF = {
 
 
 def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None:
-    if starred := function.args.vararg or function.args.kwarg:
-        raise CompileError(
-            "a kernel or helper cannot take *args or **kwargs",
-            source.span(starred),
-            "Name each parameter.",
-        )
+    _check_parameters(function, source)
     body = function.body if isinstance(function.body, list) else [function.body]
     pending: list[tuple[ast.AST, int]] = [(node, 0) for node in reversed(body)]
     shown: set[ast.AST | None] = set()
@@ -102,6 +92,15 @@ def check_syntax(function: ast.FunctionDef | ast.Lambda, source: Source) -> None
                 pending.append((child, depth + (isinstance(child, ast.expr) and not chained)))
 
 
+def _check_parameters(function: ast.FunctionDef | ast.Lambda, source: Source) -> None:
+    if starred := function.args.vararg or function.args.kwarg:
+        raise CompileError(
+            "a kernel or helper cannot take *args or **kwargs",
+            source.span(starred),
+            "Name each parameter.",
+        )
+
+
 def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
     """The children that may be f-strings."""
     match node:
@@ -115,6 +114,15 @@ def _shown_parts(node: ast.AST) -> Sequence[ast.AST | None]:
 def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
     if refusal := _REFUSAL_OF.get(type(node)):
         raise CompileError(f"a kernel cannot use {refusal[0]}", source.span(node), refusal[1])
+    if isinstance(node, ast.FunctionDef | ast.Lambda):
+        _check_parameters(node, source)
+    if isinstance(node, ast.FunctionDef) and node.decorator_list:
+        message = "a nested function cannot have a decorator"
+        raise CompileError(message, source.span(node.decorator_list[0]), "Leave it out.")
+    for inner in ast.walk(node) if isinstance(node, ast.GeneratorExp | ast.ListComp) else ():
+        if isinstance(inner, ast.NamedExpr):
+            hint = "Write a loop, or name the value in a clause: for d in (a - b,)."
+            raise CompileError("a comprehension cannot use :=", source.span(inner), hint)
     if isinstance(node, ast.For | ast.While) and node.orelse:
         raise CompileError(
             "a loop in a kernel cannot have an else",
@@ -140,27 +148,42 @@ def root_name(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def names_changed(nodes: Sequence[ast.AST], composites: Set[str]) -> frozenset[str]:
-    """Those that are assigned, and those of `composites` that have an item or a field assigned."""
-    targets = (target for node in nodes for target in _targets(node))
-    return frozenset(name for name, whole in targets if name and (whole or name in composites))
+def names_changed(
+    nodes: Sequence[ast.AST], composites: Set[str], arrays: Set[str] = frozenset()
+) -> frozenset[str]:
+    """Those that are assigned, and those of `composites` that have an item or a field assigned.
+
+    For one of `arrays`, `+=` changes the elements and not the name.
+    """
+    return frozenset(
+        name
+        for node in nodes
+        for name, how in _targets(node)
+        if name and {"whole": True, "part": name in composites, "update": name not in arrays}[how]
+    )
 
 
 # Each call of a helper asks about each of its parameters.
-_known_targets: WeakKeyDictionary[ast.AST, frozenset[tuple[str, bool]]] = WeakKeyDictionary()
+_known_targets: WeakKeyDictionary[ast.AST, frozenset[tuple[str, str]]] = WeakKeyDictionary()
 
 
-def _targets(node: ast.AST) -> frozenset[tuple[str, bool]]:
+def _targets(node: ast.AST) -> frozenset[tuple[str, str]]:
     if node in _known_targets:
         return _known_targets[node]
     found, pending = set(), [node]
     while pending:
-        part = pending.pop()
-        if isinstance(part, ast.Subscript | ast.Attribute | ast.Name):
-            if isinstance(part.ctx, ast.Store):
-                found.add((root_name(part), isinstance(part, ast.Name)))
-        elif isinstance(part, ast.stmt | ast.Tuple | ast.List | ast.Starred):
-            pending += ast.iter_child_nodes(part)  # no other expression assigns, as := is refused
+        match part := pending.pop():
+            case ast.FunctionDef(name) | ast.Name(name, ast.Store()):
+                found.add((name, "whole"))
+            case ast.AugAssign(ast.Name(name), _, value):
+                found.add((name, "update"))
+                pending.append(value)
+            case ast.Lambda() | ast.GeneratorExp() | ast.ListComp():
+                pass  # its names are its own
+            case _:
+                if isinstance(part, ast.Subscript | ast.Attribute) and type(part.ctx) is ast.Store:
+                    found.add((root_name(part), "part"))
+                pending += ast.iter_child_nodes(part)
     return _known_targets.setdefault(node, frozenset(found))
 
 

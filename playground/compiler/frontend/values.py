@@ -1,7 +1,7 @@
 """What an expression evaluates to while a kernel is lowered.
 
-Only numbers exist at run time. Tuples, vectors, structs, arrays, types and functions are resolved
-here, and leave nothing in the IR but the numbers inside them.
+Only real numbers exist at run time. Tuples, vectors, complex numbers, structs, arrays, types and
+functions are resolved here, and leave nothing in the IR but the numbers inside them.
 """
 
 from __future__ import annotations
@@ -10,17 +10,21 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType
-from typing import NamedTuple, TypeAlias, TypeGuard, cast
+from typing import Any, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar, cast
+
+import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.scalars import Scalar, Weak, run_time_part
-from playground.compiler.lowering.signature import field_names
+from playground.compiler.lowering.signature import field_names, fields_of
 
 
 class AxesError(CompileError):
     """An error that may go away if `index()` has another number of axes."""
 
+
+_FUNCTION_TYPES = ("Intrinsic", "ufunc", "Closure")
 
 # One axis of a slice: (index,), or (start, length, step).
 Axis = tuple[ir.Expression, ...]
@@ -94,19 +98,80 @@ class Vector(tuple[Scalar, ...]):
     """Numbers of one type, to which operators and functions apply item by item."""
 
 
-class Method(tuple[Value, ...]):
+class Matrix(tuple[Vector, ...]):
+    """Its rows, which have one length and one type."""
+
+
+class Opaque(tuple[Value, ...]):
+    """It is made of other values, but to the user it is no sequence of them.
+
+    Only equal `form`s can share a variable. Its attributes carry over to a copy with other items.
+    """
+
+    form: Hashable = None
+
+    def marked(self, **attributes: object) -> Self:
+        vars(self).update(attributes)
+        return self
+
+
+class Complex(Opaque):
+    """The real and the imaginary part, which are floats of one type."""
+
+    @property
+    def parts(self) -> tuple[Scalar, Scalar]:
+        return cast(tuple[Scalar, Scalar], tuple(self))
+
+
+class Records(Opaque):
+    """An array of complex numbers or of a structured dtype, as an array for each field.
+
+    With no axis left, it is one record, through which its fields are read and assigned.
+    """
+
+    dtype: np.dtype[Any]
+    rank: int
+
+    @staticmethod
+    def of(dtype: np.dtype[Any], rank: int, fields: Iterable[Value]) -> Records:
+        return Records(fields).marked(dtype=dtype, rank=rank, form=(dtype, rank))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(fields_of(self.dtype))
+
+
+class Lazy(Opaque):
+    """An expression on arrays: its shape, then its operands. An element is computed where used."""
+
+    # Given its items and indices for its first axes, it gives that element or part.
+    element: Callable[[tuple[Value, ...], tuple[ir.Expression, ...]], Value]
+    born: int  # how many writes to memory the kernel had made before it
+    serial: int  # and how many like it
+    in_step: bool  # element k needs only element k of each operand
+
+    @property
+    def shape(self) -> tuple[ir.Expression, ...]:
+        return cast(tuple[ir.Expression, ...], self[0])
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+
+class Method(Opaque):
     """A function, and the value before the dot that becomes its first argument."""
 
 
-class Slice(tuple[Value, ...]):
+class Slice(Opaque):
     """The start, stop and step between an array's brackets."""
 
 
-class Zipped(tuple[Value, ...]):
+class Zipped(Opaque):
     """Arrays, ranges and tuples that a loop runs over together."""
 
 
-class Formatted(tuple[Value, ...]):
+class Formatted(Opaque):
     """An f-string: strings, and for each gap a tuple of its value, conversion and format spec."""
 
 
@@ -147,11 +212,27 @@ class Struct(tuple[Value, ...]):
         return {origin.site for origin in self.origins}
 
 
-def like(model: tuple[Value, ...], items: Iterable[Value]) -> tuple[Value, ...]:
+@dataclass(frozen=True)
+class Subscript:
+    """One entry between the brackets."""
+
+    value: Value
+    span: Span
+    negative_literal: bool = False
+    inside: bool = False  # it is known to lie on its axis, as the counter of a loop over it does
+
+
+Place: TypeAlias = View | Alternatives | Records  # elements in memory
+Array: TypeAlias = Place | Lazy
+_Items = TypeVar("_Items", bound=tuple[Any, ...])
+
+
+def like(model: _Items, items: Iterable[Value]) -> _Items:
     """The same kind of tuple, with other items."""
-    if isinstance(model, Struct):
-        return Struct(model.kind, items, model.origins, model.host)
-    return type(model)(items)
+    made = tuple.__new__(type(model), items)
+    if type(model) is not tuple:
+        vars(made).update(vars(model))
+    return made
 
 
 def map_origins(value: Value, change: Callable[[Origin], Origin]) -> Value:
@@ -175,13 +256,36 @@ def is_scalar(value: Value) -> TypeGuard[Scalar]:
     return isinstance(value, int | float | Weak | ir.Node)
 
 
-def is_array(value: Value) -> TypeGuard[View | Alternatives]:
+def is_array(value: Value) -> TypeGuard[Array]:
     """Whether it is an array with an axis left to index."""
-    return isinstance(value, View | Alternatives) and value.rank > 0
+    return isinstance(value, Array) and value.rank > 0
+
+
+def rank_of(value: Value) -> int:
+    """The number of axes of an array, a vector or a matrix, and 0 for anything else."""
+    if isinstance(value, Vector | Matrix):
+        return 1 + isinstance(value, Matrix)
+    return value.rank if isinstance(value, Array) else 0
+
+
+def is_complex(value: Value) -> bool:
+    """Whether it is, holds or is computed from complex numbers."""
+    return any(
+        isinstance(part, Complex) or (isinstance(part, Records) and part.dtype.kind == "c")
+        for part in within(value)
+    )
+
+
+def complex_dtype(part: Type) -> Static:
+    return Static(np.dtype(f"c{2 * part.widened.size}"), "dtype")
+
+
+def views_in(value: Value) -> list[View]:
+    return [part for part in within(value) if isinstance(part, View)]
 
 
 def has_items(value: Value) -> TypeGuard[tuple[Value, ...]]:
-    return isinstance(value, tuple) and not isinstance(value, Method)
+    return isinstance(value, tuple) and not isinstance(value, Opaque)
 
 
 def leaves(value: Value) -> Iterator[Scalar]:
@@ -223,7 +327,7 @@ def outline(value: Value) -> object:
     if isinstance(value, tuple):
         kind = value.kind if isinstance(value, Struct) else type(value)
         named = isinstance(value, Struct) and _acts_as_tuple(kind)
-        return tuple if named else kind, tuple(map(outline, value))
+        return tuple if named else kind, getattr(value, "form", None), tuple(map(outline, value))
     if isinstance(value, View):
         return value.array, len(value.indices), value.flat, *map(len, value.window)
     if isinstance(value, Alternatives):
@@ -256,18 +360,29 @@ def blend(first: Value, second: Value) -> Value:
     return tuple(items)
 
 
-def filled(value: Value, model: Value) -> Value:
-    """The value with each number repeated where the model has a vector, as in `total = 0`."""
-    if isinstance(model, Vector) and is_scalar(value):
-        return Vector([value] * len(model))
-    if isinstance(value, tuple) and isinstance(model, tuple) and len(value) == len(model):
-        return like(value, map(filled, value, model))
+# Reads an array into a vector or a matrix with the shape of the second.
+Loader = Callable[[Array, Vector | Matrix], Value]
+
+
+def filled(value: Value, model: Value, load: Loader) -> Value:
+    """The value as a vector or a complex number wherever the model has one, as for `total = 0`."""
+    if isinstance(model, Vector | Matrix) and is_scalar(value):
+        return map_leaves(model, lambda _: value)
+    if isinstance(model, Vector | Matrix) and is_array(value):
+        fits = value.rank == rank_of(model) and not is_complex(value)
+        return load(value, model) if fits else value
+    if isinstance(model, Complex) and is_scalar(value):
+        return Complex((value, 0.0))
+    if has_items(value) and has_items(model) and len(value) == len(model):
+        return like(value, (filled(*pair, load) for pair in zip(value, model, strict=True)))
     return value
 
 
 def leaf_names(value: Value, stem: str) -> list[str]:
     """A name for each of `leaves`."""
     count = sum(1 for _ in leaves(value))
+    if isinstance(value, Complex):
+        return [f"{stem}_real", f"{stem}_imag"]
     if not isinstance(value, Struct):
         return [stem] if count == 1 else [f"{stem}_{position}" for position in range(count)]
     named = zip(value.names, value, strict=True)
@@ -283,6 +398,16 @@ def describe(value: Value) -> str:
             return "a Python float" if value.natural.type.is_float else "a Python int"
         case Vector():
             return f"a vector of {len(value)}"
+        case Matrix():
+            return f"a {len(value)} x {len(value[0])} matrix"
+        case Complex():
+            return "a complex number"
+        case Records() if not value.rank and value.dtype.names:
+            return "a record"
+        case Records():
+            return f"the array {views_in(value)[0].array.name.rpartition('.')[0]}"
+        case Lazy():
+            return f"a {value.rank}-D expression on arrays"
         case Struct():
             return f"a {value.kind.__name__}"
         case Zipped():
@@ -308,8 +433,10 @@ def describe(value: Value) -> str:
             return "a string"
         case Static(ModuleType() as module):
             return f"the module {module.__name__}"
+        case Static(np.dtype() as dtype):
+            return f"the type {dtype}"
         case Static(thing):
-            if isinstance(thing, FunctionType) or type(thing).__name__ in ("Intrinsic", "ufunc"):
+            if isinstance(thing, FunctionType) or type(thing).__name__ in _FUNCTION_TYPES:
                 return "a function"
             return f"an object of type {type(thing).__name__}"
     return f"a value of type {value.type}"

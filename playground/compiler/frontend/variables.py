@@ -10,13 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
-from playground.compiler.frontend.values import Struct, Value, Vector
+from playground.compiler.frontend.values import Complex, Lazy, Matrix, Struct, Value, Vector
 from playground.compiler.ir import Type
 from playground.compiler.lowering.dialects import Dialect
+from playground.compiler.lowering.limits import MAX_VECTOR
 from playground.compiler.lowering.scalars import ScalarKind, kind_of
 
 
@@ -38,6 +39,7 @@ class Binding:
     web: Web = field(init=False)
     time: int = 0  # in statements lowered, as in `Origin`
     model: Value = ()  # the structure that its web needs, such as a vector in place of a number
+    has_alias: bool = False  # as a NumPy array, its vector would be another name's too
     # Its numbers, by position, that some read needs in a type wider than their variable's.
     wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
 
@@ -76,9 +78,12 @@ class Webs:
         self._carried: dict[Hashable, Carried] = {}
         self._kinds: dict[Web, tuple[ScalarKind, ...]] = {}
 
+    def model(self, key: Hashable) -> Value:
+        """The structure that this assignment's value must be given, if any."""
+        return self._bindings[key].model if key in self._bindings else ()
+
     def bind(self, key: Hashable, name: str, value: Value, span: Span) -> Binding:
         binding = self._bindings.get(key)
-        value = self.conformed(value, binding.model, span) if binding else value
         kinds = tuple(kind_of(leaf, self.default_float) for leaf in values.leaves(value))
         if binding is None:
             binding = self._bindings[key] = Binding(name, span, value, kinds)
@@ -87,12 +92,6 @@ class Webs:
             self.changed = True
         binding.value, binding.kinds = value, kinds
         return binding
-
-    def conformed(self, value: Value, model: Value, span: Span) -> Value:
-        """The value in a form that can share variables with the model, if it has one."""
-        return values.filled(
-            values.united(value, model, span) if self.dialect.array_variables else value, model
-        )
 
     def carried(self, key: Hashable) -> Carried:
         return self._carried.setdefault(key, Carried())
@@ -146,7 +145,12 @@ class Webs:
         return self._kinds[web]
 
     def _conform(self, members: list[Binding]) -> None:
-        conformed = partial(self.conformed, span=members[0].span)
+        """It notes each member's model. Only the next pass loads an array that becomes a vector."""
+
+        def conformed(value: Value, model: Value) -> Value:
+            united = values.united(value, model, members[0].span)
+            return values.filled(united, model, lambda _, vector: vector)
+
         model = reduce(conformed, (member.value for member in members))
         for member in members:
             if values.outline(value := conformed(member.value, model)) != values.outline(
@@ -165,8 +169,8 @@ def _form(value: Value) -> object:
 
 
 def _runs_of_one_type(value: Value) -> list[int]:
-    if isinstance(value, Vector):
-        return [len(value)]
+    if isinstance(value, Vector | Matrix | Complex):
+        return [sum(1 for _ in values.leaves(value))]
     if isinstance(value, tuple):
         return [count for item in value for count in _runs_of_one_type(item)]
     return [1 for _ in values.leaves(value)]
@@ -176,9 +180,19 @@ def _mismatch(first: Binding, second: Binding) -> CompileError:
     subject = "the result" if first.name == "return" else first.name
     now, before = values.describe(second.value), values.describe(first.value)
     before = "one that holds other kinds of things" if now == before else before
+    hint = (
+        "Only numbers, arrays of one type and rank, and like tuples, vectors or structs of them, "
+        "can depend on a branch or a loop.\nUse a name for each, or move the code that uses them "
+        "into the branches."
+    )
+    if isinstance(first.value, Lazy) or isinstance(second.value, Lazy):
+        hint = (
+            f"Only a row of up to {MAX_VECTOR} real numbers fits in variables. Keep a longer one "
+            f"in an array,\nsuch as {first.name} = local(n, f32), and update that in place: "
+            f"{first.name} += ... or {first.name}[:] = ..."
+        )
     return CompileError(
         f"{subject} is {now} here, but {before} on line {first.span.line}",
         second.span,
-        "Only numbers, and like tuples, vectors or structs of them, can depend on a branch or a "
-        "loop.\nUse a name for each, or move the code that uses them into the branches.",
+        hint,
     )

@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import Type
@@ -104,6 +106,7 @@ def _namespace(name: str, functions: Mapping[str, str], **values: object) -> obj
     return _documented(namespace, "\n".join(functions.values()), _EXAMPLES[name])
 
 
+SPECIAL_MATHS = ("erfc", "lgamma", "asinh", "acosh", "atanh")  # these are not ops: see special.py
 _SPECIAL = {
     "index": "index(): this thread's NumPy index: an int in one dimension, else a tuple.",
     "shared": "shared(shape, dtype): an array of zeros that the threads of a block share.",
@@ -113,10 +116,18 @@ _SPECIAL = {
     "bitcast": "bitcast(v, dtype): the same bits as a value of another type of that size.",
     "clamp": "clamp(x, low, high): x, or the end of the range that it passes.",
     "where": "where(condition, a, b): a or b. Both are evaluated.",
-    "vec": "vec(a, b, ...): a vector of 2, 4, 8 or 16 numbers. vec(a, width=n) repeats one.",
+    "erfc": "erfc(x): 1 - erf(x), accurate for large x.",
+    "lgamma": "lgamma(x): the logarithm of the magnitude of the gamma function.",
+    "asinh": "asinh(x): the number with this hyperbolic sine.",
+    "acosh": "acosh(x): the positive number with this hyperbolic cosine.",
+    "atanh": "atanh(x): the number with this hyperbolic tangent.",
+    "mat": "mat(row, row, ...): a small matrix. Each row is a tuple, a vector or an array's row.",
+    "cross": "cross(a, b): the cross product of two vectors of 3.",
+    "norm": "norm(v): the square root of the sum of the squares of a vector's or a row's items.",
+    "vec": "vec(a, b, ...): a vector of 2 to 16 numbers. vec(a, width=n) repeats one.",
     "load": "load(a, index, width): a vector of the elements from a[index] along the last axis.",
     "store": "store(a, index, v): writes a vector to the elements from a[index] on.",
-    "dot": "dot(a, b): the sum of the products of two vectors' items, as is a @ b.",
+    "dot": "dot(a, b): the product of two vectors, rows or matrices, as is a @ b.",
 }
 _ATOMIC = {
     "add": "atomic.add(a, index, v): adds v to a[index].",
@@ -146,6 +157,9 @@ _SUBGROUP = {
 _RANDOM = {
     "uniform": "random.uniform(seed, counter): a float in [0, 1) that depends on these two alone.",
     "normal": "random.normal(seed, counter): a float from the standard normal distribution.",
+    "integers": "random.integers(seed, counter, low, high): an int from low up to, but not, high.",
+    "stream": "random.stream(seed, counter): its uniform(), normal() and integers(low, high) each "
+    "give the next number.",
 }
 COORDINATES = {
     Quantity.THREAD_IDX: "this thread's position in its block",
@@ -164,8 +178,13 @@ NAMES: Mapping[str, object] = {
     },
     **{type.value: type.dtype.type for type in Type if type is not Type.BOOL},
     **{type.dtype.name: type.dtype.type for type in Type if type is not Type.BOOL},
+    **{kind.__name__: kind for kind in (np.complex64, np.complex128)},
     "atomic": _namespace("atomic", _ATOMIC),
     "subgroup": _namespace("subgroup", _SUBGROUP, size=SUBGROUP_SIZE, lane=Quantity.LANE),
     "random": _namespace("random", _RANDOM),
     "Comptime": Comptime,
 }
+
+# For the helpers that we write in the language: its names, and two that users have no need of.
+own: Any = ModuleType("playground")
+vars(own).update(NAMES, **{name: Intrinsic(name) for name in ("warp_barrier", "random_word")})

@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any, NoReturn
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import SUBGROUP_SIZE
 from playground.compiler.ir.nodes import Quantity
-from playground.compiler.language import NAMES, Intrinsic, formulas
+from playground.compiler.language import formulas, own
 
 __all__ = [
     *("threadIdx", "blockIdx", "blockDim", "gridDim", "laneid", "warpsize", "grid", "gridsize"),
@@ -30,9 +29,6 @@ __all__ = [
 def __dir__() -> list[str]:
     return list(__all__)
 
-
-own: Any = ModuleType("playground")
-vars(own).update(NAMES, **{n: Intrinsic(n) for n in ("warp_barrier", "may_overlap", "place_in")})
 
 threadIdx, blockIdx = own.thread_idx, own.block_idx
 blockDim, gridDim = own.block_dim, own.grid_dim
@@ -578,35 +574,3 @@ def nanosleep(ns: Any) -> None:
     >>> print(y)
     [1 1 1 1]
     """
-
-
-def fill(part: Any, value: Any) -> None:
-    """What assigning a number, a tuple or an array to a slice does."""
-    assert part.ndim <= 2, "only a slice of one or two axes can be assigned"
-    if value.ndim:
-        assert value.ndim <= part.ndim, "the value has more axes than the slice"
-        shape = (len(value),) if value.ndim == 1 else value.shape
-        assert shape == part.shape[-value.ndim :], "the value's shape is not that of the slice"
-    backwards = own.may_overlap(part, value) and _must_copy_backwards(part, value)
-    for row in range(len(part)):
-        i = len(part) - 1 - row if backwards else row
-        if part.ndim == 1:
-            part[i] = value if value.ndim == 0 else value[i]
-        else:
-            for column in range(part.shape[1]):
-                j = part.shape[1] - 1 - column if backwards else column
-                part[i, j] = value if value.ndim == 0 else value[(i, j)[2 - value.ndim :]]
-
-
-def _must_copy_backwards(part: Any, value: Any) -> Any:
-    """As in x[1:] = x[:-1], where a copy from the front would overwrite what it has yet to read."""
-    too_early, too_late, width = False, False, value.shape[-1]
-    for k in range(part.size):
-        source = (k // width, k % width)[2 - value.ndim :]
-        written = own.place_in(part, value[source])
-        if written >= 0:
-            too_early, too_late = too_early or written < k, too_late or written > k
-    assert not (too_early and too_late), (
-        "these slices overlap both ways: copy through a local array"
-    )
-    return too_early

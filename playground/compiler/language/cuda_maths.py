@@ -9,13 +9,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from playground.compiler.language import formulas
-from playground.compiler.language.cuda import own
+from playground.compiler.language import formulas, own
 
 _HIGH_HALF = -(1 << 27)  # keeps 26 bits of a significand, so that products of halves are exact
 
 # The Taylor series of 1 / gamma(1 + r), highest power first. It is within 1e-34 for |r| <= 1/2.
-_RECIPROCAL_GAMMA = (
+RECIPROCAL_GAMMA = (
     (-1.7323564459105165e-24, 0.0),
     (2.736030048608e-23, 0.0),
     (-2.0542335517666728e-22, 0.0),
@@ -53,7 +52,7 @@ _RECIPROCAL_GAMMA = (
 )
 # A Chebyshev fit, highest power first, of erfc(z) * exp(z * z) * (z + 1/2) as a polynomial in
 # (z - 4) / (z + 4). It is within 4e-18 for 1/2 <= z <= 28.
-_SCALED_ERFC = (
+SCALED_ERFC = (
     *(-5.2383593373341855e-09, -6.112024151576194e-09, 5.284012567910479e-08),
     *(3.3512264168644856e-08, -4.11279781603036e-07, 1.4977895342783538e-07),
     *(2.8543214022024073e-06, -5.61236612367505e-06, -1.2199491904567277e-05),
@@ -63,6 +62,7 @@ _SCALED_ERFC = (
     *(0.0340485271273474, 0.007689826051309513, -0.06981055842028126),
     0.6164975593127763,
 )
+_TYPED_GAMMA = tuple(tuple(map(own.f64, pair)) for pair in RECIPROCAL_GAMMA)
 _TINY = 1e-20  # nearer to 0 than this, gamma(z) rounds to 1 / z
 
 
@@ -126,7 +126,7 @@ def erfc(x: Any) -> Any:
         return _like(x, 1 - math.erf(z))
     z = min(z, 28.0)  # it underflows before this
     t, series = (z - 4) / (z + 4), 0.0
-    for coefficient in _SCALED_ERFC:
+    for coefficient in SCALED_ERFC:
         series = series * t + coefficient
     # The exponential would magnify the rounding of the square by the square itself.
     square, square_error = _exact_product(z, z)
@@ -142,8 +142,8 @@ def _scaled_gamma(z: Any, scale: Any) -> Any:
     """
     nearest = own.rint(z)
     rest, series = z - nearest, (0.0, 0.0)
-    for power in range(len(_RECIPROCAL_GAMMA)):
-        series = _plus(_times(series, rest), _RECIPROCAL_GAMMA[power])
+    for power in range(len(RECIPROCAL_GAMMA)):
+        series = _plus(_times(series, rest), _TYPED_GAMMA[power])
     rising = nearest > 0
     product = (scale, 0.0) if rising else (series[0] * scale, series[1] * scale)
     for step in range(max(0, min(int(abs(nearest - 1)), 201))):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from playground.compiler.language.cuda import own
+from playground.compiler.language import own
 
 __all__ = [
     *("xoroshiro128p_next", "xoroshiro128p_uniform_float32", "xoroshiro128p_uniform_float64"),

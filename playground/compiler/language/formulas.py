@@ -72,3 +72,13 @@ def compare_mixed(signed: Any, unsigned: Any) -> Any:
     if signed < 0 or np.uint64(signed) < unsigned:
         return -1
     return 1 if np.uint64(signed) > unsigned else 0
+
+
+def round_to_digits(x: Any, digits: Any) -> Any:
+    """A number that is too large to scale has no such digits to lose."""
+    scale = x.dtype(1)
+    for _ in range(min(abs(int(digits)), 400)):
+        scale *= x.dtype(10)
+    if digits >= 0:
+        return np.rint(x * scale) / scale if np.isfinite(x * scale) else x
+    return np.rint(x / scale) * scale if np.isfinite(scale) else x - x

@@ -227,7 +227,7 @@ def _apply(
         return Weak(build.cast(result, Type.I64), kind.traits)
     rounded = type.is_integer and _stays_rounded(op, operands)
     if type.is_integer and not rounded:
-        return Weak(result, kind.traits)
+        return Weak(result, kind.traits, of_sizes=_in_sizes(op, operands, span))
 
     def recompute(wanted: Type) -> ir.Expression:
         if not wanted.is_float or wanted.widened is type:
@@ -236,6 +236,12 @@ def _apply(
         return build.cast(build.apply(op, *again, span=span), wanted)
 
     return Weak(result, kind.traits, recompute, rounded=rounded)
+
+
+def _in_sizes(op: str, operands: Sequence[Scalar], span: Span) -> ir.Expression | None:
+    parts = tuple(filter(None, (scalars.in_sizes(operand, span) for operand in operands)))
+    is_whole = len(parts) == len(operands)
+    return scalars.in_sizes(ir.Apply(op, parts, Type.I64, span=span), span) if is_whole else None
 
 
 def _clears_top_bit(op: str, operands: Sequence[ir.Expression]) -> bool:

@@ -144,7 +144,8 @@ class Builder:
         if isinstance(scalar, int | float | ir.Const):
             return scalar
         if isinstance(scalar, Weak):
-            return Weak(self.temporary(scalar.natural, name), scalar.traits)
+            held = self.temporary(scalar.natural, name)
+            return Weak(held, scalar.traits, of_sizes=scalar.of_sizes)
         return self.temporary(scalar, name)
 
     def loaded(self, value: ir.Expression) -> ir.Expression:
@@ -231,7 +232,9 @@ class Builder:
         value = value if value.type is Type.U64 else build.cast(value, Type.I64)
         if not self.dialect.weak_numbers:
             return value
-        return int(value.value) if isinstance(value, ir.Const) else Weak(value, traits)
+        if isinstance(value, ir.Const):
+            return int(value.value)
+        return Weak(value, traits, of_sizes=scalars.in_sizes(value, value.span))
 
     def coordinate(self, quantity: ir.Quantity, axis: int, span: Span) -> Scalar:
         value, type = ir.Builtin(quantity, axis, Type.I64, span=span), self.dialect.coordinate_type

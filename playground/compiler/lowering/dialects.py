@@ -21,7 +21,7 @@ from playground.compiler.lowering.scalars import ScalarKind, Traits
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect(abc.ABC):
-    """With the defaults, every number has a fixed type, and arrays take only plain indices."""
+    """With the defaults, every number has a fixed type."""
 
     name: str
     default_float: Type = Type.F64  # of a float literal, and of a float function of integers
@@ -30,8 +30,7 @@ class Dialect(abc.ABC):
     # overflows. Otherwise `operand_type` gives each op its type, in which it wraps.
     weak_numbers: bool = False
     negative_indices: bool = False  # any index may count from the end, and not only a literal
-    slices: bool = False
-    array_variables: bool = False  # which array a variable holds may be decided at run time
+    array_expressions: bool = False  # operators and functions take rows and slices
     dynamic_shared: bool = False  # a shared array of length 0 takes its size from the launch
 
     # The rest concern only kernels that are written in Python.
@@ -39,7 +38,7 @@ class Dialect(abc.ABC):
     language_names_first: bool = False  # `max(a, b)` is the function, even if `max` holds data
     refuses_unused_values: bool = False  # a line that has no effect is an error
     exceptions: bool = False  # `raise` ends the launch with an error
-    numba_library: bool = False  # `cuda`, `zip`, `enumerate`, and the rest of `math`
+    numba_library: bool = False  # `cuda`, and the attributes and functions that Numba adds
 
     @abc.abstractmethod
     def common_kind(
@@ -121,6 +120,7 @@ PLAYGROUND = _Playground(
     default_float=Type.F32,
     coordinate_type=Type.I64,
     weak_numbers=True,
+    array_expressions=True,
     casting_annotations=True,
     language_names_first=True,
     refuses_unused_values=True,
@@ -128,8 +128,6 @@ PLAYGROUND = _Playground(
 NUMBA = _Numba(
     name="numba",
     negative_indices=True,
-    slices=True,
-    array_variables=True,
     dynamic_shared=True,
     exceptions=True,
     numba_library=True,

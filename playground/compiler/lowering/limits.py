@@ -5,6 +5,7 @@ MAX_NESTING = 40  # branches, loops and helper calls inside one another; each `e
 MAX_LOOP_NESTING = 12
 MAX_EXPRESSION_NESTING = 60
 MAX_UNROLL = 4_096  # trips of one unrolled loop, and items of one tuple
+MAX_VECTOR = 16  # items of a vector, and elements of an array that is computed on in registers
 MAX_STATEMENTS = 20_000  # once loops are unrolled and helpers inlined
 MAX_EXPRESSIONS = 200_000  # and their parts, likewise
 MAX_NESTED_ITEMS = 20_000  # of the tuples and structs in one variable

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.ir import Number, Type, build, nodes as ir
+from playground.compiler.ir import Number, Type, build, nodes as ir, walk
 from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
 from playground.compiler.lowering.demanded_bits import relaxed
 from playground.compiler.lowering.limits import MAX_CONSTANT_BITS
@@ -54,6 +54,9 @@ EXACT: dict[str, Callable[..., Number]] = {
 }
 
 
+_SIZE_OPS = EXACT.keys() - {"pow", "shift_left"}  # whose exact results stay short
+
+
 @dataclass(frozen=True)
 class Formula:
     """A value that the host can work out from the scalar arguments, in Python's own precision."""
@@ -81,6 +84,7 @@ class Weak:
     recompute: Callable[[Type], ir.Expression] | None = None
     formula: Formula | None = None
     rounded: bool = False  # an int made of whole floats, from which `recompute` makes a float
+    of_sizes: ir.Expression | None = None  # the same int, in shapes and `block_dim` alone
 
     @property
     def needs_double(self) -> bool:
@@ -140,6 +144,22 @@ def run_time_part(scalar: Scalar) -> tuple[ir.Expression, ...]:
     if isinstance(scalar, int | float):
         return ()
     return (scalar.natural if isinstance(scalar, Weak) else scalar,)
+
+
+def in_sizes(scalar: Scalar, span: Span) -> ir.Expression | None:
+    """The integer as an expression of shapes, `block_dim` and constants, if it is one."""
+    if isinstance(scalar, Weak):
+        return scalar.of_sizes
+    if isinstance(scalar, int | float):
+        return build.const(scalar, Type.I64, span) if abs(scalar) < 2**63 else None
+    parts = walk.parts(scalar)
+    return scalar if all(part.type is Type.I64 and _is_size(part) for part in parts) else None
+
+
+def _is_size(node: ir.Expression) -> bool:
+    if isinstance(node, ir.Builtin):
+        return node.quantity is ir.Quantity.BLOCK_DIM
+    return isinstance(node, ir.Const | ir.Extent) or getattr(node, "op", "") in _SIZE_OPS
 
 
 def convert(scalar: Scalar, type: Type, span: Span) -> ir.Expression:

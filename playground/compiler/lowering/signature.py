@@ -8,21 +8,22 @@ from __future__ import annotations
 
 import abc
 import inspect
+import math
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import Source, Span
-from playground.compiler.ir import Type, nodes as ir
+from playground.compiler.ir import Triple, Type, nodes as ir
 from playground.compiler.language import Intrinsic
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.limits import MAX_UNROLL
-from playground.compiler.lowering.scalars import Formula, ScalarKind
+from playground.compiler.lowering.scalars import EXACT, Formula, ScalarKind
 
 MISSING = inspect.Parameter.empty
 
@@ -75,10 +76,31 @@ class ConstantKind:
 
 @dataclass(frozen=True)
 class TupleKind:
-    """Run-time scalars in a tuple, or in a NamedTuple or dataclass of the type `struct`."""
+    """Run-time values in a tuple, or in a NamedTuple or dataclass of the type `struct`."""
 
-    items: tuple[ScalarKind | TupleKind, ...]
+    items: tuple[Kind, ...]
     struct: type | None = None
+
+
+@dataclass(frozen=True)
+class FieldsKind:
+    """Something of a complex or a structured dtype. Each field is an argument of its own."""
+
+    items: tuple[Kind, ...]
+    dtype: np.dtype[Any]
+    rank: int | None  # None for a complex number
+
+
+def fields_of(dtype: np.dtype[Any]) -> dict[str, np.dtype[Any]]:
+    """The parts of a complex dtype, or the fields of a structured one. Other dtypes have none."""
+    if dtype.kind == "c":
+        return dict.fromkeys(("real", "imag"), np.dtype(f"f{dtype.itemsize // 2}"))
+    return {name: dtype[name] for name in dtype.names or ()}
+
+
+def field_of(value: Any, name: str) -> Any:
+    """A view of that field of an array."""
+    return getattr(value, name) if value.dtype.kind == "c" else value[name]
 
 
 def field_names(kind: object) -> tuple[str, ...] | None:
@@ -97,6 +119,11 @@ def item_names(name: str, count: int, struct: type | None) -> list[str]:
     return [f"{name}[{position}]" for position in range(count)]
 
 
+def parameter_of(name: str) -> str:
+    """The parameter of which an item or a field with this name is a part."""
+    return name.partition(".")[0].partition("[")[0]
+
+
 def items_of(value: object) -> list[object] | None:
     """The items of a tuple or the fields of a dataclass. None for anything else."""
     if isinstance(value, tuple):
@@ -105,7 +132,60 @@ def items_of(value: object) -> list[object] | None:
     return None if names is None else [getattr(value, name, None) for name in names]
 
 
-Kind = ArrayKind | AliasKind | ScalarKind | ConstantKind | TupleKind
+Kind = ArrayKind | AliasKind | ScalarKind | ConstantKind | TupleKind | FieldsKind
+
+
+def items_of_kind(name: str, kind: TupleKind | FieldsKind) -> list[tuple[str, Kind]]:
+    """Each item's kind, with what a launch calls it."""
+    if isinstance(kind, FieldsKind):
+        names = [f"{name}.{field}" for field in fields_of(kind.dtype)]
+    else:
+        names = item_names(name, len(kind.items), kind.struct)
+    return list(zip(names, kind.items, strict=True))
+
+
+def arrays_among(kinds: Mapping[str, Kind]) -> Iterator[tuple[str, ArrayKind]]:
+    for name, kind in kinds.items():
+        if isinstance(kind, ArrayKind):
+            yield name, kind
+        elif isinstance(kind, TupleKind | FieldsKind):
+            yield from arrays_among(dict(items_of_kind(name, kind)))
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The launch's shapes and block. A front end that relies on one adds an `Assumption`."""
+
+    shapes: Mapping[str, tuple[int, ...]]
+    block: Triple
+
+    def value(self, node: ir.Expression) -> int | None:
+        """That of an integer expression, or None unless these sizes decide it."""
+        match node:
+            case ir.Const(value):
+                return int(value)
+            case ir.Builtin(ir.Quantity.BLOCK_DIM, axis):
+                return self.block[axis]
+            case ir.Extent(array, axis) if array.name in self.shapes:
+                shape = self.shapes[array.name]
+                return math.prod(shape) if array.whole else shape[axis]
+            case ir.Apply(op, operands, Type.I64):
+                known = [n for operand in operands if (n := self.value(operand)) is not None]
+                return int(EXACT[op](*known)) if len(known) == len(operands) else None
+        return None
+
+
+class Assumption(NamedTuple):
+    """The IR is for this value of a size. None stands for any that is not from 1 to `most`."""
+
+    size: ir.Expression
+    most: float
+    value: int | None
+
+    @staticmethod
+    def about(size: ir.Expression, most: float, sizes: Sizes) -> Assumption:
+        value = sizes.value(size)
+        return Assumption(size, most, value if value and 0 < value <= most else None)
 
 
 class _Identity:
@@ -138,7 +218,9 @@ def fingerprint(value: object, depth: int = 0) -> object:
         return type(value), value.tobytes()
     if isinstance(value, float):
         return float, struct.pack("d", value)
-    if isinstance(value, int | str | range):
+    if isinstance(value, complex):
+        return complex, struct.pack("dd", value.real, value.imag)
+    if isinstance(value, int | str | bytes | range):
         return type(value), value
     if isinstance(value, np.ndarray | Resident):
         if not value.shape and (number := settled(value)) is not value:
@@ -184,6 +266,14 @@ class Lowered:
     # Parameters of the IR that the host derives from the scalar arguments.
     formulas: Mapping[str, Formula] = field(default_factory=dict)
     named: frozenset[ir.Variable] = frozenset()  # those that belong to a variable of the user's
+    assumptions: frozenset[Assumption] = frozenset()
+
+    def serves(self, sizes: Sizes) -> bool:
+        if not self.assumptions:
+            return True
+        shapes = {name: cast(Resident, get()).shape for name, get in self.global_arrays.items()}
+        sizes = Sizes({**shapes, **sizes.shapes}, sizes.block)
+        return all(Assumption.about(a.size, a.most, sizes) == a for a in self.assumptions)
 
     def is_current(self) -> bool:
         for fetch, same, key in self._guards:
@@ -214,5 +304,5 @@ class KernelDefinition(Protocol):
     @property
     def parameters(self) -> tuple[Parameter, ...]: ...
 
-    def lower(self, kinds: Mapping[str, Kind], over_rank: int | None) -> Lowered:
+    def lower(self, kinds: Mapping[str, Kind], over_rank: int | None, sizes: Sizes) -> Lowered:
         """`over_rank` is the number of axes of the launch's shape, if the call gives one."""

@@ -22,7 +22,7 @@ from playground.compiler.analysis.ranges import Magnitudes
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.ir.printer import print_kernel
-from playground.compiler.lowering.signature import fingerprint, items_of
+from playground.compiler.lowering.signature import Sizes, fingerprint, items_of
 from playground.compiler.passes.narrowing import narrow
 from playground.devices import registry
 from playground.devices.cache import Cache
@@ -216,7 +216,11 @@ def _content(kernel: Kernel, values: Mapping[str, object]) -> Iterator[object]:
     yield launch
     rank = None if launch["over"] is None else len(launch["over"])
     try:
-        lowered = kernel.compiler.typed(classify(definition, values).kinds, rank).lowered
+        arguments = classify(definition, values)
+        block = geometry.block_of(launch["block"], launch["grid"] or launch["over"])
+        lowered = kernel.compiler.typed(
+            arguments.kinds, rank, Sizes(arguments.shapes, block)
+        ).lowered
     except KernelError as error:
         yield error.message
         return

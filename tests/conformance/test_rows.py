@@ -1,0 +1,190 @@
+"""Rows, slices, vectors and matrices as NumPy computes with them. Short ones are held in variables
+and long ones are looped over, so each test has both."""
+
+import numpy as np
+import pytest
+from as_numpy import agrees, normal
+from kernel_text import from_body, from_text
+
+import playground as pg
+from playground.compiler.ir import nodes as ir, walk
+
+WIDTHS = [3, 21]
+ROWS = {
+    "arithmetic": "y[i] = x[i] * 2 - w + x[(i + 1) % 5] / (1 + abs(w))",
+    "softmax": "e = exp(x[i, :] - max(x[i, :]))\ny[i, :] = e / sum(e)",
+    "in place": "y[i] = x[i]\ny[i] *= w\nrow = y[i]\nrow -= row.mean()\ny[i, 1:] += 1",
+    "where": "y[i] = where(x[i] > 0, x[i], w[::-1])\ny[i, :2] = 7",
+    "own row": "y[i] = x[i]\ny[i] = y[i] / y[i, 0] + y[i].max()",
+    "shifts": "y[i] = x[i]\ny[i, 1:] = y[i, :-1]\ny[i, :-1] = 2 * y[i, 1:] + y[i, :-1]",
+    "strides": "y[i, ::2] = x[i, ::-2]\ny[i, -1] = x[i, 1:][-1] + x[i, i % 3 :][0]",
+    "windows": "y[i, 0] = sum(x[i, i % 2 : i + 1]) + np.sum(x[i - 1 : i + 2, :2])",
+    "a slice of a slice": "part = x[1:, 1:][i % 2 :: 2]\ny[i, :2] = part[1, :2] + len(part)",
+    "columns": "y[i, 0], y[i, 1] = x[:, i % 3].sum(), x[:, 0] @ x[:, 1]",
+    "a local": "t = local(w.size, f32)\nt[:] = w\nfor j in range(5):\n    t += x[j]\ny[i] = t",
+    "made like it": "t = np.zeros_like(w)\nfor j in range(i):\n    t += x[j] * w\ny[i] = t",
+    "products": "y[i] = x[:, :].T @ x[:, i % 3] + dot(x[i], w)\ny[i, :2] += (x @ w)[1]",
+    "axes": "y[i] = np.sum(x * w, axis=0) + x.max(axis=0)\ny[i, 0] = norm(x - w, axis=1).min()",
+    "a tuple": "y[i, :3] = 1, i, x[i, 0]\ny[i, :3] += x[i, :3] * (1, 2, 3)",
+    "a helper": "def unit(v):\n    return v / norm(v)\ny[i] = unit(x[i] - w) + unit(w)",
+    "casts": "y[i] = (x[i] * 9).astype(i32) % 4 + i32(w > 0) + (x[i] + w)[-1] + (-w).size",
+}
+REDUCTIONS = "sum prod mean var std min max argmin argmax any all"
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("body", ROWS.values(), ids=ROWS)
+def test_rows(backend, body, width):
+    x, w = normal(5, width), normal(width)
+    agrees(backend, body, 5, x=x, w=w, y=np.zeros_like(x))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.uint8, np.bool_])
+def test_reductions(backend, width, dtype):
+    x = (abs(normal(4, 2, width)) * 1.5).astype(dtype)
+    lines = [f"y[i, {k}] = np.{name}(x[i, 1])" for k, name in enumerate(REDUCTIONS.split())]
+    lines += [f"y[i, {k}] += x[i].{name}()" for k, name in enumerate(REDUCTIONS.split())]
+    agrees(backend, "\n".join(lines), 4, x=x, y=np.zeros((4, 11), np.float32))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_sums_are_as_wide_as_numpys(backend, width):
+    k, h = np.full((2, width), 2**30, np.int32), np.full((2, width), 2047, np.float16)
+    h[:, 1:] = 0.75
+    y, z = np.zeros(2, np.int64), np.zeros(2, np.float32)
+    from_body("y[i] = k[i].sum()\nz[i] = h[i].sum()", "k, h, y, z").on(backend)(k, h, y, z)
+    assert (y[0], z[0]) == (width * 2**30, h[0].sum())
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_nan_is_the_extreme(backend, width):
+    x = normal(2, width)
+    x[:, 1:3] = np.nan
+    body = "y[i] = x[i].argmax(), x[i].argmin(), np.isnan(x[i].max()), np.isnan(min(x[i]))"
+    from_body(body).on(backend)(x, y := np.zeros((2, 4), np.int32))
+    assert (y == 1).all()
+
+
+N_BODY = """
+total = np.zeros(3)
+for j in range(len(pos)):
+    d = pos[j] - pos[i]
+    total += mass[j] * d / (d @ d + 0.01) ** 1.5
+acc[i] = total
+"""
+
+
+def test_n_body_needs_no_launch_and_leaves_only_numbers(backend):
+    arguments = {"pos": normal(20, 3), "mass": abs(normal(20)), "acc": np.zeros((20, 3), "f4")}
+    agrees(backend, N_BODY, 20, inferred=True, **arguments)
+    kernel = from_body(N_BODY, "pos, mass, acc").prepare(arguments).kernel
+    nodes = list(walk.every_node(kernel))
+    assert [type(n) for n in nodes if isinstance(n, ir.For | ir.Allocate | ir.Fault)] == [ir.For]
+
+
+def test_a_long_expression_is_one_loop_with_nothing_allocated():
+    arguments = {"x": normal(4, 99), "y": normal(4, 99, seed=1)}
+    kernel = (
+        from_body("d = x[i] - 1\ny[i, :] = exp(d) * d + y[i]").over(4).prepare(arguments).kernel
+    )
+    assert [type(n) for n in walk.every_node(kernel) if isinstance(n, ir.For | ir.Allocate)] == [
+        ir.For
+    ]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = cross(x[i], vec(0, 1, i)) + np.cross(x[i], m[0])",
+        "y[i] = m @ x[i] + x[i] @ m + (m @ m.T)[1] + m[:, 2]",
+        "r = mat(x[i], m[1], (1, 2, i))\nr[0, 1] = 5\nr[i % 3] = r[2] * 2\ny[i] = r @ x[i]",
+        "r = np.eye(3) + np.outer(x[i], m[0])\nfor _ in range(i):\n    r = r @ m / 2\ny[i] = r[1]",
+        "p = x[i]\nfor _ in range(i):\n    p = p + m @ p / 4\ny[i] = p",
+        "p = x[i] if i % 2 else x[i] * 2\ny[i] = np.array([p[2], *p[:2]])",
+        "t = 0\nfor row in m:\n    t = t + row * x[i]\ny[i] = t / np.linalg.norm(m)",
+        "y[i] = [a * b for a, b in zip(x[i], m[1])]",
+        "a, b, c = x[i] * 2\ny[i] = c, a, b",
+    ],
+)
+def test_vectors_of_three_and_matrices(backend, body):
+    agrees(backend, body, 5, x=normal(5, 3), m=normal(3, 3), y=np.zeros((5, 3), np.float32))
+
+
+def test_a_kernel_follows_the_length_of_its_rows(backend):
+    kernel = from_body("y[i] = x[i] / sum(x[i])").on(backend)
+    for width in (3, 4, 1, 40, 3, 50):
+        x = abs(normal(6, width))
+        kernel(x, y := np.zeros_like(x))
+        np.testing.assert_allclose(y, x / x.sum(1, keepdims=True), 1e-5)
+    assert len(kernel.compiler.every_typed()) == 4
+
+
+def test_index_has_as_many_axes_as_fit(backend):
+    v, y = normal(3, 3, 3), np.zeros((3, 3), np.float32)
+    from_body("y[i] = norm(x[i])").on(backend)(v, y)
+    np.testing.assert_allclose(y, np.linalg.norm(v, axis=2), 1e-5)
+    call = from_body("y[i] = 2 * x[i]").prepare({"x": v, "y": v.copy()})
+    assert call.launch.over == (3, 3, 3)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_arrays_are_chosen_and_swapped(backend, width):
+    body = """
+    src, dst = a[i], b[i]
+    for _ in range(i):
+        dst[:] = src[::-1] + 1
+        src, dst = dst, src
+    y[i] = (a if i % 2 else b)[i, 0] + sum(src) + (a, b)[i % 2].flat[i * a.shape[1]]
+    """
+    agrees(backend, body, 4, a=normal(4, width), b=normal(4, width, seed=1), y=np.zeros(4, "f4"))
+
+
+@pytest.mark.parametrize(
+    ("body", "error", "words"),
+    [
+        ("y[i, 0] = x[i, 2:5][3]", pg.KernelError, r"x\[i, 2:5\]\[3\] is outside .*\(3,\)"),
+        ("y[i, 0] = x[i, 2 : 3 + i][1]", pg.BoundsError, r"\[1\] is outside .*shape \(1,\)"),
+        ("y[i, 0] = x[i, 2:][i - 1]", pg.BoundsError, r"\[-1\] is outside"),
+        ("y[i, 0] = (x[i] + 1)[30 + i]", pg.KernelError, "is outside"),
+        ("y[i] = x[i] + x[i, 1:]", pg.KernelError, "lengths of 30 and 29 meet"),
+        ("y[i, :3] = x[i, 28 + i :] * 2", pg.KernelError, "lengths of 3 and [12] meet"),
+        ("y[i, 0] = max(x[i, 30 + i :])", pg.KernelError, "no items to choose from"),
+        ("y[i] = y[i, ::-1]", pg.KernelError, "overlap both ways"),
+    ],
+)
+def test_faults(backend, body, error, words):
+    with pytest.raises(error, match=words):
+        from_body(body).on(backend).over(2)(normal(2, 30), normal(2, 30, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("d = y[i] * 2\ny[i, 0] = 1\ny[i, 1] = sum(d)", "reads y, which may have changed"),
+        ("d = y[i] * 2\nfor k in range(3):\n    y[i, k] = d[0]", "may have changed"),
+        ("d = y[i] * 2\nfor k in range(3):\n    y[i] = d", "may have changed"),
+        ("d = (y[i] * 2) + 1\natomic.add(y, (i, 0), 1)\ny[i, 1] = d[0]", "may have changed"),
+        ("y[i] = np.outer(x[i], x[i]) @ y[i]", "has yet to read"),
+        ("t = 0\nfor row in x:\n    t = t + row\ny[i] = t", r"such as t = local\(n, f32\)"),
+        ("a = x[i, :3] * 2\nb = a\nb += 1\ny[i, :3] = a", "b has another name"),
+        ("a = x[i, :3] * 2\nb = a\na[0] = 1\ny[i, :3] = b", "a has another name"),
+        ("def f(v):\n    v /= 2\na = x[i, :3] * 2\nf(a)\ny[i, :3] = a", "v has another name"),
+        ("y[i, 0] = 2 * x", "Index every axis"),
+        ("y = x + 1", "Index every axis|whole array"),
+        ("y += 1", "whole array"),
+        ("y[i, :3] = x[i, :4]", "lengths of 3 and 4"),
+        ("if x[i] > 0:\n    y[i, 0] = 1", "reduce them"),
+        ("y[i, 0] = max(x)", "np.max"),
+        ("y[i, :3] = cross(x[i, :2], x[i, :2])", "two vectors of 3"),
+    ],
+)
+def test_what_would_differ_from_numpy_is_refused(body, words):
+    with pytest.raises(pg.CompileError, match=words):
+        from_body(body).on("sim").over(2)(normal(2, 30), normal(2, 30, seed=1))
+
+
+def test_the_checker_sees_a_race_between_slices():
+    kernel = from_text("def kernel(y):\n    i = index()\n    y[20 * i : 20 * i + 21] = i")
+    (finding,) = pg.check(kernel.over(2), np.zeros(41, np.int32)).findings
+    assert (finding.kind, finding.index) == ("race", (20,))
