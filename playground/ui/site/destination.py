@@ -37,7 +37,7 @@ def check(folder: Path) -> Made:
             )
         return {}
     made = _read_marker(folder / MARKER)
-    present = (name for name in made if (folder / name).is_file())
+    present = (name for name in made if (folder / name).is_file() or (folder / name).is_symlink())
     if edited := [name for name in present if _digest(folder, name) not in made[name]]:
         raise SiteError(
             f"These files in {folder} have changed since the site was built, and a new build "
