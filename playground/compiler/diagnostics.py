@@ -37,6 +37,11 @@ class Source:
         # Not `splitlines`, which also breaks at form feeds and so disagrees with `ast`.
         return self.text.replace("\r\n", "\n").split("\n")
 
+    @property
+    def is_file(self) -> bool:
+        # A cell's name is not looked up, which in a browser would wait for the page.
+        return not self.name.startswith("<") and os.path.isfile(self.name)
+
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 1 <= number <= len(self.lines) else ""
 
@@ -220,7 +225,7 @@ def excerpt(span: Span) -> list[str]:
         margin + text.replace("\t", "    "),
         " " * (len(margin) + width(text[:column])) + "^" * max(1, width(marked)),
     ]
-    if os.path.isfile(span.source.name):
+    if span.source.is_file:
         lines.append(f"  (in {span.source.name})")
     return lines
 

@@ -129,7 +129,7 @@ def _tolerance(run: RunReport) -> str:
 
 def title(source: Source, place: int) -> str:
     # A debugger writes cells to files, in a folder named after the IPython kernel.
-    if os.path.isfile(source.name) and "ipykernel_" not in source.name:
+    if source.is_file and "ipykernel_" not in source.name:
         return os.path.basename(source.name)
     if source.name.startswith("<--args"):
         return "--args"
