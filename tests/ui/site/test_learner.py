@@ -180,6 +180,8 @@ def test_two_sites_on_one_host_keep_their_own_work(site, chromium):
             page.evaluate(leave, f"{other.address}lab/index.html?path=plain.ipynb")
         assert sources(page, "plain.ipynb") == ["first = 1"]
         assert opened(site, page, "plain.ipynb") == ["mine"]
+        workers = "navigator.serviceWorker.getRegistrations().then(all => all.map(r => r.scope))"
+        assert sorted(page.evaluate(workers)) == [site.address, other.address]
 
 
 def test_a_closing_tab_does_not_replace_what_another_has_saved(site, chromium):

@@ -10,7 +10,7 @@ import { CATEGORY, element } from "../parts";
 import { IS_SITE, published, readPublishedFilesExactly } from "./documents";
 import { downloadWork } from "./download";
 import { keepDrafts, recoverDrafts } from "./drafts";
-import { restartOnInterrupt, serviceWorkerInControl, startWhenShown } from "./kernels";
+import { reachFiles, restartOnInterrupt, startWhenShown } from "./kernels";
 
 async function startOver(app: JupyterFrontEnd, panel: NotebookPanel | null): Promise<void> {
   if (!panel || panel !== app.shell.currentWidget) throw new Error("Open a notebook first.");
@@ -75,6 +75,6 @@ export const sitePlugin: JupyterFrontEndPlugin<void> = {
     keepDrafts(app);
     // No notebook opens until every plug-in has started.
     await recoverDrafts(contents);
-    await serviceWorkerInControl();
+    await reachFiles();
   },
 };

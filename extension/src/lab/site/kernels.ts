@@ -1,6 +1,7 @@
 /** Starting and stopping Python, of which each notebook has its own in the page. */
 import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { Dialog } from "@jupyterlab/apputils";
+import { PageConfig } from "@jupyterlab/coreutils";
 import type { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
 
 const LINKED = new URLSearchParams(location.search).get("path"); // JupyterLite soon removes it
@@ -64,7 +65,7 @@ export function restartOnInterrupt(app: JupyterFrontEnd, notebooks: INotebookTra
  * Python reaches the notebook's folder through JupyterLite's service worker, and a kernel that
  * starts before that controls the page has no files. A forced reload bypasses it for good.
  */
-export async function serviceWorkerInControl(): Promise<void> {
+async function serviceWorkerInControl(): Promise<void> {
   const workers = navigator.serviceWorker as ServiceWorkerContainer | undefined;
   const key = "kernel-playground:reloaded";
   const hasReloaded = sessionStorage.getItem(key);
@@ -79,4 +80,12 @@ export async function serviceWorkerInControl(): Promise<void> {
     location.reload();
     await pause(SERVICE_WORKER_PATIENCE);
   }
+}
+
+export async function reachFiles(): Promise<void> {
+  await serviceWorkerInControl();
+  // Unless it finds this, JupyterLite's next visit ends the workers of every site on the host.
+  const worker = (navigator.serviceWorker as ServiceWorkerContainer | undefined)?.controller;
+  if (worker)
+    localStorage.setItem(`${worker.scriptURL}-version`, PageConfig.getOption("appVersion"));
 }
