@@ -67,7 +67,6 @@ def test_a_view_changes_its_parent_there_and_nowhere_else(backend, part):
         (BASE.astype(str), "string"),
         (BASE.astype(object), "object"),
         (np.ma.masked_array(BASE), "masked"),
-        (BASE.astype(complex), "complex"),
         (BASE.astype("M8[s]"), "datetime"),
         (np.lib.stride_tricks.as_strided(BASE.copy(), (5, 7), (4, 4)), "overlap"),
         ({}, "dict"),

@@ -34,6 +34,9 @@ def run(backend, setup, expression, **names):
         ("from math import log2 as log", "log(v)", np.log2(X)),
         ("log = np.log10", "log(v)", np.log10(X)),
         ("exp = pg.sqrt", "exp(v)", np.sqrt(X)),
+        ("from numpy import sum", "sum(((v, v), (v, 1)))", 3 * X + 1),
+        ("from numpy import arcsinh as sinh", "sinh(v)", np.arcsinh(X)),
+        ("from cmath import sqrt", "sqrt(-v).imag", np.sqrt(X)),
         ("import numba\n@numba.njit\ndef sigmoid(v):\n    return v + 1", "sigmoid(v)", X + 1),
         (PLUS_ONE + "import numba\nexp = numba.njit('i4(f4)')(plus_one)", "exp(v)", X // 1 + 1),
         (PLUS_ONE + "tanh = pg.cuda.jit(plus_one, device=True)", "tanh(v)", X + 1),
@@ -69,11 +72,9 @@ def test_the_users_function_runs(backend, setup, expression, expected):
 @pytest.mark.parametrize(
     ("setup", "expression", "what"),
     [
-        ("from numpy import max", "max(v, 0)", "numpy.max"),
-        ("from numpy import sum", "sum((v, v), 0)", "numpy.sum"),
+        ("from numpy import nanmax as max", "max(v, 0)", "numpy.nanmax"),
         ("from numpy import i0 as exp", "exp(v)", "numpy.i0"),
-        ("from numpy import arcsinh as sinh", "sinh(v)", "numpy.arcsinh"),
-        ("from cmath import sqrt", "sqrt(v)", "cmath.sqrt"),
+        ("from cmath import asin", "asin(v)", "cmath.asin"),
         ("from json import load", "load(x, 0, 4)[0]", "json.load"),
         (PLUS_ONE + "exp = np.vectorize(plus_one, otypes=[int])", "exp(v)", "plus_one"),
         (PLUS_ONE + "import functools\nexp = functools.cache(plus_one)", "exp(v)", "plus_one"),

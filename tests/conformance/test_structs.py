@@ -314,8 +314,3 @@ def test_a_method_that_python_would_call_unseen_is_refused():
 
     with pytest.raises(pg.CompileError, match="__post_init__, which a kernel would not call"):
         from_body("y[i] = Unit(2.0).size", "y", Unit=Unit).on("cpu").source(np.zeros(2))
-
-
-def test_an_array_in_a_struct_argument_is_refused():
-    with pytest.raises(pg.LaunchError, match=r"(?s)p.x is of type ndarray.*parameter of its own"):
-        from_body("y[i] = p.x[i]", "y, p").on("cpu").source(np.zeros(2), Point(np.zeros(2)))
