@@ -57,6 +57,7 @@ class Attempt:
     outcome: ExperimentOutcome
     budget_uses: tuple[BudgetUse, ...]
     fault: str | None  # a phrase, such as "a race on lines 4 and 6"
+    refusals: tuple[str, ...] = ()  # a phrase for each device that could not run it
 
     @property
     def was_stopped(self) -> bool:
@@ -106,7 +107,10 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
 def on_devices(
     task: Task, kernel: Kernel, simulated: Attempt, backends: tuple[str, ...] | None
 ) -> Attempt:
-    """The same case again, timed. It keeps the simulator's check."""
+    """The same case again, timed. It keeps the simulator's check.
+
+    A device that refuses the launch is left out, so that no grade depends on a machine's limits.
+    """
     for _ in range(2):  # a GPU that was reset is opened again
         outcome = _compare(task, kernel, simulated.case, backends, timed=True)
         troubles = [r.error for r in outcome.report.runs if isinstance(r.error, DeviceError)]
@@ -114,7 +118,16 @@ def on_devices(
             break
     else:
         raise troubles[0]
-    failed = (f"on {r.backend}, {r.reason}" for r in outcome.report.runs if r.verdict != "pass")
+    runs, simulator = outcome.report.runs, registry.simulator().name
+    if refusals := {
+        run.backend: f"{run.backend} could not run it ({run.error.message})"
+        for run in runs
+        if isinstance(run.error, LaunchError) and run.backend != simulator
+    }:
+        others = tuple(run.backend for run in runs if run.backend not in refusals)
+        attempt = on_devices(task, kernel, simulated, others or (simulator,))
+        return replace(attempt, refusals=(*refusals.values(), *attempt.refusals))
+    failed = (f"on {run.backend}, {run.reason}" for run in runs if run.verdict != "pass")
     report = replace(outcome.report, checks=simulated.outcome.report.checks)
     return replace(simulated, outcome=replace(outcome, report=report), fault=next(failed, None))
 

@@ -48,7 +48,7 @@ class Grade:
         """What is wrong, or what was seen to be right."""
         budget = " and within budget" * bool(self.task.budget)
         passed = f"right at {counted(self.sizes_tried, 'size')}, with a clean check{budget}"
-        return self.fault or passed
+        return self.fault or "; ".join([passed, *(self.attempt.refusals if self.attempt else ())])
 
     @property
     def size(self) -> Size | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.display import publish_display_data
 
-from playground.compiler.diagnostics import KernelError, LaunchError, Span
+from playground.compiler.diagnostics import DeviceError, KernelError, LaunchError, Span
 from playground.runtime.kernel import Kernel
 from playground.teaching import catalogue, grading
 from playground.teaching.grading import MIME_TYPE, Grade
@@ -70,7 +70,7 @@ def graded(task: Task, kernel: Kernel, request: CellRequest) -> Grade:
 def report_error(flags: Span, error: Exception) -> None:
     """A cell that raises is still an attempt, and its hints may be just what is needed."""
     name = exercise_name(flags)
-    if name is None or isinstance(error, BrokenExercise):
+    if name is None or isinstance(error, BrokenExercise | DeviceError):
         return
     try:
         task = catalogue.find(name).task

@@ -1,11 +1,14 @@
 """`%%kernel --exercise`, and cells as people paste them."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from manual import examples
 
+from playground.compiler.diagnostics import DeviceError
+from playground.devices import registry
 from playground.teaching import exercise
 from playground.teaching.grading import MIME_TYPE
 
@@ -37,6 +40,26 @@ def test_the_manuals_example(notebook, records):
     assert notebook["x"].tolist() == list(range(8)) and (notebook["y"] == -1).all()
     notebook.run("differences(x, y[:7])")
     assert notebook["y"].tolist() == [1] * 7 + [-1]
+
+
+def test_a_device_that_cannot_run_a_right_answer_is_named(notebook, records, wgsl, monkeypatch):
+    narrow = replace(wgsl.limits(), threads=2)
+    monkeypatch.setattr(wgsl, "limits", lambda: narrow)
+    monkeypatch.setattr(registry.host(), "unavailable", lambda: "there is no Numba")
+    for flags, words in {
+        "": r"wgsl could not run it \(a block of \d+ threads is too large; the limit on wgsl is 2",
+        "--on cpu": r"cpu could not run it \(.*there is no Numba",
+    }.items():
+        shown = notebook.run(ANSWER.replace("--exercise", f"{flags} --exercise"))
+        assert re.search(f"✓ Solved.*{words}", shown) and records[-1]["ok"]
+        assert list(notebook["differences"].last.runs) == ["sim"]
+    assert "Not solved" in notebook.run(ANSWER.replace("- x[i]", "+ x[i]"))
+
+
+def test_a_gpu_that_keeps_failing_gives_an_error_and_no_grade(notebook, records, wgsl, monkeypatch):
+    monkeypatch.setattr(wgsl, "why_busy", lambda: "it is still working")
+    error = notebook.fail(ANSWER.replace("--exercise", "--on wgsl --exercise"))
+    assert isinstance(error, DeviceError) and records == []
 
 
 def test_a_failure_shows_its_input_and_lets_the_notebook_go_on(notebook, records):
