@@ -6,7 +6,10 @@ import { join } from "node:path";
 import { build } from "esbuild";
 
 // The default ids are hashes of paths, which differ from one checkout to the next.
-const STABLE_IDS = { optimization: { moduleIds: "natural", chunkIds: "natural" } };
+// So does the order of the chunk that libraries would be split into.
+const STABLE_IDS = {
+  optimization: { moduleIds: "natural", chunkIds: "natural", splitChunks: false },
+};
 
 /** `stage` is an empty folder from which Node finds our `node_modules`. */
 export async function buildLab(root, outdir, stage) {
