@@ -21,7 +21,7 @@ from playground.compiler.lowering.signature import fingerprint
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind, Values
 from playground.runtime import foreign, layout
-from playground.runtime.arguments import Arguments, kind_of
+from playground.runtime.arguments import AnyArray, Arguments, kind_of
 from playground.runtime.call import Call, Settings, caller_level
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice, device_arrays, upload
@@ -47,7 +47,8 @@ def launch(
     """
     key: Hashable = None
     numbers: list[Number] = []
-    if settings.key and (found := _signature(compiler, arguments, numbers)):
+    parts: list[AnyArray] = []
+    if settings.key and (found := _signature(compiler, arguments, numbers, parts)):
         key = found, settings.key, registry.settings.loop_budget, place
         candidates: Sequence[CachedLaunch] = compiler.launches.peek(key) or ()
         for known in candidates:
@@ -55,7 +56,7 @@ def launch(
                 if given:
                     plain = dict(zip(compiler.names, arguments, strict=True))
                     foreign.check_outputs(given, plain, known.written, compiler.span_of)
-                known.run(arguments, values)
+                known.run([*arguments, *parts] if parts else arguments, values)
                 return known
 
     definition = compiler.definition
@@ -75,8 +76,11 @@ def launch(
     return made
 
 
-def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Number]) -> Hashable:
-    """Equal for calls that pass the same checks. It adds the scalars' values to `numbers`.
+def _signature(
+    compiler: Compiler, arguments: Sequence[Any], numbers: list[Number], parts: list[AnyArray]
+) -> Hashable:
+    """Equal for calls that pass the same checks. It adds the scalars' values to `numbers`,
+    and the arrays that are fields or items of arguments to `parts`.
 
     It is None where an argument needs a closer look: an odd layout, memory that may be shared, or
     a thing that must be converted first.
@@ -99,10 +103,9 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
                 return None
             key.append(signature)
             memories.append(memory)
-        elif kind is np.ndarray:
+        elif kind is np.ndarray and value.dtype.kind not in "cV":
             flags = value.flags
-            is_plain = flags.forc and value.dtype.kind not in "cV"
-            signature = (value.dtype, value.shape, flags.num) if is_plain else None
+            signature = (value.dtype, value.shape, flags.num) if flags.forc else None
             for other in hosted:
                 if other is value or np.may_share_memory(other, value):
                     signature = _alias(value, arguments[: len(key)])
@@ -119,10 +122,26 @@ def _signature(compiler: Compiler, arguments: Sequence[Any], numbers: list[Numbe
                 key.append(kind_of(parameter, parameter.name, value, found))
             except LaunchError:
                 return None
-            if found.arrays:
+            if found.aliases or found.given or parameter.name in found.arrays:
                 return None
             numbers += found.scalars.values()
+            for part in found.arrays.values():
+                if (signature := _unshared(part, hosted, memories)) is None:
+                    return None
+                key[-1] = key[-1], signature
+                parts.append(part)
     return tuple(key)
+
+
+def _unshared(array: AnyArray, hosted: list[Any], memories: list[object]) -> Hashable:
+    """Its signature, or None if it shares memory with one of those, which it then joins."""
+    if isinstance(array, OnDevice):
+        is_shared = array.memory in memories
+        memories.append(array.memory)
+        return None if is_shared else array.signature
+    is_shared = any(layout.may_overlap(array, other) for other in hosted)
+    hosted.append(array)
+    return None if is_shared else (array.dtype, array.shape, array.strides, array.flags.num)
 
 
 def _alias(array: object, earlier: Sequence[object]) -> int | None:

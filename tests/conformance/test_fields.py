@@ -148,6 +148,17 @@ def test_structs_and_tuples_of_arrays(backend):
     agrees(backend, "a, (b, n) = t\nb[i] = a[i] * n\nt[0][i] = 0", 4, inferred=True, t=pair)
 
 
+def test_a_repeated_launch_takes_each_calls_own_fields(backend):
+    kernel = from_body("y[i] = t[0][i] * c + t[1]", "t, c, y").on(backend)
+    for seed in range(3):
+        z, y = normal(5, dtype=np.complex64, seed=seed), np.zeros(5, np.complex64)
+        kernel((z, 0.5 * seed), seed * 1j, y)
+        np.testing.assert_allclose(y, z * seed * 1j + 0.5 * seed, 1e-6)
+    assert len([*kernel.compiler.launches.values()]) == 1
+    kernel((y, 0.0), 2j, y)
+    np.testing.assert_allclose(y, (z * 2j + 1) * 2j, 1e-6)
+
+
 def test_an_array_in_a_tuple_is_checked_like_any_other(backend):
     kernel, x = from_body("t[0][i] = t[1][i] + 1", "t").on(backend), np.zeros(4, np.int32)
     for _ in range(2):

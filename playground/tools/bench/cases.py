@@ -16,7 +16,8 @@ from playground.runtime.timing import Timer
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
-HEAT_STEPS, SCALARS = 1000, 2000
+HEAT_STEPS, SCALARS, ESCAPE_STEPS = 1000, 2000, 100
+SOFTENING = 0.01
 _LAST_SCALAR = 2.5
 
 
@@ -40,11 +41,20 @@ class Case:
     shapes: Callable[[Shape], Sequence[Shape]] = lambda shape: [shape]
     positive: bool = False
     queued: int = 20  # on a GPU, the runs that are started before one wait
+    make: Callable[[Shape], list[Array]] | None = None  # the inputs, if they are not random
+    digest: Callable[[Array], Array] = np.asarray  # the part of a result that can be checked
 
     def inputs(self, shape: Shape) -> list[Array]:
+        if self.make:
+            return self.make(shape)
         random = np.random.default_rng(0)
         arrays = [random.standard_normal(each, dtype=np.float32) for each in self.shapes(shape)]
         return [np.abs(array) + 0.01 for array in arrays] if self.positive else arrays
+
+
+def output_shape(inputs: Sequence[Array]) -> Shape:
+    """For a case that is one kernel: that of a lone input, or rows by columns for two."""
+    return inputs[0].shape if len(inputs) == 1 else (len(inputs[0]), inputs[1].shape[-1])
 
 
 def chain(x: Any, library: Any = np) -> Any:
@@ -85,6 +95,35 @@ def _blur(x: Array) -> Array:
     return np.asarray(sliding_window_view(np.pad(x, 2, "edge"), (5, 5)).mean(axis=(2, 3)))
 
 
+def _n_body(pos: Array) -> Array:
+    def pull(point: Array) -> Array:
+        d = pos - point
+        return np.asarray(((d * d).sum(1) + SOFTENING) ** -1.5 @ d)
+
+    return np.stack([pull(point) for point in pos])
+
+
+def _plane(shape: Shape) -> list[Array]:
+    """The coordinates of the rows and of the columns."""
+    ends = zip(((-1.2, 1.2), (-2.0, 0.6)), shape, strict=True)
+    return [np.linspace(*span, count, dtype=np.float32) for span, count in ends]
+
+
+def _mandelbrot(ys: Array, xs: Array) -> Array:
+    c = (xs + 1j * ys[:, None]).ravel()
+    z, left, counts = np.zeros_like(c), np.arange(c.size), np.zeros(c.size)
+    for _ in range(ESCAPE_STEPS):
+        inside = abs(z) <= 2
+        z, c, left = z[inside], c[inside], left[inside]
+        z, counts[left] = z * z + c, counts[left] + 1
+    return counts.reshape(len(ys), len(xs))
+
+
+def _bands(counts: Array) -> Array:
+    """Rounding decides when a point near the boundary escapes, but hardly moves a mean."""
+    return np.array([band.mean() for band in np.array_split(counts, 4, axis=1)])
+
+
 def _conv2d(x: Array, w: Array) -> Array:
     images = (sliding_window_view(image, w.shape[2:], (1, 2)) for image in x)
     return np.stack([np.tensordot(w, windows, ((1, 2, 3), (0, 3, 4))) for windows in images])
@@ -120,6 +159,16 @@ CASES = (
     Case("transpose", np.transpose, _SQUARE, [(8192, 8192), (8191, 8195)], _TINY),
     Case("naive_matmul", np.matmul, [(512, 512), (499, 501)], (), _TINY, _product),
     Case("blur", _blur, [(1024, 1024), (1000, 1001)], (), _TINY),
+    Case("n_body", _n_body, [(2048, 3), (2001, 3)], [(32768, 3)], (67, 3)),
+    Case(
+        "mandelbrot",
+        _mandelbrot,
+        [(512, 512), (499, 501)],
+        [(4096, 4096)],
+        _TINY,
+        make=_plane,
+        digest=_bands,
+    ),
     Case("matmul", np.matmul, [(512, 512), (1000, 1001), (2048, 2048)], _SQUARE, _TINY, _product),
     Case(
         "conv2d",

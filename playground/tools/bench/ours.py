@@ -16,11 +16,19 @@ from playground.runtime.call import Call
 from playground.runtime.kernel import Kernel, kernel
 from playground.tensors import ops
 from playground.tensors.evaluation import compute
-from playground.tensors.ops.vocabulary import clamp, exp, index
+from playground.tensors.ops.vocabulary import clamp, exp, index, rsqrt
 from playground.tensors.replay import Replay
 from playground.tensors.tensor import Tensor, sync, tensor
 from playground.tools.bench import cases
-from playground.tools.bench.cases import Array, Work, chain, edited, scalars
+from playground.tools.bench.cases import (
+    ESCAPE_STEPS,
+    SOFTENING,
+    Array,
+    Work,
+    chain,
+    edited,
+    scalars,
+)
 
 
 @kernel
@@ -51,6 +59,25 @@ def blur(x: Any, y: Any) -> None:
         for dj in range(-2, 3):
             total += x[clamp(i + di, 0, rows - 1), clamp(j + dj, 0, columns - 1)]
     y[i, j] = total / 25
+
+
+@kernel
+def n_body(pos: Any, acc: Any) -> None:
+    i = index()
+    total = np.zeros(3)
+    for j in range(len(pos)):
+        d = pos[j] - pos[i]
+        total += d * rsqrt(d @ d + SOFTENING) ** 3
+    acc[i] = total
+
+
+@kernel
+def mandelbrot(ys: Any, xs: Any, counts: Any) -> None:
+    i, j = index()
+    c, z, count = complex(xs[j], ys[i]), 0j, 0
+    while count < ESCAPE_STEPS and abs(z) <= 2:
+        z, count = z * z + c, count + 1
+    counts[i, j] = count
 
 
 @kernel
@@ -124,9 +151,12 @@ def prepare(name: str, arrays: list[Array], backend: str) -> Work:
         return Work(tensor(arrays[0], on=backend).numpy)
     if name in _FUNCTIONS:
         return _launch(apply, [*arrays, np.zeros_like(arrays[0])], [_FUNCTIONS[name]], backend)
-    shape = len(arrays[0]), arrays[-1].shape[1]
-    chosen = {"naive_matmul": naive_matmul, "blur": blur}[name]
-    return _launch(chosen, [*arrays, np.zeros(shape, np.float32)], [], backend)
+    kernels = naive_matmul, blur, n_body, mandelbrot
+    return into_matrix(next(each for each in kernels if each.__name__ == name), arrays, backend)
+
+
+def into_matrix(chosen: Kernel, arrays: list[Array], backend: str) -> Work:
+    return _launch(chosen, [*arrays, np.zeros(cases.output_shape(arrays), np.float32)], [], backend)
 
 
 def _launch(chosen: Kernel, arrays: list[Array], others: list[object], backend: str) -> Work:

@@ -25,7 +25,7 @@ from playground.tools.bench.cases import CASES, Array, Case, Shape, Work
 from playground.tools.bench.ratios import against_peers, queued, wall
 
 MARK = "playground bench: "  # starts each line of results, since peers print too
-_PEERS = ("numpy", "numba", "torch", "triton", "numba_cuda", "taichi", "warp", "wgpu")
+_PEERS = ("numpy", "numba", "torch", "triton", "numba_cuda", "taichi", "warp", "wgpu", "playground")
 _BURST = 0.03  # seconds
 # Of the largest expected magnitude. A float32 sum of 2^26 terms needs this much.
 _TOLERANCE = 1e-3
@@ -61,11 +61,11 @@ def _rows(settings: WorkerSettings, case: Case, shape: Shape) -> Iterator[dict[s
     arrays = case.inputs(shape)
     expected = np.asarray(case.expected(*(array.astype(np.float64) for array in arrays)))
     try:
-        own = _checked(ours.prepare(case.name, arrays, settings.backend), expected)
+        own = _checked(ours.prepare(case.name, arrays, settings.backend), expected, case)
     except (KernelError, WrongResult) as error:
         yield {**row, "failure": _first_line(error), "wrong": isinstance(error, WrongResult)}
         return
-    peers, row["left_out"] = _peers(case.name, arrays, settings.threads, expected)
+    peers, row["left_out"] = _peers(case, arrays, settings.threads, expected)
     rounds, device = 3 if settings.quick else 9, registry.find(settings.backend)
     clocks: dict[str, Callable[[Work], Timer | None]] = {
         "device": lambda work: work.on_device,
@@ -86,7 +86,7 @@ def _host_timer(case: Case, settings: WorkerSettings, work: Work) -> Timer:
 
 
 def _peers(
-    name: str, arrays: list[Array], threads: int | None, expected: Array
+    case: Case, arrays: list[Array], threads: int | None, expected: Array
 ) -> tuple[dict[str, Work], dict[str, str]]:
     """Those that give the right result, and why each of the others is left out."""
     peers, left_out = {}, {}
@@ -94,23 +94,24 @@ def _peers(
         works: dict[str, Work] = {}
         try:
             module = importlib.import_module(f"playground.tools.bench.peers.with_{library}")
-            works |= module.prepare(name, arrays, threads)
+            works |= module.prepare(case.name, arrays, threads)
         except Exception as error:
             left_out[library] = _first_line(error)
         for label, work in works.items():
             try:
-                peers[label] = _checked(work, expected)
+                peers[label] = _checked(work, expected, case)
             except Exception as error:
                 left_out[label] = _first_line(error)
     return peers, left_out
 
 
-def _checked(work: Work, expected: Array) -> Work:
+def _checked(work: Work, expected: Array, case: Case) -> Work:
     result = work.start()
     work.wait()
     found = work.fetch(result)
     if found.shape != expected.shape:
         raise WrongResult(f"its result has shape {found.shape}, not {expected.shape}")
+    found, expected = case.digest(found), case.digest(expected)
     if not (error := np.abs(found - expected).max()) <= _TOLERANCE * np.abs(expected).max():
         raise WrongResult(f"its result is out by {error:.3g}")
     return work

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from playground.tools.bench.cases import Array, Work
+from playground.tools.bench.cases import ESCAPE_STEPS, SOFTENING, Array, Work, output_shape
 
 ti: Any = importlib.import_module("taichi")
 Given: Any = ti.types.ndarray(dtype=ti.f32)
@@ -39,7 +39,24 @@ def _blur(x: Given, y: Given):  # type: ignore[no-untyped-def]
         y[i, j] = total / 25
 
 
-_FUNCTIONS = {"sigmoid": _sigmoid, "naive_matmul": _naive_matmul, "blur": _blur}
+def _n_body(pos: Given, acc: Given):  # type: ignore[no-untyped-def]
+    for i in range(pos.shape[0]):
+        own, total = ti.Vector([pos[i, 0], pos[i, 1], pos[i, 2]]), ti.Vector([0.0, 0.0, 0.0])
+        for j in range(pos.shape[0]):
+            d = ti.Vector([pos[j, 0], pos[j, 1], pos[j, 2]]) - own
+            total += d * ti.rsqrt(d.dot(d) + SOFTENING) ** 3
+        acc[i, 0], acc[i, 1], acc[i, 2] = total[0], total[1], total[2]
+
+
+def _mandelbrot(ys: Given, xs: Given, counts: Given):  # type: ignore[no-untyped-def]
+    for i, j in counts:
+        c, z, count = ti.Vector([xs[j], ys[i]]), ti.Vector([0.0, 0.0]), 0
+        while count < ESCAPE_STEPS and z.norm_sqr() <= 4:
+            z, count = ti.math.cmul(z, z) + c, count + 1
+        counts[i, j] = count
+
+
+_FUNCTIONS = {f.__name__[1:]: f for f in (_sigmoid, _naive_matmul, _blur, _n_body, _mandelbrot)}
 
 
 @cache
@@ -52,5 +69,5 @@ def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str,
     if not threads or name not in _FUNCTIONS:
         return {}
     kernel = _kernels(threads)[name]
-    out = np.zeros((*arrays[0].shape[:-1], arrays[-1].shape[-1]), np.float32)
+    out = np.zeros(output_shape(arrays), np.float32)
     return {"Taichi": Work(lambda: kernel(*arrays, out), ti.sync, lambda _: out)}

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from playground.tools.bench.cases import Array, Work
+from playground.tools.bench.cases import ESCAPE_STEPS, SOFTENING, Array, Work, output_shape
 
 wp: Any = importlib.import_module("warp")
 Line: Any = wp.array(dtype=float)
+Points: Any = wp.array(dtype=wp.vec3)
 Matrix: Any = wp.array2d(dtype=float)
 
 
@@ -39,14 +40,37 @@ def _blur(x: Matrix, y: Matrix) -> None:
     y[i, j] = total / 25.0
 
 
-_KERNELS = {f.__name__[1:]: wp.kernel(f) for f in (_sigmoid, _naive_matmul, _blur)}
+def _n_body(pos: Points, acc: Points) -> None:
+    i = wp.tid()
+    total = wp.vec3()
+    for j in range(pos.shape[0]):
+        d = pos[j] - pos[i]
+        inverse = 1.0 / wp.sqrt(wp.dot(d, d) + SOFTENING)
+        total += d * (inverse * inverse * inverse)
+    acc[i] = total
+
+
+def _mandelbrot(ys: Line, xs: Line, counts: Matrix) -> None:
+    i, j = wp.tid()
+    c = wp.vec2(xs[j], ys[i])
+    z = wp.vec2()
+    count = int(0)  # noqa: RUF046, UP018
+    while count < ESCAPE_STEPS and wp.length_sq(z) <= 4.0:
+        z = wp.vec2(z[0] * z[0] - z[1] * z[1], 2.0 * z[0] * z[1]) + c
+        count += 1
+    counts[i, j] = float(count)
+
+
+_FUNCTIONS = _sigmoid, _naive_matmul, _blur, _n_body, _mandelbrot
+_KERNELS = {function.__name__[1:]: wp.kernel(function) for function in _FUNCTIONS}
 
 
 def prepare(name: str, arrays: list[Array], threads: int | None) -> Mapping[str, Work]:
     if threads != 1 or name not in _KERNELS:
         return {}
-    out = np.zeros((*arrays[0].shape[:-1], arrays[-1].shape[-1]), np.float32)
+    out = np.zeros(output_shape(arrays), np.float32)
     shaped = [array.reshape(-1) if name == "sigmoid" else array for array in (*arrays, out)]
-    given = [wp.array(array, dtype=float, device="cpu", copy=False) for array in shaped]
+    dtype = wp.vec3 if name == "n_body" else float
+    given = [wp.array(array, dtype=dtype, device="cpu", copy=False) for array in shaped]
     launch = partial(wp.launch, _KERNELS[name], given[-1].shape, given, device="cpu")
     return {"Warp": Work(launch, fetch=lambda _: out)}
