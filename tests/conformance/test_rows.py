@@ -83,6 +83,18 @@ def test_n_body_needs_no_launch_and_leaves_only_numbers(backend):
     assert [type(n) for n in nodes if isinstance(n, ir.For | ir.Allocate | ir.Fault)] == [ir.For]
 
 
+def test_a_load_that_leaves_its_loop_keeps_the_guards_of_the_loop(backend):
+    body = """
+    for j in range(3):
+        if i >= 2:
+            continue
+        y[i] += x[i * 300_000_000 - 300_000_000 * (i > 0), 1] + x[i + 4, j] + x[i + 4, 2]
+    """
+    agrees(backend, body, 7, x=normal(6, 3), y=np.zeros(7, np.float32))
+    body = "for j in range(i, 2):\n    y[i] += x[i * 1_000_000, 0]"
+    agrees(backend, body, 2000, x=normal(1_000_001, 1), y=np.zeros(2000, np.float32))
+
+
 def test_a_long_expression_is_one_loop_with_nothing_allocated():
     arguments = {"x": normal(4, 99), "y": normal(4, 99, seed=1)}
     kernel = (

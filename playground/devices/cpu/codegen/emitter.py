@@ -18,6 +18,7 @@ from playground.compiler.passes.barriers import make_barriers_uniform
 from playground.compiler.passes.control_flow import Loop, is_short, structure_jumps
 from playground.compiler.passes.coordinates import flatten_block, merge_all_axes, merge_last_axes
 from playground.compiler.passes.hoisting import branch_guarded_loads
+from playground.compiler.passes.invariants import hoist_invariant_loads
 from playground.devices.cpu import frame as slots
 from playground.devices.cpu.codegen.regions import Regions, Scratch
 from playground.devices.cpu.codegen.statements import Statements
@@ -47,6 +48,7 @@ def _passes(variant: Variant) -> list[Pass]:
         locals_to_variables,
         partial(_merge_axes, variant=variant),
         partial(_flatten_for_subgroups, block=variant.block),
+        hoist_invariant_loads,
         structure_jumps,
         make_barriers_uniform,
         partial(branch_guarded_loads, short_circuits=False),
