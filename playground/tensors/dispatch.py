@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from playground.compiler.ir import OPS
 from playground.compiler.ir.types import type_of_dtype
-from playground.tensors import elementwise, ops
+from playground.tensors import complexes, elementwise, fields, ops
 from playground.tensors.elementwise import Unsupported
 from playground.tensors.graph import Node
 from playground.tensors.host import on_host, operands, parameters_filled
@@ -36,7 +36,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
         if ufunc is np.divmod and not kwargs:
             return np.floor_divide(*inputs), np.remainder(*inputs)
         if ufunc is np.matmul and "dtype" not in kwargs:
-            result = ops.matmul(*_as_tensors(inputs))
+            result = _matmul(*inputs)
         elif is_spelt(name := name if getattr(np, name, None) is ufunc else _SCIPY.get(name, "")):
             result = _apply(name, inputs, kwargs.get("dtype"))
         else:
@@ -55,20 +55,25 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
             f"non-broadcastable output operand with shape {out.shape} doesn't match the broadcast "
             f"shape {result.shape}"
         )
-    if (result.shape, result.dtype) == (out.shape, out.dtype) and ufunc is not np.matmul:
+    is_plain = ufunc is not np.matmul and not isinstance(out, fields.FieldTensor)
+    if is_plain and (result.shape, result.dtype) == (out.shape, out.dtype):
         out._assign(result.node)
     else:
         out._fill(result)
     return out
 
 
-def _as_tensors(things: Sequence[Any]) -> list[Tensor]:
+def _matmul(*things: Any) -> Tensor:
+    if complexes.is_among(things):
+        return complexes.matmul(*things)
     if any(type_of_dtype(np.asarray(t).dtype) is None for t in things if not isinstance(t, Tensor)):
         raise Unsupported
-    return tensors(*things)
+    return ops.matmul(*tensors(*things))
 
 
 def _apply(name: str, inputs: Sequence[Any], dtype: Any = None) -> Tensor:
+    if complexes.is_among(inputs):
+        return complexes.apply_ufunc(name, inputs, dtype)
     given = operands(inputs)
     if not any(isinstance(operand, Node) for operand in given):  # only `out` is a tensor
         raise Unsupported
@@ -86,6 +91,8 @@ def language_function(name: str, arguments: Sequence[Any]) -> Tensor:
     if len(arguments) != count:
         raise TypeError(f"{name}() takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
     try:
+        if name == "where" and complexes.is_among(arguments):
+            return complexes.where(*arguments)
         if name in _TERNARY:
             return Tensor._result(_TERNARY[name](*operands(arguments)))
         return _apply(name, arguments)
@@ -96,6 +103,8 @@ def language_function(name: str, arguments: Sequence[Any]) -> Tensor:
 def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     name = function.__name__ if function.__module__ == "numpy" else ""
     own = _FUNCTIONS.get(name)
+    if name in complexes.FUNCTIONS and complexes.is_among(args or [*kwargs.values()]):
+        own = complexes.FUNCTIONS[name]
     try:
         if own and name in _OPS and len(args) == 1 and not kwargs:  # a plain total, in few steps
             return own(*args)
@@ -139,7 +148,7 @@ def _truth(name: str, op: Callable[..., Tensor]) -> Callable[..., Any]:
 
 
 def _full_like(a: Tensor, fill_value: Any, dtype: Any = None) -> Tensor:
-    if np.ndim(fill_value) or isinstance(fill_value, Tensor):
+    if np.ndim(fill_value) or isinstance(fill_value, Tensor) or a.dtype.kind in "cV":
         raise Unsupported
     value = np.full((), fill_value, a.dtype if dtype is None else dtype)
     return filled(a.shape, value, value.dtype, a)

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from playground.compiler.frontend.captures import element_type
 from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.lowering.signature import fields_of
 from playground.runtime.device_array import DeviceArray
 from playground.runtime.foreign import as_array, is_foreign
 from playground.runtime.layout import check_plain
@@ -27,11 +28,26 @@ from playground.tensors.graph import Node
 from playground.tensors.storage import Stored
 
 
-def host_array(data: ArrayLike) -> NDArray[Any]:
+def any_array(data: ArrayLike) -> NDArray[Any]:
+    """The data as an array of real or complex numbers, or of records."""
     if isinstance(data, np.ndarray):
         check_plain(data, "the data", None)
     exports_memory = is_foreign(data) and not isinstance(data, list)
     array = np.asarray(as_array(data, "the data") if exports_memory else data)
+    check_dtype(array.dtype, "the data")
+    return array
+
+
+def check_dtype(dtype: np.dtype[Any], label: str) -> None:
+    if not (fields := fields_of(dtype)):
+        element_type(dtype, label, None)
+    for name, each in fields.items():
+        check_dtype(each.base, f"{label}'s field {name}")
+
+
+def host_array(data: ArrayLike) -> NDArray[Any]:
+    """The data as an array of real numbers."""
+    array = any_array(data)
     element_type(array.dtype, "the data", None)
     return array
 
@@ -42,7 +58,7 @@ def uploaded(array: NDArray[Any], place: places.Place) -> Node:
 
 def place_among(things: Sequence[object]) -> places.Place:
     """The place of the tensors among these things, or else the default one."""
-    found = [thing.storage.node.place for thing in things if isinstance(thing, Stored)]
+    found = [thing.place for thing in things if isinstance(thing, Stored)]
     return places.common_place(found) if found else places.place_named(None)
 
 
@@ -51,13 +67,17 @@ def operands(things: Sequence[object]) -> list[Operand]:
     return [thing.node if isinstance(thing, Stored) else _other(thing, things) for thing in things]
 
 
+def check_operand(thing: object) -> None:
+    plain = type(thing) in (np.ndarray, np.memmap)
+    if not (plain or isinstance(thing, int | float | complex | np.generic | list | tuple | range)):
+        # A mask, a unit or an index has a meaning that only its own library knows.
+        raise Unsupported(f"a tensor does not combine with {type(thing).__name__}")
+
+
 def _other(thing: object, beside: Sequence[object]) -> Operand:
     if type(thing) is float or type(thing) is int:
         return thing
-    plain = type(thing) in (np.ndarray, np.memmap)
-    if not (plain or isinstance(thing, int | float | np.generic | list | tuple | range)):
-        # A mask, a unit or an index has a meaning that only its own library knows.
-        raise Unsupported(f"a tensor does not combine with {type(thing).__name__}")
+    check_operand(thing)
     array = np.asarray(thing)
     if type_of_dtype(array.dtype) is None:
         raise Unsupported(f"a tensor cannot hold {array.dtype}")

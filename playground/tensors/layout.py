@@ -52,7 +52,7 @@ def c_order(shape: Shape) -> Layout:
 
 def stand_in(shape: Shape, dtype: Any = bool) -> NDArray[Any]:
     """An array that takes no memory, on which NumPy checks arguments and works out shapes."""
-    return np.ndarray(shape, dtype, bytes(8), strides=(0,) * len(shape))
+    return np.ndarray(shape, dtype, bytes(getattr(dtype, "itemsize", 8)), strides=(0,) * len(shape))
 
 
 def is_basic(key: tuple[object, ...]) -> bool:

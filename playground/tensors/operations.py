@@ -17,6 +17,7 @@ from playground.runtime.device_array import DeviceArray
 from playground.tensors import elementwise
 from playground.tensors.backlog import limit_pending, track_small_result
 from playground.tensors.evaluation import array_of
+from playground.tensors.fields import FieldTensor, NotReal
 from playground.tensors.graph import COPY, Node, Operation, View, viewed
 from playground.tensors.host import host_array, place_among, uploaded
 from playground.tensors.recording import closure_key, templates
@@ -31,6 +32,9 @@ _warnings = 0  # that ops have given
 
 def tensors(*things: Any) -> list[Tensor]:
     """Arrays, lists and numbers go to the device of the tensors among them."""
+    for thing in things:
+        if isinstance(thing, FieldTensor):
+            raise NotReal(thing.dtype)
     if len(things) == 1 and isinstance(things[0], Tensor):
         return [things[0]]
     place = place_among(things)
@@ -47,7 +51,7 @@ def _storable(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def filled(shape: Sequence[int], value: Any, dtype: DTypeLike, like: Tensor) -> Tensor:
     wanted = _storable(np.dtype(dtype))
-    number = elementwise.converted(value, wanted, like.storage.node.place)
+    number = elementwise.converted(value, wanted, like.place)
     return Tensor.holding(elementwise.build(COPY, [number], wanted, tuple(shape)))
 
 

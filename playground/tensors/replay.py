@@ -93,6 +93,6 @@ def _snapshot(tensor: Stored, made: dict[Node, GraphSnapshot]) -> GraphSnapshot:
 
 
 def source_of(tensor: Stored) -> str:
-    launches = Replay([tensor], dry=True).run()
+    launches = Replay(tensor.leaves, dry=True).run()
     listings = (launch.call.plan.code(launch.backend).listing for launch in launches)
     return "\n\n".join(dict.fromkeys(listing.text for listing in listings))

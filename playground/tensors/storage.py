@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -93,6 +94,15 @@ class Stored(OnDevice):
         node = self.storage.node
         return node if self.layout == c_order(node.shape) else view(node, View(self.layout))
 
+    @property
+    def place(self) -> places.Place:
+        return self.storage.node.place
+
+    @property
+    def leaves(self) -> list[Stored]:
+        """The tensors of real numbers that hold its elements: itself, unless it has fields."""
+        return [self]
+
     @cached_property
     def is_whole(self) -> bool:
         return self.layout.is_all_of(self.storage.node.size)
@@ -163,12 +173,12 @@ class Stored(OnDevice):
         return node.array.buffer
 
     def is_same(self, other: Any) -> bool:
-        shared = isinstance(other, Stored) and other.storage is self.storage
+        shared = isinstance(other, Stored) and other.memory is self.memory
         return shared and other.layout == self.layout
 
     def overlaps(self, other: Any) -> bool:
-        shared = isinstance(other, Stored) and other.storage is self.storage
-        return shared and overlap(self.layout, other.layout)
+        pairs = itertools.product(self.leaves, other.leaves if isinstance(other, Stored) else ())
+        return any(a.storage is b.storage and overlap(a.layout, b.layout) for a, b in pairs)
 
     @staticmethod
     def compute_together(arrays: Sequence[Any]) -> None:
@@ -178,7 +188,7 @@ class Stored(OnDevice):
 
     @property
     def movable(self) -> bool:
-        return self.storage.node.place.movable
+        return self.place.movable
 
     def for_reading(self, backend: Device) -> DeviceArray:
         return array_of(self.node).moved_to(backend)

@@ -6,21 +6,21 @@ import numbers
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from playground.compiler.ir.types import type_of_dtype
-from playground.compiler.lowering.signature import settled
+from playground.compiler.lowering.signature import fields_of, settled
 from playground.devices import registry
 from playground.runtime.display import MimeBundle, render
 from playground.tensors import elementwise, host, layout
 from playground.tensors.backlog import pending_nodes, track_small_result
 from playground.tensors.evaluation import compute
 from playground.tensors.graph import COPY, Node
-from playground.tensors.host import host_array, operands, uploaded
+from playground.tensors.host import any_array, operands, uploaded
 from playground.tensors.places import place_named
 from playground.tensors.scalars import NumberLike
 from playground.tensors.spellings import NUMPY_NAMES, is_spelt
@@ -80,9 +80,13 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     def __init__(self, data: ArrayLike, on: str | None = None) -> None:
-        array = host_array(data)
-        self.storage = Storage(uploaded(array, place_named(on)))
-        self.layout = layout.c_order(array.shape)
+        array, place = any_array(data), place_named(on)
+        if fields_of(array.dtype):
+            made = _dispatch().fields.uploaded(array, place)
+            self.__class__, self.__dict__ = type(made), vars(made)
+        else:
+            self.storage = Storage(uploaded(array, place))
+            self.layout = layout.c_order(array.shape)
 
     @staticmethod
     def _result(node: Node) -> Tensor:
@@ -152,6 +156,8 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         >>> print(pg.tensor([1.9, 300.0, np.nan]).astype(np.uint8))
         [  1 255   0]
         """
+        if np.dtype(dtype).kind == "c":
+            return cast(Tensor, _dispatch().complexes.from_real(self, np.dtype(dtype)))
         if (type := type_of_dtype(np.dtype(dtype))) is None:
             raise elementwise.Unsupported
         if type.dtype == self.dtype:
@@ -248,7 +254,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return spread
 
     def __getitem__(self, key: Any) -> Tensor:
-        parts = _parts(key)
+        parts = key_parts(key)
         if not layout.is_basic(parts):
             picked = np.asarray(host.on_host(operator.getitem, self, key))
             return Tensor._result(uploaded(picked, self.storage.node.place))
@@ -258,12 +264,12 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         return Tensor._result(track_small_result(elementwise.build(COPY, [part.node], self.dtype)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        parts = _parts(key)
+        parts = key_parts(key)
         if layout.is_basic(parts):
             self.viewed_as(layout.indexed(self.layout, parts))._fill(value)
-        elif _is_mask(key, self.shape) and np.ndim(value) == 0:
-            cast = value.astype(self.dtype) if isinstance(value, Tensor) else self._cast(value)
-            self._fill(self.apply_by_name("where", key, cast, self))
+        elif is_mask(key, self.shape) and np.ndim(value) == 0:
+            number = value.astype(self.dtype) if isinstance(value, Tensor) else self._cast(value)
+            self._fill(self.apply_by_name("where", key, number, self))
         else:
             host.on_host(operator.setitem, self, key, value)
 
@@ -428,7 +434,7 @@ _SCALARS = {"b": Scalar, "f": RealScalar, "i": IntegralScalar, "u": IntegralScal
 _CLASSES = frozenset((Tensor, *_SCALARS.values()))
 
 
-def _parts(key: object) -> tuple[object, ...]:
+def key_parts(key: object) -> tuple[object, ...]:
     return tuple(map(settled, key if isinstance(key, tuple) else (key,)))
 
 
@@ -437,7 +443,7 @@ def _is_numeric(value: object) -> bool:
     return is_plain or hasattr(value, "__array__")
 
 
-def _is_mask(key: object, shape: tuple[int, ...]) -> bool:
+def is_mask(key: object, shape: tuple[int, ...]) -> bool:
     return isinstance(key, Tensor | np.ndarray) and key.dtype == bool and key.shape == shape
 
 
@@ -472,5 +478,6 @@ def sync(*tensors: Tensor) -> None:
     for each in tensors:
         if not isinstance(each, Tensor):
             raise TypeError(f"pg.sync takes tensors, not {type(each).__name__}")
-    compute([t.storage.node for t in tensors] if tensors else pending_nodes())
+    leaves = [leaf for each in tensors for leaf in each.leaves]
+    compute([leaf.storage.node for leaf in leaves] if tensors else pending_nodes())
     registry.sync()

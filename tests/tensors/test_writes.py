@@ -132,7 +132,7 @@ def test_views_of_views_have_numpys_elements():
 def test_what_has_no_kernel_gives_numpys_own_result():
     t = pg.tensor(X, on="sim")
     for text in [
-        *("np.sort(t[::-1], axis=0)", "np.concatenate([t, t])", "np.gcd(t, 4)", "t * 1j"),
+        *("np.median(t, 0)", "np.concatenate([t, t])", "np.gcd(t, 4)", "np.arcsinh(t * 1j)"),
         *("np.add.reduce(t)", "np.sum(t, where=t > 3)", "np.where(t > 5)[0]", "t.round(-1)"),
         *("np.ma.masked_less(X, 3) + t", "np.concatenate(deque([t, t]))", "t.astype(str)"),
         *("t.ravel('F')", "t.copy(order='C')", "t.T.ravel('C')"),

@@ -31,6 +31,8 @@ def variable_names(scopes: Iterable[Mapping[str, object]]) -> dict[int, str]:
             # IPython keeps every output under a name such as _3.
             if isinstance(name, str) and name[:1] != "_" and issubclass(type(value), Stored):
                 assert isinstance(value, Stored)
+                if value.dtype.kind in "cV":
+                    continue
                 node = value.storage.node
                 if value.is_whole and value.shape == node.shape:
                     whole.setdefault(node.serial, name)

@@ -8,7 +8,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -67,7 +67,8 @@ def explain(*tensors: Tensor) -> Explanation:
     caller = sys._getframe(1)
     try:
         _check(tensors)
-        return Explanation(_report(tensors, variable_names([caller.f_locals, caller.f_globals])))
+        leaves: list[Any] = [leaf for each in tensors for leaf in each.leaves]
+        return Explanation(_report(leaves, variable_names([caller.f_locals, caller.f_globals])))
     except KernelError as error:
         raise error.with_traceback(None) from None
 

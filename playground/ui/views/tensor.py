@@ -30,16 +30,17 @@ _LARGEST_COMPUTED = 2**28
 
 
 def tensor_bundle(tensor: Tensor) -> MimeBundle:
-    facts = f"{tensor.dtype} {tensor.shape} on {tensor.device}"
+    kind = html.escape(str(tensor.dtype))  # the names of fields are the user's
+    facts = f"{kind} {tensor.shape} on {tensor.device}"
     if not tensor.size:
         page = output(_heading(facts, "no elements"))
         return {"text/plain": repr(tensor), "text/html": page}, {}
     if not tensor.ndim:
-        value, kind = exact(tensor.numpy()[()]), f"{tensor.dtype} on {tensor.device}"
+        value, kind = exact(tensor.numpy()[()]), f"{kind} on {tensor.device}"
         text = f"Tensor({value}, dtype={tensor.dtype}, on={tensor.device!r})"
         page = output(f'<b>{value}</b> <span style="{FAINT}">{kind}</span>')
         return {"text/plain": text, "text/html": page}, {}
-    if tensor.storage.node.nbytes <= _LARGEST_COMPUTED:
+    if sum(leaf.storage.node.nbytes for leaf in tensor.leaves) <= _LARGEST_COMPUTED:
         sync(tensor)
     key = _sample(tensor.shape) if tensor.size > _MOST_FETCHED else ()
     values = (tensor[key] if key else tensor).numpy()
@@ -48,8 +49,12 @@ def tensor_bundle(tensor: Tensor) -> MimeBundle:
         values, threshold=_MOST_NUMBERED**2, edgeitems=3 if values.ndim < 4 else 1
     )
     bundle = {"text/plain": "\n".join(filter(None, [repr(tensor), sampled, listed]))}
-    if not in_terminal():
-        bundle["text/html"] = _page(values, tensor.shape, facts, sampled)
+    if not (in_terminal() or values.dtype.names):
+        shown = {facts: values}
+        if values.dtype.kind == "c":
+            shown = {f"{facts}, magnitude": np.abs(values), f"{facts}, phase": np.angle(values)}
+        pages = (_page(part, tensor.shape, title, sampled) for title, part in shown.items())
+        bundle["text/html"] = "".join(pages)
     return bundle, {}
 
 
