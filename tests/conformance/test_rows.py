@@ -117,6 +117,9 @@ def test_a_long_expression_is_one_loop_with_nothing_allocated():
         "t = 0\nfor row in m:\n    t = t + row * x[i]\ny[i] = t / np.linalg.norm(m)",
         "y[i] = [a * b for a, b in zip(x[i], m[1])]",
         "a, b, c = x[i] * 2\ny[i] = c, a, b",
+        "v = np.zeros(3)\nv[:] = x[i, ...]\nv[1:] += v[:2]\nv[::2] = i\ny[i] = v",
+        "r = m.copy()\nr[:, 0] = x[i]\nr[1:, 1:] *= 2\nr[0, :2] = 5\ny[i] = r @ x[i]",
+        "y[i] = math.dist(x[i], m[0]), np.count_nonzero(m > x[i]), x[2, 1] in x[i]",
     ],
 )
 def test_vectors_of_three_and_matrices(backend, body):
@@ -182,6 +185,9 @@ def test_faults(backend, body, error, words):
         ("a = x[i, :3] * 2\nb = a\nb += 1\ny[i, :3] = a", "b has another name"),
         ("a = x[i, :3] * 2\nb = a\na[0] = 1\ny[i, :3] = b", "a has another name"),
         ("def f(v):\n    v /= 2\na = x[i, :3] * 2\nf(a)\ny[i, :3] = a", "v has another name"),
+        ("m = np.eye(2)\nfor row in m:\n    row *= 2", "row has another name"),
+        ("h = np.zeros(3, i32)\nh[0] = x[i, 0]", "NumPy would drop the fraction"),
+        ("y[i] = x[i, None]", "cannot use this as an index"),
         ("y[i, 0] = 2 * x", "Index every axis"),
         ("y = x + 1", "Index every axis|whole array"),
         ("y += 1", "whole array"),

@@ -191,6 +191,10 @@ def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscrip
     if isinstance(target, ast.Subscript):
         name, steps = _place(context, target.value)
         entries = subscripts(context, target.slice)
+        if any(isinstance(getattr(step, "value", 0), Slice) for step in steps):
+            raise context.error(
+                target, "this assigns to a slice's slice", "Use one pair of brackets."
+            )
         held = (replace(e, value=values.map_leaves(e.value, context.reusable)) for e in entries)
         return name, [*steps, *held]
     return root_name(target), []
@@ -278,7 +282,11 @@ def _step(call: Site, value: Value, step: Step) -> Value:
 
 def _read_part(call: Site, name: str, steps: Sequence[Step]) -> Value:
     value = _whole(call, name)
-    for step in steps:
+    for position, step in enumerate(steps):
+        if isinstance(value, Matrix) and all(type(each) is Subscript for each in steps[position:]):
+            return subscript(
+                call.context, value, cast(list[Subscript], steps[position:]), call.span
+            )
         value = _step(call, value, step)
     return value
 
@@ -295,7 +303,7 @@ def _assign_part(call: Site, name: str, steps: Sequence[Step], value: Value) -> 
 def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value: Value) -> Value:
     step, *deeper = steps
     if isinstance(whole, Vector | Matrix) and isinstance(getattr(step, "value", 0), Slice):
-        raise call.error("a slice of a vector cannot be assigned", "Assign its items one by one.")
+        return _with_slice(call, name, whole, steps, value)
     if deeper:
         value = _with_part(call, name, _step(call, whole, step), deeper, value)
     if isinstance(whole, Vector | Matrix):
@@ -317,6 +325,19 @@ def _with_part(call: Site, name: str, whole: Value, steps: Sequence[Step], value
     return from_fields(whole.kind, fields.values(), call.span, whole.origins)
 
 
+def _with_slice(
+    call: Site, name: str, whole: Vector | Matrix, steps: Sequence[Step], value: Value
+) -> Value:
+    cut, *deeper = cast(Sequence[Subscript], steps)
+    positions = subscript(call.context, tuple(range(len(whole))), [cut], call.span)
+    old = subscript(call.context, whole, [cut, *deeper], call.span)
+    new = cast(tuple[Value, ...], item_by_item(call, lambda _, item: item, [old, value]))
+    changed: Value = whole
+    for position, item in zip(cast(tuple[int, ...], positions), new, strict=True):
+        changed = _with_part(call, name, changed, [Subscript(position, call.span), *deeper], item)
+    return changed
+
+
 def _with_item(call: Site, whole: Vector | Matrix, step: Step, value: Value) -> Value:
     context, span, width = call.context, call.span, len(whole)
     if isinstance(step, str):
@@ -328,6 +349,10 @@ def _with_item(call: Site, whole: Vector | Matrix, step: Step, value: Value) -> 
         item = item_by_item(call, lambda _, new: new, [whole[0], value])
     else:
         item = conversions.as_scalar(value, span)
+    own, given = (context.common_kind(values.leaves(side), span) for side in (whole, item))
+    if context.memory.acts_as_numpy and given.type.is_float and not (own.weak or own.type.is_float):
+        hint = "Convert it with int(...), or make the vector one of floats."
+        raise call.error(f"this vector holds {own.type}, and NumPy would drop the fraction", hint)
     if isinstance(index, ir.Const):
         subscript(context, whole, [step], span)  # refuses an index outside
         position = int(index.value) % width

@@ -59,7 +59,10 @@ _NUMPY_NAMES = {
     **{"empty": "numpy_zeros", "empty_like": "numpy_zeros_like"},
 }
 _MATH_NAMES = {
-    **{name: name for name in (*MATHS, *SPECIAL_MATHS, "radians", "degrees", "prod", "gamma")},
+    **{
+        name: name
+        for name in (*MATHS, *SPECIAL_MATHS, "radians", "degrees", "prod", "gamma", "dist")
+    },
     **{name: f"whole_{name}" for name in ("floor", "ceil", "trunc")},
     "pow": "float_pow",
     "fabs": "abs",

@@ -176,8 +176,12 @@ def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
     """The entries between brackets. A tuple among them, such as `index()`, gives several."""
     nodes = inside.elts if isinstance(inside, ast.Tuple) else [inside]
     nodes = [node.value if isinstance(node, ast.Starred) else node for node in nodes]
-    if len(nodes) == 1 and isinstance(nodes[0], ast.Constant) and nodes[0].value is ...:
-        return []
+    if nodes and isinstance(nodes[-1], ast.Constant) and nodes[-1].value is ...:
+        nodes.pop()
+    for node in nodes:
+        if isinstance(node, ast.Constant) and node.value in (None, ...):
+            hint = "Write : for each whole axis. For the products of all pairs, there is np.outer."
+            raise context.error(node, "a kernel cannot use this as an index", hint)
     pairs = zip(evaluate_all(context, nodes), nodes, strict=True)
     return [entry for value, node in pairs for entry in entries_of(context, value, node)]
 

@@ -15,6 +15,7 @@ from playground.compiler.frontend.broadcasting import as_operand, item_by_item
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site
+from playground.compiler.frontend.reductions import FUNCTIONS as REDUCTIONS, combine
 from playground.compiler.frontend.structs import special_method
 from playground.compiler.frontend.subscripts import element_of
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
@@ -126,6 +127,10 @@ def comparison(site: Site, operator: ast.cmpop, left: Value, right: Value) -> Va
             return item_by_item(site, partial(complexes.operate, site, op), [left, right])
         if (result := complexes.compared_magnitude(site, op, left, right)) is not None:
             return result
+    if isinstance(operator, ast.In | ast.NotIn) and values.is_array(right):
+        equal = combine(site, "equal", conversions.as_scalar(left, site.span), right)
+        found = conversions.truth(REDUCTIONS["numpy_any"](site, equal), site.span)
+        return found if isinstance(operator, ast.In) else build.negate(found)
     return _compare(site.context, operator, left, right, site.span)
 
 
@@ -160,7 +165,7 @@ def _compare(
     if isinstance(op, ast.In | ast.NotIn):
         if not values.has_items(right):
             raise CompileError(
-                f"`in` needs a tuple on its right, not {values.describe(right)}",
+                f"`in` needs a tuple or a row on its right, not {values.describe(right)}",
                 span,
                 "For a range, write low <= x < high.",
             )

@@ -204,6 +204,7 @@ OF_ARRAYS: dict[str, Reduction] = {
     "argmax": partial(_position, "maximum"),
     "any": partial(_quantify, "or"),
     "all": partial(_quantify, "and"),
+    "count_nonzero": lambda call, a: _accumulate("add", call, combine(call, "not_equal", a, 0), 0),
 }
 # These can take a generator.
 FOLDS: dict[str, Callable[..., Value]] = {
@@ -218,4 +219,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **FOLDS,
     **{f"numpy_{name}": partial(_over_axes, reduction) for name, reduction in OF_ARRAYS.items()},
     "norm": lambda call, v, /, *, axis=NONE: _over_axes(partial(_as_floats, _NORM), call, v, axis),
+    "dist": lambda call, p, q, /: _as_floats(
+        _NORM, call, combine(call, "subtract", as_array(call, p), q)
+    ),
 }

@@ -346,6 +346,8 @@ def _unroll(context: Context, node: ast.For, items: Iterable[Value]) -> None:
             loop.continue_label, loop.continues = ir.Label(""), []
             with context.capture() as trip:
                 assignments.assign_all(context, [node.target], value)
+                if isinstance(node.target, ast.Name) and values.rank_of(value):
+                    bindings.note_alias(context, node.target.id, node.target)
                 _lower_block(context, node.body)
             _emit_scope(context, loop.continue_label if loop.continues else None, trip, span)
             frame.environment = merge([frame.environment, *loop.continues])

@@ -185,6 +185,8 @@ def _mismatch(first: Binding, second: Binding) -> CompileError:
         "can depend on a branch or a loop.\nUse a name for each, or move the code that uses them "
         "into the branches."
     )
+    if values.NONE in (first.value, second.value):
+        hint = "Start from a number, such as math.inf or -1, or keep a flag beside the value."
     if isinstance(first.value, Lazy) or isinstance(second.value, Lazy):
         hint = (
             f"Only a row of up to {MAX_VECTOR} real numbers fits in variables. Keep a longer one "
