@@ -35,10 +35,16 @@ __all__ += _hardware.__all__
 __all__ += _memory.__all__
 __all__ += _refusals.__all__
 __all__ += _in_kernels.__all__
-__getattr__ = _refusals.missing("cuda", __all__)
+_refuse = _refusals.missing("cuda", __all__)
 
 load_ipython_extension = _installation.load_ipython_extension
 unload_ipython_extension = _installation.unload_ipython_extension
+
+
+def __getattr__(name: str) -> object:
+    """The names of types are looked up late, as importing Numba takes a while."""
+    found = _installation.type_named(name)
+    return _refuse(name) if found is None else found
 
 
 def __dir__() -> list[str]:

@@ -5,20 +5,22 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from playground.compiler.lowering.signature import fields_of
 from playground.cuda.refusals import UnsupportedError, absence, refuse_cuda_memory
 from playground.devices.protocol import Kind
 from playground.runtime.device_array import DeviceArray
-from playground.tensors import host, layout
+from playground.tensors import fields, layout
 from playground.tensors.elementwise import build, converted
 from playground.tensors.evaluation import array_of
+from playground.tensors.fields import FieldTensor
 from playground.tensors.graph import COPY, Node
-from playground.tensors.host import host_array
-from playground.tensors.places import home, place_named
+from playground.tensors.host import any_array
+from playground.tensors.places import Place, home, place_named
 from playground.tensors.tensor import Tensor
 
 _UPLOADED_BYTES = 1 << 20  # below this, uploading zeros is quicker than compiling a kernel
@@ -33,8 +35,15 @@ class DeviceNDArray(Tensor):
     stream = 0
     alloc_size = Tensor.nbytes
 
+    def __init__(self, data: ArrayLike, on: str | None = None) -> None:
+        super().__init__(data, on)
+        if fields_of(self.dtype):
+            self.__class__ = DeviceFields
+
     @staticmethod
     def _sharing(tensor: Tensor) -> DeviceNDArray:
+        if isinstance(tensor, FieldTensor):
+            return cast(DeviceFields, tensor.recast(DeviceFields, tensor.layout))
         made = object.__new__(DeviceNDArray)
         made.storage, made.layout = tensor.storage, tensor.layout
         made.read_only = tensor.read_only
@@ -73,7 +82,7 @@ class DeviceNDArray(Tensor):
         """Overwrites the elements with those of a host or device array."""
         refuse_cuda_memory(ary)
         here = isinstance(ary, Tensor) and ary.device == self.device
-        source = ary if here else host_array(ary)
+        source = ary if here else any_array(ary)
         check_match(self, source)
         self[...] = source.reshape(self.shape)
 
@@ -143,16 +152,31 @@ class DeviceNDArray(Tensor):
         return f"DeviceNDArray(shape={self.shape}, dtype={self.dtype}, on={self.device!r})"
 
 
+class DeviceFields(DeviceNDArray, FieldTensor):
+    """One of a complex or a structured dtype."""
+
+    @property
+    def _tensor(self) -> Tensor:
+        return cast(FieldTensor, self.recast(FieldTensor, self.layout))
+
+
 def uploaded(array: NDArray[Any]) -> DeviceNDArray:
     """A copy on the default back end, which keeps Fortran order."""
     if order_of(array) == "F":
         return DeviceNDArray._sharing(uploaded(array.T)._tensor.T)
-    return DeviceNDArray.holding(host.uploaded(host_array(array), place_named(None, quiet=True)))
+    return DeviceNDArray._sharing(fields.uploaded(any_array(array), place_named(None, quiet=True)))
 
 
-def zeros(shape: tuple[int, ...], dtype: np.dtype[Any], on: str | None = None) -> DeviceNDArray:
+def zeros(
+    shape: tuple[int, ...], dtype: np.dtype[Any], place: Place | None = None
+) -> DeviceNDArray:
     """Always cleared: a reused buffer might hold an earlier right answer, and hide a bug."""
-    place = place_named(on, quiet=True)
+    place = place or place_named(None, quiet=True)
+    if parts := fields_of(dtype):
+        bases = {
+            n: zeros(shape + each.shape, each.base, place)._tensor for n, each in parts.items()
+        }
+        return DeviceFields.of(dtype, shape, bases)
     backend = home(place, math.prod(shape) * dtype.itemsize)
     if backend.kind is Kind.GPU and math.prod(shape) * dtype.itemsize > _UPLOADED_BYTES:
         buffer = array_of(build(COPY, [converted(0, dtype, place)], dtype, shape)).buffer

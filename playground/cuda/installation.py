@@ -9,8 +9,9 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from playground.compiler.language.cuda_types import TYPES
-from playground.cuda.refusals import absence, refusing
+from playground.compiler.language.cuda_types import TYPES, TYPES_MODULE, from_dtype
+from playground.cuda import ufuncs
+from playground.cuda.refusals import absence
 
 _MODULES: tuple[str, ...] = ("cuda", "cuda.random", "cuda.cudadrv", "cuda.cudadrv.devicearray")
 _MODULES += ("cuda.cudadrv.error",)
@@ -75,6 +76,7 @@ def _install(variables: dict[str, Any]) -> None:
         numba = _prepared_numba(undo) if find_spec("numba") else _stand_in_for_numba(undo)
         for name in _MODULES:
             _replace(undo, sys.modules, f"numba.{name}", sys.modules[f"playground.{name}"])
+        _replace(undo, sys.modules, "numba.cuda.types", numba.types)
         _replace(undo, vars(numba), "cuda", sys.modules["playground.cuda"])
         sys.meta_path.insert(0, _ImportBlocker)
         undo.callback(sys.meta_path.remove, _ImportBlocker)
@@ -84,28 +86,41 @@ def _install(variables: dict[str, Any]) -> None:
     print(notice, *notes, sep="\n")
 
 
+def type_named(name: str) -> object | None:
+    """`types` or one of them, for `cuda` to offer. They are Numba's own if it is there."""
+    if name != "types" and name not in TYPES:
+        return None
+    try:
+        from numba import types
+    except ImportError:
+        types = TYPES_MODULE
+    found: object = types if name == "types" else getattr(types, name)
+    return found
+
+
 def _prepared_numba(undo: ExitStack) -> Any:
     import numba
     from numba.np.ufunc import GUVectorize, Vectorize
 
-    for maker, name in ((Vectorize, "vectorize"), (GUVectorize, "guvectorize")):
-        _refuse_target(undo, maker, name)
+    for maker in (Vectorize, GUVectorize):
+        _take_target(undo, maker)
     return numba
 
 
 def _stand_in_for_numba(undo: ExitStack) -> ModuleType:
-    """It has the names of types, which kernels need beside `cuda`."""
+    """It has what programs need beside `cuda`: the types, and the decorators for ufuncs."""
 
     def missing(name: str) -> None:
         if name.startswith("_"):
             raise AttributeError(name)
         raise ImportError(
-            f"numba.{name} needs Numba, which is not here. Only numba.cuda and the types are."
+            f"numba.{name} needs Numba, which is not here. Only numba.cuda, the types and ufuncs "
+            'with target="cuda" are.'
         )
 
-    numba, types = ModuleType("numba"), ModuleType("numba.types")
-    vars(types).update(TYPES)
-    vars(numba).update(TYPES, types=types, __path__=[], __getattr__=missing)
+    numba, types = ModuleType("numba"), TYPES_MODULE
+    vars(numba).update(vectorize=ufuncs.vectorize, guvectorize=ufuncs.guvectorize)
+    vars(numba).update(TYPES, types=types, from_dtype=from_dtype, __path__=[], __getattr__=missing)
     for module in (numba, types):
         _replace(undo, sys.modules, module.__name__, module)
     return numba
@@ -126,13 +141,13 @@ def _replace(undo: ExitStack, table: MutableMapping[str, Any], key: str, value: 
     undo.callback(restore)
 
 
-def _refuse_target(undo: ExitStack, maker: Any, name: str) -> None:
+def _take_target(undo: ExitStack, maker: Any) -> None:
     """Numba's table of targets takes no second entry for a name, so it is replaced by a copy."""
     original = maker.target_registry
     targets = type(original)({key: made for key, made in original.items() if key != "cuda"})
     for key in original.ondemand.keys() - {"cuda"}:
         targets.ondemand[key] = original.ondemand[key]
-    targets["cuda"] = refusing("numba", name)
+    targets["cuda"] = ufuncs.Builder
     maker.target_registry = targets
     undo.callback(setattr, maker, "target_registry", original)
 

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import copy
 import operator
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from types import FunctionType
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError, suggestion
+from playground.compiler.frontend import trees
 from playground.compiler.frontend.lower import read_kernel
 from playground.compiler.ir.printer import print_kernel
 from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.language.cuda_types import NumbaType
 from playground.compiler.lowering.dialects import NUMBA
-from playground.compiler.lowering.scalars import ScalarKind
-from playground.compiler.lowering.signature import ArrayKind, Sizes
+from playground.compiler.lowering.signature import Sizes
+from playground.cuda.arrays import dtype_from
 from playground.devices import registry
 from playground.devices.protocol import Kind
+from playground.runtime.arguments import classify
 from playground.runtime.call import Call
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice
@@ -38,7 +39,7 @@ _IGNORED = (
 )
 _FORALL_BLOCK = 256
 _ALIASES = {"boolean": "bool", "float_": "float32", "int_": "int64", "uint": "uint64"}
-_ARRAY = re.compile(r"(?:\w+ )*array\((\w+), (\d)d, \w\)")  # how Numba prints such a type
+_TRIAL_BYTES = 3 << 10  # of dynamic shared memory
 
 
 class CudaKernel(Kernel):
@@ -63,10 +64,23 @@ class CudaKernel(Kernel):
             if len(signature) != 1 + len(names):
                 counts = f"{len(signature) - 1} types for {len(names)} parameters"
                 raise CompileError(f"the signature has {counts}", definition.span)
-            if not device:
-                kinds = {name: each.kind for name, each in zip(names, signature[1:], strict=True)}
-                with contextlib.suppress(KernelError):  # a launch may yet give it shared memory
-                    compiler(0).typed(kinds, None, Sizes({}, (1, 1, 1)))
+            if device:
+                CudaKernel(_caller(function, names), [signature], device=False)
+            else:
+                self._compile(dict(zip(names, signature[1:], strict=True)))
+
+    def _compile(self, types: Mapping[str, Declared]) -> None:
+        """Raises an error that no launch would mend: one that comes again with other sizes."""
+        samples = classify(self.definition, {name: each.sample for name, each in types.items()})
+        try:
+            self._compiler_for(0).typed(samples.kinds, None, Sizes({}, (1, 1, 1)))
+        except KernelError as first:
+            try:
+                sizes = Sizes(samples.shapes, (3, 3, 3))
+                self._compiler_for(_TRIAL_BYTES).typed(samples.kinds, None, sizes)
+            except KernelError as second:
+                if second.message == first.message:
+                    raise first from None
 
     def __getitem__(self, sizes: Any) -> Self:
         if not isinstance(sizes, tuple) or not 2 <= len(sizes) <= 4:
@@ -144,9 +158,6 @@ class CudaKernel(Kernel):
             name, value = parameter.name, values[parameter.name]
             if hasattr(type(value), "_as_kernel_argument"):
                 value = value._as_kernel_argument()
-            elif isinstance(value, complex):
-                hint = "Pass the real and imaginary parts as two numbers."
-                raise LaunchError("complex numbers are not supported", parameter.span, hint)
             elif hasattr(value, "__cuda_array_interface__"):
                 raise LaunchError(
                     f"{name} is in CUDA's own memory, as CuPy's arrays are, which is not supported",
@@ -167,6 +178,14 @@ class CudaKernel(Kernel):
                 "Convert the arrays with .astype(...), or leave out the signature.",
             )
         return {n: each.cast(given[n]) for n, each in zip(given, signature[1:], strict=True)}
+
+
+def _caller(function: FunctionType, names: list[str]) -> FunctionType:
+    """A kernel that only calls this device function."""
+    namespace: dict[str, Any] = {(name := f"{function.__name__.strip('<>')}_"): function}
+    kernel = trees.function("declared", names, [ast.Expr(trees.apply(name, *names))])
+    trees.Module("<signature>", [kernel]).define(namespace)
+    return cast(FunctionType, namespace["declared"])
 
 
 def _type_text(value: Any) -> str:
@@ -234,18 +253,21 @@ class Declared(NamedTuple):
         return f"{'void' if self.dtype is None else self.dtype}{axes}"
 
     @property
-    def kind(self) -> ScalarKind | ArrayKind:
-        type = type_of_dtype(np.dtype(self.dtype))
-        assert type
-        return ScalarKind(type, weak=False) if self.rank is None else ArrayKind(type, self.rank)
+    def sample(self) -> Any:
+        return np.zeros((3,) * (self.rank or 0), self.dtype)[()]
 
     def takes(self, value: Any) -> bool:
         if self.rank is None:
-            return np.ndim(value) == 0
+            given = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
+            wanted = np.dtype(self.dtype)
+            if given.names or wanted.names:
+                return np.ndim(value) == 0 and given == wanted
+            return np.ndim(value) == 0 and (given.kind != "c" or wanted.kind == "c")
         return getattr(value, "ndim", None) == self.rank and value.dtype == self.dtype
 
     def cast(self, value: Any) -> Any:
-        return np.asarray(value).astype(self.dtype)[()] if self.rank is None else value
+        is_number = self.rank is None and not np.dtype(self.dtype).names
+        return np.asarray(value).astype(self.dtype)[()] if is_number else value
 
 
 # The result comes first.
@@ -266,9 +288,13 @@ def _signature(given: Any) -> Signature:
     return tuple(map(_from_type, (getattr(given, "return_type", None), *parameters)))
 
 
-def _from_type(type: object) -> Declared:
-    found = _ARRAY.fullmatch(str(type))
-    return Declared(_dtype(found[1]), int(found[2])) if found else Declared(_dtype(str(type)))
+def _from_type(type: Any) -> Declared:
+    if isinstance(type, NumbaType):
+        dtype = _dtype(type.name) if isinstance(type.name, str) else type.name
+        return Declared(dtype, type.rank or None)
+    if hasattr(type, "layout"):  # one of Numba's array types
+        return Declared(_from_type(type.dtype).dtype, type.ndim)
+    return Declared(dtype_from(type) if hasattr(type, "fields") else _dtype(str(type)))
 
 
 def _from_text(text: str) -> Signature:
@@ -297,10 +323,7 @@ def _dtype(name: str) -> np.dtype[Any] | None:
         dtype = np.dtype(_ALIASES.get(name, name))
     except (TypeError, ValueError, SyntaxError):
         raise _unreadable(name) from None
-    if dtype.kind == "c":
-        hint = "Pass the real and imaginary parts as two numbers or two arrays."
-        raise CompileError("complex numbers are not supported", hint=hint)
-    if type_of_dtype(dtype) is None:
+    if type_of_dtype(dtype) is None and dtype.char not in "FD":
         raise _unreadable(name)
     return dtype
 

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.frontend.captures import element_type
 from playground.cuda import arrays
 from playground.cuda.arrays import DeviceNDArray
 from playground.cuda.refusals import refuse_cuda_memory
 from playground.cuda.states import STATE, RandomStates
-from playground.tensors.host import host_array
+from playground.tensors.host import any_array, check_dtype
 from playground.tensors.tensor import Tensor
 
 __all__ = [
@@ -56,7 +55,7 @@ def to_device(obj: Any, stream: object = 0, copy: bool = True, to: Any = None) -
         return DeviceNDArray._sharing(obj)
     if isinstance(obj, np.ndarray) and obj.dtype == STATE:
         return to_device(obj, copy=copy, to=device_array_like(obj))
-    array = host_array(obj)
+    array = any_array(obj)
     return arrays.uploaded(array) if copy else device_array_like(array)
 
 
@@ -73,7 +72,7 @@ def device_array(
         if len(lengths) != 1:
             raise ValueError(f"an array of random states has one axis, not the shape {lengths}")
         return RandomStates(arrays.zeros((*lengths, 2), np.dtype(np.uint64)))
-    dtype = element_type(dtype, "the device array", None).dtype
+    check_dtype(dtype := dtype.newbyteorder("="), "the device array")
     stored = arrays.zeros(tuple(lengths[axis] for axis in axes), dtype)
     return DeviceNDArray._sharing(stored._tensor.transpose(_inverse(axes)))
 
@@ -116,7 +115,7 @@ class MappedNDArray(np.ndarray[Any, Any]):
         return np.array(self) if ary is None else arrays.copy_into(ary, self)
 
     def copy_to_device(self, ary: Any, stream: object = 0) -> None:
-        source = host_array(ary)
+        source = any_array(ary)
         arrays.check_match(self, source)
         self[...] = source.reshape(self.shape)
 
@@ -192,7 +191,7 @@ def mapped(*arylist: NDArray[Any], stream: object = 0) -> Iterator[Any]:
     for array in arylist:
         if not isinstance(array, np.ndarray):
             raise TypeError(f"cuda.mapped takes NumPy arrays, not a {type(array).__name__}")
-    views = [host_array(array).view(MappedNDArray) for array in arylist]
+    views = [any_array(array).view(MappedNDArray) for array in arylist]
     yield views[0] if len(views) == 1 else views
 
 
@@ -207,7 +206,7 @@ def is_cuda_array(obj: object) -> bool:
 
 def _like(ary: Any) -> tuple[Any, ...]:
     described = isinstance(getattr(ary, "dtype", None), np.dtype)
-    model = ary if described else host_array(ary)
+    model = ary if described else any_array(ary)
     if not isinstance(model, np.ndarray | DeviceNDArray):
         return model.shape, model.dtype
     flags: Any = model.flags

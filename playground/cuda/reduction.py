@@ -59,7 +59,7 @@ class Reduce:
         totals = initial = DeviceNDArray(np.array([init], values.dtype), values.device)
         while count:
             threads = -(-count // _RUN)
-            totals = zeros((threads,), values.dtype, on=values.device)
+            totals = zeros((threads,), values.dtype, initial.place)
             self._kernel[-(-threads // _THREADS), _THREADS](values, count, initial, totals)
             values, count = totals, threads if threads > 1 else 0
         if res is None:

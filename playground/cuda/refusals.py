@@ -64,9 +64,8 @@ _FEATURES = {
     ),
     "simulator": ("Numba's simulator", 'Use pg.use("sim"), or pg.check to find races.'),
     "vectorize|guvectorize|vectorizers": (
-        'ufuncs with target="cuda"',
-        'Use target="parallel", which runs on all CPU cores, or write a @cuda.jit kernel. '
-        "Arithmetic and NumPy's ufuncs also work on device arrays, and run on the device.",
+        "decorators of its own for ufuncs",
+        'Use numba.vectorize or numba.guvectorize with target="cuda".',
     ),
 }
 

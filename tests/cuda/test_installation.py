@@ -63,7 +63,8 @@ bare = numba.cuda.jit
 import numba.cuda
 import numba.cuda.random as random
 from numba import cuda
-from numba.cuda import jit
+from numba.cuda import jit, types
+from numba.cuda.types import float32
 from numba.cuda.random import create_xoroshiro128p_states as create
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 ''', ours)
@@ -75,10 +76,7 @@ from numba.cuda.cudadrv.devicearray import DeviceNDArray
         import numba.cuda.libdevicefuncs
     with raises(ImportError, match="not part of pg.cuda"):
         import numba.cuda.arrays
-    with raises(pg.KernelError, match='vectorize.*target="cuda".*target="parallel"'):
-        ours["numba"].vectorize(["f4(f4)"], target="cuda")(lambda x: x)
-    with raises(pg.KernelError, match='guvectorize.*target="cuda".*target="parallel"'):
-        ours["numba"].guvectorize(["(f4[:], f4[:])"], "(n)->(n)", target="cuda")(lambda x, y: None)
+    assert ours["float32"] is ours["numba"].float32 is ours["types"].float32
     pg.cuda.uninstall()
     pg.cuda.uninstall()
     assert state() == before

@@ -274,7 +274,6 @@ def test_signatures_cast_numbers_and_check_arrays():
         ):
             kernel[1, 1](y.astype(np.float32), 1)
     for options, words in [
-        ({"func_or_sig": "void(complex64[:], int32)"}, "complex numbers"),
         ({"func_or_sig": "void(float32["}, "cannot be part of a signature"),
         ({"func_or_sig": "void(float32)"}, "1 types for 2 parameters"),
         ({"link": ["a.ptx"]}, "PTX"),

@@ -1,6 +1,5 @@
 """What the host side lacks is refused by name, with an alternative."""
 
-import numba
 import numpy as np
 import pytest
 
@@ -22,9 +21,7 @@ class Foreign:
         (lambda: cuda.compile_ptx(abs, ()), "PTX.*--lang wgsl"),
         (lambda: cuda.declare_device("f", "int32()"), "linking.*device=True"),
         (lambda: cuda.open_ipc_array(b"", 1, int), "IPC.*copy_to_host"),
-        (lambda: cuda.to_device([1j]), "complex128.*real and imaginary"),
-        (lambda: cuda.device_array(1, numba.complex64), "complex64.*real and imaginary"),
-        (lambda: cuda.device_array_like(np.zeros(1, "i4,f4")), "structured.*each field"),
+        (lambda: cuda.device_array_like(np.zeros(1, "i4,U4")), "field f1 has the dtype string"),
         (lambda: cuda.device_array(1).view(np.int64), "another dtype.*copy_to_host"),
     ],
 )

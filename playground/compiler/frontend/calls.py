@@ -250,6 +250,8 @@ def _call_declared(
     """Calls a function of Numba's, with the casts that its signature asks for."""
 
     def cast(value: Value, name: str) -> Value:
+        if name in ("complex64", "complex128"):
+            return complexes.cast_to(np.dtype(name), site, value)
         type = _NUMBA_TYPES.get(name)
         return convert(value, type, site.span) if type and values.is_scalar(value) else value
 

@@ -185,8 +185,8 @@ def is_plain(value: Value) -> bool:
 
 def member(context: Context, owner: Static, name: str, span: Span) -> Value:
     thing, label = owner.thing, f"{owner.label}.{name}"
-    if module_within := numba_names.member(thing, name):
-        return Static(module_within, label)
+    if within := numba_names.member(thing, name):
+        return _from_numba(context, within, label, span) or Static(within, label)
     if getattr(thing, name, signature.MISSING) is signature.MISSING:
         raise CompileError(
             f"{owner.label or 'this'} has no attribute {name}", span, suggestion(name, dir(thing))

@@ -37,7 +37,7 @@ from playground.compiler.frontend.values import (
     is_array,
 )
 from playground.compiler.ir import Type, build, nodes as ir
-from playground.compiler.language import formulas, special
+from playground.compiler.language import cuda_maths, formulas, special
 from playground.compiler.lowering.arithmetic import round_to_integer
 from playground.compiler.lowering.scalars import Traits, Weak, constant_of, convert
 
@@ -132,6 +132,9 @@ def _round(call: Site, x: Value, /, ndigits: Value = NONE) -> Value:
         return _whole("rint", call, x)
     if not call.type_of(x).is_float:
         raise call.error("round(x, n) takes a float", "Convert it with float(...).")
+    if call.context.dialect.numba_library:
+        conversions.as_integer(call.context, ndigits, "n", call.span)
+        return call.library(cuda_maths.round_to_digits, x, ndigits)
     if constant_of(conversions.as_integer(call.context, ndigits, "n", call.span)) is None:
         return call.library(
             formulas.round_to_digits, call.context.natural(call.scalars([x])[0], call.span), ndigits

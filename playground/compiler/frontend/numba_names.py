@@ -26,6 +26,7 @@ _MODULES = {
     for package in ("numba", "playground")
     for name, module in (("cuda", cuda), ("cuda.random", cuda_random))
 }
+_MEMBERS = {"random": cuda_random, "types": cuda_types.TYPES_MODULE, **cuda_types.TYPES}
 _LIBRARY = {
     module.__name__
     for module in (cuda, cuda_maths, cuda_random, formulas, complex_maths, special, streams)
@@ -62,14 +63,14 @@ def from_cuda(thing: object) -> object | None:
 
 
 def member(owner: object, name: str) -> object | None:
-    """`cuda.random`, which is no attribute of our in-kernel cuda module."""
-    return cuda_random if owner is cuda and name == "random" else None
+    """`cuda.random` and the types, which are no attributes of our in-kernel cuda module."""
+    return _MEMBERS.get(name) if owner is cuda else None
 
 
 def dtype_of(thing: object) -> np.dtype[Any] | None:
     """The dtype of one of Numba's scalar types, such as `numba.float32`."""
     if isinstance(thing, cuda_types.NumbaType):
-        return None if thing.rank or thing.name == "none" else thing.dtype
+        return None if thing.rank or str(thing) == "none" else thing.dtype
     kind = type(thing)
     scalar = kind.__name__ in ("Integer", "Float", "Boolean", "Complex")
     return np.dtype(str(thing)) if scalar and kind.__module__.startswith("numba.") else None

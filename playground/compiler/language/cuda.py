@@ -7,6 +7,7 @@ at the line that calls them.
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -65,7 +66,6 @@ threadfence = Refused("threadfence", _FENCE, _TWO_LAUNCHES)
 threadfence_system = Refused("threadfence_system", _FENCE, _TWO_LAUNCHES)
 threadfence_block = Refused("threadfence_block", _FENCE, "Use cuda.syncthreads().")
 cg = Refused("cg", "WebGPU has no grid-wide sync or cooperative groups", _TWO_LAUNCHES)
-fp16 = Refused("fp16", "its intrinsics are NVIDIA's", "Use operators and math on float16 values.")
 libdevice = Refused("libdevice", "it is NVIDIA's library", "Use the functions of math.")
 
 
@@ -548,6 +548,61 @@ def cbrt(x: Any) -> Any:
     [3 3 3 3]
     """
     return x.dtype(formulas.cbrt(x)) if x.dtype.kind == "f" else formulas.cbrt(own.f64(x))
+
+
+def _half(x: Any) -> Any:
+    """Rounded to float16. In float32, one step on such numbers rounds to the nearest float16."""
+    return own.f32(own.f16(x))
+
+
+def _unary(function: Any) -> Any:
+    def intrinsic(a: Any) -> Any:
+        return own.f16(function(_half(a)))
+
+    return staticmethod(intrinsic)
+
+
+def _binary(function: Any, result: Any = own.f16) -> Any:
+    def intrinsic(a: Any, b: Any) -> Any:
+        return result(function(_half(a), _half(b)))
+
+    return staticmethod(intrinsic)
+
+
+class fp16:
+    """Arithmetic, maths and comparisons in float16.
+
+    >>> @cuda.jit
+    ... def example(y):
+    ...     y[cuda.laneid] = cuda.fp16.hmul(y[cuda.laneid], np.float16(3))
+    >>> example[1, 2](y := np.float16([1, 2]))
+    >>> print(y)
+    [3. 6.]
+    """
+
+    hadd, hsub = _binary(operator.add), _binary(operator.sub)
+    hmul, hdiv = _binary(operator.mul), _binary(operator.truediv)
+    hmax, hmin = _binary(max), _binary(min)
+    heq, hne = _binary(operator.eq, bool), _binary(operator.ne, bool)
+    hge, hgt = _binary(operator.ge, bool), _binary(operator.gt, bool)
+    hle, hlt = _binary(operator.le, bool), _binary(operator.lt, bool)
+    hneg, habs, hsqrt, hrsqrt = map(_unary, (operator.neg, abs, own.sqrt, own.rsqrt))
+    hsin, hcos, htanh, hexp, hexp2 = map(_unary, (own.sin, own.cos, own.tanh, own.exp, own.exp2))
+    hlog, hlog2, hlog10 = map(_unary, (own.log, own.log2, own.log10))
+    hfloor, hceil, hrint, htrunc = map(_unary, (own.floor, own.ceil, own.rint, own.trunc))
+
+    @staticmethod
+    def hrcp(a: Any) -> Any:
+        return own.f16(own.f32(1) / _half(a))
+
+    @staticmethod
+    def hexp10(a: Any) -> Any:
+        return own.f16(own.f32(10) ** _half(a))
+
+    @staticmethod
+    def hfma(a: Any, b: Any, c: Any) -> Any:
+        """The product is exact in float32, but the sum would be rounded twice."""
+        return own.f16(own.f64(_half(a) * _half(b)) + _half(c))
 
 
 def selp(predicate: Any, a: Any, b: Any) -> Any:

@@ -7,6 +7,7 @@ Some compute in double-doubles: pairs of a float64 and its rounding error, which
 from __future__ import annotations
 
 import math
+from itertools import accumulate
 from typing import Any
 
 from playground.compiler.language import formulas, own
@@ -63,6 +64,7 @@ SCALED_ERFC = (
     0.6164975593127763,
 )
 _TYPED_GAMMA = tuple(tuple(map(own.f64, pair)) for pair in RECIPROCAL_GAMMA)
+_SQUARES_OF_TEN = tuple(accumulate(range(8), lambda x, _: x * x, initial=10.0))
 _TINY = 1e-20  # nearer to 0 than this, gamma(z) rounds to 1 / z
 
 
@@ -215,6 +217,28 @@ def remainder(x: Any, y: Any) -> Any:
         rest -= size
         rest -= size if rest + rest >= size else size.dtype(0)
     return -rest if math.copysign(1.0, x) < 0 else rest
+
+
+def _power_of_ten(count: Any) -> Any:
+    """By squaring, as in Numba. It is exact up to 22, where a GPU's `pow` is not."""
+    power = 1.0
+    for bit in own.unroll(range(len(_SQUARES_OF_TEN))):
+        power = _rounded(power * (_SQUARES_OF_TEN[bit] if min(count, 511) >> bit & 1 else 1.0))
+    return power
+
+
+def round_to_digits(x: Any, digits: Any) -> Any:
+    """`round(x, n)`. Numba scales in float64, and gives the type of x."""
+    z = own.f64(x)
+    if digits < 0:
+        unit = _power_of_ten(-digits)
+        return _like(x, own.rint(z / unit) * unit if own.isfinite(z) else z)
+    # Two factors, since their product may overflow where the scaled number does not.
+    first = _power_of_ten(digits - 22 if digits > 22 else digits)
+    second = 1e22 if digits > 22 else 1.0
+    scaled = _rounded(z * first) * second
+    whole = _rounded(own.rint(scaled) / second)
+    return _like(x, whole / first if own.isfinite(z) and own.isfinite(scaled) else z)
 
 
 FUNCTIONS = {
