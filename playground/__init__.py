@@ -35,6 +35,7 @@ if _typing.TYPE_CHECKING:
     from playground.tools.comparison.result import Comparison
     from playground.tools.explaining.interface import explain
     from playground.tools.sweeping.interface import sweep
+    from playground.ui.views.animation.interface import animate
     from playground.ui.views.drawings import draw, plot
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "PrecisionWarning",
     "Tensor",
     "Trace",
+    "animate",
     "backends",
     "check",
     "compare",
@@ -77,6 +79,7 @@ _HOMES = {
     "tools.comparison.interface": ("Comparison", "compare"),
     "tools.sweeping.interface": ("sweep",),
     "teaching.exercise": ("Exercise",),
+    "ui.views.animation.interface": ("animate",),
     "ui.views.drawings": ("draw", "plot"),
 }
 

@@ -107,8 +107,8 @@ def test_the_public_names():
     assert sorted(pg.__all__) == [
         *("BoundsError", "Comparison", "CompileError", "Comptime", "Exercise"),
         "FallbackWarning",
-        *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "Trace", "backends"),
-        *("check", "compare", "cuda", "draw", "explain"),
+        *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "Trace", "animate"),
+        *("backends", "check", "compare", "cuda", "draw", "explain"),
         *(
             "kernel",
             "ops",

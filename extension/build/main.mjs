@@ -7,12 +7,13 @@ import { fileURLToPath } from "node:url";
 
 import { buildExecutor } from "./executor.mjs";
 import { buildLab } from "./lab.mjs";
-import { buildWidget } from "./widget.mjs";
+import { buildAnimation, buildWidget } from "./widget.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const BUILDS = {
   "../playground/devices/wgsl/static": buildExecutor,
   "../playground/ui/views/widget/static": buildWidget,
+  "../playground/ui/views/animation/static": buildAnimation,
   prebuilt: buildLab,
 };
 

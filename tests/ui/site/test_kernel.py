@@ -101,3 +101,19 @@ def test_a_short_part_of_the_conformance_suite(notebook):
     status = pytest_in_browser.run_pytest(notebook, [*SHORT_PART, *options], printed.append)
     assert status == 0, "".join(printed)
     assert int(re.search(r"(\d+) passed", "".join(printed))[1]) > 100
+
+
+def test_an_animation_steps_on_the_gpu_and_cells_run_between(notebook, expect):
+    output = notebook.run("""
+@pg.kernel
+def grow(u):
+    u[pg.index()] += 1
+level = pg.tensor(np.zeros((8, 8), np.float32), on="wgsl")
+pg.animate(lambda: grow(level), level)""")
+    output.scroll_into_view_if_needed()
+    notebook.wait_until(lambda: notebook.evaluate("level[0, 0].item()") > 5, "it does not play")
+    for name in ("Pause", "Reset", "Step"):
+        output.get_by_role("button", name=name, exact=True).click()
+    expect(output.get_by_role("status")).to_have_text("Paused at step 1")
+    assert notebook.evaluate("level.numpy().sum().item()") == 64
+    expect(output.get_by_role("alert")).to_have_count(0)

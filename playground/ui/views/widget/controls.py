@@ -84,7 +84,7 @@ class Controls:
         return group
 
     def _slider(self, control: Control, field: Any) -> Any:
-        stops = _stops(field.value, control.comptime)
+        stops = slider_stops(field.value, control.comptime)
         slider = self._make(
             ipywidgets.SelectionSlider,
             options=stops,
@@ -145,7 +145,7 @@ def _parsed(value: Any, original: object) -> Any:
     return value
 
 
-def _stops(value: float, comptime: bool) -> list[float]:
+def slider_stops(value: float, comptime: bool) -> list[float]:
     """Round values around this one, for a slider."""
     if isinstance(value, int):
         if comptime and value >= 8 and value.bit_count() == 1:

@@ -1,0 +1,1 @@
+"""`pg.animate`: a simulation that a page steps and shows live."""
