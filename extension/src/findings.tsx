@@ -14,30 +14,33 @@ export function Checks(props: {
   onFocus: (focus: Focus) => void;
 }) {
   const { checks, status, focus, onFocus } = props;
-  return checks.map((check, place) => (
-    <section class="kp-check" aria-label={check.label ? `Check of ${check.label}` : "Check"}>
-      <div class="kp-state" role="status">
-        <span class={`kp-pill kp-${check.tone}`}>
-          <span aria-hidden="true">{check.mark}</span> {check.verdict}
-        </span>
-        <b>{check.label ? `${check.label} in the simulator` : "simulator"}</b>
-        <span class={check.state === "partial" ? "kp-warn" : "kp-faint"}>{check.reason}</span>
-        {check.state === "pending" && status.progress !== null && (
-          <Progress share={status.progress} />
-        )}
-        {check.unfinished && !status.released && <Rest place={place} status={status} />}
-      </div>
-      {check.findings.map((finding, rank) => (
-        <Card
-          finding={finding}
-          chosen={finding === focus.finding}
-          open={rank < IN_FULL || finding === focus.finding || status.released}
-          onChoose={status.released ? undefined : () => onFocus({ check: place, finding })}
-        />
-      ))}
-      {check.more && <div class="kp-remark">{check.more}</div>}
-    </section>
-  ));
+  return checks.map(
+    (check, place) =>
+      check.listed && (
+        <section class="kp-check" aria-label={check.label ? `Check of ${check.label}` : "Check"}>
+          <div class="kp-state" role="status">
+            <span class={`kp-pill kp-${check.tone}`}>
+              <span aria-hidden="true">{check.mark}</span> {check.verdict}
+            </span>
+            <b>{check.label ? `${check.label} in the simulator` : "simulator"}</b>
+            <span class={check.state === "partial" ? "kp-warn" : "kp-faint"}>{check.reason}</span>
+            {check.state === "pending" && status.progress !== null && (
+              <Progress share={status.progress} />
+            )}
+            {check.unfinished && !status.released && <Rest place={place} status={status} />}
+          </div>
+          {check.findings.map((finding, rank) => (
+            <Card
+              finding={finding}
+              chosen={finding === focus.finding}
+              open={rank < IN_FULL || finding === focus.finding || status.released}
+              onChoose={status.released ? undefined : () => onFocus({ check: place, finding })}
+            />
+          ))}
+          {check.more && <div class="kp-remark">{check.more}</div>}
+        </section>
+      ),
+  );
 }
 
 function Progress({ share }: { share: number }) {

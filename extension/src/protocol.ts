@@ -65,6 +65,8 @@ export interface Check {
   traced: boolean;
   /** A longer check would cover more. */
   unfinished: boolean;
+  /** Otherwise it shows nothing new, and only the Threads tab offers it. */
+  listed: boolean;
 }
 
 /** The label of the run on this page's GPU. */

@@ -29,7 +29,7 @@ from playground.runtime.call import Call
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice
 from playground.runtime.kernel import Kernel
-from playground.runtime.launcher import launch
+from playground.runtime.launcher import LAUNCHER
 from playground.tensors.places import warn_once
 
 # These tune or debug NVIDIA's compiler, and change no result that a program may count on.
@@ -121,7 +121,7 @@ class CudaKernel(Kernel):
         try:
             self._refuse_device_function()
             arguments = [*self.bind_arguments(args, kwargs).values()]
-            launch(self.compiler, self.settings, arguments, _choose_backend)
+            LAUNCHER.get()(self.compiler, self.settings, arguments, _choose_backend)
         except KernelError as error:
             raise error.with_traceback(None) from None
 

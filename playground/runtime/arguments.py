@@ -138,7 +138,7 @@ def is_writable(array: AnyArray) -> bool:
     return array.flags.writeable if isinstance(array, np.ndarray) else array.writable
 
 
-def _overlap(a: AnyArray, b: AnyArray) -> bool:
+def overlap(a: AnyArray, b: AnyArray) -> bool:
     if isinstance(a, OnDevice):
         return a.overlaps(b)
     return isinstance(b, np.ndarray) and (a is b or layout.may_overlap(a, b))
@@ -186,7 +186,7 @@ def check_outputs(
         if isinstance(output, np.ndarray):
             layout.check_distinct_elements(output, name, span_of(name))
         for other, array in arrays.items():
-            if other != name and _overlap(output, array):
+            if other != name and overlap(output, array):
                 raise LaunchError(
                     f"{name} and {other} overlap in memory, and the kernel writes to {name}",
                     span_of(name),

@@ -19,7 +19,7 @@ from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Call, Settings
 from playground.runtime.compilation import Compiler
 from playground.runtime.foreign import as_array, is_foreign
-from playground.runtime.launcher import launch
+from playground.runtime.launcher import LAUNCHER
 from playground.runtime.tuning import tuner
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ class Kernel(BaseKernel):
             compiler: Any = self.compiler
             if kwargs or len(args) != compiler.definition.arity:
                 args = (*self.bind_arguments(args, kwargs).values(),)
-            launch(compiler, self.settings, args)
+            LAUNCHER.get()(compiler, self.settings, args)
         except KernelError as error:
             raise error.with_traceback(None) from None
 

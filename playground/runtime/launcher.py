@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextvars import ContextVar
 from types import NoneType
 from typing import Any
 
@@ -74,6 +75,10 @@ def launch(
         compiler.launches.put(key, [made, *others[: _MOST_FOR_A_SIGNATURE - 1]])
     made.run(call.arguments, made.job.values)
     return made
+
+
+# What a user's kernel calls to launch. `pg.check` replaces it while it runs a plain function.
+LAUNCHER: ContextVar[Callable[..., object]] = ContextVar("launcher", default=launch)
 
 
 def _signature(

@@ -21,6 +21,7 @@ from playground.devices import registry
 from playground.runtime.faults import thread_name
 from playground.runtime.kernel import Kernel
 from playground.teaching.task import Case, Task
+from playground.tools import leaves
 from playground.tools.checking.counters import NAMES, LineCosts
 from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import CheckResult
@@ -80,14 +81,16 @@ def simulate(task: Task, kernel: Kernel, case: Case) -> Attempt:
         return _concluded(attempt, check, f"the check could not finish: {check.reason}")
 
     spent = tuple(budget_uses(case.limits, check_result))
-    outputs = {setup.storage.get(name) for name in (*case.expected, *case.scratch)}
+    outputs = {
+        setup.storage[n] for n in leaves.within([*case.expected, *case.scratch], setup.storage)
+    }
     overspent = [
         f"over budget: {use.phrase}, and the limit is {use.limit:,.10g}"
         for use in spent
         if use.used > use.limit
     ]
     # Where the numbers are right, the reference has wrapped in the same way.
-    mistakes = [finding for finding in check_result.findings if finding.kind != "overflow"]
+    mistakes = [f for f in check_result.findings if f.kind != "overflow" and not f.benign]
     faults = [
         *map(_phrase, check_result.errors),
         *([run.reason] if run.error else []),
@@ -164,12 +167,12 @@ def _compare(
     text, names = "the exercise's reference", frozenset(case.arguments)
     reference = Reference(task.results, names, case.arguments, text, timed=False, code=task.ref)
     options = Options(backends, task.rtol, task.atol, task.partial, timed=timed, advised=False)
-    outcome = run_comparison(
-        Experiment((Candidate(kernel, values, None, created),), reference, options, origins)
-    ).settled()
+    candidate = Candidate(kernel, values, None, created, (), task.unordered, task.benign)
+    outcome = run_comparison(Experiment((candidate,), reference, options, origins)).settled()
     inputs = {
         name: np.asarray(array)
-        for name, value in case.arguments.items()
+        for argument in case.arguments.items()
+        for name, value in leaves.arrays_in(*argument).items()
         if (array := array_view(value)) is not None
     }
     report = replace(outcome.report, controls=(), rerun=None, inputs=inputs)

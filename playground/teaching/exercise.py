@@ -14,6 +14,7 @@ from playground.teaching import grading
 from playground.teaching.attempts import MEASURES
 from playground.teaching.grading import Grade
 from playground.teaching.task import Pattern, Task, checked_limit, patterns
+from playground.tools import leaves
 from playground.tools.comparison.interface import checked_tolerance
 
 MADE: dict[str, Exercise] = {}  # by users of this process; `catalogue` looks here
@@ -27,7 +28,8 @@ class Exercise:
     any. `grid`, `block`, `over` and the limits in `budget` are values, or functions of any
     arguments and outputs. The limits are global_reads, global_writes, shared_reads and
     shared_writes for one thread; total_global_reads and total_global_writes; atomics,
-    sectors, bank_conflicts and divergent_branches.
+    sectors, bank_conflicts and divergent_branches. `unordered` names the outputs whose order is
+    free, and `benign` the arrays whose races are allowed.
 
     >>> exercise = pg.Exercise(
     ...     "doubling",
@@ -58,6 +60,8 @@ class Exercise:
         rtol: float | None = None,
         atol: float | None = None,
         partial: bool = False,
+        unordered: str | Sequence[str] = (),
+        benign: str | Sequence[str] = (),
     ) -> None:
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]*", name)):
             raise ValueError(f"an exercise's name has letters, digits, - and _, not {name!r:.60}")
@@ -83,6 +87,8 @@ class Exercise:
             None if rtol is None else checked_tolerance("rtol", rtol),
             None if atol is None else checked_tolerance("atol", atol),
             bool(partial),
+            unordered=leaves.listed_names("unordered", unordered),
+            benign=leaves.listed_names("benign", benign),
         )
         self._announce()
 

@@ -17,8 +17,15 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError
 from playground.devices.protocol import HOST_LIMITS
 from playground.runtime.kernel import Kernel
+from playground.tools import leaves
 from playground.tools.checking.runner import CheckResult
-from playground.tools.comparison.copies import array_view, host_copy, map_arrays, python_copy
+from playground.tools.comparison.copies import (
+    array_view,
+    holds_numbers,
+    host_copy,
+    map_arrays,
+    python_copy,
+)
 
 # It gives a phrase if a kernel with the right numbers misses the point of the exercise.
 Rule = Callable[[Kernel, CheckResult], str | None]
@@ -38,7 +45,7 @@ class BrokenExercise(LaunchError):
 class Case:
     size: Size
     arguments: Mapping[str, object]
-    expected: Mapping[str, NDArray[Any]]
+    expected: Mapping[str, Any]  # arrays, or tuples, structs or dicts of them
     scratch: frozenset[str]
     launch: Mapping[str, object]
     limits: Mapping[str, float]
@@ -62,6 +69,8 @@ class Task:
     atol: float | None
     partial: bool
     rules: tuple[Rule, ...] = ()
+    unordered: tuple[str, ...] = ()
+    benign: tuple[str, ...] = ()
 
     def case(self, size: Size, seed: int) -> Case:
         with self._blaming("inputs", size):
@@ -72,14 +81,21 @@ class Task:
             # On copies, so that a reference which works in place changes nothing.
             copies = {name: map_arrays(python_copy, value) for name, value in arguments.items()}
             results = self.results(copies)
-            expected = {n: _numbers(n, value) for n, value in results.items() if value is not None}
+            expected = {
+                n: _numbers(n, value, arguments.get(n))
+                for n, value in results.items()
+                if value is not None
+            }
             if not expected:
                 raise ValueError("it gives no output, so every kernel would pass")
             for name in results.keys() - expected.keys() - arguments.keys():
                 raise ValueError(f"it gives None for {name}, which is not among the inputs")
             for name in expected.keys() & arguments.keys():
                 expected[name] = self._fitted(name, expected[name], arguments[name])
-        known = {name: np.zeros_like(array) for name, array in expected.items()} | arguments
+        with self._blaming("unordered", size):
+            for name in set(leaves.parameters_of(self.unordered)) - expected.keys():
+                raise ValueError(f"it names {name}, which is not among the outputs")
+        known = {n: np.zeros_like(a) for n, a in expected.items() if n not in arguments} | arguments
         launch, limits = {}, {}
         for part, setting in self.launch.items():
             with self._blaming(part, size):
@@ -94,17 +110,24 @@ class Task:
 
     def check_decisive(self, largest: Case) -> None:
         with self._blaming("ref", largest.size):
-            if all(np.isnan(array).all() for array in largest.expected.values()):
+            arrays: list[Any] = []
+            map_arrays(arrays.append, dict(largest.expected))
+            if all(
+                np.isnan(v).all() for a in arrays for v in leaves.fields("", host_copy(a)).values()
+            ):
                 raise ValueError("its outputs are empty or all NaN, so a wrong kernel would pass")
 
-    def _fitted(self, name: str, expected: NDArray[Any], given: object) -> NDArray[Any]:
+    def _fitted(self, name: str, expected: Any, given: object) -> object:
+        if _has_parts(given):
+            return expected  # the comparison pairs its parts with the output's
         if (array := array_view(given)) is None:
             raise TypeError(f"{name} is an output, so inputs must give it as an array, or omit it")
-        if array.dtype.kind != "f" and self.atol is None and _has_fractions(expected):
+        if array.dtype.kind not in "fc" and self.atol is None and _has_fractions(expected):
             raise TypeError(f"it gives {name} fractions, but inputs makes {name} {array.dtype}")
         if expected.ndim == 0:
             return np.full(array.shape, expected)
-        if expected.shape != array.shape:
+        is_start = name in self.unordered and expected.shape[1:] == array.shape[1:]
+        if expected.shape != array.shape and not (is_start and expected.size <= array.size):
             raise ValueError(
                 f"it gives {name} the shape {expected.shape}, but inputs gives {array.shape}"
             )
@@ -156,10 +179,18 @@ def _by_name(given: object, example: str) -> dict[str, Any]:
     return dict(given)
 
 
-def _numbers(name: str, value: object) -> NDArray[Any]:
+def _has_parts(value: object) -> bool:
+    """Whether it is a structured array, or a tuple or a struct of arrays."""
+    view = array_view(value)
+    return bool(leaves.arrays_in("", value) if view is None else view.dtype.names)
+
+
+def _numbers(name: str, value: object, given: object) -> Any:
+    if _has_parts(given):
+        return map_arrays(host_copy, value)
     array = host_copy(value)
-    if array.dtype.kind not in "biuf" or np.ma.is_masked(value):
-        raise TypeError(f"{name} must be an array of real numbers")
+    if not holds_numbers(array) or np.ma.is_masked(value):
+        raise TypeError(f"{name} must be an array of numbers")
     return array
 
 

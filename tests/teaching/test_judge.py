@@ -64,6 +64,22 @@ HONEST = {
         storing("o.mul(size(-N), F.type(np.abs(x[i]))) * math.cos(0)"),
     ),
     "star import": ("from numpy import *\nindex = arange(3)", storing("max(N * x[i], 0)")),
+    "complex": (
+        "import cmath\nZ, T = N * 1j, np.complex64([1j])",
+        storing("(Z / T[0] * cmath.exp(0j)).real * x[i]"),
+    ),
+    "records": (
+        "R = np.array([(1, (0, N))], np.dtype([('a', 'i1'), ('b', 'f4', 2)], align=True))",
+        storing("R[0]['b'][1] * R[0].a * x[i]"),
+    ),
+    "idioms": (
+        "W = np.float32([5, N, 0])",
+        storing("np.linalg.norm(W[1:]) * sum(k * x[i] for k, _ in enumerate(reversed(W[1:])))"),
+    ),
+    "nested": (
+        "def outer(v):\n    def inner(u): return N * u\n    return (lambda w: inner(w))(v)",
+        storing("outer(x[i])"),
+    ),
     "own exp": ("def exp(v): return N * v", storing("exp(x[i])")),
     "helpers": (
         """

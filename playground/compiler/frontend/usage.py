@@ -122,7 +122,8 @@ def _members(owner: object, names: Set[str]) -> Iterator[object]:
 def stored_parameters(definition: Definition) -> frozenset[str]:
     """The parameters that the text stores into: directly, through a row, or in a helper."""
     stored = _stored(definition, (), {})
-    return frozenset(p.name for p in definition.parameters if (p.name,) in stored)
+    roots = {path[0] for path in stored if path}
+    return frozenset(p.name for p in definition.parameters if p.name in roots)
 
 
 def unused_parameters(definition: Definition) -> frozenset[str]:
@@ -144,9 +145,12 @@ def _stored(definition: Definition, callers: tuple[Definition, ...], known: _Kno
     for node in nodes:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
             stored.add(_path(node, (), definition))
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            stored.add(_path(node.value, (), definition))
         elif isinstance(node, ast.Call):
             stored.update(_stored_by_call(node, definition, callers, known))
-    copies = [pair for node in nodes for pair in _copies(node)]
+    copies = [pair for node in nodes for pair in _copies(node, nodes)]
+    stored.update((name,) for name in _updated_rows(nodes, copies))
     for name, value in sorted(copies, key=lambda pair: -pair[0].lineno):
         stored |= {_path(value, path[1:], definition) for path in stored if path[:1] == (name.id,)}
     return stored
@@ -156,14 +160,66 @@ def _nodes(definition: Definition) -> list[ast.AST]:
     return [node for statement in definition.body for node in ast.walk(statement)]
 
 
-def _copies(node: ast.AST) -> Iterator[tuple[ast.Name, ast.expr]]:
-    """Each name that the statement binds, and the expression of which it may be a part."""
+def _updated_rows(nodes: list[ast.AST], copies: list[tuple[ast.Name, ast.expr]]) -> set[str]:
+    """The names in `row += ...` that are rows, and not numbers as in `total = x[i]; total += 1`.
+
+    Only types can always tell. A slice is a row, and so is what nothing but its own updates reads.
+    """
+    updates = [
+        (n.target.id, n)
+        for n in nodes
+        if isinstance(n, ast.AugAssign) and isinstance(n.target, ast.Name)
+    ]
+    own = {n for name, update in updates for n in ast.walk(update) if getattr(n, "id", "") == name}
+    read = {
+        n.id
+        for n in nodes
+        if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load) and n not in own
+    }
+    sliced = {name.id for name, value in copies if _is_slice(value)}
+    bound = {name.id for name, _ in copies}
+    return {name for name, _ in updates if name in sliced or name in bound - read}
+
+
+def _is_slice(node: ast.expr) -> bool:
     match node:
-        case ast.Assign([ast.Name() as name, *_], value) | ast.For(ast.Name() as name, value):
+        case ast.Subscript(_, ast.Slice()):
+            return True
+        case ast.Subscript(_, ast.Tuple(axes)):
+            return any(isinstance(axis, ast.Slice) for axis in axes)
+    return False
+
+
+def _copies(node: ast.AST, nodes: list[ast.AST]) -> Iterator[tuple[ast.Name, ast.expr]]:
+    """Each name that the node binds, and the expression of which it may be a part."""
+    match node:
+        case (
+            ast.Assign([target, *_], value) | ast.For(target, value) | ast.NamedExpr(target, value)
+        ):
+            yield from _pairs(target, value)
+        case ast.Call(ast.Name(called), positional):
+            for nested in (n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == called):
+                given = _arguments([each.arg for each in nested.args.args], positional, node)
+                yield from ((ast.copy_location(ast.Name(n), node), v) for n, v in given.items())
+
+
+def _pairs(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.Name, ast.expr]]:
+    match target, value:
+        case _, ast.IfExp(_, first, second):
+            yield from (*_pairs(target, first), *_pairs(target, second))
+        case (ast.Tuple([_, item]), ast.Call(ast.Name("enumerate"), [items, *_])) | (
+            item,
+            ast.Call(ast.Name("reversed"), [items]),
+        ):
+            yield from _pairs(item, items)
+        case ast.Tuple(targets), ast.Tuple(values) | ast.Call(ast.Name("zip"), values):
+            for pair in zip(targets, values, strict=False):
+                yield from _pairs(*pair)
+        case ast.Tuple(targets), _:
+            for item in targets:
+                yield from _pairs(item, value)
+        case ast.Name() as name, _:
             yield name, value
-        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
-            pairs = zip(targets, values, strict=False)
-            yield from ((name, value) for name, value in pairs if isinstance(name, ast.Name))
 
 
 def _stored_by_call(

@@ -156,8 +156,9 @@ class BufferBinding:
 
 
 class Interface:
-    def __init__(self, module: Module, look_up: LookUp) -> None:
-        if not (entries := module.entry_points()):
+    def __init__(self, module: Module, look_up: LookUp, entry: str | None = None) -> None:
+        """It is that of the entry point with this name, or else of the last."""
+        if not (entries := [e for e in module.entry_points() if entry in (None, e.name.text)]):
             raise CompileError(
                 "the cell has no compute entry point",
                 next((each.name.span for each in reversed(module.all("fn"))), None),

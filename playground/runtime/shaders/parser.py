@@ -168,14 +168,15 @@ class Module:
         return only(self.code if standard else _without_subgroups(self.code), self.source)
 
     @property
-    def entry_name(self) -> str | None:
-        """That of the last compute entry point, found in a way that survives a syntax error."""
-        texts, name, marked = [token.text for token in self.code], None, False
+    def entry_names(self) -> list[str]:
+        """Those of the compute entry points, found in a way that survives a syntax error."""
+        texts, names, marked = [token.text for token in self.code], [], False
         for pair in pairwise(texts):
             marked = marked or pair == ("@", "compute")
             if marked and pair[0] == "fn" and pair[1].isidentifier():
-                name, marked = pair[1], False
-        return name
+                names.append(pair[1])
+                marked = False
+        return names
 
     def parse(self) -> None:
         self.declarations = {each.name.text: each for each in _declarations(self.code)}

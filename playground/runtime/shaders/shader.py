@@ -24,6 +24,7 @@ from playground.devices.wgsl.handwritten import Refusal
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Settings, caller_level
 from playground.runtime.launchable import Feature
+from playground.runtime.launcher import LAUNCHER, launch
 from playground.runtime.shaders.arguments import field_values, with_structs
 from playground.runtime.shaders.call import ShaderCall, ShaderTrial, wgsl
 from playground.runtime.shaders.compile_errors import compile_error
@@ -82,6 +83,8 @@ class Shader(BaseKernel):
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:
         try:
+            if LAUNCHER.get() is not launch:
+                raise self.refusal("check")
             trial = ShaderTrial(self.prepare(self.bind_arguments(args, kwargs)))
             for message in trial.warnings:
                 warnings.warn(message, PrecisionWarning, stacklevel=caller_level())
@@ -141,7 +144,9 @@ class Shader(BaseKernel):
         return np.zeros(model.shape or (1,) * bool(slot.field.shape), slot.type.dtype)
 
 
-def compile_shader(module: Module, look_up: LookUp = lambda names: {}) -> Shader:
+def compile_shader(
+    module: Module, look_up: LookUp = lambda names: {}, entry: str | None = None
+) -> Shader:
     """The driver compiles the text first, so that only valid WGSL reaches our parser."""
     device = wgsl().handwritten
     text = module.text(device.features.standard)
@@ -153,6 +158,6 @@ def compile_shader(module: Module, look_up: LookUp = lambda names: {}) -> Shader
             raise compile_error(refusal, module.source, text, None) from None
     try:
         module.parse()
-        return Shader(Interface(module, look_up))
+        return Shader(Interface(module, look_up, entry))
     except RecursionError:
         raise CompileError("the shader's types nest too deeply") from None

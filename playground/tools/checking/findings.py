@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -47,10 +47,14 @@ class Finding:
     count: int
     spans: tuple[Span, ...] = field(repr=False)
     ir_array: ir.Array | None = field(repr=False, compare=False)
+    benign: bool = field(default=False, repr=False)  # a race that the user has said is meant
+    launch: int | None = field(
+        default=None, repr=False
+    )  # of a function's, the first with it, from 1
 
     @property
     def severity(self) -> Literal["error", "warning"]:
-        return "warning" if self.kind in _WARNINGS else "error"
+        return "warning" if self.benign or self.kind in _WARNINGS else "error"
 
     @property
     def lines(self) -> tuple[int, ...]:
@@ -59,6 +63,7 @@ class Finding:
 
     def __str__(self) -> str:
         times = f" ({self.count:,} times)" if self.count > 1 else ""
+        times += f", first in launch {self.launch}" * bool(self.launch)
         places = sorted(set(self.spans), key=lambda span: (span.line, span.column))
         lines = [f"{self.severity}: {self.kind}: {self.message}{times}"]
         lines += [line for span in places for line in excerpt(span)]
@@ -84,11 +89,13 @@ def by_importance(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 class Findings:
     """Collects the findings of one check, and names threads and elements for their messages."""
 
-    def __init__(self, threads: Threads, aliases: Mapping[str, str]) -> None:
-        self.threads, self._aliases = threads, aliases
+    def __init__(
+        self, threads: Threads, aliases: Mapping[str, str], benign: Set[str] = frozenset()
+    ) -> None:
+        self.threads, self._aliases, self._benign = threads, aliases, benign
         self._first: dict[_Key, Finding] = {}
         self._counts: Counter[_Key] = Counter()
-        self._of_kind: Counter[FindingKind] = Counter()
+        self._of_kind: Counter[tuple[FindingKind, bool]] = Counter()
 
     def add(
         self,
@@ -101,14 +108,17 @@ class Findings:
         """`example` is called only for the first finding of this kind, subject and lines."""
         key = kind, subject, frozenset((span.source, span.line) for span in spans)
         self._counts[key] += int(count)
-        if key not in self._first and self._of_kind[kind] < _MOST_OF_A_KIND:
-            self._of_kind[kind] += 1
+        array = subject if isinstance(subject, ir.Array) else None
+        name = array.name if array else None
+        benign = kind in ("race", "redundant_write") and name in self._benign
+        if key not in self._first and self._of_kind[kind, benign] < _MOST_OF_A_KIND:
+            self._of_kind[kind, benign] += 1
             message, hint, threads, index = example()
-            array = subject if isinstance(subject, ir.Array) else None
+            if benign:
+                hint = f"{hint.splitlines()[0]}\n{name} is marked as benign, so this is no error."
             distinct = tuple(dict.fromkeys(map(int, threads)))
-            name = array.name if array else None
             self._first[key] = Finding(
-                kind, message, hint, distinct, name, index, 0, (*spans,), array
+                kind, message, hint, distinct, name, index, 0, (*spans,), array, benign
             )
 
     def all(self) -> tuple[Finding, ...]:

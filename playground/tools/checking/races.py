@@ -308,8 +308,10 @@ class WarpRaces(Races):
     the launch is also watched as if each warp were one thread and there were no `syncwarp`.
     """
 
-    def __init__(self, kernel: ir.Kernel, threads: Threads, budget: Budget) -> None:
-        super().__init__(kernel, Findings(threads, {}), budget)
+    def __init__(
+        self, kernel: ir.Kernel, threads: Threads, budget: Budget, benign: frozenset[str]
+    ) -> None:
+        super().__init__(kernel, Findings(threads, {}, benign), budget)
         barriers = (node for node in walk.every_node(kernel) if isinstance(node, ir.Barrier))
         several = threads.per_block > SUBGROUP_SIZE
         self.is_needed = several and any(barrier.for_subgroup for barrier in barriers)

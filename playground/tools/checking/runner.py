@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, Source
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import nodes as ir, walk
 from playground.compiler.ir.messages import printout
 from playground.devices import host_memory, registry
 from playground.devices.sim.budget import Budget
@@ -23,6 +23,7 @@ from playground.devices.sim.threads import Blocks
 from playground.runtime.call import Call
 from playground.runtime.faults import explain
 from playground.runtime.launchable import Arrays
+from playground.tools import leaves
 from playground.tools.checking.block_order import EdgesFirst
 from playground.tools.checking.checkers import (
     Barriers,
@@ -57,6 +58,7 @@ class CheckedLaunch:
     aliases: Mapping[str, str]
     sources: tuple[Source, ...]
     named: frozenset[ir.Variable]  # the variables that have the user's names
+    benign: frozenset[str]  # the arrays whose races are only warnings
 
     def copies(self) -> dict[str, NDArray[Any]]:
         return {name: a.copy() if name in self.written else a for name, a in self.originals.items()}
@@ -151,13 +153,14 @@ class CheckRun:
         kernel, threads = simulation.kernel, simulation.threads
         memory = min(sim.memory, max(_LEAST_BYTES, host_memory.spare_bytes()))
         budget = Budget(min(sim.steps, QUICK_STEPS) if quick else sim.steps, memory)
-        findings, counters = Findings(threads, launch.aliases), AccessCounters(threads, budget)
+        findings = Findings(threads, launch.aliases, launch.benign)
+        counters = AccessCounters(threads, budget)
         hardware, work, outcome = HardwareCounters(), WorkCounters(), launch.outcome()
         checkers = Races(kernel, findings, budget), UninitializedReads(kernel, findings, budget)
         misuse = Bounds(findings), Barriers(findings), Overflows(findings)
         negatives = NegativeIndices(kernel, findings)
         observers = [*checkers, *misuse, negatives, counters, work, hardware, outcome]
-        warps = WarpRaces(kernel, threads, budget)
+        warps = WarpRaces(kernel, threads, budget, launch.benign)
         observers += [warps] * warps.is_needed
 
         edges = None if self._in_order else EdgesFirst(simulation)
@@ -188,7 +191,7 @@ class CheckRun:
 
         negatives.report()
         found = findings.all()
-        if races := [finding for finding in found if finding.kind == "race"]:
+        if races := [finding for finding in found if finding.kind == "race" and not finding.benign]:
             silent = SilentStores(simulation, launch.originals, launch.written, races)
             ran = [*batches, unfinished] if stopped else batches
             yield from (done for _ in silent.run(ran, int(max(costs))))
@@ -213,9 +216,17 @@ class CheckRun:
         )
 
 
+def array_names(call: Call) -> list[str]:
+    """Those of the arrays that threads can share."""
+    used = (access.array.storage for access in walk.accesses(call.kernel))
+    shared = (array.name for array in used if array.space is ir.Space.SHARED)
+    return [*dict.fromkeys([*call.arrays, *call.aliases, *shared])]
+
+
 def run_check(
     call: Call,
     originals: Arrays,
+    benign: Sequence[str] = (),
     *,
     quick: bool = False,
     progress: Callable[[int, int], None] | None = None,
@@ -227,8 +238,16 @@ def run_check(
     and of all.
     """
     simulation: Simulation = call.job(registry.simulator()).packed
+    meant = leaves.within(benign, array_names(call)) if benign else ()
+    excused = frozenset(call.aliases.get(name, name) for name in meant)
     launch = CheckedLaunch(
-        simulation, originals, call.written, call.aliases, call.sources, call.named_variables
+        simulation,
+        originals,
+        call.written,
+        call.aliases,
+        call.sources,
+        call.named_variables,
+        excused,
     )
     for in_order in (not quick, True):
         check = CheckRun(launch, "quick" if quick else "whole", in_order)

@@ -85,8 +85,13 @@ def _choices(
 
 def summary(value: object, depth: int = 0) -> str:
     if is_array(value):
+        dtype = np.dtype(value.dtype)
+        name = f"{{{', '.join(dtype.names)}}}" if dtype.names else dtype.name
         kind = " tensor" if isinstance(value, Tensor) else ""
-        return f"{np.dtype(value.dtype).name} {value.shape}{kind}"
+        return f"{name} {value.shape}{kind}"
+    if type(value) is tuple and depth < _DEEPEST_STRUCT and any(map(is_array, value)):
+        shown = [summary(item, depth + 1) for item in value[:_MOST_FIELDS]]
+        return f"({', '.join(shown + ['...'] * (len(value) > len(shown)))})"
     if (names := field_names(type(value))) and depth < _DEEPEST_STRUCT:
         shown = [f"{n}={summary(getattr(value, n, None), depth + 1)}" for n in names[:_MOST_FIELDS]]
         return f"{type(value).__name__}({', '.join(shown + ['...'] * (len(names) > len(shown)))})"
@@ -109,7 +114,7 @@ def control(name: str, value: object, comptime: bool) -> Control | None:
     plain = value.item() if isinstance(value, np.generic) else value
     if isinstance(plain, float) and not math.isfinite(plain):
         return None
-    if isinstance(plain, bool | int | float) or (comptime and isinstance(plain, str)):
+    if isinstance(plain, bool | int | float | complex) or (comptime and isinstance(plain, str)):
         return Control(name, plain, comptime)
     return None
 

@@ -48,7 +48,8 @@ def run_pending_check(
     if check.state != "pending" or (call := setup.call.ir_call) is None:
         return check
     try:
-        result, _ = run_check(call, setup.originals, quick=not whole, progress=progress)
+        benign = setup.candidate.benign
+        result, _ = run_check(call, setup.originals, benign, quick=not whole, progress=progress)
     except KernelError as error:  # a launch beyond the simulator's limits
         return CheckReport(check.label, "off", f"not checked for races: {error.message}")
     return _reported(check.label, result)

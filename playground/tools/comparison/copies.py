@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.lowering.signature import items_of
 from playground.runtime.arguments import same_elements
-from playground.runtime.foreign import as_array, is_foreign
+from playground.runtime.foreign import as_array, as_struct, is_foreign
 from playground.runtime.layout import same_storage
 from playground.tensors.tensor import Tensor
+from playground.tools import leaves
 
 _MAX_NESTING = 8  # also ends a list that holds itself
 
@@ -36,8 +37,12 @@ def array_view(value: object) -> NDArray[Any] | Tensor | None:
     if is_array_object(value):
         with contextlib.suppress(LaunchError):
             array = as_array(value, "the array")
-            return array if array.dtype.kind in "biuf" else None
+            return array if array.dtype.kind in "biufc" else None
     return None
+
+
+def holds_numbers(array: NDArray[Any]) -> bool:
+    return all(leaf.dtype.kind in "biuf" for leaf in leaves.fields("", array).values())
 
 
 def same_array(a: object, b: object) -> bool:
@@ -118,10 +123,12 @@ def map_arrays(function: Callable[[Any], object], value: Any, depth: int = 0) ->
             return kind._make(items) if named else kind(items)
         if isinstance(value, list) or (items_of(value) and _only_numbers(value, depth)):
             return python_copy(value)
+        if (parts := items_of(as_struct(value))) and leaves.arrays_in("", value):
+            return leaves.with_items(value, [map_arrays(function, p, depth + 1) for p in parts])
     return value
 
 
 def _only_numbers(value: object, depth: int) -> bool:
     if (items := items_of(value)) is None:
-        return isinstance(value, int | float | np.number | np.bool_)
+        return isinstance(value, int | float | complex | np.number | np.bool_)
     return depth < _MAX_NESTING and all(_only_numbers(item, depth + 1) for item in items)

@@ -14,7 +14,10 @@ from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir.nodes import Quantity
 from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK, IN_BROWSER
+from playground.runtime.foreign import is_foreign
 from playground.runtime.timing import Samples
+from playground.tools import leaves
+from playground.tools.checking.runner import array_names
 from playground.tools.comparison import running
 from playground.tools.comparison.arguments import array_summary, changed, control, summary
 from playground.tools.comparison.candidates import (
@@ -131,6 +134,8 @@ def run_comparison(
     expected = experiment.expected or (reference.evaluate(values) if reference else None)
     setups = [prepare(each, reference, expected, backends[each.label]) for each in candidates]
     setups = [retargeted(setup, setups) for setup in setups]
+    if options.advised:  # a learner's answer need not have every array that an exercise names
+        _check_names(setups)
 
     for setup in setups if options.backends is None and registry.host().unavailable() else ():
         label = setup.candidate.label
@@ -184,6 +189,15 @@ def run_comparison(
     return ExperimentOutcome(so_far(), tuple(runs), tuple(setups), options)
 
 
+def _check_names(setups: Sequence[Setup]) -> None:
+    """A name need only mean something to one of the candidates."""
+    arrays = [name for setup in setups for name in setup.storage]
+    calls = filter(None, (setup.call.ir_call for setup in setups))
+    leaves.check_names("unordered", setups[0].candidate.unordered, arrays)
+    if benign := setups[0].candidate.benign:
+        leaves.check_names("benign", benign, [*arrays, *(n for c in calls for n in array_names(c))])
+
+
 def _outline(
     experiment: Experiment, setups: Sequence[Setup], reference_time: Samples | None
 ) -> Report:
@@ -213,7 +227,7 @@ def _outline(
 
 
 def _wgsl_cell(frozen: Experiment, setup: Setup) -> Callable[[], str] | None:
-    created = {name: setup.original(name) for name in setup.candidate.created}
+    created = {name: setup.whole(name) for name in setup.candidate.created}
     values = {**frozen.candidates[0].values, **created}
     return partial(frozen.wgsl_cell, values, frozen.origins) if frozen.wgsl_cell else None
 
@@ -285,6 +299,8 @@ def _arguments(setups: Sequence[Setup], experiment: Experiment) -> Iterator[Argu
     summaries = {
         name: array_summary(value, setup.original(name))
         if name in setup.storage
+        else array_summary(value, setup.whole(name))
+        if is_foreign(value) and leaves.within([name], setup.storage)
         else summary(value)
         for setup in setups
         for name, value in setup.values.items()

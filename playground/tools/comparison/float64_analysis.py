@@ -129,7 +129,7 @@ class Float64Analysis(ErrorEstimates):
         """Where 64-bit data has lost digits, beyond all that the narrower inputs put in."""
         oracle, setup = self.oracle, self.setup
         errors = np.minimum(distance(values, oracle.expected), distance(values, oracle.wide))
-        errors = finite(errors) - MOST_FLOAT64 * magnitudes(oracle.wide)
+        errors = finite(errors) - MOST_FLOAT64 * magnitudes(oracle.sizes)
         wide_data = any(setup.originals[key].itemsize == 8 for key in setup.call.inputs)
         if not (wide_data and setup.float_inputs and (errors > 0).any()):
             return np.zeros(0, np.intp)
@@ -155,7 +155,7 @@ class Float64Analysis(ErrorEstimates):
             return at, errors
         assert output.tolerance is not None
         from_wide = distance(output.values, oracle.wide, at)
-        left = beyond(from_wide, oracle.wide.reshape(-1)[at], output.tolerance)
+        left = beyond(from_wide, oracle.sizes.reshape(-1)[at], output.tolerance)
         return at[left], np.minimum(errors, from_wide)[left]
 
     def _beyond_host(self, at: Indices, errors: Floats) -> Mask:
@@ -248,7 +248,7 @@ class Float64Analysis(ErrorEstimates):
         """The mistakes in a float64 result, only a part of which passed through float32."""
         wide, reruns = self.oracle.wide, self.reruns
         gaps = finite(distance(wide, self.wide))
-        gaps -= self.oracle.float64_digits(reruns.accumulates) * _sizes(wide)
+        gaps -= self.oracle.float64_digits(reruns.accumulates) * _sizes(self.oracle.sizes)
         if (gaps > 0).any():
             gaps -= self.of_constants + min(64 * self.eps, 4e-3) * self.narrow_part
             gaps -= SPREAD * at_least_usual(np.maximum(self.errors, self.of_reference))
@@ -264,7 +264,8 @@ class Float64Analysis(ErrorEstimates):
         if wide.size < FEWEST_EQUAL or eps < EPS32:
             return none
         # Float16 is computed in float32 and rounded once.
-        units = eps * np.maximum(magnitudes(wide), typical_magnitude(wide))
+        sizes = wide if self.oracle.sizes is expected else self.oracle.sizes
+        units = eps * np.maximum(magnitudes(sizes), typical_magnitude(sizes))
         units *= 2 if eps == EPS32 else 1
         tiny = least(narrowest([self.oracle.dtype, expected.dtype]))
         gaps = finite(distance(expected, wide)) - tiny
@@ -287,8 +288,8 @@ class Float64Analysis(ErrorEstimates):
 
     def _last_digits(self) -> Floats:
         """How far the two results may differ without any measurement."""
-        wide = self.oracle.wide
-        own = narrowest([wide.dtype, np.dtype("f8" if self.is_double else "f4")])
+        wide = self.oracle.sizes
+        own = narrowest([self.oracle.wide.dtype, np.dtype("f8" if self.is_double else "f4")])
         if self.exact:
             sizes = EPS32 * magnitudes(wide)
         elif own.bits == 64:

@@ -17,9 +17,11 @@ from playground.compiler.diagnostics import CompileError, KernelError, LaunchErr
 from playground.devices import registry
 from playground.runtime.call import Settings
 from playground.runtime.launchable import Arrays, BaseOp, BaseTrial, BoundCall, Launchable
+from playground.runtime.layout import packed
 from playground.tensors.evaluation import compute
 from playground.tensors.tensor import Tensor, tensor
 from playground.tensors.work import Journal
+from playground.tools import leaves
 from playground.tools.comparison import copies
 from playground.tools.comparison.call_context import PendingWork, TensorCopies, as_default
 from playground.tools.comparison.report import RETURNED, ArrayHolder
@@ -102,11 +104,11 @@ class Function(Launchable, ArrayHolder):
                 faults[backend] = error, trial.printed
         else:
             return FunctionCall(self, values, arrays, aliases, frozenset(), faults)
-        after, _ = trial.download()
+        after = trial.results()
         # A table that gains a column no longer lines up with what it was, so it is no output.
         alike = (name for name in before if before[name].shape == after[name].shape)
-        written = {name for name in alike if before[name].tobytes() != after[name].tobytes()}
-        wanted = {aliases.get(name, name) for name in named} & everything
+        written = {name for name in alike if _bytes(before[name]) != _bytes(after[name])}
+        wanted = {aliases.get(name, name) for name in leaves.parameters_of(named)} & everything
         # A function that changes nothing may instead return the one array that is named.
         shapes = [before[name].shape for name in wanted]
         if written or RETURNED not in after or shapes != [after[RETURNED].shape]:
@@ -124,26 +126,42 @@ class Function(Launchable, ArrayHolder):
         )
 
 
+def _bytes(array: NDArray[Any]) -> list[bytes]:
+    """Without the padding between fields, which a copy does not keep."""
+    return [leaf.tobytes() for leaf in leaves.fields("", array).values()]
+
+
 @dataclass(eq=False)
 class FunctionCall(BoundCall):
     """Nothing is known of a function's reads, so every array counts as read."""
 
     subject: Function
     values: Mapping[str, object]
-    arrays: dict[str, NDArray[Any] | Tensor]
-    aliases: Mapping[str, str] = field()
-    written: frozenset[str]  # empty if it finishes on no back end
+    wholes: dict[str, NDArray[Any] | Tensor]  # its arrays, by parameter
+    same: Mapping[str, str]  # for each further parameter that has one of them, the first
+    changed: frozenset[str]  # empty if it finishes on no back end
     # By back end: the error, and what was printed before it.
     faults: Mapping[str, tuple[KernelError, str | None]] = field(default_factory=dict)
     first_call: tuple[str, float] | None = None  # its back end and its seconds
     launch_text = "a call from Python"
 
     def __post_init__(self) -> None:
+        found = (leaves.fields(*each) for each in self.wholes.items())
+        self.arrays = {name: leaf for each in found for name, leaf in each.items()}
         self.read = frozenset(self.arrays)
+        self.written = frozenset(leaves.within(self.changed, self.arrays))
+
+    @cached_property
+    def aliases(self) -> Mapping[str, str]:
+        return {
+            name + leaf.removeprefix(first): leaf
+            for name, first in self.same.items()
+            for leaf in leaves.within([first], self.arrays)
+        }
 
     @property
     def inputs(self) -> frozenset[str]:
-        return self.read - {RETURNED}
+        return self.read.difference(leaves.within([RETURNED], self.read))
 
     def trial(self, backend: str) -> FunctionTrial:
         return FunctionTrial(self, backend)
@@ -156,6 +174,7 @@ class FunctionTrial(BaseTrial):
         self._call = call
         self._backend = backend
         self._arrays: dict[str, object] = {}
+        self._leaves: dict[str, NDArray[Any]] = {}  # an upload may give only some of an array's
         self._result: object = None
         self._is_op = call.subject.is_op
         self.first = 0.0  # the seconds of the first whole call, by the host's clock
@@ -194,8 +213,10 @@ class FunctionTrial(BaseTrial):
 
     def upload(self, arrays: Arrays) -> float:
         started = perf_counter()
-        for name in arrays.keys() - {RETURNED}:
-            model, data = self._call.values[name], arrays[name]
+        self._leaves |= arrays
+        for name in set(leaves.parameters_of(arrays)) - {RETURNED}:
+            model = self._call.values[name]
+            data = leaves.with_leaves(name, self._call.wholes[name], self._leaves)
             self._arrays[name] = (
                 tensor(data, on=self._backend)
                 if isinstance(model, Tensor) or self._is_op
@@ -219,7 +240,7 @@ class FunctionTrial(BaseTrial):
             raise error
         bound = call.subject.signature.bind_partial()
         for name, value in call.values.items():
-            if (key := call.aliases.get(name, name)) in self._arrays:
+            if (key := call.same.get(name, name)) in self._arrays:
                 bound.arguments[name] = self._arrays[key]
             elif not self._is_implied(name, value):
                 bound.arguments[name] = copies.map_arrays(self._copy, value)
@@ -249,15 +270,21 @@ class FunctionTrial(BaseTrial):
 
     def download(self) -> tuple[dict[str, NDArray[Any]], float]:
         started = perf_counter()
-        names = self._call.written - {RETURNED}
+        found = (leaves.fields(*each) for each in self.results().items())
+        values = {name: packed(leaf) for each in found for name, leaf in each.items()}
+        return values, perf_counter() - started
+
+    def results(self) -> dict[str, NDArray[Any]]:
+        """The written arrays, whole."""
+        names = set(leaves.parameters_of(self._call.written)) - {RETURNED}
         values = {name: copies.host_copy(self._arrays[name]) for name in names}
         if self._result is not None and all(self._result is not a for a in self._arrays.values()):
-            if isinstance(self._result, tuple) or (
-                (result := copies.host_copy(self._result)).dtype.kind not in "biuf"
+            if isinstance(self._result, tuple) or not copies.holds_numbers(
+                result := copies.host_copy(self._result)
             ):
                 raise LaunchError(
                     f"{self._call.subject.__name__} returned a {type(self._result).__name__}",
                     hint="Return one array or number, or write the results into arguments.",
                 )
             values[RETURNED] = result
-        return values, perf_counter() - started
+        return values

@@ -18,6 +18,7 @@ from playground.devices import host_memory, registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.kernel import adopted
 from playground.runtime.launchable import Launchable
+from playground.tools import leaves
 from playground.tools.comparison.arguments import make_candidates, summary
 from playground.tools.comparison.copies import is_array
 from playground.tools.comparison.experiment import Experiment, run_comparison
@@ -49,8 +50,8 @@ def compare(
     `kernel` is a kernel, a function or op, or a dict of them by label. `ref` is the
     expected output: an array, a tuple or dict of arrays, or a function of any of the
     parameters, by name. The other keywords follow the flags of `%%kernel`, and any not listed
-    here go to the kernel. `check=True` or `False` is `--check` or `--no-check`, unless the kernel
-    has a parameter of that name.
+    here go to the kernel. `check=True` or `False` is `--check` or `--no-check`, and `unordered`
+    and `benign` take names of arrays, unless the kernel has a parameter of that name.
 
     >>> @pg.kernel
     ... def double(x, y):
@@ -71,7 +72,9 @@ def compare(
     refusals = [error for subject in subjects.values() if (error := subject.refusal("check"))]
     if check and len(refusals) == len(subjects):
         raise refusals[0]
+    unordered, benign = (leaves.take_names(each, kwargs, known) for each in ("unordered", "benign"))
     candidates, origins = make_candidates(subjects, args, kwargs)
+    candidates = [replace(each, unordered=unordered, benign=benign) for each in candidates]
 
     options = replace(checked_options(on, rtol, atol, partial, zero), check=check)
     reference = make_reference(

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import KernelError
 from playground.devices import host_memory
 from playground.runtime.launchable import Arrays, BaseTrial
+from playground.tools import leaves
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.error_estimates import Reruns
 from playground.tools.comparison.float64_analysis import Float64Analysis
-from playground.tools.comparison.matching import are_alike, narrowest, position
+from playground.tools.comparison.matching import are_alike, narrowest, position, sizes_of
 from playground.tools.comparison.perturbation import PerturbationAnalysis
 from playground.tools.comparison.report import OutputReport, RunReport
 from playground.tools.comparison.rounding import Diagnosis, Oracle, distance
@@ -100,13 +101,21 @@ class RoundingJudge:
             wide, exact = setup.widened()
             found = wide.get(name, expected)
             stayed = name in wide and (found.dtype.kind != "f" or found.itemsize == 8)
-            return make(found, exact and stayed)
+            sizes = sizes_of(name, wide if name in wide else setup.expected)
+            return make(found, sizes, exact and stayed)
         theirs = counterparts(setup, baseline.run)[name]
         reruns = self._reruns_of(baseline.setup, baseline.run.backend)
         if reruns is None or theirs not in baseline.setup.outputs:
-            return make(expected)
-        found = reruns.wide[baseline.setup.storage[theirs]]
-        return make(found, reruns.is_exact, same_kernel=baseline.setup is setup)
+            return make(
+                expected, sizes_of(theirs, {n: o.values for n, o in baseline.run.outputs.items()})
+            )
+        key = baseline.setup.storage[theirs]
+        return make(
+            reruns.wide[key],
+            sizes_of(key, reruns.wide),
+            reruns.is_exact,
+            same_kernel=baseline.setup is setup,
+        )
 
 
 def _with_diagnosis(
@@ -133,12 +142,12 @@ def notes_on_run(setup: Setup, run: RunReport, first: RunReport | None) -> Itera
                 yield f"{name} is not compared, because {label} does not write it."
     if run.verdict not in ("pass", "agree"):
         return
-    for name in sorted(setup.expected.keys() & setup.read_by_reference):
-        before = setup.original(name)
+    for name in sorted(leaves.parameters_of(setup.expected.keys() & setup.read_by_reference)):
+        own = leaves.within([name], setup.expected)
         if (
-            before.any()
-            and setup.starts_as_expected(name)
-            and are_alike(before, setup.expected[name])
+            any(setup.original(leaf).any() for leaf in own)
+            and setup.starts_as_expected(own[0])
+            and all(are_alike(setup.original(leaf), setup.expected[leaf]) for leaf in own)
         ):
             yield (
                 f"{name} held the expected values before the run, so a kernel that does nothing "

@@ -5,12 +5,13 @@ Unless the user gives the tolerance, this is only a first test: `judge` settles 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.tools import leaves
 from playground.tools.comparison.report import OutputReport, Tolerance
 
 _LOW_BITS = 2**11 - 1  # what float64 cannot hold of a 64-bit integer
@@ -26,12 +27,16 @@ def match(
     tolerance: Tolerance,
     unwritten: NDArray[np.bool_] | None = None,
     partial: bool = False,
+    sizes: NDArray[Any] | None = None,
 ) -> OutputReport:
-    """Never-written elements are compared only if `partial`; otherwise they are their own fault."""
+    """Never-written elements are compared only if `partial`; otherwise they are their own fault.
+
+    The tolerance is relative to the `sizes`, which by default are the expected values.
+    """
     errors = absolute_errors(values, expected)
     if unwritten is not None and not partial:
         errors[unwritten.reshape(-1)] = 0
-    mismatched = beyond(errors, expected, tolerance)
+    mismatched = beyond(errors, expected if sizes is None else sizes, tolerance)
     found = bool(mismatched.any())
 
     if found:
@@ -49,6 +54,16 @@ def match(
         float(errors.max(initial=0)),
         position(worst, values.shape) if values.size else None,
     )
+
+
+def sizes_of(name: str, arrays: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+    """What an error in this array is relative to: for a part of a complex number, the modulus."""
+    array, other = arrays[name], leaves.other_part(name, arrays)
+    if other is None or array.dtype.kind != "f":
+        return array
+    with np.errstate(all="ignore"):
+        modulus = np.hypot(array, arrays[other])
+    return np.where(np.isfinite(modulus), modulus, array)
 
 
 def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:

@@ -99,7 +99,7 @@ class PerturbationAnalysis:
     def _last_digits(self) -> Floats:
         """How far the result may be out without any measurement."""
         assert self._output.tolerance is not None
-        relative, wide = self._output.tolerance.rtol, self._oracle.wide
+        relative, wide = self._output.tolerance.rtol, self._oracle.sizes
         precision = matching.narrowest([self._values.dtype, wide.dtype])
         is_coarse = self._setup.call.functions_called & _COARSE
         if precision.bits == 32 and self._inputs and not is_coarse:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import io
 import warnings
+from collections import namedtuple
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
@@ -18,14 +18,17 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.compiler.frontend.definition import nested_code
-from playground.compiler.lowering.signature import field_names
+from playground.compiler.lowering.signature import field_names, items_of
+from playground.runtime.foreign import as_struct
 from playground.runtime.timing import Budget, Samples, sample
 from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import sync
+from playground.tools import leaves
 from playground.tools.comparison.call_context import tensors_in, values_read
 from playground.tools.comparison.copies import (
     array_view,
     holds_any_of,
+    holds_numbers,
     host_copy,
     is_array,
     is_array_object,
@@ -38,12 +41,13 @@ _BUDGET = Budget(rounds=9, limits={1: 0.015})
 _SLOW = 0.05  # seconds; a reference whose first call takes longer is not repeated
 
 _Array = NDArray[Any]
-Expected = _Array | tuple[_Array | None, ...] | dict[str, _Array]
+# The items are `Expected` too, and those of a tuple may be None.
+Expected = _Array | tuple[Any, ...] | dict[str, Any]
 
 # Code that mentions one of these may round to a narrower float, or depend on its inputs' width.
 _NARROWING = {
     *("float32", "float16", "bfloat16", "single", "half", "f32", "f16", "f4", "f2", "complex64"),
-    *("finfo", "nextafter", "spacing", "view", "ops", "tensor"),
+    *("c8", "csingle", "finfo", "nextafter", "spacing", "view", "ops", "tensor"),
 }
 _MAX_NESTING = 8
 
@@ -135,10 +139,18 @@ class Reference(ArrayHolder):
             return None, False
         return expected, stays_wide(self.code, self.constants.values(), [*values.values()])
 
-    def assign(self, expected: Expected, outputs: Sequence[str]) -> dict[str, _Array]:
-        """The expected arrays by output. `outputs` are in the order of the signature."""
+    def assign(
+        self, expected: Expected, outputs: Sequence[str], arrays: Collection[str] = ()
+    ) -> dict[str, Expected]:
+        """The expected values by output. `outputs` are in the order of the signature.
+
+        A tuple or a dict may be the whole of a lone output, if that has leaves among the `arrays`.
+        """
+        own = leaves.children(outputs[0], arrays) if len(outputs) == 1 else []
         if isinstance(expected, dict):
-            return expected
+            has_fields = any(f"{outputs[0]}.{name}" in own for name in expected) if own else False
+            is_whole = has_fields and not leaves.within(expected, arrays)
+            return {outputs[0]: expected} if is_whole else expected
         if not outputs:
             raise LaunchError(
                 "the kernel writes no array, so the reference has nothing to check",
@@ -154,8 +166,10 @@ class Reference(ArrayHolder):
             )
         if len(parts) == len(outputs):
             return {n: part for n, part in zip(outputs, parts, strict=True) if part is not None}
-        if len(outputs) == 1 and all(part is not None and part.ndim == 0 for part in parts):
+        if len(outputs) == 1 and all(map(is_number, parts)):
             return {outputs[0]: np.array(parts)}
+        if own:
+            return {outputs[0]: parts}
         example = ", ".join(f"{name!r}: ..." for name in outputs)
         hint = f"Give a tuple in that order, or a dict by name: {{{example}}}."
         if len(parts) > len(outputs):
@@ -167,6 +181,50 @@ class Reference(ArrayHolder):
             f"but the kernel writes {', '.join(outputs)}",
             self.span,
             hint,
+        )
+
+    def split(
+        self, name: str, whole: Expected, arrays: Collection[str], written: Collection[str]
+    ) -> dict[str, _Array]:
+        """What is expected of an output, by leaf. The `written` leaves are among the `arrays`."""
+        if not (own := leaves.children(name, arrays)):
+            array = whole if isinstance(whole, np.ndarray) else self._array(whole)
+            if array.dtype.kind not in "biuf" and name in arrays:
+                raise LaunchError(
+                    f"the reference is an array of {array.dtype}, but {name} holds real numbers",
+                    self.span,
+                    f"Give {name} that dtype, or take a part of the reference, such as .real.",
+                )
+            return {name: np.asarray(array, order="C")}
+        if isinstance(whole, np.ndarray) and whole.dtype.names:
+            whole = {each: whole[each] for each in whole.dtype.names}
+        elif isinstance(whole, np.ndarray) and own == [f"{name}.real", f"{name}.imag"]:
+            whole = {"real": whole.real, "imag": whole.imag}
+        if isinstance(whole, dict):
+            parts = {f"{name}.{key}": part for key, part in whole.items()}
+        else:
+            items = whole if isinstance(whole, tuple) else (whole,)
+            parts = self._by_place(name, items, own, leaves.children(name, written))
+        found = (self.split(n, p, arrays, written) for n, p in parts.items() if p is not None)
+        return {leaf: array for each in found for leaf, array in each.items()}
+
+    def _by_place(
+        self, name: str, items: tuple[Any, ...], own: Sequence[str], written: Sequence[str]
+    ) -> dict[str, Any]:
+        """There is an item for each of the output's, for each array, or for each written one."""
+        named = [f"{name}.{each}" for each in field_names(type(items)) or ()]
+        for names in (named, [f"{name}[{place}]" for place in range(len(items))]):
+            if set(own) <= set(names):
+                pairs = zip(names, items, strict=True)
+                return {n: item for n, item in pairs if n in own or (np.ndim(item) and not named)}
+        for places in (own, written):
+            if len(places) == len(items):
+                return dict(zip(places, items, strict=True))
+        raise LaunchError(
+            f"the reference gives {len(items)} array{'s' * (len(items) != 1)} for {name}, "
+            f"which has {', '.join(own)}",
+            self.span,
+            f"Give a value like {name}, or a dict by name: {{{own[0]!r}: ...}}.",
         )
 
     def fit(
@@ -205,15 +263,26 @@ class Reference(ArrayHolder):
         )
 
     def _converted(self, result: object) -> Expected:
-        if isinstance(result, Mapping):
-            parts = {str(n): self._array(part) for n, part in result.items() if part is not None}
-            if parts:
-                return parts
-        elif not isinstance(result, tuple):
-            return self._array(result)
-        elif any(part is not None for part in result):
-            return tuple(None if part is None else self._array(part) for part in result)
+        converted = self._nested(result, 0)
+        parts = converted.values() if isinstance(converted, dict) else converted
+        if isinstance(converted, np.ndarray) or any(part is not None for part in parts):
+            return converted
         raise LaunchError("the reference holds no array", self.span, "Give the expected output.")
+
+    def _nested(self, value: Any, depth: int) -> Expected:
+        """A struct becomes a named tuple. Within another value, a tuple of numbers is an array."""
+        if depth == _MAX_NESTING:
+            return self._array(value)
+        if isinstance(value, Mapping):
+            return {str(n): self._nested(p, depth + 1) for n, p in value.items() if p is not None}
+        items = items_of(value := as_struct(value))
+        is_plain = depth or not isinstance(value, tuple)
+        if items is None or (is_plain and not leaves.arrays_in("", value)):
+            return self._array(value)
+        parts = [None if item is None else self._nested(item, depth + 1) for item in items]
+        if names := field_names(type(value)):
+            return tuple.__new__(namedtuple("Struct", names, rename=True), parts)
+        return tuple(parts)
 
     def _array(self, value: object) -> _Array:
         if np.ma.is_masked(value):
@@ -230,12 +299,12 @@ class Reference(ArrayHolder):
             raise LaunchError(message, self.span, hint) from None
         except (TypeError, ValueError, RuntimeError) as error:
             raise LaunchError(f"the reference is not an array: {error}", self.span) from None
-        if array.dtype.kind in "biuf":
+        if holds_numbers(array):
             return array
         what = (
             f"an array of {array.dtype}" if is_array_object(value) else f"a {type(value).__name__}"
         )
-        hint = "It must give real numbers: the values that the output should hold."
+        hint = "It must give numbers: the values that the output should hold."
         if value is None:
             what, hint = "None", "A function used as a reference must return its result."
         elif callable(value):
@@ -243,27 +312,39 @@ class Reference(ArrayHolder):
         raise LaunchError(f"the reference is {what}", self.span, hint)
 
 
+def is_number(part: object) -> bool:
+    return isinstance(part, np.ndarray) and not part.ndim
+
+
 def widened(value: Any, depth: int = 0) -> object:
     """The same kind of object with float64 for each narrower float. It may share their memory."""
-    if isinstance(value, np.floating):
-        return np.float64(value)
+    if isinstance(value, np.inexact):
+        return value.astype(_wide_dtype(value.dtype))
     if is_array_object(value):
-        if (view := array_view(value)) is None or np.dtype(view.dtype).kind != "f":
+        view = array_view(value)
+        if view is None or not (view.dtype.kind in "fc" or view.dtype.names):
             return value
         if is_array(value) and not isinstance(value, np.ndarray):
             value = host_copy(value)
-        return value.double() if hasattr(value, "double") else value.astype(np.float64)
+        method = "cdouble" if view.dtype.kind == "c" else "double"
+        if isinstance(value, np.ndarray) or not hasattr(value, method):
+            return value.astype(_wide_dtype(view.dtype))
+        return getattr(value, method)()
     if depth == _MAX_NESTING:
         return value
     if type(value) is dict:
         return {key: widened(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, tuple) or type(value) is list:
-        return getattr(value, "_make", type(value))([widened(item, depth + 1) for item in value])
-    if names := field_names(type(value)):
-        value = copy.copy(value)
-        for name in names:
-            object.__setattr__(value, name, widened(getattr(value, name), depth + 1))
+    if type(value) is list:
+        return [widened(item, depth + 1) for item in value]
+    if items := items_of(as_struct(value)):
+        return leaves.with_items(value, [widened(item, depth + 1) for item in items])
     return value
+
+
+def _wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.names:
+        return np.dtype([(n, _wide_dtype(dtype[n].base), dtype[n].shape) for n in dtype.names])
+    return np.dtype({"f": np.float64, "c": np.complex128}.get(dtype.kind, dtype))
 
 
 def stays_wide(code: object, constants: Iterable[object], arguments: Collection[object]) -> bool:
@@ -295,11 +376,13 @@ def _is_exact(value: object, depth: int = 0) -> bool:
         case float():  # many digits that fit a float32 came from one
             with np.errstate(all="ignore"):
                 return float(np.float32(value)) != value or len(repr(float(value))) < 12
+        case complex():
+            return _is_exact(value.real) and _is_exact(value.imag)
         case tuple() | list():
             return depth < _MAX_NESTING and all(_is_exact(item, depth + 1) for item in value)
         case np.ndarray() | np.generic() | np.dtype():
             return np.dtype(getattr(value, "dtype", value)).kind in "biu"
         case type():
-            return value not in (np.float32, np.float16)
+            return value not in (np.float32, np.float16, np.complex64)
     plain = int | str | range | slice | ModuleType | BuiltinFunctionType | np.ufunc | None
     return isinstance(value, plain) or type(value).__module__ == "numpy"

@@ -59,6 +59,7 @@ class OutputReport(ArrayHolder):
     precision: str = ""  # the dtype whose rounding was measured
     exact: bool = False  # both sides of that measurement were wholly in float64
     is_read: bool = False  # so `unwritten` includes elements that are given the value they held
+    is_unordered: bool = False  # so the rows of `expected` are in the order that fits the values
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class RunReport(ArrayHolder):
     reason: str  # one sentence, such as "3 of 1,024 elements of y differ"
     launch: str  # such as "64 x 64 blocks of 16 x 16 threads"
     outputs: Mapping[str, OutputReport] = field(default_factory=dict)
+    wholes: Mapping[str, object] = field(default_factory=dict)  # of which some outputs are leaves
     error: KernelError | None = None
     warnings: tuple[str, ...] = ()
     printed: str | None = None  # by the first run, even if that faulted; None if it cannot print
@@ -99,6 +101,7 @@ class CheckReport(ArrayHolder):
     state: Literal["off", "pending", "partial", "complete"]
     reason: str  # one phrase, such as "found 1 error"
     result: CheckResult | None = None
+    listed: bool = True  # else it shows nothing new, and only the Threads tab offers it
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,7 @@ class Control:
     """A scalar or `Comptime` parameter that a view may change."""
 
     name: str
-    value: bool | int | float | str
+    value: bool | int | float | complex | str
     comptime: bool
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import gc
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from types import CellType, FunctionType
@@ -21,9 +21,10 @@ from playground.compiler.diagnostics import KernelError, LaunchError
 from playground.devices import registry
 from playground.runtime.display import MimeBundle, in_terminal, render
 from playground.tensors.tensor import Tensor
+from playground.tools import leaves
 from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.copies import is_array_object
-from playground.tools.comparison.report import ArrayHolder, Report, RunReport, Verdict
+from playground.tools.comparison.report import ArrayHolder, OutputReport, Report, RunReport, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,8 +64,8 @@ class Run:
         outputs = report.outputs.values()
         errors = (each.max_abs_error for each in outputs if each.max_abs_error is not None)
         self._max_abs_error = max(errors, default=None)
-        self._mismatches = _count(output.mismatched for output in outputs)
-        self._unwritten = _count(output.unwritten for output in outputs)
+        self._mismatches = _count(report, lambda output: output.mismatched)
+        self._unwritten = _count(report, lambda output: output.unwritten)
 
     @property
     def ok(self) -> bool:
@@ -121,7 +122,8 @@ class Run:
         [2. 4. 6.]
         """
         _refuse_if(self._is_released)
-        return {name: output.values for name, output in self._report.outputs.items()}
+        arrays = {name: output.values for name, output in self._report.outputs.items()}
+        return leaves.joined(arrays, self._report.wholes)
 
     @property
     def max_abs_error(self) -> float | None:
@@ -307,7 +309,7 @@ def released(comparison: Comparison) -> Comparison:
     for key, whole in comparison._runs.items():
         light._runs[key] = run = copy.copy(whole)
         error = copy.copy(run.error)  # without its traceback, whose frames hold arrays
-        run._report = replace(run._report, outputs={}, extra_listings={}, error=error)
+        run._report = replace(run._report, outputs={}, wholes={}, extra_listings={}, error=error)
         run._is_released = True
     return light
 
@@ -321,8 +323,12 @@ def _refuse_if(is_released: bool) -> None:
         )
 
 
-def _count(masks: Iterable[NDArray[np.bool_] | None]) -> int:
-    return sum(int(np.count_nonzero(mask)) for mask in masks if mask is not None)
+def _count(run: RunReport, mask_of: Callable[[OutputReport], NDArray[np.bool_] | None]) -> int:
+    """A complex number counts once, even if both of its parts are marked."""
+    masks = {n: mask for n, output in run.outputs.items() if (mask := mask_of(output)) is not None}
+    halves = (n for n in masks if n.endswith(".real"))
+    both = [masks[n] & masks[other] for n in halves if (other := leaves.other_part(n, masks))]
+    return int(sum(map(np.count_nonzero, masks.values())) - sum(map(np.count_nonzero, both)))
 
 
 def footprint(*roots: object) -> Footprint:

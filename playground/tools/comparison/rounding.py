@@ -45,6 +45,7 @@ class Oracle:
     dtype: np.dtype[Any]  # of the output
     expected: NDArray[Any]
     wide: NDArray[Any]  # the same from float64 inputs, as far as that can be had
+    sizes: NDArray[Any]  # what errors are relative to: `wide`, or its complex numbers' moduli
     exact: bool = False  # nothing in `wide` was rounded to less than float64
     same_kernel: bool = False  # it is this kernel's result on another back end
 
@@ -58,10 +59,10 @@ class Oracle:
 
     def acceptable(self, at: Indices, share: float) -> Floats:
         """The largest errors with which these elements are still of use."""
-        usual = typical_magnitude(self.wide, 0.75)
+        usual = typical_magnitude(self.sizes, 0.75)
         if not usual:  # the result should be all zeros, so take the scale from the inputs
             usual = min(map(typical_magnitude, self.setup.float_inputs.values()), default=1) / 10
-        scale = np.maximum(magnitudes(self.wide.reshape(-1)[at]), usual)
+        scale = np.maximum(magnitudes(self.sizes.reshape(-1)[at]), usual)
         if self.dtype.kind == "f":
             return share * scale
         # To be out by one matters little in a count or a grey level, but it inverts a mask.

@@ -16,7 +16,8 @@ from playground.devices.protocol import DEVICE_CLOCK, HOST_CLOCK
 from playground.runtime.launchable import Arrays, BaseTrial
 from playground.runtime.timing import Budget, Samples, Timer, sample
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.matching import choose_tolerance, match, position
+from playground.tools.comparison.matching import choose_tolerance, match, position, sizes_of
+from playground.tools.comparison.ordering import pairing
 from playground.tools.comparison.report import OutputReport, RunReport
 from playground.tools.comparison.rounding import is_identical
 from playground.tools.comparison.verdict import decide
@@ -77,6 +78,7 @@ def unstarted(setup: Setup, backend: str) -> RunReport:
         verdict="error",
         reason="",
         launch=call.launch_text,
+        wholes=setup.wholes,
         bytes_moved=sum(setup.originals[key].nbytes for key in (*call.inputs, *call.written)),
     )
 
@@ -113,8 +115,9 @@ def run_candidate(
         theirs = counterparts(setup, baseline.run)
         expected = {name: baseline.run.outputs[other].values for name, other in theirs.items()}
     dtypes = [setup.originals[key].dtype for key in call.inputs]
+    expected = _reordered(setup, measured, expected)
     outputs = {
-        name: _match_output(setup, name, measured, expected.get(name), dtypes, options)
+        name: _match_output(setup, name, measured, expected, dtypes, options)
         for name in setup.outputs
     }
     against = baseline.run.label if baseline else "the reference"
@@ -168,17 +171,32 @@ def _with_facts(report: RunReport, trial: BaseTrial, name: str) -> RunReport:
 
 def needs_measuring(setup: Setup, output: OutputReport, baseline: Baseline | None) -> bool:
     """Whether only a measurement of its rounding can settle the verdict on this output."""
-    if output.expected is None or is_identical(output):
+    if output.expected is None or output.is_unordered or is_identical(output):
         return False
     # One kernel cannot differ from itself in its formula.
     return output.mismatched is not None or not (baseline and baseline.setup is setup)
+
+
+def _reordered(setup: Setup, measured: Measurement, expected: Arrays) -> Arrays:
+    """With the rows of each unordered output in the order that is nearest to this run's."""
+    result = dict(expected)
+    for names in setup.unordered():
+        rows = {
+            n: setup.lengths.get(n, len(a)) for n, a in expected.items() if n in names and a.ndim
+        }
+        for length in set(rows.values()):
+            group = [name for name in rows if rows[name] == length]
+            values = [measured.values.get(setup.storage[n], setup.original(n)) for n in group]
+            order = pairing([v[:length] for v in values], [expected[n][:length] for n in group])
+            result |= {n: np.concatenate([expected[n][order], expected[n][length:]]) for n in group}
+    return result
 
 
 def _match_output(
     setup: Setup,
     name: str,
     measured: Measurement,
-    expected: NDArray[Any] | None,
+    expected: Arrays,
     dtypes: list[np.dtype[Any]],
     options: Options,
 ) -> OutputReport:
@@ -188,16 +206,32 @@ def _match_output(
         values = measured.values[key]
     else:
         values = setup.originals[key].copy()
-        if key not in setup.call.read and values.size:
+        if key not in setup.call.read and values.size and not setup.may_keep(name):
             unwritten = np.ones(values.shape, bool)
-    if expected is None:
+    is_unordered = values.ndim > 0 and any(name in names for names in setup.unordered())
+    length, stray = setup.lengths.get(name), None
+    if is_unordered and unwritten is not None and not setup.expected:
+        rows = np.flatnonzero(~unwritten.reshape(len(values), -1).all(axis=1))
+        length = int(rows.max(initial=-1)) + 1
+    elif length is not None and key in setup.call.written - setup.call.read:
+        stray = np.ones(values.shape, bool) if unwritten is None else ~unwritten
+        stray[:length] = False
+    if length is not None and unwritten is not None:
+        unwritten = np.concatenate([unwritten[:length], np.zeros_like(unwritten[length:])])
+        unwritten = unwritten if unwritten.any() else None
+    if name not in expected:
         unwritten = None if setup.expected else unwritten  # the reference leaves it unchecked
         worst = None if unwritten is None else position(int(unwritten.argmax()), values.shape)
         return OutputReport(values, None, None, None, unwritten, None, worst)
 
-    tolerance = choose_tolerance(values, expected, dtypes, options.rtol, options.atol)
-    report = match(values, expected, tolerance, unwritten, options.partial)
-    return replace(report, is_read=key in setup.call.inputs)
+    sizes = sizes_of(name, expected)
+    filled = sizes if length is None else sizes[:length]
+    tolerance = choose_tolerance(values, filled, dtypes, options.rtol, options.atol)
+    report = match(values, expected[name], tolerance, unwritten, options.partial, sizes)
+    if stray is not None and stray.any():  # written beyond the end, even if with the old value
+        wrong = stray if report.mismatched is None else stray | report.mismatched
+        report = replace(report, mismatched=wrong, worst=position(int(wrong.argmax()), wrong.shape))
+    return replace(report, is_read=key in setup.call.inputs, is_unordered=is_unordered)
 
 
 def counterparts(setup: Setup, baseline: RunReport) -> Mapping[str, str]:

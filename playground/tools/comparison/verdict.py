@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from playground.tools import leaves
 from playground.tools.comparison.matching import typical_magnitude
 from playground.tools.comparison.report import OutputReport, Verdict
 
@@ -30,6 +31,7 @@ def decide(
     ]
     differences = [
         f"{_share(name, output, output.mismatched, 'differs', 'differ')} from {against}"
+        + ", whatever the order" * output.is_unordered
         + _CAUSES.get(output.cause or "", "").format(precision=output.precision)
         + _DEVICE_TOO * output.device_too
         for name, output in outputs.items()
@@ -39,12 +41,24 @@ def decide(
         return "fail" if gaps or reference else "differ", "; ".join(gaps + differences)
 
     compared = [name for name, output in outputs.items() if output.expected is not None]
+    compared = _wholes(compared, outputs)
     if not compared:
-        return "ran", f"wrote {', '.join(outputs) or 'no array'}, with no reference to check"
+        written = ", ".join(_wholes(outputs, outputs))
+        return "ran", f"wrote {written or 'no array'}, with no reference to check"
     reason = f"{', '.join(compared)} {'matches' if len(compared) == 1 else 'match'} {against}"
-    if unchecked := [name for name in outputs if name not in compared]:
-        reason += f"; nothing checks {', '.join(unchecked)}"
+    if free := _wholes([name for name in outputs if outputs[name].is_unordered], outputs):
+        reason += ", in any order" if free == compared else f", with {', '.join(free)} in any order"
+    if unchecked := [name for name, output in outputs.items() if output.expected is None]:
+        reason += f"; nothing checks {', '.join(_wholes(unchecked, outputs))}"
     return "pass" if reference else "agree", reason
+
+
+def _wholes(names: Collection[str], outputs: Mapping[str, OutputReport]) -> list[str]:
+    """The names, with `z` for `z.real` and `z.imag` together."""
+    arrays = {name: outputs[name].values for name in names}
+    return [
+        *dict.fromkeys(n.rpartition(".")[0] if leaves.other_part(n, arrays) else n for n in names)
+    ]
 
 
 def notes_on_output(name: str, output: OutputReport, partial: bool) -> Iterator[str]:

@@ -7,6 +7,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -23,10 +24,12 @@ from playground.runtime.timing import Samples, Timer
 from playground.tensors.evaluation import compute
 from playground.tensors.places import without_fallback_warnings
 from playground.tensors.tensor import Tensor, tensor
+from playground.tools import leaves
 from playground.tools.comparison.call_context import as_default
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.copies import filled_like, map_arrays
 from playground.tools.comparison.functions import FunctionCall, FunctionTrial
+from playground.tools.comparison.report import RETURNED
 from playground.tools.comparison.running import launch_timer
 
 # Even slow work is repeated, since a crossover must lie beyond the spread.
@@ -54,7 +57,7 @@ def kernel_timer(setup: Setup, backend: str) -> Timer | None:
     """None for a function on NumPy arrays, whose transfers cannot be timed apart."""
     call = setup.call
     if isinstance(call, FunctionCall):
-        if not call.inputs or tensor_inputs(call) != call.inputs:
+        if not call.inputs or tensor_inputs(call) != call.wholes.keys() - {RETURNED}:
             return None
         if not call.subject.is_op:
             return partial(WholeCall(setup, call, backend).seconds, transfers=False)
@@ -68,8 +71,7 @@ def call_timer(setup: Setup, backend: str) -> Timer:
     if isinstance(setup.call, FunctionCall):
         return partial(WholeCall(setup, setup.call, backend).seconds, transfers=True)
     assert isinstance(subject, BaseKernel)
-    arrays, written = _host_arrays(setup), setup.call.written
-    values = {**setup.values, **{name: arrays[key] for name, key in setup.storage.items()}}
+    (values, arrays), written = _host_arrays(setup), setup.call.written
     launch, args, kwargs = subject.on(backend), tuple[object, ...](), values
     if isinstance(subject, Kernel):
         bound = inspect.BoundArguments(subject.definition.signature, values)
@@ -83,23 +85,36 @@ def call_timer(setup: Setup, backend: str) -> Timer:
     return once
 
 
-def _host_arrays(setup: Setup) -> dict[str, NDArray[Any]]:
-    """Written arrays are copied. The others stay as they are, since their layout has a cost."""
-    arrays = {}
-    for key in set(setup.storage.values()):
-        given = setup.call.arrays[key]
-        if not isinstance(given, np.ndarray):
-            arrays[key] = setup.originals[key].copy()
-        elif key in setup.call.written:
-            arrays[key] = np.empty_like(given)
-            arrays[key][...] = setup.originals[key]
-        else:
-            arrays[key] = given
-    return arrays
+def _host_arrays(setup: Setup) -> tuple[dict[str, object], dict[str, NDArray[Any]]]:
+    """The arguments, and their leaves by key.
+
+    Written arrays are copied. The others stay as they are, since their layout has a cost.
+    """
+    objects = replace(setup.candidate, values=setup.values).objects()
+    made: dict[tuple[str, ...], NDArray[Any]] = {}
+    wholes, arrays = {}, dict[str, NDArray[Any]]()
+    originals = {name: setup.original(name) for name in setup.storage}
+    for name, value in objects.items():
+        if not (keys := tuple(setup.storage[n] for n in leaves.within([name], setup.storage))):
+            continue
+        if keys not in made:
+            given = setup.call.arrays[keys[0]] if name in setup.storage else value
+            if not isinstance(given, np.ndarray):
+                made[keys] = np.array(leaves.with_leaves(name, value, originals))
+            elif setup.call.written.isdisjoint(keys):
+                made[keys] = given
+            else:
+                made[keys] = given.copy(order="K")
+                for leaf, view in leaves.fields(name, made[keys]).items():
+                    view[...] = originals[leaf]
+            arrays |= {setup.storage[n]: v for n, v in leaves.fields(name, made[keys]).items()}
+        wholes[name] = made[keys]
+    return {n: leaves.with_leaves(n, v, wholes) for n, v in setup.values.items()}, arrays
 
 
 def tensor_inputs(call: FunctionCall) -> set[str]:
-    return {n for n in call.inputs if call.subject.is_op or isinstance(call.values[n], Tensor)}
+    names = leaves.parameters_of(call.inputs)
+    return {n for n in names if call.subject.is_op or isinstance(call.values[n], Tensor)}
 
 
 class WholeCall(FunctionTrial):
@@ -113,23 +128,26 @@ class WholeCall(FunctionTrial):
         """With `transfers`, the time includes making its tensors and reading its results back."""
         call, setup, sent = self._call, self._setup, tensor_inputs(self._call)
         own = {
-            name: filled_like(call.values[name], setup.originals[name])
-            for name in call.inputs - sent
+            name: filled_like(call.values[name], setup.whole(name))
+            for name in call.wholes.keys() - sent - {RETURNED}
         }
+        hosted = {name: setup.whole(name) for name in sent}
+        firsts = {name: name for name in call.wholes} | dict(call.same)
         bound = call.subject.signature.bind_partial()
         for name, value in call.values.items():
-            if name not in setup.storage and not self._is_implied(name, value):
+            if name not in firsts and not self._is_implied(name, value):
                 bound.arguments[name] = map_arrays(self._copy, value)
         backend = registry.usable(self._backend)
         backend.sync()
         with as_default(self._backend), self._tensor_copies.in_place():
             started = perf_counter()
-            own |= {name: tensor(setup.originals[name], on=self._backend) for name in sent}
+            own |= {name: tensor(hosted[name], on=self._backend) for name in sent}
             uploading = perf_counter() - started
             if not transfers:
                 backend.sync()
-            bound.arguments |= {name: own[key] for name, key in setup.storage.items() if key in own}
-            args, kwargs, written = bound.args, bound.kwargs, [own[n] for n in call.written & sent]
+            bound.arguments |= {name: own[key] for name, key in firsts.items() if key in own}
+            args, kwargs = bound.args, bound.kwargs
+            written = [own[name] for name in sent.intersection(leaves.parameters_of(call.written))]
 
             started = perf_counter()
             result = call.subject.function(*args, **kwargs)

@@ -96,10 +96,14 @@ class _Reader:
                 return int(digits, 16)
             case ["range", start, stop, step]:
                 return range(start, stop, step)
-            case ["dtype", str(text)]:
-                return np.dtype(text)
-            case ["array" | "scalar" as tag, str(text), shape, content]:
-                array = np.frombuffer(base64.b64decode(content), text).reshape(shape).copy()
+            case ["complex", float(real), float(imag)]:
+                return complex(real, imag)
+            case ["dtype", layout]:
+                return _dtype(layout)
+            case ["array" | "scalar" as tag, layout, shape, content]:
+                array = (
+                    np.frombuffer(base64.b64decode(content), _dtype(layout)).reshape(shape).copy()
+                )
                 return array if tag == "array" else array[()]
             case ["tuple", items]:
                 return tuple(self._values(items))
@@ -240,6 +244,12 @@ class _Reader:
             elif how != "value":
                 member = staticmethod(member) if how == "static" else classmethod(member)
             setattr(kind, name, member)
+
+
+def _dtype(layout: str | Sequence[Node]) -> np.dtype[Any]:
+    if isinstance(layout, str):
+        return np.dtype(layout)
+    return np.dtype([(str(name), _dtype(part), tuple(shape)) for name, part, shape in layout])
 
 
 def _parsed(text: str) -> ast.FunctionDef:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import ast
 import base64
 import builtins
+import cmath
 import contextlib
 import dataclasses
 import enum
@@ -27,6 +28,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any, get_args
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from playground.compiler.diagnostics import CompileError
 from playground.compiler.frontend import captures, numba_names
@@ -51,9 +53,9 @@ def library() -> Mapping[str, object]:
     known = {*SPELLINGS, *map(id, (*types, *others, *np.sctypeDict.values()))}
     found = {
         f"{module.__name__}.{name}": thing
-        for module in (builtins, dataclasses, math, np, numbers, operator)
+        for module in (builtins, cmath, dataclasses, math, np, np.linalg, numbers, operator)
         for name, thing in vars(module).items()
-        if id(thing) in known or (module is math and inspect.isbuiltin(thing))
+        if id(thing) in known or (module in (math, cmath) and inspect.isbuiltin(thing))
     }
     ours = {f"{m.__name__}.{n}": getattr(m, n) for m in (cuda, cuda_random) for n in m.__all__}
     for label, thing in {**NAMES, **ours}.items():
@@ -125,6 +127,13 @@ class _Writer:
                 content = base64.b64encode(array.tobytes()).decode()
                 tag = "scalar" if isinstance(thing, np.generic) else "array"
                 return [tag, array.dtype.str, array.shape, content]
+            case np.ndarray() | np.void() if thing.dtype.names and not thing.dtype.hasobject:
+                array = repack_fields(np.asarray(thing), recurse=True)
+                content = base64.b64encode(array.tobytes()).decode()
+                tag = "scalar" if isinstance(thing, np.void) else "array"
+                return [tag, _layout(array.dtype), array.shape, content]
+            case complex():
+                return ["complex", thing.real, thing.imag]
             case None | bool() | float() | str():
                 return ["plain", thing]
             case int():
@@ -132,7 +141,7 @@ class _Writer:
             case range():
                 return ["range", thing.start, thing.stop, thing.step]
             case np.dtype():
-                return ["dtype", thing.str]
+                return ["dtype", _layout(thing)]
             case list() | tuple() if field_names(type(thing)) is None:
                 return ["list" if isinstance(thing, list) else "tuple", self._refs(thing)]
             case dict():
@@ -236,6 +245,13 @@ class _Writer:
             case property():
                 return ["property", self._ref(member.fget)]
         return ["value", self._ref(getattr(kind, name, None))]
+
+
+def _layout(dtype: np.dtype[Any]) -> object:
+    """A dtype's text, or for each of its fields the name, the layout and the shape."""
+    if dtype.names is None:
+        return dtype.str
+    return [[name, _layout(dtype[name].base), dtype[name].shape] for name in dtype.names]
 
 
 def text_of(node: ast.FunctionDef | ast.Lambda, lines: list[str]) -> str:

@@ -160,6 +160,8 @@ def _given(kernel: BaseKernel, text: Span, stored: Set[str], scope: Scope) -> di
             place.text == text.text
             and isinstance(value, tuple)
             and any(map(is_array_object, value))
+            and keyword is None
+            and len(names) > 1
         ):
             raise LaunchError(
                 f"--args gives one tuple, as the value of {name}",

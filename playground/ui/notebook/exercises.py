@@ -19,9 +19,9 @@ from playground.ui.views.grade import bundle
 
 _REFUSED = {
     **dict.fromkeys(("--args", "--zero"), "supplies the arguments"),
-    **dict.fromkeys(("--ref", "--partial"), "says what the result must be"),
+    **dict.fromkeys(("--ref", "--partial", "--unordered"), "says what the result must be"),
     **dict.fromkeys(("--rtol", "--atol"), "sets the tolerances"),
-    **dict.fromkeys(("--no-check", "--unchecked"), "needs the checks"),
+    **dict.fromkeys(("--no-check", "--unchecked", "--benign"), "needs the checks"),
 }
 # By exercise, the name of its latest kernel, which a decorator may have chosen.
 ANSWERS: dict[str, str] = {}

@@ -28,12 +28,15 @@ FLAGS: Mapping[str, Flag] = {
     "--atol": Flag("1e-6", "the absolute tolerance"),
     "--partial": Flag("", "the kernel is meant to leave some elements unwritten"),
     "--zero": Flag("counts", "arrays to clear first"),
+    "--unordered": Flag("found", "outputs whose elements may come in any order"),
+    "--benign": Flag("depth", "arrays whose races are meant, and are only warnings"),
     "--check": Flag("", "check the whole launch for races, however long that takes"),
     "--no-check": Flag("", "do not check for races"),
     "--unchecked": Flag("", "no bounds checks; a wild index may then crash Python"),
     "--define": Flag("", "define the kernel without running it"),
     "--expect-error": Flag("", "show the error and let the notebook go on"),
     "--lang": Flag("wgsl", "the cell is a hand-written WGSL compute shader"),
+    "--entry": Flag("NAME", "the shader's entry point that runs, if not the last"),
     "--exercise": Flag("NAME", "grade the cell as this exercise"),
 }
 
@@ -95,6 +98,11 @@ def is_wgsl(line: Span) -> bool:
 def exercise_name(line: Span) -> str | None:
     """The name after --exercise, even if the rest of the line is malformed."""
     return next(_words_after("--exercise", line), None)
+
+
+def entry_name(line: Span) -> str | None:
+    """The name after --entry, even if the rest of the line is malformed."""
+    return next(_words_after("--entry", line), None)
 
 
 def _words_after(flag: str, line: Span) -> Iterator[str]:

@@ -144,7 +144,13 @@ class KernelMagic:
         if not self._in_notebook:
             notes += (outputs.NO_PAGE,) * bool(options.in_page)
             options = replace(options, in_page=False)
-        candidate = Candidate(launched, binding.values, None, frozenset(binding.like_reference))
+        candidate = Candidate(
+            launched,
+            binding.values,
+            created=frozenset(binding.like_reference),
+            unordered=request.listed("--unordered"),
+            benign=request.listed("--benign"),
+        )
         experiment = Experiment((candidate,), reference, options, binding.origins, notes)
         if isinstance(launched, Kernel):
             cell_text = WgslCell(launched, request, binding.variables, self._scope)

@@ -47,6 +47,12 @@ class CellRequest:
                 flags["--lang"],
                 "A cell is python, which is the default, or wgsl.",
             )
+        if "--entry" in flags and not ("--lang" in flags and flags["--lang"].text == "wgsl"):
+            raise LaunchError(
+                "--entry is for a WGSL cell",
+                flags["--entry"],
+                "A Python cell runs its last def. For a shader, add --lang wgsl.",
+            )
         expressions = {f: Expression.parse(f, flags[f]) for f in _EXPRESSIONS if f in flags}
         names = {name for expression in expressions.values() for name in expression.names}
         if "--args" in flags:
@@ -141,6 +147,9 @@ class CellRequest:
         )
         in_page = None if backends is None else self.page_named() is not None
         return Options(backends, rtol, atol, partial, tuple(zero), check, in_page=in_page)
+
+    def listed(self, flag: str) -> tuple[str, ...]:
+        return tuple(listed_names(self.flags[flag])) if flag in self.flags else ()
 
     def _zero(self) -> dict[str, Span]:
         return listed_names(self.flags["--zero"]) if "--zero" in self.flags else {}

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from playground.compiler.diagnostics import KernelError, Span
+from playground.compiler.diagnostics import KernelError, LaunchError, Span, suggestion
 from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.export import Export
 from playground.runtime.shaders.parser import Module
 from playground.runtime.shaders.shader import Shader, cannot, compile_shader
 from playground.ui.notebook.cell import Cell
-from playground.ui.notebook.flags import listed_names
+from playground.ui.notebook.flags import entry_name, listed_names
 from playground.ui.notebook.request import CellRequest
 from playground.ui.notebook.scope import Scope
 
@@ -28,26 +28,32 @@ def define_shader(cell: Cell, scope: Scope) -> tuple[CellRequest, Shader, tuple[
     try:
         cell.check_size()
         module = Module.scan(replace(cell.source, language="wgsl"), cell.flag_line + 1)
-        name = module.entry_name
+        entries = module.entry_names
+        name = entry if (entry := entry_name(cell.flags)) in entries else None
+        name = entries[-1] if entries and entry is None else name
         request = CellRequest.parse(cell.flags)
+        if (place := request.flags.get("--entry")) and place.text not in entries:
+            hint = suggestion(place.text, entries) or f"It has {', '.join(entries) or 'none'}."
+            raise LaunchError(f"the cell has no compute entry point {place.text}", place, hint)
         _check_flags(request.flags)
-        shader = request.configure(compile_shader(module, scope.look_up), scope)
+        shader = request.configure(compile_shader(module, scope.look_up, entry), scope)
     except KernelError as error:
         # The shader of an earlier run must not stay callable under this name.
         if name is not None:
             scope.variables[name] = Kernel.failed(name, error)
         raise
     notes = tuple(
-        f"{entry.name.text} does not run: a cell runs its last entry point, {shader.__name__}."
-        for entry in module.entry_points()[:-1]
+        f"{other} does not run: a cell runs its last entry point, {shader.__name__}. "
+        f"For this one, add --entry {other}."
+        for other in (entries[:-1] if entry is None else ())
     )
     return request, shader, notes
 
 
 def _check_flags(flags: Mapping[str, Span]) -> None:
-    for flag in ("--check", "--block"):
+    for flag, feature in {"--check": "check", "--benign": "check", "--block": "block"}.items():
         if flag in flags:
-            raise cannot(flag.removeprefix("--"), flags[flag])
+            raise cannot(feature, flags[flag])
     for name, place in listed_names(flags["--on"]).items() if "--on" in flags else ():
         if name in registry.NAMES and name != registry.webgpu().name:
             raise cannot("on", place)
@@ -87,8 +93,8 @@ class WgslCell:
             flags.append(f"--args {', '.join(arguments)}")
         flags += [f"{flag} ({t})" if '"' in t else f'{flag} "{t}"' for flag, t in texts.items()]
         flags += [flag for flag in ("--partial", "--unchecked") if flag in self.request.flags]
-        if "--zero" in self.request.flags:
-            flags.append(f"--zero {self.request.flags['--zero'].text}")
+        for flag in filter(self.request.flags.get, ("--zero", "--unordered")):
+            flags.append(f"{flag} {self.request.flags[flag].text}")
 
         signature, seen_default = [], False
         for name in own:

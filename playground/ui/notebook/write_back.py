@@ -17,12 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.lowering.signature import parameter_of
 from playground.devices import registry
 from playground.runtime.arguments import is_writable
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.launchable import BoundCall
 from playground.runtime.layout import packed
-from playground.tools.comparison.candidates import Setup, prepare
+from playground.tools import leaves
+from playground.tools.comparison.candidates import Candidate, Setup, prepare
 from playground.tools.comparison.copies import array_view, host_copy
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome
 from playground.tools.comparison.matching import are_alike
@@ -68,7 +70,9 @@ def delivered(outcome: ExperimentOutcome) -> dict[str, NDArray[Any]]:
     After a failed run, arrays that the reference reads are left alone, lest they mislead the next.
     """
     (setup,), run = outcome.setups, delivered_run(outcome)
-    results = {name: setup.original(name) for name in outcome.options.zero}
+    results = {
+        name: setup.original(name) for name in leaves.within(outcome.options.zero, setup.storage)
+    }
     written = (name for name in run.outputs if setup.storage[name] in setup.call.written)
     results |= {name: run.outputs[name].values for name in written}
     kept = setup.read_by_reference if run.verdict == "fail" else ()
@@ -80,13 +84,13 @@ def with_delivery_notes(outcome: ExperimentOutcome) -> ExperimentOutcome:
     written = (name for name in setup.outputs if setup.storage[name] in setup.call.written)
     notes = [
         f"{name} is left as it was, because the run failed and the reference reads it."
-        for name in written
-        if name not in results
+        for name in leaves.parameters_of(name for name in written if name not in results)
     ]
+    updated = (name for name in results if _is_in_place_update(setup, name))
     notes += [
         f"{name} is updated in place, so running the cell again goes on from this result."
-        for name in results.keys() & setup.candidate.values.keys() - set(outcome.options.zero)
-        if _is_in_place_update(setup, name)
+        for name in leaves.parameters_of(updated)
+        if name in setup.candidate.values and name not in outcome.options.zero
     ]
     return replace(outcome, report=replace(outcome.report, notes=(*outcome.report.notes, *notes)))
 
@@ -116,9 +120,9 @@ class WriteBackLog:
         self, experiment: Experiment, setup: Setup, name: str, result: NDArray[Any], failed: bool
     ) -> None:
         """Call it for each array that is written back."""
-        if name not in setup.candidate.values:
+        if name not in (identities := _identities(setup.candidate)):
             return
-        owner, place = _identity(setup.values[name])
+        owner, place = identities[name]
         self._undone.pop(place, None)
         before, earlier = setup.original(name), self._records.get(place)
         # A reference that does not read the array fits only the values that this run started from.
@@ -157,15 +161,17 @@ class WriteBackLog:
         The store was a mistake, such as `x[i] = y[i]` for `y[i] = x[i]`. Returns their names.
         """
         mended = []
-        for name in values.keys() - kernel.stored_parameters if self._records else ():
-            record = self._records.get(place := _identity(values[name])[1])
+        inputs = values.keys() - kernel.stored_parameters if self._records else ()
+        candidate = Candidate(kernel, {name: values[name] for name in inputs})
+        for name, (_, place) in _identities(candidate).items():
+            record = self._records.get(place)
             if record and record.overwritten is not None and record.kernel == kernel.__name__:
-                array: Any = array_view(values[name])
+                array = candidate.leaf_arrays()[name]
                 if is_writable(array) and record.digest == _digest(array):
                     array[...] = record.overwritten
                     del self._records[place]
                     mended.append(name)
-        return sorted(mended)
+        return sorted(leaves.parameters_of(mended))
 
     @contextmanager
     def undone(self, experiment: Experiment) -> Iterator[Experiment]:
@@ -174,9 +180,10 @@ class WriteBackLog:
         try:
             stale, expected, notes = self._stale(experiment)
             for name, record in stale.items():
-                array: Any = candidate.arrays()[name]
-                self._undone[_identity(candidate.values[name])[1]] = array, host_copy(array)
+                array = candidate.leaf_arrays()[name]
+                self._undone[_identities(candidate)[name][1]] = array, host_copy(array)
                 array[...] = record.before
+            for name in leaves.parameters_of(stale):
                 origins[name] += ", as it was before the last run"
             reference = experiment.reference
             if reference and self._undone:
@@ -195,7 +202,11 @@ class WriteBackLog:
         """The writes to undo; the reference's value, if it is known and still holds; and notes."""
         (candidate,), options = experiment.candidates, experiment.options
         reference = experiment.reference
-        places = {n: _identity(v)[1] for n, v in candidate.values.items() if n not in options.zero}
+        places = {
+            name: place
+            for name, (_, place) in _identities(candidate).items()
+            if parameter_of(name) not in options.zero
+        }
         records = {n: self._records[place] for n, place in places.items() if place in self._records}
         if not records:
             return {}, None, []
@@ -205,7 +216,7 @@ class WriteBackLog:
                 records = {
                     n: r for n, r in records.items() if _old_values_matter(call, n, options.partial)
                 }
-            arrays = candidate.arrays()
+            arrays = candidate.leaf_arrays()
             records = {n: r for n, r in records.items() if r.digest == _digest(arrays[n])}
             if not records:
                 return {}, None, []
@@ -233,7 +244,7 @@ class WriteBackLog:
         others = {name: record for name, record in stale.items() if not record.is_from(experiment)}
         if others and not _are_reproduced(experiment, setup, others):
             stale = {name: record for name, record in stale.items() if name not in others}
-        holds = setup.read_by_reference.isdisjoint([*stale, *options.zero])
+        holds = setup.read_by_reference.isdisjoint([*stale, *leaves.within(options.zero, arrays)])
         notes = [
             f"{name} starts with the result that {record.kernel} left in it."
             for name, record in records.items()
@@ -255,7 +266,7 @@ def _are_reproduced(
         return False
     if reference is None or setup.read_by_reference.isdisjoint(records):
         return True
-    arrays: dict[str, Any] = candidate.arrays()
+    arrays = candidate.leaf_arrays()
     try:
         for name, record in records.items():
             arrays[name][...] = record.before
@@ -275,9 +286,8 @@ def _is_in_place_update(setup: Setup, name: str) -> bool:
 
     Even that starts afresh if the reference would not change the result, as after a sort.
     """
-    updated = _old_values_matter(setup.call, name, partial=False) and not setup.call.is_accumulator(
-        name
-    )
+    call = setup.call
+    updated = _old_values_matter(call, name, partial=False) and not call.is_accumulator(name)
     return updated and (name not in setup.expected or name in setup.read_by_reference)
 
 
@@ -285,6 +295,16 @@ def _old_values_matter(call: BoundCall, name: str, partial: bool) -> bool:
     """Whether what the array holds before a run can show in it afterwards."""
     key = call.aliases.get(name, name)
     return key in call.written and (partial or key in call.read)
+
+
+def _identities(candidate: Candidate) -> dict[str, tuple[object, object]]:
+    """The `_identity` of each leaf: that of its array, with the fields that lead to it."""
+    found: dict[str, tuple[object, object]] = {}
+    for name, value in candidate.objects().items():
+        owner, place = _identity(value)
+        for leaf in leaves.fields(name, view) if (view := array_view(value)) is not None else ():
+            found[leaf] = owner, (place, leaf.removeprefix(name))
+    return found
 
 
 def _identity(value: Any) -> tuple[object, object]:
@@ -300,7 +320,8 @@ def _identity(value: Any) -> tuple[object, object]:
 def _variables_digest(experiment: Experiment, setup: Setup) -> int:
     constants = experiment.reference.constants if experiment.reference else {}
     views = (array_view(constants[name]) for name in sorted(constants.keys() - setup.values.keys()))
-    return hash(tuple(_digest(view) for view in views if view is not None))
+    found = (leaves.fields("", view).values() for view in views if view is not None)
+    return hash(tuple(_digest(leaf) for each in found for leaf in each))
 
 
 def _digest(array: Any) -> int:

@@ -243,7 +243,7 @@ def test_prints_come_before_a_failed_assert(capsys):
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
-        (lambda: pg.check(lambda x: x, ramp()), pg.LaunchError, "needs a kernel first"),
+        (lambda: pg.check(lambda x: x, ramp()), pg.LaunchError, "launched no kernel"),
         (lambda: pg.check(ramp(), DOUBLE), pg.LaunchError, "needs a kernel first"),
         (lambda: pg.check(DOUBLE, ramp()), pg.LaunchError, "parameters are x, y"),
         (lambda: pg.check(DOUBLE, ramp(), ramp(), blocks=4), pg.LaunchError, "blocks"),

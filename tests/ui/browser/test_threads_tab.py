@@ -220,6 +220,18 @@ def test_a_trace_shows_its_findings_and_threads(notebook, expect):
     expect(output.get_by_label("Chosen thread")).to_contain_text("flipped[0]")
 
 
+def test_one_of_a_functions_launches_is_chosen(notebook, threads, expect):
+    notebook.run(REDUCTION.replace("--on cpu", "--define"))
+    notebook.run(RACE.replace("--on cpu", "--define"))
+    output = threads("pg.check(lambda v: [k(v, v.copy()) for k in (total, flip, flip)], v)")
+    expect(output.locator(".kp-check b").first).to_have_text("launch 2: flip in the simulator")
+    expect(output.locator(".kp-pill")).to_have_text(["✕ unsafe"])
+    output.get_by_label("Kernel").select_option(label="launch 1: total")
+    expect(output.locator(".kp-costed")).to_contain_text("def total")
+    output.get_by_label("Kernel").select_option(label="launch 3: flip")
+    expect(output.locator(".kp-costed")).to_contain_text("def flip")
+
+
 def test_one_of_several_kernels_is_chosen(notebook, threads, expect):
     notebook.run(RACE.replace("--on cpu", "--define"))
     mended = RACE.replace("def flip", "def mended").replace(

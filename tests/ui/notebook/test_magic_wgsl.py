@@ -98,3 +98,14 @@ def test_a_compile_error_counts_from_the_top_and_replaces_the_shader(notebook):
     with pytest.raises(pg.CompileError, match="`z`"):
         notebook["scale"](notebook["x"], notebook["y"], alpha=1)
     assert "CompileError" in notebook.run(cell("--expect-error", broken))
+
+
+def test_entry_chooses_among_several(notebook):
+    body = f"{BODY}@compute @workgroup_size(8)\nfn ones(@builtin(local_invocation_index) i: u32) {{"
+    body += " y[i] = 1; }"
+    assert "pass" in notebook.run(cell("--entry scale --ref alpha * x", body))
+    assert "ones" not in notebook.variables and "does not run" not in notebook.output
+    assert "add --entry scale" in notebook.run(cell("--grid 1 --ref 1", body))
+    assert notebook["y"].tolist() == [1] * 8
+    assert "no compute entry point scal" in str(notebook.fail(cell("--entry scal", body)))
+    assert notebook.underlined() == "scal" and notebook["ones"].last.ok

@@ -7,13 +7,14 @@ A `Sheet` is one output, with a `Panel` for each heatmap and the colour scales t
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.tools import leaves
 from playground.tools.comparison.report import (
     RETURNED,
     ArrayHolder,
@@ -28,6 +29,7 @@ from playground.ui.views.wording import interval, number
 _WIDEST_SCALE = 4
 _SMALLEST_PICTURE = 5  # pixels a side; a smaller array that ends in 3 or 4 is rarely an image
 BAND = 1 << 17  # elements; a band and its temporaries fit a core's cache
+_Part = Callable[[NDArray[Any]], Any] | None  # what is drawn of complex numbers
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Panel(ArrayHolder):
     largest_wrong: float = 0.0  # and beyond it
     faults: int = 0
     worst: tuple[int, ...] | None = None
+    numbers: NDArray[Any] | None = None  # the complex ones, whose magnitude or phase it shows
 
 
 @dataclass(frozen=True)
@@ -86,25 +89,81 @@ class Sheet(ArrayHolder):
 def make_sheets(report: Report) -> list[Sheet]:
     # Compared kernels may give one name to outputs of different shapes.
     groups: dict[tuple[str, tuple[int, ...]], list[Panel]] = {}
-    named = {(n, out.values.shape) for run in report.runs for n, out in run.outputs.items()}
+    shown, references = [_outputs(run) for run in report.runs], _as_complex(report.references)
+    named = {(n, out.values.shape) for outputs in shown for n, out in outputs.items()}
     written = [(name, shape) for name, shape in named if name != RETURNED]
-    for place, run in enumerate(report.runs):
-        for own, output in run.outputs.items():
+    for place, (run, outputs) in enumerate(zip(report.runs, shown, strict=True)):
+        for own, output in outputs.items():
             name, shape = own, output.values.shape
             # What a function returns belongs beside the one array that the others write.
-            if [*run.outputs] == [RETURNED] and len(written) == 1 and written[0][1] == shape:
+            if [*outputs] == [RETURNED] and len(written) == 1 and written[0][1] == shape:
                 name = written[0][0]
-            if (name, shape) not in groups:
-                groups[name, shape] = _reference_panels(report.references.get(own), shape)
-            groups[name, shape] += _run_panels(place, run, output, not groups[name, shape])
-    for name, values in report.inputs.items():
-        groups[f"{name} (input)", values.shape] = [_value_panel("input", 0, values, None)]
+            for title, part in _aspects(name, output.values).items():
+                if (title, shape) not in groups:
+                    groups[title, shape] = _reference_panels(references.get(own), shape, part)
+                panels = groups[title, shape]
+                panels += _run_panels(place, run, output, not panels, part)
+    for parameter, whole in report.inputs.items():
+        for name, values in _as_complex(leaves.fields(parameter, whole)).items():
+            for title, part in _aspects(name, values).items():
+                groups[f"{title} (input)", values.shape] = [_panel("input", 0, values, None, part)]
     return [_sheet(name, shape, panels) for (name, shape), panels in groups.items()]
 
 
 def value_sheet(values: NDArray[Any]) -> Sheet:
-    """An array on its own, with nothing to compare it with."""
-    return _sheet("", values.shape, [_value_panel("", 0, values, None)])
+    """An array on its own, with nothing to compare it with. Of complex numbers, the magnitude."""
+    part = next(iter(_aspects("", values).values()))
+    return _sheet("", values.shape, [_panel("", 0, values, None, part)])
+
+
+def _aspects(name: str, values: NDArray[Any]) -> dict[str, _Part]:
+    if values.dtype.kind != "c":
+        return {name: None}
+    return {f"{name} (magnitude)": np.abs, f"{name} (phase)": np.angle}
+
+
+def _as_complex(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The same, with one array for each pair of a real and an imaginary part."""
+    joined = {}
+    for name, array in arrays.items():
+        if (other := leaves.other_part(name, arrays)) is None:
+            joined[name] = array
+        elif name.endswith(".real"):
+            whole = joined[name.removesuffix(".real")] = array.astype(np.result_type(array, "c8"))
+            whole.imag = arrays[other]
+    return joined
+
+
+def _outputs(run: RunReport) -> dict[str, OutputReport]:
+    """With one for each complex array, whose element is faulty if either of its parts is."""
+    expected = _as_complex(
+        {n: o.expected for n, o in run.outputs.items() if o.expected is not None}
+    )
+    outputs = {}
+    for name, values in _as_complex({n: o.values for n, o in run.outputs.items()}).items():
+        if name in run.outputs:
+            outputs[name] = run.outputs[name]
+            continue
+        real, imag = parts = run.outputs[f"{name}.real"], run.outputs[f"{name}.imag"]
+        if (real.expected is None) != (imag.expected is None):  # only one is checked
+            outputs |= {f"{name}.real": real, f"{name}.imag": imag}
+            continue
+        worse = max(
+            parts, key=lambda p: (_count(p.mismatched) + _count(p.unwritten), p.max_abs_error or 0)
+        )
+        outputs[name] = replace(
+            worse,
+            values=values,
+            expected=expected.get(name),
+            mismatched=_either(real.mismatched, imag.mismatched),
+            unwritten=_either(real.unwritten, imag.unwritten),
+            max_abs_error=None,
+        )
+    return outputs
+
+
+def _either(a: NDArray[np.bool_] | None, b: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+    return b if a is None else a if b is None else np.asarray(a | b)
 
 
 def is_image(shape: tuple[int, ...]) -> bool:
@@ -116,24 +175,40 @@ def first_sheet(sheets: list[Sheet]) -> int:
     return next((place for place, sheet in enumerate(sheets) if sheet.faulty), 0)
 
 
-def _reference_panels(reference: NDArray[Any] | None, shape: tuple[int, ...]) -> list[Panel]:
+def _reference_panels(
+    reference: NDArray[Any] | None, shape: tuple[int, ...], part: _Part
+) -> list[Panel]:
     if reference is None:
         return []
     try:
         values = np.broadcast_to(reference, shape)
     except ValueError:
         return []
-    return [_value_panel("reference", None, values, None)]
+    return [_panel("reference", None, values, None, part)]
 
 
-def _run_panels(place: int, run: RunReport, output: OutputReport, first: bool) -> list[Panel]:
-    shown = _value_panel(run.label, place, output.values, output.unwritten)
+def _run_panels(
+    place: int, run: RunReport, output: OutputReport, first: bool, part: _Part
+) -> list[Panel]:
+    shown = _panel(run.label, place, output.values, output.unwritten, part)
     # A partial kernel is meant to leave elements, and then its verdict does not blame them.
     missing = output.unwritten if UNWRITTEN.label in run.reason else None
     worst = None if output.worst is None else tuple(map(int, output.worst))
     if output.expected is None or (first and output.expected is output.values):
         return [replace(shown, faults=_count(missing), worst=worst)]
     return [shown, replace(_error_panel(shown, output, output.expected, missing), worst=worst)]
+
+
+def _panel(
+    title: str,
+    run: int | None,
+    values: NDArray[Any],
+    unwritten: NDArray[np.bool_] | None,
+    part: _Part,
+) -> Panel:
+    if part is None:
+        return _value_panel(title, run, values, unwritten)
+    return replace(_value_panel(title, run, np.asarray(part(values)), unwritten), numbers=values)
 
 
 def _value_panel(
@@ -214,7 +289,8 @@ def _largest_errors(
 
 
 def _sheet(name: str, shape: tuple[int, ...], panels: list[Panel]) -> Sheet:
-    values = next(panel.values for panel in panels if panel.kind == "value")
+    first = next(panel for panel in panels if panel.kind == "value")
+    values = first.values
     low, high, clipped = _scale(panels)
     faulty = any(panel.faults for panel in panels)
     ranked = sorted(
@@ -225,7 +301,7 @@ def _sheet(name: str, shape: tuple[int, ...], panels: list[Panel]) -> Sheet:
     return Sheet(
         name=name,
         shape=shape,
-        dtype=values.dtype.name,
+        dtype=(values if first.numbers is None else first.numbers).dtype.name,
         panels=tuple(panels),
         low=low,
         high=high,
@@ -356,7 +432,7 @@ def difference(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(larger.astype(np.uint64) - smaller.astype(np.uint64))
     with np.errstate(all="ignore"):
         error = np.subtract(values, expected, dtype=np.promote_types(common, np.float32))
-    return np.asarray(np.abs(error, out=error))
+    return np.asarray(np.abs(error, out=None if common.kind == "c" else error))
 
 
 def finite_range(values: NDArray[Any]) -> tuple[float, float] | None:

@@ -34,7 +34,7 @@ def static_html(report: Report, picture: str) -> str:
     if len(rows) > _MOST_ROWS:
         parts.append(f"<div>and {len(rows) - _MOST_ROWS:,} more runs</div>")
     parts += [f"<div>{_escaped(label)}: no result yet</div>" for label in report.awaited]
-    parts += map(_check_html, check_rows(report))
+    parts += (_check_html(check) for check in check_rows(report) if check.listed)
     parts += [f"<div>{_escaped(note)}</div>" for note in report.notes]
     return output("".join(parts) + picture)
 

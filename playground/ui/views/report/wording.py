@@ -183,6 +183,7 @@ class CheckRow:
     more: str  # about findings that are left out
     traced: bool  # there is a trace to explore
     unfinished: bool  # a longer check would cover more
+    listed: bool  # else only the Threads tab offers it
 
 
 def check_rows(report: Report) -> list[CheckRow]:
@@ -204,6 +205,7 @@ def _row(check: CheckReport) -> CheckRow:
         more if left_out else "",
         result is not None,
         has_rest(check),
+        check.listed,
     )
 
 

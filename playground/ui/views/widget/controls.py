@@ -63,8 +63,8 @@ class Controls:
         options = {"description": control.name, "tooltip": origin}
         if isinstance(value, bool):
             field = self._make(ipywidgets.Checkbox, value=value, indent=False, **options)
-        elif isinstance(value, str) or not abs(value) < _EXACT_IN_BROWSER:
-            # JSON has no infinity, NaN or 64-bit integer, so such numbers travel as text.
+        elif isinstance(value, str | complex) or not abs(value) < _EXACT_IN_BROWSER:
+            # JSON has no infinity, NaN, complex number or 64-bit integer, so these travel as text.
             field = self._make(
                 ipywidgets.Text, value=str(value), continuous_update=False, **options
             )
@@ -137,9 +137,9 @@ class Controls:
 
 def _parsed(value: Any, original: object) -> Any:
     """Text that stands for a number becomes one. Other text goes on, for the launch to refuse."""
-    if isinstance(value, str) and isinstance(original, int | float):
+    if isinstance(value, str) and isinstance(original, int | float | complex):
         try:
-            return type(original)(value)
+            return type(original)(value.replace(" ", "") if type(original) is complex else value)
         except ValueError:
             return value
     return value

@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from IPython.display import publish_display_data
 from playground.compiler.diagnostics import counted
 from playground.devices import registry
 from playground.runtime.display import MimeBundle
+from playground.tools.checking.findings import Finding
 from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import CheckReport, Report
 from playground.ui.views.heatmaps.pictures import thumbnail
@@ -201,10 +202,17 @@ def mimebundle(
     return bundle.display(report)
 
 
-def trace_bundle(result: CheckResult) -> MimeBundle:
-    """What `pg.check` saw, as a report with no runs."""
-    simulation, count = result.simulation, len(result.findings)
-    found = counted(count, "finding") if count else "no findings"
-    reason = f"{found} in {counted(simulation.threads.count, 'thread')}"
-    check = CheckReport(None, "complete", reason, result)
-    return mimebundle(Report(simulation.kernel.name, result.sources, (), {}, checks=(check,)))
+def trace_bundle(
+    name: str, results: Mapping[int, CheckResult], findings: Sequence[Finding], launches: int | None
+) -> MimeBundle:
+    """What `pg.check` saw in each launch, as a report with no runs. A kernel has no `launches`."""
+    checks, listed = [], {finding.launch or 1 for finding in findings} or {1}
+    for number, result in results.items():
+        label = f"launch {number}: {result.simulation.kernel.name}" if launches else None
+        found = counted(len(result.findings), "finding") if result.findings else "no findings"
+        reason = f"{found} in {counted(result.simulation.threads.count, 'thread')}"
+        checks.append(CheckReport(label, "complete", reason, result, number in listed))
+    sources = dict.fromkeys(source for result in results.values() for source in result.sources)
+    others = f"All {launches} launches were checked. Those that are not listed show nothing new."
+    notes = (others,) if launches and launches > len(listed) else ()
+    return mimebundle(Report(name, tuple(sources), (), {}, notes=notes, checks=tuple(checks)))

@@ -155,6 +155,8 @@ def _read(panel: Panel, index: tuple[int | None, ...]) -> dict[str, Any]:
     unwritten = panel.unwritten is not None and bool(panel.unwritten[where].any())
     if panel.expected is None:
         text = ", ".join(map(exact, values))
+        if panel.numbers is not None:
+            text += f" of {', '.join(map(exact, np.atleast_1d(panel.numbers[where])))}"
         return {"text": f"never written, holds {text}" if unwritten else text, "faulty": False}
     if unwritten:
         return {"text": "never written", "faulty": True}
