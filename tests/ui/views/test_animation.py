@@ -18,6 +18,11 @@ from playground.ui.views.animation.simulation import Simulation
 from playground.ui.views.heatmaps.palette import INFINITE, NAN, VALUE
 
 
+@pg.kernel
+def double(u):
+    u[pg.index()] *= 2
+
+
 def started(source, show="u", steps=3):
     """A simulation of a notebook's `step`, and the notebook's variables."""
     names = {"__name__": "__main__", "np": np, "pg": pg, "random": random}
@@ -120,6 +125,22 @@ def test_reset_undoes_the_steps_and_keeps_what_cells_did(array):
         simulation.step()
 
 
+@pytest.mark.parametrize("make", ["pg.tensor", "pg.cuda.to_device"])
+@pytest.mark.parametrize("dtype", ["complex64", "float32"])
+def test_reset_undoes_a_kernels_writes(make, dtype, monkeypatch):
+    monkeypatch.setenv("PLAYGROUND_BACKEND", "sim")
+    u = eval(make)(np.array([[3, -4]], dtype))
+    simulation = Simulation(lambda: double(u), u, None, {})
+    for _ in range(2):
+        simulation.step()
+        pg.sync()
+        simulation.state.before_cell()
+        simulation.step()
+        assert simulation.frame.limits[1] == 16
+        simulation.reset()
+        assert u.numpy().tolist() == [[3, -4]]
+
+
 def test_a_variable_that_a_cell_assigns_starts_from_there():
     simulation, names = started("u = np.zeros(2)\ndef step():\n global u\n u = u + 1")
     run_cell(simulation, names, "u = np.full(3, 10.0)")
@@ -202,16 +223,11 @@ def test_controls_are_inferred(given, default, value, options):
     assert type(control.value) is type(value)
 
 
-@pg.kernel
-def clear(u):
-    u[pg.index()] = 0
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"step": None}, "no brackets"),
-        ({"step": clear}, r"lambda: clear\(u\)"),
+        ({"step": double}, r"lambda: double\(u\)"),
         ({"step": lambda: (yield)}, "no yield"),
         ({"step": lambda rate: 0}, "missing a required argument: 'rate'"),
         ({"speed": 1}, "unexpected keyword argument 'speed'"),

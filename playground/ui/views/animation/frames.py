@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.runtime import foreign
+from playground.tensors.fields import FieldTensor
 from playground.tensors.tensor import Tensor
 from playground.ui.views.heatmaps.palette import (
     INFINITE,
@@ -58,9 +59,11 @@ class Frame:
         return np.insert(colours[::stride, ::stride], 3, 255, axis=2)
 
 
-def checked(shown: Any) -> Any:
-    """It as a NumPy array or a plain tensor, if it can be drawn."""
-    if isinstance(shown, Tensor):
+def _checked(shown: Any) -> Any:
+    """It as a NumPy array or a tensor with NumPy's methods, if it can be drawn."""
+    if isinstance(shown, FieldTensor):
+        shown = shown.recast(FieldTensor, shown.layout)
+    elif isinstance(shown, Tensor):
         shown = shown if type(shown) is Tensor else Tensor.copy(shown)
     elif isinstance(shown, np.ndarray) or foreign.is_foreign(shown):
         shown = np.asarray(foreign.as_array(shown, "show"))
@@ -84,7 +87,7 @@ def checked(shown: Any) -> Any:
 
 def make_frame(shown: Any, fixed: Limits | None, last: Limits | None) -> Frame:
     """Without `fixed` limits, the scale follows the values from the `last` frame's."""
-    array = checked(shown)
+    array = _checked(shown)
     facts = [f"{array.dtype} {array.shape}"]
     if isinstance(array, Tensor):
         facts[0] += f" on {array.device}"

@@ -27,9 +27,12 @@ from typing import Any
 
 import numpy as np
 
-from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.compiler.diagnostics import LaunchError
 from playground.devices import host_memory
 from playground.runtime import foreign
+from playground.tensors.elementwise import build
+from playground.tensors.graph import COPY
+from playground.tensors.storage import Stored
 from playground.tensors.tensor import Tensor
 
 _SHARE, _MOST_BYTES = 1 / 4, 4 << 30
@@ -142,20 +145,25 @@ class _Array(_Part):
 
 
 class _Tensor(_Part):
-    """Its copy stays on the device, and takes no memory until the tensor is written."""
+    """Its copy is a pending node that nothing computes, so it stays on the device.
+
+    While that reads the storage's node, any write gives the storage a new one. So no kernel is
+    needed to tell whether it was written.
+    """
+
+    def __init__(self, tensor: Stored) -> None:
+        super().__init__(tensor)
+        self.key = _Tensor, id(tensor.storage), tensor.layout
+        self._node = tensor.storage.node
 
     def read(self) -> Any:
-        return Tensor.copy(self.owner)
+        return build(COPY, [self.owner.node], self.owner.dtype)
 
     def differs(self) -> bool:
-        now, start = self.read(), self.start
-        try:
-            return bool(((now != start) & ((now == now) | (start == start))).any())
-        except (KernelError, MemoryError):  # as when the GPU was lost, which is no cell's fault
-            return True
+        return self.owner.storage.node is not self._node
 
     def restore(self) -> None:
-        Tensor.__setitem__(self.owner, ..., self.start)
+        Tensor.__setitem__(self.owner, ..., Tensor.holding(self.start))
 
 
 class _Random(_Part):
@@ -200,10 +208,9 @@ class SavedState:
 
     def restore(self) -> None:
         self.before_step()
-        for part in self._parts.values():
-            if part.changed or part.differs():
-                part.restore()
-            part.changed = False
+        for part in [each for each in self._parts.values() if each.changed or each.differs()]:
+            part.restore()
+        self._parts, self._is_current = {}, False
 
     def variable_of(self, value: object) -> Callable[[], object] | None:
         """Reads the one variable that held this value at the start, or the one that has changed."""
@@ -243,7 +250,7 @@ class SavedState:
             case np.ndarray():
                 yield from [_Array(thing, thing)] * thing.flags.writeable
             case Tensor():
-                yield from [_Tensor(thing)] * (thing.writable and not thing.is_scalar)
+                yield from map(_Tensor, thing.leaves * (thing.writable and not thing.is_scalar))
             case np.random.Generator():
                 bits = thing.bit_generator
                 yield _Random(bits, lambda: bits.state, partial(setattr, bits, "state"))
