@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from playground.compiler.ir import OPS
 from playground.compiler.ir.types import type_of_dtype
-from playground.tensors import complexes, elementwise, fields, ops
+from playground.tensors import arrangement, complexes, elementwise, fields, ops
 from playground.tensors.elementwise import Unsupported
 from playground.tensors.graph import Node
 from playground.tensors.host import on_host, operands, parameters_filled
@@ -35,8 +35,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
             raise Unsupported
         if ufunc is np.divmod and not kwargs:
             return np.floor_divide(*inputs), np.remainder(*inputs)
-        if ufunc is np.matmul and "dtype" not in kwargs:
-            result = _matmul(*inputs)
+        if ufunc is np.matmul:
+            result = _matmul(inputs, kwargs.get("dtype"))
         elif is_spelt(name := name if getattr(np, name, None) is ufunc else _SCIPY.get(name, "")):
             result = _apply(name, inputs, kwargs.get("dtype"))
         else:
@@ -63,12 +63,15 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict
     return out
 
 
-def _matmul(*things: Any) -> Tensor:
-    if complexes.is_among(things):
+def _matmul(things: Sequence[Any], dtype: Any) -> Tensor:
+    if dtype is not None and type_of_dtype(np.dtype(dtype)) is None:
+        raise Unsupported
+    if complexes.is_among(things) and dtype is None:
         return complexes.matmul(*things)
     if any(type_of_dtype(np.asarray(t).dtype) is None for t in things if not isinstance(t, Tensor)):
         raise Unsupported
-    return ops.matmul(*tensors(*things))
+    left, right = tensors(*things)
+    return ops.matmul(left, right, dtype)
 
 
 def _apply(name: str, inputs: Sequence[Any], dtype: Any = None) -> Tensor:
@@ -114,7 +117,7 @@ def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         given = dict(zip(names, (*args, *kwargs.values()), strict=True))
         dtype = given.get("dtype")
         foreign = dtype is not None and type_of_dtype(np.dtype(dtype)) is None
-        on_tensor = isinstance(given[names[0]], Tensor) or name in ("where", "clip")
+        on_tensor = isinstance(given[names[0]], Tensor) or name in ("where", "clip", "dot")
         if foreign or given.get("out") is not None or not on_tensor:
             raise Unsupported
         return own(*args, **kwargs)
@@ -189,6 +192,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "swapaxes": lambda a, axis1, axis2: a.swapaxes(axis1, axis2),
     "moveaxis": _moveaxis,
     "flip": _flip,
+    **{name: getattr(arrangement, name) for name in ("roll", "pad", "dot", "sort")},
     "squeeze": lambda a, axis=None: a.squeeze(axis),
     "expand_dims": lambda a, axis: a.reshape(np.expand_dims(stand_in(a.shape), axis).shape),
     "broadcast_to": lambda array, shape: array._broadcast_to(shape),

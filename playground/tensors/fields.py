@@ -176,6 +176,15 @@ class FieldTensor(Tensor):
             given = value.field(name) if isinstance(value, FieldTensor) else field_of(value, name)
             self.field(name)._fill(given)
 
+    def __eq__(self, other: object) -> Any:
+        """No ufunc compares records."""
+        return host.on_host(operator.eq, self, other) if self.dtype.names else super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return host.on_host(operator.ne, self, other) if self.dtype.names else super().__ne__(other)
+
+    __hash__ = Tensor.__hash__
+
     def __complex__(self) -> complex:
         return complex(self._as_one())
 

@@ -247,6 +247,10 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
         """
         return self.reshape(layout.stand_in(self.shape).squeeze(axis).shape)
 
+    def sort(self, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+        """As `np.sort`, in place."""
+        self[...] = np.sort(self, operator.index(axis), *args, **kwargs)
+
     def _broadcast_to(self, shape: Any) -> Tensor:
         lengths = np.broadcast_to(layout.stand_in(self.shape), shape).shape
         spread = self.viewed_as(layout.broadcast(self.layout, lengths))
@@ -325,6 +329,15 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
             raise ValueError("a tensor cannot be seen as a NumPy array without a copy")
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
 
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        """A copy on the host. A write gives a tensor new memory, so it has none to lend."""
+        if copy is False:
+            raise BufferError("a tensor cannot be exported through DLPack without a copy")
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
+
     def __pow__(self, exponent: Any, /) -> Any:
         # NumPy's operator squares, which for bools gives another dtype than np.power does.
         squares = type(exponent) is int and exponent == 2 and not self.is_scalar
@@ -344,7 +357,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
     __mul__, __rmul__ = _operator("__mul__", np.multiply), _operator("__rmul__", np.multiply)
     sum, mean, var, std, cumsum = map(_function, (np.sum, np.mean, np.var, np.std, np.cumsum))
     max, min, argmax, argmin = map(_function, (np.max, np.min, np.argmax, np.argmin))
-    any, all = map(_function, (np.any, np.all))
+    any, all, dot = map(_function, (np.any, np.all, np.dot))
     __lt__, __gt__ = _operator("__lt__", np.less), _operator("__gt__", np.greater)
 
     def __len__(self) -> int:

@@ -153,4 +153,5 @@ def test_records():
     assert wanted["tag"]["id"].tolist() == [0, 9, 1, 9]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(bodies)).numpy(), wanted)
     np.testing.assert_array_equal(bodies.reshape(2, 2).T["pos"], wanted.reshape(2, 2).T["pos"])
+    assert (bodies == wanted).all() and (bodies != bodies[3]).tolist() == [True, False, True, False]
     assert "spin" in bodies._repr_mimebundle_()[0]["text/plain"]

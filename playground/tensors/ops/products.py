@@ -10,7 +10,9 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from playground.compiler.frontend.captures import element_type
 from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.device_array import DeviceArray
@@ -216,11 +218,15 @@ _KERNELS = matmul_tiled, matmul_lanes, matmul_dots, matmul_simple, add_parts
 
 
 @op(*_KERNELS)
-def matmul(a: Any, b: Any) -> Tensor:
+def matmul(a: Any, b: Any, dtype: DTypeLike | None = None) -> Tensor:
     """`a @ b`, with NumPy's rules for 1-D operands, batches and dtypes.
+
+    A `dtype` converts both operands first, and is that of the result.
 
     >>> print(pg.ops.matmul([[1, 2], [3, 4]], [1, 1]))
     [3 7]
+    >>> print(pg.ops.matmul(np.int8([100, 100]), np.int8([2, 1]), dtype=np.int32))
+    300
     """
     left, right = tensors(a, b)
     if not (left.ndim and right.ndim):
@@ -231,7 +237,7 @@ def matmul(a: Any, b: Any) -> Tensor:
             f"matmul: shapes {left.shape} and {right.shape} do not fit: "
             f"the first has {left.shape[-1]} columns and the second {inner} rows"
         )
-    batch, dtype = batch_shape("matmul", left, right), np.result_type(left.dtype, right.dtype)
+    batch, dtype = batch_shape("matmul", left, right), _product_type(left, right, dtype)
     shape = (*batch, *left.shape[-2:-1], *right.shape[1:][-1:])
     if not (left.size and right.size):
         return filled(shape, 0, dtype, left)
@@ -281,6 +287,16 @@ def bmm(a: Any, b: Any) -> Tensor:
             "matmul broadcasts"
         )
     return matmul(left, right)
+
+
+def _product_type(a: Tensor, b: Tensor, wanted: DTypeLike | None) -> np.dtype[Any]:
+    if wanted is None:
+        return np.result_type(a.dtype, b.dtype)
+    dtype = element_type(np.dtype(wanted), "the result", None).dtype
+    for x in (a, b):
+        if not np.can_cast(x.dtype, dtype, "same_kind"):
+            raise TypeError(f"matmul: {x.dtype} does not convert to {dtype}. Use .astype() first.")
+    return dtype
 
 
 def _plan(
