@@ -26,19 +26,27 @@ def is_foreign(value: object) -> bool:
 
 def as_array(value: Any, name: str, span: Span | None = None) -> NDArray[Any]:
     """A view of the value's own memory where its library gives one, else a copy."""
+    plain = detached(value)
     try:
         # `__array__` comes first: PyTorch refuses there what its DLPack would hand over wrongly.
         convertible = isinstance(value, list) or hasattr(type(value), "__array__")
-        array: NDArray[Any] = np.asanyarray(value) if convertible else np.from_dlpack(value)
+        array: NDArray[Any] = np.asanyarray(plain) if convertible else np.from_dlpack(plain)
     except Exception as problem:
         hint = "Make it a NumPy array first. It must be on the CPU, and hold plain numbers."
         if isinstance(value, list):
             hint = "A list must hold numbers, or lists of one length."
-        elif getattr(value, "requires_grad", False):
-            hint = f"Pass {name}.detach(). A kernel records no gradients."
         reason = str(problem).strip().partition("\n")[0][:200]
         raise LaunchError(f"{name} cannot be seen as an array: {reason}", span, hint) from None
+    if plain is not value and sys.modules["torch"].is_grad_enabled():
+        array.flags.writeable = False  # autograd would not know how the new values came about
     return array
+
+
+def detached(value: Any) -> Any:
+    """A PyTorch tensor that needs gradients, as one on the same memory that does not."""
+    torch = sys.modules.get("torch")
+    is_tracked = torch and isinstance(value, torch.Tensor) and value.requires_grad
+    return value.detach() if is_tracked else value
 
 
 class Compressed(NamedTuple):
@@ -94,6 +102,13 @@ def check_outputs(
         value, array = given[name], arrays[name]
         if not is_foreign(value) or not array.size:
             continue
+        if not array.flags.writeable and detached(value) is not value:
+            raise LaunchError(
+                f"the kernel writes to {name}, which needs gradients, but a kernel records none",
+                span_of(name),
+                f"Launch it under torch.no_grad() or in an autograd.Function, or pass "
+                f"{name}.detach().",
+            )
         if not array.flags.writeable or not same_storage(array, as_array(value, name)):
             raise LaunchError(
                 f"the kernel writes to {name}, but this {type(value).__name__} gives it no memory "

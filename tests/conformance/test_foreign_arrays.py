@@ -74,8 +74,14 @@ def test_pytorch_tensors(backend):
     kernel(x, y)
     kernel(y, y)
     assert torch.equal(y.float(), 4 * x)
-    with pytest.raises(pg.LaunchError, match=r"Pass x.detach\(\)"):
-        kernel(x.clone().requires_grad_(), y)
+    for tracked in (torch.nn.Parameter(x + 1), 3 * x.clone().requires_grad_()):
+        kernel(tracked, y)
+        assert torch.equal(y.float(), 2 * tracked) and not y.requires_grad
+        assert pg.compare(kernel, tracked, y, ref=lambda x: torch.relu(2 * x), on=backend).ok
+        assert not pg.compare(kernel, tracked, y, ref=3 * tracked, on=backend).ok
+        assert torch.equal(torch.from_dlpack(pg.tensor(tracked, on=backend).T), tracked.T)
+        with pytest.raises(pg.LaunchError, match="writes to y, which needs gradients"):
+            kernel(x, tracked)
     with pytest.raises(pg.LaunchError, match="x cannot be seen as an array"):
         kernel(x.bfloat16(), y)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.lowering.signature import items_of
 from playground.runtime.arguments import same_elements
-from playground.runtime.foreign import as_array, as_struct, is_foreign
+from playground.runtime.foreign import as_array, as_struct, detached, is_foreign
 from playground.runtime.layout import same_storage
 from playground.tensors.tensor import Tensor
 from playground.tools import leaves
@@ -78,6 +78,8 @@ def python_copy(value: Any) -> Any:
         return host_copy(value)
     if isinstance(value, np.ndarray):
         return value.copy()
+    if (plain := detached(value)) is not value:  # `deepcopy` refuses one that autograd has made
+        return plain.clone().requires_grad_()
     try:
         return copy.deepcopy(value)
     except Exception:  # each library refuses in its own way
@@ -96,7 +98,7 @@ def filled_like(model: Any, data: NDArray[Any]) -> Any:
     copied = python_copy(model)
     if copied is not model:
         with contextlib.suppress(ValueError):  # the view is read-only
-            np.asarray(array_view(copied))[...] = data
+            np.asarray(array_view(detached(copied)))[...] = data
         if not _holds(copied, data):
             with contextlib.suppress(Exception):  # pandas gives no writable view, but takes this
                 copied[:] = data

@@ -295,7 +295,7 @@ class Reference(ArrayHolder):
             array = host_copy(value)
         except LaunchError as error:
             message = f"the reference is not an array: {error.message.partition(': ')[2]}"
-            hint = "It must give plain numbers on the CPU. For PyTorch, add .detach().cpu()."
+            hint = "It must give plain numbers on the CPU. For PyTorch, add .cpu()."
             raise LaunchError(message, self.span, hint) from None
         except (TypeError, ValueError, RuntimeError) as error:
             raise LaunchError(f"the reference is not an array: {error}", self.span) from None

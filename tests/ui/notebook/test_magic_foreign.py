@@ -127,10 +127,10 @@ def test_pytorch(notebook, backend):
     assert rerun(notebook, "scale", k=3) == ("pass", [0, 0, 0, 3])
 
     notebook.run("w = torch.eye(4, requires_grad=True) * 2")
-    assert ".detach()" in str(notebook.fail(f"%%kernel --ref x @ w\n{SCALE}"))
-    notebook.run(f"%%kernel --on {backend} --ref x @ w.detach()\n{SCALE}")
+    notebook.run(f"%%kernel --on {backend} --ref x @ w\n{SCALE}")
     assert notebook["scale"].last.ok
-    assert "x.detach()" in str(notebook.fail(f"%%kernel --args w[0] --ref 2 * x\n{SCALE}"))
+    notebook.run(f"%%kernel --on {backend} --args w[0] --ref 2 * torch.relu(x)\n{SCALE}")
+    assert notebook["scale"].last.ok and notebook["y"].tolist() == [4, 0, 0, 0]
 
 
 WGSL_FILL = """%%kernel --lang wgsl

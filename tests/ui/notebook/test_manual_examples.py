@@ -12,6 +12,8 @@ SET_UP = "%reset -f\nimport numpy as np\nimport playground as pg"
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != EXTENDING])
 def test_the_examples_on(page, notebook, monkeypatch, request):
+    if "import torch" in examples(page)[0].code:
+        pytest.importorskip("torch")
     if any("wgsl" in code + output for code, output in examples(page)):
         request.getfixturevalue("both_backends")
     monkeypatch.setenv("PLAYGROUND_BACKEND", "sim")  # plain calls then compile nothing
