@@ -159,3 +159,9 @@ def test_records():
     np.testing.assert_array_equal(bodies.reshape(2, 2).T["pos"], wanted.reshape(2, 2).T["pos"])
     assert (bodies == wanted).all() and (bodies != bodies[3]).tolist() == [True, False, True, False]
     assert "spin" in bodies._repr_mimebundle_()[0]["text/plain"]
+
+
+def test_a_function_of_complex_tensors_is_compared():
+    z = pg.tensor(Z, on="sim")
+    assert pg.compare(lambda z: z * z, z, ref=Z * Z, on="sim").ok
+    assert not pg.compare(lambda z: z * z.conj(), z, ref=Z * Z, on="sim").ok

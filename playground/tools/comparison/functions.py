@@ -252,7 +252,7 @@ class FunctionTrial(BaseTrial):
                 started = perf_counter()
                 self._result = call.subject.function(*args, **kwargs)
                 if self._is_op and isinstance(self._result, Tensor):
-                    compute([self._result.storage.node], journal)
+                    compute([leaf.storage.node for leaf in self._result.leaves], journal)
                 returned = perf_counter()
                 seconds = (perf_counter() if work.finish() else returned) - started
         finally:

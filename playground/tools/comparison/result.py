@@ -344,7 +344,7 @@ def footprint(*roots: object) -> Footprint:
                 value = value.base
             sizes[id(value)] = value.nbytes
         elif isinstance(value, Tensor):
-            sizes[id(value.storage)] = value.storage.node.nbytes
+            sizes |= {id(leaf.storage): leaf.storage.node.nbytes for leaf in value.leaves}
         elif isinstance(value, list) and value and isinstance(value[0], int | float):
             sizes[id(value)] = _NUMBER_BYTES * len(value)
         elif isinstance(value, FunctionType):

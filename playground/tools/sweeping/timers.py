@@ -157,6 +157,6 @@ class WholeCall(FunctionTrial):
                 for each in written:
                     each.numpy()
             else:
-                compute([each.storage.node for each in written])
+                compute([leaf.storage.node for each in written for leaf in each.leaves])
                 backend.sync()
             return perf_counter() - started + uploading * transfers
