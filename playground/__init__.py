@@ -15,6 +15,7 @@ from playground.compiler.diagnostics import (
     LaunchError,
     PrecisionWarning,
 )
+from playground.compiler.ir import Type as _Type
 from playground.compiler.language import NAMES as _LANGUAGE, Comptime
 from playground.runtime.tuning import tuner as _tuner
 
@@ -100,7 +101,8 @@ _tuner.tune = _tune
 def __getattr__(name: str) -> _typing.Any:
     """Gives the language's names, such as `pg.index`, and loads the rest when it is first used."""
     if name in _LANGUAGE:
-        return _LANGUAGE[name]
+        found = _LANGUAGE[name]
+        return found.dtype.type if isinstance(found, _Type) else found
     if name in ("cuda", "ops", "samples"):
         return _importlib.import_module(f"playground.{name}")
     for home, names in _HOMES.items():

@@ -152,7 +152,7 @@ def check_array(value: AnyArray, name: str, span: Span) -> None:
 def _scalar_kind(
     parameter: signature.Parameter, name: str, value: object, scalars: dict[str, Number]
 ) -> ScalarKind:
-    if isinstance(value, np.number | np.bool_):
+    if signature.is_numpy_number(value):
         type = element_type(value.dtype, name, parameter.span)
         scalars[name] = value.item()
         return ScalarKind(type, weak=False)

@@ -108,7 +108,7 @@ def _signature(
                 return None
             key.append(signature)
             memories.append(memory)
-        elif kind is np.ndarray and value.dtype.kind not in "cV":
+        elif kind is np.ndarray and value.dtype.kind != "c" and not value.dtype.names:
             flags = value.flags
             signature = (value.dtype, value.shape, flags.num) if flags.forc else None
             for other in hosted:

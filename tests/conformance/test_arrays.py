@@ -4,10 +4,9 @@ import copy
 
 import numpy as np
 import pytest
-from kernel_text import from_body
+from kernel_text import TYPES, from_body
 
 import playground as pg
-from playground.compiler.ir.types import Type
 
 twice = from_body("y[i] = 2 * x[i]")
 BASE = np.arange(35, dtype=np.float32).reshape(5, 7)
@@ -104,7 +103,7 @@ def test_any_non_zero_byte_is_true(backend, at):
     assert list(flags.view(np.uint8)) == [1, 0, 0, 0, 1]
 
 
-@pytest.mark.parametrize("type", list(Type))
+@pytest.mark.parametrize("type", TYPES)
 @pytest.mark.parametrize("place", ["i, j", "i, 100 - j"])
 def test_neighbouring_stores_keep_each_other(backend, type, place):
     random = np.random.default_rng(0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_text import from_body, from_text, target_of
+from kernel_text import TYPES, from_body, from_text, target_of
 
 import playground as pg
 from playground.compiler.ir.types import Type
@@ -11,7 +11,7 @@ UFUNCS = {
     **{"add": np.add, "sub": np.subtract, "min": np.minimum, "max": np.maximum},
     **{"and_": np.bitwise_and, "or_": np.bitwise_or, "xor": np.bitwise_xor},
 }
-NUMBERS = [type for type in Type if type is not Type.BOOL]
+NUMBERS = [type for type in TYPES if type is not Type.BOOL]
 
 
 def lacks_wide_atomics(backend):
@@ -38,7 +38,7 @@ def test_every_update_under_contention(backend, type, space):
     random = np.random.default_rng(0)
     ops = list(UFUNCS)[: 4 if type.is_float else 7]
     if type.is_float:  # whole and small, so that the order of the sums does not matter
-        x, start = random.integers(-9, 10, 200), random.integers(-3, 4, (len(ops), 5))
+        x, start = random.integers(-5, 6, 200), random.integers(-3, 4, (len(ops), 5))
     elif type.bits == 64 and lacks_wide_atomics(backend):
         x, start = random.integers(0, 2**20, 200), random.integers(2**30, 2**31, (len(ops), 5))
     else:

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from float_samples import any_bits, assert_same_bits, edges, operand_pairs, ulps_apart
-from kernel_text import from_body, from_text, spelling, target_of
+from kernel_text import TYPES, from_body, from_text, spelling, target_of
 
 import playground as pg
 from playground.compiler.ir.ops import OPS, Rule
@@ -55,7 +55,7 @@ def test_casts_from_float64(each_form):
     with np.errstate(all="ignore"):
         digits = np.frexp(any_bits(random, np.float64, COUNT))[0]
         x = np.concatenate([edges(np.float64), np.ldexp(digits, random.integers(-155, 130, COUNT))])
-    types = [type for type in Type if type is not Type.F64]
+    types = [type for type in TYPES if type is not Type.F64]
     outputs = [np.zeros(len(x), type.dtype) for type in types]
     for half in (slice(6), slice(6, None)):  # an adapter may bind only eight arrays
         names = [f"to_{type}" for type in types[half]]
@@ -65,7 +65,11 @@ def test_casts_from_float64(each_form):
         kernel.on(each_form)(x, *outputs[half])
     for type, got in zip(types, outputs, strict=True):
         expected = np.array([type.convert(value) for value in x.tolist()], type.dtype)
-        flushed = (type is Type.F32) & (got == 0) & (np.abs(x) < np.finfo(np.float32).tiny)
+        if type is Type.BF16:
+            got, expected = got.astype(np.float32), expected.astype(np.float32)
+        flushed = (
+            (type in (Type.F32, Type.BF16)) & (got == 0) & (np.abs(x) < np.finfo(np.float32).tiny)
+        )
         assert_same_bits(got, expected, x, where=~(flushed & (each_form == "wgsl")))
 
 

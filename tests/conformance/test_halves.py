@@ -1,4 +1,4 @@
-"""float16, to the bit, whether or not the adapter has it."""
+"""float16 and bfloat16, to the bit, whether or not the adapter has them."""
 
 import numpy as np
 import pytest
@@ -68,3 +68,47 @@ def test_halves_in_shared_and_local_memory_and_as_a_total(backend):
     x, y = np.array([8192, 1, 1, 1, 1, 1, 1, 1], np.float16), np.zeros((2, 8), np.float32)
     from_body(body).on(backend).block(8)(x, y)
     assert y.tolist() == [[2048] * 8, [2049.75] * 8]
+
+
+@pytest.fixture
+def bfloat16():
+    return pytest.importorskip("ml_dtypes").bfloat16
+
+
+@pytest.mark.parametrize("place", ["i", "x.size - 1 - i"])
+def test_every_bfloat16_is_loaded_and_stored_exactly(backend, place, bfloat16):
+    x = EVERY_VALUE[:-1].view(bfloat16)
+    y, z = np.zeros_like(x), np.zeros(x.shape, np.float32)
+    body = f"j = {place}\ny[j] = bitcast(bitcast(x[j], u16), bf16)\nz[j] = x[j]"
+    from_body(body, "x, y, z").on(backend).over(x.size)(x, y, z)
+    assert_same(y.astype(np.float32), x.astype(np.float32))
+    assert_same(z, x.astype(np.float32))
+
+
+def test_bfloat16_rounds_at_and_beside_every_tie(backend, bfloat16):
+    ties = np.arange(2**16, dtype=np.uint32) << 16 | 0x8000
+    x = np.concatenate([ties - 1, ties, ties + 1]).view(np.float32)
+    y, z = np.zeros(x.shape, bfloat16), np.zeros(x.shape, np.float32)
+    from_body("y[i] = x[i]\nz[i] = bf16(x[i])", "x, y, z").on(backend)(x, y, z)
+    with np.errstate(invalid="ignore"):
+        expected = x.astype(bfloat16).astype(np.float32)
+    assert_same(y.astype(np.float32), expected)
+    assert_same(z, expected)
+
+
+def test_bfloat16_arithmetic_rounds_after_each_step(backend, bfloat16, capsys):
+    a, b, c = x = (np.random.default_rng(0).standard_normal((3, 500)) * 30).astype(bfloat16)
+    body = """
+    a, b, c = x[0, i], x[1, i], x[2, i]
+    s: bf16 = 0.1
+    y[0, i], y[1, i], y[2, i] = (a + b) * c - a, a * 0.1 * scale + s, a * f16(b)
+    if i == 0:
+        print(s, scale, np.finfo(x.dtype).eps)
+    """
+    y, tenth, scale = np.zeros(x.shape, np.float32), bfloat16(0.1), bfloat16(7.7)
+    from_body(body, "x, y, scale").on(backend).over(500)(x, y, scale)
+    assert_same(y[0], ((a + b) * c - a).astype(np.float32))
+    assert_same(y[1], (a * tenth * scale + tenth).astype(np.float32))
+    assert_same(y[2], a.astype(np.float32) * b.astype(np.float32).astype(np.float16))
+    printed = np.array(capsys.readouterr().out.split(), np.float32).astype(bfloat16)
+    assert printed.tolist() == [float(tenth), float(scale), 2**-7]

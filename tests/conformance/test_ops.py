@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from kernel_text import from_body, spelling
+from kernel_text import TYPES, from_body, spelling
 
 import playground as pg
 from playground.compiler.ir.ops import OPS, Rule
@@ -74,7 +74,7 @@ def results(backend, type, names):
 
 @pytest.mark.parametrize(
     ("name", "type"),
-    [(name, t) for name, op in OPS.items() for t in Type if working_type(op, t)],
+    [(name, t) for name, op in OPS.items() for t in TYPES if working_type(op, t)],
     ids=str,
 )
 def test_op(backend, name, type):
@@ -82,7 +82,7 @@ def test_op(backend, name, type):
     alone = type is Type.F64 and registry.hardware(backend).name.endswith("D3D12")
     a, b, outputs = results(backend, type, (name,) if alone else tuple(OPS))
     op, got = OPS[name], outputs[name]
-    half, type = type is Type.F16, working_type(op, type)
+    half, given, type = type.is_half, type, working_type(op, type)
     a, b = a.astype(type.dtype), b.astype(type.dtype)
     if name in ("quotient", "remainder"):
         a, b = np.maximum(a, 0), np.maximum(b, 1)
@@ -90,7 +90,7 @@ def test_op(backend, name, type):
     single = type is Type.F32
 
     def rounded(values):
-        return values.astype(np.float16 if half else np.float32) if single else values
+        return values.astype(given.dtype if half else np.float32).astype("f4") if single else values
 
     with np.errstate(all="ignore"):
         if not type.is_float or op.rule in (Rule.COMPARISON, Rule.FLOAT_TEST):
@@ -117,7 +117,7 @@ def test_op(backend, name, type):
             assert close.all(), list(zip(a[~close], b[~close], got[~close], expected[~close]))[:5]  # noqa: B905
 
 
-@pytest.mark.parametrize("type", [type for type in Type if type.is_float], ids=str)
+@pytest.mark.parametrize("type", [type for type in TYPES if type.is_float], ids=str)
 def test_the_other_ops_refuse_floats(type):
     refused = [n for n, op in OPS.items() if not working_type(op, type)]
     assert len(refused) > 8
@@ -128,18 +128,18 @@ def test_the_other_ops_refuse_floats(type):
 
 
 @pytest.mark.parametrize(
-    "source", [pytest.param(t, marks=[pytest.mark.smoke] * (t is Type.F32)) for t in Type]
+    "source", [pytest.param(t, marks=[pytest.mark.smoke] * (t is Type.F32)) for t in TYPES]
 )
 def test_casts_and_stores(backend, source):
     x = edge_values(source)
     x = np.concatenate([x, random_values(source, 3)])
-    names = [f"to_{type}" for type in Type]
-    lines = [f"to_{t}[0, i] = x[i]\nto_{t}[1, i] = {t}(x[i])" for t in Type]
-    outputs = [np.zeros((2, len(x)), type.dtype) for type in Type]
-    for half in (slice(6), slice(6, None)):  # an adapter may bind only eight arrays
+    names = [f"to_{type}" for type in TYPES]
+    lines = [f"to_{t}[0, i] = x[i]\nto_{t}[1, i] = {t}(x[i])" for t in TYPES]
+    outputs = [np.zeros((2, len(x)), type.dtype) for type in TYPES]
+    for half in (slice(7), slice(7, None)):  # an adapter may bind only eight arrays
         kernel = from_body("\n".join(lines[half]), ", ".join(["x", *names[half]]))
         kernel.on(backend)(x, *outputs[half])
-    for type, output in zip(Type, outputs, strict=True):
+    for type, output in zip(TYPES, outputs, strict=True):
         if type.is_float:
             expected = x.astype(type.dtype)
         elif source.is_float and type.is_integer:
@@ -148,6 +148,8 @@ def test_casts_and_stores(backend, source):
             expected = np.array([int(value) for value in clipped], type.dtype)
         else:
             expected = x.astype(type.dtype)
+        if type is Type.BF16:  # NumPy's tests do not know its NaN
+            output, expected = output.astype(np.float32), expected.astype(np.float32)
         np.testing.assert_array_equal(output, [expected, expected], f"to {type}")
 
 

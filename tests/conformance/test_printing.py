@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from kernel_text import from_body, from_text
+from kernel_text import TYPES, from_body, from_text
 
 import playground as pg
 from playground.compiler.ir.types import Type
@@ -42,7 +42,9 @@ def test_every_type_prints_its_exact_value(backend, capsys):
     def ends(type):
         return [0.1, -2048] if type.is_float else [type.lowest, type.highest]
 
-    arrays = {f"a_{type}": np.array(ends(type), type.dtype) for type in Type}
+    arrays = {
+        f"a_{type}": np.array(ends(type), type.dtype) for type in TYPES if type is not Type.BF16
+    }
     for names in (list(arrays)[:6], list(arrays)[6:]):  # an adapter may bind only eight arrays
         body = f"print({', '.join(f'{name}[i]' for name in names)}, vec(i, 2) / 2, thread_idx)"
         from_body(body, ", ".join(names)).on(backend)(*map(arrays.get, names))

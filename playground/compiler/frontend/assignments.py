@@ -48,7 +48,7 @@ from playground.compiler.frontend.values import (
     View,
     Zipped,
 )
-from playground.compiler.ir import build, nodes as ir, walk
+from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.lowering.scalars import Scalar, run_time_part
 
@@ -88,7 +88,7 @@ def _named_items(
 def lower_annotated(context: Context, node: ast.AnnAssign, source: ast.expr) -> None:
     """`total: f64 = 0` casts the value. Annotations that name no type of ours mean nothing."""
     spelling = getattr(node.annotation, "id", None) or getattr(node.annotation, "attr", "")
-    is_type = isinstance(NAMES.get(spelling), type) or spelling == "dtype"
+    is_type = isinstance(NAMES.get(spelling), type | Type) or spelling == "dtype"
     if context.dialect.casting_annotations and is_type and spelling != "Comptime":
         source = ast.copy_location(ast.Call(node.annotation, [source], []), source)
     lower_assignment(context, [node.target], source)

@@ -79,7 +79,7 @@ SPELLINGS: dict[int, str] = {
     **{id(f): key for name, f in vars(cmath).items() if (key := f"cmath_{name}") in ON_NUMBERS},
     **{id(cmath.phase): "angle", id(np.linalg.norm): "norm", id(list): "tuple"},
 }
-_NUMBA_TYPES = {type.dtype.name: type for type in Type}
+_NUMBA_TYPES = {type.dtype_name: type for type in Type}
 
 _ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
 _LOOP = (

@@ -85,7 +85,7 @@ def means_language(name: str, use: str) -> bool:
     if not use or name not in LANGUAGE:
         return False
     meaning = LANGUAGE[name]
-    if isinstance(meaning, type):
+    if isinstance(meaning, type | Type):
         return use in (CALLED, "type", "itemsize", "kind")
     return use == CALLED or isinstance(meaning, Coordinates) or hasattr(meaning, use)
 
@@ -216,7 +216,9 @@ def from_python(
             from_python(context, part, label, fetch, span) for part in (thing.real, thing.imag)
         )
         return Complex(parts)
-    if isinstance(thing, np.number | np.bool_):
+    if isinstance(thing, Type):
+        return thing
+    if signature.is_numpy_number(thing):
         return build.const(thing.item(), element_type(thing.dtype, label, span), span)
     if isinstance(thing, bool):
         return build.const(thing, Type.BOOL, span)

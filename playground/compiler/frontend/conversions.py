@@ -118,6 +118,8 @@ class Site:
         thing = value.thing if isinstance(value, Static) else None
         if isinstance(thing, str):
             thing = NAMES.get(thing, bool if thing == "bool" else None)
+        if isinstance(thing, Type):
+            return thing
         if thing is float or thing is int:
             return self.context.default_float if thing is float else Type.I64
         concrete = isinstance(thing, type) and (thing is bool or thing in np.sctypeDict.values())

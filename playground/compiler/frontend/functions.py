@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -181,7 +182,9 @@ def _type_info(kind: str, call: Site, dtype: Value, /) -> Value:
     type = call.dtype(dtype)
     if not (type.is_float if kind == "finfo" else type.is_integer):
         raise call.error(f"np.{kind} does not describe {type}")
-    return Static(getattr(np, kind)(type.dtype), f"np.{kind}({type})")
+    dtype = type.dtype
+    library = import_module("ml_dtypes") if type is Type.BF16 else np
+    return Static(getattr(library, kind)(dtype), f"np.{kind}({type})")
 
 
 # These take numbers, and so vectors too.

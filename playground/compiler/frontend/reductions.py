@@ -18,7 +18,7 @@ from playground.compiler.language import folds
 from playground.compiler.lowering.scalars import convert
 
 Reduction = Callable[[Site, Value], Value]
-_ACCUMULATORS = {Type.F16: Type.F32, Type.I32: Type.I64, Type.U32: Type.U64}
+_ACCUMULATORS = {Type.F16: Type.F32, Type.BF16: Type.F32, Type.I32: Type.I64, Type.U32: Type.U64}
 
 
 def _iterable(call: Site, items: Value) -> Value:
@@ -153,7 +153,7 @@ def _widely(op: str, call: Site, items: Value) -> Value:
 
 def _as_floats(reduction: Reduction, call: Site, items: Value) -> Value:
     type, _ = element_type(call, items)
-    if type.is_float and type is not Type.F16:
+    if type.is_float and not type.is_half:
         return reduction(call, items)
     result = reduction(
         call, _cast(call, items, Type.F32 if type.is_float else call.context.default_float)

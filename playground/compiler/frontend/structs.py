@@ -17,6 +17,7 @@ from playground.compiler.frontend import captures, values
 from playground.compiler.frontend.conversions import Site, defines, refuse_methods
 from playground.compiler.frontend.values import Method, Origin, Static, Struct, Value, View
 from playground.compiler.ir import Type, build
+from playground.compiler.ir.types import type_of_class
 from playground.compiler.language import NAMES
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names
@@ -28,12 +29,16 @@ def _postponed(annotation: str, kind: type) -> object:
     return alias if isinstance(alias, type) else NAMES.get(annotation.rpartition(".")[2])
 
 
+def _names(annotation: object, own: Type) -> bool:
+    return own in (annotation, type_of_class(annotation))
+
+
 def annotated_types(kind: type) -> Iterator[tuple[str, Type]]:
     for base in reversed(kind.__mro__):
         for name, annotation in inspect.get_annotations(base).items():
             text = getattr(annotation, "__forward_arg__", annotation)
             named = _postponed(text, base) if isinstance(text, str) else annotation
-            yield from ((name, t) for t in Type if t is not Type.BOOL and named is t.dtype.type)
+            yield from ((name, t) for t in Type if t is not Type.BOOL and _names(named, t))
 
 
 def from_fields(

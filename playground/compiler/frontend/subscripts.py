@@ -353,7 +353,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
         case Static():
             return captures.member(context, base, name, span)
         case Type():
-            known = {"type": base, "itemsize": base.size, "kind": Static(base.dtype.kind)}
+            known = {"type": base, "itemsize": base.size, "kind": Static(base.kind)}
         case ir.Node() | int() | float() if context.dialect.numba_library and name in (
             "dtype",
             "ndim",

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import enum
+import re
 from ctypes import c_float
-from typing import Any
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, cast
 
 import numpy as np
+
+from playground.compiler.diagnostics import KernelError
 
 Number = bool | int | float
 
@@ -24,17 +30,21 @@ class Type(enum.Enum):
     U32 = "u32"
     U64 = "u64"
     F16 = "f16"
+    BF16 = "bf16"
     F32 = "f32"
     F64 = "f64"
 
     def __init__(self, text: str) -> None:
-        self.is_float = text[0] == "f"
+        self.is_float = "f" in text
+        self.is_half = text.endswith("f16")  # a float of 16 bits, in either format
         self.is_integer = text[0] in "iu"
         self.is_signed = text[0] == "i"
         self.is_unsigned = text[0] == "u"
-        self.bits = 8 if text == "bool" else int(text[1:])
+        self.bits = 8 if text == "bool" else int(text.lstrip("bfiu"))
         self.size = self.bits // 8
-        self.dtype: np.dtype[Any] = np.dtype(bool if text == "bool" else f"{text[0]}{self.size}")
+        self.kind = "f" if self.is_float else text[0]  # as of NumPy's own dtypes
+        words = {"f": "float", "i": "int", "u": "uint"}
+        self.dtype_name = re.sub(r"[fiu](?=\d)", lambda letter: words[letter[0]], text)
         # The range is meaningful for integers and bool only.
         self.lowest: int = -(1 << self.bits - 1) if self.is_signed else 0
         self.highest: int = 1 if text == "bool" else self.lowest + (1 << self.bits) - 1
@@ -43,6 +53,16 @@ class Type(enum.Enum):
 
     def __str__(self) -> str:
         return str(self.value)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """NumPy has no bfloat16 of its own, and the package that has is slow to import."""
+        if self is Type.BF16:
+            if not find_spec("ml_dtypes"):
+                hint = "The static site lacks it. Use f16 there, or an installed copy of this."
+                raise KernelError("bfloat16 needs the package ml_dtypes", hint=hint)
+            import_module("ml_dtypes")
+        return np.dtype(self.dtype_name)
 
     @property
     def widened(self) -> Type:
@@ -65,6 +85,8 @@ class Type(enum.Enum):
         if self.is_float:
             if self.bits == 32 and type(value) is float:
                 return c_float(value).value  # the quickest way, and each launch needs it
+            if self is Type.BF16:  # by way of float32, as ml_dtypes does
+                return float(self.dtype.type(Type.F32.convert(value)))
             if abs(value) <= _ALWAYS_FINITE and (abs(value) >= _ALWAYS_NORMAL or not value):
                 return float(self.dtype.type(value))  # `errstate` takes longer than this
             with np.errstate(all="ignore"):
@@ -74,12 +96,24 @@ class Type(enum.Enum):
         return (value - self.lowest) % (1 << self.bits) + self.lowest
 
 
-_BY_KIND_AND_SIZE = {(type.dtype.kind, type.size): type for type in Type}
+_BY_KIND_AND_SIZE = {(type.kind, type.size): type for type in Type if type is not Type.BF16}
 
 
 def type_of_dtype(dtype: np.dtype[Any]) -> Type | None:
     """The type with these values, in either byte order, or None if the language has none."""
-    return _BY_KIND_AND_SIZE.get((dtype.kind, dtype.itemsize))
+    found = _BY_KIND_AND_SIZE.get((dtype.kind, dtype.itemsize))
+    return found or (Type.BF16 if dtype.name == "bfloat16" else None)
+
+
+def type_of_class(thing: object) -> Type | None:
+    """For one such as `np.float32`."""
+    is_concrete = isinstance(thing, type) and thing in np.sctypeDict.values()
+    return type_of_dtype(np.dtype(cast(type, thing))) if is_concrete else None
+
+
+def dtype_kind(dtype: np.dtype[Any]) -> str:
+    """`dtype.kind`, but "f" for bfloat16 too, which NumPy takes for raw bytes."""
+    return "f" if dtype.kind == "V" and dtype.name == "bfloat16" else dtype.kind
 
 
 def smallest_holding(value: int) -> Type | None:

@@ -100,6 +100,11 @@ def _maths(op: Op) -> object:
     return _documented(Intrinsic(op.name), f"{op.name}({names}): {op.help}", example)
 
 
+def _class_of(type: Type) -> object:
+    """bfloat16 stands for itself, so that its package is imported only if it is used."""
+    return type if type is Type.BF16 else type.dtype.type
+
+
 def _namespace(name: str, functions: Mapping[str, str], **values: object) -> object:
     members = {key: _intrinsic(f"{name}.{key}", help) for key, help in functions.items()}
     namespace = Namespace(__name__=name, **members, **values)
@@ -176,8 +181,7 @@ NAMES: Mapping[str, object] = {
         q.value: _documented(Coordinates(q), help, _EXAMPLES[q.value])
         for q, help in COORDINATES.items()
     },
-    **{type.value: type.dtype.type for type in Type if type is not Type.BOOL},
-    **{type.dtype.name: type.dtype.type for type in Type if type is not Type.BOOL},
+    **{name: _class_of(t) for t in Type if t is not Type.BOOL for name in (t.value, t.dtype_name)},
     **{kind.__name__: kind for kind in (np.complex64, np.complex128)},
     "atomic": _namespace("atomic", _ATOMIC),
     "subgroup": _namespace("subgroup", _SUBGROUP, size=SUBGROUP_SIZE, lane=Quantity.LANE),

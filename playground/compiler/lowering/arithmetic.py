@@ -68,7 +68,7 @@ def _operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) 
         return round_to_integer(builder, op, first, span)  # a float might not hold it
     kind = _operand_kind(builder, op, operands, span)
     type = kind.type
-    if type is Type.F16:  # as NumPy does it: in float32, with the result rounded
+    if type.is_half:  # as NumPy does it: in float32, with the result rounded
         # An integer goes straight to float32, or a count over 65,504 would be infinite.
         steps = (type if builder.kind(o).type.is_float else Type.F32 for o in operands)
         singles = [

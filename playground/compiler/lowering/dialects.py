@@ -69,7 +69,8 @@ class _Playground(Dialect):
             floats = (type for type in (*typed, *wide) if type.is_float)
             type = max(floats, key=lambda type: type.bits)
             too_long = any(other.is_integer and other.bits > 8 for other in typed)  # for float16
-            return ScalarKind(type.widened if too_long else type, weak=False)
+            mixed = Type.F16 in typed and Type.BF16 in typed
+            return ScalarKind(type.widened if too_long or mixed else type, weak=False)
         if distinct[0].type.is_float:
             if typed:
                 return ScalarKind(default_float, weak=False)
@@ -157,4 +158,6 @@ def _wider_of(wider: Type, other: Type, span: Span) -> Type:
 
 
 def _promoted(types: Iterable[Type]) -> Type:
-    return type_of_dtype(np.result_type(*(type.dtype for type in types))) or Type.F64
+    given = set(types)
+    plain = (Type.F32 if type is Type.BF16 and len(given) > 1 else type for type in given)
+    return type_of_dtype(np.result_type(*(type.dtype for type in plain))) or Type.F64

@@ -14,12 +14,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, TypeGuard, cast
 
 import numpy as np
 
 from playground.compiler.diagnostics import Source, Span
 from playground.compiler.ir import Triple, Type, nodes as ir
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.language import Intrinsic
 from playground.compiler.lowering.dialects import Dialect
 from playground.compiler.lowering.limits import MAX_UNROLL
@@ -47,6 +48,10 @@ class Resident:
     def as_number(self) -> object:
         """The number that it stands for, if it is a result such as a sum. Else itself."""
         return self
+
+
+def is_numpy_number(value: object) -> TypeGuard[np.generic]:
+    return isinstance(value, np.generic) and dtype_kind(value.dtype) in "biufc"
 
 
 def settled(value: object) -> object:

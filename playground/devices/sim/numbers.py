@@ -13,6 +13,8 @@ from playground.devices.sim.threads import Lanes
 
 
 def cast(values: Any, type: Type) -> Any:
+    if type is Type.BF16 or values.dtype.kind == "V":  # bfloat16 converts only through float32
+        values = values.astype(np.float32)
     if values.dtype.kind != "f" or not type.is_integer:
         return values.astype(type.dtype)
     wide = values.astype(np.float64)
@@ -27,7 +29,7 @@ def wrapped(op: str, operands: Sequence[Any], result: Any) -> Any:
     if op in ("add", "subtract", "multiply") and _are_small(operands):
         return np.False_
     first, last, limits = operands[0], operands[-1], np.iinfo(result.dtype)
-    if op == "cast" and first.dtype.kind == "f":
+    if op == "cast" and first.dtype.kind in "fV":
         whole = np.trunc(first.astype(np.float64))
         return ~((whole > limits.min - 1.0) & (whole < limits.max + 1.0))
     if op == "cast":

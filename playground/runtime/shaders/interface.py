@@ -26,7 +26,7 @@ _WORDS = (*_ON_DECLARATIONS, "parameters", "requires", "covers", "numbered", "fa
 # Gives the present values of those of the names that the notebook has.
 LookUp = Callable[[frozenset[str]], Mapping[str, object]]
 
-_DTYPES = {type.dtype.name: type for type in Type}
+_DTYPES = {type.dtype_name: type for type in Type}
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,7 +109,7 @@ def as_vector(builder: Any, numba_type: Any, raw: Any, type: Type, width: int = 
         return Vector(builder, raw, Type.BOOL, SCALAR).spread(width)
     source = Type.F64 if isinstance(numba_type, types.Float) else Type.I64
     number = Vector(builder, raw, source, SCALAR)
-    return (cast(number, type) if type is Type.F16 else number.to(type)).spread(width)
+    return (cast(number, type) if type.is_half else number.to(type)).spread(width)
 
 
 class Call:

@@ -85,7 +85,7 @@ _AHEAD = 8192  # bytes; half as far leaves a sum waiting for memory, and further
 
 
 def stored_type(type: Type) -> Type:
-    return {Type.BOOL: Type.U8, Type.F16: Type.U16}.get(type, type)
+    return {Type.BOOL: Type.U8, Type.F16: Type.U16, Type.BF16: Type.U16}.get(type, type)
 
 
 @dataclass(frozen=True)
@@ -113,12 +113,14 @@ class Access:
         return self.indices[0].type if self.indices else Type.I32
 
     def decode(self, stored: Vector) -> Vector:
-        return operations.half_from_bits(stored) if self.type is Type.F16 else stored.to(self.type)
+        return (
+            operations.half_from_bits(stored, self.type)
+            if self.type.is_half
+            else stored.to(self.type)
+        )
 
     def encode(self, value: Vector) -> Vector:
-        return (
-            operations.half_to_bits(value) if self.type is Type.F16 else value.to(self.stored_type)
-        )
+        return operations.half_to_bits(value) if self.type.is_half else value.to(self.stored_type)
 
     def lane_numbers(self) -> Vector:
         return vectors.lane_numbers(self.mask.builder, self.mask.width).to(self.index_type)

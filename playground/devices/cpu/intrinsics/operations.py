@@ -41,8 +41,17 @@ def _round_to_half(value: Vector) -> Vector:
     return (result | bits & _SIGN).bitcast(Type.F16)
 
 
+def _round_to_brain(value: Vector) -> Vector:
+    """A bfloat16 is the upper half of a float32."""
+    bits = value.to(Type.F32).bitcast(Type.U32)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16
+    return (bits & _SIGN - 1 > _INFINITY).select(0x7FC00000, rounded).bitcast(Type.BF16)
+
+
 def half_to_bits(value: Vector) -> Vector:
     bits = value.bitcast(Type.U32)
+    if value.type is Type.BF16:
+        return (bits >> 16).to(Type.U16)
     size = bits & _SIGN - 1
     is_small = size < _SMALLEST_NORMAL
     subnormal = (
@@ -52,8 +61,10 @@ def half_to_bits(value: Vector) -> Vector:
     return (is_small.select(subnormal, normal) | bits >> 16 & 0x8000).to(Type.U16)
 
 
-def half_from_bits(stored: Vector) -> Vector:
+def half_from_bits(stored: Vector, type: Type) -> Vector:
     bits = stored.to(Type.U32)
+    if type is Type.BF16:
+        return (bits << 16).bitcast(type)
     size = bits & 0x7FFF
     subnormal = (size.to(Type.I32).to(Type.F32) * _HALF_STEP).bitcast(Type.U32)
     normal = (size >= 0x7C00).select(size << 13 | _INFINITY, (size << 13) + _REBIAS)
@@ -61,8 +72,8 @@ def half_from_bits(stored: Vector) -> Vector:
 
 
 def cast(value: Vector, type: Type) -> Vector:
-    if type is Type.F16:
-        return _round_to_half(value)
+    if type.is_half:
+        return _round_to_half(value) if type is Type.F16 else _round_to_brain(value)
     if not (value.type.is_float and type.is_integer):
         return value.to(type)
     high = value >= float(type.highest + 1)
@@ -72,9 +83,11 @@ def cast(value: Vector, type: Type) -> Vector:
 
 
 def bitcast(value: Vector, type: Type) -> Vector:
-    if type is Type.F16:
-        return half_from_bits(value.to(Type.U16))
-    return half_to_bits(value).to(type) if value.type is Type.F16 else value.bitcast(type)
+    if type.is_half:
+        return half_from_bits(
+            bitcast(value, Type.U16) if value.type.is_half else value.to(Type.U16), type
+        )
+    return half_to_bits(value).to(type) if value.type.is_half else value.bitcast(type)
 
 
 def _bit_length(a: Vector) -> Vector:

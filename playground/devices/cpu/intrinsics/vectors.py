@@ -163,7 +163,7 @@ class Vector:
             return self
         if type is Type.BOOL:
             return self.differs(0)
-        if source is Type.F16:
+        if source.is_half:
             return self.like(self.raw, Type.F32).to(type)
         if source.is_float and type.is_float:
             name = "fpext" if type is Type.F64 else "fptrunc"

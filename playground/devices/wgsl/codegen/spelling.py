@@ -143,10 +143,10 @@ def spell_cast(value: Text, source: Type, type: Type, features: Features) -> Tex
     if type is Type.BOOL:
         source = features.working_type(source)
         return spell_op("not_equal", source, [value, Text(features.literal(0, source))], features)
-    if type is Type.F16:
-        if source is Type.F64:
+    if type.is_half:
+        if source is Type.F64 and type is Type.F16:
             return call("round_f16", call("sticky_f32", value))
-        return call("round_f16", spell_cast(value, source, Type.F32, features))
+        return call(f"round_{type}", spell_cast(value, source, Type.F32, features))
     if type.bits < 32:
         return _narrow(spell_cast(value, source, Type.I32, features), source, type)
     source, type = features.working_type(source), features.working_type(type)
@@ -160,10 +160,12 @@ def spell_cast(value: Text, source: Type, type: Type, features: Features) -> Tex
 
 
 def spell_bitcast(value: Text, source: Type, type: Type, features: Features) -> Text:
-    if source is Type.F16:
-        return _narrow(call("i32", call("bits_of_f16", value)), Type.U16, type)
-    if type is Type.F16:
-        return call("f16_from_bits", call("u32", value))
+    if type.is_half:
+        return call(
+            f"{type}_from_bits", call(f"bits_of_{source}" if source.is_half else "u32", value)
+        )
+    if source.is_half:
+        return _narrow(call("i32", call(f"bits_of_{source}", value)), Type.U16, type)
     if source is Type.F64:
         return to_words(value, source, features)
     if type is Type.F64:

@@ -55,7 +55,7 @@ def unpack(type: Type, word: str, first_bit: str) -> str:
     field = f"extractBits({word}, {first_bit}, {type.bits}u)"
     if type is Type.BOOL:
         return f"{field} != 0u"
-    return f"f16_from_bits({field})" if type is Type.F16 else f"i32({field})"
+    return f"{type}_from_bits({field})" if type.is_half else f"i32({field})"
 
 
 def choose_formats(
@@ -78,7 +78,7 @@ def choose_formats(
         if is_global and type is Type.F16 and features.float16 and not own:
             formats[array] = _converting("f16", "f32", "f16")
         elif is_global and type.bits < 32:
-            encode = partial(call, "bits_of_f16" if type is Type.F16 else "u32")
+            encode = partial(call, f"bits_of_{type}" if type.is_half else "u32")
             formats[array] = Format("u32", encode=encode, form=Form.PACKED, atomic=array in written)
         elif own:
             formats[array] = _atomic_format(array, own, features)

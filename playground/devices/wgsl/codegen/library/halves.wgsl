@@ -34,3 +34,26 @@ fn pack_four_f16(values: vec4<f32>) -> vec2<u32> {
     let low = vec2(bits_of_f16(values.x), bits_of_f16(values.z));
     return low | (vec2(bits_of_f16(values.y), bits_of_f16(values.w)) << vec2(16u));
 }
+
+// A bf16 is the upper half of an f32, and is held as that f32.
+fn round_bf16(x: f32) -> f32 {
+    let bits = bitcast<u32>(x);
+    return bitcast<f32>(select(bits + 0x7fffu + ((bits >> 16u) & 1u), 0x7fc00000u, isnan_f32(x)) & 0xffff0000u);
+}
+
+fn bits_of_bf16(x: f32) -> u32 {
+    return bitcast<u32>(x) >> 16u;
+}
+
+fn bf16_from_bits(bits: u32) -> f32 {
+    return bitcast<f32>(bits << 16u);
+}
+
+fn unpack_four_bf16(words: vec2<u32>) -> vec4<f32> {
+    return bitcast<vec4<f32>>((words.xxyy >> vec4(0u, 16u, 0u, 16u)) << vec4(16u));
+}
+
+fn pack_four_bf16(values: vec4<f32>) -> vec2<u32> {
+    let bits = bitcast<vec4<u32>>(values) >> vec4(16u);
+    return bits.xz | (bits.yw << vec2(16u));
+}
