@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span
+from playground.compiler.ir import Type
 from playground.compiler.lowering.signature import KernelDefinition
 from playground.runtime.device_array import OnDevice
 from playground.runtime.layout import same_storage
@@ -30,7 +31,11 @@ def as_array(value: Any, name: str, span: Span | None = None) -> NDArray[Any]:
     try:
         # `__array__` comes first: PyTorch refuses there what its DLPack would hand over wrongly.
         convertible = isinstance(value, list) or hasattr(type(value), "__array__")
-        array: NDArray[Any] = np.asanyarray(plain) if convertible else np.from_dlpack(plain)
+        array: NDArray[Any]
+        if (torch := sys.modules.get("torch")) and getattr(value, "dtype", None) is torch.bfloat16:
+            array = np.asarray(plain.view(torch.int16)).view(Type.BF16.dtype)
+        else:
+            array = np.asanyarray(plain) if convertible else np.from_dlpack(plain)
     except Exception as problem:
         hint = "Make it a NumPy array first. It must be on the CPU, and hold plain numbers."
         if isinstance(value, list):

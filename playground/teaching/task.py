@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError
+from playground.compiler.ir.types import dtype_kind
 from playground.devices.protocol import HOST_LIMITS
 from playground.runtime.kernel import Kernel
 from playground.tools import leaves
@@ -122,7 +123,7 @@ class Task:
             return expected  # the comparison pairs its parts with the output's
         if (array := array_view(given)) is None:
             raise TypeError(f"{name} is an output, so inputs must give it as an array, or omit it")
-        if array.dtype.kind not in "fc" and self.atol is None and _has_fractions(expected):
+        if dtype_kind(array.dtype) not in "fc" and self.atol is None and _has_fractions(expected):
             raise TypeError(f"it gives {name} fractions, but inputs makes {name} {array.dtype}")
         if expected.ndim == 0:
             return np.full(array.shape, expected)
@@ -195,7 +196,7 @@ def _numbers(name: str, value: object, given: object) -> Any:
 
 
 def _has_fractions(array: NDArray[Any]) -> bool:
-    return array.dtype.kind == "f" and bool((array != array.round()).any())
+    return dtype_kind(array.dtype) == "f" and bool((array != array.round()).any())
 
 
 def _checked_shape(part: str, value: Any) -> object:

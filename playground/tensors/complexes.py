@@ -13,6 +13,7 @@ from typing import Any, cast
 import numpy as np
 
 from playground.compiler.frontend.trees import Term, apply
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.language import complex_maths
 from playground.compiler.lowering.signature import fields_of
 from playground.tensors import elementwise, fields, ops
@@ -49,7 +50,7 @@ def _given(things: Sequence[Any]) -> list[Any]:
         if not isinstance(thing, Tensor):
             check_operand(thing)
             thing = np.asarray(thing)
-        if thing.dtype.kind not in "biufc" or thing.dtype.char in "gG":
+        if dtype_kind(thing.dtype) not in "biufc" or thing.dtype.char in "gG":
             raise Unsupported(f"complex numbers do not combine with {thing.dtype}")
         if isinstance(thing, Tensor):
             return thing

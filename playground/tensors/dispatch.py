@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from playground.compiler.ir import OPS
-from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.ir.types import dtype_kind, type_of_dtype
 from playground.tensors import arrangement, complexes, elementwise, fields, ops
 from playground.tensors.elementwise import Unsupported
 from playground.tensors.graph import Node
@@ -151,7 +151,7 @@ def _truth(name: str, op: Callable[..., Tensor]) -> Callable[..., Any]:
 
 
 def _full_like(a: Tensor, fill_value: Any, dtype: Any = None) -> Tensor:
-    if np.ndim(fill_value) or isinstance(fill_value, Tensor) or a.dtype.kind in "cV":
+    if np.ndim(fill_value) or isinstance(fill_value, Tensor) or dtype_kind(a.dtype) in "cV":
         raise Unsupported
     value = np.full((), fill_value, a.dtype if dtype is None else dtype)
     return filled(a.shape, value, value.dtype, a)

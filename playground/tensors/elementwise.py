@@ -10,7 +10,7 @@ import numpy as np
 
 from playground.compiler.diagnostics import LaunchError
 from playground.compiler.ir.ops import OPS, Rule
-from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.ir.types import dtype_kind, type_of_dtype
 from playground.tensors import spellings
 from playground.tensors.backlog import limit_pending
 from playground.tensors.graph import Apply, Node, Number, View, viewed
@@ -88,7 +88,7 @@ def apply_ufunc(name: str, operands: Sequence[Operand], dtype: Any = None) -> No
         number = converted(known, _BOOL, place)
         return build(spellings.known_comparison(name), [number], result, shape_of(operands))
     nodes = [converted(o, type, place) for o, type in zip(operands, types, strict=True)]
-    if name == "power" and result.kind == "f" and nodes[1].size == 1:
+    if name == "power" and dtype_kind(result) == "f" and nodes[1].size == 1:
         recipe = spellings.shared_power(result)
     return build(recipe, nodes, result, place=place)
 

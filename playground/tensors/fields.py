@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.lowering.signature import field_of, fields_of
 from playground.devices.protocol import Device
 from playground.runtime.call import caller_level
@@ -123,7 +124,7 @@ class FieldTensor(Tensor):
         wanted = np.dtype(dtype)
         if wanted == self.dtype:
             return self.copy() if copy else self
-        if self.dtype.kind != "c" or wanted.kind not in "biufc":
+        if self.dtype.kind != "c" or dtype_kind(wanted) not in "biufc":
             raise Unsupported
         if wanted.kind == "c":
             return pair(self.real, self.imag, wanted, number=self.is_scalar)

@@ -10,7 +10,7 @@ import numpy as np
 
 from playground.compiler.frontend.trees import Term, apply
 from playground.compiler.ir.ops import MATHS, UFUNCS
-from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.ir.types import dtype_kind, type_of_dtype
 from playground.tensors.graph import Apply
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
@@ -19,7 +19,7 @@ NUMPY_NAMES = {op: ufunc.__name__ for ufunc, op in UFUNCS.items()} | {"pow": "po
 # The name of an op, or of a function of the language or of `formulas`; else what builds the tree.
 Spelling = str | Callable[..., Term]
 
-# These take several steps, which float16 would round one by one.
+# These take several steps, which a float of 16 bits would round one by one.
 _IN_FLOAT32 = {
     **{f"arc{name[1:]}": name for name in ("asinh", "acosh", "atanh")},
     **{name: name for name in ("cbrt", "logaddexp")},
@@ -80,19 +80,19 @@ def known_comparison(name: str) -> Apply:
 @cache
 def shared_power(dtype: np.dtype[Any]) -> Apply:
     """A float to a power that is the same for all elements."""
-    return _recipe("power", "power", dtype, widened=dtype == np.float16)
+    return _recipe("power", "power", dtype, widened=dtype.itemsize == 2)
 
 
 @cache
 def ufunc(name: str, types: tuple[np.dtype[Any], ...], result: np.dtype[Any]) -> Apply:
     """For operands that have been cast to `types`."""
-    kinds = "".join(type.kind for type in types)
+    kinds = "".join(map(dtype_kind, types))
     if kinds == "iu":
         return Apply(name, lambda a, b: apply(name, apply("compare_mixed", a, b), 0))
     if kinds == "ui":
         return Apply(name, lambda a, b: apply(name, 0, apply("compare_mixed", b, a)))
     spelling = {"f": _ANY, "b": _BOOL}.get(kinds[0], _INTEGER).get(name, _ANY[name])
-    return _recipe(name, spelling, result, widened=name in _IN_FLOAT32 and result == np.float16)
+    return _recipe(name, spelling, result, widened=name in _IN_FLOAT32 and result.itemsize == 2)
 
 
 def _recipe(name: str, spelling: Spelling, result: np.dtype[Any], *, widened: bool) -> Apply:

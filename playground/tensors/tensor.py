@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from playground.compiler.ir.types import type_of_dtype
+from playground.compiler.ir.types import dtype_kind, type_of_dtype
 from playground.compiler.lowering.signature import fields_of, settled
 from playground.devices import registry
 from playground.runtime.display import MimeBundle, render
@@ -90,7 +90,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     @staticmethod
     def _result(node: Node) -> Tensor:
-        return (Tensor if node.shape else _SCALARS[node.dtype.kind]).holding(node)
+        return (Tensor if node.shape else _SCALARS[dtype_kind(node.dtype)]).holding(node)
 
     @property
     def device(self) -> str:
@@ -408,7 +408,7 @@ class Tensor(Stored, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __setstate__(self, state: dict[str, bool]) -> None:
         if state["_is_scalar"]:
-            self.__class__ = _SCALARS[self.dtype.kind]
+            self.__class__ = _SCALARS[dtype_kind(self.dtype)]
 
     __copy__ = copy
 

@@ -83,7 +83,20 @@ def test_pytorch_tensors(backend):
         with pytest.raises(pg.LaunchError, match="writes to y, which needs gradients"):
             kernel(x, tracked)
     with pytest.raises(pg.LaunchError, match="x cannot be seen as an array"):
-        kernel(x.bfloat16(), y)
+        kernel(x.to_sparse(), y)
+
+
+def test_pytorch_tensors_of_bfloat16(backend):
+    torch = pytest.importorskip("torch")
+    x, y = torch.linspace(-3, 3, 6).reshape(2, 3).T.bfloat16(), torch.zeros(3, 2).bfloat16()
+    kernel, weight = from_body(DOUBLE).on(backend), torch.ones(3, 2, requires_grad=True)
+    loss = (weight.bfloat16() * y).sum()
+    kernel(x, y)
+    assert torch.equal(y, 2 * x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    assert pg.compare(kernel, x, y, ref=lambda x: x + x, on=backend).ok
+    assert not pg.compare(kernel, x, y, ref=lambda x: 2.05 * x, on=backend).ok
 
 
 def test_pandas_columns_and_frames(backend):

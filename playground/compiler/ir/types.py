@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
 
@@ -43,6 +44,7 @@ class Type(enum.Enum):
         self.bits = 8 if text == "bool" else int(text.lstrip("bfiu"))
         self.size = self.bits // 8
         self.kind = "f" if self.is_float else text[0]  # as of NumPy's own dtypes
+        self.eps = 2.0 ** -{"f16": 10, "bf16": 7, "f32": 23}.get(text, 52)  # of floats
         words = {"f": "float", "i": "int", "u": "uint"}
         self.dtype_name = re.sub(r"[fiu](?=\d)", lambda letter: words[letter[0]], text)
         # The range is meaningful for integers and bool only.
@@ -119,3 +121,8 @@ def dtype_kind(dtype: np.dtype[Any]) -> str:
 def smallest_holding(value: int) -> Type | None:
     """The narrowest type of 32 or 64 bits that holds it, signed if one does."""
     return next((type for type in (Type.I32, Type.I64, Type.U64) if type.holds(value)), None)
+
+
+def standard(array: NDArray[Any]) -> NDArray[Any]:
+    """The array, or for bfloat16, which much of NumPy cannot take, the same values in float32."""
+    return array.astype(np.float32) if dtype_kind(array.dtype) != array.dtype.kind else array

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.compiler.ir import Triple
-from playground.compiler.ir.types import Type, type_of_dtype
+from playground.compiler.ir.types import Type, dtype_kind, type_of_dtype
 from playground.compiler.lowering.signature import field_names
 from playground.runtime.arguments import AnyArray, check_array
 from playground.runtime.device_array import OnDevice
@@ -65,13 +65,13 @@ def numbers(value: object, type: Type, name: str, span: Span) -> NDArray[Any]:
         given = np.asarray(value)
     except (ValueError, TypeError):
         given = np.array(None)
-    if given.dtype.kind not in "biuf" and not isinstance(value, int):
+    if dtype_kind(given.dtype) not in "biuf" and not isinstance(value, int):
         raise LaunchError(
             f"{name} is of type {value.__class__.__name__}, where the shader needs {type}",
             span,
             "A shader takes arrays, numbers, and tuples or lists of numbers.",
         )
-    if given.dtype.kind == "f" and given.size and not type.is_float:
+    if dtype_kind(given.dtype) == "f" and given.size and not type.is_float:
         hint = f"Write int({name}), or declare it as f32 in the shader."
         raise LaunchError(f"{name} is a float, but in the shader it is {type}", span, hint)
     if type.is_float and given.dtype.kind != "O":

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span
 from playground.compiler.ir import Launch, Number, Type
+from playground.compiler.ir.types import dtype_kind
 from playground.devices import registry
 from playground.devices.wgsl.device import WgslDevice
 from playground.devices.wgsl.driver import ShaderSource
@@ -135,7 +136,7 @@ class ShaderCall(BoundCall):
             if name in self.contents or name in structs:
                 continue
             array = as_array(value, name, self._span_of(name)) if is_foreign(value) else value
-            if isinstance(array, np.ndarray | OnDevice) and array.dtype.kind in "biuf":
+            if isinstance(array, np.ndarray | OnDevice) and dtype_kind(array.dtype) in "biuf":
                 first = next((n for n, a in self.arrays.items() if same_elements(array, a)), None)
                 if first is None:
                     self.arrays[name] = array

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from playground.compiler.ir.types import dtype_kind
 from playground.runtime.device_array import DeviceArray
 from playground.tensors.operations import Work, operation, tensors
 from playground.tensors.ops.arguments import integer
@@ -119,7 +120,7 @@ def cosine_table(
 
 def _rows(given: ArrayLike, name: str) -> NDArray[np.float64]:
     array = np.asarray(given)
-    if array.dtype.kind not in "biuf":
+    if dtype_kind(array.dtype) not in "biuf":
         raise TypeError(f"cosine_table: {name} must hold real numbers, not {array.dtype}")
     if array.ndim < 2 or array.size == 0:
         raise ValueError(f"cosine_table: {name} must hold some rows, but has shape {array.shape}")

@@ -8,8 +8,11 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any, Generic, ParamSpec
 
+import numpy as np
+
 from playground.compiler.diagnostics import suggestion
 from playground.compiler.frontend.lower import read_kernel
+from playground.compiler.ir.types import Type, dtype_kind
 from playground.compiler.lowering.dialects import PLAYGROUND
 from playground.runtime.call import Settings
 from playground.runtime.compilation import Compiler
@@ -24,6 +27,23 @@ from playground.tensors.ops.helpers import blocks
 from playground.tensors.tensor import Tensor, sync
 
 _Arguments = ParamSpec("_Arguments")
+
+
+def _dtype_of(value: object) -> np.dtype[Any] | None:
+    """Of an array, or of what stands for a dtype."""
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return np.dtype(value)
+    return value.dtype if isinstance(value, Tensor | np.ndarray) else None
+
+
+def _is_bfloat16(value: object) -> bool:
+    return (dtype := _dtype_of(value)) is not None and dtype_kind(dtype) != dtype.kind
+
+
+def _as_float32(value: Any) -> Any:
+    if not _is_bfloat16(value):
+        return value
+    return value.astype(np.float32) if isinstance(value, Tensor | np.ndarray) else np.float32
 
 
 class LibraryKernel(Kernel):
@@ -161,7 +181,14 @@ class Op(BaseOp, Generic[_Arguments]):
         self._function, self.kernels = function, kernels
 
     def __call__(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tensor:
-        return call_op(self._function, args, kwargs)
+        given = (*args, *kwargs.values())
+        if not any(map(_is_bfloat16, given)):
+            return call_op(self._function, args, kwargs)
+        # NumPy, whose rules for dtypes the ops follow, knows nothing of bfloat16.
+        options = {name: _as_float32(value) for name, value in kwargs.items()}
+        result = call_op(self._function, [*map(_as_float32, args)], options)
+        is_wide = any(_dtype_of(value) in (np.float32, np.float16) for value in given)
+        return result if is_wide or result.dtype != np.float32 else result.astype(Type.BF16.dtype)
 
     def tune(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tunings:
         """Times the choices of this call's kernels. Later calls of like size use the winners.

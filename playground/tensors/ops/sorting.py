@@ -66,7 +66,7 @@ def merge_runs(x: Array, y: Array, length: int) -> None:
 def merge_sort(x: Tensor, axis: int) -> Tensor:
     """It is stable."""
     split = Split.of(x.shape, axis)
-    rows = split.rows(x.astype(np.uint8) if x.dtype == bool else x)
+    rows = split.rows(x.astype({"b": np.uint8, "V": np.float32}.get(x.dtype.kind, x.dtype)))
     result = operation("sort", [rows], rows.shape, rows.dtype, _steps)
     return split.from_rows(result).astype(x.dtype)
 

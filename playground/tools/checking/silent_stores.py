@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import Number, nodes as ir, walk
+from playground.compiler.ir.types import dtype_kind
 from playground.devices import registry
 from playground.devices.sim.budget import Budget
 from playground.devices.sim.events import Access, Mode, Observer
@@ -175,7 +176,7 @@ def _other_array(
     if array.dtype == bool:
         return np.resize(factors > 0, array.shape)
     pattern = factors * random.uniform(1, 60, _PERIOD)
-    if array.dtype.kind != "f":
+    if dtype_kind(array.dtype) != "f":
         pattern = pattern.astype(np.int64)
     other = np.resize(pattern.astype(array.dtype), array.shape)
     # A zero among other numbers is usually a bound, like the diagonal of a table of distances.

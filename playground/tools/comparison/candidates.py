@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, LaunchError, suggestion
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.lowering.signature import parameter_of
 from playground.runtime.arguments import same_elements
 from playground.runtime.foreign import is_foreign
@@ -107,7 +108,7 @@ class Setup(ArrayHolder):
     @property
     def float_inputs(self) -> dict[str, NDArray[Any]]:
         arrays = ((key, self.originals[key]) for key in sorted(self.call.inputs))
-        return {key: array for key, array in arrays if array.dtype.kind == "f"}
+        return {key: array for key, array in arrays if dtype_kind(array.dtype) == "f"}
 
     def starts_as_expected(self, name: str) -> bool:
         """Whether all of its parameter already has the reference's values before the run."""
@@ -120,7 +121,7 @@ class Setup(ArrayHolder):
         if any(name in names for names in self.unordered()):
             before, expected = np.sort(before, axis=None), np.sort(expected, axis=None)
         # Rounding may have left an earlier result further out than the default tolerance.
-        loose = 1e-3 if before.dtype.kind == "f" else 0.0
+        loose = 1e-3 if dtype_kind(before.dtype) == "f" else 0.0
         tolerance = Tolerance(loose, loose * typical_magnitude(expected, 0.75))
         starts = before.reshape(-1)[:256], expected.flat[:256]  # enough to rule out most arrays
         parts = starts, (before, expected)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.lowering.signature import items_of
 from playground.runtime.arguments import same_elements
 from playground.runtime.foreign import as_array, as_struct, detached, is_foreign
@@ -37,12 +38,12 @@ def array_view(value: object) -> NDArray[Any] | Tensor | None:
     if is_array_object(value):
         with contextlib.suppress(LaunchError):
             array = as_array(value, "the array")
-            return array if array.dtype.kind in "biufc" else None
+            return array if dtype_kind(array.dtype) in "biufc" else None
     return None
 
 
 def holds_numbers(array: NDArray[Any]) -> bool:
-    return all(leaf.dtype.kind in "biuf" for leaf in leaves.fields("", array).values())
+    return all(dtype_kind(leaf.dtype) in "biuf" for leaf in leaves.fields("", array).values())
 
 
 def same_array(a: object, b: object) -> bool:

@@ -15,6 +15,7 @@ from playground.compiler.analysis.access import atomics
 from playground.compiler.diagnostics import KernelError
 from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.ir.ops import OPS, Rule
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.passes.precision import (
     FACTOR,
     convert_floats,
@@ -26,7 +27,7 @@ from playground.devices.protocol import Kind
 from playground.runtime.call import Call
 from playground.runtime.launchable import Arrays
 from playground.tools.comparison.candidates import Setup
-from playground.tools.comparison.matching import typical_magnitude
+from playground.tools.comparison.matching import narrowest, typical_magnitude
 from playground.tools.comparison.rounding import (
     ACCEPTABLE,
     CANCELLED,
@@ -64,11 +65,10 @@ class Reruns:
         self._nodes = nodes = walk.every_node(call.kernel)
         used = {type for node in nodes if (type := _type_of(node)) and type.is_float}
         self._types = {Type.F32: Type.F64, Type.F64: Type.F64}
-        # Without an array of float16, a cast to it can only be a rounding that the author wants.
-        if any(array.type is Type.F16 for array in call.kernel.arrays):
-            self._types[Type.F16] = Type.F64
-        self._keeps_halves = Type.F16 in used - self._types.keys()
-        self.precision = min(used & self._types.keys(), key=lambda t: t.bits, default=Type.F64)
+        # Without an array of a 16-bit float, a cast to it can only be a rounding that is wanted.
+        self._types |= {array.type: Type.F64 for array in call.kernel.arrays if array.type.is_half}
+        self._keeps_halves = bool(used - self._types.keys())
+        self.precision = max(used & self._types.keys(), key=lambda t: t.eps, default=Type.F64)
         self.has_floats = bool(used)
 
     @property
@@ -212,7 +212,7 @@ def perturbed(setup: Setup, turn: int) -> dict[str, NDArray[Any]]:
     """The float inputs, each moved at random by about `PERTURBATION`, so they round otherwise."""
     random, changed = np.random.default_rng(turn), {}
     for key, array in setup.float_inputs.items():
-        size = 4 * PERTURBATION * (8 if array.itemsize == 2 else 1)
+        size = max(4 * PERTURBATION, 8 * narrowest([array.dtype]).eps)
         with np.errstate(all="ignore"):
             factors = 1 + size * (random.random(array.shape, np.float32) - 0.5)
             changed[key] = np.asarray(array * factors, array.dtype)
@@ -282,13 +282,15 @@ class ErrorEstimates:
     def __init__(self, reruns: Reruns, key: str, oracle: Oracle) -> None:
         self.reruns, self.setup, self.oracle, self._key = reruns, reruns.setup, oracle, key
         self.wide = reruns.wide[key]
-        self.is_discrete = oracle.dtype.kind != "f"
+        self.is_discrete = dtype_kind(oracle.dtype) != "f"
         self.is_double = reruns.precision is Type.F64
         # A float64 result, of which only a part has passed through a narrower float.
         self.is_mixed = not (self.is_double or oracle.same_kernel) and oracle.needs_float64
-        self.eps = float(np.finfo(reruns.precision.dtype).eps)
-        size = reruns.precision.size
-        self._acceptable, self._cancelled = ACCEPTABLE[size], CANCELLED[size]
+        self.eps = reruns.precision.eps
+        self._acceptable, self._cancelled = (
+            ACCEPTABLE[reruns.precision],
+            CANCELLED[reruns.precision],
+        )
         arrays = oracle.expected, *self.setup.float_inputs.values(), self.setup.originals[key]
         doubles = all(array.dtype == np.float64 for array in arrays)
         if doubles and self.setup.float_inputs and not (self.is_double or oracle.same_kernel):

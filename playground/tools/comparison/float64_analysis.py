@@ -133,7 +133,7 @@ class Float64Analysis(ErrorEstimates):
         wide_data = any(setup.originals[key].itemsize == 8 for key in setup.call.inputs)
         if not (wide_data and setup.float_inputs and (errors > 0).any()):
             return np.zeros(0, np.intp)
-        allowed = ACCEPTABLE[self.reruns.precision.size] * self.narrow_part
+        allowed = ACCEPTABLE[self.reruns.precision] * self.narrow_part
         allowed += SPREAD * at_least_usual(self.of_reference)
         at = np.flatnonzero(np.minimum(errors, finite(distance(self.on_host, self.wide))) > allowed)
         return at[:0] if self.reruns.has_thresholds and is_few(at.size, values.size) else at
@@ -260,14 +260,14 @@ class Float64Analysis(ErrorEstimates):
     def _systematic(self) -> Indices:
         """Differences of a few units, in one direction, in most elements. Rounding is unbiased."""
         expected, wide, none = self.oracle.wide, self.wide, np.zeros(0, np.intp)
-        eps = max(self.eps, float(narrowest([expected.dtype]).eps))
+        eps = max(self.eps, narrowest([expected.dtype]).eps)
         if wide.size < FEWEST_EQUAL or eps < EPS32:
             return none
         # Float16 is computed in float32 and rounded once.
         sizes = wide if self.oracle.sizes is expected else self.oracle.sizes
         units = eps * np.maximum(magnitudes(sizes), typical_magnitude(sizes))
         units *= 2 if eps == EPS32 else 1
-        tiny = least(narrowest([self.oracle.dtype, expected.dtype]))
+        tiny = least([self.oracle.dtype, expected.dtype])
         gaps = finite(distance(expected, wide)) - tiny
         if (gaps > units).mean() <= 0.5 or is_long_sum_rounding(expected, wide):
             return none
@@ -295,8 +295,8 @@ class Float64Analysis(ErrorEstimates):
         elif own.bits == 64:
             sizes = self.oracle.float64_digits(self.reruns.accumulates) * _sizes(wide)
         else:
-            sizes = (4 * EPS32 if own.bits == 32 else float(own.eps)) * _sizes(wide)
-        sizes += least(narrowest([self.oracle.dtype, own.dtype]))
+            sizes = (4 * EPS32 if own.bits == 32 else own.eps) * _sizes(wide)
+        sizes += least([self.oracle.dtype, own.dtype])
         return np.minimum(sizes, 0.25) if not self.exact and self._counts_exactly() else sizes
 
     def _counts_exactly(self) -> bool:
@@ -304,7 +304,7 @@ class Float64Analysis(ErrorEstimates):
         arrays = self.oracle.wide, self.wide, *self.setup.float_inputs.values()
         if not all(np.array_equal(np.rint(part), part) for part in map(sample, arrays)):
             return False
-        eps = max(self.eps, float(narrowest([self.oracle.expected.dtype]).eps))
+        eps = max(self.eps, narrowest([self.oracle.expected.dtype]).eps)
         return bool(magnitudes(self.wide).max(initial=0) * eps <= 2 and not self.errors.any())
 
     def _beyond_float64(self, at: Indices, gaps: Floats) -> Mask:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError
+from playground.compiler.ir.types import dtype_kind
 from playground.devices import host_memory
 from playground.runtime.launchable import Arrays, BaseTrial
 from playground.tools import leaves
@@ -100,7 +101,7 @@ class RoundingJudge:
         if baseline is None:
             wide, exact = setup.widened()
             found = wide.get(name, expected)
-            stayed = name in wide and (found.dtype.kind != "f" or found.itemsize == 8)
+            stayed = name in wide and (dtype_kind(found.dtype) != "f" or found.itemsize == 8)
             sizes = sizes_of(name, wide if name in wide else setup.expected)
             return make(found, sizes, exact and stayed)
         theirs = counterparts(setup, baseline.run)[name]

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.ir.types import Type, dtype_kind, standard, type_of_dtype
 from playground.tools import leaves
 from playground.tools.comparison.report import OutputReport, Tolerance
 
 _LOW_BITS = 2**11 - 1  # what float64 cannot hold of a 64-bit integer
 
-# By the bytes of the narrowest float involved: room for a chain of a GPU's maths functions.
-_BASE = {2: 4e-3, 4: 1e-5, 8: 1e-12}
+# By the narrowest float involved: room for a chain of a GPU's maths functions.
+_BASE = {Type.BF16: 1.6e-2, Type.F16: 4e-3, Type.F32: 1e-5, Type.F64: 1e-12}
 _SAMPLE_SIZE = 4096
 
 
@@ -59,7 +60,7 @@ def match(
 def sizes_of(name: str, arrays: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     """What an error in this array is relative to: for a part of a complex number, the modulus."""
     array, other = arrays[name], leaves.other_part(name, arrays)
-    if other is None or array.dtype.kind != "f":
+    if other is None or dtype_kind(array.dtype) != "f":
         return array
     with np.errstate(all="ignore"):
         modulus = np.hypot(array, arrays[other])
@@ -68,19 +69,20 @@ def sizes_of(name: str, arrays: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
 
 def are_alike(values: NDArray[Any], others: NDArray[Any]) -> bool:
     """Whether they are equal but for their last digits."""
-    share = 4 * float(narrowest([values.dtype]).eps) if values.dtype.kind == "f" else 0.0
+    share = 4 * narrowest([values.dtype]).eps if dtype_kind(values.dtype) == "f" else 0.0
     tolerance = Tolerance(share, share * typical_magnitude(others))
     return values.shape == others.shape and match(values, others, tolerance).mismatched is None
 
 
 def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
     """Flat and never NaN: NaN or an infinity is at 0 from its like and at inf from all else."""
-    values, expected = values.reshape(-1), expected.reshape(-1)
-    if values.dtype.kind != "f" and expected.dtype.kind != "f":
+    own = values.dtype
+    values, expected = standard(values).reshape(-1), standard(expected).reshape(-1)
+    if dtype_kind(values.dtype) != "f" and dtype_kind(expected.dtype) != "f":
         return _integer_distance(values, expected)
 
     with np.errstate(all="ignore"):
-        if values.dtype.kind != "f" and values.itemsize == 8:
+        if dtype_kind(values.dtype) != "f" and values.itemsize == 8:
             low = values & _LOW_BITS
             errors = ((values - low).astype(np.float64) - expected) + low
         else:
@@ -89,11 +91,11 @@ def absolute_errors(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any
         if not np.isfinite(errors.max(initial=0)):
             special = np.flatnonzero(~np.isfinite(errors))
             got, wanted = values[special], expected[special]
-            if values.dtype.kind == "f":
-                wanted = wanted.astype(values.dtype)  # too large for the output: inf is right
+            if dtype_kind(values.dtype) == "f":
+                wanted = standard(wanted.astype(own))  # too large for the output: inf is right
             alike = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
             errors[special] = np.where(alike, 0, np.inf)
-        if values.dtype.kind != "f":
+        if dtype_kind(values.dtype) != "f":
             apart = np.flatnonzero(errors)
             errors[apart[errors[apart] <= _rounding_of_whole(expected[apart])]] = 0
     return np.asarray(errors)
@@ -110,7 +112,7 @@ def beyond(errors: NDArray[Any], expected: NDArray[Any], tolerance: Tolerance) -
     if tolerance.rtol == 0:
         return np.asarray(errors > tolerance.atol)
     with np.errstate(all="ignore"):
-        allowed = np.abs(expected.reshape(-1), dtype=errors.dtype)
+        allowed = np.abs(standard(expected).reshape(-1), dtype=errors.dtype)
         allowed *= tolerance.rtol
         allowed += tolerance.atol
     return np.asarray((errors > allowed) | np.isinf(errors))
@@ -132,8 +134,13 @@ def _integer_distance(values: NDArray[Any], expected: NDArray[Any]) -> NDArray[n
     return errors
 
 
-def narrowest(dtypes: Iterable[np.dtype[Any]]) -> np.finfo[Any]:
-    return np.finfo(np.dtype(f"f{min([8, *(d.itemsize for d in dtypes if d.kind == 'f')])}"))
+def _floats(dtypes: Iterable[np.dtype[Any]]) -> list[Type]:
+    return [Type.F64, *(type for type in map(type_of_dtype, dtypes) if type and type.is_float)]
+
+
+def narrowest(dtypes: Iterable[np.dtype[Any]]) -> Type:
+    """The float with the fewest digits."""
+    return max(_floats(dtypes), key=lambda type: type.eps)
 
 
 def choose_tolerance(
@@ -144,22 +151,23 @@ def choose_tolerance(
     atol: float | None = None,
 ) -> Tolerance:
     """The tolerances given, completed with defaults that suit the dtypes and the values."""
-    if values.dtype.kind != "f":
+    if dtype_kind(values.dtype) != "f":
         return Tolerance(rtol or 0.0, atol or 0.0)
-    precision = narrowest([values.dtype, expected.dtype, *inputs])
-    base = _BASE[precision.dtype.itemsize]
+    dtypes = [values.dtype, expected.dtype, *inputs]
+    base = _BASE[narrowest(dtypes)]
     absolute = (base if rtol is None else min(base, rtol)) * typical_magnitude(expected)
     if rtol != 0:
-        absolute = max(absolute, least(precision))
+        absolute = max(absolute, least(dtypes))
     # The tolerance that the verdict prints is exactly the one applied.
     return Tolerance(
         base if rtol is None else rtol, float(f"{absolute:.1e}") if atol is None else atol
     )
 
 
-def least(precision: np.finfo[Any]) -> float:
+def least(dtypes: Iterable[np.dtype[Any]]) -> float:
     """Devices may flush subnormals to zero, but float16 is computed in float32 and keeps them."""
-    return float(precision.smallest_subnormal if precision.bits == 16 else precision.tiny)
+    tiny = {Type.F16: 2.0**-24, Type.F64: 2.0**-1022}
+    return max(tiny.get(type, 2.0**-126) for type in _floats(dtypes))
 
 
 def typical_magnitude(array: NDArray[Any], quantile: float = 0.25) -> float:

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.ir import Type
+from playground.compiler.ir.types import dtype_kind
 from playground.runtime.launchable import Arrays
 from playground.tools.comparison import matching, rounding
 from playground.tools.comparison.error_estimates import LAST_DIGITS, last_digit_changed, perturbed
@@ -23,6 +25,7 @@ _Run = Callable[[Arrays], NDArray[Any]]  # gives the output for changed inputs
 
 _LINES = 8  # the most samples of the rounding
 _DEVIATIONS = 6  # an error of more standard deviations is a mistake
+_REACH = {Type.BF16: 2.0**-3, Type.F16: 2.0**-5}  # of a step, which must span several last digits
 _FOURTH_DIFFERENCE = {-2: 1, -1: -4, 1: -4, 2: 1}  # and 6 at 0
 # The error of a GPU's own maths functions varies smoothly, so differences cannot show it.
 _COARSEST, _COARSEST_ERROR = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2"}, 2.0**-11
@@ -40,7 +43,7 @@ class PerturbationAnalysis:
         self._is_double = has_doubles and oracle.needs_float64
 
     def diagnose(self) -> Diagnosis:
-        oracle, values, is_float = self._oracle, self._values, self._values.dtype.kind == "f"
+        oracle, values, is_float = self._oracle, self._values, dtype_kind(self._values.dtype) == "f"
         errors = np.minimum(
             rounding.distance(values, oracle.expected), rounding.distance(values, oracle.wide)
         )
@@ -71,10 +74,8 @@ class PerturbationAnalysis:
             return wrong
         if self._setup.call.must_be_repeatable and rounding.distance(self._run({}), values).any():
             return wrong  # a race, which the fourth difference would take for rounding
-        size = matching.narrowest(
-            [values.dtype, *(a.dtype for a in self._inputs.values())]
-        ).dtype.itemsize
-        ceiling = self._oracle.acceptable(at, rounding.ACCEPTABLE[size])
+        type = matching.narrowest([values.dtype, *(a.dtype for a in self._inputs.values())])
+        ceiling = self._oracle.acceptable(at, rounding.ACCEPTABLE[type])
         squares, response, digits = np.zeros(values.size), np.zeros(at.size), np.zeros(at.size)
         for line in range(1, _LINES + 1):
             squares += self._sample_rounding(line) ** 2
@@ -90,7 +91,7 @@ class PerturbationAnalysis:
             usual = 3 * matching.typical_magnitude(deviation) if values.size > 1 else 0
             allowed = _DEVIATIONS * np.maximum(deviation[at], usual)
             allowed = np.maximum(allowed, LAST_DIGITS * (digits if self._is_double else response))
-            allowed = np.minimum(allowed, np.maximum(ceiling, rounding.CANCELLED[size] * response))
+            allowed = np.minimum(allowed, np.maximum(ceiling, rounding.CANCELLED[type] * response))
             wrong = errors > allowed
             if not wrong.any() or (line > 2 and (errors > 10 * allowed).any()):
                 break
@@ -100,13 +101,13 @@ class PerturbationAnalysis:
         """How far the result may be out without any measurement."""
         assert self._output.tolerance is not None
         relative, wide = self._output.tolerance.rtol, self._oracle.sizes
-        precision = matching.narrowest([self._values.dtype, wide.dtype])
+        dtypes = self._values.dtype, wide.dtype
         is_coarse = self._setup.call.functions_called & _COARSE
-        if precision.bits == 32 and self._inputs and not is_coarse:
-            relative = 8 * float(precision.eps)
+        if matching.narrowest(dtypes) is Type.F32 and self._inputs and not is_coarse:
+            relative = 8 * Type.F32.eps
         elif self._is_double and not is_coarse:
             relative = self._oracle.float64_digits(accumulates=True)
-        floor = max(relative * matching.typical_magnitude(wide), matching.least(precision))
+        floor = max(relative * matching.typical_magnitude(wide), matching.least(dtypes))
         return relative * matching.magnitudes(wide) + floor
 
     def _sample_rounding(self, line: int) -> Floats:
@@ -118,19 +119,22 @@ class PerturbationAnalysis:
             numbers = matching.sample(array).astype(np.float64)
             spread = float(numbers[np.isfinite(numbers)].std()) if np.isfinite(numbers).any() else 0
             reach = np.minimum(matching.magnitudes(array).reshape(array.shape), spread or math.inf)
-            reach = reach * 2.0 ** (-5 if array.itemsize == 2 else -9)
+            reach = reach * _REACH.get(matching.narrowest([array.dtype]), 2.0**-9)
             moved = np.asarray(array + reach * (random.random(array.shape) - 0.5), array.dtype)
             steps[key] = np.nan_to_num(moved - array)
         for place, weight in _FOURTH_DIFFERENCE.items():
-            point = {key: np.asarray(inputs[key] + place * step) for key, step in steps.items()}
+            point = {
+                key: np.asarray(inputs[key] + place * step, step.dtype)
+                for key, step in steps.items()
+            }
             total += weight * self._run(point).reshape(-1).astype(np.float64)
         return matching.magnitudes(total) / math.sqrt(70)  # the sum of the weights' squares
 
     def _are_jumps(self, at: Indices, errors: Floats) -> bool:
         """Whether these are a few whole steps, such as the last digit of an input also causes."""
         oracle, values = self._oracle, self._values
-        large = errors > oracle.acceptable(at, rounding.ACCEPTABLE[4])
-        steps = values.dtype.kind != "f" or large.all()
+        large = errors > oracle.acceptable(at, rounding.ACCEPTABLE[Type.F32])
+        steps = dtype_kind(values.dtype) != "f" or large.all()
         if not (
             steps and np.isfinite(errors).all() and rounding.is_few(int(large.sum()), values.size)
         ):

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import LaunchError, Span, suggestion
 from playground.compiler.frontend.definition import nested_code
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.lowering.signature import field_names, items_of
 from playground.runtime.foreign import as_struct
 from playground.runtime.timing import Budget, Samples, sample
@@ -46,7 +47,19 @@ Expected = _Array | tuple[Any, ...] | dict[str, Any]
 
 # Code that mentions one of these may round to a narrower float, or depend on its inputs' width.
 _NARROWING = {
-    *("float32", "float16", "bfloat16", "single", "half", "f32", "f16", "f4", "f2", "complex64"),
+    *(
+        "float32",
+        "float16",
+        "bfloat16",
+        "single",
+        "half",
+        "bf16",
+        "f32",
+        "f16",
+        "f4",
+        "f2",
+        "complex64",
+    ),
     *("c8", "csingle", "finfo", "nextafter", "spacing", "view", "ops", "tensor"),
 }
 _MAX_NESTING = 8
@@ -189,7 +202,7 @@ class Reference(ArrayHolder):
         """What is expected of an output, by leaf. The `written` leaves are among the `arrays`."""
         if not (own := leaves.children(name, arrays)):
             array = whole if isinstance(whole, np.ndarray) else self._array(whole)
-            if array.dtype.kind not in "biuf" and name in arrays:
+            if dtype_kind(array.dtype) not in "biuf" and name in arrays:
                 raise LaunchError(
                     f"the reference is an array of {array.dtype}, but {name} holds real numbers",
                     self.span,
@@ -318,11 +331,11 @@ def is_number(part: object) -> bool:
 
 def widened(value: Any, depth: int = 0) -> object:
     """The same kind of object with float64 for each narrower float. It may share their memory."""
-    if isinstance(value, np.inexact):
+    if isinstance(value, np.generic) and dtype_kind(value.dtype) in "fc":
         return value.astype(_wide_dtype(value.dtype))
     if is_array_object(value):
         view = array_view(value)
-        if view is None or not (view.dtype.kind in "fc" or view.dtype.names):
+        if view is None or not (dtype_kind(view.dtype) in "fc" or view.dtype.names):
             return value
         if is_array(value) and not isinstance(value, np.ndarray):
             value = host_copy(value)
@@ -344,7 +357,7 @@ def widened(value: Any, depth: int = 0) -> object:
 def _wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.names:
         return np.dtype([(n, _wide_dtype(dtype[n].base), dtype[n].shape) for n in dtype.names])
-    return np.dtype({"f": np.float64, "c": np.complex128}.get(dtype.kind, dtype))
+    return np.dtype({"f": np.float64, "c": np.complex128}.get(dtype_kind(dtype), dtype))
 
 
 def stays_wide(code: object, constants: Iterable[object], arguments: Collection[object]) -> bool:
@@ -383,6 +396,6 @@ def _is_exact(value: object, depth: int = 0) -> bool:
         case np.ndarray() | np.generic() | np.dtype():
             return np.dtype(getattr(value, "dtype", value)).kind in "biu"
         case type():
-            return value not in (np.float32, np.float16, np.complex64)
+            return value.__name__ not in _NARROWING
     plain = int | str | range | slice | ModuleType | BuiltinFunctionType | np.ufunc | None
     return isinstance(value, plain) or type(value).__module__ == "numpy"

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.ir import Type
+from playground.compiler.ir.types import dtype_kind
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.matching import (
     absolute_errors,
@@ -26,13 +28,13 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]  # flat indices
 
 EPS32, EPS64 = 2.0**-23, 2.0**-52
-# The relative error that rounding may cause, by the bytes of the narrowest float.
-ACCEPTABLE = {2: 3e-2, 4: 1e-3, 8: 1e-6}
+# The relative error that rounding may cause, by the narrowest float.
+ACCEPTABLE = {Type.BF16: 0.1, Type.F16: 3e-2, Type.F32: 1e-3, Type.F64: 1e-6}
 MOST_FLOAT64 = 1e-12  # the largest relative error of a float64 result that passes unmeasured
 _FEW = 0.02  # the share of the elements that may sit on a threshold
 # Where terms cancel, no formula keeps the result's digits. An error then passes if it is this
 # share of what `perturbed` inputs change: for float32, a hundred roundings of the terms.
-CANCELLED = {2: 2.0, 4: 0.05, 8: 1e-8}
+CANCELLED = {Type.BF16: 2.0, Type.F16: 2.0, Type.F32: 0.05, Type.F64: 1e-8}
 FEWEST_EQUAL = 8  # with fewer elements, a result may equal the reference bit for bit by chance
 _LONGEST_SUM_ERROR = 1e-5  # about the relative error of a sum of a million terms
 
@@ -63,7 +65,7 @@ class Oracle:
         if not usual:  # the result should be all zeros, so take the scale from the inputs
             usual = min(map(typical_magnitude, self.setup.float_inputs.values()), default=1) / 10
         scale = np.maximum(magnitudes(self.sizes.reshape(-1)[at]), usual)
-        if self.dtype.kind == "f":
+        if dtype_kind(self.dtype) == "f":
             return share * scale
         # To be out by one matters little in a count or a grey level, but it inverts a mask.
         return np.maximum(share * scale, float(typical_magnitude(self.wide, 1) >= 8))
@@ -90,7 +92,7 @@ def is_identical(output: OutputReport) -> bool:
     if output.max_abs_error != 0:
         return False
     enough = values.size >= FEWEST_EQUAL or not values.size
-    return values.dtype.kind != "f" or (enough and bool(np.isfinite(values).all()))
+    return dtype_kind(values.dtype) != "f" or (enough and bool(np.isfinite(values).all()))
 
 
 def distance(a: NDArray[Any], b: NDArray[Any], at: Indices | None = None) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import KernelError, LaunchError
+from playground.compiler.ir.types import dtype_kind
 from playground.devices import host_memory, registry
 from playground.devices.protocol import DEVICE_CLOCK, HOST_CLOCK
 from playground.runtime.launchable import Arrays, BaseTrial
@@ -318,7 +319,9 @@ def with_unchanged_elements(setup: Setup, trial: BaseTrial, measured: Measuremen
         if key not in setup.call.read & setup.call.written or not setup.starts_as_expected(name):
             continue
         # A marker that serves as an index could crash a kernel that has no bounds checks.
-        if before.any() and (setup.candidate.subject.settings.checked or before.dtype.kind == "f"):
+        if before.any() and (
+            setup.candidate.subject.settings.checked or dtype_kind(before.dtype) == "f"
+        ):
             with suppress(KernelError):
                 kept = _never_changed(trial, setup.originals, key) & (before != 0)
                 unwritten |= {key: np.asarray(kept)} if kept.any() else {}
@@ -333,7 +336,7 @@ def _never_changed(trial: BaseTrial, originals: Arrays, name: str) -> NDArray[np
     """
     array = originals[name]
     kept = np.ones(array.shape, bool)
-    for marker in (93, -93 if array.dtype.kind in "if" else 0):
+    for marker in (93, -93 if dtype_kind(array.dtype) in "if" else 0):
         marked = np.full(array.shape, marker).astype(array.dtype)
         trial.upload({**originals, name: marked})
         trial.run()
@@ -343,8 +346,10 @@ def _never_changed(trial: BaseTrial, originals: Arrays, name: str) -> NDArray[np
     return kept
 
 
-def _poison(dtype: np.dtype[Any], attempt: int) -> float:
-    return _POISONS[dtype.kind.replace("u", "i"), min(dtype.itemsize, 4)][attempt]
+def _poison(dtype: np.dtype[Any], attempt: int) -> Any:
+    return dtype.type(
+        _POISONS[dtype_kind(dtype).replace("u", "i"), min(dtype.itemsize, 4)][attempt]
+    )
 
 
 def _poisoned(arrays: Arrays, attempt: int) -> Arrays:

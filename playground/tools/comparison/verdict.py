@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from playground.compiler.ir.types import dtype_kind
 from playground.tools import leaves
 from playground.tools.comparison.matching import typical_magnitude
 from playground.tools.comparison.report import OutputReport, Verdict
@@ -107,7 +108,7 @@ def notes_on_output(name: str, output: OutputReport, partial: bool) -> Iterator[
 
 
 def _looks_like_rounding(output: OutputReport) -> bool:
-    if output.device_too or output.expected is None or output.values.dtype.kind != "f":
+    if output.device_too or output.expected is None or dtype_kind(output.values.dtype) != "f":
         return False
     return (output.max_abs_error or 0) < 1e-3 * typical_magnitude(output.expected, 1)
 

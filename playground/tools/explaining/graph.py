@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from playground.compiler.ir.types import dtype_kind
 from playground.tensors.graph import Apply, GraphSnapshot, Number, Operation, View
 from playground.tensors.layout import Layout, Shape, broadcast, c_order, indexed, transposed
 from playground.tensors.replay import identity, is_plain_copy
@@ -31,7 +32,7 @@ def variable_names(scopes: Iterable[Mapping[str, object]]) -> dict[int, str]:
             # IPython keeps every output under a name such as _3.
             if isinstance(name, str) and name[:1] != "_" and issubclass(type(value), Stored):
                 assert isinstance(value, Stored)
-                if value.dtype.kind in "cV":
+                if dtype_kind(value.dtype) in "cV":
                     continue
                 node = value.storage.node
                 if value.is_whole and value.shape == node.shape:

@@ -36,6 +36,7 @@ from playground.compiler.frontend.calls import SPELLINGS
 from playground.compiler.frontend.conversions import defines
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.structs import annotated_types
+from playground.compiler.ir.types import dtype_kind
 from playground.compiler.language import NAMES, Comptime, Namespace, cuda, cuda_random
 from playground.compiler.lowering.signature import MISSING, Resident, field_names, settled
 
@@ -122,7 +123,7 @@ class _Writer:
 
     def _data(self, thing: Any) -> Node | None:
         match thing:
-            case np.ndarray() | Resident() | np.generic() if thing.dtype.kind in "biufc":
+            case np.ndarray() | Resident() | np.generic() if dtype_kind(thing.dtype) in "biufc":
                 array = np.asarray(thing)
                 content = base64.b64encode(array.tobytes()).decode()
                 tag = "scalar" if isinstance(thing, np.generic) else "array"

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from playground.compiler.ir.types import dtype_kind
 from playground.ui.views.heatmaps.pictures import heatmap, png, swatch
 from playground.ui.views.heatmaps.sheets import first_plane, is_image, value_sheet
 from playground.ui.views.markup import FAINT, output
@@ -84,7 +85,7 @@ def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from None
-    if array.dtype.kind not in "biuf":
+    if dtype_kind(array.dtype) not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.ir.types import dtype_kind
 from playground.runtime.display import MimeBundle, in_terminal
 from playground.tensors.tensor import Tensor, sync
 from playground.ui.views.heatmaps import sheets
@@ -130,7 +131,7 @@ def _numbers(sheet: Sheet, plane: Plane) -> str:
 
 
 def _cell(value: Any, colour: NDArray[np.uint8]) -> str:
-    text = number(float(value), 4) if value.dtype.kind == "f" else str(value)
+    text = number(float(value), 4) if dtype_kind(value.dtype) == "f" else str(value)
     ink = "#000" if colour @ (0.299, 0.587, 0.114) > 128 else "#fff"
     style = (
         f"padding:3px 6px;white-space:nowrap;color:{ink};background-color:#{bytes(colour).hex()}"

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 
 def duration(seconds: float) -> str:
     if seconds <= 0:
@@ -57,7 +55,7 @@ def interval(low: float, high: float) -> tuple[str, str]:
 
 def exact(value: Any) -> str:
     """A NumPy scalar in the fewest digits that identify it within its own dtype."""
-    return "NaN" if value.dtype.kind == "f" and np.isnan(value) else str(value)
+    return "NaN" if value != value else str(value)
 
 
 def shortened(text: str, width: int) -> str:

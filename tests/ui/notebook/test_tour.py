@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 TOUR = Path(__file__).parents[3] / "notebooks" / "tour.ipynb"
 LANGUAGE = TOUR.with_name("language.ipynb")
 TENSORS = TOUR.with_name("tensors.ipynb")
+GALLERY = TOUR.with_name("gallery.ipynb")
 VERDICTS = {
     "sigmoid": "pass",
     "blur": "pass",
@@ -81,7 +82,22 @@ def test_the_tensor_tour(tmp_path):
     assert re.search(r"table on \w+ +differ", shown["attention"])
 
 
-@pytest.mark.parametrize("path", [TOUR, LANGUAGE, TENSORS], ids=lambda path: path.stem)
+def test_the_gallery(both_backends, tmp_path):
+    assert f"]({GALLERY.name})" in nbformat.read(TOUR, as_version=4).cells[-1].source
+    tour = nbformat.read(GALLERY, as_version=4)
+    NotebookClient(tour, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
+
+    outputs = {cell.id: cell.outputs for cell in tour.cells if cell.source.startswith("%%kernel")}
+    assert [verdict for _, verdict in verdicts(outputs.pop("rays")[0])] == ["ran", "agree"]
+    assert len(outputs) == 8
+    for name, (shown,) in outputs.items():
+        assert verdicts(shown) == [(backend, "pass") for backend in both_backends], name
+        assert "check: clean" in shown.data["text/plain"], name
+    texts = {cell.id: str(cell.get("outputs")) for cell in tour.cells}
+    assert "Animation of step" in texts["wave"] and "marked as benign" in texts["bfs"]
+
+
+@pytest.mark.parametrize("path", [TOUR, LANGUAGE, TENSORS, GALLERY], ids=lambda path: path.stem)
 def test_a_tour_is_shipped_without_outputs(path):
     tour = nbformat.read(path, as_version=4)
     nbformat.validate(tour)

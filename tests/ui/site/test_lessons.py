@@ -22,6 +22,7 @@ TOURS = {
     "tour": "tour.ipynb",
     "language": "language.ipynb",
     "tensors": "tensors.ipynb",
+    "gallery": "gallery.ipynb",
     "start": "lessons/00-start-here.ipynb",
 }
 IN_CI = {"tour-webgpu", "tour-no-webgpu", "reductions-webgpu", "shared_memory-no-jspi"}

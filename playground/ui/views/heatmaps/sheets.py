@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.ir.types import dtype_kind
 from playground.tools import leaves
 from playground.tools.comparison.report import (
     RETURNED,
@@ -215,7 +216,7 @@ def _value_panel(
     title: str, run: int | None, values: NDArray[Any], unwritten: NDArray[np.bool_] | None
 ) -> Panel:
     counts = {UNWRITTEN: _count(unwritten), NAN: 0, INFINITE: 0}
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
+    if dtype_kind(values.dtype) == "f" and not np.isfinite(values).all():
         written = True if unwritten is None else ~unwritten
         counts[NAN] = _count(np.isnan(values) & written)
         counts[INFINITE] = _count(np.isinf(values) & written)
