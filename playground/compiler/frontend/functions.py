@@ -182,9 +182,9 @@ def _type_info(kind: str, call: Site, dtype: Value, /) -> Value:
     type = call.dtype(dtype)
     if not (type.is_float if kind == "finfo" else type.is_integer):
         raise call.error(f"np.{kind} does not describe {type}")
-    dtype = type.dtype
+    described = type.dtype
     library = import_module("ml_dtypes") if type is Type.BF16 else np
-    return Static(getattr(library, kind)(dtype), f"np.{kind}({type})")
+    return Static(getattr(library, kind)(described), f"np.{kind}({type})")
 
 
 # These take numbers, and so vectors too.
