@@ -25,7 +25,7 @@ TOURS = {
     "gallery": "gallery.ipynb",
     "start": "lessons/00-start-here.ipynb",
 }
-IN_CI = {"tour-webgpu", "tour-no-webgpu", "reductions-webgpu", "shared_memory-no-jspi"}
+IN_CI = {"tour-webgpu", "reductions-webgpu", "shared_memory-no-jspi"}
 # What the notebooks' text says will go wrong: a comparison's name, or an error's.
 MEANT = {
     "tour": ["lopsided_blur", "BoundsError", "mirror"],
@@ -136,7 +136,7 @@ def test_a_tour_runs_from_top_to_bottom(name, kind, visit):
 
 
 @pytest.mark.parametrize("kind", ["webgpu"])
-def test_a_widget_answers_its_controls_and_tabs(visit, expect):
+def test_controls_tabs_callbacks_and_grades(visit, expect):
     with visit(None) as notebook:
         notebook.run("%load_ext playground\nimport numpy as np\nx = np.arange(64, dtype='f4')")
         output = notebook.run(
@@ -182,6 +182,7 @@ def test_starters_and_wrong_answers_fail_and_solutions_pass(name, kind, visit):
         assert verdicts(cell)[0] == (BACKENDS[kind], "pass") and "check: clean" in text_of(cell)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", ["webgpu"])
 def test_the_teachers_marks_agree_with_the_grades_that_the_learner_saw(visit, tmp_path):
     lesson = LESSONS[0]
