@@ -123,6 +123,8 @@ class Task:
             return expected  # the comparison pairs its parts with the output's
         if (array := array_view(given)) is None:
             raise TypeError(f"{name} is an output, so inputs must give it as an array, or omit it")
+        if expected.dtype.names or (expected.dtype.kind == "c" and array.dtype.kind != "c"):
+            raise TypeError(f"it gives {name} {expected.dtype}, but inputs makes it {array.dtype}")
         if dtype_kind(array.dtype) not in "fc" and self.atol is None and _has_fractions(expected):
             raise TypeError(f"it gives {name} fractions, but inputs makes {name} {array.dtype}")
         if expected.ndim == 0:

@@ -277,7 +277,7 @@ def test_a_bad_definition_is_refused_and_replaces_nothing(changes, message):
         ({"ref": lambda x: 2 * x}, "must give a dict"),
         ({"ref": lambda z: {}}, "it takes z, but the names are x"),
         ({"ref": lambda x: {"y": None}}, "every kernel would pass"),
-        ({"ref": lambda x: {"y": "text"}}, "real numbers"),
+        ({"ref": lambda x: {"y": "text"}}, "array of numbers"),
         ({"ref": lambda x: {"x": np.ones((2, 2))}}, "but inputs gives"),
         ({"block": lambda x: 1 // 0}, "its block failed"),
         ({"budget": {"sectors": lambda: float("nan")}}, "0 or more"),

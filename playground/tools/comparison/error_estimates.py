@@ -26,6 +26,7 @@ from playground.devices import registry
 from playground.devices.protocol import Kind
 from playground.runtime.call import Call
 from playground.runtime.launchable import Arrays
+from playground.tools import leaves
 from playground.tools.comparison.candidates import Setup
 from playground.tools.comparison.matching import narrowest, typical_magnitude
 from playground.tools.comparison.rounding import (
@@ -397,10 +398,14 @@ class ErrorEstimates:
         turn, self._samples = self._samples + 1, _MOST_SAMPLES
         if changes := perturbed(self.setup, turn):
             with suppress(KernelError):  # the inputs steer indices or loops
-                wide = self.reruns.widened(changes)[self._key]
+                outputs = self.reruns.widened(changes)
+                wide = outputs[self._key]
                 narrow = self.reruns.narrowed(changes)[self._key]
                 self.errors = np.maximum(self.errors, finite(distance(narrow, wide)))
-                self._response = np.maximum(self._response, finite(distance(wide, self.wide)))
+                # A term of a complex sum may lie wholly in the other part, and round into this one.
+                for key in filter(None, (self._key, leaves.other_part(self._key, outputs))):
+                    moved = finite(distance(outputs[key], self.reruns.wide[key]))
+                    self._response = np.maximum(self._response, moved)
                 self._samples = turn
 
     @cached_property

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.compiler.ir import Type
 from playground.tools.comparison.error_estimates import (
     SPREAD,
     ErrorEstimates,
@@ -226,7 +227,10 @@ class Float64Analysis(ErrorEstimates):
         if in_float64:
             # In a chaotic iteration two float64 runs diverge too, but far more rarely.
             rare = SPREAD * at.size <= np.count_nonzero(self.jumps)
-            return at[:0] if rare and (self.jumps[at] > 0).mean() >= 0.5 else at
+            # A float64 kernel's jumps are seen in float32, whose plain rounding is no jump.
+            is_narrowed = self.is_double and not self.is_discrete
+            step = oracle.acceptable(at, ACCEPTABLE[Type.F32]) if is_narrowed else 0
+            return at[:0] if rare and (self.jumps[at] > step).mean() >= 0.5 else at
         # The reference crosses thresholds too, mostly in elements where the kernel can.
         elsewhere = np.count_nonzero(self.possible_jumps[at] == 0)
         alike = elsewhere <= max(1, at.size / 2) and like_jumps(gaps[at], self.possible_jumps)
@@ -264,7 +268,7 @@ class Float64Analysis(ErrorEstimates):
         if wide.size < FEWEST_EQUAL or eps < EPS32:
             return none
         # Float16 is computed in float32 and rounded once.
-        sizes = wide if self.oracle.sizes is expected else self.oracle.sizes
+        sizes = self.oracle.sizes if self.oracle.is_complex else wide
         units = eps * np.maximum(magnitudes(sizes), typical_magnitude(sizes))
         units *= 2 if eps == EPS32 else 1
         tiny = least([self.oracle.dtype, expected.dtype])

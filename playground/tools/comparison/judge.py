@@ -70,7 +70,8 @@ class RoundingJudge:
                 analysis, precision = known[name], reruns.precision.dtype
                 return _with_diagnosis(output, analysis.diagnose(output), precision, analysis.exact)
 
-        def rerun(changes: Arrays) -> NDArray[Any]:
+        def rerun(name: str, changes: Arrays) -> NDArray[Any]:
+            key, output = setup.storage[name], run.outputs[name]
             try:
                 trial().upload({**setup.originals, **changes})
                 trial().run()
@@ -80,7 +81,9 @@ class RoundingJudge:
             return result if result.shape == output.values.shape else output.values
 
         dtypes = [output.values.dtype, *(array.dtype for array in setup.float_inputs.values())]
-        diagnosis = PerturbationAnalysis(oracle, output, rerun).diagnose()
+        other = leaves.other_part(name, {n: each.values for n, each in run.outputs.items()})
+        beside = (partial(rerun, other), run.outputs[other].values) if other else None
+        diagnosis = PerturbationAnalysis(oracle, output, partial(rerun, name), beside).diagnose()
         return _with_diagnosis(output, diagnosis, narrowest(dtypes).dtype, oracle.exact)
 
     def _reruns_of(self, setup: Setup, backend: str) -> Reruns | None:

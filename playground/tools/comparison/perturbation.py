@@ -36,7 +36,15 @@ _COARSE = _COARSEST | {
 
 
 class PerturbationAnalysis:
-    def __init__(self, oracle: Oracle, output: OutputReport, run: _Run) -> None:
+    def __init__(
+        self,
+        oracle: Oracle,
+        output: OutputReport,
+        run: _Run,
+        other_part: tuple[_Run, NDArray[Any]] | None,
+    ) -> None:
+        """`other_part` has the runs and the values of the rest of a complex output."""
+        self._other_part = other_part
         self._oracle, self._output, self._values, self._run = oracle, output, output.values, run
         self._setup, self._inputs = oracle.setup, oracle.setup.float_inputs
         has_doubles = any(array.itemsize == 8 for array in self._inputs.values())
@@ -81,6 +89,9 @@ class PerturbationAnalysis:
             squares += self._sample_rounding(line) ** 2
             changes = perturbed(self._setup, line)
             response = np.maximum(response, self._change(changes, at))
+            if other := self._other_part:  # a term may lie wholly there, and round into this part
+                moved = rounding.distance(other[0](changes), other[1], at)
+                response = np.maximum(response, rounding.finite(moved))
             if self._is_double:  # each input has the last digits of its own dtype
                 narrow = {key: array for key, array in changes.items() if array.itemsize < 8}
                 part = self._change(narrow, at) if narrow else 0

@@ -52,6 +52,11 @@ class Oracle:
     same_kernel: bool = False  # it is this kernel's result on another back end
 
     @property
+    def is_complex(self) -> bool:
+        """Whether the output is one part of complex numbers."""
+        return self.sizes is not self.wide
+
+    @property
     def needs_float64(self) -> bool:
         """Whether the output has room for digits that float32 lacks, and the reference has them."""
         if not self.dtype == self.expected.dtype == np.float64:
@@ -62,6 +67,8 @@ class Oracle:
     def acceptable(self, at: Indices, share: float) -> Floats:
         """The largest errors with which these elements are still of use."""
         usual = typical_magnitude(self.sizes, 0.75)
+        if self.is_complex:  # most of a spectrum may be empty, and gets the rounding of its peaks
+            usual = max(usual, float(np.sqrt(np.mean(magnitudes(self.sizes) ** 2))))
         if not usual:  # the result should be all zeros, so take the scale from the inputs
             usual = min(map(typical_magnitude, self.setup.float_inputs.values()), default=1) / 10
         scale = np.maximum(magnitudes(self.sizes.reshape(-1)[at]), usual)

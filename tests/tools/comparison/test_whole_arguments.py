@@ -44,6 +44,17 @@ def test_a_fourier_transform(signal, turn, verdict, is_function):
     assert found.outputs["y"].dtype == np.complex64 and found.mismatches <= 32 and not y.any()
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_pure_tone_may_round_in_its_empty_bins_but_its_peaks_count(dtype):
+    x = np.sin(np.arange(64) * np.pi / 8).astype(dtype)
+    textbook = DFT.format(-2).replace("(i * k % x.size)", "i * k")
+    for factor, ok in ((1, True), (1.00001, False)):
+        # The test makes it a kernel with thresholds, of which two elements might be cases.
+        kernel = from_body(f"if x[0].real < 9:\n    {textbook} * {factor}")
+        found = run(kernel, x, 0 * x, ref=lambda x: np.fft.fft(x), check=False)
+        assert found.ok == ok and "formula is right" not in found.reason, found.reason
+
+
 @pytest.mark.parametrize("tolerance", [{}, {"rtol": 1e-4, "atol": 0}])
 def test_an_error_is_relative_to_the_modulus(tolerance):
     kernel, x = from_body("y[i] = exp(1j * math.pi * x[i])"), np.arange(16, dtype=np.float32)
@@ -215,5 +226,7 @@ def test_exercises():
 
     signal = lambda rng, n: {"x": complexes(n)[0]}, lambda x: {"y": np.fft.fft(x)}
     assert grade(DFT.format(-2), "x, y", *signal) and not grade(DFT.format(2), "x, y", *signal)
+    with pytest.raises(pg.LaunchError, match="the exercise parts is at fault"):
+        grade("x[i] = 1", "x", lambda rng, n: {"x": normal(n)}, lambda x: {"x": 1j * x})
     heavier = lambda rng, n: {"p": particles()}, lambda p: {"p": {"mass": 2 * p["mass"]}}
     assert grade("p[i].mass *= 2", "p", *heavier) and not grade("p[i].mass *= 3", "p", *heavier)
