@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
 import pkgutil
 import runpy
 import sys
+import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -66,9 +68,12 @@ def in_file(path: Path) -> Mapping[str, Exercise]:
         path = path.expanduser().absolute()
         return _run(path, path.stat().st_mtime_ns)
     except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f" on line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        cause = f"{type(error).__name__}{''.join(lines[-1:])}: {error}"
         raise BrokenExercise(
-            f"the file of exercises, {path}, cannot be run",
-            hint=f"{type(error).__name__}: {error}\nMend it, or unset {FILE_VARIABLE}.",
+            f"the file of exercises, {path}, cannot be run: {cause}",
+            hint=f"Mend it, or unset {FILE_VARIABLE}.",
         ) from error
 
 
@@ -77,7 +82,8 @@ def _run(path: Path, _modified: int) -> Mapping[str, Exercise]:
     before = dict(MADE)
     sys.path.insert(0, str(path.parent))
     try:
-        variables = runpy.run_path(str(path))
+        with contextlib.chdir(path.parent):  # as where a notebook beside it imports it
+            variables = runpy.run_path(str(path))
         made = {name: each for name, each in MADE.items() if before.get(name) is not each}
     finally:
         sys.path.remove(str(path.parent))

@@ -331,3 +331,12 @@ def test_which_definition_is_used(tmp_path, monkeypatch):
     monkeypatch.setenv(catalogue.FILE_VARIABLE, str(tmp_path / "absent.py"))
     with pytest.raises(pg.LaunchError, match=r"absent\.py, cannot be run"):
         catalogue.find(name)
+
+
+def test_a_file_of_exercises_reads_the_data_beside_it_from_any_folder(tmp_path):
+    text = "import playground as pg\npg.Exercise(open('name.txt').read(), inputs=max, ref=len)"
+    (file := tmp_path / "course.py").write_text(text)
+    with pytest.raises(pg.LaunchError, match=r"FileNotFoundError on line 2: .*name\.txt"):
+        catalogue.in_file(file)
+    (tmp_path / "name.txt").write_text("gain")
+    assert list(catalogue.in_file(file)) == ["gain"]

@@ -32,7 +32,7 @@ def teachers_own(file: Path | None) -> list[str]:
     try:
         names = list(catalogue.in_file(file))
     except KernelError as error:
-        raise Unusable(f"{file} cannot be run: {error.__cause__!r}") from None
+        raise Unusable(error.message) from None
     if not names:
         raise Unusable(f"{file} makes no pg.Exercise.")
     return names
