@@ -42,7 +42,8 @@ def public():
     found |= {f"cuda.{n}": getattr(cuda, n) for n in cuda.__all__ if callable(getattr(cuda, n))}
     for name in ("create_xoroshiro128p_states", "init_xoroshiro128p_states"):
         found[f"cuda.random.{name}"] = getattr(cuda.random, name)
-    for name, thing in NAMES.items():
+    for name in NAMES:
+        thing = getattr(pg, name)
         if not (isinstance(thing, type) and issubclass(thing, np.generic)):
             found[name] = thing
         if isinstance(thing, Namespace):

@@ -27,6 +27,9 @@ ROWS = {
     "axes": "y[i] = np.sum(x * w, axis=0) + x.max(axis=0)\ny[i, 0] = norm(x - w, axis=1).min()",
     "a tuple": "y[i, :3] = 1, i, x[i, 0]\ny[i, :3] += x[i, :3] * (1, 2, 3)",
     "a helper": "def unit(v):\n    return v / norm(v)\ny[i] = unit(x[i] - w) + unit(w)",
+    "two buffers": "v = w[:3] * 2\nfor t in range(i):\n    new = np.zeros_like(v)\n"
+    "    for s in range(3):\n        new[s] = v[2 - s] + s\n    v = new\n"
+    "y[i, :3] = v / x[i].std(ddof=1) + np.var(x[:, :3], 0, ddof=i % 2)",
     "casts": "y[i] = (x[i] * 9).astype(i32) % 4 + i32(w > 0) + (x[i] + w)[-1] + (-w).size",
 }
 REDUCTIONS = "sum prod mean var std min max argmin argmax any all"
@@ -184,8 +187,15 @@ def test_faults(backend, body, error, words):
         ("t = 0\nfor row in x:\n    t = t + row\ny[i] = t", r"such as t = local\(n, f32\)"),
         ("a = x[i, :3] * 2\nb = a\nb += 1\ny[i, :3] = a", "b has another name"),
         ("a = x[i, :3] * 2\nb = a\na[0] = 1\ny[i, :3] = b", "a has another name"),
+        ("a = np.zeros(3)\nfor k in range(3):\n    a[0] += 1\n    b = a", "name on line 6"),
+        (
+            "for j in range(2):\n    a = np.zeros(3)\n    for k in range(3):\n        a[0] += 1\n"
+            "        b = a",
+            "a has another name",
+        ),
         ("def f(v):\n    v /= 2\na = x[i, :3] * 2\nf(a)\ny[i, :3] = a", "v has another name"),
         ("m = np.eye(2)\nfor row in m:\n    row *= 2", "row has another name"),
+        ("y[i, 0] = x[i].std(keepdims=True)", r"Write x\[i\].std\(axis, ddof=...\)"),
         ("h = np.zeros(3, i32)\nh[0] = x[i, 0]", "NumPy would drop the fraction"),
         ("y[i] = x[i, None]", "cannot use this as an index"),
         ("y[i, 0] = 2 * x", "Index every axis"),

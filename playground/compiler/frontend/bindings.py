@@ -11,7 +11,7 @@ from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context, Frame, TooLarge
 from playground.compiler.frontend.conversions import is_mutable
-from playground.compiler.frontend.syntax import names_changed, names_lent, root_name
+from playground.compiler.frontend.syntax import may_return_to, names_changed, names_lent, root_name
 from playground.compiler.frontend.values import Lazy, Matrix, Origin, Place, Struct, Value, Vector
 from playground.compiler.frontend.variables import Binding, Carried, Web
 from playground.compiler.ir import Type, build, nodes as ir, walk
@@ -132,7 +132,8 @@ def note_alias(context: Context, name: str, source: ast.expr) -> None:
         names = name, root_name(source)
         for each in filter(context.frame.definition.locals.__contains__, names):
             for binding in context.webs.expand(context.frame.reaching(each))[0]:
-                binding.has_alias |= _has_elements(possible_values(context, context.frame, name))
+                if _has_elements(possible_values(context, context.frame, name)):
+                    binding.aliases.add(getattr(source, "lineno", 0))
 
 
 def _has_elements(held: Iterable[Value]) -> bool:
@@ -142,12 +143,17 @@ def _has_elements(held: Iterable[Value]) -> bool:
 def require_sole(context: Context, name: str, span: Span) -> None:
     """Before a change in place, which NumPy would show under the other name too."""
     held = context.webs.expand(context.frame.reaching(name))[0]
-    if context.memory.acts_as_numpy and _has_elements(b.value for b in held if b.has_alias):
-        raise CompileError(
-            f"{name} has another name too, and NumPy would change both, but a vector is copied",
-            span,
-            f"Make a new value, as in {name} = {name} + ..., or use .copy() where they part.",
-        )
+    lines = {line for binding in held if _has_elements([binding.value]) for line in binding.aliases}
+    body = context.frame.definition.body
+    for line in sorted(lines) if context.memory.acts_as_numpy else ():
+        if line <= span.line or may_return_to(body, line, span.line, name):
+            where = f"on line {line}" if line else "in the call"
+            raise CompileError(
+                f"{name} has another name too, and NumPy would change both, but a vector is copied",
+                span,
+                f"It gets that name {where}. Take a .copy() there, or make a new value here, as "
+                f"in {name} = {name} + ...",
+            )
 
 
 def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:

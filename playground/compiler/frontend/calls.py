@@ -219,11 +219,12 @@ def _invoke(
     try:
         signature.bind(*bound, site, *args, **keywords)
     except TypeError as problem:
+        is_method = len(args) == len(getattr(site.node, "args", args)) + 1
         shown = (
             f"{p.name}, ..."
             if p.kind is p.VAR_POSITIONAL
             else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
-            for p in list(signature.parameters.values())[len(bound) + 1 :]
+            for p in list(signature.parameters.values())[len(bound) + 1 + is_method :]
         )
         hint = f"Write {site.title}({', '.join(shown)})."
         raise site.error(f"{site.title}(): {problem}", hint) from None

@@ -161,9 +161,11 @@ def _as_floats(reduction: Reduction, call: Site, items: Value) -> Value:
     return _cast(call, result, type) if type.is_float else result
 
 
-def _mean(call: Site, items: Value) -> Value:
+def _mean(call: Site, items: Value, ddof: Value = 0) -> Value:
     total = _accumulate("add", call, items)
-    count = call.context.python_int(lengths(call.context, items, call.span)[0])
+    count: Value = call.context.python_int(lengths(call.context, items, call.span)[0])
+    if ddof != 0:
+        count = call.operate("maximum", call.operate("subtract", count, ddof), 0)
     mean = complexes.operate(call, "divide", total, count)
     type, weak = element_type(call, items)
     return mean if weak else values.map_leaves(mean, lambda part: convert(part, type, call.span))
@@ -178,8 +180,15 @@ def _squares(call: Site, items: Value) -> Value:
     return item_by_item(call, square, [items])
 
 
-def _variance(call: Site, items: Value) -> Value:
-    return _mean(call, _squares(call, combine(call, "subtract", items, _mean(call, items))))
+def _spread(rooted: bool, call: Site, a: Value, /, axis: Value = NONE, *, ddof: Value = 0) -> Value:
+    """The variance, or its root."""
+
+    def variance(call: Site, items: Value) -> Value:
+        deviations = combine(call, "subtract", items, _mean(call, items))
+        return _mean(call, _squares(call, deviations), ddof)
+
+    reduction = partial(_rooted, variance) if rooted else variance
+    return _over_axes(partial(_as_floats, reduction), call, a, axis)
 
 
 def _rooted(reduction: Reduction, call: Site, items: Value) -> Value:
@@ -192,12 +201,10 @@ def _position(op: str, call: Site, items: Value) -> Value:
 
 _NORM = partial(_rooted, lambda call, items: _accumulate("add", call, _squares(call, items)))
 # NumPy's, under the names that its functions and methods have.
-OF_ARRAYS: dict[str, Reduction] = {
+_PLAIN: dict[str, Reduction] = {
     "sum": partial(_widely, "add"),
     "prod": partial(_widely, "multiply"),
     "mean": partial(_as_floats, _mean),
-    "var": partial(_as_floats, _variance),
-    "std": partial(_as_floats, partial(_rooted, _variance)),
     "min": partial(_extreme, "minimum"),
     "max": partial(_extreme, "maximum"),
     "argmin": partial(_position, "minimum"),
@@ -205,6 +212,11 @@ OF_ARRAYS: dict[str, Reduction] = {
     "any": partial(_quantify, "or"),
     "all": partial(_quantify, "and"),
     "count_nonzero": lambda call, a: _accumulate("add", call, combine(call, "not_equal", a, 0), 0),
+}
+OF_ARRAYS: dict[str, Callable[..., Value]] = {
+    **{name: partial(_over_axes, reduction) for name, reduction in _PLAIN.items()},
+    "var": partial(_spread, False),
+    "std": partial(_spread, True),
 }
 # These can take a generator.
 FOLDS: dict[str, Callable[..., Value]] = {
@@ -217,7 +229,7 @@ FOLDS: dict[str, Callable[..., Value]] = {
 }
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **FOLDS,
-    **{f"numpy_{name}": partial(_over_axes, reduction) for name, reduction in OF_ARRAYS.items()},
+    **{f"numpy_{name}": function for name, function in OF_ARRAYS.items()},
     "norm": lambda call, v, /, *, axis=NONE: _over_axes(partial(_as_floats, _NORM), call, v, axis),
     "dist": lambda call, p, q, /: _as_floats(
         _NORM, call, combine(call, "subtract", as_array(call, p), q)

@@ -202,3 +202,23 @@ def lent_by(statement: ast.AST) -> list[str]:
 
 def names_lent(nodes: Sequence[ast.AST]) -> frozenset[str]:
     return frozenset(name for node in nodes for part in ast.walk(node) for name in lent_by(part))
+
+
+def may_return_to(body: Sequence[ast.AST], start: int, line: int, name: str) -> bool:
+    """Whether a loop may lead from line `start` back to `line`, and not assign the name anew."""
+    loops = [
+        node
+        for statement in body
+        for node in ast.walk(statement)
+        if isinstance(node, ast.For | ast.While)
+        and node.lineno <= line
+        and start <= (node.end_lineno or 0)
+    ]
+    if not loops:
+        return False
+    return not any(
+        isinstance(target, ast.Name) and target.id == name
+        for statement in max(loops, key=lambda loop: loop.lineno).body
+        if isinstance(statement, ast.Assign) and (statement.end_lineno or line) < line
+        for target in statement.targets
+    )

@@ -39,7 +39,8 @@ class Binding:
     web: Web = field(init=False)
     time: int = 0  # in statements lowered, as in `Origin`
     model: Value = ()  # the structure that its web needs, such as a vector in place of a number
-    has_alias: bool = False  # as a NumPy array, its vector would be another name's too
+    # The lines on which, as a NumPy array, its vector would get another name. 0 is for the call.
+    aliases: set[int] = field(default_factory=set)
     # Its numbers, by position, that some read needs in a type wider than their variable's.
     wider_forms: dict[tuple[int, Type], None] = field(default_factory=dict)
 

@@ -18,7 +18,7 @@ from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMa
 from IPython.utils.tokenutil import token_at_cursor
 
 from playground.compiler.diagnostics import KernelError, Source, Span
-from playground.compiler.ir import SUBGROUP_SIZE
+from playground.compiler.ir import SUBGROUP_SIZE, Type
 from playground.compiler.language import COORDINATES, NAMES, Coordinates, Intrinsic, Namespace
 from playground.devices import registry
 from playground.devices.page import PageDevice
@@ -216,6 +216,6 @@ def _entries(name: str, thing: object) -> Iterator[tuple[str, Entry]]:
         members = [entry for key, each in public for entry in _entries(f"{name}.{key}", each)]
         yield name, Entry("module", "\n".join(entry.help for _, entry in members))
         yield from members
-    elif isinstance(thing, type):
-        dtype = np.dtype(thing).name
+    elif isinstance(thing, type | Type):
+        dtype = thing.dtype_name if isinstance(thing, Type) else np.dtype(thing).name
         yield name, Entry("class", f"{name}(v): v as {dtype}. It is also a dtype, as for shared.")

@@ -25,7 +25,8 @@ MARKERS = tuple(_POLYGONS)  # one more than there are colours, so the pairs do n
 _DASH_LENGTHS = {"-": "none", "--": "6 3", "-.": "7 3 2 3", ":": "2 3"}
 _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 290, 70, 22, 8, 40  # pixels
 _MARGIN = 0.05  # of an axis, beyond the data at each end
-_BOX = "display:inline-block;vertical-align:top;max-width:100%"
+_BOX = "display:inline-block;vertical-align:top;max-width:100%;overflow-x:auto"
+_PICTURE = "display:block;max-width:100%;min-width:400px;margin:0"  # smaller, it cannot be read
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Plot:
 
 
 def plot_html(plot: Plot, description: str, width: int) -> str:
-    """`width` is a panel's, in pixels. Panels wrap where there is no room, and then shrink."""
+    """`width` is a panel's, in pixels. Without room, panels wrap, then shrink, then scroll."""
     lines = [line for panel in plot.panels for line in panel.lines]
     heights = [y for line in lines for edge in (line.y, *(line.spread or ())) for y in edge]
     across = _Scale(plot.x, [x for line in lines for x in line.x], _LEFT, width - _RIGHT)
@@ -86,7 +87,7 @@ def plot_html(plot: Plot, description: str, width: int) -> str:
         boxes.append(
             f'<div style="{_BOX};width:{width}px;margin:6px 0 0">'
             f'<div style="text-align:center">{title}</div>'
-            f"{image(drawing, 'svg+xml', description, 'display:block;max-width:100%;margin:0')}"
+            f"{image(drawing, 'svg+xml', description, _PICTURE)}"
             "</div>"
         )
     entries = " ".join(itertools.starmap(_legend_entry, plot.legend))
