@@ -131,6 +131,7 @@ def test_a_course_from_its_link_to_its_grades_and_through_a_rebuild(
     notebook.command("notebook:interrupt-kernel")
     page.get_by_role("button", name="Restart Python").click()
     page.wait_for_function(f"{STATUS} == 'idle'")
+    expect(notebook.run(RACE, again=True)).to_contain_text("the one with `%load_ext playground`")
 
     exercises = course / "week 1" / "course.py"
     exercises.write_text(EXERCISES.replace("EDITION = 1", "EDITION = 2"))
@@ -200,6 +201,49 @@ def test_a_closing_tab_does_not_replace_what_another_has_saved(site, chromium):
             path, {content: true})).content.cells[0].source"""
         assert page.evaluate(read, "plain.ipynb") == "the other tab's"
         assert page.evaluate(read, "plain (copy).ipynb") == "this tab's"
+
+
+def test_two_tabs_lose_no_edit_and_no_keystroke(site, chromium, expect):
+    def save(page):
+        page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+
+    with site.visitor(chromium) as profile:
+        profile.route("**/comlink.worker.*", lambda route: route.abort())  # no Python is needed
+        one, other = profile.new_page(), profile.new_page()
+        for page in (one, other):
+            opened(site, page, "plain.ipynb")
+            page.locator(".jp-Cell .cm-content").click()
+        other.evaluate(f"void {NOTEBOOK}.model.sharedModel.addCell({{cell_type: 'markdown'}})")
+        other.keyboard.type(" + 2")
+        expect(one.locator(".jp-CodeCell .cm-content")).to_have_text("first = 1 + 2")
+        one.keyboard.press("End")
+        one.keyboard.type(" + 3")
+        save(one)
+        expect(other.locator(".jp-CodeCell .cm-content")).to_have_text("first = 1 + 2 + 3")
+
+        # Neither autosaves until both have typed.
+        for page, text in ((other, " # the other"), (one, " # this")):
+            page.evaluate(
+                """Object.defineProperty(jupyterapp.shell.currentWidget.context, "canSave",
+                    {value: false, configurable: true}) && null"""
+            )
+            page.keyboard.press("End")
+            page.keyboard.type(text)
+        save(other)
+        one.evaluate("delete jupyterapp.shell.currentWidget.context.canSave")
+        one.get_by_text("The other version is in plain (copy).ipynb").first.wait_for()
+        one.keyboard.type(" tab goes on")
+        save(one)
+        stored = """async () => {
+            const get = path => jupyterapp.serviceManager.contents.get(path, {content: true});
+            const files = (await get("")).content.filter(({name}) => name.startsWith("plain"));
+            return Object.fromEntries(await Promise.all(files.map(async ({path}) =>
+                [path, (await get(path)).content.cells.map(cell => cell.source)])));
+        }"""
+        assert one.evaluate(stored) == {
+            "plain.ipynb": ["first = 1 + 2 + 3 # this tab goes on", ""],
+            "plain (copy).ipynb": ["first = 1 + 2 + 3 # the other", ""],
+        }
 
 
 def test_the_launcher_works_and_only_a_notebook_that_is_shown_starts_python(site, chromium, expect):

@@ -35,8 +35,11 @@ export function unsaved({ shell }: JupyterFrontEnd): Context[] {
 }
 
 function sources(notebook: string): string {
-  const { cells } = JSON.parse(notebook) as { cells: { source: string | string[] }[] };
-  return JSON.stringify(cells.map(({ source }) => [source].flat().join("")).filter(Boolean));
+  const { cells } = JSON.parse(notebook) as {
+    cells: { cell_type: string; source: string | string[] }[];
+  };
+  const typed = cells.map(({ cell_type, source }) => [cell_type, [source].flat().join("")]);
+  return JSON.stringify(typed.filter(([, source]) => source));
 }
 
 /** Whether the same has been typed in both. A notebook's outputs and metadata do not count. */

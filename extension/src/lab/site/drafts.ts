@@ -3,14 +3,18 @@
  * database, so they go to `localStorage`, which takes them at once, and the next page saves them.
  */
 import type { JupyterFrontEnd } from "@jupyterlab/application";
-import { Notification } from "@jupyterlab/apputils";
-import { PageConfig, PathExt } from "@jupyterlab/coreutils";
+import { PageConfig } from "@jupyterlab/coreutils";
 import type { Contents } from "@jupyterlab/services";
 
 import { type Context, isNotebook, isTypedAlike, kept, unsaved } from "./documents";
+import { baseModified, copyForConflict } from "./tabs";
 
 // The 1 is the format's version. Sites on one host share `localStorage`.
 const PREFIX = `kernel-playground:draft:1:${PageConfig.getBaseUrl()} `;
+const TAB = Math.random(); // each has its own draft of a file
+
+const keyOf = (path: string) => `${PREFIX}${path}\n${TAB}`;
+const pathOf = (key: string) => key.slice(PREFIX.length).replace(/\n.*$/, "");
 
 interface Draft {
   /** When the file was saved that these edits were made to. */
@@ -26,11 +30,12 @@ function withoutOutputs(notebook: string): string {
   });
 }
 
-function write({ path, model, contentsModel }: Context): void {
+function write(context: Context): void {
+  const { path, model } = context;
   const store = (text: string) => {
-    const draft: Draft = { base: contentsModel?.last_modified, text };
+    const draft: Draft = { base: baseModified(context), text };
     try {
-      localStorage.setItem(PREFIX + path, JSON.stringify(draft));
+      localStorage.setItem(keyOf(path), JSON.stringify(draft));
       return true;
     } catch {
       return false; // it holds about 5 MB
@@ -44,10 +49,7 @@ async function recover(contents: Contents.IManager, path: string, draft: Draft):
   if (saved && (await contents.get(path, { content: false })).last_modified !== draft.base) {
     if (isTypedAlike(path, await saved.text(), draft.text)) return;
     // Another tab has saved the file since, and neither version may replace the other.
-    const copy = await contents.copy(path, PathExt.dirname(path));
-    const message = `${path} was edited in two tabs. One tab's version is in ${copy.path}.`;
-    Notification.warning(message, { autoClose: false });
-    path = copy.path;
+    path = await copyForConflict(contents, path);
   }
   await contents.save(
     path,
@@ -62,7 +64,7 @@ export async function recoverDrafts(contents: Contents.IManager): Promise<void> 
   for (const key of Object.keys(localStorage).filter((each) => each.startsWith(PREFIX))) {
     try {
       const draft = JSON.parse(localStorage.getItem(key) ?? "") as Draft;
-      await recover(contents, key.slice(PREFIX.length), draft);
+      await recover(contents, pathOf(key), draft);
       localStorage.removeItem(key);
     } catch (error) {
       console.warn(`${key} could not be recovered`, error);
@@ -74,7 +76,7 @@ export async function recoverDrafts(contents: Contents.IManager): Promise<void> 
 export function keepDrafts(app: JupyterFrontEnd): void {
   const keep = () => {
     for (const context of unsaved(app)) {
-      const key = PREFIX + context.path;
+      const key = keyOf(context.path);
       write(context);
       context.save().then(
         () => localStorage.removeItem(key),

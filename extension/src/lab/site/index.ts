@@ -10,7 +10,8 @@ import { CATEGORY, element } from "../parts";
 import { IS_SITE, published, readPublishedFilesExactly } from "./documents";
 import { downloadWork } from "./download";
 import { keepDrafts, recoverDrafts } from "./drafts";
-import { reachFiles, restartOnInterrupt, startWhenShown } from "./kernels";
+import { explainMissingMagic, reachFiles, restartOnInterrupt, startWhenShown } from "./kernels";
+import { shareBetweenTabs } from "./tabs";
 
 async function startOver(app: JupyterFrontEnd, panel: NotebookPanel | null): Promise<void> {
   if (!panel || panel !== app.shell.currentWidget) throw new Error("Open a notebook first.");
@@ -69,9 +70,11 @@ export const sitePlugin: JupyterFrontEndPlugin<void> = {
 
     startWhenShown(app, notebooks);
     restartOnInterrupt(app, notebooks);
+    explainMissingMagic();
     const { contents } = app.serviceManager;
     readPublishedFilesExactly(contents);
     askToPersist(contents);
+    shareBetweenTabs(app);
     keepDrafts(app);
     // No notebook opens until every plug-in has started.
     await recoverDrafts(contents);

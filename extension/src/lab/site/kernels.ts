@@ -1,8 +1,9 @@
 /** Starting and stopping Python, of which each notebook has its own in the page. */
 import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { Dialog } from "@jupyterlab/apputils";
+import type { ICodeCellModel } from "@jupyterlab/cells";
 import { PageConfig } from "@jupyterlab/coreutils";
-import type { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
+import { type INotebookTracker, NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
 
 const LINKED = new URLSearchParams(location.search).get("path"); // JupyterLite soon removes it
 const INTERRUPTS = ["notebook:interrupt-kernel", "kernelmenu:interrupt"];
@@ -58,6 +59,18 @@ export function restartOnInterrupt(app: JupyterFrontEnd, notebooks: INotebookTra
   app.commands.commandExecuted.connect((_, { id }) => {
     const panel = notebooks.currentWidget;
     if (panel && INTERRUPTS.includes(id)) void offerRestart(panel);
+  });
+}
+
+/** A new Python has none of our code loaded, so only the page can add to IPython's message. */
+export function explainMissingMagic(): void {
+  NotebookActions.executed.connect((_, { cell }) => {
+    if (cell.model.type !== "code") return;
+    const { outputs } = cell.model as ICodeCellModel;
+    if (!JSON.stringify(outputs.toJSON()).includes("Cell magic `%%kernel` not found")) return;
+    const text =
+      "Python has started afresh. Run the notebook's first code cell, the one with `%load_ext playground`, and then the others that this one needs.\n";
+    outputs.add({ output_type: "stream", name: "stderr", text });
   });
 }
 
