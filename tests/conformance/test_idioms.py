@@ -152,11 +152,12 @@ def test_a_stream_advances_itself_also_in_a_helper(backend):
     rng = random.stream(7, i)
     y[i, 0] = rng.uniform() - rng.uniform()
     for k in range(1, 3):
-        y[i, k] = draw(rng) if i % 2 else rng.uniform(0, 1)
+        y[i, k] = draw(rng) if i % 2 else rng.uniform(-1, 0)
     y[i, 3] = rng.normal() * rng.integers(3, 4)
     for k in range(4):
         x[i, k] = random.uniform(7, (i, k))
     """
     from_body(body).on(backend)(x := np.zeros((2000, 4), "f4"), y := np.zeros((2000, 4), "f4"))
+    x[::2, 2:] -= 1
     np.testing.assert_array_equal(y[:, :3].T, [x[:, 0] - x[:, 1], x[:, 2], x[:, 3]])
     assert abs(y[:, 3].std() - 3) < 0.2

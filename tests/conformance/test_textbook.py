@@ -1,9 +1,11 @@
 """Whole kernels of the kinds that GPU textbooks teach, written as a user would write them."""
 
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from kernel_text import TYPES
 
 import playground as pg
 from playground import (
@@ -28,7 +30,6 @@ from playground import (
     unroll,
     vec,
 )
-from playground.compiler.ir.types import Type
 
 
 @pg.kernel
@@ -258,7 +259,7 @@ def cast(x, y, WIDTH: Comptime[int]):
             y[i] = x[i]
 
 
-@pytest.mark.parametrize(("type", "width"), [*zip(Type, [2, 4, 8, 16] * 3, strict=True)])
+@pytest.mark.parametrize(("type", "width"), [*zip(TYPES, cycle([2, 4, 8, 16]))])
 def test_a_vectorised_cast_of_any_byte_that_is_true_gives_one(backend, type, width):
     raw = (
         np.random.default_rng(6).permutation(np.arange(1021) % 400).clip(144).astype(np.uint8) - 144

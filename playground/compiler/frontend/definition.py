@@ -241,7 +241,13 @@ def _defines(node: ast.AST, code: CodeType) -> bool:
     start = node.body.lineno, node.body.col_offset
     end = node.body.end_lineno or 0, node.body.end_col_offset or 0
     places = [(line or 0, column or 0) for line, _, column, last in code.co_positions() if last]
-    return node.lineno == code.co_firstlineno and any(start <= place < end for place in places)
+    if node.lineno != code.co_firstlineno:
+        return False
+    if not places:  # Python 3.12 gives none to a body that is a constant
+        parts = compile(ast.Expression(node), "", "eval").co_consts
+        own = next(part for part in parts if isinstance(part, CodeType))
+        return (own.co_code, repr(own.co_consts)) == (code.co_code, repr(code.co_consts))
+    return any(start <= place < end for place in places)
 
 
 def _loaded_text(function: FunctionType, caller: Span | None) -> tuple[list[str], CodeType]:
