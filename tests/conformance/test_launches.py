@@ -182,6 +182,8 @@ def test_a_kernel_without_coordinates_covers_its_shape_exactly(backend):
 def test_a_launch_beyond_the_portable_limits_runs_and_says_so(backend):
     from playground.runtime.trial import Trial
 
+    if (most := registry.find(backend).limits().threads) < 512:
+        pytest.skip(f"this adapter's blocks have at most {most} threads")
     names = [f"a{n}" for n in range(9)]
     body = (
         f"s = shared(5000, f32)\ns[i] = {' + '.join(f'{name}[i]' for name in names)}\ny[i] = s[i]"

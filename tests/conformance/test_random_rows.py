@@ -108,6 +108,8 @@ def check(seed, backend):
     try:
         agrees(backend, body, THREADS, {"W": width, "H": width // 2}, rtol=0, **arguments)
     except pg.KernelError as error:
+        if "arrays; the limit on wgsl is" in str(error):  # each field takes a binding
+            return False
         assert width > 16 and isinstance(error, pg.CompileError), (seed, body)
         assert any(words in str(error) for words in REFUSALS.split("|")), (seed, body)
         return False

@@ -42,6 +42,22 @@ def test_rows(backend, body, width):
     agrees(backend, body, 5, x=x, w=w, y=np.zeros_like(x))
 
 
+@pytest.mark.parametrize(("width", "dtype"), [(4, np.float32), (21, np.float32), (18, np.uint8)])
+def test_sorting_and_searching(backend, width, dtype):
+    x = (abs(normal(4, width)) * 100).astype(dtype)
+    x[3, 1], x[2, 0] = np.nan if dtype is np.float32 else 255, 255
+    body = """
+    y[i, 0], y[i, 1], y[i, 2] = np.sort(x[i]), x[i].cumsum(), x[i].clip(50)
+    for k, place in enumerate(np.argsort(x[i])):
+        y[i, 3, k] = x[i, place]
+    ordered = np.sort(x[i] // 16)
+    y[i, 4, :2] = np.searchsorted(ordered, 3), np.searchsorted(ordered, x[i, 1] // 16, side="right")
+    y[i, 4, 2:4] = np.median(x[i]), np.median(x[:3, :3]) + sorted([v for v in x[0, :3]])[i % 3]
+    y[i, 5, :2] = np.interp(2.5 * i - 1, (0, 1, 4), x[1, :3]), sorted(x[0])[1]
+    """
+    agrees(backend, body, 4, x=x, y=np.zeros((4, 6, width), np.float32))
+
+
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("dtype", [np.float32, np.int32, np.uint8, np.bool_])
 def test_reductions(backend, width, dtype):
@@ -196,6 +212,11 @@ def test_faults(backend, body, error, words):
         ("def f(v):\n    v /= 2\na = x[i, :3] * 2\nf(a)\ny[i, :3] = a", "v has another name"),
         ("m = np.eye(2)\nfor row in m:\n    row *= 2", "row has another name"),
         ("y[i, 0] = x[i].std(keepdims=True)", r"Write x\[i\].std\(axis, ddof=...\)"),
+        (
+            "v = x[0]\nfor k in range(3):\n    new = np.sort(x[k])\n    y[k] = v\n    v = new",
+            "earlier trip",
+        ),
+        ("y[i] = np.sort(x)[0]", "takes one row"),
         ("h = np.zeros(3, i32)\nh[0] = x[i, 0]", "NumPy would drop the fraction"),
         ("y[i] = x[i, None]", "cannot use this as an index"),
         ("y[i, 0] = 2 * x", "Index every axis"),

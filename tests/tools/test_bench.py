@@ -62,8 +62,9 @@ def test_the_numba_cuda_peer_is_right_in_numbas_simulator():
         "from playground.tools.bench import cases, worker\n"
         "from playground.tools.bench.peers.with_numba_cuda import prepare\n"
         "x = np.linspace(-5, 5, 258, dtype=np.float32).reshape(2, -1)\n"
+        "case = next(case for case in cases.CASES if case.name == 'sigmoid')\n"
         "for name in 'sigmoid', 'edit':\n"
-        "    worker._checked(prepare(name, [x], None)['Numba-CUDA'], cases.sigmoid(x))"
+        "    worker._checked(prepare(name, [x], None)['Numba-CUDA'], cases.sigmoid(x), case)"
     )
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)

@@ -48,7 +48,8 @@ _NUMPY_NAMES = {
         name: f"numpy_{name}"
         for name in (*OF_ARRAYS, "outer", "array", "eye", "full", "zeros", "ones")
     },
-    **{name: f"numpy_{name}" for name in ("zeros_like", "ones_like")},
+    **{name: f"numpy_{name}" for name in ("zeros_like", "ones_like", "median", "interp")},
+    **{name: f"numpy_{name}" for name in ("sort", "argsort", "searchsorted", "cumsum")},
     **{
         "matmul": "dot",
         "amin": "numpy_min",
@@ -69,7 +70,7 @@ _MATH_NAMES = {
 }
 _OPERATORS = (*BINARY.values(), UNARY[ast.USub], UNARY[ast.Invert], *COMPARISONS.values())
 _PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
-_MORE_PYTHON = (zip, enumerate, reversed, tuple, ord, complex, type, isinstance)
+_MORE_PYTHON = (zip, enumerate, reversed, sorted, tuple, ord, complex, type, isinstance)
 SPELLINGS: dict[int, str] = {
     **{id(ufunc): op for ufunc, op in UFUNCS.items()},
     **{id(getattr(np, name)): own for name, own in _NUMPY_NAMES.items()},
@@ -91,7 +92,8 @@ _RANDOM = (
 _TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
 _ADVICE = {
     **dict.fromkeys(("asarray", "full_like", "concatenate", "stack", "linspace"), _ALLOCATE),
-    **dict.fromkeys(("cumsum", "sort", "sorted", "argsort", "median", "unique"), _LOOP),
+    **dict.fromkeys(("cumprod", "nonzero", "unique"), _LOOP),
+    "diff": "Write a[1:] - a[:-1].",
     **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
     **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
     **dict.fromkeys(("str", "repr", "format", "chr"), _TEXT),

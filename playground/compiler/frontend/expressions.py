@@ -55,10 +55,10 @@ _PROPERTIES = {
     }.items()
 }
 _METHODS = {
-    **{name: Intrinsic(f"numpy_{name}") for name in OF_ARRAYS},
+    **{name: Intrinsic(f"numpy_{name}") for name in (*OF_ARRAYS, "argsort", "cumsum")},
     **dict.fromkeys(("conj", "conjugate"), Intrinsic("conjugate")),
     **dict.fromkeys(("copy", "astype"), Intrinsic("numpy_array")),
-    "dot": Intrinsic("dot"),
+    **{name: Intrinsic(name) for name in ("dot", "clip")},
 }
 
 

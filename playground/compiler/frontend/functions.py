@@ -17,6 +17,7 @@ from playground.compiler.frontend import (
     complexes,
     conversions,
     iterators,
+    ordering,
     random,
     reductions,
     structs,
@@ -191,6 +192,7 @@ def _type_info(kind: str, call: Site, dtype: Value, /) -> Value:
 ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "bitcast": _bitcast,
     "clamp": _clamp,
+    "clip": lambda call, x, /, min=NONE, max=NONE: _clamp(call, x, min, max),
     "where": _where,
     "int": _int,
     "float": _float,
@@ -214,6 +216,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **vectors.FUNCTIONS,
     **algebra.FUNCTIONS,
     **iterators.FUNCTIONS,
+    **ordering.FUNCTIONS,
     **reductions.FUNCTIONS,
     **random.FUNCTIONS,
     "print": print_values,

@@ -38,6 +38,7 @@ from playground.compiler.lowering.builder import Builder
 from playground.compiler.lowering.scalars import Weak, constant_of
 from playground.compiler.lowering.signature import MISSING
 
+_METHODS_TOO = "It also has the methods of NumPy's reductions, such as .sum() and .max()."
 _COUNTS = ("bit_count", "bit_length")
 AXES = "xyzw"  # the names of a vector's first items
 
@@ -330,7 +331,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
         case View() | Alternatives() | Records() | Lazy():
             known = _of_array(context, base, span)
             known |= dict(zip(getattr(base, "names", ()), repeat(base)))
-            hint = "It also has the methods of NumPy's reductions, such as .sum() and .max()."
+            hint = _METHODS_TOO
         case Vector() if name in _COUNTS:
             return Method((Static(Intrinsic(name)), base))
         case Vector() | Matrix():
@@ -338,6 +339,7 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             known = dict(zip(AXES, base, strict=False)) if isinstance(base, Vector) else {}
             type = context.common_kind(values.leaves(base), span).type
             known |= {"shape": shape, "size": math.prod(shape), "ndim": len(shape), "dtype": type}
+            hint = _METHODS_TOO
         case Complex():
             dtype = values.complex_dtype(context.common_kind(base.parts, span).type)
             known = {"real": base[0], "imag": base[1], "dtype": dtype}

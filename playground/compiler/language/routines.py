@@ -1,0 +1,84 @@
+"""NumPy's sorting, searching and running sums on one row, in the kernel language."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def comes_before(a: Any, b: Any) -> Any:
+    """NumPy's order, in which NaN is last."""
+    return a < b or (b != b and a == a)
+
+
+def sort(a: Any) -> Any:
+    """By insertion, which suits the few elements that one thread has."""
+    ordered = np.zeros_like(a)
+    for k in range(len(a)):
+        item, place = a[k], k
+        while place > 0 and comes_before(item, ordered[place - 1]):
+            ordered[place] = ordered[place - 1]
+            place -= 1
+        ordered[place] = item
+    return ordered
+
+
+def argsort(a: Any) -> Any:
+    order = np.zeros(len(a), np.int64)
+    for k in range(len(a)):
+        place = k
+        while place > 0 and comes_before(a[k], a[order[place - 1]]):
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = k
+    return order
+
+
+def select(a: Any, rank: Any) -> Any:
+    """The element that would have this index if they were sorted. It needs no memory."""
+    found = a[0]
+    for item in a:
+        if sum(other < item for other in a) <= rank < sum(other <= item for other in a):
+            found = item
+    return found
+
+
+def median(a: Any) -> Any:
+    low, high = select(a, (len(a) - 1) // 2), select(a, len(a) // 2)
+    for item in a:
+        if item != item:
+            low = item
+    return np.mean((low, high)) if len(a) % 2 == 0 else np.mean((low,))
+
+
+def searchsorted(a: Any, v: Any, right: Any) -> Any:
+    low, high = 0, len(a)
+    while low < high:
+        middle = (low + high) // 2
+        if not comes_before(v, a[middle]) if right else comes_before(a[middle], v):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def interp(x: Any, xp: Any, fp: Any) -> Any:
+    assert len(xp) == len(fp) > 0, "np.interp needs as many values as points, and at least one"
+    after = searchsorted(xp, x, True)
+    j, k = max(after - 1, 0), min(after, len(xp) - 1)
+    if x == x and (j == k or x == xp[j]):
+        return float(fp[j])
+    slope = (float(fp[k]) - float(fp[j])) / (float(xp[k]) - float(xp[j]))
+    return slope * (x - float(xp[j])) + float(fp[j])
+
+
+def cumsum(a: Any) -> Any:
+    whole = np.uint64 if a.dtype.kind == "u" else np.int64
+    dtype = a.dtype if a.dtype.kind in ("f", "c") else whole
+    totals = np.zeros(len(a), dtype)
+    total = totals[0]
+    for k in range(len(a)):
+        total += a[k]
+        totals[k] = total
+    return totals
