@@ -204,15 +204,17 @@ def test_a_closing_tab_does_not_replace_what_another_has_saved(site, chromium):
 
 
 def test_two_tabs_lose_no_edit_and_no_keystroke(site, chromium, expect):
+    def editing(page):
+        opened(site, page, "plain.ipynb")
+        page.locator(".jp-Cell .cm-content").click()
+        return page
+
     def save(page):
         page.evaluate("jupyterapp.shell.currentWidget.context.save()")
 
     with site.visitor(chromium) as profile:
         profile.route("**/comlink.worker.*", lambda route: route.abort())  # no Python is needed
-        one, other = profile.new_page(), profile.new_page()
-        for page in (one, other):
-            opened(site, page, "plain.ipynb")
-            page.locator(".jp-Cell .cm-content").click()
+        one, other = editing(profile.new_page()), editing(profile.new_page())
         other.evaluate(f"void {NOTEBOOK}.model.sharedModel.addCell({{cell_type: 'markdown'}})")
         other.keyboard.type(" + 2")
         expect(one.locator(".jp-CodeCell .cm-content")).to_have_text("first = 1 + 2")
