@@ -30,6 +30,8 @@ ROWS = {
     "two buffers": "v = w[:3] * 2\nfor t in range(i):\n    new = np.zeros_like(v)\n"
     "    for s in range(3):\n        new[s] = v[2 - s] + s\n    v = new\n"
     "y[i, :3] = v / x[i].std(ddof=1) + np.var(x[:, :3], 0, ddof=i % 2)",
+    "a named slice": "k = i % 2\nmine = slice(k, None, 2)\nk += 1\n"
+    "y[i, mine] = x[i][mine] + w[mine] * sum(w[slice(k)])",
     "casts": "y[i] = (x[i] * 9).astype(i32) % 4 + i32(w > 0) + (x[i] + w)[-1] + (-w).size",
 }
 REDUCTIONS = "sum prod mean var std min max argmin argmax any all"
@@ -53,7 +55,7 @@ def test_sorting_and_searching(backend, width, dtype):
     ordered = np.sort(x[i] // 16)
     y[i, 4, :2] = np.searchsorted(ordered, 3), np.searchsorted(ordered, x[i, 1] // 16, side="right")
     y[i, 4, 2:4] = np.median(x[i]), np.median(x[:3, :3]) + sorted([v for v in x[0, :3]])[i % 3]
-    y[i, 5, :2] = np.interp(2.5 * i - 1, (0, 1, 4), x[1, :3]), sorted(x[0])[1]
+    y[i, 5, :2] = np.interp(2.5 * i - 1, (0, 1, 4), x[1, :3], right=7), sorted(x[0])[1]
     """
     agrees(backend, body, 4, x=x, y=np.zeros((4, 6, width), np.float32))
 
@@ -216,7 +218,7 @@ def test_faults(backend, body, error, words):
             "v = x[0]\nfor k in range(3):\n    new = np.sort(x[k])\n    y[k] = v\n    v = new",
             "earlier trip",
         ),
-        ("y[i] = np.sort(x)[0]", "takes one row"),
+        ("y[i] = np.sort(x[:2])[0]", "takes one row"),
         ("h = np.zeros(3, i32)\nh[0] = x[i, 0]", "NumPy would drop the fraction"),
         ("y[i] = x[i, None]", "cannot use this as an index"),
         ("y[i, 0] = 2 * x", "Index every axis"),

@@ -70,7 +70,7 @@ _MATH_NAMES = {
 }
 _OPERATORS = (*BINARY.values(), UNARY[ast.USub], UNARY[ast.Invert], *COMPARISONS.values())
 _PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
-_MORE_PYTHON = (zip, enumerate, reversed, sorted, tuple, ord, complex, type, isinstance)
+_MORE_PYTHON = (zip, enumerate, reversed, sorted, slice, tuple, ord, complex, type, isinstance)
 SPELLINGS: dict[int, str] = {
     **{id(ufunc): op for ufunc, op in UFUNCS.items()},
     **{id(getattr(np, name)): own for name, own in _NUMPY_NAMES.items()},

@@ -32,6 +32,7 @@ from playground.compiler.frontend.values import (
     AxesError,
     Complex,
     Range,
+    Slice,
     Static,
     Value,
     describe,
@@ -80,6 +81,13 @@ def _where(call: Site, condition: Value, a: Value, b: Value) -> Value:
     arms = (arm if isinstance(arm, Complex) else call.scalars([arm])[0] for arm in (a, b))
     first, second = map(call.context.hold_loads, arms)
     return conversions.choose(call.context, test, lambda: first, lambda: second, call.node)
+
+
+def _slice(call: Site, first: Value, /, *rest: Value) -> Value:
+    if len(rest) > 2:
+        raise call.error("slice() takes a start, a stop and a step at most")
+    bounds = (first, *rest, NONE)[:3] if rest else (NONE, first, NONE)
+    return Slice(map(call.context.hold_loads, bounds))
 
 
 def _len(call: Site, value: Value, /) -> Value:
@@ -226,6 +234,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "barrier": partial(_barrier, False),
     "warp_barrier": partial(_barrier, True),
     "len": _len,
+    "slice": _slice,
     "divmod": _divmod,
     "ord": _ord,
     "keep": closures.keep,

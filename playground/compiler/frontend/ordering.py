@@ -10,7 +10,7 @@ from playground.compiler.frontend import reductions, values
 from playground.compiler.frontend.broadcasting import element_at, lengths
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.reductions import as_array
-from playground.compiler.frontend.values import Static, Value
+from playground.compiler.frontend.values import NONE, Static, Value
 from playground.compiler.ir import nodes as ir
 from playground.compiler.language import routines
 
@@ -46,8 +46,11 @@ def _searchsorted(call: Site, a: Value, v: Value, side: Value = _LEFT) -> Value:
     return call.library(routines.searchsorted, _row(call, a), number, right)
 
 
-def _interp(call: Site, x: Value, xp: Value, fp: Value) -> Value:
-    return call.library(routines.interp, *call.scalars([x]), _row(call, xp), _row(call, fp))
+def _interp(
+    call: Site, x: Value, xp: Value, fp: Value, left: Value = NONE, right: Value = NONE
+) -> Value:
+    rows = _row(call, xp), _row(call, fp)
+    return call.library(routines.interp, *call.scalars([x]), *rows, left, right)
 
 
 def _median(call: Site, a: Value, /) -> Value:

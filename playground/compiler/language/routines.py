@@ -63,8 +63,12 @@ def searchsorted(a: Any, v: Any, right: Any) -> Any:
     return low
 
 
-def interp(x: Any, xp: Any, fp: Any) -> Any:
+def interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
     assert len(xp) == len(fp) > 0, "np.interp needs as many values as points, and at least one"
+    if left is not None and x < xp[0]:
+        return float(left)
+    if right is not None and x > xp[-1]:
+        return float(right)
     after = searchsorted(xp, x, True)
     j, k = max(after - 1, 0), min(after, len(xp) - 1)
     if x == x and (j == k or x == xp[j]):
