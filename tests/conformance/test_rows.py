@@ -239,3 +239,30 @@ def test_the_checker_sees_a_race_between_slices():
     kernel = from_text("def kernel(y):\n    i = index()\n    y[20 * i : 20 * i + 21] = i")
     (finding,) = pg.check(kernel.over(2), np.zeros(41, np.int32)).findings
     assert (finding.kind, finding.index) == ("race", (20,))
+
+
+DERIVED = {
+    "of numbers": """np.sinc(r * (i - 1)); np.cbrt(r); np.heaviside(r * (i - 1), 0.25)
+        np.logical_and(r > 0, np.logical_not(i)); np.logical_or(r > 1, np.logical_xor(i, r > 0))
+        np.nan_to_num(np.log(r), nan=3); np.fmax(np.log(r), s); np.logaddexp(r, s)
+        np.isclose(r, r * (1 + i * 8e-6)); np.gcd(np.arange(len(r)), -6 * i)
+        math.factorial(i + 3) + math.comb(4, 3 * i) + math.gcd(i, 0)""",
+    "of rows": """np.flip(r); np.full_like(r, i); np.diff(r)[-1] + np.ptp(r) + np.vdot(r, x[0])
+        np.average(r, weights=r * r) + np.average(r); np.nansum(np.log(r)) + np.nanmean(np.sqrt(r))
+        np.allclose(r, x[1]); np.polyval((2, s, 1), r[0]); np.arange(2 * len(r), 0, -2) * r
+        np.sum(np.arange(i, 9, 2, dtype=np.float32)) + len(np.arange(3, i))""",
+    "of matrices": """np.trace(m); np.linalg.det(m); np.linalg.solve(m, r[:n])[i]
+        np.linalg.inv(m)[1, i]; np.linalg.det(m * 0)""",
+}
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("texts", DERIVED.values(), ids=DERIVED)
+def test_functions_that_are_written_with_the_others(backend, texts, width):
+    texts = [text.strip() for line in texts.splitlines() for text in line.split(";")]
+    lines = [
+        "r, s, m = x[i], x[i, 0], x[:n, :n]",
+        *(f"y[i, {k}] = {t}" for k, t in enumerate(texts)),
+    ]
+    x, y = normal(5, width), np.zeros((3, len(texts), width), np.float32)
+    agrees(backend, "\n".join(lines), 3, {"n": min(width, 5)}, rtol=1e-4, x=x, y=y)

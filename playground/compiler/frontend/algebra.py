@@ -155,6 +155,33 @@ def _eye(call: Site, n: Value, /, *, dtype: Value = NONE) -> Value:
     return _array(call, rows, dtype)
 
 
+def _arange(call: Site, first: Value, /, *rest: Value, dtype: Value = NONE) -> Value:
+    """Of integers only, since rounding would decide the length of one of floats."""
+    context, span = call.context, call.span
+    if len(rest) > 2:
+        raise call.error(f"{call.title} takes a start, a stop and a step at most")
+    given = (first, *rest, 1)[:3] if rest else (0, first, 1)
+    hint = "Scale a range of integers, as in np.arange(n) * step."
+    if any(call.type_of(bound).is_float for bound in given):
+        raise call.error(f"in a kernel, {call.title} takes integers", hint)
+    start, stop, step = given
+    zero = conversions.truth(call.operate("equal", step, 0), span)
+    context.fault_if(zero, "the step of this range is 0", "Leave it out.", span)
+    count = call.operate("floor_divide", call.operate("subtract", start, stop), step)
+    length = call.operate("maximum", call.operate("negative", count), 0)
+
+    def element(operands: tuple[Value, ...], at: Indices) -> Value:
+        offset = call.operate("multiply", context.python_int(at[0]), operands[1])
+        number = call.operate("add", operands[0], offset)
+        return number if dtype == NONE else cast_number(dtype, call, number)
+
+    context.memory.acts_as_numpy = True
+    index = conversions.as_index(context, length, span)
+    short = context.short(index)
+    shape = (context.index(short, span) if short else index,)
+    return broadcasting.computed(call, shape, [start, step], element)
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "dot": matmul,
     "cross": _cross,
@@ -164,6 +191,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "numpy_dtype": dtype_of,
     "numpy_array": _array,
     "numpy_eye": _eye,
+    "numpy_arange": _arange,
     "numpy_full": _full,
     "numpy_zeros": lambda call, shape, dtype=NONE: _full(call, shape, 0.0, dtype),
     "numpy_ones": lambda call, shape, dtype=NONE: _full(call, shape, 1.0, dtype),

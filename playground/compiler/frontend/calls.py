@@ -33,7 +33,7 @@ from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import Method, Static, Value, View
 from playground.compiler.ir import Type
 from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
-from playground.compiler.language import SPECIAL_MATHS, Intrinsic, formulas
+from playground.compiler.language import SPECIAL_MATHS, Intrinsic, derived, formulas
 from playground.compiler.lowering.scalars import convert
 from playground.compiler.lowering.signature import MISSING, field_names
 
@@ -48,7 +48,7 @@ _NUMPY_NAMES = {
         name: f"numpy_{name}"
         for name in (*OF_ARRAYS, "outer", "array", "eye", "full", "zeros", "ones")
     },
-    **{name: f"numpy_{name}" for name in ("zeros_like", "ones_like", "median", "interp")},
+    **{name: f"numpy_{name}" for name in ("zeros_like", "ones_like", "median", "interp", "arange")},
     **{name: f"numpy_{name}" for name in ("sort", "argsort", "searchsorted", "cumsum")},
     **{
         "matmul": "dot",
@@ -56,6 +56,7 @@ _NUMPY_NAMES = {
         "amax": "numpy_max",
         "transpose": "numpy_T",
         "copy": "numpy_array",
+        "identity": "numpy_eye",
     },
     **{"empty": "numpy_zeros", "empty_like": "numpy_zeros_like"},
 }
@@ -91,13 +92,13 @@ _RANDOM = (
 )
 _TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
 _ADVICE = {
-    **dict.fromkeys(("asarray", "full_like", "concatenate", "stack", "linspace"), _ALLOCATE),
+    **dict.fromkeys(("concatenate", "stack", "append", "tile"), _ALLOCATE),
     **dict.fromkeys(("cumprod", "nonzero", "unique"), _LOOP),
-    "diff": "Write a[1:] - a[:-1].",
     **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
     **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
+    "linspace": "Scale a range of integers, as in a + (b - a) * np.arange(n) / (n - 1).",
+    "asarray": "Leave it out, or for a vector write np.array.",
     **dict.fromkeys(("str", "repr", "format", "chr"), _TEXT),
-    "arange": "Loop over a range, or write a generator such as sum(k * x[k] for k in range(n)).",
 }
 
 
@@ -145,6 +146,11 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         return _on_numbers(site, partial(_invoke, ON_NUMBERS[name], site), args, keywords)
     if name:
         return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
+    if site.context.dialect.array_expressions:
+        if text := derived.OF_NUMBERS.get(id(function)):
+            return _on_numbers(site, partial(_call_helper, site, text), args, keywords)
+        if text := derived.OF_ARRAYS.get(id(function)):
+            return _call_helper(site, text, args, keywords)
     if isinstance(function, type) and field_names(function) is not None:
         return structs.construct(site, function, args, keywords)
     if isinstance(function, MethodType) and is_helper(function.__func__):
