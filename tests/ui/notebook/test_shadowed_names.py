@@ -10,7 +10,9 @@ def test_a_cell_calls_the_function_that_the_notebook_has(notebook):
         notebook.run(cell)
         np.testing.assert_allclose(notebook["y"], expected(notebook["x"] + 1), 1e-6)
     notebook.run("from cmath import log")
-    assert "Your log is cmath.log" in str(notebook.fail(cell))
+    assert "this is a complex one" in str(notebook.fail(cell))
+    notebook.run("from cmath import acos as log")
+    assert "Your log is cmath.acos" in str(notebook.fail(cell))
 
 
 def test_an_output_that_a_jitted_helper_writes_is_created(notebook):
