@@ -189,7 +189,8 @@ def read(context: Context, name: str, span: Span) -> Value | None:
         raise CompileError(
             f"{name} is a local array that an earlier trip of a loop made",
             span,
-            "Each trip makes it afresh in the same memory. Make it before the loop.",
+            f"Each trip makes it afresh in the same memory. Make {name} before the loop, and copy "
+            f"into it: {name}[:] = ...",
         )
     if (
         carried
@@ -199,7 +200,8 @@ def read(context: Context, name: str, span: Span) -> Value | None:
         raise CompileError(
             f"{name} is an expression on arrays that an earlier trip of a loop made",
             span,
-            "It holds no elements of its own. Keep them in an array, such as local(n, f32).",
+            f"It holds no elements of its own. Write {name} = local(shape, dtype) before the loop, "
+            f"and copy into it: {name}[:] = ...",
         )
     web = binding.web if direct else context.webs.join(bindings, maybe_unassigned)
     variables = variables_of(context, web)

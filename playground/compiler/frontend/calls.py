@@ -79,7 +79,7 @@ SPELLINGS: dict[int, str] = {
     **{id(getattr(operator, f"__{method}__")): op or "dot" for op, method, *_ in _OPERATORS},
     **{id(f): f.__name__ for f in (*_PYTHON, *_MORE_PYTHON, operator.abs, dataclasses.replace)},
     **{id(f): key for name, f in vars(cmath).items() if (key := f"cmath_{name}") in ON_NUMBERS},
-    **{id(cmath.phase): "angle", id(np.linalg.norm): "norm", id(list): "tuple"},
+    **{id(cmath.phase): "angle", id(np.linalg.norm): "norm", id(list): "list"},
 }
 _NUMBA_TYPES = {type.dtype_name: type for type in Type}
 
@@ -234,7 +234,9 @@ def _invoke(
             else p.name + "=..." * (p.kind is p.KEYWORD_ONLY)
             for p in list(signature.parameters.values())[len(bound) + 1 + is_method :]
         )
-        hint = f"Write {site.title}({', '.join(shown)})."
+        usage = f"{site.title}({', '.join(shown)})"
+        is_option = not keywords.keys() <= signature.parameters.keys()
+        hint = f"A kernel has no such option, only {usage}." if is_option else f"Write {usage}."
         raise site.error(f"{site.title}(): {problem}", hint) from None
     return function(site, *args, **keywords)
 

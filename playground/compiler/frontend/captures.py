@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span, suggestion
-from playground.compiler.frontend import numba_names
+from playground.compiler.frontend import numba_names, values
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.values import (
@@ -173,7 +173,7 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
     value = from_python(context, found, label, fetch, span, (key,))
     if not isinstance(value, Static) or isinstance(found, FunctionType | str):
         context.memory.globals_read[label] = fetch
-    if type(value) is tuple and is_plain(value):
+    if type(value) in values.PLAIN and is_plain(value):
         context.global_tuples[key] = value
     return value
 
@@ -297,7 +297,7 @@ def _items(
         for n, name in enumerate(signature.item_names(label, len(given), type(thing)))
     )
     if signature.field_names(type(thing)) is None:
-        return tuple(items)
+        return values.Listed(items) if isinstance(thing, list) else tuple(items)
     return Struct(type(thing), items, host=Static(thing, label))
 
 

@@ -22,6 +22,7 @@ from playground.compiler.frontend.values import (
     Complex,
     Formatted,
     Lazy,
+    Listed,
     Method,
     Range,
     Records,
@@ -71,8 +72,10 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             return captures.from_python(context, value, span.text, lambda: value, span)
         case ast.Name(name):
             return _name(context, name, node, use)
-        case ast.Tuple(items) | ast.List(items):
+        case ast.Tuple(items):
             return tuple(evaluate_all(context, items))
+        case ast.List(items):
+            return Listed(evaluate_all(context, items))
         case ast.BinOp():
             return _binary_chain(context, node)
         case ast.UnaryOp(ast.Not(), operand):
@@ -113,7 +116,8 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
         case ast.Lambda():
             return closures.define(context, node, partial(evaluate, context))
         case ast.GeneratorExp() | ast.ListComp():
-            return closures.listed(Site(context, node), _generator(context, node))
+            made = closures.listed(Site(context, node), _generator(context, node))
+            return Listed(made) if isinstance(node, ast.ListComp) else made
     raise context.error(node, "a kernel cannot use this kind of expression here")
 
 
@@ -174,15 +178,22 @@ def unpacked(site: Site, value: Value) -> tuple[Value, ...]:
 
 def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
     """The entries between brackets. A tuple among them, such as `index()`, gives several."""
-    nodes = inside.elts if isinstance(inside, ast.Tuple) else [inside]
-    nodes = [node.value if isinstance(node, ast.Starred) else node for node in nodes]
+    written = inside.elts if isinstance(inside, ast.Tuple) else [inside]
+    nodes = [node.value if isinstance(node, ast.Starred) else node for node in written]
     if nodes and isinstance(nodes[-1], ast.Constant) and nodes[-1].value is ...:
         nodes.pop()
     for node in nodes:
         if isinstance(node, ast.Constant) and node.value in (None, ...):
             hint = "Write : for each whole axis. For the products of all pairs, there is np.outer."
             raise context.error(node, "a kernel cannot use this as an index", hint)
-    pairs = zip(evaluate_all(context, nodes), nodes, strict=True)
+    pairs = list(zip(evaluate_all(context, nodes), nodes, strict=True))
+    for value, node in pairs:
+        if isinstance(value, Listed) and node in written:
+            hint = (
+                "To pick several elements, write [a[k] for k in picks]. For one index on each "
+                "axis, use a tuple."
+            )
+            raise context.error(node, "a kernel cannot use a list as an index", hint)
     return [entry for value, node in pairs for entry in entries_of(context, value, node)]
 
 

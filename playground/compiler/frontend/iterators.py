@@ -153,4 +153,5 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "reversed": _reversed,
     "known_items": known_items,
     "tuple": lambda call, items=(), /: tuple(known_items(call, items)),
+    "list": lambda call, items=(), /: values.Listed(known_items(call, items)),
 }

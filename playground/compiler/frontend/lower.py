@@ -117,7 +117,7 @@ def _furthest(failures: list[_Attempt]) -> CompileError:
     """With rows, too many axes are the lesser mistake, since the highest rank is only a guess."""
 
     def progress(attempt: _Attempt) -> tuple[int, int]:
-        return attempt.context.steps, -attempt.rank * attempt.allows_rows
+        return max(attempt.steps, attempt.context.steps), -attempt.rank * attempt.allows_rows
 
     return max(failures, key=progress).error
 
@@ -157,6 +157,7 @@ class _Attempt:
         shared = self.definition.shared_bytes, self.definition.shared_unit
         self.memory = PassMemory(webs, *shared, self.sizes, self.allows_rows)
         self.context = Context(self.memory, self.rank, self.inliner, load_like)
+        self.steps = 0  # how far the earlier passes came
 
     def refuse_if_too_large(self) -> None:
         try:
@@ -169,6 +170,7 @@ class _Attempt:
     def run(self) -> Lowered:
         webs = self.memory.webs
         for _ in range(_MAX_PASSES):
+            self.steps = max(self.steps, self.context.steps)
             self.context = context = Context(self.memory, self.rank, self.inliner, load_like)
             webs.changed = False
             try:

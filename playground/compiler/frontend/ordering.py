@@ -29,13 +29,13 @@ def _of_row(routine: Any, call: Site, a: Value, /) -> Value:
 
 
 def _sorted(call: Site, items: Value, /) -> Value:
-    """A tuple, since the operators of a list are not those of an array."""
+    """The operators of a list are not those of an array."""
     ordered = _of_row(routines.sort, call, items)
     (length,) = lengths(call.context, ordered, call.span)
     assert isinstance(length, ir.Const)
     places = (call.context.index(k, call.span) for k in range(int(length.value)))
     found = (element_at(call.context, ordered, (place,), call.span) for place in places)
-    return tuple(map(call.context.hold_loads, found))
+    return values.Listed(map(call.context.hold_loads, found))
 
 
 def _searchsorted(call: Site, a: Value, v: Value, side: Value = _LEFT) -> Value:

@@ -6,7 +6,7 @@ import ast
 import math
 from collections.abc import Callable
 
-from playground.compiler.frontend import conversions
+from playground.compiler.frontend import conversions, values
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.values import Value, within
 from playground.compiler.ir import Type, build, nodes as ir
@@ -33,7 +33,7 @@ def _random_bits(call: Site, seed: Value, counter: Value, stream: int = 0) -> Sc
     """A pure function of both. If the counter is a tuple, each item's bits key the next item."""
     key = _random_word(call, seed)
     key = build.apply("xor", key, stream, span=call.span) if stream else key
-    parts = [part for part in within(counter) if type(part) is not tuple]
+    parts = [part for part in within(counter) if type(part) not in values.PLAIN]
     for part in parts or [counter]:
         key = _random_word(call, call.operate("random_bits", key, _random_word(call, part)))
     return key

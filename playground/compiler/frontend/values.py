@@ -94,6 +94,13 @@ Value: TypeAlias = "Scalar | View | Alternatives | Range | Type | Static | tuple
 NONE = Static(None)
 
 
+class Listed(tuple[Any, ...]):
+    """A list. It acts as a tuple, but is no index, since NumPy gives it another meaning there."""
+
+
+PLAIN = tuple, Listed
+
+
 class Vector(tuple[Scalar, ...]):
     """Numbers of one type, to which operators and functions apply item by item."""
 
@@ -326,6 +333,7 @@ def outline(value: Value) -> object:
     """A value's structure, without its numbers. Only equal outlines can share a variable."""
     if isinstance(value, tuple):
         kind = value.kind if isinstance(value, Struct) else type(value)
+        kind = tuple if kind is Listed else kind
         named = isinstance(value, Struct) and _acts_as_tuple(kind)
         return tuple if named else kind, getattr(value, "form", None), tuple(map(outline, value))
     if isinstance(value, View):
