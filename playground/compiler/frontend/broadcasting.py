@@ -53,7 +53,7 @@ def as_operand(call: Site, value: Value) -> Value:
             context.memory.refused_row = value, call.span
             as_scalar(value, call.span)
         context.memory.acts_as_numpy = True
-    if type(value) not in values.PLAIN:
+    if not values.is_tuple_or_list(value):
         return value
     rows = [loaded(call, as_operand(call, item)) for item in items_in(value, call.span)]
     if not any(isinstance(row, Vector) for row in rows):

@@ -173,7 +173,7 @@ def track(context: Context, key: Hashable, label: str, fetch: Fetch, span: Span)
     value = from_python(context, found, label, fetch, span, (key,))
     if not isinstance(value, Static) or isinstance(found, FunctionType | str):
         context.memory.globals_read[label] = fetch
-    if type(value) in values.PLAIN and is_plain(value):
+    if values.is_tuple_or_list(value) and is_plain(value):
         context.global_tuples[key] = value
     return value
 

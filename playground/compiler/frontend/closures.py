@@ -114,7 +114,7 @@ def fold(site: Site, function: Callable[..., object], items: Value, *others: Val
     return context.inline(site, definition, arguments, items.frame)
 
 
-def listed(site: Site, items: Generator) -> Value:
+def listed(site: Site, items: Generator) -> tuple[Value, ...]:
     """Its items as a tuple, whose length must be known at compile time."""
     lists = site.context.lists
     lists.append(([], site.context.depth + 1))

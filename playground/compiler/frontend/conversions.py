@@ -227,7 +227,9 @@ def as_scalar(value: Value, span: Span) -> Scalar:
             hint = "If this calls a helper, the helper needs a return statement."
         case Static(thing) if callable(thing):
             hint = "To call it, add parentheses."
-    error = AxesError if type(value) in (View, *values.PLAIN, Records, Lazy) else CompileError
+    error = (
+        AxesError if type(value) in (View, tuple, values.Listed, Records, Lazy) else CompileError
+    )
     raise error(f"a number is needed here, not {values.describe(value)}", span, hint)
 
 

@@ -83,7 +83,7 @@ def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Val
     has_axes = values.rank_of(left) or values.rank_of(right)
     operands = [
         as_operand(Site(site.context, side), value)
-        if has_axes and (values.rank_of(value) or type(value) in values.PLAIN)
+        if has_axes and (values.rank_of(value) or values.is_tuple_or_list(value))
         else _number(Site(site.context, side), element_of(value, site.span))
         for value, side in zip((left, right), sides, strict=True)
     ]
@@ -107,7 +107,7 @@ def _text(op: str, left: Value, right: Value) -> str | None:
 
 
 def _is_sequence(value: Value) -> bool:
-    return type(value) in values.PLAIN or (
+    return values.is_tuple_or_list(value) or (
         isinstance(value, Struct) and issubclass(value.kind, tuple)
     )
 
@@ -140,7 +140,11 @@ def apply(site: Site, callee: Value, args: list[Value], keywords: dict[str, Valu
     """A call. `max`, `sum` and `operator.add` take tuples and structs through their operators."""
     function = callee.thing if isinstance(callee, Static) else None
     items: Sequence[Value] = args
-    if any(function is fold for fold in (sum, min, max)) and args and type(args[0]) in values.PLAIN:
+    if (
+        any(function is fold for fold in (sum, min, max))
+        and args
+        and values.is_tuple_or_list(args[0])
+    ):
         items = (*args[1:], *args[0]) if function is sum or len(args) == 1 else args
     if keywords or not any(type(item) in (tuple, Struct) for item in items):
         return call(site, callee, args, keywords)

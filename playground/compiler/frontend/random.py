@@ -33,7 +33,7 @@ def _random_bits(call: Site, seed: Value, counter: Value, stream: int = 0) -> Sc
     """A pure function of both. If the counter is a tuple, each item's bits key the next item."""
     key = _random_word(call, seed)
     key = build.apply("xor", key, stream, span=call.span) if stream else key
-    parts = [part for part in within(counter) if type(part) not in values.PLAIN]
+    parts = [part for part in within(counter) if not values.is_tuple_or_list(part)]
     for part in parts or [counter]:
         key = _random_word(call, call.operate("random_bits", key, _random_word(call, part)))
     return key

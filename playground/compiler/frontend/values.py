@@ -98,9 +98,6 @@ class Listed(tuple[Any, ...]):
     """A list. It acts as a tuple, but is no index, since NumPy gives it another meaning there."""
 
 
-PLAIN = tuple, Listed
-
-
 class Vector(tuple[Scalar, ...]):
     """Numbers of one type, to which operators and functions apply item by item."""
 
@@ -289,6 +286,10 @@ def complex_dtype(part: Type) -> Static:
 
 def views_in(value: Value) -> list[View]:
     return [part for part in within(value) if isinstance(part, View)]
+
+
+def is_tuple_or_list(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    return type(value) in (tuple, Listed)
 
 
 def has_items(value: Value) -> TypeGuard[tuple[Value, ...]]:
