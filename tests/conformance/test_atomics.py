@@ -103,6 +103,7 @@ def test_float_extremes_keep_nan_and_infinity(backend):
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int16, np.float32])
 @pytest.mark.parametrize("place", ["0", "x[i]"])
+@pytest.mark.needs("Numba")
 def test_cpu_workers_lose_no_update(dtype, place):
     from playground.devices import registry
 

@@ -145,6 +145,7 @@ def first_case(wanted, unwanted=None):
 
 
 @pytest.mark.parametrize("register", [4, 8, 16])
+@pytest.mark.needs("Numba")
 def test_every_width_of_cpu_register_gives_the_same_results(register, monkeypatch):
     monkeypatch.setattr(machine, "vector_unit", lambda: ("any", register))
     case = first_case(["barrier()", "while", "break", "shared(45,"], unwanted="subgroup")

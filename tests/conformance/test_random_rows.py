@@ -6,6 +6,7 @@ PLAYGROUND_RANDOM_ROWS=50 runs fifty times as many.
 
 import os
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -109,7 +110,7 @@ def check(seed, backend):
         agrees(backend, body, THREADS, {"W": width, "H": width // 2}, rtol=0, **arguments)
     except pg.KernelError as error:
         if "arrays; the limit on wgsl is" in str(error):  # each field takes a binding
-            return False
+            return None
         assert width > 16 and isinstance(error, pg.CompileError), (seed, body)
         assert any(words in str(error) for words in REFUSALS.split("|")), (seed, body)
         return False
@@ -122,5 +123,6 @@ def check(seed, backend):
 @pytest.mark.parametrize("shard", range(FACTOR))
 def test_a_kernel_gives_what_numpy_gives(backend, shard):
     count = 30 if backend == "sim" else 6
-    ran = [check(seed, backend) for seed in range(30 * shard, 30 * shard + count)]
+    tried = (check(seed, backend) for seed in range(30 * shard, 30 * shard + 30))
+    ran = list(islice((result for result in tried if result is not None), count))
     assert sum(ran) > count / 2
