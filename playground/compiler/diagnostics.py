@@ -7,10 +7,11 @@ import difflib
 import os
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 _EXCERPT_WIDTH = 160
+_MACROS_SHOWN = 4
 # Characters that a word processor or a web page puts in place of those that code needs.
 _PLAIN = {
     **dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"'),
@@ -65,13 +66,18 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Lines count from 1 and columns from 0; `end_column` is exclusive."""
+    """Lines count from 1 and columns from 0; `end_column` is exclusive.
+
+    Code that comes from a C macro has the span of the outermost invocation. `expansions` then has
+    each macro's name, outermost first, and the place in its body.
+    """
 
     source: Source
     line: int
     column: int
     end_line: int
     end_column: int
+    expansions: tuple[tuple[str, Span], ...] = field(default=(), compare=False)
 
     @property
     def text(self) -> str:
@@ -213,6 +219,16 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def excerpt(span: Span) -> list[str]:
+    """The span's line with a mark under it, and the same for each macro that it came through."""
+    lines = _marked(span)
+    if (skipped := len(span.expansions) - _MACROS_SHOWN) > 0:
+        lines.append(f"  through {counted(skipped, 'macro')}, and then")
+    for name, place in span.expansions[-_MACROS_SHOWN:]:
+        lines += [f"  in the macro {name}:", *_marked(place)]
+    return lines
+
+
+def _marked(span: Span) -> list[str]:
     text, column = span.source.line(span.line).rstrip(), span.column
     if column > _EXCERPT_WIDTH:
         dropped = column - _EXCERPT_WIDTH // 2
