@@ -101,7 +101,11 @@ class Call(BoundCall):
         self.strided = frozenset(array.name for array in strided)
         self._geometry = shape = typed.grid_inference.geometry(sizes, index_type, over, grid, block)
         budget = registry.settings.loop_budget
-        self.launch = Launch(sizes, scalars, shape.over, shape.grid, shape.block, budget)
+        sources = typed.grid_inference.source_names if over is None and not grid else ()
+        inputs = tuple(name for name in sources if name not in typed.written)
+        self.launch = Launch(
+            sizes, scalars, shape.over, shape.grid, shape.block, budget, sized_by=inputs
+        )
         self._make_plan(settings.checked)
         self.warnings = typed.precision.warnings(self.launch)
 

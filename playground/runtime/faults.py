@@ -50,6 +50,11 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         hint += f" Guard the {noun}: if {written} {guard}."
     else:
         hint += " Check the shapes of the arguments and of the launch."
+    if launch.sized_by and index[axis] >= 0:
+        hint += (
+            f"\nThe launch took its shape, {launch.over}, from {' and '.join(launch.sized_by)}. "
+            "To set another, give --over (in Python, .over(shape))."
+        )
     if array.origin and index[axis] >= 0:
         hint += f"\nOr make {name} larger."
     if index[axis] < 0 and getattr(site.indices[axis], "op", "") != "from_end":

@@ -103,11 +103,16 @@ class GridInference:
     def __init__(self, kernel: ir.Kernel) -> None:
         self._kernel = kernel = with_global_indices(kernel)
         self._needs_blocks = needs_blocks(kernel)
-        self._by_index = covered_axes(kernel, ir.Quantity.INDEX)
-        self._by_global = covered_axes(kernel, ir.Quantity.GLOBAL_IDX)
+        quantity = ir.Quantity.GLOBAL_IDX if kernel.index_rank is None else ir.Quantity.INDEX
+        self._sources = covered_axes(kernel, quantity)
         used = builtins_used(kernel)
         axes = (node.axis for node in used if node.quantity is ir.Quantity.GLOBAL_IDX)
         self._global_axes = set(axes)
+
+    @property
+    def source_names(self) -> tuple[str, ...]:
+        """The arrays that give the launch its shape, if no setting does."""
+        return tuple(dict.fromkeys(array.name for array, _ in self._sources.values()))
 
     def geometry(
         self,
@@ -143,10 +148,9 @@ class GridInference:
 
     def _inferred(self, shapes: Mapping[str, Shape]) -> Shape | None:
         rank = self._kernel.index_rank
-        found = self._by_global if rank is None else self._by_index
         lengths = {
             axis: math.prod(shapes[array.name]) if array.whole else shapes[array.name][along]
-            for axis, (array, along) in found.items()
+            for axis, (array, along) in self._sources.items()
         }
         if rank is not None:
             return tuple(lengths[n] for n in range(rank)) if len(lengths) == rank else None

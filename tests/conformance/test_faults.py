@@ -26,6 +26,15 @@ def test_the_message_teaches(backend):
     )
 
 
+def test_a_launch_that_an_input_sized_says_so():
+    body = "for k in range(indptr[i], indptr[i + 1]):\n    atomic.add(y, k, 1)"
+    kernel, arguments = from_body(body, "indptr, y").on("sim"), (np.arange(4), floats(3))
+    with pytest.raises(pg.BoundsError, match=r"its shape, \(4,\), from indptr. .* give --over"):
+        kernel(*arguments)
+    with pytest.raises(pg.BoundsError, match=r"indptr.size.$"):
+        kernel.over(4)(*arguments)
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [

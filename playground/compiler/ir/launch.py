@@ -36,6 +36,8 @@ class Launch:
     given: Mapping[LaunchValue, Number] = field(default_factory=dict)
     # Analyses must hold for every value in these inclusive ranges, of some integer scalars.
     ranges: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    # The arrays that `over` was inferred from although the kernel only reads them.
+    sized_by: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def threads(self) -> int:
