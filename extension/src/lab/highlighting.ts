@@ -1,4 +1,4 @@
-/** Gives a cell WGSL's highlighting, indentation and comments while its flags say `--lang wgsl`. */
+/** Gives a cell the highlighting, indentation and comments of the language that its magic names. */
 import { LanguageSupport } from "@codemirror/language";
 import { Compartment, EditorState, type Extension, Prec } from "@codemirror/state";
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
@@ -8,18 +8,23 @@ import {
   IEditorLanguageRegistry,
 } from "@jupyterlab/codemirror";
 
+import { cuda } from "./cuda";
 import { wgsl } from "./wgsl";
 
 // As in `playground/ui/notebook/flags.py`: a flag in a string or a comment does not count.
-const TOKEN = /"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*'|#.*|(?<lang>\s--lang[\s="']+wgsl(?![\w-]))/g;
+const TOKEN =
+  /"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*'|#.*|\s--lang[\s="']+(?<lang>wgsl|cuda)(?![\w-])/g;
 const WGSL = Prec.highest(wgsl);
+const CUDA = Prec.highest(cuda);
 const OWN: Extension = [];
 
 function languageOf(lines: Iterable<string>): Extension {
   for (const line of lines) {
     if (/^\s*(#|$)/.test(line)) continue;
+    if (/^\s*%%cuda(\s|$)/.test(line)) return CUDA;
     const tokens = /^\s*%%kernel\s/.test(line) ? [...line.matchAll(TOKEN)] : [];
-    return tokens.some((token) => token.groups?.lang) ? WGSL : OWN;
+    const name = tokens.find((token) => token.groups?.lang)?.groups?.lang;
+    return name === "wgsl" ? WGSL : name === "cuda" ? CUDA : OWN;
   }
   return OWN;
 }
@@ -39,7 +44,7 @@ function followingFlags(source: string): Extension {
 
 export const highlightingPlugin: JupyterFrontEndPlugin<void> = {
   id: "kernel-playground:wgsl",
-  description: "Highlights WGSL in cells, files and Markdown.",
+  description: "Highlights WGSL and CUDA C in cells, files and Markdown.",
   autoStart: true,
   requires: [IEditorExtensionRegistry, IEditorLanguageRegistry],
   activate(_, editors: IEditorExtensionRegistry, languages: IEditorLanguageRegistry) {
@@ -55,6 +60,11 @@ export const highlightingPlugin: JupyterFrontEndPlugin<void> = {
     if (!languages.findByName("wgsl")) {
       const support = new LanguageSupport(wgsl);
       languages.addLanguage({ name: "WGSL", mime: "text/wgsl", extensions: ["wgsl"], support });
+    }
+    if (!languages.findByName("cuda")) {
+      const support = new LanguageSupport(cuda);
+      const extensions = ["cu", "cuh"];
+      languages.addLanguage({ name: "CUDA", mime: "text/x-cuda", extensions, support });
     }
   },
 };

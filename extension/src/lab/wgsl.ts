@@ -13,7 +13,7 @@ interface State {
   tokenize: ((stream: StringStream, state: State) => string) | null;
 }
 
-function words(text: string): Record<string, boolean> {
+export function words(text: string): Record<string, boolean> {
   return Object.fromEntries(text.split(/\s+/).map((word) => [word, true]));
 }
 
@@ -31,7 +31,7 @@ function comment(depth: number): NonNullable<State["tokenize"]> {
   };
 }
 
-function restOfLine(stream: StringStream, style: string): string {
+export function restOfLine(stream: StringStream, style: string): string {
   stream.skipToEnd();
   return style;
 }

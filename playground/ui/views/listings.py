@@ -22,6 +22,8 @@ _CONTEXT = 3  # lines around one that lies in no function
 _LONGEST_HIGHLIGHTED = 300_000  # characters; Pygments needs about a second for this many
 _LEXERS = {"numba": "python", "ir": "python", "asm": "gas", "assembly": "gas"}
 _STYLES: tuple[tuple[Any, str], ...] = (
+    (Token.Comment.Preproc, "meta"),
+    (Token.Comment.PreprocFile, "string"),
     (Token.Comment, "comment"),
     (Token.Keyword.Type, "type"),
     (Token.Keyword, "keyword"),
@@ -62,15 +64,21 @@ def _user_lines(
             if lines or first > 1:
                 heading = f"{title(source, place)}, line {first}"
                 lines.append({"number": None, "origin": None, "tokens": [["comment", heading]]})
-            tokens = highlight("\n".join(source.lines[first - 1 : last]), source.language)
-            if source.language != "python":  # the magic's own line is no WGSL
-                flags = next((n for n, s in enumerate(source.lines, 1) if "%%kernel" in s), 0)
-                tokens[:flags] = highlight("\n".join(source.lines[:flags]), "python")[:flags]
+            tokens = _highlight_source(source, first, last)
             lines += [
                 {"number": at, "origin": f"{place}:{at}", "tokens": line, "faulty": at in faulty}
                 for at, line in enumerate(tokens, first)
             ]
     return lines
+
+
+def _highlight_source(source: Source, first: int, last: int) -> list[list[list[str]]]:
+    """A magic's line, and the comments above it, are Python in a cell of any language."""
+    lines = source.lines[first - 1 : last]
+    magics = (n for n, line in enumerate(lines, 1) if line.lstrip().startswith("%%"))
+    head = next(magics, 0) if source.language != "python" else 0
+    parts = (lines[:head], "python"), (lines[head:], source.language)
+    return [line for part, name in parts if part for line in highlight("\n".join(part), name)]
 
 
 def listing_lines(report: Report, listing: Listing) -> list[dict[str, Any]]:

@@ -205,6 +205,15 @@ def test_highlighting_follows_the_flag_line(page, expect):
     expect(keyword).to_have_count(0)
 
 
+@pytest.mark.parametrize("magic", ["%%kernel --lang cuda", "%%cuda"])
+def test_cuda_cells_are_highlighted_as_cpp(page, expect, magic):
+    editor = edit(page, f"{magic}\n#define N 4 // it's\n__global__ void k() {{ /* a */ }}")
+    expect(editor.get_by_text("__global__", exact=True)).to_have_css("font-weight", "700")
+    expect(editor.get_by_text("#define", exact=True)).to_have_css("font-style", "normal")
+    for comment in ("/* a */", "// it's"):
+        expect(editor.get_by_text(comment, exact=True)).to_have_css("font-style", "italic")
+
+
 def test_tab_completes_and_shift_tab_explains(notebook, page, expect):
     # JupyterLab drops a completion that takes a second, which one may on a busy machine.
     def tab_until(locator, text):

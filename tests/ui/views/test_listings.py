@@ -23,9 +23,18 @@ def test_generated_lines_point_at_the_lines_they_came_from():
 
 def test_highlighting_keeps_every_line_in_any_language():
     text = '\n\nx = """a\n\tb"""  # größe \x0c <b>\n\nend'
-    for language in ("python", "wgsl", "asm", "ir", "no such language"):
+    for language in ("python", "wgsl", "cuda", "asm", "ir", "no such language"):
         lines = listing_lines(report(None), Listing(language, text, ()))
         assert texts(lines) == text.split("\n")
+
+
+def test_a_cuda_cell_is_highlighted_below_its_magic():
+    text = "# it's\n%%kernel --ref '/*'\n#define N 4\n__global__ void k(float* x) { // so\n}"
+    lines = source_lines(report(None, sources=(Source("<cell>", text, "cuda"),), runs=()))
+    assert texts(lines) == text.split("\n")
+    assert lines[2]["tokens"] == [["meta", "#define N 4"]]
+    for token in (["keyword", "__global__"], ["type", "float"], ["comment", "// so"]):
+        assert token in lines[3]["tokens"]
 
 
 def test_only_the_functions_in_use_are_shown_from_a_long_file(tmp_path):
