@@ -42,6 +42,8 @@ _WRITTEN = {
     "invert": "`~a`",
     "pow": "`a ** b`, `pow(a, b)`",
     "from_end": "by an index in a `cuda.jit` kernel",
+    "truncate_divide": "`a / b` in CUDA C",
+    "truncate_modulo": "`a % b` in CUDA C",
     "random_bits": "through `random`",
 }
 

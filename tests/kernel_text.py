@@ -9,15 +9,15 @@ from importlib.util import find_spec
 import numpy as np
 
 import playground as pg
-from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS
+from playground.compiler.ir.ops import OPS, PYTHON_SYMBOLS, TRUNCATING
 from playground.compiler.ir.types import Type
 from playground.compiler.language import Intrinsic
 
 # All that can be had here: a browser has no bfloat16.
 TYPES = [type for type in Type if type is not Type.BF16 or find_spec("ml_dtypes")]
 _numbers = itertools.count()
-# Users reach these ops only through `random`, and through an index in a kernel of Numba's.
-_HIDDEN = {name: Intrinsic(name) for name in ("random_bits", "from_end")}
+# Users reach these ops only through `random`, an index in a kernel of Numba's, and CUDA C.
+_HIDDEN = {name: Intrinsic(name) for name in ("random_bits", "from_end", *TRUNCATING)}
 SPELLINGS = {
     **{name: f"a {symbol} b" for name, symbol in PYTHON_SYMBOLS.items()},
     "negative": "-a",

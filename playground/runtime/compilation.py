@@ -38,7 +38,7 @@ from playground.compiler.passes.coordinates import elements_to_blocks
 from playground.compiler.passes.hoisting import spell_out_overflow
 from playground.compiler.passes.narrowing import narrow
 from playground.compiler.passes.printing import Log, record_prints
-from playground.compiler.passes.specialise import mark_aligned, specialise
+from playground.compiler.passes.specialise import mark_aligned, specialise, without_undefined
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries, require_to_compile
 from playground.devices.protocol import Code, Device, Variant
@@ -82,7 +82,7 @@ class Typed:
 
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
-        as_written = flatten_scopes(lowered.kernel)
+        as_written = flatten_scopes(without_undefined(lowered.kernel))
         self.grid_inference = GridInference(
             as_written
             if lowered.dialect.weak_numbers

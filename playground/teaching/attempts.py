@@ -40,6 +40,7 @@ _FINDINGS = {
     "divergent_barrier": "a divergent barrier",
     "negative_index": "a negative index",
     "redundant_write": "a redundant write",
+    "undefined": "undefined behaviour",
 }
 Measured = tuple[int, str]  # an amount, and a phrase such as "thread 3 makes 5 global reads"
 

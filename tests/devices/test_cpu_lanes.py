@@ -10,7 +10,7 @@ import pytest
 from kernel_text import from_body
 
 import playground as pg
-from playground.compiler.ir.ops import OPS
+from playground.compiler.ir.ops import OPS, TRUNCATING
 from playground.devices import registry
 from playground.devices.cpu import machine, workers
 from playground.devices.cpu.device import CpuDevice
@@ -19,7 +19,7 @@ from playground.runtime.trial import Trial
 
 
 def test_every_op_has_an_implementation():
-    assert OPERATIONS.keys() == {name for name, op in OPS.items() if not op.formula}
+    assert OPERATIONS.keys() == {name for name, op in OPS.items() if not op.formula} - {*TRUNCATING}
 
 
 def sample():

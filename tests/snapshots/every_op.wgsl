@@ -22,6 +22,8 @@ fn kernel(index_0: i32) {
     y[i] = y[i] + f32(modulo_i32(a, b));
     y[i] = y[i] + f32(max(a, 0) / max(b, 1));
     y[i] = y[i] + f32(max(a, 0) % max(b, 1));
+    y[i] = y[i] + f32(i32(floor_divide_u32(u32(abs(a)), u32(abs(b)))) * sign_i32(a) * sign_i32(b));
+    y[i] = y[i] + f32(i32(modulo_u32(u32(abs(a)), u32(abs(b)))) * sign_i32(a));
     y[i] = y[i] + f32(from_end_i32(a, b));
     y[i] = y[i] + f32(pow_i32(a, max(b, 0)));
     y[i] = y[i] + f32(-a);
@@ -53,6 +55,8 @@ fn kernel(index_0: i32) {
     y[i] = y[i] + f32_from_u32(modulo_u32(a_1, b_1));
     y[i] = y[i] + f32_from_u32(max(a_1, 0u) / max(b_1, 1u));
     y[i] = y[i] + f32_from_u32(max(a_1, 0u) % max(b_1, 1u));
+    y[i] = y[i] + f32_from_u32(floor_divide_u32(a_1, b_1));
+    y[i] = y[i] + f32_from_u32(modulo_u32(a_1, b_1));
     y[i] = y[i] + f32_from_u32(a_1);
     y[i] = y[i] + f32_from_u32(pow_u32(a_1, max(b_1, 0u)));
     y[i] = y[i] + f32_from_u32(0u - a_1);
@@ -84,6 +88,8 @@ fn kernel(index_0: i32) {
     y[i] = y[i] + f32_from_i64(modulo_i64(a_2, b_2));
     y[i] = y[i] + f32_from_i64(quotient_i64(maximum_i64(a_2, vec2<u32>(0u, 0u)), maximum_i64(b_2, vec2<u32>(1u, 0u))));
     y[i] = y[i] + f32_from_i64(remainder_i64(maximum_i64(a_2, vec2<u32>(0u, 0u)), maximum_i64(b_2, vec2<u32>(1u, 0u))));
+    y[i] = y[i] + f32_from_i64(multiply_i64(multiply_i64(floor_divide_u64(abs_i64(a_2), abs_i64(b_2)), sign_i64(a_2)), sign_i64(b_2)));
+    y[i] = y[i] + f32_from_i64(multiply_i64(modulo_u64(abs_i64(a_2), abs_i64(b_2)), sign_i64(a_2)));
     y[i] = y[i] + f32_from_i64(from_end_i64(a_2, b_2));
     y[i] = y[i] + f32_from_i64(pow_i64(a_2, maximum_i64(b_2, vec2<u32>(0u, 0u))));
     y[i] = y[i] + f32_from_i64(negative_i64(a_2));
@@ -191,6 +197,22 @@ fn modulo_i32(a: i32, b: i32) -> i32 {
     return select(a - floor_divide_i32(a, b) * b, i32(0), b == 0);
 }
 
+// Rounds down, and gives 0 for a divisor of 0. Signed % is wrong on some drivers, so it is not used.
+fn floor_divide_u32(a: u32, b: u32) -> u32 {
+    if (b == 0) { return u32(0); }
+    if (b < u32(0) && b + 1 == 0) { return u32(0) - a; }
+    let quotient = a / b;
+    return quotient - u32(quotient * b != a && (a < u32(0)) != (b < u32(0)));
+}
+
+fn sign_i32(a: i32) -> i32 {
+    return i32(a > 0) - i32(a < i32(0));
+}
+
+fn modulo_u32(a: u32, b: u32) -> u32 {
+    return select(a - floor_divide_u32(a, b) * b, u32(0), b == 0);
+}
+
 // A negative index counts from the end.
 fn from_end_i32(index: i32, length: i32) -> i32 {
     return select(index, index + length, index < i32(0) && index + length >= i32(0));
@@ -223,10 +245,6 @@ fn bit_length_i32(a: i32) -> i32 {
     return i32(32u - countLeadingZeros(u32(abs(a))));
 }
 
-fn sign_i32(a: i32) -> i32 {
-    return i32(a > 0) - i32(a < i32(0));
-}
-
 // Truncates and saturates; NaN gives 0. Adapters disagree outside the range.
 fn i32_from_f32(x: f32) -> i32 {
     if (isnan_f32(x)) { return i32(0); }
@@ -238,18 +256,6 @@ fn i32_from_f32(x: f32) -> i32 {
 // Rounds once, where some drivers round twice. The last bit stands for the one that is dropped.
 fn f32_from_u32(a: u32) -> f32 {
     return select(f32(i32(a)), 2.0 * f32(i32((a >> 1u) | (a & 1u))), a >= 0x80000000u);
-}
-
-// Rounds down, and gives 0 for a divisor of 0. Signed % is wrong on some drivers, so it is not used.
-fn floor_divide_u32(a: u32, b: u32) -> u32 {
-    if (b == 0) { return u32(0); }
-    if (b < u32(0) && b + 1 == 0) { return u32(0) - a; }
-    let quotient = a / b;
-    return quotient - u32(quotient * b != a && (a < u32(0)) != (b < u32(0)));
-}
-
-fn modulo_u32(a: u32, b: u32) -> u32 {
-    return select(a - floor_divide_u32(a, b) * b, u32(0), b == 0);
 }
 
 fn pow_u32(base: u32, exponent: u32) -> u32 {
@@ -338,6 +344,28 @@ fn remainder_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return modulo_i64(a, b);
 }
 
+// Rounds down, and gives 0 for a divisor of 0.
+fn floor_divide_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    if (all(b == vec2(0u))) { return b; }
+    let size = divide_sizes(abs_u64(a), abs_u64(b));
+    if (is_negative_u64(a) == is_negative_u64(b)) { return size; }
+    return select(~size, negative_u64(size), all(multiply_u64(size, abs_u64(b)) == abs_u64(a)));
+}
+
+fn abs_i64(a: vec2<u32>) -> vec2<u32> {
+    return select(a, negative_i64(a), is_negative_i64(a));
+}
+
+// Written with select and any, this can crash NVIDIA's compiler.
+fn sign_i64(a: vec2<u32>) -> vec2<u32> {
+    let high = 0u - u32(is_negative_i64(a));
+    return vec2(high | min(a.x | a.y, 1u), high);
+}
+
+fn modulo_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(subtract_u64(a, multiply_u64(floor_divide_u64(a, b), b)), b, all(b == vec2(0u)));
+}
+
 fn from_end_i64(index: vec2<u32>, length: vec2<u32>) -> vec2<u32> {
     let moved = add_i64(index, length);
     return select(index, moved, is_negative_i64(index) && !is_negative_i64(moved));
@@ -406,16 +434,6 @@ fn greater_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
 
 fn greater_equal_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
     return !less_i64(a, b);
-}
-
-fn abs_i64(a: vec2<u32>) -> vec2<u32> {
-    return select(a, negative_i64(a), is_negative_i64(a));
-}
-
-// Written with select and any, this can crash NVIDIA's compiler.
-fn sign_i64(a: vec2<u32>) -> vec2<u32> {
-    let high = 0u - u32(is_negative_i64(a));
-    return vec2(high | min(a.x | a.y, 1u), high);
 }
 
 fn minimum_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -755,6 +773,26 @@ fn divide_sizes(a: vec2<u32>, divisor: vec2<u32>) -> vec2<u32> {
     return quotient;
 }
 
+fn abs_u64(a: vec2<u32>) -> vec2<u32> {
+    return select(a, negative_u64(a), is_negative_u64(a));
+}
+
+fn is_negative_u64(a: vec2<u32>) -> bool {
+    return false && a.y >= 0x80000000u;
+}
+
+fn negative_u64(a: vec2<u32>) -> vec2<u32> {
+    return subtract_u64(vec2(0u), a);
+}
+
+fn multiply_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return multiply_wide(a.x, b.x) + vec2(0u, a.x * b.y + a.y * b.x);
+}
+
+fn subtract_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
+}
+
 fn magnitude_bits_f32(x: f32) -> u32 {
     return bitcast<u32>(x) & ~0x80000000u;
 }
@@ -845,10 +883,6 @@ fn sine_and_cosine(x: f32) -> vec2<f32> {
     return vec2(select(result.x, -result.x, x < 0.0), result.y);
 }
 
-fn is_negative_u64(a: vec2<u32>) -> bool {
-    return false && a.y >= 0x80000000u;
-}
-
 fn add_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
     return vec2(low, a.y + b.y + u32(low < a.x));
@@ -857,8 +891,4 @@ fn add_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
 fn less_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
     if (is_negative_u64(a) != is_negative_u64(b)) { return is_negative_u64(a); }
     return a.y < b.y || (a.y == b.y && a.x < b.x);
-}
-
-fn subtract_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
 }

@@ -14,7 +14,7 @@ QUAD = 4
 # What divides all the operands of these divides their result too.
 _COMMON = {
     *("add", "subtract", "negative", "abs", "minimum", "maximum"),
-    *("modulo", "remainder", "or", "xor", "from_end"),
+    *("modulo", "remainder", "truncate_modulo", "or", "xor", "from_end"),
 }
 
 

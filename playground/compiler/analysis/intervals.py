@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from playground.compiler.ir import Type, nodes as ir
+from playground.compiler.ir.ops import TRUNCATING
 
 _Key = TypeVar("_Key")
 _EXACT_ROUNDS = 2  # after these, an end that still moves jumps to its limit
@@ -71,6 +72,13 @@ def _ends(op: str, type: Type, a: Interval, b: Interval) -> Sequence[int]:
             return min(a.low, b.low), min(a.high, b.high)
         case "maximum":
             return max(a.low, b.low), max(a.high, b.high)
+        case "truncate_divide" | "truncate_modulo" if a.low >= 0 and b.low >= 0:
+            return _ends(TRUNCATING[op], type, a, b)
+        case "truncate_divide":
+            return -size, size
+        case "truncate_modulo":
+            most = min(size, max(-b.low, b.high, 1) - 1)
+            return -most, most
         case "floor_divide" | "quotient" if b.low > 0:
             return [x // y for x, y in corners]
         case "floor_divide":

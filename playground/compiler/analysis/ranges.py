@@ -14,11 +14,13 @@ from typing import NamedTuple, TypeVar
 from playground.compiler.analysis import intervals
 from playground.compiler.analysis.intervals import Interval, Invariants, Trips
 from playground.compiler.ir import OPS, SUBGROUP_SIZE, Launch, Type, build, nodes as ir, walk
+from playground.compiler.ir.ops import TRUNCATING
 
 # A loop whose bounds come from data but allow no more trips than this needs no budget.
 _FEW_TRIPS = 65_536
 # What the work estimate assumes for a loop with no known bound.
 GUESSED_TRIPS = 256
+_DIVISIONS = frozenset((*TRUNCATING, *TRUNCATING.values()))
 
 _P = TypeVar("_P", bound="_Prover")
 
@@ -290,7 +292,7 @@ class _Prover:
             case ir.Apply(op, operands):
                 self.work += OPS[op].cost * self.repeats
                 values = [self.value(operand, state) for operand in operands]
-                if op in ("floor_divide", "modulo") and (
+                if op in _DIVISIONS and (
                     node.type.is_float or values[0].low < 0 or values[1].low <= 0
                 ):
                     self.signed_divisions.add(id(node))

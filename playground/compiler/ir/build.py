@@ -100,6 +100,18 @@ def bitcast(value: Expression, type: Type, span: Span) -> Expression:
     return ir.Bitcast(value, type, span=span)
 
 
+def to_bits(value: Expression) -> Expression:
+    """The value's bits, as the unsigned integer of its size."""
+    type = value.type.unsigned
+    return bitcast(value, type, value.span) if value.type.is_float else cast(value, type)
+
+
+def from_bits(bits: Expression, type: Type) -> Expression:
+    """The value that the low bits hold."""
+    low = cast(bits, type.unsigned)
+    return bitcast(low, type, bits.span) if type.is_float else cast(low, type)
+
+
 def choice(
     condition: Expression, then: Expression, otherwise: Expression, span: Span
 ) -> Expression:

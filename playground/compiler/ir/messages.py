@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from playground.compiler.ir.types import Number, Type
 
 MAX_PRINTS = 1_000  # shown for one launch
+_CONVERSION = re.compile(r"%([-+ #0]*)(\d*)(\.\d*)?(\w)")
+
+
+def printf_text(spec: str, value: Number | str) -> str:
+    """One conversion, with no length modifier. Python's `%` is C's but for the cases here."""
+    flags, width, precision, letter = cast(re.Match[str], _CONVERSION.fullmatch(spec)).groups("")
+    padded = f"%{'-' * ('-' in flags)}{width}s"
+    if letter == "p":
+        return padded % (hex(int(value)) if value else "(nil)")
+    if letter == "c":
+        return padded % chr(int(value) & 0xFF)
+    if letter in "aA":
+        text = re.sub(r"\.?0*p", "p", float(value).hex())
+        return padded % (text.upper() if letter == "A" else text)
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"%{flags.replace('0', '')}{width}{letter}" % value
+    if letter in "diuoxX":
+        if letter in "uoxX":
+            flags = re.sub("[+ ]" if value else "[+ #]", "", flags)
+        if precision in (".", ".0") and not value:
+            return padded % ""
+        if letter == "o" and "#" in flags:
+            return padded % f"0{int(value):o}"
+        flags = flags.replace("0", "") if precision else flags
+    return f"%{flags}{width}{precision}{letter}" % value
 
 
 @dataclass(frozen=True)
@@ -20,12 +47,15 @@ class Field:
     type: Type
     spec: str = ""  # as in an f-string
     as_text: bool = False  # the spec applies to the number's text, as after !s or !r
+    printf: bool = False  # the spec is a conversion of C's instead, such as "%5.2f"
 
     @property
     def words(self) -> int:
         return self.type.widened.size // 4
 
     def format(self, value: Number) -> str:
+        if self.printf:
+            return printf_text(self.spec, value)
         if re.search(r"\.\d|[a-zA-Z%]$", self.spec) and not self.as_text:
             return format(value, self.spec)
         # The fewest digits that tell the value from the others of its type, as NumPy prints it.

@@ -350,6 +350,16 @@ class Fault(Node):
     # If an index is outside a slice of this array, the error is a `BoundsError`, and `assertion` is
     # its message. The fault is all that its `If` holds, and the access has the same span.
     sliced: Array | None = None
+    undefined: bool = False  # C leaves this undefined. Only the checker tests for it
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    """Only the host code of a C program has these. A kernel's calls are inlined."""
+
+    callee: object
+    arguments: tuple[Expression, ...]
+    variable: Variable | None
 
 
 @dataclass(frozen=True)
@@ -376,6 +386,7 @@ Statement = (
     | Collective
     | Print
     | Fault
+    | Call
     | Comment
 )
 Block = tuple[Statement, ...]

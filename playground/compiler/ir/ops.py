@@ -81,6 +81,10 @@ def _power(base: Any, exponent: Any) -> Any:
     return np.power(base, np.maximum(exponent, 0) if is_integer else exponent)
 
 
+def _truncate_divide(a: Any, b: Any) -> Any:
+    return np.floor_divide(a - np.fmod(a, b), b)
+
+
 def _from_end(index: Any, length: Any) -> Any:
     return np.where((index < 0) & (index + length >= 0), index + length, index)
 
@@ -138,6 +142,8 @@ _OPERATORS = (
     Op("modulo", 2, _A, np.mod, 20, "Has the sign of b; an integer by zero gives 0.", "%"),
     Op("quotient", 2, _I, np.floor_divide, 10, "a // b, where a >= 0 and b > 0 are proven."),
     Op("remainder", 2, _I, np.mod, 10, "a % b, where a >= 0 and b > 0 are proven."),
+    Op("truncate_divide", 2, _I, _truncate_divide, 12, "Rounds towards zero; by zero gives 0."),
+    Op("truncate_modulo", 2, _I, np.fmod, 12, "Has the sign of a; by zero gives 0."),
     Op("from_end", 2, _I, _from_end, 3, "An index: a + b if -b <= a < 0, else a."),
     Op("pow", 2, _A, _power, 40, "a to the power b."),
     Op("negative", 1, _A, np.negative, 1, "The other sign."),
@@ -206,6 +212,8 @@ UFUNCS = {op.numpy: op.name for op in reversed(OPS.values()) if isinstance(op.nu
 OVERFLOWING = frozenset(
     ("add", "subtract", "multiply", "floor_divide", "pow", "negative", "abs", "shift_left")
 )
+# C's divisions, and the op for each where no operand is negative. No back end sees them.
+TRUNCATING = {"truncate_divide": "floor_divide", "truncate_modulo": "modulo"}
 # The low bits of their results depend only on the low bits of their operands.
 MODULAR = frozenset(("add", "subtract", "multiply", "negative", "and", "or", "xor", "invert"))
 

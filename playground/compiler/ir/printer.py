@@ -78,6 +78,8 @@ class _Printer:
                 return f"{self.name(variable)}: bool = any_in_block({show(condition)})"
             case ir.Fault(message):
                 return f"fault {message!r}"
+            case ir.Call(callee, arguments, variable):
+                return f"{self.result(variable)}{callee}({', '.join(map(show, arguments))})"
             case ir.Comment(text):
                 return f"# {text}"
         assert_never(node)

@@ -73,6 +73,11 @@ class Type(enum.Enum):
             return self
         return Type.F32 if self.is_float else Type.I32
 
+    @property
+    def unsigned(self) -> Type:
+        """The unsigned integer of its size."""
+        return Type(f"u{self.bits}")
+
     def holds(self, value: int) -> bool:
         return self.lowest <= value <= self.highest
 

@@ -27,6 +27,7 @@ _INPUTS: dict[type, tuple[str, ...]] = {
     ir.Store: ("value", "indices"),
     ir.Atomic: ("indices", "operands"),
     ir.Collective: ("present", "operands"),
+    ir.Call: ("arguments",),
     ir.For: ("start", "stop", "step"),
     **dict.fromkeys((ir.Print, ir.Fault), ("values",)),
     **dict.fromkeys((ir.If, ir.While, ir.Vote), ("condition",)),
@@ -75,7 +76,7 @@ def with_inputs(statement: Statement, new: tuple[Expression, ...]) -> Statement:
 
 def target(node: ir.Node) -> ir.Variable | None:
     """The variable that a statement gives a value."""
-    assigns = isinstance(node, ir.Assign | ir.Vote | ir.Atomic | ir.Collective)
+    assigns = isinstance(node, ir.Assign | ir.Vote | ir.Atomic | ir.Collective | ir.Call)
     return getattr(node, "variable", None) if assigns else None
 
 

@@ -23,7 +23,7 @@ _ROUNDINGS = ("floor", "ceil", "trunc", "rint")
 
 def operate(builder: Builder, op: str, operands: Sequence[Scalar], span: Span) -> Scalar:
     """Applies an op of the table, after converting the operands to one type."""
-    operands = [builder.hold(o) if _is_deep(o) else o for o in operands]
+    operands = [builder.hold(o) if is_deep(o) else o for o in operands]
     if builder.dialect.weak_numbers or all(isinstance(o, int | float) for o in operands):
         return _operate(builder, op, operands, span)
     return _with_fixed_types(builder, op, operands, span)
@@ -138,7 +138,7 @@ def _is_negative(builder: Builder, scalar: Scalar, span: Span) -> ir.Expression:
     return scalars.convert(operate(builder, "less", [scalar, 0], span), Type.BOOL, span)
 
 
-def _is_deep(scalar: Scalar) -> bool:
+def is_deep(scalar: Scalar) -> bool:
     level = scalars.run_time_part(scalar)
     for _ in range(_MAX_DEPTH):
         if not (level := tuple(part for node in level for part in walk.operands(node))):

@@ -43,28 +43,29 @@ class Builder:
         self.arrays = {} if arrays is None else arrays
         self.formulas: dict[str, Formula] = {}
         self.depth = 0
-        self._statements: list[ir.Statement] = []
+        self.statements: list[ir.Statement] = []  # of the block that is being built
+        self.temporaries: set[ir.Variable] = set()
 
     def finish(
         self, name: str, arrays: Iterable[ir.Array], span: Span, index_rank: int | None = None
     ) -> ir.Kernel:
         """The verified kernel. `arrays` are its global ones, in the order of its parameters."""
-        body = relax_overflow(tuple(self._statements))
+        body = relax_overflow(tuple(self.statements))
         return verify(ir.Kernel(name, tuple(arrays), body, index_rank, span))
 
     # Statements and control flow
 
     def emit(self, *statements: ir.Statement) -> None:
-        self._statements += statements
+        self.statements += statements
 
     @contextmanager
     def capture(self) -> Iterator[list[ir.Statement]]:
         """Collects the statements that are emitted meanwhile, and leaves them out of the block."""
-        outer, self._statements = self._statements, []
+        outer, self.statements = self.statements, []
         try:
-            yield self._statements
+            yield self.statements
         finally:
-            self._statements = outer
+            self.statements = outer
 
     @contextmanager
     def nested(self, span: Span) -> Iterator[None]:
@@ -88,7 +89,7 @@ class Builder:
     @contextmanager
     def otherwise(self) -> Iterator[None]:
         """The other arm of the `branch` that has just ended."""
-        branch = cast(ir.If, self._statements.pop())
+        branch = cast(ir.If, self.statements.pop())
         with self.capture() as body:
             yield
         self.emit(replace(branch, otherwise=tuple(body)))
@@ -137,7 +138,8 @@ class Builder:
         return build.read(variable, span)
 
     def temporary(self, value: ir.Expression, name: str = "value") -> ir.Read:
-        return self.assign(ir.Variable(name, value.type), value, value.span)
+        self.temporaries.add(variable := ir.Variable(name, value.type))
+        return self.assign(variable, value, value.span)
 
     def hold(self, scalar: Scalar, name: str = "value") -> Scalar:
         """The scalar's present value, which later statements cannot change."""

@@ -133,6 +133,8 @@ NUMBA = _Numba(
     exceptions=True,
     numba_library=True,
 )
+# Its front end spells out every conversion, so it needs only that numbers have fixed types.
+CUDA_C = _Numba(name="cuda", coordinate_type=Type.U32)
 
 
 def python_int_of(kinds: Sequence[ScalarKind]) -> ScalarKind:

@@ -10,6 +10,7 @@ import numpy as np
 
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.ir import Type, build, nodes as ir, walk
+from playground.compiler.ir.build import from_bits, to_bits
 from playground.compiler.ir.ops import ATOMICS
 
 _MOST_ELEMENTS = 16  # more would not fit in the registers, and would only take longer to compile
@@ -104,7 +105,7 @@ def resolve_overlays(kernel: ir.Kernel) -> ir.Kernel:
 
     def expression(_: ir.Expression, node: ir.Expression) -> ir.Expression:
         if isinstance(node, ir.Load) and node.array.base:
-            return _from_bits(words.load(node, node.indices[0]), node.type)
+            return from_bits(words.load(node, node.indices[0]), node.type)
         return node
 
     def statement(_: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:
@@ -115,26 +116,10 @@ def resolve_overlays(kernel: ir.Kernel) -> ir.Kernel:
         held = [ir.Assign(variable, value, span=node.span) for variable, value in pairs]
         reads = [build.read(variable, node.span) for variable in inputs]
         if isinstance(node, ir.Store):
-            return [*held, *words.store(node, reads[1], _bits(reads[0]))]
+            return [*held, *words.store(node, reads[1], to_bits(reads[0]))]
         return [*held, *words.update(node, reads[0], reads[1:])]
 
     return replace(kernel, body=walk.rewrite(kernel.body, expression, statement))
-
-
-def _unsigned(type: Type) -> Type:
-    return Type(f"u{type.bits}")
-
-
-def _bits(value: ir.Expression) -> ir.Expression:
-    convert = _unsigned(value.type)
-    is_float = value.type.is_float
-    return build.bitcast(value, convert, value.span) if is_float else build.cast(value, convert)
-
-
-def _from_bits(bits: ir.Expression, type: Type) -> ir.Expression:
-    """The value that the low bits hold."""
-    low = build.cast(bits, _unsigned(type))
-    return build.bitcast(low, type, bits.span) if type.is_float else build.cast(low, type)
 
 
 def _apply(op: str, left: ir.Expression, right: ir.Expression | int) -> ir.Expression:
@@ -192,14 +177,14 @@ class _Words:
         seen, expected = (
             build.read(ir.Variable(n, array.type), span) for n in ("seen", "expected")
         )
-        old = _from_bits(_apply("shift_right", seen, shift), type)
+        old = from_bits(_apply("shift_right", seen, shift), type)
         result = [ir.Assign(node.variable, old, span=span)] if node.variable else []
         on_bits = ATOMICS[node.op] is None or (type.is_integer and node.op in _SIGNLESS)
         if on_bits and type.size == array.type.size:
-            given = tuple(map(_bits, operands))
+            given = tuple(map(to_bits, operands))
             return ir.Atomic(node.op, array, (at,), given, seen.variable, span=span), *result
-        new = _bits(_updated(node.op, old, operands))
-        changes = self._placed(_apply("xor", build.cast(new, array.type), _bits(old)), shift)
+        new = to_bits(_updated(node.op, old, operands))
+        changes = self._placed(_apply("xor", build.cast(new, array.type), to_bits(old)), shift)
         swap = expected, _apply("xor", seen, changes)
         attempt = (
             ir.Assign(expected.variable, seen, span=span),
@@ -218,5 +203,7 @@ def _updated(op: str, old: ir.Expression, operands: list[ir.Read]) -> ir.Express
         return build.cast(_apply(combine, build.cast(old, old.type.widened), operands[0]), old.type)
     if op == "exch":
         return operands[0]
-    same = _apply("equal", build.cast(_bits(old), _unsigned(old.type.widened)), _bits(operands[0]))
+    same = _apply(
+        "equal", build.cast(to_bits(old), old.type.widened.unsigned), to_bits(operands[0])
+    )
     return build.choice(same, operands[1], old, old.span)

@@ -8,10 +8,39 @@ from dataclasses import replace
 
 from playground.compiler.analysis.ranges import Proofs
 from playground.compiler.ir import SUBGROUP_SIZE, Triple, build, nodes as ir, walk
+from playground.compiler.ir.ops import TRUNCATING
 from playground.compiler.passes.control_flow import add_budgets, range_to_while
 from playground.compiler.passes.coordinates import thread_number
 
 _UNSIGNED_DIVISIONS = {"floor_divide": "quotient", "modulo": "remainder"}
+_UNSIGNED_DIVISIONS |= {op: _UNSIGNED_DIVISIONS[floored] for op, floored in TRUNCATING.items()}
+
+
+def without_undefined(kernel: ir.Kernel) -> ir.Kernel:
+    """Drops the tests for undefined behaviour, which only the checker makes."""
+
+    def is_test(node: ir.Statement) -> bool:
+        inner = node.then[0] if isinstance(node, ir.If) and len(node.then) == 1 else node
+        is_alone = not (isinstance(node, ir.If) and node.otherwise)
+        return isinstance(inner, ir.Fault) and inner.undefined and is_alone
+
+    if not any(map(is_test, walk.statements(kernel.body))):
+        return kernel
+    body = walk.rewrite(kernel.body, statement=lambda old, new: [] if is_test(old) else [new])
+    return replace(kernel, body=body)
+
+
+def _by_magnitudes(node: ir.Apply) -> ir.Expression:
+    """A truncating division as an unsigned one, whose result then gets its sign."""
+    (a, b), unsigned = node.operands, node.type.unsigned
+    if node.type is unsigned:
+        return replace(node, op=TRUNCATING[node.op])
+    sizes = (build.cast(build.apply("abs", operand), unsigned) for operand in (a, b))
+    result = build.cast(build.apply(TRUNCATING[node.op], *sizes, span=node.span), node.type)
+    for operand in (a, b) if node.op == "truncate_divide" else (a,):
+        if not build.is_constant(sign := build.apply("sign", operand), 1):
+            result = build.apply("multiply", result, sign)
+    return result
 
 
 def mark_aligned(kernel: ir.Kernel, aligned: frozenset[int]) -> ir.Kernel:
@@ -52,6 +81,8 @@ def specialise(
                 by_zero = build.is_constant(node.operands[1], 0)
                 if id(original) not in proofs.signed_divisions and not by_zero:
                     return replace(node, op=_UNSIGNED_DIVISIONS[op])
+                if op in TRUNCATING:
+                    return _by_magnitudes(node)
         return node
 
     def statement(original: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:

@@ -137,8 +137,8 @@ class Interpreter:
                     observer.printed(node, lanes, inputs)
             case ir.Fault():
                 self._fault(node, lanes, inputs)
-            case ir.Vote() | ir.Comment():
-                raise ValueError(f"{type(node).__name__} comes from a pass, not from the front end")
+            case ir.Vote() | ir.Comment() | ir.Call():
+                raise ValueError(f"a front end puts no {type(node).__name__} in a kernel")
             case _:
                 assert_never(node)
         return lanes

@@ -113,7 +113,7 @@ class Outcome(Observer):
             self._stop(node, lanes, tuple(int(index[0]) for index in indices))
 
     def fault(self, node: ir.Fault, lanes: Lanes, values: Sequence[Any]) -> None:
-        if node.sliced and not self._stop_outside:
+        if node.undefined or (node.sliced and not self._stop_outside):
             return
         first = [each(value, lanes)[0].item() for value in values]
         self._stop(node, lanes, tuple(node.assertion.encode(first)) if node.assertion else ())

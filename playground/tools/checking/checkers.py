@@ -155,6 +155,20 @@ class Barriers(Checker):
             self.findings.add("divergent_barrier", None, [node.span], len(split), example)
 
 
+class UndefinedBehaviour(Checker):
+    """Reports the tests that the C front end has put in, such as that for a division by zero."""
+
+    def fault(self, node: ir.Fault, lanes: Lanes, values: Sequence[Any]) -> None:
+        def example() -> Example:
+            threads, first = self.examples(lanes), [each(v, lanes)[0].item() for v in values]
+            message = node.message + (node.assertion.render(first) if node.assertion else "")
+            hint = f"{self.findings.thread_name(threads[0])} met this. {node.hint}"
+            return message, hint, threads, None
+
+        if node.undefined:
+            self.findings.add("undefined", node.hint, [node.span], len(lanes), example)
+
+
 class Overflows(Checker):
     """Finds integers that wrap in a type that the user chose."""
 

@@ -22,6 +22,7 @@ FindingKind = Literal[
     "redundant_write",
     "negative_index",
     "overflow",
+    "undefined",
 ]
 Index = tuple[int, ...]
 Example = tuple[str, str, Sequence[int], Index | None]  # a message, a hint, threads and an index

@@ -30,6 +30,7 @@ from playground.tools.checking.checkers import (
     Bounds,
     NegativeIndices,
     Overflows,
+    UndefinedBehaviour,
     UninitializedReads,
 )
 from playground.tools.checking.counters import (
@@ -158,8 +159,9 @@ class CheckRun:
         hardware, work, outcome = HardwareCounters(), WorkCounters(), launch.outcome()
         checkers = Races(kernel, findings, budget), UninitializedReads(kernel, findings, budget)
         misuse = Bounds(findings), Barriers(findings), Overflows(findings)
+        undefined = UndefinedBehaviour(findings)
         negatives = NegativeIndices(kernel, findings)
-        observers = [*checkers, *misuse, negatives, counters, work, hardware, outcome]
+        observers = [*checkers, *misuse, undefined, negatives, counters, work, hardware, outcome]
         warps = WarpRaces(kernel, threads, budget, launch.benign)
         observers += [warps] * warps.is_needed
 

@@ -22,6 +22,7 @@ _NOUNS = {
     "race": "a race",
     "out_of_bounds": "an index out of bounds",
     "uninitialized_read": "a read of something never written",
+    "undefined": "undefined behaviour",
 }
 
 
