@@ -7,6 +7,7 @@ import numpy as np
 from playground.compiler.diagnostics import BoundsError, KernelAssertionError, KernelError
 from playground.compiler.ir import Launch, Triple, Type, nodes as ir
 from playground.devices.protocol import Fault
+from playground.runtime.phrases import phrases_for
 
 _WORDS = {ir.Load: ("read", "read"), ir.Store: ("wrote", "write"), ir.Atomic: ("updated", "update")}
 
@@ -29,42 +30,25 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
     ends = Type.I32 if max(shape) <= Type.I32.highest else Type.I64
     index = tuple(max(ends.lowest, min(ends.highest, n)) for n in index)
     axis = next(n for n, length in enumerate(shape) if not 0 <= index[n] < length)
-    written = site.indices[axis].span.text if site.indices[axis].span.line == site.span.line else ""
-    if site.indices[axis].span.column == site.span.column:  # the index came with a named row
-        written = ""
-    verb, noun = _WORDS[type(site)]
-    if part := getattr(site, "part", None):
-        if written.lstrip("-").isdigit():
-            written = ""
-        elif written and index[axis] >= 0 and axis == array.rank - 1:
-            written += f" + {part.width - 1}"
-        noun = f"vector's {noun}"
+    (verb, noun), phrases = _WORDS[type(site)], phrases_for(site.span)
     along = f" of axis {axis}" if len(shape) > 1 else ""
     if index[axis] < 0:
-        where, guard = f"{_amount(-index[axis])} before the start{along}", ">= 0"
+        where = f"{_amount(-index[axis])} before the start{along}"
     else:
         where = f"{_amount(index[axis] - shape[axis] + 1)} past the end{along}"
-        guard = f"< {name}.size" if len(shape) == 1 else f"< {name}.shape[{axis}]"
-    hint = f"{thread} {verb} {where}."
-    if written and written != "index()" and not written.lstrip("-").isdigit():
-        hint += f" Guard the {noun}: if {written} {guard}."
-    else:
-        hint += " Check the shapes of the arguments and of the launch."
+    hint = f"{thread} {verb} {where}. {phrases.guard(site, axis, index[axis], noun)}"
     if launch.sized_by and index[axis] >= 0:
         hint += (
             f"\nThe launch took its shape, {launch.over}, from {' and '.join(launch.sized_by)}. "
-            "To set another, give --over (in Python, .over(shape))."
+            f"{phrases.resize_launch}"
         )
     if array.origin and index[axis] >= 0:
         hint += f"\nOr make {name} larger."
     if index[axis] < 0 and getattr(site.indices[axis], "op", "") != "from_end":
-        hint += f"\nOnly a negative literal, as in {name}[-1], counts from the end."
+        hint += f"\n{phrases.negative_index(name)}"
     if index[axis] in (ends.lowest, ends.highest):
         hint += f"\nAn index beyond {ends.bits} bits is shown as the nearest one within them."
-    subscript = ", ".join(map(str, index))
-    element = f"{name}{'.flat' * bool(array.whole)}[{subscript}]"
-    message = f"{element} is outside {name}, which has shape {launch.shape(array.storage)}"
-    return BoundsError(message, site.span, hint)
+    return BoundsError(phrases.outside(launch, array, index), site.span, hint)
 
 
 def _amount(count: int) -> str:

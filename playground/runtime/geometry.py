@@ -19,6 +19,7 @@ from playground.compiler.analysis.access import (
 from playground.compiler.diagnostics import KernelError, LaunchError, Span
 from playground.compiler.ir import Triple, Type, nodes as ir
 from playground.runtime.layout import MAX_ELEMENTS
+from playground.runtime.phrases import phrases_for
 
 Shape = tuple[int, ...]
 _DEFAULT_BLOCKS: dict[int, Triple] = {1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
@@ -135,8 +136,7 @@ class GridInference:
             raise LaunchError(
                 f"it is not clear how many threads {kernel.name} needs",
                 kernel.span,
-                "No array is indexed by index() or global_idx itself. Give the shape to cover with "
-                "--over\n(in Python, .over(shape)), or the number of blocks with --grid.",
+                phrases_for(kernel.span).unsized_launch,
             )
         if rank is not None and not block and not self._needs_blocks:
             return self._checked(Geometry(over), index_type)

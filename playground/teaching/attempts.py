@@ -20,6 +20,7 @@ from playground.compiler.diagnostics import (
 from playground.devices import registry
 from playground.runtime.faults import thread_name
 from playground.runtime.kernel import Kernel
+from playground.runtime.phrases import phrases_for
 from playground.teaching.task import Case, Task
 from playground.tools import leaves
 from playground.tools.checking.counters import NAMES, LineCosts
@@ -184,7 +185,10 @@ def bound(task: Task, kernel: Kernel, case: Case) -> tuple[dict[str, object], di
     """The values of the parameters but for new outputs, and the origins of all."""
     definition, values, origins = kernel.definition, {}, {}
     defaults = {p.name: p.default for p in definition.parameters} | dict(kernel.presets)
-    expected = f"Start with def {kernel.__name__}({', '.join(case.names)}):"
+    phrases = phrases_for(definition.span)
+    lengths = {} if phrases.arrays_know_their_size else case.lengths
+    offered = {n: case.arguments.get(n, case.expected.get(n)) for n in case.names} | dict(lengths)
+    expected = f"Start with {phrases.header(kernel.__name__, offered, case.expected)}"
     for parameter in definition.parameters:
         name = parameter.name
         if name in case.arguments:
@@ -193,8 +197,10 @@ def bound(task: Task, kernel: Kernel, case: Case) -> tuple[dict[str, object], di
             origins[name] = "created like the reference"
         elif defaults[name] is not inspect.Parameter.empty:
             values[name], origins[name] = defaults[name], "default"
+        elif name in lengths:
+            values[name], origins[name] = lengths[name], "the exercise's size"
         else:
-            close = suggestion(name, set(case.names) - defaults.keys())
+            close = suggestion(name, {*case.names, *lengths} - defaults.keys())
             raise LaunchError(
                 f"the exercise {task.name} has no argument named {name}",
                 parameter.span,

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playground.compiler.diagnostics import LaunchError, counted
+from playground.compiler.frontend.lower import PythonKernel
 from playground.runtime.display import render
 from playground.runtime.kernel import Kernel, adopted
 from playground.teaching.attempts import Attempt, bound, on_devices, simulate
@@ -82,7 +83,7 @@ class Grade:
 def grade(task: Task, kernel: Kernel, on: str | Iterable[str] | None, seed: int | None) -> Grade:
     if not isinstance(kernel := adopted(kernel), Kernel):
         raise LaunchError(
-            f"an exercise grades a kernel written in Python, not {summary(kernel)}",
+            f"an exercise grades a kernel written in Python or CUDA C, not {summary(kernel)}",
             hint="Make one with @pg.kernel or %%kernel.",
         )
     if seed is not None and not (isinstance(seed, numbers.Integral) and seed >= 0):
@@ -142,5 +143,7 @@ def _unstarted(task: Task, kernel: Kernel, size: Size, seed: int) -> Grade | Non
 
 
 def _assigned(kernel: Kernel) -> set[str]:
-    names = (node for node in ast.walk(kernel.definition.node) if isinstance(node, ast.Name))
+    if not isinstance(definition := kernel.definition, PythonKernel):
+        return set()
+    names = (node for node in ast.walk(definition.node) if isinstance(node, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}

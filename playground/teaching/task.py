@@ -50,6 +50,7 @@ class Case:
     scratch: frozenset[str]
     launch: Mapping[str, object]
     limits: Mapping[str, float]
+    lengths: Mapping[str, int]  # the size's numbers, under the names that `inputs` gives them
 
     @property
     def names(self) -> list[str]:
@@ -104,7 +105,17 @@ class Task:
         for name, limit in self.budget.items():
             with self._blaming("budget", size):
                 limits[name] = checked_limit(name, _value(limit, known))
-        return Case(size, arguments, expected, frozenset(results.keys() - expected), launch, limits)
+        lengths = {name: n for name, n in self._lengths(size).items() if name not in known}
+        scratch = frozenset(results.keys() - expected)
+        return Case(size, arguments, expected, scratch, launch, limits, lengths)
+
+    def _lengths(self, size: Size) -> dict[str, int]:
+        try:
+            parameters = [*inspect.signature(self.inputs).parameters.values()][1:]
+        except ValueError:  # some functions written in C have none
+            return {}
+        names = (p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
+        return dict(zip(names, size, strict=False))
 
     def results(self, arguments: Mapping[str, object]) -> dict[str, Any]:
         return _by_name(_value(self.ref, arguments), "y")

@@ -23,7 +23,8 @@ from playground.devices.sim.memory import cell_count
 from playground.devices.sim.numbers import each
 from playground.devices.sim.threads import Batch, Lanes
 from playground.runtime.faults import explain
-from playground.tools.checking.findings import Example, Findings, Index, element
+from playground.runtime.phrases import phrases_for
+from playground.tools.checking.findings import Example, Findings, Index
 
 _SYMBOLS = PYTHON_SYMBOLS | {"pow": "**"}
 
@@ -99,22 +100,20 @@ class UninitializedReads(Checker):
     def _example(self, access: Access, fresh: Lanes) -> Example:
         array, threads = access.array, self.examples(access.lanes[fresh])
         index = self.findings.index(array, access.offsets[fresh[0]])
-        remedy = "Write it first, even if with 0"
+        phrases, remedy = phrases_for(access.node.span), "Write it first, even if with 0"
         if array.space is ir.Space.SHARED:
-            remedy += ", and put a barrier() between the write and the read"
+            remedy += f", and put a {phrases.barrier} between the write and the read"
         else:
             remedy += ". A local array starts afresh each time that its line is reached"
-        hint = (
-            f"{self.findings.thread_name(threads[0])} gets 0 here, but in CUDA it would get "
-            f"whatever the memory last held.\n{remedy}."
-        )
-        return f"{element(array, index)} is read before anything writes it", hint, threads, index
+        hint = f"{self.findings.thread_name(threads[0])} {phrases.unwritten}.\n{remedy}."
+        element = self.findings.element(array, index, access.node.span)
+        return f"{element} is read before anything writes it", hint, threads, index
 
     def unassigned(self, node: ir.Read, lanes: Lanes) -> None:
         def example() -> Example:
             hint = (
                 f"{self.findings.thread_name(self.examples(lanes)[0])} has passed no assignment "
-                "to it, and gets 0. Python would raise an error.\n"
+                f"to it, and gets 0. {phrases_for(node.span).unassigned}.\n"
                 "Give it a first value before the branch or loop. Each thread has its own."
             )
             name = re.split(r"\W", node.span.text)[0] or node.variable.name
@@ -145,7 +144,7 @@ class Barriers(Checker):
             here, absent = map(self.findings.thread_name, threads)
             hint = (
                 f"{here} waits here, but t{absent[1:]} is elsewhere or has returned.\n"
-                "That works here, but is undefined in CUDA and refused in WGSL. Let every thread "
+                f"{phrases_for(node.span).divergent}. Let every thread "
                 "reach the barrier, and guard only the reads and writes."
             )
             message = f"only {comes.sum()} of a block's {len(everyone)} threads reach this barrier"
@@ -187,18 +186,15 @@ class Overflows(Checker):
         def example() -> Example:
             *given, got = (numbers.each(v, lanes)[places[0]].item() for v in (*operands, result))
             threads, type = self.examples(lanes[places]), type_of_dtype(result.dtype)
+            assert type is not None
+            phrases = phrases_for(node.span)
             if op == "cast":
-                what = str(given[0])
-                remedy = f"Use an array of a wider type, or write {type}(...) if that is meant."
+                what, remedy = str(given[0]), phrases.narrowed(type)
             else:
                 what = _spelt(op, given) if isinstance(node, ir.Apply | ir.Atomic) else "this sum"
-                wider = "f64" if type is Type.I64 else "i64"
-                remedy = (
-                    f"NumPy wraps in the same way. Work in {wider}, as in {wider}(a) * b; or, if "
-                    "it is meant to wrap, in an unsigned type."
-                )
+                remedy = phrases.overflowed(type)
             hint = f"{self.findings.thread_name(threads[0])} gets {got}.\n{remedy}"
-            return f"{what} does not fit in {type}", hint, threads, None
+            return f"{what} does not fit in {phrases.type(type)}", hint, threads, None
 
         self.findings.add("overflow", None, [node.span], len(places), example)
 

@@ -10,9 +10,10 @@ from typing import Literal
 import numpy as np
 
 from playground.compiler.diagnostics import Span, excerpt
-from playground.compiler.ir import nodes as ir
+from playground.compiler.ir import Launch, nodes as ir
 from playground.devices.sim.threads import Threads
 from playground.runtime.faults import thread_name
+from playground.runtime.phrases import phrases_for
 
 FindingKind = Literal[
     "race",
@@ -71,10 +72,11 @@ class Finding:
         return "\n".join([*lines, *(f"  {line}" for line in self.hint.splitlines())])
 
 
-def as_redundant_write(race: Finding) -> Finding:
+def as_redundant_write(race: Finding, launch: Launch) -> Finding:
     """The warning for a race in which no store changes anything."""
     assert race.ir_array is not None and race.index is not None
-    message = f"{element(race.ir_array, race.index)} is stored again with the value that it holds"
+    element = phrases_for(race.spans[0]).element(launch, race.ir_array, race.index)
+    message = f"{element} is stored again with the value that it holds"
     hint = (
         f"{race.hint.splitlines()[0]}\nEvery order gives one result, on this input and on others "
         "that were tried. Skip that store, under an if."
@@ -142,6 +144,5 @@ class Findings:
     def index(self, array: ir.Array, offset: int) -> tuple[int, ...]:
         return tuple(map(int, np.unravel_index(offset, self.threads.launch.shape(array))))
 
-
-def element(array: ir.Array, index: Sequence[int]) -> str:
-    return f"{array.name}[{', '.join(map(str, index)) or '()'}]"
+    def element(self, array: ir.Array, index: Sequence[int], span: Span) -> str:
+        return phrases_for(span).element(self.threads.launch, array, index)

@@ -23,7 +23,8 @@ from playground.devices.sim.events import MODES, Access, Mode, Observer
 from playground.devices.sim.memory import cell_count
 from playground.devices.sim.numbers import bits_of
 from playground.devices.sim.threads import Batch, Lanes, Threads
-from playground.tools.checking.findings import Example, Finding, FindingKind, Findings, element
+from playground.runtime.phrases import phrases_for
+from playground.tools.checking.findings import Example, Finding, FindingKind, Findings
 
 Numbers = NDArray[Any]
 
@@ -246,7 +247,8 @@ class Races(Observer):
         ]
         sides.sort(key=lambda side: side[:2])
         (line, one, mode), (other_line, another, other_mode) = sides
-        name, second, both = element(array, index), findings.thread_name(another), [one, another]
+        name = findings.element(array, index, access.node.span)
+        second, both = findings.thread_name(another), [one, another]
         story = (
             f"{findings.thread_name(one)} {_VERBS[mode]} {name} on line {line}, "
             f"and t{second[1:]} {_VERBS[other_mode]} it on line {other_line}"
@@ -270,12 +272,14 @@ class Races(Observer):
 def _advice(access: Access, earlier: ShadowMemory, one_block: bool, contested: bool) -> str:
     """`contested` says that several threads write the element here, which no barrier can order."""
     modes, span = {access.mode, earlier.mode}, access.node.span
+    phrases = phrases_for(span)
+    barrier = phrases.barrier
     if Mode.ATOMIC in modes:
-        wait = "Put a barrier() between them" if one_block else "Do one in another launch"
+        wait = f"Put a {barrier} between them" if one_block else "Do one in another launch"
         return f"An atomic is safe only beside other atomics. {wait}, or make both atomic."
-    own = "Give each thread an element of its own, or use atomic.add, atomic.max and the like."
+    own = f"Give each thread an element of its own, or use {phrases.atomics} and the like."
     if modes == {Mode.WRITE}:
-        between = " If one is meant to follow the other, put a barrier() between them."
+        between = f" If one is meant to follow the other, put a {barrier} between them."
         can_wait = one_block and span != earlier.span
         return f"Either value may be the one that stays. {own}{between * can_wait}"
     same_text = (span.text, span.line) == (earlier.span.text, earlier.span.line)
@@ -289,16 +293,16 @@ def _advice(access: Access, earlier: ShadowMemory, one_block: bool, contested: b
         )
     if span.line == earlier.span.line and span.source == earlier.span.source:
         return (
-            "Read into a variable, call barrier(), and then write. In a loop, each trip needs a "
-            "barrier() at its end too."
+            f"Read into a variable, call {barrier}, and then write. In a loop, each trip needs a "
+            f"{barrier} at its end too."
         )
     if span.line < earlier.span.line and span.source == earlier.span.source:
         return (
             f"One thread can be at line {span.line} again while another is still at line "
-            f"{earlier.span.line}. Put a barrier() after that line, before the next trip."
+            f"{earlier.span.line}. Put a {barrier} after that line, before the next trip."
         )
     lines = f"lines {earlier.span.line} and {span.line}"
-    return f"Put a barrier() between {lines}, where every thread reaches it."
+    return f"Put a {barrier} between {lines}, where every thread reaches it."
 
 
 class WarpRaces(Races):
@@ -336,9 +340,11 @@ class WarpRaces(Races):
     ) -> Example:
         thread, warp = int(access.threads[position]), other % self._per_block // SUBGROUP_SIZE
         index = self._findings.index(access.array, access.offsets[position])
+        phrases = phrases_for(access.node.span)
         hint = (
             f"{self._findings.thread_name(thread)} uses it on line {access.node.span.line}, and a "
             f"thread of warp {warp} on line {shadow.span.line}.\n"
-            "cuda.syncwarp() orders only the lanes of one warp. Use cuda.syncthreads() here."
+            f"{phrases.syncwarp} orders only the lanes of one warp. Use {phrases.syncthreads} here."
         )
-        return f"warps race for {element(access.array, index)}", hint, [thread], index
+        element = self._findings.element(access.array, index, access.node.span)
+        return f"warps race for {element}", hint, [thread], index

@@ -197,7 +197,9 @@ class CheckRun:
             silent = SilentStores(simulation, launch.originals, launch.written, races)
             ran = [*batches, unfinished] if stopped else batches
             yield from (done for _ in silent.run(ran, int(max(costs))))
-            found = by_importance(as_redundant_write(f) if silent.excuses(f) else f for f in found)
+            found = by_importance(
+                as_redundant_write(f, threads.launch) if silent.excuses(f) else f for f in found
+            )
         found = by_importance([*found, *warps.beyond(found)])
         out_of_time = not stopped or (quick and budget.steps_spent > budget.steps)
         shown = [message.render(values) for message, values in outcome.prints]
