@@ -25,7 +25,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from playground.compiler.diagnostics import Span
-from playground.compiler.ir.messages import Message
+from playground.compiler.ir.messages import MAX_PRINTS, Message
 from playground.compiler.ir.types import Number, Type
 
 MAX_RANK = 8
@@ -401,6 +401,7 @@ class Kernel:
     index_rank: int | None  # the number of axes of `index()`, if the kernel calls it
     span: Span
     index_type: Type = Type.I64  # also that of shapes and coordinates
+    most_prints: int = MAX_PRINTS  # that one launch shows
 
     def builtin(self, quantity: Quantity, axis: int = 0) -> Builtin:
         return Builtin(quantity, axis, self.index_type, span=self.span)

@@ -34,6 +34,7 @@ _HEADER = 3
 class Log:
     array: ir.Array
     messages: tuple[Message, ...]
+    most: int = MAX_PRINTS  # records in a pool
 
     @property
     def record_words(self) -> int:
@@ -41,13 +42,13 @@ class Log:
 
     def text(self, words: NDArray[Any]) -> str:
         counts = [low + (high << 32) for low, high in words[:_COUNTS].reshape(-1, 2).tolist()]
-        pools = words[_COUNTS:].reshape(_POOLS, MAX_PRINTS, self.record_words)
+        pools = words[_COUNTS:].reshape(_POOLS, self.most, self.record_words)
         records: list[list[int]] = []
         for pool, count in zip(pools, counts, strict=True):
-            if len(records) < MAX_PRINTS:
+            if len(records) < self.most:
                 # The sort is stable, and a thread's records stand in the order of its prints.
                 records += sorted(pool[:count].tolist(), key=lambda record: record[:2])
-        shown = (self.messages[r[2]].decode(r[_HEADER:]) for r in records[:MAX_PRINTS])
+        shown = (self.messages[r[2]].decode(r[_HEADER:]) for r in records[: self.most])
         return printout(list(shown), sum(counts))
 
     def fill(
@@ -65,8 +66,8 @@ def _record_words(messages: Iterable[Message]) -> int:
     return _HEADER + max(message.words for message in messages)
 
 
-def log_size(messages: Iterable[Message]) -> int:
-    return _COUNTS + _POOLS * MAX_PRINTS * _record_words(messages)
+def log_size(messages: Iterable[Message], most: int = MAX_PRINTS) -> int:
+    return _COUNTS + _POOLS * most * _record_words(messages)
 
 
 def record_prints(kernel: ir.Kernel, block: Triple | None) -> tuple[ir.Kernel, Log | None]:
@@ -109,8 +110,9 @@ class _Recorder:
     def __init__(self, kernel: ir.Kernel, messages: tuple[Message, ...]) -> None:
         self.kernel, self.type = kernel, kernel.index_type
         name = Names(array.name for array in kernel.arrays).fresh("print_log")
-        array = ir.Array(name, Type.U32, ir.Space.GLOBAL, 1, (log_size(messages),))
-        self.log = Log(array, messages)
+        size = log_size(messages, kernel.most_prints)
+        array = ir.Array(name, Type.U32, ir.Space.GLOBAL, 1, (size,))
+        self.log = Log(array, messages, kernel.most_prints)
         names = ("printer_high", "printer_low", "print_pool")
         self.high, self.low, self.pool = (
             build.read(ir.Variable(name, self.type), kernel.span) for name in names
@@ -150,7 +152,7 @@ class _Recorder:
         span = node.span
         slot, at = ir.Variable("print_slot", Type.U32), ir.Variable("print_at", self.type)
         taken, first = build.read(slot, span), build.read(at, span)
-        pool_start = apply("multiply", self.pool, MAX_PRINTS)
+        pool_start = apply("multiply", self.pool, self.log.most)
         number = apply("add", pool_start, build.cast(taken, self.type))
         offset = apply("add", apply("multiply", number, self.log.record_words), _COUNTS)
         message = build.const(self.log.messages.index(node.message), Type.U32, span)
@@ -164,5 +166,5 @@ class _Recorder:
         return [
             ir.Comment(span.text, span=span),
             self.count(0, slot, span),
-            ir.If(apply("less", taken, MAX_PRINTS), keep, (carry,), span=span),
+            ir.If(apply("less", taken, self.log.most), keep, (carry,), span=span),
         ]

@@ -81,31 +81,31 @@ class Outcome(Observer):
         self._explain, self._stop_outside = explain, stop_outside
         self._kept: list[tuple[int, Message, list[Number]]] = []
         self._last_shown = np.iinfo(np.int64).max  # later threads' prints cannot be shown
-        self.print_count = 0
+        self._most, self.print_count = MAX_PRINTS, 0
 
     @property
     def prints(self) -> list[tuple[Message, list[Number]]]:
-        """The first `MAX_PRINTS`, in the order of the threads."""
+        """As many as the kernel shows, in the order of the threads."""
         self._trim()
         return [(message, values) for _, message, values in self._kept]
 
     def _trim(self) -> None:
         self._kept.sort(key=lambda entry: entry[0])
-        del self._kept[MAX_PRINTS:]
-        if len(self._kept) == MAX_PRINTS:
+        del self._kept[self._most :]
+        if len(self._kept) == self._most:
             self._last_shown = self._kept[-1][0]
 
     def begin(self, batch: Batch) -> None:
-        self._batch = batch
+        self._batch, self._most = batch, batch.kernel.most_prints
 
     def printed(self, node: ir.Print, lanes: Lanes, values: Sequence[Any]) -> None:
         self.print_count += len(lanes)
-        threads = self._batch.thread[lanes[:MAX_PRINTS]]
+        threads = self._batch.thread[lanes[: self._most]]
         count = int(np.searchsorted(threads, self._last_shown))
         columns = [each(value, lanes)[:count].tolist() for value in values]
         rows = zip(threads[:count].tolist(), *columns, strict=True)
         self._kept += [(thread, node.message, numbers) for thread, *numbers in rows]
-        if len(self._kept) >= 2 * MAX_PRINTS:
+        if len(self._kept) >= 2 * self._most:
             self._trim()
 
     def outside(self, node: ir.Access, lanes: Lanes, indices: Sequence[NDArray[Any]]) -> None:
