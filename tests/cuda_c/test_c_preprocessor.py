@@ -259,17 +259,18 @@ def random_program(rng):
         names = ["p", "__VA_ARGS__"] if arity == "many" else ["p", "q"][: arity or 0]
         head = "" if arity is None else f"({', '.join(names).replace('__VA_ARGS__', '...')})"
         tail = " t(p, ##__VA_ARGS__)" * (arity == "many" and rng.random() < 0.5)
-        lines.append(f"#define {name}{head} {text([*names, *names, 'a', '1'], 2, names)}{tail}")
+        lines.append(f"#define {name}{head} {text([*names, *names, 'a', '1'], 1, names)}{tail}")
     condition = [f"#if {random_condition(rng, 4)}", "yes", "#else", "no", "#endif"]
-    return "\n".join([*lines, *condition, text(["a", "b", "2"], 3), text(["a", '"\\n"'], 3), ";\n"])
+    return "\n".join([*lines, *condition, text(["a", "b", "2"], 2), text(["a", '"\\n"'], 2), ";\n"])
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-@pytest.mark.parametrize("count", [300, pytest.param(10_000, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("count", [500, pytest.param(10_000, marks=pytest.mark.exhaustive)])
 def test_random_macros_agree_with_gcc(count):
     programs = [random_program(random.Random(seed)) for seed in range(count)]
     owners = [n for n, program in enumerate(programs) for _ in range(program.count("\n"))]
-    command = ["g++", "-E", "-P", "-w", "-fno-diagnostics-show-caret", "-x", "c++", "-"]
+    # Later C++ can paste a name to a string, as a user-defined literal. We have none.
+    command = ["g++", "-E", "-P", "-w", "-std=gnu++98", "-x", "c++", "-"]
     ran = subprocess.run(command, input="".join(programs), capture_output=True, text=True)
     refused = {owners[int(n) - 1] for n in re.findall(r"(?m)^<stdin>:(\d+):\d+: error", ran.stderr)}
     assert 0 < len(refused) < count / 2
