@@ -28,6 +28,7 @@ if _typing.TYPE_CHECKING:
         set_threads,
         use,
     )
+    from playground.runtime.cuda_c import cuda_c
     from playground.runtime.kernel import kernel
     from playground.teaching.exercise import Exercise
     from playground.tensors.tensor import Tensor, sync, tensor
@@ -56,6 +57,7 @@ __all__ = [
     "check",
     "compare",
     "cuda",
+    "cuda_c",
     "draw",
     "explain",
     "kernel",
@@ -73,6 +75,7 @@ __all__ = [
 
 _HOMES = {
     "devices.registry": ("backends", "set_loop_budget", "set_sim_budget", "set_threads", "use"),
+    "runtime.cuda_c": ("cuda_c",),
     "runtime.kernel": ("kernel",),
     "tensors.tensor": ("Tensor", "sync", "tensor"),
     "tools.explaining.interface": ("explain",),

@@ -59,7 +59,7 @@ def resolve(role: str, setting: object, values: Mapping[str, object], span: Span
     """The value of `.over`, `.grid` or `.block` for these arguments."""
     if setting is None:
         return None
-    value: Any = _call_with(role, setting, values, span) if callable(setting) else setting
+    value: Any = call_with(role, setting, values, span) if callable(setting) else setting
     try:
         several = isinstance(value, tuple | list) or getattr(value, "ndim", None) == 1
         shape = tuple(map(operator.index, value if several else [value]))
@@ -77,7 +77,7 @@ def resolve(role: str, setting: object, values: Mapping[str, object], span: Span
     return shape
 
 
-def _call_with(
+def call_with(
     role: str, function: Callable[..., object], values: Mapping[str, object], span: Span
 ) -> object:
     try:

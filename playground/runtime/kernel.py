@@ -5,15 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, MappingProxyType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from playground.compiler.diagnostics import CompileError, KernelError, LaunchError
-from playground.compiler.frontend import usage
-from playground.compiler.frontend.lower import PythonKernel, read_kernel
+from playground.compiler.frontend.lower import read_kernel
 from playground.compiler.lowering.dialects import NUMBA
-from playground.compiler.lowering.signature import Parameter
+from playground.compiler.lowering.signature import KernelDefinition, Parameter
 from playground.devices import registry
 from playground.runtime.base_kernel import BaseKernel
 from playground.runtime.call import Call, Settings
@@ -47,7 +46,7 @@ class Kernel(BaseKernel):
     def __init__(self, name: str, compiler: Compiler | KernelError) -> None:
         self.__name__ = name
         if isinstance(compiler, Compiler):
-            self.__module__ = cast(PythonKernel, compiler.definition).function.__module__
+            self.__module__ = compiler.definition.module or self.__module__
         self.last: Any = None
         self.compiler_or_error = compiler
         self.settings = Settings()
@@ -64,8 +63,8 @@ class Kernel(BaseKernel):
         return self.compiler_or_error
 
     @property
-    def definition(self) -> PythonKernel:
-        return cast(PythonKernel, self.compiler.definition)
+    def definition(self) -> KernelDefinition:
+        return self.compiler.definition
 
     @property
     def parameters(self) -> Sequence[Parameter]:
@@ -73,11 +72,11 @@ class Kernel(BaseKernel):
 
     @property
     def stored_parameters(self) -> frozenset[str]:
-        return usage.stored_parameters(self.definition)
+        return self.definition.stored_parameters
 
     @property
     def unused_parameters(self) -> frozenset[str]:
-        return usage.unused_parameters(self.definition)
+        return self.definition.unused_parameters
 
     def converted_arrays(self, values: Mapping[str, object]) -> dict[str, NDArray[Any] | None]:
         return {
@@ -150,11 +149,10 @@ class Kernel(BaseKernel):
     def bind_arguments(
         self, args: tuple[object, ...], kwargs: Mapping[str, object]
     ) -> dict[str, object]:
-        definition = self.definition
-        names, positional = definition.names, definition.function.__code__.co_argcount
+        definition, names = self.definition, self.definition.names
         if len(args) == definition.arity and not kwargs:
             return dict(zip(names, args, strict=True))
-        if len(args) <= positional and definition.takes_by_name(len(args), kwargs):
+        if definition.takes(len(args), kwargs):
             given = dict(zip(names, args, strict=False))
             values = {**definition.defaults, **self.presets, **given, **kwargs}
             if len(values) == len(names):

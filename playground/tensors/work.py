@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from playground.compiler.diagnostics import BindingLimitError, DeviceError, LaunchError
+from playground.compiler.frontend.definition import Definition
 from playground.devices import registry
 from playground.devices.protocol import Device, Kind
 from playground.runtime.arguments import classify
@@ -90,7 +91,7 @@ class Work:
         shapes = kernel.settings.shapes(values, definition.span)
         for name, value in values.items():
             if type(value) is FusedInput:
-                written = fed_kernel(value.chain, definition, name)
+                written = fed_kernel(value.chain, cast(Definition, definition), name)
                 del values[name]
                 values |= written.arguments(value.chain, value.arrays)
                 compiler, fused = written.compiler, (value.chain, written)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import permutations
 
-from playground.compiler.ir import nodes as ir, walk
+from playground.compiler.ir import build, nodes as ir, walk
 
 _BLOCK = ir.Quantity.BLOCK_IDX, ir.Quantity.BLOCK_DIM
 
@@ -62,6 +62,12 @@ def builtin_copies(kernel: ir.Kernel) -> dict[ir.Variable, ir.Builtin]:
 def as_builtin(
     expression: ir.Expression, copies: Mapping[ir.Variable, ir.Builtin]
 ) -> ir.Builtin | None:
+    while (
+        isinstance(expression, ir.Cast)
+        and expression.type.is_integer
+        and expression.type.bits >= 32
+    ):
+        expression = expression.value  # every coordinate fits
     if isinstance(expression, ir.Read):
         return copies.get(expression.variable)
     return expression if isinstance(expression, ir.Builtin) else None
@@ -82,7 +88,7 @@ def with_global_indices(kernel: ir.Kernel) -> ir.Kernel:
                 if own and own.quantity is ir.Quantity.THREAD_IDX:
                     block = {replace(own, quantity=q) for q in _BLOCK}
                     if found == {own, *block}:
-                        return replace(own, quantity=ir.Quantity.GLOBAL_IDX)
+                        return build.cast(replace(own, quantity=ir.Quantity.GLOBAL_IDX), node.type)
         return node
 
     return replace(kernel, body=walk.rewrite(kernel.body, folded))

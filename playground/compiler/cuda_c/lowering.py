@@ -168,7 +168,7 @@ class ExpressionLowering(abc.ABC):
             with self.out.capture() as effects:
                 if storage := self.reach(address, type, span).storage:
                     cases.append((condition, storage.load_all(self.out, address, type, span)))
-            self._emit_under(condition, effects, span)
+            self.emit_under(condition, effects, span)
         if not cases:
             cases = [(None, [self.zero(leaf, span) for _, _, leaf in types.leaves(type)])]
         columns = zip(*(leaves for _, leaves in cases), strict=True)
@@ -179,15 +179,20 @@ class ExpressionLowering(abc.ABC):
     def store(self, place: Pointer, type: CType, value: Value, span: Span) -> None:
         self._check_size(type, span)
         if isinstance(value, tuple) or place.selector:  # the first store may change what is read
-            place, value = cast(Pointer, self.held(place)), self.held(value)
+            with self.out.capture() as trial:
+                self._store(place, type, value, span)
+            place, value = cast(Pointer, self.kept_from(trial, place)), self.kept_from(trial, value)
+        self._store(place, type, value, span)
+
+    def _store(self, place: Pointer, type: CType, value: Value, span: Span) -> None:
         leaves = value if isinstance(value, tuple) else (value,)
         for condition, address in place.cases():
             with self.out.capture() as effects:
                 if storage := self.reach(address, type, span).storage:
                     storage.store_all(self.out, address, type, leaves, span)
-            self._emit_under(condition, effects, span)
+            self.emit_under(condition, effects, span)
 
-    def _emit_under(
+    def emit_under(
         self, condition: ir.Expression | None, effects: list[ir.Statement], span: Span
     ) -> None:
         if condition is None or not effects:

@@ -177,6 +177,15 @@ class Storage(abc.ABC):
         for (at, leaf), value in zip(_leaves_at(address, type), values, strict=True):
             self.store(out, at, leaf, value, span)
 
+    def update(
+        self, out: Builder, address: Address, op: str, operands: Sequence[ir.Expression], span: Span
+    ) -> ir.Expression:
+        """An atomic update, which gives the old value."""
+        hint = "No other thread can reach it, so plain arithmetic will do."
+        raise CompileError(
+            f"an atomic cannot update {self.name}, a thread's own variable", span, hint
+        )
+
 
 def _leaves_at(address: Address, type: CType) -> list[tuple[Address, CType]]:
     return [
@@ -194,8 +203,8 @@ class Cell(abc.ABC):
     @abc.abstractmethod
     def set(self, out: Builder, value: Scalar, span: Span) -> None: ...
 
-    def declare(self, out: Builder, span: Span) -> None:  # noqa: B027
-        """From here it has no value."""
+    def declare(self, out: Builder, span: Span, *, is_zeroed: bool = False) -> None:  # noqa: B027
+        """From here it has no value. The checker reports a read, unless it `is_zeroed`."""
 
 
 @dataclass
@@ -222,8 +231,12 @@ class VariableCell(Cell):
     def set(self, out: Builder, value: Scalar, span: Span) -> None:
         out.emit(ir.Assign(self.variable, cast(ir.Expression, value), span=span))
 
-    def declare(self, out: Builder, span: Span) -> None:
-        out.emit(ir.Declare(self.variable, span=span))
+    def declare(self, out: Builder, span: Span, *, is_zeroed: bool = False) -> None:
+        out.emit(_declaration(self.variable, span, is_zeroed))
+
+
+def _declaration(variable: ir.Variable, span: Span, is_zeroed: bool) -> ir.Statement:
+    return build.assign(variable, 0, span) if is_zeroed else ir.Declare(variable, span=span)
 
 
 class Fixpoint:
@@ -241,9 +254,9 @@ class PointerCell(Cell):
         self._forms: dict[Hashable, tuple[Address, list[ir.Variable]]] = {}
         self._is_declared = False
 
-    def declare(self, out: Builder, span: Span) -> None:
+    def declare(self, out: Builder, span: Span, *, is_zeroed: bool = False) -> None:
         self._is_declared = True
-        out.emit(*(ir.Declare(variable, span=span) for variable in self._variables()))
+        out.emit(*(_declaration(variable, span, is_zeroed) for variable in self._variables()))
 
     def _variables(self) -> list[ir.Variable]:
         counts = [each for _, variables in self._forms.values() for each in variables]

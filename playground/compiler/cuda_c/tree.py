@@ -46,7 +46,7 @@ class Function:
     signature: Signature  # as declared, without `this`
     span: Span
     parameters: list[Variable]  # with `this` first, if it has that
-    defaults: list[Any] = field(default_factory=list)  # where each default argument stands
+    defaults: list[Any] = field(default_factory=list)  # for each parameter, what parses it, or None
     this: Struct | None = None
     specifiers: frozenset[str] = frozenset()  # such as "__global__" or "explicit"
     intrinsic: str = ""
@@ -57,8 +57,18 @@ class Function:
         return self.name
 
     @property
+    def title(self) -> str:
+        """Its name for a message. A constructor's is that of its class."""
+        return str(self.this.record.name) if self.this and self.name[0] == "<" else self.name
+
+    @property
     def is_kernel(self) -> bool:
         return "__global__" in self.specifiers
+
+    @property
+    def is_on_device(self) -> bool:
+        is_implicit = "default" in self.specifiers or (self.is_library and self.parse_body)
+        return bool(self.specifiers & {"__device__", "__global__", "constexpr"} or is_implicit)
 
     @property
     def result(self) -> CType:

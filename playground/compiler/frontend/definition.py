@@ -22,7 +22,7 @@ from playground.compiler.diagnostics import CompileError, Source, Span
 from playground.compiler.frontend.syntax import check_syntax, names_assigned
 from playground.compiler.language import Comptime
 from playground.compiler.lowering.limits import MAX_SOURCE_CHARACTERS
-from playground.compiler.lowering.signature import MISSING, Parameter
+from playground.compiler.lowering.signature import MISSING, Declaration, Parameter
 
 _TIMED = ("<timed exec>", "<magic-timeit>")
 _IMPORTED_AT = time.time()
@@ -32,7 +32,7 @@ FunctionNode = ast.FunctionDef | ast.Lambda
 
 
 @dataclass(frozen=True, eq=False)
-class Definition:
+class Definition(Declaration):
     """A kernel or a helper, with its syntax tree."""
 
     function: FunctionType
@@ -61,24 +61,6 @@ class Definition:
             self._parameter(argument)
             for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
         )
-
-    @cached_property
-    def defaults(self) -> dict[str, object]:
-        return {p.name: p.default for p in self.parameters if p.default is not MISSING}
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(parameter.name for parameter in self.parameters)
-
-    @cached_property
-    def arity(self) -> int | None:
-        """So many positional arguments are one for each parameter. None if any is keyword-only."""
-        return None if self.node.args.kwonlyargs else len(self.parameters)
-
-    def takes_by_name(self, positional: int, names: Iterable[str]) -> bool:
-        """Whether a call may give these by name, after so many arguments by position."""
-        first = max(positional, len(self.node.args.posonlyargs))
-        return not names or set(self.names[first:]).issuperset(names)
 
     @cached_property
     def assigned(self) -> frozenset[str]:

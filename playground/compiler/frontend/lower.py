@@ -11,14 +11,13 @@ from typing import Any
 
 from playground.compiler.analysis.access import needs_blocks
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import captures
+from playground.compiler.frontend import captures, usage
 from playground.compiler.frontend.broadcasting import load_like
 from playground.compiler.frontend.context import Context, Frame, Inliner, PassMemory, TooLarge
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition, read_definition
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function
-from playground.compiler.frontend.usage import uses_cuda
 from playground.compiler.frontend.values import (
     AxesError,
     Complex,
@@ -41,6 +40,7 @@ from playground.compiler.lowering.signature import (
     ArrayKind,
     ConstantKind,
     FieldsKind,
+    KernelDefinition,
     Kind,
     Lowered,
     Sizes,
@@ -54,12 +54,24 @@ _MARGIN = 4  # the count is an estimate, so it refuses only what is this many ti
 
 
 @dataclass(frozen=True, eq=False)
-class PythonKernel(Definition):
+class PythonKernel(Definition, KernelDefinition):
     """The `KernelDefinition` of a Python function."""
 
     dialect: Dialect | None = None  # None: Numba's if the kernel uses `cuda`, and else our own
     shared_bytes: int = 0  # of dynamic shared memory
     shared_unit: int = 0  # the size of its smallest element, if the kernel gives it several types
+
+    @property
+    def module(self) -> str:
+        return self.function.__module__
+
+    @property
+    def stored_parameters(self) -> frozenset[str]:
+        return usage.stored_parameters(self)
+
+    @property
+    def unused_parameters(self) -> frozenset[str]:
+        return usage.unused_parameters(self)
 
     def lower(self, kinds: Mapping[str, Kind], over_rank: int | None, sizes: Sizes) -> Lowered:
         """If the launch does not say how many axes `index()` has, the kernel's use of it does.
@@ -68,7 +80,7 @@ class PythonKernel(Definition):
         highest that fits once rows may be operands. If there is none, the error is that of the
         attempt that got furthest.
         """
-        dialect = self.dialect or (NUMBA if uses_cuda(self, kinds.values()) else PLAYGROUND)
+        dialect = self.dialect or (NUMBA if usage.uses_cuda(self, kinds.values()) else PLAYGROUND)
         ranks = [kind.rank for _, kind in arrays_among(kinds)]
         start = partial(_Attempt, self, dialect, kinds, sizes, over_rank is not None)
         given = None if over_rank is None else [over_rank]

@@ -10,11 +10,11 @@ import abc
 import inspect
 import math
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
-from typing import Any, NamedTuple, Protocol, TypeGuard, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -297,17 +297,72 @@ class Lowered:
         return guards
 
 
-class KernelDefinition(Protocol):
-    """A kernel in any language, as its front end has read it."""
+class Declaration(abc.ABC):
+    """A function's name and parameters, in any language."""
 
     @property
+    @abc.abstractmethod
     def name(self) -> str: ...
 
     @property
+    @abc.abstractmethod
     def span(self) -> Span: ...
 
     @property
+    @abc.abstractmethod
     def parameters(self) -> tuple[Parameter, ...]: ...
 
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        each = (inspect.Parameter(p.name, kind, default=p.default) for p in self.parameters)
+        return inspect.Signature([*each])
+
+    @cached_property
+    def defaults(self) -> dict[str, object]:
+        return {p.name: p.default for p in self.parameters if p.default is not MISSING}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters)
+
+    @cached_property
+    def _positions(self) -> tuple[int, int]:
+        """How many arguments must go by position, and how many may."""
+        kinds = [each.kind for each in self.signature.parameters.values()]
+        only = kinds.count(inspect.Parameter.POSITIONAL_ONLY)
+        return only, only + kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+    @cached_property
+    def arity(self) -> int | None:
+        """So many positional arguments are one for each parameter. None if any is keyword-only."""
+        return len(self.names) if len(self.names) == self._positions[1] else None
+
+    def takes(self, positional: int, names: Iterable[str]) -> bool:
+        """Whether a call may give so many arguments by position, and then these by name."""
+        only, most = self._positions
+        by_name = not names or set(self.names[max(positional, only) :]).issuperset(names)
+        return positional <= most and by_name
+
+
+class KernelDefinition(Declaration):
+    """A kernel in any language, as its front end has read it."""
+
+    @property
+    def module(self) -> str | None:
+        """The name of the Python module that defines it."""
+        return None
+
+    @property
+    def stored_parameters(self) -> frozenset[str]:
+        """Those that its text stores into."""
+        return frozenset()
+
+    @property
+    def unused_parameters(self) -> frozenset[str]:
+        """Those of which its text takes at most the size."""
+        return frozenset()
+
+    @abc.abstractmethod
     def lower(self, kinds: Mapping[str, Kind], over_rank: int | None, sizes: Sizes) -> Lowered:
         """`over_rank` is the number of axes of the launch's shape, if the call gives one."""

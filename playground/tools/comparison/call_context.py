@@ -90,7 +90,7 @@ def _variables(function: object, seen: set[object]) -> Iterator[_Variable]:
     """The globals and closure cells that it names, and those of its helpers and kernels."""
     if isinstance(function, Kernel):
         with suppress(KernelError):
-            function = function.definition.function
+            function = getattr(function.definition, "function", None)
     if not isinstance(function, FunctionType) or function in seen:
         return
     seen.add(function)

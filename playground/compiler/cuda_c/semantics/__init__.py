@@ -1,0 +1,1 @@
+"""The rules of C++ that build typed trees: conversions, initialisation, operators, overloads."""
