@@ -149,10 +149,10 @@ class Typed:
         plain = self._by_block if launch.block else self._by_element
         quads = aligned_vectors(plain, launch)
         wide = self._forms.get((plain, quads), lambda: mark_aligned(plain, quads))
-        magnitudes = measure(wide, launch)
+        magnitudes, coordinates = measure(wide, launch), self.lowered.dialect.coordinate_type
         kernel = self._forms.get(
             (wide, magnitudes, index_type),
-            lambda: spell_out_overflow(narrow(wide, magnitudes, index_type)),
+            lambda: spell_out_overflow(narrow(wide, magnitudes, index_type, coordinates)),
         )
         return kernel, prove(kernel, launch)
 

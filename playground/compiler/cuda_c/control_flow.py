@@ -39,14 +39,13 @@ class Lowering(ExpressionLowering):
         """Lowers it in place and gives its result. Its parameters must be declared already."""
         statements, span = function.body.statements, self.span(call)
         returns = [node for node in tree.walk(function.body) if isinstance(node, tree.Return)]
-        if title and len(statements) > 1:
-            self.out.emit(ir.Comment(title, span=span))
+        label = None if function.is_kernel else ir.Label(title)
         if returns and returns == statements[-1:] and (last := returns[0].value):
-            self.statement(tree.Block(span, statements[:-1]))
+            with self._target(_Target(tree.Return, label), span):
+                self.statement(tree.Block(span, statements[:-1]))
             return self.value(last)
         type = function.result
         result = None if type == types.VOID else (self.scratch(call, function.name, type), type)
-        label = None if function.is_kernel else ir.Label("")
         with self._target(_Target(tree.Return, label, result), span):
             if self.statement(function.body) and result and function.name != "main":
                 words = f"{function.name} ends without returning a value", "Add a return."
@@ -59,7 +58,7 @@ class Lowering(ExpressionLowering):
         with self.out.capture() as body:
             yield
         self._enclosing.pop()
-        if target.label and target.is_used:
+        if target.label and (target.is_used or target.label.title):
             self.out.emit(ir.Scope(target.label, tuple(body), span=span))
         else:
             self.out.emit(*body)

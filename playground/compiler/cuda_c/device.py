@@ -16,6 +16,7 @@ from playground.compiler.cuda_c.arrays import ArrayStorage, DeclaredArray
 from playground.compiler.cuda_c.control_flow import Lowering
 from playground.compiler.cuda_c.lowering import NOTHING, is_fixed
 from playground.compiler.cuda_c.scopes import reported_at
+from playground.compiler.cuda_c.special_functions import SPECIAL, Tables, special_function
 from playground.compiler.cuda_c.storage import (
     Cell,
     Fixpoint,
@@ -44,7 +45,7 @@ class Memory(Fixpoint):
 
     shared_bytes: int
     objects: dict[Hashable, Any] = field(default_factory=dict)
-    tables: dict[ir.Array, NDArray[Any]] = field(default_factory=dict)
+    tables: Tables = field(default_factory=dict)
 
     def once(self, key: Hashable, make: Callable[[], _T]) -> _T:
         if key not in self.objects:
@@ -112,6 +113,9 @@ class DeviceLowering(Lowering):
             return self._indirect(node, callee, span)
         if not callee.intrinsic:
             return self.inline(callee, node, self.values(node.arguments))
+        if callee.intrinsic in SPECIAL:
+            x = self.number(node.arguments[0])
+            return special_function(self.out, self.memory.tables, callee.intrinsic, x, span)
         pure = self.pure_intrinsic(callee.intrinsic, node)
         return intrinsics.lower(self, callee.intrinsic, node) if pure is None else pure
 

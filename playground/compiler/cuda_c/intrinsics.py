@@ -9,7 +9,6 @@ from playground.compiler.cuda_c import formats, tree, types
 from playground.compiler.cuda_c.control_flow import Lowering
 from playground.compiler.cuda_c.lowering import NOTHING
 from playground.compiler.cuda_c.parsing.refusals import refusal
-from playground.compiler.cuda_c.special_functions import SPECIAL, special_function
 from playground.compiler.cuda_c.storage import KnownCell, Pointer, Registers, Value
 from playground.compiler.diagnostics import CompileError, Span, counted
 from playground.compiler.ir import Type, build, nodes as ir
@@ -46,8 +45,6 @@ def lower(lowering: Lowering, name: str, node: tree.Call) -> Value:
     if kind == "atomic":
         return _atomic(lowering, op, node, values)
     numbers = cast(list[ir.Expression], values)
-    if name in SPECIAL:
-        return special_function(out, name, numbers[0], span)
     if kind != "subgroup":
         raise refusal(name, span) or CompileError(f"a kernel cannot call {node.callee}", span)
     type = numbers[0].type

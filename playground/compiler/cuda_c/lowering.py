@@ -130,7 +130,8 @@ class ExpressionLowering(abc.ABC):
 
     # Objects
 
-    def place(self, node: tree.Lvalue) -> Pointer:
+    def place(self, node: tree.Lvalue, *, is_used: bool = True) -> Pointer:
+        """If it is not used, it may be the one after an array's last element."""
         span = self.span(node)
         match node:
             case tree.Name(variable=variable):
@@ -142,6 +143,14 @@ class ExpressionLowering(abc.ABC):
             case tree.Element(base=base, index=index):
                 steps = partial(self.place, base), partial(self.value, index)
                 array, at = cast(tuple[Pointer, ir.Expression], self.in_order(steps))
+                if isinstance(base, tree.Member):  # its storage has room beyond it
+                    at, length = self.out.reusable(at), types.dimensions(base.type)[0][0]
+                    ends = build.apply("less", at, 0), build.apply("greater", at, length - is_used)
+                    words = (
+                        f"{base.field.name} has {length} elements, but gets the index ",
+                        "Check the index.",
+                    )
+                    self.undefined_if(build.either(*ends, span), words, at)
                 return array.subscripted(at, node.type.size)
             case tree.Temporary(variable=variable, initialiser=initialiser):
                 return self.initialised(variable, initialiser, span)
@@ -295,7 +304,7 @@ class ExpressionLowering(abc.ABC):
                 steps = self.out.reusable(steps) if start.selector else steps
                 return start.map(lambda address: address.advanced(steps, pointee.size))
             case tree.AddressOf(target=target):
-                return self.place(target)
+                return self.place(target, is_used=False)
             case tree.Previous(position=position):
                 return self._previous[-1][position]
             case tree.Assign() | tree.Update():

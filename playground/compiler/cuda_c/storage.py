@@ -7,6 +7,7 @@ which is known at compile time, and an offset into it. So the IR needs no pointe
 from __future__ import annotations
 
 import abc
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -84,6 +85,10 @@ class Pointer:
         return self.map(lambda a: replace(a, offset=a.offset + offset) if a.storage else a)
 
     def subscripted(self, index: ir.Expression, stride: int) -> Pointer:
+        if isinstance(index, ir.Const) and all(
+            isinstance(a.storage, Registers) for a in self.choices
+        ):
+            return self.shifted(int(index.value) * stride)
         return self.map(lambda a: replace(a, terms=(*a.terms, Term(index, stride))))
 
     def cases(self) -> list[tuple[ir.Expression | None, Address]]:
@@ -320,11 +325,11 @@ class Registers(Storage):
         at = out.reusable(address.position(1, span))
         if isinstance(at, ir.Const) and 0 <= at.value <= self.type.size - type.size:
             return [(None, int(at.value))]
-        is_pointer = isinstance(type, types.Pointer)
+        step = max(math.gcd(*(term.stride for term in address.terms)), type.size)
         offsets = [
             offset
-            for offset in range(0, self.type.size - type.size + 1, type.size)
-            if is_pointer == isinstance(self.leaves.get(offset), types.Pointer)
+            for offset in range(address.offset % step, self.type.size - type.size + 1, step)
+            if self._is_leaf(offset, type) or self._holds_numbers(offset, type)
         ]
         ends = build.apply("less", at, 0), build.apply("greater", at, max(offsets, default=-1))
         message = f"this access is outside {self.name}, which is of type {self.type}"
@@ -332,15 +337,18 @@ class Registers(Storage):
         out.emit(ir.If(build.either(*ends, span), (fault,), span=span))
         return [(build.apply("equal", at, offset), offset) for offset in offsets]
 
+    def _leaves_under(self, offset: int, type: CType) -> dict[int, CType]:
+        near = ((at, self.leaves.get(at)) for at in range(offset - 7, offset + type.size))
+        return {at: leaf for at, leaf in near if leaf and at + leaf.size > offset}
+
+    def _holds_numbers(self, offset: int, type: CType) -> bool:
+        under = self._leaves_under(offset, type).values()
+        return all(isinstance(each, Arithmetic) for each in (type, *under))
+
     def _overlapping(self, offset: int, type: CType, span: Span) -> dict[int, Type]:
-        found = {
-            at: leaf
-            for at in range(offset - 7, offset + type.size)
-            if (leaf := self.leaves.get(at)) and at + leaf.size > offset
-        }
-        if not all(isinstance(each, Arithmetic) for each in (type, *found.values())):
+        if not self._holds_numbers(offset, type):
             raise CompileError("a kernel cannot treat a pointer's bytes as a number, or back", span)
-        return {at: cast(Arithmetic, leaf).ir for at, leaf in found.items()}
+        return {at: cast(Arithmetic, t).ir for at, t in self._leaves_under(offset, type).items()}
 
     def _is_leaf(self, offset: int, type: CType) -> bool:
         leaf = self.leaves.get(offset)

@@ -24,16 +24,19 @@ _POWERS_OF_TWO = frozenset(1 << count for count in range(31))
 _ROUNDED_ONCE = ("add", "subtract", "multiply", "divide", "sqrt", "negative", "abs")
 
 
-def narrow(kernel: ir.Kernel, magnitudes: Magnitudes, index_type: Type) -> ir.Kernel:
+def narrow(
+    kernel: ir.Kernel, magnitudes: Magnitudes, index_type: Type, coordinate_type: Type = Type.I64
+) -> ir.Kernel:
     """Also drops the tests for overflow that are proven needless.
 
-    An `index_type` of i64, for huge arrays, leaves every type as it is.
+    An `index_type` of i64, for huge arrays, leaves every type as it is. C's coordinates are u32,
+    and that type then gets the same short forms.
     """
     if index_type is Type.I64:
         return replace(kernel, body=walk.rewrite(kernel.body, _Narrowing(magnitudes).tested))
     long: frozenset[ir.Variable] = frozenset()
     while True:
-        narrowing = _Narrowing(magnitudes, long)
+        narrowing = _Narrowing(magnitudes, long, frozenset((*_LONG, coordinate_type)) - {Type.I32})
         body = narrowing.block(kernel.body)
         if not (needed := narrowing.needed - long):
             return replace(kernel, body=body, index_type=index_type)
@@ -43,9 +46,14 @@ def narrow(kernel: ir.Kernel, magnitudes: Magnitudes, index_type: Type) -> ir.Ke
 class _Narrowing:
     """Saturates each 64-bit variable that is not `long`. `needed` gets those that must be long."""
 
-    def __init__(self, magnitudes: Magnitudes, long: frozenset[ir.Variable] = frozenset()) -> None:
+    def __init__(
+        self,
+        magnitudes: Magnitudes,
+        long: frozenset[ir.Variable] = frozenset(),
+        types: frozenset[Type] = frozenset(_LONG),
+    ) -> None:
         self._large, self._extreme, self._signed, self._overflowing = magnitudes
-        self._long = long
+        self._long, self._types = long, types
         self._short: dict[ir.Variable, ir.Variable] = {}
         self.needed: set[ir.Variable] = set()
 
@@ -65,22 +73,22 @@ class _Narrowing:
                     self.needed.add(counter)
                 start, stop, step = map(self.low_word, walk.inputs(node))
                 return replace(node, counter=short, start=start, stop=stop, step=step)
-            case ir.Collective(variable, _, (value, *others)) if short := self.short(variable):
-                if id(original) in self._large:
+            case ir.Collective(variable, op, (value, *others)) if short := self.short(variable):
+                if id(original) in self._large or op == "ballot":
                     self.needed.add(variable)
                 operands = self.low_word(value), *map(self.same, others)
                 return replace(node, variable=short, operands=operands)
             case ir.Store(_, indices, value):
                 return replace(node, indices=self.indices(indices), value=self.same(value))
             case ir.Atomic(_, _, indices, operands, variable):
-                if variable and variable.type in _LONG:
+                if variable and variable.type in self._types:
                     self.needed.add(variable)
                 operands = tuple(map(self.same, operands))
                 return replace(node, indices=self.indices(indices), operands=operands)
         return walk.with_inputs(node, tuple(map(self.same, walk.inputs(node))))
 
     def short(self, variable: ir.Variable) -> ir.Variable | None:
-        if variable.type not in _LONG or variable in self._long:
+        if variable.type not in self._types or variable in self._long:
             return None
         if variable not in self._short:
             self._short[variable] = ir.Variable(variable.name, Type.I32)
@@ -103,7 +111,7 @@ class _Narrowing:
 
     def same(self, node: ir.Expression) -> ir.Expression:
         """The value in its own type."""
-        if node.type not in _LONG or isinstance(node, ir.Parameter) or not self.fits(node):
+        if node.type not in self._types or isinstance(node, ir.Parameter) or not self.fits(node):
             return self.whole(node)
         word = self.in_one_word(node)
         return build.cast(word, node.type) if word else self.whole(node)
@@ -111,18 +119,18 @@ class _Narrowing:
     def whole(self, node: ir.Expression) -> ir.Expression:
         """The value in its own type, with only its operands narrowed."""
         match node:
-            case ir.Read(variable) if variable.type in _LONG:
+            case ir.Read(variable) if variable.type in self._types:
                 self.needed.add(variable)
-            case ir.Builtin() | ir.Extent() if node.type in _LONG:
+            case ir.Builtin() | ir.Extent() if node.type in self._types:
                 return build.cast(self.low_word(node), node.type)
             case ir.Load(_, indices):
                 return replace(node, indices=self.indices(indices))
             case ir.Apply("from_end", (index, _)) if id(index) not in self._signed:
                 return self.same(index)
             case ir.Apply(op, operands) if OPS[op].rule is Rule.COMPARISON:
-                if operands[0].type in _LONG and self.compare_short(*operands):
+                if operands[0].type in self._types and self.compare_short(*operands):
                     return build.apply(op, *map(self.saturated, operands), span=node.span)
-            case ir.Cast(value, type) if value.type in _LONG:
+            case ir.Cast(value, type) if value.type in self._types:
                 truncates = type.is_integer and type.bits <= 32 and not self.faults(node)
                 if word := (truncates or self.fits(value)) and self.in_one_word(value):
                     overflow = ir.Overflow.FAULT if self.faults(node) else ir.Overflow.WRAP
@@ -152,7 +160,7 @@ class _Narrowing:
                 return build.choice(self.same(condition), *arms, node.span)
             case _ if self.faults(node):
                 pass
-            case ir.Cast(value) if value.type in _LONG:
+            case ir.Cast(value) if value.type in self._types:
                 return self.low_word(value)
             case ir.Cast(value) if not value.type.is_float:
                 return build.cast(self.same(value), Type.I32)

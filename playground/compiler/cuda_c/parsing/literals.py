@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -16,7 +17,7 @@ from playground.compiler.ir import Type
 
 _INTEGER = re.compile(r"(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,30})(u?l{0,2}|l{1,2}u)")
 _DECIMAL = re.compile(r"((?:\d+\.\d*|\.\d+)(?:e[-+]?\d+)?|\d+e[-+]?\d+)([fl]?)")
-_HEXADECIMAL = re.compile(r"(0x(?:[\da-f]+\.?[\da-f]*|\.[\da-f]+)p[-+]?\d{1,3})([fl]?)")
+_HEXADECIMAL = re.compile(r"(0x(?:[\da-f]+\.?[\da-f]*|\.[\da-f]+)p[-+]?\d{1,5})([fl]?)")
 
 
 def literal(p: Cursor) -> tree.Expression:
@@ -56,9 +57,10 @@ def _number(token: Token) -> tree.Constant:
     if found := _DECIMAL.fullmatch(written) or _HEXADECIMAL.fullmatch(written):
         digits, suffix = found.groups()
         if digits.startswith("0x"):
-            return tree.Constant(
-                token.span, types.FLOAT if suffix == "f" else types.DOUBLE, float.fromhex(digits)
-            )
+            with suppress(OverflowError):
+                type = types.FLOAT if suffix == "f" else types.DOUBLE
+                return tree.Constant(token.span, type, float.fromhex(digits))
+            raise CompileError(f"{token.text[:40]} is too large for a double", token.span)
         if suffix == "f":
             return tree.Constant(token.span, types.FLOAT, _single(digits))
         return tree.Constant(token.span, types.DOUBLE, float(digits))
