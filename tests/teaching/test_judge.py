@@ -260,3 +260,26 @@ def test_the_compilers_own_names_keep_their_identity():
     things = [thing for thing in library().values() if not isinstance(thing, int)]
     restored = restore(json.loads(json.dumps(snapshot(things))))[0]
     assert [a for a, b in zip(things, restored, strict=True) if a is not b] == []
+
+
+IN_C = """%%kernel --exercise twice --lang cuda --grid 1 --block n --shared 4 * n
+#include "factor.h"
+__global__ void k(const float* x, float* y, int n) {
+    extern __shared__ float s[];
+    s[threadIdx.x] = x[threadIdx.x];
+    y[threadIdx.x] = FACTOR * s[threadIdx.x];
+}"""
+
+
+@pytest.mark.parametrize("factor", [2, 3])
+def test_an_answer_in_cuda_c(shell, tmp_path, monkeypatch, factor):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "factor.h").write_text(f"#define FACTOR {factor}")
+    assert judged(shell, "", IN_C).ok == (factor == 2)
+
+
+def test_a_c_answer_is_judged_by_its_text_and_not_by_the_notebooks_kernel(shell):
+    right = IN_C.replace('#include "factor.h"', "#define FACTOR 2")
+    assert judged(shell, "", right).ok
+    attempt = judge.ParsedCell.read(right.replace("FACTOR 2", "FACTOR 3"))
+    assert not judge.grade(attempt, ask("answer", "twice"), ask).ok

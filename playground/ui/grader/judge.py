@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -26,6 +27,7 @@ from playground.ui.grader.restore import restore
 from playground.ui.grader.snapshot import text_of
 from playground.ui.notebook import exercises
 from playground.ui.notebook.cell import Cell, keep_preamble
+from playground.ui.notebook.cuda_cells import read_kernel
 from playground.ui.notebook.evaluation import kernel_definition
 from playground.ui.notebook.request import CellRequest
 
@@ -38,39 +40,30 @@ class ParsedCell:
 
     task: Task
     request: CellRequest
-    node: ast.FunctionDef
-    text: str  # of its def
+    cell: Cell
+    node: ast.FunctionDef | None  # its def, if it is Python
 
     @classmethod
     def read(cls, source: str) -> ParsedCell:
         cell = _kernel_cell(source)
         cell.check_size()
         request = CellRequest.parse(cell.flags)
-        task, node = exercises.task_for(request), kernel_definition(cell, cell.parse())
+        task = exercises.task_for(request)
+        node = kernel_definition(cell, cell.parse()) if cell.language == "python" else None
         if "--define" in request.flags:
             raise CompileError("a cell with --define is not graded")
-        return cls(task, request, node, text_of(node, cell.source.lines))
+        return cls(task, request, cell, node)
 
 
 def grade(attempt: ParsedCell, answer: Mapping[str, Any], ask: Ask) -> Grade:
     """A cell that does not compile or launch raises, and so does a malformed answer."""
-    (function, defaults), restored = restore(answer["snapshot"])
-    # Only a decorator can make a kernel of another function, which must then use the def.
-    is_decorated = bool(attempt.node.decorator_list)
-    texts = restored.values() if is_decorated else [restored.get(function)]
-    if attempt.text not in texts:
-        raise CompileError(f"the kernel {attempt.node.name} is not made from the def in its cell")
     parts = [part for part in LAUNCH if f"--{part}" in attempt.request.flags]
-    made = kernel(function)
-    if is_decorated:
-        parts = [part for part in LAUNCH if part in answer["launch"]]
-        if answer["numba"]:
-            declared = parse_signatures(list(map(str, answer["signatures"])))
-            made = CudaKernel(function, declared, device=False).with_shared_bytes(
-                answer["shared_bytes"]
-            )
-    optional = made.definition.names if is_decorated else made.definition.defaults
-    made.presets = {name: value for name, value in defaults.items() if name in optional}
+    if attempt.node is None:
+        made = _c_kernel(attempt, answer, ask)
+    else:
+        made = _python_kernel(attempt, attempt.node, answer)
+        if attempt.node.decorator_list:
+            parts = [part for part in LAUNCH if part in answer["launch"]]
     for part in parts:
         made = getattr(made, part)(_asking(ask, attempt.task.name, part, made))
 
@@ -83,6 +76,32 @@ def grade(attempt: ParsedCell, answer: Mapping[str, Any], ask: Ask) -> Grade:
     if result.ok:
         ask("confirm", attempt.task.name, result.seed)
     return result
+
+
+def _python_kernel(attempt: ParsedCell, node: ast.FunctionDef, answer: Mapping[str, Any]) -> Kernel:
+    (function, defaults), restored = restore(answer["snapshot"])
+    # Only a decorator can make a kernel of another function, which must then use the def.
+    is_decorated = bool(node.decorator_list)
+    texts = restored.values() if is_decorated else [restored.get(function)]
+    if text_of(node, attempt.cell.source.lines) not in texts:
+        raise CompileError(f"the kernel {node.name} is not made from the def in its cell")
+    made = kernel(function)
+    if is_decorated and answer["numba"]:
+        declared = parse_signatures(list(map(str, answer["signatures"])))
+        made = CudaKernel(function, declared, device=False).with_shared_bytes(
+            answer["shared_bytes"]
+        )
+    optional = made.definition.names if is_decorated else made.definition.defaults
+    made.presets = {name: value for name, value in defaults.items() if name in optional}
+    return made
+
+
+def _c_kernel(attempt: ParsedCell, answer: Mapping[str, Any], ask: Ask) -> Kernel:
+    """C names nothing in the notebook, so the cell and the files that it includes are all of it."""
+    made, _ = read_kernel(attempt.cell, attempt.request, Path(answer["folder"]))
+    if "--shared" not in attempt.request.flags:
+        return made
+    return made.with_shared_bytes(_asking(ask, attempt.task.name, "shared_bytes", made))
 
 
 def _asking(ask: Ask, exercise: str, part: str, made: Kernel) -> Callable[..., object]:

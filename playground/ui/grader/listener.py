@@ -17,6 +17,7 @@ import numpy as np
 from IPython.core.getipython import get_ipython
 
 from playground.compiler.diagnostics import CompileError
+from playground.compiler.frontend.lower import PythonKernel
 from playground.compiler.lowering.dialects import NUMBA
 from playground.devices import registry
 from playground.runtime import foreign, geometry
@@ -66,27 +67,34 @@ def roll_back() -> None:
 
 def answer(exercise: str) -> dict[str, object]:
     kernel, simulator = _kernel(exercise), registry.simulator()
+    common = {
+        "budgets": [registry.settings.loop_budget, simulator.steps, simulator.memory],
+        "namesake": catalogue.is_overruled_by_a_lesson(exercise),
+    }
     definition, settings = kernel.definition, kernel.settings
+    if not isinstance(definition, PythonKernel):
+        return {**common, "folder": os.getcwd()}
     declared = getattr(kernel, "declared_signatures", [])
     own = {**definition.defaults, **kernel.presets}
     for name in (p.name for p in definition.parameters if not p.comptime):
         if foreign.is_foreign(own.get(name)):
             own[name] = foreign.as_array(own[name], name)
     return {
+        **common,
         "snapshot": snapshot((definition.function, own)),
         "numba": definition.dialect == NUMBA,
         "shared_bytes": definition.shared_bytes,
         "signatures": [f"{each[0]}({', '.join(map(str, each[1:]))})" for each in declared],
         "launch": [p for p in LAUNCH if getattr(settings, p) is not None],
-        "budgets": [registry.settings.loop_budget, simulator.steps, simulator.memory],
-        "namesake": catalogue.is_overruled_by_a_lesson(exercise),
     }
 
 
-def launch(exercise: str, part: str, given: dict[str, object]) -> tuple[int, ...] | None:
-    """The kernel's grid, block or shape to cover, for these arguments."""
+def launch(exercise: str, part: str, given: dict[str, object]) -> object:
+    """The kernel's grid, block, shape to cover or bytes of shared memory, for these arguments."""
     kernel = _kernel(exercise)
     values = {**kernel.definition.defaults, **kernel.presets, **given}
+    if part == "shared_bytes":
+        return kernel.for_values(values).definition.shared_bytes
     return geometry.resolve(part, getattr(kernel.settings, part), values, kernel.definition.span)
 
 

@@ -23,7 +23,7 @@ from playground.compiler.language import COORDINATES, NAMES, Coordinates, Intrin
 from playground.devices import registry
 from playground.devices.page import PageDevice
 from playground.teaching import catalogue
-from playground.ui.notebook.flags import FLAGS, TOKEN, is_wgsl
+from playground.ui.notebook.flags import FLAGS, LANGUAGES, TOKEN, language_of
 from playground.ui.notebook.scope import Scope
 
 _HEAD = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%kernel(?=\s|$)(?P<flags>.*)")
@@ -62,9 +62,14 @@ class _Cursor:
         return self.before.rpartition("\n")[2]
 
     @property
+    def language(self) -> str | None:
+        """That of the code under the cursor. None in the flags."""
+        flags = Span(Source("", self.flags), 1, 0, 1, len(self.flags))
+        return None if self.in_flags else language_of(flags)
+
+    @property
     def in_python(self) -> bool:
-        wgsl = is_wgsl(Span(Source("", self.flags), 1, 0, 1, len(self.flags)))
-        return not self.in_flags and not wgsl
+        return self.language == "python"
 
     @property
     def in_function(self) -> bool:
@@ -110,6 +115,11 @@ class Assistant:
             name = token_at_cursor(place.before + text[offset:], len(place.before))
             entry = language().get(name)
             return entry.help if entry and self._is_ours(name) else None
+        if place is not None and place.language == "cuda":
+            from playground.ui.notebook.cuda_cells import declarations
+
+            name = token_at_cursor(place.line + text[offset:].partition("\n")[0], len(place.line))
+            return "\n".join(declarations(name)) or None
         place = _Cursor.find(text, whole_word.end() if whole_word else offset)
         if place is None or not place.in_flags:
             return None
@@ -136,6 +146,13 @@ class Assistant:
 
     def _name_choices(self, place: _Cursor) -> tuple[str, dict[str, str]]:
         name = _NAME.search(place.line)
+        if name and place.language == "cuda":
+            from playground.ui.notebook.cuda_cells import completions
+
+            used = re.findall(r"\b[^\W\d]\w*", place.before.removesuffix(name["word"]))
+            if (own := completions(name["owner"])) and name["owner"]:
+                return name["word"], own
+            return name["word"], dict.fromkeys(used, "instance") | own
         if not (name and place.in_python and place.in_function and _CODE.fullmatch(place.line)):
             return "", {}
         owner, word = name["owner"], name["word"]
@@ -175,7 +192,7 @@ def _values(flag: str) -> Iterable[str]:
             return catalogue.names()
         except KernelError:  # running the cell says what is wrong with the teacher's file
             return ()
-    return {"--on": BACKENDS, "--lang": ("python", "wgsl")}.get(flag, ())
+    return {"--on": BACKENDS, "--lang": LANGUAGES}.get(flag, ())
 
 
 def _balanced(flags: str) -> bool:

@@ -16,11 +16,18 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from playground.compiler.diagnostics import CompileError, Source, Span, named, plain_form, remedy
 from playground.compiler.lowering.limits import MAX_SOURCE_CHARACTERS
+from playground.ui.notebook.flags import entry_name, language_of
 
 NAME_PREFIX = "<kernel cell "  # of a cell's source
 _MAGIC = re.compile(r"\s*%%kernel(?=\s|$)")
 # Comments and long strings match too, without a name, so that a def inside one is passed over.
 _DEFINITION = re.compile(r"#[^\n]*|(\"{3}|'{3}).*?\1|^def\s+(\w+)", re.MULTILINE | re.DOTALL)
+_C_KERNEL = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\b__global__\b"""
+    r"(?:__launch_bounds__\s*\((?:[^()]|\([^()]*\))*\)|[\w\s]){0,200}?"
+    r"\b(?!__launch_bounds__)(\w+)\s*\(",
+    re.DOTALL,
+)
 _users: Counter[str] = Counter()  # the code objects that are alive, by the name of their source
 
 
@@ -29,9 +36,17 @@ def keep_preamble(lines: list[str]) -> list[str]:
 
     IPython refuses the first and drops the second, which would shift line numbers. They reach the
     magic at the start of its `line`, where a line break cannot otherwise occur.
+
+    It also keeps C from IPython's other transformers, which take a line's `>>>` for a prompt.
     """
     for number, text in enumerate(lines):
-        if _MAGIC.match(text) and not (number == 0 and text.startswith("%%kernel ")):
+        if program := re.fullmatch(r"%%cuda(?:[ \t](.*))?", text.rstrip()):
+            if any(line.strip() for line in lines[:number]):
+                break
+            line, body = program[1] or "", "".join(lines[number + 1 :])
+            return [f"get_ipython().run_cell_magic('cuda', {line!r}, {body!r})\n"]
+        is_plain = number == 0 and text.startswith("%%kernel ") and "cuda" not in text
+        if _MAGIC.match(text) and not is_plain:
             head = "".join(lines[:number]) + text.rstrip() + "\n"
             body = "".join(lines[number + 1 :]) or "\n"
             return [f"get_ipython().run_cell_magic('kernel', {head!r}, {body!r})\n"]
@@ -68,10 +83,23 @@ class Cell:
         return Span(self.source, self.flag_line, start, self.flag_line, len(text))
 
     @property
+    def language(self) -> str:
+        return language_of(self.flags)
+
+    @property
     def kernel_name(self) -> str | None:
-        """The name of the last def, found in a way that survives a syntax error."""
-        names = [name for _, name in _DEFINITION.findall(self.source.text) if name]
+        """The def or C kernel that runs, found in a way that survives a syntax error."""
+        if self.language == "cuda":
+            entry = entry_name(self.flags)
+            names = [name for name in self.c_kernel_names if entry in (name, None)]
+        else:
+            names = [name for _, name in _DEFINITION.findall(self.source.text) if name]
         return names[-1] if names else None
+
+    @property
+    def c_kernel_names(self) -> list[str]:
+        body = "\n".join(self.source.lines[self.flag_line :])
+        return [name for name in _C_KERNEL.findall(body) if name]
 
     def check_size(self) -> None:
         if len(self.source.text) > MAX_SOURCE_CHARACTERS:
@@ -86,7 +114,10 @@ class Cell:
         body = ["\n"] * self.flag_line + lines[self.flag_line :]
         try:
             return parse("".join(body), self.source)
-        except CompileError:
+        except CompileError as error:
+            if self.c_kernel_names:
+                hint = "For CUDA C, start the cell with %%kernel --lang cuda."
+                raise CompileError(error.message, error.span, hint) from None
             if not any(line.lstrip().startswith(("%", "!")) or "= %" in line for line in body):
                 raise
         # Line magics and shell escapes are not Python until IPython has rewritten them.

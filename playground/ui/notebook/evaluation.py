@@ -193,6 +193,10 @@ class Expression:
             return compiled(text, Source(name, text))
         return compiled(ast.Expression(self.node), self.span.source)
 
+    def substituted(self, texts: Mapping[str, str]) -> Expression:
+        """With this Python text in place of each of these names."""
+        return replace(self, node=_Substitution(texts).visit(copy.deepcopy(self.node)))
+
     def evaluate(self, scope: Scope, values: Mapping[str, object]) -> object:
         """`values` come before the notebook's variables."""
         try:
@@ -214,6 +218,19 @@ class Expression:
                 hint
                 or f"The value of {self.flag} is ordinary Python: try it in a cell of its own.",
             ) from error
+
+
+class _Substitution(ast.NodeTransformer):
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id not in self._texts or not isinstance(node.ctx, ast.Load):
+            return node
+        value = ast.parse(self._texts[node.id], mode="eval").body
+        for part in ast.walk(value):
+            ast.copy_location(part, node)
+        return value
 
 
 def parse_call(value: Span) -> ast.Call:

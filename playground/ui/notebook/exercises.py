@@ -35,7 +35,7 @@ def task_for(request: CellRequest) -> Task:
     task = catalogue.find(name, place).task
     refused = _REFUSED | {f"--{part}": f"sets the launch's {part}" for part in task.launch}
     if "--lang" in request.flags and request.flags["--lang"].text == "wgsl":
-        refused["--lang"] = "needs the simulator, which runs only Python kernels"
+        refused["--lang"] = "needs the simulator, which does not run WGSL"
     for flag, value in request.flags.items():
         if flag in refused:
             raise LaunchError(

@@ -15,6 +15,7 @@ class Flag:
     meaning: str
 
 
+LANGUAGES = ("python", "cuda", "wgsl")
 FLAGS: Mapping[str, Flag] = {
     "--on": Flag(
         "wgsl,cpu", "the back ends, in order; sim is the simulator, browser the page's GPU"
@@ -24,6 +25,7 @@ FLAGS: Mapping[str, Flag] = {
     "--grid": Flag("8, 8", "blocks in the grid, in x, y, z order"),
     "--block": Flag("16, 16", "threads in a block, in x, y, z order"),
     "--over": Flag("y.shape", "the shape that the launch covers, in NumPy's order"),
+    "--shared": Flag("4 * 256", "the bytes of a CUDA C kernel's extern __shared__ memory"),
     "--rtol": Flag("1e-4", "the relative tolerance"),
     "--atol": Flag("1e-6", "the absolute tolerance"),
     "--partial": Flag("", "the kernel is meant to leave some elements unwritten"),
@@ -35,8 +37,8 @@ FLAGS: Mapping[str, Flag] = {
     "--unchecked": Flag("", "no bounds checks; a wild index may then crash Python"),
     "--define": Flag("", "define the kernel without running it"),
     "--expect-error": Flag("", "show the error and let the notebook go on"),
-    "--lang": Flag("wgsl", "the cell is a hand-written WGSL compute shader"),
-    "--entry": Flag("NAME", "the shader's entry point that runs, if not the last"),
+    "--lang": Flag("cuda", "the cell is CUDA C (cuda) or a WGSL compute shader (wgsl)"),
+    "--entry": Flag("NAME", "the CUDA C kernel or WGSL entry point that runs, if not the last"),
     "--exercise": Flag("NAME", "grade the cell as this exercise"),
 }
 
@@ -90,9 +92,9 @@ def expects_error(line: Span) -> bool:
     return any(token.group() == "--expect-error" for token in tokens)
 
 
-def is_wgsl(line: Span) -> bool:
-    """Whether the line has --lang wgsl, even if the rest of it is malformed."""
-    return "wgsl" in _words_after("--lang", line)
+def language_of(line: Span) -> str:
+    """The one of `LANGUAGES` that the line names, even if the rest of it is malformed."""
+    return next((word for word in _words_after("--lang", line) if word in LANGUAGES), "python")
 
 
 def exercise_name(line: Span) -> str | None:

@@ -28,7 +28,7 @@ from playground.ui.notebook import exercises, pyodide_kernel, write_back
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell, keep_preamble
 from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
-from playground.ui.notebook.flags import exercise_name, expects_error, flag_table, is_wgsl
+from playground.ui.notebook.flags import exercise_name, expects_error, flag_table
 from playground.ui.notebook.history import History
 from playground.ui.notebook.lab_messages import LabMessages
 from playground.ui.notebook.request import CellRequest
@@ -56,7 +56,8 @@ from its default; a Comptime parameter prefers its default. An output with no va
 the reference. Afterwards the result is in y, the kernel in sigmoid and the comparison in
 sigmoid.last.
 
-With --lang wgsl the cell is a WGSL compute shader, and its bindings are the parameters.
+With --lang cuda the cell is CUDA C, and its last __global__ function is the kernel. A pointer
+sees its array flat. With --lang wgsl it is a compute shader, and its bindings are the parameters.
 
 A flag's value is Python text that runs up to the next flag. Quotes around it are optional::
 
@@ -99,19 +100,20 @@ class KernelMagic:
         except BaseException:
             rollback.restore()
             raise
+        noun = "kernel" if cell.language == "cuda" else "def"
         if not succeeded:
             for name in rollback.restore():
-                _warn(f"{name} keeps its earlier value, because the cell failed. Rename the def.")
+                why = "because the cell failed"
+                _warn(f"{name} keeps its earlier value, {why}. Rename the {noun}.")
         for name, value in rollback.replaced().items():
             if is_array_object(value):
-                _warn(f"The def {name} replaces the array of that name.")
+                _warn(f"The {noun} {name} replaces the array of that name.")
 
     def _run(self, cell: Cell) -> bool:
         """Whether the kernel ran, if it was to, and did not fail."""
-        wgsl = is_wgsl(cell.flags)
-        if exercise_name(cell.flags) is not None and wgsl:
+        if exercise_name(cell.flags) is not None and cell.language == "wgsl":
             exercises.task_for(CellRequest.parse(cell.flags))  # refuses it
-        request, defined, notes = define_shader(cell, self._scope) if wgsl else self._define(cell)
+        request, defined, notes = self._define(cell)
         if "--exercise" in request.flags and isinstance(defined, Kernel):
             return self._grade(request, defined)
         name = defined.__name__
@@ -138,6 +140,11 @@ class KernelMagic:
             self._scope.variables[name] = defined
         if binding.missing:
             self._report_missing(defined, binding.missing)
+            if cell.language == "cuda":
+                from playground.ui.notebook.cuda_cells import advice_on_missing
+
+                for advice in advice_on_missing(cell, defined, binding):
+                    print(f"  {advice}")
             return False
 
         options = request.options(binding.values, binding.like_reference, self._scope)
@@ -215,7 +222,14 @@ class KernelMagic:
                 output.finish(report)
         return grade.ok
 
-    def _define(self, cell: Cell) -> tuple[CellRequest, Kernel, tuple[str, ...]]:
+    def _define(self, cell: Cell) -> tuple[CellRequest, BaseKernel, tuple[str, ...]]:
+        if cell.language == "wgsl":
+            return define_shader(cell, self._scope)
+        if cell.language == "cuda":
+            # The C front end is loaded only by a notebook that uses it.
+            from playground.ui.notebook.cuda_cells import define_kernel
+
+            return define_kernel(cell, self._scope)
         name = cell.kernel_name
         try:
             cell.check_size()

@@ -20,12 +20,12 @@ from playground.tools.comparison.reference import Reference
 from playground.tools.comparison.running import Options
 from playground.ui.notebook.binding import ArgumentBinding
 from playground.ui.notebook.evaluation import Expression, parse_call
-from playground.ui.notebook.flags import listed_names, parse_flags
+from playground.ui.notebook.flags import LANGUAGES, language_of, listed_names, parse_flags
 from playground.ui.notebook.scope import Scope
 
 _Subject = TypeVar("_Subject", bound=BaseKernel)
 _LAUNCH = ("--grid", "--block", "--over")
-_EXPRESSIONS = ("--ref", "--rtol", "--atol", *_LAUNCH)
+_EXPRESSIONS = ("--ref", "--rtol", "--atol", "--shared", *_LAUNCH)
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,23 @@ class CellRequest:
             raise LaunchError(
                 "--check and --no-check are both given", flags["--no-check"], "Keep one."
             )
-        if "--lang" in flags and flags["--lang"].text not in ("python", "wgsl"):
+        if "--lang" in flags and flags["--lang"].text not in LANGUAGES:
             raise LaunchError(
                 f"there is no language {flags['--lang'].text}",
                 flags["--lang"],
-                "A cell is python, which is the default, or wgsl.",
+                "A cell is python, which is the default, cuda (for CUDA C and C++) or wgsl.",
             )
-        if "--entry" in flags and not ("--lang" in flags and flags["--lang"].text == "wgsl"):
+        if "--entry" in flags and language_of(line) == "python":
             raise LaunchError(
-                "--entry is for a WGSL cell",
+                "--entry is for a CUDA C or WGSL cell",
                 flags["--entry"],
-                "A Python cell runs its last def. For a shader, add --lang wgsl.",
+                "A Python cell runs its last def. For the others, add --lang cuda or --lang wgsl.",
+            )
+        if "--shared" in flags and language_of(line) != "cuda":
+            raise LaunchError(
+                "--shared is for a CUDA C cell",
+                flags["--shared"],
+                "Add --lang cuda, or give the array its size where the kernel declares it.",
             )
         expressions = {f: Expression.parse(f, flags[f]) for f in _EXPRESSIONS if f in flags}
         names = {name for expression in expressions.values() for name in expression.names}
@@ -61,8 +67,13 @@ class CellRequest:
 
     def configure(self, kernel: _Subject, scope: Scope) -> _Subject:
         given = (flag for flag in _LAUNCH if flag in self.expressions)
-        kernel = kernel.configured(**{f[2:]: _at_launch(self.expressions[f], scope) for f in given})
+        kernel = kernel.configured(**{f[2:]: self.at_launch(f, scope) for f in given})
         return kernel.unchecked() if "--unchecked" in self.flags else kernel
+
+    def at_launch(self, flag: str, scope: Scope) -> Callable[..., object]:
+        """The flag's value, as a function of the kernel's parameters."""
+        expression = self.expressions[flag]
+        return lambda **parameters: expression.evaluate(scope, parameters)
 
     def reference(
         self, kernel: BaseKernel, binding: ArgumentBinding, scope: Scope
@@ -163,10 +174,6 @@ def _zeros_like(value: object) -> object:
     if copies.is_array(value):
         return np.zeros(value.shape, value.dtype)
     return copies.filled_like(value, np.zeros_like(as_array(value, "the array that --zero names")))
-
-
-def _at_launch(expression: Expression, scope: Scope) -> Callable[..., object]:
-    return lambda **parameters: expression.evaluate(scope, parameters)
 
 
 @contextmanager

@@ -63,7 +63,7 @@ class Rollback:
 
     def __init__(self, cell: Cell, scope: Scope) -> None:
         self._variables, self._kernel = scope.variables, cell.kernel_name or ""
-        written = _DEFINED.findall(cell.source.text)
+        written = [*_DEFINED.findall(cell.source.text), *cell.c_kernel_names]
         names = {*written, *(unicodedata.normalize("NFKC", name) for name in written)}
         held = {name: scope.variables[name] for name in sorted(names) if scope.defines(name)}
         self._before = {

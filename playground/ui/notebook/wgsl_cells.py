@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import copy
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from playground.compiler.diagnostics import KernelError, LaunchError, Span, suggestion
+from playground.compiler.frontend.lower import PythonKernel
 from playground.devices import registry
 from playground.runtime.kernel import Kernel
 from playground.runtime.shaders.export import Export
@@ -80,9 +80,9 @@ class WgslCell:
         export = Export(call, own, self.scope.variables)
 
         texts = {
-            flag: ast.unparse(_Substitution(constants).visit(copy.deepcopy(expression.node)))
+            flag: ast.unparse(expression.substituted(constants).node)
             for flag, expression in self.request.expressions.items()
-            if flag != "--block"
+            if flag not in ("--block", "--shared")
         }
         if "--over" not in texts and (
             "--grid" not in texts or call.plan.variant.original.index_rank
@@ -107,6 +107,9 @@ class WgslCell:
 
     def _defaults(self) -> dict[str, str]:
         definition = self.kernel.definition
+        if not isinstance(definition, PythonKernel):
+            texts = {name: _literal(value) for name, value in definition.defaults.items()}
+            return {name: text for name, text in texts.items() if text}
         arguments = definition.node.args
         positional = [*arguments.posonlyargs, *arguments.args]
         pairs = [
@@ -144,13 +147,3 @@ def _literal(value: object) -> str | None:
         if type(value) in (bool, int, float, str, tuple) and ast.literal_eval(repr(value)) == value:
             return repr(value)
     return None
-
-
-class _Substitution(ast.NodeTransformer):
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self._texts = texts
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        if node.id in self._texts and isinstance(node.ctx, ast.Load):
-            return ast.parse(self._texts[node.id], mode="eval").body
-        return node

@@ -167,6 +167,20 @@ def test_findings_are_underlined_and_explained_until_an_edit(notebook, page, exp
     expect(tooltip).to_have_count(0)
 
 
+def test_a_race_in_cuda_c_is_underlined_where_a_macro_is_used(notebook, page, expect):
+    notebook.run("""%%kernel --lang cuda --on sim --grid 1 --block 8 --ref "x[::-1]"
+#define BACK(i) s[7 - (i)]
+__global__ void mirror_c(const float* x, float* y) {
+\t__shared__ float s[8];
+\t/* 😀 */ s[threadIdx.x] = x[threadIdx.x];
+\ty[threadIdx.x] = BACK(threadIdx.x);
+}""")
+    marks = shown(page).locator(".cm-content").last.locator(".kp-underline")
+    expect(marks).to_have_text(["s[threadIdx.x]", "BACK(threadIdx.x)"])
+    marks.last.hover()
+    expect(page.locator(".cm-tooltip")).to_contain_text("Put a __syncthreads() between")
+
+
 def test_an_underline_goes_with_its_output_and_never_marks_newer_text(notebook, page, expect):
     marks = page.locator(".kp-underline")
     wrong = "%%kernel --on sim\ndef k(x, y):\n    y[index()] = oops"

@@ -145,3 +145,12 @@ def test_a_function_of_the_users_keeps_its_own_help(notebook, explain):
     assert explain(BODY + "clamp¦") is None
     notebook.run("from numpy import random")
     assert explain(BODY + "random.normal¦").startswith("random.normal(seed, counter)")
+
+
+def test_a_cuda_c_cell_gets_cudas_names_and_not_pythons(complete, explain):
+    body = "%%kernel --lang cuda\n__global__ void k(float* prices) {\n    "
+    assert complete(body + "__syncw¦") == ["__syncwarp"]
+    assert complete(body + "blockIdx.¦") == ["blockIdx.x", "blockIdx.y", "blockIdx.z"]
+    assert {"prices", "printf"} <= set(found := complete(body + "pri¦")) and "print" not in found
+    assert "float atomicAdd(float* address, float value)" in explain(body + "atomicAdd(¦")
+    assert explain(body + "barrier¦") is None

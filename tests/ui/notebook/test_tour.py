@@ -13,6 +13,7 @@ TOUR = Path(__file__).parents[3] / "notebooks" / "tour.ipynb"
 LANGUAGE = TOUR.with_name("language.ipynb")
 TENSORS = TOUR.with_name("tensors.ipynb")
 GALLERY = TOUR.with_name("gallery.ipynb")
+CUDA_C = TOUR.with_name("cuda-c.ipynb")
 VERDICTS = {
     "sigmoid": "pass",
     "blur": "pass",
@@ -97,7 +98,21 @@ def test_the_gallery(both_backends, tmp_path):
     assert "Animation of step" in texts["wave"] and "marked as benign" in texts["bfs"]
 
 
-@pytest.mark.parametrize("path", [TOUR, LANGUAGE, TENSORS, GALLERY], ids=lambda path: path.stem)
+def test_the_cuda_c_tour(both_backends, notebook):
+    assert f"]({CUDA_C.name})" in nbformat.read(TOUR, as_version=4).cells[-1].source
+    cells = nbformat.read(CUDA_C, as_version=4).cells
+    sources = {cell.id: cell.source for cell in cells if cell.cell_type == "code"}
+    sources["mended"] = sources["race"].replace("stride];", "stride];\n__syncthreads();")
+    notebook.run("del x, y")
+    outputs = {name: notebook.run(source) for name, source in sources.items()}
+    assert "a race on line 8" in outputs["race"] and "[10., 10., 10., 10.]" in outputs["call"]
+    for name in ("scale", "to_grey", "block_sums", "matmul"):
+        assert [run.verdict for run in notebook.report(name).runs] == ["pass", "pass"], name
+
+
+@pytest.mark.parametrize(
+    "path", [TOUR, LANGUAGE, TENSORS, GALLERY, CUDA_C], ids=lambda path: path.stem
+)
 def test_a_tour_is_shipped_without_outputs(path):
     tour = nbformat.read(path, as_version=4)
     nbformat.validate(tour)

@@ -79,6 +79,17 @@ def test_a_lost_device_recovers(notebook, chromium, expect):
     expect(row(notebook.run(SCALE), "wgsl")).to_contain_text("pass")
 
 
+def test_a_cuda_c_cell_runs_with_a_header_from_the_notebooks_folder(notebook, expect):
+    notebook.run("with open('factor.h', 'w') as file: file.write('#define FACTOR 3')")
+    output = notebook.run("""%%kernel --lang cuda --grid 1 --block 8 --ref "3 * np.sqrt(x[:8])"
+#include "factor.h"
+__global__ void roots(const float* x, float* rooted) {
+    rooted[threadIdx.x] = FACTOR * sqrtf(x[threadIdx.x]);
+}""")
+    for backend in ("wgsl", "sim"):
+        expect(row(output, backend)).to_contain_text("pass")
+
+
 def test_numba_cuda_runs_with_no_numba(notebook):
     notebook.run("""pg.cuda.install()
 from numba import cuda, float32

@@ -23,6 +23,7 @@ TOURS = {
     "language": "language.ipynb",
     "tensors": "tensors.ipynb",
     "gallery": "gallery.ipynb",
+    "cuda_c": "cuda-c.ipynb",
     "start": "lessons/00-start-here.ipynb",
 }
 IN_CI = {"tour-webgpu", "reductions-webgpu", "shared_memory-no-jspi"}
@@ -31,6 +32,7 @@ MEANT = {
     "tour": ["lopsided_blur", "BoundsError", "mirror"],
     "language": ["KernelAssertionError"],
     "tensors": ["exact, table"],
+    "cuda_c": ["block_sums"],
     "threads": ["BoundsError"],
     "blocks": ["BoundsError"],
     "shared_memory": ["pass_left_hastily"],
