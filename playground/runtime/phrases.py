@@ -117,7 +117,7 @@ class CudaPhrases(Phrases):
         return "In C a negative index does not count from the end."
 
     def narrowed(self, type: Type) -> str:
-        return f"Use a wider type, or write ({self.type(type)}) before the value if that is meant."
+        return "C leaves that undefined. Use a wider type, or clamp the value with fminf and fmaxf."
 
     def overflowed(self, type: Type) -> str:
         wider = "double" if type is Type.I64 else "long long"

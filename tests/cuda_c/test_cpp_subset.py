@@ -48,7 +48,8 @@ def test_the_texts_are_what_gcc_prints(tmp_path):
     )
     parts = "".join(f"namespace _{name} {{\n{code}}}\n" for name, (code, _) in SAMPLES.items())
     calls = "".join(f'_{name}::run(0); puts("\\n=====");' for name in SAMPLES)
-    source = f"{headers}#include <limits>\n#include <algorithm>\n#define D\n{parts}int main() {{ {calls} }}"
+    headers += "#include <limits>\n#include <algorithm>\n#define D\n"
+    source = f"{headers}{parts}int main() {{ {calls} }}"
     flags = ["-std=c++17", "-w", "-fsigned-char", "-fno-strict-aliasing", "-x", "c++"]
     subprocess.run(["g++", *flags, "-o", tmp_path / "a", "-"], input=source, text=True, check=True)
     printed = subprocess.run([tmp_path / "a"], capture_output=True, text=True, check=True).stdout

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import cast
 
 from playground.compiler.cuda_c import types
@@ -220,16 +221,20 @@ class RecordArray(Storage):
     def _within(
         self, out: Builder, address: Address, size: int, span: Span
     ) -> tuple[Storage, Address]:
-        record, *inner = address.terms
+        outer = [*takewhile(lambda term: term.stride % self._type.size == 0, address.terms)]
+        inner, record = (
+            address.terms[len(outer) :],
+            Address(self, (*outer,)).position(self._type.size, span),
+        )
         for field, storage in self._fields.items():
             offset, room = address.offset - field.offset, field.type.size
-            if record.stride == self._type.size and 0 <= offset <= room - size:
-                inner = [Term(out.reusable(term.steps), term.stride) for term in inner]
-                at = Address(storage, tuple(inner), offset).position(1, span)
+            if all(term.stride <= room for term in inner) and outer and 0 <= offset <= room - size:
+                inner = tuple(Term(out.reusable(term.steps), term.stride) for term in inner)
+                at = Address(storage, inner, offset).position(1, span)
                 ends = build.apply("less", at, 0), build.apply("greater", at, room - size)
                 message = f"this access is outside the field {field.name} of {self.name}"
                 out.fault_if(build.either(*ends, span), message, "Check the index.", span)
-                return storage, Address(storage, (Term(record.steps, room), *inner), offset)
+                return storage, Address(storage, (Term(record, room), *inner), offset)
         message = f"{self.name} has a structured dtype, so it can be used only field by field"
         raise CompileError(message, span, "To see its bytes, pass a view of it with a plain dtype.")
 

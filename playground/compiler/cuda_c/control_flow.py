@@ -137,6 +137,7 @@ class Lowering(ExpressionLowering):
             raise CompileError(f"loops are nested more than {MAX_LOOP_NESTING} deep here", span)
         with out.capture() as start:
             self.statement(node.start or tree.Block(span, []))
+        own = self._declared_by(node.start) if node.start else set()
         with out.capture() as testing:
             condition = self.number(node.condition)
         if build.is_constant(condition, False) and node.tests_first:
@@ -153,11 +154,9 @@ class Lowering(ExpressionLowering):
         self._loops -= not is_once
         with out.capture() as step:
             self.effect(node.step or tree.Sequence(span, types.VOID, ()))
-        own = node.start and tree.walk(node.start)
-        declares = any(isinstance(each, tree.Declare) for each in own or ())
         if is_once:
             out.emit(*body)
-        elif declares and not testing and (counted := as_range(start, condition, step, body, span)):
+        elif not testing and (counted := as_range(own, start, condition, step, body, span)):
             out.emit(*counted)
         elif node.tests_first and not testing:
             out.emit(*start, ir.While(condition, (*body, *step), span=span))
@@ -166,6 +165,15 @@ class Lowering(ExpressionLowering):
             test = (*testing, leave)
             trip = (*test, *body, *step) if node.tests_first else (*body, *test)
             out.emit(*start, ir.While(build.const(True, Type.BOOL, span), trip, span=span))
+
+    def _declared_by(self, start: tree.Statement) -> set[ir.Variable]:
+        declared = (each.variable for each in tree.walk(start) if isinstance(each, tree.Declare))
+        integers = (each for each in declared if types.is_integer(each.type))
+        with self.out.capture():
+            reads = [
+                self.load(self.address_of(n, n.span), types.plain(n.type), n.span) for n in integers
+            ]
+        return {read.variable for read in reads if isinstance(read, ir.Read)}
 
     def _switch(self, node: tree.Switch) -> None:
         """A section is entered by its own labels, and by those of any that fall into it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from playground.compiler.diagnostics import Span
 from playground.compiler.ir import Type, build, nodes as ir, walk
@@ -14,6 +14,7 @@ _MIRRORED = {
 
 
 def as_range(
+    own: Set[ir.Variable],
     start: Sequence[ir.Statement],
     condition: ir.Expression,
     step: Sequence[ir.Statement],
@@ -22,10 +23,10 @@ def as_range(
 ) -> list[ir.Statement] | None:
     """The loop as a `For` and what comes before that, if the two mean the same.
 
-    `start` declares the loop's variables, so nothing reads them afterwards.
+    `own` are the variables that `start` declares, which nothing reads afterwards.
     """
-    match start[-1:], step:
-        case [ir.Assign(variable, first)], [ir.Assign(same, following)] if variable is same:
+    match step:
+        case [ir.Assign(variable, following)] if variable in own:
             test, stride = _test(condition, variable), _stride(following, variable)
         case _:
             return None
@@ -41,7 +42,12 @@ def as_range(
     may_wrap = variable.type.is_unsigned or bound.type.is_unsigned
     if direction == "subtract" and may_wrap and not stops_at_zero:
         return None
-    before = [*start[:-1]]
+    match start[-1:]:
+        case [ir.Assign(same, first)] if same is variable:
+            before = [*start[:-1]]
+        case _:  # the counter takes the variable's place, so its start needs a new one
+            before = [*start]
+            first, variable, body = build.read(variable, span), *_renamed(variable, body)
     is_plain = variable.type is bound.type is Type.I32 and op in ("less", "greater")
     if variable.type is bound.type is Type.I32 and isinstance(bound, ir.Const):
         is_plain = abs(bound.value) < Type.I32.highest
@@ -70,6 +76,16 @@ def as_range(
         ]
     amount = amount if direction == "add" else build.apply("negative", amount)
     return [*before, ir.For(counter, first, stop, amount, tuple(body), span=span)]
+
+
+def _renamed(old: ir.Variable, body: Sequence[ir.Statement]) -> tuple[ir.Variable, ir.Block]:
+    new = ir.Variable(old.name, old.type)
+
+    def visit(_: ir.Expression, node: ir.Expression) -> ir.Expression:
+        is_old = isinstance(node, ir.Read) and node.variable is old
+        return build.read(new, node.span) if is_old else node
+
+    return new, walk.rewrite(tuple(body), visit)
 
 
 def _is(value: ir.Expression, variable: ir.Variable) -> bool:

@@ -113,10 +113,9 @@ def _printf(lowering: Lowering, node: tree.Call, values: list[Value], span: Span
         )
         type = piece.type or Type.U64
         if type.is_float != number.type.is_float:
+            kind = "a float or a double" if number.type.is_float else "an integer"
             hint = "Use %f for a float or a double, and %d for an int."
-            raise CompileError(
-                f"{piece.text} cannot print a {argument.type}", lowering.span(argument), hint
-            )
+            raise CompileError(f"{piece.text} cannot print {kind}", lowering.span(argument), hint)
         if isinstance(number, ir.Cast) and number.value.type is Type.F32 and type.is_float:
             number, type = number.value, Type.F32  # not every GPU has doubles
         numbers.append(build.cast(number, type))

@@ -7,7 +7,7 @@ from typing import Any
 
 from playground.compiler.cuda_c import tree, types
 from playground.compiler.cuda_c.parsing import declarations, declarators, expressions, names
-from playground.compiler.cuda_c.parsing.cursor import Cursor
+from playground.compiler.cuda_c.parsing.cursor import Cursor, SyntaxSlip
 from playground.compiler.cuda_c.parsing.refusals import unsupported
 from playground.compiler.cuda_c.scopes import Scope
 from playground.compiler.cuda_c.semantics import conversions, operands
@@ -46,10 +46,10 @@ def record(p: Cursor, made: Callable[[Any], None] | None = None) -> CType:
         declarators.attributes(p, extras)
         type.record.alignment = max(type.record.alignment, extras.alignment)
         type.record.complete()
-        if not (p.at_name or p.text in (";", "*", "&", "const", "(")) or (
-            p.at_name and declarators.at_type(p)
-        ):
-            p.expect(";")
+        is_declarator = p.at_name or p.text in (";", "*", "&", "const", "(")
+        if not is_declarator or (p.at_name and declarators.at_type(p)):
+            hint = "A struct or a class ends with one."
+            raise SyntaxSlip("a ; is missing after this", p.tokens[p.position - 1].span, hint)
     return type
 
 

@@ -29,6 +29,10 @@ KEYWORDS = frozenset(
 )
 
 
+class SyntaxSlip(CompileError):
+    """A mistake in any C++, so that it cannot come of a library that we lack."""
+
+
 @dataclass
 class File:
     """What the parser finds in a file, besides the names in its scope."""

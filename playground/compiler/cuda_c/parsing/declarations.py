@@ -15,7 +15,7 @@ from playground.compiler.cuda_c.parsing import (
     names,
     templates,
 )
-from playground.compiler.cuda_c.parsing.cursor import Cursor
+from playground.compiler.cuda_c.parsing.cursor import Cursor, SyntaxSlip
 from playground.compiler.cuda_c.scopes import Overloads, Scope, is_library, merged
 from playground.compiler.cuda_c.semantics import conversions, initialisation
 from playground.compiler.cuda_c.semantics.templates import deduced_type, has_placeholder
@@ -38,8 +38,8 @@ def namespace_body(p: Cursor) -> None:
         try:
             declaration(p)
         except CompileError as error:
-            if is_library(p.token.span):
-                raise
+            if is_library(p.token.span) or isinstance(error, SyntaxSlip):
+                raise CompileError(*error.args) from None
             p.position, p.scope, p.in_angles = start, scope, False
             _note_failure(p, _skip_declaration(p), error.with_traceback(None))
 

@@ -13,6 +13,7 @@ from playground.compiler.cuda_c.parsing import (
     names,
 )
 from playground.compiler.cuda_c.parsing.cursor import Cursor
+from playground.compiler.cuda_c.parsing.refusals import refusal
 from playground.compiler.cuda_c.scopes import Overloads, declaration_of
 from playground.compiler.cuda_c.semantics import (
     conversions,
@@ -274,6 +275,8 @@ def _primary(p: Cursor) -> Expression:
     if type_ := names.as_type(named):
         return _construction(p, type_, start)
     if named.entity is None and named.within is None and p.text == "(":  # its arguments may know it
+        if refused := refusal(named.text, named.span):
+            raise refused
         return Functions(named.span, VOID, named.text, [])
     return _entity_value(p, named, None)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from playground.compiler.cuda_c import tree, types
 from playground.compiler.cuda_c.parsing import declarators, expressions
-from playground.compiler.cuda_c.parsing.cursor import Cursor
+from playground.compiler.cuda_c.parsing.cursor import KEYWORDS, Cursor
 from playground.compiler.cuda_c.parsing.refusals import refusal
 from playground.compiler.cuda_c.scopes import (
     Argument,
@@ -125,7 +125,7 @@ def unknown(p: Cursor, named: Named, role: str = "declared") -> CompileError:
     text, scope = named.text, named.within or p.scope
     if refused := refusal(text, named.span) or p.scope.file.failures.get(text):
         return refused
-    hint = suggestion(text, scope.names if named.within else scope.visible_names())
+    hint = suggestion(text, scope.names if named.within else scope.visible_names() | KEYWORDS)
     for header, place in p.file.missing[:1] if not hint else ():
         hint = f"It may be in {header}, which line {place.line} includes, but which is not there."
     if named.span.text.startswith("std::") and not hint:

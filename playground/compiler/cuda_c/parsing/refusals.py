@@ -30,6 +30,12 @@ _FEATURES = {
     "asm|__asm__|__asm": ("inline PTX", "Write it in C."),
     "__threadfence.*": ("a memory fence, which WebGPU lacks,", _TWO_LAUNCHES),
     "this_grid_sync|cudaLaunchCooperativeKernel": ("a barrier across the grid", _TWO_LAUNCHES),
+    "malloc|free": (
+        "allocating memory in a kernel",
+        "Use an array of a fixed size, or a parameter.",
+    ),
+    "rand": ("rand in a kernel", "Pass an array of random numbers, or hash the thread's index."),
+    "clock|clock64": ("reading the clock in a kernel", "The widget times each launch."),
     "goto": ("goto", "Use break, continue or return."),
     "try|catch": ("catching exceptions", "Test an error code."),
     "virtual|dynamic_cast": ("a virtual function", "Use a template, or a switch."),

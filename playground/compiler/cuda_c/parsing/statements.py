@@ -45,11 +45,10 @@ def with_cleanups(statements: list[Statement], span: Span) -> tree.Block:
 
 
 def _at_declaration(p: Cursor) -> bool:
-    if p.at_name and p.scope.look_up(p.text) is None:  # two names in a row are no expression
-        return p.tokens[p.position + 1].kind == "name"
-    return p.text in _DECLARATIONS or (
-        declarators.at_type(p) and not declarators.at_construction(p)
-    )
+    if p.text in _DECLARATIONS or declarators.at_type(p):
+        return p.text in _DECLARATIONS or not declarators.at_construction(p)
+    is_unknown = p.at_name and p.scope.look_up(p.text) is None
+    return is_unknown and p.tokens[p.position + 1].kind == "name"  # two names are no expression
 
 
 def _statements(p: Cursor) -> list[Statement]:

@@ -40,8 +40,12 @@ def convert(operand: Expression, type: CType, role: str = "") -> Expression:
         hint = "A reference that is not const needs a variable or an element that may change."
     elif isinstance(given, Pointer) and plain(given.to) == plain(wanted):
         hint = "For the element that it points to, add an index, or write * before it."
-    elif isinstance(wanted, Pointer) and plain(wanted.to) == given:
-        hint = "For its address, write & before it."
+    elif isinstance(wanted, Pointer) and isinstance(given, Arithmetic):
+        is_named = isinstance(operand, Lvalue) and plain(wanted.to) == given
+        hint = (
+            "For its address, write & before it." * is_named
+            or "A pointer needs an index, as in x[i]."
+        )
     elif isinstance(wanted, Pointer) and isinstance(given, Pointer):
         drops_const = plain(given.to) == plain(wanted.to)
         hint = (

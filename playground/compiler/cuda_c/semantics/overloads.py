@@ -14,7 +14,7 @@ from playground.compiler.cuda_c.tree import Expression, Function
 from playground.compiler.cuda_c.types import Arithmetic, CType
 from playground.compiler.diagnostics import CompileError, Span, counted
 
-_MOST_LISTED = 6
+_MOST_LISTED = 8
 
 
 class Match(NamedTuple):
@@ -111,7 +111,7 @@ def best_of(viable: Sequence[Match], named: Functions) -> Match | None:
 
 
 def _listing(functions: Sequence[Function | Template]) -> str:
-    declared = [declaration_of(each) for each in functions[:_MOST_LISTED]]
+    declared = [declaration_of(each) for each in functions[-_MOST_LISTED:]]
     lines = (f"  {f.title}({', '.join(map(str, f.signature.parameters))})" for f in declared)
     return "\n".join(["There is:", *lines])
 
@@ -132,7 +132,10 @@ def resolve(named: Functions, given: Sequence[Expression], span: Span) -> Match:
             raise CompileError(message, span, "Write const after the method's parameters.")
         case [Template() as template] if _takes(declaration_of(template), len(given)):
             templates.deduced_function(template, named.explicit, given, span, must=True)
-    got = ", ".join(map(describe, given))
+    got, first = ", ".join(map(describe, given)), given[0] if given else None
+    if isinstance(first, tree.Lvalue) and matches(named, [operands.address(first), *given[1:]]):
+        hint = f"It needs an address: write &{first.span.text}."
+        raise CompileError(f"no {named.name} takes ({got})", first.span, hint)
     raise CompileError(f"no {named.name} takes ({got})", span, _listing(named.candidates))
 
 

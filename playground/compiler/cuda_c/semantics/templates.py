@@ -30,7 +30,7 @@ Bindings = dict[str, Argument]
 _depth = ContextVar("depth", default=0)
 
 
-class TooDeep(CompileError):
+class InstantiationError(CompileError):
     """No other overload is tried after this error."""
 
 
@@ -128,7 +128,7 @@ def _deeper(
 ) -> Iterator[None]:
     parts = sum(1 for _ in zip(_within(*arguments), range(8 * MAX_DEPTH), strict=False))
     if _depth.get() >= MAX_DEPTH or parts == 8 * MAX_DEPTH or count >= MAX_INSTANCES:
-        raise TooDeep(
+        raise InstantiationError(
             f"{template.name} is instantiated without end, or too often",
             span,
             f"The limits are {MAX_DEPTH} levels and {MAX_INSTANCES:,} instances. End the recursion "
@@ -258,7 +258,7 @@ def deduced_function(
                     raise CompileError(message, operand.span, "Cast the arguments to one type.")
         function = instantiate(template, completed(template, bindings | fixed, span), span)
     except CompileError as error:
-        if must or isinstance(error, TooDeep):
+        if must or isinstance(error, InstantiationError):
             raise
         return None
     return function if isinstance(function, tree.Function) else None
