@@ -9,11 +9,10 @@ from typing import NamedTuple
 from playground.compiler.analysis.access import arrays_in
 from playground.compiler.diagnostics import BindingLimitError, LaunchError, Span
 from playground.compiler.ir import Type, nodes as ir
+from playground.compiler.lowering.limits import MAX_LOCAL_BYTES
 from playground.devices.protocol import FALLBACK, Code, Device, Limits, Variant
 from playground.runtime.arguments import AnyArray
 from playground.runtime.layout import MAX_ELEMENTS
-
-MAX_LOCAL_BYTES = 32 * 1024  # for one thread; drivers take minutes over much more
 
 # For each array, its elements and its bytes.
 Sizes = Mapping[str, tuple[int, int]]

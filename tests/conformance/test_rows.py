@@ -186,7 +186,6 @@ def test_arrays_are_chosen_and_swapped(backend, width):
         ("y[i] = x[i] + x[i, 1:]", pg.KernelError, "lengths of 30 and 29 meet"),
         ("y[i, :3] = x[i, 28 + i :] * 2", pg.KernelError, "lengths of 3 and [12] meet"),
         ("y[i, 0] = max(x[i, 30 + i :])", pg.KernelError, "no items to choose from"),
-        ("y[i] = y[i, ::-1]", pg.KernelError, "overlap both ways"),
     ],
 )
 def test_faults(backend, body, error, words):
@@ -194,39 +193,17 @@ def test_faults(backend, body, error, words):
         from_body(body).on(backend).over(2)(normal(2, 30), normal(2, 30, seed=1))
 
 
+def test_slices_that_are_too_long_to_copy_must_overlap_in_one_direction(backend):
+    with pytest.raises(pg.KernelError, match="overlap both ways"):
+        from_body("y[i] = y[i, ::-1]", "y").on(backend).over(2)(normal(2, 2100))
+
+
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("d = y[i] * 2\ny[i, 0] = 1\ny[i, 1] = sum(d)", "reads y, which may have changed"),
-        ("d = y[i] * 2\nfor k in range(3):\n    y[i, k] = d[0]", "may have changed"),
-        ("d = y[i] * 2\nfor k in range(3):\n    y[i] = d", "may have changed"),
-        ("d = (y[i] * 2) + 1\natomic.add(y, (i, 0), 1)\ny[i, 1] = d[0]", "may have changed"),
-        ("y[i] = np.outer(x[i], x[i]) @ y[i]", "has yet to read"),
-        ("t = 0\nfor row in x:\n    t = t + row\ny[i] = t", r"such as t = local\(n, f32\)"),
-        ("a = x[i, :3] * 2\nb = a\nb += 1\ny[i, :3] = a", "b has another name"),
-        ("a = x[i, :3] * 2\nb = a\na[0] = 1\ny[i, :3] = b", "a has another name"),
-        ("a = np.zeros(3)\nfor k in range(3):\n    a[0] += 1\n    b = a", "name on line 6"),
-        (
-            "for j in range(2):\n    a = np.zeros(3)\n    for k in range(3):\n        a[0] += 1\n"
-            "        b = a",
-            "a has another name",
-        ),
-        ("def f(v):\n    v /= 2\na = x[i, :3] * 2\nf(a)\ny[i, :3] = a", "v has another name"),
-        ("m = np.eye(2)\nfor row in m:\n    row *= 2", "row has another name"),
-        ("y[i, 0] = x[i].std(keepdims=True)", r"only x\[i\].std\(axis, ddof=...\)"),
-        (
-            "v = x[0]\nfor k in range(3):\n    new = np.sort(x[k])\n    y[k] = v\n    v = new",
-            "earlier trip",
-        ),
+        ("y[i, 0] = x[i].std(where=True)", r"only x\[i\].std\(axis, ddof=..., keepdims=...\)"),
         ("y[i] = np.sort(x[:2])[0]", "takes one row"),
         ("h = np.zeros(3, i32)\nh[0] = x[i, 0]", "NumPy would drop the fraction"),
-        (
-            "v = np.zeros(21)\nfor k in range(3):\n    v = (v + x[i, k]).copy()\ny[i] = v",
-            "expression on",
-        ),
-        ("y[i] = x[[0, 1]]", "a list as an index"),
-        ("for edge in [[0, i]]:\n    y[i] = x[edge]", "a list as an index"),
-        ("y[i] = x[i, None]", "cannot use this as an index"),
         ("y[i, 0] = 2 * x", "Index every axis"),
         ("y = x + 1", "Index every axis|whole array"),
         ("y += 1", "whole array"),

@@ -72,7 +72,7 @@ def test_the_users_function_runs(backend, setup, expression, expected):
 @pytest.mark.parametrize(
     ("setup", "expression", "what"),
     [
-        ("from numpy import nanmax as max", "max(v, 0)", "numpy.nanmax"),
+        ("from numpy import nanprod as max", "max(v, 0)", "numpy.nanprod"),
         ("from numpy import i0 as exp", "exp(v)", "numpy.i0"),
         ("from cmath import asin", "asin(v)", "cmath.asin"),
         ("from json import load", "load(x, 0, 4)[0]", "json.load"),

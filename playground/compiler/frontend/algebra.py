@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import cast
 
-from playground.compiler.frontend import broadcasting, complexes, conversions, reductions, values
+from playground.compiler.frontend import (
+    broadcasting,
+    closures,
+    complexes,
+    conversions,
+    reductions,
+    values,
+)
 from playground.compiler.frontend.broadcasting import Indices, element_at, item_by_item, lengths
 from playground.compiler.frontend.conversions import Site
-from playground.compiler.frontend.memory import allocate
-from playground.compiler.frontend.reductions import along, as_array, combine
-from playground.compiler.frontend.stores import store
-from playground.compiler.frontend.values import NONE, Matrix, Place, Value, Vector
-from playground.compiler.ir import Type, nodes as ir
-from playground.compiler.lowering.limits import MAX_VECTOR
-from playground.compiler.lowering.scalars import convert
+from playground.compiler.frontend.memory import most
+from playground.compiler.frontend.reductions import along, as_array, cast_number, combine, dtype_of
+from playground.compiler.frontend.stores import new_array, spilled
+from playground.compiler.frontend.values import NONE, Complex, Lazy, Matrix, Range, Value, Vector
+
+_KEPT_BYTES = 1024
 
 
 def _inner(call: Site, a: Value, b: Value) -> Value:
@@ -24,7 +31,7 @@ def _inner(call: Site, a: Value, b: Value) -> Value:
         broadcasting.require_equal(call.context, first, second, call.span)
     products = combine(call, "multiply", a, b)
     if isinstance(products, Vector):
-        return reduce(partial(call.operate, "add"), products)
+        return reduce(partial(complexes.operate, call, "add"), cast(tuple[Value, ...], products))
     return reductions.FOLDS["sum"](call, products)
 
 
@@ -36,28 +43,29 @@ def matmul(call: Site, a: Value, b: Value, /) -> Value:
         raise values.AxesError(message, call.span, "Index the leading axes first.")
     if len(left) == len(right) == 1:
         return _inner(call, a, b)
+    a, b = (
+        (_once(call, a, "left") if len(right) > 1 else a),
+        (_once(call, b, "right") if len(left) > 1 else b),
+    )
 
     def element(operands: tuple[Value, ...], at: Indices) -> Value:
-        row = operands[0] if len(left) == 1 else along(call, operands[0], 1, at[:1])
-        column = operands[1] if len(right) == 1 else along(call, operands[1], 0, at[-1:])
+        row = operands[0] if len(left) == 1 else along(call, operands[0], [1], at[:1])
+        column = operands[1] if len(right) == 1 else along(call, operands[1], [0], at[-1:])
         return _inner(call, row, column)
 
-    return broadcasting.computed(call, (*left[:-1], *right[1:]), _named(call, a, b), element)
+    product = broadcasting.computed(call, (*left[:-1], *right[1:]), _named(call, a, b), element)
+    return product.marked(is_product=True) if isinstance(product, Lazy) else product
+
+
+def _once(call: Site, operand: Value, tag: str) -> Value:
+    """A product reads each element many times, so one that takes a loop is worth keeping."""
+    is_costly = any(isinstance(part, Lazy) and part.is_product for part in values.within(operand))
+    return (is_costly and spilled(call, operand, tag, _KEPT_BYTES)) or operand
 
 
 def _named(call: Site, *operands: Value) -> list[Value]:
     """With each item in a variable, since it is used several times."""
     return [values.map_leaves(operand, call.context.reusable) for operand in operands]
-
-
-def _transposed(call: Site, a: Value, /) -> Value:
-    if values.rank_of(a := as_array(call, a)) == 1:
-        return a
-
-    def element(operands: tuple[Value, ...], at: Indices) -> Value:
-        return element_at(call.context, operands[0], at[::-1], call.span)
-
-    return broadcasting.computed(call, lengths(call.context, a, call.span)[::-1], [a], element)
 
 
 def _outer(call: Site, a: Value, b: Value, /) -> Value:
@@ -80,14 +88,15 @@ def _cross(call: Site, a: Value, b: Value, /) -> Value:
     )
     if not (isinstance(p, Vector) and isinstance(q, Vector) and len(p) == len(q) == 3):
         given = f"{values.describe(p)} and {values.describe(q)}"
-        raise call.error(f"a cross product takes two vectors of 3 real numbers, not {given}")
-    times = partial(call.operate, "multiply")
+        raise call.error(f"a cross product takes two vectors of 3 numbers, not {given}")
+    times, minus = (partial(complexes.operate, call, op) for op in ("multiply", "subtract"))
     pairs = (1, 2), (2, 0), (0, 1)
-    items = [call.operate("subtract", times(p[j], q[k]), times(p[k], q[j])) for j, k in pairs]
+    items = [minus(times(p[j], q[k]), times(p[k], q[j])) for j, k in pairs]
     return broadcasting.vector(call, items)
 
 
 def _mat(call: Site, *rows: Value) -> Value:
+    call.context.require_copied_vectors()
     given = rows[0] if len(rows) == 1 and not isinstance(rows[0], Vector) else rows
     made = broadcasting.loaded(call, broadcasting.as_operand(call, given)) if rows else NONE
     if not isinstance(made, Matrix):
@@ -96,18 +105,9 @@ def _mat(call: Site, *rows: Value) -> Value:
     return made
 
 
-def cast_number(dtype: Value, call: Site, value: Value, /) -> Value:
-    wanted = call.element_dtype(dtype)
-    if isinstance(wanted, Type):
-        return convert(conversions.as_scalar(value, call.span), wanted, call.span)
-    if wanted.kind != "c":
-        raise call.error(f"a number cannot be cast to {wanted}", "Assign a tuple to a record.")
-    return complexes.cast_to(wanted, call, value)
-
-
 def _array(call: Site, items: Value, /, dtype: Value = NONE) -> Value:
     call.context.memory.acts_as_numpy = True
-    items = as_array(call, items)
+    items = as_array(call, _as_array(call, items))
     convert_item = partial(cast_number, dtype, call) if dtype != NONE else lambda item: item
     return item_by_item(call, convert_item, [items])
 
@@ -117,42 +117,60 @@ def _full(call: Site, shape: Value, fill_value: Value, dtype: Value = NONE) -> V
     context, span = call.context, call.span
     context.memory.acts_as_numpy = True
     given = shape if isinstance(shape, tuple) else (shape,)
-    sizes = [conversions.array_length(context, n, "the shape of an array", span) for n in given]
+    limits = [most(context, length, call) for length in given]
     number = fill_value if dtype == NONE else cast_number(dtype, call, fill_value)
     number = values.map_leaves(number, context.reusable)
-    small = broadcasting.small_shape(tuple(context.index(size, span) for size in sizes))
-    if small and not isinstance(number, values.Complex):
-        count = small[0] * small[-1] if len(small) == 2 else small[0]
-        return broadcasting.in_registers(context, [number] * count, small, span)
-    type = context.common_kind(values.leaves(number), span).type
-    own = values.complex_dtype(type) if isinstance(number, values.Complex) else type
-    made = allocate(ir.Space.LOCAL, call, tuple(sizes), own)
-    store(call, cast(Place, made), number)
+    sizes = [limit[0] if limit and limit[1] else 0 for limit in limits]
+    if small := broadcasting.small_shape(tuple(context.index(size, span) for size in sizes)):
+        return broadcasting.in_registers(context, [number] * math.prod(small), small, span)
+    if (made := new_array(call, given, dtype_of(call, number), number, room=math.inf)) is None:
+        raise call.error(
+            "the shape of an array must be known at compile time, or have a limit that is",
+            "Take it from an array's shape or a parameter marked as in n: Comptime[int], or limit "
+            "it, as in min(n, 64).",
+        )
     return made
 
 
-def dtype_of(call: Site, a: Value, /) -> Value:
-    type, _ = reductions.element_type(call, a)
-    first = (call.context.index(0, call.span),) * values.rank_of(a)
-    with call.context.capture():
-        is_complex = isinstance(element_at(call.context, a, first, call.span), values.Complex)
-    return values.complex_dtype(type) if is_complex else type
-
-
 def _like(number: float, call: Site, a: Value, /, dtype: Value = NONE) -> Value:
-    a = broadcasting.as_operand(call, a)
-    shape = tuple(map(call.context.python_int, lengths(call.context, a, call.span)))
-    if not shape:
+    if not (shape := _shape(call, a := broadcasting.as_operand(call, a))):
         raise values.AxesError(f"{values.describe(a)} has no shape to copy", call.span)
     return _full(call, shape, number, dtype_of(call, a) if dtype == NONE else dtype)
 
 
-def _eye(call: Site, n: Value, /, *, dtype: Value = NONE) -> Value:
-    size = conversions.array_length(call.context, n, "the size of a matrix", call.span)
-    if not 0 < size <= MAX_VECTOR:
-        raise call.error(f"a matrix has 1 to {MAX_VECTOR} rows, not {size}")
-    rows = tuple(tuple(float(j == k) for k in range(size)) for j in range(size))
-    return _array(call, rows, dtype)
+def _as_array(call: Site, a: Value, /, dtype: Value = NONE) -> Value:
+    a = _arange(call, *a.bounds) if isinstance(a, Range) else broadcasting.as_operand(call, a)
+    is_kept = dtype == NONE or call.element_dtype(dtype) == call.element_dtype(dtype_of(call, a))
+    return a if is_kept else item_by_item(call, partial(cast_number, dtype, call), [a])
+
+
+def _shape(call: Site, a: Value, /) -> tuple[Value, ...]:
+    context = call.context
+    if values.is_tuple_or_list(a):
+        return (len(a), *(_shape(call, a[0]) if a else ()))
+    return tuple(map(context.python_int, lengths(context, a, call.span)))
+
+
+def _result_type(call: Site, first: Value, /, *others: Value) -> Value:
+    samples = tuple(reductions.sample(call, _as_array(call, a)) for a in (first, *others))
+    numbers = (s if isinstance(s, Complex) else call.scalars([s])[0] for s in samples)
+    type = call.context.common_kind(values.leaves(tuple(numbers)), call.span).type
+    return values.complex_dtype(type) if values.is_complex(samples) else type
+
+
+def _tabulate(call: Site, shape: Value, function: Value, view_of: Value = NONE) -> Value:
+    """The array of what a lambda gives for each tuple of indices, with its names as they are."""
+    context = call.context
+    definition, captured = closures.with_captures(call, function)
+
+    def element(operands: tuple[Value, ...], at: Indices) -> Value:
+        arguments = (tuple(map(context.python_int, at)), *operands)
+        return context.inline(call, definition, dict(zip(definition.names, arguments, strict=True)))
+
+    given = shape if values.has_items(shape) else (shape,)
+    sizes = tuple(broadcasting.as_length(call, call.operate("maximum", n, 0)) for n in given)
+    context.memory.acts_as_numpy = True
+    return broadcasting.computed(call, sizes, captured, element, view_of=view_of)
 
 
 def _arange(call: Site, first: Value, /, *rest: Value, dtype: Value = NONE) -> Value:
@@ -176,9 +194,7 @@ def _arange(call: Site, first: Value, /, *rest: Value, dtype: Value = NONE) -> V
         return number if dtype == NONE else cast_number(dtype, call, number)
 
     context.memory.acts_as_numpy = True
-    index = conversions.as_index(context, length, span)
-    short = context.short(index)
-    shape = (context.index(short, span) if short else index,)
+    shape = (broadcasting.as_length(call, length),)
     return broadcasting.computed(call, shape, [start, step], element)
 
 
@@ -187,10 +203,13 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "cross": _cross,
     "mat": _mat,
     "numpy_outer": _outer,
-    "numpy_T": _transposed,
     "numpy_dtype": dtype_of,
     "numpy_array": _array,
-    "numpy_eye": _eye,
+    "numpy_asarray": _as_array,
+    "numpy_shape": _shape,
+    "numpy_ndim": lambda call, a, /: len(_shape(call, a)),
+    "numpy_result_type": _result_type,
+    "tabulate": _tabulate,
     "numpy_arange": _arange,
     "numpy_full": _full,
     "numpy_zeros": lambda call, shape, dtype=NONE: _full(call, shape, 0.0, dtype),

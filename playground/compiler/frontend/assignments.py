@@ -12,14 +12,15 @@ from functools import partial
 from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import bindings, conversions, values
+from playground.compiler.frontend import bindings, conversions, lists, spills, values
 from playground.compiler.frontend.broadcasting import as_operand, item_by_item
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition
 from playground.compiler.frontend.expressions import after, evaluate, subscripts, unpacked
 from playground.compiler.frontend.operators import update
-from playground.compiler.frontend.stores import store
+from playground.compiler.frontend.selections import is_selection, select
+from playground.compiler.frontend.stores import part_of, store
 from playground.compiler.frontend.structs import from_fields, no_field, struct_attribute
 from playground.compiler.frontend.subscripts import (
     AXES,
@@ -27,16 +28,15 @@ from playground.compiler.frontend.subscripts import (
     check_writable,
     element_of,
     field_of,
-    narrow_array,
     shape_of,
     subscript,
 )
 from playground.compiler.frontend.syntax import lent_by, names_changed, root_name
 from playground.compiler.frontend.values import (
+    Array,
     AxesError,
     Lazy,
     Matrix,
-    Place,
     Range,
     Records,
     Slice,
@@ -48,6 +48,7 @@ from playground.compiler.frontend.values import (
     View,
     Zipped,
 )
+from playground.compiler.frontend.variables import TOO_LONG
 from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.language import NAMES, Coordinates
 from playground.compiler.lowering.scalars import Scalar, run_time_part
@@ -68,17 +69,14 @@ def lower_assignment(context: Context, targets: list[ast.expr], source: ast.expr
                 values.is_array, bindings.possible_values(context, context.frame, name)
             ):
                 _refuse_whole(context, name, old, targets[0])
+    if len(targets) > 1:
+        value = spills.with_vectors_stored(Site(context, source), value, None)
+        for part in values.copied_in(value):
+            part.is_view = True
     assign_all(context, targets, value)
-    for target in targets:
-        for origin, name in _named_items(target, source, whole=True):
-            bindings.note_alias(context, name, origin if len(targets) == 1 else targets[0])
 
 
-def _named_items(
-    target: ast.expr, source: ast.expr, *, whole: bool = False
-) -> list[tuple[ast.expr, str]]:
-    if whole and isinstance(target, ast.Name):
-        return [(source, target.id)]
+def _named_items(target: ast.expr, source: ast.expr) -> list[tuple[ast.expr, str]]:
     if not (isinstance(target, ast.Tuple) and isinstance(source, ast.Tuple)):
         return []
     pairs = zip(target.elts, source.elts, strict=False)
@@ -107,8 +105,21 @@ def _elements(context: Context, row: values.Array, count: int, span: Span) -> Va
     return tuple(subscript(context, row_here, [Subscript(n, span)], span) for n in range(count))
 
 
+def _with_rest(call: Site, targets: list[ast.expr], value: Value) -> Value:
+    """For `first, *rest = value`, an item for each target."""
+    start = next(n for n, target in enumerate(targets) if isinstance(target, ast.Starred))
+    items = unpacked(call, value)
+    if (end := len(items) - len(targets) + start + 1) < start:
+        raise call.error(f"{values.describe(value)} has too few items for these names")
+    return (*items[:start], spills.settled(call, values.Listed(items[start:end])), *items[end:])
+
+
 def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
     first = targets[0]
+    if len(targets) == 1 and ast.Starred in map(type, parts := getattr(first, "elts", [])):
+        value = _with_rest(Site(context, first), parts, value)
+        targets = [first := ast.copy_location(ast.Tuple(parts, ast.Store()), first)]
+        first.elts = [part.value if isinstance(part, ast.Starred) else part for part in parts]
     if values.is_array(value) and isinstance(first, ast.Tuple) and len(targets) == 1:
         value = _elements(context, value, len(first.elts), context.span(first))
     if isinstance(first, ast.Tuple) and isinstance(value, Static | Range | Zipped):
@@ -139,7 +150,7 @@ def assign_all(context: Context, targets: list[ast.expr], value: Value) -> None:
 def _assign(context: Context, target: ast.expr, value: Value) -> None:
     match target:
         case ast.Name(name):
-            bindings.assign(context, name, value, target, context.span(target))
+            spills.assign(context, name, value, target, context.span(target))
         case ast.Tuple(parts) | ast.List(parts):
             if values.is_array(value):
                 value = context.hold_loads(
@@ -159,9 +170,15 @@ def _assign(context: Context, target: ast.expr, value: Value) -> None:
             _assign_part(Site(context, target), *place, value)
         case ast.Subscript() | ast.Attribute():
             value, element = after(context, value, partial(_element, context, target))
-            store(Site(context, target), element, value)
+            _store(Site(context, target), element, value)
         case _:
             raise _unassignable(context, target)
+
+
+def _store(call: Site, target: Array, value: Value) -> None:
+    if lists.is_stored(call, target):
+        lists.make_room(call, target, value)
+    store(call, target, value)
 
 
 def _unassignable(context: Context, target: ast.expr) -> CompileError:
@@ -191,6 +208,10 @@ def _place(context: Context, target: ast.expr) -> tuple[str, list[str | Subscrip
     if isinstance(target, ast.Subscript):
         name, steps = _place(context, target.value)
         entries = subscripts(context, target.slice)
+        if is_selection(Vector(), entries):
+            hint = "Write v = where(mask, new, v), or assign the items one by one."
+            refusal = context.error(target, "a vector takes ints and slices here", hint)
+            raise context.webs.spills.share_vectors(refusal)
         if any(isinstance(getattr(step, "value", 0), Slice) for step in steps):
             raise context.error(
                 target, "this assigns to a slice's slice", "Use one pair of brackets."
@@ -205,14 +226,15 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
     site = Site(context, node)
     if isinstance(target, ast.Name):
         old = evaluate(context, target)
-        if isinstance(old, Place):
+        lists.refuse_update(site, target.id, old)
+        if values.is_in_memory(old):
             _refuse_whole(context, target.id, old, node)
             _update_memory(site, node, old, right)
             return
         bindings.require_sole(context, target.id, context.span(target))
         old, operand = after(context, old, right)
-        new = update(site, node.op, old, operand)
-        bindings.assign(context, target.id, new, target, context.span(target), updates=old)
+        new = spills.settled(site, update(site, node.op, old, operand))
+        spills.assign(context, target.id, new, target, context.span(target), updates=old)
     elif _is_part(context, target):
         name, steps = _place(context, target)
         old, operand = after(context, _read_part(Site(context, target), name, steps), right)
@@ -222,17 +244,18 @@ def lower_update(context: Context, node: ast.AugAssign) -> None:
 
 
 def _update_memory(
-    site: Site, node: ast.AugAssign, place: Place, right: Callable[[], Value]
+    site: Site, node: ast.AugAssign, place: Array, right: Callable[[], Value]
 ) -> None:
     context, target = site.context, Site(site.context, node.target)
-    check_writable(context, place, target.span)
-    place = cast(Place, values.map_leaves(place, context.reusable))
+    if isinstance(node.target, ast.Name):
+        check_writable(context, place, target.span)
+    place = cast(Array, values.map_leaves(place, context.reusable))
     held, operand = after(context, (place, element_of(place, target.span)), right)
-    place, old = cast(tuple[Place, Value], held)
-    store(target, place, update(site, node.op, old, operand))
+    place, old = cast(tuple[Array, Value], held)
+    _store(target, place, update(site, node.op, old, operand))
 
 
-def _element(context: Context, target: ast.Subscript | ast.Attribute) -> Place:
+def _element(context: Context, target: ast.Subscript | ast.Attribute) -> Array:
     """The memory that the target stands for."""
     owner, span = evaluate(context, target.value), context.span(target)
     if isinstance(target, ast.Attribute):
@@ -240,14 +263,24 @@ def _element(context: Context, target: ast.Subscript | ast.Attribute) -> Place:
             raise _unassignable(context, target)
         check_writable(context, owner, span)
         return field_of(owner, target.attr, span)
-    base, entries = after(context, owner, partial(subscripts, context, target.slice))
-    if not isinstance(base, Place):
+    base, entries = after(context, owner, partial(subscripts, context, target.slice, owner))
+    if not values.is_in_memory(base):
         hint = "Results go into an array argument."
         if isinstance(base, tuple):
-            hint = "Tuples, lists and expressions on arrays cannot change. Use local(shape, dtype)."
-        raise context.error(target, f"{values.describe(base)} has no elements to assign", hint)
+            hint = (
+                "Only arrays and the kernel's own lists of real numbers can change. Make an array, "
+                "with np.array or np.zeros."
+            )
+        held = bindings.possible_values(context, context.frame, root_name(target))
+        context.webs.spills.keep((base, *held) if isinstance(base, values.Listed) else base)
+        hint = TOO_LONG if isinstance(base, Lazy) else hint
+        refusal = context.error(target, f"{values.describe(base)} has no elements to assign", hint)
+        is_vector = isinstance(base, Vector | Matrix)
+        raise context.webs.spills.share_vectors(refusal) if is_vector else refusal
     check_writable(context, base, span)
-    return narrow_array(context, base, entries, span)
+    if is_selection(base, entries):
+        return cast(Array, select(Site(context, target), base, entries, to_store=True))
+    return part_of(Site(context, target), base, entries)
 
 
 def _refuse_whole(context: Context, name: str, array: Value, node: ast.expr | ast.stmt) -> None:
@@ -348,11 +381,14 @@ def _with_item(call: Site, whole: Vector | Matrix, step: Step, value: Value) -> 
     if isinstance(whole, Matrix):
         item = item_by_item(call, lambda _, new: new, [whole[0], value])
     else:
-        item = conversions.as_scalar(value, span)
+        item = value if isinstance(value, values.Complex) else conversions.as_scalar(value, span)
     own, given = (context.common_kind(values.leaves(side), span) for side in (whole, item))
     if context.memory.acts_as_numpy and given.type.is_float and not (own.weak or own.type.is_float):
         hint = "Convert it with int(...), or make the vector one of floats."
         raise call.error(f"this vector holds {own.type}, and NumPy would drop the fraction", hint)
+    if context.memory.acts_as_numpy and values.is_complex(item) > values.is_complex(whole):
+        hint = "Store its .real or its abs(...), or make the vector with dtype=complex."
+        raise call.error("this vector holds real numbers, and this is a complex one", hint)
     if isinstance(index, ir.Const):
         subscript(context, whole, [step], span)  # refuses an index outside
         position = int(index.value) % width

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context, Frame, TooLarge
 from playground.compiler.frontend.conversions import is_mutable
-from playground.compiler.frontend.syntax import may_return_to, names_changed, names_lent, root_name
-from playground.compiler.frontend.values import Lazy, Matrix, Origin, Place, Struct, Value, Vector
-from playground.compiler.frontend.variables import Binding, Carried, Web
+from playground.compiler.frontend.syntax import (
+    may_return_to,
+    names_changed,
+    names_lent,
+)
+from playground.compiler.frontend.values import Copied, Lazy, Matrix, Origin, Struct, Value, Vector
+from playground.compiler.frontend.variables import TOO_LONG, Binding, Carried, Web
 from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.lowering.limits import MAX_NESTED_ITEMS
-from playground.compiler.lowering.scalars import Scalar, Weak, convert, run_time_part
+from playground.compiler.lowering.scalars import Scalar, Weak, convert, in_sizes, run_time_part
 
 
 def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) -> Binding:
@@ -29,6 +34,9 @@ def bind(context: Context, name: str, value: Value, site: Hashable, span: Span) 
     value = context.conformed(value, model, span) if (model := context.webs.model(key)) else value
     binding = context.webs.bind(key, name, value, span)
     binding.time = context.steps
+    if context.memory.acts_as_numpy:
+        binding.aliases |= _note_aliases(context, name, value, span.line * (site != "parameter"))
+    context.note_holder(name, value, span)
     frame.environment = {**(frame.environment or {}), name: frozenset([binding])}
     return binding
 
@@ -44,10 +52,12 @@ def assign(
     updates: Value | None = None,
 ) -> None:
     """`updates` is the old value in an augmented assignment, whose variable is kept if it fits."""
+    updates = None if isinstance(value, Lazy) else updates
     binding = bind(context, name, value, site, span)
+    context.webs.kinds(binding.web)  # which may give the value another structure
     web, value = binding.web, binding.value
     if binding.model and isinstance(value, Vector) and len(set(map(id, value))) == 1:
-        value = Vector([context.reusable(value[0])] * len(value))
+        value = values.like(value, [values.map_leaves(value[0], context.reusable)] * len(value))
     if not web.stored and is_parameter:
         scalars = (part for leaf in values.leaves(value) for part in run_time_part(leaf))
         body = context.frame.definition.body
@@ -72,6 +82,9 @@ def assign(
                 new = context.temporary(new, f"next_{variable.name}")
             if new != build.read(variable, span):
                 assignments[variable] = new
+            context.definitions[variable] = new
+        if web.stored or updates is not None:
+            context.definitions.pop(variable, None)
         for part in run_time_part(leaf):
             copied = isinstance(part, ir.Read) and part.variable in context.unchanging
             if copied or isinstance(part, ir.Builtin):
@@ -119,41 +132,53 @@ def may_change(nodes: Sequence[ast.AST], possible: Mapping[str, list[Value]]) ->
         if any(isinstance(v, Vector | Matrix | Struct) for v in held)
     }
     mutable = {n for n in composites if any(map(is_mutable, possible[n]))}
-    in_memory = {
-        n for n, held in possible.items() if held and all(isinstance(v, Place) for v in held)
-    }
+    in_memory = {n for n, held in possible.items() if held and all(map(values.is_in_memory, held))}
     changed = names_changed(nodes, composites, in_memory)
     return changed | (names_lent(nodes) & mutable) if mutable else changed
 
 
-def note_alias(context: Context, name: str, source: ast.expr) -> None:
-    """After `name = source`, where NumPy would make a view and a vector is copied."""
-    if isinstance(source, ast.Name | ast.Subscript | ast.Attribute):
-        names = name, root_name(source)
-        for each in filter(context.frame.definition.locals.__contains__, names):
-            for binding in context.webs.expand(context.frame.reaching(each))[0]:
-                if _has_elements(possible_values(context, context.frame, name)):
-                    binding.aliases.add(getattr(source, "lineno", 0))
+def _note_aliases(context: Context, name: str, value: Value, line: int) -> set[int]:
+    """Tells the frame's other names for the value's elements, and gives the line if any exist."""
+    frame, lines = context.frame, set()
+    for part in values.copied_in(value):
+        others = {other for calls, other in part.names if calls == frame.calls} - {name}
+        for other in others:
+            for binding in context.webs.expand(frame.reaching(other))[0]:
+                binding.aliases.add(line)
+        callers = {each.calls for each in context.frames} - {frame.calls}
+        if others or any(calls in callers for calls, _ in part.names):
+            lines.add(line)
+    return lines
 
 
-def _has_elements(held: Iterable[Value]) -> bool:
-    return any(isinstance(value, Vector | Matrix | Lazy) for value in held)
+def _named(context: Context, name: str, value: Value) -> Value:
+    """Marks a fresh copy of the name's value. The names of callers stay, in case it is returned."""
+    own = context.frame.calls
+    for part in values.copied_in(value) if context.memory.acts_as_numpy else ():
+        part.names = frozenset([(own, name), *(each for each in part.names if each[0] != own)])
+    return value
 
 
 def require_sole(context: Context, name: str, span: Span) -> None:
     """Before a change in place, which NumPy would show under the other name too."""
     held = context.webs.expand(context.frame.reaching(name))[0]
-    lines = {line for binding in held if _has_elements([binding.value]) for line in binding.aliases}
-    body = context.frame.definition.body
+    held = [binding for binding in held if isinstance(binding.value, Copied)]
+    lines = {line for binding in held for line in binding.aliases}
+    lines |= {binding.span.line for binding in held if cast(Copied, binding.value).is_view}
+    body, spills = context.frame.definition.body, context.webs.spills
     for line in sorted(lines) if context.memory.acts_as_numpy else ():
         if line <= span.line or may_return_to(body, line, span.line, name):
             where = f"on line {line}" if line else "in the call"
-            raise CompileError(
+            refusal = CompileError(
                 f"{name} has another name too, and NumPy would change both, but a vector is copied",
                 span,
                 f"It gets that name {where}. Take a .copy() there, or make a new value here, as "
                 f"in {name} = {name} + ...",
             )
+            for binding in held:
+                spills.keep(binding.value)
+            is_long = all(cast(Copied, binding.value).origin for binding in held)
+            raise refusal if is_long else spills.share_vectors(refusal)
 
 
 def possible_values(context: Context, frame: Frame, name: str) -> list[Value]:
@@ -182,27 +207,11 @@ def read(context: Context, name: str, span: Span) -> Value | None:
     binding = bindings[0]
     direct = len(bindings) == 1 and not maybe_unassigned and not carried
     if direct and binding in context.transparent:
-        return values.map_leaves(binding.value, lambda leaf: _relocate(leaf, span))
-    if carried and not context.memory.made_in_loops.isdisjoint(
-        view.array for view in values.views_in(binding.value)
-    ):
-        raise CompileError(
-            f"{name} is a local array that an earlier trip of a loop made",
-            span,
-            f"Each trip makes it afresh in the same memory. Make {name} before the loop, and copy "
-            f"into it: {name}[:] = ...",
+        return _named(
+            context, name, values.map_leaves(binding.value, partial(_relocate, span=span))
         )
-    if (
-        carried
-        and len(bindings) == 1
-        and any(type(p) is Lazy for p in values.within(binding.value))
-    ):
-        raise CompileError(
-            f"{name} is an expression on arrays that an earlier trip of a loop made",
-            span,
-            f"It holds no elements of its own. Write {name} = local(shape, dtype) before the loop, "
-            f"and copy into it: {name}[:] = ...",
-        )
+    for other in bindings if carried else ():
+        _require_lasting(context, name, other.value, span, is_alone=len(bindings) == 1)
     web = binding.web if direct else context.webs.join(bindings, maybe_unassigned)
     variables = variables_of(context, web)
     if maybe_unassigned:
@@ -211,7 +220,8 @@ def read(context: Context, name: str, span: Span) -> Value | None:
 
     def current(leaf: Scalar) -> Scalar:
         position, (variable, kind) = next(slots)
-        if direct and _is_constant(leaf):
+        is_size = type(binding.value) is Lazy and isinstance(leaf, ir.Node) and in_sizes(leaf, span)
+        if direct and (is_size or _is_constant(leaf)):
             return _relocate(leaf, span)
         value = build.read(variable, span)
         if direct and kind.weak and isinstance(leaf, Weak):
@@ -225,7 +235,21 @@ def read(context: Context, name: str, span: Span) -> Value | None:
         value = values.map_origins(
             value, lambda origin: Origin(origin.site, min(origin.time, start))
         )
-    return values.map_leaves(value, current)
+    return _named(context, name, values.map_leaves(value, current))
+
+
+def _require_lasting(
+    context: Context, name: str, value: Value, span: Span, *, is_alone: bool
+) -> None:
+    """Of a value that an earlier trip of a loop may have made."""
+    spills, made = context.webs.spills, context.memory.made_in_loops
+    arrays = [view.array for view in values.views_in(value) if view.array in made]
+    spills.slots.update({made[array]: 1 for array in arrays})
+    if is_lazy := is_alone and any(type(part) is Lazy for part in values.within(value)):
+        spills.keep(value)
+    if arrays or is_lazy:
+        message = f"{name} is an expression on arrays that an earlier trip of a loop made"
+        raise CompileError(message, span, TOO_LONG)
 
 
 def _retype(

@@ -8,19 +8,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import cast
+from itertools import chain
+from typing import Any, cast
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
 from playground.compiler.frontend.context import Context
-from playground.compiler.frontend.conversions import Site, as_scalar, items_in
+from playground.compiler.frontend.conversions import Site, as_index, as_scalar, items_in
 from playground.compiler.frontend.subscripts import shape_of, subscript
-from playground.compiler.frontend.values import Lazy, Matrix, Subscript, Value, Vector, View
+from playground.compiler.frontend.values import (
+    NONE,
+    Complex,
+    Lazy,
+    Matrix,
+    Records,
+    Subscript,
+    Value,
+    Vector,
+    View,
+)
 from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.ir.messages import Field, Message
+from playground.compiler.language import shapes
 from playground.compiler.lowering.arithmetic import promoted
-from playground.compiler.lowering.limits import MAX_VECTOR
-from playground.compiler.lowering.scalars import constant_of
+from playground.compiler.lowering.limits import MAX_LISTED, MAX_VECTOR
+from playground.compiler.lowering.scalars import constant_of, in_sizes
 
 WIDTHS = (2, 4, 8, 16)  # those that can move as one access
 Indices = tuple[ir.Expression, ...]
@@ -31,17 +43,21 @@ def in_registers(
     context: Context, items: Iterable[Value], shape: Sequence[int], span: Span
 ) -> Vector | Matrix:
     """Of numbers in row-major order. They get a common type, which is weak if they all are."""
-    scalars = [as_scalar(item, span) for item in items]
-    kind = context.common_kind(scalars, span)
-    scalars = [promoted(context, scalar, kind, span) for scalar in scalars]
-    rows = [Vector(scalars[at : at + shape[-1]]) for at in range(0, len(scalars), shape[-1])]
+    given = [item if isinstance(item, Complex) else as_scalar(item, span) for item in items]
+    kind = context.common_kind(values.leaves(tuple(given)), span)
+    if any(isinstance(item, Complex) for item in given):
+        given = [item if isinstance(item, Complex) else Complex((item, 0.0)) for item in given]
+    numbers: list[Any] = [
+        values.map_leaves(item, lambda part: promoted(context, part, kind, span)) for item in given
+    ]
+    rows = [Vector(numbers[at : at + shape[-1]]) for at in range(0, len(numbers), shape[-1])]
     return Matrix(rows) if len(shape) == 2 else rows[0]
 
 
 def vector(call: Site, items: Sequence[Value]) -> Vector:
-    if not 0 < len(items) <= MAX_VECTOR:
-        hint = "For more, use local(shape, dtype). A tuple can have any length."
-        raise call.error(f"a vector has up to {MAX_VECTOR} items, not {len(items)}", hint)
+    if not 0 < len(items) <= MAX_LISTED:
+        hint = "Make a longer one outside the kernel, or fill np.zeros(n) in a loop."
+        raise call.error(f"a vector has 1 to {MAX_LISTED} items, not {len(items)}", hint)
     return cast(Vector, in_registers(call.context, items, [len(items)], call.span))
 
 
@@ -56,12 +72,14 @@ def as_operand(call: Site, value: Value) -> Value:
     if not values.is_tuple_or_list(value):
         return value
     rows = [loaded(call, as_operand(call, item)) for item in items_in(value, call.span)]
-    if not any(isinstance(row, Vector) for row in rows):
+    if not any(map(values.rank_of, rows)):
         return context.hold_loads(vector(call, rows))
-    if len(rows) > MAX_VECTOR or len(set(map(values.outline, rows))) > 1:
-        raise call.error(f"a matrix has up to {MAX_VECTOR} rows, which are vectors of one length")
-    shape = len(rows), len(cast(Vector, rows[0]))
-    return in_registers(context, values.leaves(tuple(rows)), shape, call.span)
+    if not all(isinstance(row, Vector) for row in rows):
+        return call.library(shapes.stack, tuple(rows), 0)
+    vectors = cast(list[Vector], rows)
+    if len(rows) > MAX_LISTED or len(set(map(len, vectors))) > 1:
+        raise call.error(f"a matrix has up to {MAX_LISTED} rows, which are vectors of one length")
+    return in_registers(context, chain(*vectors), (len(rows), len(vectors[0])), call.span)
 
 
 def lengths(context: Context, value: Value, span: Span) -> Indices:
@@ -71,13 +89,25 @@ def lengths(context: Context, value: Value, span: Span) -> Indices:
         return tuple(context.index(length, span) for length in shape)
     if not values.is_array(value):
         return ()
+    for view in () if isinstance(value, Lazy) else values.views_in(value):
+        for number, axis in enumerate(view.window, len(view.indices)):
+            if len(axis) > 1:
+                context.ceilings.setdefault(axis[1], build.extent(view.array, number, span))
     known = ((context.short(length), length) for length in shape_of(value, span))
     return tuple(context.index(short, span) if short else length for short, length in known)
 
 
-def small_shape(shape: Indices) -> list[int] | None:
+def as_length(call: Site, value: Value) -> ir.Expression:
+    """A constant, if it is short and the launch decides it."""
+    context, span = call.context, call.span
+    length = in_sizes(as_scalar(value, span), span) or as_index(context, value, span)
+    short = context.short(length)
+    return context.index(short, span) if short else context.reusable(length)
+
+
+def small_shape(shape: Indices, most: int = MAX_VECTOR) -> list[int] | None:
     numbers = [int(constant_of(length) or 0) for length in shape]
-    return numbers if len(shape) <= 2 and 0 < math.prod(numbers) <= MAX_VECTOR else None
+    return numbers if len(shape) <= 2 and 0 < math.prod(numbers) <= most else None
 
 
 def require_equal(
@@ -95,11 +125,11 @@ def require_equal(
         context.emit(ir.If(differ, (fault,), span=span))
 
 
-def common_shape(context: Context, shapes: Sequence[Indices], span: Span) -> Indices:
+def common_shape(context: Context, given_shapes: Sequence[Indices], span: Span) -> Indices:
     """An axis stretches only if it is known to have one element."""
     result = []
-    for axis in range(-max(map(len, shapes)), 0):
-        given = [shape[axis] for shape in shapes if len(shape) >= -axis]
+    for axis in range(-max(map(len, given_shapes)), 0):
+        given = [shape[axis] for shape in given_shapes if len(shape) >= -axis]
         given = [length for length in given if not build.is_constant(length, 1)] or given
         chosen = min(given, key=lambda length: not isinstance(length, ir.Const))
         for length in dict.fromkeys(given):
@@ -141,12 +171,15 @@ def load(context: Context, array: Value, shape: Sequence[int], span: Span) -> Ve
 
 def load_like(context: Context, span: Span, array: Value, model: Vector | Matrix) -> Value:
     shape = [int(constant_of(length) or 0) for length in lengths(context, model, span)]
-    return load(context, array, shape, span)
+    made = load(context, array, shape, span)
+    made.share_with(array)
+    made.is_view |= values.is_in_memory(array)
+    return made
 
 
 def loaded(call: Site, value: Value, shape: Indices | None = None) -> Value:
     """A small array as a vector or a matrix. Its own lengths count, and then those of `shape`."""
-    if not values.is_array(value) or values.is_complex(value):
+    if not values.is_array(value) or (isinstance(value, Records) and value.dtype.names):
         return value
     own = lengths(call.context, value, call.span)
     pairs = zip(own, (shape or own)[-len(own) :], strict=True)
@@ -161,18 +194,28 @@ def computed(
     element: Element,
     *,
     in_step: bool = False,
+    view_of: Value = NONE,
+    to_store: bool = False,
 ) -> Value:
     """The array with this shape, each of whose elements is `element(operands, indices)`."""
     context, frame, span = call.context, call.context.frame, call.span
     held = tuple(o if isinstance(o, Vector | Matrix) else _held(context, o) for o in operands)
-    is_constant = all(isinstance(length, ir.Const) for length in shape)
-    in_variables = is_constant and not any(map(values.is_array, held)) and len(shape) <= 2
-    numbers = [int(constant_of(n) or 0) for n in shape] if in_variables else small_shape(shape)
-    if numbers and not values.is_complex(held):
+    is_view, in_memory = view_of != NONE, values.is_in_memory(view_of)
+    numbers = small_shape(shape)
+    if any(map(values.rank_of, held)) and not any(map(values.is_array, held)):
+        numbers = small_shape(shape, MAX_LISTED)
+    if numbers and not (in_memory and (to_store or context.webs.spills.views)):
         context.count_expressions(span, math.prod(numbers) * (len(operands) + 1))
-        items = [element(held, indices) for indices in _each_index(context, numbers, span)]
-        if not any(map(values.is_complex, items)):
-            return in_registers(context, (context.hold_loads(i) for i in items), numbers, span)
+        places = _each_index(context, numbers, span)
+        made = in_registers(
+            context, [context.hold_loads(element(held, i)) for i in places], numbers, span
+        )
+        for part in values.copied_in(made) if is_view else ():
+            part.is_view, part.is_contiguous = True, False
+            part.share_with(view_of)
+        if in_memory:
+            context.memory.copied_views.update(v.array.storage for v in values.views_in(view_of))
+        return made
 
     def indexed(items: tuple[Value, ...], indices: Indices) -> Value:
         rest, given = cast(Indices, items[0])[len(indices) :], items[1:]
@@ -184,13 +227,22 @@ def computed(
                 rest,
                 (indices, *given),
                 lambda o, i: element(o[1:], (*cast(Indices, o[0]), *i)),
+                view_of=items,
+                to_store=to_store,
             )
 
     context.lazies += 1
-    marks = {"form": (frame.path, call.node), "born": len(context.writes), "in_step": in_step}
-    return Lazy((_held(context, shape), *held)).marked(
-        element=indexed, serial=context.lazies - 1, **marks
+    lazy = Lazy((_held(context, shape), *held)).marked(
+        element=indexed,
+        serial=context.lazies - 1,
+        form=(frame.path, call.node),
+        born=len(context.writes),
+        in_step=in_step,
+        in_memory=in_memory,
+        is_contiguous=not is_view,
     )
+    lazy.share_with(view_of)
+    return lazy
 
 
 def _held(context: Context, value: Value) -> Value:

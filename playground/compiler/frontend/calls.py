@@ -21,6 +21,7 @@ from playground.compiler.frontend import (
     closures,
     complexes,
     numba_names,
+    ordering,
     structs,
     values,
 )
@@ -28,9 +29,8 @@ from playground.compiler.frontend.context import Closure
 from playground.compiler.frontend.conversions import Site, as_scalar
 from playground.compiler.frontend.definition import Definition, is_helper, read_definition
 from playground.compiler.frontend.functions import FUNCTIONS, ON_NUMBERS
-from playground.compiler.frontend.reductions import OF_ARRAYS
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
-from playground.compiler.frontend.values import Method, Static, Value, View
+from playground.compiler.frontend.values import Listed, Method, Static, Value, View
 from playground.compiler.ir import Type
 from playground.compiler.ir.ops import MATHS, OPS, UFUNCS
 from playground.compiler.language import SPECIAL_MATHS, Intrinsic, derived, formulas
@@ -40,30 +40,18 @@ from playground.compiler.lowering.signature import MISSING, field_names
 # NumPy's names for what is no op, or an op that the table does not define by that ufunc.
 _NUMPY_NAMES = {
     **{name: name for name in ("pow", "where", "square", "radians", "degrees", "finfo", "iinfo")},
-    **{"round": "rint", "around": "rint", "deg2rad": "radians", "rad2deg": "degrees"},
-    **{"bitwise_count": "bit_count", "fabs": "abs", "clip": "clamp"},
+    **{"around": "numpy_round", "deg2rad": "radians", "rad2deg": "degrees"},
+    **{"bitwise_count": "bit_count", "fabs": "abs"},
     **{name: name for name in ("real", "imag", "conjugate", "angle", "dot", "cross")},
     **{f"arc{name}": f"a{name}" for name in ("sinh", "cosh", "tanh")},
-    **{
-        name: f"numpy_{name}"
-        for name in (*OF_ARRAYS, "outer", "array", "eye", "full", "zeros", "ones")
-    },
-    **{name: f"numpy_{name}" for name in ("zeros_like", "ones_like", "median", "interp", "arange")},
-    **{name: f"numpy_{name}" for name in ("sort", "argsort", "searchsorted", "cumsum")},
-    **{
-        "matmul": "dot",
-        "amin": "numpy_min",
-        "amax": "numpy_max",
-        "transpose": "numpy_T",
-        "copy": "numpy_array",
-        "identity": "numpy_eye",
-    },
-    **{"empty": "numpy_zeros", "empty_like": "numpy_zeros_like"},
+    **{name: own for name in dir(np) if (own := f"numpy_{name}") in FUNCTIONS | ON_NUMBERS},
+    **{"matmul": "dot", "amin": "numpy_min", "amax": "numpy_max", "transpose": "numpy_T"},
+    **{"copy": "numpy_array", "empty": "numpy_zeros", "empty_like": "numpy_zeros_like"},
 }
 _MATH_NAMES = {
     **{
         name: name
-        for name in (*MATHS, *SPECIAL_MATHS, "radians", "degrees", "prod", "gamma", "dist")
+        for name in (*MATHS, *SPECIAL_MATHS, "radians", "degrees", "prod", "fsum", "gamma", "dist")
     },
     **{name: f"whole_{name}" for name in ("floor", "ceil", "trunc")},
     "pow": "float_pow",
@@ -71,7 +59,7 @@ _MATH_NAMES = {
 }
 _OPERATORS = (*BINARY.values(), UNARY[ast.USub], UNARY[ast.Invert], *COMPARISONS.values())
 _PYTHON = (len, min, max, round, int, float, bool, range, divmod, abs, pow, sum, any, all, print)
-_MORE_PYTHON = (zip, enumerate, reversed, sorted, slice, tuple, ord, complex, type, isinstance)
+_MORE_PYTHON = (zip, enumerate, reversed, sorted, slice, tuple, ord, complex, type, isinstance, map)
 SPELLINGS: dict[int, str] = {
     **{id(ufunc): op for ufunc, op in UFUNCS.items()},
     **{id(getattr(np, name)): own for name, own in _NUMPY_NAMES.items()},
@@ -83,21 +71,15 @@ SPELLINGS: dict[int, str] = {
 }
 _NUMBA_TYPES = {type.dtype_name: type for type in Type}
 
-_ALLOCATE = "Pass arrays in as arguments, or use local(shape, dtype) or shared(shape, dtype)."
-_LOOP = (
-    "A thread has no memory for such a result. Loop over the elements, and keep a running value."
-)
 _RANDOM = (
     "Use random.uniform(seed, counter), or rng = random.stream(seed, i) and then rng.uniform()."
 )
 _TEXT = "Strings exist only at compile time. To show a value, put an f-string in a print."
 _ADVICE = {
-    **dict.fromkeys(("concatenate", "stack", "append", "tile"), _ALLOCATE),
-    **dict.fromkeys(("cumprod", "nonzero", "unique"), _LOOP),
     **dict.fromkeys(("rand", "randn", "randint", "random", "uniform", "normal"), _RANDOM),
     **dict.fromkeys(("gauss", "default_rng", "standard_normal"), _RANDOM),
-    "linspace": "Scale a range of integers, as in a + (b - a) * np.arange(n) / (n - 1).",
-    "asarray": "Leave it out, or for a vector write np.array.",
+    "filter": "Write a generator with an if, as in sum(v for v in row if v > 0).",
+    "einsum": "Write it with @, or with * and np.sum(..., axis=).",
     **dict.fromkeys(("str", "repr", "format", "chr"), _TEXT),
 }
 
@@ -137,20 +119,27 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
     # Fusion passes a chain of element-wise work to a library kernel as a struct.
     if name == "load" and args and (method := structs.special_method(site, args[0], "kernel_load")):
         return call(site, method, args[1:], keywords)
-    if name and name.startswith("numpy_") and not site.context.dialect.array_expressions:
+    is_of_arrays = name and name.startswith("numpy_") and name in FUNCTIONS
+    if is_of_arrays and not site.context.dialect.array_expressions:
         hint = "Loop over the elements. For a new array, use cuda.local.array or cuda.shared.array."
         raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
+    if name == "where" and len(args) == 1 and not keywords:
+        name = "numpy_nonzero"
     if name in FUNCTIONS:
         return _invoke(FUNCTIONS[name], site, args, keywords)
     if name in ON_NUMBERS:
         return _on_numbers(site, partial(_invoke, ON_NUMBERS[name], site), args, keywords)
     if name:
+        args = [broadcasting.as_operand(site, a) if isinstance(a, Listed) else a for a in args]
         return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
     if site.context.dialect.array_expressions:
         if text := derived.OF_NUMBERS.get(id(function)):
             return _on_numbers(site, partial(_call_helper, site, text), args, keywords)
         if text := derived.OF_ARRAYS.get(id(function)):
             return _call_helper(site, text, args, keywords)
+        ufunc = getattr(function, "__self__", None)
+        if isinstance(ufunc, np.ufunc) and function == ufunc.accumulate:
+            return _invoke(partial(ordering.accumulate, ufunc), site, args, keywords)
     if isinstance(function, type) and field_names(function) is not None:
         return structs.construct(site, function, args, keywords)
     if isinstance(function, MethodType) and is_helper(function.__func__):
@@ -277,7 +266,8 @@ def _call_helper(
     if function not in context.memory.helpers:
         context.memory.helpers[function] = read_definition(function, site.span)
     definition = context.memory.helpers[function]
-    _refuse_recursion(site, definition)
+    if not numba_names.is_library(function):
+        _refuse_recursion(site, definition)
     # A fused expression's listing shows the formulas that it calls.
     is_shown = function.__module__ == formulas.__name__ and not context.dialect.numba_library
     if numba_names.is_library(function) and not is_shown:

@@ -297,7 +297,10 @@ def _items(
         for n, name in enumerate(signature.item_names(label, len(given), type(thing)))
     )
     if signature.field_names(type(thing)) is None:
-        return values.Listed(items) if isinstance(thing, list) else tuple(items)
+        if not isinstance(thing, list):
+            return tuple(items)
+        (made := values.Listed(items)).is_fresh = False
+        return made
     return Struct(type(thing), items, host=Static(thing, label))
 
 

@@ -12,12 +12,12 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import Any, cast
 
-from playground.compiler.frontend import values
+from playground.compiler.frontend import bindings, values
 from playground.compiler.frontend.context import Closure, Context, Frame
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import (
@@ -71,6 +71,7 @@ def define(context: Context, node: FunctionNode, evaluate: Callable[[ast.expr], 
         for name, default in defaults
         if default
     }
+    context.note_holder(node, tuple(closure.defaults.values()), context.span(node))
     return Static(closure, closure.definition.name)
 
 
@@ -91,6 +92,21 @@ def call(site: Site, closure: Closure, args: list[Value], keywords: dict[str, Va
     return site.context.inline(site, definition, given, closure.frame)
 
 
+def with_captures(site: Site, function: Value) -> tuple[Definition, list[Value]]:
+    """A lambda with the names that it reads as further parameters, and their present values."""
+    context, outer = site.context, site.context.frame.definition
+    node = cast(ast.Lambda, cast(Any, function).thing.definition.node)
+    given = [argument.arg for argument in node.args.args]
+    read = {part.id for part in ast.walk(node.body) if isinstance(part, ast.Name)}
+    names = sorted(read & outer.locals - {*given})
+    if node not in context.memory.helpers:
+        opened = copy.copy(node)
+        opened.args = ast.arguments([], [ast.arg(n) for n in given + names], None, [], [], None, [])
+        context.memory.helpers[node] = _Nested(outer.function, outer.source, opened, body_of(node))
+    definition = replace(context.memory.helpers[node], source=outer.source)
+    return definition, [cast(Value, bindings.read(context, name, site.span)) for name in names]
+
+
 @contextmanager
 def scope_of(context: Context, name: str) -> Iterator[bool]:
     """Goes to the function that has this local name, and tells whether there is one."""
@@ -106,10 +122,12 @@ def fold(site: Site, function: Callable[..., object], items: Value, *others: Val
     if not isinstance(items, Generator):
         return site.library(function, items, *others)
     context, outer = site.context, items.frame.definition
-    if (key := (items.node, function, id(outer.source))) not in context.memory.helpers:
+    if (key := (items.node, function)) not in context.memory.helpers:
         node = _fused(read_definition(cast(Any, function)), items.node, function is folds.collect)
         context.memory.helpers[key] = _Nested(outer.function, outer.source, node, node.body)
     definition = context.memory.helpers[key]
+    if definition.source is not outer.source:  # a library's text takes the place of each call
+        definition = replace(definition, source=outer.source)
     arguments = dict(zip(definition.names, (items[0], *others), strict=True))
     return context.inline(site, definition, arguments, items.frame)
 

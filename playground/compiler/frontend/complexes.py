@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
@@ -9,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from playground.compiler.frontend import values
-from playground.compiler.frontend.conversions import Site, as_scalar, truth
+from playground.compiler.frontend.conversions import Site, as_scalar, choose, truth
 from playground.compiler.frontend.subscripts import element_of
 from playground.compiler.frontend.values import Complex, Value
 from playground.compiler.ir import Type, build, nodes as ir
@@ -188,12 +189,18 @@ def _in_complex(op: str, call: Site, z: Value, /) -> Value:
     return operate(call, op, as_complex(call, z))
 
 
+def _angle(call: Site, z: Value, /, deg: Value = 0) -> Value:
+    angle = call.operate("atan2", *as_complex(call, z)[::-1])
+    degrees = partial(call.operate, "multiply", angle, 180 / math.pi)
+    return choose(call.context, truth(deg, call.span), degrees, lambda: angle, call.node)
+
+
 ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "complex": _complex,
     "real": lambda call, z, /: z[0] if isinstance(z, Complex) else as_scalar(z, call.span),
     "imag": lambda call, z, /: as_complex(call, z)[1],
     "conjugate": _conjugate,
-    "angle": lambda call, z, /: call.operate("atan2", *as_complex(call, z)[::-1]),
+    "angle": _angle,
     "cmath_rect": lambda call, r, phi, /: call.library(complex_maths.rect, r, phi),
     "cmath_polar": lambda call, z, /: call.library(complex_maths.polar, as_complex(call, z)),
     **{

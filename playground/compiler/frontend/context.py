@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, cast
@@ -31,6 +31,7 @@ class TooLarge(CompileError):
 class Loop:
     """Where `break` and `continue` go. An unrolled loop has labels in place of real jumps."""
 
+    node: ast.stmt
     break_label: ir.Label | None = None
     continue_label: ir.Label | None = None
     breaks: list[Environment] = field(default_factory=list)
@@ -50,6 +51,8 @@ class Frame:
     depth: int
     environment: Environment | None = field(default_factory=dict)  # None after a jump
     loops: list[Loop] = field(default_factory=list)
+    # For a loop with an `else`, where a `break` goes, and the environment at each.
+    past_else: dict[ast.stmt, tuple[ir.Label, list[Environment]]] = field(default_factory=dict)
     returns: list[Environment] = field(default_factory=list)
     result: Value | None = None  # of a helper with one `return`, at its end
     statement: ast.stmt | None = None  # the one being lowered
@@ -89,7 +92,10 @@ class PassMemory:
     assumptions: set[Assumption] = field(default_factory=set)
     arrays: dict[Hashable, ir.Array] = field(default_factory=dict)
     random_states: set[ir.Array] = field(default_factory=set)  # see `ArrayKind`
-    made_in_loops: set[ir.Array] = field(default_factory=set)
+    made_in_loops: dict[ir.Array, Hashable] = field(default_factory=dict)  # each with its key
+    # For a local array with slots, the slot that each name last had. See `memory.py`.
+    holders: dict[ir.Array, dict[Hashable, ir.Variable]] = field(default_factory=dict)
+    copied_views: set[ir.Array] = field(default_factory=set)  # read into vectors ahead of use
     global_arrays: dict[ir.Array, Callable[[], object]] = field(default_factory=dict)
     dependencies: dict[Hashable, Dependency] = field(default_factory=dict)
     globals_read: dict[str, Callable[[], object]] = field(default_factory=dict)
@@ -143,6 +149,8 @@ class Context(Builder):
         self.lazy_reads: list[tuple[Lazy, Span]] = []
         self.lists: list[tuple[list[Value], int]] = []  # open comprehensions' items, and depths
         self.magnitudes: set[ir.Expression] = set()  # of complex numbers
+        self.definitions: dict[ir.Variable, ir.Expression] = {}  # of integers that are set once
+        self.ceilings: dict[ir.Expression, ir.Expression] = {}  # what a length cannot exceed
         self.loop_depth = 0
         self.steps = 0
         self.expressions = 0
@@ -165,6 +173,12 @@ class Context(Builder):
         finally:
             self.frames.pop()
 
+    @contextmanager
+    def loops(self, shape: Iterable[Scalar], span: Span) -> Iterator[tuple[ir.Expression, ...]]:
+        with ExitStack() as stack:
+            loops = (self.range_loop(ir.Variable("k", Type.I64), (0, n, 1), span) for n in shape)
+            yield tuple(map(stack.enter_context, loops))
+
     def store(self, array: ir.Array, *rest: Any, **named: Any) -> None:
         self.writes.append(array.storage)
         super().store(array, *rest, **named)
@@ -172,6 +186,19 @@ class Context(Builder):
     def atomic(self, op: str, array: ir.Array, *rest: Any, **named: Any) -> None:
         self.writes.append(array.storage)
         super().atomic(op, array, *rest, **named)
+
+    def temporary(self, value: ir.Expression, name: str = "value") -> ir.Read:
+        read = super().temporary(value, name)
+        self.definitions[read.variable] = value
+        return read
+
+    def note_holder(self, holder: Hashable, value: Value, span: Span) -> None:
+        """Reserves the slots of local arrays that the value refers to, until its holder changes."""
+        for position, view in enumerate(views_in(value) if self.memory.holders else ()):
+            if (holders := self.memory.holders.get(view.array)) is not None:
+                if (key := (self.frame.calls, holder, position)) not in holders:
+                    holders[key], self.webs.changed = ir.Variable("held_slot", Type.I64), True
+                self.assign(holders[key], view.indices[0], span)
 
     def size(self, scalar: Scalar, span: Span, most: float = math.inf) -> int | None:
         """Its value, if the launch's sizes decide it and it is from 1 to `most`.
@@ -196,15 +223,16 @@ class Context(Builder):
     def require_unchanged(self, lazy: Lazy, span: Span) -> None:
         """NumPy would have computed its elements when it was made."""
         changed = set(self.writes[lazy.born :])
-        for view in views_in(lazy):
+        for view in () if lazy.in_memory else views_in(lazy):
             if view.array.storage in changed:
-                raise CompileError(
-                    f"this expression reads {view.array.name}, which may have changed since it "
-                    "was written",
-                    span,
-                    "A long row's elements are computed only where they are used, so use them "
-                    "before the store.\nOr keep them: kept = local(n, f32), and then kept[:] = ...",
-                )
+                self.webs.spills.keep(lazy)
+                message = f"this expression reads {view.array.name}, which may have changed since"
+                raise CompileError(f"{message} it was written", span, variables.TOO_LONG)
+
+    def require_copied_vectors(self) -> None:
+        """`vec`, `load` and `mat` make vectors that are never shared, in any kernel."""
+        if self.webs.spills.vectors:
+            raise self.webs.spills.vectors
 
     def conformed(self, value: Value, model: Value, span: Span) -> Value:
         """The value in a form that can share variables with the model, if it has one."""

@@ -304,6 +304,7 @@ def choose(
         first = context.conformed(first, second, span)
     first_statements += loads
     if values.outline(first) != values.outline(second):
+        context.webs.spills.keep((first, second))
         raise CompileError(
             f"this chooses between {values.describe(first)} and {values.describe(second)}",
             span,

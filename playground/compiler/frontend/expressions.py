@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
-from playground.compiler.frontend import bindings, captures, closures
+from playground.compiler.frontend import bindings, captures, closures, lists, spills, trees
 from playground.compiler.frontend.broadcasting import as_operand
 from playground.compiler.frontend.calls import call, spelling
 from playground.compiler.frontend.context import Context
@@ -15,6 +16,7 @@ from playground.compiler.frontend.conversions import Site, choose, truth
 from playground.compiler.frontend.iterators import known_items
 from playground.compiler.frontend.operators import apply, binary, comparison, limited, unary
 from playground.compiler.frontend.reductions import FOLDS, OF_ARRAYS
+from playground.compiler.frontend.selections import is_selection, select
 from playground.compiler.frontend.structs import special_method, struct_attribute
 from playground.compiler.frontend.subscripts import attribute, entries_of, subscript
 from playground.compiler.frontend.values import (
@@ -55,16 +57,28 @@ _PROPERTIES = {
         "dtype": "numpy_dtype",
     }.items()
 }
+_NAMED_ALIKE = "argsort cumsum cumprod reshape ravel flatten nonzero clip round fill searchsorted"
 _METHODS = {
-    **{name: Intrinsic(f"numpy_{name}") for name in (*OF_ARRAYS, "argsort", "cumsum")},
+    **{name: Intrinsic(f"numpy_{name}") for name in (*OF_ARRAYS, *_NAMED_ALIKE.split())},
     **dict.fromkeys(("conj", "conjugate"), Intrinsic("conjugate")),
     **dict.fromkeys(("copy", "astype"), Intrinsic("numpy_array")),
-    **{name: Intrinsic(name) for name in ("dot", "clip")},
+    **{"dot": Intrinsic("dot"), "transpose": Intrinsic("numpy_T"), "tolist": Intrinsic("list")},
+    "item": Intrinsic("numpy_asarray"),
+    "sort": Intrinsic("numpy_sort_in_place"),
 }
 
 
 def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
     """`use` is `captures.CALLED` if the value is called, or the name after its dot."""
+    value = _evaluate(context, node, use)
+    return (
+        spills.settled(Site(context, node), value)
+        if type(value) in (Lazy, Listed, tuple)
+        else value
+    )
+
+
+def _evaluate(context: Context, node: ast.expr, use: str) -> Value:
     span = context.span(node)
     context.count_expressions(span)
     match node:
@@ -87,20 +101,23 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
         case ast.Compare():
             return _comparisons(context, node, evaluate(context, node.left), 0)
         case ast.IfExp(test, then, otherwise):
-            arms = partial(evaluate, context, then), partial(evaluate, context, otherwise)
+            arms = partial(_arm, context, then), partial(_arm, context, otherwise)
             return choose(context, condition(context, test), *arms, node)
         case ast.Attribute(base, name):
             return _attribute(Site(context, node), evaluate(context, base, name), name)
         case ast.JoinedStr():
             return _formatted(context, node)
         case ast.Subscript(base, inside):
-            owner, entries = after(
-                context, evaluate(context, base), partial(subscripts, context, inside)
-            )
+            owner = evaluate(context, base)
+            owner, entries = after(context, owner, partial(subscripts, context, inside, owner))
             if method := special_method(Site(context, node), owner, "getitem"):
                 key = tuple(entry.value for entry in entries)
                 return call(Site(context, node), method, [key[0] if len(key) == 1 else key], {})
-            return subscript(context, owner, entries, span)
+            if is_selection(owner, entries):
+                return select(Site(context, node), owner, entries)
+            part = subscript(context, owner, entries, span)
+            is_copy = rank_of(part) and lists.is_stored(Site(context, node), owner)
+            return lists.copied(Site(context, node), part) if is_copy else part
         case ast.Call():
             return _call(context, node)
         case ast.Slice(lower, upper, step):
@@ -110,8 +127,7 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             ]
             return Slice(evaluate_all(context, bounds))
         case ast.NamedExpr(ast.Name(name) as target, source):
-            bindings.assign(context, name, evaluate(context, source), target, context.span(target))
-            bindings.note_alias(context, name, source)
+            spills.assign(context, name, evaluate(context, source), target, context.span(target))
             return _name(context, name, target, use)
         case ast.Lambda():
             return closures.define(context, node, partial(evaluate, context))
@@ -119,6 +135,10 @@ def evaluate(context: Context, node: ast.expr, use: str = "") -> Value:
             made = closures.listed(Site(context, node), _generator(context, node))
             return Listed(made) if isinstance(node, ast.ListComp) else made
     raise context.error(node, "a kernel cannot use this kind of expression here")
+
+
+def _arm(context: Context, node: ast.expr) -> Value:
+    return spills.with_vectors_stored(Site(context, node), evaluate(context, node), "arm")
 
 
 def condition(context: Context, node: ast.expr) -> ir.Expression:
@@ -176,28 +196,31 @@ def unpacked(site: Site, value: Value) -> tuple[Value, ...]:
     return known_items(site, value)
 
 
-def subscripts(context: Context, inside: ast.expr) -> list[Subscript]:
+def subscripts(context: Context, inside: ast.expr, owner: Value = ()) -> list[Subscript]:
     """The entries between brackets. A tuple among them, such as `index()`, gives several."""
     written = inside.elts if isinstance(inside, ast.Tuple) else [inside]
     nodes = [node.value if isinstance(node, ast.Starred) else node for node in written]
     if nodes and isinstance(nodes[-1], ast.Constant) and nodes[-1].value is ...:
         nodes.pop()
-    for node in nodes:
-        if isinstance(node, ast.Constant) and node.value in (None, ...):
-            hint = "Write : for each whole axis. For the products of all pairs, there is np.outer."
-            raise context.error(node, "a kernel cannot use this as an index", hint)
     pairs = list(zip(evaluate_all(context, nodes), nodes, strict=True))
-    for value, node in pairs:
-        if isinstance(value, Listed) and node in written:
-            hint = (
-                "To pick several elements, write [a[k] for k in picks]. For one index on each "
-                "axis, use a tuple."
-            )
-            raise context.error(node, "a kernel cannot use a list as an index", hint)
-    return [entry for value, node in pairs for entry in entries_of(context, value, node)]
+    count = sum(len(value) if type(value) is tuple else 1 for value, _ in pairs)
+
+    def entries(value: Value, node: ast.expr) -> list[Subscript]:
+        # To NumPy, a tuple beside other indices is a list. Here it is if it could be nothing else.
+        is_excess = type(value) is tuple and len(pairs) > 1 and count > rank_of(owner) > 0
+        is_list = isinstance(value, Listed) or (is_excess and captures.is_plain(value))
+        if is_list and node in written:
+            return [Subscript(value, context.span(node))]
+        return entries_of(context, value, node)
+
+    return [entry for pair in pairs for entry in entries(*pair)]
 
 
 def _attribute(site: Site, base: Value, name: str) -> Value:
+    if name == "copy" and (isinstance(base, Listed) or lists.is_stored(site, base)):
+        return Method((Static(list), base))
+    if name == "sort" and isinstance(base, Listed):
+        return Method((Static(_METHODS[name]), base))
     is_field = isinstance(base, Records) and name in base.names
     is_number = is_scalar(base) or isinstance(base, Complex)
     if (rank_of(base) or is_number) and not is_field:
@@ -231,7 +254,8 @@ def _binary_chain(context: Context, node: ast.BinOp) -> Value:
     value = evaluate(context, chain[-1].left)
     for link in reversed(chain):
         value, right = after(context, value, partial(evaluate, context, link.right))
-        value = binary(Site(context, link), link.op, value, right)
+        site = Site(context, link)
+        value = spills.settled(site, binary(site, link.op, value, right))
     return value
 
 
@@ -291,14 +315,38 @@ def _generator(context: Context, node: closures.Comprehension) -> Any:
     return closures.Generator([first]).marked(node=node, frame=context.frame)
 
 
+_MAPS: WeakKeyDictionary[ast.Call, ast.GeneratorExp] = WeakKeyDictionary()
+
+
+def _as_generator(context: Context, node: ast.Call) -> ast.GeneratorExp:
+    """`map(f, a, b)` is `(f(u, v) for u, v in zip(a, b))`."""
+    if len(node.args) < 2 or node.keywords or ast.Starred in map(type, node.args):
+        raise context.error(node, "map() takes a function and what to apply it to")
+    if node not in _MAPS:
+        function, *rows = node.args
+        taken = [part.id for part in ast.walk(function) if isinstance(part, ast.Name)]
+        names = [f"item{n}" for n in range(len(taken) + len(rows)) if f"item{n}" not in taken]
+        names = names[: len(rows)]
+        zipped = ast.Call(ast.Constant(cast(Any, zip)), rows, [])
+        clause = ast.comprehension(trees.expression(names, ast.Store), zipped, [], 0)
+        made = ast.GeneratorExp(ast.Call(function, [*map(trees.expression, names)], []), [clause])
+        _MAPS[node] = ast.fix_missing_locations(ast.copy_location(made, node))
+    return _MAPS[node]
+
+
 def _call(context: Context, node: ast.Call) -> Value:
     callee = evaluate(context, node.func, captures.CALLED)
+    if spelling(callee) == "map":
+        return _evaluate(context, _as_generator(context, node), "")
     names = [keyword.arg for keyword in node.keywords if keyword.arg]
     if len(names) < len(node.keywords):
         raise context.error(node, "a kernel cannot use **", "Name each argument.")
     arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
     first, is_fold = next(iter(node.args), None), spelling(callee) in FOLDS
     alone = len(node.args) == 1 or spelling(callee) == "sum"
+    if is_fold and isinstance(first, ast.Call) and getattr(first.func, "id", "") == "map":
+        is_pythons = spelling(evaluate(context, first.func, captures.CALLED)) == "map"
+        first = _as_generator(context, first) if is_pythons else first
     if is_fold and alone and isinstance(first, ast.GeneratorExp | ast.ListComp):
         items = _generator(context, first)
         items, values = after(context, items, partial(evaluate_all, context, arguments[1:]))

@@ -20,6 +20,7 @@ from playground.compiler.frontend import (
     ordering,
     random,
     reductions,
+    selections,
     structs,
     vectors,
 )
@@ -157,6 +158,20 @@ def _round(call: Site, x: Value, /, ndigits: Value = NONE) -> Value:
     return call.operate(back, call.operate("rint", call.operate(there, x, scale)), scale)
 
 
+def _numpy_round(call: Site, a: Value, /, decimals: Value = 0) -> Value:
+    if constant_of(decimals) == 0:
+        return call.operate("rint", a)
+    return _round(call, a, decimals)
+
+
+def _numpy_clip(
+    call: Site, a: Value, /, a_min: Value = NONE, a_max: Value = NONE, **named: Value
+) -> Value:
+    if named.keys() - {"min", "max"}:
+        raise call.error(f"{call.title} takes an array and its two limits, and no other option")
+    return _clamp(call, a, named.get("min", a_min), named.get("max", a_max))
+
+
 def _divmod(call: Site, a: Value, b: Value, /) -> Value:
     left, right = map(call.context.reusable, call.scalars([a, b]))
     return call.operate("floor_divide", left, right), call.operate("modulo", left, right)
@@ -200,12 +215,13 @@ def _type_info(kind: str, call: Site, dtype: Value, /) -> Value:
 ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "bitcast": _bitcast,
     "clamp": _clamp,
-    "clip": lambda call, x, /, min=NONE, max=NONE: _clamp(call, x, min, max),
     "where": _where,
     "int": _int,
     "float": _float,
     "bool": lambda call, x, /: conversions.truth(x, call.span),
     "round": _round,
+    "numpy_round": _numpy_round,
+    "numpy_clip": _numpy_clip,
     "whole_floor": partial(_whole, "floor"),
     "whole_ceil": partial(_whole, "ceil"),
     "whole_trunc": partial(_whole, "trunc"),
@@ -226,6 +242,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **iterators.FUNCTIONS,
     **ordering.FUNCTIONS,
     **reductions.FUNCTIONS,
+    **selections.FUNCTIONS,
     **random.FUNCTIONS,
     "print": print_values,
     "index": _index,

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 
-from playground.compiler.frontend import conversions, values
+from playground.compiler.frontend import conversions, lists, values
 from playground.compiler.frontend.broadcasting import require_equal
 from playground.compiler.frontend.conversions import Site
+from playground.compiler.frontend.selections import select
 from playground.compiler.frontend.subscripts import shape_of, subscript
 from playground.compiler.frontend.values import NONE, Range, Slice, Subscript, Value, Zipped
 from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.lowering.arithmetic import round_to_integer
-from playground.compiler.lowering.limits import MAX_UNROLL, MAX_VECTOR
+from playground.compiler.lowering.limits import MAX_LISTED, MAX_UNROLL, MAX_VECTOR
 from playground.compiler.lowering.scalars import Scalar, constant_of
 
 
@@ -80,13 +81,13 @@ def item_of(call: Site, items: Value, position: Scalar) -> Value:
     return subscript(call.context, items, [Subscript(position, call.span, inside=True)], call.span)
 
 
-def known_items(call: Site, items: Value, /) -> tuple[Value, ...]:
+def known_items(call: Site, items: Value, /, longest: int = MAX_VECTOR) -> tuple[Value, ...]:
     """As a tuple."""
     if values.has_items(items):
         return conversions.items_in(items, call.span)
     length = length_of(call, items)
     count = constant_of(length)
-    count = call.context.size(length, call.span, MAX_VECTOR) if count is None else count
+    count = call.context.size(length, call.span, longest) if count is None else count
     if count is None or count > MAX_UNROLL:
         raise call.error(
             "the length of a list must be known at compile time, and short",
@@ -140,9 +141,16 @@ def _reversed(call: Site, items: Value, /) -> Value:
         raise call.error(
             f"{values.describe(items)} cannot be reversed", hint * isinstance(items, Zipped)
         )
-    return subscript(
-        call.context, items, [Subscript(Slice((NONE, NONE, -1)), call.span)], call.span
-    )
+    back = [Subscript(Slice((NONE, NONE, -1)), call.span)]
+    if isinstance(items, values.Lazy):
+        return select(call, items, back)
+    return subscript(call.context, items, back, call.span)
+
+
+def _list(call: Site, items: Value = (), /) -> Value:
+    if lists.is_stored(call, items):
+        return lists.copied(call, items)
+    return values.Listed(known_items(call, items, MAX_LISTED))
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
@@ -153,5 +161,5 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "reversed": _reversed,
     "known_items": known_items,
     "tuple": lambda call, items=(), /: tuple(known_items(call, items)),
-    "list": lambda call, items=(), /: values.Listed(known_items(call, items)),
+    "list": _list,
 }

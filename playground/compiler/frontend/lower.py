@@ -16,6 +16,7 @@ from playground.compiler.frontend.broadcasting import load_like
 from playground.compiler.frontend.context import Context, Frame, Inliner, PassMemory, TooLarge
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition, read_definition
+from playground.compiler.frontend.memory import prologue
 from playground.compiler.frontend.numba_names import NeedsOverlays
 from playground.compiler.frontend.statements import inline, lower_function
 from playground.compiler.frontend.values import (
@@ -25,11 +26,12 @@ from playground.compiler.frontend.values import (
     Struct,
     Value,
     View,
+    is_array,
     leaves,
     outline,
     views_in,
 )
-from playground.compiler.frontend.variables import Webs
+from playground.compiler.frontend.variables import Spills, Webs
 from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.lowering.arithmetic import from_host
 from playground.compiler.lowering.dialects import NUMBA, PLAYGROUND, Dialect
@@ -136,7 +138,7 @@ def _furthest(failures: list[_Attempt]) -> CompileError:
 
 def _lacks_an_index(row: Value, place: Span, error: CompileError) -> bool:
     """Whether the mistake is a whole array where an element was meant, as in `y[i] = 2 * x`."""
-    is_whole = not any(view.indices or view.window for view in views_in(row))
+    is_whole = is_array(row) and not any(view.indices or view.window for view in views_in(row))
     return is_whole and error.span is not None and error.span.line == place.line
 
 
@@ -165,11 +167,15 @@ class _Attempt:
             for name, kind in arrays_among(self.kinds)
         }
         doubles = any(array.type is Type.F64 for array in self.arrays.values())
-        webs = Webs(self.dialect, Type.F64 if doubles else self.dialect.default_float)
-        shared = self.definition.shared_bytes, self.definition.shared_unit
-        self.memory = PassMemory(webs, *shared, self.sizes, self.allows_rows)
-        self.context = Context(self.memory, self.rank, self.inliner, load_like)
+        self.start(Type.F64 if doubles else self.dialect.default_float, Spills(), {})
         self.steps = 0  # how far the earlier passes came
+
+    def start(self, default_float: Type, spills: Spills, helpers: dict[object, Definition]) -> None:
+        """`spills` refers to the nodes of `helpers`."""
+        webs = Webs(self.dialect, default_float, spills)
+        shared = self.definition.shared_bytes, self.definition.shared_unit
+        self.memory = PassMemory(webs, *shared, self.sizes, self.allows_rows, helpers=helpers)
+        self.context = Context(self.memory, self.rank, self.inliner, load_like)
 
     def refuse_if_too_large(self) -> None:
         try:
@@ -180,19 +186,25 @@ class _Attempt:
             return  # the real lowering says what is wrong, if anything is
 
     def run(self) -> Lowered:
-        webs = self.memory.webs
         for _ in range(_MAX_PASSES):
+            webs = self.memory.webs
+            known = webs.spills.progress
             self.steps = max(self.steps, self.context.steps)
             self.context = context = Context(self.memory, self.rank, self.inliner, load_like)
             webs.changed = False
             try:
-                context.emit(*self.one_pass())
+                body = self.one_pass()
+                context.emit(*prologue(context), *body)
+                webs.spills.views |= not self.memory.copied_views.isdisjoint(context.writes)
             except CompileError as error:
-                # It may stem from a type that the next pass corrects.
-                if webs.changed and not isinstance(error, TooLarge):
-                    continue
-                raise
-            if not webs.changed:
+                # It may stem from a type or a value that the next pass treats otherwise.
+                if isinstance(error, TooLarge) or not (
+                    webs.changed or webs.spills.progress > known
+                ):
+                    raise
+            if webs.spills.progress > known:
+                self.start(webs.default_float, webs.spills, self.memory.helpers)
+            elif not webs.changed:
                 break
         else:
             raise CompileError(

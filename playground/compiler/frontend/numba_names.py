@@ -16,8 +16,12 @@ from playground.compiler.language import (
     cuda_maths,
     cuda_random,
     cuda_types,
+    derived,
     formulas,
+    routines,
+    shapes,
     special,
+    statistics,
     streams,
 )
 
@@ -29,7 +33,10 @@ _MODULES = {
 _MEMBERS = {"random": cuda_random, "types": cuda_types.TYPES_MODULE, **cuda_types.TYPES}
 _LIBRARY = {
     module.__name__
-    for module in (cuda, cuda_maths, cuda_random, formulas, complex_maths, special, streams)
+    for module in (
+        *(cuda, cuda_maths, cuda_random, formulas, complex_maths, special, streams),
+        *(derived, routines, shapes, statistics),
+    )
 }
 
 

@@ -6,23 +6,25 @@ import ast
 import operator as operators
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import compress
 from typing import TypeGuard, cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import complexes, conversions, values
+from playground.compiler.frontend import complexes, conversions, lists, values
 from playground.compiler.frontend.algebra import matmul
 from playground.compiler.frontend.broadcasting import as_operand, item_by_item
 from playground.compiler.frontend.calls import call
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site
+from playground.compiler.frontend.iterators import known_items
 from playground.compiler.frontend.reductions import FUNCTIONS as REDUCTIONS, combine
 from playground.compiler.frontend.structs import special_method
 from playground.compiler.frontend.subscripts import element_of
 from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
-from playground.compiler.frontend.values import Complex, Static, Struct, Value
+from playground.compiler.frontend.values import Complex, Listed, Static, Struct, Value
 from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.arithmetic import operate
-from playground.compiler.lowering.limits import MAX_UNROLL
+from playground.compiler.lowering.limits import MAX_LISTED, MAX_UNROLL
 from playground.compiler.lowering.scalars import constant_of
 
 _LONGEST_TEXT = 10_000
@@ -30,7 +32,7 @@ _LONGEST_TEXT = 10_000
 _LONGEST_ORDERED = 16
 
 
-def limited(site: Site, items: tuple[Value, ...]) -> Value:
+def limited(site: Site, items: tuple[Value, ...]) -> tuple[Value, ...]:
     if len(items) > MAX_UNROLL:
         raise site.error(f"a tuple can have up to {MAX_UNROLL:,} items", "Use an array.")
     return items
@@ -55,12 +57,26 @@ def _by_method(site: Site, names: tuple[str, str], left: Value, right: Value) ->
     return None
 
 
+def _as_lists(site: Site, left: Value, right: Value) -> tuple[Value, Value]:
+    """A list that is in a local array acts as an array only beside a real one."""
+    stored = [lists.is_stored(site, side) for side in (left, right)]
+    if not any(stored) or any(map(values.rank_of, compress((right, left), stored))) > all(stored):
+        return left, right
+    first, second = (
+        Listed(known_items(site, side, MAX_LISTED)) if is_stored else side
+        for side, is_stored in zip((left, right), stored, strict=True)
+    )
+    return first, second
+
+
 def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Value:
     op, name = BINARY[type(operator)]
     if (result := _by_method(site, (name, f"r{name}"), left, right)) is not None:
         return result
+    left, right = _as_lists(site, left, right)
     if op == "add" and _is_sequence(left) and _is_sequence(right):
-        return limited(site, (*left, *right))  # type: ignore[misc]
+        joined = limited(site, (*left, *right))  # type: ignore[misc]
+        return Listed(joined) if isinstance(left, Listed) else joined
     for side, method in ((left, name), (right, f"r{name}")):
         if isinstance(side, Struct):
             raise site.error(
@@ -71,10 +87,9 @@ def binary(site: Site, operator: ast.operator, left: Value, right: Value) -> Val
         return matmul(site, left, right)
     if (text := _text(op, left, right)) is not None:
         return Static(text)
-    is_list = isinstance(getattr(site.node, "left", None), ast.List)
-    if op == "multiply" and is_list and not values.rank_of(right):
-        hint = "Use local(shape, dtype), or np.zeros(n) for a few numbers."
-        raise site.error("a kernel cannot build a list", hint)
+    for items, count in ((left, right), (right, left)) if op == "multiply" else ():
+        if isinstance(items, Listed) and values.is_scalar(count):
+            return lists.repeated(site, items, count)
     if op == "modulo" and isinstance(left, Static) and isinstance(left.thing, str):
         hint = 'Write an f-string: print(f"{x:.3f}").'
         raise site.error("a kernel cannot format with %", hint)
@@ -114,6 +129,7 @@ def _is_sequence(value: Value) -> bool:
 
 def comparison(site: Site, operator: ast.cmpop, left: Value, right: Value) -> Value:
     if type(operator) in COMPARISONS:
+        left, right = _as_lists(site, left, right)
         op, own, reflected = COMPARISONS[type(operator)]
         # Between tuples, the left one's inherited comparison answers before the right is asked.
         inherited = _is_sequence(left) and _is_sequence(right)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import cast
 
@@ -13,8 +13,8 @@ from playground.compiler.frontend.broadcasting import Indices, element_at, item_
 from playground.compiler.frontend.closures import Generator, fold
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.values import NONE, AxesError, Range, Static, Value, Zipped
-from playground.compiler.ir import Type, build
-from playground.compiler.language import folds
+from playground.compiler.ir import Type, build, nodes as ir
+from playground.compiler.language import folds, statistics
 from playground.compiler.lowering.scalars import convert
 
 Reduction = Callable[[Site, Value], Value]
@@ -76,11 +76,11 @@ def _beats(op: str) -> Static:
     return Static(operator.lt if op == "minimum" else operator.gt)
 
 
-def as_array(call: Site, value: Value) -> Value:
+def as_array(call: Site, value: Value, *, load: bool = True) -> Value:
     if not values.rank_of(value := broadcasting.as_operand(call, value)):
         message = f"{call.title}() takes a vector, a row or a slice, not {values.describe(value)}"
         raise AxesError(message, call.span, "Leave an axis of the array unindexed, as in x[i, :].")
-    value = broadcasting.loaded(call, value)
+    value = broadcasting.loaded(call, value) if load else value
     return values.map_leaves(value, call.context.reusable) if values.is_array(value) else value
 
 
@@ -90,7 +90,7 @@ def flattened(call: Site, array: Value, /) -> Value:
     if values.rank_of(array := as_array(call, array)) == 1:
         return array
     if isinstance(array, values.Matrix):
-        return values.Vector(values.leaves(array))
+        return values.Vector(item for row in array for item in row)
 
     def element(operands: tuple[Value, ...], at: Indices) -> Value:
         place = build.unravel(at[0], lengths(context, operands[0], span))
@@ -100,42 +100,101 @@ def flattened(call: Site, array: Value, /) -> Value:
     return broadcasting.computed(call, (size,), [array], element)
 
 
-def along(call: Site, array: Value, axis: int, others: Indices) -> Value:
-    """The elements along one axis, at these indices on the rest."""
+def along(call: Site, array: Value, axes: Sequence[int], others: Indices) -> Value:
+    """The elements along some axes, at these indices on the rest."""
+    shape = lengths(call.context, array, call.span)
 
     def element(operands: tuple[Value, ...], at: Indices) -> Value:
-        rest = cast(Indices, operands[1])
-        return element_at(call.context, operands[0], (*rest[:axis], *at, *rest[axis:]), call.span)
+        own, rest = iter(at), iter(cast(Indices, operands[1]))
+        place = tuple(next(own if axis in axes else rest) for axis in range(len(shape)))
+        return element_at(call.context, operands[0], place, call.span)
 
-    length = lengths(call.context, array, call.span)[axis]
-    return broadcasting.computed(call, (length,), [array, others], element)
+    kept = tuple(shape[axis] for axis in sorted(axes))
+    return broadcasting.computed(call, kept, [array, others], element)
 
 
-def _over_axes(reduction: Reduction, call: Site, a: Value, /, axis: Value = NONE) -> Value:
-    rank = values.rank_of(array := as_array(call, a))
-    which = 0 if axis == NONE else conversions.compile_time_integer(axis, "the axis", call.span)
-    if not -rank <= which < rank:
-        raise AxesError(f"{values.describe(a)} has no axis {which}", call.span)
-    if axis == NONE or rank == 1:
-        return reduction(call, flattened(call, array))
-    shape, which = lengths(call.context, array, call.span), which % rank
+def axes_of(call: Site, a: Value, axis: Value) -> list[int]:
+    rank, found = values.rank_of(a), []
+    for given in axis if values.has_items(axis) else (axis,):
+        which = conversions.compile_time_integer(given, "the axis", call.span)
+        if not -rank <= which < rank or which % rank in found:
+            raise AxesError(f"{values.describe(a)} has no axis {which} to take here", call.span)
+        found.append(which % rank)
+    return found
+
+
+def over_axes(
+    reduction: Reduction, call: Site, a: Value, /, axis: Value = NONE, *, keepdims: Value = 0
+) -> Value:
+    shape = lengths(call.context, array := as_array(call, a), call.span)
+    axes = range(len(shape)) if axis == NONE else axes_of(call, array, axis)
+    keeps = conversions.truth(keepdims, call.span)
+    if not isinstance(keeps, ir.Const):
+        raise call.error("keepdims must be known at compile time")
+    one = call.context.index(1, call.span)
+    if len(axes) == len(shape):
+        result = reduction(call, flattened(call, array))
+        if not keeps.value:
+            return result
+        return broadcasting.computed(call, (one,) * len(shape), [result], lambda given, _: given[0])
+    left = [n for n in range(len(shape)) if keeps.value or n not in axes]
 
     def element(operands: tuple[Value, ...], at: Indices) -> Value:
-        return reduction(call, along(call, operands[0], which, at))
+        others = tuple(index for n, index in zip(left, at, strict=True) if n not in axes)
+        return reduction(call, flattened(call, along(call, operands[0], axes, others)))
 
-    return broadcasting.computed(call, (*shape[:which], *shape[which + 1 :]), [array], element)
+    kept = tuple(one if n in axes else shape[n] for n in left)
+    return broadcasting.computed(call, kept, [array], element)
+
+
+def _in_dtype(
+    reduction: Reduction,
+    call: Site,
+    a: Value,
+    /,
+    axis: Value = NONE,
+    dtype: Value = NONE,
+    *,
+    keepdims: Value = 0,
+) -> Value:
+    def converted(value: Value) -> Value:
+        if dtype == NONE:
+            return value
+        return item_by_item(call, partial(cast_number, dtype, call), [value])
+
+    items = converted(as_array(call, a))
+    return converted(over_axes(reduction, call, items, axis, keepdims=keepdims))
+
+
+def sample(call: Site, array: Value) -> Value:
+    """An element, of which only the type is of use."""
+    context = call.context
+    with context.capture():
+        first = (context.index(0, call.span),) * values.rank_of(array)
+        return element_at(context, array, first, call.span)
 
 
 def element_type(call: Site, array: Value) -> tuple[Type, bool]:
     """That of its numbers or of their parts, and whether they are weak."""
-    context = call.context
-    with context.capture():
-        first = (context.index(0, call.span),) * values.rank_of(array)
-        sample = element_at(context, array, first, call.span)
+    context, one = call.context, sample(call, array)
     kind = context.common_kind(
-        values.leaves(sample) if values.is_complex(sample) else call.scalars([sample]), call.span
+        values.leaves(one) if values.is_complex(one) else call.scalars([one]), call.span
     )
     return kind.type, kind.weak
+
+
+def dtype_of(call: Site, a: Value, /) -> Value:
+    type, _ = element_type(call, a)
+    return values.complex_dtype(type) if values.is_complex(sample(call, a)) else type
+
+
+def cast_number(dtype: Value, call: Site, value: Value, /) -> Value:
+    wanted = call.element_dtype(dtype)
+    if isinstance(wanted, Type):
+        return convert(conversions.as_scalar(value, call.span), wanted, call.span)
+    if wanted.kind != "c":
+        raise call.error(f"a number cannot be cast to {wanted}", "Assign a tuple to a record.")
+    return complexes.cast_to(wanted, call, value)
 
 
 def _cast(call: Site, array: Value, type: Type) -> Value:
@@ -180,7 +239,16 @@ def _squares(call: Site, items: Value) -> Value:
     return item_by_item(call, square, [items])
 
 
-def _spread(rooted: bool, call: Site, a: Value, /, axis: Value = NONE, *, ddof: Value = 0) -> Value:
+def _spread(
+    rooted: bool,
+    call: Site,
+    a: Value,
+    /,
+    axis: Value = NONE,
+    *,
+    ddof: Value = 0,
+    keepdims: Value = 0,
+) -> Value:
     """The variance, or its root."""
 
     def variance(call: Site, items: Value) -> Value:
@@ -188,7 +256,7 @@ def _spread(rooted: bool, call: Site, a: Value, /, axis: Value = NONE, *, ddof: 
         return _mean(call, _squares(call, deviations), ddof)
 
     reduction = partial(_rooted, variance) if rooted else variance
-    return _over_axes(partial(_as_floats, reduction), call, a, axis)
+    return over_axes(partial(_as_floats, reduction), call, a, axis, keepdims=keepdims)
 
 
 def _rooted(reduction: Reduction, call: Site, items: Value) -> Value:
@@ -200,6 +268,21 @@ def _position(op: str, call: Site, items: Value) -> Value:
 
 
 _NORM = partial(_rooted, lambda call, items: _accumulate("add", call, _squares(call, items)))
+
+
+def _norm(
+    call: Site, x: Value, /, ord: Value = NONE, axis: Value = NONE, keepdims: Value = 0
+) -> Value:
+    if ord == NONE or (ord == Static("fro") and values.rank_of(x) == 2 and axis == NONE):
+        return over_axes(partial(_as_floats, _NORM), call, x, axis, keepdims=keepdims)
+    return call.library(statistics.norm, x, ord, axis, keepdims)
+
+
+def _exact_sum(call: Site, items: Value, /) -> Value:
+    zero = build.const(0, Type.F64, call.span)
+    return fold(call, folds.compensated_total, _numbers(call, items), zero)
+
+
 # NumPy's, under the names that its functions and methods have.
 _PLAIN: dict[str, Reduction] = {
     "sum": partial(_widely, "add"),
@@ -214,7 +297,8 @@ _PLAIN: dict[str, Reduction] = {
     "count_nonzero": lambda call, a: _accumulate("add", call, combine(call, "not_equal", a, 0), 0),
 }
 OF_ARRAYS: dict[str, Callable[..., Value]] = {
-    **{name: partial(_over_axes, reduction) for name, reduction in _PLAIN.items()},
+    **{name: partial(over_axes, reduction) for name, reduction in _PLAIN.items()},
+    **{name: partial(_in_dtype, _PLAIN[name]) for name in ("sum", "prod", "mean")},
     "var": partial(_spread, False),
     "std": partial(_spread, True),
 }
@@ -222,6 +306,7 @@ OF_ARRAYS: dict[str, Callable[..., Value]] = {
 FOLDS: dict[str, Callable[..., Value]] = {
     "sum": partial(_accumulate, "add"),
     "prod": partial(_accumulate, "multiply"),
+    "fsum": _exact_sum,
     "min": partial(_extreme, "minimum"),
     "max": partial(_extreme, "maximum"),
     "any": partial(_quantify, "or"),
@@ -230,7 +315,7 @@ FOLDS: dict[str, Callable[..., Value]] = {
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **FOLDS,
     **{f"numpy_{name}": function for name, function in OF_ARRAYS.items()},
-    "norm": lambda call, v, /, *, axis=NONE: _over_axes(partial(_as_floats, _NORM), call, v, axis),
+    "norm": _norm,
     "dist": lambda call, p, q, /: _as_floats(
         _NORM, call, combine(call, "subtract", as_array(call, p), q)
     ),

@@ -23,20 +23,20 @@ def _times(value: ir.Expression, factor: ir.Expression) -> ir.Expression:
     return value if build.is_constant(factor, 1) else build.apply("multiply", value, factor)
 
 
-def _at(axis: Axis, index: ir.Expression) -> ir.Expression:
+def at(axis: Axis, index: ir.Expression) -> ir.Expression:
     start, _, step = axis
     moved = _times(index, step)
     is_zero = build.is_constant(start, 0)
     return moved if is_zero else build.apply("add", start, moved, span=index.span)
 
 
-def _cut(context: Context, axis: Axis, cut: Slice, span: Span) -> Axis:
+def cut(context: Context, axis: Axis, part: Slice, span: Span) -> Axis:
     """Slices one axis as Python does: negative bounds count from the end, and all are clamped."""
     apply, number = partial(build.apply, span=span), partial(context.index, span=span)
     length = context.reusable(axis[1])
     start, stop, step = (
         None if bound == values.NONE else context.reusable(as_index(context, bound, span))
-        for bound in cut
+        for bound in part
     )
     if start is stop is step is None:
         return axis
@@ -55,7 +55,7 @@ def _cut(context: Context, axis: Axis, cut: Slice, span: Span) -> Axis:
 
     first, last = end(start, either(low, high)), end(stop, either(high, low))
     count = either(apply("subtract", last, first), apply("subtract", first, last))
-    if start and stop and build.is_constant(step, 1) and (width := _width(context, cut, span)):
+    if start and stop and build.is_constant(step, 1) and (width := _width(context, part, span)):
         # The same number, in a form whose range shows that x[k : k + 4] has four elements.
         plain = apply("greater_equal", apply("minimum", start, stop), 0)
         count = build.choice(
@@ -65,17 +65,21 @@ def _cut(context: Context, axis: Axis, cut: Slice, span: Span) -> Axis:
         steps = apply("floor_divide", apply("subtract", count, 1), apply("abs", step))
         count = apply("add", steps, 1)
     count = apply("maximum", count, 0)
+    is_ahead = build.is_constant(forward, True)
+    context.ceilings[count] = (
+        is_ahead and start and stop and _window_width(context, start, stop)
+    ) or length
     if short := context.short(count):
         count = number(short)
-        if isinstance(start, ir.Const) and start.value >= 0 and build.is_constant(forward, True):
+        if isinstance(start, ir.Const) and start.value >= 0 and is_ahead:
             first = start
-    return _at(axis, first), count, _times(step, axis[2])
+    return at(axis, first), count, _times(step, axis[2])
 
 
-def _width(context: Context, cut: Slice, span: Span) -> ir.Expression | None:
+def _width(context: Context, part: Slice, span: Span) -> ir.Expression | None:
     """`stop - start`, if that simplifies to a single term."""
     start, stop = (
-        convert(as_integer(context, b, "an index", span), Type.I64, span) for b in cut[:2]
+        convert(as_integer(context, b, "an index", span), Type.I64, span) for b in part[:2]
     )
     if walk.loads_memory(start, stop):
         return None
@@ -85,6 +89,23 @@ def _width(context: Context, cut: Slice, span: Span) -> ir.Expression | None:
         case [(factors, count)]:
             width = reduce(_times, (*factors, build.const(count, Type.I64, span)))
             return context.saturate(width, Type.I64, span)
+    return None
+
+
+def _window_width(
+    context: Context, start: ir.Expression, stop: ir.Expression
+) -> ir.Expression | None:
+    """The most elements between bounds such as `max(k - 1, 0)` and `min(k + 2, n)`."""
+
+    def unclamped(node: ir.Expression, clamp: str) -> list[ir.Expression]:
+        if isinstance(node, ir.Read) and node.variable in context.definitions:
+            return [node, *unclamped(context.definitions[node.variable], clamp)]
+        return [*node.operands] if isinstance(node, ir.Apply) and node.op == clamp else [node]
+
+    for first, last in product(unclamped(start, "maximum"), unclamped(stop, "minimum")):
+        (terms := _terms(last)).subtract(_terms(first))
+        if terms[()] > 0 and not any(count for factors, count in terms.items() if factors):
+            return context.index(min(terms[()], Type.I64.highest), start.span)
     return None
 
 
@@ -163,13 +184,14 @@ def narrowed(context: Context, view: View, entries: Sequence[Subscript], access:
         if len(axis) > 1 and pending:
             entry = pending.pop(0)
             if isinstance(entry.value, Slice):
-                axis = _cut(context, axis, entry.value, entry.span)
+                context.ceilings.setdefault(axis[1], uncut[1])
+                axis = cut(context, axis, entry.value, entry.span)
             else:
                 index = position(context, entry, axis[1])
                 if not entry.inside and (axis != uncut or array.base):
                     index, number = context.reusable(index), len(entries) - len(pending) - 1
                     require_inside(context, view, number, index, axis[1], access)
-                axis = (_at(axis, index),)
+                axis = (at(axis, index),)
         axes.append(axis)
     fixed = next((n for n, axis in enumerate(axes) if len(axis) > 1), len(axes))
     window = () if axes[fixed:] == whole[fixed:] else tuple(axes[fixed:])

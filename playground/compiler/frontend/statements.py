@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import assignments, bindings, closures, values
+from playground.compiler.frontend import assignments, bindings, closures, spills, values
 from playground.compiler.frontend.context import Context, Frame, Loop
 from playground.compiler.frontend.conversions import Site, compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
@@ -23,19 +23,14 @@ from playground.compiler.lowering.limits import MAX_LOOP_NESTING, MAX_UNROLL
 from playground.compiler.lowering.scalars import Traits
 
 
-def lower_function(
-    context: Context, frame: Frame, arguments: dict[str, Value], named: Sequence[Value] = ()
-) -> ir.Block:
-    """`named` holds the values for which the caller has names."""
+def lower_function(context: Context, frame: Frame, arguments: dict[str, Value]) -> ir.Block:
     definition = frame.definition
     context.frames.append(frame)
     context.sources[definition.span.source] = None
     with context.capture() as statements:
         for parameter in definition.parameters:
             value, span = arguments[parameter.name], parameter.span
-            bindings.assign(context, parameter.name, value, "parameter", span, is_parameter=True)
-            if values.rank_of(value) and any(value is other for other in named):
-                bindings.note_alias(context, parameter.name, ast.Name(parameter.name))
+            spills.assign(context, parameter.name, value, definition.node, span, is_parameter=True)
         _lower_block(context, definition.body)
         end = merge([*frame.ends, frame.environment])
         if frame.returns:
@@ -61,8 +56,7 @@ def inline(
         frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
         frame.borrowed = assignments.borrowed(context, definition, arguments, node)
         frame.enclosing = enclosing
-        named = [value for _, value in caller.reads]
-        body = lower_function(context, frame, arguments, named)
+        body = lower_function(context, frame, arguments)
     context.target_name, context.target_source = target
     if body:
         context.emit(ir.Scope(label, body, span=span))
@@ -107,6 +101,8 @@ def _lower(context: Context, node: ast.stmt) -> None:
             assignments.lower_update(context, node)
         case ast.If():
             _lower_if(context, node)
+        case ast.For() | ast.While() if node.orelse:
+            _lower_with_else(context, node)
         case ast.For():
             _lower_for(context, node)
         case ast.While():
@@ -195,7 +191,11 @@ def _lower_jump(context: Context, node: ast.Break | ast.Continue) -> None:
     context.has_jumped |= context.is_conditional
     frame, span = context.frame, context.span(node)
     loop, environment = frame.loops[-1], frame.environment or {}
-    if isinstance(node, ast.Break):
+    if isinstance(node, ast.Break) and loop.node in frame.past_else:
+        past, breaks = frame.past_else[loop.node]
+        breaks.append(environment)
+        context.emit(ir.Exit(past, span=span))
+    elif isinstance(node, ast.Break):
         loop.breaks.append(environment)
         label, jump = loop.break_label, ir.Break(span=span)
         context.emit(ir.Exit(label, span=span) if label else jump)
@@ -220,7 +220,7 @@ def _lower_return(context: Context, node: ast.Return) -> None:
     elif context.depth == frame.depth and not frame.returns and not frame.loops:
         frame.result = value
     else:
-        bindings.assign(context, "return", value, node, span)
+        spills.assign(context, "return", value, node, span)
         frame.returns.append(frame.environment or {})
         context.emit(ir.Exit(frame.label, span=span))
     frame.environment = None
@@ -238,7 +238,9 @@ def _begin_loop(context: Context, node: ast.For | ast.While) -> dict[str, Carrie
     for item in carried.values():
         item.time = context.steps
     frame.environment = before | {n: before.get(n, UNASSIGNED) | {c} for n, c in carried.items()}
-    frame.loops.append(Loop(lazies_before=context.lazies, reads_before=len(context.lazy_reads)))
+    frame.loops.append(
+        Loop(node, lazies_before=context.lazies, reads_before=len(context.lazy_reads))
+    )
     context.loop_depth += 1
     return carried
 
@@ -256,6 +258,22 @@ def _end_loop(context: Context, carried: dict[str, Carried], finished: Environme
     frame.environment = merge([finished, *loop.breaks])
 
 
+def _lower_with_else(context: Context, node: ast.For | ast.While) -> None:
+    """Each `break` leaves a scope that holds both the loop and its `else`."""
+    frame, label = context.frame, ir.Label("")
+    breaks: list[Environment] = []
+    frame.past_else[node] = label, breaks
+    with context.capture() as body:
+        if isinstance(node, ast.For):
+            _lower_for(context, node)
+        else:
+            _lower_while(context, node)
+        with context.nested(context.span(node)):
+            _lower_block(context, node.orelse)
+    _emit_scope(context, label if breaks else None, body, context.span(node))
+    frame.environment = merge([frame.environment, *breaks])
+
+
 def _lower_while(context: Context, node: ast.While) -> None:
     span = _header(context, node, node.test)
     carried = _begin_loop(context, node)
@@ -270,6 +288,7 @@ def _lower_while(context: Context, node: ast.While) -> None:
 def _lower_for(context: Context, node: ast.For) -> None:
     span = _header(context, node, node.iter)
     iterable = evaluate(context, node.iter)
+    context.note_holder(node, iterable, span)
     if isinstance(iterable, Zipped) or values.is_array(iterable):
         whole = Range((0, length_of(Site(context, node.iter), iterable), 1))
         _count(context, node, whole, values.map_leaves(iterable, context.hold), span)
@@ -310,7 +329,7 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
     type = context.common_kind(trips.bounds, span).type if huge else Type.I64
     carried = _begin_loop(context, node)
     top = context.frame.environment
-    name = node.target.id if isinstance(node.target, ast.Name) and array is None else ""
+    name = getattr(node.target, "id", "") if array is None and not node.orelse else ""
     counter = ir.Variable(name or "k", type)
     context.unchanging.add(counter)
     with (
@@ -335,7 +354,7 @@ def _count(context: Context, node: ast.For, trips: Range, array: Value | None, s
 def _unroll(context: Context, node: ast.For, items: Iterable[Value]) -> None:
     frame, span = context.frame, _header(context, node, node.iter)
     path, whole = frame.path, ir.Label("")
-    loop = Loop(break_label=whole)
+    loop = Loop(node, break_label=whole)
     frame.loops.append(loop)
     with context.capture() as trips:
         for number, value in enumerate(items):
@@ -346,8 +365,6 @@ def _unroll(context: Context, node: ast.For, items: Iterable[Value]) -> None:
             loop.continue_label, loop.continues = ir.Label(""), []
             with context.capture() as trip:
                 assignments.assign_all(context, [node.target], value)
-                if isinstance(node.target, ast.Name) and values.rank_of(value):
-                    bindings.note_alias(context, node.target.id, node.target)
                 _lower_block(context, node.body)
             _emit_scope(context, loop.continue_label if loop.continues else None, trip, span)
             frame.environment = merge([frame.environment, *loop.continues])

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import cast
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, cast
 
-from playground.compiler.diagnostics import Span
 from playground.compiler.frontend import broadcasting, slices, values
 from playground.compiler.frontend.broadcasting import WIDTHS, Indices, element_at, lengths
-from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.conversions import Site, as_scalar, items_in
-from playground.compiler.frontend.subscripts import element_of, for_chosen, narrow_array
+from playground.compiler.frontend.memory import local_for
+from playground.compiler.frontend.reductions import dtype_of
+from playground.compiler.frontend.subscripts import element_of, for_chosen, narrow_array, subscript
 from playground.compiler.frontend.values import (
     Alternatives,
+    Array,
     AxesError,
     Complex,
     Lazy,
@@ -24,20 +24,74 @@ from playground.compiler.frontend.values import (
     View,
 )
 from playground.compiler.ir import Type, build, nodes as ir
+from playground.compiler.lowering.limits import MAX_LOCAL_BYTES
+
+_CHEAP_BYTES = 8 * 1024  # of a copy that spares a test of how slices overlap
+_OVERLAP = "Copy through a row of another array."
 
 
-def store(call: Site, target: Place, value: Value) -> None:
+def store(call: Site, target: Array, value: Value) -> None:
     """As in NumPy, the whole value is read before any of the target changes."""
     context = call.context
     if isinstance(target, Records) and target.dtype.names:
         _store_fields(call, target, value)
     elif not target.rank:
-        _store_number(call, target, value)
+        _store_number(call, cast(Place, target), value)
     else:
         if context.dialect.array_expressions:
             broadcasting.as_operand(call, target)
-        target = cast(Place, values.map_leaves(target, context.reusable))
-        _fill(call, target, _read_now(call, value, lengths(context, target, call.span)))
+        target = cast(Array, values.map_leaves(target, context.reusable))
+        value = _read_now(call, value, lengths(context, target, call.span))
+        _fill(call, target, _apart_if_need_be(call, target, value))
+
+
+def new_array(
+    call: Site,
+    shape: Sequence[Value],
+    dtype: Value,
+    value: Value,
+    tag: Hashable = None,
+    room: float = MAX_LOCAL_BYTES,
+) -> Place | None:
+    """A local array that holds the value, if shapes keep it within `room` bytes."""
+    if (made := local_for(call, shape, dtype, value, tag, room)) is not None:
+        shape = lengths(call.context, made, call.span)
+        _fill(call, made, _read_now(call, value, shape), is_apart=True)
+    return made
+
+
+def spilled(call: Site, value: Value, tag: Hashable, room: float = MAX_LOCAL_BYTES) -> Place | None:
+    shape = lengths(call.context, value, call.span)
+    return new_array(call, shape, dtype_of(call, value), value, tag, room)
+
+
+def unaffected(call: Site, target: Array, value: Value, tag: Hashable, *, in_step: bool) -> Value:
+    """The value, or a copy if stores to the target could change it.
+
+    `in_step` says that each element of the value is read just before that of the target is written.
+    """
+    if not values.is_array(value) or not _overlaps(target, value, in_step=in_step):
+        return value
+    if (copy := spilled(call, value, tag)) is None:
+        raise call.error("this would overwrite elements that it has yet to read", _OVERLAP)
+    return copy
+
+
+def _apart_if_need_be(call: Site, target: Array, value: Value) -> Value:
+    """A shift along one array needs no copy: see `_must_go_backwards`."""
+    pairs = _overlaps(target, value, in_step=True) if values.is_array(value) else []
+    arrays = [{view.array for view in values.views_in(pair)} for pair in pairs]
+    is_mixed = any(len(each) > len({array.storage for array in each}) for each in arrays)
+    if is_mixed or any(isinstance(side, Lazy) for pair in pairs for side in pair):
+        return unaffected(call, target, value, "value", in_step=True)
+    steps = [
+        {a[2:] for view in values.views_in(pair) for a in view.window} - {()} for pair in pairs
+    ]
+    is_shift = len(pairs) <= len([*_sources(target)]) and all(
+        build.is_constant(step, 1) for each in steps for (step,) in each
+    )
+    may_copy = call.context.dialect.array_expressions and not is_shift
+    return (may_copy and spilled(call, value, "value", _CHEAP_BYTES)) or value
 
 
 def _rank(value: Value) -> int:
@@ -58,7 +112,7 @@ def _read_now(call: Site, value: Value, shape: Indices) -> Value:
         return broadcasting.loaded(call, value, shape)
     items = tuple(_read_now(call, item, shape[1:]) for item in items_in(value, call.span))
     if any(map(values.is_array, items)):
-        raise call.error("a tuple of long rows cannot be assigned", "Assign them one by one.")
+        return broadcasting.as_operand(call, items)
     return items
 
 
@@ -102,17 +156,44 @@ def _store_fields(call: Site, target: Records, value: Value) -> None:
         store(call, field, item)
 
 
-def _part(call: Site, target: Place, *indices: Value) -> Place:
+def _part(call: Site, target: Array, *indices: Value) -> Array:
     entries = [Subscript(index, call.span, inside=True) for index in indices]
-    return narrow_array(call.context, target, entries, call.span)
+    return part_of(call, target, entries)
 
 
-def _fill(call: Site, target: Place, value: Value) -> None:
+def part_of(call: Site, target: Array, entries: Sequence[Subscript]) -> Array:
+    """The memory that the entries select."""
+    if not isinstance(target, Lazy):
+        return narrow_array(call.context, target, entries, call.span)
+    return _read_by(call, subscript(call.context, target, entries, call.span))
+
+
+def _read_by(call: Site, element: Value) -> Array:
+    """The place from which an element of a view is read."""
+    match element:
+        case Lazy():
+            return element
+        case ir.Load(array, indices):
+            return View(array, indices)
+        case Complex():
+            parts = [cast(Place, _read_by(call, part)) for part in element]
+            dtype = values.complex_dtype(values.views_in(parts[0])[0].type).thing
+            return Records.of(cast(Any, dtype), 0, parts)
+        case ir.Choice(flag, first, second):
+            view, others = cast(View, _read_by(call, first)), _read_by(call, second)
+            if not isinstance(others, Alternatives):
+                others = Alternatives((build.negate(flag),), (cast(View, others),))
+            return Alternatives((flag, *others.flags), (view, *others.views))
+    refusal = call.error("this is a copy of an array's elements", "Index the array itself.")
+    raise call.context.webs.spills.share_vectors(refusal)
+
+
+def _fill(call: Site, target: Array, value: Value, *, is_apart: bool = False) -> None:
     context, span = call.context, call.span
     if not (shape := lengths(context, target, span)):
-        _store_number(call, target, value)
+        _store_number(call, cast(Place, target), value)
     elif values.is_array(value):
-        _copy(call, target, value, shape)
+        _copy(call, target, value, shape, is_apart)
     elif _rank(value) == len(shape) and len(items := cast(tuple[Value, ...], value)) != 1:
         broadcasting.require_equal(context, shape[0], context.index(len(items), span), span)
         is_row = isinstance(target, View) and not (
@@ -125,7 +206,7 @@ def _fill(call: Site, target: Place, value: Value) -> None:
             _fill(call, _part(call, target, position), item)
     else:
         each = cast(tuple[Value], value)[0] if _rank(value) == len(shape) else value
-        with _loops(context, shape[:1], span) as indices:
+        with context.loops(shape[:1], span) as indices:
             _fill(call, _part(call, target, *indices), each)
 
 
@@ -137,30 +218,21 @@ def _store_vector(call: Site, row: View, items: tuple[Value, ...]) -> None:
         context.store(row.array, (*row.indices, position), value, span, part)
 
 
-@contextmanager
-def _loops(context: Context, shape: Indices, span: Span) -> Iterator[Indices]:
-    with ExitStack() as stack:
-        counters = [ir.Variable("k", Type.I64) for _ in shape]
-        loops = (
-            context.range_loop(k, (0, n, 1), span) for k, n in zip(counters, shape, strict=True)
-        )
-        yield tuple(map(stack.enter_context, loops))
-
-
-def _copy(call: Site, target: Place, value: Value, shape: Indices) -> None:
+def _copy(call: Site, target: Array, value: Value, shape: Indices, is_apart: bool) -> None:
     context, span = call.context, call.span
     own = lengths(context, value, span)
     for wanted, length in zip(shape[-len(own) :], own, strict=True):
         if not build.is_constant(length, 1):
             broadcasting.require_equal(context, wanted, length, span)
-    backwards = _must_go_backwards(call, target, value, shape)
-    with _loops(context, shape, span) as counters:
+    overlaps = [] if is_apart else _overlaps(target, value, in_step=True)
+    backwards = _must_go_backwards(call, overlaps, shape)
+    with context.loops(shape, span) as counters:
         last = (build.apply("subtract", n, 1) for n in shape)
         mirrored = (build.apply("subtract", n, k) for n, k in zip(last, counters, strict=True))
         pairs = zip(mirrored, counters, strict=True)
         indices = tuple(context.reusable(build.choice(backwards, *pair, span)) for pair in pairs)
         element = element_at(context, value, indices, span)
-        _store_number(call, _part(call, target, *indices), element)
+        _store_number(call, cast(Place, _part(call, target, *indices)), element)
 
 
 def _sources(value: Value) -> Iterator[View | Alternatives | Lazy]:
@@ -181,29 +253,28 @@ def _is_in_step(part: Value, source: Value) -> bool:
     return isinstance(part, View) and isinstance(source, View) and runs(part) == runs(source)
 
 
-def _must_go_backwards(call: Site, target: Place, value: Value, shape: Indices) -> ir.Expression:
-    """As for x[1:] = x[:-1], where going forwards would overwrite what has yet to be read."""
-    context, span = call.context, call.span
-    advice = "Copy through a local array, or write to another array."
-
+def _overlaps(target: Array, value: Value, *, in_step: bool) -> list[tuple[Value, Value]]:
     def memory(side: Value) -> set[ir.Array]:
         return {view.array.storage for view in values.views_in(side)}
 
-    pairs = [
+    return [
         (part, source)
         for part in _sources(target)
         for source in _sources(value)
-        if memory(part) & memory(source) and not _is_in_step(part, source)
+        if memory(part) & memory(source) and not (in_step and _is_in_step(part, source))
     ]
+
+
+def _must_go_backwards(
+    call: Site, pairs: list[tuple[Value, Value]], shape: Indices
+) -> ir.Expression:
+    """As for x[1:] = x[:-1], where going forwards would overwrite what has yet to be read."""
+    context, span = call.context, call.span
     if not pairs:
         return build.const(False, Type.BOOL, span)
-    arrays = [{view.array for view in values.views_in(pair)} for pair in pairs]
-    is_mixed = any(len(each) > len({array.storage for array in each}) for each in arrays)
-    if is_mixed or any(isinstance(source, Lazy) for _, source in pairs):
-        raise call.error("this would overwrite elements that it has yet to read", advice)
     flags = ir.Variable("reads_written", Type.BOOL), ir.Variable("reads_unwritten", Type.BOOL)
     early, late = (context.assign(flag, 0, span) for flag in flags)
-    with _loops(context, shape, span) as indices:
+    with context.loops(shape, span) as indices:
         own = context.reusable(build.ravel([*zip(indices, shape, strict=True)]))
         for part, source in pairs:
             read = cast(ir.Expression, element_at(context, source, indices, span))
@@ -216,5 +287,7 @@ def _must_go_backwards(call: Site, target: Place, value: Value, shape: Indices) 
             context.assign(
                 flags[1], build.either(late, build.apply("greater", place, own), span), span
             )
-    context.fault_if(build.both(early, late, span), "these slices overlap both ways", advice, span)
+    context.fault_if(
+        build.both(early, late, span), "these slices overlap both ways", _OVERLAP, span
+    )
     return early

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import repeat
@@ -16,6 +16,7 @@ from playground.compiler.diagnostics import CompileError, Span, suggestion
 from playground.compiler.frontend import captures, slices, values
 from playground.compiler.frontend.context import Context, Table
 from playground.compiler.frontend.conversions import Site, as_index, as_scalar, compile_time_integer
+from playground.compiler.frontend.numba_names import LibrarySource
 from playground.compiler.frontend.values import (
     Alternatives,
     AxesError,
@@ -40,6 +41,11 @@ from playground.compiler.lowering.signature import MISSING
 
 _METHODS_TOO = "It also has the methods of NumPy's reductions, such as .sum() and .max()."
 _COUNTS = ("bit_count", "bit_length")
+_GROWING = ("append", "pop", "extend", "insert", "remove", "clear")
+_KEEP_A_COUNT = (
+    "A list cannot change its length. Make it as long as it may get, as in items = [0] * 32, and "
+    "keep a count:\nitems[count] = v, and then count += 1."
+)
 AXES = "xyzw"  # the names of a vector's first items
 
 
@@ -140,6 +146,7 @@ def entries_of(context: Context, value: Value, node: ast.expr) -> list[Subscript
     span = context.span(node)
     if not values.has_items(value) or isinstance(value, Vector | Matrix):
         literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
+        literal |= isinstance(context.frame.definition.source, LibrarySource)  # as for axis=-1
         return [Subscript(value, span, literal and isinstance(value, int) and value < 0)]
     written = node.elts if isinstance(node, ast.Tuple) else []
     if len(written) != len(value) or any(map(values.has_items, value)):
@@ -154,7 +161,7 @@ def index_argument(call: Site, value: Value) -> list[Subscript]:
     return entries_of(call.context, value, written[1] if plain else cast(ast.expr, call.node))
 
 
-def check_writable(context: Context, array: Place, span: Span) -> None:
+def check_writable(context: Context, array: values.Array, span: Span) -> None:
     for view in values.within(array):
         if isinstance(view, View) and view.array.storage in context.memory.global_arrays:
             raise CompileError(
@@ -174,7 +181,10 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
         if not isinstance(rows, Matrix):
             return subscript(context, rows, entries[1:], span)
         parts: list[Any] = [subscript(context, row, entries[1:], span) for row in rows]
-        return (Matrix if isinstance(parts[0], Vector) else Vector)(parts)
+        part = Matrix(parts) if isinstance(parts[0], Vector) else Vector(parts)
+        part.share_with(base)
+        part.is_contiguous = False
+        return part
     if values.has_items(base) and len(entries) == 1:
         if isinstance(cut := entries[0].value, Slice):
             return _tuple_slice(base, cut, entries[0].span)
@@ -205,9 +215,6 @@ def subscript(context: Context, base: Value, entries: Sequence[Subscript], span:
 def _lazy_part(context: Context, lazy: Lazy, entries: Sequence[Subscript], span: Span) -> Value:
     if len(entries) > lazy.rank:
         raise AxesError(f"{values.describe(lazy)} gets {len(entries)} indices here", span)
-    if any(isinstance(entry.value, Slice) for entry in entries):
-        hint = "Slice the arrays in it, as in a[1:] + b[1:]."
-        raise CompileError("an expression on long arrays cannot be sliced", span, hint)
     context.require_unchanged(lazy, span)
     context.lazy_reads.append((lazy, span))
     indices: list[ir.Expression] = []
@@ -229,7 +236,12 @@ def _tuple_slice(items: tuple[Value, ...], cut: Slice, span: Span) -> Value:
     kept = items[start:stop:step]
     if isinstance(items, Vector | Matrix) and not kept:
         raise CompileError(f"this slice of {values.describe(items)} is empty", span)
-    return values.like(items, kept) if isinstance(items, Vector | Matrix) else kept
+    if isinstance(items, values.Listed):
+        return values.Listed(kept)
+    if isinstance(items, Vector | Matrix):
+        (part := values.like(items, kept)).is_contiguous &= step in (None, 1)
+        return part
+    return kept
 
 
 def _tuple_item(context: Context, items: tuple[Value, ...], entry: Subscript, span: Span) -> Value:
@@ -331,13 +343,14 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
         case View() | Alternatives() | Records() | Lazy():
             known = _of_array(context, base, span)
             known |= dict(zip(getattr(base, "names", ()), repeat(base)))
-            hint = _METHODS_TOO
+            hint = _KEEP_A_COUNT if name in _GROWING else _METHODS_TOO
         case Vector() if name in _COUNTS:
             return Method((Static(Intrinsic(name)), base))
         case Vector() | Matrix():
             shape = (len(base), len(base[0])) if isinstance(base, Matrix) else (len(base),)
             known = dict(zip(AXES, base, strict=False)) if isinstance(base, Vector) else {}
-            type = context.common_kind(values.leaves(base), span).type
+            part = context.common_kind(values.leaves(base), span).type
+            type = values.complex_dtype(part) if values.is_complex(base) else part
             known |= {"shape": shape, "size": math.prod(shape), "ndim": len(shape), "dtype": type}
             hint = _METHODS_TOO
         case Complex():
@@ -361,6 +374,8 @@ def attribute(context: Context, base: Value, name: str, span: Span) -> Value:
             "ndim",
         ):
             known = {"dtype": context.natural(base, span).type, "ndim": 0}
+        case values.Listed() if name in _GROWING:
+            hint = _KEEP_A_COUNT
         case tuple() if context.dialect.numba_library:
             known = {"ndim": 1}
         case ir.Node() | Weak() | int():
@@ -445,12 +460,14 @@ def _make_table(
     numbers = [cell.value for cell in cells if isinstance(cell, ir.Const)]
     if len(numbers) == len(cells):  # one copy serves all threads
         data = np.array(numbers, type.dtype).reshape(shape)
-        key = type, shape, data.tobytes()
+        key: Hashable = type, shape, data.tobytes()
         ends = (int(min(numbers)), int(max(numbers))) if type.is_integer else None
         rank = len(shape)
         return captures.implicit_array(context, key, name, lambda: data, type, rank, shape, ends)
     place = context.frame.path, span, shape, type
-    table = context.array(name, type, ir.Space.LOCAL, shape, span, key=place)
+    context.calls_made[place] += 1  # the operands of one operation share its span
+    key = (place, context.calls_made[place])
+    table = context.array(name, type, ir.Space.LOCAL, shape, span, key=key)
     for indices, cell in zip(np.ndindex(shape), cells, strict=True):
         context.store(table, indices, cell, span)
     return table

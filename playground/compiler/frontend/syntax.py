@@ -123,12 +123,6 @@ def _check_node(node: ast.expr | ast.stmt, depth: int, source: Source) -> None:
         if isinstance(inner, ast.NamedExpr):
             hint = "Write a loop, or name the value in a clause: for d in (a - b,)."
             raise CompileError("a comprehension cannot use :=", source.span(inner), hint)
-    if isinstance(node, ast.For | ast.While) and node.orelse:
-        raise CompileError(
-            "a loop in a kernel cannot have an else",
-            source.span(node),
-            "Set a flag before the break, and test it after the loop.",
-        )
     if depth > MAX_EXPRESSION_NESTING:
         raise CompileError(
             f"this expression is nested more than {MAX_EXPRESSION_NESTING} deep",

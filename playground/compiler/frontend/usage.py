@@ -149,6 +149,11 @@ def _stored(definition: Definition, callers: tuple[Definition, ...], known: _Kno
             stored.add(_path(node.value, (), definition))
         elif isinstance(node, ast.Call):
             stored.update(_stored_by_call(node, definition, callers, known))
+            match node:
+                case ast.Call(ast.Attribute(owner, "fill"), [_]) | ast.Call(
+                    ast.Attribute(owner, "sort"), []
+                ):
+                    stored.add(_path(owner, (), definition))
     copies = [pair for node in nodes for pair in _copies(node, nodes)]
     stored.update((name,) for name in _updated_rows(nodes, copies))
     for name, value in sorted(copies, key=lambda pair: -pair[0].lineno):
@@ -310,6 +315,8 @@ def _path(node: ast.expr, fields: _Path, definition: Definition) -> _Path:
             return _path(value, fields, definition)
         case ast.Attribute(value, field):
             return _path(value, (field, *fields), definition)
+        case ast.Call(ast.Attribute(value, "reshape" | "ravel")):
+            return _path(value, fields, definition)
         case ast.Call(callee, positional) if fields:
             names = signature.field_names(_meaning(callee, definition)) or ()
             if fields[0] in names and (given := _arguments(names, positional, node).get(fields[0])):

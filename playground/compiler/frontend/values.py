@@ -95,14 +95,31 @@ NONE = Static(None)
 
 
 class Listed(tuple[Any, ...]):
-    """A list. It acts as a tuple, but is no index, since NumPy gives it another meaning there."""
+    """A list. It acts as a tuple, except as an index. If it changes, see `lists.py`."""
+
+    origin: Hashable = None  # the operation that makes it, if it holds only numbers
+    is_fresh = True  # the kernel has just made it
 
 
-class Vector(tuple[Scalar, ...]):
+class Copied:
+    """A value that is copied where NumPy would share an array."""
+
+    is_view = False  # it shares its elements with something that may have no name
+    is_contiguous = True
+    names: frozenset[tuple[Hashable, str]] = frozenset()  # that share them, each with its frame
+    origin: Hashable = None  # the operation that makes the `Lazy` value that holds them
+
+    def share_with(self, other: Value) -> None:
+        if isinstance(other, Copied):
+            self.names, self.origin = self.names | other.names, self.origin or other.origin
+            self.is_view |= other.is_view
+
+
+class Vector(Copied, tuple["Scalar | Complex", ...]):
     """Numbers of one type, to which operators and functions apply item by item."""
 
 
-class Matrix(tuple[Vector, ...]):
+class Matrix(Copied, tuple[Vector, ...]):
     """Its rows, which have one length and one type."""
 
 
@@ -145,7 +162,7 @@ class Records(Opaque):
         return tuple(fields_of(self.dtype))
 
 
-class Lazy(Opaque):
+class Lazy(Copied, Opaque):
     """An expression on arrays: its shape, then its operands. An element is computed where used."""
 
     # Given its items and indices for its first axes, it gives that element or part.
@@ -153,6 +170,8 @@ class Lazy(Opaque):
     born: int  # how many writes to memory the kernel had made before it
     serial: int  # and how many like it
     in_step: bool  # element k needs only element k of each operand
+    is_product = False
+    in_memory: bool  # it is a view: its elements are those of an array, in another order
 
     @property
     def shape(self) -> tuple[ir.Expression, ...]:
@@ -256,6 +275,15 @@ def within(value: Value) -> Iterator[Value]:
             yield from within(item)
 
 
+def copied_in(value: Value) -> Iterator[Copied]:
+    """Its vectors, matrices and `Lazy` values, but not the operands of those."""
+    if isinstance(value, Copied):
+        yield value
+    if isinstance(value, tuple) and not isinstance(value, Vector | Lazy):
+        for item in value:
+            yield from copied_in(item)
+
+
 def is_scalar(value: Value) -> TypeGuard[Scalar]:
     return isinstance(value, int | float | Weak | ir.Node)
 
@@ -282,6 +310,10 @@ def is_complex(value: Value) -> bool:
 
 def complex_dtype(part: Type) -> Static:
     return Static(np.dtype(f"c{2 * part.widened.size}"), "dtype")
+
+
+def is_in_memory(value: Value) -> TypeGuard[Array]:
+    return isinstance(value, Place) or (isinstance(value, Lazy) and value.in_memory)
 
 
 def views_in(value: Value) -> list[View]:
@@ -363,7 +395,9 @@ def blend(first: Value, second: Value) -> Value:
         return first
     items = map(blend, first, second)
     if not isinstance(first, Struct):
-        return like(first, items)
+        if isinstance(blended := like(first, items), Copied):
+            blended.share_with(second)
+        return blended
     if isinstance(second, Struct) and first.kind is second.kind:
         return Struct(first.kind, items, first.origins | second.origins)
     return tuple(items)
@@ -375,11 +409,10 @@ Loader = Callable[[Array, Vector | Matrix], Value]
 
 def filled(value: Value, model: Value, load: Loader) -> Value:
     """The value as a vector or a complex number wherever the model has one, as for `total = 0`."""
-    if isinstance(model, Vector | Matrix) and is_scalar(value):
-        return map_leaves(model, lambda _: value)
+    if isinstance(model, Vector | Matrix) and (is_scalar(value) or isinstance(value, Complex)):
+        return type(model)(cast(Any, filled(value, item, load)) for item in model)
     if isinstance(model, Vector | Matrix) and is_array(value):
-        fits = value.rank == rank_of(model) and not is_complex(value)
-        return load(value, model) if fits else value
+        return filled(load(value, model), model, load) if value.rank == rank_of(model) else value
     if isinstance(model, Complex) and is_scalar(value):
         return Complex((value, 0.0))
     if has_items(value) and has_items(model) and len(value) == len(model):
@@ -425,6 +458,8 @@ def describe(value: Value) -> str:
             return "a method"
         case Formatted():
             return "a string"
+        case Listed():
+            return f"a list of {len(value)}"
         case tuple():
             return f"a tuple of {len(value)}"
         case View(array, indices):
@@ -483,5 +518,7 @@ def picked(value: Alternatives, of: Callable[[View], ir.Expression], span: Span)
     """A chain of choices that gives `of(view)` for the view whose flag is set."""
     result = of(value.views[-1])
     for flag, view in zip(value.flags[-2::-1], value.views[-2::-1], strict=True):
-        result = build.choice(flag, of(view), result, span)
+        own = of(view)
+        is_same = isinstance(own, ir.Const) and own == result
+        result = own if is_same else build.choice(flag, own, result, span)
     return result

@@ -8,16 +8,27 @@ lowered again until a pass learns nothing new. `Webs` holds what the passes have
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 
 from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.frontend import values
-from playground.compiler.frontend.values import Complex, Lazy, Matrix, Struct, Value, Vector
-from playground.compiler.ir import Type
+from playground.compiler.frontend.values import (
+    Complex,
+    Lazy,
+    Matrix,
+    Place,
+    Records,
+    Static,
+    Struct,
+    Value,
+    Vector,
+)
+from playground.compiler.ir import Type, nodes as ir
 from playground.compiler.lowering.dialects import Dialect
-from playground.compiler.lowering.limits import MAX_VECTOR
+from playground.compiler.lowering.limits import MAX_LOCAL_BYTES
 from playground.compiler.lowering.scalars import ScalarKind, kind_of
 
 
@@ -32,6 +43,7 @@ class Web:
 class Binding:
     """One assignment to a name, in one inlined helper and one unrolled trip."""
 
+    key: Hashable
     name: str
     span: Span
     value: Value
@@ -71,10 +83,50 @@ def merge(environments: Iterable[Environment | None]) -> Environment | None:
     return {name: frozenset().union(*(e.get(name, UNASSIGNED) for e in live)) for name in names}
 
 
+@dataclass
+class Spills:
+    """What is known to need local arrays. See `spills.py`. Any news discards the webs."""
+
+    expressions: set[Hashable] = field(default_factory=set)  # by their `origin`
+    numbers: dict[Hashable, tuple[tuple[int, ...], Value]] = field(default_factory=dict)
+    list_types: dict[Hashable, Type] = field(default_factory=dict)  # by origin, once widened
+    shapes: dict[Hashable, tuple[tuple[int, ...], bool]] = field(
+        default_factory=dict
+    )  # `local_for`
+    revisions: Counter[Hashable] = field(default_factory=Counter)  # of those two
+    slots: dict[Hashable, int] = field(default_factory=dict)  # see `memory.py`
+    vectors: CompileError | None = None  # if all that have names do, the refusal that this avoids
+    views: bool = False  # not even a short view of an array is read into a vector
+
+    @property
+    def progress(self) -> int:
+        counted = len(self.expressions) + len(self.numbers) + sum(self.slots.values())
+        return counted + self.revisions.total() + bool(self.vectors) + self.views
+
+    def keep(self, value: Value) -> None:
+        """Its lists and `Lazy` values, but not their operands."""
+        if origin := getattr(value, "origin", None):
+            self.expressions.add(origin)
+        elif isinstance(value, tuple) and not isinstance(value, Lazy):
+            for item in value:
+                self.keep(item)
+
+    def share_vectors(self, refusal: CompileError) -> CompileError:
+        self.vectors, self.views = self.vectors or refusal, True
+        return refusal
+
+
+TOO_LONG = (
+    f"A thread keeps such a result only if shapes limit its size, to {MAX_LOCAL_BYTES // 1024} KiB."
+    "\nKeep it in a row of an array argument, and update that in place: row[:] = ..."
+)
+
+
 class Webs:
-    def __init__(self, dialect: Dialect, default_float: Type) -> None:
-        self.dialect, self.default_float = dialect, default_float
+    def __init__(self, dialect: Dialect, default_float: Type, spills: Spills) -> None:
+        self.dialect, self.default_float, self.spills = dialect, default_float, spills
         self.changed = False
+        self.list_origins: dict[ir.Array, Hashable] = {}
         self._bindings: dict[Hashable, Binding] = {}
         self._carried: dict[Hashable, Carried] = {}
         self._kinds: dict[Web, tuple[ScalarKind, ...]] = {}
@@ -87,7 +139,7 @@ class Webs:
         binding = self._bindings.get(key)
         kinds = tuple(kind_of(leaf, self.default_float) for leaf in values.leaves(value))
         if binding is None:
-            binding = self._bindings[key] = Binding(name, span, value, kinds)
+            binding = self._bindings[key] = Binding(key, name, span, value, kinds)
         elif binding.kinds != kinds or _form(binding.value) != _form(value):
             self._kinds.pop(binding.web, None)
             self.changed = True
@@ -135,7 +187,8 @@ class Webs:
             self._conform(members)
             for other in others:
                 if values.outline(other.value) != values.outline(first.value):
-                    raise _mismatch(first, other)
+                    self._ask_for_arrays(members, refusal := _mismatch(first, other))
+                    raise refusal
             kinds: list[ScalarKind] = []
             for count in _runs_of_one_type(first.value):
                 run = slice(len(kinds), len(kinds) + count)
@@ -144,6 +197,33 @@ class Webs:
                 kinds += [kind] * count
             self._kinds[web] = tuple(kinds)
         return self._kinds[web]
+
+    def widen_lists(self, value: Value, type: Type) -> bool:
+        """Gives this type to the lists that the value may be. It tells whether any had another."""
+        arrays = (view.array for view in values.views_in(value) if view.type is not type)
+        origins = [self.list_origins[array] for array in arrays if array in self.list_origins]
+        self.spills.list_types.update(dict.fromkeys(origins, type))
+        self.spills.revisions.update(origins)
+        return bool(origins)
+
+    def _ask_for_arrays(self, members: list[Binding], refusal: CompileError) -> None:
+        """Arrays can share a name where expressions cannot, and a number can fill one."""
+        held = tuple(member.value for member in members)
+        self.spills.keep(held)
+        if len({len(value) for value in held if isinstance(value, Vector)}) > 1:
+            self.spills.share_vectors(refusal)
+        if lists := [view for view in values.views_in(held) if view.array in self.list_origins]:
+            kinds = (ScalarKind(view.type, weak=False) for view in lists)
+            common = self.dialect.common_kind(kinds, self.default_float, members[0].span)
+            self.widen_lists(held, common.type)
+        for row in (member.value for member in members if isinstance(member.value, Place)):
+            view = values.views_in(row)[0]
+            if view.array.space is ir.Space.LOCAL and not view.window:
+                shape = view.array.shape[len(view.indices) :][: row.rank]
+                dtype = Static(row.dtype) if isinstance(row, Records) else row.type
+                for member in members:
+                    if values.is_scalar(member.value) or isinstance(member.value, Complex):
+                        self.spills.numbers.setdefault(member.key, (shape, dtype))
 
     def _conform(self, members: list[Binding]) -> None:
         """It notes each member's model. Only the next pass loads an array that becomes a vector."""
@@ -189,11 +269,12 @@ def _mismatch(first: Binding, second: Binding) -> CompileError:
     if values.NONE in (first.value, second.value):
         hint = "Start from a number, such as math.inf or -1, or keep a flag beside the value."
     if isinstance(first.value, Lazy) or isinstance(second.value, Lazy):
-        hint = (
-            f"Only a row of up to {MAX_VECTOR} real numbers fits in variables. Keep a longer one "
-            f"in an array,\nsuch as {first.name} = local(n, f32), and update that in place: "
-            f"{first.name} += ... or {first.name}[:] = ..."
-        )
+        hint = TOO_LONG
+    elif isinstance(first.value, Place) and isinstance(second.value, Place):
+        kinds = [f"{values.views_in(b.value)[0].type}" for b in (second, first)]
+        if kinds[0] != kinds[1]:
+            now, before = (f"an array of {kind}" for kind in kinds)
+            hint = "Give both one dtype, with dtype= or .astype(...)."
     return CompileError(
         f"{subject} is {now} here, but {before} on line {first.span.line}",
         second.span,

@@ -43,6 +43,7 @@ def _check_width(call: Site, width: int) -> int:
 
 
 def _vec(call: Site, *items: Value, width: Value = values.NONE) -> Value:
+    call.context.require_copied_vectors()
     given = (loaded(call, as_operand(call, i)) if values.is_array(i) else i for i in items)
     flat = [
         part
@@ -51,7 +52,7 @@ def _vec(call: Site, *items: Value, width: Value = values.NONE) -> Value:
     ]
     if any(map(values.is_array, flat)):
         hint = "To read a part of it, write load(a, (i, start), width)."
-        raise call.error(f"vec() takes rows of up to {MAX_VECTOR} real numbers", hint)
+        raise call.error(f"vec() takes rows of up to {MAX_VECTOR} numbers", hint)
     if width != values.NONE:
         count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
         if len(flat) == 1:
@@ -108,6 +109,7 @@ def _following(
 
 
 def _load(call: Site, a: Value, index: Value, width: Value) -> Value:
+    call.context.require_copied_vectors()
     count = _check_width(call, compile_time_integer(width, "a vector's width", call.span))
     items = []
     for position, (element, part) in enumerate(_elements(call, a, index, count)):
@@ -131,7 +133,7 @@ def _store(call: Site, a: Value, index: Value, v: Value) -> Value:
             f"Make one with vec(...). For one number, write {name}[index] = value.",
         )
     elements = _elements(call, view, index, len(v))
-    stored = [context.as_element(item, view.type, span) for item in v]
+    stored = [context.as_element(item, view.type, span) for item in call.scalars(v)]
     for (element, part), value in zip(elements, list(map(context.loaded, stored)), strict=True):
         if isinstance(element, View):
             context.store(element.array, element.indices, value, span, part)

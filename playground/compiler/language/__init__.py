@@ -189,6 +189,7 @@ NAMES: Mapping[str, object] = {
     "Comptime": Comptime,
 }
 
-# For the helpers that we write in the language: its names, and two that users have no need of.
+# For the helpers that we write in the language: its names, and some that users have no need of.
 own: Any = ModuleType("playground")
-vars(own).update(NAMES, **{name: Intrinsic(name) for name in ("warp_barrier", "random_word")})
+_OWN = "warp_barrier", "random_word", "tabulate"
+vars(own).update(NAMES, **{name: Intrinsic(name) for name in _OWN})

@@ -15,6 +15,16 @@ def total(items: Any, result: Any) -> Any:
     return result
 
 
+def compensated_total(items: Any, result: Any) -> Any:
+    """Neumaier's sum."""
+    lost = result
+    for item in items:
+        new = result + item
+        lost = lost + (result - new + item if abs(result) >= abs(item) else item - new + result)
+        result = new
+    return result + lost if lost == lost else result
+
+
 def product(items: Any, result: Any) -> Any:
     for item in items:
         result = result * item

@@ -52,7 +52,7 @@ def median(a: Any) -> Any:
     return np.mean((low, high)) if len(a) % 2 == 0 else np.mean((low,))
 
 
-def searchsorted(a: Any, v: Any, right: Any) -> Any:
+def searchsorted(v: Any, a: Any, right: Any) -> Any:
     low, high = 0, len(a)
     while low < high:
         middle = (low + high) // 2
@@ -69,7 +69,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
         return float(left)
     if right is not None and x > xp[-1]:
         return float(right)
-    after = searchsorted(xp, x, True)
+    after = searchsorted(x, xp, True)
     j, k = max(after - 1, 0), min(after, len(xp) - 1)
     if x == x and (j == k or x == xp[j]):
         return float(fp[j])
@@ -77,12 +77,11 @@ def interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
     return slope * (x - float(xp[j])) + float(fp[j])
 
 
-def cumsum(a: Any) -> Any:
+def accumulate(a: Any, combine: Any, widens: Any) -> Any:
     whole = np.uint64 if a.dtype.kind == "u" else np.int64
-    dtype = a.dtype if a.dtype.kind in ("f", "c") else whole
-    totals = np.zeros(len(a), dtype)
-    total = totals[0]
+    dtype = whole if widens and a.dtype.kind not in ("f", "c") else a.dtype
+    totals, total = np.zeros(len(a), dtype), dtype(0)
     for k in range(len(a)):
-        total += a[k]
+        total = dtype(combine(total, a[k]) if k > 0 else a[k])
         totals[k] = total
     return totals

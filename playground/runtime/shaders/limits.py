@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import reduce
 
 from playground.compiler.diagnostics import CompileError, LaunchError, Span
+from playground.compiler.lowering.limits import MAX_LOCAL_BYTES
 from playground.devices.protocol import Limits
-from playground.runtime.limits import MAX_LOCAL_BYTES
 from playground.runtime.shaders.arguments import ShaderInstance
 from playground.runtime.shaders.interface import Interface
 from playground.runtime.shaders.layouts import Constants, TypeLayout, layout_of, round_up
