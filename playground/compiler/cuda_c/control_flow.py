@@ -98,6 +98,8 @@ class Lowering(ExpressionLowering):
         return True
 
     def declaration(self, node: tree.Declare) -> None:
+        if node.variable.space != "automatic":  # only the host initialises one as it runs
+            return
         if node.length:
             message = f"the length of {node.variable.name} must be known at compile time"
             hint = "Use a #define, a constexpr or a template's parameter."

@@ -14,6 +14,8 @@ from playground.compiler.cuda_c.semantics import conversions, operands
 from playground.compiler.cuda_c.types import Arithmetic, CType, Record, Struct
 from playground.compiler.diagnostics import CompileError
 
+UNNAMED = "an unnamed struct"
+
 
 def record(p: Cursor, made: Callable[[Any], None] | None = None) -> CType:
     """With `made`, it is a template's instance, which its scope does not get by name."""
@@ -33,7 +35,7 @@ def record(p: Cursor, made: Callable[[Any], None] | None = None) -> CType:
         type = p.scope.names.get(name.text) if is_here else p.scope.look_up(name.text)
     if not isinstance(type, Struct) or (p.text == "{" and type.size):
         scope = Scope(p.scope)
-        scope.record = Record(name.text if name else "an unnamed struct", scope, is_union)
+        scope.record = Record(name.text if name else UNNAMED, scope, is_union)
         type = Struct(scope.record)
         if name:
             scope.names[name.text] = type
@@ -47,7 +49,9 @@ def record(p: Cursor, made: Callable[[Any], None] | None = None) -> CType:
         type.record.alignment = max(type.record.alignment, extras.alignment)
         type.record.complete()
         is_declarator = p.at_name or p.text in (";", "*", "&", "const", "(")
-        if not is_declarator or (p.at_name and declarators.at_type(p)):
+        if not is_declarator or (
+            p.at_name and p.peek() not in (";", ",") and declarators.at_type(p)
+        ):
             hint = "A struct or a class ends with one."
             raise SyntaxSlip("a ; is missing after this", p.tokens[p.position - 1].span, hint)
     return type

@@ -68,7 +68,7 @@ def _note_failure(p: Cursor, tokens: list[Token], error: CompileError) -> None:
 
 
 def declaration(p: Cursor) -> list[tree.Declare]:
-    """Gives the automatic variables that it declares."""
+    """Gives the automatic and the static local variables that it declares."""
     if p.accept(";"):
         return []
     if p.text == "extern" and p.peek(2) == "{":
@@ -154,7 +154,7 @@ def _simple(p: Cursor) -> list[tree.Declare]:
         p.skip_until(";")
         return []
     given, declared = declarators.specifiers(p, may_lack_type=not p.function), list[tree.Declare]()
-    is_unnamed = isinstance(given.type, types.Struct) and not given.type.record.name.isidentifier()
+    is_unnamed = isinstance(given.type, types.Struct) and given.type.record.name == classes.UNNAMED
     if p.text == ";" and p.scope.record and is_unnamed and isinstance(given.type, types.Struct):
         classes.add_unnamed(p, given.type)
     while p.text != ";":
@@ -193,7 +193,7 @@ def _initialiser(p: Cursor) -> initialisation.Initialiser:
 def variable(
     p: Cursor, given: Specifiers, found: Declarator, value: tree.Expression | None = None
 ) -> tree.Declare | None:
-    """Reads its initialiser, unless it is given a `value`. It gives None unless it is automatic."""
+    """Reads its initialiser, unless it is given a `value`. It gives None unless it is a local."""
     type = types.with_const(found.type) if "constexpr" in given.words else found.type
     made = tree.Variable(
         found.name, type, found.span, _space(p, given.words), intrinsic=given.intrinsic
@@ -228,7 +228,8 @@ def variable(
         made.initialiser = steps
     if made not in p.file.variables and not made.constant:
         p.file.variables.append(made)
-    return None
+    is_static_local = p.function and made.space == "static" and not made.constant
+    return tree.Declare(found.span, made, made.initialiser) if is_static_local else None
 
 
 def _check_shared(made: tree.Variable, found: Declarator, initialiser: object) -> None:

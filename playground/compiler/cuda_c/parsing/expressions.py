@@ -208,7 +208,7 @@ def _member(p: Cursor, base: Lvalue, start: int) -> Expression:
     if p.accept("~"):
         names.qualified(p)
         arguments(p)
-        return operands.sequence([initialisation.destroy(base)], p.since(start))
+        return operands.sequence([initialisation.destroy(base) or base], p.since(start))
     p.accept("template")
     name = declarators.operator_name(p) if p.text == "operator" else p.name().text
     scope = names.scope_of(base.type) if isinstance(base.type, Struct) else None

@@ -36,7 +36,7 @@ def _until(p: Cursor, ends: tuple[str, ...], span: Span) -> tree.Block:
 def with_cleanups(statements: list[Statement], span: Span) -> tree.Block:
     """What follows a variable with a destructor becomes the body of a `Cleanup`."""
     for position, each in reversed([*enumerate(statements, 1)]):
-        if isinstance(each, tree.Declare):
+        if isinstance(each, tree.Declare) and each.variable.space == "automatic":
             own = tree.Name(each.span, types.plain(each.variable.type), each.variable)
             if ending := initialisation.destroy(own):
                 rest = tree.Block(span, statements[position:])

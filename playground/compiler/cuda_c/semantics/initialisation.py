@@ -132,12 +132,12 @@ def _from_braces(target: Lvalue, braces: Braces) -> Expression | None:
     if len(items) == 1 and (plain(items[0].type) == type or _is_text_for(type, items[0])):
         return initialise(target, items[0])
     if constructors := _constructors(type):
-        firsts = (declaration_of(each).signature.parameters[:1] for each in constructors)
-        takes_list = items and any(list_element(each) for first in firsts for each in first)
-        named = Functions(span, VOID, str(type), constructors)
-        as_list = takes_list and overloads.best(named, [braces], by_user=False)
-        is_list = as_list and list_element(as_list.function.signature.parameters[0])
-        return _by_constructor(target, [braces] if is_list else items)
+        firsts = ((each, declaration_of(each).signature.parameters[:1]) for each in constructors)
+        for_lists = [each for each, first in firsts if any(map(list_element, first))]
+        named = Functions(span, VOID, str(type), for_lists, object=target)
+        if items and overloads.best(named, [braces], by_user=False):
+            return overloads.call(named, [braces], span)
+        return _by_constructor(target, items)
     remaining = deque(items)
     steps = _aggregate(target, remaining)
     if remaining:

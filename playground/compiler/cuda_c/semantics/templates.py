@@ -202,7 +202,11 @@ def deduce(pattern: object, given: object, bindings: Bindings) -> bool:
 
 def deduce_from(declared: CType, operand: tree.Expression, bindings: Bindings) -> bool:
     """For a parameter or a variable of this type that is given the operand."""
-    operand = overloads.settled(operand)
+    operand, listed = overloads.settled(operand), types.referred(declared)
+    if isinstance(operand, Braces) and isinstance(listed, Placeholder):
+        is_list = getattr(listed.template, "name", "") == "initializer_list"
+        items = operand.items if is_list else []
+        return all(deduce(listed.arguments[0], types.decayed(n.type), bindings) for n in items)
     if isinstance(operand, Braces | Functions) or not has_placeholder(declared):
         return True
     if isinstance(declared, Reference):
