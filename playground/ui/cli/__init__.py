@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from playground.teaching.materials import copy_notebooks
-from playground.ui.cli import bench, doctor, grade, lab, site
+from playground.ui.cli import bench, doctor, grade, lab, run, site
 
 __all__ = ["copy_notebooks", "main"]
 
@@ -20,10 +20,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="playground", description="Write GPU kernels as Python in a notebook."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    for command in (lab, site, doctor, grade, bench):
+    for command in (lab, run, site, doctor, grade, bench):
         command.add_command(commands)
 
     words, for_jupyter = lab.split(sys.argv[1:] if arguments is None else arguments)
-    options = parser.parse_args(words, argparse.Namespace(for_jupyter=for_jupyter))
+    words, for_program = run.split(words)
+    passed_on = argparse.Namespace(for_jupyter=for_jupyter, for_program=for_program)
+    options = parser.parse_args(words, passed_on)
     status: int = options.run(options)
     return status

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playground.compiler.diagnostics import KernelError, Source, Span, counted
 from playground.devices import registry
@@ -19,6 +19,9 @@ from playground.tools.comparison.report import Report
 from playground.ui.notebook.cell import Cell
 from playground.ui.notebook.evaluation import explain, locate
 from playground.ui.views.wording import shortened
+
+if TYPE_CHECKING:
+    from playground.programs.process import Problem
 
 SOURCE = "kernel-playground"
 VERSION = 1  # a page and a kernel may come from different installations
@@ -54,6 +57,13 @@ class LabMessages:
             for each in result.findings:
                 for span in each.spans:
                     self._note(Underline(span, each.severity, each.kind, each.message, each.hint))
+
+    def note_problem(self, problem: Problem) -> None:
+        """A mistake that a CUDA program has met, and gone on from."""
+        for span in problem.spans:
+            self._note(
+                Underline(span, problem.severity, problem.severity, problem.message, problem.hint)
+            )
 
     def cell_ended(self, result: Any) -> None:
         request = self._shell.get_parent() or {}

@@ -24,7 +24,7 @@ from playground.tools.comparison.copies import is_array_object
 from playground.tools.comparison.experiment import Experiment, ExperimentOutcome, run_comparison
 from playground.tools.comparison.report import Report, printed_text, whole_lines
 from playground.tools.comparison.result import report_of, revise
-from playground.ui.notebook import exercises, pyodide_kernel, write_back
+from playground.ui.notebook import exercises, programs, pyodide_kernel, write_back
 from playground.ui.notebook.binding import ArgumentBinding, CreatedArrays, bind
 from playground.ui.notebook.cell import Cell, keep_preamble
 from playground.ui.notebook.evaluation import execute, kernel_definition, present, uncalled_helpers
@@ -352,19 +352,20 @@ def load(ipython: Any) -> None:
     kernel.__doc__ = _HELP
     kernel.__dict__["magic"] = magic
     ipython.register_magic_function(no_var_expand(kernel), "cell", "kernel")
+    program_magic = programs.register(ipython)
     ipython.input_transformers_cleanup.insert(0, keep_preamble)
     if IN_BROWSER and getattr(ipython, "kernel", None):
         pyodide_kernel.adapt(ipython.kernel)
     # Editor help needs IPython's API for completion matchers, and Colab pins IPython 7.
     if IPython.version_info[:2] >= (8, 6):
-        _assist(ipython, magic)
+        _assist(ipython, magic, program_magic)
     # A graded notebook only defines its kernels, and has a limit on its memory.
     if not catalogue.is_marking():
         in_notebook = getattr(ipython, "kernel", None) is not None
         registry.warm_up(*[outputs.load_widgets] * in_notebook)
 
 
-def _assist(ipython: Any, magic: KernelMagic) -> None:
+def _assist(ipython: Any, magic: KernelMagic, program_magic: programs.ProgramMagic) -> None:
     from playground.ui.notebook.assistance import Assistant, with_help
 
     assistant = Assistant(Scope(ipython))
@@ -376,4 +377,5 @@ def _assist(ipython: Any, magic: KernelMagic) -> None:
     ipython.events.register("pre_run_cell", messages.cell_started)
     ipython.events.register("post_run_cell", messages.cell_ended)
     magic.on_error = messages.note_error
+    program_magic.on_problem = messages.note_problem
     outputs.WATCHERS.append(messages.note_report)

@@ -1,0 +1,1 @@
+"""Whole CUDA C programs: their host code, the libraries that it calls, and its launches."""

@@ -1,0 +1,462 @@
+"""Writes host code as LLVM IR. `native` compiles it and runs it.
+
+Every function takes the context, the site of the user's call, the depth, the first free slot and
+byte of the stack, and a place for its result. It returns whether the program goes on.
+
+All that needs Python is a *request*: the code puts its number and its values in the context and
+calls one Python function. If that raises, each function returns at once, and ctypes finds the
+exception still set.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from string import Template
+
+from playground.compiler.diagnostics import Span
+from playground.compiler.ir import Type, nodes as ir, walk
+from playground.programs import memory as layout
+from playground.programs.executable import Executable, Function
+
+# The context's cells of 64 bits. A request's values start at MAILBOX, where its answer goes too.
+TABLE, STACK, CALL, RELEASE, HANDLER, FUEL, FLOOR, REQUEST, SITE, MAILBOX = range(10)
+# The requests that every program has.
+POLL, ACCESS, TOO_DEEP, TOO_LARGE = range(4)
+ENTRY = "run_program"
+TRIPS = 1 << 20  # of loops and calls, between the polls that let an interrupt through
+NATIVE_STACK = 1 << 20  # bytes, which every system's threads have to spare
+
+_INTEGER = {
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "and": "and",
+    "or": "or",
+    "xor": "xor",
+}
+_FLOAT = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
+_TESTS = {
+    **{"equal": "eq", "not_equal": "ne", "less": "lt", "less_equal": "le"},
+    **{"greater": "gt", "greater_equal": "ge"},
+}
+_INTRINSICS = {"abs": "fabs"} | {
+    op: op for op in ("floor", "ceil", "trunc", "rint", "copysign", "fma", "sqrt")
+}
+_LIBM = (
+    *("pow", "fmod", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call of an external, a fault, or an op or a cast that is too rare to be compiled."""
+
+    node: ir.Call | ir.Fault | ir.Apply | ir.Cast
+    types: tuple[Type, ...]
+    result: Type | None
+
+
+def held(type: Type) -> str:
+    """The LLVM type of a value. A 16-bit float is held as a float32 that it can represent."""
+    if type.is_float:
+        return "double" if type is Type.F64 else "float"
+    return "i1" if type is Type.BOOL else f"i{type.bits}"
+
+
+class Module:
+    def __init__(self, executable: Executable) -> None:
+        self.executable = executable
+        self.requests: dict[int, Request] = {}
+        self.sites: list[Span] = [executable.functions[0].span]
+        self.declarations: dict[str, None] = {}
+        self.numbers = {function: n for n, function in enumerate(executable.functions)}
+        self.polling = {function for function in executable.functions if _may_go_on(function)}
+        bodies = [_Writer(self, function).text() for function in executable.functions]
+        support = Template((files(__package__) / "support.ll").read_text("utf-8"))
+        numbers = {**vars(layout), **globals(), "SLOT_MASK": layout.SLOTS - 1}
+        self.text = "\n".join([support.substitute(numbers), *self.declarations, *bodies])
+
+
+def _may_go_on(function: Function) -> bool:
+    """Whether it has a loop or calls a function of the program."""
+    return any(
+        isinstance(each, ir.For | ir.While) or isinstance(getattr(each, "callee", 0), Function)
+        for each in walk.statements(function.body)
+    )
+
+
+class _Writer:
+    def __init__(self, module: Module, function: Function) -> None:
+        self._module, self._function = module, function
+        self._cells: dict[object, str] = {}
+        self._allocas: list[str] = []
+        self._lines: list[str] = []
+        self._count = 0
+        self._loops: list[tuple[str, str]] = []  # where `continue` and `break` go
+        self._exits: dict[ir.Label, str] = {}
+        self._polls = function in module.polling
+
+    def text(self) -> str:
+        function, emit = self._function, self._emit
+        for number, parameter in enumerate(function.parameters):
+            self._assign(parameter, f"%p{number}")
+        if self._polls:
+            self._take_fuel()
+            self._require(
+                self._value("call i1 @has_depth(i64* %c, i64 %depth)"), TOO_DEEP, "%caller"
+            )
+            self._spend("%caller")
+        self._enter()
+        self._block(function.body)
+        self._label("done")
+        for slot in range(len(function.locals)):
+            emit(f"call void @leave(i64* %c, i64 {self._value(f'add i64 %top, {slot}')})")
+        if self._polls:
+            self._give_fuel()
+        if result := function.result:
+            emit(f"store {held(result.type)} {self._read(result)}, {held(result.type)}* %out")
+        parameters = [f"{held(each.type)} %p{n}" for n, each in enumerate(function.parameters)]
+        parameters += [f"{held(result.type)}* %out"] if result else []
+        common = "i64* %c, i64 %caller, i64 %depth, i64 %top, i64 %bytes"
+        name = f"@f{self._module.numbers[function]}"
+        header = f"define internal i1 {name}({', '.join([common, *parameters])}) nounwind {{"
+        return "\n".join([header, *self._allocas, *self._lines, "ret i1 1\nstop:\nret i1 0\n}"])
+
+    def _emit(self, text: str) -> None:
+        self._lines.append(text)
+
+    def _fresh(self) -> str:
+        self._count += 1
+        return f"t{self._count}"
+
+    def _value(self, instruction: str) -> str:
+        self._emit(f"%{(name := self._fresh())} = {instruction}")
+        return f"%{name}"
+
+    def _label(self, name: str, after: str = "") -> None:
+        """Ends the present block with a jump to `after`, or else to the new block."""
+        self._emit(f"br label %{after or name}\n{name}:")
+
+    def _branch(self, condition: str, otherwise: str) -> None:
+        then = self._fresh()
+        self._emit(f"br i1 {condition}, label %{then}, label %{otherwise}\n{then}:")
+
+    def _cell(self, key: object, type: Type) -> str:
+        if key not in self._cells:
+            name = self._cells[key] = f"%{self._fresh()}"
+            self._allocas.append(f"{name} = alloca {held(type)}")
+            self._allocas.append(f"store {held(type)} zeroinitializer, {held(type)}* {name}")
+        return f"{held(type)}* {self._cells[key]}"
+
+    def _assign(self, variable: ir.Variable, value: str) -> None:
+        self._emit(f"store {held(variable.type)} {value}, {self._cell(variable, variable.type)}")
+
+    def _read(self, variable: ir.Variable) -> str:
+        return self._value(f"load {held(variable.type)}, {self._cell(variable, variable.type)}")
+
+    def _context(self, cell: int) -> str:
+        return self._value(f"getelementptr i64, i64* %c, i64 {cell}")
+
+    def _site(self, span: Span) -> str:
+        if self._function.is_library:
+            return "%caller"
+        self._module.sites.append(span)
+        return str(len(self._module.sites) - 1)
+
+    def _ask(self, request: int, site: str) -> None:
+        self._branch(self._value(f"call i1 @ask(i64* %c, i64 {request}, i64 {site})"), "stop")
+
+    def _require(self, condition: str, request: int, site: str) -> None:
+        good, bad = self._fresh(), self._fresh()
+        self._emit(f"br i1 {condition}, label %{good}, label %{bad}\n{bad}:")
+        self._emit(f"call i1 @ask(i64* %c, i64 {request}, i64 {site}) cold")
+        self._label(good, "stop")
+
+    # The fuel is in a register while a function runs, and in the context across its calls.
+    def _take_fuel(self) -> None:
+        self._assign(_FUEL, self._value(f"load i64, i64* {self._context(FUEL)}"))
+
+    def _give_fuel(self) -> None:
+        self._emit(f"store i64 {self._read(_FUEL)}, i64* {self._context(FUEL)}")
+
+    def _spend(self, site: str) -> None:
+        left = self._value(f"call i64 @spend(i64* %c, i64 {self._read(_FUEL)}, i64 {site})")
+        self._assign(_FUEL, left)
+        self._branch(self._value(f"icmp ne i64 {left}, 0"), "stop")
+
+    def _enter(self) -> None:
+        function = self._function
+        self._top = self._value(f"add i64 %top, {len(function.locals)}")
+        self._bytes = self._value(f"add i64 %bytes, {function.frame_bytes}")
+        if not function.locals:
+            return
+        site = self._site(function.span)
+        fits = self._value(f"icmp ule i64 {self._bytes}, {layout.STACK_BYTES}")
+        self._require(fits, TOO_LARGE, site)
+        self._require(
+            self._value(f"icmp ule i64 {self._top}, {layout.STACK_SLOTS}"), TOO_DEEP, site
+        )
+        for position, (pointer, number, offset) in enumerate(function.locals):
+            slot = self._value(f"add i64 %top, {position}")
+            start = self._value(f"add i64 %bytes, {offset}")
+            size = self._module.executable.declarations[number].size
+            given = f"i64 {slot}, i64 {layout.stack_offset(number)}, i64 {start}, i64 {size}"
+            self._assign(pointer, self._value(f"call i64 @enter(i64* %c, {given})"))
+
+    def _block(self, block: ir.Block) -> None:
+        for statement in block:
+            self._statement(statement)
+
+    def _statement(self, node: ir.Statement) -> None:
+        match node:
+            case ir.Assign(variable, value):
+                self._assign(variable, self._expression(value))
+            case ir.Declare(variable):
+                self._assign(variable, "zeroinitializer")
+            case ir.Store(array, (pointer,), value):
+                bits = self._to_bits(self._expression(value), array.type)
+                address = self._address(pointer, array.type, True, node.span)
+                self._emit(f"store i{array.type.bits} {bits}, {address}, align 1")
+            case ir.If(condition, then, otherwise):
+                other, end = self._fresh(), self._fresh()
+                self._branch(self._expression(condition), other)
+                self._block(then)
+                self._label(other, end)
+                self._block(otherwise)
+                self._label(end)
+            case ir.While(condition, body):
+                self._loop(condition, body, (), node.span)
+            case ir.For():
+                self._for(node)
+            case ir.Scope(label, body):
+                end = self._exits[label] = self._fresh()
+                self._block(body)
+                self._label(end)
+            case ir.Exit(label):
+                self._label(self._fresh(), self._exits[label])
+            case ir.Break() | ir.Continue():
+                self._label(self._fresh(), self._loops[-1][isinstance(node, ir.Break)])
+            case ir.Return():
+                self._label(self._fresh(), "done")
+            case ir.Call(Function() as callee):
+                self._call(callee, node)
+            case ir.Call(_, arguments, variable):
+                answer = self._request(node, arguments, variable.type if variable else None)
+                if variable:
+                    self._assign(variable, answer)
+            case ir.Fault():
+                self._request(node, node.values, None)
+            case _:
+                assert isinstance(node, ir.Comment), node
+
+    def _for(self, node: ir.For) -> None:
+        span, type = node.span, node.counter.type
+        counter = ir.Read(node.counter, span=span)
+        test = "greater" if node.descending else "less"
+        condition = ir.Apply(test, (counter, node.stop), Type.BOOL, span=span)
+        step = ir.Assign(
+            node.counter, ir.Apply("add", (counter, node.step), type, span=span), span=span
+        )
+        self._assign(node.counter, self._expression(node.start))
+        self._loop(condition, node.body, (step,), span)
+
+    def _loop(self, condition: ir.Expression, body: ir.Block, step: ir.Block, span: Span) -> None:
+        head, again, end = self._fresh(), self._fresh(), self._fresh()
+        self._label(head)
+        self._loops.append((again, end))
+        self._branch(self._expression(condition), end)
+        self._block(body)
+        self._label(again)
+        self._block(step)
+        self._spend(self._site(span))
+        self._loops.pop()
+        self._label(end, head)
+
+    def _call(self, callee: Function, node: ir.Call) -> None:
+        given = [f"{held(each.type)} {self._expression(each)}" for each in node.arguments]
+        if result := callee.result:
+            given.append(self._cell(callee, result.type))
+        depth = self._value("add i64 %depth, 1")
+        common = f"i64 {self._site(node.span)}, i64 {depth}, i64 {self._top}, i64 {self._bytes}"
+        if polls := callee in self._module.polling:
+            self._give_fuel()
+        call = f"call i1 @f{self._module.numbers[callee]}({', '.join(['i64* %c', common, *given])})"
+        self._branch(self._value(call + self._inlining), "stop")
+        if polls:
+            self._take_fuel()
+        if node.variable and result:
+            self._assign(node.variable, self._value(f"load {held(result.type)}, {given[-1]}"))
+
+    @property
+    def _inlining(self) -> str:
+        """What `main` does once is not worth the time that it would take to optimise."""
+        return " noinline" * (self._function.name == "main" and not self._loops)
+
+    def _request(
+        self,
+        node: ir.Call | ir.Fault | ir.Apply | ir.Cast,
+        values: Sequence[ir.Expression],
+        result: Type | None,
+    ) -> str:
+        """A float travels as a double, and any other value as 64 bits."""
+        words = [(self._expression(each), each.type) for each in values]
+        for position, (value, type) in enumerate(words):
+            wide = Type.F64 if type.is_float else Type.I64
+            bits = self._to_bits(self._convert(value, type, wide), wide)
+            self._emit(f"store i64 {bits}, i64* {self._context(MAILBOX + position)}")
+        number = TOO_LARGE + 1 + len(self._module.requests)
+        self._module.requests[number] = Request(node, tuple(type for _, type in words), result)
+        self._ask(number, self._site(node.span))
+        if result is None:
+            return ""
+        wide = Type.F64 if result.is_float else Type.I64
+        answer = self._from_bits(self._value(f"load i64, i64* {self._context(MAILBOX)}"), wide)
+        return self._convert(answer, wide, result)
+
+    def _address(self, pointer: ir.Expression, type: Type, write: bool, span: Span) -> str:
+        given = f"i64 {self._expression(pointer)}, i64 {type.size}, i64 {int(write)}"
+        call = f"call i64 @locate(i64* %c, {given}, i64 {self._site(span)})"
+        address = self._value(call + self._inlining)
+        self._branch(self._value(f"icmp ne i64 {address}, 0"), "stop")
+        return f"i{type.bits}* {self._value(f'inttoptr i64 {address} to i{type.bits}*')}"
+
+    def _to_bits(self, value: str, type: Type) -> str:
+        if type.is_half:
+            return self._value(f"call i16 @{type}_bits(float {value})")
+        verb = "zext" if type is Type.BOOL else "bitcast"
+        return self._value(f"{verb} {held(type)} {value} to i{type.bits}")
+
+    def _from_bits(self, bits: str, type: Type) -> str:
+        if type.is_half:
+            return self._value(f"call float @{type}_value(i16 {bits})")
+        if type is Type.BOOL:
+            return self._value(f"icmp ne i8 {bits}, 0")
+        return self._value(f"bitcast i{type.bits} {bits} to {held(type)}")
+
+    def _expression(self, node: ir.Expression) -> str:
+        match node:
+            case ir.Const(value, type):
+                return f"0x{struct.pack('>d', value).hex()}" if type.is_float else str(int(value))
+            case ir.Read(variable):
+                return self._read(variable)
+            case ir.Load(array, (pointer,)):
+                address = self._address(pointer, array.type, False, node.span)
+                bits = self._value(f"load i{array.type.bits}, {address}, align 1")
+                return self._from_bits(bits, array.type)
+            case ir.Choice(condition, then, otherwise, type):
+                result = ir.Variable("", type)
+                arms = [(ir.Assign(result, each, span=node.span),) for each in (then, otherwise)]
+                self._statement(ir.If(condition, *arms, span=node.span))
+                return self._read(result)
+            case ir.Bitcast(value, type):
+                return self._from_bits(self._to_bits(self._expression(value), value.type), type)
+            case ir.Cast(value, type) if type.is_half and value.type.bits == 64:
+                return self._request(node, [value], type)  # by way of float32 it would round twice
+            case ir.Cast(value, type):
+                return self._convert(self._expression(value), value.type, type)
+            case ir.Apply(op, operands, type):
+                given = operands[0].type
+                spell = self._float_op if given.is_float else self._integer_op
+                if not _is_compiled(op, given):
+                    return self._request(node, operands, type)
+                return spell(op, given, *map(self._expression, operands))
+        raise AssertionError(node)
+
+    def _external(self, name: str, result: str, *arguments: str) -> str:
+        types = ", ".join(each.split()[0] for each in arguments)
+        self._module.declarations[f"declare {result} @{name}({types})"] = None
+        return self._value(f"call {result} @{name}({', '.join(arguments)})")
+
+    def _convert(self, value: str, old: Type, new: Type) -> str:
+        source, target = f"{held(old)} {value}", held(new)
+        if new is Type.BOOL:
+            return self._value(
+                f"{'fcmp une' if old.is_float else 'icmp ne'} {source}, zeroinitializer"
+            )
+        if new.is_half:
+            return self._from_bits(self._to_bits(self._convert(value, old, Type.F32), new), new)
+        if old.is_float and not new.is_float:
+            name = f"llvm.fpto{'s' if new.is_signed else 'u'}i.sat.{target}.{old.widened}"
+            return self._external(name, target, source)
+        if held(old) == target:
+            return value
+        if new.is_float:
+            by_size = "fpext" if new is Type.F64 else "fptrunc"
+            verb = by_size if old.is_float else "sitofp" if old.is_signed else "uitofp"
+        else:
+            verb = "trunc" if new.bits < old.bits else "sext" if old.is_signed else "zext"
+        return self._value(f"{verb} {source} to {target}")
+
+    def _float_op(self, op: str, type: Type, *operands: str) -> str:
+        kind, a, value = held(type), operands[0], self._value
+        listed, typed = ", ".join(operands), [f"{kind} {each}" for each in operands]
+        if op in _FLOAT:
+            return value(f"{_FLOAT[op]} {kind} {listed}")
+        if op in _TESTS:
+            return value(f"fcmp {'u' if op == 'not_equal' else 'o'}{_TESTS[op]} {kind} {listed}")
+        if op in _INTRINSICS:
+            return self._external(f"llvm.{_INTRINSICS[op]}.{type}", kind, *typed)
+        if op in _LIBM:
+            return self._external(op + "f" * (type is Type.F32), kind, *typed)
+        if op == "negative":
+            return value(f"fneg {kind} {a}")
+        if op == "isnan":
+            return value(f"fcmp uno {kind} {a}, {a}")
+        if op in ("isinf", "isfinite"):
+            test, size = "oeq" if op == "isinf" else "one", self._float_op("abs", type, a)
+            return value(f"fcmp {test} {kind} {size}, 0x7FF0000000000000")
+        wins = value(f"fcmp {'olt' if op == 'minimum' else 'ogt'} {kind} {listed}")
+        wins = value(f"or i1 {wins}, {self._float_op('isnan', type, a)}")
+        return value(f"select i1 {wins}, {', '.join(typed)}")
+
+    def _integer_op(self, op: str, type: Type, a: str, b: str = "") -> str:
+        kind, sign, value = held(type), "s" if type.is_signed else "u", self._value
+        select = partial(self._select, kind)
+        if op in _INTEGER:
+            return value(f"{_INTEGER[op]} {kind} {a}, {b}")
+        if op in _TESTS:
+            test = _TESTS[op] if op in ("equal", "not_equal") else sign + _TESTS[op]
+            return value(f"icmp {test} {kind} {a}, {b}")
+        if op == "negative":
+            return value(f"sub {kind} 0, {a}")
+        if op == "invert":
+            return value(f"xor {kind} {a}, -1")
+        if op == "abs":
+            return select(f"icmp {sign}lt {kind} {a}, 0", value(f"sub {kind} 0, {a}"), a)
+        if op in ("minimum", "maximum"):
+            return select(f"icmp {sign}{'lt' if op == 'minimum' else 'gt'} {kind} {a}, {b}", a, b)
+        if op in ("shift_left", "shift_right"):
+            within = f"icmp ult {kind} {b}, {type.bits}"
+            if op == "shift_right" and type.is_signed:
+                return value(f"ashr {kind} {a}, {select(within, b, str(type.bits - 1))}")
+            verb = "shl" if op == "shift_left" else "lshr"
+            return select(within, value(f"{verb} {kind} {a}, {b}"), "0")
+        # The processor traps on a divisor of 0, and on the lowest number over -1.
+        verb = "div" if op.endswith("divide") else "rem"
+        is_zero, is_minus_one = f"icmp eq {kind} {b}, 0", f"icmp eq {kind} {b}, -1"
+        divisor = select(is_zero, "1", select(is_minus_one, "1", b) if type.is_signed else b)
+        result = value(f"{sign}{verb} {kind} {a}, {divisor}")
+        if type.is_signed and verb == "div":
+            result = select(is_minus_one, value(f"sub {kind} 0, {a}"), result)
+        return select(is_zero, "0", result)
+
+    def _select(self, kind: str, test: str, then: str, otherwise: str) -> str:
+        return self._value(f"select i1 {self._value(test)}, {kind} {then}, {kind} {otherwise}")
+
+
+_FUEL = ir.Variable("fuel", Type.I64)
+
+
+def _is_compiled(op: str, type: Type) -> bool:
+    if op in _TESTS or op in ("negative", "abs", "minimum", "maximum"):
+        return True
+    if type.is_float:
+        return op in (*_FLOAT, *_INTRINSICS, *_LIBM, "isnan", "isinf", "isfinite")
+    if op in ("floor_divide", "modulo"):
+        return type.is_unsigned
+    return op in _INTEGER or op.startswith(("shift_", "truncate_", "invert"))
