@@ -49,6 +49,10 @@ def arrays():
         ("cublasHandle_t h;", "cublasHandle_t", "cuBLAS is not supported"),
         ("x[i] = tex2D(a, 1, 2);", "tex2D", "texture memory is not supported"),
         ("k<<<1, 1>>>(x, y);", "k<<<1, 1>>>(x, y)", "a launch from a kernel is not supported"),
+        ("float* p = (float*)malloc(8);", "malloc", "allocating memory in a kernel"),
+        ("auto [a, b] = make_float2(1, 2);", "[", "a structured binding"),
+        ("float2 v = {.y = 1, .x = 2};", ".x = 2", "in the order in which they are declared"),
+        ("x = __shfl_sync(~0u, x, 0);", None, "cannot exchange a pointer"),
         ("goto end; end: ;", "goto", "goto is not supported"),
         ("__threadfence();", "__threadfence", "a memory fence"),
         ("cooperative_groups::this_grid().sync();", None, "a barrier across the grid"),
@@ -145,3 +149,45 @@ def test_a_fault_stops_the_launch(backend, body, words):
     with pytest.raises(pg.KernelError, match=words) as raised:
         kernel(body).on(backend)(*arrays())
     assert raised.value.line == 4
+
+
+DOUBLING = "struct S0 { int a; };" + "".join(
+    f"struct S{n + 1} {{ S{n} a, b; }};" for n in range(40)
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "parameters", "words"),
+    [
+        ("", "", "float* n, int n", "two parameters are called n"),
+        ("struct B { unsigned a : 3; };", "B b = {1};", "float* x, int* y", "a bit field"),
+        (DOUBLING, "S40 s = {}, t = s;", "float* x, int* y", "over 4,096 fields"),
+    ],
+    ids=["parameters", "bit field", "doubling"],
+)
+def test_a_declaration_that_cannot_be_taken_is_the_cause(before, body, parameters, words):
+    with pytest.raises(pg.CompileError, match=words):
+        kernel(body, before, parameters).on("sim")(*arrays())
+
+
+def test_memcpy_of_part_of_an_element_stops_the_launch():
+    with pytest.raises(pg.KernelError, match="whole elements, which have 4 bytes"):
+        kernel("if (i == 0) memcpy(x, y, y[6]);").on("sim")(*arrays())
+
+
+def test_lanes_exchange_a_struct():
+    before = "namespace cg = cooperative_groups; struct Pair { float low; int high; };"
+    body = """auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+      Pair all = cg::reduce(warp, Pair{x[i], y[i]}, [](Pair a, Pair b) {
+          return Pair{fminf(a.low, b.low), max(a.high, b.high)}; });
+      x[i] = all.low, y[i] = all.high;"""
+    kernel(body, before).on("sim")(*(found := arrays()))
+    assert (found[0][:32] == 0).all() and (found[1][:32] == 31).all()
+
+
+def test_conditions_inside_comparisons_do_not_take_exponential_time():
+    text = "y[0]"
+    for n in range(16):
+        text = f"(({text}) < i + {n} && y[1]) + 1"
+    kernel(f"y[32 + i] = {text};").on("sim")(*(found := arrays()))
+    assert (found[1][32:] == 2).all()

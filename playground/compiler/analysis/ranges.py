@@ -333,6 +333,8 @@ class _Prover:
                 return self.assume(inner, not holds, state)
             case ir.Apply("and" | "or" as op, (left, right)) if (op == "and") == holds:
                 return self.assume(right, holds, self.assume(left, holds, state))
+            case ir.Apply() if _has_choices_in_conditions(condition):
+                pass  # each level would be evaluated several times for each time of the one above
             case ir.Apply(_, (left, _)) if left.type.is_integer and not holds:
                 return self.assume(build.negate(condition), True, state)
             case ir.Apply(op, (left, right)) if left.type.is_integer:
@@ -407,6 +409,11 @@ class _Measurer(_Prover):
             if not interval.fits(Type.I32):
                 self.large.add(id(node))
         return interval
+
+
+def _has_choices_in_conditions(node: ir.Expression) -> bool:
+    conditions = (part.condition for part in walk.parts(node) if isinstance(part, ir.Choice))
+    return any(isinstance(part, ir.Choice) for part in walk.parts(*conditions))
 
 
 def _without(interval: Interval, point: Interval) -> Interval:

@@ -11,10 +11,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.cuda_c import constants, intrinsics, tree, types
+from playground.compiler.cuda_c import constants, copying, intrinsics, tree, types
 from playground.compiler.cuda_c.arrays import ArrayStorage, DeclaredArray
 from playground.compiler.cuda_c.control_flow import Lowering
 from playground.compiler.cuda_c.lowering import NOTHING, is_fixed
+from playground.compiler.cuda_c.parsing.refusals import refusal
 from playground.compiler.cuda_c.scopes import reported_at
 from playground.compiler.cuda_c.special_functions import SPECIAL, Tables, special_function
 from playground.compiler.cuda_c.storage import (
@@ -94,6 +95,8 @@ class DeviceLowering(Lowering):
         self._calls, self._places, self.site = outer
 
     def _check_callable(self, function: tree.Function, arguments: list[Value], span: Span) -> None:
+        if function.is_library and (refused := refusal(function.name, span)):
+            raise refused
         if not function.is_on_device:
             hint = "" if function.is_library else "Write __device__ before it."
             raise CompileError(
@@ -111,6 +114,8 @@ class DeviceLowering(Lowering):
         callee, span = node.callee, self.span(node)
         if not isinstance(callee, tree.Function):
             return self._indirect(node, callee, span)
+        if callee.is_library and callee.name in copying.NAMES:
+            return copying.lower(self, callee.name, node)
         if not callee.intrinsic:
             return self.inline(callee, node, self.values(node.arguments))
         if callee.intrinsic in SPECIAL:

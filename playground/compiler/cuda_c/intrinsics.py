@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
-from playground.compiler.cuda_c import formats, tree, types
+from playground.compiler.cuda_c import formats, tree
 from playground.compiler.cuda_c.control_flow import Lowering
 from playground.compiler.cuda_c.lowering import NOTHING
 from playground.compiler.cuda_c.parsing.refusals import refusal
@@ -44,15 +44,24 @@ def lower(lowering: Lowering, name: str, node: tree.Call) -> Value:
         return build.const(len(values) - 1, Type.I32, span)
     if kind == "atomic":
         return _atomic(lowering, op, node, values)
-    numbers = cast(list[ir.Expression], values)
     if kind != "subgroup":
         raise refusal(name, span) or CompileError(f"a kernel cannot call {node.callee}", span)
-    type = numbers[0].type
-    first = build.cast(numbers[0], type if op == "ballot" else type.widened)
-    result = ir.Variable(f"lanes_{op}", Type.U32 if op == "ballot" else first.type)
-    operands = tuple(map(out.loaded, (first, *numbers[1:])))
-    out.emit(ir.Collective(result, op, operands, build.const(True, Type.BOOL, span), span=span))
-    return build.cast(build.read(result, span), cast(types.Arithmetic, node.type).ir)
+    given, *others = (lowering.held(v) if isinstance(values[0], tuple) else v for v in values)
+
+    def exchanged(leaf: Value) -> ir.Expression:
+        if not isinstance(leaf, ir.Expression):
+            raise CompileError("lanes cannot exchange a pointer", span, "Exchange an index.")
+        first = build.cast(leaf, leaf.type if op == "ballot" else _exchanged_type(leaf.type))
+        result = ir.Variable(f"lanes_{op}", Type.U32 if op == "ballot" else first.type)
+        operands = tuple(map(out.loaded, (first, *cast(list[ir.Expression], others))))
+        out.emit(ir.Collective(result, op, operands, build.const(True, Type.BOOL, span), span=span))
+        return build.cast(build.read(result, span), Type.U32 if op == "ballot" else leaf.type)
+
+    return tuple(map(exchanged, given)) if isinstance(given, tuple) else exchanged(given)
+
+
+def _exchanged_type(type: Type) -> Type:
+    return Type.I32 if type is Type.BOOL else type.widened
 
 
 def _atomic(lowering: Lowering, op: str, node: tree.Call, values: Sequence[Value]) -> Value:

@@ -14,7 +14,7 @@ from playground.compiler.diagnostics import CompileError, Span
 LIBRARY_PREFIX = "<library "  # of the names of our own headers
 CONSTRUCTOR, DESTRUCTOR, CONVERSION = "<constructor>", "<destructor>", "<conversion>"
 
-Argument: TypeAlias = "CType | int"  # of a template
+Argument: TypeAlias = "CType | int | tree.Function"  # of a template
 
 
 @dataclass

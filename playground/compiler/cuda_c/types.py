@@ -145,6 +145,7 @@ class Record:
     size: int = 0
     alignment: int = 1
     end: int = 0  # of the fields so far
+    weight: int = 1  # it and its fields at any depth, which many steps walk through
     destructor: Function | None = None
     template: object = None  # and its arguments, if it is an instance of one
     arguments: tuple[object, ...] = ()
@@ -153,6 +154,8 @@ class Record:
         alignment = max(alignment, type.alignment)
         offset = 0 if self.is_union else _rounded_up(self.end, alignment)
         self.end, self.alignment = max(self.end, offset + type.size), max(self.alignment, alignment)
+        inner = dimensions(type)[1]
+        self.weight += inner.record.weight if isinstance(inner, Struct) else 1
         self.fields.append(Field(name, type, offset))
         return self.fields[-1]
 

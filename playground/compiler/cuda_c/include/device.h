@@ -73,6 +73,10 @@ typedef __nv_bfloat16 nv_bfloat16;
 #define CUDART_PI_F ((float)M_PI)
 
 int printf(const char* format, ...) __intrinsic("printf");
+void* memcpy(void* to, const void* from, size_t size);
+void* memset(void* to, int byte, size_t size);
+#define offsetof(type, member) ((size_t)&((type*)0)->member)
+#define __builtin_expect(value, likely) ((long)(value))
 void __assert(bool holds, const char* text) __intrinsic("assert");
 #define assert(...) __assert((bool)(__VA_ARGS__), #__VA_ARGS__)
 inline void __trap() { __assert(false, "__trap() was called"); }
@@ -432,10 +436,7 @@ int __syncthreads_count(int predicate) {
 int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
-#define __SHUFFLE(T) T __shuffle(T value, int lane) __intrinsic("subgroup.shuffle");
-__SHUFFLE(int) __SHUFFLE(unsigned) __SHUFFLE(long) __SHUFFLE(unsigned long)
-__SHUFFLE(float) __SHUFFLE(double) __SHUFFLE(__half) __SHUFFLE(__nv_bfloat16)
-#undef __SHUFFLE
+template <class T> T __shuffle(T value, int lane) __intrinsic("subgroup.shuffle");
 unsigned __ballot(bool predicate) __intrinsic("subgroup.ballot");
 template <class T> T __lanes_sum(T value) __intrinsic("subgroup.sum");
 
@@ -578,7 +579,7 @@ __FOLD(__reduce_and_sync, bit_and) __FOLD(__reduce_or_sync, bit_or) __FOLD(__red
 
 namespace std {
 using namespace __maths;
-using ::size_t; using ::ptrdiff_t; using ::uintptr_t; using ::printf;
+using ::size_t; using ::ptrdiff_t; using ::uintptr_t; using ::printf; using ::memcpy; using ::memset;
 using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t;
 using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t;
 template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }

@@ -55,9 +55,7 @@ inline void* aligned_alloc(size_t alignment, size_t size) { return malloc(size);
 void* __new(size_t size, bool is_array);
 void __delete(void* pointer, bool is_array);
 
-void* memcpy(void* to, const void* from, size_t size);
 void* memmove(void* to, const void* from, size_t size);
-void* memset(void* to, int byte, size_t size);
 int memcmp(const void* a, const void* b, size_t size);
 size_t strlen(const char* text);
 int strcmp(const char* a, const char* b);

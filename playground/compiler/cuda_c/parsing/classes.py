@@ -15,6 +15,7 @@ from playground.compiler.cuda_c.types import Arithmetic, CType, Record, Struct
 from playground.compiler.diagnostics import CompileError
 
 UNNAMED = "an unnamed struct"
+_MOST_FIELDS = 4_096
 
 
 def record(p: Cursor, made: Callable[[Any], None] | None = None) -> CType:
@@ -67,6 +68,9 @@ def _members(p: Cursor, record: Record) -> None:
                 inner.expect(":")
             else:
                 declarations.declaration(inner)
+            if record.weight > _MOST_FIELDS:
+                message = f"{record.name} has over {_MOST_FIELDS:,} fields, with those inside them"
+                raise CompileError(message, inner.tokens[inner.position - 1].span, "Use arrays.")
 
 
 def add_field(p: Cursor, found: declarators.Declarator, alignment: int) -> None:
@@ -75,7 +79,7 @@ def add_field(p: Cursor, found: declarators.Declarator, alignment: int) -> None:
     if p.text == ":":
         raise unsupported("a bit field", p.token.span, "Use shifts and masks.")
     if not found.type.size:
-        raise CompileError(
+        raise p.scope.file.failures.get(str(found.type)) or CompileError(
             f"the size of {found.name}, a {found.type}, is not known here", found.span
         )
     field = record.add_field(found.name, found.type, alignment)

@@ -16,6 +16,7 @@ from playground.compiler.cuda_c.parsing import (
     templates,
 )
 from playground.compiler.cuda_c.parsing.cursor import Cursor, SyntaxSlip
+from playground.compiler.cuda_c.parsing.refusals import unsupported
 from playground.compiler.cuda_c.scopes import Overloads, Scope, is_library, merged
 from playground.compiler.cuda_c.semantics import conversions, initialisation
 from playground.compiler.cuda_c.semantics.templates import deduced_type, has_placeholder
@@ -157,6 +158,8 @@ def _simple(p: Cursor) -> list[tree.Declare]:
     is_unnamed = isinstance(given.type, types.Struct) and given.type.record.name == classes.UNNAMED
     if p.text == ";" and p.scope.record and is_unnamed and isinstance(given.type, types.Struct):
         classes.add_unnamed(p, given.type)
+    if has_placeholder(given.type) and "[" in (p.text, p.peek() if p.text == "&" else ""):
+        raise unsupported("a structured binding", p.token.span, "Name the fields one by one.")
     while p.text != ";":
         found = declarators.declarator(p, given.type)
         declarators.attributes(p, given)
@@ -218,7 +221,9 @@ def variable(
     elif "extern" not in given.words or initialiser is not None:
         made.declared = initialisation.with_length(made.declared, initialiser, found.span)
         if not made.type.size:
-            raise CompileError(f"{found.name} cannot be of the type {made.type}", found.span)
+            message = f"{found.name} cannot be of the type {made.type}"
+            cause = p.scope.file.failures.get(str(types.plain(types.dimensions(made.type)[1])))
+            raise cause or CompileError(message, found.span)
         steps = initialisation.initialise(
             tree.Name(found.span, made.type, made), initialiser, made.declared
         )

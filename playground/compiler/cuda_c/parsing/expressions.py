@@ -22,7 +22,7 @@ from playground.compiler.cuda_c.semantics import (
     operators,
     overloads,
 )
-from playground.compiler.cuda_c.semantics.operands import Braces, Functions
+from playground.compiler.cuda_c.semantics.operands import Braces, Designated, Functions
 from playground.compiler.cuda_c.tree import Expression, Lvalue
 from playground.compiler.cuda_c.types import VOID, Struct
 from playground.compiler.diagnostics import CompileError, Span, suggestion
@@ -63,10 +63,19 @@ def initialiser(p: Cursor) -> Expression:
     start, items = p.position, []
     with p.brackets("{"):
         while p.text != "}":
-            items.append(initialiser(p))
+            items.append(_designated(p) if p.text == "." else initialiser(p))
             if not p.accept(","):
                 break
     return Braces(p.since(start), VOID, items)
+
+
+def _designated(p: Cursor) -> Expression:
+    start = p.position
+    p.expect(".")
+    name = p.name().text
+    p.accept("=")
+    value = initialiser(p)
+    return Designated(p.since(start), VOID, name, value)
 
 
 def arguments(p: Cursor) -> list[Expression]:

@@ -37,6 +37,9 @@ def function(p: Cursor, given: Specifiers, found: Declarator) -> tree.Function:
     signature, home = found.type, home_of(p, given, found)
     assert isinstance(signature, types.Signature)
     parameters = [tree.Variable(each.name, each.type, each.span) for each in found.parameters]
+    for position, each in enumerate(parameters):
+        if each.name and any(other.name == each.name for other in parameters[:position]):
+            raise CompileError(f"two parameters are called {each.name}", each.span)
     declared = (each for each in home.functions_here(found.name) if isinstance(each, tree.Function))
     is_static = "static" in given.words or any(
         not each.this and each.signature.parameters == signature.parameters for each in declared

@@ -16,7 +16,7 @@ from playground.compiler.cuda_c.scopes import (
     Template,
     merged,
 )
-from playground.compiler.cuda_c.semantics import conversions, templates
+from playground.compiler.cuda_c.semantics import conversions, overloads, templates
 from playground.compiler.cuda_c.types import CType, Placeholder
 from playground.compiler.diagnostics import CompileError, Span, suggestion
 
@@ -98,10 +98,12 @@ def template_argument(p: Cursor) -> Argument:
     try:
         if declarators.at_type(p) and not declarators.at_construction(p):
             found: Argument = declarators.type_name(p)
+        elif isinstance(
+            given := overloads.settled(expressions.conditional(p)), tree.FunctionAddress
+        ):
+            found = given.function
         else:
-            found = int(
-                conversions.constant(expressions.conditional(p), "a template's argument").value
-            )
+            found = int(conversions.constant(given, "a template's argument").value)
         if not p.is_pattern or p.text in (",", ">"):
             return found
     except CompileError:

@@ -53,7 +53,11 @@ def _parameters(p: Cursor) -> list[TemplateParameter]:
                 type = declarators.pointers(p, declarators.specifiers(p).type)
             if p.text == "...":
                 raise unsupported("a template with any number of arguments", p.token.span)
-            name = p.advance().text if p.at_name else f"#{len(found)}"
+            if type and p.text == "(":
+                function = declarators.declarator(p, type)
+                name, type = function.name, function.type
+            else:
+                name = p.advance().text if p.at_name else f"#{len(found)}"
             found.append(TemplateParameter(name, p.since(start), type, None))
             if p.accept("="):
                 found[-1].default = _default(p.fork())

@@ -9,7 +9,13 @@ from dataclasses import replace
 from playground.compiler.cuda_c import tree, types
 from playground.compiler.cuda_c.scopes import CONSTRUCTOR, Template, declaration_of
 from playground.compiler.cuda_c.semantics import conversions, operands, overloads
-from playground.compiler.cuda_c.semantics.operands import Braces, Functions, initial_store, sequence
+from playground.compiler.cuda_c.semantics.operands import (
+    Braces,
+    Designated,
+    Functions,
+    initial_store,
+    sequence,
+)
 from playground.compiler.cuda_c.tree import Expression, Lvalue
 from playground.compiler.cuda_c.types import LONG, VOID, Array, CType, Field, Struct, plain
 from playground.compiler.diagnostics import CompileError, Span
@@ -140,6 +146,9 @@ def _from_braces(target: Lvalue, braces: Braces) -> Expression | None:
         return _by_constructor(target, items)
     remaining = deque(items)
     steps = _aggregate(target, remaining)
+    if remaining and isinstance(left := remaining[0], Designated):
+        hint = "C++ takes the fields in the order in which they are declared."
+        raise CompileError(f"{type} has no further field {left.name}", left.span, hint)
     if remaining:
         raise CompileError(f"this is one value too many for {type}", remaining[0].span)
     return steps
@@ -149,10 +158,17 @@ def _is_text_for(type: CType, item: Expression) -> bool:
     return isinstance(item, tree.Text) and isinstance(type, Array) and type.element.size == 1
 
 
-def _slots(target: Lvalue) -> Iterator[tuple[Lvalue, Field | None]]:
+def _slots(
+    target: Lvalue, first: Expression | None = None
+) -> Iterator[tuple[Lvalue, Field | None]]:
     type, span = target.type, target.span
     if isinstance(type, Struct):
-        for field in type.record.fields[: 1 if type.record.is_union else None]:
+        fields = type.record.fields
+        if type.record.is_union:
+            fields = [
+                f for f in fields if not isinstance(first, Designated) or f.name == first.name
+            ][:1]
+        for field in fields:
             yield operands.member(target, field, span), field
     else:
         for n in range(types.dimensions(type)[0][0] or 2**31):
@@ -164,8 +180,12 @@ def _aggregate(target: Lvalue, items: deque[Expression]) -> Expression:
     steps: list[Expression | None] = []
     if isinstance(target.type, Struct) and target.type.record.is_union:
         steps.append(tree.Zero(target.span, VOID, target))
-    for position, (slot, field) in enumerate(_slots(target)):
-        if items:
+    for position, (slot, field) in enumerate(_slots(target, items[0] if items else None)):
+        named = items[0] if items and isinstance(items[0], Designated) else None
+        if named and field and named.name == field.name:
+            steps.append(initialise(slot, named.value, field.type))
+            items.popleft()
+        elif items and not named:
             item, type = items[0], slot.type
             is_aggregate = isinstance(type, Array | Struct) and not _constructors(type)
             is_whole = isinstance(item, Braces) or plain(item.type) == plain(type)

@@ -20,6 +20,14 @@ class Braces(Expression):
 
 
 @dataclass(eq=False)
+class Designated(Expression):
+    """An item in braces that names its field, as in `{.x = 1}`."""
+
+    name: str
+    value: Expression
+
+
+@dataclass(eq=False)
 class Functions(Expression):
     """A function's name, before a call or a pointer's type has chosen among its overloads."""
 

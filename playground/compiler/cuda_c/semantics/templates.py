@@ -11,6 +11,7 @@ from playground.compiler.cuda_c import tree, types
 from playground.compiler.cuda_c.scopes import (
     Argument,
     Entity,
+    Overloads,
     Scope,
     Template,
     TemplateParameter,
@@ -26,6 +27,7 @@ from playground.compiler.diagnostics import CompileError, Span, counted
 MAX_DEPTH = 32  # of instantiations inside one another, and of the types that they are given
 MAX_INSTANCES = 2_000  # in one file
 
+_KINDS = {"a function": tree.Function, "a number": int, "a type": CType}
 Bindings = dict[str, Argument]
 _depth = ContextVar("depth", default=0)
 
@@ -79,6 +81,8 @@ def argument_scope(
             type = types.plain(parameter.type) if parameter.type and is_typed else types.INT
             assert isinstance(type, types.Arithmetic)
             names[parameter.name] = tree.Constant(parameter.span, type, type.ir.convert(argument))
+        elif isinstance(argument, tree.Function):
+            names[parameter.name] = Overloads([argument])
         else:
             names[parameter.name] = argument
     return with_names(parent, names)
@@ -98,8 +102,9 @@ def completed(template: Template, bindings: Mapping[str, Argument], span: Span) 
             argument = parameter.default(
                 argument_scope(template.scope, template.parameters, arguments)
             )
-        if isinstance(argument, int) == (parameter.type is None) and not has_placeholder(argument):
-            wanted = "a number" if parameter.type else "a type"
+        is_function = isinstance(parameter.type, Pointer | types.Signature)
+        wanted = "a function" if is_function else "a number" if parameter.type else "a type"
+        if not isinstance(argument, _KINDS[wanted]) and not has_placeholder(argument):
             raise CompileError(f"{parameter.name} of {template.name} must be {wanted}", span)
         arguments.append(argument)
     return arguments
