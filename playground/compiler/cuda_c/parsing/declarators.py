@@ -121,7 +121,7 @@ def attributes(p: Cursor, found: Specifiers) -> None:
             with ahead.brackets("("):
                 given = names.template_argument(ahead)
             found.alignment = max(
-                found.alignment, \1 if isinstance(\1, int) else getattr(\1, "alignment", 1)
+                found.alignment, given if isinstance(given, int) else getattr(given, "alignment", 1)
             )
         p.skip_group()
 
