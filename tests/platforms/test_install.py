@@ -136,6 +136,7 @@ def test_from_a_wheel(source, tmp_path):
     (wheel,) = (tmp_path / "dist").glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert [name for name in archive.namelist() if "checkpoint" in name] == []
+        assert "playground/compiler/cuda_c/include/device.h" in archive.namelist()
     Environment(tmp_path, borrow=not os.environ.get("CI")).check(wheel)
 
 

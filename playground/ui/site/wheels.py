@@ -15,7 +15,7 @@ OURS = "kernel-playground"
 PACKAGE = Path(__file__).parents[2]
 # Tests, headers, type stubs and JupyterLab's files. Jedi reads the standard library's stubs.
 _UNUSED = re.compile(
-    r"^[^/]+\.data/|(^|/)tests/|\.(a|h|c|pxd|pyx|map)$|^numpy/.*\.pyi$"
+    r"^[^/]+\.data/|(^|/)tests/|^(?!playground/).*\.(a|h|c|pxd|pyx|map)$|^numpy/.*\.pyi$"
     r"|^jedi/third_party/(django-stubs|typeshed/stubs)/|^[^/]+/(lab|nb)extension/"
     r"|^playground/(notebooks|ui/site)/|(^|/)(__pycache__/|\.)"
 )

@@ -86,6 +86,11 @@ def test_edit_as_wgsl_gives_a_cell_with_the_same_results(notebook, both_backends
     assert notebook["mirror_wgsl"].last.ok
 
 
+def test_a_finding_is_traced_into_its_macro(notebook):
+    body = "\n#define FIRST y[0]" + SCALE.replace("y[i] =", "FIRST +=")
+    assert "in FIRST | #define FIRST y[0]" in notebook.run(cell("--ref 2 * x", body))
+
+
 def test_the_last_kernel_runs_unless_one_is_named(notebook):
     both = SCALE + SCALE.replace("scale", "copy").replace("alpha * ", "")
     assert "add --entry scale" in notebook.run(cell("--ref x", both))

@@ -86,6 +86,7 @@ def test_a_cuda_c_cell_runs_with_a_header_from_the_notebooks_folder(notebook, ex
 __global__ void roots(const float* x, float* rooted) {
     rooted[threadIdx.x] = FACTOR * sqrtf(x[threadIdx.x]);
 }""")
+    assert "Error" not in output.inner_text()
     for backend in ("wgsl", "sim"):
         expect(row(output, backend)).to_contain_text("pass")
 

@@ -236,21 +236,28 @@ def _finding(result: CheckResult, finding: Finding) -> FindingRow:
         kind=finding.kind,
         message=shortened(finding.message, _LONGEST_TEXT),
         times=f"{finding.count:,} times" if finding.count > 1 else "once",
-        places=tuple(_place(sources, spans[key]) for key in sorted(spans)),
+        places=tuple(place for key in sorted(spans) for place in _places(sources, spans[key])),
         hint=shortened(finding.hint, _LONGEST_TEXT),
         threads=finding.threads,
         element=_element(result, finding),
     )
 
 
-def _place(sources: list[Source], span: Span) -> Place:
+def _places(sources: list[Source], span: Span) -> list[Place]:
+    """The span's line, and then that of the innermost macro that it came through."""
+    origin = f"{sources.index(span.source)}:{span.line}"
+    own = Place(origin, line_label(sources, span.source, span.line), _parts(span))
+    macros = span.expansions[-1:]
+    return [own, *(Place(origin, f"in {name}", _parts(inner)) for name, inner in macros)]
+
+
+def _parts(span: Span) -> tuple[str, str, str]:
     line, end = span.source.line(span.line), span.column + len(span.text)
     before, marked, after = (
         shortened(part, _LONGEST_LINE)
         for part in (line[: span.column].lstrip(), span.text, line[end:].rstrip())
     )
-    origin = f"{sources.index(span.source)}:{span.line}"
-    return Place(origin, line_label(sources, span.source, span.line), (before, marked, after))
+    return before, marked, after
 
 
 def _element(result: CheckResult, finding: Finding) -> tuple[int, int] | None:
