@@ -108,7 +108,7 @@ def test_the_public_names():
         *("BoundsError", "Comparison", "CompileError", "Comptime", "Exercise"),
         "FallbackWarning",
         *("KernelError", "LaunchError", "PrecisionWarning", "Tensor", "Trace", "animate"),
-        *("backends", "check", "compare", "cuda", "draw", "explain"),
+        *("backends", "check", "compare", "cuda", "cuda_c", "draw", "explain"),
         *(
             "kernel",
             "ops",
