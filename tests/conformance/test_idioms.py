@@ -57,7 +57,7 @@ def test_idiom(backend, body):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("y[i] = [v for v in x][i]", "must be known at compile time"),
+        ("y[i] = [v for v in x[:i]][i]", "must be known at compile time"),
         ("y[i] = len([k for k in range(3) if k < i])", "depends on a condition"),
         ("y[i] = any((v := k) > 2 for k in range(3))", "cannot use :="),
         ("def f(k):\n    return f(k)\ny[i] = f(1)", "f calls itself"),

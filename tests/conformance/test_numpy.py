@@ -378,6 +378,19 @@ EXPRESSIONS = {
         np.full_like(r, 2, dtype=i32); sum(v * j for j, v in enumerate(reversed(r * 2)))
         np.clip(x[:, None, :3] + r[:, None], w[:3] * 0.1 - 1, w[:3] * 0.1 + 1).sum()
         np.abs(np.fft.ifft(np.fft.fft(r[:5]) * 2))[1]; np.fft.rfft(r)[1].imag""",
+    "along an axis": """
+        np.cumsum(x, axis=0)[i]; np.cumsum(x[:2])[3]; np.sort(x, axis=0)[i]; np.argsort(x[:2])[1]
+        np.percentile(x, 40, axis=0); np.maximum.reduce(r); np.add.reduce(k[i])
+        np.subtract.outer(r, w)[1]; np.swapaxes(x, 0, -1)[1, i]; np.size(x[1:])
+        np.unravel_index(np.argmax(x), x.shape)[1]; np.unique(k[i], return_counts=True)[1][-1]""",
+    "small things": """
+        np.arange(0.0, 1.0, 0.3).sum(); np.logspace(0, 1, N); np.float_power(2, r); np.fix(r * 3)
+        np.diff(r, prepend=0); np.delete(r, i - 1)[1]; np.split(r[:4], 2)[1].sum(); r.repeat(2)[3]
+        np.fft.fftfreq(N, 0.1); np.fft.fftshift(r); np.float32([1, s])[1]; x[:3, :3].trace()
+        np.nan_to_num(1 / k[i], posinf=7); np.mean([v * v for v in r]); (1, 2, 0).index(i)
+        sorted(range(4), key=lambda j: k[i, j] // 2, reverse=True)[i]; [0, 1, 1].count(i)
+        sorted(r[:3], key=abs)[0]; sum(x[a, b] * a for a, b in np.ndindex(2, 3))
+        sum(a * b for a, b in product((1, s), range(3)))""",
     "others": """
         np.select([r > 1, r > 0], [w, 2.0], -1); np.bincount(k[i]).argmax()
         np.bincount(k[i], weights=r)[0]; np.linalg.solve(x[:3, :3], x[:3, 1:3]).sum()
@@ -405,6 +418,7 @@ def cases(table, in_ci):
 def check(backend, body, width, *results):
     random = np.random.default_rng(0)
     names = {"N": width, "OPP": [2, 0, 1], "T": (2, 0, 1), "PERM": random.permutation(width)}
+    names["product"] = product
     arrays = {"x": normal(5, width), "w": normal(width), "z": normal(5, width, dtype=np.complex64)}
     arrays["k"] = random.integers(0, 4, (5, width), np.int32)
     y = np.zeros((3, *results, width), np.float32)

@@ -202,7 +202,7 @@ def test_slices_that_are_too_long_to_copy_must_overlap_in_one_direction(backend)
     ("body", "words"),
     [
         ("y[i, 0] = x[i].std(where=True)", r"only x\[i\].std\(axis, ddof=..., keepdims=...\)"),
-        ("y[i] = np.sort(x[:2])[0]", "takes one row"),
+        ("y[i] = np.sort(x[None])[0, 0]", "takes one row"),
         ("h = np.zeros(3, i32)\nh[0] = x[i, 0]", "NumPy would drop the fraction"),
         ("y[i, 0] = 2 * x", "Index every axis"),
         ("y = x + 1", "Index every axis|whole array"),

@@ -139,6 +139,7 @@ def _like(number: float, call: Site, a: Value, /, dtype: Value = NONE) -> Value:
 
 
 def _as_array(call: Site, a: Value, /, dtype: Value = NONE) -> Value:
+    broadcasting.require_rows(call, a)
     a = _arange(call, *a.bounds) if isinstance(a, Range) else broadcasting.as_operand(call, a)
     is_kept = dtype == NONE or call.element_dtype(dtype) == call.element_dtype(dtype_of(call, a))
     return a if is_kept else item_by_item(call, partial(cast_number, dtype, call), [a])
@@ -174,18 +175,22 @@ def _tabulate(call: Site, shape: Value, function: Value, view_of: Value = NONE) 
 
 
 def _arange(call: Site, first: Value, /, *rest: Value, dtype: Value = NONE) -> Value:
-    """Of integers only, since rounding would decide the length of one of floats."""
+    """Floats must be constants, since rounding decides the length."""
     context, span = call.context, call.span
     if len(rest) > 2:
         raise call.error(f"{call.title} takes a start, a stop and a step at most")
     given = (first, *rest, 1)[:3] if rest else (0, first, 1)
     hint = "Scale a range of integers, as in np.arange(n) * step."
-    if any(call.type_of(bound).is_float for bound in given):
-        raise call.error(f"in a kernel, {call.title} takes integers", hint)
+    is_float = any(call.type_of(bound).is_float for bound in given)
+    if is_float and not all(isinstance(n, int | float) and math.isfinite(n) for n in given):
+        raise call.error(f"in a kernel, {call.title} takes integers, or constant floats", hint)
     start, stop, step = given
     zero = conversions.truth(call.operate("equal", step, 0), span)
     context.fault_if(zero, "the step of this range is 0", "Leave it out.", span)
-    count = call.operate("floor_divide", call.operate("subtract", start, stop), step)
+    count = call.operate(
+        "divide" if is_float else "floor_divide", call.operate("subtract", start, stop), step
+    )
+    count = math.floor(min(max(count, -(2**62)), 0)) if isinstance(count, float) else count
     length = call.operate("maximum", call.operate("negative", count), 0)
 
     def element(operands: tuple[Value, ...], at: Indices) -> Value:
@@ -207,6 +212,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "numpy_array": _array,
     "numpy_asarray": _as_array,
     "numpy_shape": _shape,
+    "numpy_size": lambda call, a, /: reduce(partial(call.operate, "multiply"), _shape(call, a), 1),
     "numpy_ndim": lambda call, a, /: len(_shape(call, a)),
     "numpy_result_type": _result_type,
     "tabulate": _tabulate,

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from typing import cast
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import values
+from playground.compiler.frontend import outlines, values
 from playground.compiler.frontend.context import Context, Frame, TooLarge
 from playground.compiler.frontend.conversions import is_mutable
 from playground.compiler.frontend.syntax import (
@@ -229,7 +229,7 @@ def read(context: Context, name: str, span: Span) -> Value | None:
             return replace(leaf, natural=value, recompute=recompute)
         return Weak(value, kind.traits) if kind.weak else value
 
-    value = reduce(values.blend, (other.value for other in bindings))
+    value = reduce(outlines.blend, (other.value for other in bindings))
     if carried and isinstance(value, tuple):
         start = min(item.time for item in carried)
         value = values.map_origins(

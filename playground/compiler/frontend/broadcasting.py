@@ -61,6 +61,14 @@ def vector(call: Site, items: Sequence[Value]) -> Vector:
     return cast(Vector, in_registers(call.context, items, [len(items)], call.span))
 
 
+def require_rows(call: Site, value: Value) -> None:
+    """Where an array, even a whole one, is surely meant as more than an element."""
+    memory = call.context.memory
+    if values.is_array(value) and not memory.allows_rows:
+        memory.refused_row = NONE, call.span
+        as_scalar(value, call.span)
+
+
 def as_operand(call: Site, value: Value) -> Value:
     """A tuple of numbers, or of rows, counts as an array."""
     context = call.context

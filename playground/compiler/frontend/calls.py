@@ -6,11 +6,13 @@ import ast
 import cmath
 import dataclasses
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable
 from functools import cache, partial, reduce
 from types import FunctionType, MethodType
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +43,7 @@ from playground.compiler.lowering.signature import MISSING, field_names
 _NUMPY_NAMES = {
     **{name: name for name in ("pow", "where", "square", "radians", "degrees", "finfo", "iinfo")},
     **{"around": "numpy_round", "deg2rad": "radians", "rad2deg": "degrees"},
-    **{"bitwise_count": "bit_count", "fabs": "abs"},
+    **{"float_power": "float_pow", "fix": "trunc", "bitwise_count": "bit_count", "fabs": "abs"},
     **{name: name for name in ("real", "imag", "conjugate", "angle", "dot", "cross")},
     **{f"arc{name}": f"a{name}" for name in ("sinh", "cosh", "tanh")},
     **{name: own for name in dir(np) if (own := f"numpy_{name}") in FUNCTIONS | ON_NUMBERS},
@@ -68,6 +70,7 @@ SPELLINGS: dict[int, str] = {
     **{id(f): f.__name__ for f in (*_PYTHON, *_MORE_PYTHON, operator.abs, dataclasses.replace)},
     **{id(f): key for name, f in vars(cmath).items() if (key := f"cmath_{name}") in ON_NUMBERS},
     **{id(cmath.phase): "angle", id(np.linalg.norm): "norm", id(list): "list"},
+    id(itertools.product): "product",
 }
 _NUMBA_TYPES = {type.dtype_name: type for type in Type}
 
@@ -94,6 +97,7 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
     if isinstance(callee, Method):
         return call(site, callee[0], [callee[1], *args], keywords)
     if isinstance(callee, Type):
+        args = _lists_as_arrays(site, args)
         return _on_numbers(site, partial(_invoke, partial(_cast, callee), site), args, keywords)
     if (
         isinstance(callee, Static)
@@ -130,16 +134,17 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
     if name in ON_NUMBERS:
         return _on_numbers(site, partial(_invoke, ON_NUMBERS[name], site), args, keywords)
     if name:
-        args = [broadcasting.as_operand(site, a) if isinstance(a, Listed) else a for a in args]
+        args = _lists_as_arrays(site, args)
         return _on_numbers(site, partial(_apply_op, site, name), args, keywords)
     if site.context.dialect.array_expressions:
         if text := derived.OF_NUMBERS.get(id(function)):
             return _on_numbers(site, partial(_call_helper, site, text), args, keywords)
         if text := derived.OF_ARRAYS.get(id(function)):
             return _call_helper(site, text, args, keywords)
-        ufunc = getattr(function, "__self__", None)
-        if isinstance(ufunc, np.ufunc) and function == ufunc.accumulate:
-            return _invoke(partial(ordering.accumulate, ufunc), site, args, keywords)
+        ufunc: Any = getattr(function, "__self__", None)
+        for word in ("accumulate", "reduce", "outer") if isinstance(ufunc, np.ufunc) else ():
+            if function == getattr(ufunc, word):
+                return _invoke(partial(ordering.of_ufunc, word, ufunc), site, args, keywords)
     if isinstance(function, type) and field_names(function) is not None:
         return structs.construct(site, function, args, keywords)
     if isinstance(function, MethodType) and is_helper(function.__func__):
@@ -160,8 +165,14 @@ def call(site: Site, callee: Value, args: list[Value], keywords: dict[str, Value
         general = "A kernel can call the language's functions and your own plain Python functions."
         if isinstance(function, type) and function.__module__ != "builtins":
             general = "To make values of a class in a kernel, make it a NamedTuple or a dataclass."
+        elif str(getattr(function, "__module__", "")).startswith(("numpy", "scipy")):
+            general = 'Write it with a loop, or with the functions that "Rows and slices" lists.'
         hint = _ADVICE.get(getattr(function, "__name__", ""), general)
     raise CompileError(f"{site.title} cannot be called in a kernel", site.callee_span, hint)
+
+
+def _lists_as_arrays(site: Site, args: list[Value]) -> list[Value]:
+    return [broadcasting.as_operand(site, a) if isinstance(a, Listed) else a for a in args]
 
 
 def _unwrapped(site: Site, callee: Static) -> tuple[Value, list[Value], dict[str, Value]] | None:

@@ -14,7 +14,8 @@ from typing import Any, cast
 from playground.compiler.diagnostics import CompileError, Source, Span
 from playground.compiler.frontend import variables
 from playground.compiler.frontend.definition import Definition
-from playground.compiler.frontend.values import Lazy, Value, filled, map_leaves, united, views_in
+from playground.compiler.frontend.outlines import filled, united
+from playground.compiler.frontend.values import Lazy, Value, map_leaves, views_in
 from playground.compiler.frontend.variables import Binding, Environment, Reaching, Web, Webs
 from playground.compiler.ir import Type, nodes as ir, walk
 from playground.compiler.lowering.builder import Builder

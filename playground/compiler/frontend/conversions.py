@@ -16,7 +16,7 @@ from typing import Any, cast
 import numpy as np
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import values
+from playground.compiler.frontend import outlines, values
 from playground.compiler.frontend.context import Context
 from playground.compiler.frontend.definition import read_definition
 from playground.compiler.frontend.numba_names import placed_at
@@ -303,7 +303,7 @@ def choose(
     with context.capture() as loads:
         first = context.conformed(first, second, span)
     first_statements += loads
-    if values.outline(first) != values.outline(second):
+    if outlines.outline(first) != outlines.outline(second):
         context.webs.spills.keep((first, second))
         raise CompileError(
             f"this chooses between {values.describe(first)} and {values.describe(second)}",
@@ -311,7 +311,7 @@ def choose(
             "Only numbers, arrays of one type and rank, and like tuples or structs of them, can be "
             "chosen at run time.\nWrite an if, with the use in each arm.",
         )
-    first = values.blend(first, second)
+    first = outlines.blend(first, second)
     pairs = list(zip(values.leaves(first), values.leaves(second), strict=True))
     kinds = [context.common_kind(pair, span) for pair in pairs]
     arms = []

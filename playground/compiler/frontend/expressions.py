@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from playground.compiler.frontend import bindings, captures, closures, lists, spills, trees
 from playground.compiler.frontend.broadcasting import as_operand
 from playground.compiler.frontend.calls import call, spelling
@@ -39,11 +41,12 @@ from playground.compiler.frontend.values import (
     has_items,
     is_array,
     is_scalar,
+    is_tuple_or_list,
     map_leaves,
     rank_of,
 )
 from playground.compiler.ir import Type, build, nodes as ir, walk
-from playground.compiler.language import Coordinates, Intrinsic
+from playground.compiler.language import Coordinates, Intrinsic, routines
 from playground.compiler.lowering.scalars import Scalar, run_time_part
 
 _T = TypeVar("_T")
@@ -64,7 +67,14 @@ _METHODS = {
     **dict.fromkeys(("copy", "astype"), Intrinsic("numpy_array")),
     **{"dot": Intrinsic("dot"), "transpose": Intrinsic("numpy_T"), "tolist": Intrinsic("list")},
     "item": Intrinsic("numpy_asarray"),
+    **{name: getattr(np, name) for name in ("trace", "diagonal", "repeat", "take", "swapaxes")},
     "sort": Intrinsic("numpy_sort_in_place"),
+}
+_OF_LISTS = {
+    "copy": list,
+    "sort": _METHODS["sort"],
+    "index": routines.index,
+    "count": routines.count,
 }
 
 
@@ -217,10 +227,8 @@ def subscripts(context: Context, inside: ast.expr, owner: Value = ()) -> list[Su
 
 
 def _attribute(site: Site, base: Value, name: str) -> Value:
-    if name == "copy" and (isinstance(base, Listed) or lists.is_stored(site, base)):
-        return Method((Static(list), base))
-    if name == "sort" and isinstance(base, Listed):
-        return Method((Static(_METHODS[name]), base))
+    if name in _OF_LISTS and (is_tuple_or_list(base) or lists.is_stored(site, base)):
+        return Method((Static(_OF_LISTS[name]), base))
     is_field = isinstance(base, Records) and name in base.names
     is_number = is_scalar(base) or isinstance(base, Complex)
     if (rank_of(base) or is_number) and not is_field:

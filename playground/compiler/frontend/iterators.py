@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -81,13 +83,13 @@ def item_of(call: Site, items: Value, position: Scalar) -> Value:
     return subscript(call.context, items, [Subscript(position, call.span, inside=True)], call.span)
 
 
-def known_items(call: Site, items: Value, /, longest: int = MAX_VECTOR) -> tuple[Value, ...]:
+def known_items(call: Site, items: Value, /) -> tuple[Value, ...]:
     """As a tuple."""
     if values.has_items(items):
         return conversions.items_in(items, call.span)
     length = length_of(call, items)
     count = constant_of(length)
-    count = call.context.size(length, call.span, longest) if count is None else count
+    count = call.context.size(length, call.span, MAX_LISTED) if count is None else count
     if count is None or count > MAX_UNROLL:
         raise call.error(
             "the length of a list must be known at compile time, and short",
@@ -150,7 +152,20 @@ def _reversed(call: Site, items: Value, /) -> Value:
 def _list(call: Site, items: Value = (), /) -> Value:
     if lists.is_stored(call, items):
         return lists.copied(call, items)
-    return values.Listed(known_items(call, items, MAX_LISTED))
+    return values.Listed(known_items(call, items))
+
+
+def _product(call: Site, *given: Value, repeat: Value = 1) -> Value:
+    count = conversions.compile_time_integer(repeat, "repeat=", call.span)
+    factors = [known_items(call, items) for items in given] * min(count, MAX_VECTOR + 1)
+    if count > MAX_VECTOR or math.prod(map(len, factors)) > MAX_LISTED:
+        raise call.error(f"{call.title} gives up to {MAX_LISTED} items", "Write nested loops.")
+    return tuple(itertools.product(*factors))
+
+
+def _ndindex(call: Site, *shape: Value) -> Value:
+    lengths = shape[0] if len(shape) == 1 and values.has_items(shape[0]) else shape
+    return _product(call, *(_range(call, length) for length in lengths))
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
@@ -162,4 +177,6 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "known_items": known_items,
     "tuple": lambda call, items=(), /: tuple(known_items(call, items)),
     "list": _list,
+    "product": _product,
+    "numpy_ndindex": _ndindex,
 }

@@ -18,6 +18,7 @@ from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.definition import Definition, read_definition
 from playground.compiler.frontend.memory import prologue
 from playground.compiler.frontend.numba_names import NeedsOverlays
+from playground.compiler.frontend.outlines import outline
 from playground.compiler.frontend.statements import inline, lower_function
 from playground.compiler.frontend.values import (
     AxesError,
@@ -28,7 +29,6 @@ from playground.compiler.frontend.values import (
     View,
     is_array,
     leaves,
-    outline,
     views_in,
 )
 from playground.compiler.frontend.variables import Spills, Webs

@@ -24,7 +24,7 @@ from playground.compiler.frontend.syntax import BINARY, COMPARISONS, UNARY
 from playground.compiler.frontend.values import Complex, Listed, Static, Struct, Value
 from playground.compiler.ir import Type, build, nodes as ir
 from playground.compiler.lowering.arithmetic import operate
-from playground.compiler.lowering.limits import MAX_LISTED, MAX_UNROLL
+from playground.compiler.lowering.limits import MAX_UNROLL
 from playground.compiler.lowering.scalars import constant_of
 
 _LONGEST_TEXT = 10_000
@@ -63,7 +63,7 @@ def _as_lists(site: Site, left: Value, right: Value) -> tuple[Value, Value]:
     if not any(stored) or any(map(values.rank_of, compress((right, left), stored))) > all(stored):
         return left, right
     first, second = (
-        Listed(known_items(site, side, MAX_LISTED)) if is_stored else side
+        Listed(known_items(site, side)) if is_stored else side
         for side, is_stored in zip((left, right), stored, strict=True)
     )
     return first, second

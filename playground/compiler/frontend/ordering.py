@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +18,11 @@ from playground.compiler.frontend.broadcasting import (
 )
 from playground.compiler.frontend.conversions import Site
 from playground.compiler.frontend.reductions import as_array
-from playground.compiler.frontend.values import NONE, Static, Value
+from playground.compiler.frontend.values import NONE, Range, Static, Value
+from playground.compiler.ir import nodes as ir
 from playground.compiler.language import derived, routines
 
-_LEFT = Static("left")
+_LEFT, _UNSET = Static("left"), Static(...)
 
 
 def _row(call: Site, items: Value) -> Value:
@@ -31,18 +32,30 @@ def _row(call: Site, items: Value) -> Value:
     return array
 
 
-def _of_row(routine: Any, call: Site, a: Value, /, axis: Value = -1) -> Value:
-    row = reductions.flattened(call, a) if axis == NONE else _row(call, a)
-    reductions.axes_of(call, row, 0 if axis == NONE else axis)
-    return call.library(routine, row)
+def _of_row(routine: Any, call: Site, a: Value, /) -> Value:
+    return call.library(routine, _row(call, a))
 
 
-def _sorted(call: Site, items: Value, /, *, reverse: Value = 0) -> Value:
+def _along(routine: Any, default: Value, call: Site, a: Value, /, axis: Value = _UNSET) -> Value:
+    """A function from a row to a row, along an axis, or for `axis=None` on all the elements."""
+    axis, a = default if axis is _UNSET else axis, as_array(call, a)
+    if axis == NONE:
+        return call.library(routine, reductions.flattened(call, a))
+    (which,) = reductions.axes_of(call, a, axis)
+    if values.rank_of(a) == 2:
+        return call.library(routines.along_axis, Static(routine), a, which)
+    return _of_row(routine, call, a)
+
+
+def _sorted(call: Site, items: Value, /, *, key: Value = NONE, reverse: Value = 0) -> Value:
     """The operators of a list are not those of an array."""
-    found = iterators.known_items(call, _of_row(routines.sort, call, items))
+    items = iterators.known_items(call, items) if isinstance(items, Range) else items
     backwards = conversions.truth(reverse, call.span)
-    arms = (lambda: found[::-1]), (lambda: found)
-    return values.Listed(cast(Any, conversions.choose(call.context, backwards, *arms, call.node)))
+    if not isinstance(backwards, ir.Const):
+        raise call.error("reverse= must be known at compile time")
+    row = _row(call, items)
+    ordered = call.library(routines.sorted_by, row, key, int(backwards.value))
+    return values.Listed(iterators.known_items(call, ordered))
 
 
 def _for_each(call: Site, routine: Any, x: Value, *others: Value) -> Value:
@@ -70,9 +83,13 @@ def _interp(
     return _for_each(call, routines.interp, x, _row(call, xp), _row(call, fp), left, right)
 
 
-def accumulate(ufunc: object, call: Site, a: Value, /) -> Value:
-    widens = int(ufunc is np.add or ufunc is np.multiply)
-    return call.library(routines.accumulate, _row(call, a), Static(ufunc), widens)
+def of_ufunc(method: str, ufunc: np.ufunc, call: Site, a: Value, /, *others: Value) -> Value:
+    """`np.maximum.accumulate(a)`, and likewise `reduce` and `outer`."""
+    if len(others) != (method == "outer"):
+        raise call.error(f"in a kernel, {call.title} takes its rows and nothing else")
+    rows = (_row(call, each) for each in (a, *others))
+    widens = [int(ufunc is np.add or ufunc is np.multiply)] * (method != "outer")
+    return call.library(getattr(routines, method), *rows, Static(ufunc), *widens)
 
 
 def _in_place(function: Any, call: Site, a: Value, /, *args: Value) -> Value:
@@ -85,13 +102,13 @@ def _in_place(function: Any, call: Site, a: Value, /, *args: Value) -> Value:
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "sorted": _sorted,
-    "numpy_sort": partial(_of_row, routines.sort),
-    "numpy_argsort": partial(_of_row, routines.argsort),
+    "numpy_sort": partial(_along, routines.sort, -1),
+    "numpy_argsort": partial(_along, routines.argsort, -1),
     # A full sort is one of the orders that these may give.
     "numpy_partition": lambda call, a, kth, /: _of_row(routines.sort, call, a),
     "numpy_argpartition": lambda call, a, kth, /: _of_row(routines.argsort, call, a),
-    "numpy_cumsum": partial(accumulate, np.add),
-    "numpy_cumprod": partial(accumulate, np.multiply),
+    "numpy_cumsum": partial(_along, routines.cumsum, NONE),
+    "numpy_cumprod": partial(_along, routines.cumprod, NONE),
     "numpy_median": partial(reductions.over_axes, partial(_of_row, routines.median)),
     "numpy_searchsorted": _searchsorted,
     "numpy_interp": _interp,

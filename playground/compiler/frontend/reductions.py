@@ -77,6 +77,7 @@ def _beats(op: str) -> Static:
 
 
 def as_array(call: Site, value: Value, *, load: bool = True) -> Value:
+    broadcasting.require_rows(call, value)
     if not values.rank_of(value := broadcasting.as_operand(call, value)):
         message = f"{call.title}() takes a vector, a row or a slice, not {values.describe(value)}"
         raise AxesError(message, call.span, "Leave an axis of the array unindexed, as in x[i, :].")

@@ -125,9 +125,7 @@ def _one_for_each_axis(call: Site, base: Value, given: Sequence[Subscript]) -> l
 
 def select(call: Site, base: Value, given: Sequence[Subscript], *, to_store: bool = False) -> Value:
     context, span = call.context, call.span
-    if values.is_array(base) and not context.memory.allows_rows:
-        context.memory.refused_row = NONE, span
-        raise AxesError("this kernel can index an array only with ints and slices", span)
+    broadcasting.require_rows(call, base)
     entries = [
         replace(entry, value=reductions.as_array(call, entry.value))
         if _is_array(entry.value)

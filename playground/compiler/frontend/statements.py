@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import assignments, bindings, closures, spills, values
+from playground.compiler.frontend import assignments, bindings, closures, parts, spills, values
 from playground.compiler.frontend.context import Context, Frame, Loop
 from playground.compiler.frontend.conversions import Site, compile_time_range, items_in
 from playground.compiler.frontend.definition import Definition
@@ -54,7 +54,7 @@ def inline(
     target = context.target_name, context.target_source
     with context.nested(span):
         frame = Frame(definition, label, (*caller.calls, site), (*caller.path, site), context.depth)
-        frame.borrowed = assignments.borrowed(context, definition, arguments, node)
+        frame.borrowed = parts.borrowed(context, definition, arguments, node)
         frame.enclosing = enclosing
         body = lower_function(context, frame, arguments)
     context.target_name, context.target_source = target

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from playground.compiler.diagnostics import CompileError, Span
-from playground.compiler.frontend import values
+from playground.compiler.frontend import outlines, values
 from playground.compiler.frontend.values import (
     Complex,
     Lazy,
@@ -186,7 +186,7 @@ class Webs:
             first, *others = members = sorted(web.members, key=lambda b: b.span.line)
             self._conform(members)
             for other in others:
-                if values.outline(other.value) != values.outline(first.value):
+                if outlines.outline(other.value) != outlines.outline(first.value):
                     self._ask_for_arrays(members, refusal := _mismatch(first, other))
                     raise refusal
             kinds: list[ScalarKind] = []
@@ -229,12 +229,12 @@ class Webs:
         """It notes each member's model. Only the next pass loads an array that becomes a vector."""
 
         def conformed(value: Value, model: Value) -> Value:
-            united = values.united(value, model, members[0].span)
-            return values.filled(united, model, lambda _, vector: vector)
+            united = outlines.united(value, model, members[0].span)
+            return outlines.filled(united, model, lambda _, vector: vector)
 
         model = reduce(conformed, (member.value for member in members))
         for member in members:
-            if values.outline(value := conformed(member.value, model)) != values.outline(
+            if outlines.outline(value := conformed(member.value, model)) != outlines.outline(
                 member.value
             ):
                 member.value = member.model = value
@@ -246,7 +246,7 @@ class Webs:
 
 def _form(value: Value) -> object:
     structs = (part for part in values.within(value) if isinstance(part, Struct))
-    return values.outline(value), [(struct.kind, struct.origins) for struct in structs]
+    return outlines.outline(value), [(struct.kind, struct.origins) for struct in structs]
 
 
 def _runs_of_one_type(value: Value) -> list[int]:

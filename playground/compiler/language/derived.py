@@ -48,12 +48,13 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return a == b or (np.isfinite(b) and abs(a - b) <= atol + rtol * abs(b))
 
 
-def nan_to_num(x: Any, *, nan: Any = 0) -> Any:
+def nan_to_num(x: Any, *, nan: Any = 0, posinf: Any = None, neginf: Any = None) -> Any:
     dtype: Any = np.result_type(x)
     if dtype.kind != "f":
         return x
     most = np.finfo(dtype).max
-    return dtype(nan) if x != x else min(max(x, -most), most)
+    high, low = most if posinf is None else posinf, -most if neginf is None else neginf
+    return dtype(nan if x != x else high if x > most else low if x < -most else x)
 
 
 def gcd(a: Any, b: Any, /) -> Any:
@@ -266,6 +267,15 @@ def ifft(a: Any) -> Any:
     return _transform(a, len(a), 1) / len(a)
 
 
+def fftfreq(n: Any, d: Any = 1.0) -> Any:
+    return own.tabulate(n, lambda at: (at[0] - n * (at[0] >= (n + 1) // 2)) / (n * d))
+
+
+def fftshift(x: Any) -> Any:
+    assert np.ndim(x) == 1, "in a kernel, fftshift takes one row"
+    return np.roll(x, len(x) // 2)
+
+
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if len(condlist) == 0:
         return default
@@ -291,6 +301,6 @@ OF_NUMBERS = {
 OF_ARRAYS = {
     **_by_identity(np, *_public(shapes), *_public(statistics)),
     **_by_identity(np, full_like, vdot, inner, polyval, trace, select),
-    **_by_identity(np.fft, fft, ifft, rfft),
+    **_by_identity(np.fft, fft, ifft, rfft, fftfreq, fftshift),
     **_by_identity(np.linalg, det, solve, inv, cholesky, matrix_power),
 }

@@ -77,11 +77,64 @@ def interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
     return slope * (x - float(xp[j])) + float(fp[j])
 
 
-def accumulate(a: Any, combine: Any, widens: Any) -> Any:
+def _running_type(a: Any, widens: Any) -> Any:
     whole = np.uint64 if a.dtype.kind == "u" else np.int64
-    dtype = whole if widens and a.dtype.kind not in ("f", "c") else a.dtype
+    return whole if widens and a.dtype.kind not in ("f", "c") else a.dtype
+
+
+def accumulate(a: Any, combine: Any, widens: Any) -> Any:
+    dtype = _running_type(a, widens)
     totals, total = np.zeros(len(a), dtype), dtype(0)
     for k in range(len(a)):
         total = dtype(combine(total, a[k]) if k > 0 else a[k])
         totals[k] = total
     return totals
+
+
+def cumsum(a: Any) -> Any:
+    return accumulate(a, np.add, True)
+
+
+def cumprod(a: Any) -> Any:
+    return accumulate(a, np.multiply, True)
+
+
+def reduce(a: Any, combine: Any, widens: Any) -> Any:
+    total = _running_type(a, widens)(a[0])
+    for k in range(1, len(a)):
+        total = combine(total, a[k])
+    return total
+
+
+def outer(a: Any, b: Any, combine: Any) -> Any:
+    return combine(a[:, None], b)
+
+
+def along_axis(function: Any, a: Any, axis: Any) -> Any:
+    rows = a if axis == 1 else a.T
+    results = np.zeros(a.shape, function(rows[0]).dtype)
+    for k in range(len(rows)):
+        results[(k, slice(None)) if axis == 1 else (slice(None), k)] = function(rows[k])
+    return results
+
+
+def sorted_by(a: Any, key: Any, reverse: Any) -> Any:
+    """Equal items keep their order, in reverse too."""
+    if key is None:
+        return sort(a)[::-1] if reverse else sort(a)
+    keys = np.array([key(item) for item in a])
+    assert keys.ndim == 1, "in a kernel, a key must be a number"
+    return a[::-1][argsort(keys[::-1])[::-1]] if reverse else a[argsort(keys)]
+
+
+def index(items: Any, value: Any, /) -> Any:
+    found = -1
+    for k, item in enumerate(items):
+        if found < 0 and item == value:
+            found = k
+    assert found >= 0, "the value is not among the items"
+    return found
+
+
+def count(items: Any, value: Any, /) -> Any:
+    return sum((item == value for item in items), 0)

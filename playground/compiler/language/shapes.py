@@ -127,12 +127,37 @@ def argwhere(a: Any) -> Any:
     return column_stack(np.nonzero(a))
 
 
-def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None) -> Any:
+    if prepend is not None:
+        assert np.ndim(a) == 1, "in a kernel, prepend= takes one row"
+        return diff(append(prepend, a), n)
     assert n >= 0, "the order of a difference cannot be negative"
     if n == 0:
         return a
     later, earlier = _cut(a, axis, slice(1, None)), _cut(a, axis, slice(-1))
     return diff(later != earlier if later.dtype.kind == "b" else later - earlier, n - 1, axis)
+
+
+def delete(arr: Any, obj: Any) -> Any:
+    a = np.ravel(arr)
+    assert -len(a) <= obj < len(a), "the index is outside the array"
+    return own.tabulate(len(a) - 1, lambda at: a[at[0] + (at[0] >= obj % len(a))])
+
+
+def split(ary: Any, sections: Any, /) -> Any:
+    size, rest = divmod(len(ary), sections)
+    assert rest == 0, "the sections must have one length"
+    return [ary[k * size : (k + 1) * size] for k in range(sections)]
+
+
+def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
+    order = tuple(range(np.ndim(a)))
+    return np.transpose(a, _with(_with(order, axis1, order[axis2]), axis2, order[axis1]))
+
+
+def unravel_index(indices: Any, shape: Any) -> Any:
+    assert 0 <= indices < math.prod(shape), "the index is outside the shape"
+    return tuple(indices // math.prod(shape[k + 1 :]) % shape[k] for k in range(len(shape)))
 
 
 def _source(k: Any, n: Any, mode: Any) -> Any:
@@ -169,6 +194,10 @@ def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
     return own.tabulate(
         num, lambda at: stop / 1 if endpoint and 0 < at[0] == num - 1 else start + at[0] * step
     )
+
+
+def logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: Any = 10.0) -> Any:
+    return base ** linspace(start, stop, num, endpoint)
 
 
 def diagonal(a: Any, offset: Any = 0) -> Any:

@@ -90,7 +90,11 @@ def nanmedian(a: Any) -> Any:
     return np.median(a[a == a]) if _count(a, None, False) else math.nan
 
 
-def quantile(a: Any, q: Any) -> Any:
+def quantile(a: Any, q: Any, axis: Any = None) -> Any:
+    if axis is not None and np.ndim(a) > 1:
+        assert np.ndim(a) == 2 and np.ndim(q) == 0, "in a kernel, axis= takes a matrix and one q"
+        rows = np.swapaxes(a, axis, 1)
+        return own.tabulate(len(rows), lambda at: quantile(rows[at[0]], q))
     if np.ndim(q):
         return own.tabulate(np.shape(q), lambda at: quantile(a, np.asarray(q)[at]))
     assert 0 <= q <= 1, "a quantile is from 0 to 1, and a percentile from 0 to 100"
@@ -101,8 +105,8 @@ def quantile(a: Any, q: Any) -> Any:
     return math.nan if np.any(a != a) else low + (high - low) * (place - below)
 
 
-def percentile(a: Any, q: Any) -> Any:
-    return quantile(a, np.asarray(q) / 100)
+def percentile(a: Any, q: Any, axis: Any = None) -> Any:
+    return quantile(a, np.asarray(q) / 100, axis)
 
 
 def cov(m: Any, y: Any = None, rowvar: Any = True, *, ddof: Any = 1) -> Any:
@@ -157,7 +161,10 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     return np.searchsorted(bins, x, "left") if right else np.searchsorted(bins, x, "right")
 
 
-def unique(ar: Any) -> Any:
+def unique(ar: Any, *, return_counts: Any = False) -> Any:
+    if return_counts:
+        found, row = unique(ar).copy(), np.sort(np.ravel(ar))
+        return found, np.searchsorted(row, found, "right") - np.searchsorted(row, found)
     row = np.sort(np.ravel(ar))
     return row[
         own.tabulate(
