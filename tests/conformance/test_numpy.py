@@ -401,6 +401,7 @@ EXPRESSIONS = {
         np.sum([r, w], axis=0); np.mean([1, s]); np.max([r, w], 0); np.sum(r > 0); (r > 0).mean()
         np.dot([1, 2], r[:2]); np.minimum([1, 2], s).sum(); np.abs([s, 1]).sum()""",
 }
+SLOW = "others", "along an axis"
 COMPILED_IN_CI = ("edit distance", 21), ("complex matrices", 4), ("scatter", 4)
 
 
@@ -430,7 +431,9 @@ def test_programs(backend, name, width):
     check(backend, textwrap.dedent(PROGRAMS[name]), width)
 
 
-@cases(EXPRESSIONS, lambda backend, name, width: backend == "sim" and (width > 4 or name == "axes"))
+@cases(
+    EXPRESSIONS, lambda backend, name, width: (backend, width) == ("sim", 21) and name not in SLOW
+)
 def test_expressions(backend, name, width):
     texts = [text.strip() for text in EXPRESSIONS[name].strip().replace("\n", ";").split(";")]
     check(backend, "\n".join(f"y[i, {k}] = {t}" for k, t in enumerate(texts)), width, len(texts))
