@@ -75,7 +75,7 @@ class Checks:
             *unwritten,
         ):
             self._show(finding, is_error or (self._whole and finding.severity == "error"))
-        return "whole" if result.complete else "part" if result.batches else "failed", result.steps
+        return "whole" if result.complete else "part", result.steps
 
     def _show(self, finding: Finding, is_error: bool) -> None:
         times = f" ({finding.count:,} times)" * (finding.count > 1)
@@ -92,7 +92,7 @@ class Checks:
             return ""
         parts = {
             "whole": "checked for races in full",
-            "part": "checked for races in some blocks only",
+            "part": "checked for races only in part",
             "repeat": "not checked, being like an earlier one",
             "late": "not checked, for lack of time",
             "failed": "not checked, being beyond the simulator",

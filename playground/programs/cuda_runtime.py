@@ -242,21 +242,21 @@ class Runtime:
         data = self._reading(read, start, size)
         self._writing(written, offset, size)[:] = data
         if read.kind is Kind.DEVICE:
-            self._note_size(self.block(read), written, size)
+            self._note_size(self.block(read), start, written, size)
         if written.kind.on_device and size == written.size:
             self.block(written).send(self.device)
         return written, range(offset, offset + size)
 
-    def _note_size(self, source: Block, written: Allocation, size: int) -> None:
-        """A lone copy of as many bytes as there are elements has probably been given a count."""
+    def _note_size(self, source: Block, start: int, written: Allocation, size: int) -> None:
+        """Copies that all take as many bytes as there are elements have probably got a count."""
         span, whole = self._process.span, source.allocation.size
         is_short = 1 < source.item_size == whole / size and written.size == whole
-        if is_short and "sizeof" not in span.text and source not in self._short_copies:
+        if start or not is_short or "sizeof" in span.text:
+            self._short_copies[source] = None
+        elif source not in self._short_copies:
             message = f"this copies {counted(size, 'byte')} of {source.allocation}"
             hint = "The size is in bytes. Should it be multiplied by the sizeof an element?"
             self._short_copies[source] = KernelError(message, span, hint)
-        elif (earlier := self._short_copies.get(source)) and (earlier.span != span or not is_short):
-            self._short_copies[source] = None
 
     @_api
     def cudaMemcpy(self, to: int, source: int, size: int, kind: int) -> None:

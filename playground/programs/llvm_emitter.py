@@ -75,19 +75,33 @@ class Module:
         self.sites: list[Span] = [executable.functions[0].span]
         self.declarations: dict[str, None] = {}
         self.numbers = {function: n for n, function in enumerate(executable.functions)}
-        self.polling = {function for function in executable.functions if _may_go_on(function)}
+        self.polling = {f for f in executable.functions if _loops(f) or _callees(f.body)}
+        self.repeated = _repeated(executable)
         bodies = [_Writer(self, function).text() for function in executable.functions]
         support = Template((files(__package__) / "support.ll").read_text("utf-8"))
         numbers = {**vars(layout), **globals(), "SLOT_MASK": layout.SLOTS - 1}
         self.text = "\n".join([support.substitute(numbers), *self.declarations, *bodies])
 
 
-def _may_go_on(function: Function) -> bool:
-    """Whether it has a loop or calls a function of the program."""
-    return any(
-        isinstance(each, ir.For | ir.While) or isinstance(getattr(each, "callee", 0), Function)
-        for each in walk.statements(function.body)
-    )
+def _callees(block: ir.Block) -> set[Function]:
+    called = (each.callee for each in walk.statements(block) if isinstance(each, ir.Call))
+    return {each for each in called if isinstance(each, Function)}
+
+
+def _loops(function: Function) -> ir.Block:
+    return tuple(n for n in walk.statements(function.body) if isinstance(n, ir.For | ir.While))
+
+
+def _repeated(executable: Executable) -> set[Function]:
+    """The functions that a loop or a recursion calls."""
+    found: set[Function] = set()
+    for function in executable.functions:
+        found |= _callees(_loops(function)) | _callees(function.body) & {function}
+    pending = [*found]
+    for function in pending:
+        pending += (new := _callees(function.body) - found)
+        found |= new
+    return found
 
 
 class _Writer:
@@ -123,8 +137,10 @@ class _Writer:
         parameters = [f"{held(each.type)} %p{n}" for n, each in enumerate(function.parameters)]
         parameters += [f"{held(result.type)}* %out"] if result else []
         common = "i64* %c, i64 %caller, i64 %depth, i64 %top, i64 %bytes"
+        is_worth_it = function in self._module.repeated or _loops(function)
+        effort = "nounwind" if is_worth_it else "nounwind noinline optnone"
         name = f"@f{self._module.numbers[function]}"
-        header = f"define internal i1 {name}({', '.join([common, *parameters])}) nounwind {{"
+        header = f"define internal i1 {name}({', '.join([common, *parameters])}) {effort} {{"
         return "\n".join([header, *self._allocas, *self._lines, "ret i1 1\nstop:\nret i1 0\n}"])
 
     def _emit(self, text: str) -> None:
@@ -275,7 +291,7 @@ class _Writer:
         self._block(step)
         self._spend(self._site(span))
         self._loops.pop()
-        self._label(end, head)
+        self._emit(f"br label %{head}, !llvm.loop !0\n{end}:")
 
     def _call(self, callee: Function, node: ir.Call) -> None:
         given = [f"{held(each.type)} {self._expression(each)}" for each in node.arguments]
@@ -294,8 +310,8 @@ class _Writer:
 
     @property
     def _inlining(self) -> str:
-        """What `main` does once is not worth the time that it would take to optimise."""
-        return " noinline" * (self._function.name == "main" and not self._loops)
+        """What a program does only once is not worth the time that it would take to optimise."""
+        return "" if self._loops or self._function in self._module.repeated else " noinline"
 
     def _request(
         self,

@@ -204,3 +204,6 @@ define void @$ENTRY(i64* %c) {
   call i1 @f0(i64* %c, i64 0, i64 0, i64 1, i64 0)
   ret void
 }
+
+; A loop with checks in it gains little from being unrolled, and would take long to compile.
+!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}
