@@ -1,0 +1,1 @@
+"""A launch for each kernel, with the results that NumPy gives."""
