@@ -26,8 +26,10 @@ from playground.devices.protocol import Kind as DeviceKind
 from playground.programs.checks import Checks
 from playground.programs.cuda_runtime import SHARED_BYTES, Refusal, Runtime, Status
 from playground.programs.device_memory import Block, View
+from playground.programs.executable import POINTER
 from playground.programs.history import History
 from playground.programs.kernels import Entry, Kernels
+from playground.programs.lowering import number_type
 from playground.programs.memory import ProgramError, line_of
 from playground.programs.process import Problem, Process
 from playground.runtime.call import Call
@@ -62,10 +64,23 @@ class Launches:
         may_fall_back: bool,
     ) -> None:
         self._process, self._runtime, self._kernels = process, runtime, kernels
-        self._checks, self._history, self._may_fall_back = checks, history, may_fall_back
+        self._checks, self._history = checks, history
         self._placement = _Placement(process, runtime, may_fall_back)
 
-    def launch(self, pointer: int, *numbers: Any) -> None:
+    def launch_with(self, pointer: int, *numbers: Any) -> int:
+        """`cudaLaunchKernel`, whose last number leads to a pointer to each argument."""
+        memory, entry, given = self._process.memory, self._kernels.get(pointer), []
+
+        def read(at: int, type: Type) -> Any:
+            return memory.view(at, type.size, by="cudaLaunchKernel").view(type.dtype).item()
+
+        for position, parameter in enumerate(entry.parameters.values() if entry else ()):
+            start = read(numbers[-1] + position * POINTER.size, POINTER)
+            leaves = types.leaves(parameter.type)
+            given += [read(start + offset, number_type(leaf)) for _, offset, leaf in leaves]
+        return self.launch(pointer, *numbers[:-1], *given)
+
+    def launch(self, pointer: int, *numbers: Any) -> int:
         grid, block, (shared_bytes, stream), given = (
             numbers[:3],
             numbers[3:6],
@@ -92,7 +107,7 @@ class Launches:
             except _Failure as failure:
                 self._fail(failure.status, failure.error)
 
-        self._runtime.attempt(work)
+        return self._runtime.attempt(work)
 
     def _fail(self, status: Status, error: KernelError) -> None:
         process, self._runtime.failure = self._process, status
@@ -232,6 +247,7 @@ class _Arguments:
         # Any bits must survive in it, where it holds other types too.
         self.units[block] = unit if len({*numbers}) == 1 else Type(f"u{unit.bits}")
         block.item_size = pointee.size
+        block.watch()  # so that its version follows the host's writes, even if this kernel ignores it
         return _Pointer(block, offset, pointee)
 
     def _final(self, value: Any, views: dict[Block, View]) -> object:

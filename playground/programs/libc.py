@@ -42,6 +42,10 @@ class Libc:
         pointers = [self._process.text(os.fsencode(each)) for each in self._arguments]
         return self._process.text(struct.pack(f"={len(pointers) + 1}q", *pointers, 0))
 
+    def getenv(self, name: int) -> int:
+        value = os.environ.get(os.fsdecode(self._string(name)))
+        return 0 if value is None else self._process.text(os.fsencode(value))
+
     def exit(self, status: int) -> None:
         raise Exit(status & 0xFF)
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from dataclasses import dataclass, field, fields
+from errno import EINVAL
 from functools import lru_cache
 from typing import Any
 
@@ -48,6 +50,7 @@ class File:
     ahead: bytearray = field(default_factory=bytearray)
     position: int = 0  # in `ahead`
     at_end: bool = False
+    is_buffered: bool = True
     style: Style = field(default_factory=Style)
 
     def write(self, data: bytes) -> None:
@@ -55,6 +58,8 @@ class File:
             self.ahead += data
         else:
             self.raw.write(data)
+            if not self.is_buffered:
+                self.raw.flush()
 
     def has_more(self) -> bool:
         if self.position == len(self.ahead) and self.raw is not None:
@@ -97,8 +102,8 @@ class Streams:
     def __init__(self, process: Process, stdin: Any) -> None:
         self._process, self._memory = process, process.memory
         self._files = {_STDIN: File(stdin), _STDOUT: File(process.stdout)}
-        self._files[_STDERR] = File(process.stderr)
-        self._last_number, self._last_error, self._taken = _STDERR, "Success", 0
+        self._files[_STDERR] = File(process.stderr, is_buffered=False)
+        self._last_number, self._last_error, self._taken = _STDERR, 0, 0
 
     def close_all(self) -> None:
         for number in [*self._files]:
@@ -120,8 +125,10 @@ class Streams:
             self._file(number).write(data)
         except io.UnsupportedOperation:
             raise ProgramError("this file is not open for writing") from None
-        if number == _STDERR:
-            self._process.stderr.flush()
+        except OSError as error:
+            if number <= _STDERR:
+                raise
+            raise ProgramError(f"this file cannot be written: {error.strerror}") from None
         return len(data)
 
     def _reader(self, number: int) -> File:
@@ -223,7 +230,17 @@ class Streams:
         return count
 
     def perror(self, text: int) -> None:
-        self._write(_STDERR, self._string(text) + f": {self._last_error}\n".encode())
+        self._write(_STDERR, self._string(text) + f": {os.strerror(self._last_error)}\n".encode())
+
+    def errno(self) -> int:
+        return self._last_error
+
+    def strerror(self, code: int) -> int:
+        return self._process.text(os.strerror(code).encode())
+
+    def setvbuf(self, file: int, buffer: int, mode: int, size: int) -> int:
+        self._file(file).is_buffered = mode == 0
+        return 0
 
     def fgetc(self, file: int) -> int:
         return next(iter(self._reader(file).read(1)), _EOF)
@@ -244,7 +261,7 @@ class Streams:
         try:
             return self._opened(File(open(self._string(path), f"{letters}b")))
         except (OSError, ValueError) as error:
-            self._last_error = getattr(error, "strerror", "Invalid argument")
+            self._last_error = getattr(error, "errno", None) or EINVAL
             return 0
 
     def _opened(self, file: File) -> int:

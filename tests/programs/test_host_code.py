@@ -15,7 +15,7 @@ from playground.compiler.cuda_c.scopes import Overloads
 from playground.compiler.cuda_c.unit import parse
 from playground.compiler.diagnostics import CompileError, Source
 from playground.devices import host_memory
-from playground.programs import cuda_runtime, libc, streams
+from playground.programs import cuda_runtime, launches, libc, streams
 from playground.programs.process import find_external
 from playground.programs.program import HEADERS
 
@@ -47,11 +47,12 @@ def test_every_external_is_implemented_and_every_body_parses():
     functions = [f for each in sets for f in each.functions if isinstance(f, tree.Function)]
     own = [f for f in functions if "device.h" not in f.span.source.name]
     assert len(own) > 150
+    libraries = libc.Libc, streams.Streams, cuda_runtime.Runtime, launches.Launches
     for function in own:
         if function.parse_body:
             assert function.body
         else:
-            assert find_external(function.name, [libc.Libc, streams.Streams, cuda_runtime.Runtime])
+            assert find_external(function.name, libraries)
 
 
 def test_the_headers_error_codes_are_those_that_have_words():

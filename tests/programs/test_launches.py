@@ -143,6 +143,13 @@ def test_an_overrun_is_shown_once_and_the_error_sticks(check, run):
     assert (ran.out, ran.status) == ("0 700 700", 1)
 
 
+def test_a_launch_by_a_call(run):
+    code = """int n = 3; void *given[] = {&x, &y, &n};
+    printf("%d ", cudaLaunchKernel((void*)twice, 1, 8, given, 0, 0));
+    cudaMemcpy(h, y, 3 * sizeof(float), cudaMemcpyDeviceToHost); printf("%g", h[2]); }"""
+    assert run(START + FILL + code).out == "0 6"
+
+
 def test_a_kernels_assert(run):
     text = "__global__ void k() { assert(threadIdx.x < 3); }\nint main() { k<<<1, 4>>>();" + END
     ran = run(text)

@@ -16,6 +16,7 @@ from IPython.core.magic import no_var_expand
 from playground.compiler.diagnostics import KernelError, LaunchError, Source, Span, suggestion
 from playground.devices import background
 from playground.ui.notebook.cell import NAME_PREFIX
+from playground.ui.notebook.evaluation import present
 
 if TYPE_CHECKING:
     from playground.programs.process import Problem
@@ -46,6 +47,9 @@ class ProgramMagic:
         try:
             with background.warm_up_paused():
                 self._run(source, flags, arguments)
+        except KeyboardInterrupt as interrupt:
+            present(interrupt, "the program was stopped", None, "")
+            raise
         except KernelError as error:
             if "--expect-error" not in flags:
                 raise error.with_traceback(None) from None

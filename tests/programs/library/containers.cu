@@ -36,6 +36,9 @@ int main() {
     std::reverse(v.begin(), v.end());
     show("edited", v);
     std::sort(v.rbegin(), v.rend());
+    int *held = zeros.data();
+    std::swap(zeros, sevens);
+    std::cout << (held == sevens.data()) << sevens.size() << '\n';
     zeros = squares(6);
     zeros.resize(8, -1);
     show("squares", zeros);

@@ -21,6 +21,9 @@ int main() {
     cout << abs(-2.5) << ' ' << abs(-2) << ' ' << pow(2, 10) << ' ' << std::fabs(-1.5f) << ' ' << isnan(sqrt(-1.0))
          << ' ' << ceil(2.1) << ' ' << INFINITY << endl;
 
+    cout.setf(ios::fixed, ios::floatfield);
+    cout << 0.5 << defaultfloat << endl;
+
     ostringstream built;
     built << "n=" << setw(3) << 5 << ' ' << Point{3, 4};
     istringstream parts("12 2.5 word");

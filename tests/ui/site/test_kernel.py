@@ -91,6 +91,24 @@ __global__ void roots(const float* x, float* rooted) {
         expect(row(output, backend)).to_contain_text("pass")
 
 
+def test_a_cuda_c_program_runs_with_no_llvm(notebook, expect):
+    cell = """%%cuda
+__global__ void twice(float* x) { x[threadIdx.x] *= 2; }
+int main() {
+    std::vector<float> v = {0.5f, rand() % 100 + 0.1f};
+    float* x;
+    cudaMalloc(&x, 8);
+    cudaMemcpy(x, v.data(), 8, cudaMemcpyHostToDevice);
+    twice<<<1, 2>>>(x);
+    cudaMemcpy(v.data(), x, 8, cudaMemcpyDeviceToHost);
+    std::cout << v[0] << " and " << v[1] << std::endl;
+}"""
+    output = notebook.run(cell).first
+    expect(output).to_contain_text("1 and 166.2")
+    output.get_by_role("button", name="Open").click()
+    expect(row(output, "wgsl")).to_be_visible()
+
+
 def test_numba_cuda_runs_with_no_numba(notebook):
     notebook.run("""pg.cuda.install()
 from numba import cuda, float32

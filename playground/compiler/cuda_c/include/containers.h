@@ -73,6 +73,7 @@ template <class T> struct vector {
         return items + position;
     }
     T* insert(const T* at, T value) { return new (__open(at, 1)) T(value); }
+    T* insert(const T* at, size_t count, T value) { vector copies(count, value); return insert(at, copies.begin(), copies.end()); }
     template <class U> T* insert(const T* at, U* first, U* last) {
         T* gap = __open(at, last - first);
         for (long n = 0; n < last - first; n++) new (gap + n) T(first[n]);
@@ -81,6 +82,8 @@ template <class T> struct vector {
     T* erase(T* first, T* last) { __cut(std::copy(last, end(), first) - items); return first; }
     T* erase(T* at) { return erase(at, at + 1); }
 };
+
+template <class T> void swap(vector<T>& a, vector<T>& b) { a.swap(b); }
 
 template <class T, size_t N> struct array {
     typedef T value_type;

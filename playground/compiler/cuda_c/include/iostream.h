@@ -24,11 +24,12 @@ const __Setting noshowpoint = {8, 0}, showpoint = {8, 1}, nouppercase = {9, 0}, 
 inline __Setting setw(int width) { return __Setting{0, width}; }
 inline __Setting setprecision(int digits) { return __Setting{1, digits}; }
 inline __Setting setfill(char c) { return __Setting{2, c}; }
-struct ios {
-    static constexpr int app = 1, binary = 4, in = 8, out = 16, trunc = 32;
-    static void sync_with_stdio(bool is_kept) {}
-};
-typedef ios ios_base;
+namespace ios {
+const int app = 1, binary = 4, in = 8, out = 16, trunc = 32, floatfield = 0, adjustfield = 0;
+using std::fixed; using std::scientific; using std::left; using std::right; using std::showpoint;
+inline void sync_with_stdio(bool is_kept) {}
+}
+namespace ios_base = ios;
 
 struct ostream {
     FILE* file;
@@ -48,6 +49,7 @@ struct ostream {
     ostream& put(char c) { if (file) fputc(c, file); return *this; }
     ostream& write(const char* bytes, streamsize size) { if (file) fwrite(bytes, 1, size, file); return *this; }
     ostream& flush() { fflush(file); return *this; }
+    void setf(const __Setting& change, int field = 0) { *this << change; }
     streamsize width(streamsize count) { return __stream_style(file, 0, count); }
     streamsize precision(streamsize digits) { return __stream_style(file, 1, digits); }
 };

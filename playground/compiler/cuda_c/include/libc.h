@@ -41,6 +41,14 @@ int feof(FILE* file);
 int fseek(FILE* file, long offset, int whence);
 long ftell(FILE* file);
 void perror(const char* text);
+char* strerror(int code);
+int __errno();
+#define errno __errno()
+#define _IOFBF 0
+#define _IOLBF 1
+#define _IONBF 2
+int setvbuf(FILE* file, char* buffer, int mode, size_t size);
+inline void setbuf(FILE* file, char* buffer) { setvbuf(file, buffer, buffer ? _IOFBF : _IONBF, 0); }
 inline void rewind(FILE* file) { fseek(file, 0, SEEK_SET); }
 inline int putchar(int character) { return fputc(character, stdout); }
 inline int putc(int character, FILE* file) { return fputc(character, file); }
@@ -86,6 +94,7 @@ inline int isspace(int c) { return c == ' ' || (c >= 9 && c <= 13); }
 inline int toupper(int c) { return islower(c) ? c - 32 : c; }
 inline int tolower(int c) { return isupper(c) ? c + 32 : c; }
 
+char* getenv(const char* name);
 void exit(int status);
 void abort();
 

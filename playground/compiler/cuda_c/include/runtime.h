@@ -95,6 +95,10 @@ inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, int de
 inline cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise advice, int device) { return __cuda_status(); }
 inline cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t size = 0, unsigned flags = 4) { return __cuda_status(); }
 
+cudaError_t __launch_with(const void* kernel, dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream, void** arguments);
+template <class K> cudaError_t cudaLaunchKernel(K kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes = 0, cudaStream_t stream = 0) {
+    return __launch_with((const void*)kernel, grid, block, shared_bytes, stream, arguments);
+}
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaDeviceReset();
 cudaError_t cudaStreamCreate(cudaStream_t* stream);

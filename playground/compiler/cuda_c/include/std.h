@@ -6,7 +6,7 @@ namespace std {
 
 using ::FILE; using ::fprintf; using ::sprintf; using ::snprintf; using ::puts; using ::putchar;
 using ::scanf; using ::sscanf; using ::fopen; using ::fclose; using ::fread; using ::fwrite; using ::fflush;
-using ::malloc; using ::calloc; using ::realloc; using ::free; using ::exit; using ::abort;
+using ::malloc; using ::calloc; using ::realloc; using ::free; using ::exit; using ::abort; using ::getenv;
 using ::memmove; using ::memcmp; using ::strlen; using ::strcmp;
 using ::strcpy; using ::atoi; using ::atol; using ::atoll; using ::atof; using ::strtol; using ::strtoul;
 using ::strtod; using ::rand; using ::srand; using ::qsort; using ::time; using ::clock; using ::time_t; using ::clock_t;
