@@ -1,7 +1,7 @@
 """A program's host code as IR, which is what the two emitters take.
 
 It has the nodes of a kernel, less those about threads, and `ir.Call`. A `Load` or a `Store` has one
-index, a pointer, and its array only gives the type.
+index, a pointer, and its array only gives the type. A `For` only counts up.
 """
 
 from __future__ import annotations

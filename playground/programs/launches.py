@@ -247,7 +247,7 @@ class _Arguments:
         # Any bits must survive in it, where it holds other types too.
         self.units[block] = unit if len({*numbers}) == 1 else Type(f"u{unit.bits}")
         block.item_size = pointee.size
-        block.watch()  # so that its version follows the host's writes, even if this kernel ignores it
+        block.watch()  # its version must follow the host's writes, even if the kernel ignores it
         return _Pointer(block, offset, pointee)
 
     def _final(self, value: Any, views: dict[Block, View]) -> object:

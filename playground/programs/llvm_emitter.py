@@ -273,8 +273,7 @@ class _Writer:
     def _for(self, node: ir.For) -> None:
         span, type = node.span, node.counter.type
         counter = ir.Read(node.counter, span=span)
-        test = "greater" if node.descending else "less"
-        condition = ir.Apply(test, (counter, node.stop), Type.BOOL, span=span)
+        condition = ir.Apply("less", (counter, node.stop), Type.BOOL, span=span)
         step = ir.Assign(
             node.counter, ir.Apply("add", (counter, node.step), type, span=span), span=span
         )

@@ -302,6 +302,10 @@ class _FunctionLowering(Lowering):
         self.effect(variable.initialiser)
         self._function.body = tuple(self.out.statements)
 
+    @staticmethod
+    def as_range(*_: object) -> None:
+        """Host code has no bounds to prove, so its loops stay as they are written."""
+
     def _site(self, span: Span) -> Span:
         return self._reached_from if self._function.is_library else span
 

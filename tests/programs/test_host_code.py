@@ -87,8 +87,8 @@ MISTAKES = {
     "stack free": ("int a[2];\n free(a); /*!*/", "needs no freeing"),
     "inner free": ("char *p = (char*)malloc(4);\n free(p + 1); /*!*/", r"\+1 bytes from the start"),
     "dangling": (
-        "auto make = [] { int gone = 1; return &gone; };\n auto use = [](int *p) { int mine[1] = {};"
-        "\n return *p + mine[0]; }; /*!*/\n return use(make());",
+        "auto make = [] { int gone = 1; return &gone; };\n auto use = [](int *p) { int b[1] = {};"
+        "\n return *p + b[0]; }; /*!*/\n return use(make());",
         r"pointer to gone \(line 2\), whose function has returned",
     ),
     "device": (
@@ -178,7 +178,8 @@ def test_memory_has_a_limit(run, monkeypatch):
     monkeypatch.setattr(host_memory, "spare_bytes", lambda: 1_000_000)
     text = """int main() { void *a, *b;
         printf("%d ", cudaMalloc(&a, 600000)); printf("%d ", cudaMalloc(&b, 600000));
-        printf("%d ", malloc(600000) == NULL); cudaFree(a); printf("%d", cudaMalloc(&b, 600000)); }"""
+        printf("%d ", malloc(600000) == NULL);
+        cudaFree(a); printf("%d", cudaMalloc(&b, 600000)); }"""
     ran = run(text)
     assert (ran.out, ran.status) == ("0 2 1 0", 0) and "of the 1,000,000" in ran.err
 

@@ -187,7 +187,7 @@ def test_it_says_what_it_has_not_checked(run, monkeypatch):
 
 def test_check_covers_the_blocks_that_a_quick_check_leaves_out(run, monkeypatch):
     monkeypatch.setattr("playground.tools.checking.runner.QUICK_STEPS", 100)
-    text = """__global__ void k(int *x) { if (blockIdx.x % 777 == 400) x[blockIdx.x] = threadIdx.x; }
+    text = """__global__ void k(int *x) { if (blockIdx.x == 400) x[blockIdx.x] = threadIdx.x; }
     int main() { int *x; cudaMalloc(&x, 4000); k<<<1000, 256>>>(x); }"""
     quick, whole = run(text), run(text, check=True)
     assert quick.status == 0 and "only in part" in quick.err
@@ -246,7 +246,7 @@ def test_a_kernels_text_comes_whole_and_when_the_host_waits(backend, run):
 
 LOOP = """__global__ void add(int *x) { x[threadIdx.x] += 1; }
 int main() { int *x; cudaMallocManaged(&x, 16); x[1] = 5;
-    for (int n = 0; n < 6; n++) { add<<<1, 4>>>(x); cudaDeviceSynchronize(); if (n == 2) x[1] *= 2; }
+    for (int n = 0; n < 6; n++) { add<<<1, 4>>>(x); cudaDeviceSynchronize(); if (n == 2) x[1] *= 2;}
     printf("%d", x[1]); }"""
 
 

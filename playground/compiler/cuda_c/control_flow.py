@@ -28,6 +28,7 @@ class _Target:
 
 class Lowering(ExpressionLowering):
     most_statements = MAX_STATEMENTS
+    as_range = staticmethod(as_range)
 
     def __init__(self) -> None:
         super().__init__()
@@ -158,7 +159,7 @@ class Lowering(ExpressionLowering):
             self.effect(node.step or tree.Sequence(span, types.VOID, ()))
         if is_once:
             out.emit(*body)
-        elif not testing and (counted := as_range(own, start, condition, step, body, span)):
+        elif not testing and (counted := self.as_range(own, start, condition, step, body, span)):
             out.emit(*counted)
         elif node.tests_first and not testing:
             out.emit(*start, ir.While(condition, (*body, *step), span=span))

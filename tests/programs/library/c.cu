@@ -83,6 +83,10 @@ int main() {
     }
     puts("");
 
+    for (int i = 4; i > 0; i--) printf("%d", i);
+    for (int step = -1; step <= 2; step++) for (int i = 10; i < 5 + 5 * step; i += step) printf(" %d", i);
+    puts("");
+
     FILE *file = fopen("numbers.txt", "w");
     fprintf(file, "3 items\n1.5 2.5\n4\n");
     fclose(file);
