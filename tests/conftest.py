@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from playground.devices import registry
+from playground.devices.cuda.device import CudaDevice
 
 
 def pytest_addoption(parser):
@@ -30,6 +31,11 @@ def pytest_addoption(parser):
         help="generate WGSL as for an adapter that has no features and whose driver is unknown",
     )
     parser.addoption(
+        "--cuda-round-trip",
+        action="store_true",
+        help="run the cuda tests with no GPU, by compiling the generated CUDA C back to the IR",
+    )
+    parser.addoption(
         "--lag",
         metavar="MS",
         type=int,
@@ -45,13 +51,26 @@ def pytest_collection_modifyitems(config, items):
         if not is_wanted:
             config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
             items[:] = [item for item in items if not item.get_closest_marker(marker)]
+    absent = {d.name for d in registry.DEVICES.values() if d.is_optional and d.unavailable()}
+    config.hook.pytest_deselected(items=[item for item in items if backend_of(item) in absent])
+    items[:] = [item for item in items if backend_of(item) not in absent]
+
+
+def pytest_configure(config):
+    if config.getoption("--cuda-round-trip"):
+        from cuda_round_trip import RoundTripDriver
+
+        registry.DEVICES["cuda"] = CudaDevice(RoundTripDriver)
+
+
+def backend_of(item):
+    given = getattr(getattr(item, "callspec", None), "params", {})
+    return given.get("backend") or given.get("each_form")
 
 
 def pytest_itemcollected(item):
     """Numba takes a third of a second for each kernel, so a test's `cpu` form is slow."""
-    given = getattr(getattr(item, "callspec", None), "params", {})
-    on_cpu = "cpu" in (given.get("backend"), given.get("each_form"))
-    if on_cpu and not item.get_closest_marker("smoke"):
+    if backend_of(item) == "cpu" and not item.get_closest_marker("smoke"):
         item.add_marker("slow")
 
 

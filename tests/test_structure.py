@@ -69,7 +69,9 @@ def choices_by_name(sources):
                     pass
                 case _:
                     continue
-            if any(isinstance(n, ast.Constant) and n.value in registry.NAMES for n in parts):
+            # `cuda` is also a module's name, so that counts only where the registry is asked.
+            names = {*registry.NAMES} - (set() if isinstance(node, ast.Call) else {"cuda"})
+            if any(isinstance(n, ast.Constant) and n.value in names for n in parts):
                 found.append((path, text.split("\n")[node.lineno - 1].strip()))
     return [(path, line) for path, line in found if "lang" not in line.lower()]  # WGSL is one too
 

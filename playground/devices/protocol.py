@@ -64,6 +64,7 @@ class Limits:
     bindings: int | None = None  # the arrays, and one more for a kernel that can fault
 
 
+SHORT_GRID = 65_535
 HOST_LIMITS = Limits(threads=1024, block=(1024, 1024, 1024), shared_bytes=256 * 1024)
 
 
@@ -80,6 +81,7 @@ class Variant:
     short_rows: bool  # the launch's last axis is too short to fill vector lanes well
     checked: bool
     strided: frozenset[ir.Array] = frozenset()  # read-only, and laid out as `layout_values` say
+    tall_grid: bool = False  # it has over `SHORT_GRID` blocks along y or z
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,7 @@ class Device(abc.ABC):
     name: str  # as users write it in `.on(...)`
     kind: Kind
     summary: str  # for the help on `--on`
+    is_optional = False  # most machines lack it, so nothing says so when it is left out
 
     def __init__(self) -> None:
         # For caches of its code, programs and jobs. It changes when they are no longer valid.

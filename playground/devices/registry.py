@@ -13,6 +13,7 @@ from playground.compiler.diagnostics import DeviceError, LaunchError, suggestion
 from playground.devices import background
 from playground.devices.cpu.device import CpuDevice
 from playground.devices.cpu.workers import MAX_WORKERS
+from playground.devices.cuda.device import CudaDevice
 from playground.devices.protocol import DOCTOR, IN_BROWSER, Device, Hardware, Kind, Limits
 from playground.devices.sim.device import SimDevice
 from playground.devices.wgsl.device import WgslDevice
@@ -20,6 +21,7 @@ from playground.devices.wgsl.device import WgslDevice
 # Making a device is cheap: each opens its driver, and imports its libraries, on first use.
 _ALL: list[Device] = [
     WgslDevice(),
+    CudaDevice(),
     CpuDevice(),
     SimDevice(),
 ]
@@ -69,7 +71,7 @@ def resolved(name: str) -> str:
 
 def wants_page() -> bool:
     """Whether a cell that names no back end runs on the page's GPU too."""
-    return not IN_BROWSER and why_no_gpu() is not None
+    return not IN_BROWSER and bool(why_no_gpu() and unavailable("cuda"))
 
 
 def find(name: str) -> Device:
@@ -110,6 +112,10 @@ def webgpu() -> WgslDevice:
     return cast(WgslDevice, DEVICES["wgsl"])
 
 
+def cuda() -> CudaDevice:
+    return cast(CudaDevice, DEVICES["cuda"])
+
+
 def host() -> CpuDevice:
     return cast(CpuDevice, DEVICES["cpu"])
 
@@ -144,7 +150,7 @@ def automatic() -> Device:
     """The default where the user has named none."""
     if not why_no_gpu() or (host().unavailable() and not webgpu().unavailable()):
         return webgpu()
-    return fallback()
+    return fallback() if unavailable("cuda") else find("cuda")
 
 
 def default_name() -> str:

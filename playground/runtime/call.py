@@ -68,7 +68,7 @@ class Call(BoundCall):
         """`on_copies` says that a `Trial` will run it, on C-ordered copies of the arrays."""
         self.compiler, self.settings, self._on_copies = compiler, settings, on_copies
         self.definition, self.span_of = compiler.definition, compiler.span_of
-        given, values = values, foreign.with_arrays(self.definition, values)
+        given, values = values, foreign.with_arrays(self.definition, values, on_copies=on_copies)
         over, grid, block = settings.shapes(values, self.definition.span)
         arguments = classify(self.definition, values)
         self._aliases, self.scalar_names = arguments.aliases, tuple(arguments.scalars)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from playground.compiler.diagnostics import LaunchError, Span
 from playground.compiler.ir import Type
 from playground.compiler.lowering.signature import KernelDefinition
+from playground.runtime.borrowed import Borrowed, is_on_cuda
 from playground.runtime.device_array import OnDevice
 from playground.runtime.layout import same_storage
 
@@ -22,11 +23,16 @@ def is_foreign(value: object) -> bool:
     if isinstance(value, _OWN):
         return False
     kind = type(value)
-    return isinstance(value, list) or hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
+    protocols = "__array__", "__dlpack__", "__cuda_array_interface__"
+    return isinstance(value, list) or any(hasattr(kind, name) for name in protocols)
 
 
 def as_array(value: Any, name: str, span: Span | None = None) -> NDArray[Any]:
     """A view of the value's own memory where its library gives one, else a copy."""
+    if is_on_cuda(value):
+        copied = Borrowed(value, name, span).numpy()
+        copied.flags.writeable = False  # what was written there would be lost
+        return copied
     plain = detached(value)
     try:
         # `__array__` comes first: PyTorch refuses there what its DLPack would hand over wrongly.
@@ -79,10 +85,14 @@ def note_write(array: object) -> None:
         torch.autograd.graph.increment_version(array)
 
 
-def with_arrays(definition: KernelDefinition, values: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_arrays(
+    definition: KernelDefinition, values: Mapping[str, Any], *, on_copies: bool = False
+) -> Mapping[str, Any]:
     """The same mapping, if none of the run-time arguments is foreign or stands for a number."""
     arrays = {
-        p.name: as_array(values[p.name], p.name, p.span)
+        p.name: (Borrowed if is_on_cuda(values[p.name]) and not on_copies else as_array)(
+            values[p.name], p.name, p.span
+        )
         for p in definition.parameters
         if not p.comptime and is_foreign(values[p.name])
     }
@@ -107,14 +117,23 @@ def check_outputs(
         value, array = given[name], arrays[name]
         if not is_foreign(value) or not array.size:
             continue
-        if not array.flags.writeable and detached(value) is not value:
+        is_writable = array.writable if isinstance(array, Borrowed) else array.flags.writeable
+        if is_on_cuda(value) and not isinstance(array, Borrowed):
+            raise LaunchError(
+                f"the kernel writes to {name}, which is on the GPU, but this run works on copies",
+                span_of(name),
+                f"Give {name} as a NumPy array here. A plain call of the kernel writes to an "
+                "argument on the GPU in place.",
+            )
+        if not is_writable and detached(value) is not value:
             raise LaunchError(
                 f"the kernel writes to {name}, which needs gradients, but a kernel records none",
                 span_of(name),
                 f"Launch it under torch.no_grad() or in an autograd.Function, or pass "
                 f"{name}.detach().",
             )
-        if not array.flags.writeable or not same_storage(array, as_array(value, name)):
+        is_own = isinstance(array, Borrowed) or same_storage(array, as_array(value, name))
+        if not (is_writable and is_own):
             raise LaunchError(
                 f"the kernel writes to {name}, but this {type(value).__name__} gives it no memory "
                 "to write in",

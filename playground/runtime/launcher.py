@@ -23,6 +23,7 @@ from playground.devices import registry
 from playground.devices.protocol import Device, Kind, Values
 from playground.runtime import foreign, layout
 from playground.runtime.arguments import AnyArray, Arguments, kind_of
+from playground.runtime.borrowed import in_stream_order
 from playground.runtime.call import Call, Settings, caller_level
 from playground.runtime.compilation import Compiler
 from playground.runtime.device_array import OnDevice, device_arrays, upload
@@ -66,7 +67,8 @@ def launch(
         converted = foreign.with_arrays(definition, named)
         if converted is not named or not settings.key:
             fixed = settings.resolved(converted, definition.span)
-            return launch(compiler, fixed, [*converted.values()], place, named)
+            with in_stream_order(converted.values()):
+                return launch(compiler, fixed, [*converted.values()], place, named)
     call = Call(compiler, settings, given or named, on_copies=False)
     made = CachedLaunch(call, place)
     if key and not call.typed.lowered.global_arrays:

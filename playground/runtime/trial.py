@@ -32,6 +32,8 @@ class Trial(BaseTrial):
         self.beyond_portable, self._notes = call.beyond_portable(backend), code.notes
         kernel = call.plan.variant.kernel
         self.extra_listings = {"IR": lambda: print_kernel(kernel), **backend.listings(program)}
+        variant = call.plan.variant  # and not the call, which holds the arrays
+        self.extra_listings["CUDA C"] = lambda: registry.cuda().target().generate(variant).listing
         self._used = {array.name for array in code.arrays}
         self._buffers: dict[str, object] = {}
 

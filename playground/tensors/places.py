@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from playground.compiler.diagnostics import FallbackWarning, LaunchError
 from playground.devices import registry
-from playground.devices.protocol import IN_BROWSER, Device
+from playground.devices.protocol import IN_BROWSER, Device, Kind
 from playground.runtime.call import caller_level
 
 _warned: set[str] = set()
@@ -23,7 +23,7 @@ class Place(NamedTuple):
 def place_named(name: str | None, *, quiet: bool = False) -> Place:
     if name := registry.chosen_name() if name is None else registry.check_name(name):
         return Place(registry.usable(name))
-    if (device := registry.automatic()) is registry.webgpu():
+    if (device := registry.automatic()).kind is Kind.GPU:
         return Place(device, movable=True)
     if not (quiet or IN_BROWSER):  # where loading the magic has said so
         warn_once(

@@ -402,7 +402,9 @@ def test_a_function_has_no_series_where_it_launches_nothing(both_backends):
 
 @pytest.mark.parametrize("backend", ["cpu"], indirect=True)
 def test_with_no_adapter_the_manual_plots_cpu_alone(backend, monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "unavailable", {"wgsl": "there is no adapter"}.get)
+    monkeypatch.setattr(
+        registry, "unavailable", {"wgsl": "there is no adapter", "cuda": "no GPU"}.get
+    )
     script = tmp_path / "example.py"
     script.write_text(examples("docs/how-to/sweep.md")[0].code)
     result = runpy.run_path(str(script))["result"]

@@ -35,6 +35,7 @@ class Proofs:
     unbounded_loops: frozenset[int]
     not_ascending: frozenset[int]  # loops whose step may not be positive, or whose counter may wrap
     not_descending: frozenset[int]
+    overflowing: frozenset[int]  # ops and casts that may wrap
     work: float = field(compare=False)  # roughly the additions that one thread performs, at most
 
 
@@ -47,6 +48,7 @@ def prove(kernel: ir.Kernel, launch: Launch) -> Proofs:
         frozenset(prover.unbounded_loops),
         frozenset(prover.not_ascending),
         frozenset(prover.not_descending),
+        frozenset(prover.overflowing),
         prover.work,
     )
 

@@ -43,6 +43,7 @@ class Overflow(enum.Enum):
     """What happens, besides wrapping, if an integer op or a cast cannot give the exact result."""
 
     WRAP = "wrap"  # nothing
+    NEVER = "never"  # the launch proves that it is exact; only `passes.specialise` says this
     WARN = "warn"  # the checker reports it
     FAULT = "fault"  # the launch raises; `passes.hoisting` spells the test out for the back ends
 

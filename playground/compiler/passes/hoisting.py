@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
+from typing import TypeGuard, TypeVar, cast
 
 from playground.compiler.ir import Type, build, nodes as ir, walk
 from playground.compiler.ir.build import apply, may_fault, overflow_fault
@@ -12,6 +13,7 @@ from playground.compiler.passes.control_flow import break_unless
 
 # Gives what stands for an expression, and may add statements that run before it.
 Expand = Callable[[ir.Expression, list[ir.Statement]], ir.Expression]
+_Node = TypeVar("_Node", bound=ir.Node)
 
 
 def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kernel:
@@ -30,6 +32,35 @@ def branch_guarded_loads(kernel: ir.Kernel, *, short_circuits: bool) -> ir.Kerne
     if not any(isinstance(node, ir.Choice) for node in walk.every_node(kernel)):
         return kernel
     return _hoist(kernel, is_guard, lambda node, _: node)
+
+
+def hold_checked_indices(kernel: ir.Kernel) -> ir.Kernel:
+    """Leaves no load in a checked access's index, for a target that writes that index twice."""
+
+    def is_indirect(node: ir.Node) -> TypeGuard[ir.Access]:
+        return isinstance(node, ir.Access) and node.checked and walk.loads_memory(*node.indices)
+
+    def held(node: _Node, before: list[ir.Statement]) -> _Node:
+        if not is_indirect(node):
+            return node
+        indices = [*node.indices]
+        for axis, index in enumerate(indices):
+            if walk.loads_memory(index):
+                before.append(
+                    ir.Assign(variable := ir.Variable("at", index.type), index, span=node.span)
+                )
+                indices[axis] = build.read(variable, index.span)
+        return cast(_Node, replace(node, indices=tuple(indices)))
+
+    def statement(_: ir.Statement, node: ir.Statement) -> ir.Block:
+        before: list[ir.Statement] = []
+        node = held(node, before)
+        return (*before, node)
+
+    if not any(map(is_indirect, walk.accesses(kernel))):
+        return kernel
+    kernel = _hoist(kernel, lambda c: any(map(is_indirect, walk.parts(c.then, c.otherwise))), held)
+    return replace(kernel, body=walk.rewrite(kernel.body, statement=statement))
 
 
 def _hoist(kernel: ir.Kernel, is_guard: Callable[[ir.Choice], bool], expand: Expand) -> ir.Kernel:

@@ -83,6 +83,8 @@ def specialise(
                     return replace(node, op=_UNSIGNED_DIVISIONS[op])
                 if op in TRUNCATING:
                     return _by_magnitudes(node)
+            case ir.Apply() if node.type.is_signed and id(original) not in proofs.overflowing:
+                return replace(node, overflow=ir.Overflow.NEVER)
         return node
 
     def statement(original: ir.Statement, node: ir.Statement) -> Iterable[ir.Statement]:

@@ -256,7 +256,10 @@ def backends_for(candidate: Candidate, options: Options, notes: list[str]) -> tu
     reasons = {n: registry.unavailable(n) or registry.find(n).why_busy() for n in registry.COMPILED}
     # In a browser, loading the magic has said once what is missing.
     left_out = (name for name, why in reasons.items() if why and not IN_BROWSER)
-    notes += [f"{name} is left out: {reasons[name]}" for name in left_out]
+    expected = (
+        n for n in left_out if not (registry.find(n).is_optional and registry.unavailable(n))
+    )
+    notes += [f"{name} is left out: {reasons[name]}" for name in expected]
     return tuple(name for name, why in reasons.items() if not why) or (registry.simulator().name,)
 
 

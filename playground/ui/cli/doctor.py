@@ -62,7 +62,7 @@ def doctor() -> int:
         faults += 1
     _section("Back ends", status)
 
-    if registry.why_no_gpu():
+    if registry.why_no_gpu() and registry.cuda().unavailable():
         print("No GPU is in use. Kernels still run on the CPU. To get a driver:")
         for line in _DRIVERS.get(platform.system(), ("Install a Vulkan driver for your GPU.",)):
             print(f"  {line}")

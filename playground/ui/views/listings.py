@@ -16,7 +16,7 @@ from playground.tools.checking.runner import CheckResult
 from playground.tools.comparison.report import Report
 from playground.ui.views.report.wording import checked_sources, checked_spans, title
 
-LANGUAGES = {"wgsl": "WGSL", "python": "Numba", "numba": "Numba", "ir": "IR"}
+LANGUAGES = {"wgsl": "WGSL", "python": "Numba", "numba": "Numba", "ir": "IR", "cuda": "CUDA C"}
 _WHOLE_SOURCE = 60  # lines; of a longer source only the functions in use are shown
 _CONTEXT = 3  # lines around one that lies in no function
 _LONGEST_HIGHLIGHTED = 300_000  # characters; Pygments needs about a second for this many

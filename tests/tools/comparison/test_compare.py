@@ -187,9 +187,10 @@ def test_a_fault_is_held_by_its_run(backend, x, y):
 
 
 def test_an_unavailable_back_end_is_left_out_unless_named(monkeypatch, x, y):
-    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cpu": None}.get)
+    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cuda": "no GPU"}.get)
     result = pg.compare(scale, x, y, 2.0)
     assert result.ok and list(result.runs) == ["cpu"] and "no adapter" in repr(result)
+    assert "cuda" not in repr(result)
     named = pg.compare(scale, x, y, 2.0, on=["wgsl", "cpu"])
     assert "no adapter" in str(named.runs["wgsl"].error) and named.runs["cpu"].ok and not named.ok
 

@@ -226,13 +226,13 @@ def test_running_again_frees_the_earlier_results_at_once(notebook):
 
 
 def test_with_no_adapter_the_cell_runs_on_the_cpu_and_says_why(notebook, monkeypatch):
-    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cpu": None}.get)
+    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cuda": "no GPU"}.get)
     assert "wgsl is left out: no adapter" in notebook.run(f"%%kernel\n{DOUBLE}")
     assert notebook["y"][1] == 2
 
 
 def test_when_one_back_end_errs_the_other_is_written_back_and_shown(notebook, monkeypatch):
-    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cpu": None}.get)
+    monkeypatch.setattr(registry, "unavailable", {"wgsl": "no adapter", "cuda": "no GPU"}.get)
     error = notebook.fail(f"%%kernel --on wgsl,cpu --ref 2*x\n{DOUBLE}")
     assert isinstance(error, pg.LaunchError) and "pass" in notebook.output
     assert notebook["y"][1] == 2

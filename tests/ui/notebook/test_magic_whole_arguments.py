@@ -54,4 +54,4 @@ def test_compaction_and_a_race_that_is_meant(notebook):
         notebook.run(cell.replace("FLAGS", f"--over 8 {flags}"))
         assert notebook["keep"].last.ok == bool(flags), notebook.output
         assert notebook["y"].tolist() == [7, 6, 5, -1, -1, -1, -1, -1]
-    assert "for a WGSL cell" in str(notebook.fail(cell.replace("FLAGS", "--entry keep")))
+    assert "or WGSL cell" in str(notebook.fail(cell.replace("FLAGS", "--entry keep")))

@@ -303,7 +303,9 @@ float __saturatef(float x) { return fmin(fmax(x, 0.0f), 1.0f); }
   To name##_ru(From x) { return __saturate<To>(ceil(x)); }       \
   To name##_rd(From x) { return __saturate<To>(floor(x)); }
 __ROUNDINGS(__float2int, int, float) __ROUNDINGS(__float2uint, unsigned, float)
-__ROUNDINGS(__float2ll, long, float) __ROUNDINGS(__double2int, int, double)
+__ROUNDINGS(__float2ll, long, float) __ROUNDINGS(__float2ull, unsigned long, float)
+__ROUNDINGS(__double2int, int, double) __ROUNDINGS(__double2uint, unsigned, double)
+__ROUNDINGS(__double2ll, long, double) __ROUNDINGS(__double2ull, unsigned long, double)
 #undef __ROUNDINGS
 float __int2float_rn(int x) { return x; }
 float __uint2float_rn(unsigned x) { return x; }

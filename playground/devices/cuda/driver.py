@@ -1,0 +1,148 @@
+"""What the `cuda` device needs of NVIDIA's driver.
+
+All work goes to the default stream of the device's primary context, which PyTorch and CuPy use too.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import time
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.compiler.ir import Triple
+from playground.devices.cuda import compiler
+from playground.devices.cuda.codegen.emitter import CudaCode
+
+_SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.001  # a wait polls without pause at first
+
+
+class CudaError(Exception):
+    """Its argument is the driver's name for it, such as "CUDA_ERROR_OUT_OF_MEMORY"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    function: Any
+    ptx: str
+    facts: dict[str, str]  # what it takes of a multiprocessor
+
+
+class Driver:
+    def __init__(self) -> None:
+        from cuda.bindings import driver
+
+        self._cu = driver
+        self.nvrtc = compiler.version()
+        self._checked("cuInit", 0)
+        self._device = self._checked("cuDeviceGet", 0)
+        self._context = self._checked("cuDevicePrimaryCtxRetain", self._device)
+        self.name = self._call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode()
+        major, minor = (self._attribute(f"COMPUTE_CAPABILITY_{n}") for n in ("MAJOR", "MINOR"))
+        self.architecture: int = 10 * major + minor
+        self.memory_bytes: int = self._call("cuDeviceTotalMem", self._device)
+        self._events = [self._call("cuEventCreate", 0) for _ in range(2)]
+
+    def _checked(self, name: str, *arguments: object) -> Any:
+        status, *results = getattr(self._cu, name)(*arguments)
+        if status:
+            raise CudaError(status.name)
+        return results[0] if results else None
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        self._cu.cuCtxSetCurrent(self._context)  # each thread has a current context of its own
+        return self._checked(name, *arguments)
+
+    def _attribute(self, name: str) -> int:
+        which = getattr(self._cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(self._call("cuDeviceGetAttribute", which, self._device))
+
+    def allocate(self, size: int) -> int:
+        return int(self._call("cuMemAlloc", size))
+
+    def free(self, address: int) -> None:
+        self._call("cuMemFree", address)
+
+    def write(self, address: int, data: NDArray[np.uint8]) -> None:
+        self._call("cuMemcpyHtoD", address, data.ctypes.data, data.size)
+
+    def read(self, address: int, into: NDArray[np.uint8]) -> None:
+        self._call("cuMemcpyDtoH", into.ctypes.data, address, into.size)
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        self._call("cuMemcpyDtoDAsync", to, source, size, 0)
+
+    def holds(self, address: int) -> bool:
+        which = self._cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+        return bool(self._call("cuPointerGetAttribute", which, address) == 0)
+
+    def order(self, first: int, second: int) -> None:
+        self._call("cuEventRecord", self._events[0], first)
+        self._call("cuStreamWaitEvent", second, self._events[0], 0)
+
+    def load(self, code: CudaCode) -> Program:
+        compiled = compiler.compile_text(code.listing.text, self.architecture, code.span)
+        module = self._call("cuModuleLoadData", compiled.cubin)
+        function = self._call("cuModuleGetFunction", module, code.function.encode())
+        program = Program(function, compiled.ptx, self._facts(function, code.block))
+        weakref.finalize(program, self._cu.cuModuleUnload, module).atexit = False
+        return program
+
+    def _facts(self, function: object, block: Triple) -> dict[str, str]:
+        def fact(name: str) -> int:
+            which = getattr(self._cu.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
+            return int(self._call("cuFuncGetAttribute", which, function))
+
+        threads, most = (
+            block[0] * block[1] * block[2],
+            self._attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        )
+        blocks = self._call("cuOccupancyMaxActiveBlocksPerMultiprocessor", function, threads, 0)
+        occupancy = blocks * -(-threads // 32) * 32 / most
+        return {
+            "registers": f"{fact('NUM_REGS')} a thread",
+            "shared memory": f"{fact('SHARED_SIZE_BYTES'):,} bytes a block",
+            "local memory": f"{fact('LOCAL_SIZE_BYTES'):,} bytes a thread",
+            "occupancy": f"{occupancy:.0%}, with {blocks} blocks on a multiprocessor",
+        }
+
+    def launch(self, program: Program, grid: Triple, block: Triple, slots: bytes) -> None:
+        """Each argument has eight bytes of `slots`."""
+        held = ctypes.create_string_buffer(slots)
+        start = ctypes.addressof(held)
+        pointers = (ctypes.c_void_p * (len(slots) // 8))(*range(start, start + len(slots), 8))
+        self._call(
+            "cuLaunchKernel", program.function, *grid, *block, 0, 0, ctypes.addressof(pointers), 0
+        )
+
+    def is_idle(self) -> bool:
+        try:
+            self._call("cuStreamQuery", 0)
+        except CudaError as error:
+            if error.args[0] != "CUDA_ERROR_NOT_READY":
+                raise
+            return False
+        return True
+
+    def wait(self) -> None:
+        """It polls, since the driver's own wait cannot be interrupted."""
+        start = time.perf_counter()
+        while not self.is_idle():
+            if time.perf_counter() - start > _SPIN_SECONDS:
+                time.sleep(_NAP_SECONDS)
+
+    def time(self, launches: Sequence[partial[None]]) -> float:
+        """The seconds that these take on the device, one after another."""
+        start, end = self._events
+        self._call("cuEventRecord", start, 0)
+        for launch in launches:
+            launch()
+        self._call("cuEventRecord", end, 0)
+        self.wait()
+        return float(self._call("cuEventElapsedTime", start, end)) / 1000
