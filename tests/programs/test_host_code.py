@@ -12,14 +12,16 @@ import pytest
 
 from playground.compiler.cuda_c import tree
 from playground.compiler.cuda_c.scopes import Overloads
+from playground.compiler.cuda_c.tokens import read_source
 from playground.compiler.cuda_c.unit import parse
 from playground.compiler.diagnostics import CompileError, Source
 from playground.devices import host_memory
 from playground.programs import cuda_runtime, launches, libc, streams
 from playground.programs.process import find_external
-from playground.programs.program import HEADERS
+from playground.programs.program import HEADERS, Program
 
 LIBRARY = sorted((Path(__file__).parent / "library").glob("*.cu"))
+CORPUS = sorted((Path(__file__).parents[1] / "cuda_c/corpus/programs").glob("*.cu"))
 each_library_program = pytest.mark.parametrize("path", LIBRARY, ids=lambda path: path.stem)
 
 
@@ -210,3 +212,11 @@ def test_what_cannot_be_compiled_is_refused_on_its_line(text, words, run):
     ran = run(text)
     assert isinstance(ran.error, CompileError) and words in ran.error.message
     assert [ran.error.line] == ran.marked
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", CORPUS, ids=lambda path: path.stem)
+def test_the_corpus_without_llvm(path, capsys):
+    """`test_corpus_programs` runs it with LLVM, on each back end."""
+    assert Program(read_source(path), backend="sim", compiled=False).run().status == 0
+    assert capsys.readouterr().out == path.with_suffix(".out").read_text("utf-8")
