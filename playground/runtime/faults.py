@@ -48,6 +48,8 @@ def explain(launch: Launch, fault: Fault) -> KernelError:
         hint += f"\n{phrases.negative_index(name)}"
     if index[axis] in (ends.lowest, ends.highest):
         hint += f"\nAn index beyond {ends.bits} bits is shown as the nearest one within them."
+    if index[axis] >= Type.I32.highest:
+        hint += phrases.huge_index
     return BoundsError(phrases.outside(launch, array, index), site.span, hint)
 
 

@@ -27,6 +27,7 @@ class Phrases:
         "--over\n(in Python, .over(shape)), or the number of blocks with --grid."
     )
     resize_launch = "To set another, give --over (in Python, .over(shape))."
+    huge_index = ""
 
     def type(self, type: Type) -> str:
         return str(type)
@@ -84,6 +85,10 @@ class CudaPhrases(Phrases):
         "(in Python, kernel[4, 256](...))."
     )
     resize_launch = "To set another, give --grid (in Python, kernel[blocks, threads](...))."
+    huge_index = (
+        "\nIt has probably gone below zero: threadIdx.x and its kin are unsigned, and for those "
+        "0 - 1 is 4,294,967,295."
+    )
 
     def type(self, type: Type) -> str:
         from playground.compiler.cuda_c.types import Arithmetic

@@ -53,7 +53,10 @@ def arrays():
         ("auto [a, b] = make_float2(1, 2);", "[", "a structured binding"),
         ("float2 v = {.y = 1, .x = 2};", ".x = 2", "in the order in which they are declared"),
         ("x = __shfl_sync(~0u, x, 0);", None, "cannot exchange a pointer"),
-        ("goto end; end: ;", "goto", "goto is not supported"),
+        ("again: i++; goto again;", "goto again", "The label must come later"),
+        ("goto end; int n = 1; end: ;", "n", "jumps past the initialisation of n"),
+        ("cudaDeviceSynchronize();", "cudaDeviceSynchronize", "Only host code"),
+        ("std::cout << i;", "std::cout", "prints with printf"),
         ("__threadfence();", "__threadfence", "a memory fence"),
         ("cooperative_groups::this_grid().sync();", None, "a barrier across the grid"),
     ],
@@ -191,3 +194,8 @@ def test_conditions_inside_comparisons_do_not_take_exponential_time():
         text = f"(({text}) < i + {n} && y[1]) + 1"
     kernel(f"y[32 + i] = {text};").on("sim")(*(found := arrays()))
     assert (found[1][32:] == 2).all()
+
+
+def test_an_unsigned_index_below_zero_is_explained():
+    with pytest.raises(pg.BoundsError, match="probably gone below zero"):
+        kernel("y[i] = x[threadIdx.x - 1];").on("sim")(*arrays())

@@ -23,6 +23,7 @@ class _Target:
     kind: type[tree.Statement]
     label: ir.Label | None  # None for the IR's own jump
     result: tuple[Pointer, types.CType] | None = None
+    name: str = ""  # of a `goto`'s label
     is_used: bool = field(default=False, init=False)
 
 
@@ -86,6 +87,14 @@ class Lowering(ExpressionLowering):
             case tree.Switch():
                 with self.out.nested(span):
                     self._switch(node)
+            case tree.Labelled(body=body, label=name):
+                target = _Target(tree.Goto, ir.Label(""), name=name)
+                with self.out.nested(span), self._target(target, span):
+                    goes_on = self.statement(body)
+                return goes_on or target.is_used
+            case tree.Goto(is_resolved=False):
+                hint = "The label must come later, in these braces or outer ones. Or use a loop."
+                raise CompileError("this goto is not supported", span, hint)
             case tree.Cleanup(body=body, action=action):
                 self._enclosing.append(node)
                 goes_on = self.statement(body)
@@ -109,7 +118,8 @@ class Lowering(ExpressionLowering):
 
     def _jump(self, node: tree.Statement) -> None:
         span, inner_first = self.span(node), self._enclosing[::-1]
-        target = next(t for t in inner_first if isinstance(t, _Target) and isinstance(node, t.kind))
+        targets = (t for t in inner_first if isinstance(t, _Target) and isinstance(node, t.kind))
+        target = next(t for t in targets if t.name == getattr(node, "label", ""))
         if isinstance(node, tree.Return) and node.value:
             value = self.value(node.value)
             if target.result:

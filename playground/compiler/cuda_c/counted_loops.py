@@ -69,6 +69,7 @@ def as_range(
             "Check the step.",
         )
         before += [ir.If(endless, (ir.Fault(*words, span=span),), span=span)]
+        amount = build.apply("maximum", amount, 1)  # a loop that is not entered makes no trip
     if not is_plain:
         body = [
             ir.Assign(variable, build.cast(build.read(counter, span), variable.type), span=span),

@@ -218,7 +218,7 @@ class ExpressionLowering(abc.ABC):
         """Tests an address that is about to be used for an object of this type."""
         if address.storage is None:
             hint = "Test the pointer first, or give it an array to point into."
-            self.out.emit(ir.Fault("this pointer is null", hint, span=span))
+            self.out.emit(ir.Fault("this pointer is null, or was never set", hint, span=span))
         elif any(n % type.alignment for n in (address.offset, *(t.stride for t in address.terms))):
             at = address.position(1, span)
             if not walk.loads_memory(at):

@@ -331,6 +331,20 @@ class Continue(Statement):
 
 
 @dataclass(eq=False)
+class Goto(Statement):
+    label: str
+    is_resolved: bool = False
+
+
+@dataclass(eq=False)
+class Labelled(Statement):
+    """The statements before a label, which a `Goto` in them leaves."""
+
+    body: Block
+    label: str
+
+
+@dataclass(eq=False)
 class Return(Statement):
     value: Expression | None
     moved: Variable | None = None  # the variable that becomes the result, and so is not destroyed

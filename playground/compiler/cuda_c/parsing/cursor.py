@@ -154,11 +154,26 @@ class Cursor:
 
 def _with_single_angles(tokens: Sequence[Token]) -> Iterator[Token]:
     """`>>` may close two templates. A `>` that has another glued to it is of the kind "glued"."""
-    for token in tokens:
+    for token in _with_launches_joined(tokens):
         if token.text in (">>", ">>>"):
             yield from [token._replace(kind="glued", text=">")] * (len(token.text) - 1)
             token = token._replace(text=">")
         yield token
+
+
+def _with_launches_joined(tokens: Sequence[Token]) -> list[Token]:
+    """Visual Studio writes a launch as `kernel << <grid, block >> > ()`, and nvcc takes that."""
+    joined: list[Token] = []
+    for token in tokens:
+        if (
+            token.text == "<"
+            and len(joined) > 1
+            and joined[-1].text == "<<"
+            and joined[-2].text != "operator"
+        ):
+            token = joined.pop()._replace(text="<<<")
+        joined.append(token)
+    return joined
 
 
 def _partners(tokens: Sequence[Token]) -> dict[int, int]:

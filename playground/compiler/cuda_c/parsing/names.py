@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from playground.compiler.cuda_c import tree, types
@@ -130,8 +131,14 @@ def unknown(p: Cursor, named: Named, role: str = "declared") -> CompileError:
     hint = suggestion(text, scope.names if named.within else scope.visible_names() | KEYWORDS)
     for header, place in p.file.missing[:1] if not hint else ():
         hint = f"It may be in {header}, which line {place.line} includes, but which is not there."
-    if named.span.text.startswith("std::") and not hint:
-        return CompileError(f"{named.span.text} is not supported here", named.span)
+    if named.span.text.startswith("std::"):
+        hint = "A kernel prints with printf." if text in ("cout", "cerr") else hint
+        return CompileError(f"{named.span.text} is not supported here", named.span, hint)
+    if re.match("cuda(Malloc|Free|Mem|Device|Stream|Event|Get)", text) and not p.scope.look_up(
+        "cudaFree"
+    ):
+        hint = "Only host code can call it. To run a whole program, use %%cuda."
+        return CompileError(f"{text} is not available in a kernel", named.span, hint)
     return CompileError(
         f"{named.span.text if named.within else text} is not {role}", named.span, hint
     )

@@ -36,7 +36,6 @@ _FEATURES = {
     ),
     "rand": ("rand in a kernel", "Pass an array of random numbers, or hash the thread's index."),
     "clock|clock64": ("reading the clock in a kernel", "The widget times each launch."),
-    "goto": ("goto", "Use break, continue or return."),
     "try|catch": ("catching exceptions", "Test an error code."),
     "virtual|dynamic_cast": ("a virtual function", "Use a template, or a switch."),
 }

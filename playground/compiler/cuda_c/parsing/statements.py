@@ -17,7 +17,7 @@ from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import Number
 
 _DECLARATIONS = ("using", "namespace", "static_assert", "template")
-_REFUSED = ("goto", "try", "asm", "__asm__", "__asm")
+_REFUSED = ("try", "asm", "__asm__", "__asm")
 
 
 def block(p: Cursor, *, is_new_scope: bool = True) -> tree.Block:
@@ -29,8 +29,35 @@ def block(p: Cursor, *, is_new_scope: bool = True) -> tree.Block:
 def _until(p: Cursor, ends: tuple[str, ...], span: Span) -> tree.Block:
     found: list[Statement] = []
     while p.text not in ends:
-        found += _statements(p)
+        if p.at_name and p.peek() == ":":
+            found = _with_label(found, p.advance().text)
+            p.advance()
+        else:
+            found += _statements(p)
     return with_cleanups(found, span)
+
+
+def _with_label(before: list[Statement], label: str) -> list[Statement]:
+    def jumps(root: Statement) -> list[tree.Goto]:
+        return [n for n in tree.walk(root) if isinstance(n, tree.Goto) and n.label == label]
+
+    first = next((n for n, each in enumerate(before) if jumps(each)), len(before))
+    if not (passed := before[first:]):
+        return before
+    declared = [each for each in passed if isinstance(each, tree.Declare)]
+    for each in (each for each in declared if each.initialiser or each.length):
+        message = f"goto {label} jumps past the initialisation of {each.variable.name}"
+        raise CompileError(message, each.span, "Declare it before the goto.")
+    body = tree.Block(passed[0].span, [each for each in passed if each not in declared])
+    for jump in jumps(body):
+        jump.is_resolved = True
+    return [*before[:first], *declared, tree.Labelled(body.span, body, label)]
+
+
+def _goto(p: Cursor, start: int) -> Statement:
+    label, span = p.name().text, p.since(start)
+    p.expect(";")
+    return tree.Goto(span, label)
 
 
 def with_cleanups(statements: list[Statement], span: Span) -> tree.Block:
@@ -287,6 +314,6 @@ def _stray_label(p: Cursor, start: int) -> Statement:
 
 _KEYWORDS: dict[str, Callable[[Cursor, int], Statement]] = {
     **{"if": _if, "while": _while, "do": _do, "for": _for, "switch": _switch},
-    **{"break": _jump, "continue": _jump, "return": _return},
+    **{"break": _jump, "continue": _jump, "return": _return, "goto": _goto},
     **{"case": _stray_label, "default": _stray_label},
 }

@@ -69,6 +69,8 @@ def conversion(operand: Expression, type: CType, *, by_user: bool = True) -> Con
         return Conversion(Rank.EXACT, lambda: initialisation.copy_of(operand))
     if isinstance(type, Struct) or isinstance(operand.type, Struct):
         return _by_user(operand, type, explicit=False) if by_user else None
+    if isinstance(operand, tree.Text) and type == Pointer(types.CHAR):  # as in C; nvcc only warns
+        return Conversion(Rank.CONVERSION, lambda: operands.converted(value(operand), type))
     if operand.type == types.VOID or (rank := _rank(given := value(operand), type)) is None:
         return None
     return Conversion(rank, lambda: operands.converted(given, type))
