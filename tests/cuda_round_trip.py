@@ -72,7 +72,10 @@ class RoundTripDriver:
         kernel = pg.cuda_c(code.listing.text).kernels[code.function]
         return Program(code, kernel.on(self._backend), ptx, {})
 
-    def launch(self, program, grid, block, slots):
+    def launcher(self, program, grid, block, layout):
+        return lambda arguments: self._launch(program, grid, block, layout.pack(*arguments))
+
+    def _launch(self, program, grid, block, slots):
         code, words = program.code, np.frombuffer(slots, np.uint8).reshape(-1, 8)
         addresses = words.view(np.uint64)[: len(code.arrays), 0].tolist()
 

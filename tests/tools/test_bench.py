@@ -127,8 +127,8 @@ def test_a_crash_is_reported_and_the_next_worker_runs(monkeypatch, capsys):
     ("arguments", "message"),
     [
         (["matmull"], "Did you mean matmul"),
-        (["--on", "sim"], "cpu, wgsl or both"),
-        (["--on", ""], "cpu, wgsl or both"),
+        (["--on", "sim"], "cpu, wgsl and cuda"),
+        (["--on", ""], "cpu, wgsl and cuda"),
         (["--threads", "0"], "from 1 to"),
         (["--json", "no/such/folder.json"], "folder.json"),
         (["launch", "--on", "cpu"], "none of these cases runs on cpu"),

@@ -30,7 +30,7 @@ from playground.devices.cuda.codegen.emitter import (
     CudaCode,
     passed_type,
 )
-from playground.devices.cuda.driver import CudaError, Driver, Program
+from playground.devices.cuda.driver import CudaError, Driver, Launcher, Program
 from playground.devices.host_memory import cache_entries
 from playground.devices.protocol import (
     DEVICE_CLOCK,
@@ -67,11 +67,12 @@ class Buffer:
     address: int
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Packed:
     grid: Triple
     launched: Triple  # a tall grid is folded into a row
-    slots: struct.Struct
+    layout: struct.Struct  # of the arguments
+    launcher: Launcher | None = None
 
 
 class CudaDevice(Device):
@@ -249,31 +250,32 @@ class CudaDevice(Device):
             struct.Struct(f"={'Q' * len(code.arrays)}{values}{'Q' * bool(code.sites)}"),
         )
 
-    def _prepared(
-        self, driver: Driver, job: Job, buffers: Sequence[Buffer], values: Values
-    ) -> partial[None]:
-        arguments = [*(buffer.address for buffer in buffers), *values]
-        if job.code.sites:
-            if job not in self._watched and len(self._watched) == _RECORDS:
-                self.sync()
-            place = self._watched.setdefault(job, len(self._watched))
-            arguments.append(self._records + 8 * FAULT_WORDS * place)
-        self.submissions += 1
-        slots = job.packed.slots.pack(*arguments)
-        return partial(driver.launch, job.program, job.packed.launched, job.code.block, slots)
-
     def run(self, job: Job, buffers: Sequence[Buffer], values: Values) -> None:
-        with self._driving() as driver:
-            self._prepared(driver, job, buffers, values)()
+        arguments, packed = [*[buffer.address for buffer in buffers], *values], job.packed
+        with self.turn:
+            if not (packed.launcher and self._driver):
+                with self._driving() as driver:
+                    shape = packed.launched, job.code.block
+                    packed.launcher = driver.launcher(job.program, *shape, packed.layout)
+            if job.code.sites:
+                if job not in self._watched and len(self._watched) == _RECORDS:
+                    self.sync()
+                place = self._watched.setdefault(job, len(self._watched))
+                arguments.append(self._records + 8 * FAULT_WORDS * place)
+            self.submissions += 1
+            try:
+                packed.launcher(arguments)
+            except CudaError:
+                with self._driving():  # which explains it, and is too slow for every launch
+                    raise
 
     def measure(self, job: Job, buffers: Sequence[Buffer]) -> float:
         return self.measure_in_a_row([(job, buffers)])
 
     def measure_in_a_row(self, launches: Sequence[tuple[Job, Sequence[Buffer]]]) -> float:
-        self.launches += len(launches)
         with self._driving() as driver:
             seconds = driver.time(
-                [self._prepared(driver, *each, each[0].values) for each in launches]
+                [partial(self.launch, *each, each[0].values) for each in launches]
             )
             self.sync()
         return seconds

@@ -8,19 +8,27 @@ from __future__ import annotations
 import ctypes
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from struct import Struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.compiler.ir import Triple
+from playground.compiler.diagnostics import Span
+from playground.compiler.ir import Number, Triple
 from playground.devices.cuda import compiler
 from playground.devices.cuda.codegen.emitter import CudaCode
 
 _SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.001  # a wait polls without pause at first
+_HOLD_NANOSECONDS, _MOST_HELD = 25_000, 5_000_000  # the host needs less to queue a launch
+_HOLD = """extern "C" __global__ void hold(long long nanoseconds) {
+    for (long long start = clock64(); clock64() - start < 2 * nanoseconds;) {}
+}"""
+
+Launcher = Callable[[Sequence[Number]], None]
 
 
 class CudaError(Exception):
@@ -38,7 +46,7 @@ class Driver:
     def __init__(self) -> None:
         from cuda.bindings import driver
 
-        self._cu = driver
+        self._cu, self._stream = driver, driver.CUstream(0)
         self.nvrtc = compiler.version()
         self._checked("cuInit", 0)
         self._device = self._checked("cuDeviceGet", 0)
@@ -56,8 +64,16 @@ class Driver:
         return results[0] if results else None
 
     def _call(self, name: str, *arguments: object) -> Any:
-        self._cu.cuCtxSetCurrent(self._context)  # each thread has a current context of its own
-        return self._checked(name, *arguments)
+        """Each thread has a current context. One that another library has chosen is put back."""
+        current = self._cu.cuCtxGetCurrent()[1]
+        if int(current) == int(self._context):
+            return self._checked(name, *arguments)
+        self._cu.cuCtxSetCurrent(self._context)
+        try:
+            return self._checked(name, *arguments)
+        finally:
+            if int(current):
+                self._cu.cuCtxSetCurrent(current)
 
     def _attribute(self, name: str) -> int:
         which = getattr(self._cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -87,10 +103,13 @@ class Driver:
         self._call("cuStreamWaitEvent", second, self._events[0], 0)
 
     def load(self, code: CudaCode) -> Program:
-        compiled = compiler.compile_text(code.listing.text, self.architecture, code.span)
+        return self._program(code.listing.text, code.function, code.block, code.span)
+
+    def _program(self, text: str, name: str, block: Triple, span: Span | None) -> Program:
+        compiled = compiler.compile_text(text, self.architecture, span)
         module = self._call("cuModuleLoadData", compiled.cubin)
-        function = self._call("cuModuleGetFunction", module, code.function.encode())
-        program = Program(function, compiled.ptx, self._facts(function, code.block))
+        function = self._call("cuModuleGetFunction", module, name.encode())
+        program = Program(function, compiled.ptx, self._facts(function, block))
         weakref.finalize(program, self._cu.cuModuleUnload, module).atexit = False
         return program
 
@@ -112,14 +131,20 @@ class Driver:
             "occupancy": f"{occupancy:.0%}, with {blocks} blocks on a multiprocessor",
         }
 
-    def launch(self, program: Program, grid: Triple, block: Triple, slots: bytes) -> None:
-        """Each argument has eight bytes of `slots`."""
-        held = ctypes.create_string_buffer(slots)
-        start = ctypes.addressof(held)
-        pointers = (ctypes.c_void_p * (len(slots) // 8))(*range(start, start + len(slots), 8))
-        self._call(
-            "cuLaunchKernel", program.function, *grid, *block, 0, 0, ctypes.addressof(pointers), 0
-        )
+    def launcher(self, program: Program, grid: Triple, block: Triple, layout: Struct) -> Launcher:
+        """Each argument has eight bytes in the layout."""
+        slots = ctypes.create_string_buffer(layout.size)
+        start = ctypes.addressof(slots)
+        pointers = (ctypes.c_void_p * (layout.size // 8))(*range(start, start + layout.size, 8))
+        settings = program.function, *grid, *block, 0, self._stream, ctypes.addressof(pointers), 0
+        pack, start_kernel = layout.pack_into, self._cu.cuLaunchKernel
+
+        def launch(arguments: Sequence[Number], held: object = (program, pointers)) -> None:
+            pack(slots, 0, *arguments)
+            if start_kernel(*settings)[0]:  # perhaps only because another context is current
+                self._call("cuLaunchKernel", *settings)
+
+        return launch
 
     def is_idle(self) -> bool:
         try:
@@ -137,12 +162,18 @@ class Driver:
             if time.perf_counter() - start > _SPIN_SECONDS:
                 time.sleep(_NAP_SECONDS)
 
-    def time(self, launches: Sequence[partial[None]]) -> float:
-        """The seconds that these take on the device, one after another."""
+    def time(self, launches: Sequence[Callable[[], None]]) -> float:
+        """The seconds that these take on the device. It is held up until they are all queued."""
         start, end = self._events
+        self._hold([min(_HOLD_NANOSECONDS * (len(launches) + 1), _MOST_HELD)])
         self._call("cuEventRecord", start, 0)
         for launch in launches:
             launch()
         self._call("cuEventRecord", end, 0)
         self.wait()
         return float(self._call("cuEventElapsedTime", start, end)) / 1000
+
+    @cached_property
+    def _hold(self) -> Launcher:
+        program = self._program(_HOLD, "hold", (1, 1, 1), None)
+        return self.launcher(program, (1, 1, 1), (1, 1, 1), Struct("=q"))

@@ -19,7 +19,7 @@ def add_command(commands: Any) -> None:
     )
     parser.add_argument("names", metavar="CASE", nargs="*", help="such as matmul; default: all")
     parser.add_argument(
-        "--on", metavar="BACK_ENDS", help="cpu, wgsl or both; default: cpu, and wgsl on a real GPU"
+        "--on", metavar="BACK_ENDS", help="any of cpu, wgsl and cuda; default: cpu, and a real GPU"
     )
     parser.add_argument("--threads", metavar="N", type=int, help="on cpu; default: 1, then all")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it works")
@@ -64,7 +64,7 @@ def _workers(options: argparse.Namespace) -> list[Any]:
         given = ",".join(dict.fromkeys([registry.host().name, registry.automatic().name]))
     places = dict.fromkeys(given.replace(",", " ").split())
     if not places or not places.keys() <= set(registry.COMPILED):
-        raise ValueError(f"--on takes cpu, wgsl or both, not {options.on!r}")
+        raise ValueError(f"--on takes cpu, wgsl and cuda, not {options.on!r}")
     if options.threads is not None:
         registry.set_threads(options.threads)
     cores = registry.host().threads
