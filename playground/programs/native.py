@@ -36,10 +36,9 @@ def _load(text: str) -> Any:
 
     host_memory.require_to_compile()
     key = hashlib.sha256(f"{llvmlite.__version__} {jit.processor()} {text}".encode()).hexdigest()
-    with jit.global_compiler_lock:  # type: ignore[attr-defined]
-        if not (code := (store := CodeStore("programs")).read(key)):
-            store.write(key, code := jit.emit([text]))
-        return jit.load(code)
+    if not (code := (store := CodeStore("programs")).read(key)):
+        store.write(key, code := jit.emit([text]))
+    return jit.load(code)
 
 
 def _run(module: Module, engine: Any, environment: Environment) -> None:

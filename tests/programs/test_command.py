@@ -45,6 +45,7 @@ def test_a_race_in_a_header(command):
         (PROGRAM, [], 1, "through a null pointer"),
         (PROGRAM, ["--on", "cup"], 2, "no back end named 'cup'"),
         ("int main() { return 1 }", [], 2, "line 1 |"),
+        ("__global__ void k() { x = 1; } int main() { k<<<1, 1>>>(); }", [], 2, "x is not"),
         ("__global__ void k() {}", [], 2, "no main function"),
         ("int main() { return -1; }", [], 255, ""),
     ],

@@ -186,6 +186,17 @@ def test_memory_has_a_limit(run, monkeypatch):
     assert (ran.out, ran.status) == ("0 2 1 0", 0) and "of the 1,000,000" in ran.err
 
 
+def test_a_loop_of_temporary_containers_holds_no_more_memory(run):
+    text = """std::vector<int> make() { std::vector<int> v(9); return v; }
+    int main() { size_t spare[3], all; std::vector<int> v; std::string s;
+        for (size_t &each : spare) {
+            v = make(); s = "n" + std::to_string(1) + "!"; std::cout << s + " ";
+            cudaMemGetInfo(&each, &all);
+        }
+        printf("%zu", spare[1] - spare[2]); }"""
+    assert run(text).out == "n1! n1! n1! 0"
+
+
 def test_arguments_input_and_status(compiled, run):
     text = """int main(int argc, char **argv) {
         int a, b; scanf("%d", &a); std::cin >> b; std::cerr << argv[1] << (argv[argc] == NULL);

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from playground.compiler.diagnostics import KernelError
+from playground.compiler.diagnostics import CompileError, KernelError
 
 
 def add_command(commands: Any) -> None:
@@ -19,7 +19,7 @@ def add_command(commands: Any) -> None:
         usage="playground run FILE.cu [--check] [--on BACK_END] [-- ARGUMENT ...]",
         description="Run a CUDA C program from its main, and check its launches for races.",
         epilog="The words after -- go to the program. The exit status is the program's own, or 1 "
-        "if that is 0 and an error was found, or 2 if the program could not start.",
+        "if that is 0 and an error was found, or 2 if the program cannot be compiled.",
     )
     parser.add_argument("file", metavar="FILE.cu", type=Path)
     parser.add_argument(
@@ -52,7 +52,7 @@ def _run(options: argparse.Namespace) -> int:
     try:
         return program.run(arguments, check=options.check, stdin=stdin).status
     except KernelError as error:
-        return _fail(error, 1)
+        return _fail(error, 2 if isinstance(error, CompileError) else 1)  # a kernel compiles late
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as in `| head`; Python would complain again when it exits

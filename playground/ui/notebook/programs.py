@@ -110,7 +110,7 @@ class _Prompt(io.RawIOBase):
 
 def _parse(span: Span, line: str) -> tuple[dict[str, str], list[str]]:
     try:
-        words = iter(shlex.split(line, comments=True))
+        words = iter(shlex.split(line))
     except ValueError:
         raise LaunchError("a quote here is never closed", span) from None
     flags = {}

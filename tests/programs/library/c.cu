@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct Node { int value; struct Node *next; } Node;
 struct Pair { char tag; double weight; };
@@ -39,6 +40,11 @@ int main() {
     int whole; float part; char word[8];
     int found = sscanf("17, 0.25 seventeen", "%d, %f %7s", &whole, &part, word);
     printf("%d: %d %g %s %d\n", found, whole, part, word, sscanf("", "%d", &whole));
+
+    char words[][8] = {"program", "-vn5", "-n", "7", "-q", "rest"}, *argv[7] = {};
+    for (int i = 0; i < 6; i++) argv[i] = words[i];
+    for (int option; (option = getopt(6, argv, ":vn:")) != -1;) printf("%c%s ", option, option == 'n' ? optarg : "");
+    puts(argv[optind]);
 
     qsort(table, 5, sizeof(int), ascending);
     for (int each : table) printf("%d ", each);

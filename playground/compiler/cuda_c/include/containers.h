@@ -17,12 +17,13 @@ template <class T> struct vector {
 
     vector() {}
     explicit vector(size_t count) { resize(count); }
-    vector(size_t count, const T& value) { resize(count, value); }
+    vector(size_t count, T value) { resize(count, value); }
     template <class U> vector(U* first, U* last) { insert(items, first, last); }
     vector(initializer_list<T> all) { insert(items, all.begin(), all.end()); }
     vector(const vector& other) { insert(items, other.begin(), other.end()); }
     ~vector() { clear(); __container_free(items); }
-    vector& operator=(const vector& other) { vector copied(other); swap(copied); return *this; }
+    // A parameter by value takes a temporary over and destroys it, which nothing else would.
+    vector& operator=(vector other) { swap(other); return *this; }
     void swap(vector& other) { std::swap(items, other.items); std::swap(length, other.length); std::swap(room, other.room); }
 
     size_t size() const { return length; }
@@ -135,8 +136,7 @@ struct string {
     string(const char* first, const char* last) { append(first, last - first); }
     string(size_t count, char c) { resize(count, c); }
     string(const string& other) : bytes(other.bytes) {}
-    string& operator=(const char* text) { string copied(text); bytes.swap(copied.bytes); return *this; }
-    string& operator=(const string& other) { bytes = other.bytes; return *this; }
+    string& operator=(string other) { bytes.swap(other.bytes); return *this; }
 
     size_t size() const { return bytes.length ? bytes.length - 1 : 0; }
     size_t length() const { return size(); }
@@ -163,7 +163,7 @@ struct string {
     string& append(const string& other) { return append(other.data(), other.size()); }
     void push_back(char c) { resize(size() + 1, c); }
     void pop_back() { back(); resize(size() - 1); }
-    string& operator+=(const string& other) { return append(other); }
+    string& operator+=(string other) { return append(other); }
     string& operator+=(const char* text) { return append(text, strlen(text)); }
     string& operator+=(char c) { push_back(c); return *this; }
 
@@ -184,10 +184,10 @@ struct string {
     bool operator<(const string& other) const { return compare(other) < 0; }
     bool operator>(const string& other) const { return compare(other) > 0; }
 };
-inline string operator+(string a, const string& b) { return a += b; }
+inline string operator+(string a, string b) { return a += b; }
 inline string operator+(string a, const char* b) { return a += b; }
 inline string operator+(string a, char b) { return a += b; }
-inline string operator+(const char* a, const string& b) { string all(a); return all += b; }
+inline string operator+(const char* a, string b) { string all(a); return all += b; }
 
 template <class T> string __formatted(const char* format, T value) { char text[400]; snprintf(text, 400, format, value); return string(text); }
 inline string to_string(int value) { return __formatted("%d", value); }

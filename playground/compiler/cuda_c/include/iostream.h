@@ -34,7 +34,7 @@ namespace ios_base = ios;
 struct ostream {
     FILE* file;
     ostream& operator<<(const char* text) { __stream_text(file, text, ~0UL); return *this; }
-    ostream& operator<<(const string& text) { __stream_text(file, text.data(), text.size()); return *this; }
+    ostream& operator<<(string text) { __stream_text(file, text.data(), text.size()); return *this; }
     ostream& operator<<(char c) { __stream_text(file, &c, 1); return *this; }
     ostream& operator<<(unsigned char c) { return *this << (char)c; }
     ostream& operator<<(bool value) { __stream_bool(file, value); return *this; }

@@ -133,6 +133,25 @@ inline double drand48() {
     return __rand48_state / 281474976710656.0;
 }
 
+// As in POSIX, options end at the first word that is none.
+char* optarg;
+int optind = 1, optopt, __option_position;
+inline int getopt(int argc, char* const* argv, const char* known) {
+    char* word = optind < argc ? argv[optind] : (char*)"";
+    if (word[0] != '-' || !word[1]) return -1;
+    if (!strcmp(word, "--")) { optind++; return -1; }
+    optopt = word[++__option_position];
+    const char* found = optopt == ':' ? nullptr : strchr(known, optopt);
+    char* rest = word + __option_position + 1;
+    bool takes_value = found && found[1] == ':';
+    if (takes_value || !*rest) { optind++; __option_position = 0; }
+    optarg = !takes_value ? nullptr : *rest ? rest : optind < argc ? argv[optind++] : nullptr;
+    if (found && (optarg || !takes_value)) return optopt;
+    if (known[0] == ':') return found ? ':' : '?';
+    fprintf(stderr, "%s: -%c %s\n", argv[0], optopt, found ? "needs a value" : "is no option");
+    return '?';
+}
+
 // A Shell sort, which needs no room and no recursion.
 inline void qsort(void* base, size_t count, size_t size, int (*compare)(const void*, const void*)) {
     char* bytes = (char*)base;

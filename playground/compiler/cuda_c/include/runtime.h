@@ -152,6 +152,7 @@ struct cudaDeviceProp {
     int clockRate, memoryClockRate, memoryBusWidth, l2CacheSize, computeMode, integrated;
     int canMapHostMemory, unifiedAddressing, managedMemory, concurrentManagedAccess;
     int deviceOverlap, asyncEngineCount, concurrentKernels, cooperativeLaunch;
+    int pageableMemoryAccess, pageableMemoryAccessUsesHostPageTables, hostNativeAtomicSupported;
     int kernelExecTimeoutEnabled, ECCEnabled, pciBusID, pciDeviceID, pciDomainID;
 };
 void __cuda_device_name(char* name);
