@@ -45,6 +45,9 @@ void multiply(float* a, float* b, float* c) {
         c[i] = sum;
     }
 }
+void mirror(std::vector<float>& v, std::vector<float>& w) {
+    for (int i = 0; i < N; i++) w[i] = v[i] + v[N - 1 - i];
+}
 void twist(std::vector<float>& v) {
     std::mt19937 engine(1);
     std::uniform_real_distribution<float> uniform;
@@ -52,12 +55,13 @@ void twist(std::vector<float>& v) {
 }
 int main() {
     float *a = new float[N](), *b = new float[N](), *c = new float[N]();
-    std::vector<float> v(N);
+    std::vector<float> v(N), w(N);
     timed("rand()", [&] { draw(a); });
     timed("c[i] = a[i] + b[i]", [&] { add(a, b, c); });
     timed("matmul", [&] { multiply(a, a, c); });
+    timed("the sum, on vectors", [&] { mirror(v, w); });
     timed("mt19937 into a vector", [&] { twist(v); });
-    return c[1] + v[1] < 0;
+    return c[1] + v[1] + w[1] < 0;
 }
 """
 LAUNCHES = r"""

@@ -56,9 +56,14 @@ class Libc:
         words = self._string(what).decode(errors="replace")
         raise ProgramError(f"an exception ends the program: {words}")
 
-    def bad_index(self, container: int, index: int, size: int) -> None:
+    def bad_index(self, container: int, index: int, size: int, room: int) -> None:
+        """Within the container's room the program goes on, as it does elsewhere."""
         name = self._string(container).decode()
-        raise ProgramError(f"index {index:,} is outside this {name} of {counted(size, 'element')}")
+        message = f"index {index:,} is outside this {name} of {counted(size, 'element')}"
+        if not 0 <= index < room:
+            raise ProgramError(message)
+        hint = "It has room for that one, but only resize or push_back makes it an element."
+        self._process.report("error", KernelError(message, None, hint))
 
     def special(self, name: str, x: float) -> float:
         """The maths functions that are no op of the IR. Python raises where C gives a value."""

@@ -110,7 +110,7 @@ class Process:
         """Each line's mistake is shown once."""
         error = self.placed(error)
         assert error.span is not None
-        key = severity, error.span, "".join(c for c in error.message if not c.isdigit())
+        key = severity, error.span, "".join(c for c in error.message if c.isalpha())
         self.note(key, Problem(severity, error.message, (error.span,), error.hint))
 
     def note(self, key: object, problem: Problem) -> None:

@@ -103,7 +103,7 @@ MISTAKES = {
     ),
     "memcpy": ("int a[2], b[1];\n memcpy(b, a, sizeof a); /*!*/", "memcpy writes past the end"),
     "string": ("char s[2] = {'a', 'b'};\n puts(s); /*!*/", "puts reads past the end"),
-    "vector": ("std::vector<int> v(3); v.reserve(9);\n v[3] = 1; /*!*/", "index 3 is outside"),
+    "vector": ("std::vector<int> v(3);\n v[3] = 1; /*!*/", "index 3 is outside"),
     "library": (
         "int a[2];\n std::fill(a, a + 3, 0); /*!*/",
         "past the end of the local variable a",
@@ -163,6 +163,7 @@ def test_an_interrupt_stops_host_code(endless, compiled, run, monkeypatch):
     ("statement", "words"),
     [
         ('int zero = 0; printf("%d", 1 / zero);', "divided by zero"),
+        ("std::vector<int> v; v.reserve(2); v[1] = 0;", "outside this vector of 0"),
         ('printf("%d", 1.5);', "%d is given a float"),
         ('printf("%f", 1);', "%f is given an integer"),
     ],

@@ -2,7 +2,7 @@
 
 void* __container_allocate(size_t size);
 void __container_free(void* pointer);
-void __bad_index(const char* container, long index, size_t size);
+void __bad_index(const char* container, long index, size_t size, size_t room = 0);
 void __uncaught(const char* what);
 
 namespace std {
@@ -36,10 +36,10 @@ template <class T> struct vector {
     const T* cend() const { return items + length; }
     __Reversed<T> rbegin() const { return __Reversed<T>{end()}; }
     __Reversed<T> rend() const { return __Reversed<T>{items}; }
-    T& operator[](size_t n) const { if (n >= length) __bad_index("vector", n, length); return items[n]; }
-    T& at(size_t n) const { return (*this)[n]; }
-    T& front() const { return (*this)[0]; }
-    T& back() const { return (*this)[length - 1]; }
+    T& operator[](size_t n) const { if (n >= length) __bad_index("vector", n, length, room); return items[n]; }
+    T& at(size_t n) const { if (n >= length) __bad_index("vector", n, length); return items[n]; }
+    T& front() const { return at(0); }
+    T& back() const { return at(length - 1); }
     bool operator==(const vector& other) const { return length == other.length && std::equal(begin(), end(), other.begin()); }
     bool operator!=(const vector& other) const { return !(*this == other); }
 
