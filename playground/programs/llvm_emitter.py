@@ -29,6 +29,7 @@ POLL, ACCESS, TOO_DEEP, TOO_LARGE = range(4)
 ENTRY = "run_program"
 TRIPS = 1 << 20  # of loops and calls, between the polls that let an interrupt through
 NATIVE_STACK = 1 << 20  # bytes, which every system's threads have to spare
+_SMALL = 120  # instructions of a function that calls no other
 _FUEL = ir.Variable("fuel", Type.I64)
 
 
@@ -111,6 +112,8 @@ class _Writer(Arithmetic):
         common = "i64* %c, i64 %caller, i64 %depth, i64 %top, i64 %bytes"
         is_worth_it = function in self._module.repeated or _loops(function)
         effort = "nounwind" if is_worth_it else "nounwind noinline optnone"
+        if is_worth_it and not self._polls and len(self._lines) < _SMALL:
+            effort += " alwaysinline"  # its checks make it look too large, as `v[i]` does
         name = f"@f{self._module.numbers[function]}"
         header = f"define internal i1 {name}({', '.join([common, *parameters])}) {effort} {{"
         return "\n".join([header, *self._allocas, *self._lines, "ret i1 1\nstop:\nret i1 0\n}"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 PROGRAM = """%%cuda --on sim
 __global__ void number(int* x) { x[threadIdx.x] = threadIdx.x; }
