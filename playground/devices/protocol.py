@@ -65,6 +65,7 @@ class Limits:
 
 
 SHORT_GRID = 65_535
+CROWD = 1 << 20  # several times the threads that the largest GPU holds at once
 HOST_LIMITS = Limits(threads=1024, block=(1024, 1024, 1024), shared_bytes=256 * 1024)
 
 
@@ -82,6 +83,7 @@ class Variant:
     checked: bool
     strided: frozenset[ir.Array] = frozenset()  # read-only, and laid out as `layout_values` say
     tall_grid: bool = False  # it has over `SHORT_GRID` blocks along y or z
+    crowded: bool = False  # it is by element, and has at least `CROWD` of them
 
 
 @dataclass(frozen=True)

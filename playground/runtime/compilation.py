@@ -41,7 +41,7 @@ from playground.compiler.passes.printing import Log, record_prints
 from playground.compiler.passes.specialise import mark_aligned, specialise, without_undefined
 from playground.devices.cache import Cache
 from playground.devices.host_memory import cache_entries, require_to_compile
-from playground.devices.protocol import SHORT_GRID, Code, Device, Variant
+from playground.devices.protocol import CROWD, SHORT_GRID, Code, Device, Variant
 from playground.runtime.geometry import GridInference
 from playground.runtime.limits import check_limits, check_local_memory
 
@@ -130,7 +130,8 @@ class Typed:
         aligned = frozenset(array for array in own if launch.shape(array) == launch.over)
         short_rows = not launch.block and len(launch.over) > 1 and launch.over[-1] < _SHORT_ROW
         is_tall = max((launch.grid or (1, 1))[1:]) > SHORT_GRID
-        facts = launch.block, grid_rank, aligned, short_rows, checked, strided, is_tall
+        is_crowded = not launch.block and launch.threads >= CROWD
+        facts = launch.block, grid_rank, aligned, short_rows, checked, strided, is_tall, is_crowded
 
         def make() -> Plan:
             special = specialise(kernel, proofs, launch.block, checked=checked)

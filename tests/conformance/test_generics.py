@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 import tracemalloc
 
 import numpy as np
@@ -189,7 +190,7 @@ def test_the_text_shows_what_was_folded(backend):
     unrolled, rolled = (kernel.source(x, x.copy(), "scale", n) for n in (9, 3))
     assert "* 141.0" in unrolled
     assert "* 1141.0" in unrolled
-    assert ("for k" in rolled or "for (var k" in rolled) and "k * 1000" not in unrolled
+    assert re.search(r"for (\(\w+ )?k", rolled) and "k * 1000" not in unrolled
     with pytest.raises(pg.CompileError, match="undefined is not defined"):
         kernel(x, x.copy(), "broken", 1)
 

@@ -138,3 +138,21 @@ def test_cupys_arrays_are_used_in_place(torch):
     with cupy.cuda.Stream(non_blocking=True):
         halve(cupy.arange(-3, 5)[1:], y := cupy.zeros(7, np.int64))
         assert y.tolist() == [-1, -1, 0, 0, 1, 1, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.float64])
+def test_a_thread_takes_several_elements_of_a_crowded_launch(device, monkeypatch, dtype):
+    monkeypatch.setattr("playground.runtime.compilation.CROWD", 1000)
+
+    @pg.kernel
+    def mixed(x, row, y, z):
+        i, j = pg.index()
+        if x[i, j] > 3:
+            y[i, j] += x[i, j]
+        z[i, j] = y[i, j] + row[j] + i
+
+    x, row = (np.arange(37 * 61) % 7).astype(dtype).reshape(37, 61), np.arange(61).astype(dtype)
+    y, z = np.ones_like(x), np.zeros_like(x)
+    assert "x_ahead" in mixed.on("cuda").source(x, row, y, z)
+    mixed.on("cuda")(x, row, y, z)
+    assert (y == 1 + x * (x > 3)).all() and (z == y + row + np.arange(37)[:, None]).all()

@@ -219,8 +219,9 @@ class CudaDevice(Device):
         return buffer
 
     def download(self, buffer: Buffer, into: NDArray[Any]) -> None:
-        self.sync()
         with self._driving() as driver:
+            if self._watched:
+                self.sync()
             driver.read(buffer.address, into.reshape(-1).view(np.uint8))
 
     def holds(self, address: int) -> bool:
@@ -238,7 +239,7 @@ class CudaDevice(Device):
             driver.order(first, second)
 
     def pack(self, code: CudaCode, launch: Launch, work: float) -> Packed:
-        grid = launch.grid or (-(-math.prod(launch.over) // ELEMENT_BLOCK), 1, 1)
+        grid = launch.grid or (-(-math.prod(launch.over) // (ELEMENT_BLOCK * code.turns)), 1, 1)
         launched = (math.prod(grid), 1, 1) if max(grid[1:]) > SHORT_GRID else grid
         if launched[0] > _MOST_BLOCKS:
             message = f"the grid has {launched[0]:,} blocks, and cuda's limit is {_MOST_BLOCKS:,}"
@@ -295,13 +296,13 @@ class CudaDevice(Device):
         if not self._driver:
             return
         with self._driving() as driver:
-            driver.wait()
+            if not self._watched:
+                self._abandoned.clear()
+                return driver.wait()
+            records = np.empty((len(self._watched), FAULT_WORDS), np.int64)
+            driver.read(self._records, data := records.reshape(-1).view(np.uint8))
             watched, self._watched = self._watched, {}
             abandoned, self._abandoned = self._abandoned, set()
-            if not watched:
-                return
-            records = np.empty((len(watched), FAULT_WORDS), np.int64)
-            driver.read(self._records, data := records.reshape(-1).view(np.uint8))
             if records[:, 0].any():
                 driver.write(self._records, np.zeros_like(data))
         for job, (site, x, y, z, *index) in zip(watched, records.tolist(), strict=True):

@@ -9,6 +9,7 @@ import ctypes
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from struct import Struct
@@ -23,6 +24,8 @@ from playground.devices.cuda import compiler
 from playground.devices.cuda.codegen.emitter import CudaCode
 
 _SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.001  # a wait polls without pause at first
+_NOTHING = nullcontext()
+_STAGED_BYTES = 1 << 16
 _HOLD_NANOSECONDS, _MOST_HELD = 25_000, 5_000_000  # the host needs less to queue a launch
 _HOLD = """extern "C" __global__ void hold(long long nanoseconds) {
     for (long long start = clock64(); clock64() - start < 2 * nanoseconds;) {}
@@ -56,6 +59,9 @@ class Driver:
         self.architecture: int = 10 * major + minor
         self.memory_bytes: int = self._call("cuDeviceTotalMem", self._device)
         self._events = [self._call("cuEventCreate", 0) for _ in range(2)]
+        self._pinned = int(self._call("cuMemAllocHost", _STAGED_BYTES))
+        staged = (ctypes.c_uint8 * _STAGED_BYTES).from_address(self._pinned)
+        self._staged = np.frombuffer(memoryview(staged), np.uint8)
 
     def _checked(self, name: str, *arguments: object) -> Any:
         status, *results = getattr(self._cu, name)(*arguments)
@@ -63,17 +69,19 @@ class Driver:
             raise CudaError(status.name)
         return results[0] if results else None
 
-    def _call(self, name: str, *arguments: object) -> Any:
+    def _current(self) -> AbstractContextManager[object]:
         """Each thread has a current context. One that another library has chosen is put back."""
-        current = self._cu.cuCtxGetCurrent()[1]
-        if int(current) == int(self._context):
-            return self._checked(name, *arguments)
+        if int(current := self._cu.cuCtxGetCurrent()[1]) == int(self._context):
+            return _NOTHING
         self._cu.cuCtxSetCurrent(self._context)
-        try:
+        restoring = ExitStack()
+        if int(current):
+            restoring.callback(self._cu.cuCtxSetCurrent, current)
+        return restoring
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        with self._current():
             return self._checked(name, *arguments)
-        finally:
-            if int(current):
-                self._cu.cuCtxSetCurrent(current)
 
     def _attribute(self, name: str) -> int:
         which = getattr(self._cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -89,7 +97,14 @@ class Driver:
         self._call("cuMemcpyHtoD", address, data.ctypes.data, data.size)
 
     def read(self, address: int, into: NDArray[np.uint8]) -> None:
-        self._call("cuMemcpyDtoH", into.ctypes.data, address, into.size)
+        """It waits for the launches before it. A few bytes join their queue, to wait once."""
+        if into.size > _STAGED_BYTES:
+            self.wait()
+            self._call("cuMemcpyDtoH", into.ctypes.data, address, into.size)
+        elif into.size:
+            self._call("cuMemcpyDtoHAsync", self._pinned, address, into.size, self._stream)
+            self.wait()
+            into[:] = self._staged[: into.size]
 
     def copy(self, to: int, source: int, size: int) -> None:
         self._call("cuMemcpyDtoDAsync", to, source, size, 0)
@@ -147,13 +162,12 @@ class Driver:
         return launch
 
     def is_idle(self) -> bool:
-        try:
-            self._call("cuStreamQuery", 0)
-        except CudaError as error:
-            if error.args[0] != "CUDA_ERROR_NOT_READY":
-                raise
-            return False
-        return True
+        busy = self._cu.CUresult.CUDA_ERROR_NOT_READY
+        with self._current():
+            status = self._cu.cuStreamQuery(self._stream)[0]
+        if status and status != busy:
+            raise CudaError(status.name)
+        return not status
 
     def wait(self) -> None:
         """It polls, since the driver's own wait cannot be interrupted."""

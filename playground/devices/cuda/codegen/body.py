@@ -64,7 +64,8 @@ class Body:
                     return Text(f" {symbol} ".join(sides), binding)
                 return _choice(*self.texts((condition, then, otherwise)))
             case ir.Load(array, indices):
-                element = Text(self.memory.element(array, at := self.texts(indices)))
+                at, held = self.texts(indices), self.memory.own.get(array)
+                element = Text(held or self.memory.element(array, at))
                 loaded = spelling.cast(element, element_type(array), array.type)
                 if not (node.checked and indices):
                     return loaded
@@ -110,6 +111,9 @@ class Body:
 
     def length(self, axis: int) -> Text:
         return self.symbols.value(self.kernel.builtin(ir.Quantity.OVER, axis))
+
+    def element_count(self) -> str:
+        return " * ".join(self.length(n).text for n in range(self.kernel.index_rank or 0)) or "1"
 
     def block(self, block: ir.Block, path: Path) -> None:
         with self.out.indented():
@@ -162,7 +166,8 @@ class Body:
             case ir.Store(array, indices, value):
                 stored, at = self.text(value).text, self.texts(indices)
                 guard = f"if ({self.memory.inside(node, at).text}) " if node.checked and at else ""
-                line(f"{guard}{self.memory.element(array, at)} = {stored};", span)
+                held = f"{ahead} = " if (ahead := self.memory.own.get(array)) else ""
+                line(f"{guard}{self.memory.element(array, at)} = {held}{stored};", span)
             case ir.Atomic(_, array, indices, operands):
                 update = self.memory.atomic(node, at := self.texts(indices), self.texts(operands))
                 if node.checked and at and target:

@@ -17,6 +17,7 @@ from playground.devices.cuda.codegen.body import Body
 from playground.devices.cuda.codegen.memory import Memory, element_type
 from playground.devices.cuda.codegen.spelling import HEADERS, TYPES
 from playground.devices.cuda.codegen.symbols import Symbols, helpers_for
+from playground.devices.cuda.codegen.turns import count_turns, write_turns
 from playground.devices.emission import value_note
 from playground.devices.protocol import Code, Pass, Target, Variant
 
@@ -30,6 +31,7 @@ class CudaCode(Code):
 
     function: str
     block: Triple
+    turns: int  # the elements that one thread takes, in a launch by element
 
 
 def passed_type(type: Type) -> Type:
@@ -56,9 +58,13 @@ def _write(kernel: ir.Kernel, variant: Variant) -> CudaCode:
     with body.out.indented():
         for array in (*shared, *local):
             body.out.line(memory.fixed_declaration(array), array.origin)
-        for line in _opening(body, variant.block, shared):
-            body.out.line(line)
-    body.block(kernel.body, ())
+    if (turns := count_turns(kernel, variant)) > 1:
+        write_turns(body, turns, ELEMENT_BLOCK, variant.aligned)
+    else:
+        with body.out.indented():
+            for line in _opening(body, variant.block, shared):
+                body.out.line(line)
+        body.block(kernel.body, ())
 
     out, block = Writer(), variant.block or (ELEMENT_BLOCK, 1, 1)
     parameters = [*_parameters(kernel, symbols, bound)]
@@ -79,7 +85,8 @@ def _write(kernel: ir.Kernel, variant: Variant) -> CudaCode:
     out.line("}")
     size = sum(-(-math.prod(array.shape) * array.type.size // 16) * 16 for array in shared)
     values, sites = tuple(symbols.values), tuple(symbols.sites)
-    return CudaCode(out.listing("cuda"), tuple(bound), values, sites, size, span, function, block)
+    own = function, block, turns
+    return CudaCode(out.listing("cuda"), tuple(bound), values, sites, size, span, *own)
 
 
 def _parameters(
@@ -107,10 +114,9 @@ def _opening(body: Body, block: Triple | None, shared: list[ir.Array]) -> Iterab
         yield f"if ({test}) return;"
     if block is None:
         position = body.text(kernel.builtin(ir.Quantity.GLOBAL_IDX)).text
-        count = " * ".join(body.length(n).text for n in range(kernel.index_rank or 0)) or "1"
         element, index = symbols.local("element"), TYPES[kernel.index_type]
         yield f"{index} {element} = {position.removeprefix(f'({index})')[1:-1]};"
-        yield f"if ({element} >= {count}) return;"
+        yield f"if ({element} >= {body.element_count()}) return;"
     elif shared:
         row = f"(threadIdx.z * {block[1]} + threadIdx.y)" if block[2] > 1 else "threadIdx.y"
         number = f"{row} * {block[0]} + " * (block[0] < math.prod(block)) + "threadIdx.x"

@@ -66,6 +66,19 @@ template <class T> __device__ T integer_pow(T base, T exponent) {
     return T(power);
 }
 
+// CUDA's own miss some whole results of doubles by a bit.
+__device__ double exact_log2(double x) {
+    double result = log2(x), whole = rint(result);
+    return exp2(whole) == x ? whole : result;
+}
+
+__device__ double exact_pow(double a, double b) {
+    if (b == 0.5 && a > 0) return sqrt(a);
+    double result = pow(a, b);
+    bool is_whole = a != 0 && a == rint(a) && b == rint(b) && b > 0 && b < 64 && fabs(result) < 9e18;
+    return is_whole ? (double)integer_pow((long long)a, (long long)b) : result;
+}
+
 // A count outside the type's width shifts everything out.
 template <class T> __device__ T shift_left(T a, T count) {
     return count >= 0 && count < T(8 * sizeof(T)) ? a << count : 0;

@@ -26,6 +26,8 @@ def element_type(array: ir.Array) -> Type:
 class Memory:
     def __init__(self, symbols: Symbols, index_type: Type, strided: Set[ir.Array]) -> None:
         self.symbols, self.index_type, self.strided = symbols, index_type, strided
+        # The arrays of which a thread touches only its own element, and where it holds that.
+        self.own: dict[ir.Array, str | None] = {}
 
     def fixed_declaration(self, array: ir.Array) -> str:
         """It is aligned for vectors, and for the atomics that work on a whole word."""
@@ -77,6 +79,8 @@ class Memory:
         return reduce(lambda total, step: infix("+", SUM, total, step), steps, first)
 
     def element(self, array: ir.Array, indices: Sequence[Text]) -> str:
+        if array in self.own:
+            return f"{self.symbols.name(array)}[{self.symbols.local('element')}]"
         subscripts = indices if self._has_axes(array) else [self.position(array, indices)]
         return self.symbols.name(array) + "".join(f"[{index.text}]" for index in subscripts)
 

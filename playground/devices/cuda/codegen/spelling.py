@@ -107,6 +107,8 @@ def operation(
         return Text(symbol + first.at_least(ATOM), UNARY)
     if op == "abs" and type.is_unsigned:
         return first
+    if type is Type.F64 and op in ("log2", "pow"):
+        return call(f"exact_{op}", *operands)
     name = (_ON_FLOATS if type.is_float else _ON_INTEGERS).get(op, op)
     return call(name + "f" * (name in _MATHS and type is Type.F32), *operands)
 
