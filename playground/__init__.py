@@ -17,6 +17,7 @@ from playground.compiler.diagnostics import (
 )
 from playground.compiler.ir import Type as _Type
 from playground.compiler.language import NAMES as _LANGUAGE, Comptime
+from playground.runtime import exporter as _exporter
 from playground.runtime.tuning import tuner as _tuner
 
 if _typing.TYPE_CHECKING:
@@ -98,7 +99,13 @@ def _tune(*request: _typing.Any) -> _typing.Any:
     return tune_kernel(*request)
 
 
-_tuner.tune = _tune
+def _export(*request: _typing.Any) -> _typing.Any:
+    from playground.tools.export.interface import export_kernel
+
+    return export_kernel(*request)
+
+
+_tuner.tune, _exporter.export = _tune, _export
 
 
 def __getattr__(name: str) -> _typing.Any:

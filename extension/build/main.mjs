@@ -7,11 +7,12 @@ import { fileURLToPath } from "node:url";
 
 import { buildExecutor } from "./executor.mjs";
 import { buildLab } from "./lab.mjs";
-import { buildAnimation, buildWidget } from "./widget.mjs";
+import { buildAnimation, buildExport, buildWidget } from "./widget.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const BUILDS = {
   "../playground/devices/wgsl/static": buildExecutor,
+  "../playground/tools/export/static": buildExport,
   "../playground/ui/views/widget/static": buildWidget,
   "../playground/ui/views/animation/static": buildAnimation,
   prebuilt: buildLab,

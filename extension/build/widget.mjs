@@ -29,3 +29,16 @@ export async function buildAnimation(root, outdir) {
   const entryPoints = { animation: "src/animation/index.tsx" };
   await buildView(root, outdir, entryPoints, "src/animation/style.css");
 }
+
+/** The script of an exported page, which has no Preact. */
+export async function buildExport(root, outdir) {
+  const common = { ...OPTIONS, absWorkingDir: root, outdir };
+  const styles = await build({ ...common, entryPoints: ["src/export/style.css"], write: false });
+  await build({
+    ...common,
+    entryPoints: { page: "src/export/index.ts" },
+    format: "iife",
+    define: { STYLES: JSON.stringify(styles.outputFiles[0].text) },
+    banner: { js: "/*! Built from extension/src/export. */" },
+  });
+}

@@ -3,6 +3,7 @@ import type { TargetedKeyboardEvent } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { type Connection, Link } from "./connection";
+import { Export } from "./exporting";
 import { Checks } from "./findings";
 import { useDark, useWidth } from "./host";
 import { Launch } from "./launch";
@@ -49,6 +50,8 @@ export function App(props: {
     [status.late],
   );
   const id = useMemo(() => `kp-${Math.random().toString(36).slice(2)}`, []);
+  const [exportError, setExportError] = useState("");
+  useEffect(() => setExportError(""), [revision]);
   const { checks } = summary;
   const [last, setFocus] = useState<Focus>({ check: 0, finding: null });
   // A control's run has findings of its own.
@@ -120,21 +123,29 @@ export function App(props: {
             Run the cell again to explore it.
           </Note>
         )}
-        <div class="kp-tabs" role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
-          {names.map((name) => (
-            <button
-              role="tab"
-              id={`${id}-${name}-tab`}
-              aria-controls={`${id}-${name}`}
-              aria-selected={name === active}
-              disabled={!usable.includes(name)}
-              tabIndex={name === active ? 0 : -1}
-              onClick={() => setActive(name)}
-            >
-              {name}
-            </button>
-          ))}
+        <div class="kp-tab-row">
+          <div class="kp-tabs" role="tablist" aria-label="Views" onKeyDown={onKeyDown}>
+            {names.map((name) => (
+              <button
+                role="tab"
+                id={`${id}-${name}-tab`}
+                aria-controls={`${id}-${name}`}
+                aria-selected={name === active}
+                disabled={!usable.includes(name)}
+                tabIndex={name === active ? 0 : -1}
+                onClick={() => setActive(name)}
+              >
+                {name}
+              </button>
+            ))}
+          </div>
+          {summary.exportable && !frozen && <Export onError={setExportError} />}
         </div>
+        {exportError && (
+          <Note tone="bad">
+            <ErrorText text={exportError} />
+          </Note>
+        )}
         {names.map((name) => (
           <div
             class="kp-tab"

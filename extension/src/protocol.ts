@@ -145,6 +145,7 @@ export interface Summary {
   sourceTitle: string;
   /** Whether Python can write a cell that runs the generated WGSL. */
   editable: boolean;
+  exportable?: boolean;
   arguments: Argument[];
   globals: Argument[];
   sheets: Sheet[];
@@ -192,6 +193,7 @@ export type Request =
   | { kind: "element"; sheet: number; index: (number | null)[] }
   | { kind: "source" }
   | { kind: "wgslCell" }
+  | { kind: "export"; suffix: string }
   | { kind: "listing"; run: number; listing: number };
 
 /** Messages whose effect shows in the traits. */
@@ -214,6 +216,8 @@ export interface Results extends ThreadsResults, TimingResults {
   source: Code;
   listing: Code;
   wgslCell: { text: string };
+  /** The file is the reply's buffer. */
+  export: { name: string };
 }
 
 export interface Reply<Result> {

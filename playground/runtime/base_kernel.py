@@ -9,11 +9,15 @@ import pkgutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from pickle import PicklingError
 from typing import Any, NamedTuple, Self
 
+from playground.compiler.diagnostics import KernelError
 from playground.compiler.lowering.signature import Parameter
 from playground.devices import registry
+from playground.runtime import exporter
 from playground.runtime.launchable import Feature, Launchable
 
 _METHODS = {"backend": "on", "over": "over", "grid": "grid", "block": "block"}  # by setting
@@ -125,6 +129,30 @@ class BaseKernel(Launchable):
         [2. 4. 6.]
         """
         return self.with_settings(checked=False)
+
+    def export(self, path: str | PathLike[str], /, *args: object, **kwargs: object) -> Path:
+        """Writes this launch as a file that stands alone, and gives its path. No argument changes.
+
+        The suffix chooses: `.html` is a page that runs on its reader's GPU, `.cu` a CUDA C program
+        with a self-test, and `.wgsl` a shader. `unordered` names outputs whose order is free.
+
+        >>> import tempfile
+        >>> @pg.kernel
+        ... def double(x, y):
+        ...     y[pg.index()] = 2 * x[pg.index()]
+        >>> x, y = np.float32([1, 2, 3]), np.zeros(3, np.float32)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     "launch_double(" in double.export(f"{folder}/double.cu", x, y).read_text()
+        True
+        """
+        try:
+            return exporter.export(self, path, args, kwargs)
+        except KernelError as error:
+            raise error.with_traceback(None) from None
+
+    def for_values(self, values: Mapping[str, object]) -> Self:
+        """Itself, with whatever else than its launch's shape depends on the arguments settled."""
+        return self
 
     def configured(self, grid: object = None, block: object = None, over: object = None) -> Self:
         """With those of the three that are not None."""

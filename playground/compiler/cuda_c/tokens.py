@@ -11,6 +11,8 @@ from typing import NamedTuple
 from playground.compiler.diagnostics import CompileError, Source, Span, named, plain_form, remedy
 
 MAX_FILE_CHARACTERS = 1_000_000
+# A line that is one long string costs little to read. An exported program carries its arrays so.
+_MAX_WITH_DATA, _DATA_LINE = 50_000_000, re.compile(r'^"[^"\\\n]{1000,}+",?$', re.MULTILINE)
 
 # A literal that is never closed matches as a stray quote, which is an error only if it is used.
 _TOKEN = re.compile(
@@ -51,12 +53,13 @@ class Token(NamedTuple):
 def read_source(path: Path) -> Source:
     """A file's text. Bytes that are not UTF-8 are harmless in a comment and refused elsewhere."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return Source(str(path), file.read(MAX_FILE_CHARACTERS + 1), "cuda")
+        return Source(str(path), file.read(_MAX_WITH_DATA + 1), "cuda")
 
 
 def tokenize(source: Source, first_line: int = 1) -> list[list[Token]]:
     """The tokens of each logical line that has any, from `first_line` on."""
-    if len(source.text) > MAX_FILE_CHARACTERS:
+    size = len(source.text)
+    if size > _MAX_WITH_DATA or len(_DATA_LINE.sub("", source.text)) > MAX_FILE_CHARACTERS:
         raise CompileError(f"{source.name} is longer than {MAX_FILE_CHARACTERS:,} characters")
     physical = [
         line.rstrip()[:-1] if line.rstrip(" \t").endswith("\\") else line + "\n"

@@ -16,7 +16,7 @@ from playground.devices.wgsl.codegen.linker import functions_called
 # Runs a shader's `main` on a buffer with these words, in so many workgroups, and reads it back.
 Run = Callable[[str, NDArray[np.uint32], int], None]
 
-_MESA_LOOP_CAP = 65_535
+MESA_LOOP_CAP = 65_535
 _THREADS = 256
 _SAMPLES = 4_096
 
@@ -89,14 +89,14 @@ def probed(features: Features, run: Run) -> Features:
 
     body = _LOOP + _EXPONENTIALS + _FLOAT32 + _FLOAT64 * features.float64
     division = Division.BUILT_IN
-    trips, narrow, wide, nans = results(body, division, 2 * _MESA_LOOP_CAP, _SAMPLES)
+    trips, narrow, wide, nans = results(body, division, 2 * MESA_LOOP_CAP, _SAMPLES)
     if not _are_right(narrow, singles):
         failed, narrow, *_ = results(_EVERY_SIGNIFICAND + _FLOAT32, Division.FUSED, 0, 2**23)
         is_right = not failed[0] and _are_right(narrow, singles)
         division = Division.FUSED if is_right else Division.INTEGER
     return replace(
         features,
-        loop_cap=None if trips[0] == 2 * _MESA_LOOP_CAP else _MESA_LOOP_CAP,
+        loop_cap=None if trips[0] == 2 * MESA_LOOP_CAP else MESA_LOOP_CAP,
         division=division,
         exp_keeps_nan=bool(np.isnan(nans.view(np.float32)).all()),
         float64_division=features.float64 and _are_right(wide, doubles),

@@ -126,6 +126,10 @@ class Reruns:
         """The outputs of the kernel as it is or, if it is all float64, in float32."""
         return self._run(self._narrow, changes)
 
+    def unconverted(self, changes: Arrays) -> Arrays:
+        """The outputs of the kernel as it is."""
+        return self._run(self._call, changes)
+
     def with_other_constants(self) -> Iterator[Callable[[], Arrays]]:
         """Wide runs with each rounded constant moved within its last digit.
 
@@ -152,11 +156,11 @@ class Reruns:
                 }
                 yield partial(self._run, call.running(call.kernel, moved), {})
 
-    def with_other_roundings(self) -> Iterator[Callable[[], Arrays]]:
+    def with_other_roundings(self, step: float = 2.0**-48) -> Iterator[Callable[[], Arrays]]:
         """Wide runs in which arithmetic on fractions comes out a little high, and then low."""
         call, constants = self._wide
         if kernel := scale_fractions(call.kernel):
-            for factor in (1 + 2.0**-48, 1 - 2.0**-48):
+            for factor in (1 + step, 1 - step):
                 yield partial(self._run, call.running(kernel, {**constants, FACTOR: factor}), {})
 
     def with_other_narrow_parts(self) -> Iterator[Callable[[], Arrays]]:

@@ -42,6 +42,7 @@ from playground.tools.comparison.report import Argument, ArrayHolder, Control, R
 from playground.tools.comparison.result import Comparison, RunKey
 from playground.tools.comparison.running import Baseline, Options
 from playground.tools.comparison.verdict import notes_on_output
+from playground.tools.export.interface import export_text
 
 _SELF_WAKING = 2.0  # seconds; a kernel that takes so long runs mostly at the full clock
 # The most that a comparison holds at once, in copies of its arrays. Most of it is for the verdict.
@@ -223,7 +224,17 @@ def _outline(
         controls=tuple(_controls(setups)),
         rerun=partial(_rerun, frozen),
         wgsl_cell=_wgsl_cell(frozen, setups[0]),
+        export=_export(frozen, setups),
     )
+
+
+def _export(frozen: Experiment, setups: Sequence[Setup]) -> Callable[[str], str] | None:
+    """Of a lone kernel, on the arguments that its runs start from."""
+    if len(setups) > 1 or not (setup := setups[0]).call.ir_call:
+        return None
+    created = {name: setup.whole(name) for name in setup.candidate.created}
+    values = {**frozen.candidates[0].values, **created}
+    return partial(export_text, replace(frozen.candidates[0], values=values, created=frozenset()))
 
 
 def _wgsl_cell(frozen: Experiment, setup: Setup) -> Callable[[], str] | None:

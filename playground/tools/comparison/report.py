@@ -163,6 +163,7 @@ class Report(ArrayHolder):
     # It raises `KernelError` when the values do not compile or launch.
     rerun: Callable[[Mapping[str, Any]], Report] | None = None
     wgsl_cell: Callable[[], str] | None = None  # a cell that runs the generated WGSL
+    export: Callable[[str], str] | None = None  # the text of an exported file, by its suffix
     late: LateRun | None = None  # a run that a page may add, if one ever shows this
 
 

@@ -234,3 +234,16 @@ def test_an_interrupt_ends_a_long_cpu_kernel(notebook, run, expect):
     expect(output).to_contain_text(re.compile("interrupt", re.IGNORECASE))
     assert notebook.evaluate("bool((y == 7).all())")
     expect(run(DOUBLE).get_by_role("row", name="pass cpu")).to_be_visible()
+
+
+def test_the_export_buttons_save_a_file_or_say_why_not(notebook, run, expect):
+    cell = "%%kernel --on sim --args x[:4, :4], y[:4, :4]\ndef triple(x, y, gain=3.0):\n"
+    output = run(f"{cell}    y[index()] = gain * x[index()]")
+    with notebook.page.expect_download() as saving:
+        output.get_by_role("button", name=".cu").click()
+    assert saving.value.suggested_filename == "triple.cu"
+    assert "launch_triple(x_array, 16, y_array, 16, 3.0)" in saving.value.path().read_text()
+
+    output = run(f"{cell}    y[index()] = gain\n    print(gain)")
+    output.get_by_role("button", name=".html").click()
+    expect(output.get_by_role("alert")).to_contain_text("triple prints, so it cannot be exported")

@@ -11,7 +11,9 @@ SET_UP = "%reset -f\nimport numpy as np\nimport playground as pg"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != EXTENDING])
-def test_the_examples_on(page, notebook, monkeypatch, request):
+def test_the_examples_on(page, notebook, monkeypatch, request, tmp_path):
+    if any(".export(" in code for code, _ in examples(page)):
+        monkeypatch.chdir(tmp_path)
     if "import torch" in examples(page)[0].code:
         pytest.importorskip("torch")
     if any("wgsl" in code + output for code, output in examples(page)):

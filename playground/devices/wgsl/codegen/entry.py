@@ -106,7 +106,9 @@ class Entry:
                 row = f"({group}.z * {groups}.y + {row})"
             out.line(f"let {number} = params.first_block + i32({row} * {groups}.x + {group}.x);")
             out.line(f"if ({number} >= params.end_block) {{ return; }}")
-            if block and block[0] % _MESA_LANES and cap_site and not self.native_subgroups:
+            # The standard refuses a barrier after a return that only some threads might take.
+            may_return = not (self.native_subgroups or self.symbols.features.standard)
+            if block and block[0] % _MESA_LANES and cap_site and may_return:
                 out.line("// This driver has spare lanes, which might never leave a loop.")
                 out.line(f"if (i32({own}.x) >= {block[0]} + params.zero) {{ return; }}")
             if self.symbols.needs_own_zero:

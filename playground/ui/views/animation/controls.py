@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from playground.ui.views.widget.controls import slider_stops
+from playground.tools.comparison.arguments import slider_stops
 
 _STEPS, _MOST_STOPS = 100, 10_000
 _FORMS = "a number, a bool, (low, high), (low, high, step) or a list of choices"

@@ -7,6 +7,7 @@ from typing import Any
 
 import ipywidgets  # type: ignore[import-untyped, unused-ignore]
 
+from playground.tools.comparison.arguments import slider_stops
 from playground.tools.comparison.report import Control
 
 _EXACT_IN_BROWSER = 2**53
@@ -143,19 +144,3 @@ def _parsed(value: Any, original: object) -> Any:
         except ValueError:
             return value
     return value
-
-
-def slider_stops(value: float, comptime: bool) -> list[float]:
-    """Round values around this one, for a slider."""
-    if isinstance(value, int):
-        if comptime and value >= 8 and value.bit_count() == 1:
-            return [1 << power for power in range(value.bit_length() + 2)]
-        reach = max(2 * abs(value), 8)
-        step = 10 ** max(0, len(str(reach)) - 2)
-        least = -(reach // step) * step if value < 0 else 0
-        return sorted({value, *range(least, reach + 1, step)})
-    # By way of decimal text, so that a stop is 0.3 and not 0.30000000000000004.
-    digits, exponent = f"{2 * abs(value) or 1.0:.1e}".split("e")
-    count = int(digits.replace(".", ""))
-    tenths = range(-count if value <= 0 else 0, count + 1)
-    return sorted({value, *(float(f"{tenth}e{int(exponent) - 1}") for tenth in tenths)})

@@ -193,7 +193,7 @@ class LiveReport:
                 self._on_leave(self)
         elif "offer" in message:
             self._invitation.receive(message, buffers)
-        elif message.get("kind") == "roofline":
+        elif message.get("kind") in ("roofline", "export"):
             self._between_cells(partial(self._reply, message))
         elif message.get("kind") == "checkRest":
             self._between_cells(partial(self._check_rest, message["place"], message["revision"]))

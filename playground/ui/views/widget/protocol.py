@@ -59,6 +59,9 @@ def answer(report: Report, sheets: list[Sheet], request: Mapping[str, Any]) -> R
             return {"lines": listing_lines(report, listing), "text": listing.text}, []
         case "wgslCell" if report.wgsl_cell:
             return {"text": report.wgsl_cell()}, []
+        case "export" if report.export:
+            text = report.export(request["suffix"])
+            return {"name": report.name + request["suffix"]}, [text.encode(errors="replace")]
         case "roofline":
             return roofline(report, request["measure"]), []
         case "diff":
@@ -197,6 +200,7 @@ def summarise(report: Report, sheets: list[Sheet]) -> dict[str, Any]:
         "versions": version_table(report.versions),
         "sourceTitle": source_title(report),
         "editable": report.wgsl_cell is not None,
+        "exportable": report.export is not None,
         "arguments": [asdict(argument) for argument in report.arguments],
         "globals": [asdict(argument) for argument in report.globals],
         "sheets": [_sheet_summary(sheet) for sheet in sheets],

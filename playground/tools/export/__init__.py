@@ -1,0 +1,1 @@
+"""`Kernel.export`: one launch as a file that stands alone."""
