@@ -373,6 +373,7 @@ EXPRESSIONS = {
         np.signbit(r); math.prod(r[:2])""",
     "algebra": """
         np.linalg.cholesky(x[:3] @ x[:3].T)[2, i]; np.linalg.matrix_power(x[:3, :3], i + 3)[0, 1]
+        ((x[:, None] * x) @ w)[i, 1]; np.dot(x[:2, None] + x[:3], x.T)[1, i, 4]
         np.array(range(N)); np.asarray(r, dtype=f32); np.inner(r, w)
         sorted(r[:3], reverse=True)[0]; np.array([x[j % 5, 0] for j in range(25)]).sum()
         np.full_like(r, 2, dtype=i32); sum(v * j for j, v in enumerate(reversed(r * 2)))

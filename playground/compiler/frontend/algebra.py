@@ -38,8 +38,8 @@ def _inner(call: Site, a: Value, b: Value) -> Value:
 def matmul(call: Site, a: Value, b: Value, /) -> Value:
     a, b = as_array(call, a), as_array(call, b)
     left, right = (lengths(call.context, side, call.span) for side in (a, b))
-    if max(len(left), len(right)) > 2:
-        message = "a product takes one or two axes on each side"
+    if len(right) > 2:
+        message = "a product takes one or two axes on its right side"
         raise values.AxesError(message, call.span, "Index the leading axes first.")
     if len(left) == len(right) == 1:
         return _inner(call, a, b)
@@ -49,7 +49,8 @@ def matmul(call: Site, a: Value, b: Value, /) -> Value:
     )
 
     def element(operands: tuple[Value, ...], at: Indices) -> Value:
-        row = operands[0] if len(left) == 1 else along(call, operands[0], [1], at[:1])
+        last = len(left) - 1
+        row = along(call, operands[0], [last], at[:last]) if last else operands[0]
         column = operands[1] if len(right) == 1 else along(call, operands[1], [0], at[-1:])
         return _inner(call, row, column)
 

@@ -93,7 +93,8 @@ def known_items(call: Site, items: Value, /) -> tuple[Value, ...]:
     if count is None or count > MAX_UNROLL:
         raise call.error(
             "the length of a list must be known at compile time, and short",
-            "Put it straight into sum, min, max, any or all, or fill a local array in a loop.",
+            "Put it straight into sum, min, max, any or all, or fill a local array in a loop.\n"
+            "For a window of a fixed width, write i + np.arange(3), not range(i, i + 3).",
         )
     held = values.map_leaves(items, call.context.reusable)
     found = tuple(item_of(call, held, position) for position in range(int(count)))
