@@ -93,7 +93,7 @@ def test_calls_that_multiply_are_refused():
     steps = (
         f"__device__ int f{n + 1}(int v) {{ return f{n}(v) + f{n}(v + 1); }}" for n in range(30)
     )
-    with pytest.raises(pg.CompileError, match="over 20,000 statements"):
+    with pytest.raises(pg.CompileError, match="has over 4,000"):
         kernel("y[i] = f30(i);", f"__device__ int f0(int v) {{ return v; }} {' '.join(steps)}").on(
             "sim"
         )(*arrays())

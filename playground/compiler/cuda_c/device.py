@@ -36,6 +36,7 @@ from playground.compiler.diagnostics import CompileError, Span
 from playground.compiler.ir import Type, nodes as ir
 
 _MOST_LEAVES = 256  # of an object with pointers in it
+_MOST_CALLS = 4_000  # that are inlined, which takes about a second
 _SMALL_TABLE = 64  # bytes of constants that are put into the code
 _T = TypeVar("_T")
 
@@ -71,12 +72,17 @@ class DeviceLowering(Lowering):
         self.named: set[ir.Variable] = set()
         self.spans: list[Span] = []  # of the user's functions
         self._calls: tuple[tree.Node, ...] = ()
+        self._inlined = 0
         self._functions: list[tree.Function] = []
         self._places: dict[tree.Variable, Pointer] = {}
 
     def inline(self, function: tree.Function, call: tree.Node, arguments: list[Value]) -> Value:
         span = self.span(call)
         self._check_callable(function, arguments, span)
+        self._inlined += 1
+        if self._inlined > _MOST_CALLS:
+            message = f"with the calls inside its calls, this kernel has over {_MOST_CALLS:,}"
+            raise CompileError(message, span, "Each call is inlined. Use loops for repeated code.")
         with reported_at(span), self._inside(function, call), self.out.nested(span):
             for parameter, value in zip(function.parameters, arguments, strict=True):
                 self.declare(parameter, self.site or parameter.span, value)
