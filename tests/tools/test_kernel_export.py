@@ -196,4 +196,4 @@ def test_playground_run_passes_each_program(tmp_path, run, name, both_backends):
 @pytest.mark.parametrize("name", [*export_cases.TOUR, *export_cases.OTHERS])
 def test_nvcc_builds_each_program(tmp_path, name):
     path = export_cases.export(name, tmp_path / "k.cu")
-    subprocess.run(["nvcc", path, "-o", tmp_path / "k"], check=True)
+    subprocess.run(["nvcc", "-Werror=all-warnings", path, "-o", tmp_path / "k"], check=True)

@@ -70,7 +70,9 @@ def cuda_program(exported: ExportedLaunch) -> str:
     ]
     parts = [
         comment(opening),
+        "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177, 550  // unused variables\n",
         program.code.listing.text.rstrip() + "\n",
+        "#pragma nv_diagnostic pop\n",
         "".join(f"#include <{header}>\n" for header in _HEADERS),
         _GUARDS,
         "\n".join(program.launcher_lines()),

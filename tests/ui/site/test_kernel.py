@@ -50,6 +50,9 @@ def test_the_widget_is_whole_and_a_control_runs_the_kernel_again(notebook, expec
     expect(output).to_contain_text("with alpha = 4.0")
     expect(output).to_contain_text(re.compile(r"\[1\].*4\.0"))
     expect(row(output, "wgsl")).to_contain_text("pass")
+    with notebook.page.expect_download() as saving:
+        output.get_by_role("button", name=".cu").click()
+    assert "launch_scale(x_array, 1000, y_array, 1000, 4.0)" in saving.value.path().read_text()
     assert not re.search("Error|printed", output.inner_text())
 
 
