@@ -69,6 +69,8 @@ def test_what_cannot_be_exported_says_why(tmp_path, exported):
         exported(".cu", copy, X[:0], X[:0].copy())
     with pytest.raises(pg.LaunchError, match="limit on cuda is 1,024"):
         exported(".cu", from_text("def k(y):\n    y[0] = thread_idx.x")[1, 2048], X.copy())
+    with pytest.raises(pg.LaunchError, match="carries up to"):
+        exported(".cu", from_body("x[i] += 1", "x"), np.zeros(MOST_BYTES // 4, np.float32))
     for suffix in (".cu", ".html"):
         with pytest.raises(pg.LaunchError, match="carries up to"):
             exported(suffix, copy, huge, np.empty(huge.shape, np.float32))

@@ -22,7 +22,13 @@ from playground.devices.cuda.codegen.symbols import Symbols
 from playground.devices.cuda.device import ALIGNMENT
 from playground.runtime.limits import check_limits
 from playground.tools import leaves
-from playground.tools.export.launch import ExportedLaunch, comment, fault_text, scalars_behind
+from playground.tools.export.launch import (
+    ExportedLaunch,
+    check_size,
+    comment,
+    fault_text,
+    scalars_behind,
+)
 from playground.tools.export.tolerance import Allowance, allowances
 
 _JUNK = 0x7B  # a byte that makes a huge float of every width
@@ -63,6 +69,7 @@ _ORDER_NOTE = (
 
 def cuda_program(exported: ExportedLaunch) -> str:
     program, call = _Program(exported), exported.call
+    check_size(call.arrays[name] for name in (*call.arrays, *call.written))  # before and after
     opening = [
         f"{exported.name}, exported by Kernel Playground for one launch: {call.launch_text}.",
         "Build this file with nvcc and run it, or give it to `playground run`.",

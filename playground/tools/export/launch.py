@@ -124,7 +124,7 @@ def scalars_behind(node: LaunchValue, call: Call) -> list[str]:
 def check_size(arrays: Iterable[Any]) -> None:
     if (size := sum(array.size * array.dtype.itemsize for array in arrays)) > MOST_BYTES:
         raise LaunchError(
-            f"the arrays have {size:,} bytes, and an exported file carries up to {MOST_BYTES:,}",
+            f"the file may need {size:,} bytes of arrays, and it carries up to {MOST_BYTES:,}",
             hint="Export a launch on smaller arrays. A .wgsl file carries none, and has no limit.",
         )
 
