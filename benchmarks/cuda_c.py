@@ -138,7 +138,8 @@ def stencil(u, v, n):
     ),
 }
 AGAINST_NVCC = ("tiled_matmul", "reduction")
-ROUNDS, EDITS = 11, 5
+ROUNDS = {Kind.GPU: 11, Kind.CPU: 201}  # the host's clock is noisier, and its turns are short
+EDITS = 5
 _edits = itertools.count(time.time_ns() % 10**6)  # so that no cache on disk has met the text
 
 
@@ -223,8 +224,8 @@ def edit_seconds(make: Callable[[str, float], Any], problem: Problem, backend: s
 
 def main(backends: list[str]) -> None:
     for backend in backends:
-        hardware = registry.hardware(backend)
-        is_gpu = registry.kind(backend) is Kind.GPU and not hardware.software
+        hardware, kind = registry.hardware(backend), registry.find(backend).kind
+        is_gpu = kind is Kind.GPU and not hardware.software
         print(f"{backend}: {hardware.name}")
         module = None
         if is_gpu and not nvcc.unavailable():
@@ -234,7 +235,7 @@ def main(backends: list[str]) -> None:
             peers = {"Python": our_timer(in_python(name), problem, backend)}
             if module and name in AGAINST_NVCC:
                 peers["nvcc"] = their_timer(module, problem)
-            print_ratios(title, our_timer(in_c(name), problem, backend), peers, ROUNDS)
+            print_ratios(title, our_timer(in_c(name), problem, backend), peers, ROUNDS[kind])
         for problem in problems(32, 32):
             turns = [
                 [edit_seconds(make, problem, backend) * 1e3 for make in (in_c, in_python)]
