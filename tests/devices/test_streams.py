@@ -28,6 +28,8 @@ def arguments():
         ("t = 0.0\nfor k in range(n):\n    row = k\n    t += x[row, j + k]\ny[i, j] = t", set()),
         ("t = 0.0\nfor k in range(n):\n    t += x[i, j] * k\ny[i, j] = t", set()),
         ("t = 0.0\nfor k in range(3):\n    t += x[i, j + k]\ny[i, j] = t", set()),
+        ("for k in range(n):\n    y[i, j] += x.flat[k * n + j]", set()),
+        ("for k in range(n):\n    y[i, j] += x.flat[i * n + k]", {"x"}),
         ("k = 0\nwhile x[i, j + k] < 0:\n    k += 1\ny[i, j] = k", set()),
     ],
 )

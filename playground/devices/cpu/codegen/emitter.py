@@ -269,9 +269,20 @@ def _in_loops(block: ir.Block, loop: Loop | None) -> Iterator[tuple[ir.Access, L
 def _moves_along_a_row(access: ir.Access, loop: Loop) -> bool:
     if isinstance(loop, ir.While) or is_short(loop) or not access.indices:
         return False
-    moving = {loop.counter}
+    moving, changing_rows = {loop.counter}, set[ir.Variable]()
+
+    def changes_rows(index: ir.Expression) -> bool:
+        """As `k * width + column` does in a flat array."""
+        products = (n for n in walk.parts(index) if isinstance(n, ir.Apply) and n.op == "multiply")
+        by_width = (n for n in products if any(isinstance(o, ir.Parameter) for o in walk.parts(n)))
+        return bool(
+            moving & walk.variables_read(*by_width) or changing_rows & walk.variables_read(index)
+        )
+
     for node in walk.statements(loop.body):
         if isinstance(node, ir.Assign) and moving & walk.variables_read(node.value):
+            changing_rows |= {node.variable} if changes_rows(node.value) else set()
             moving.add(node.variable)
     *leading, last = access.indices
-    return bool(moving & walk.variables_read(last)) and not moving & walk.variables_read(*leading)
+    is_moving = moving & walk.variables_read(last) and not moving & walk.variables_read(*leading)
+    return bool(is_moving) and not changes_rows(last)
