@@ -156,3 +156,19 @@ def test_long_division_hides_its_length_from_a_compiler_that_runs_loops(backend,
     kernel(x, y)
     np.testing.assert_array_equal(y, x // 1000003)
     assert "bit < 64 + params.zero" in kernel.source(x, y)
+
+
+@pytest.mark.parametrize("rows", [1, 11])
+def test_a_loop_that_zeros_would_not_end_in_a_block_that_is_one_wide(backend, rows):
+    body = """
+    totals, t, i = shared(16, i32), thread_idx.y, 0
+    totals[t] = t
+    while i <= x[4]:
+        totals[t] += i
+        i += x[2]
+    barrier()
+    y[t] += totals[block_dim.y - 1 - t]
+    """
+    y = np.zeros(rows, np.int32)
+    from_text(f"def kernel(x, y):{body}").on(backend)[1, (1, rows)](np.arange(8, dtype=np.int32), y)
+    assert y.tolist() == [6 + t for t in reversed(range(rows))]

@@ -86,6 +86,11 @@ class Entry:
         out, block = self.out, self.variant.block
         group, groups, own, number = map(self.local, ("group", "groups", "member", "block"))
         size = ", ".join(map(str, block)) if block else ELEMENT_BLOCK
+        # The standard refuses a barrier after a return that only some threads might take.
+        may_return = not (self.native_subgroups or self.symbols.features.standard)
+        has_spare_lanes = block and block[0] % _MESA_LANES and cap_site and may_return
+        if block and has_spare_lanes and block[0] == 1 and not large_block(2 * math.prod(block)):
+            size = f"2, {block[1]}, {block[2]}"  # or the driver folds away the test for spare lanes
         if block and self.native_subgroups:  # wgpu gives their built-ins only to a flat block
             size = math.prod(block)
         out.line(f"@compute @workgroup_size({size})\nfn main(")
@@ -106,9 +111,7 @@ class Entry:
                 row = f"({group}.z * {groups}.y + {row})"
             out.line(f"let {number} = params.first_block + i32({row} * {groups}.x + {group}.x);")
             out.line(f"if ({number} >= params.end_block) {{ return; }}")
-            # The standard refuses a barrier after a return that only some threads might take.
-            may_return = not (self.native_subgroups or self.symbols.features.standard)
-            if block and block[0] % _MESA_LANES and cap_site and may_return:
+            if block and has_spare_lanes:
                 out.line("// This driver has spare lanes, which might never leave a loop.")
                 out.line(f"if (i32({own}.x) >= {block[0]} + params.zero) {{ return; }}")
             if self.symbols.needs_own_zero:
