@@ -177,7 +177,7 @@ def _compare(
         for name, value in leaves.arrays_in(*argument).items()
         if (array := array_view(value)) is not None
     }
-    report = replace(outcome.report, controls=(), rerun=None, inputs=inputs)
+    report = replace(outcome.report, controls=(), rerun=None, export=None, inputs=inputs)
     return replace(outcome, report=report)
 
 
