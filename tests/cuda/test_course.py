@@ -107,7 +107,7 @@ def test_a_program_matches_numpy(program, backend):
     assert difference(run_ours(program, backend), program.expected()) is None
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_programs_match_numbas_simulator(tmp_path):
     programs = [program for program in PROGRAMS if not program.simulator_lacks]
     theirs = run_numba(tmp_path, CHAPTERS, simulated=True)

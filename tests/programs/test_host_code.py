@@ -4,6 +4,7 @@ import _thread
 import io
 import re
 import shutil
+import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -151,7 +152,9 @@ def test_recursion_within_the_limit_works(compiled, run):
 
 @pytest.mark.needs("threads")
 @pytest.mark.parametrize("endless", ["for (;;) {}", "many(99);"])
-def test_an_interrupt_stops_host_code(endless, compiled, run, monkeypatch):
+def test_an_interrupt_stops_host_code(endless, compiled, run, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     timer = threading.Timer(0.05, _thread.interrupt_main)
     monkeypatch.setattr(libc.Libc, "entropy", lambda _: timer.start() or 0)
     text = "long many(int n) { return n < 2 ? n : many(n - 1) + many(n - 2); }"
